@@ -1,0 +1,32 @@
+import type { Kyma } from '../../domain/kyma/types.js';
+import type { KubeClient, KubeObject, ObjectId } from '../../kube/types.js';
+
+export interface WatcherState {
+  /** The Kyma's certificate is missing, differs from what is wanted or is due: run `issueCertificate`. */
+  issue: boolean;
+  /** It predates the CA: run `checkCaRotation`. */
+  rotate: boolean;
+  /** When Pawl itself must renew it. Absent if the backend renews. */
+  renewAt?: string;
+  /** What the runtime should hold; undefined while the certificate or the CA bundle is not there yet. */
+  objects?: KubeObject[];
+}
+
+export type WatcherHealth = { state: 'ready' } | { state: 'starting' | 'failing'; message: string };
+
+/** The watcher's side of a Kyma, whichever certificate backend and rotation scheme are in use. */
+export interface RuntimeWatcher {
+  /** Reads the control plane and writes nothing. Throws if the Kyma cannot have a certificate. */
+  inspect(kyma: Kyma): Promise<WatcherState>;
+  /** The same for many Kymas, reading what they share only once. */
+  inspector(): Promise<(kyma: Kyma) => Promise<WatcherState>>;
+  issueCertificate(kyma: Kyma): Promise<void>;
+  /** Asks for a new certificate if the CA has moved on since this one was issued. */
+  checkCaRotation(kyma: Kyma): Promise<{ renewalRequested: boolean }>;
+  /** Works when the Kyma is already gone. */
+  removeCertificate(kymaName: string): Promise<void>;
+  /** Whatever may have been put on a runtime, in either era. */
+  runtimeObjectIds(): ObjectId[];
+  /** Reads the watcher's Deployment, unless given it, and its pods only if it is not ready. */
+  health(runtime: KubeClient, deployment?: KubeObject): Promise<WatcherHealth>;
+}

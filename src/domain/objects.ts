@@ -1,0 +1,65 @@
+import type { Condition, Kind, KubeObject, ObjectId, Secret } from '../kube/types.js';
+
+export const kinds = {
+  Namespace: { apiVersion: 'v1', kind: 'Namespace' },
+  Secret: { apiVersion: 'v1', kind: 'Secret' },
+  ConfigMap: { apiVersion: 'v1', kind: 'ConfigMap' },
+  Service: { apiVersion: 'v1', kind: 'Service' },
+  Pod: { apiVersion: 'v1', kind: 'Pod' },
+  Deployment: { apiVersion: 'apps/v1', kind: 'Deployment' },
+  StatefulSet: { apiVersion: 'apps/v1', kind: 'StatefulSet' },
+  Lease: { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease' },
+  CustomResourceDefinition: { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition' },
+  ValidatingWebhookConfiguration: {
+    apiVersion: 'admissionregistration.k8s.io/v1',
+    kind: 'ValidatingWebhookConfiguration',
+  },
+} as const satisfies Record<string, Kind>;
+
+export const idOf = ({ apiVersion, kind }: Kind, name: string, namespace?: string): KubeObject => ({
+  apiVersion,
+  kind,
+  metadata: namespace ? { name, namespace } : { name },
+});
+
+export const groupOf = ({ apiVersion }: Kind): string =>
+  apiVersion.includes('/') ? apiVersion.slice(0, apiVersion.indexOf('/')) : '';
+
+export const versionOf = ({ apiVersion }: Kind): string => apiVersion.slice(apiVersion.indexOf('/') + 1);
+
+export const isKind = (object: Kind, kind: Kind): boolean =>
+  object.kind === kind.kind && groupOf(object) === groupOf(kind);
+
+/** Leaves out the version: one object can be served at several. */
+export const keyOf = (id: ObjectId): string =>
+  `${groupOf(id)}/${id.kind}/${id.metadata.namespace ?? ''}/${id.metadata.name}`;
+
+/** How messages name an object: `Deployment kyma-system/manager`. */
+export const describe = ({ kind, metadata }: ObjectId): string =>
+  `${kind} ${metadata.namespace ? `${metadata.namespace}/` : ''}${metadata.name}`;
+
+export const isDeleting = (object: KubeObject): boolean => object.metadata.deletionTimestamp !== undefined;
+
+export const hasFinalizer = (object: KubeObject, finalizer: string): boolean =>
+  object.metadata.finalizers?.includes(finalizer) ?? false;
+
+export function secretText(secret: Secret | undefined, key: string): string | undefined {
+  const value = secret?.data?.[key];
+  return value === undefined ? undefined : Buffer.from(value, 'base64').toString();
+}
+
+export const secretData = (texts: Record<string, string>): Record<string, string> =>
+  Object.fromEntries(Object.entries(texts).map(([key, text]) => [key, Buffer.from(text).toString('base64')]));
+
+/** Kubernetes keeps whole seconds. */
+export const timestamp = (date: Date): string => date.toISOString().replace(/\.\d+Z$/, 'Z');
+
+/** Stamps a condition, moving its transition time only if its status differs from the stored one. */
+export function stampCondition<C extends { type: string; status: string }>(
+  condition: C,
+  stored: readonly (Pick<Condition, 'type' | 'lastTransitionTime'> & { status: string })[] | undefined,
+  now: Date,
+): C & { lastTransitionTime: string } {
+  const same = stored?.find(({ type, status }) => type === condition.type && status === condition.status);
+  return { ...condition, lastTransitionTime: same?.lastTransitionTime ?? timestamp(now) };
+}

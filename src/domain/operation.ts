@@ -1,0 +1,145 @@
+// The vocabulary that workflows, activities, triggers and the CLI share. Workflows load it: keep it pure.
+
+/** What follows the kind in a workflow ID, which is also the object's name in the CLI. */
+const idParts = {
+  kyma: ['namespace', 'name'],
+  watcher: ['namespace', 'name'],
+  ca: ['namespace', 'name'],
+  mandatory: ['namespace', 'name'],
+  shoot: ['namespace', 'name'],
+  provider: ['name'],
+  configuration: ['name'],
+  webhook: ['namespace', 'name'],
+  rollout: ['namespace', 'module', 'channel'],
+} as const;
+
+/** Also the name of the workflow type. */
+export type OperationKind = keyof typeof idParts;
+
+export const operationKinds = Object.keys(idParts) as OperationKind[];
+
+/** The object that a workflow looks after. A rollout's name is `<module>/<channel>`. */
+export interface ObjectRef {
+  kind: OperationKind;
+  /** Empty for cluster-scoped kinds. */
+  namespace: string;
+  name: string;
+}
+
+export const workflowIdOf = ({ kind, namespace, name }: ObjectRef): string =>
+  [kind, namespace, name].filter(Boolean).join('/');
+
+export const idPatternOf = (kind: OperationKind): string =>
+  [kind, ...idParts[kind].map((part) => `<${part}>`)].join('/');
+
+export function parseWorkflowId(id: string): ObjectRef | undefined {
+  const [prefix, ...rest] = id.split('/');
+  const kind = operationKinds.find((known) => known === prefix);
+  if (!kind || rest.length !== idParts[kind].length || rest.includes('')) return undefined;
+  const namespace = idParts[kind][0] === 'namespace' ? (rest.shift() ?? '') : '';
+  return { kind, namespace, name: rest.join('/') };
+}
+
+export const signals = { changed: 'changed', retry: 'retry' } as const;
+export const progressQuery = 'progress';
+
+/** Waits have a task queue of their own, so that they never take a writer's slot. */
+export const waitQueueOf = (taskQueue: string): string => `${taskQueue}-waits`;
+
+export const searchAttributeTypes = {
+  PawlOperation: 'KEYWORD',
+  PawlState: 'KEYWORD',
+  PawlStep: 'KEYWORD',
+  PawlError: 'KEYWORD',
+  PawlSince: 'DATETIME',
+} as const;
+
+export const operationStates = ['Running', 'Waiting', 'Retrying', 'Blocked', 'Held', 'Succeeded'] as const;
+export type OperationState = (typeof operationStates)[number];
+
+export type StepState =
+  'Pending' | 'Running' | 'Waiting' | 'Retrying' | 'Blocked' | 'Succeeded' | 'Cancelled';
+
+export interface Failure {
+  errorClass: string;
+  message: string;
+  codes?: string[];
+}
+
+export interface StepProgress {
+  /** Stable identity; `name` is for people. */
+  id: string;
+  name: string;
+  state: StepState;
+  attempts: number;
+  /** The last failure's message. It stays until the step succeeds. */
+  error?: string;
+  errorClass?: string;
+  errorCodes?: string[];
+  /** When the present run of failures began. */
+  failingSince?: string;
+  nextAttemptAt?: string;
+  waitingFor?: string;
+  startedAt?: string;
+  endedAt?: string;
+}
+
+/** The answer to the `progress` query. */
+export interface Progress {
+  /** What is being done, such as `Reconcile` or `Delete`. */
+  operation: string;
+  state: OperationState;
+  /** When `state` began. */
+  since: string;
+  percent: number;
+  /** The step that explains `state`, and its error if it has one. */
+  step?: string;
+  error?: string;
+  errorClass?: string;
+  /** What a person can do about it. */
+  nextAction?: string;
+  /** How many times this run has planned. */
+  passes: number;
+  /** Facts about the object worth showing beside its steps. */
+  details?: Record<string, string>;
+  steps: StepProgress[];
+}
+
+/** What a wait activity answers when it returns. */
+export type WaitResult<T = undefined> =
+  | { done: true; value: T }
+  | {
+      done: false;
+      waitingFor: string;
+      /** The worker had no slot to spare for lingering: ask again after a pause. */
+      crowded?: boolean;
+    };
+
+/** What every plan says. It is stored in history: names and digests only, never secrets or manifests. */
+export interface Plan {
+  operation: string;
+  /** Digest of the inputs that were planned from, stored on the object when it converges. */
+  inputs: string;
+  /** When the object needs a run even if nothing changes: a window, a renewal, a schedule. */
+  dueAt?: string;
+  /** Finished steps are not run again by a later plan of this run that has the same key. */
+  resumeKey?: string;
+  /** Write none of Pawl's marks on the object: its owner asked for it to be left alone. */
+  unmarked?: boolean;
+  details?: Record<string, string>;
+}
+
+/** Digests of the specs that a hold is about, by where each lives. One that cannot be read is left out. */
+export type SpecDigests = Record<string, string>;
+
+/** What a `retry` signal may carry, and what is known of a cancellation. */
+export interface Request {
+  by?: string;
+  reason?: string;
+}
+
+export interface Report<P extends Plan = Plan> {
+  /** Absent while no plan has succeeded: the failure is then in `progress`. */
+  plan?: P;
+  progress: Progress;
+}

@@ -1,0 +1,41 @@
+import type { Registry } from 'prom-client';
+import type { Subject } from '../activities/subject.js';
+import type { OperationKind } from '../domain/operation.js';
+import type { KubeClient } from '../kube/types.js';
+import type { Flags } from '../process/flags/index.js';
+import type { Logger } from '../support/log.js';
+import type { Notifier } from '../triggers/types.js';
+
+/** What both processes have. */
+export interface Environment {
+  flags: Flags;
+  /** The control plane. In a worker its requests end with the activity that made them. */
+  controlPlane: KubeClient;
+  log: Logger;
+  metrics: Registry;
+}
+
+export interface WorkerParts {
+  subjects: Partial<Record<OperationKind, Subject>>;
+  /** Short effects, on the main task queue. */
+  activities: object;
+  /** Bounded waits, on the wait queue. */
+  waits?: object;
+}
+
+export interface StarterEnvironment extends Environment {
+  notifier: Notifier;
+  /** Aborts when the process stops. */
+  signal: AbortSignal;
+}
+
+/** One capability, as wiring only: it turns flags into settings and hands over its parts. */
+export interface Feature {
+  name: string;
+  enabled(flags: Flags): boolean;
+  worker?(environment: Environment): WorkerParts | Promise<WorkerParts>;
+  /** Runs in every starter, leader or not: listeners and admission servers. Resolves once serving. */
+  serve?(environment: StarterEnvironment): Promise<void>;
+  /** Runs in the leading starter only: watches. Resolves once they have synced. */
+  lead?(environment: StarterEnvironment): Promise<void>;
+}

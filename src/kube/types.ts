@@ -1,0 +1,177 @@
+export interface OwnerReference {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  uid: string;
+  controller?: boolean;
+  blockOwnerDeletion?: boolean;
+}
+
+export interface ManagedFieldsEntry {
+  manager?: string;
+  operation?: string;
+  apiVersion?: string;
+  subresource?: string;
+  time?: string;
+  fieldsType?: string;
+  fieldsV1?: Record<string, unknown>;
+}
+
+export interface ObjectMeta {
+  name: string;
+  namespace?: string;
+  uid?: string;
+  resourceVersion?: string;
+  generation?: number;
+  creationTimestamp?: string;
+  deletionTimestamp?: string;
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+  finalizers?: string[];
+  ownerReferences?: OwnerReference[];
+  managedFields?: ManagedFieldsEntry[];
+}
+
+export interface Kind {
+  apiVersion: string;
+  kind: string;
+}
+
+/** Enough to address an object. Every whole object is one too. */
+export interface ObjectId extends Kind {
+  metadata: { name: string; namespace?: string };
+}
+
+/** Raw JSON, exactly as the API server sends and takes it. */
+export interface KubeObject extends Kind {
+  metadata: ObjectMeta;
+  [field: string]: unknown;
+}
+
+export interface Condition {
+  type: string;
+  status: 'True' | 'False' | 'Unknown';
+  reason?: string;
+  message?: string;
+  observedGeneration?: number;
+  lastTransitionTime?: string;
+}
+
+export interface Secret extends KubeObject {
+  type?: string;
+  data?: Record<string, string>;
+}
+
+/** A kind as discovery describes it. */
+export interface ServedKind extends Kind {
+  plural: string;
+  namespaced: boolean;
+}
+
+export interface ReadOptions {
+  /** Fetch `metadata` alone. The results still carry their real `apiVersion` and `kind`. */
+  metadataOnly?: boolean;
+}
+
+export interface ListOptions extends ReadOptions {
+  /** Absent: all namespaces. */
+  namespace?: string;
+  /** Equality selector. Values are checked, so that none can change the selector's meaning. */
+  labels?: Record<string, string>;
+  /** Labels that must be present, with any value. */
+  hasLabels?: string[];
+  /** Only the object of this name. */
+  name?: string;
+}
+
+export interface WriteOptions {
+  /** The field manager. */
+  manager: string;
+  dryRun?: boolean;
+  subresource?: string;
+}
+
+export interface DeleteOptions {
+  /** Delete only this incarnation of the object. */
+  uid?: string;
+  /** Delete only if nothing changed since this read; otherwise the call fails with a conflict. */
+  resourceVersion?: string;
+  /** Default `Background`. */
+  propagation?: 'Background' | 'Foreground' | 'Orphan';
+}
+
+export interface RawRequest {
+  method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  path: string;
+  body?: unknown;
+  contentType?: string;
+  timeoutMs?: number;
+}
+
+export interface WatchHandlers<T> {
+  /** An object was listed, added or changed. `previous` is the copy last seen. */
+  changed?(object: T, previous: T | undefined): void;
+  /** Also called for deletions that happened while the watch was down. */
+  deleted?(object: T): void;
+  /** The watch is recovering by itself; this is for the log. */
+  failed?(error: Error): void;
+}
+
+export interface WatchOptions<T> extends ListOptions, WatchHandlers<T> {
+  /** Ends the watch. */
+  signal: AbortSignal;
+  /** Cuts an object down before it is kept, to bound memory. */
+  keep?(object: T): T;
+}
+
+/** A self-healing watch and the objects that it has seen. The store is updated before a handler runs. */
+export interface Watched<T> {
+  /** Resolves after the first complete list; rejects only if the signal aborts first. */
+  synced: Promise<void>;
+  get(name: string, namespace?: string): T | undefined;
+  all(): T[];
+}
+
+/**
+ * One cluster. Every request has a deadline, and every failure is a `PawlError`; the predicates in
+ * `errors.ts` tell them apart. A namespace on a cluster-scoped object is ignored.
+ */
+export interface KubeClient {
+  /** Undefined only when the server says that the object, or its whole kind, does not exist. */
+  get<T extends KubeObject = KubeObject>(id: ObjectId, options?: ReadOptions): Promise<T | undefined>;
+  /** Every page. Items carry `apiVersion` and `kind`. Throws if the kind is not served. */
+  list<T extends KubeObject = KubeObject>(kind: Kind, options?: ListOptions): Promise<T[]>;
+  /** Server-side apply, always forced. */
+  apply<T extends KubeObject = KubeObject>(object: KubeObject, options: WriteOptions): Promise<T>;
+  create<T extends KubeObject = KubeObject>(object: KubeObject, options: WriteOptions): Promise<T>;
+  /** PUT, conditional on the object's `resourceVersion` if it has one. */
+  replace<T extends KubeObject = KubeObject>(object: KubeObject, options: WriteOptions): Promise<T>;
+  /** A JSON merge patch, or a JSON patch if given an array. */
+  patch<T extends KubeObject = KubeObject>(id: ObjectId, patch: object, options: WriteOptions): Promise<T>;
+  /** `gone` if it, its kind or that incarnation no longer exists; `deleting` while finalizers hold it. */
+  delete(id: ObjectId, options?: DeleteOptions): Promise<'gone' | 'deleting'>;
+  watch<T extends KubeObject = KubeObject>(kind: Kind, options: WatchOptions<T>): Watched<T>;
+  /** Undefined only when a fresh discovery says that the kind is not served at that version. */
+  discover(kind: Kind): Promise<ServedKind | undefined>;
+  /** The kind at whichever version is served, the preferred one first; undefined if there is none. */
+  discoverAnyVersion(group: string, kind: string): Promise<ServedKind | undefined>;
+  /** Any other path, such as `/version`. JSON answers are parsed; others come as text. */
+  request<T = unknown>(request: RawRequest): Promise<T>;
+}
+
+export interface ClientOptions {
+  /** Deadline of one request. Default 15 s. */
+  timeoutMs?: number;
+  /** Most connections open at once, watches aside. Default 16. */
+  connections?: number;
+  /** Client-side rate limit; none unless given. */
+  qps?: number;
+  burst?: number;
+  /**
+   * Asked before each request. Once the signal aborts, no request starts and reads end at once, throwing
+   * its reason. A write under way runs to its answer, so a cancelled caller knows that it has stopped.
+   */
+  signal?: () => AbortSignal | undefined;
+  /** Called after each request, for metrics. `code` is the HTTP status, or 0 if none came. */
+  observe?: (request: { method: string; code: number; host: string }) => void;
+}

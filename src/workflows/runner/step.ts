@@ -1,0 +1,55 @@
+import type { WaitResult, Failure, Plan } from '../../domain/operation.js';
+
+/** What a step may use. `A` are its kind's activities and `W` its waits. */
+export interface StepContext<A, W> {
+  /** Short effects. Each is tried once, since the runner retries the step, and a cancel waits for it. */
+  work: A;
+  /**
+   * Repeats a wait activity until it is done. Meanwhile the step shows as `Waiting`, and any signal
+   * interrupts it. Past `timeoutMs` the step fails as `TimedOut`, so that its trigger is retried with it.
+   */
+  until<T>(wait: (waits: W) => Promise<WaitResult<T>>, options?: { timeoutMs?: number }): Promise<T>;
+  /** A durable timer, shown and interrupted like a wait. Without a time it waits for a signal. */
+  sleepUntil(time: string | undefined, waitingFor: string): Promise<void>;
+  /** Asks for one more plan, because this step changed what the next one would find. */
+  replan(): void;
+}
+
+export interface Step<A = unknown, W = unknown> {
+  id: string;
+  name: string;
+  /** Steps that must have succeeded first. Each stands earlier in the list. */
+  after?: string[];
+  /** Steps that must have had their turn first: succeeded, or been seen to fail or wait. */
+  notBefore?: string[];
+  /** Errors and attempts follow a step into the next plan only while this stays the same. */
+  key?: string;
+  /** The object's status is written when this step succeeds. */
+  milestone?: boolean;
+  /** The plan already knows that this cannot be done: the step is `Blocked` and never runs. */
+  blockedBy?: Failure;
+  run(context: StepContext<A, W>): Promise<unknown>;
+}
+
+/** One kind of operation: its plan, turned into steps. */
+export interface Operation<P extends Plan, A, W> {
+  steps(plan: P): Step<A, W>[];
+  /** Plan afresh, in place of a retry, after this many failures of a step. Default: never. */
+  replanAfterFailures?: number;
+}
+
+/** Chains steps, leaving out those that the plan does not need. */
+export function inOrder<A, W>(...steps: (Step<A, W> | false | undefined)[]): Step<A, W>[] {
+  const needed = steps.filter((step) => !!step);
+  return needed.map((step, index) => {
+    const previous = needed[index - 1];
+    return previous ? { ...step, after: [previous.id, ...(step.after ?? [])] } : step;
+  });
+}
+
+export const blocked = <A, W>(id: string, name: string, blockedBy: Failure): Step<A, W> => ({
+  id,
+  name,
+  blockedBy,
+  run: () => Promise.resolve(),
+});
