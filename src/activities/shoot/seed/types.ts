@@ -1,0 +1,189 @@
+// Everything that an operation does inside a shoot's seed namespace, and in the shoot itself.
+// `createSeedSide({ garden, seed, settings })` in `index.ts` builds it.
+//
+// Every method is idempotent and reads what it needs from live state, so steps may run on any worker
+// and hand each other nothing. A `check…` method looks once and never waits. Only `mintKubeconfig`
+// returns key material. The Cluster object and the Shoot's status belong to the operation context.
+import type { Component, ShootDescription } from '../../../domain/shoot/control-plane/description.js';
+import type { ExtensionTarget } from '../../../domain/shoot/extensions/targets.js';
+import type { WaitResult } from '../../../domain/operation.js';
+import type { ClientOptions, Condition, KubeClient } from '../../../kube/types.js';
+
+export type { Component, ExtensionTarget, ShootDescription };
+
+/** Looking and removing need no more than this, so a shoot whose inputs are broken can still be deleted. */
+export type ShootPlace = Pick<ShootDescription, 'technicalId' | 'name' | 'namespace'>;
+
+export interface SeedSettings {
+  /** The port of each API server's Service, and so of its advertised addresses. Default 443. */
+  apiServerPort: number;
+  /** Replicas of a new API server. Default 2. */
+  apiServerReplicas: number;
+  /** Where the control plane's images come from. Default `registry.k8s.io`. */
+  imageRepository: string;
+  /** Kubeconfigs that Pawl hands out name the load balancer instead of the shoot's domains. Default false. */
+  bypassDns: boolean;
+  /** Lifetime of server and client certificates. Default 10 years. */
+  certificateValidityMs: number;
+  /** Replaces every extension kind's own `severeAfterMs`. */
+  extensionSevereAfterMs?: number;
+  /** Replaces the 5 minutes (1 hour for APIs) after which clean-up strips finalizers in a shoot. */
+  finalizeAfterMs?: number;
+}
+
+export interface SeedDependencies {
+  garden: KubeClient;
+  seed: KubeClient;
+  settings?: Partial<SeedSettings>;
+  /** For the clients of shoots; pass the activity's `signal` here. */
+  clientOptions?: ClientOptions;
+}
+
+export interface SeedNamespace {
+  deploy(shoot: ShootDescription): Promise<void>;
+  /** Copies the bound account to Secret `cloudprovider`. Does nothing without credentials. */
+  deployCloudProviderSecret(shoot: ShootDescription): Promise<void>;
+  /** Copies `resources` as `ref-<name>`, and removes copies that are no longer wanted. */
+  deployReferencedResources(shoot: ShootDescription): Promise<void>;
+  deleteReferencedResources(shoot: ShootPlace): Promise<void>;
+  /** What a deletion has to deal with. */
+  inspect(shoot: ShootPlace): Promise<SeedFacts>;
+  /** For force deletion: strips the finalizers of ConfigMaps and Secrets, and deletes them. */
+  purge(shoot: ShootPlace): Promise<void>;
+  delete(shoot: ShootPlace): Promise<void>;
+  checkDeleted(shoot: ShootPlace): Promise<WaitResult>;
+}
+
+/** Each is true if the object exists and is not being deleted. */
+export interface SeedFacts {
+  namespace: boolean;
+  apiServer: boolean;
+  controllerManager: boolean;
+  infrastructure: boolean;
+  infrastructureProviderStatus: boolean;
+  controlPlaneExtension: boolean;
+}
+
+export interface ShootSecrets {
+  /** Makes the CAs and keys that the rotation phase calls for, and publishes their public parts. */
+  initialize(shoot: ShootDescription): Promise<void>;
+  /** After a successful run: deletes generated Secrets that nothing wants or mounts. Returns their names. */
+  cleanUp(shoot: ShootDescription): Promise<string[]>;
+  /** For the Cluster annotation `generic-token-kubeconfig.secret.gardener.cloud/name`, once initialized. */
+  genericTokenKubeconfigName(shoot: ShootPlace): Promise<string | undefined>;
+}
+
+export interface ControlPlane {
+  deployService(shoot: ShootDescription): Promise<void>;
+  /** Done with the load balancer's IP address or host name. */
+  checkService(shoot: ShootPlace): Promise<WaitResult<string>>;
+  deleteService(shoot: ShootPlace): Promise<void>;
+  /**
+   * Writes the workload with its certificates. Awake, this also scales it up from 0. Hibernated, the
+   * scheduler goes to 0 and the others stay as they are until `hibernate`.
+   */
+  deploy(shoot: ShootDescription, component: Component): Promise<void>;
+  checkRolledOut(shoot: ShootPlace, component: Component): Promise<WaitResult>;
+  delete(shoot: ShootPlace, component: Component): Promise<void>;
+  checkDeleted(shoot: ShootPlace, component: Component): Promise<WaitResult>;
+  /**
+   * Takes the next step towards sleep that is safe now: waits for nodes and pods to go, then scales down
+   * controller manager and API server, then etcd. Call it until it is done. It writes.
+   */
+  hibernate(shoot: ShootDescription): Promise<WaitResult>;
+}
+
+export interface AdvertisedAddress {
+  name: string;
+  url: string;
+}
+
+export interface KubeconfigRequest {
+  /** The certificate's name becomes `gardener.cloud:admin:<user>`. */
+  user: string;
+  validitySeconds: number;
+  /** The Shoot's `status.advertisedAddresses`. */
+  addresses: AdvertisedAddress[];
+}
+
+export interface ShootAccess {
+  /** Writes Secrets `gardener` and `gardener-internal` and, if the API server runs, roles and identity in it. */
+  deploy(shoot: ShootDescription): Promise<void>;
+  /** A cached admin client, built from Secret `gardener-internal`. It checks neither state nor version. */
+  connect(shoot: ShootPlace): Promise<KubeClient>;
+  /** `https://<host>`, with the Service's port unless that is 443: for advertised addresses. */
+  urlOf(host: string): string;
+  /** An admin kubeconfig with its private key, for a Kyma's access Secret. Never return it from an activity. */
+  mintKubeconfig(
+    shoot: ShootPlace,
+    request: KubeconfigRequest,
+  ): Promise<{ kubeconfig: string; expiresAt: Date }>;
+  /** Changes when kubeconfigs minted earlier should be replaced: a new CA, bundle or load balancer. */
+  kubeconfigRevision(shoot: ShootPlace): Promise<string>;
+}
+
+export type CleanupStage = 'webhooks' | 'extendedApis' | 'resources';
+
+export interface InsideShoot {
+  checkControllerManagerActive(shoot: ShootPlace): Promise<WaitResult>;
+  /** Every `kube-root-ca.crt` ConfigMap holds the present bundle. */
+  checkRootCaPublished(shoot: ShootPlace): Promise<WaitResult>;
+  /**
+   * Deletes what the stage covers, and is done once nothing is left; call it until then. It writes.
+   * What outlasts its finalizers by 5 minutes fails it with `ERR_CLEANUP_CLUSTER_RESOURCES`.
+   * `skipCleanup` limits `resources` to Services, volume claims and snapshots.
+   */
+  clean(shoot: ShootPlace, stage: CleanupStage, options?: { skipCleanup?: boolean }): Promise<WaitResult>;
+}
+
+export interface InfrastructureNetworks {
+  nodes: string[];
+  pods: string[];
+  services: string[];
+  egressCIDRs: string[];
+}
+
+/** Every Extension object is of the default class: reconciled after the API server, deleted before it. */
+export interface Extensions {
+  /**
+   * Writes the target's objects and asks their extension to reconcile, unless it is at work on just that.
+   * An Infrastructure or DNSRecord that is ready and unchanged is asked only if `requested`, which says
+   * that its `shoot.gardener.cloud/tasks` entry is present. An unmanaged domain's record is deleted.
+   */
+  trigger(shoot: ShootDescription, target: ExtensionTarget, options?: { requested?: boolean }): Promise<void>;
+  /** Throws the extension's error, with its codes, once the trigger is older than `severeAfterMs`. */
+  checkReady(shoot: ShootDescription, target: ExtensionTarget): Promise<WaitResult>;
+  /** The Worker has listed its machine deployments since its trigger. Throws like `checkReady`. */
+  checkMachineDeployments(shoot: ShootDescription): Promise<WaitResult>;
+  infrastructureNetworks(shoot: ShootPlace): Promise<InfrastructureNetworks>;
+  delete(shoot: ShootPlace, target: ExtensionTarget): Promise<void>;
+  /** Throws like `checkReady`. */
+  checkDeleted(shoot: ShootPlace, target: ExtensionTarget): Promise<WaitResult>;
+  /** Deletes the target's objects that the description no longer asks for. */
+  deleteStale(shoot: ShootDescription, target: 'operatingSystemConfigs' | 'extensions'): Promise<void>;
+  checkStaleDeleted(
+    shoot: ShootDescription,
+    target: 'operatingSystemConfigs' | 'extensions',
+  ): Promise<WaitResult>;
+}
+
+/** One condition as it is now, before any threshold. */
+export interface HealthFact extends Pick<Condition, 'type' | 'status'> {
+  reason: string;
+  message: string;
+  codes?: string[];
+}
+
+export interface SeedSide {
+  namespace: SeedNamespace;
+  secrets: ShootSecrets;
+  controlPlane: ControlPlane;
+  access: ShootAccess;
+  inside: InsideShoot;
+  extensions: Extensions;
+  /**
+   * `APIServerAvailable`, `ControlPlaneHealthy` and, with workers, `EveryNodeReady`, with the extensions'
+   * conditions folded in. For a shoot that is awake. An unreachable shoot is a fact, not an error.
+   */
+  health(shoot: ShootDescription): Promise<HealthFact[]>;
+}

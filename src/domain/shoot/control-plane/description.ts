@@ -1,0 +1,99 @@
+export type RotationPhase = 'Preparing' | 'Prepared' | 'Completing' | 'Completed';
+
+/** A Secret in the garden. Its data is read when it is copied, and travels nowhere else. */
+export interface SecretReference {
+  name: string;
+  namespace: string;
+}
+
+export interface DomainDescription {
+  /** The API host is `api.<domain>`. */
+  domain: string;
+  /** The DNS extension's type; `unmanaged` means that no record is written. */
+  provider: string;
+  zone?: string;
+  credentials?: SecretReference;
+}
+
+/** An entry of the Shoot's `spec.provider.workers`. */
+export interface WorkerPool {
+  name: string;
+  machine: { type: string; image?: { name: string; version?: string }; architecture?: string };
+  minimum: number;
+  maximum: number;
+  maxSurge?: number | string;
+  maxUnavailable?: number | string;
+  zones?: string[];
+  volume?: object;
+  cri?: { name: string };
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+  taints?: object[];
+  kubernetes?: { version?: string };
+  providerConfig?: unknown;
+}
+
+/** All that the seed side knows of a shoot: plain data, without any key material. */
+export interface ShootDescription {
+  /** The seed namespace. */
+  technicalId: string;
+  /** The Shoot in the garden. */
+  name: string;
+  namespace: string;
+  uid: string;
+  clusterIdentity?: string;
+  /** The desired Kubernetes version, `x.y.z`. */
+  version: string;
+  /** Whether it should sleep. To wake a control plane for deletion, deploy it with `false`. */
+  hibernated: boolean;
+  region: string;
+  provider: {
+    type: string;
+    infrastructureConfig?: unknown;
+    controlPlaneConfig?: unknown;
+    /** The bound cloud account; absent on workerless shoots. */
+    credentials?: SecretReference;
+  };
+  /** Empty on a workerless shoot. */
+  workers: WorkerPool[];
+  /** The CloudProfile's, for the capacity of each pool's nodes. */
+  machineTypes?: { name: string; cpu?: string | number; gpu?: string | number; memory?: string | number }[];
+  networking: {
+    type?: string;
+    providerConfig?: unknown;
+    services: string;
+    pods?: string;
+    nodes?: string;
+    ipFamilies?: string[];
+  };
+  internalDomain: DomainDescription;
+  externalDomain?: DomainDescription;
+  /** Further hosts that the API server's certificate must cover, such as its ingress host. */
+  extraHosts?: string[];
+  /** Default: `https://api.<internal domain>`. */
+  serviceAccountIssuer?: string;
+  /** The enabled entries of `spec.extensions`. */
+  extensions: { type: string; providerConfig?: unknown }[];
+  /** The `resourceRef`s of `spec.resources`: objects in the Shoot's namespace. */
+  resources: { apiVersion: string; kind: string; name: string }[];
+  /** From `status.credentials.rotation.certificateAuthorities`, once this run's phase is stored. */
+  rotation?: { phase: RotationPhase; initiatedAt: string };
+  /** Only when a ManagedSeed exists and the Shoot's annotation gives settings. */
+  managedSeedApiServer?: { replicas: number; minReplicas: number; maxReplicas: number };
+  seed: { providerType: string; backupProviderType?: string };
+}
+
+export const isWorkerless = (shoot: Pick<ShootDescription, 'workers'>): boolean => shoot.workers.length === 0;
+
+export const isManaged = (domain: DomainDescription | undefined): domain is DomainDescription =>
+  domain !== undefined && domain.provider !== 'unmanaged';
+
+export const components = [
+  'etcd-main',
+  'kube-apiserver',
+  'kube-controller-manager',
+  'kube-scheduler',
+] as const;
+
+/** Also the name of its workload in the seed namespace. */
+export type Component = (typeof components)[number];
