@@ -1,2 +1,41 @@
 #!/usr/bin/env node
-export {};
+import { createRequire } from 'node:module';
+import { Command, CommanderError } from 'commander';
+import { messageOf } from '../support/errors.js';
+import { commands } from './commands.js';
+import { printable } from './terminal.js';
+
+const { description, version } = createRequire(import.meta.url)('../../package.json') as {
+  description: string;
+  version: string;
+};
+
+const program = new Command('pawl')
+  .description(description)
+  .version(version)
+  .enablePositionalOptions()
+  .showHelpAfterError('(add --help for usage)')
+  .exitOverride();
+
+const [first, second] = process.argv.slice(2);
+const asked = first === 'help' ? second : first;
+
+// A reader such as `head` may leave before the output ends.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') throw error;
+});
+
+try {
+  for (const { name, summary, load } of commands) {
+    const command = program.command(name).description(summary);
+    if (name === asked) (await load()).define(command);
+  }
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? 0 : 2;
+  } else {
+    console.error(`pawl: ${messageOf(error).split('\n').map(printable).join('\n')}`);
+    process.exitCode = 1;
+  }
+}

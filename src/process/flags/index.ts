@@ -1,3 +1,4 @@
-/** Values by flag name. Durations are milliseconds. */
-// eslint-disable-next-line @typescript-eslint/no-explicit-any
-export type Flags = Record<string, any>;
+export { flagHelp } from './help.js';
+export { HelpRequested, parseFlags, UsageError } from './parse.js';
+export type { FlagName, Flags } from './tables.js';
+export { validateFlags } from './validate.js';

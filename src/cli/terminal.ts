@@ -1,0 +1,28 @@
+/** One line in which users' text cannot move the cursor, recolour or reorder what a terminal shows. */
+export const printable = (text: string): string =>
+  text
+    .replace(/[\t\r\n]+/g, ' ')
+    .replace(/[\p{Cc}\p{Bidi_Control}]/gu, (character) => escapeCharacter(character));
+
+const escapeCharacter = (character: string): string =>
+  `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+
+/** Indented JSON that is as safe to print. `JSON.stringify` escapes only the controls below a space. */
+export const printableJson = (value: unknown): string =>
+  JSON.stringify(value, undefined, 2).replace(/[\x7f-\x9f\p{Bidi_Control}]/gu, escapeCharacter);
+
+/** Aligned columns. The first row is the heading. */
+export function formatTable(rows: string[][]): string {
+  const cells = rows.map((row) => row.map(printable));
+  const widths = (cells[0] ?? []).map((_, column) =>
+    cells.reduce((widest, row) => Math.max(widest, row[column]?.length ?? 0), 0),
+  );
+  return cells
+    .map((row) =>
+      row
+        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+        .join('  ')
+        .trimEnd(),
+    )
+    .join('\n');
+}

@@ -1,0 +1,30 @@
+import type { Flag, FlagTable, ValuesOf } from './define.js';
+import { moduleFlags } from './modules.js';
+import { pacingFlags } from './pacing.js';
+import { processFlags } from './process.js';
+import { watcherFlags } from './watcher.js';
+
+/** A table listed here is parsed, typed, shown by `--help` and checked against docs/flags.md. */
+export const tables = [
+  processFlags,
+  pacingFlags,
+  moduleFlags,
+  watcherFlags,
+] as const satisfies readonly FlagTable[];
+
+type Merged<Tables> = Tables extends readonly [FlagTable<infer F>, ...infer Rest]
+  ? ValuesOf<F> & Merged<Rest>
+  : unknown;
+
+export type FlagValues = Merged<typeof tables>;
+export type FlagName = keyof FlagValues;
+
+/** Values by flag name. Durations are milliseconds. */
+export type Flags = FlagValues & {
+  /** Whether the command line set it, even to its default. */
+  given(name: FlagName): boolean;
+};
+
+export const flagsByName: ReadonlyMap<string, Flag> = new Map(
+  tables.flatMap(({ flags }: FlagTable) => Object.entries(flags)),
+);

@@ -1,0 +1,10 @@
+// A registry refuses a name twice, and a worker and a starter may share one: these return what is there.
+import { Counter, Gauge, type Registry } from 'prom-client';
+
+export const gauge = (registry: Registry, name: string, help: string, labelNames: string[] = []): Gauge =>
+  (registry.getSingleMetric(name) as Gauge | undefined) ??
+  new Gauge({ name, help, labelNames, registers: [registry] });
+
+export const counter = (registry: Registry, name: string, help: string, labelNames: string[] = []): Counter =>
+  (registry.getSingleMetric(name) as Counter | undefined) ??
+  new Counter({ name, help, labelNames, registers: [registry] });
