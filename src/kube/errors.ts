@@ -37,6 +37,13 @@ export class UnknownKindError extends PawlError {
   }
 }
 
+export const invalidKubeconfig = (cause: string): PawlError =>
+  new PawlError('InvalidKubeconfig', `invalid kubeconfig: ${cause}`);
+
+/** A system error's code, such as `ENOENT`. Unlike its message, it never quotes content. */
+export const codeOf = (error: unknown): string =>
+  String((error as { code?: unknown } | null)?.code ?? 'unknown');
+
 export const isNotFound = (error: unknown): boolean => error instanceof ApiError && error.status === 404;
 export const isConflict = (error: unknown): boolean => error instanceof ApiError && error.status === 409;
 

@@ -167,6 +167,12 @@ export interface ClientOptions {
   /** Client-side rate limit; none unless given. */
   qps?: number;
   burst?: number;
+  /** Largest answer, list page or watch event. Default 128 MiB. */
+  maxResponseBytes?: number;
+  /** A watch that says nothing for this long is taken for dead and replaced. Default 30 s. */
+  watchSilenceMs?: number;
+  /** After a missed deadline, fail fast until the cluster answers a probe. `ClientPool` turns it on. */
+  circuitBreaker?: boolean;
   /**
    * Asked before each request. Once the signal aborts, no request starts and reads end at once, throwing
    * its reason. A write under way runs to its answer, so a cancelled caller knows that it has stopped.
@@ -174,4 +180,25 @@ export interface ClientOptions {
   signal?: () => AbortSignal | undefined;
   /** Called after each request, for metrics. `code` is the HTTP status, or 0 if none came. */
   observe?: (request: { method: string; code: number; host: string }) => void;
+}
+
+/** What proves each side to the other. Certificates and keys are PEM. */
+export interface Credentials {
+  ca?: string;
+  cert?: string;
+  key?: string;
+  headers: Record<string, string>;
+}
+
+/** Where a cluster is and how to log in. */
+export interface ClusterAccess {
+  /** The API server's URL, which may have a path prefix. */
+  server: string;
+  /** The context's namespace, or the pod's own. */
+  namespace?: string;
+  tlsServerName?: string;
+  skipTlsVerify?: boolean;
+  proxyUrl?: string;
+  /** Cached until they expire, or until they are handed back as `rejected` after a 401. */
+  credentials(rejected?: Credentials): Promise<Credentials>;
 }

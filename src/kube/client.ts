@@ -1,0 +1,136 @@
+import { ignoreAbsent, isConflict, UnreachableError } from './errors.js';
+import { bodyOf, type Call } from './http/replies.js';
+import { clientDefaults, Transport } from './http/transport.js';
+import { describe } from './identity.js';
+import { acceptFor, collectionPath, objectPath, withQuery } from './paths.js';
+import { Resources, withKind } from './resources.js';
+import type {
+  ClientOptions,
+  ClusterAccess,
+  DeleteOptions,
+  Kind,
+  KubeClient,
+  KubeObject,
+  ListOptions,
+  ObjectId,
+  RawRequest,
+  ReadOptions,
+  ServedKind,
+  Watched,
+  WatchOptions,
+  WriteOptions,
+} from './types.js';
+import { unlessAborted } from './waiting.js';
+import { Watch } from './watch.js';
+
+export interface ClosableClient extends KubeClient {
+  /** Ends the watches, lets requests under way finish, and closes the connections. */
+  close(): Promise<void>;
+}
+
+/** A request finds out by itself that a kind has gone. One who only asks gets an answer this recent. */
+const discoverMaxAgeMs = 2_000;
+
+/** Opens no connection until the first call. */
+export function connect(access: ClusterAccess, options: ClientOptions = {}): ClosableClient {
+  const transport = new Transport(access, options);
+  const resources = new Resources(transport);
+  const closed = new AbortController();
+  const signal = (): AbortSignal | undefined => options.signal?.();
+
+  function write<T>(
+    id: ObjectId,
+    { manager, dryRun, subresource }: WriteOptions,
+    { force, ...call }: Pick<Call, 'method' | 'body' | 'contentType'> & { force?: true },
+  ): Promise<T> {
+    const query = { fieldManager: manager, force, dryRun: dryRun ? 'All' : undefined };
+    return resources.call<T>(id, signal(), (served) => {
+      const path =
+        call.method === 'POST' && !subresource
+          ? collectionPath(served, id.metadata.namespace || 'default')
+          : objectPath(served, id.metadata, subresource);
+      const dropNamespace = call.body === id && !served.namespaced;
+      const body = dropNamespace ? { ...id, metadata: { ...id.metadata, namespace: undefined } } : call.body;
+      return { ...call, body, subject: describe(id), path: withQuery(path, query) };
+    });
+  }
+
+  async function get<T extends KubeObject>(
+    id: ObjectId,
+    { metadataOnly }: ReadOptions = {},
+  ): Promise<T | undefined> {
+    const object = await resources
+      .call<T>(id, signal(), (served) => ({
+        subject: describe(id),
+        path: objectPath(served, id.metadata),
+        accept: acceptFor(metadataOnly),
+      }))
+      .catch(ignoreAbsent);
+    return object && withKind(object, id);
+  }
+
+  async function remove(
+    id: ObjectId,
+    { uid, resourceVersion, propagation = 'Background' }: DeleteOptions = {},
+  ): Promise<'gone' | 'deleting'> {
+    try {
+      const answer = await resources.call<Partial<KubeObject>>(id, signal(), (served) => ({
+        subject: describe(id),
+        method: 'DELETE',
+        path: objectPath(served, id.metadata),
+        body: { propagationPolicy: propagation, preconditions: { uid, resourceVersion } },
+      }));
+      return answer.metadata?.deletionTimestamp ? 'deleting' : 'gone';
+    } catch (error) {
+      const replaced =
+        uid && isConflict(error) && (await get(id, { metadataOnly: true }))?.metadata.uid !== uid;
+      if (!replaced) ignoreAbsent(error);
+      return 'gone';
+    }
+  }
+
+  /** Discovery is shared, so one caller's cancellation ends only that caller's wait. */
+  async function discovered(find: () => Promise<ServedKind | undefined>): Promise<ServedKind | undefined> {
+    signal()?.throwIfAborted();
+    return unlessAborted(find(), signal());
+  }
+
+  return {
+    get,
+    delete: remove,
+    list: async <T extends KubeObject>(kind: Kind, listOptions: ListOptions = {}) =>
+      (await resources.list<T>(kind, listOptions, signal())).items,
+    apply: (body, writeOptions) =>
+      write(body, writeOptions, {
+        method: 'PATCH',
+        contentType: 'application/apply-patch+yaml',
+        body,
+        force: true,
+      }),
+    create: (body, writeOptions) => write(body, writeOptions, { method: 'POST', body }),
+    replace: (body, writeOptions) => write(body, writeOptions, { method: 'PUT', body }),
+    patch: (id, body, writeOptions) =>
+      write(id, writeOptions, {
+        method: 'PATCH',
+        contentType: `application/${Array.isArray(body) ? 'json' : 'merge'}-patch+json`,
+        body,
+      }),
+    watch: <T extends KubeObject>(kind: Kind, watchOptions: WatchOptions<T>): Watched<T> =>
+      new Watch(resources, kind, watchOptions, {
+        silenceMs: options.watchSilenceMs ?? clientDefaults.watchSilenceMs,
+        closed: closed.signal,
+      }),
+    discover: (kind) => discovered(() => resources.discovery.find(kind, discoverMaxAgeMs)),
+    discoverAnyVersion: (group, kind) =>
+      discovered(() => resources.discovery.findAnyVersion(group, kind, discoverMaxAgeMs)),
+    async request<T>(request: RawRequest): Promise<T> {
+      const subject = `${request.method ?? 'GET'} ${request.path.split('?')[0]}`;
+      const call = { ...request, subject, accept: 'application/json, */*', signal: signal() };
+      return bodyOf<T>(call, await transport.send(call));
+    },
+    async close() {
+      closed.abort(new UnreachableError('the client is closed'));
+      await transport.close();
+    },
+  };
+}

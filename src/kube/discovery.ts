@@ -1,0 +1,108 @@
+import { bodyOf, notKubernetes, statusIn, type Call, type Reply } from './http/replies.js';
+import type { Transport } from './http/transport.js';
+import { groupVersionPath } from './paths.js';
+import type { Kind, ServedKind } from './types.js';
+
+interface ResourceList {
+  kind?: string;
+  resources?: { name: string; kind: string; namespaced: boolean }[] | null;
+}
+
+interface GroupList {
+  kind?: string;
+  groups?: {
+    name: string;
+    versions: { groupVersion: string }[];
+    preferredVersion?: { groupVersion: string };
+  }[];
+}
+
+/** A document that is loaded once for all who want it. A failure is not kept. */
+class Cached<T> {
+  private latest: { startedAt: number; value: Promise<T> } | undefined;
+
+  constructor(private readonly load: () => Promise<T>) {}
+
+  /** A copy that was asked for at `time` or later. */
+  async since(time: number): Promise<T> {
+    // Lets all callers of this tick note their time before a load starts, so that they can share it.
+    await Promise.resolve();
+    if (!this.latest || this.latest.startedAt < time) {
+      const entry = { startedAt: performance.now(), value: this.load() };
+      this.latest = entry;
+      entry.value.catch(() => {
+        if (this.latest === entry) this.latest = undefined;
+      });
+    }
+    return this.latest.value;
+  }
+}
+
+/** Which kinds a server has. A hit may come from the cache; a miss is always checked with the server. */
+export class Discovery {
+  private readonly versions = new Map<string, Cached<ServedKind[]>>();
+  private readonly groups = new Cached(() => this.loadGroups());
+
+  constructor(private readonly transport: Transport) {}
+
+  async find({ apiVersion, kind }: Kind, maxAgeMs = Infinity): Promise<ServedKind | undefined> {
+    const asked = performance.now();
+    const cached = this.versions.get(apiVersion) ?? new Cached(() => this.loadKinds(apiVersion));
+    this.versions.set(apiVersion, cached);
+    const lookUp = async (time: number): Promise<ServedKind | undefined> =>
+      (await cached.since(time)).find((served) => served.kind === kind);
+    return (await lookUp(asked - maxAgeMs)) ?? lookUp(asked);
+  }
+
+  async findAnyVersion(group: string, kind: string, maxAgeMs: number): Promise<ServedKind | undefined> {
+    if (group === '') return this.find({ apiVersion: 'v1', kind }, maxAgeMs);
+    const asked = performance.now();
+    const tried = new Set<string>();
+    for (const time of [asked - maxAgeMs, asked]) {
+      for (const apiVersion of (await this.groups.since(time)).get(group) ?? []) {
+        const served = tried.has(apiVersion) ? undefined : await this.find({ apiVersion, kind }, maxAgeMs);
+        if (served) return served;
+        tried.add(apiVersion);
+      }
+    }
+    return undefined;
+  }
+
+  /**
+   * An API server answers an unknown group with the same bare 404 as a proxy that has lost its backend,
+   * and so does one that is still starting. Only its list of groups, or its readiness, settles the matter.
+   */
+  private async loadKinds(apiVersion: string): Promise<ServedKind[]> {
+    const call = { subject: `discovery of ${apiVersion}`, path: groupVersionPath(apiVersion) };
+    let reply = await this.transport.send(call);
+    if (reply.status === 404) {
+      const listed = [...(await this.groups.since(performance.now())).values()].flat();
+      if (apiVersion !== 'v1' && !listed.includes(apiVersion)) return [];
+      const ready = { subject: `${call.subject}: the server is not ready`, path: '/readyz' };
+      bodyOf(ready, await this.transport.send(ready));
+      reply = await this.transport.send(call);
+      if (reply.status === 404 && (statusIn(reply) ?? reply.headers['audit-id'])) return [];
+    }
+    return (documentOf<ResourceList>('APIResourceList', call, reply).resources ?? [])
+      .filter(({ name }) => !name.includes('/'))
+      .map(({ name, kind, namespaced }) => ({ apiVersion, kind, plural: name, namespaced }));
+  }
+
+  /** Each group's versions, the preferred one first. */
+  private async loadGroups(): Promise<Map<string, string[]>> {
+    const call = { subject: 'discovery of API groups', path: '/apis' };
+    const { groups } = documentOf<GroupList>('APIGroupList', call, await this.transport.send(call));
+    return new Map(
+      (groups ?? []).map(({ name, versions, preferredVersion }) => [
+        name,
+        [preferredVersion ?? [], versions].flat().map(({ groupVersion }) => groupVersion),
+      ]),
+    );
+  }
+}
+
+function documentOf<T extends { kind?: string }>(kind: string, call: Call, reply: Reply): T {
+  const document = reply.status === 404 ? undefined : bodyOf<T | null>(call, reply);
+  if (document?.kind !== kind) throw notKubernetes(call.subject, reply.status);
+  return document;
+}

@@ -1,0 +1,137 @@
+import { UnknownKindError } from './errors.js';
+import type { Resources } from './resources.js';
+import type { Kind, KubeObject, Watched, WatchOptions } from './types.js';
+import { onAbort, pause, unlessAborted } from './waiting.js';
+
+const firstBackoffMs = 100;
+const maxBackoffMs = 5_000;
+/** A stream that ends sooner than this counts as a fault, so a server that only hangs up is not hammered. */
+const healthyStreamMs = 900;
+
+/** The UID and version are kept beside the object, since `keep` may cut them off. */
+interface Entry<T> {
+  object: T;
+  uid: string | undefined;
+  resourceVersion: string | undefined;
+}
+
+const storeKey = ({ name, namespace }: { name: string; namespace?: string }): string =>
+  `${namespace ?? ''}/${name}`;
+
+export class Watch<T extends KubeObject> implements Watched<T> {
+  readonly synced: Promise<void>;
+  private readonly store = new Map<string, Entry<T>>();
+  private readonly stop = new AbortController();
+
+  constructor(
+    private readonly resources: Resources,
+    private readonly kind: Kind,
+    private readonly options: WatchOptions<T>,
+    private readonly client: { silenceMs: number; closed: AbortSignal },
+  ) {
+    const subscriptions = [options.signal, client.closed].map((signal) =>
+      onAbort(signal, (reason) => this.stop.abort(reason)),
+    );
+    const listed = new Promise<void>((resolve) => {
+      void this.run(resolve).finally(() => subscriptions.forEach((unsubscribe) => unsubscribe()));
+    });
+    this.synced = unlessAborted(listed, this.stop.signal);
+    // Nobody has to wait for it.
+    this.synced.catch(() => {});
+  }
+
+  get(name: string, namespace?: string): T | undefined {
+    const entry = this.store.get(storeKey({ name, namespace: namespace ?? this.options.namespace }));
+    return (entry ?? this.store.get(storeKey({ name })))?.object;
+  }
+
+  all(): T[] {
+    return Array.from(this.store.values(), ({ object }) => object);
+  }
+
+  /** Every fault leads to a new list: a restored server may never reach the version that we last saw. */
+  private async run(onListed: () => void): Promise<void> {
+    const { signal } = this.stop;
+    const { silenceMs } = this.client;
+    let resourceVersion: string | undefined;
+    let backoffMs = firstBackoffMs;
+    while (!signal.aborted) {
+      try {
+        resourceVersion ??= await this.relist();
+        onListed();
+        const startedAt = Date.now();
+        const options = { ...this.options, resourceVersion, silenceMs, signal };
+        await this.resources.follow<T>(this.kind, options, ({ type, object }) => {
+          resourceVersion = object.metadata.resourceVersion;
+          if (type === 'DELETED') this.remove(storeKey(object.metadata), object);
+          else if (type !== 'BOOKMARK') this.put(object);
+        });
+        if (Date.now() - startedAt >= healthyStreamMs) {
+          backoffMs = firstBackoffMs;
+          continue;
+        }
+      } catch (error) {
+        resourceVersion = undefined;
+        if (error instanceof UnknownKindError) this.replaceAll([]);
+        this.report(error);
+      }
+      await pause(backoffMs * (0.5 + Math.random() / 2), signal).catch(() => {});
+      backoffMs = Math.min(maxBackoffMs, backoffMs * 2);
+    }
+  }
+
+  private async relist(): Promise<string> {
+    const { items, resourceVersion } = await this.resources.list<T>(
+      this.kind,
+      this.options,
+      this.stop.signal,
+    );
+    this.replaceAll(items);
+    return resourceVersion;
+  }
+
+  private replaceAll(objects: T[]): void {
+    const present = new Set(objects.map(({ metadata }) => storeKey(metadata)));
+    for (const key of this.store.keys()) if (!present.has(key)) this.remove(key);
+    for (const object of objects) this.put(object);
+  }
+
+  private put(whole: T): void {
+    const key = storeKey(whole.metadata);
+    const { uid, resourceVersion } = whole.metadata;
+    if (this.store.get(key)?.uid !== uid) this.remove(key);
+    const previous = this.store.get(key);
+    if (previous && previous.resourceVersion === resourceVersion) return;
+    this.guarded(() => {
+      const object = this.options.keep?.(whole) ?? whole;
+      this.store.set(key, { object, uid, resourceVersion });
+      return this.options.changed?.(object, previous?.object);
+    });
+  }
+
+  private remove(key: string, last?: T): void {
+    const entry = this.store.get(key);
+    if (!entry) return;
+    this.store.delete(key);
+    this.guarded(() => this.options.deleted?.(last ? (this.options.keep?.(last) ?? last) : entry.object));
+  }
+
+  private guarded(handler: () => unknown): void {
+    if (this.stop.signal.aborted) return;
+    try {
+      const result = handler();
+      if (result instanceof Promise) result.catch((error: unknown) => this.report(error));
+    } catch (error) {
+      this.report(error);
+    }
+  }
+
+  private report(error: unknown): void {
+    if (this.stop.signal.aborted) return;
+    try {
+      this.options.failed?.(error instanceof Error ? error : new Error(String(error)));
+    } catch {
+      // There is nobody left to tell.
+    }
+  }
+}

@@ -1,0 +1,53 @@
+import yaml from 'js-yaml';
+
+// kubectl reads YAML with go-yaml v2, whose scalars are neither YAML 1.1's nor 1.2's.
+const nulls = /^(~|null|Null|NULL|)$/;
+const truths = /^(y|Y|yes|Yes|YES|true|True|TRUE|on|On|ON)$/;
+const falsehoods = /^(n|N|no|No|NO|false|False|FALSE|off|Off|OFF)$/;
+const integers = /^([-+]?)(0x[\da-f]+|0b[01]+|0o?[0-7]+|0|[1-9]\d*)$/i;
+const floats = /^[-+]?(\.\d+|\d+(\.\d*)?)(e[-+]?\d+)?$/i;
+const nonFinite = /^([-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN))$/;
+
+const withoutSeparators = (text: string): string =>
+  /^[-+\d]/.test(text) ? text.replaceAll('_', '') : text.replace(/(?<=\d)_(?=\d)/g, '');
+
+function integerOf(text: string): number | undefined {
+  const [, sign, digits] = integers.exec(withoutSeparators(text)) ?? [];
+  if (digits === undefined) return undefined;
+  const size = Number(digits.replace(/^0(?=\d)/, '0o'));
+  if (size > 2 ** 64) return undefined;
+  return sign === '-' ? 0 - size : size;
+}
+
+function floatOf(text: string): number | undefined {
+  if (nonFinite.test(text)) return NaN;
+  const plain = withoutSeparators(text);
+  return floats.test(plain) && Number.isFinite(Number(plain)) ? Number(plain) : undefined;
+}
+
+const scalar = (name: string, read: (text: string) => unknown): yaml.Type =>
+  new yaml.Type(`tag:yaml.org,2002:${name}`, {
+    kind: 'scalar',
+    resolve: (text: string | null) => read(text ?? '') !== undefined,
+    construct: (text: string | null) => read(text ?? ''),
+  });
+
+/** Application tags such as `!Ref` are ignored. */
+const anyLocalTag = (['scalar', 'sequence', 'mapping'] as const).map(
+  (kind) => new yaml.Type('!', { kind, multi: true, construct: (data: unknown) => data ?? '' }),
+);
+
+export const kubectlSchema = yaml.FAILSAFE_SCHEMA.extend({
+  implicit: [
+    scalar('null', (text) => (nulls.test(text) ? null : undefined)),
+    scalar('bool', (text) => truths.test(text) || (falsehoods.test(text) ? false : undefined)),
+    scalar('int', integerOf),
+    scalar('float', floatOf),
+    scalar('merge', (text) => (text === '<<' ? text : undefined)),
+  ],
+  explicit: [
+    scalar('binary', (text) => Buffer.from(text, 'base64').toString()),
+    scalar('timestamp', (text) => text),
+    ...anyLocalTag,
+  ],
+});

@@ -1,0 +1,165 @@
+import yaml from 'js-yaml';
+import { PawlError } from '../support/errors.js';
+import { isRecord } from './identity.js';
+import type { KubeObject } from './types.js';
+import { kubectlSchema } from './yaml-schema.js';
+
+/** Each holds for one whole text, however many documents it has. */
+export const yamlLimits = {
+  /** Values that aliases may add by repeating a mapping or a list. */
+  aliasValues: 100_000,
+  /** Characters that aliases may add. */
+  aliasCharacters: 8 * 1024 * 1024,
+  nesting: 200,
+  objects: 5_000,
+} as const;
+
+export interface ParseOptions {
+  /** Leads every error message, such as a file's name. */
+  source?: string;
+}
+
+interface Document {
+  value: unknown;
+  line: number;
+}
+
+export const decodeText = (bytes: Uint8Array): string => new TextDecoder().decode(bytes);
+
+/** The documents that are not empty, read as kubectl reads them. */
+export const parseYaml = (text: string, { source }: ParseOptions = {}): unknown[] =>
+  Array.from(new Reader(text, source).documents(), ({ value }) => value);
+
+/** The objects of a manifest, with lists flattened. */
+export function parseManifests(
+  text: string,
+  { source, maxObjects = yamlLimits.objects }: ParseOptions & { maxObjects?: number } = {},
+): KubeObject[] {
+  const reader = new Reader(text, source);
+  const objects: KubeObject[] = [];
+  for (const { value, line } of reader.documents()) {
+    for (const object of flatten(value)) {
+      const fault = faultOf(object);
+      if (fault) throw reader.invalid(line, fault);
+      if (objects.length === maxObjects) throw reader.overLimit(line, `more than ${maxObjects} objects`);
+      objects.push(object as KubeObject);
+    }
+  }
+  return objects;
+}
+
+function flatten(value: unknown): unknown[] {
+  if (!isRecord(value) || typeof value.kind !== 'string' || !value.kind.endsWith('List')) return [value];
+  const items = value.items === null || value.kind === 'List' ? (value.items ?? []) : value.items;
+  if (!Array.isArray(items)) return [value];
+  const implied = { apiVersion: value.apiVersion, kind: value.kind.slice(0, -'List'.length) };
+  return items.flatMap((item: unknown) =>
+    flatten(isRecord(item) && !item.kind && !item.apiVersion ? { ...item, ...implied } : item),
+  );
+}
+
+function faultOf(object: unknown): string | undefined {
+  if (!isRecord(object)) return 'expected a Kubernetes object, which is a mapping';
+  const metadata = isRecord(object.metadata) ? object.metadata : {};
+  const required = { apiVersion: object.apiVersion, kind: object.kind, 'metadata.name': metadata.name };
+  for (const [field, value] of Object.entries(required)) {
+    if ((value ?? '') === '') return `an object has no ${field}`;
+  }
+  for (const [field, value] of Object.entries({ ...required, 'metadata.namespace': metadata.namespace })) {
+    if (typeof (value ?? '') !== 'string') return `an object's ${field} is not text: put it in quotes`;
+  }
+  return undefined;
+}
+
+class Reader {
+  private readonly seen = new WeakSet<object>();
+  private valuesLeft: number = yamlLimits.aliasValues;
+  private charactersLeft: number;
+
+  constructor(
+    private readonly text: string,
+    private readonly source: string | undefined,
+  ) {
+    this.charactersLeft = text.length + yamlLimits.aliasCharacters;
+  }
+
+  /** kubectl cuts at separators before it parses, so each part may have its own byte order mark. */
+  *documents(): Generator<Document> {
+    let firstLine = 1;
+    for (const part of this.text.split(/(?<=^|\n)\uFEFF?---[ \t]*(?:#[^\n]*)?\r?(?:\n|$)/)) {
+      const lines = part.split('\n');
+      const line =
+        firstLine +
+        Math.max(
+          0,
+          lines.findIndex((each) => /^\s*[^\s#]/.test(each)),
+        );
+      for (const value of this.load(part, firstLine)) {
+        if (value !== null && value !== undefined) yield { value: this.expand(value, line, 0, false), line };
+      }
+      firstLine += lines.length;
+    }
+  }
+
+  invalid(line: number, cause: string): PawlError {
+    return new PawlError('InvalidYaml', `${this.source ?? 'YAML'}: line ${line}: ${cause}`);
+  }
+
+  overLimit(line: number, cause: string): PawlError {
+    return new PawlError('LimitExceeded', `${this.source ?? 'YAML'}: line ${line}: ${cause}`);
+  }
+
+  private tooDeep(line: number): PawlError {
+    return this.overLimit(line, `nested more than ${yamlLimits.nesting} levels deep`);
+  }
+
+  private tooManyAliases(line: number): PawlError {
+    const { aliasValues, aliasCharacters } = yamlLimits;
+    return this.overLimit(
+      line,
+      `aliases add more than ${aliasValues} values or ${aliasCharacters} characters`,
+    );
+  }
+
+  private load(part: string, firstLine: number): unknown[] {
+    // `json` lets the last of two equal keys win. The parser counts depth a little differently, so it
+    // gets slack and `expand` has the last word.
+    const options = {
+      schema: kubectlSchema,
+      json: true,
+      maxDepth: yamlLimits.nesting + 10,
+      maxTotalMergeKeys: yamlLimits.aliasValues,
+    };
+    try {
+      return yaml.loadAll(part, null, options);
+    } catch (error) {
+      if (!(error instanceof yaml.YAMLException)) throw error;
+      const line = firstLine + (error.mark?.line ?? 0);
+      if (error.reason.includes('maxDepth')) throw this.tooDeep(line);
+      if (/max\w*Merge/.test(error.reason)) throw this.tooManyAliases(line);
+      // An unquoted password that starts with * or ! is read as an alias or a tag, and the reason names it.
+      throw this.invalid(line, error.reason.replace(/ ?("|!<|: ).*/s, ''));
+    }
+  }
+
+  /** Copies, so that no two places share a value, and counts what aliases add. */
+  private expand(value: unknown, line: number, depth: number, aliased: boolean): unknown {
+    if (depth > yamlLimits.nesting) throw this.tooDeep(line);
+    if (typeof value === 'string') this.charactersLeft -= value.length;
+    if (aliased) this.valuesLeft -= 1;
+    if (this.valuesLeft < 0 || this.charactersLeft < 0) throw this.tooManyAliases(line);
+    if (Number.isNaN(value)) throw this.invalid(line, 'JSON has no .inf or .nan: put it in quotes');
+    if (value === null || typeof value !== 'object') return value;
+
+    const repeated = aliased || this.seen.has(value);
+    this.seen.add(value);
+    const copy = (child: unknown): unknown => this.expand(child, line, depth + 1, repeated);
+    if (Array.isArray(value)) return value.map(copy);
+    return Object.fromEntries(
+      Object.entries(value).map(([key, child]) => {
+        this.charactersLeft -= key.length;
+        return [key, copy(child)];
+      }),
+    );
+  }
+}
