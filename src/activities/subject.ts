@@ -30,6 +30,8 @@ export interface Subject<T extends KubeObject = KubeObject, P extends Plan = Pla
    * begins or ends, on a hold (`progress.state` is `Held`) and at the end (`Succeeded`).
    */
   report(object: T, report: Report<P>): Promise<void>;
+  /** Checks and claims what a module or a package ships, before its first write. */
+  establishOwnership?(ref: ObjectRef, target: never): Promise<unknown>;
   /** Absent: the starter's watch alone keeps this kind converged. */
   sweep?: {
     periodMs: number;

@@ -80,6 +80,7 @@ export interface StepProgress {
   failingSince?: string;
   nextAttemptAt?: string;
   waitingFor?: string;
+  waitingSince?: string;
   startedAt?: string;
   endedAt?: string;
 }
@@ -126,17 +127,37 @@ export interface Plan {
   resumeKey?: string;
   /** Write none of Pawl's marks on the object: its owner asked for it to be left alone. */
   unmarked?: boolean;
+  /** What a hold would be about, if the plan has read more than the object's own spec. */
+  specs?: SpecDigests;
   details?: Record<string, string>;
 }
 
 /** Digests of the specs that a hold is about, by where each lives. One that cannot be read is left out. */
 export type SpecDigests = Record<string, string>;
 
-/** What a `retry` signal may carry, and what is known of a cancellation. */
-export interface Request {
-  by?: string;
-  reason?: string;
+/** The state of things that a run planned from. A hold lasts until it differs. */
+export interface Basis {
+  specs: SpecDigests;
+  deleting: boolean;
 }
+
+export interface Backoff {
+  baseMs: number;
+  maxMs: number;
+}
+
+/** Travels with an activity's failure. Workflows have no flags, so the worker's backoff comes this way. */
+export interface FailureDetails {
+  codes: string[];
+  backoff?: Backoff;
+}
+
+/** A wait may linger for its activity's time limit less this, which is left for its last check. */
+export const waitMarginMs = 60_000;
+
+/** The runner's own steps. They count for nothing in `percent`. */
+export const planStepId = 'plan';
+export const reportStepId = 'report';
 
 export interface Report<P extends Plan = Plan> {
   /** Absent while no plan has succeeded: the failure is then in `progress`. */

@@ -1,6 +1,13 @@
 import type { ObjectRef } from '../domain/operation.js';
 import type { KubeObject } from '../kube/types.js';
 
+export interface ObserveOptions {
+  /** Holds back the signal for this change of inputs, to spread a change that reaches the whole fleet. */
+  delayMs?: number;
+  /** Runs leave no marks on this object, so a missing mark means nothing. */
+  unmarked?: boolean;
+}
+
 /** How watches and the listener start operations. No call waits or fails. */
 export interface Notifier {
   /** Signals `changed` with start: coalesced per object, and kept until Temporal has accepted it. */
@@ -10,7 +17,7 @@ export interface Notifier {
    * signalled if `inputs` differs from what it converged on, when it falls due, and when it is left
    * unconverged or held without a run. Pawl's own writes change no input, so they start nothing.
    */
-  observe(ref: ObjectRef, object: KubeObject, inputs: string, options?: { delayMs?: number }): void;
+  observe(ref: ObjectRef, object: KubeObject, inputs: string, options?: ObserveOptions): void;
   /** The object is gone. */
   forget(ref: ObjectRef): void;
 }

@@ -1,1 +1,1 @@
-export {};
+export { sweep } from './sweep.js';

@@ -2,7 +2,7 @@ import type { WaitResult, Failure, Plan } from '../../domain/operation.js';
 
 /** What a step may use. `A` are its kind's activities and `W` its waits. */
 export interface StepContext<A, W> {
-  /** Short effects. Each is tried once, since the runner retries the step, and a cancel waits for it. */
+  /** Short effects. Each gets one quick second try before the step fails, and a cancel waits for it. */
   work: A;
   /**
    * Repeats a wait activity until it is done. Meanwhile the step shows as `Waiting`, and any signal
@@ -18,7 +18,7 @@ export interface StepContext<A, W> {
 export interface Step<A = unknown, W = unknown> {
   id: string;
   name: string;
-  /** Steps that must have succeeded first. Each stands earlier in the list. */
+  /** Steps that must have succeeded first. Each stands earlier in the list, or the plan left it out. */
   after?: string[];
   /** Steps that must have had their turn first: succeeded, or been seen to fail or wait. */
   notBefore?: string[];
@@ -53,3 +53,15 @@ export const blocked = <A, W>(id: string, name: string, blockedBy: Failure): Ste
   blockedBy,
   run: () => Promise.resolve(),
 });
+
+/** Checks a graph as it is built: a step that named a later one would not wait for it. */
+export function checkOrder<A, W>(steps: Step<A, W>[]): Step<A, W>[] {
+  const later = new Set(steps.map(({ id }) => id));
+  if (later.size < steps.length) throw new Error('two steps have the same id');
+  for (const { id, after = [] } of steps) {
+    const misplaced = after.find((other) => later.has(other));
+    if (misplaced) throw new Error(`step ${id} must be listed after ${misplaced}`);
+    later.delete(id);
+  }
+  return steps;
+}

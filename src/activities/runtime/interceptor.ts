@@ -1,0 +1,43 @@
+import { asyncLocalStorage, type Context } from '@temporalio/activity';
+import { ApplicationFailure, CancelledFailure } from '@temporalio/common';
+import type { ActivityInterceptorsFactory } from '@temporalio/worker';
+import type { Backoff, FailureDetails } from '../../domain/operation.js';
+import { classOf, messageOf, PawlError } from '../../support/errors.js';
+
+const heartbeatMs = 500;
+const maxMessageLength = 4000;
+
+/** The running activity's cancellation, for clients that serve many activities. */
+export const activitySignal = (): AbortSignal | undefined => asyncLocalStorage.getStore()?.cancellationSignal;
+
+/** Only the class and the message enter history: a cause may quote a request, and so a secret. */
+export function toFailure(error: unknown, backoff?: Backoff): ApplicationFailure {
+  const { retryable, codes } = error instanceof PawlError ? error : { retryable: true, codes: [] };
+  const details: FailureDetails = { codes, backoff };
+  const failure = ApplicationFailure.create({
+    type: classOf(error),
+    message: messageOf(error).slice(0, maxMessageLength),
+    nonRetryable: !retryable,
+    details: [details],
+  });
+  // A classified failure says all that there is to say; only a fault of Pawl's own needs its stack.
+  failure.stack = error instanceof PawlError || !(error instanceof Error) ? '' : error.stack;
+  return failure;
+}
+
+/** Makes every activity heartbeat, so that it notices a cancellation, and fail with a class. */
+export const activityInterceptor: ActivityInterceptorsFactory = (context: Context) => ({
+  inbound: {
+    async execute(input, next) {
+      const heartbeat = setInterval(() => context.heartbeat(), heartbeatMs);
+      try {
+        return await next(input);
+      } catch (error) {
+        if (context.cancellationSignal.aborted) throw new CancelledFailure('cancelled');
+        throw error instanceof ApplicationFailure ? error : toFailure(error);
+      } finally {
+        clearInterval(heartbeat);
+      }
+    },
+  },
+});

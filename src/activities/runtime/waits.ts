@@ -1,0 +1,36 @@
+import { Context } from '@temporalio/activity';
+import { waitMarginMs, type WaitResult } from '../../domain/operation.js';
+
+let lingering = 0;
+let maxLingering = Infinity;
+
+/** Keeps half of a worker's wait slots for single checks, so that stuck waits cannot starve new ones. */
+export function limitLingeringWaits(slots: number): void {
+  maxLingering = Math.floor(slots / 2);
+}
+
+export const done: WaitResult = { done: true, value: undefined };
+export const waitingFor = (reason: string): WaitResult<never> => ({ done: false, waitingFor: reason });
+
+/** The body of a wait activity: repeats a read-only check for as long as this round may take. */
+export async function pollUntil<T>(check: () => Promise<WaitResult<T>>): Promise<WaitResult<T>> {
+  const context = Context.current();
+  const lingerMs = context.info.startToCloseTimeoutMs - waitMarginMs;
+  const deadline = Date.now() + lingerMs;
+  let result = await check();
+  if (result.done) return result;
+  if (lingering >= maxLingering) return { ...result, crowded: true };
+
+  lingering += 1;
+  try {
+    // Short rounds come first, when an answer is likeliest and most wanted.
+    const intervalMs = Math.min(Math.max(lingerMs / 20, 100), 2000);
+    while (!result.done && Date.now() < deadline) {
+      await context.sleep(intervalMs);
+      result = await check();
+    }
+    return result;
+  } finally {
+    lingering -= 1;
+  }
+}

@@ -1,0 +1,61 @@
+// How steps add up to an operation's state. Workflows load this file: keep it pure.
+import {
+  type Backoff,
+  type OperationState,
+  planStepId,
+  type Progress,
+  reportStepId,
+  type StepProgress,
+} from './operation.js';
+
+/** Trouble outranks work, and work outranks waiting. */
+const precedence = ['Retrying', 'Blocked', 'Running', 'Waiting'] as const;
+
+const isOwn = ({ id }: StepProgress): boolean => id === planStepId || id === reportStepId;
+
+export const isFailing = (step: StepProgress): boolean =>
+  step.state === 'Retrying' || step.state === 'Blocked';
+
+export const nextActions: Record<OperationState, string | undefined> = {
+  Running: undefined,
+  Succeeded: undefined,
+  Waiting: 'Nothing, unless it takes too long: it carries on by itself. Cancel to hold it.',
+  Retrying: 'Fix the cause: it retries by itself. Send retry to skip the backoff, or cancel to hold it.',
+  Blocked: 'Retrying cannot fix this. Change what the error names, or send retry once it is mended.',
+  Held: 'It was cancelled, and nothing is written to it. Send retry, or change its spec, to release it.',
+};
+
+export function percentOf(steps: StepProgress[]): number {
+  const planned = steps.filter((step) => !isOwn(step));
+  const done = planned.filter((step) => step.state === 'Succeeded');
+  return planned.length === 0 ? 0 : Math.floor((100 * done.length) / planned.length);
+}
+
+/** The step that explains the operation's state. */
+export function decisiveStep(steps: StepProgress[]): StepProgress | undefined {
+  // Planning again is routine, and must not make a waiting operation look busy.
+  const telling = steps.filter((step) => step.id !== planStepId || isFailing(step));
+  for (const state of precedence) {
+    const step = telling.find((candidate) => candidate.state === state);
+    if (step) return step;
+  }
+  return steps.find((step) => step.state === 'Running');
+}
+
+type Summary = Pick<Progress, 'state' | 'since' | 'step' | 'error' | 'errorClass'>;
+
+export function summarize(steps: StepProgress[], runningSince: string): Summary {
+  const step = decisiveStep(steps);
+  if (step?.state === 'Retrying' || step?.state === 'Blocked') {
+    const { state, name, error, errorClass, failingSince } = step;
+    return { state, since: failingSince ?? runningSince, step: name, error, errorClass };
+  }
+  if (step?.state === 'Waiting') {
+    return { state: 'Waiting', since: step.waitingSince ?? runningSince, step: step.name };
+  }
+  return { state: 'Running', since: runningSince, step: step?.name };
+}
+
+/** Doubles up to the ceiling. `random`, from 0 to 1, takes off up to a tenth, so that a fleet spreads out. */
+export const backoffDelay = ({ baseMs, maxMs }: Backoff, failures: number, random: number): number =>
+  Math.max(1, Math.round(Math.min(maxMs, baseMs * 2 ** Math.min(failures - 1, 40)) * (1 - random / 10)));

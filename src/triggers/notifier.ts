@@ -1,0 +1,137 @@
+import { setInterval } from 'node:timers/promises';
+import { type Client, WorkflowNotFoundError } from '@temporalio/client';
+import { type Converged, convergedOf, holdOf, stalenessOf } from '../domain/marks.js';
+import { type ObjectRef, parseWorkflowId, workflowIdOf } from '../domain/operation.js';
+import { messageOf } from '../support/errors.js';
+import type { Logger } from '../support/log.js';
+import { signalChanged } from '../temporal/signal.js';
+import { createCoalescer } from './coalescer.js';
+import type { Notifier } from './types.js';
+
+interface NotifierDeps {
+  client: Client;
+  taskQueue: string;
+  log: Logger;
+  signal: AbortSignal;
+}
+
+interface Tracked {
+  inputs: string;
+  mark?: Converged;
+  unmarked: boolean;
+  /** The run that the present hold names, and the last that any hold named. */
+  heldBy?: string;
+  dyingRun?: string;
+  /** The last thing about the mark that was acted on, so that each is acted on once. */
+  handled?: string;
+  /** A held-back signal is on its way, so until then the mark is expected to be out of date. */
+  quietUntil: number;
+}
+
+const tickMs = 1000;
+const ticksPerRollCall = 10;
+
+export function createNotifier({ client, taskQueue, log, signal }: NotifierDeps): Notifier {
+  const tracked = new Map<string, Tracked>();
+
+  const enqueue = createCoalescer({
+    signal,
+    async send(workflowId, reason) {
+      const ref = parseWorkflowId(workflowId);
+      try {
+        // A cancelled run takes signals while it cleans up, and they die with it.
+        return (
+          !ref || (await signalChanged(client, taskQueue, ref, reason)) !== tracked.get(workflowId)?.dyingRun
+        );
+      } catch (error) {
+        log.warn({ workflowId, error: messageOf(error) }, 'Temporal did not take a signal; trying again');
+        return false;
+      }
+    },
+  });
+
+  const notify: Notifier['notify'] = (ref, reason, { delayMs = 0 } = {}) => {
+    if (delayMs > 0) setTimeout(() => enqueue(workflowIdOf(ref), reason), delayMs).unref();
+    else enqueue(workflowIdOf(ref), reason);
+  };
+
+  /** Catches what falls due, and a run that converged on inputs which had changed back meanwhile. */
+  function checkMarks(): void {
+    const now = Date.now();
+    for (const [workflowId, entry] of tracked) {
+      const { mark, inputs } = entry;
+      if (!mark || entry.unmarked) continue;
+      const due = mark.dueAt !== undefined && Date.parse(mark.dueAt) <= now;
+      if (!due && (mark.inputs === inputs || now < entry.quietUntil)) continue;
+      const situation = `${mark.inputs}/${inputs}/${mark.dueAt}/${due}`;
+      if (entry.handled === situation) continue;
+      entry.handled = situation;
+      enqueue(workflowId, due ? 'due' : 'changed');
+    }
+  }
+
+  async function isOpen(workflowId: string): Promise<boolean> {
+    try {
+      return (await client.workflow.getHandle(workflowId).describe()).status.name === 'RUNNING';
+    } catch (error) {
+      if (error instanceof WorkflowNotFoundError) return false;
+      throw error;
+    }
+  }
+
+  /** An unconverged object without a run had it terminated, or Temporal has lost its data. */
+  async function rollCall(): Promise<void> {
+    const needsRun = (entry: Tracked | undefined): boolean =>
+      !!entry && (entry.heldBy !== undefined || (!entry.mark && !entry.unmarked));
+    const missing = new Set([...tracked].filter(([, entry]) => needsRun(entry)).map(([id]) => id));
+    if (missing.size === 0) return;
+    for await (const { workflowId } of client.workflow.list({ query: 'ExecutionStatus = "Running"' })) {
+      missing.delete(workflowId);
+    }
+    for (const workflowId of missing) {
+      // The list lags behind, and so does the watch.
+      if (!(await isOpen(workflowId)) && needsRun(tracked.get(workflowId)))
+        enqueue(workflowId, 'unconverged');
+    }
+  }
+
+  async function every(ms: number, task: () => void | Promise<void>): Promise<void> {
+    for await (const _ of setInterval(ms, undefined, { ref: false })) {
+      if (signal.aborted) return;
+      try {
+        await client.withDeadline(Date.now() + 60_000, async () => task());
+      } catch (error) {
+        log.warn({ error: messageOf(error) }, 'could not look for objects without a run');
+      }
+    }
+  }
+  void every(tickMs, checkMarks);
+  void every(tickMs * ticksPerRollCall, rollCall);
+
+  return {
+    notify,
+    forget: (ref: ObjectRef) => void tracked.delete(workflowIdOf(ref)),
+
+    observe(ref, object, inputs, { delayMs = 0, unmarked = false } = {}) {
+      const workflowId = workflowIdOf(ref);
+      const before = tracked.get(workflowId);
+      const heldBy = holdOf(object)?.runId;
+      const mark = convergedOf(object);
+      const stale = before ? before.inputs !== inputs && 'changed' : stalenessOf(object, inputs, new Date());
+      const settleMs = stale ? delayMs + 5 * tickMs : tickMs;
+      const quietUntil = Math.max(before?.quietUntil ?? 0, Date.now() + settleMs);
+      const dyingRun = heldBy ?? before?.dyingRun;
+      tracked.set(workflowId, {
+        inputs,
+        mark,
+        unmarked,
+        heldBy,
+        dyingRun,
+        quietUntil,
+        handled: before?.handled,
+      });
+      if (stale) notify(ref, stale, { delayMs });
+      if (heldBy !== before?.heldBy) notify(ref, heldBy === undefined ? 'released' : 'held');
+    },
+  };
+}

@@ -1,0 +1,148 @@
+import {
+  type Failure,
+  type Plan,
+  planStepId,
+  type Progress,
+  type StepProgress,
+} from '../../domain/operation.js';
+import { isFailing, nextActions, percentOf, summarize } from '../../domain/progress.js';
+import type { Step } from './step.js';
+
+export const now = (): string => new Date().toISOString();
+
+export interface StepRecord extends StepProgress {
+  key?: string;
+  milestone?: boolean;
+  /** Failures in a row, which set the backoff. */
+  failures: number;
+}
+
+/** Plain JSON, because it crosses continue-as-new. */
+export interface BoardState {
+  operation: string;
+  runningSince: string;
+  passes: number;
+  resumeKey?: string;
+  details?: Record<string, string>;
+  /** Set once the steps no longer decide the state. */
+  outcome?: { state: 'Held' | 'Succeeded'; since: string };
+  records: StepRecord[];
+}
+
+type Described = Pick<Step, 'id' | 'name' | 'key' | 'milestone'>;
+
+const fresh = ({ id, name, key, milestone }: Described): StepRecord => ({
+  id,
+  name,
+  key,
+  milestone,
+  state: 'Pending',
+  attempts: 0,
+  failures: 0,
+});
+
+/** The record of a run's steps, from which the query, the search attributes and the status all derive. */
+export class Board {
+  constructor(
+    readonly state: BoardState = { operation: 'Plan', runningSince: now(), passes: 0, records: [] },
+  ) {}
+
+  /** A step's record, added if it has none. */
+  recordOf(step: Described): StepRecord {
+    const known = this.state.records.find(({ id }) => id === step.id);
+    if (known) return known;
+    const record = fresh(step);
+    this.state.records.push(record);
+    return record;
+  }
+
+  /** Unfinished steps keep their errors and attempts. Finished ones stay so only if the plan resumes. */
+  install(plan: Plan, steps: Described[]): void {
+    const resumes = plan.resumeKey !== undefined && plan.resumeKey === this.state.resumeKey;
+    const sameWork = resumes || (plan.resumeKey === undefined && plan.operation === this.state.operation);
+    const earlier = new Map(this.state.records.map((record) => [record.id, record]));
+    const carry = (step: Described): StepRecord => {
+      const record = earlier.get(step.id);
+      const applies = record && sameWork && record.key === step.key;
+      return applies && (resumes || record.state !== 'Succeeded') ? record : fresh(step);
+    };
+    Object.assign(this.state, {
+      operation: plan.operation,
+      resumeKey: plan.resumeKey,
+      details: plan.details,
+      outcome: undefined,
+      records: [...this.state.records.filter(({ id }) => id === planStepId), ...steps.map(carry)],
+    });
+  }
+
+  conclude(state: 'Held' | 'Succeeded', since = now()): void {
+    this.state.outcome = { state, since };
+    // What follows a convergence or a hold is new work, whatever its key.
+    this.state.resumeKey = undefined;
+    for (const record of this.state.records) {
+      if (record.state !== 'Succeeded' && record.state !== 'Pending') record.state = 'Cancelled';
+      record.nextAttemptAt = undefined;
+    }
+  }
+
+  progress(outcome = this.state.outcome): Progress {
+    const { operation, passes, details, runningSince, records } = this.state;
+    const steps = records.map(({ key: _key, milestone: _milestone, failures: _failures, ...step }) => step);
+    const summary = outcome ?? summarize(steps, runningSince);
+    const percent = summary.state === 'Succeeded' ? 100 : percentOf(steps);
+    return { operation, ...summary, percent, nextAction: nextActions[summary.state], passes, details, steps };
+  }
+
+  get planIsFailing(): boolean {
+    return this.state.records.some((record) => record.id === planStepId && isFailing(record));
+  }
+
+  /** Changes whenever the object's status should be written again. */
+  news(): string {
+    return this.state.records
+      .map((record) => {
+        if (isFailing(record)) return `${record.id}:${record.state}:${record.error}\n`;
+        if (record.state === 'Waiting' && record.waitingFor) return `${record.id}:${record.waitingFor}\n`;
+        return record.milestone && record.state === 'Succeeded' ? `${record.id}:${record.endedAt}\n` : '';
+      })
+      .join('');
+  }
+}
+
+/** A step that was failing or waiting stays so while it tries again, so that its state does not flicker. */
+export function begin(record: StepRecord): void {
+  if (record.state === 'Succeeded') Object.assign(record, { attempts: 0, startedAt: now() });
+  if (record.state !== 'Waiting') record.attempts += 1;
+  if (!isFailing(record) && record.state !== 'Waiting') record.state = 'Running';
+  Object.assign(record, {
+    startedAt: record.startedAt ?? now(),
+    endedAt: undefined,
+    nextAttemptAt: undefined,
+  });
+}
+
+const notWaiting = { waitingFor: undefined, waitingSince: undefined };
+
+export function succeed(record: StepRecord): void {
+  const noError = { error: undefined, errorClass: undefined, errorCodes: undefined, failingSince: undefined };
+  Object.assign(record, notWaiting, noError, { state: 'Succeeded', endedAt: now(), failures: 0 });
+}
+
+export function fail(record: StepRecord, failure: Failure, state: 'Retrying' | 'Blocked'): void {
+  Object.assign(record, notWaiting, {
+    state,
+    error: failure.message,
+    errorClass: failure.errorClass,
+    errorCodes: failure.codes?.length ? failure.codes : undefined,
+    failingSince: record.failingSince ?? now(),
+    failures: record.failures + 1,
+  });
+}
+
+export function startWaiting(record: StepRecord, waitingFor: string | undefined): void {
+  Object.assign(record, { state: 'Waiting', waitingFor, waitingSince: record.waitingSince ?? now() });
+}
+
+export function stopWaiting(record: StepRecord): void {
+  Object.assign(record, notWaiting, record.state === 'Waiting' && { state: 'Running' });
+}

@@ -1,0 +1,68 @@
+import { CancellationScope, condition } from '@temporalio/workflow';
+import type { WaitResult } from '../../domain/operation.js';
+import { PawlError } from '../../support/errors.js';
+import { waitActivities, workActivities } from './activities.js';
+import { now, startWaiting, type StepRecord, stopWaiting } from './board.js';
+import type { Inbox } from './inbox.js';
+import type { StepContext } from './step.js';
+
+/** A signal ended a wait. The step has not failed: the next plan decides what becomes of it. */
+export class Interruption extends Error {}
+
+/** The first round is short so that the reason shows soon; later ones are long to keep history small. */
+const lingerMs = (round: number): number => Math.min(2000 * 4 ** round, 120_000);
+const crowdedPauseMs = (round: number): number => Math.min(500 * 2 ** round, 30_000);
+
+export function contextFor<A, W>(record: StepRecord, inbox: Inbox, stalled: () => void): StepContext<A, W> {
+  async function pause(ms: number | undefined): Promise<void> {
+    if (ms === undefined) await condition(inbox.interrupted);
+    else if (ms > 0) await condition(inbox.interrupted, ms);
+    if (inbox.interrupted()) throw new Interruption();
+  }
+
+  async function interruptibly<T>(call: () => Promise<T>): Promise<T> {
+    await pause(0);
+    const scope = new CancellationScope();
+    let settled = false;
+    const result = scope.run(call);
+    void result.catch(() => undefined).then(() => (settled = true));
+    await condition(() => settled || inbox.interrupted());
+    if (settled) return result;
+    scope.cancel();
+    throw new Interruption();
+  }
+
+  return {
+    work: workActivities<A>(record.name),
+    replan: () => inbox.replan(),
+
+    async until<T>(wait: (waits: W) => Promise<WaitResult<T>>, { timeoutMs = Infinity } = {}): Promise<T> {
+      // A failing step keeps its state until the wait has an answer, or its error would flicker.
+      if (record.state === 'Running') startWaiting(record, undefined);
+      const deadline = Date.parse((record.waitingSince ??= now())) + timeoutMs;
+      for (let round = 0; ; round++) {
+        const linger = Math.max(0, Math.min(lingerMs(round), deadline - Date.now()));
+        const result = await interruptibly(() => wait(waitActivities<W>(record.name, linger)));
+        if (result.done) {
+          stopWaiting(record);
+          return result.value;
+        }
+        if (Date.now() >= deadline) {
+          throw new PawlError('TimedOut', `gave up after ${timeoutMs / 1000} s: ${result.waitingFor}`);
+        }
+        startWaiting(record, result.waitingFor);
+        stalled();
+        if (result.crowded) await pause(crowdedPauseMs(round));
+      }
+    },
+
+    async sleepUntil(time, waitingFor): Promise<void> {
+      const remaining = time === undefined ? undefined : Date.parse(time) - Date.now();
+      if (remaining !== undefined && remaining <= 0) return;
+      startWaiting(record, waitingFor);
+      stalled();
+      await pause(remaining);
+      stopWaiting(record);
+    },
+  };
+}

@@ -1,0 +1,115 @@
+import { CancellationScope, condition } from '@temporalio/workflow';
+import type { Backoff } from '../../domain/operation.js';
+import { backoffDelay } from '../../domain/progress.js';
+import { failureOf } from './activities.js';
+import { begin, type Board, fail, succeed } from './board.js';
+import { contextFor, Interruption } from './context.js';
+import type { Inbox } from './inbox.js';
+import type { Step } from './step.js';
+
+const firstGraceMs = 3000;
+const longestGraceMs = 600_000;
+
+/** Runs steps: in the order that they ask for, retrying each, until they are done or superseded. */
+export class Executor {
+  /** Replaced by the worker's own as soon as any activity answers. */
+  backoff: Backoff = { baseMs: 5000, maxMs: 30_000 };
+  private graceMs = firstGraceMs;
+  /** Steps that have failed or waited in this pass and not yet succeeded. */
+  private readonly stalled = new Set<string>();
+
+  constructor(
+    private readonly board: Board,
+    private readonly inbox: Inbox,
+    private readonly replanAfterFailures = Infinity,
+  ) {}
+
+  /** True if every step succeeded. However it ends, no step is still writing by then. */
+  async runGraph<A, W>(steps: Step<A, W>[]): Promise<boolean> {
+    const scope = new CancellationScope();
+    let settled = false;
+    const outcome = scope.run(() => this.startAll(steps));
+    void outcome.catch(() => undefined).then(() => (settled = true));
+
+    await CancellationScope.nonCancellable(async () => {
+      await condition(() => settled || this.inbox.interrupted());
+      // A signal ends waits and backoffs at once, but writers get a moment to finish. It grows each time
+      // it proves too short, so a stream of signals cannot keep a slow step from ever finishing.
+      const finished = settled || (await condition(() => settled, this.graceMs));
+      this.graceMs = finished ? firstGraceMs : Math.min(this.graceMs * 2, longestGraceMs);
+      if (!finished) scope.cancel();
+    });
+    return outcome;
+  }
+
+  private async startAll<A, W>(steps: Step<A, W>[]): Promise<boolean> {
+    const outcomes = new Map<string, Promise<boolean>>();
+    const ended = new Set<string>();
+    const byId = new Map(steps.map((step) => [step.id, step]));
+    // Behind a stalled step, another has had all the turn that it will get for now.
+    const isStalled = (id: string): boolean => this.stalled.has(id) || !!byId.get(id)?.after?.some(isStalled);
+    const hadTurn = (id: string): boolean => !byId.has(id) || ended.has(id) || isStalled(id);
+
+    const run = async (step: Step<A, W>): Promise<boolean> => {
+      const before = await Promise.all((step.after ?? []).map(async (id) => outcomes.get(id) ?? true));
+      if (!before.every(Boolean)) return false;
+      if (this.board.recordOf(step).state === 'Succeeded') return true;
+      const { notBefore } = step;
+      if (notBefore) await CancellationScope.nonCancellable(() => condition(() => notBefore.every(hadTurn)));
+      return this.retry(step);
+    };
+
+    this.stalled.clear();
+    for (const step of steps)
+      outcomes.set(
+        step.id,
+        run(step).finally(() => ended.add(step.id)),
+      );
+    return (await Promise.all(outcomes.values())).every(Boolean);
+  }
+
+  /** Tries one step until it succeeds (true), or is interrupted or cancelled (false). Never throws. */
+  async retry<A, W>(step: Step<A, W>): Promise<boolean> {
+    const record = this.board.recordOf(step);
+    const stalled = (): unknown => this.stalled.add(step.id);
+    const scope = CancellationScope.current();
+    if (step.blockedBy) {
+      fail(record, step.blockedBy, 'Blocked');
+      stalled();
+      await this.interruptedWithin(undefined);
+      return false;
+    }
+    for (let failures = 1; !scope.consideredCancelled; failures++) {
+      begin(record);
+      try {
+        await step.run(contextFor(record, this.inbox, stalled));
+        succeed(record);
+        this.stalled.delete(step.id);
+        return true;
+      } catch (error) {
+        if (error instanceof Interruption || scope.consideredCancelled) break;
+        const { retryable, backoff, ...failure } = failureOf(error);
+        this.backoff = backoff ?? this.backoff;
+        fail(record, failure, retryable ? 'Retrying' : 'Blocked');
+        stalled();
+        const delay = retryable ? backoffDelay(this.backoff, record.failures, Math.random()) : undefined;
+        if (delay) record.nextAttemptAt = new Date(Date.now() + delay).toISOString();
+        if (await this.interruptedWithin(delay)) break;
+        if (failures >= this.replanAfterFailures) {
+          this.inbox.replan();
+          break;
+        }
+      }
+    }
+    if (record.state === 'Running') record.state = 'Cancelled';
+    return false;
+  }
+
+  private async interruptedWithin(ms: number | undefined): Promise<boolean> {
+    const { interrupted } = this.inbox;
+    if (interrupted()) return true;
+    // A condition rejects only when its scope is cancelled.
+    const waited = ms === undefined ? condition(interrupted).then(() => true) : condition(interrupted, ms);
+    return waited.catch(() => true);
+  }
+}

@@ -1,0 +1,38 @@
+import { defineSignal, setHandler, workflowInfo } from '@temporalio/workflow';
+import { signals } from '../../domain/operation.js';
+
+/** Well under Temporal's own limits, so that a worker which takes a run over replays it quickly. */
+const maxHistoryEvents = 3000;
+
+/** Signals are hints: all that is kept of them is that the plan may be out of date. */
+export class Inbox {
+  private stale = false;
+
+  constructor(public retried: boolean) {
+    setHandler(defineSignal(signals.changed), () => this.replan());
+    setHandler(defineSignal(signals.retry), () => {
+      this.retried = true;
+      this.replan();
+    });
+  }
+
+  replan(): void {
+    this.stale = true;
+  }
+
+  /** The plan about to be made covers everything heard so far. Returns whether that includes a retry. */
+  take(): boolean {
+    const { retried } = this;
+    this.stale = false;
+    this.retried = false;
+    return retried;
+  }
+
+  get historyIsFull(): boolean {
+    const { historyLength, continueAsNewSuggested } = workflowInfo();
+    return continueAsNewSuggested || historyLength > maxHistoryEvents;
+  }
+
+  /** Waits and backoffs end when this holds. */
+  readonly interrupted = (): boolean => this.stale || this.historyIsFull;
+}

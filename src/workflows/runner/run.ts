@@ -1,0 +1,162 @@
+import {
+  ApplicationFailure,
+  CancellationScope,
+  condition,
+  continueAsNew,
+  defineQuery,
+  setHandler,
+  workflowInfo,
+} from '@temporalio/workflow';
+import type { Planned, SharedActivities } from '../../activities/shared.js';
+import {
+  type Basis,
+  type ObjectRef,
+  parseWorkflowId,
+  type Plan,
+  planStepId,
+  type Progress,
+  progressQuery,
+  reportStepId,
+} from '../../domain/operation.js';
+import { workActivities } from './activities.js';
+import { Board, type BoardState, now } from './board.js';
+import { display } from './display.js';
+import { Executor } from './executor.js';
+import { Inbox } from './inbox.js';
+import { Reporter } from './reporter.js';
+import { checkOrder, type Operation, type Step } from './step.js';
+
+/** What crosses continue-as-new. A first run takes no argument: its workflow ID names the object. */
+export interface Carried {
+  board: BoardState;
+  retried: boolean;
+}
+
+type Next<P, A, W> = { heldSince: string } | { plan: P; steps: Step<A, W>[] };
+
+class Run<P extends Plan, A, W> {
+  private readonly board: Board;
+  private readonly inbox: Inbox;
+  private readonly executor: Executor;
+  private readonly reporter: Reporter;
+  private readonly refreshDisplay: () => void;
+  private current?: { plan: P; basis: Basis };
+
+  constructor(
+    private readonly ref: ObjectRef,
+    private readonly operation: Operation<P, A, W>,
+    carried?: Carried,
+  ) {
+    this.board = new Board(carried?.board);
+    this.inbox = new Inbox(carried?.retried ?? false);
+    this.executor = new Executor(this.board, this.inbox, operation.replanAfterFailures);
+    this.reporter = new Reporter(ref, this.board);
+    this.refreshDisplay = display(this.board);
+    setHandler(defineQuery<Progress>(progressQuery), () => this.board.progress());
+  }
+
+  async untilConverged(): Promise<void> {
+    const root = CancellationScope.current();
+    for (;;) {
+      const converged = await this.pass();
+      if (converged && !this.inbox.interrupted() && !root.consideredCancelled) return this.refreshDisplay();
+      if (root.consideredCancelled) {
+        await CancellationScope.nonCancellable(() => this.hold());
+        await root.cancelRequested;
+      }
+      if (this.inbox.historyIsFull) {
+        const carried: Carried = { board: this.board.state, retried: this.inbox.retried };
+        await continueAsNew(carried);
+      }
+    }
+  }
+
+  private async pass(): Promise<boolean> {
+    const next = await this.plan();
+    if (!next) return false;
+    if ('heldSince' in next) {
+      this.board.conclude('Held', next.heldSince || this.board.state.runningSince);
+      await condition(this.inbox.interrupted).catch(() => undefined);
+      return false;
+    }
+    const { plan, steps } = next;
+    this.board.install(plan, steps);
+    const done = await this.reporter.during(plan, () => this.executor.runGraph(steps));
+    return done && !this.inbox.interrupted() && this.finish(plan);
+  }
+
+  /** Planning is a step like any other, so its failures show, back off and obey `retry`. */
+  private async plan(): Promise<Next<P, A, W> | undefined> {
+    let next: Next<P, A, W> | undefined;
+    const step: Step<SharedActivities, never> = {
+      id: planStepId,
+      name: 'Plan',
+      run: async ({ work }) => {
+        const retried = this.inbox.take();
+        this.board.state.passes += 1;
+        if (this.board.state.outcome?.state === 'Succeeded') this.board.state.outcome = undefined;
+        try {
+          const planned = (await work.planOperation(this.ref, { retried })) as Planned<P>;
+          this.executor.backoff = planned.backoff;
+          this.current = 'plan' in planned ? planned : undefined;
+          next =
+            'plan' in planned
+              ? { ...planned, steps: checkOrder(this.operation.steps(planned.plan)) }
+              : planned;
+        } catch (error) {
+          // The request stands until a plan has honoured it.
+          this.inbox.retried ||= retried;
+          if (!CancellationScope.current().consideredCancelled) {
+            this.current = undefined;
+            this.board.state.outcome = undefined;
+          }
+          throw error;
+        }
+      },
+    };
+    await this.reporter.during(undefined, () => this.executor.retry(step));
+    return next;
+  }
+
+  private async finish(plan: P): Promise<boolean> {
+    const progress = this.board.progress({ state: 'Succeeded', since: now() });
+    const reported = await this.executor.retry<SharedActivities, never>({
+      id: reportStepId,
+      name: 'Report progress',
+      run: ({ work }) => work.reportProgress(this.ref, { plan, progress }),
+    });
+    if (reported) this.board.conclude('Succeeded');
+    return reported;
+  }
+
+  private async hold(): Promise<void> {
+    // Only a retry sent after the cancellation may undo it.
+    this.inbox.take();
+    this.board.conclude('Held');
+    this.refreshDisplay();
+    // Without the record the next run would carry on, so this tries for as long as it takes.
+    const shared = workActivities<SharedActivities>('Hold', { retry: { maximumInterval: '30s' } });
+    await shared.recordHold(this.ref, this.current?.basis, {
+      plan: this.current?.plan,
+      progress: this.board.progress(),
+    });
+    if (this.inbox.retried) await shared.releaseHold(this.ref);
+  }
+}
+
+/** The workflow for one kind of operation. Export it under the kind's name. */
+export function workflowFor<P extends Plan, A, W>(
+  operation: Operation<P, A, W>,
+): (carried?: Carried) => Promise<void> {
+  return async (carried) => {
+    const { workflowId, workflowType } = workflowInfo();
+    const ref = parseWorkflowId(workflowId);
+    if (ref?.kind !== workflowType) {
+      throw ApplicationFailure.nonRetryable(
+        `${workflowId} names no ${workflowType} object`,
+        'InvalidWorkflowId',
+      );
+    }
+    await new Run(ref, operation, carried).untilConverged();
+  };
+}
