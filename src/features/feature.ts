@@ -1,7 +1,7 @@
 import type { Registry } from 'prom-client';
 import type { Subject } from '../activities/subject.js';
 import type { OperationKind } from '../domain/operation.js';
-import type { KubeClient } from '../kube/types.js';
+import type { ClientOptions, Kind, KubeClient } from '../kube/types.js';
 import type { Flags } from '../process/flags/index.js';
 import type { Logger } from '../support/log.js';
 import type { Notifier } from '../triggers/types.js';
@@ -11,6 +11,8 @@ export interface Environment {
   flags: Flags;
   /** The control plane. In a worker its requests end with the activity that made them. */
   controlPlane: KubeClient;
+  /** For clients of other clusters: counts their requests and, in a worker, ends them likewise. */
+  clientOptions: Pick<ClientOptions, 'signal' | 'observe'>;
   log: Logger;
   metrics: Registry;
 }
@@ -33,6 +35,8 @@ export interface StarterEnvironment extends Environment {
 export interface Feature {
   name: string;
   enabled(flags: Flags): boolean;
+  /** Kinds that the control plane must serve, or the process does not start. */
+  requires?(flags: Flags): Kind[];
   worker?(environment: Environment): WorkerParts | Promise<WorkerParts>;
   /** Runs in every starter, leader or not: listeners and admission servers. Resolves once serving. */
   serve?(environment: StarterEnvironment): Promise<void>;
