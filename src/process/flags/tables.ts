@@ -2,6 +2,7 @@ import type { Flag, FlagTable, ValuesOf } from './define.js';
 import { moduleFlags } from './modules.js';
 import { pacingFlags } from './pacing.js';
 import { processFlags } from './process.js';
+import { shootFlags } from './shoots.js';
 import { watcherFlags } from './watcher.js';
 
 /** A table listed here is parsed, typed, shown by `--help` and checked against docs/flags.md. */
@@ -10,6 +11,7 @@ export const tables = [
   pacingFlags,
   moduleFlags,
   watcherFlags,
+  shootFlags,
 ] as const satisfies readonly FlagTable[];
 
 type Merged<Tables> = Tables extends readonly [FlagTable<infer F>, ...infer Rest]

@@ -82,6 +82,14 @@ const rules: Rule[] = [
   bindAddress('manifest-skr-listener-bind-address'),
   ({ 'listener-address': address }) =>
     address !== '' && !parseAddress(address)?.host && '--listener-address must be host:port',
+  (flags) => flags['enable-shoots'] && !flags['seed-name'] && '--enable-shoots needs --seed-name',
+  positive('shoot-sync-period'),
+  positive('shoot-health-interval'),
+  positive('shoot-api-server-replicas'),
+  positive('shoot-certificate-validity'),
+  within('shoot-api-server-port', 1, 65535),
+  positive('kyma-kubeconfig-validity'),
+  within('kyma-kubeconfig-rotation-ratio', 0.01, 1),
 ];
 
 /** Throws for the first rule that is broken. The process then exits with 1. */

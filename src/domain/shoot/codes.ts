@@ -1,0 +1,20 @@
+import { PawlError } from '../../support/errors.js';
+
+export const rateLimitCode = 'ERR_INFRA_RATE_LIMITS_EXCEEDED';
+
+const finalCodes = new Set([
+  'ERR_INFRA_UNAUTHENTICATED',
+  'ERR_INFRA_UNAUTHORIZED',
+  'ERR_INFRA_DEPENDENCIES',
+  'ERR_CONFIGURATION_PROBLEM',
+  'ERR_INFRA_QUOTA_EXCEEDED',
+  rateLimitCode,
+  'ERR_PROBLEMATIC_WEBHOOK',
+]);
+
+/** Retrying cannot help, so the Shoot is `Failed`. */
+export const hasFinalCode = (codes: string[] = []): boolean => codes.some((code) => finalCodes.has(code));
+
+/** Only a change to the Shoot, or to an object that it names, mends this. */
+export const configurationProblem = (message: string): PawlError =>
+  new PawlError('Misconfigured', message, { retryable: false, codes: ['ERR_CONFIGURATION_PROBLEM'] });

@@ -1,0 +1,57 @@
+// The two annotations that hold lists: what people ask of a Shoot, and the tasks that follow from its spec.
+import { digestOf } from '../../support/digest.js';
+import { annotations, isWorkerless, tasks, wantsHibernation, type Task } from './names.js';
+import { recordOf, type ShootRecord } from './record.js';
+import type { Shoot } from './types.js';
+
+const entriesOf = ({ metadata }: Shoot, key: string, separator: string): string[] =>
+  (metadata.annotations?.[key] ?? '')
+    .split(separator)
+    .map((entry) => entry.trim())
+    .filter(Boolean);
+
+/** As a merge patch: an emptied annotation is removed. */
+const listAnnotation = (
+  key: string,
+  entries: string[],
+  separator: string,
+): Record<string, string | null> => ({
+  [key]: [...new Set(entries)].join(separator) || null,
+});
+
+export const requestsOf = (shoot: Shoot): string[] => entriesOf(shoot, annotations.operation, ';');
+
+export const requestsAnnotation = (requests: string[]): Record<string, string | null> =>
+  listAnnotation(annotations.operation, requests, ';');
+
+export const tasksOf = (shoot: Shoot): string[] => entriesOf(shoot, annotations.tasks, ',');
+
+export const tasksAnnotation = (entries: string[]): Record<string, string | null> =>
+  listAnnotation(annotations.tasks, entries, ',');
+
+export function specRecordOf(shoot: Shoot): NonNullable<ShootRecord['last']> {
+  const { infrastructureConfig, workersSettings, workers = [] } = shoot.spec.provider;
+  return {
+    infrastructure: digestOf([infrastructureConfig, workersSettings?.sshAccess]),
+    dns: digestOf(shoot.spec.dns),
+    hibernated: wantsHibernation(shoot),
+    images: Object.fromEntries(
+      workers.flatMap(({ name, machine: { image } }) =>
+        image ? [[name, { name: image.name, version: image.version }]] : [],
+      ),
+    ),
+  };
+}
+
+/** The tasks that creation, waking or a changed spec call for. */
+export function newTasksOf(shoot: Shoot): Task[] {
+  const before = recordOf(shoot).last;
+  const now = specRecordOf(shoot);
+  const all = !before || (before.hibernated && !now.hibernated);
+  return [
+    ...(!isWorkerless(shoot) && (all || before.infrastructure !== now.infrastructure)
+      ? [tasks.infrastructure]
+      : []),
+    ...(all || before.dns !== now.dns ? [tasks.internalDns, tasks.externalDns] : []),
+  ];
+}
