@@ -1,0 +1,147 @@
+import { STATUS_CODES } from 'node:http';
+import { z } from 'zod';
+import { Authenticator, isRefusal } from './authentication.js';
+import { ambientCredentials, type Credential, credentialsFor } from './credentials.js';
+import { algorithmOf, contentDigest, isDigest } from './digest.js';
+import { MiB, OciError, tooLarge } from './errors.js';
+import { readJson } from './json.js';
+import { formatReference, type Reference } from './reference.js';
+import { type Answer, Transport, type TransportOptions } from './transport.js';
+
+export const descriptorSchema = z.object({
+  digest: z.string(),
+  mediaType: z.string().optional(),
+  size: z.number().optional(),
+  annotations: z.record(z.string(), z.string()).nullish(),
+  platform: z.object({ os: z.string(), architecture: z.string() }).partial().nullish(),
+});
+
+const imageSchema = z.object({ config: descriptorSchema, layers: z.array(descriptorSchema) });
+const indexSchema = z.object({ manifests: z.array(descriptorSchema).optional() });
+const errorsSchema = z.object({ errors: z.array(z.object({ message: z.string() })) });
+
+/** What a manifest says of a blob. */
+export type ContentDescriptor = z.infer<typeof descriptorSchema>;
+
+export interface Image extends z.infer<typeof imageSchema> {
+  /** Of what the reference names: the index, if there is one. */
+  digest: string;
+}
+
+export interface OciClientOptions extends TransportOptions {
+  /** Asked for a repository that no given credential covers. Default: the user's Docker configuration. */
+  ambient?: () => Promise<Credential[]>;
+}
+
+const manifestLimitBytes = 4 * MiB;
+const manifestTypes = [
+  'application/vnd.oci.image.manifest.v1+json',
+  'application/vnd.oci.image.index.v1+json',
+  'application/vnd.docker.distribution.manifest.v2+json',
+  'application/vnd.docker.distribution.manifest.list.v2+json',
+].join(', ');
+
+function detailOf({ status, body }: Answer): string {
+  const plain = `${status} ${STATUS_CODES[status] ?? ''}`.trim();
+  try {
+    const [first] = readJson(body, errorsSchema, 'the error').errors;
+    return first ? `${plain}: ${first.message.replace(/\s+/g, ' ').slice(0, 200)}` : plain;
+  } catch {
+    return plain;
+  }
+}
+
+function failureOf(answer: Answer, what: string, tried: Credential[]): OciError {
+  const detail = detailOf(answer);
+  if (answer.status === 404) return new OciError('ArtifactNotFound', `${what} was not found (${detail})`);
+  if (!isRefusal(answer))
+    return new OciError('RegistryError', `the registry failed to serve ${what} (${detail})`);
+  const sources = [...new Set(tried.map(({ source }) => source))].join(', ');
+  const using = sources ? `with the credentials in ${sources}` : 'and no credentials are set for it';
+  return new OciError('RegistryDenied', `access to ${what} was denied ${using} (${detail})`);
+}
+
+function verify(content: Buffer, expected: string, what: string): void {
+  const actual = contentDigest(content, algorithmOf(expected));
+  if (actual === expected) return;
+  throw new OciError(
+    'DigestMismatch',
+    `digest mismatch: ${what} should hash to ${expected} but hashes to ${actual}`,
+  );
+}
+
+function checkedDigest(digest: string): string {
+  if (isDigest(digest)) return digest;
+  throw new OciError(
+    'InvalidReference',
+    `${JSON.stringify(digest.slice(0, 150))} is not a sha256 or sha512 digest`,
+  );
+}
+
+/** Pulls from OCI registries. Whatever it returns has been checked against its digest. */
+export class OciClient {
+  private readonly authenticator: Authenticator;
+  private readonly ambient: () => Promise<Credential[]>;
+
+  constructor({ ambient = ambientCredentials, ...transport }: OciClientOptions = {}) {
+    this.authenticator = new Authenticator(new Transport(transport));
+    this.ambient = ambient;
+  }
+
+  /** The image's manifest. Of an index, that is its only entry or the one for linux/amd64. */
+  async image(reference: Reference, credentials: Credential[] = []): Promise<Image> {
+    const what = `the manifest of ${formatReference(reference)}`;
+    const { content, digest } = await this.manifest(reference, credentials);
+    const { manifests } = readJson(content, indexSchema, what);
+    if (!manifests) return { ...readJson(content, imageSchema, what), digest };
+    const entry =
+      manifests.length === 1
+        ? manifests[0]
+        : manifests.find(({ platform }) => platform?.os === 'linux' && platform.architecture === 'amd64');
+    if (!entry) throw new OciError('InvalidArtifact', `${what} is an index with no image for linux/amd64`);
+    const chosen = await this.manifest({ ...reference, digest: checkedDigest(entry.digest) }, credentials);
+    return { ...readJson(chosen.content, imageSchema, what), digest };
+  }
+
+  async manifest(
+    reference: Reference,
+    credentials: Credential[] = [],
+  ): Promise<{ content: Buffer; digest: string }> {
+    const what = formatReference(reference);
+    const path = `manifests/${reference.digest ?? reference.tag ?? 'latest'}`;
+    const call = { what, limitBytes: manifestLimitBytes, accept: manifestTypes };
+    const answer = await this.get(reference, path, call, credentials);
+    const expected = reference.digest ?? answer.header('docker-content-digest');
+    if (expected) verify(answer.body, checkedDigest(expected), `the manifest of ${what}`);
+    return { content: answer.body, digest: expected || contentDigest(answer.body) };
+  }
+
+  /** One that is declared or turns out to be over the limit is refused without reading the rest. */
+  async blob(
+    repository: Reference,
+    { digest, size = 0 }: ContentDescriptor,
+    limitBytes: number,
+    credentials: Credential[] = [],
+  ): Promise<Buffer> {
+    const where = `${repository.host}/${repository.path}`;
+    const what = `blob ${where}@${checkedDigest(digest)}`;
+    if (size > limitBytes) throw tooLarge(what, limitBytes);
+    const { body } = await this.get(repository, `blobs/${digest}`, { what, limitBytes }, credentials);
+    verify(body, digest, `a blob of ${where}`);
+    return body;
+  }
+
+  private async get(
+    repository: Reference,
+    path: string,
+    call: { what: string; limitBytes: number; accept?: string },
+    given: Credential[],
+  ): Promise<Answer> {
+    let credentials = credentialsFor(given, repository);
+    if (credentials.length === 0) credentials = credentialsFor(await this.ambient(), repository);
+    const url = new URL(`/v2/${repository.path}/${path}`, repository.origin);
+    const answer = await this.authenticator.send({ ...call, url }, repository, credentials);
+    if (answer.status !== 200) throw failureOf(answer, call.what, credentials);
+    return answer;
+  }
+}
