@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import { LRUCache } from 'lru-cache';
-import { describe, idOf, keyOf } from '../domain/objects.js';
+import { describe, idOf, keyOf, microTimestamp } from '../domain/objects.js';
 import { isNotFound } from '../kube/errors.js';
 import type { KubeClient, KubeObject } from '../kube/types.js';
 import { messageOf } from '../support/errors.js';
@@ -32,8 +32,6 @@ const maxNoteBytes = 1024;
 const seriesIntervalMs = 60_000;
 /** For errors whose text differs each time. */
 const newEventsPerObject = { count: 50, windowMs: 300_000 };
-
-const microTime = (): string => new Date().toISOString().replace('Z', '000Z');
 
 function endOf(note: string, length: number): string {
   const characters = [...note].slice(-Math.min(length, maxNoteBytes));
@@ -75,7 +73,7 @@ export function createEventRecorder(
         known.count++;
         if (known.count > 2 && Date.now() - known.writtenAt < seriesIntervalMs) return;
         known.writtenAt = Date.now();
-        const series = { count: known.count, lastObservedTime: microTime() };
+        const series = { count: known.count, lastObservedTime: microTimestamp(new Date()) };
         await client.patch(idFor(known), { series }, { manager: reporter });
         return;
       }
@@ -90,7 +88,7 @@ export function createEventRecorder(
         reason,
         action: reason,
         note,
-        eventTime: microTime(),
+        eventTime: microTimestamp(new Date()),
         regarding: { apiVersion: object.apiVersion, kind: object.kind, name, namespace, uid },
         reportingController: reporter,
         reportingInstance: `pawl-${hostname()}`.slice(0, 128),

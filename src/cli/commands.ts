@@ -7,4 +7,13 @@ export interface CommandEntry {
   load(): Promise<{ define(command: Command): void }>;
 }
 
-export const commands: CommandEntry[] = [];
+export const commands: CommandEntry[] = [
+  { name: 'run', summary: 'Run a worker and a starter in one process', load: () => import('./run.js') },
+  { name: 'worker', summary: 'Run workflows and their activities', load: () => import('./worker.js') },
+  { name: 'starter', summary: 'Watch for changes and start workflows', load: () => import('./starter.js') },
+  {
+    name: 'install',
+    summary: "Apply those of Pawl's CRDs that are not served yet",
+    load: () => import('./install.js'),
+  },
+];

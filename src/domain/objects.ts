@@ -54,6 +54,9 @@ export const secretData = (texts: Record<string, string>): Record<string, string
 /** Kubernetes keeps whole seconds. */
 export const timestamp = (date: Date): string => date.toISOString().replace(/\.\d+Z$/, 'Z');
 
+/** The format of a Lease's and an Event's times, which must have six decimals. */
+export const microTimestamp = (date: Date): string => date.toISOString().replace('Z', '000Z');
+
 /** Stamps a condition, moving its transition time only if its status differs from the stored one. */
 export function stampCondition<C extends { type: string; status: string }>(
   condition: C,

@@ -2,9 +2,9 @@ import { readdir, readFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { loadAll } from 'js-yaml';
 import { describe, isKind, kinds } from '../domain/objects.js';
 import type { Condition, KubeClient, KubeObject } from '../kube/types.js';
+import { parseManifests } from '../kube/yaml.js';
 import { PawlError, withContext } from '../support/errors.js';
 
 interface Crd extends KubeObject {
@@ -27,7 +27,7 @@ async function readFolders(root: string): Promise<KubeObject[][]> {
   const files = (await readdir(root, { recursive: true })).filter((file) => /\.ya?ml$/.test(file)).sort();
   const folders = new Map<string, KubeObject[]>();
   for (const file of files) {
-    const objects = loadAll(await readFile(join(root, file), 'utf8')).filter(Boolean) as KubeObject[];
+    const objects = parseManifests(await readFile(join(root, file), 'utf8'), { source: file });
     folders.set(dirname(file), [...(folders.get(dirname(file)) ?? []), ...objects]);
   }
   return [...folders.values()];

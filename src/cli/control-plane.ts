@@ -1,0 +1,14 @@
+import { Option } from 'commander';
+import { ambientAccess } from '../kube/access.js';
+import { connect } from '../kube/client.js';
+import type { KubeClient } from '../kube/types.js';
+
+export interface ClusterOptions {
+  kubeconfig?: string;
+}
+
+export const kubeconfigOption = (): Option =>
+  new Option('--kubeconfig <file>', 'the control plane (default: KUBECONFIG, the pod, then ~/.kube/config)');
+
+export const openControlPlane = ({ kubeconfig }: ClusterOptions): KubeClient =>
+  connect(ambientAccess(kubeconfig));

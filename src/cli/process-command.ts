@@ -1,0 +1,48 @@
+import type { Command } from 'commander';
+import {
+  flagHelp,
+  HelpRequested,
+  parseFlags,
+  UsageError,
+  validateFlags,
+  type Flags,
+} from '../process/flags/index.js';
+import type { Role } from '../process/host.js';
+import { printable } from './terminal.js';
+
+const syntax = `Flags are written as in Go: -name or --name, --name=value or --name value, --boolean=false, 1h30m.
+Temporal is found through TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and the other standard TEMPORAL_* settings.`;
+
+function flagsOf(command: Command): Flags {
+  try {
+    return parseFlags(process.argv.slice(3));
+  } catch (error) {
+    if (error instanceof HelpRequested) command.help();
+    if (error instanceof UsageError) command.error(printable(error.message));
+    throw error;
+  }
+}
+
+/** `run`, `worker` and `starter` take Lifecycle Manager's flags, which commander leaves unread. */
+export function defineProcess(command: Command, loadRoles: () => Promise<Role[]>): void {
+  command
+    .usage('[flags]')
+    .helpOption(false)
+    .allowUnknownOption()
+    .allowExcessArguments()
+    .addHelpText('after', () => `\n${syntax}\n\n${flagHelp()}`)
+    .action(async () => {
+      const flags = flagsOf(command);
+      const { createLogger } = await import('../process/logging.js');
+      const { exitCodes, exitWith, stopSignal } = await import('../process/lifetime.js');
+      const log = createLogger(flags['log-level']);
+      const signal = stopSignal(log);
+      try {
+        validateFlags(flags);
+      } catch (error) {
+        exitWith(log, exitCodes.startFailed, 'invalid flags', error);
+      }
+      const { runRoles } = await import('../process/run.js');
+      await runRoles(await loadRoles(), flags, log, signal);
+    });
+}

@@ -1,0 +1,26 @@
+import type { Registry } from 'prom-client';
+import type { Flags } from './flags/index.js';
+import { serveRoutes } from './http.js';
+import { profileRoutes } from './profiles.js';
+
+/** Probes, metrics and profiles. `whyNotReady` answers nothing when the process is ready. */
+export async function serveEndpoints(
+  flags: Flags,
+  metrics: Registry,
+  whyNotReady: () => Promise<string | undefined>,
+): Promise<void> {
+  await serveRoutes('health-probe-bind-address', flags['health-probe-bind-address'], {
+    '/healthz': () => ({ body: 'ok' }),
+    '/readyz': async () => {
+      const problem = await whyNotReady();
+      return problem ? { status: 503, body: problem } : { body: 'ok' };
+    },
+  });
+  await serveRoutes('metrics-bind-address', flags['metrics-bind-address'], {
+    '/metrics': async () => ({ contentType: metrics.contentType, body: await metrics.metrics() }),
+  });
+  if (flags.pprof) {
+    const routes = await profileRoutes(flags['pprof-server-timeout']);
+    await serveRoutes('pprof-bind-address', flags['pprof-bind-address'], routes);
+  }
+}

@@ -1,0 +1,32 @@
+import type { Registry } from 'prom-client';
+import type { Environment, Feature } from '../features/feature.js';
+import type { ClientOptions, KubeClient } from '../kube/types.js';
+import type { Flags } from './flags/index.js';
+import type { ProcessLogger } from './logging.js';
+import type { Temporal } from './temporal/connection.js';
+
+/** What a process gives its roles. */
+export interface Host {
+  flags: Flags;
+  log: ProcessLogger;
+  metrics: Registry;
+  temporal: Temporal;
+  /** Those that are on. */
+  features: Feature[];
+  /** Aborts when the process begins to stop. */
+  signal: AbortSignal;
+  /** With a client of the control plane whose requests end when `signal` says so. */
+  environment(signal?: ClientOptions['signal']): Environment;
+  /** With a client of its own, so that no backlog of other requests delays a renewal. */
+  lease: { client: KubeClient; namespace: string };
+}
+
+export interface Running {
+  /** Resolves after the host's signal, once the work has stopped. A rejection ends the process. */
+  stopped: Promise<void>;
+  /** Called on a clean stop, after the work of every role has stopped. */
+  release?(): Promise<void>;
+}
+
+/** The worker or the starter. It resolves once it is ready. */
+export type Role = (host: Host) => Promise<Running>;

@@ -1,0 +1,23 @@
+import type { WorkerParts } from '../features/feature.js';
+
+/** Two features that use one name would silently run each other's code. */
+function union<T extends object>(what: string, sets: (T | undefined)[]): T {
+  const entries = sets.flatMap((set) => Object.entries(set ?? {}));
+  const names = entries.map(([name]) => name);
+  const repeated = names.find((name, index) => names.indexOf(name) !== index);
+  if (repeated) throw new Error(`two features provide the ${what} ${repeated}`);
+  return Object.fromEntries(entries) as T;
+}
+
+export function mergeParts(parts: Partial<WorkerParts>[]): Required<WorkerParts> {
+  const merged = <Key extends keyof WorkerParts>(key: Key, what: string): NonNullable<WorkerParts[Key]> =>
+    union(
+      what,
+      parts.map((part) => part[key]),
+    ) as NonNullable<WorkerParts[Key]>;
+  return {
+    subjects: merged('subjects', 'subject'),
+    activities: merged('activities', 'activity'),
+    waits: merged('waits', 'wait'),
+  };
+}

@@ -1,0 +1,121 @@
+import { readFile } from 'node:fs/promises';
+import { controlPlaneNamespace } from '../domain/kyma/names.js';
+import type { Feature } from '../features/feature.js';
+import { features } from '../features/index.js';
+import { ambientAccess } from '../kube/access.js';
+import { connect } from '../kube/client.js';
+import type { KubeClient } from '../kube/types.js';
+import { messageOf, PawlError, withContext } from '../support/errors.js';
+import { aborted, within } from '../support/timing.js';
+import { serveEndpoints } from './endpoints.js';
+import type { Flags } from './flags/index.js';
+import type { Host, Role, Running } from './host.js';
+import { exitCodes, exitWith } from './lifetime.js';
+import type { ProcessLogger } from './logging.js';
+import { countRequests, createRegistry } from './metrics/registry.js';
+import { onceTemporalIsUp, openTemporal } from './temporal/connection.js';
+import { registerSearchAttributes } from './temporal/search-attributes.js';
+
+/** Together they stay under the ten seconds that Lifecycle Manager's pod allows for termination. */
+const drainMs = 7000;
+const releaseMs = 2000;
+
+const podNamespace = (): Promise<string> =>
+  readFile('/var/run/secrets/kubernetes.io/serviceaccount/namespace', 'utf8').then(
+    (namespace) => namespace.trim(),
+    () => controlPlaneNamespace,
+  );
+
+async function assertKindsServed(client: KubeClient, enabled: Feature[], flags: Flags): Promise<void> {
+  const missing: string[] = [];
+  for (const feature of enabled) {
+    for (const kind of feature.requires?.(flags) ?? []) {
+      const served = await client.discover(kind).catch((error: unknown) => {
+        throw withContext('reading the control plane', error);
+      });
+      if (!served) missing.push(`${kind.kind} (${kind.apiVersion}) for ${feature.name}`);
+    }
+  }
+  if (missing.length === 0) return;
+  throw new PawlError(
+    'UnknownKind',
+    `the control plane does not serve ${missing.join(', ')}. Install the CRDs ("pawl install" has Pawl's own) or turn the feature off`,
+  );
+}
+
+async function createHost(flags: Flags, log: ProcessLogger, signal: AbortSignal): Promise<Host> {
+  const metrics = createRegistry();
+  const observe = countRequests(metrics);
+  const access = ambientAccess(flags.kubeconfig);
+  const limits = flags['k8s-client-qps'] > 0 && {
+    qps: flags['k8s-client-qps'],
+    burst: Math.max(1, flags['k8s-client-burst']),
+  };
+  return {
+    flags,
+    log,
+    metrics,
+    signal,
+    temporal: openTemporal(),
+    features: features.filter((feature) => feature.enabled(flags)),
+    environment(requestSignal) {
+      const clientOptions = { observe, signal: requestSignal };
+      const controlPlane = connect(access, { ...clientOptions, ...limits, connections: 64 });
+      return { flags, log, metrics, controlPlane, clientOptions };
+    },
+    lease: {
+      client: connect(access, {
+        observe,
+        timeoutMs: Math.min(15_000, flags['leader-election-renew-deadline'] / 2),
+      }),
+      namespace: flags['leader-election-namespace'] || (await podNamespace()),
+    },
+  };
+}
+
+/** Runs the roles until the signal aborts or one of them fails, and then exits the process. */
+export async function runRoles(
+  roles: Role[],
+  flags: Flags,
+  log: ProcessLogger,
+  signal: AbortSignal,
+): Promise<never> {
+  const running: Running[] = [];
+  const failWith =
+    (code: number, message: string) =>
+    (error: unknown): void => {
+      if (!signal.aborted) exitWith(log, code, message, error);
+      if (error !== signal.reason) log.warn({ error: messageOf(error) }, 'failed while stopping');
+    };
+
+  async function start(): Promise<void> {
+    const host = await createHost(flags, log, signal);
+    await serveEndpoints(flags, host.metrics, async () => {
+      if (signal.aborted) return 'stopping';
+      const problem = await host.temporal.check(2000).then(() => undefined, messageOf);
+      return problem ?? (running.length < roles.length ? 'starting' : undefined);
+    });
+    await assertKindsServed(host.lease.client, host.features, flags);
+    // Before the election: a Pawl that cannot work must not take the Lease.
+    await onceTemporalIsUp(host, () => registerSearchAttributes(host.temporal));
+    for (const role of roles) {
+      signal.throwIfAborted();
+      const { stopped, release } = await role(host);
+      running.push({ stopped: stopped.catch(failWith(exitCodes.failed, 'failed while running')), release });
+    }
+    log.info({ features: host.features.map(({ name }) => name) }, 'started');
+  }
+
+  void start().catch(failWith(exitCodes.startFailed, 'could not start'));
+  await aborted(signal);
+
+  await within<unknown>(drainMs, Promise.all(running.map(({ stopped }) => stopped)), () =>
+    log.warn({}, 'leaving unfinished work to the next worker'),
+  );
+  const released = Promise.all(running.map(async ({ release }) => release?.())).catch((error: unknown) =>
+    log.warn({ error: messageOf(error) }, 'could not release the Lease'),
+  );
+  await within<unknown>(releaseMs, released, () => log.warn({}, 'could not release the Lease in time'));
+  log.info({}, 'stopped');
+  process.exit(exitCodes.stopped);
+}

@@ -1,0 +1,74 @@
+import { fileURLToPath } from 'node:url';
+import {
+  NativeConnection,
+  Worker,
+  type ActivityInterceptorsFactory,
+  type WorkerOptions,
+} from '@temporalio/worker';
+import { waitQueueOf } from '../../domain/operation.js';
+import { PawlError, messageOf } from '../../support/errors.js';
+import { aborted } from '../../support/timing.js';
+import type { Host } from '../host.js';
+import { onceTemporalIsUp } from './connection.js';
+
+export interface Queue {
+  activities: object;
+  slots: number;
+  interceptors: ActivityInterceptorsFactory[];
+}
+
+const bundlePath = fileURLToPath(new URL('../../../dist/workflow-bundle.js', import.meta.url));
+
+const optionsOf = (
+  { activities, slots, interceptors }: Queue,
+  throttleMs: number,
+): Partial<WorkerOptions> => ({
+  activities,
+  maxConcurrentActivityTaskExecutions: slots,
+  interceptors: { activity: interceptors },
+  // An activity learns of its cancellation only in the answer to a heartbeat.
+  defaultHeartbeatThrottleInterval: throttleMs,
+  maxHeartbeatThrottleInterval: throttleMs,
+  // Longer than a request's deadline, since a cancelled write runs to its answer.
+  shutdownForceTime: '30s',
+});
+
+/** Polls both task queues until `until` aborts, and resolves once their activities have ended. */
+export async function poll(host: Host, main: Queue, waits: Queue, until: AbortSignal): Promise<void> {
+  const { temporal, flags, log } = host;
+  const taskQueue = flags['task-queue'];
+  const whenUp = <T>(attempt: () => Promise<T>): Promise<T> =>
+    onceTemporalIsUp({ temporal, log, signal: host.signal }, attempt);
+  const connection = await whenUp(() => NativeConnection.connect(temporal.connectionOptions));
+
+  const create = (options: WorkerOptions): Promise<Worker> =>
+    whenUp(() =>
+      Worker.create({ connection, namespace: temporal.namespace, ...options }).catch(
+        async (error: unknown) => {
+          await temporal.check(5000);
+          throw new PawlError('Internal', `cannot start a worker: ${messageOf(error)}`, { retryable: false });
+        },
+      ),
+    );
+
+  const workers = [
+    await create({
+      ...optionsOf(main, 1000),
+      taskQueue,
+      workflowBundle: { codePath: bundlePath },
+      maxEagerActivityReservationsPerWorkflowTask: 10,
+      // How long a run waits for the worker that last had it, which may be dead.
+      stickyQueueScheduleToStartTimeout: '3s',
+      shutdownGraceTime: '2s',
+    }),
+  ];
+  if (Object.keys(waits.activities).length > 0) {
+    workers.push(await create({ ...optionsOf(waits, 5000), taskQueue: waitQueueOf(taskQueue) }));
+  }
+
+  const running = Promise.all(workers.map((worker) => worker.run()));
+  await Promise.race([running, aborted(until)]);
+  for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();
+  await running;
+  await connection.close();
+}

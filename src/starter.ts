@@ -1,0 +1,49 @@
+import type { Role } from './process/host.js';
+import { dropStoredVersions } from './process/stored-versions.js';
+import { formatDuration } from './support/duration.js';
+import { PawlError } from './support/errors.js';
+import { aborted, within } from './support/timing.js';
+import { createElection } from './triggers/leader-election.js';
+import { createNotifier } from './triggers/notifier.js';
+
+/** Turns changes into signals. Every starter serves; only the leader watches. */
+export const starter: Role = async (host) => {
+  const { flags, log, signal, features } = host;
+  const notifier = createNotifier({
+    client: host.temporal.client,
+    taskQueue: flags['task-queue'],
+    log,
+    signal,
+  });
+  const environment = { ...host.environment(), notifier, signal };
+  await Promise.all(features.map(async (feature) => feature.serve?.(environment)));
+
+  async function lead(): Promise<void> {
+    void dropStoredVersions(environment.controlPlane, flags['drop-crd-stored-version-map'], log);
+    const timeoutMs = flags['cache-sync-timeout'];
+    await within(timeoutMs, Promise.all(features.map(async (feature) => feature.lead?.(environment))), () => {
+      throw new PawlError(
+        'TimedOut',
+        `watches did not fill in --cache-sync-timeout=${formatDuration(timeoutMs)}`,
+      );
+    });
+    log.info({}, 'watching');
+    await aborted(signal);
+  }
+
+  if (!flags['leader-elect']) return { stopped: lead() };
+
+  const election = createElection({
+    ...host.lease,
+    log,
+    signal,
+    leaseDurationMs: flags['leader-election-lease-duration'],
+    renewDeadlineMs: flags['leader-election-renew-deadline'],
+    retryPeriodMs: flags['leader-election-retry-period'],
+  });
+  async function leadOnceElected(): Promise<void> {
+    await election.acquire();
+    await Promise.all([election.keep(), lead()]);
+  }
+  return { stopped: leadOnceElected(), release: election.release };
+};

@@ -1,0 +1,58 @@
+import { activityInterceptor, activitySignal } from './activities/runtime/interceptor.js';
+import { limitLingeringWaits } from './activities/runtime/waits.js';
+import { createSharedActivities } from './activities/shared.js';
+import { activitySlots, limitByKind } from './process/concurrency.js';
+import type { Role } from './process/host.js';
+import { measureActivities } from './process/metrics/activities.js';
+import { mergeParts } from './process/parts.js';
+import { poll } from './process/temporal/polling.js';
+import { keepRegistered } from './process/temporal/registration.js';
+import { installTemporalRuntime } from './process/temporal/sdk-logs.js';
+import { whilePawlHoldsLease } from './triggers/lease.js';
+
+/** Runs workflows and activities. It keeps no state, so any number can run at once. */
+export const worker: Role = async (host) => {
+  const { flags, log, metrics, signal } = host;
+  const taskQueue = flags['task-queue'];
+  installTemporalRuntime(log, flags['log-level']);
+  limitLingeringWaits(flags['max-concurrent-waits']);
+
+  const environment = host.environment(activitySignal);
+  const own = mergeParts(
+    await Promise.all(host.features.map(async (feature) => (await feature.worker?.(environment)) ?? {})),
+  );
+  const { subjects } = own;
+  const backoff = { baseMs: flags['failure-base-delay'], maxMs: flags['failure-max-delay'] };
+  const { activities, waits } = mergeParts([
+    own,
+    createSharedActivities({ subjects, backoff, log, taskQueue }),
+  ]);
+
+  const slots = activitySlots(flags);
+  const interceptors = [activityInterceptor, limitByKind(flags), measureActivities(metrics, slots)];
+  const mainQueue = { activities, slots, interceptors };
+  const waitQueue = {
+    activities: waits,
+    slots: flags['max-concurrent-waits'],
+    interceptors: [activityInterceptor],
+  };
+  const sweeps = {
+    client: host.temporal.client,
+    taskQueue,
+    periodsMs: Object.fromEntries(
+      Object.entries(subjects).map(([kind, { sweep }]) => [kind, sweep?.periodMs]),
+    ),
+    jitter: flags['manifest-requeue-jitter-percentage'],
+    log,
+  };
+
+  async function work(until: AbortSignal): Promise<void> {
+    log.info({ taskQueue, slots }, 'polling for work');
+    await Promise.all([poll(host, mainQueue, waitQueue, until), keepRegistered(host, sweeps, until)]);
+    log.info({ taskQueue }, 'stopped polling');
+  }
+
+  return {
+    stopped: flags['leader-elect'] ? whilePawlHoldsLease({ ...host.lease, log, signal }, work) : work(signal),
+  };
+};
