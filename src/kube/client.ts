@@ -40,7 +40,7 @@ export function connect(access: ClusterAccess, options: ClientOptions = {}): Clo
 
   function write<T>(
     id: ObjectId,
-    { manager, dryRun, subresource }: WriteOptions,
+    { manager, dryRun, subresource, timeoutMs }: WriteOptions,
     { force, ...call }: Pick<Call, 'method' | 'body' | 'contentType'> & { force?: true },
   ): Promise<T> {
     const query = { fieldManager: manager, force, dryRun: dryRun ? 'All' : undefined };
@@ -51,7 +51,7 @@ export function connect(access: ClusterAccess, options: ClientOptions = {}): Clo
           : objectPath(served, id.metadata, subresource);
       const dropNamespace = call.body === id && !served.namespaced;
       const body = dropNamespace ? { ...id, metadata: { ...id.metadata, namespace: undefined } } : call.body;
-      return { ...call, body, subject: describe(id), path: withQuery(path, query) };
+      return { ...call, body, timeoutMs, subject: describe(id), path: withQuery(path, query) };
     });
   }
 

@@ -89,6 +89,8 @@ export interface WriteOptions {
   manager: string;
   dryRun?: boolean;
   subresource?: string;
+  /** Overrides the client's deadline. */
+  timeoutMs?: number;
 }
 
 export interface DeleteOptions {

@@ -1,0 +1,74 @@
+import { ApiError, UnknownKindError } from '../errors.js';
+import { groupKindOf, keyOf } from '../identity.js';
+import type { KubeObject } from '../types.js';
+import { crdsIn, isApiService, kindsServedBy, type Crd } from './kinds.js';
+
+interface PodSpec {
+  serviceAccountName?: string;
+  priorityClassName?: string;
+  runtimeClassName?: string;
+}
+
+/** What the objects of one set need from each other. */
+export class Dependencies {
+  private readonly byKey: Map<string, KubeObject>;
+  private readonly crds: Map<string, Crd>;
+  private readonly aggregatedVersions: Set<string>;
+
+  constructor(objects: readonly KubeObject[]) {
+    this.byKey = new Map(objects.map((object) => [keyOf(object), object]));
+    this.crds = crdsIn(objects);
+    // An APIService must be named <version>.<group>.
+    this.aggregatedVersions = new Set(
+      objects.filter(isApiService).map(({ metadata }) => metadata.name.replace(/^([^.]*)\.(.*)$/, '$2/$1')),
+    );
+  }
+
+  crdOf(object: KubeObject): Crd | undefined {
+    return this.crds.get(groupKindOf(object));
+  }
+
+  /** Its CRD and its namespace, if the set has them. */
+  foundationsOf(object: KubeObject): KubeObject[] {
+    const namespace = this.byKey.get(`Namespace//${object.metadata.namespace}`);
+    return [this.crdOf(object), namespace].filter((found) => found !== undefined);
+  }
+
+  /** What admission looks up for a binding or a pod, if the set has it. */
+  prerequisitesOf(object: KubeObject): KubeObject[] {
+    const namespace = object.metadata.namespace ?? '';
+    const role = object.roleRef as { kind?: string; name?: string } | undefined;
+    const spec = object.spec as (PodSpec & { template?: { spec?: PodSpec } }) | undefined;
+    const pod = spec?.template?.spec ?? spec;
+    return [
+      role && `${role.kind}.rbac.authorization.k8s.io/${role.kind === 'Role' ? namespace : ''}/${role.name}`,
+      pod && `ServiceAccount/${namespace}/${pod.serviceAccountName ?? 'default'}`,
+      pod && `PriorityClass.scheduling.k8s.io//${pod.priorityClassName}`,
+      pod && `RuntimeClass.node.k8s.io//${pod.runtimeClassName}`,
+    ].flatMap((key) => this.byKey.get(key ?? '') ?? []);
+  }
+
+  /** The server misses something that the set is about to supply. */
+  explainsAbsence(object: KubeObject, error: unknown): boolean {
+    if (error instanceof UnknownKindError) {
+      const crd = this.crdOf(object);
+      return (
+        crd !== undefined && kindsServedBy(crd).some(({ apiVersion }) => apiVersion === object.apiVersion)
+      );
+    }
+    if (!(error instanceof ApiError) || ![403, 404].includes(error.status)) return false;
+    return this.prerequisitesOf(object).some(({ metadata: { name } }) =>
+      [`"${name}" not found`, `with name ${name} was found`].some((text) => error.message.includes(text)),
+    );
+  }
+
+  /** Only the set's own workload can answer for this object, and it is not running yet. */
+  needsWorkload(object: KubeObject, error: unknown): boolean {
+    if (this.aggregatedVersions.has(object.apiVersion)) {
+      return error instanceof UnknownKindError || (error instanceof ApiError && error.status === 503);
+    }
+    return (
+      error instanceof ApiError && error.message.includes('conversion webhook for') && !!this.crdOf(object)
+    );
+  }
+}

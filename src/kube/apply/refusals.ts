@@ -1,0 +1,47 @@
+import { messageOf, PawlError } from '../../support/errors.js';
+import { ApiError, UnknownKindError } from '../errors.js';
+import { clip } from '../http/replies.js';
+import { describe } from '../identity.js';
+import type { ObjectId } from '../types.js';
+
+const maxTextLength = 4_000;
+const minLineLength = 200;
+
+/** The server reports these as its own errors, although they are about the object. */
+const refusedWithAnyCode = /typed patch object|admission webhook|failed calling webhook|conversion webhook/;
+
+/** The server will not take this object. An outage, a throttle or a lost login is not that. */
+export const isRefusal = (error: unknown): boolean =>
+  error instanceof UnknownKindError ||
+  (error instanceof ApiError &&
+    ([400, 403, 404, 405, 409, 413, 422].includes(error.status) || refusedWithAnyCode.test(error.message)));
+
+/** Collects refusals, so that an author can mend them all at once. */
+export class Refusals {
+  private readonly lines: string[] = [];
+
+  add(id: ObjectId, cause: string): void {
+    const subject = `${describe(id)}: `;
+    this.lines.push(cause.startsWith(subject) ? cause : subject + cause);
+  }
+
+  /** For `.catch()`: notes a refusal and rethrows anything else. */
+  note(id: ObjectId, error: unknown): undefined {
+    if (!isRefusal(error)) throw error;
+    this.add(id, messageOf(error));
+    return undefined;
+  }
+
+  /** Sorted, so the text does not depend on which answer came first. */
+  throwIfAny(): void {
+    const count = this.lines.length;
+    if (count === 0) return;
+    const shown = this.lines.toSorted().slice(0, maxTextLength / minLineLength);
+    const lines = shown.map((line) => clip(line, Math.floor(maxTextLength / shown.length)));
+    if (count > shown.length) lines.push(`and ${count - shown.length} more`);
+    throw new PawlError(
+      'Refused',
+      `${count} ${count === 1 ? 'object' : 'objects'} refused: ${lines.join('; ')}`,
+    );
+  }
+}
