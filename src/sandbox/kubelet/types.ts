@@ -1,0 +1,134 @@
+import type { Condition, KubeClient, KubeObject } from '../../kube/types.js';
+import type { Logger } from '../../support/log.js';
+
+/** The field manager of everything that stand-ins and seeding write. */
+export const asSandbox = { manager: 'pawl-sandbox' };
+
+/** Annotations that make a stand-in misbehave. */
+export const faults = {
+  /** On a pod template: the seconds that its pods take to become ready. */
+  readyAfter: 'sandbox.pawl.dev/ready-after-seconds',
+  /** On a workload itself: its pods crash for as long as this is `true`. */
+  crash: 'sandbox.pawl.dev/crash',
+  /** On a module's custom resource: the operator keeps its finalizer for as long as this is `true`. */
+  hold: 'sandbox.pawl.dev/hold',
+} as const;
+
+export interface KeyRef {
+  name: string;
+  key: string;
+  optional?: boolean;
+}
+
+export interface Container {
+  name: string;
+  image?: string;
+  command?: string[];
+  args?: string[];
+  env?: {
+    name: string;
+    value?: string;
+    valueFrom?: { secretKeyRef?: KeyRef; configMapKeyRef?: KeyRef; fieldRef?: { fieldPath: string } };
+  }[];
+  ports?: { name?: string; containerPort: number }[];
+  volumeMounts?: { name: string; mountPath: string; subPath?: string }[];
+  [field: string]: unknown;
+}
+
+export interface Projection {
+  name?: string;
+  secretName?: string;
+  items?: { key: string; path: string }[];
+  optional?: boolean;
+}
+
+export interface VolumeSource {
+  secret?: Projection;
+  configMap?: Projection;
+}
+
+export interface PodSpec {
+  containers: Container[];
+  volumes?: (VolumeSource & {
+    name: string;
+    projected?: { sources?: VolumeSource[] };
+    [field: string]: unknown;
+  })[];
+  [field: string]: unknown;
+}
+
+/** A Deployment or a StatefulSet. */
+export interface Workload extends KubeObject {
+  spec: {
+    replicas?: number;
+    strategy?: { type?: string };
+    template: {
+      metadata?: { labels?: Record<string, string>; annotations?: Record<string, string> };
+      spec: PodSpec;
+    };
+    [field: string]: unknown;
+  };
+  status?: { conditions?: Condition[]; [field: string]: unknown };
+}
+
+/** One port of a Service that selects the pod. No proxy runs, so a pod listens on `address:port` itself. */
+export interface ServicePort {
+  /** The Service's name. */
+  name: string;
+  address: string;
+  port: number;
+  portName?: string;
+  /** The container's port, with a name already looked up. */
+  targetPort: number;
+}
+
+export interface PodContext {
+  clusterName: string;
+  client: KubeClient;
+  workload: Workload;
+  pod: PodSpec;
+  /** The first container's variables. */
+  env: Record<string, string>;
+  /** The first container's files from Secrets and ConfigMaps, by their path in the container. */
+  files: Record<string, Buffer>;
+  /** The same files as they are now. A kubelet updates them under a running pod. */
+  readFiles(): Promise<Record<string, Buffer>>;
+  services: ServicePort[];
+  /** A folder named after the workload. It exists, and outlives restarts and the workload itself. */
+  dir: string;
+  /** Aborts when the pod must stop, which may be before `start` has resolved. */
+  signal: AbortSignal;
+  log: Logger;
+}
+
+export interface RunningPod {
+  stop(): Promise<void> | void;
+  /** Settles if the pod dies by itself. It is then stopped and started again. */
+  exited?: Promise<unknown>;
+}
+
+/**
+ * Plays the container of the workloads that it matches, as one instance however many replicas they want.
+ * A changed template or Service restarts it. A failed start shows as CrashLoopBackOff, and is tried again.
+ */
+export interface PodRunner {
+  matches(workload: Workload): boolean;
+  /** The pod is ready once this resolves. */
+  start(context: PodContext): Promise<RunningPod>;
+}
+
+export interface Health {
+  state: 'ready' | 'starting' | 'failing';
+  /** The container's waiting reason, while it is failing. */
+  reason?: string;
+  message?: string;
+  /** The rollout has run out of time. */
+  pastDeadline?: boolean;
+}
+
+export interface PodPlan {
+  name: string;
+  /** Digest of the template that the pod was made from. */
+  revision: string;
+  health: Health;
+}

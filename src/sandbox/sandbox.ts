@@ -1,0 +1,142 @@
+import { setMaxListeners } from 'node:events';
+import { join, resolve } from 'node:path';
+import { destination, pino } from 'pino';
+import { controlPlaneNamespace } from '../domain/kyma/names.js';
+import { idOf, kinds } from '../domain/objects.js';
+import type { KubeClient } from '../kube/types.js';
+import { installCrds } from '../process/install.js';
+import { findBinaries } from './host/binaries.js';
+import { openFolder, type Folder } from './host/folder.js';
+import type { Host } from './host/host.js';
+import { Ports } from './host/ports.js';
+import { StandInKubelet } from './kubelet/kubelet.js';
+import { asSandbox } from './kubelet/types.js';
+import { startRegistry } from './registry/index.js';
+import { startCluster, type Cluster, type ClusterOptions } from './servers/cluster.js';
+import { startEtcd } from './servers/etcd.js';
+import { assertStandardPortsFree, startTemporal } from './servers/temporal.js';
+import type { Sandbox, StandIn } from './types.js';
+
+export interface SandboxOptions extends Omit<ClusterOptions, 'name'> {
+  dir: string;
+  runtimes: number;
+  /** Which ports Temporal takes, or `none` to go without it. */
+  temporal: 'standard-ports' | 'free-ports' | 'none';
+  standIns: StandIn[];
+  /** Prepares the control plane. Default: Pawl's own CRDs. */
+  install?: (client: KubeClient) => Promise<unknown>;
+  /** Gives up starting. */
+  signal?: AbortSignal;
+  /** Called once the folder is this sandbox's own, before anything starts. */
+  opened?: () => void;
+  progress?: (message: string) => void;
+  crashed: Host['crashed'];
+}
+
+type Servers = Pick<Sandbox, 'etcd' | 'controlPlane' | 'runtimes' | 'registry' | 'temporal'>;
+
+async function startServers(host: Host, options: SandboxOptions): Promise<Servers> {
+  const { progress, install = installCrds } = options;
+  const announce = async <T>(name: string, starting: Promise<T>): Promise<T> => {
+    const server = await starting;
+    progress?.(`${name} is up`);
+    return server;
+  };
+
+  const port = await host.ports.toListenOn('registry');
+  const registry = await startRegistry({ port, dir: join(host.dir, 'registry') });
+  host.onStop(registry.stop);
+
+  const etcd = startEtcd(host);
+  const cluster = async (name: string): Promise<Cluster> =>
+    startCluster(host, await etcd, { ...options, name });
+  const startControlPlane = async (): Promise<Cluster> => {
+    const controlPlane = await cluster('control-plane');
+    for (const namespace of [controlPlaneNamespace, 'istio-system']) {
+      await controlPlane.client.apply(idOf(kinds.Namespace, namespace), asSandbox);
+    }
+    await install(controlPlane.client);
+    return controlPlane;
+  };
+  const runtimeNames = Array.from({ length: options.runtimes }, (_, index) => `runtime-${index + 1}`);
+  const standardPorts = options.temporal === 'standard-ports';
+  const [temporal, controlPlane, ...runtimes] = await Promise.all([
+    options.temporal === 'none' ? undefined : announce('Temporal', startTemporal(host, { standardPorts })),
+    announce('control-plane', startControlPlane()),
+    ...runtimeNames.map((name) => announce(name, cluster(name))),
+  ]);
+  return { etcd: await etcd, registry, temporal, controlPlane, runtimes };
+}
+
+async function startStandIns(sandbox: Sandbox, standIns: StandIn[]): Promise<void> {
+  const runners = standIns.flatMap((standIn) => standIn.podRunners?.(sandbox) ?? []);
+  for (const { name, client, dir } of [sandbox.controlPlane, ...sandbox.runtimes]) {
+    const log = sandbox.log.child({ cluster: name });
+    const kubelet = new StandInKubelet({ clusterName: name, client, dir, runners, log });
+    sandbox.onStop(() => kubelet.stop());
+  }
+  for (const standIn of standIns) {
+    await sandbox.seedOnce(standIn.name, async () => standIn.seed?.(sandbox));
+    await standIn.start?.(sandbox);
+    Object.assign(sandbox.runFlags, await standIn.runFlags?.(sandbox));
+  }
+}
+
+const seedOnceIn =
+  ({ state, save }: Folder): Sandbox['seedOnce'] =>
+  async (key, seed) => {
+    if (state.seeded.includes(key)) return;
+    await seed();
+    state.seeded.push(key);
+    save();
+  };
+
+/** Starts the servers and stand-ins, but not Pawl. If that fails, nothing is left running. */
+export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
+  const dir = resolve(options.dir);
+  const folder = await openFolder(dir);
+  const ports = new Ports(folder.state.ports, folder.save);
+  const cleanUps: (() => unknown)[] = [folder.release, () => ports.release()];
+  const stopping = new AbortController();
+  const signal = AbortSignal.any([stopping.signal, ...(options.signal ? [options.signal] : [])]);
+  setMaxListeners(0, signal);
+
+  let stopped: Promise<void> | undefined;
+  const stop = (): Promise<void> =>
+    (stopped ??= (async () => {
+      stopping.abort();
+      const errors: unknown[] = [];
+      for (let cleanUp; (cleanUp = cleanUps.pop());) {
+        await Promise.resolve()
+          .then(cleanUp)
+          .catch((error: unknown) => errors.push(error));
+      }
+      if (errors.length > 0) throw errors[0];
+    })());
+
+  try {
+    options.opened?.();
+    if (options.temporal === 'standard-ports') await assertStandardPortsFree();
+    const host: Host = {
+      ...{ dir, ports, signal },
+      binaries: await findBinaries({ signal, progress: options.progress }),
+      logFile: (name) => join(dir, 'logs', `${name}.log`),
+      onStop: (cleanUp) => void cleanUps.push(cleanUp),
+      crashed: (error) => signal.aborted || options.crashed(error),
+    };
+    options.progress?.('Starting servers');
+    const sandbox: Sandbox = {
+      ...host,
+      ...(await startServers(host, options)),
+      log: pino({ base: null }, destination({ dest: host.logFile('stand-ins'), sync: true })),
+      runFlags: { 'leader-elect': false },
+      seedOnce: seedOnceIn(folder),
+      stop,
+    };
+    await startStandIns(sandbox, options.standIns);
+    return sandbox;
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}

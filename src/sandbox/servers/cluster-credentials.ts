@@ -1,0 +1,56 @@
+import { generateKeyPairSync } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { mkdir, readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { dump } from 'js-yaml';
+import { createAuthority, issue } from '../../pki/index.js';
+import { loopback } from '../host/ports.js';
+
+/** Both may do everything. Pawl has a name of its own so that its requests can be told apart. */
+const users = ['admin', 'pawl'] as const;
+const lifetimeMs = 10 * 365 * 24 * 3600_000;
+
+/** Writes a cluster's keys and certificates into `dir`, unless an earlier run has. */
+export async function ensureCredentials(dir: string, cluster: string): Promise<void> {
+  if (existsSync(join(dir, 'ca.crt'))) return;
+  await mkdir(dir, { recursive: true });
+  const write = (file: string, text: string | Buffer): Promise<void> =>
+    writeFile(join(dir, file), text, { mode: 0o600 });
+
+  const authority = await createAuthority({ commonName: `pawl-sandbox-${cluster}`, lifetimeMs });
+  const subjects = [
+    { commonName: 'server', dnsNames: ['localhost'], ips: [loopback] },
+    ...users.map((commonName) => ({ commonName, organizations: ['system:masters'] })),
+  ];
+  for (const subject of subjects) {
+    const { certificate, key } = await issue(authority, { ...subject, lifetimeMs });
+    await write(`${subject.commonName}.crt`, certificate);
+    await write(`${subject.commonName}.key`, key);
+  }
+  const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
+  await write('service-accounts.key', privateKey.export({ type: 'sec1', format: 'pem' }));
+  // Last, because its presence says that the set is whole.
+  await write('ca.crt', authority.certificate);
+}
+
+export async function kubeconfigFor(
+  dir: string,
+  { name, server, user }: { name: string; server: string; user: (typeof users)[number] },
+): Promise<string> {
+  const data = (file: string): Promise<string> => readFile(join(dir, file), 'base64');
+  const credentials = {
+    'client-certificate-data': await data(`${user}.crt`),
+    'client-key-data': await data(`${user}.key`),
+  };
+  return dump(
+    {
+      apiVersion: 'v1',
+      kind: 'Config',
+      clusters: [{ name, cluster: { server, 'certificate-authority-data': await data('ca.crt') } }],
+      users: [{ name: `${name}-${user}`, user: credentials }],
+      contexts: [{ name, context: { cluster: name, user: `${name}-${user}` } }],
+      'current-context': name,
+    },
+    { lineWidth: -1 },
+  );
+}

@@ -1,0 +1,126 @@
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { accessFromText } from '../../kube/access.js';
+import { connect } from '../../kube/client.js';
+import type { KubeClient } from '../../kube/types.js';
+import type { Host } from '../host/host.js';
+import { loopback, serviceRangeOf } from '../host/ports.js';
+import { enableAudit, isWrite, readAudit, type AuditedRequest } from './audit.js';
+import { ensureCredentials, kubeconfigFor } from './cluster-credentials.js';
+import type { Etcd } from './etcd.js';
+import { flagsOf, startServer, type Server } from './server.js';
+
+export interface ClusterOptions {
+  name: string;
+  /** Also run the controllers that collect garbage, empty namespaces and aggregate ClusterRoles. */
+  garbageCollector: boolean;
+  /** Record Pawl's requests, for `requests` and `writes`. */
+  audit?: boolean;
+  apiServerArgs?: string[];
+}
+
+/** A real API server. The methods of `Server` act on it. */
+export interface Cluster extends Server {
+  name: string;
+  dir: string;
+  url: string;
+  serviceRange: string;
+  /** The administrator's client and kubeconfig. */
+  client: KubeClient;
+  kubeconfig: string;
+  kubeconfigPath: string;
+  /** The same rights under the user name `pawl`. */
+  pawlKubeconfig: string;
+  pawlKubeconfigPath: string;
+  /** Every finished request of the user `pawl` so far. */
+  requests(): Promise<AuditedRequest[]>;
+  /** Those of them that were writes, dry runs and refused ones included. */
+  writes(): Promise<AuditedRequest[]>;
+}
+
+// Trades memory for CPU, which is what starting these servers costs.
+const env = { GOGC: '300' };
+
+function apiServerFlags(pki: string, port: number): string[] {
+  return flagsOf({
+    'bind-address': loopback,
+    'advertise-address': loopback,
+    'secure-port': port,
+    'service-cluster-ip-range': serviceRangeOf(port),
+    // Endpoints refuse a loopback address.
+    'endpoint-reconciler-type': 'none',
+    'tls-cert-file': join(pki, 'server.crt'),
+    'tls-private-key-file': join(pki, 'server.key'),
+    'client-ca-file': join(pki, 'ca.crt'),
+    'authorization-mode': 'RBAC',
+    'service-account-issuer': 'https://kubernetes.default.svc',
+    'service-account-key-file': join(pki, 'service-accounts.key'),
+    'service-account-signing-key-file': join(pki, 'service-accounts.key'),
+    // No controller here makes a namespace's default account, or releases a volume claim.
+    'disable-admission-plugins': 'ServiceAccount,StorageObjectInUseProtection',
+    'allow-privileged': true,
+    'enable-priority-and-fairness': false,
+    profiling: false,
+  });
+}
+
+export async function startCluster(host: Host, etcd: Etcd, options: ClusterOptions): Promise<Cluster> {
+  const { name } = options;
+  const dir = join(host.dir, 'clusters', name);
+  const pki = join(dir, 'pki');
+  const port = await host.ports.toListenOn(name);
+  const url = `https://${loopback}:${port}`;
+
+  await ensureCredentials(pki, name);
+  const kubeconfig = await kubeconfigFor(pki, { name, server: url, user: 'admin' });
+  const pawlKubeconfig = await kubeconfigFor(pki, { name, server: url, user: 'pawl' });
+  const kubeconfigPath = join(host.dir, `${name}.kubeconfig`);
+  const pawlKubeconfigPath = join(dir, 'pawl.kubeconfig');
+  await writeFile(kubeconfigPath, kubeconfig, { mode: 0o600 });
+  await writeFile(pawlKubeconfigPath, pawlKubeconfig, { mode: 0o600 });
+
+  const client = connect(accessFromText(kubeconfig), { timeoutMs: 60_000 });
+  host.onStop(() => client.close());
+  const answers = (path: string): Promise<boolean> =>
+    client.request({ path, timeoutMs: 5000 }).then(() => true);
+  const apiServer = await startServer(host, {
+    name: `${name}-apiserver`,
+    command: host.binaries['kube-apiserver'],
+    args: [
+      ...apiServerFlags(pki, port),
+      ...flagsOf({ 'etcd-servers': etcd.url, 'etcd-prefix': `/${name}` }),
+      ...(options.audit ? await enableAudit(dir) : []),
+      ...(options.apiServerArgs ?? []),
+    ],
+    env,
+    stopSignal: 'SIGKILL',
+    isReady: async () => (await answers('/readyz')) && answers('/api/v1/namespaces/default'),
+  });
+
+  if (options.garbageCollector) {
+    await startServer(host, {
+      name: `${name}-controller-manager`,
+      command: host.binaries['kube-controller-manager'],
+      args: flagsOf({
+        kubeconfig: kubeconfigPath,
+        controllers: 'garbagecollector,namespace,clusterrole-aggregation',
+        'leader-elect': false,
+        'secure-port': 0,
+        'kube-api-qps': 200,
+        'kube-api-burst': 400,
+      }),
+      env,
+      stopSignal: 'SIGKILL',
+      // Its work is asynchronous anyway, so nothing needs to wait for it.
+      isReady: () => Promise.resolve(true),
+    });
+  }
+
+  return {
+    ...apiServer,
+    ...{ name, dir, url, client, kubeconfig, kubeconfigPath, pawlKubeconfig, pawlKubeconfigPath },
+    serviceRange: serviceRangeOf(port),
+    requests: () => readAudit(dir),
+    writes: async () => (await readAudit(dir)).filter(isWrite),
+  };
+}

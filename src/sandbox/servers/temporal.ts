@@ -1,0 +1,65 @@
+import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Host } from '../host/host.js';
+import { assertFree, loopback } from '../host/ports.js';
+import { answersOk, flagsOf, startServer, type Server } from './server.js';
+
+export interface Temporal extends Server {
+  address: string;
+  namespace: string;
+  ui: string;
+}
+
+export const standardTemporalPorts = { grpc: 7233, ui: 8233 };
+
+// With the defaults, a chain of activities spends most of its time waiting for the server's own pollers.
+const dynamicConfig = {
+  'history.transferProcessorMaxPollRPS': 1000,
+  'history.timerProcessorMaxPollRPS': 1000,
+  'history.visibilityProcessorMaxPollRPS': 1000,
+  'system.enableActivityEagerExecution': true,
+  'matching.numTaskqueueReadPartitions': 1,
+  'matching.numTaskqueueWritePartitions': 1,
+  'frontend.enableServerVersionCheck': false,
+};
+
+export async function assertStandardPortsFree(): Promise<void> {
+  const advice = 'Stop what uses it, or add --free-ports (with npm: npm start -- --free-ports).';
+  await assertFree(standardTemporalPorts.grpc, 'Temporal', advice);
+  await assertFree(standardTemporalPorts.ui, 'the Temporal UI', advice);
+}
+
+/** Temporal's development server, on a file, with its UI. */
+export async function startTemporal(host: Host, { standardPorts = false } = {}): Promise<Temporal> {
+  const { grpc, ui } = standardPorts
+    ? standardTemporalPorts
+    : { grpc: await host.ports.toListenOn('temporal'), ui: await host.ports.toListenOn('temporal-ui') };
+  const httpPort = await host.ports.any();
+  const dir = join(host.dir, 'temporal');
+  await mkdir(dir, { recursive: true });
+
+  const namespace = 'default';
+  const uiUrl = `http://${loopback}:${ui}`;
+  const server = await startServer(host, {
+    name: 'temporal',
+    command: host.binaries.temporal,
+    args: [
+      ...['server', 'start-dev'],
+      ...flagsOf({
+        ip: loopback,
+        port: grpc,
+        'ui-port': ui,
+        'http-port': httpPort,
+        'metrics-port': await host.ports.any(),
+        'db-filename': join(dir, 'temporal.db'),
+      }),
+      ...['journal_mode=WAL', 'synchronous=NORMAL'].map((pragma) => `--sqlite-pragma=${pragma}`),
+      ...Object.entries(dynamicConfig).map(([key, value]) => `--dynamic-config-value=${key}=${value}`),
+    ],
+    env: { HOME: dir, TEMPORAL_VERSION_CHECK_DISABLED: '1', GOGC: '300' },
+    isReady: async () =>
+      (await answersOk(`http://${loopback}:${httpPort}/api/v1/namespaces/${namespace}`)) &&
+      answersOk(`${uiUrl}/api/v1/settings`),
+  });
+  return { ...server, address: `${loopback}:${grpc}`, namespace, ui: uiUrl };
+}
