@@ -1,6 +1,7 @@
 export { dropExpired, joinBundle, splitBundle } from './bundle.js';
 export { describeCertificate, isSignedBy, type CertificateDescription } from './describe.js';
-export { createAuthority, issue } from './issue.js';
+export { certify, createAuthority, issue } from './issue.js';
 export { generateKey } from './keys.js';
 export { renewalTime, whyReissue, type ReissueReason, type WantedCertificate } from './reissue.js';
+export { requestedKeyOf, signingRequestFor } from './signing-request.js';
 export type { AuthorityRequest, CertificateRequest, KeyPair, KeyType, Subject, Usage } from './types.js';

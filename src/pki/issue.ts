@@ -13,7 +13,7 @@ const purposes = { server: x509.ExtendedKeyUsage.serverAuth, client: x509.Extend
 /** A self-signed CA. Given names, it can also serve TLS under them. */
 export async function createAuthority(request: AuthorityRequest): Promise<KeyPair> {
   const key = await generateKey(request.keyType);
-  const certificate = await sign(request, parseKey(key), {
+  const certificate = await sign(request, createPublicKey(key), {
     ...validityOf(request),
     ...(await signerOf(parseKey(key))),
     issuer: nameOf(request),
@@ -27,17 +27,26 @@ export async function createAuthority(request: AuthorityRequest): Promise<KeyPai
 
 /** A new key, and a certificate for it that expires no later than its CA. */
 export async function issue(authority: KeyPair, request: CertificateRequest): Promise<KeyPair> {
+  const key = await generateKey(request.keyType);
+  return { certificate: await certify(authority, createPublicKey(key), request), key };
+}
+
+/** A certificate for a key that stays with its owner. */
+export async function certify(
+  authority: KeyPair,
+  publicKey: KeyObject,
+  request: CertificateRequest,
+): Promise<string> {
   const authorityKey = parseKey(authority.key);
   const issuer = checkedIssuer(authority.certificate, authorityKey);
   const { notBefore, notAfter } = validityOf(request);
   if (issuer.notAfter <= (request.notBefore ?? new Date())) {
     throw new PawlError('InvalidCertificate', `the CA expired at ${issuer.notAfter.toISOString()}`);
   }
-  const key = await generateKey(request.keyType);
   const usages = request.usages ?? ['server', 'client'];
   // CAs of one name share a bundle during a rotation; this tells a verifier which of them signed.
   const issuerKeyId = issuer.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
-  const certificate = await sign(request, parseKey(key), {
+  return sign(request, publicKey, {
     notBefore,
     notAfter: notAfter < issuer.notAfter ? notAfter : issuer.notAfter,
     ...(await signerOf(authorityKey)),
@@ -49,7 +58,6 @@ export async function issue(authority: KeyPair, request: CertificateRequest): Pr
       ...(issuerKeyId ? [new x509.AuthorityKeyIdentifierExtension(issuerKeyId)] : []),
     ],
   });
-  return { certificate, key };
 }
 
 function checkedIssuer(pem: string, key: KeyObject): x509.X509Certificate {
@@ -64,7 +72,7 @@ function checkedIssuer(pem: string, key: KeyObject): x509.X509Certificate {
 type Signing = Omit<x509.X509CertificateCreateWithKeyParams, 'publicKey'> & { extensions: x509.Extension[] };
 
 async function sign(request: CertificateRequest, key: KeyObject, signing: Signing): Promise<string> {
-  const publicKey = new Uint8Array(createPublicKey(key).export({ type: 'spki', format: 'der' }));
+  const publicKey = new Uint8Array(key.export({ type: 'spki', format: 'der' }));
   const subject = nameOf(request);
   const names = alternativeNamesOf(request);
   const extensions = [

@@ -4,12 +4,14 @@
 // Every method is idempotent and reads what it needs from live state, so steps may run on any worker
 // and hand each other nothing. A `check…` method looks once and never waits. Only `mintKubeconfig`
 // returns key material. The Cluster object and the Shoot's status belong to the operation context.
+import type { CleanupStage } from '../../../domain/shoot/control-plane/cleanup.js';
 import type { Component, ShootDescription } from '../../../domain/shoot/control-plane/description.js';
+import type { HealthFact } from '../../../domain/shoot/control-plane/health.js';
 import type { ExtensionTarget } from '../../../domain/shoot/extensions/targets.js';
 import type { WaitResult } from '../../../domain/operation.js';
-import type { ClientOptions, Condition, KubeClient } from '../../../kube/types.js';
+import type { ClientOptions, KubeClient } from '../../../kube/types.js';
 
-export type { Component, ExtensionTarget, ShootDescription };
+export type { CleanupStage, Component, ExtensionTarget, HealthFact, ShootDescription };
 
 /** Looking and removing need no more than this, so a shoot whose inputs are broken can still be deleted. */
 export type ShootPlace = Pick<ShootDescription, 'technicalId' | 'name' | 'namespace'>;
@@ -122,8 +124,6 @@ export interface ShootAccess {
   kubeconfigRevision(shoot: ShootPlace): Promise<string>;
 }
 
-export type CleanupStage = 'webhooks' | 'extendedApis' | 'resources';
-
 export interface InsideShoot {
   checkControllerManagerActive(shoot: ShootPlace): Promise<WaitResult>;
   /** Every `kube-root-ca.crt` ConfigMap holds the present bundle. */
@@ -165,13 +165,6 @@ export interface Extensions {
     shoot: ShootDescription,
     target: 'operatingSystemConfigs' | 'extensions',
   ): Promise<WaitResult>;
-}
-
-/** One condition as it is now, before any threshold. */
-export interface HealthFact extends Pick<Condition, 'type' | 'status'> {
-  reason: string;
-  message: string;
-  codes?: string[];
 }
 
 export interface SeedSide {

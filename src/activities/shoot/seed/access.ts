@@ -1,0 +1,119 @@
+import { createPublicKey } from 'node:crypto';
+import { dump } from 'js-yaml';
+import { describe, kinds, secretData } from '../../../domain/objects.js';
+import { httpsUrlOf, loadBalancerOf, type Service } from '../../../domain/shoot/control-plane/addresses.js';
+import { apiServiceId } from '../../../domain/shoot/control-plane/api-server.js';
+import { adminGroups, gardenerClient } from '../../../domain/shoot/control-plane/certificates.js';
+import { embeddedTrust, embeddedUser, kubeconfigOf } from '../../../domain/shoot/control-plane/kubeconfig.js';
+import { accessObjectsOf } from '../../../domain/shoot/control-plane/roles.js';
+import { replicasOf } from '../../../domain/shoot/control-plane/rollout.js';
+import { apiHostOf } from '../../../domain/shoot/names.js';
+import { accessFromText } from '../../../kube/access.js';
+import { connect } from '../../../kube/client.js';
+import { ClientPool } from '../../../kube/pool.js';
+import type { ClientOptions } from '../../../kube/types.js';
+import { describeCertificate, generateKey, issue } from '../../../pki/index.js';
+import { digestOf } from '../../../support/digest.js';
+import { PawlError } from '../../../support/errors.js';
+import { grantAdmin, internalAccessName, readInternalAccess } from './admin-credentials.js';
+import { asPawl, type SeedContext } from './common.js';
+import { madeFromKeys } from './secrets-in-use.js';
+import { pairIn, ShootPki } from './shoot-pki.js';
+import type { ShootAccess, ShootDescription, ShootPlace } from './types.js';
+import { readLoadBalancer, readWorkload } from './workloads.js';
+
+const bootstrapLifetimeMs = 10 * 60_000;
+
+export function createAccess(context: SeedContext, clientOptions: ClientOptions = {}): ShootAccess {
+  const { seed, settings } = context;
+  const pool = new ClientPool({ circuitBreaker: false, ...clientOptions });
+  const urlOf = (host: string): string => httpsUrlOf(host, settings.apiServerPort);
+
+  /** Pawl may run outside the seed, and must not depend on the DNS records that it is about to write. */
+  async function directKubeconfig(
+    shoot: ShootPlace,
+    bundle: string,
+    user: Record<string, string>,
+  ): Promise<string> {
+    const id = apiServiceId(shoot.technicalId);
+    const service = await seed.get<Service>(id);
+    const [host, port] = [loadBalancerOf(service), service?.spec.ports[0]?.port];
+    if (!host || !port) throw new PawlError('Unreachable', `${describe(id)} has no load balancer address`);
+    const server = { name: shoot.technicalId, url: httpsUrlOf(host, port), tlsServerName: id.metadata.name };
+    return JSON.stringify(kubeconfigOf({ servers: [server], trust: embeddedTrust(bundle), user }));
+  }
+
+  /** No lasting certificate is in `system:masters`, whose rights cannot be taken back. */
+  async function applyRoles(shoot: ShootDescription, pki: ShootPki): Promise<void> {
+    const pair = await issue(pki.trust('ca-client').newest, {
+      commonName: 'gardener.cloud:system:bootstrap',
+      organizations: ['system:masters'],
+      usages: ['client'],
+      lifetimeMs: bootstrapLifetimeMs,
+    });
+    const kubeconfig = await directKubeconfig(shoot, pki.bundleText('ca'), embeddedUser(pair));
+    const client = connect(accessFromText(kubeconfig), clientOptions);
+    try {
+      for (const object of accessObjectsOf(shoot)) await client.apply(object, asPawl);
+    } finally {
+      await client.close();
+    }
+  }
+
+  async function writeSecrets(shoot: ShootDescription, pki: ShootPki): Promise<void> {
+    const certificate = await pki.certificate(gardenerClient);
+    const annotations = {
+      [madeFromKeys.certificate]: certificate.metadata.name,
+      [madeFromKeys.signer]: pki.trust(gardenerClient.authority)[gardenerClient.signer].secretName,
+    };
+    const hosts = {
+      [internalAccessName]: `kube-apiserver.${shoot.technicalId}.svc.cluster.local`,
+      gardener: apiHostOf(shoot.internalDomain.domain),
+    };
+    for (const [name, host] of Object.entries(hosts)) {
+      const kubeconfig = kubeconfigOf({
+        servers: [{ name: shoot.technicalId, url: urlOf(host) }],
+        trust: embeddedTrust(pki.bundleText('ca')),
+        user: embeddedUser(pairIn(certificate, 'tls')),
+      });
+      const metadata = { name, namespace: shoot.technicalId, annotations };
+      await seed.apply(
+        { ...kinds.Secret, metadata, data: secretData({ kubeconfig: JSON.stringify(kubeconfig) }) },
+        asPawl,
+      );
+    }
+  }
+
+  return {
+    urlOf,
+
+    async deploy(shoot) {
+      const pki = await ShootPki.open(context, shoot);
+      // First, because its success proves that the API server accepts what the Secrets are about to hold.
+      if (replicasOf(await readWorkload(seed, shoot, 'kube-apiserver')) > 0) await applyRoles(shoot, pki);
+      await writeSecrets(shoot, pki);
+    },
+
+    async connect(shoot) {
+      const { bundle, user } = await readInternalAccess(seed, shoot);
+      return pool.get(await directKubeconfig(shoot, bundle, user));
+    },
+
+    async mintKubeconfig(shoot, request) {
+      const key = await generateKey();
+      const admin = { ...request, group: adminGroups.system, publicKey: createPublicKey(key) };
+      const { certificate, ...parts } = await grantAdmin(context, shoot, admin);
+      return {
+        kubeconfig: dump(kubeconfigOf({ ...parts, user: embeddedUser({ certificate, key }) }), {
+          lineWidth: -1,
+        }),
+        expiresAt: describeCertificate(certificate).notAfter,
+      };
+    },
+
+    async kubeconfigRevision(shoot) {
+      const { bundle, signerName } = await readInternalAccess(seed, shoot);
+      return digestOf([bundle, signerName, settings.bypassDns && (await readLoadBalancer(seed, shoot))]);
+    },
+  };
+}

@@ -1,0 +1,40 @@
+import { idOf, kinds } from '../../../domain/objects.js';
+import type { WaitResult } from '../../../domain/operation.js';
+import type { SecretReference } from '../../../domain/shoot/control-plane/description.js';
+import { fieldManager } from '../../../domain/shoot/names.js';
+import { ignoreAbsent } from '../../../kube/errors.js';
+import type { KubeClient, KubeObject, Kind, ListOptions, Secret } from '../../../kube/types.js';
+import { PawlError } from '../../../support/errors.js';
+import type { SeedSettings } from './types.js';
+
+export interface SeedContext {
+  garden: KubeClient;
+  seed: KubeClient;
+  settings: SeedSettings;
+}
+
+export const asPawl = { manager: fieldManager };
+
+export const done: WaitResult = { done: true, value: undefined };
+
+export const waitingFor = (what: string): WaitResult<never> => ({ done: false, waitingFor: what });
+
+/** A kind that is not served has no objects. */
+export const listServed = async <T extends KubeObject = KubeObject>(
+  client: KubeClient,
+  kind: Kind,
+  options?: ListOptions,
+): Promise<T[]> => (await client.list<T>(kind, options).catch(ignoreAbsent)) ?? [];
+
+/** `a, b, c and 7 more`: a status has no room for every name. */
+export const someOf = (names: string[]): string =>
+  names.slice(0, 3).join(', ') + (names.length > 3 ? ` and ${names.length - 3} more` : '');
+
+export async function readGardenSecret(
+  garden: KubeClient,
+  { name, namespace }: SecretReference,
+): Promise<Secret> {
+  const secret = await garden.get<Secret>(idOf(kinds.Secret, name, namespace));
+  if (!secret) throw new PawlError('NotFound', `Secret ${namespace}/${name} does not exist in the garden`);
+  return secret;
+}

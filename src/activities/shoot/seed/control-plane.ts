@@ -1,0 +1,97 @@
+import { describe } from '../../../domain/objects.js';
+import {
+  apiServerAutoscaler,
+  apiServerDeployment,
+  apiService,
+  apiServiceId,
+  autoscalerId,
+} from '../../../domain/shoot/control-plane/api-server.js';
+import {
+  controllerManagerDeployment,
+  schedulerDeployment,
+} from '../../../domain/shoot/control-plane/controllers.js';
+import { etcdService, etcdServiceId, etcdStatefulSet } from '../../../domain/shoot/control-plane/etcd.js';
+import { workloadIdOf, type Rendering } from '../../../domain/shoot/control-plane/pod.js';
+import { replicasFor } from '../../../domain/shoot/control-plane/replicas.js';
+import { isLive, replicasOf } from '../../../domain/shoot/control-plane/rollout.js';
+import type { KubeObject } from '../../../kube/types.js';
+import { asPawl, done, waitingFor, type SeedContext } from './common.js';
+import { hibernate, keepsServiceAsleep } from './hibernation.js';
+import { ShootPki } from './shoot-pki.js';
+import type { Component, ControlPlane, ShootAccess, ShootDescription } from './types.js';
+import { ensureVolumes } from './volumes.js';
+import { checkRolledOut, readLoadBalancer, readPods, readWorkload } from './workloads.js';
+
+const manifestOf: Record<Component, (rendering: Rendering) => KubeObject> = {
+  'etcd-main': etcdStatefulSet,
+  'kube-apiserver': apiServerDeployment,
+  'kube-controller-manager': controllerManagerDeployment,
+  'kube-scheduler': schedulerDeployment,
+};
+
+export function createControlPlane(context: SeedContext, access: ShootAccess): ControlPlane {
+  const { seed, settings } = context;
+
+  async function render(shoot: ShootDescription, component: Component): Promise<KubeObject> {
+    const [own, apiServer, loadBalancer, pki] = await Promise.all([
+      readWorkload(seed, shoot, component),
+      readWorkload(seed, shoot, 'kube-apiserver'),
+      readLoadBalancer(seed, shoot),
+      ShootPki.open(context, shoot),
+    ]);
+    const { apiServerPort, apiServerReplicas, imageRepository } = settings;
+    return manifestOf[component]({
+      shoot,
+      imageRepository,
+      replicas: replicasFor(component, shoot, { own, apiServer }, apiServerReplicas),
+      secrets: await ensureVolumes(component, { shoot, pki, loadBalancer, apiServerPort }),
+    });
+  }
+
+  async function syncAutoscaler({ technicalId, managedSeedApiServer }: ShootDescription): Promise<void> {
+    if (managedSeedApiServer)
+      await seed.apply(apiServerAutoscaler(technicalId, managedSeedApiServer), asPawl);
+    else await seed.delete(autoscalerId(technicalId));
+  }
+
+  return {
+    async deployService(shoot) {
+      // Each reconcile of a sleeping shoot would otherwise order a load balancer only to give it back.
+      const asleep = shoot.hibernated && replicasOf(await readWorkload(seed, shoot, 'kube-apiserver')) === 0;
+      if (asleep && !keepsServiceAsleep(shoot)) return;
+      await seed.apply(apiService(shoot.technicalId, settings.apiServerPort), asPawl);
+    },
+
+    async checkService(shoot) {
+      const address = await readLoadBalancer(seed, shoot);
+      if (address) return { done: true, value: address };
+      return waitingFor(`${describe(apiServiceId(shoot.technicalId))}: its load balancer has no address`);
+    },
+
+    async deleteService({ technicalId }) {
+      await seed.delete(apiServiceId(technicalId));
+    },
+
+    async deploy(shoot, component) {
+      if (component === 'etcd-main') await seed.apply(etcdService(shoot.technicalId), asPawl);
+      await seed.apply(await render(shoot, component), asPawl);
+      if (component === 'kube-apiserver') await syncAutoscaler(shoot);
+    },
+
+    checkRolledOut: (shoot, component) => checkRolledOut(seed, shoot, component),
+
+    async delete({ technicalId }, component) {
+      if (component === 'kube-apiserver') await seed.delete(autoscalerId(technicalId));
+      await seed.delete(workloadIdOf(component, technicalId));
+      if (component === 'etcd-main') await seed.delete(etcdServiceId(technicalId));
+    },
+
+    async checkDeleted(shoot, component) {
+      const remains =
+        (await readWorkload(seed, shoot, component)) ?? (await readPods(seed, shoot, component)).find(isLive);
+      return remains ? waitingFor(`${describe(remains)} to be deleted`) : done;
+    },
+
+    hibernate: (shoot) => hibernate(seed, access, shoot),
+  };
+}

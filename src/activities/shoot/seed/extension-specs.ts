@@ -1,0 +1,106 @@
+// Gathers from the seed what each extension object's spec needs beyond the shoot's description.
+import { describe, idOf, kinds } from '../../../domain/objects.js';
+import { isManaged, isWorkerless } from '../../../domain/shoot/control-plane/description.js';
+import type { ExtensionObject } from '../../../domain/shoot/extensions/protocol.js';
+import * as specs from '../../../domain/shoot/extensions/specs.js';
+import { extensionKinds } from '../../../domain/shoot/extensions/targets.js';
+import type { KubeClient } from '../../../kube/types.js';
+import { PawlError } from '../../../support/errors.js';
+import { asPawl, readGardenSecret, type SeedContext } from './common.js';
+import { SecretStore } from './secret-store.js';
+import { keyNames } from './secrets.js';
+import type { ExtensionTarget, ShootDescription, ShootPlace } from './types.js';
+import { readLoadBalancer } from './workloads.js';
+
+export interface WantedExtensions {
+  /** By the object's name. */
+  specs: Record<string, ExtensionObject['spec']>;
+  /** What the extension acts on although the spec does not show it. */
+  unseen?: unknown;
+}
+
+export const readInfrastructure = (
+  seed: KubeClient,
+  shoot: ShootPlace,
+): Promise<ExtensionObject | undefined> =>
+  seed.get<ExtensionObject>(idOf(extensionKinds.Infrastructure, shoot.name, shoot.technicalId));
+
+/** In base64, as both the Secret and the specs hold it. */
+const readSshPublicKey = async (seed: KubeClient, shoot: ShootPlace): Promise<string | undefined> =>
+  (await SecretStore.open(seed, shoot.technicalId)).named(keyNames.ssh)[0]?.data?.['id_rsa.pub'];
+
+async function readUserDataSecrets(
+  seed: KubeClient,
+  shoot: ShootDescription,
+): Promise<Record<string, string>> {
+  const entries = shoot.workers.map(async (pool) => {
+    const id = idOf(
+      extensionKinds.OperatingSystemConfig,
+      specs.provisionConfigNameOf(shoot, pool),
+      shoot.technicalId,
+    );
+    const secretName = (await seed.get<ExtensionObject>(id))?.status?.cloudConfig?.secretRef.name;
+    if (!secretName) throw new PawlError('NotFound', `${describe(id)} has not produced its user data`);
+    return [pool.name, secretName] as const;
+  });
+  return Object.fromEntries(await Promise.all(entries));
+}
+
+async function prepareRecord(
+  { garden, seed }: SeedContext,
+  shoot: ShootDescription,
+  target: specs.DnsTarget,
+): Promise<WantedExtensions> {
+  const domain = specs.domainOf(shoot, target);
+  if (!isManaged(domain)) return { specs: {} };
+  const address = await readLoadBalancer(seed, shoot);
+  if (!address)
+    throw new PawlError('NotFound', "the API server's load balancer has no address to point a record at");
+  const data = domain.credentials && (await readGardenSecret(garden, domain.credentials)).data;
+  const id = idOf(kinds.Secret, specs.recordSecretNameOf(shoot.name, target), shoot.technicalId);
+  await seed.apply({ ...id, data }, asPawl);
+  return {
+    specs: { [specs.recordNameOf(shoot.name, target)]: specs.dnsRecordSpec(shoot, target, domain, address) },
+    unseen: data,
+  };
+}
+
+export async function prepareExtensions(
+  context: SeedContext,
+  shoot: ShootDescription,
+  target: ExtensionTarget,
+): Promise<WantedExtensions> {
+  if (specs.isDnsTarget(target)) return prepareRecord(context, shoot, target);
+  const { seed } = context;
+  // Extensions read these from the Cluster object.
+  const unseen = [shoot.hibernated, shoot.version, shoot.rotation?.initiatedAt];
+  if (target === 'extensions') return { specs: specs.extensionSpecs(shoot), unseen };
+  if (isWorkerless(shoot)) return { specs: {} };
+
+  const only = (spec: ExtensionObject['spec']): WantedExtensions => ({
+    specs: { [shoot.name]: spec },
+    unseen,
+  });
+  const providerStatus = async (): Promise<unknown> =>
+    (await readInfrastructure(seed, shoot))?.status?.providerStatus;
+  switch (target) {
+    case 'infrastructure':
+      return {
+        specs: { [shoot.name]: specs.infrastructureSpec(shoot, await readSshPublicKey(seed, shoot)) },
+      };
+    case 'controlPlane':
+      return only(specs.controlPlaneSpec(shoot, await providerStatus()));
+    case 'network':
+      return only(specs.networkSpec(shoot));
+    case 'operatingSystemConfigs':
+      return { specs: specs.operatingSystemConfigSpecs(shoot), unseen };
+    case 'worker':
+      return only(
+        specs.workerSpec(shoot, {
+          sshPublicKey: await readSshPublicKey(seed, shoot),
+          infrastructureProviderStatus: await providerStatus(),
+          userDataSecrets: await readUserDataSecrets(seed, shoot),
+        }),
+      );
+  }
+}

@@ -1,0 +1,150 @@
+import { describe, idOf, isDeleting } from '../../../domain/objects.js';
+import type { WaitResult } from '../../../domain/operation.js';
+import {
+  inputsKey,
+  isSinceTrigger,
+  needsTrigger,
+  severeErrorOf,
+  whyNotReady,
+  type ExtensionObject,
+} from '../../../domain/shoot/extensions/protocol.js';
+import { isDnsTarget, recordNameOf, wantedNamesOf } from '../../../domain/shoot/extensions/specs.js';
+import { extensionKinds, extensionTargets } from '../../../domain/shoot/extensions/targets.js';
+import { annotations } from '../../../domain/shoot/names.js';
+import { annotate } from '../../../kube/edits.js';
+import type { Kind } from '../../../kube/types.js';
+import { digestOf } from '../../../support/digest.js';
+import { PawlError } from '../../../support/errors.js';
+import { asPawl, done, listServed, waitingFor, type SeedContext } from './common.js';
+import { prepareExtensions, readInfrastructure } from './extension-specs.js';
+import type { Extensions, ExtensionTarget, ShootDescription, ShootPlace } from './types.js';
+
+const kindOf = (target: ExtensionTarget): Kind => extensionKinds[extensionTargets[target].kind];
+
+export function createExtensions(context: SeedContext): Extensions {
+  const { seed, settings } = context;
+
+  const existing = (shoot: ShootPlace, target: ExtensionTarget): Promise<ExtensionObject[]> =>
+    listServed<ExtensionObject>(seed, kindOf(target), {
+      namespace: shoot.technicalId,
+      name: isDnsTarget(target) ? recordNameOf(shoot.name, target) : undefined,
+    });
+
+  async function stale(shoot: ShootDescription, target: ExtensionTarget): Promise<ExtensionObject[]> {
+    const wanted = wantedNamesOf(shoot, target);
+    return (await existing(shoot, target)).filter(({ metadata }) => !wanted.includes(metadata.name));
+  }
+
+  async function remove(objects: ExtensionObject[]): Promise<void> {
+    for (const object of objects) {
+      const confirmation = {
+        [annotations.confirmDeletion]: 'true',
+        [annotations.timestamp]: new Date().toISOString(),
+      };
+      await annotate(seed, object, confirmation, asPawl.manager);
+      await seed.delete(object, { uid: object.metadata.uid });
+    }
+  }
+
+  function throwIfSevere(object: ExtensionObject, target: ExtensionTarget, lead: string): void {
+    const severeAfterMs = settings.extensionSevereAfterMs ?? extensionTargets[target].severeAfterMs;
+    const error = severeErrorOf(object, severeAfterMs, new Date());
+    if (error)
+      throw new PawlError('ExtensionFailed', `${lead}: ${error.description}`, { codes: error.codes });
+  }
+
+  function checkGone(objects: ExtensionObject[], target: ExtensionTarget): WaitResult {
+    for (const object of objects) throwIfSevere(object, target, `Failed to delete ${describe(object)}`);
+    const [first] = objects;
+    if (!first) return done;
+    const error = first.status?.lastError?.description;
+    return waitingFor(`${describe(first)} to be deleted${error ? `: ${error}` : ''}`);
+  }
+
+  async function checkWanted(
+    shoot: ShootDescription,
+    target: ExtensionTarget,
+    whyNot: (object: ExtensionObject) => string | undefined,
+  ): Promise<WaitResult> {
+    const objects = await existing(shoot, target);
+    const problems = wantedNamesOf(shoot, target).flatMap((name) => {
+      const lead = `Error while waiting for ${describe(idOf(kindOf(target), name, shoot.technicalId))} to become ready`;
+      const object = objects.find((candidate) => candidate.metadata.name === name && !isDeleting(candidate));
+      if (!object) throw new PawlError('NotFound', `${lead}: it has been deleted`);
+      throwIfSevere(object, target, `${lead}: error during reconciliation`);
+      const problem = whyNot(object);
+      return problem ? [`${describe(object)}: ${problem}`] : [];
+    });
+    return problems[0] ? waitingFor(problems[0]) : done;
+  }
+
+  /** The object that a trigger can build on: none if it had to go first. */
+  async function reusable(id: ExtensionObject): Promise<ExtensionObject | undefined> {
+    let live = await seed.get<ExtensionObject>(id);
+    // An extension would add a record of the new type and leave the old one behind.
+    if (live && !isDeleting(live) && live.spec.recordType !== id.spec.recordType) {
+      await remove([live]);
+      live = await seed.get<ExtensionObject>(id);
+    }
+    if (live && isDeleting(live)) {
+      throw new PawlError(
+        'Conflict',
+        `${describe(live)} can be created again only once its deletion has finished`,
+      );
+    }
+    return live;
+  }
+
+  return {
+    async trigger(shoot, target, { requested = false } = {}) {
+      const { specs, unseen } = await prepareExtensions(context, shoot, target);
+      if (isDnsTarget(target)) await remove(await stale(shoot, target));
+      const refresh = requested || !(target === 'infrastructure' || isDnsTarget(target));
+      for (const [name, spec] of Object.entries(specs)) {
+        const wanted = { ...idOf(kindOf(target), name, shoot.technicalId), spec };
+        const live = await reusable(wanted);
+        const [inputs, now] = [digestOf([spec, unseen]), new Date()];
+        if (!needsTrigger(live, { inputs, refresh, now, timeoutMs: extensionTargets[target].timeoutMs }))
+          continue;
+        const request = {
+          [annotations.operation]: 'reconcile',
+          [annotations.timestamp]: now.toISOString(),
+          [inputsKey]: inputs,
+        };
+        await seed.apply({ ...wanted, metadata: { ...wanted.metadata, annotations: request } }, asPawl);
+      }
+    },
+
+    async checkReady(shoot, target) {
+      const unwanted = isDnsTarget(target) ? checkGone(await stale(shoot, target), target) : done;
+      return unwanted.done ? checkWanted(shoot, target, whyNotReady) : unwanted;
+    },
+
+    checkMachineDeployments: (shoot) =>
+      checkWanted(shoot, 'worker', (worker) =>
+        isSinceTrigger(worker, worker.status?.machineDeploymentsLastUpdateTime)
+          ? undefined
+          : whyNotReady(worker),
+      ),
+
+    async infrastructureNetworks(shoot) {
+      const {
+        networking = {},
+        nodesCIDR,
+        egressCIDRs = [],
+      } = (await readInfrastructure(seed, shoot))?.status ?? {};
+      const { nodes = [], pods = [], services = [] } = networking;
+      return {
+        nodes: [...new Set([...(nodesCIDR ? [nodesCIDR] : []), ...nodes])],
+        pods,
+        services,
+        egressCIDRs,
+      };
+    },
+
+    delete: async (shoot, target) => remove(await existing(shoot, target)),
+    checkDeleted: async (shoot, target) => checkGone(await existing(shoot, target), target),
+    deleteStale: async (shoot, target) => remove(await stale(shoot, target)),
+    checkStaleDeleted: async (shoot, target) => checkGone(await stale(shoot, target), target),
+  };
+}

@@ -1,0 +1,71 @@
+import { kinds } from '../../../domain/objects.js';
+import { isWorkerless } from '../../../domain/shoot/control-plane/description.js';
+import {
+  controlPlaneHealth,
+  factsOf,
+  nodeHealth,
+  withExtensionReports,
+  type Node,
+} from '../../../domain/shoot/control-plane/health.js';
+import type { Workload } from '../../../domain/shoot/control-plane/rollout.js';
+import type { ExtensionObject } from '../../../domain/shoot/extensions/protocol.js';
+import { extensionKinds } from '../../../domain/shoot/extensions/targets.js';
+import { ApiError } from '../../../kube/errors.js';
+import type { KubeClient } from '../../../kube/types.js';
+import { messageOf, PawlError } from '../../../support/errors.js';
+import { listServed } from './common.js';
+import { nodeKind } from './hibernation.js';
+import type { HealthFact, ShootAccess, ShootDescription } from './types.js';
+
+const probeTimeoutMs = 5_000;
+const apiServerFact = factsOf('APIServerAvailable');
+const unknownNodes = (cause: string): HealthFact =>
+  factsOf('EveryNodeReady')('Unknown', 'ConditionCheckError', cause);
+
+/** Anything else is a cancellation or a fault in Pawl, and says nothing about the shoot. */
+function causeOf(error: unknown): string {
+  if (!(error instanceof PawlError)) throw error;
+  return messageOf(error);
+}
+
+async function probeShoot(access: ShootAccess, shoot: ShootDescription): Promise<HealthFact[]> {
+  let client: KubeClient | undefined;
+  try {
+    client = await access.connect(shoot);
+    await client.request({ path: '/healthz', timeoutMs: probeTimeoutMs });
+  } catch (error) {
+    const reason = !client
+      ? 'APIServerDown'
+      : error instanceof ApiError
+        ? 'HealthzRequestError'
+        : 'HealthzRequestFailed';
+    const down = apiServerFact('False', reason, causeOf(error));
+    return isWorkerless(shoot) ? [down] : [down, unknownNodes('The API server is not available.')];
+  }
+  const up = apiServerFact('True', 'HealthzRequestSucceeded', 'The API server answers on /healthz.');
+  if (isWorkerless(shoot)) return [up];
+  const nodes = await client.list<Node>(nodeKind).then(
+    (listed) => nodeHealth(shoot, listed),
+    (error: unknown) => unknownNodes(causeOf(error)),
+  );
+  return [up, nodes];
+}
+
+export async function checkHealth(
+  seed: KubeClient,
+  access: ShootAccess,
+  shoot: ShootDescription,
+): Promise<HealthFact[]> {
+  const here = { namespace: shoot.technicalId };
+  const reporters = isWorkerless(shoot)
+    ? [extensionKinds.DNSRecord, extensionKinds.Extension]
+    : Object.values(extensionKinds);
+  const [probed, workloads, extensions] = await Promise.all([
+    probeShoot(access, shoot),
+    Promise.all([kinds.Deployment, kinds.StatefulSet].map((kind) => seed.list<Workload>(kind, here))),
+    Promise.all(reporters.map((kind) => listServed<ExtensionObject>(seed, kind, here))),
+  ]);
+  return probed
+    .toSpliced(1, 0, controlPlaneHealth(shoot, workloads.flat()))
+    .map((fact) => withExtensionReports(fact, extensions.flat()));
+}

@@ -1,0 +1,69 @@
+import { describe, kinds } from '../../../domain/objects.js';
+import type { WaitResult } from '../../../domain/operation.js';
+import { apiServiceId } from '../../../domain/shoot/control-plane/api-server.js';
+import { isManaged, isWorkerless } from '../../../domain/shoot/control-plane/description.js';
+import { replicasOf, type Pod } from '../../../domain/shoot/control-plane/rollout.js';
+import type { KubeClient, KubeObject } from '../../../kube/types.js';
+import { asPawl, done, listServed, someOf, waitingFor } from './common.js';
+import type { Component, ShootAccess, ShootDescription } from './types.js';
+import { checkRolledOut, readWorkload } from './workloads.js';
+
+export const nodeKind = { apiVersion: 'v1', kind: 'Node' };
+const endpointSlices = { apiVersion: 'discovery.k8s.io/v1', kind: 'EndpointSlice' };
+const volumeAttachments = { apiVersion: 'storage.k8s.io/v1', kind: 'VolumeAttachment' };
+
+interface EndpointSlice extends KubeObject {
+  endpoints?: { targetRef?: { kind?: string } }[] | null;
+}
+
+export const keepsServiceAsleep = (shoot: ShootDescription): boolean =>
+  isManaged(shoot.internalDomain) && isManaged(shoot.externalDomain);
+
+/** Whatever is recorded as running when the API server stops would get traffic after waking. */
+async function checkDrained(shoot: KubeClient): Promise<WaitResult> {
+  const finders = [
+    () => shoot.list(nodeKind, { metadataOnly: true }),
+    async () => (await shoot.list<Pod>(kinds.Pod)).filter(({ status }) => status?.phase === 'Running'),
+    async () =>
+      (await shoot.list<EndpointSlice>(endpointSlices)).filter(({ endpoints }) =>
+        endpoints?.some(({ targetRef }) => targetRef?.kind === 'Pod'),
+      ),
+  ];
+  for (const find of finders) {
+    const left = await find();
+    if (left.length > 0) return waitingFor(`the shoot to drain: ${someOf(left.map(describe))}`);
+  }
+  for (const attachment of await listServed(shoot, volumeAttachments, { metadataOnly: true })) {
+    await shoot.delete(attachment, { uid: attachment.metadata.uid });
+  }
+  return done;
+}
+
+async function stop(seed: KubeClient, shoot: ShootDescription, components: Component[]): Promise<WaitResult> {
+  const existing: Component[] = [];
+  for (const component of components) {
+    const workload = await readWorkload(seed, shoot, component);
+    if (workload) existing.push(component);
+    if (workload && replicasOf(workload) > 0) await seed.patch(workload, { spec: { replicas: 0 } }, asPawl);
+  }
+  for (const component of existing) {
+    const stopped = await checkRolledOut(seed, shoot, component);
+    if (!stopped.done) return stopped;
+  }
+  return done;
+}
+
+export async function hibernate(
+  seed: KubeClient,
+  access: ShootAccess,
+  shoot: ShootDescription,
+): Promise<WaitResult> {
+  if (!isWorkerless(shoot) && replicasOf(await readWorkload(seed, shoot, 'kube-apiserver')) > 0) {
+    const drained = await checkDrained(await access.connect(shoot));
+    if (!drained.done) return drained;
+  }
+  const stopped = await stop(seed, shoot, ['kube-scheduler', 'kube-controller-manager', 'kube-apiserver']);
+  if (!stopped.done) return stopped;
+  if (!keepsServiceAsleep(shoot)) await seed.delete(apiServiceId(shoot.technicalId));
+  return stop(seed, shoot, ['etcd-main']);
+}

@@ -1,0 +1,38 @@
+import { createAccess } from './access.js';
+import type { SeedContext } from './common.js';
+import { createControlPlane } from './control-plane.js';
+import { createExtensions } from './extensions.js';
+import { checkHealth } from './health.js';
+import { createInside } from './inside.js';
+import { createNamespace } from './namespace.js';
+import { createSecrets } from './secrets.js';
+import { tenYearsMs } from './shoot-pki.js';
+import type { SeedDependencies, SeedSettings, SeedSide } from './types.js';
+
+const defaults: SeedSettings = {
+  apiServerPort: 443,
+  apiServerReplicas: 2,
+  imageRepository: 'registry.k8s.io',
+  bypassDns: false,
+  certificateValidityMs: tenYearsMs,
+};
+
+export const seedContextOf = ({ garden, seed, settings }: SeedDependencies): SeedContext => ({
+  garden,
+  seed,
+  settings: { ...defaults, ...settings },
+});
+
+export function createSeedSide(dependencies: SeedDependencies): SeedSide {
+  const context = seedContextOf(dependencies);
+  const access = createAccess(context, dependencies.clientOptions);
+  return {
+    access,
+    namespace: createNamespace(context),
+    secrets: createSecrets(context),
+    controlPlane: createControlPlane(context, access),
+    inside: createInside(context, access),
+    extensions: createExtensions(context),
+    health: (shoot) => checkHealth(context.seed, access, shoot),
+  };
+}

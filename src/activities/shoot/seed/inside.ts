@@ -1,0 +1,75 @@
+import { describe, idOf, kinds } from '../../../domain/objects.js';
+import { cleanedKindsOf, cleanupActionFor, isSpared } from '../../../domain/shoot/control-plane/cleanup.js';
+import { removeFinalizers } from '../../../kube/edits.js';
+import { ignoreAbsent } from '../../../kube/errors.js';
+import type { KubeClient, KubeObject } from '../../../kube/types.js';
+import { splitBundle } from '../../../pki/index.js';
+import { mapLimited } from '../../../support/concurrency.js';
+import { PawlError } from '../../../support/errors.js';
+import { readInternalAccess } from './admin-credentials.js';
+import { asPawl, done, listServed, someOf, waitingFor, type SeedContext } from './common.js';
+import type { InsideShoot, ShootAccess } from './types.js';
+import { checkRolledOut } from './workloads.js';
+
+interface Lease extends KubeObject {
+  spec?: { renewTime?: string };
+}
+
+interface ConfigMap extends KubeObject {
+  data?: Record<string, string>;
+}
+
+const leaseFreshMs = 30_000;
+
+async function force(client: KubeClient, object: KubeObject): Promise<void> {
+  await removeFinalizers(client, object, 'all', asPawl.manager);
+  if (object.kind !== 'Pod') return;
+  // A pod also waits for its kubelet, which may be gone.
+  const { namespace, name, uid } = object.metadata;
+  const path = `/api/v1/namespaces/${namespace}/pods/${name}`;
+  const body = { gracePeriodSeconds: 0, preconditions: { uid } };
+  await client.request({ method: 'DELETE', path, body }).catch(ignoreAbsent);
+}
+
+export function createInside({ seed, settings }: SeedContext, access: ShootAccess): InsideShoot {
+  return {
+    async checkControllerManagerActive(shoot) {
+      const rolledOut = await checkRolledOut(seed, shoot, 'kube-controller-manager');
+      if (!rolledOut.done) return rolledOut;
+      const client = await access.connect(shoot);
+      const lease = await client.get<Lease>(idOf(kinds.Lease, 'kube-controller-manager', 'kube-system'));
+      const fresh = Date.now() - Date.parse(lease?.spec?.renewTime ?? '') < leaseFreshMs;
+      return fresh ? done : waitingFor('kube-controller-manager to take the lead');
+    },
+
+    async checkRootCaPublished(shoot) {
+      const wanted = splitBundle((await readInternalAccess(seed, shoot)).bundle).map((pem) => pem.trim());
+      const client = await access.connect(shoot);
+      const copies = await client.list<ConfigMap>(kinds.ConfigMap, { name: 'kube-root-ca.crt' });
+      const stale = copies.filter(({ data }) => !wanted.every((pem) => data?.['ca.crt']?.includes(pem)));
+      return stale.length > 0 ? waitingFor(`the new CA bundle in ${someOf(stale.map(describe))}`) : done;
+    },
+
+    async clean(shoot, stage, { skipCleanup = false } = {}) {
+      const client = await access.connect(shoot);
+      const [left, stuck]: [string[], string[]] = [[], []];
+      for (const { kind, finalizeAfterMs } of cleanedKindsOf(stage, skipCleanup)) {
+        const objects = (await listServed(client, kind, { metadataOnly: true })).filter(
+          (object) => !isSpared(object),
+        );
+        await mapLimited(objects, 8, async (object) => {
+          const action = cleanupActionFor(object, settings.finalizeAfterMs ?? finalizeAfterMs, new Date());
+          if (action === 'delete') await client.delete(object, { uid: object.metadata.uid });
+          else if (action !== 'wait') await force(client, object);
+          const survived = action === 'give-up' && (await client.get(object, { metadataOnly: true }));
+          (survived ? stuck : left).push(describe(object));
+        });
+      }
+      if (stuck.length > 0) {
+        const message = `these remain in the shoot although their finalizers were removed: ${someOf(stuck.sort())}`;
+        throw new PawlError('CleanupFailed', message, { codes: ['ERR_CLEANUP_CLUSTER_RESOURCES'] });
+      }
+      return left.length > 0 ? waitingFor(`the deletion of ${someOf(left.sort())}`) : done;
+    },
+  };
+}

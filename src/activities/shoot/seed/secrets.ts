@@ -1,0 +1,130 @@
+import { randomBytes } from 'node:crypto';
+import { idOf, kinds, secretData } from '../../../domain/objects.js';
+import { httpsUrlOf } from '../../../domain/shoot/control-plane/addresses.js';
+import { encryptionConfiguration } from '../../../domain/shoot/control-plane/api-server.js';
+import { authoritiesOf } from '../../../domain/shoot/control-plane/authorities.js';
+import { isWorkerless } from '../../../domain/shoot/control-plane/description.js';
+import { embeddedTrust, kubeconfigOf } from '../../../domain/shoot/control-plane/kubeconfig.js';
+import { workloadIdOf } from '../../../domain/shoot/control-plane/pod.js';
+import { sshPublicKeyOf } from '../../../domain/shoot/control-plane/ssh.js';
+import { labels } from '../../../domain/shoot/names.js';
+import { gardenKinds } from '../../../domain/shoot/types.js';
+import { annotate } from '../../../kube/edits.js';
+import type { Kind, KubeObject, Secret } from '../../../kube/types.js';
+import { generateKey, joinBundle } from '../../../pki/index.js';
+import { PawlError } from '../../../support/errors.js';
+import { asPawl, type SeedContext } from './common.js';
+import { namesInUse } from './secrets-in-use.js';
+import { ShootPki } from './shoot-pki.js';
+import type { ShootDescription, ShootSecrets } from './types.js';
+
+export const keyNames = {
+  serviceAccount: 'service-account-key',
+  encryption: 'kube-apiserver-etcd-encryption-key',
+  ssh: 'ssh-keypair',
+} as const;
+
+const genericKubeconfigKey = 'generic-token-kubeconfig.secret.gardener.cloud/name';
+const genericTokenPath = '/var/run/secrets/gardener.cloud/shoot/generic-kubeconfig/token';
+
+/** RSA, because cloud identity federation and cloud key pairs do not all take anything else. */
+const keyMakers: Record<string, () => Promise<Record<string, string>>> = {
+  [keyNames.serviceAccount]: async () => ({ id_rsa: await generateKey('RSA-2048') }),
+  [keyNames.encryption]: async () => ({
+    'encryption-configuration.yaml': JSON.stringify(
+      encryptionConfiguration(randomBytes(32).toString('base64')),
+    ),
+  }),
+  [keyNames.ssh]: async () => {
+    const key = await generateKey('RSA-2048');
+    return { id_rsa: key, 'id_rsa.pub': sshPublicKeyOf(key) };
+  },
+};
+
+const keysOf = (shoot: ShootDescription): [string, () => Promise<Record<string, string>>][] =>
+  Object.entries(keyMakers).filter(([name]) => name !== keyNames.ssh || !isWorkerless(shoot));
+
+export function createSecrets(context: SeedContext): ShootSecrets {
+  const { garden, seed, settings } = context;
+
+  /** A new key would make every Secret stored in the shoot unreadable, for good. */
+  async function assertEncryptionKeyKept(shoot: ShootDescription, pki: ShootPki): Promise<void> {
+    if (pki.store.named(keyNames.encryption).length > 0) return;
+    if (!(await seed.get(workloadIdOf('kube-apiserver', shoot.technicalId), { metadataOnly: true }))) return;
+    const message = `the API server's Secret ${keyNames.encryption}-* is gone from ${shoot.technicalId}: restore it`;
+    throw new PawlError('SecretLost', message, { retryable: false, codes: ['ERR_CONFIGURATION_PROBLEM'] });
+  }
+
+  function genericKubeconfig(pki: ShootPki): Promise<Secret> {
+    const kubeconfig = kubeconfigOf({
+      servers: [{ name: 'shoot', url: httpsUrlOf('kube-apiserver', settings.apiServerPort) }],
+      trust: embeddedTrust(pki.bundleText('ca')),
+      user: { tokenFile: genericTokenPath },
+    });
+    return pki.store.ensureFiles('generic-token-kubeconfig', { kubeconfig: JSON.stringify(kubeconfig) });
+  }
+
+  /** An old CA stays in the published bundle until it is deleted: until then a pod may still serve under it. */
+  async function publish(shoot: ShootDescription, pki: ShootPki): Promise<void> {
+    const published = (kind: Kind, role: string, data: Secret['data']): KubeObject => ({
+      ...kind,
+      metadata: {
+        name: `${shoot.name}.${role}`,
+        namespace: shoot.namespace,
+        labels: { [labels.role]: role },
+        ownerReferences: [{ ...gardenKinds.Shoot, name: shoot.name, uid: shoot.uid, controller: true }],
+      },
+      data,
+    });
+    const bundle = { 'ca.crt': joinBundle(pki.authorities('ca').map(({ certificate }) => certificate)) };
+    await garden.apply(published(kinds.ConfigMap, 'ca-cluster', bundle), asPawl);
+    await garden.apply(published(kinds.Secret, 'ca-cluster', secretData(bundle)), asPawl);
+    if (isWorkerless(shoot)) return;
+    await garden.apply(published(kinds.Secret, keyNames.ssh, pki.key(keyNames.ssh).data), asPawl);
+  }
+
+  /** What `initialize` provides. All else is made for a workload, and so is named by one while it is needed. */
+  async function foundation(shoot: ShootDescription, pki: ShootPki): Promise<string[]> {
+    const secrets = [await genericKubeconfig(pki), ...keysOf(shoot).map(([name]) => pki.key(name))];
+    for (const name of authoritiesOf(shoot)) secrets.push(await pki.bundle(name));
+    const authorities = authoritiesOf(shoot).flatMap((name) => pki.trust(name).trusted);
+    return [
+      ...secrets.map(({ metadata }) => metadata.name),
+      ...authorities.map(({ secretName }) => secretName),
+    ];
+  }
+
+  return {
+    async initialize(shoot) {
+      const pki = await ShootPki.open(context, shoot);
+      await assertEncryptionKeyKept(shoot, pki);
+      for (const name of authoritiesOf(shoot)) {
+        await pki.ensureAuthority(name);
+        await pki.bundle(name);
+      }
+      for (const [name, make] of keysOf(shoot)) {
+        await pki.store.ensure({ name, config: name, labels: { persist: 'true' }, make });
+      }
+      const pointer = { [genericKubeconfigKey]: (await genericKubeconfig(pki)).metadata.name };
+      await annotate(seed, idOf(kinds.Namespace, shoot.technicalId), pointer, asPawl.manager);
+      await publish(shoot, pki);
+    },
+
+    async cleanUp(shoot) {
+      const pki = await ShootPki.open(context, shoot);
+      const kept = new Set([
+        ...(await foundation(shoot, pki)),
+        ...(await namesInUse(seed, shoot.technicalId)),
+      ]);
+      const unused = pki.store.secrets.filter(({ metadata }) => !kept.has(metadata.name));
+      for (const secret of unused) await seed.delete(secret, { uid: secret.metadata.uid });
+      await publish(shoot, await ShootPki.open(context, shoot));
+      return unused.map(({ metadata }) => metadata.name);
+    },
+
+    async genericTokenKubeconfigName({ technicalId }) {
+      const namespace = await seed.get(idOf(kinds.Namespace, technicalId), { metadataOnly: true });
+      return namespace?.metadata.annotations?.[genericKubeconfigKey];
+    },
+  };
+}

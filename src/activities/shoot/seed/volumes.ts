@@ -1,0 +1,78 @@
+// The Secrets that each component mounts, by the name of the volume. They are made when first asked for.
+import * as certificates from '../../../domain/shoot/control-plane/certificates.js';
+import {
+  controllerKubeconfig,
+  schedulerConfiguration,
+} from '../../../domain/shoot/control-plane/controllers.js';
+import { isWorkerless } from '../../../domain/shoot/control-plane/description.js';
+import type { Secret } from '../../../kube/types.js';
+import { keyNames } from './secrets.js';
+import type { ShootPki } from './shoot-pki.js';
+import type { Component, ShootDescription } from './types.js';
+
+interface Inputs {
+  shoot: ShootDescription;
+  pki: ShootPki;
+  loadBalancer: string | undefined;
+  apiServerPort: number;
+}
+
+type Volumes = Record<string, Secret | string>;
+
+async function controllerVolumes(
+  name: Component,
+  { shoot, pki, apiServerPort }: Inputs,
+  files: Record<string, string> = {},
+): Promise<Volumes> {
+  const kubeconfig = JSON.stringify(controllerKubeconfig(apiServerPort));
+  return {
+    ca: await pki.bundle('ca'),
+    client: await pki.certificate(certificates.controllerClient(name)),
+    server: await pki.certificate(certificates.controllerServer(name, shoot)),
+    config: await pki.store.ensureFiles(`${name}-config`, { kubeconfig, ...files }),
+  };
+}
+
+const volumesOf: Record<Component, (inputs: Inputs) => Promise<Volumes>> = {
+  'etcd-main': async ({ shoot, pki }) => ({
+    'ca-etcd': await pki.bundle('ca-etcd'),
+    'ca-etcd-peer': await pki.bundle('ca-etcd-peer'),
+    server: await pki.certificate(certificates.etcdServer(shoot)),
+    peer: await pki.certificate(certificates.etcdPeer),
+  }),
+
+  'kube-apiserver': async ({ shoot, pki, loadBalancer }) => ({
+    'ca-client': await pki.bundle('ca-client'),
+    'ca-etcd': await pki.bundle('ca-etcd'),
+    'ca-front-proxy': await pki.bundle('ca-front-proxy'),
+    server: await pki.certificate(certificates.apiServer(shoot, loadBalancer)),
+    'etcd-client': await pki.certificate(certificates.etcdClient),
+    aggregator: await pki.certificate(certificates.aggregator),
+    'service-account-key': pki.key(keyNames.serviceAccount),
+    encryption: pki.key(keyNames.encryption),
+    ...(!isWorkerless(shoot) && {
+      'ca-kubelet': await pki.bundle('ca-kubelet'),
+      'kubelet-client': await pki.certificate(certificates.kubeletClient),
+    }),
+  }),
+
+  // What it signs must outlive the old CAs, so it signs with the new ones from phase one.
+  'kube-controller-manager': async (inputs) => ({
+    ...(await controllerVolumes('kube-controller-manager', inputs)),
+    'service-account-key': inputs.pki.key(keyNames.serviceAccount),
+    'client-signer': inputs.pki.trust('ca-client').newest.secretName,
+    ...(!isWorkerless(inputs.shoot) && {
+      'kubelet-signer': inputs.pki.trust('ca-kubelet').newest.secretName,
+    }),
+  }),
+
+  'kube-scheduler': (inputs) =>
+    controllerVolumes('kube-scheduler', inputs, { 'config.yaml': JSON.stringify(schedulerConfiguration) }),
+};
+
+export async function ensureVolumes(component: Component, inputs: Inputs): Promise<Record<string, string>> {
+  const volumes = Object.entries(await volumesOf[component](inputs));
+  return Object.fromEntries(
+    volumes.map(([volume, secret]) => [volume, typeof secret === 'string' ? secret : secret.metadata.name]),
+  );
+}

@@ -1,0 +1,35 @@
+import { describe, kinds } from '../../../domain/objects.js';
+import type { WaitResult } from '../../../domain/operation.js';
+import { loadBalancerOf, type Service } from '../../../domain/shoot/control-plane/addresses.js';
+import { apiServiceId } from '../../../domain/shoot/control-plane/api-server.js';
+import { selectorOf, workloadIdOf } from '../../../domain/shoot/control-plane/pod.js';
+import { whyNotRolledOut, type Pod, type Workload } from '../../../domain/shoot/control-plane/rollout.js';
+import type { KubeClient } from '../../../kube/types.js';
+import { PawlError } from '../../../support/errors.js';
+import { done, waitingFor } from './common.js';
+import type { Component, ShootPlace } from './types.js';
+
+export const readWorkload = (
+  seed: KubeClient,
+  shoot: ShootPlace,
+  component: Component,
+): Promise<Workload | undefined> => seed.get<Workload>(workloadIdOf(component, shoot.technicalId));
+
+export const readPods = (seed: KubeClient, shoot: ShootPlace, component: Component): Promise<Pod[]> =>
+  seed.list<Pod>(kinds.Pod, { namespace: shoot.technicalId, labels: selectorOf(component) });
+
+export const readLoadBalancer = async (seed: KubeClient, shoot: ShootPlace): Promise<string | undefined> =>
+  loadBalancerOf(await seed.get<Service>(apiServiceId(shoot.technicalId)));
+
+export async function checkRolledOut(
+  seed: KubeClient,
+  shoot: ShootPlace,
+  component: Component,
+): Promise<WaitResult> {
+  const workload = await readWorkload(seed, shoot, component);
+  const name = describe(workloadIdOf(component, shoot.technicalId));
+  // Waiting would not bring it back; failing has it deployed again.
+  if (!workload) throw new PawlError('NotFound', `${name} does not exist`);
+  const problem = whyNotRolledOut(workload, await readPods(seed, shoot, component));
+  return problem ? waitingFor(`${name}: ${problem}`) : done;
+}
