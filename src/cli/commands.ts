@@ -16,4 +16,19 @@ export const commands: CommandEntry[] = [
     summary: "Apply those of Pawl's CRDs that are not served yet",
     load: () => import('./install.js'),
   },
+  {
+    name: 'status',
+    summary: "List objects and their state, or show one object's steps",
+    load: () => import('./status.js'),
+  },
+  {
+    name: 'retry',
+    summary: 'Skip a backoff, release a hold, or start a run',
+    load: () => import('./retry.js'),
+  },
+  {
+    name: 'cancel',
+    summary: "Stop an object's run and hold it until a retry or a change",
+    load: () => import('./cancel.js'),
+  },
 ];

@@ -3,7 +3,7 @@ import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { messageOf } from '../support/errors.js';
 import { commands } from './commands.js';
-import { printable } from './terminal.js';
+import { printableLines } from './terminal.js';
 
 const { description, version } = createRequire(import.meta.url)('../../package.json') as {
   description: string;
@@ -15,6 +15,7 @@ const program = new Command('pawl')
   .version(version)
   .enablePositionalOptions()
   .showHelpAfterError('(add --help for usage)')
+  .configureOutput({ outputError: (text, write) => write(printableLines(text)) })
   .exitOverride();
 
 const [first, second] = process.argv.slice(2);
@@ -35,7 +36,7 @@ try {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : 2;
   } else {
-    console.error(`pawl: ${messageOf(error).split('\n').map(printable).join('\n')}`);
+    console.error(`pawl: ${printableLines(messageOf(error))}`);
     process.exitCode = 1;
   }
 }

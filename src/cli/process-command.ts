@@ -8,7 +8,6 @@ import {
   type Flags,
 } from '../process/flags/index.js';
 import type { Role } from '../process/host.js';
-import { printable } from './terminal.js';
 
 const syntax = `Flags are written as in Go: -name or --name, --name=value or --name value, --boolean=false, 1h30m.
 Temporal is found through TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and the other standard TEMPORAL_* settings.`;
@@ -18,7 +17,7 @@ function flagsOf(command: Command): Flags {
     return parseFlags(process.argv.slice(3));
   } catch (error) {
     if (error instanceof HelpRequested) command.help();
-    if (error instanceof UsageError) command.error(printable(error.message));
+    if (error instanceof UsageError) command.error(`error: ${error.message}`);
     throw error;
   }
 }

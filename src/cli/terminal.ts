@@ -4,6 +4,8 @@ export const printable = (text: string): string =>
     .replace(/[\t\r\n]+/g, ' ')
     .replace(/[\p{Cc}\p{Bidi_Control}]/gu, (character) => escapeCharacter(character));
 
+export const printableLines = (text: string): string => text.split('\n').map(printable).join('\n');
+
 const escapeCharacter = (character: string): string =>
   `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 

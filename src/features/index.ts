@@ -1,3 +1,4 @@
 import type { Feature } from './feature.js';
+import { kymaMetrics } from './kyma-metrics.js';
 
-export const features: Feature[] = [];
+export const features: Feature[] = [kymaMetrics];

@@ -1,0 +1,90 @@
+# All that Pawl needs for Kyma: Lifecycle Manager's rights, and no more. Apart from CRDs, nothing is
+# cluster-wide. "pawl install" creates CRDs, so it runs as an administrator, not as this account.
+apiVersion: v1
+kind: ServiceAccount
+metadata: { name: pawl, namespace: kcp-system }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: { name: pawl, namespace: kcp-system }
+rules:
+  # Kymas belong to whoever provisions runtimes: Pawl neither creates nor deletes them.
+  - apiGroups: [operator.kyma-project.io]
+    resources: [kymas]
+    verbs: [get, list, watch, update, patch]
+  - apiGroups: [operator.kyma-project.io]
+    resources: [manifests, moduletemplates, modulereleasemetas, watchers]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [operator.kyma-project.io]
+    resources: [kymas/status, manifests/status, watchers/status]
+    verbs: [get, update, patch]
+  # Needed to set owner references that block their owner's deletion.
+  - apiGroups: [operator.kyma-project.io]
+    resources:
+      - kymas/finalizers
+      - manifests/finalizers
+      - moduletemplates/finalizers
+      - modulereleasemetas/finalizers
+      - watchers/finalizers
+    verbs: [update]
+  - apiGroups: ['']
+    resources: [secrets]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: ['']
+    resources: [configmaps, services]
+    verbs: [get, list, watch]
+  - apiGroups: ['', events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch, create, update]
+  - apiGroups: [networking.istio.io]
+    resources: [gateways]
+    verbs: [get, list]
+  - apiGroups: [networking.istio.io]
+    resources: [virtualservices]
+    verbs: [get, list, create, update, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: { name: pawl-certificates, namespace: istio-system }
+rules:
+  - apiGroups: ['']
+    resources: [secrets]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [cert-manager.io, cert.gardener.cloud]
+    resources: [certificates]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [cert-manager.io, cert.gardener.cloud]
+    resources: [certificates/status]
+    verbs: [get, update, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: { name: pawl-crds }
+rules:
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get, list, watch]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions/status]
+    verbs: [update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: { name: pawl, namespace: kcp-system }
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: pawl }
+subjects: [{ kind: ServiceAccount, name: pawl, namespace: kcp-system }]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: { name: pawl-certificates, namespace: istio-system }
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: pawl-certificates }
+subjects: [{ kind: ServiceAccount, name: pawl, namespace: kcp-system }]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: { name: pawl-crds }
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: pawl-crds }
+subjects: [{ kind: ServiceAccount, name: pawl, namespace: kcp-system }]

@@ -1,0 +1,40 @@
+import type { ObjectRef, Progress, StepProgress } from '../../domain/operation.js';
+import { nextActions } from '../../domain/progress.js';
+import type { KubeObject } from '../../kube/types.js';
+import { rowOf, type Row, type RowState } from './rows.js';
+import type { Run } from './runs.js';
+
+export interface Detail extends Row {
+  percent?: number;
+  error?: string;
+  nextAction?: string;
+  details?: Record<string, string>;
+  /** The open run, or else the last one. */
+  run?: Pick<Run, 'runId' | 'status' | 'startedAt' | 'closedAt'>;
+  /** Empty if there is no run, or no worker answered. */
+  steps: StepProgress[];
+}
+
+const advice: Record<RowState, string | undefined> = {
+  ...nextActions,
+  Pending: 'It needs a run and has none. Check that a starter is leading, or send retry to start one.',
+  Skipped: 'Its owner asked for it to be left alone. Remove the skip label to resume.',
+};
+
+const noWorker =
+  'No worker answered, so its steps are unknown. Check that one is running and that Pawl holds the Lease.';
+
+export function detailOf(
+  ref: ObjectRef,
+  object: KubeObject | undefined,
+  run: Run | undefined,
+  progress: Progress | undefined,
+): Detail {
+  const row = rowOf(ref, object, run);
+  const { runId = '', status = '', startedAt = '', closedAt } = run ?? {};
+  const known = { ...row, run: run && { runId, status, startedAt, closedAt }, steps: progress?.steps ?? [] };
+  if (!run?.open) return { ...known, nextAction: object && advice[row.state] };
+  if (!progress) return { ...known, nextAction: noWorker };
+  const { operation, state, since, step, errorClass, error, percent, nextAction, details } = progress;
+  return { ...known, operation, state, since, step, errorClass, error, percent, nextAction, details };
+}

@@ -1,0 +1,41 @@
+// All that the CLI knows about particular kinds. A kind with no entry is shown from Temporal alone.
+import { controlPlaneNamespace, kymaKinds, labels } from '../../domain/kyma/names.js';
+import { markKeys } from '../../domain/marks.js';
+import { kinds } from '../../domain/objects.js';
+import type { OperationKind } from '../../domain/operation.js';
+import type { Kind, KubeObject, ListOptions } from '../../kube/types.js';
+
+/** Where the control plane keeps the objects of one kind of operation. */
+export interface Home {
+  /** An object is looked for in this order. */
+  kinds: Kind[];
+  /** Narrows the list, for a kind that has many other objects. */
+  list?: ListOptions;
+  /** Listed instead of all namespaces when the user has no right to that. */
+  namespace?: string;
+  /** Whether Pawl looks after this object. Default: it does. */
+  includes?(object: KubeObject): boolean;
+  /** Whether its owner asked for it to be left alone. */
+  skipped?(object: KubeObject): boolean;
+}
+
+const isMarked = ({ metadata }: KubeObject): boolean =>
+  Object.values(markKeys).some((key) => metadata.annotations?.[key] !== undefined);
+
+export const homes: Partial<Record<OperationKind, Home>> = {
+  kyma: {
+    kinds: [kymaKinds.Kyma],
+    namespace: controlPlaneNamespace,
+    skipped: ({ metadata }) => metadata.labels?.[labels.skip]?.toLowerCase() === 'true',
+  },
+  watcher: { kinds: [kymaKinds.Watcher], namespace: controlPlaneNamespace },
+  ca: { kinds: [kinds.Secret], list: { namespace: 'istio-system', metadataOnly: true }, includes: isMarked },
+  mandatory: {
+    kinds: [kymaKinds.ModuleReleaseMeta, kymaKinds.ModuleTemplate],
+    namespace: controlPlaneNamespace,
+    includes: isMarked,
+  },
+  shoot: { kinds: [{ apiVersion: 'core.gardener.cloud/v1beta1', kind: 'Shoot' }] },
+  provider: { kinds: [{ apiVersion: 'pkg.crossplane.io/v1', kind: 'Provider' }] },
+  configuration: { kinds: [{ apiVersion: 'pkg.crossplane.io/v1', kind: 'Configuration' }] },
+};

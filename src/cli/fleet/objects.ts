@@ -1,0 +1,60 @@
+import { idOf } from '../../domain/objects.js';
+import { operationKinds, workflowIdOf, type ObjectRef, type OperationKind } from '../../domain/operation.js';
+import { ApiError, ignoreAbsent } from '../../kube/errors.js';
+import type { Kind, KubeClient, KubeObject } from '../../kube/types.js';
+import { PawlError, withContext } from '../../support/errors.js';
+import { homes, type Home } from './homes.js';
+
+export interface Stored {
+  ref: ObjectRef;
+  object: KubeObject;
+}
+
+const isForbidden = (error: unknown): boolean => error instanceof ApiError && error.status === 403;
+
+async function listKind(client: KubeClient, kind: Kind, { list, namespace }: Home): Promise<KubeObject[]> {
+  const objects = client.list(kind, list).catch((error: unknown) => {
+    if (namespace && isForbidden(error)) return client.list(kind, { ...list, namespace });
+    throw error;
+  });
+  return (await objects.catch(ignoreAbsent)) ?? [];
+}
+
+async function listHome(client: KubeClient, kind: OperationKind): Promise<Stored[]> {
+  const home = homes[kind];
+  if (!home) return [];
+  const objects = await Promise.all(home.kinds.map((stored) => listKind(client, stored, home)));
+  return objects
+    .flat()
+    .filter((object) => home.includes?.(object) ?? true)
+    .map((object) => ({
+      ref: { kind, namespace: object.metadata.namespace ?? '', name: object.metadata.name },
+      object,
+    }));
+}
+
+/** A kind that cannot be listed hides no other: its failure is handed back with the rest. */
+export async function listObjects(client: KubeClient): Promise<{ stored: Stored[]; failures: unknown[] }> {
+  const results = await Promise.allSettled(operationKinds.map((kind) => listHome(client, kind)));
+  return {
+    stored: results.flatMap((result) => (result.status === 'fulfilled' ? result.value : [])),
+    failures: results.flatMap((result) => (result.status === 'rejected' ? [result.reason as unknown] : [])),
+  };
+}
+
+/** Undefined if the control plane says that there is none, or the kind has no home. */
+export async function findObject(client: KubeClient, ref: ObjectRef): Promise<KubeObject | undefined> {
+  const home = homes[ref.kind];
+  for (const kind of home?.kinds ?? []) {
+    const object = await client
+      .get(idOf(kind, ref.name, ref.namespace), { metadataOnly: home?.list?.metadataOnly })
+      .catch((error: unknown) => {
+        throw withContext('reading the control plane', error);
+      });
+    if (object) return object;
+  }
+  return undefined;
+}
+
+export const noSuchObject = (ref: ObjectRef): PawlError =>
+  new PawlError('NotFound', `${workflowIdOf(ref)} does not exist. "pawl status" lists what does`);

@@ -1,0 +1,20 @@
+import type { Client } from '@temporalio/client';
+import { grpcErrorOf, openTemporal, temporalMessageOf } from '../process/temporal/connection.js';
+import { PawlError } from '../support/errors.js';
+
+const connectTimeoutMs = 5000;
+const commandTimeoutMs = 120_000;
+
+/** Fails at once, naming the address, if Temporal is not there. */
+export async function withTemporal(command: (client: Client) => Promise<void>): Promise<void> {
+  const { check, client, connection, address } = openTemporal();
+  try {
+    await check(connectTimeoutMs);
+    await client.withDeadline(Date.now() + commandTimeoutMs, () => command(client));
+  } catch (error) {
+    if (!grpcErrorOf(error)) throw error;
+    throw new PawlError('ServerError', `Temporal at ${address}: ${temporalMessageOf(error)}`);
+  } finally {
+    await connection.close();
+  }
+}

@@ -1,0 +1,35 @@
+import { createEventRecorder } from '../activities/events.js';
+import { controlPlaneNamespace, kymaKinds } from '../domain/kyma/names.js';
+import type { Flags } from '../process/flags/index.js';
+import { removeOrphanedSeries } from '../process/metrics/cleanup.js';
+import { watchFleet } from '../process/metrics/kyma-fleet.js';
+import { registerKymaStates } from '../process/metrics/kyma-states.js';
+import { messageOf } from '../support/errors.js';
+import { longestTimerMs } from '../support/timing.js';
+import type { Feature } from './feature.js';
+
+const namespaceOf = (flags: Flags): string | undefined =>
+  flags['is-kyma-managed'] ? controlPlaneNamespace : undefined;
+
+export const kymaMetrics: Feature = {
+  name: 'Kyma metrics',
+  enabled: () => true,
+  requires: () => [kymaKinds.Kyma, kymaKinds.Manifest, kymaKinds.ModuleTemplate, kymaKinds.ModuleReleaseMeta],
+
+  worker({ flags, controlPlane, metrics, log }) {
+    const cleanUp = (): void =>
+      void removeOrphanedSeries(metrics, controlPlane, namespaceOf(flags)).catch((error: unknown) =>
+        log.warn({ error: messageOf(error) }, 'could not clean up metrics'),
+      );
+    setInterval(cleanUp, Math.min(flags['metrics-cleanup-interval'] * 60_000, longestTimerMs)).unref();
+    return { subjects: {}, activities: {} };
+  },
+
+  async lead({ flags, controlPlane: client, metrics, log, signal }) {
+    const events = createEventRecorder(client, log);
+    registerKymaStates(
+      metrics,
+      await watchFleet({ client, namespace: namespaceOf(flags), events, log, signal }),
+    );
+  },
+};
