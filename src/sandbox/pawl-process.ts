@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { startChild, type Child } from './host/child.js';
 import { loopback } from './host/ports.js';
@@ -6,6 +7,9 @@ import type { RunFlags, Sandbox } from './types.js';
 
 /** The built CLI, whether this file runs from `src` or from `dist`. */
 export const pawlBin = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+
+/** Nothing can listen on port 0. Temporal's default address could be somebody's real server. */
+export const nowhere = `${loopback}:0`;
 
 export interface PawlOptions {
   command?: 'run' | 'worker' | 'starter';
@@ -32,12 +36,12 @@ export const isolatedEnv = (): NodeJS.ProcessEnv =>
     Object.entries(process.env).filter(([name]) => !/^(TEMPORAL_|KUBE|(https?|all|grpc)_proxy$)/i.test(name)),
   );
 
-export const envOf = ({ controlPlane, temporal }: Sandbox): NodeJS.ProcessEnv => ({
-  ...isolatedEnv(),
+/** Points Pawl, kubectl and Temporal's CLI at a sandbox. */
+export const envOf = ({ dir, controlPlane, temporal }: Sandbox): NodeJS.ProcessEnv => ({
   KUBECONFIG: controlPlane.pawlKubeconfigPath,
-  // A profile of the user's could add TLS or an API key.
-  TEMPORAL_CONFIG_FILE: '/dev/null',
-  TEMPORAL_ADDRESS: temporal?.address,
+  // There is no such file. The user's own could add TLS or an API key.
+  TEMPORAL_CONFIG_FILE: join(dir, 'temporal.toml'),
+  TEMPORAL_ADDRESS: temporal?.address ?? nowhere,
   TEMPORAL_NAMESPACE: temporal?.namespace,
 });
 
@@ -69,7 +73,7 @@ export async function startPawl(sandbox: Sandbox, options: PawlOptions = {}): Pr
     name: `pawl ${command}`,
     command: process.execPath,
     args: [pawlBin, command, ...args],
-    env: { ...envOf(sandbox), ...options.env },
+    env: { ...isolatedEnv(), ...envOf(sandbox), ...options.env },
     logFile,
   });
   sandbox.onStop(() => child.stop());

@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { isolatedEnv, pawlBin } from '../../src/sandbox/pawl-process.js';
+import { isolatedEnv, nowhere, pawlBin } from '../../src/sandbox/pawl-process.js';
 import { buildIfStale } from './build.js';
 
 export interface RunOptions {
@@ -24,6 +24,6 @@ export function run(command: string, args: string[], { env, input, cwd }: RunOpt
 /** One call of the built CLI, with no cluster. `world.pawl` points it at a world. */
 export function pawl(args: string[], options: RunOptions = {}) {
   buildIfStale();
-  const env = { KUBECONFIG: '/dev/null', TEMPORAL_CONFIG_FILE: '/dev/null', ...options.env };
+  const env = { KUBECONFIG: '/dev/null', TEMPORAL_ADDRESS: nowhere, ...options.env };
   return run(process.execPath, [pawlBin, ...args], { ...options, env });
 }
