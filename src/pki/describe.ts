@@ -1,5 +1,5 @@
 import { X509Certificate } from 'node:crypto';
-import { isIPv6, SocketAddress } from 'node:net';
+import { isIP, isIPv6, SocketAddress } from 'node:net';
 import { PawlError } from '../support/errors.js';
 
 export interface CertificateDescription {
@@ -17,7 +17,7 @@ export interface CertificateDescription {
 }
 
 /** The first certificate in the text. */
-export function parseCertificate(pem: string): X509Certificate {
+export function parseCertificate(pem: string | Buffer): X509Certificate {
   try {
     return new X509Certificate(pem);
   } catch (cause) {
@@ -38,8 +38,8 @@ function alternativeNames({ subjectAltName = '' }: X509Certificate, prefix: stri
     .map((name) => (name.startsWith('"') ? (JSON.parse(name) as string) : name));
 }
 
-/** Describes the first certificate in the text. Throws `InvalidCertificate` if there is none. */
-export function describeCertificate(pem: string): CertificateDescription {
+/** Describes the first certificate in PEM text, or one in DER. Throws `InvalidCertificate` if there is none. */
+export function describeCertificate(pem: string | Buffer): CertificateDescription {
   const certificate = parseCertificate(pem);
   const { subject } = certificate.toLegacyObject();
   return {
@@ -60,4 +60,11 @@ export function describeCertificate(pem: string): CertificateDescription {
 export function isSignedBy(certificatePem: string, authorityPem: string): boolean {
   const [certificate, authority] = [parseCertificate(certificatePem), parseCertificate(authorityPem)];
   return certificate.issuer === authority.subject && certificate.verify(authority.publicKey);
+}
+
+/** Whether a client that dials this name or address would accept the certificate's names. */
+export function namesHost(pem: string, host: string): boolean {
+  const certificate = parseCertificate(pem);
+  const match = isIP(host) ? certificate.checkIP(host) : certificate.checkHost(host, { subject: 'never' });
+  return match !== undefined;
 }

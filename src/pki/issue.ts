@@ -1,4 +1,4 @@
-import { createPublicKey, randomBytes, webcrypto, type KeyObject } from 'node:crypto';
+import { createHash, createPublicKey, randomBytes, webcrypto, type KeyObject } from 'node:crypto';
 import { isIP } from 'node:net';
 import * as x509 from '@peculiar/x509';
 import { PawlError } from '../support/errors.js';
@@ -18,6 +18,8 @@ export async function createAuthority(request: AuthorityRequest): Promise<KeyPai
     ...(await signerOf(parseKey(key))),
     issuer: nameOf(request),
     extensions: [
+      // Without it, OpenSSL checks a CA that serves TLS against the first CA of that name in a bundle.
+      new x509.AuthorityKeyIdentifierExtension(keyIdOf(parseKey(key))),
       new x509.BasicConstraintsExtension(true, undefined, true),
       new x509.KeyUsagesExtension(digitalSignature | keyEncipherment | keyCertSign | cRLSign, true),
     ],
@@ -69,15 +71,24 @@ function checkedIssuer(pem: string, key: KeyObject): x509.X509Certificate {
   return new x509.X509Certificate(new Uint8Array(certificate.raw));
 }
 
+const publicKeyOf = (key: KeyObject): Uint8Array<ArrayBuffer> =>
+  new Uint8Array(createPublicKey(key).export({ type: 'spki', format: 'der' }));
+
+const keyIdOf = (key: KeyObject): string => createHash('sha256').update(publicKeyOf(key)).digest('hex').slice(0, 40);
+
 type Signing = Omit<x509.X509CertificateCreateWithKeyParams, 'publicKey'> & { extensions: x509.Extension[] };
 
 async function sign(request: CertificateRequest, key: KeyObject, signing: Signing): Promise<string> {
+<<<<<<< HEAD
   const publicKey = new Uint8Array(key.export({ type: 'spki', format: 'der' }));
+=======
+  const publicKey = publicKeyOf(key);
+>>>>>>> 80851b5 (wip)
   const subject = nameOf(request);
   const names = alternativeNamesOf(request);
   const extensions = [
     ...signing.extensions,
-    await x509.SubjectKeyIdentifierExtension.create(publicKey, false, webcrypto as never),
+    new x509.SubjectKeyIdentifierExtension(keyIdOf(key)),
     // RFC 5280 wants the names critical when there is no subject.
     ...(names.length > 0 ? [new x509.SubjectAlternativeNameExtension(names, subject.toString() === '')] : []),
   ];

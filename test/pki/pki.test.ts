@@ -42,6 +42,18 @@ describe('issuing', () => {
     server.close();
   });
 
+  test('a CA that serves TLS is found behind others of its name', async () => {
+    const serving = await createAuthority({ commonName: 'ca', ips: ['127.0.0.1'], lifetimeMs: DAY });
+    const server = createServer({ cert: serving.certificate, key: serving.key });
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    const bundle = joinBundle([ca.certificate, serving.certificate, twin.certificate]);
+    const socket = connect({ host: '127.0.0.1', port: server.address().port, ca: bundle });
+    await once(socket, 'secureConnect');
+    expect(socket.authorized).toBe(true);
+    socket.destroy();
+    server.close();
+  });
+
   test.each([
     ['RSA-2048', 'pkcs1'],
     ['RSA-2048', 'pkcs8'],

@@ -10,12 +10,16 @@ export interface WatcherState {
   renewAt?: string;
   /** What the runtime should hold; undefined while the certificate or the CA bundle is not there yet. */
   objects?: KubeObject[];
+  /** What is missing, while `objects` is. */
+  waitingFor?: string;
 }
 
 export type WatcherHealth = { state: 'ready' } | { state: 'starting' | 'failing'; message: string };
 
 /** The watcher's side of a Kyma, whichever certificate backend and rotation scheme are in use. */
 export interface RuntimeWatcher {
+  /** With `v1`, the runtime's Kyma needs the legacy owned-by annotation and watched-by value. */
+  readonly contract: 'v1' | 'v2';
   /** Reads the control plane and writes nothing. Throws if the Kyma cannot have a certificate. */
   inspect(kyma: Kyma): Promise<WatcherState>;
   /** The same for many Kymas, reading what they share only once. */

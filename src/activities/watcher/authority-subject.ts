@@ -1,0 +1,66 @@
+import { authorityInputs, type AuthorityPlan } from '../../domain/watcher/authority.js';
+import { authorityRef, rootSecretId } from '../../domain/watcher/names.js';
+import type { AuthoritySettings } from '../../domain/watcher/settings.js';
+import { workflowIdOf, type ObjectRef } from '../../domain/operation.js';
+import type { KubeClient, Secret } from '../../kube/types.js';
+import { digestOf } from '../../support/digest.js';
+import type { Subject } from '../subject.js';
+import type { Authority } from './authority.js';
+
+export interface AuthorityActivities {
+  renewAuthority(): Promise<void>;
+  updateTrustBundle(): Promise<void>;
+  switchGatewayCertificate(): Promise<void>;
+}
+
+export const createAuthorityActivities = (authority: Authority): AuthorityActivities => ({
+  renewAuthority: () => authority.renew(),
+  updateTrustBundle: () => authority.trust(),
+  switchGatewayCertificate: () => authority.serve(),
+});
+
+// There is one CA. A run under any other name must not act on it, or it would get round a hold.
+const isAuthority = (ref: ObjectRef): boolean => workflowIdOf(ref) === workflowIdOf(authorityRef);
+const nothingToDo: AuthorityPlan = { operation: 'Rotate', inputs: '', renew: false, trust: false, serve: false };
+
+interface AuthoritySubjectDeps {
+  controlPlane: KubeClient;
+  authority: Authority;
+  settings: AuthoritySettings;
+  sweepPeriodMs: number;
+}
+
+export function createAuthoritySubject(deps: AuthoritySubjectDeps): Subject<Secret, AuthorityPlan> {
+  const { controlPlane, authority, settings } = deps;
+
+  async function plan(): Promise<AuthorityPlan> {
+    const secrets = await authority.read();
+    const work = authority.workFor(secrets);
+    return {
+      operation: 'Rotate',
+      inputs: authorityInputs(secrets.root, secrets.gateway, settings),
+      ...work,
+      details: work.switchAt && !work.serve ? { 'Gateway switches at': work.switchAt } : undefined,
+    };
+  }
+
+  return {
+    home: controlPlane,
+    read: async (ref) => (isAuthority(ref) ? controlPlane.get<Secret>(rootSecretId) : undefined),
+    specDigests: (root) => Promise.resolve({ certificate: digestOf(root.data?.['tls.crt']) }),
+    plan: async (ref) => (isAuthority(ref) ? plan() : nothingToDo),
+    // A Secret has no status.
+    report: () => Promise.resolve(),
+    sweep: {
+      periodMs: deps.sweepPeriodMs,
+      list: () => Promise.resolve([authorityRef]),
+      async probe() {
+        const hasWork = await plan().then(
+          ({ renew, trust, serve }) => renew || trust || serve,
+          () => true,
+        );
+        return hasWork ? [{ ref: authorityRef, reason: 'the CA or its bundle needs attention' }] : [];
+      },
+    },
+  };
+}

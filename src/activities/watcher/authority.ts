@@ -1,0 +1,141 @@
+import { isIP } from 'node:net';
+import { describe, secretData, secretText, timestamp } from '../../domain/objects.js';
+import { authorityWork, type AuthorityWork, type GatewayFacts } from '../../domain/watcher/authority.js';
+import {
+  authorityCommonName,
+  bundledAtAnnotation,
+  gatewaySecretId,
+  rootSecretId,
+} from '../../domain/watcher/names.js';
+import { bundledAtOf } from '../../domain/watcher/renewal.js';
+import type { AuthoritySettings } from '../../domain/watcher/settings.js';
+import { retryOnConflict } from '../../kube/edits.js';
+import type { KubeClient, KubeObject, Secret } from '../../kube/types.js';
+import * as pki from '../../pki/index.js';
+import { PawlError, withContext } from '../../support/errors.js';
+import { dataOf, pairIn, saveSecret } from './secrets.js';
+import { readAuthoritySecrets, type AuthoritySecrets } from './trust.js';
+
+/** The root Secret and the gateway's. Each change reads both afresh and is safe to race or repeat. */
+export interface Authority {
+  read(): Promise<AuthoritySecrets>;
+  /** Throws if either Secret is damaged. */
+  workFor(secrets: AuthoritySecrets): AuthorityWork;
+  /** Makes the built-in CA, if there is none or it is due. */
+  renew(): Promise<void>;
+  /** Puts the root into the gateway's bundle, and drops what has expired. */
+  trust(): Promise<void>;
+  /** Moves the gateway's server certificate to the root, if the time has come. */
+  serve(): Promise<void>;
+}
+
+function about<T>(secret: KubeObject, read: () => T): T {
+  try {
+    return read();
+  } catch (error) {
+    throw withContext(describe(secret), error);
+  }
+}
+
+const invalid = (message: string): Error => new PawlError('InvalidCertificate', message);
+
+export function createAuthority(client: KubeClient, settings: AuthoritySettings): Authority {
+  const { host, builtin } = settings;
+  const hostNames = isIP(host) ? { ips: [host] } : { dnsNames: [host] };
+  const read = (): Promise<AuthoritySecrets> => readAuthoritySecrets(client, settings.scheme);
+
+  function rootFacts({ certificate }: pki.KeyPair): { renewAt?: Date } {
+    const { notBefore, notAfter } = pki.describeCertificate(certificate);
+    if (!builtin) {
+      if (notAfter <= new Date()) throw invalid(`the CA expired at ${timestamp(notAfter)} and was not renewed`);
+      return {};
+    }
+    // A CA that someone else put here may be shorter-lived than ours, and is not due at once for that.
+    const lifetimeMs = Math.min(builtin.lifetimeMs, notAfter.getTime() - notBefore.getTime());
+    return { renewAt: pki.renewalTime(certificate, { ...builtin, lifetimeMs }) };
+  }
+
+  /** The root serves as it is. Only Pawl's own issuer can make up for a root that lacks the host's name. */
+  const servesAsItIs = (root: pki.KeyPair): boolean => !builtin || pki.namesHost(root.certificate, host);
+
+  function previousServesUntil(gateway: Secret, root: pki.KeyPair, bundle: string[]): Date | undefined {
+    const served = pairIn(gateway);
+    if (!served) return new Date(0);
+    if (servesAsItIs(root) && served.certificate === root.certificate) return undefined;
+    const isFrom = (authority: string): boolean => pki.isSignedBy(served.certificate, authority);
+    if (builtin && bundle.some(isFrom)) {
+      if (!pki.namesHost(served.certificate, host)) return new Date(0);
+      if (isFrom(root.certificate)) return undefined;
+    }
+    return pki.describeCertificate(served.certificate).notAfter;
+  }
+
+  function gatewayFacts(gateway: Secret, root: pki.KeyPair): GatewayFacts {
+    const bundle = pki.splitBundle(secretText(gateway, 'ca.crt') ?? '');
+    const isBundled = bundle.includes(pki.splitBundle(root.certificate)[0] ?? '');
+    const bundledAt = bundledAtOf(gateway);
+    if (isBundled && !bundledAt) throw invalid(`annotation ${bundledAtAnnotation} must be an RFC 3339 time`);
+    return {
+      rootBundledAt: isBundled ? bundledAt : undefined,
+      expiries: bundle.map((member) => pki.describeCertificate(member).notAfter),
+      previousServesUntil: previousServesUntil(gateway, root, bundle),
+    };
+  }
+
+  function workFor({ root, gateway }: AuthoritySecrets): AuthorityWork {
+    const pair = pairIn(root);
+    if (!pair && (root?.data?.['tls.crt'] || root?.data?.['tls.key'])) {
+      throw invalid(`${describe(rootSecretId)} needs both tls.crt and tls.key`);
+    }
+    const facts = pair && {
+      root: about(rootSecretId, () => rootFacts(pair)),
+      gateway: gateway && about(gateway, () => gatewayFacts(gateway, pair)),
+    };
+    return authorityWork(facts ?? {}, settings, new Date());
+  }
+
+  async function serverPair(root: pki.KeyPair): Promise<pki.KeyPair> {
+    if (servesAsItIs(root)) return root;
+    const lifetimeMs = pki.describeCertificate(root.certificate).notAfter.getTime() - Date.now() + 1000;
+    return pki.issue(root, { ...hostNames, commonName: 'listener', usages: ['server'], lifetimeMs });
+  }
+
+  const ifNeeded =
+    (work: 'renew' | 'trust' | 'serve', change: (secrets: AuthoritySecrets) => Promise<void>) => (): Promise<void> =>
+      retryOnConflict(async () => {
+        const secrets = await read();
+        if (workFor(secrets)[work]) await change(secrets);
+      });
+
+  return {
+    read,
+    workFor,
+
+    renew: ifNeeded('renew', async ({ root = { ...rootSecretId, type: 'kubernetes.io/tls' } }) => {
+      if (!builtin) return;
+      const { lifetimeMs } = builtin;
+      const pair = await pki.createAuthority({ ...hostNames, commonName: authorityCommonName, lifetimeMs });
+      await saveSecret(client, root, { data: dataOf(pair, pair.certificate) });
+    }),
+
+    trust: ifNeeded('trust', async ({ root, gateway }) => {
+      const pair = pairIn(root);
+      if (!pair) return;
+      const [rootCertificate = ''] = pki.splitBundle(pair.certificate);
+      const known = pki.splitBundle(secretText(gateway ?? root, 'ca.crt') ?? '');
+      const isNew = !gateway || !known.includes(rootCertificate);
+      const bundle = pki.dropExpired(pki.joinBundle(isNew ? [rootCertificate, ...known] : known));
+      await saveSecret(client, gateway ?? gatewaySecretId, {
+        data: gateway ? secretData({ 'ca.crt': bundle }) : dataOf(await serverPair(pair), bundle),
+        annotations: isNew ? { [bundledAtAnnotation]: timestamp(new Date()) } : {},
+      });
+    }),
+
+    serve: ifNeeded('serve', async ({ root, gateway }) => {
+      const pair = pairIn(root);
+      if (!pair || !gateway) return;
+      const { certificate, key } = await serverPair(pair);
+      await saveSecret(client, gateway, { data: secretData({ 'tls.crt': certificate, 'tls.key': key }) });
+    }),
+  };
+}

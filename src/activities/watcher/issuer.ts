@@ -1,0 +1,21 @@
+import type { Kyma } from '../../domain/kyma/types.js';
+import { idOf, kinds } from '../../domain/objects.js';
+import { certificateNameOf } from '../../domain/watcher/names.js';
+import type { KubeObject, Secret } from '../../kube/types.js';
+import type { Trust } from './trust.js';
+import type { WatcherState } from './types.js';
+
+export type Assessment = Pick<WatcherState, 'issue' | 'rotate' | 'renewAt'> & { secret?: Secret };
+
+/** A certificate backend. */
+export interface Issuer {
+  /** Writes nothing. */
+  assess(kyma: Kyma, trust: Trust): Promise<Assessment>;
+  issue(kyma: Kyma): Promise<void>;
+  /** Whether a renewal was needed, and so asked for or done. */
+  followAuthority(kyma: Kyma): Promise<boolean>;
+  remove(kymaName: string): Promise<void>;
+}
+
+export const certificateSecretId = (kymaName: string, namespace: string): KubeObject =>
+  idOf(kinds.Secret, certificateNameOf(kymaName), namespace);

@@ -1,0 +1,86 @@
+// The two ways in which a certificate of an external issuer is made to follow the CA.
+import { managers } from '../../domain/kyma/names.js';
+import { describe, idOf } from '../../domain/objects.js';
+import type { Certificate, IssuerApi, Validity } from '../../domain/watcher/certificates.js';
+import { predatesAuthority, requestedNote, wasRenewedFor } from '../../domain/watcher/renewal.js';
+import type { CertificateSettings } from '../../domain/watcher/settings.js';
+import type { KubeClient, Secret } from '../../kube/types.js';
+import { PawlError } from '../../support/errors.js';
+import { isRootTrusted, signerOf, type Trust } from './trust.js';
+
+export interface Issued {
+  certificate?: Certificate;
+  secret?: Secret;
+}
+
+export interface Rotation {
+  isDue(issued: Issued, trust: Trust): Promise<boolean>;
+  /** Whether it was due. */
+  renewIfDue(issued: Issued, trust: Trust): Promise<boolean>;
+}
+
+export interface RotationDeps {
+  controlPlane: KubeClient;
+  api: IssuerApi;
+  settings: CertificateSettings;
+}
+
+/** Asks the issuer for a renewal. The old certificate stays in use, and trusted, until the new one is there. */
+export function renewThroughIssuer({ controlPlane, api, settings }: RotationDeps): Rotation {
+  function isDue({ certificate, secret }: Issued, trust: Trust): boolean {
+    const { bundledAt } = trust;
+    const issuedAt = certificate && api.validityOf(certificate, settings).issuedAt;
+    if (!certificate || !issuedAt || !bundledAt) return false;
+    if (api.isRenewing(certificate) || wasRenewedFor(bundledAt, certificate, secret)) return false;
+    // Times have whole seconds only, so the signature settles what they cannot.
+    return issuedAt < bundledAt || (isRootTrusted(trust) && signerOf(secret, trust) === 'previous');
+  }
+
+  return {
+    isDue: (issued, trust) => Promise.resolve(isDue(issued, trust)),
+    async renewIfDue(issued, trust) {
+      const { certificate, secret } = issued;
+      if (!certificate || !trust.bundledAt || !isDue(issued, trust)) return false;
+      const writer = { manager: managers.operator };
+      const { resourceVersion } = certificate.metadata;
+      const metadata = { resourceVersion, annotations: requestedNote(trust.bundledAt, secret) };
+      const noted = await controlPlane.patch<Certificate>(certificate, { metadata }, writer);
+      const { updated, subresource } = api.renewalOf(noted, new Date());
+      await controlPlane.replace(updated, { ...writer, subresource });
+      return true;
+    },
+  };
+}
+
+/** Deletes a Secret that is older than the CA, so that the issuer makes a new one. */
+export function renewByDeletion(
+  { controlPlane, api, settings }: RotationDeps,
+  authority: { name: string; cacheTtlMs: number },
+): Rotation {
+  const authorityId = idOf(api.kind, authority.name, settings.namespace);
+  let cached: { validity: Validity; until: number } | undefined;
+
+  async function readValidity(): Promise<Validity> {
+    const certificate = await controlPlane.get<Certificate>(authorityId);
+    if (!certificate) {
+      throw new PawlError('NotFound', `${describe(authorityId)}, which --ca-cert-name names, does not exist`);
+    }
+    const validity = api.validityOf(certificate, settings);
+    // A hit never extends the entry, or a busy control plane would miss an early rotation for good.
+    cached = { validity, until: Math.min(Date.now() + authority.cacheTtlMs, validity.renewAt?.getTime() ?? 0) };
+    return validity;
+  }
+
+  return {
+    async isDue({ secret }) {
+      const validity = cached && Date.now() < cached.until ? cached.validity : await readValidity();
+      return predatesAuthority(secret, validity, new Date());
+    },
+    async renewIfDue({ secret }) {
+      // Not from the cache: the worker that found it due may have had a fresher one.
+      if (!secret || !predatesAuthority(secret, await readValidity(), new Date())) return false;
+      await controlPlane.delete(secret, { uid: secret.metadata.uid });
+      return true;
+    },
+  };
+}

@@ -1,0 +1,63 @@
+import { kymaKinds } from '../../domain/kyma/names.js';
+import type { Kyma, Watcher } from '../../domain/kyma/types.js';
+import { describe } from '../../domain/objects.js';
+import { gatewaySecretId } from '../../domain/watcher/names.js';
+import { runtimeObjectIds, runtimeObjects } from '../../domain/watcher/runtime-objects.js';
+import type { RotationScheme, RuntimeSettings } from '../../domain/watcher/settings.js';
+import { ignoreAbsent } from '../../kube/errors.js';
+import type { KubeClient, Secret } from '../../kube/types.js';
+import { watcherHealth } from './health.js';
+import type { Issuer } from './issuer.js';
+import { isRootTrusted, readAuthoritySecrets, signerOf, trustOf } from './trust.js';
+import type { RuntimeWatcher, WatcherState } from './types.js';
+
+interface RuntimeWatcherDeps {
+  controlPlane: KubeClient;
+  issuer: Issuer;
+  scheme: RotationScheme;
+  /** Where Watchers are; undefined for all namespaces. */
+  watcherNamespace: string | undefined;
+  settings: RuntimeSettings;
+}
+
+export function assembleRuntimeWatcher(deps: RuntimeWatcherDeps): RuntimeWatcher {
+  const { controlPlane, issuer, scheme, settings } = deps;
+
+  async function inspector(): Promise<(kyma: Kyma) => Promise<WatcherState>> {
+    const [secrets, watchers = []] = await Promise.all([
+      readAuthoritySecrets(controlPlane, scheme),
+      controlPlane.list<Watcher>(kymaKinds.Watcher, { namespace: deps.watcherNamespace }).catch(ignoreAbsent),
+    ]);
+    const trust = trustOf(secrets, scheme);
+
+    function objectsFor(secret: Secret | undefined): Pick<WatcherState, 'objects' | 'waitingFor'> {
+      const { 'tls.crt': certificate, 'tls.key': key } = secret?.data ?? {};
+      if (!secret || !certificate || !key) return { waitingFor: "the watcher's certificate to be issued" };
+      const source = scheme === 'legacy' ? secret : secrets.gateway;
+      const bundle = source?.data?.['ca.crt'];
+      if (!bundle) return { waitingFor: `ca.crt in ${describe(source ?? gatewaySecretId)}` };
+      // A certificate from a CA that is newer than the bundle would be turned away at the gateway.
+      if (!isRootTrusted(trust) && signerOf(secret, trust) === 'root') {
+        return { waitingFor: `the new CA to be added to ${describe(gatewaySecretId)}` };
+      }
+      const data = { 'tls.crt': certificate, 'tls.key': key, 'ca.crt': bundle };
+      return { objects: runtimeObjects({ data, version: secret.metadata.resourceVersion ?? '' }, watchers, settings) };
+    }
+
+    return async (kyma) => {
+      const { secret, ...assessment } = await issuer.assess(kyma, trust);
+      return { ...assessment, ...objectsFor(secret) };
+    };
+  }
+
+  return {
+    contract: settings.contract,
+    inspector,
+    inspect: async (kyma) => (await inspector())(kyma),
+    issueCertificate: (kyma) => issuer.issue(kyma),
+    checkCaRotation: async (kyma) => ({ renewalRequested: await issuer.followAuthority(kyma) }),
+    removeCertificate: (kymaName) => issuer.remove(kymaName),
+    runtimeObjectIds: () => runtimeObjectIds(settings),
+    health: (runtime, deployment) => watcherHealth(runtime, settings.syncNamespace, deployment),
+  };
+}

@@ -1,0 +1,53 @@
+import { managers } from '../../domain/kyma/names.js';
+import { idOf, kinds, secretData, secretText } from '../../domain/objects.js';
+import { isConflict, isNotFound } from '../../kube/errors.js';
+import type { KubeClient, KubeObject, Secret } from '../../kube/types.js';
+import type { KeyPair } from '../../pki/index.js';
+import { withContext } from '../../support/errors.js';
+
+const writer = { manager: managers.lifecycle };
+
+export function pairIn(secret: Secret | undefined): KeyPair | undefined {
+  const [certificate, key] = [secretText(secret, 'tls.crt'), secretText(secret, 'tls.key')];
+  return certificate && key ? { certificate, key } : undefined;
+}
+
+export const dataOf = ({ certificate, key }: KeyPair, authorities: string): Record<string, string> =>
+  secretData({ 'tls.crt': certificate, 'tls.key': key, 'ca.crt': authorities });
+
+export interface SecretChange {
+  data: Record<string, string>;
+  annotations?: Record<string, string>;
+  labels?: Record<string, string>;
+}
+
+/**
+ * Writes a change onto a Secret as it was read, or onto a blank that has no version yet. Fails with a
+ * conflict if someone else got there first. Lifecycle Manager's role may not patch Secrets.
+ */
+export async function saveSecret(client: KubeClient, base: Secret, change: SecretChange): Promise<void> {
+  const { metadata } = base;
+  const secret = {
+    ...base,
+    metadata: {
+      ...metadata,
+      labels: { ...metadata.labels, ...change.labels },
+      annotations: { ...metadata.annotations, ...change.annotations },
+    },
+    data: { ...base.data, ...change.data },
+  };
+  await (metadata.resourceVersion ? client.replace(secret, writer) : createWithNamespace(client, secret));
+}
+
+async function createWithNamespace(client: KubeClient, object: KubeObject): Promise<void> {
+  try {
+    await client.create(object, writer);
+  } catch (error) {
+    if (!isNotFound(error)) throw error;
+    const { namespace = '' } = object.metadata;
+    await client.create(idOf(kinds.Namespace, namespace), writer).catch((refusal: unknown) => {
+      if (!isConflict(refusal)) throw withContext(`namespace ${namespace} is missing; create it`, refusal);
+    });
+    await client.create(object, writer);
+  }
+}

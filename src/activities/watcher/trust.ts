@@ -1,0 +1,65 @@
+import { LRUCache } from 'lru-cache';
+import { secretText } from '../../domain/objects.js';
+import { gatewaySecretId, rootSecretId } from '../../domain/watcher/names.js';
+import { bundledAtOf } from '../../domain/watcher/renewal.js';
+import type { RotationScheme } from '../../domain/watcher/settings.js';
+import type { KubeClient, Secret } from '../../kube/types.js';
+import { isSignedBy, splitBundle } from '../../pki/index.js';
+import { digestOf } from '../../support/digest.js';
+
+export interface AuthoritySecrets {
+  root?: Secret;
+  /** The legacy scheme has none. */
+  gateway?: Secret;
+}
+
+export async function readAuthoritySecrets(client: KubeClient, scheme: RotationScheme): Promise<AuthoritySecrets> {
+  const [root, gateway] = await Promise.all([
+    client.get<Secret>(rootSecretId),
+    scheme === 'bundle' ? client.get<Secret>(gatewaySecretId) : undefined,
+  ]);
+  return { root, gateway };
+}
+
+/** The CAs as every Kyma sees them. */
+export interface Trust {
+  /** The CA that signs now. */
+  root?: string;
+  /** The CAs whose clients the gateway lets in. */
+  trusted: string[];
+  bundledAt?: Date;
+}
+
+/** Damage to either Secret is the `ca` operation's to report, once; it does not fail every Kyma too. */
+function certificatesIn(secret: Secret | undefined, key: string): string[] {
+  try {
+    return splitBundle(secretText(secret, key) ?? '');
+  } catch {
+    return [];
+  }
+}
+
+export function trustOf({ root, gateway }: AuthoritySecrets, scheme: RotationScheme): Trust {
+  const roots = certificatesIn(root, 'tls.crt');
+  const trusted = scheme === 'legacy' ? roots : certificatesIn(gateway, 'ca.crt');
+  return { root: roots[0], trusted, bundledAt: bundledAtOf(gateway) };
+}
+
+export const isRootTrusted = ({ root, trusted }: Trust): boolean => root !== undefined && trusted.includes(root);
+
+type Signer = 'root' | 'previous' | 'unknown';
+
+// The sweep asks the same question about every Kyma each time, and a signature check is most of its cost.
+const signers = new LRUCache<string, Signer>({ max: 20_000 });
+
+/** Which of the known CAs signed a Secret's certificate: the root, an earlier one, or neither. */
+export function signerOf(secret: Secret | undefined, { root, trusted }: Trust): Signer {
+  const authorities = root ? [root, ...trusted] : trusted;
+  const key = digestOf([secret?.data?.['tls.crt'], authorities], 32);
+  if (!signers.has(key)) {
+    const [certificate] = certificatesIn(secret, 'tls.crt');
+    const authority = authorities.find((candidate) => certificate && isSignedBy(certificate, candidate));
+    signers.set(key, authority ? (authority === root ? 'root' : 'previous') : 'unknown');
+  }
+  return signers.get(key) ?? 'unknown';
+}

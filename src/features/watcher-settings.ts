@@ -1,0 +1,95 @@
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { controlPlaneNamespace } from '../domain/kyma/names.js';
+import { describe, idOf } from '../domain/objects.js';
+import { issuerApiOf, type IssuerApi } from '../domain/watcher/certificates.js';
+import { dialledAddress, schemeOf, type Gateway } from '../domain/watcher/gateway.js';
+import { istioKinds } from '../domain/watcher/names.js';
+import { shippedResources } from '../domain/watcher/resources.js';
+import { contractOf } from '../domain/watcher/runtime-objects.js';
+import type { AuthoritySettings, CertificateSettings, RuntimeSettings } from '../domain/watcher/settings.js';
+import { decodeText, parseManifests } from '../kube/yaml.js';
+import type { Flags } from '../process/flags/index.js';
+import { classOf, messageOf, PawlError, withContext } from '../support/errors.js';
+import type { Environment } from './feature.js';
+
+export interface WatcherSettings {
+  /** Where Kymas and Watchers are; undefined for all namespaces. */
+  namespace: string | undefined;
+  /** Undefined for the built-in issuer. */
+  issuerApi: IssuerApi | undefined;
+  certificates: CertificateSettings;
+  authority: AuthoritySettings;
+  runtime: RuntimeSettings;
+}
+
+/** Given an address to dial, the Gateway only tells the rotation scheme, and need not be there at all. */
+async function readGateway({ flags, controlPlane }: Environment): Promise<Gateway | undefined> {
+  const id = idOf(istioKinds.Gateway, flags['istio-gateway-name'], flags['istio-gateway-namespace']);
+  const isOptional = flags['listener-address'] !== '';
+  const gateway = await controlPlane.get<Gateway>(id).catch((error: unknown) => {
+    if (isOptional && classOf(error) === 'Forbidden') return undefined;
+    throw withContext(`cannot read ${describe(id)}`, error);
+  });
+  if (gateway || isOptional) return gateway;
+  const advice = 'create it, or give --listener-address, or --enable-kcp-watcher=false';
+  throw new PawlError('InvalidGateway', `${describe(id)} does not exist: ${advice}`);
+}
+
+async function readResources(directory: string): Promise<Pick<RuntimeSettings, 'resources' | 'contract'>> {
+  if (directory === '') return { resources: shippedResources, contract: contractOf(shippedResources) };
+  const file = join(directory, 'resources.yaml');
+  try {
+    const resources = parseManifests(decodeText(await readFile(file)));
+    return { resources, contract: contractOf(resources) };
+  } catch (error) {
+    throw new PawlError('InvalidFlag', `--skr-watcher-path: ${file}: ${messageOf(error)}`, { cause: error });
+  }
+}
+
+function imageOf(flags: Flags): string {
+  const repository = flags['watcher-dev-registry']
+    ? 'europe-docker.pkg.dev/kyma-project/dev/runtime-watcher'
+    : `${flags['skr-watcher-image-registry'].replace(/\/+$/, '')}/${flags['skr-watcher-image-name']}`;
+  return `${repository}:${flags['skr-watcher-image-tag']}`;
+}
+
+/** Reads the Gateway and the watcher's resources. A failure here stops the process from starting. */
+export async function readWatcherSettings(environment: Environment): Promise<WatcherSettings> {
+  const { flags } = environment;
+  const { resources, contract } = await readResources(flags['skr-watcher-path']);
+  const gateway = await readGateway(environment);
+  const address = dialledAddress(flags['listener-address'] || (gateway ?? ''), flags['listener-port-overwrite']);
+  const issuerApi = issuerApiOf(flags['cert-management']);
+  const builtin = { lifetimeMs: flags['builtin-ca-duration'], renewBeforeMs: flags['builtin-ca-renew-before'] };
+  return {
+    namespace: flags['is-kyma-managed'] ? controlPlaneNamespace : undefined,
+    issuerApi,
+    certificates: {
+      namespace: flags['istio-namespace'],
+      syncNamespace: flags['sync-namespace'],
+      additionalDnsNames: flags['additional-dns-names'],
+      lifetimeMs: flags['self-signed-cert-duration'],
+      renewBeforeMs: flags['self-signed-cert-renew-before'],
+      keySize: flags['self-signed-cert-key-size'],
+      issuer: { name: flags['self-signed-cert-issuer-name'], namespace: flags['self-signed-cert-issuer-namespace'] },
+    },
+    authority: {
+      scheme: schemeOf(gateway),
+      host: address.host,
+      gracePeriodMs: flags['istio-gateway-server-cert-switch-grace-period'],
+      builtin: issuerApi ? undefined : builtin,
+    },
+    runtime: {
+      resources,
+      contract: (['v1', 'v2'] as const).find((given) => given === flags['skr-watcher-contract']) ?? contract,
+      syncNamespace: flags['sync-namespace'],
+      gateway: address,
+      image: imageOf(flags),
+      limits: { cpu: flags['skr-webhook-cpu-limits'], memory: flags['skr-webhook-memory-limits'] },
+      servicePort: flags['skr-webhook-service-port'],
+      pullSecret: flags['skr-image-pull-secret'] || undefined,
+      goDebug: process.env.GODEBUG || undefined,
+    },
+  };
+}

@@ -1,0 +1,122 @@
+import { createEventRecorder } from '../activities/events.js';
+import { createAuthorityActivities, createAuthoritySubject } from '../activities/watcher/authority-subject.js';
+import { createAuthority } from '../activities/watcher/authority.js';
+import { createBuiltinIssuer } from '../activities/watcher/builtin-issuer.js';
+import { createExternalIssuer } from '../activities/watcher/external-issuer.js';
+import type { Issuer } from '../activities/watcher/issuer.js';
+import { renewByDeletion, renewThroughIssuer } from '../activities/watcher/rotation.js';
+import { createRoutes } from '../activities/watcher/routes.js';
+import { assembleRuntimeWatcher } from '../activities/watcher/runtime-watcher.js';
+import { readAuthoritySecrets, trustOf, type Trust } from '../activities/watcher/trust.js';
+import type { RuntimeWatcher } from '../activities/watcher/types.js';
+import { kymaKinds } from '../domain/kyma/names.js';
+import { gatewaySecretId, rootSecretId } from '../domain/watcher/names.js';
+import { parseAddress } from '../support/address.js';
+import { createFollowUp, type FollowUpOptions } from '../triggers/listener/follow-up.js';
+import { createHandler } from '../triggers/listener/handler.js';
+import { createListenerMetrics } from '../triggers/listener/metrics.js';
+import { kymaRoutes, manifestRoutes, type Routes } from '../triggers/listener/routes.js';
+import { startListener } from '../triggers/listener/server.js';
+import { registerCertificateAlarms } from '../triggers/watcher-alarms.js';
+import { kymaRefOf, watchKymaIdentities } from '../triggers/watcher-kymas.js';
+import { watchWatcherInputs } from '../triggers/watcher-watches.js';
+import type { Environment, Feature, StarterEnvironment, WorkerParts } from './feature.js';
+import { readWatcherSettings, type WatcherSettings } from './watcher-settings.js';
+
+function issuerFor({ controlPlane, flags }: Environment, all: WatcherSettings): Issuer {
+  const { issuerApi: api, certificates: settings } = all;
+  const { scheme } = all.authority;
+  if (!api) {
+    return createBuiltinIssuer({ controlPlane, settings, scheme, authority: createAuthority(controlPlane, all.authority) });
+  }
+  const deps = { controlPlane, api, settings };
+  const legacyAuthority = { name: flags['ca-cert-name'], cacheTtlMs: flags['ca-cert-cache-ttl'] };
+  const rotation = scheme === 'legacy' ? renewByDeletion(deps, legacyAuthority) : renewThroughIssuer(deps);
+  const readTrust = async (): Promise<Trust> => trustOf(await readAuthoritySecrets(controlPlane, scheme), scheme);
+  return createExternalIssuer({ ...deps, rotation, readTrust });
+}
+
+/** The watcher's side of the Kyma operation. */
+export async function createRuntimeWatcher(environment: Environment): Promise<RuntimeWatcher> {
+  const settings = await readWatcherSettings(environment);
+  return assembleRuntimeWatcher({
+    controlPlane: environment.controlPlane,
+    issuer: issuerFor(environment, settings),
+    scheme: settings.authority.scheme,
+    watcherNamespace: settings.namespace,
+    settings: settings.runtime,
+  });
+}
+
+async function worker(environment: Environment): Promise<WorkerParts> {
+  const { controlPlane, flags, log } = environment;
+  const settings = await readWatcherSettings(environment);
+  const authority = createAuthority(controlPlane, settings.authority);
+  const ca = createAuthoritySubject({
+    controlPlane,
+    authority,
+    settings: settings.authority,
+    sweepPeriodMs: flags['istio-gateway-secret-requeue-success-interval'],
+  });
+  const routes = createRoutes({
+    controlPlane,
+    events: createEventRecorder(controlPlane, log),
+    contract: settings.runtime.contract,
+    gatewayNamespace: flags['istio-gateway-namespace'],
+    watcherNamespace: settings.namespace,
+    meshIsOptional: flags['listener-address'] !== '',
+    sweepPeriodMs: flags['watcher-requeue-success-interval'],
+  });
+  return {
+    subjects: { ca, watcher: routes.subject },
+    activities: { ...createAuthorityActivities(authority), ...routes.activities },
+  };
+}
+
+async function serve(environment: StarterEnvironment): Promise<void> {
+  const { controlPlane, flags, notifier, signal, log } = environment;
+  const { namespace, authority } = await readWatcherSettings(environment);
+  const metrics = createListenerMetrics(environment.metrics);
+  const secret = authority.scheme === 'legacy' ? rootSecretId : gatewaySecretId;
+  const tls = flags['listener-mtls'] ? { controlPlane, secret } : undefined;
+
+  async function listen(bindAddress: string, routes: Routes, look?: FollowUpOptions['look']): Promise<void> {
+    const address = parseAddress(bindAddress);
+    if (!address) return;
+    const followUp = createFollowUp({ notifier, look, signal });
+    const handler = createHandler({ routes, accept: (kyma) => followUp(kymaRefOf(kyma)), metrics, log });
+    await startListener(handler, { address, tls, signal, log });
+  }
+
+  const kymas = await watchKymaIdentities({ ...environment, namespace });
+  const deps = { kymas, pinDomains: flags['enable-domain-name-pinning'] };
+  await listen(flags['kyma-skr-listener-bind-address'], kymaRoutes(deps));
+  if (flags.given('manifest-skr-listener-bind-address')) {
+    await listen(flags['manifest-skr-listener-bind-address'], manifestRoutes(deps, controlPlane));
+  }
+}
+
+async function lead(environment: StarterEnvironment): Promise<void> {
+  const { flags } = environment;
+  const settings = await readWatcherSettings(environment);
+  const view = await watchWatcherInputs({
+    ...environment,
+    ...settings,
+    contract: settings.runtime.contract,
+    authorityCertificateName: flags['ca-cert-name'],
+  });
+  registerCertificateAlarms(environment.metrics, view, {
+    scheme: settings.authority.scheme,
+    renewBufferMs: flags['self-signed-cert-renew-buffer'],
+    expiryWindowMs: flags['istio-gateway-server-cert-expiry-window'],
+  });
+}
+
+export const watcherFeature: Feature = {
+  name: 'watcher',
+  enabled: (flags) => flags['enable-kcp-watcher'],
+  requires: () => [kymaKinds.Kyma, kymaKinds.Watcher],
+  worker,
+  serve,
+  lead,
+};

@@ -1,0 +1,48 @@
+import { annotations, kymaKinds, labels } from '../domain/kyma/names.js';
+import type { ObjectRef } from '../domain/operation.js';
+import type { KubeClient, KubeObject, Watched } from '../kube/types.js';
+import type { Logger } from '../support/log.js';
+
+export interface WatchDeps {
+  controlPlane: KubeClient;
+  /** Where Kymas and Watchers are; undefined for all namespaces. */
+  namespace: string | undefined;
+  signal: AbortSignal;
+  log: Logger;
+}
+
+export const kymaRefOf = ({ metadata: { namespace = '', name } }: KubeObject): ObjectRef => ({
+  kind: 'kyma',
+  namespace,
+  name,
+});
+
+export const logWatchFailure =
+  (log: Logger, kind: string) =>
+  (error: Error): void =>
+    log.warn({ kind, error: error.message }, 'a watch failed and is starting again');
+
+const only = (record: Record<string, string> | undefined, key: string): Record<string, string> =>
+  record?.[key] === undefined ? {} : { [key]: record[key] };
+
+/** Every Kyma, cut down to what tells it from the others. */
+export async function watchKymaIdentities({ controlPlane, namespace, signal, log }: WatchDeps): Promise<Watched<KubeObject>> {
+  const kymas = controlPlane.watch(kymaKinds.Kyma, {
+    namespace,
+    signal,
+    metadataOnly: true,
+    keep: ({ metadata }) => ({
+      ...kymaKinds.Kyma,
+      metadata: {
+        name: metadata.name,
+        namespace: metadata.namespace,
+        deletionTimestamp: metadata.deletionTimestamp,
+        labels: only(metadata.labels, labels.runtimeId),
+        annotations: only(metadata.annotations, annotations.domain),
+      },
+    }),
+    failed: logWatchFailure(log, 'Kyma'),
+  });
+  await kymas.synced;
+  return kymas;
+}
