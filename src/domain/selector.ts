@@ -1,18 +1,22 @@
-import { PawlError } from '../support/errors.js';
-import type { LabelSelector } from './kyma/types.js';
+export interface LabelSelector {
+  matchLabels?: Record<string, string>;
+  matchExpressions?: { key: string; operator: string; values?: string[] }[];
+}
 
-/** Kubernetes' rules: every part must hold, so an empty selector matches everything. */
+export const isEmptySelector = ({ matchLabels = {}, matchExpressions = [] }: LabelSelector): boolean =>
+  Object.keys(matchLabels).length === 0 && matchExpressions.length === 0;
+
+/** As Kubernetes reads a selector: an empty one matches everything. An unknown operator matches nothing. */
 export function matchesSelector(selector: LabelSelector, labels: Record<string, string> = {}): boolean {
-  const { matchLabels = {}, matchExpressions = [] } = selector;
-  const expressions = matchExpressions.map(({ key, operator, values = [] }) => {
-    const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
-    const isListed = value !== undefined && values.includes(value);
-    if (operator === 'In') return isListed;
-    if (operator === 'NotIn') return !isListed;
-    if (operator === 'Exists') return value !== undefined;
-    if (operator === 'DoesNotExist') return value === undefined;
-    const message = `${JSON.stringify(operator)} is not a label selector operator`;
-    throw new PawlError('InvalidSpec', message, { retryable: false });
-  });
-  return expressions.every(Boolean) && Object.entries(matchLabels).every(([key, value]) => labels[key] === value);
+  const valueOf = (key: string): string | undefined => (Object.hasOwn(labels, key) ? labels[key] : undefined);
+  return (
+    Object.entries(selector.matchLabels ?? {}).every(([key, value]) => valueOf(key) === value) &&
+    (selector.matchExpressions ?? []).every(({ key, operator, values = [] }) => {
+      const value = valueOf(key);
+      const listed = value !== undefined && values.includes(value);
+      if (operator === 'In' || operator === 'NotIn') return listed === (operator === 'In');
+      if (operator === 'Exists') return value !== undefined;
+      return operator === 'DoesNotExist' && value === undefined;
+    })
+  );
 }

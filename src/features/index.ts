@@ -1,4 +1,5 @@
 import type { Feature } from './feature.js';
 import { kymaMetrics } from './kyma-metrics.js';
+import { watcherFeature } from './watcher.js';
 
-export const features: Feature[] = [kymaMetrics];
+export const features: Feature[] = [kymaMetrics, watcherFeature];

@@ -59,9 +59,15 @@ export async function readWatcherSettings(environment: Environment): Promise<Wat
   const { flags } = environment;
   const { resources, contract } = await readResources(flags['skr-watcher-path']);
   const gateway = await readGateway(environment);
-  const address = dialledAddress(flags['listener-address'] || (gateway ?? ''), flags['listener-port-overwrite']);
+  const address = dialledAddress(
+    flags['listener-address'] || (gateway ?? ''),
+    flags['listener-port-overwrite'],
+  );
   const issuerApi = issuerApiOf(flags['cert-management']);
-  const builtin = { lifetimeMs: flags['builtin-ca-duration'], renewBeforeMs: flags['builtin-ca-renew-before'] };
+  const builtin = {
+    lifetimeMs: flags['builtin-ca-duration'],
+    renewBeforeMs: flags['builtin-ca-renew-before'],
+  };
   return {
     namespace: flags['is-kyma-managed'] ? controlPlaneNamespace : undefined,
     issuerApi,
@@ -72,7 +78,10 @@ export async function readWatcherSettings(environment: Environment): Promise<Wat
       lifetimeMs: flags['self-signed-cert-duration'],
       renewBeforeMs: flags['self-signed-cert-renew-before'],
       keySize: flags['self-signed-cert-key-size'],
-      issuer: { name: flags['self-signed-cert-issuer-name'], namespace: flags['self-signed-cert-issuer-namespace'] },
+      issuer: {
+        name: flags['self-signed-cert-issuer-name'],
+        namespace: flags['self-signed-cert-issuer-namespace'],
+      },
     },
     authority: {
       scheme: schemeOf(gateway),

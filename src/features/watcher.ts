@@ -1,5 +1,8 @@
 import { createEventRecorder } from '../activities/events.js';
-import { createAuthorityActivities, createAuthoritySubject } from '../activities/watcher/authority-subject.js';
+import {
+  createAuthorityActivities,
+  createAuthoritySubject,
+} from '../activities/watcher/authority-subject.js';
 import { createAuthority } from '../activities/watcher/authority.js';
 import { createBuiltinIssuer } from '../activities/watcher/builtin-issuer.js';
 import { createExternalIssuer } from '../activities/watcher/external-issuer.js';
@@ -27,12 +30,18 @@ function issuerFor({ controlPlane, flags }: Environment, all: WatcherSettings): 
   const { issuerApi: api, certificates: settings } = all;
   const { scheme } = all.authority;
   if (!api) {
-    return createBuiltinIssuer({ controlPlane, settings, scheme, authority: createAuthority(controlPlane, all.authority) });
+    return createBuiltinIssuer({
+      controlPlane,
+      settings,
+      scheme,
+      authority: createAuthority(controlPlane, all.authority),
+    });
   }
   const deps = { controlPlane, api, settings };
   const legacyAuthority = { name: flags['ca-cert-name'], cacheTtlMs: flags['ca-cert-cache-ttl'] };
   const rotation = scheme === 'legacy' ? renewByDeletion(deps, legacyAuthority) : renewThroughIssuer(deps);
-  const readTrust = async (): Promise<Trust> => trustOf(await readAuthoritySecrets(controlPlane, scheme), scheme);
+  const readTrust = async (): Promise<Trust> =>
+    trustOf(await readAuthoritySecrets(controlPlane, scheme), scheme);
   return createExternalIssuer({ ...deps, rotation, readTrust });
 }
 

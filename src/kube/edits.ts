@@ -1,3 +1,4 @@
+import { classOf } from '../support/errors.js';
 import { ignoreAbsent, isConflict } from './errors.js';
 import type { KubeClient, KubeObject, ObjectId, ObjectMeta } from './types.js';
 import { pause } from './waiting.js';
@@ -6,6 +7,8 @@ const maxAttempts = 8;
 
 /** With a UID, only that incarnation is touched; a namesake counts as absent. */
 type Target = ObjectId & { metadata: { uid?: string } };
+
+type MetadataChange = { finalizers?: string[]; annotations?: Record<string, string | null> };
 
 /** Runs a read-modify-write again while others get in first. It must read afresh each time. */
 export async function retryOnConflict<T>(attempt: () => Promise<T>): Promise<T> {
@@ -61,7 +64,7 @@ const editMetadata = <T extends KubeObject>(
   client: KubeClient,
   id: Target,
   manager: string,
-  changeOf: (live: ObjectMeta) => object | undefined,
+  changeOf: (live: ObjectMeta) => MetadataChange | undefined,
 ): Promise<T | undefined> =>
   retryOnConflict(async () => {
     const live = await client.get<T>(id);
@@ -69,5 +72,20 @@ const editMetadata = <T extends KubeObject>(
     const change = changeOf(live.metadata);
     if (!change) return live;
     const metadata = { ...change, resourceVersion: live.metadata.resourceVersion };
-    return client.patch<T>(id, { metadata }, { manager }).catch(ignoreAbsent);
+    return client
+      .patch<T>(id, { metadata }, { manager })
+      .catch((error: unknown) => {
+        // Lifecycle Manager's role may update Secrets and ModuleReleaseMetas, but not patch them.
+        if (classOf(error) !== 'Forbidden') throw error;
+        return client.replace<T>(withMetadata(live, change), { manager });
+      })
+      .catch(ignoreAbsent);
   });
+
+function withMetadata(live: KubeObject, change: MetadataChange): KubeObject {
+  const merged = Object.entries({ ...live.metadata.annotations, ...change.annotations });
+  const annotations = Object.fromEntries(
+    merged.filter((entry): entry is [string, string] => entry[1] !== null),
+  );
+  return { ...live, metadata: { ...live.metadata, ...change, annotations } };
+}

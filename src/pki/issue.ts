@@ -19,7 +19,7 @@ export async function createAuthority(request: AuthorityRequest): Promise<KeyPai
     issuer: nameOf(request),
     extensions: [
       // Without it, OpenSSL checks a CA that serves TLS against the first CA of that name in a bundle.
-      new x509.AuthorityKeyIdentifierExtension(keyIdOf(parseKey(key))),
+      new x509.AuthorityKeyIdentifierExtension(keyIdOf(createPublicKey(key))),
       new x509.BasicConstraintsExtension(true, undefined, true),
       new x509.KeyUsagesExtension(digitalSignature | keyEncipherment | keyCertSign | cRLSign, true),
     ],
@@ -72,18 +72,15 @@ function checkedIssuer(pem: string, key: KeyObject): x509.X509Certificate {
 }
 
 const publicKeyOf = (key: KeyObject): Uint8Array<ArrayBuffer> =>
-  new Uint8Array(createPublicKey(key).export({ type: 'spki', format: 'der' }));
+  new Uint8Array(key.export({ type: 'spki', format: 'der' }));
 
-const keyIdOf = (key: KeyObject): string => createHash('sha256').update(publicKeyOf(key)).digest('hex').slice(0, 40);
+const keyIdOf = (key: KeyObject): string =>
+  createHash('sha256').update(publicKeyOf(key)).digest('hex').slice(0, 40);
 
 type Signing = Omit<x509.X509CertificateCreateWithKeyParams, 'publicKey'> & { extensions: x509.Extension[] };
 
 async function sign(request: CertificateRequest, key: KeyObject, signing: Signing): Promise<string> {
-<<<<<<< HEAD
-  const publicKey = new Uint8Array(key.export({ type: 'spki', format: 'der' }));
-=======
   const publicKey = publicKeyOf(key);
->>>>>>> 80851b5 (wip)
   const subject = nameOf(request);
   const names = alternativeNamesOf(request);
   const extensions = [

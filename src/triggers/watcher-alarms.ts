@@ -22,7 +22,11 @@ function expiresWithin(secret: Secret, ms: number): boolean {
   }
 }
 
-export function registerCertificateAlarms(registry: Registry, view: CertificateView, settings: AlarmSettings): void {
+export function registerCertificateAlarms(
+  registry: Registry,
+  view: CertificateView,
+  settings: AlarmSettings,
+): void {
   new Gauge({
     name: 'lifecycle_mgr_self_signed_cert_not_renew',
     help: "1 if the renewal of a Kyma's watcher certificate is overdue",

@@ -26,7 +26,12 @@ const only = (record: Record<string, string> | undefined, key: string): Record<s
   record?.[key] === undefined ? {} : { [key]: record[key] };
 
 /** Every Kyma, cut down to what tells it from the others. */
-export async function watchKymaIdentities({ controlPlane, namespace, signal, log }: WatchDeps): Promise<Watched<KubeObject>> {
+export async function watchKymaIdentities({
+  controlPlane,
+  namespace,
+  signal,
+  log,
+}: WatchDeps): Promise<Watched<KubeObject>> {
   const kymas = controlPlane.watch(kymaKinds.Kyma, {
     namespace,
     signal,

@@ -4,7 +4,13 @@ import type { Watcher } from '../domain/kyma/types.js';
 import { idOf, isDeleting, kinds } from '../domain/objects.js';
 import { authorityInputs } from '../domain/watcher/authority.js';
 import type { Certificate, IssuerApi, Validity } from '../domain/watcher/certificates.js';
-import { authorityRef, certificateNameOf, gatewaySecretId, kymaNameOfCertificate, rootSecretId } from '../domain/watcher/names.js';
+import {
+  authorityRef,
+  certificateNameOf,
+  gatewaySecretId,
+  kymaNameOfCertificate,
+  rootSecretId,
+} from '../domain/watcher/names.js';
 import { bundledAtOf, issuedByPawl } from '../domain/watcher/renewal.js';
 import { watcherInputs, watcherRefOf } from '../domain/watcher/route.js';
 import type { AuthoritySettings, CertificateSettings, Contract } from '../domain/watcher/settings.js';
@@ -73,12 +79,15 @@ export async function watchWatcherInputs(deps: WatcherWatchDeps): Promise<Certif
   const livingKymas = (): KubeObject[] => kymas.all().filter((kyma) => !isDeleting(kyma));
 
   function notifyFleet(reason: string): void {
-    livingKymas().forEach((kyma, index) => notifier.notify(kymaRefOf(kyma), reason, { delayMs: index * fanOutGapMs }));
+    livingKymas().forEach((kyma, index) =>
+      notifier.notify(kymaRefOf(kyma), reason, { delayMs: index * fanOutGapMs }),
+    );
   }
 
   function notifyOwner({ metadata }: KubeObject, reason: string): void {
     const name = kymaNameOfCertificate(metadata.name);
-    for (const kyma of livingKymas()) if (kyma.metadata.name === name) notifier.notify(kymaRefOf(kyma), reason);
+    for (const kyma of livingKymas())
+      if (kyma.metadata.name === name) notifier.notify(kymaRefOf(kyma), reason);
   }
 
   const differs = <T>(aspect: (object: T) => unknown, object: T, previous: T | undefined): boolean =>
@@ -111,7 +120,8 @@ export async function watchWatcherInputs(deps: WatcherWatchDeps): Promise<Certif
 
   const observers: Omit<WatchOptions<Watcher>, 'signal'> = {
     namespace: deps.namespace,
-    changed: (watcher) => notifier.observe(watcherRefOf(watcher), watcher, watcherInputs(watcher, deps.contract)),
+    changed: (watcher) =>
+      notifier.observe(watcherRefOf(watcher), watcher, watcherInputs(watcher, deps.contract)),
     deleted(watcher) {
       notifier.forget(watcherRefOf(watcher));
       // A run may still be retrying, if someone else took the finalizer off.
@@ -121,12 +131,18 @@ export async function watchWatcherInputs(deps: WatcherWatchDeps): Promise<Certif
     },
   };
   await watch<Watcher>(kymaKinds.Watcher, observers, (watcher, { previous, deleted }) => {
-    if (deleted || differs((of) => [of.spec, managerOf(of)], watcher, previous)) notifyFleet('a Watcher changed');
+    if (deleted || differs((of) => [of.spec, managerOf(of)], watcher, previous))
+      notifyFleet('a Watcher changed');
   });
 
-  const dated = (validityOf: (object: Dated) => Validity | undefined): Omit<WatchOptions<Dated>, 'signal'> => ({
+  const dated = (
+    validityOf: (object: Dated) => Validity | undefined,
+  ): Omit<WatchOptions<Dated>, 'signal'> => ({
     namespace: certificates.namespace,
-    keep: (object) => ({ ...idOf(object, object.metadata.name, certificates.namespace), validity: validityOf(object) }),
+    keep: (object) => ({
+      ...idOf(object, object.metadata.name, certificates.namespace),
+      validity: validityOf(object),
+    }),
   });
   let issued = await watch<Dated>(kinds.Secret, dated(issuedByPawl), (secret, { deleted }) => {
     if (deleted || !secret.validity) notifyOwner(secret, "its watcher's certificate changed");
@@ -136,7 +152,8 @@ export async function watchWatcherInputs(deps: WatcherWatchDeps): Promise<Certif
     issued = await watch<Dated>(issuerApi.kind, options, (certificate, { previous, deleted }) => {
       if (deleted) notifyOwner(certificate, "its watcher's Certificate was deleted");
       const isAuthority = isLegacy && certificate.metadata.name === deps.authorityCertificateName;
-      if (isAuthority && differs(({ validity }) => validity, certificate, previous)) notifyFleet('the CA changed');
+      if (isAuthority && differs(({ validity }) => validity, certificate, previous))
+        notifyFleet('the CA changed');
     });
   }
 

@@ -1,1 +1,3 @@
 export { sweep } from './sweep.js';
+export { ca } from './ca/index.js';
+export { watcher } from './watcher/index.js';

@@ -21,7 +21,13 @@ export const createAuthorityActivities = (authority: Authority): AuthorityActivi
 
 // There is one CA. A run under any other name must not act on it, or it would get round a hold.
 const isAuthority = (ref: ObjectRef): boolean => workflowIdOf(ref) === workflowIdOf(authorityRef);
-const nothingToDo: AuthorityPlan = { operation: 'Rotate', inputs: '', renew: false, trust: false, serve: false };
+const nothingToDo: AuthorityPlan = {
+  operation: 'Rotate',
+  inputs: '',
+  renew: false,
+  trust: false,
+  serve: false,
+};
 
 interface AuthoritySubjectDeps {
   controlPlane: KubeClient;

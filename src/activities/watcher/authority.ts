@@ -47,7 +47,8 @@ export function createAuthority(client: KubeClient, settings: AuthoritySettings)
   function rootFacts({ certificate }: pki.KeyPair): { renewAt?: Date } {
     const { notBefore, notAfter } = pki.describeCertificate(certificate);
     if (!builtin) {
-      if (notAfter <= new Date()) throw invalid(`the CA expired at ${timestamp(notAfter)} and was not renewed`);
+      if (notAfter <= new Date())
+        throw invalid(`the CA expired at ${timestamp(notAfter)} and was not renewed`);
       return {};
     }
     // A CA that someone else put here may be shorter-lived than ours, and is not due at once for that.
@@ -101,7 +102,8 @@ export function createAuthority(client: KubeClient, settings: AuthoritySettings)
   }
 
   const ifNeeded =
-    (work: 'renew' | 'trust' | 'serve', change: (secrets: AuthoritySecrets) => Promise<void>) => (): Promise<void> =>
+    (work: 'renew' | 'trust' | 'serve', change: (secrets: AuthoritySecrets) => Promise<void>) =>
+    (): Promise<void> =>
       retryOnConflict(async () => {
         const secrets = await read();
         if (workFor(secrets)[work]) await change(secrets);

@@ -28,7 +28,12 @@ interface Verdict {
 }
 
 /** Signs with the CA in the root Secret, so that nothing else has to be installed. */
-export function createBuiltinIssuer({ controlPlane, authority, scheme, settings }: BuiltinIssuerDeps): Issuer {
+export function createBuiltinIssuer({
+  controlPlane,
+  authority,
+  scheme,
+  settings,
+}: BuiltinIssuerDeps): Issuer {
   const { lifetimeMs, renewBeforeMs, namespace } = settings;
   const wantedFor = (kyma: Kyma): pki.WantedCertificate => ({
     ...identityOf(kyma, settings),
@@ -73,9 +78,16 @@ export function createBuiltinIssuer({ controlPlane, authority, scheme, settings 
       const data = { ...assessment.secret?.data, ...dataOf(pair, root.certificate) };
       // Never before the rotation that it answers, whatever this worker's clock says.
       const issuedAt = new Date(Math.max(Date.now(), trust.bundledAt?.getTime() ?? 0));
-      const annotations = issuedNote({ issuedAt, renewAt: pki.renewalTime(pair.certificate, wanted, root) }, data);
+      const annotations = issuedNote(
+        { issuedAt, renewAt: pki.renewalTime(pair.certificate, wanted, root) },
+        data,
+      );
       const blank = { ...certificateSecretId(kyma.metadata.name, namespace), type: 'kubernetes.io/tls' };
-      await saveSecret(controlPlane, assessment.secret ?? blank, { data, annotations, labels: certificateLabels });
+      await saveSecret(controlPlane, assessment.secret ?? blank, {
+        data,
+        annotations,
+        labels: certificateLabels,
+      });
       return true;
     });
 

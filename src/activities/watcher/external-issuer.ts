@@ -16,7 +16,13 @@ interface ExternalIssuerDeps extends RotationDeps {
 }
 
 /** cert-manager or Gardener's cert-management: Pawl writes a Certificate, and they write its Secret. */
-export function createExternalIssuer({ controlPlane, api, settings, rotation, readTrust }: ExternalIssuerDeps): Issuer {
+export function createExternalIssuer({
+  controlPlane,
+  api,
+  settings,
+  rotation,
+  readTrust,
+}: ExternalIssuerDeps): Issuer {
   const certificateId = (kymaName: string): KubeObject =>
     idOf(api.kind, certificateNameOf(kymaName), settings.namespace);
 

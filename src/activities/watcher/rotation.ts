@@ -67,7 +67,10 @@ export function renewByDeletion(
     }
     const validity = api.validityOf(certificate, settings);
     // A hit never extends the entry, or a busy control plane would miss an early rotation for good.
-    cached = { validity, until: Math.min(Date.now() + authority.cacheTtlMs, validity.renewAt?.getTime() ?? 0) };
+    cached = {
+      validity,
+      until: Math.min(Date.now() + authority.cacheTtlMs, validity.renewAt?.getTime() ?? 0),
+    };
     return validity;
   }
 

@@ -45,7 +45,10 @@ interface RouteDeps {
 
 const manager = managers.lifecycle;
 
-export function createRoutes(deps: RouteDeps): { subject: Subject<Watcher, RoutePlan>; activities: RouteActivities } {
+export function createRoutes(deps: RouteDeps): {
+  subject: Subject<Watcher, RoutePlan>;
+  activities: RouteActivities;
+} {
   const { controlPlane, events, contract, gatewayNamespace } = deps;
   const read = ({ name, namespace }: ObjectRef): Promise<Watcher | undefined> =>
     controlPlane.get<Watcher>(idOf(kymaKinds.Watcher, name, namespace));
@@ -57,11 +60,14 @@ export function createRoutes(deps: RouteDeps): { subject: Subject<Watcher, Route
     const fault = whyInvalid(watcher);
     if (fault) throw new PawlError('InvalidSpec', fault, { retryable: false });
     if (!(await isRouted())) return undefined;
-    const gateways = (await controlPlane.list<Gateway>(istioKinds.Gateway, { namespace: gatewayNamespace })).filter(
-      ({ metadata }) => matchesSelector(watcher.spec.gateway.selector, metadata.labels),
-    );
+    const gateways = (
+      await controlPlane.list<Gateway>(istioKinds.Gateway, { namespace: gatewayNamespace })
+    ).filter(({ metadata }) => matchesSelector(watcher.spec.gateway.selector, metadata.labels));
     if (gateways.length === 0) {
-      throw new PawlError('GatewayNotFound', `no Gateway in ${gatewayNamespace} matches spec.gateway.selector`);
+      throw new PawlError(
+        'GatewayNotFound',
+        `no Gateway in ${gatewayNamespace} matches spec.gateway.selector`,
+      );
     }
     const wanted = virtualServiceFor(watcher, gateways, contract);
     const live = await controlPlane.get(wanted);
@@ -87,7 +93,8 @@ export function createRoutes(deps: RouteDeps): { subject: Subject<Watcher, Route
 
   async function configure(watcher: Watcher): Promise<void> {
     const route = await pendingRoute(watcher).catch(async (error: unknown) => {
-      if (classOf(error) === 'GatewayNotFound') await events.warning(watcher, 'WatcherGatewayNotFound', error);
+      if (classOf(error) === 'GatewayNotFound')
+        await events.warning(watcher, 'WatcherGatewayNotFound', error);
       throw error;
     });
     if (!route) return;
@@ -101,13 +108,18 @@ export function createRoutes(deps: RouteDeps): { subject: Subject<Watcher, Route
     const watcher = await read(ref);
     if (!watcher || holdOf(watcher)) return [];
     const stale = stalenessOf(watcher, watcherInputs(watcher, contract), new Date());
-    const reason = stale ?? (await pendingRoute(watcher).then((route) => route && 'the route differs', classOf));
+    const reason =
+      stale ?? (await pendingRoute(watcher).then((route) => route && 'the route differs', classOf));
     return reason ? [{ ref, reason }] : [];
   }
 
   const activities: RouteActivities = {
     addWatcherFinalizer: withWatcher((watcher) =>
-      warnOnFailure(watcher, 'AddFinalizerErr', addFinalizers(controlPlane, watcher, [finalizers.watcher], manager)),
+      warnOnFailure(
+        watcher,
+        'AddFinalizerErr',
+        addFinalizers(controlPlane, watcher, [finalizers.watcher], manager),
+      ),
     ),
     configureVirtualService: withWatcher((watcher) => retryOnConflict(() => configure(watcher))),
     deleteVirtualService: withWatcher(async (watcher) => {

@@ -41,7 +41,9 @@ export function assembleRuntimeWatcher(deps: RuntimeWatcherDeps): RuntimeWatcher
         return { waitingFor: `the new CA to be added to ${describe(gatewaySecretId)}` };
       }
       const data = { 'tls.crt': certificate, 'tls.key': key, 'ca.crt': bundle };
-      return { objects: runtimeObjects({ data, version: secret.metadata.resourceVersion ?? '' }, watchers, settings) };
+      return {
+        objects: runtimeObjects({ data, version: secret.metadata.resourceVersion ?? '' }, watchers, settings),
+      };
     }
 
     return async (kyma) => {

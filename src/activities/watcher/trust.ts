@@ -13,7 +13,10 @@ export interface AuthoritySecrets {
   gateway?: Secret;
 }
 
-export async function readAuthoritySecrets(client: KubeClient, scheme: RotationScheme): Promise<AuthoritySecrets> {
+export async function readAuthoritySecrets(
+  client: KubeClient,
+  scheme: RotationScheme,
+): Promise<AuthoritySecrets> {
   const [root, gateway] = await Promise.all([
     client.get<Secret>(rootSecretId),
     scheme === 'bundle' ? client.get<Secret>(gatewaySecretId) : undefined,
@@ -45,7 +48,8 @@ export function trustOf({ root, gateway }: AuthoritySecrets, scheme: RotationSch
   return { root: roots[0], trusted, bundledAt: bundledAtOf(gateway) };
 }
 
-export const isRootTrusted = ({ root, trusted }: Trust): boolean => root !== undefined && trusted.includes(root);
+export const isRootTrusted = ({ root, trusted }: Trust): boolean =>
+  root !== undefined && trusted.includes(root);
 
 type Signer = 'root' | 'previous' | 'unknown';
 

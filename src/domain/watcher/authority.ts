@@ -35,7 +35,10 @@ const earliest = (dates: (Date | undefined)[]): Date | undefined =>
   dates.filter((date) => !!date).sort((a, b) => a.getTime() - b.getTime())[0];
 
 /** The grace period ends early if the gateway could no longer serve anyone with what it has. */
-function switchTime({ rootBundledAt, previousServesUntil }: GatewayFacts, gracePeriodMs: number): Date | undefined {
+function switchTime(
+  { rootBundledAt, previousServesUntil }: GatewayFacts,
+  gracePeriodMs: number,
+): Date | undefined {
   if (!rootBundledAt || !previousServesUntil) return undefined;
   return earliest([new Date(rootBundledAt.getTime() + gracePeriodMs), previousServesUntil]);
 }

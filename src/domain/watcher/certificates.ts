@@ -119,7 +119,8 @@ export const gardenerCertManagement: IssuerApi = {
   isRenewing: ({ spec, status }) =>
     spec?.renew === true || (dateOf(spec?.ensureRenewedAfter) ?? 0) > (dateOf(status?.issuanceDate) ?? 0),
   renewalOf: (certificate) => ({
- updated: { ...certificate, spec: { ...certificate.spec, renew: true, ensureRenewedAfter: undefined } } }),
+    updated: { ...certificate, spec: { ...certificate.spec, renew: true, ensureRenewedAfter: undefined } },
+  }),
 };
 
 /** Undefined for `builtin`. */
@@ -137,5 +138,7 @@ export function satisfies(live: unknown, wanted: unknown): boolean {
   if (typeof wanted !== 'object' || wanted === null) return wanted === undefined || live === wanted;
   if (typeof live !== 'object' || live === null) return false;
   if (Array.isArray(wanted) && (live as unknown[]).length !== wanted.length) return false;
-  return Object.entries(wanted).every(([key, value]) => satisfies((live as Record<string, unknown>)[key], value));
+  return Object.entries(wanted).every(([key, value]) =>
+    satisfies((live as Record<string, unknown>)[key], value),
+  );
 }

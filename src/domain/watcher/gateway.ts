@@ -32,7 +32,8 @@ export function dialledAddress(source: string | Gateway, portOverwrite: string):
   const { host, port } = (typeof source === 'string' ? parseAddress(source) : addressOf(source)) ?? {};
   if (!host || !isPort(port)) throw new PawlError('InvalidFlag', '--listener-address must be host:port');
   if (portOverwrite === '') return { host, port };
-  if (/^\d+$/.test(portOverwrite) && isPort(Number(portOverwrite))) return { host, port: Number(portOverwrite) };
+  if (/^\d+$/.test(portOverwrite) && isPort(Number(portOverwrite)))
+    return { host, port: Number(portOverwrite) };
   throw new PawlError('InvalidFlag', '--listener-port-overwrite must be a number from 1 to 65535');
 }
 

@@ -21,7 +21,9 @@ export const issuedNote = (validity: Required<Validity>, data: Secret['data']): 
 /** Undefined unless the Secret holds exactly what the built-in issuer put there. */
 export function issuedByPawl(secret: Secret | undefined): Validity | undefined {
   const note = secret && readRecord(secret, issuedKey, issued);
-  return note?.data === digestOf(secret?.data) ? { issuedAt: note.issuedAt, renewAt: note.renewAt } : undefined;
+  return note?.data === digestOf(secret?.data)
+    ? { issuedAt: note.issuedAt, renewAt: note.renewAt }
+    : undefined;
 }
 
 const requestedKey = 'pawl.dev/renewal-requested';

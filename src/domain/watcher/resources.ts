@@ -92,7 +92,8 @@ const pods = (namespaceLabels: object, podLabels: object): object => ({
   podSelector: { matchLabels: podLabels },
 });
 const tunnel = pods({ 'gardener.cloud/purpose': 'kube-system' }, { app: 'vpn-shoot' });
-const resolver = (app: string): object => pods({ 'kubernetes.io/metadata.name': 'kube-system' }, { 'k8s-app': app });
+const resolver = (app: string): object =>
+  pods({ 'kubernetes.io/metadata.name': 'kube-system' }, { 'k8s-app': app });
 const tcp = (port: number): object[] => [{ port, protocol: 'TCP' }];
 const udpAndTcp = (port: number): object[] => [{ port, protocol: 'UDP' }, ...tcp(port)];
 
@@ -100,7 +101,11 @@ export const shippedResources: KubeObject[] = [
   priorityClass,
   deployment,
   service(webhookName, { name: 'webhook', port: 443, targetPort: 'watcher-port' }),
-  service(`${webhookName}-metrics`, { name: 'http-metrics', port: ports.metrics, targetPort: 'metrics-port' }),
+  service(`${webhookName}-metrics`, {
+    name: 'http-metrics',
+    port: ports.metrics,
+    targetPort: 'metrics-port',
+  }),
   policy('kyma-project.io--seed-to-watcher', 'Ingress', [{ from: [tunnel] }]),
   policy('kyma-project.io--metrics-to-watcher', 'Ingress', [{ ports: tcp(ports.metrics) }]),
   policy(gatewayPolicyName, 'Egress', [{ ports: tcp(443) }]),

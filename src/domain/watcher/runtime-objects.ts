@@ -34,7 +34,12 @@ export interface Credentials {
   version: string;
 }
 
-const clusterScoped = ['PriorityClass', 'ClusterRole', 'ClusterRoleBinding', 'ValidatingWebhookConfiguration'];
+const clusterScoped = [
+  'PriorityClass',
+  'ClusterRole',
+  'ClusterRoleBinding',
+  'ValidatingWebhookConfiguration',
+];
 
 const isWatcherDeployment = (object: KubeObject): boolean =>
   isKind(object, kinds.Deployment) && object.metadata.name === webhookName;
@@ -42,14 +47,18 @@ const isWatcherDeployment = (object: KubeObject): boolean =>
 /** The contract that a set's Deployment speaks. Throws if the set has no watcher in it. */
 export function contractOf(resources: Resource[]): Contract {
   const container = resources.find(isWatcherDeployment)?.spec?.template?.spec?.containers?.[0];
-  if (!container) throw new PawlError('InvalidSpec', `there is no Deployment ${webhookName} with a container`);
+  if (!container)
+    throw new PawlError('InvalidSpec', `there is no Deployment ${webhookName} with a container`);
   const contract = container.env?.find(({ name }) => name === 'KCP_CONTRACT')?.value ?? 'v2';
   if (contract === 'v1' || contract === 'v2') return contract;
   throw new PawlError('InvalidSpec', `KCP_CONTRACT must be v1 or v2, not ${JSON.stringify(contract)}`);
 }
 
 function fillPod(template: PodTemplate, version: string, settings: RuntimeSettings): void {
-  template.metadata = { ...template.metadata, labels: { ...template.metadata?.labels, [restartLabel]: version } };
+  template.metadata = {
+    ...template.metadata,
+    labels: { ...template.metadata?.labels, [restartLabel]: version },
+  };
   const { spec = {} } = template;
   const [container = {}] = spec.containers ?? [];
   const variables = {
@@ -73,7 +82,8 @@ function filledIn(original: KubeObject, version: string, settings: RuntimeSettin
     spec.ports[0].port = settings.servicePort;
   }
   if (kind === 'NetworkPolicy' && metadata.name === gatewayPolicyName) {
-    for (const port of spec?.egress?.flatMap(({ ports = [] }) => ports) ?? []) port.port = settings.gateway.port;
+    for (const port of spec?.egress?.flatMap(({ ports = [] }) => ports) ?? [])
+      port.port = settings.gateway.port;
   }
   for (const subject of subjects ?? []) {
     if (subject.kind === 'ServiceAccount') subject.namespace = settings.syncNamespace;

@@ -33,7 +33,8 @@ export function whyNoWebhook(watcher: Watcher): string | undefined {
   if (!resourceToWatch.version || !resourceToWatch.resource) {
     return 'spec.resourceToWatch needs a version and a resource';
   }
-  if (badLabel) return `spec.labelsToWatch has an invalid label, ${JSON.stringify(badLabel[0].slice(0, 100))}`;
+  if (badLabel)
+    return `spec.labelsToWatch has an invalid label, ${JSON.stringify(badLabel[0].slice(0, 100))}`;
   return isSubdomain(entryNameOf(watcher)) ? undefined : 'its name is too long for a webhook';
 }
 

@@ -73,6 +73,10 @@ const rules: Rule[] = [
   positive('max-concurrent-activities'),
   positive('max-concurrent-waits'),
   positive('metrics-cleanup-interval'),
+  (flags) =>
+    !['', 'v1', 'v2'].includes(flags['skr-watcher-contract']) && '--skr-watcher-contract must be v1 or v2',
+  positive('self-signed-cert-duration'),
+  positive('builtin-ca-duration'),
   within('skr-webhook-service-port', 1, 65535),
   (flags) => flags['task-queue'] === '' && '--task-queue must not be empty',
   bindAddress('metrics-bind-address'),

@@ -1,10 +1,14 @@
 import { z } from 'zod';
 
 /** As Go decodes a struct: keys in any case, unknown ones ignored, and null the same as nothing. */
-const struct = <Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<z.output<z.ZodObject<Shape>> | null | undefined> =>
+const struct = <Shape extends z.ZodRawShape>(
+  shape: Shape,
+): z.ZodType<z.output<z.ZodObject<Shape>> | null | undefined> =>
   z
     .record(z.string(), z.unknown())
-    .transform((value) => Object.fromEntries(Object.entries(value).map(([key, item]) => [key.toLowerCase(), item])))
+    .transform((value) =>
+      Object.fromEntries(Object.entries(value).map(([key, item]) => [key.toLowerCase(), item])),
+    )
     .pipe(z.object(shape) as z.ZodType<z.output<z.ZodObject<Shape>>, Record<string, unknown>>)
     .nullish();
 

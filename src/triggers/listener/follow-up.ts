@@ -23,17 +23,29 @@ const firstLookMs = 500;
 const longestPauseMs = 3000;
 
 /** Returns what to call for each event. However many come, a Kyma has one follow-up under way. */
-export function createFollowUp({ notifier, look, signal, windowMs = 31_000 }: FollowUpOptions): (ref: ObjectRef) => void {
+export function createFollowUp({
+  notifier,
+  look,
+  signal,
+  windowMs = 31_000,
+}: FollowUpOptions): (ref: ObjectRef) => void {
   const following = new Map<string, AbortController>();
 
   const glance = async (ref: ObjectRef, limitMs: number): Promise<string | undefined> =>
     Promise.race([look?.(ref).catch(() => undefined), sleep(limitMs, undefined, { ref: false })]);
 
-  async function watchForChange(ref: ObjectRef, seenFirst: string | undefined, until: AbortSignal): Promise<void> {
+  async function watchForChange(
+    ref: ObjectRef,
+    seenFirst: string | undefined,
+    until: AbortSignal,
+  ): Promise<void> {
     const startedAt = Date.now();
     let [seen, blindUntil, elapsed] = [seenFirst, 0, 0];
     while (elapsed < windowMs) {
-      await sleep(Math.min(250 + elapsed / 2, longestPauseMs, windowMs - elapsed), undefined, { signal: until, ref: false });
+      await sleep(Math.min(250 + elapsed / 2, longestPauseMs, windowMs - elapsed), undefined, {
+        signal: until,
+        ref: false,
+      });
       elapsed = Date.now() - startedAt;
       const current = await glance(ref, longestPauseMs);
       const isDue = current === undefined ? elapsed >= Math.min(blindUntil, windowMs) : current !== seen;

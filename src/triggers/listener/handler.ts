@@ -40,7 +40,8 @@ const readBody = (request: IncomingMessage): Promise<string | undefined> =>
 
 /** On a TLS connection the handshake has verified the sender, and a header could only be forged. */
 function senderOf({ socket, headersDistinct }: IncomingMessage): CertificateDescription | undefined {
-  if (!(socket instanceof TLSSocket)) return forwardedCertificate(headersDistinct['x-forwarded-client-cert']?.[0]);
+  if (!(socket instanceof TLSSocket))
+    return forwardedCertificate(headersDistinct['x-forwarded-client-cert']?.[0]);
   const certificate = socket.authorized ? socket.getPeerCertificate().raw : undefined;
   return certificate && describeCertificate(certificate);
 }
@@ -55,7 +56,8 @@ export function createHandler({ routes, accept, metrics, log }: HandlerDeps): Re
     }
     if (request.method !== 'POST') return { status: 405, text: 'only POST is allowed' };
     const body = await readBody(request);
-    if (body === undefined) return { status: 500, text: `the body broke off or is over ${maxBodyBytes} bytes` };
+    if (body === undefined)
+      return { status: 500, text: `the body broke off or is over ${maxBodyBytes} bytes` };
     const event = parseEvent(body);
     if (!event) return { status: 500, text: 'the body is not a watcher event in JSON' };
 

@@ -21,7 +21,9 @@ export function createListenerMetrics(registry: Registry): ListenerMetrics {
   const open = new Gauge(series('inflight_requests', 'Requests being handled'));
   const requests = new Counter(series('requests_total', 'Requests within the size limit'));
   const errors = new Counter(series('request_errors_total', 'Answers other than 200'));
-  const oversized = new Counter(series('exceeding_size_limit_requests_total', 'Requests refused for their size'));
+  const oversized = new Counter(
+    series('exceeding_size_limit_requests_total', 'Requests refused for their size'),
+  );
   const unverified = new Counter(
     series('failed_verification_requests_total', 'v1 events that failed domain pinning', 'request_uri_label'),
   );

@@ -29,12 +29,18 @@ function byRuntimeId(kymas: KubeObject[], sender: CertificateDescription | undef
   if (!sender) return { refused: noCertificate, status: 401 };
   const { commonName } = sender;
   if (!commonName) return { refused: 'the client certificate has no common name', status: 400 };
-  const [kyma, ...others] = kymas.filter(({ metadata }) => metadata.labels?.[labels.runtimeId] === commonName);
+  const [kyma, ...others] = kymas.filter(
+    ({ metadata }) => metadata.labels?.[labels.runtimeId] === commonName,
+  );
   if (kyma && others.length === 0) return { accepted: kyma };
   return { dropped: `${kyma ? 'more than one' : 'no'} Kyma has the runtime ID ${commonName}` };
 }
 
-function byOwner(kyma: KubeObject | undefined, sender: CertificateDescription | undefined, pin: boolean): Verdict {
+function byOwner(
+  kyma: KubeObject | undefined,
+  sender: CertificateDescription | undefined,
+  pin: boolean,
+): Verdict {
   if (!pin) return kyma ? { accepted: kyma } : { dropped: 'its owner does not exist' };
   if (!sender) return { unverified: noCertificate };
   const names = [...sender.dnsNames, ...sender.uris, ...sender.ips];
@@ -61,8 +67,11 @@ const isObjectName = (name: string): boolean => /^[a-z\d][a-z\d.-]{0,252}$/.test
 /** A Manifest is written by its Kyma's workflow, so its events are that Kyma's. */
 export function manifestRoutes({ kymas, pinDomains }: RouteDeps, controlPlane: KubeClient): Routes {
   async function kymaOf({ name, namespace }: WatchEvent['owner']): Promise<KubeObject | undefined> {
-    if (!isObjectName(name) || !kymas.all().some(({ metadata }) => metadata.namespace === namespace)) return undefined;
-    const manifest = await controlPlane.get(idOf(kymaKinds.Manifest, name, namespace), { metadataOnly: true });
+    if (!isObjectName(name) || !kymas.all().some(({ metadata }) => metadata.namespace === namespace))
+      return undefined;
+    const manifest = await controlPlane.get(idOf(kymaKinds.Manifest, name, namespace), {
+      metadataOnly: true,
+    });
     return kymas.get(manifest?.metadata.labels?.[labels.kymaName] ?? '', namespace);
   }
   const route: Route = async ({ owner }, sender) => byOwner(await kymaOf(owner), sender, pinDomains);
