@@ -31,4 +31,9 @@ export const commands: CommandEntry[] = [
     summary: "Stop an object's run and hold it until a retry or a change",
     load: () => import('./cancel.js'),
   },
+  {
+    name: 'sandbox',
+    summary: 'Run Pawl against local servers, with a demo fleet',
+    load: () => import('./sandbox.js'),
+  },
 ];

@@ -122,7 +122,7 @@ export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
       binaries: await findBinaries({ signal, progress: options.progress }),
       logFile: (name) => join(dir, 'logs', `${name}.log`),
       onStop: (cleanUp) => void cleanUps.push(cleanUp),
-      crashed: (error) => signal.aborted || options.crashed(error),
+      crashed: (name, error) => signal.aborted || options.crashed(name, error),
     };
     options.progress?.('Starting servers');
     const sandbox: Sandbox = {

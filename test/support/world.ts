@@ -105,7 +105,7 @@ export async function startWorld(options: WorldOptions = {}) {
     temporal: options.temporal === false ? 'none' : 'free-ports',
     standIns: chooseStandIns(options),
     install: typeof crds === 'function' ? crds : installers[crds],
-    crashed: (error) => console.error(error.message),
+    crashed: (_name, error) => console.error(error.message),
   });
   const { client } = sandbox.controlPlane;
   const temporal = (await connectTemporal(sandbox))!;

@@ -31,7 +31,9 @@ async function readState(dir: string, file: string): Promise<Folder['state']> {
   const refuse = (why: string): PawlError =>
     new PawlError('InvalidFolder', `${dir} ${why}. Choose another --dir.`);
   if (!existsSync(file)) {
-    const clash = (await readdir(dir)).find((name) => ['etcd', 'clusters', 'temporal'].includes(name));
+    const clash = (await readdir(dir)).find((name) =>
+      ['etcd', 'clusters', 'temporal', 'tools'].includes(name),
+    );
     if (clash) throw refuse(`is not a sandbox's folder, and its "${clash}" would be overwritten`);
     return { format, ports: {}, seeded: [] };
   }

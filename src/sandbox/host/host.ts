@@ -13,5 +13,5 @@ export interface Host {
   /** Runs when the sandbox stops, the last one registered first. */
   onStop(cleanUp: () => unknown): void;
   /** Reports that a process ended without being asked to. */
-  crashed(error: Error): void;
+  crashed(name: string, error: Error): void;
 }

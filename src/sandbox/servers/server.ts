@@ -28,7 +28,9 @@ export async function startServer(host: Host, options: ServerOptions): Promise<S
       if (current?.isRunning()) return;
       const child = (current = startChild({ ...options, logFile: host.logFile(options.name) }));
       await child.waitUntil(options.isReady, { signal: host.signal });
-      void child.exited.then(() => current === child && host.crashed(child.failure('stopped unexpectedly')));
+      void child.exited.then(
+        () => current === child && host.crashed(options.name, child.failure('stopped unexpectedly')),
+      );
     },
     async stop() {
       const child = current;

@@ -1,0 +1,45 @@
+import { InvalidArgumentError, type Command } from 'commander';
+import { flagHelp, HelpRequested, parseFlags, UsageError } from '../process/flags/index.js';
+import { printable } from './terminal.js';
+
+const mostRuntimes = 32;
+
+function parseRuntimes(text: string): number {
+  if (/^\d+$/.test(text) && Number(text) <= mostRuntimes) return Number(text);
+  throw new InvalidArgumentError(`Give a whole number from 0 to ${mostRuntimes}.`);
+}
+
+function parseDir(text: string): string {
+  if (text.trim() !== '') return text;
+  throw new InvalidArgumentError('Give a folder.');
+}
+
+/** A mistyped flag is refused now, not after the servers have started. */
+function checkRunFlags(command: Command, runArgs: string[]): void {
+  try {
+    parseFlags(runArgs);
+  } catch (error) {
+    if (error instanceof HelpRequested) command.addHelpText('after', `\n${flagHelp()}`).help();
+    if (error instanceof UsageError) command.error(printable(error.message));
+    throw error;
+  }
+}
+
+export function define(command: Command): void {
+  command
+    .usage('[options] [-- flags of pawl run]')
+    .argument('[flags...]', "Passed to pawl run, where they override the sandbox's own")
+    .option('--dir <folder>', 'Holds all state and logs; the same folder resumes', parseDir, '.pawl/sandbox')
+    .option('--runtimes <count>', 'Runtime clusters, each a real API server', parseRuntimes, 2)
+    .option('--free-ports', 'Give Temporal and its UI free ports instead of 7233 and 8233')
+    .action(async (runArgs: string[], options: { dir: string; runtimes: number; freePorts?: boolean }) => {
+      checkRunFlags(command, runArgs);
+      // Repeats change nothing: under npm, one Ctrl-C arrives twice.
+      const interrupted = new AbortController();
+      for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => interrupted.abort());
+
+      const { runDemo } = await import('../sandbox/demo/run.js');
+      const say = (text: string): void => console.log(text.split('\n').map(printable).join('\n'));
+      await runDemo({ ...options, runArgs, signal: interrupted.signal, say });
+    });
+}

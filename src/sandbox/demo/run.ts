@@ -1,0 +1,93 @@
+import { rmSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { writeJsonAtomically } from '../host/folder.js';
+import { startPawl, type PawlProcess } from '../pawl-process.js';
+import { startSandbox } from '../sandbox.js';
+import { standIns } from '../stand-ins.js';
+import type { Sandbox } from '../types.js';
+import { demoFleet, narrateKymas } from './fleet.js';
+import { welcome, writeTools } from './welcome.js';
+
+export interface DemoOptions {
+  dir: string;
+  runtimes: number;
+  freePorts?: boolean;
+  runArgs: string[];
+  /** Stops it, at any stage. */
+  signal: AbortSignal;
+  say(text: string): void;
+}
+
+const restartDelayMs = 1000;
+
+const addressesOf = ({ temporal, registry, controlPlane, runtimes }: Sandbox): object => ({
+  temporalAddress: temporal?.address,
+  temporalUi: temporal?.ui,
+  registry: registry.url,
+  controlPlane: controlPlane.kubeconfigPath,
+  runtimes: Object.fromEntries(runtimes.map(({ name, kubeconfigPath }) => [name, kubeconfigPath])),
+});
+
+async function startReadyPawl(sandbox: Sandbox, args: string[]): Promise<PawlProcess> {
+  const pawl = await startPawl(sandbox, { args });
+  await pawl.ready;
+  return pawl;
+}
+
+/** Restarts Pawl as a Deployment would, so that one can kill it and watch its runs carry on. */
+async function keepRunning(sandbox: Sandbox, first: PawlProcess, options: DemoOptions): Promise<never> {
+  for (let pawl = first; ; pawl = await startReadyPawl(sandbox, options.runArgs)) {
+    options.say(`Pawl is running as process ${pawl.pid}`);
+    const { code, signal } = await pawl.exited;
+    sandbox.signal.throwIfAborted();
+    options.say(`Pawl ended with ${signal ?? `code ${code}`}: starting it again`);
+    await sleep(restartDelayMs, undefined, { signal: sandbox.signal });
+  }
+}
+
+/** The sandbox with Pawl and the demo fleet. Resolves once it was told to stop, and has. */
+export async function runDemo(options: DemoOptions): Promise<void> {
+  const { dir, say } = options;
+  const addressFile = resolve(dir, 'sandbox.json');
+  const withdrawAddresses = (): void => rmSync(addressFile, { force: true });
+  const crash = new AbortController();
+  const signal = AbortSignal.any([options.signal, crash.signal]);
+  const ended = new Promise((resolve) => signal.addEventListener('abort', resolve));
+
+  let sandbox: Sandbox | undefined;
+  try {
+    options.signal.throwIfAborted();
+    say(`Starting the sandbox in ${resolve(dir)}`);
+    sandbox = await startSandbox({
+      ...{ dir, signal, runtimes: options.runtimes, garbageCollector: true },
+      temporal: options.freePorts ? 'free-ports' : 'standard-ports',
+      standIns: [...standIns, demoFleet],
+      opened: withdrawAddresses,
+      progress: (message) => say(`  ${message}`),
+      // To lose a runtime is something that Pawl is built for, and worth watching.
+      crashed: (name, error) =>
+        name.startsWith('runtime-')
+          ? say(`${name} has stopped. Restart the sandbox to bring it back.`)
+          : crash.abort(error),
+    });
+    say('  Starting Pawl');
+    const pawl = await startReadyPawl(sandbox, options.runArgs);
+    await writeTools(sandbox);
+    signal.throwIfAborted();
+
+    say(welcome(sandbox));
+    writeJsonAtomically(addressFile, addressesOf(sandbox));
+    narrateKymas(sandbox, say);
+    await Promise.race([ended, keepRunning(sandbox, pawl, options)]);
+    signal.throwIfAborted();
+  } catch (error) {
+    if (!options.signal.aborted) throw crash.signal.aborted ? crash.signal.reason : error;
+  } finally {
+    if (sandbox) {
+      withdrawAddresses();
+      say('Stopping the sandbox');
+      await sandbox.stop();
+    }
+  }
+}

@@ -1,0 +1,77 @@
+import { mkdir, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { runtimeKymaName, runtimeNamespace } from '../../domain/kyma/names.js';
+import { envOf, pawlBin } from '../pawl-process.js';
+import type { Cluster } from '../servers/cluster.js';
+import type { Sandbox } from '../types.js';
+import { enabledModules } from './fleet.js';
+
+const quote = (word: string): string =>
+  /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+const commandLine = (...words: string[]): string => words.map(quote).join(' ');
+const toolPath = ({ dir }: Sandbox, name: string): string => join(dir, 'tools', name);
+
+/** Writes `pawl`, `kubectl` and `temporal` commands that reach this sandbox whatever the shell's settings. */
+export async function writeTools(sandbox: Sandbox): Promise<void> {
+  const env = { ...envOf(sandbox), KUBECONFIG: sandbox.controlPlane.kubeconfigPath };
+  const tools = {
+    pawl: [process.execPath, pawlBin],
+    kubectl: [sandbox.binaries.kubectl],
+    temporal: [sandbox.binaries.temporal],
+  };
+  await mkdir(toolPath(sandbox, ''), { recursive: true });
+  for (const [name, command] of Object.entries(tools)) {
+    const script = [
+      '#!/bin/sh',
+      `unset $(env | sed -n 's/^\\(TEMPORAL_[A-Z0-9_]*\\)=.*/\\1/p')`,
+      ...Object.entries(env).map(([key, value = '']) => `export ${key}=${quote(value)}`),
+      `exec ${commandLine(...command)} "$@"`,
+    ];
+    await writeFile(toolPath(sandbox, name), `${script.join('\n')}\n`, { mode: 0o700 });
+  }
+}
+
+function thingsToTry(sandbox: Sandbox): [what: string, command: string][] {
+  const status: [string, string] = [
+    "See the fleet. Add an object's name for its steps, attempts and errors.",
+    commandLine(toolPath(sandbox, 'pawl'), 'status'),
+  ];
+  const [first, last] = [sandbox.runtimes.at(0), sandbox.runtimes.at(-1)];
+  if (!first || !last) return [status];
+
+  const editKyma = (runtime: Cluster, spec: object): string =>
+    `${commandLine(toolPath(sandbox, 'kubectl'), '--kubeconfig', runtime.kubeconfigPath)} \\\n       ` +
+    commandLine(
+      ...['-n', runtimeNamespace, 'patch', 'kyma', runtimeKymaName],
+      ...['--type', 'merge', '-p', JSON.stringify({ spec })],
+    );
+  const modules = [...enabledModules, 'audit-log'].map((name) => ({ name }));
+  return [
+    status,
+    [`Enable a module on ${first.name}, and follow its run in the UI.`, editKyma(first, { modules })],
+    [
+      `Upgrade ${last.name}. Then try channel "experimental", whose release is broken.`,
+      editKyma(last, { channel: 'fast' }),
+    ],
+  ];
+}
+
+export function welcome(sandbox: Sandbox): string {
+  const rows = [
+    ['Temporal UI', sandbox.temporal?.ui],
+    ...[sandbox.controlPlane, ...sandbox.runtimes].map(({ name, kubeconfigPath }) => [name, kubeconfigPath]),
+    ["Pawl's log", sandbox.logFile('pawl')],
+  ];
+  return [
+    '',
+    'The sandbox is up. Its servers are real; its pods and registry are stand-ins.',
+    '',
+    ...rows.map(([label = '', value]) => `  ${label.padEnd(15)}${value}`),
+    '',
+    'Things to try, in another terminal:',
+    ...thingsToTry(sandbox).map(([what, command], index) => `\n  ${index + 1}. ${what}\n     ${command}`),
+    '',
+    'Ctrl-C stops everything, and the same command resumes.',
+    '',
+  ].join('\n');
+}
