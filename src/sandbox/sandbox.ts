@@ -48,21 +48,19 @@ async function startServers(host: Host, options: SandboxOptions): Promise<Server
   host.onStop(registry.stop);
 
   const etcd = startEtcd(host);
-  const cluster = async (name: string): Promise<Cluster> =>
-    startCluster(host, await etcd, { ...options, name });
-  const startControlPlane = async (): Promise<Cluster> => {
-    const controlPlane = await cluster('control-plane');
+  const cluster = async (name: string, prepare?: ClusterOptions['install']): Promise<Cluster> =>
+    startCluster(host, await etcd, { ...options, name, install: prepare });
+  const prepareControlPlane = async (client: KubeClient): Promise<void> => {
     for (const namespace of [controlPlaneNamespace, 'istio-system']) {
-      await controlPlane.client.apply(idOf(kinds.Namespace, namespace), asSandbox);
+      await client.apply(idOf(kinds.Namespace, namespace), asSandbox);
     }
-    await install(controlPlane.client);
-    return controlPlane;
+    await install(client);
   };
   const runtimeNames = Array.from({ length: options.runtimes }, (_, index) => `runtime-${index + 1}`);
   const standardPorts = options.temporal === 'standard-ports';
   const [temporal, controlPlane, ...runtimes] = await Promise.all([
     options.temporal === 'none' ? undefined : announce('Temporal', startTemporal(host, { standardPorts })),
-    announce('control-plane', startControlPlane()),
+    announce('control-plane', cluster('control-plane', prepareControlPlane)),
     ...runtimeNames.map((name) => announce(name, cluster(name))),
   ]);
   return { etcd: await etcd, registry, temporal, controlPlane, runtimes };

@@ -17,6 +17,8 @@ export interface ClusterOptions {
   /** Record Pawl's requests, for `requests` and `writes`. */
   audit?: boolean;
   apiServerArgs?: string[];
+  /** Installs CRDs. It runs before the garbage collector, which notices later kinds only every 30 s. */
+  install?: (client: KubeClient) => Promise<unknown>;
 }
 
 /** A real API server. The methods of `Server` act on it. */
@@ -97,6 +99,7 @@ export async function startCluster(host: Host, etcd: Etcd, options: ClusterOptio
     isReady: async () => (await answers('/readyz')) && answers('/api/v1/namespaces/default'),
   });
 
+  await options.install?.(client);
   if (options.garbageCollector) {
     await startServer(host, {
       name: `${name}-controller-manager`,
@@ -106,6 +109,8 @@ export async function startCluster(host: Host, etcd: Etcd, options: ClusterOptio
         controllers: 'garbagecollector,namespace,clusterrole-aggregation',
         'leader-elect': false,
         'secure-port': 0,
+        // etcd 3.4 cannot stream lists, and each attempt logs an error.
+        'feature-gates': 'WatchListClient=false',
         'kube-api-qps': 200,
         'kube-api-burst': 400,
       }),
