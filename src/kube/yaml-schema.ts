@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import yaml from 'js-yaml';
 
 // kubectl reads YAML with go-yaml v2, whose scalars are neither YAML 1.1's nor 1.2's.
@@ -37,15 +38,37 @@ const anyLocalTag = (['scalar', 'sequence', 'mapping'] as const).map(
   (kind) => new yaml.Type('!', { kind, multi: true, construct: (data: unknown) => data ?? '' }),
 );
 
+// Where js-yaml and go-yaml build different structures, a mark is left for the reader to resolve.
+const mergeMark = `merge-${randomUUID()}-`;
+const emptyMark = `empty-${randomUUID()}`;
+let merges = 0;
+
+/** In go-yaml a `<<` overrides the keys above it, so js-yaml must not do the merging. */
+export const isMergeKey = (key: string): boolean => key.startsWith(mergeMark);
+
+/** After an empty last item, js-yaml takes the next item of an outer list for one of the inner list. */
+export const markEmptyItems = (text: string): string =>
+  text.replace(
+    /^( *(?:- +)*)-(?=(?:[ \t]+(?:#.*)?)?\r?\n(?:[ \t]*(?:#.*)?\r?\n)*( *)-\s)/gm,
+    (dashes, before: string, nextIndent: string) =>
+      nextIndent.length < before.length ? `${dashes} ${emptyMark}` : dashes,
+  );
+
+export function unmarked(text: string): string | null {
+  if (text === emptyMark) return null;
+  return isMergeKey(text) ? '<<' : text.replaceAll(` ${emptyMark}`, '');
+}
+
 export const kubectlSchema = yaml.FAILSAFE_SCHEMA.extend({
   implicit: [
     scalar('null', (text) => (nulls.test(text) ? null : undefined)),
     scalar('bool', (text) => truths.test(text) || (falsehoods.test(text) ? false : undefined)),
     scalar('int', integerOf),
     scalar('float', floatOf),
-    scalar('merge', (text) => (text === '<<' ? text : undefined)),
+    scalar('merge-in-order', (text) => (text === '<<' ? `${mergeMark}${merges++}` : undefined)),
   ],
   explicit: [
+    scalar('merge', (text) => text),
     scalar('binary', (text) => Buffer.from(text, 'base64').toString()),
     scalar('timestamp', (text) => text),
     ...anyLocalTag,

@@ -2,7 +2,7 @@ import yaml from 'js-yaml';
 import { PawlError } from '../support/errors.js';
 import { isRecord } from './identity.js';
 import type { KubeObject } from './types.js';
-import { kubectlSchema } from './yaml-schema.js';
+import { isMergeKey, kubectlSchema, markEmptyItems, unmarked } from './yaml-schema.js';
 
 /** Each holds for one whole text, however many documents it has. */
 export const yamlLimits = {
@@ -131,7 +131,7 @@ class Reader {
       maxTotalMergeKeys: yamlLimits.aliasValues,
     };
     try {
-      return yaml.loadAll(part, null, options);
+      return yaml.loadAll(markEmptyItems(part), null, options);
     } catch (error) {
       if (!(error instanceof yaml.YAMLException)) throw error;
       const line = firstLine + (error.mark?.line ?? 0);
@@ -143,7 +143,8 @@ class Reader {
   }
 
   /** Copies, so that no two places share a value, and counts what aliases add. */
-  private expand(value: unknown, line: number, depth: number, aliased: boolean): unknown {
+  private expand(parsed: unknown, line: number, depth: number, aliased: boolean): unknown {
+    const value = typeof parsed === 'string' ? unmarked(parsed) : parsed;
     if (depth > yamlLimits.nesting) throw this.tooDeep(line);
     if (typeof value === 'string') this.charactersLeft -= value.length;
     if (aliased) this.valuesLeft -= 1;
@@ -156,10 +157,20 @@ class Reader {
     const copy = (child: unknown): unknown => this.expand(child, line, depth + 1, repeated);
     if (Array.isArray(value)) return value.map(copy);
     return Object.fromEntries(
-      Object.entries(value).map(([key, child]) => {
+      Object.entries(value).flatMap(([key, child]) => {
+        if (isMergeKey(key)) return this.merged(copy(child), value, line);
         this.charactersLeft -= key.length;
-        return [key, copy(child)];
+        return [[key, copy(child)]];
       }),
     );
+  }
+
+  /** Of several sources the first wins. JavaScript forgets where a numeric key stood, so an own one is kept. */
+  private merged(sources: unknown, into: object, line: number): [string, unknown][] {
+    const mappings: unknown[] = [sources].flat().reverse();
+    if (!mappings.every(isRecord)) throw this.invalid(line, '<< takes a mapping or a list of mappings');
+    return mappings
+      .flatMap((each) => Object.entries(each))
+      .filter(([key]) => !(/^\d+$/.test(key) && key in into));
   }
 }

@@ -8,12 +8,11 @@ import { isWebhookConfiguration } from './kinds.js';
 /** Names the webhooks whose failure policy must go back to Fail. Written with the change, so it outlives a crash. */
 export const relaxedAnnotation = 'pawl.dev/relaxed-webhooks';
 
-const defaultWebhookSeconds = 10;
 /** The API server gives up on a write after 34 s. */
 const longestWriteMs = 36_000;
 
 interface Configuration extends KubeObject {
-  webhooks?: { name: string; failurePolicy?: string; timeoutSeconds?: number }[];
+  webhooks?: { name: string; failurePolicy?: string }[];
 }
 
 const relaxedIn = (live: Configuration): string[] =>
@@ -47,10 +46,7 @@ export class OwnWebhooks {
 
   /** A webhook that hangs must time out before our request does, or the cluster would look unreachable. */
   get writeTimeoutMs(): number | undefined {
-    const seconds = this.live.flatMap(({ webhooks = [] }) =>
-      webhooks.map((hook) => hook.timeoutSeconds ?? 0),
-    );
-    return seconds.some((each) => each > defaultWebhookSeconds) ? longestWriteMs : undefined;
+    return this.live.length > 0 ? longestWriteMs : undefined;
   }
 
   /** The own webhook that the server could not call, if that is what this error says. A denial is not. */

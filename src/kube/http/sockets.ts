@@ -14,6 +14,7 @@ export class Sockets {
   private readonly lanes = new Map<Lane, Dispatcher>();
   private readonly retiring = new Set<Dispatcher>();
   private tls: Omit<Credentials, 'headers'> = {};
+  private retiredAt = 0;
   private closed = false;
 
   constructor(
@@ -32,8 +33,17 @@ export class Sockets {
     return dispatcher;
   }
 
+  /**
+   * A call that began at `startedAt` got no answer. The idle connections may be just as dead, and each
+   * would cost another deadline, so they are replaced: once for all the calls that hung together.
+   */
+  distrust(startedAt: number): void {
+    if (startedAt > this.retiredAt) this.retire();
+  }
+
   /** Whatever is under way finishes on its old connection; what follows gets a new one. */
-  retire(): void {
+  private retire(): void {
+    if (this.lanes.size > 0) this.retiredAt = performance.now();
     for (const dispatcher of this.lanes.values()) {
       this.retiring.add(dispatcher);
       const forget = (): boolean => this.retiring.delete(dispatcher);

@@ -62,10 +62,10 @@ export class Transport {
     }
     const timeoutMs = call.timeoutMs ?? this.timeoutMs;
     const stop = new AbortController();
+    const startedAt = performance.now();
     const timer = setTimeout(() => {
       this.breaker?.trip();
-      // Its idle connections may be just as dead, and each would cost another deadline.
-      this.sockets.retire();
+      this.sockets.distrust(startedAt);
       stop.abort(this.unreachable(call, `no answer within ${timeoutMs / 1000} s`));
     }, timeoutMs);
     const sending = this.sendWithRetries(call, stop, Date.now() + timeoutMs);
@@ -85,8 +85,9 @@ export class Transport {
   async stream(call: Call, silenceMs: number, onLine: (line: string) => void): Promise<void> {
     const stop = new AbortController();
     const unsubscribe = onAbort(call.signal, (reason) => stop.abort(reason));
+    const startedAt = performance.now();
     const timer = setTimeout(() => {
-      this.sockets.retire();
+      this.sockets.distrust(startedAt);
       stop.abort(this.unreachable(call, `the watch was silent for ${silenceMs / 1000} s`));
     }, silenceMs);
     try {
