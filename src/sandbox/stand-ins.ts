@@ -1,6 +1,7 @@
 import { loopback } from './host/ports.js';
 import { standInOperator } from './modules/operator.js';
 import type { StandIn } from './types.js';
+import { runtimeWatchers } from './watcher/index.js';
 
 const modules: StandIn = {
   name: 'modules',
@@ -27,4 +28,4 @@ const directListener: StandIn = {
 };
 
 /** Everything that `pawl sandbox` and the tests put around Pawl, in the order in which it starts. */
-export const standIns: StandIn[] = [modules, directListener];
+export const standIns: StandIn[] = [modules, directListener, runtimeWatchers];
