@@ -1,20 +1,9 @@
 // The series that record what a worker did. Those that describe state are derived from the objects.
 import type { Gauge, Registry } from 'prom-client';
+import type { KymaCounters } from '../activities/kyma/deps.js';
 import type { KubeObject } from '../kube/types.js';
 import { kymaLabelNames, kymaLabelsOf } from './metrics/kyma-labels.js';
 import { counter, gauge } from './metrics/series.js';
-
-export interface KymaCounters {
-  requeued(reason: string, type: 'intended' | 'unexpected'): void;
-  /** The series exists only while the last pass took a minute or more. */
-  manifestPassTook(manifestName: string, seconds: number): void;
-  purgeStarted(): void;
-  purgeTook(seconds: number): void;
-  /** `errReason` is `CleanupError` or `PurgeFinalizerRemovalError`. */
-  purgeFailed(kyma: KubeObject, errReason: string): void;
-  purgeRecovered(kyma: KubeObject, errReason: string): void;
-  windowPolicyRead(ok: boolean): void;
-}
 
 const slowPassSeconds = 60;
 

@@ -1,4 +1,5 @@
 import type { Condition, KubeObject } from '../../kube/types.js';
+import type { LabelSelector } from '../selector.js';
 
 export type State = 'Processing' | 'Ready' | 'Warning' | 'Error' | 'Deleting' | '';
 export type ModuleState = State | 'Unmanaged';
@@ -9,10 +10,7 @@ export interface LastOperation {
   lastUpdateTime?: string;
 }
 
-export interface LabelSelector {
-  matchLabels?: Record<string, string>;
-  matchExpressions?: { key: string; operator: string; values?: string[] }[];
-}
+export type { LabelSelector };
 
 export interface ModuleSpec {
   name: string;

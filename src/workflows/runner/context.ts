@@ -35,6 +35,10 @@ export function contextFor<A, W>(record: StepRecord, inbox: Inbox, stalled: () =
   return {
     work: workActivities<A>(record.name),
     replan: () => inbox.replan(),
+    startOver() {
+      inbox.replan();
+      throw new Interruption();
+    },
 
     async until<T>(wait: (waits: W) => Promise<WaitResult<T>>, { timeoutMs = Infinity } = {}): Promise<T> {
       // A failing step keeps its state until the wait has an answer, or its error would flicker.

@@ -101,7 +101,7 @@ class Run<P extends Plan, A, W> {
           this.current = 'plan' in planned ? planned : undefined;
           next =
             'plan' in planned
-              ? { ...planned, steps: checkOrder(this.operation.steps(planned.plan)) }
+              ? { ...planned, steps: checkOrder(this.operation.steps(planned.plan, this.ref)) }
               : planned;
         } catch (error) {
           // The request stands until a plan has honoured it.

@@ -1,4 +1,4 @@
-import type { WaitResult, Failure, Plan } from '../../domain/operation.js';
+import type { Failure, ObjectRef, Plan, WaitResult } from '../../domain/operation.js';
 
 /** What a step may use. `A` are its kind's activities and `W` its waits. */
 export interface StepContext<A, W> {
@@ -13,6 +13,8 @@ export interface StepContext<A, W> {
   sleepUntil(time: string | undefined, waitingFor: string): Promise<void>;
   /** Asks for one more plan, because this step changed what the next one would find. */
   replan(): void;
+  /** Ends the step without a failure, because the plan is out of date, and asks for another. */
+  startOver(): never;
 }
 
 export interface Step<A = unknown, W = unknown> {
@@ -33,7 +35,7 @@ export interface Step<A = unknown, W = unknown> {
 
 /** One kind of operation: its plan, turned into steps. */
 export interface Operation<P extends Plan, A, W> {
-  steps(plan: P): Step<A, W>[];
+  steps(plan: P, ref: ObjectRef): Step<A, W>[];
   /** Plan afresh, in place of a retry, after this many failures of a step. Default: never. */
   replanAfterFailures?: number;
 }

@@ -1,0 +1,130 @@
+import { finalizers, managers } from '../../domain/kyma/names.js';
+import { type Crd, isPurged } from '../../domain/kyma/purge.js';
+import { runtimeKymaId, syncedCrds } from '../../domain/kyma/runtime-objects.js';
+import { deletingNote } from '../../domain/kyma/status.js';
+import type { Kyma } from '../../domain/kyma/types.js';
+import { isDeleting, kinds, timestamp } from '../../domain/objects.js';
+import type { ObjectRef } from '../../domain/operation.js';
+import { deleteInWaves } from '../../kube/apply/index.js';
+import { removeFinalizers } from '../../kube/edits.js';
+import { ignoreAbsent } from '../../kube/errors.js';
+import type { KubeClient, ObjectId } from '../../kube/types.js';
+import { mapLimited } from '../../support/concurrency.js';
+import { PawlError } from '../../support/errors.js';
+import { assertStillOwner } from '../runtime/ownership.js';
+import type { KymaDeps } from './deps.js';
+import { writeKymaStatus } from './report.js';
+
+const runtimeTargets = {
+  DeleteSkrModuleTemplateCrd: syncedCrds.template,
+  DeleteSkrModuleReleaseMetaCrd: syncedCrds.meta,
+  DeleteSkrKyma: runtimeKymaId,
+  DeleteSkrKymaCrd: syncedCrds.kyma,
+};
+
+export type RuntimeTarget = keyof typeof runtimeTargets;
+
+export interface DeletionActivities {
+  markKymaDeleting(ref: ObjectRef): Promise<void>;
+  markRuntimeKymaDeleting(ref: ObjectRef): Promise<void>;
+  /** Returns the object while it is still on its way out. */
+  deleteFromRuntime(ref: ObjectRef, target: RuntimeTarget): Promise<ObjectId | undefined>;
+  releaseKyma(ref: ObjectRef): Promise<void>;
+  purgeRuntime(ref: ObjectRef): Promise<void>;
+  releasePurgeFinalizer(ref: ObjectRef): Promise<void>;
+}
+
+async function clearFinalizers(runtime: KubeClient, { spec }: Crd): Promise<void> {
+  const served = spec.versions.filter((version) => version.served);
+  const version = served.find(({ storage }) => storage) ?? served[0];
+  if (!version) return;
+  const kind = { apiVersion: `${spec.group}/${version.name}`, kind: spec.names.kind };
+  const objects = (await runtime.list(kind, { metadataOnly: true }).catch(ignoreAbsent)) ?? [];
+  const held = objects.filter(({ metadata }) => metadata.finalizers?.length);
+  if (held.length > 0) await assertStillOwner();
+  await mapLimited(held, 8, (object) => removeFinalizers(runtime, object, 'all', managers.lifecycle));
+}
+
+export function createDeletionActivities(deps: KymaDeps): DeletionActivities {
+  const { controlPlane, store, runtimes, settings, events, counters } = deps;
+
+  /** A reset can replay a deletion after the Kyma has been made again, and that one is not to be touched. */
+  async function doomed(ref: ObjectRef): Promise<Kyma | undefined> {
+    const [kyma] = await Promise.all([store.kyma(ref), assertStillOwner()]);
+    return kyma && isDeleting(kyma) ? kyma : undefined;
+  }
+
+  const deleting = (operation: string): Kyma['status'] => ({
+    state: 'Deleting',
+    lastOperation: { operation, lastUpdateTime: timestamp(new Date()) },
+  });
+
+  async function purgeStep(kyma: Kyma, errReason: string, work: () => Promise<unknown>): Promise<void> {
+    try {
+      await work();
+      counters.purgeRecovered(kyma, errReason);
+    } catch (error) {
+      counters.purgeFailed(kyma, errReason);
+      throw error;
+    }
+  }
+
+  return {
+    async markKymaDeleting(ref) {
+      const kyma = await doomed(ref);
+      if (!kyma || kyma.status?.state === 'Deleting') return;
+      await writeKymaStatus(deps, kyma, { ...kyma.status, ...deleting(deletingNote) });
+      counters.requeued('kyma_deletion', 'intended');
+    },
+
+    async markRuntimeKymaDeleting(ref) {
+      const runtime = (await doomed(ref)) && (await runtimes.find(ref));
+      const live = await runtime?.get<Kyma>(runtimeKymaId);
+      if (!runtime || !live || live.status?.state === 'Deleting') return;
+      const options = { manager: managers.operator, subresource: 'status' };
+      await runtime.patch(live, { status: deleting('.status.State set to Deleting') }, options).catch(ignoreAbsent);
+    },
+
+    async deleteFromRuntime(ref, target) {
+      const runtime = (await doomed(ref)) && (await runtimes.find(ref));
+      return runtime && (await deleteInWaves(runtime, [runtimeTargets[target]]))[0];
+    },
+
+    async releaseKyma(ref) {
+      const kyma = await doomed(ref);
+      if (!kyma) return;
+      const left = (await store.manifests(ref)).map(({ metadata }) => metadata.name);
+      if (left.length > 0) throw new PawlError('ManifestsLeft', `Manifests are still there: ${left.join(', ')}`);
+      const released = await removeFinalizers(controlPlane, kyma, [finalizers.kyma], managers.operator);
+      const ours: string[] = [finalizers.kyma, finalizers.purge, 'foregroundDeletion'];
+      const foreign = released?.metadata.finalizers?.filter((finalizer) => !ours.includes(finalizer)) ?? [];
+      if (foreign.length > 0) await events.warning(kyma, 'KymaDeletionStuck', `finalizers remain: ${foreign.join(', ')}`);
+    },
+
+    async purgeRuntime(ref) {
+      const kyma = await doomed(ref);
+      const skip = settings.purge?.skip;
+      if (!kyma || !skip) return;
+      const startedAt = Date.now();
+      counters.purgeStarted();
+      await purgeStep(kyma, 'CleanupError', async () => {
+        const runtime = await runtimes.find(ref);
+        if (!runtime) return;
+        const crds = (await runtime.list<Crd>(kinds.CustomResourceDefinition)).filter((crd) => isPurged(crd, skip));
+        // One kind whose webhook is dead must not keep the others from being purged.
+        const errors: unknown[] = [];
+        await mapLimited(crds, 4, (crd) => clearFinalizers(runtime, crd).catch((error: unknown) => errors.push(error)));
+        if (errors.length > 0) throw errors[0];
+      });
+      counters.purgeTook((Date.now() - startedAt) / 1000);
+    },
+
+    async releasePurgeFinalizer(ref) {
+      const kyma = await doomed(ref);
+      if (!kyma) return;
+      await purgeStep(kyma, 'PurgeFinalizerRemovalError', () =>
+        removeFinalizers(controlPlane, kyma, [finalizers.purge], managers.lifecycle),
+      );
+    },
+  };
+}

@@ -1,0 +1,59 @@
+import type { ObjectRef } from '../../domain/operation.js';
+import { createDeletionActivities, type DeletionActivities } from './deletion.js';
+import type { KymaDeps } from './deps.js';
+import { applyModule, awaitModuleReady, createDefaultResource } from './install.js';
+import type { Parts } from './parts.js';
+import { pruneModule } from './prune.js';
+import { createSyncActivities, type SyncActivities } from './sync.js';
+import { withTelemetry } from './telemetry.js';
+import {
+  awaitRuntimeObjectGone,
+  awaitUsersResourcesGone,
+  deleteDefaultResource,
+  deleteManifest,
+  releaseManifest,
+  reportOrphan,
+  uninstallModule,
+  unmanageModule,
+} from './uninstall.js';
+import { createWatcherActivities, createWatcherWaits, type WatcherActivities, type WatcherWaits } from './watcher.js';
+import { writeManifest } from './write-manifest.js';
+
+const moduleActivities = {
+  writeManifest,
+  applyModule,
+  pruneModule,
+  createDefaultResource,
+  deleteManifest,
+  deleteDefaultResource,
+  uninstallModule,
+  releaseManifest,
+  unmanageModule,
+  reportOrphan,
+};
+const moduleWaits = { awaitModuleReady, awaitUsersResourcesGone, awaitRuntimeObjectGone };
+
+/** The same functions, with their dependencies supplied. */
+type Bound<T> = {
+  [Name in keyof T]: T[Name] extends (deps: KymaDeps, ...rest: infer Rest) => infer Result ? (...rest: Rest) => Result : never;
+};
+
+const bind = <T extends Record<string, (deps: KymaDeps, ...rest: never[]) => unknown>>(deps: KymaDeps, functions: T): Bound<T> =>
+  Object.fromEntries(Object.entries(functions).map(([name, activity]) => [name, activity.bind(null, deps)])) as Bound<T>;
+
+type OwnActivities = SyncActivities & WatcherActivities & DeletionActivities & Bound<typeof moduleActivities>;
+
+/** `establishOwnership` is shared with packages, and reaches modules through the Kyma's subject. */
+export type KymaActivities = OwnActivities & { establishOwnership(ref: ObjectRef, manifestName: string): Promise<void> };
+export type KymaWaits = WatcherWaits & Bound<typeof moduleWaits>;
+
+export const createKymaActivities = (deps: KymaDeps, parts: Parts): OwnActivities =>
+  withTelemetry(deps, {
+    ...createSyncActivities(deps, parts),
+    ...createWatcherActivities(deps, parts),
+    ...createDeletionActivities(deps),
+    ...bind(deps, moduleActivities),
+  });
+
+export const createKymaWaits = (deps: KymaDeps): KymaWaits =>
+  withTelemetry(deps, { ...createWatcherWaits(deps), ...bind(deps, moduleWaits) });

@@ -1,0 +1,40 @@
+import { runtimeLabels } from '../../domain/kyma/runtime-objects.js';
+import { keyOf, kinds } from '../../domain/objects.js';
+import { isWorkload, needsPods, workloadState, type WorkloadState } from '../../domain/workload.js';
+import { ignoreAbsent } from '../../kube/errors.js';
+import type { Kind, KubeClient, KubeObject, ObjectId } from '../../kube/types.js';
+
+export type LiveObjects = (id: ObjectId) => KubeObject | undefined;
+
+/** One look at a runtime: a request per kind, by label, for metadata alone unless the kind is a workload. */
+export class Probe {
+  private readonly lists = new Map<string, Promise<KubeObject[]>>();
+
+  constructor(readonly runtime: KubeClient) {}
+
+  async find(ids: readonly ObjectId[]): Promise<LiveObjects> {
+    const lists = await Promise.all([...new Set(ids.map((id) => this.list(id)))]);
+    const byKey = new Map(lists.flat().map((object) => [keyOf(object), object]));
+    return (id) => byKey.get(keyOf(id));
+  }
+
+  private list({ apiVersion, kind }: Kind): Promise<KubeObject[]> {
+    const key = `${apiVersion}/${kind}`;
+    let list = this.lists.get(key);
+    if (!list) {
+      const options = { labels: runtimeLabels, metadataOnly: !isWorkload({ apiVersion, kind }) };
+      list = this.runtime.list({ apiVersion, kind }, options).catch((error: unknown) => ignoreAbsent(error) ?? []);
+      this.lists.set(key, list);
+    }
+    return list;
+  }
+}
+
+export async function judgeWorkload(runtime: KubeClient, workload: KubeObject): Promise<WorkloadState> {
+  const labels = (workload.spec as { selector?: { matchLabels?: Record<string, string> } }).selector?.matchLabels;
+  const { namespace, uid } = workload.metadata;
+  const pods = needsPods(workload) ? await runtime.list(kinds.Pod, { namespace, labels }) : [];
+  // A selector that is all expressions lists the whole namespace.
+  const own = pods.filter(({ metadata }) => labels ?? metadata.ownerReferences?.some((owner) => owner.uid === uid));
+  return workloadState(workload, own);
+}

@@ -1,0 +1,67 @@
+import { managers } from '../../domain/kyma/names.js';
+import type { KymaPlan } from '../../domain/kyma/plan.js';
+import { runtimeKymaId, runtimeStatus } from '../../domain/kyma/runtime-objects.js';
+import { sameStatus, statusesOf } from '../../domain/kyma/status.js';
+import type { Kyma, KymaStatus } from '../../domain/kyma/types.js';
+import { idOf, isDeleting } from '../../domain/objects.js';
+import type { ObjectRef, Report } from '../../domain/operation.js';
+import { ignoreAbsent } from '../../kube/errors.js';
+import type { KubeObject } from '../../kube/types.js';
+import { mapLimited } from '../../support/concurrency.js';
+import type { KymaDeps } from './deps.js';
+
+export const refOf = ({ metadata }: KubeObject): ObjectRef => ({
+  kind: 'kyma',
+  namespace: metadata.namespace ?? '',
+  name: metadata.name,
+});
+
+export async function writeKymaStatus({ controlPlane, settings }: KymaDeps, kyma: Kyma, status: KymaStatus): Promise<void> {
+  if (sameStatus(status, kyma.status)) return;
+  const { name, namespace, uid } = kyma.metadata;
+  const options = { manager: settings.statusManager, subresource: 'status' };
+  // An empty list must be said outright, or one that another manager also owns would stay.
+  const applied = { ...idOf(kyma, name, namespace), status: { ...status, modules: status.modules ?? [] } };
+  const stored = await controlPlane.apply<Kyma>({ ...applied, metadata: { name, namespace, uid } }, options).catch(ignoreAbsent);
+  // Likewise a condition that an earlier manager set, for a feature that is now off.
+  if (stored && status.conditions && stored.status?.conditions?.length !== status.conditions.length) {
+    await controlPlane.patch(kyma, { status: { conditions: status.conditions } }, options);
+  }
+}
+
+async function copyStatus({ runtimes }: KymaDeps, ref: ObjectRef, status: KymaStatus): Promise<void> {
+  const runtime = await runtimes.require(ref);
+  const live = await runtime.get<Kyma>(runtimeKymaId);
+  const copy = runtimeStatus(status);
+  if (!live || isDeleting(live) || sameStatus(copy, live.status)) return;
+  const patch = { status: { ...copy, activeChannel: copy.activeChannel ?? null } };
+  await runtime.patch(live, patch, { manager: managers.lifecycle, subresource: 'status' }).catch(ignoreAbsent);
+}
+
+/** Writes the Manifests' statuses, then the Kyma's, then the copy that the runtime's users see. */
+export async function reportKyma(deps: KymaDeps, kyma: Kyma, report: Report<KymaPlan>): Promise<void> {
+  const { store, events, counters } = deps;
+  const ref = refOf(kyma);
+  const warn =
+    (object: KubeObject, reason: string) =>
+    async (error: unknown): Promise<never> => {
+      await events.warning(object, reason, error);
+      throw error;
+    };
+
+  const statuses = statusesOf(kyma, await store.manifests(ref), report, new Date());
+  await mapLimited(statuses.manifests, 8, ({ manifest, status }) =>
+    store.patchStatus(manifest, status).catch(ignoreAbsent).catch(warn(manifest, 'PatchStatus')),
+  );
+  if (!statuses.kyma) return;
+  await writeKymaStatus(deps, kyma, statuses.kyma).catch(warn(kyma, 'PatchStatus'));
+  if (statuses.kyma.state === 'Deleting' && kyma.status?.state !== 'Deleting') counters.requeued('kyma_deletion', 'intended');
+
+  const { plan, progress } = report;
+  const unreachable = progress.errorClass === 'Unreachable';
+  if (!plan?.syncs || plan.deletion || plan.disconnected || unreachable) return;
+  await copyStatus(deps, ref, statuses.kyma).catch((error: unknown) => {
+    counters.requeued('status_sync_to_remote', 'unexpected');
+    return warn(kyma, 'StatusSynchronization')(error);
+  });
+}

@@ -1,0 +1,59 @@
+import { accessNamespaces, accessSecretsAmong } from '../../domain/kyma/access.js';
+import { labels } from '../../domain/kyma/names.js';
+import { describe, idOf, kinds, secretText } from '../../domain/objects.js';
+import type { ObjectRef } from '../../domain/operation.js';
+import type { ClientPool } from '../../kube/pool.js';
+import type { KubeClient, Secret } from '../../kube/types.js';
+import { PawlError, withContext } from '../../support/errors.js';
+
+export const accessMissing = ({ name }: ObjectRef): PawlError =>
+  new PawlError('AccessSecretMissing', `access secret not found: none is labelled ${labels.kymaName}=${name}`);
+
+/** Finds a Kyma's runtime. The Secret is read each time, so new credentials take effect at once. */
+export class Runtimes {
+  /** Without a pool there are no runtimes, and the control plane stands for each. */
+  constructor(
+    private readonly controlPlane: KubeClient,
+    private readonly pool: ClientPool | undefined,
+  ) {}
+
+  async secrets(ref: ObjectRef): Promise<Secret[]> {
+    if (!this.pool) return [];
+    const selector = { [labels.kymaName]: ref.name };
+    const lists = accessNamespaces(ref).map((namespace) =>
+      this.controlPlane.list<Secret>(kinds.Secret, { namespace, labels: selector }),
+    );
+    const labelled = (await Promise.all(lists)).flat();
+    if (labelled.length > 0) return labelled;
+    const namesake = await this.controlPlane.get<Secret>(idOf(kinds.Secret, ref.name, ref.namespace));
+    return accessSecretsAmong(namesake ? [namesake] : [], ref);
+  }
+
+  /** Undefined only if there is no Secret. One that is of no use is an error. */
+  open([secret, ...rivals]: Secret[]): KubeClient | undefined {
+    if (!this.pool) return this.controlPlane;
+    if (!secret) return undefined;
+    if (rivals.length > 0) {
+      const names = [secret, ...rivals].map(describe).join(', ');
+      throw new PawlError('InvalidKubeconfig', `more than one access secret found: ${names}`);
+    }
+    const kubeconfig = secretText(secret, 'config');
+    if (!kubeconfig) throw new PawlError('InvalidKubeconfig', `${describe(secret)} has no key "config"`);
+    try {
+      return this.pool.get(kubeconfig);
+    } catch (error) {
+      throw withContext(describe(secret), error);
+    }
+  }
+
+  /** For removals, which have nothing left to do once the Secret is gone. A failed read is an error. */
+  async find(ref: ObjectRef): Promise<KubeClient | undefined> {
+    return this.open(await this.secrets(ref));
+  }
+
+  async require(ref: ObjectRef): Promise<KubeClient> {
+    const runtime = await this.find(ref);
+    if (!runtime) throw accessMissing(ref);
+    return runtime;
+  }
+}

@@ -1,0 +1,102 @@
+import type { Catalog } from '../../domain/kyma/catalog.js';
+import { type InventoryRecord, recordAnnotation, recordOf, toSynced } from '../../domain/kyma/inventory.js';
+import { controlPlaneNamespace, kymaKinds, labels, managers } from '../../domain/kyma/names.js';
+import { injectingModule } from '../../domain/kyma/render.js';
+import { syncedCrds } from '../../domain/kyma/runtime-objects.js';
+import type { KymaSettings } from '../../domain/kyma/settings.js';
+import type { Kyma, Manifest, ManifestStatus, ModuleReleaseMeta, ModuleTemplate } from '../../domain/kyma/types.js';
+import { describe, idOf, kinds } from '../../domain/objects.js';
+import type { ObjectRef } from '../../domain/operation.js';
+import type { KubeClient, KubeObject, ObjectId, Secret } from '../../kube/types.js';
+import { digestOf } from '../../support/digest.js';
+import { PawlError } from '../../support/errors.js';
+import { VersionedCache } from '../versioned-cache.js';
+
+/** The control plane's Kymas, Manifests and catalog. */
+export class KymaStore {
+  private readonly cache: VersionedCache;
+
+  constructor(
+    private readonly client: KubeClient,
+    private readonly settings: Pick<KymaSettings, 'scope' | 'restrictedModules'>,
+  ) {
+    this.cache = new VersionedCache(client);
+  }
+
+  kyma({ name, namespace }: ObjectRef): Promise<Kyma | undefined> {
+    return this.client.get<Kyma>(idOf(kymaKinds.Kyma, name, namespace));
+  }
+
+  async requireKyma(ref: ObjectRef): Promise<Kyma> {
+    const kyma = await this.kyma(ref);
+    if (!kyma) throw new PawlError('NotFound', `Kyma ${ref.namespace}/${ref.name} is gone`);
+    return kyma;
+  }
+
+  manifests({ name, namespace }: Pick<ObjectRef, 'name' | 'namespace'>): Promise<Manifest[]> {
+    return this.client.list<Manifest>(kymaKinds.Manifest, { namespace, labels: { [labels.kymaName]: name } });
+  }
+
+  manifest({ namespace }: ObjectRef, name: string): Promise<Manifest | undefined> {
+    return this.client.get<Manifest>(idOf(kymaKinds.Manifest, name, namespace));
+  }
+
+  async catalog(): Promise<Catalog> {
+    const options = { namespace: this.settings.scope };
+    const [metas, templates] = await Promise.all([
+      this.cache.list<ModuleReleaseMeta>(kymaKinds.ModuleReleaseMeta, options),
+      this.cache.list<ModuleTemplate>(kymaKinds.ModuleTemplate, options),
+    ]);
+    return { metas, templates };
+  }
+
+  async template({ name, namespace }: { name: string; namespace: string }): Promise<ModuleTemplate> {
+    return this.required(idOf(kymaKinds.ModuleTemplate, name, namespace), 'NotInCatalog');
+  }
+
+  crds(): Promise<KubeObject[]> {
+    return Promise.all(Object.values(syncedCrds).map((id) => this.required(id, 'NotFound')));
+  }
+
+  pullSecret(name: string): Promise<Secret> {
+    return this.required(idOf(kinds.Secret, name, controlPlaneNamespace), 'SecretMissing');
+  }
+
+  async injectableSecrets(): Promise<Secret[]> {
+    if (!this.settings.restrictedModules.includes(injectingModule)) return [];
+    const selector = { [labels.moduleName]: injectingModule };
+    return this.client.list<Secret>(kinds.Secret, { namespace: controlPlaneNamespace, labels: selector });
+  }
+
+  /** Changes Pawl's record on a Manifest, and any other annotations with it. Returns the new Manifest. */
+  async record(
+    manifest: Manifest,
+    change: Omit<InventoryRecord, 'uid'>,
+    others: Record<string, string> = {},
+  ): Promise<Manifest> {
+    const { uid = '', annotations: stored } = manifest.metadata;
+    const annotations = { ...others, [recordAnnotation]: JSON.stringify({ ...recordOf(manifest), ...change, uid }) };
+    if (Object.entries(annotations).every(([key, value]) => stored?.[key] === value)) return manifest;
+    return this.client.patch<Manifest>(manifest, { metadata: { uid, annotations } }, { manager: 'pawl' });
+  }
+
+  /** A merge patch, because steps and reports write different parts of it at the same time. */
+  patchStatus(manifest: Manifest, status: Partial<ManifestStatus>): Promise<Manifest> {
+    const patch = {
+      metadata: { uid: manifest.metadata.uid },
+      status: manifest.status?.state ? status : { state: 'Processing', ...status },
+    };
+    return this.client.patch<Manifest>(manifest, patch, { manager: managers.applier, subresource: 'status' });
+  }
+
+  async setInventory(manifest: Manifest, ids: ObjectId[]): Promise<Manifest> {
+    const synced = ids.map(toSynced);
+    return digestOf(synced) === digestOf(manifest.status?.synced ?? []) ? manifest : this.patchStatus(manifest, { synced });
+  }
+
+  private async required<T extends KubeObject>(id: ObjectId, errorClass: string): Promise<T> {
+    const object = await this.cache.get<T>(id);
+    if (!object) throw new PawlError(errorClass, `${describe(id)} was not found in the control plane`);
+    return object;
+  }
+}

@@ -1,0 +1,78 @@
+import { kymaKinds } from '../../domain/kyma/names.js';
+import { isLeftAlone } from '../../domain/kyma/inputs.js';
+import { type KymaPlan, workIn } from '../../domain/kyma/plan.js';
+import { runtimeKymaId, runtimeStatus, syncsRuntime } from '../../domain/kyma/runtime-objects.js';
+import { sameStatus, statusesOf } from '../../domain/kyma/status.js';
+import type { Kyma } from '../../domain/kyma/types.js';
+import { convergedOf, holdOf, stalenessOf } from '../../domain/marks.js';
+import { isDeleting } from '../../domain/objects.js';
+import type { ObjectRef, Progress } from '../../domain/operation.js';
+import { mapLimited } from '../../support/concurrency.js';
+import { classOf } from '../../support/errors.js';
+import type { Subject } from '../subject.js';
+import type { KymaDeps } from './deps.js';
+import { establishModule } from './install.js';
+import type { Parts } from './parts.js';
+import { Planner, specDigestsOf } from './planner.js';
+import { refOf, reportKyma } from './report.js';
+import { withTelemetry } from './telemetry.js';
+
+const probesAtOnce = 16;
+const nothingLeft: Progress = { operation: '', state: 'Succeeded', since: '', percent: 100, passes: 0, steps: [] };
+
+/** Why a run would do anything for this Kyma, if it would. */
+async function reasonToRun({ store }: KymaDeps, planner: Planner, ref: ObjectRef): Promise<string | undefined> {
+  const kyma = await store.kyma(ref);
+  if (!kyma) return undefined;
+  const marked = !isLeftAlone(kyma);
+  if (holdOf(kyma) || (marked && !convergedOf(kyma))) return 'unconverged';
+
+  const now = new Date();
+  const { plan, manifests, runtimeKyma } = await planner.survey(ref, kyma);
+  const work = workIn(plan) ?? (marked ? stalenessOf(kyma, plan.inputs, now) : undefined);
+  if (work) return work;
+  const { kyma: status, manifests: misreported } = statusesOf(kyma, manifests, { plan, progress: nothingLeft }, now);
+  const copied = !status || !runtimeKyma || isDeleting(runtimeKyma) || sameStatus(runtimeStatus(status), runtimeKyma.status);
+  return misreported.length > 0 || (status && !sameStatus(status, kyma.status)) || !copied ? 'status' : undefined;
+}
+
+export const createKymaSubject = (deps: KymaDeps, parts: Parts, sweepPeriodMs: number): Subject<Kyma, KymaPlan> => ({
+  home: deps.controlPlane,
+  read: (ref) => deps.store.kyma(ref),
+  report: (kyma, report) => reportKyma(deps, kyma, report),
+  establishOwnership: withTelemetry(deps, { establishModule: establishModule.bind(null, deps) }).establishModule,
+
+  async plan(ref, kyma) {
+    try {
+      return (await new Planner(deps, parts).survey(ref, kyma)).plan;
+    } catch (error) {
+      const reason = classOf(error) === 'Unauthorized' ? 'kyma_unauthorized' : 'sync_context_retrieval';
+      deps.counters.requeued(reason, 'unexpected');
+      throw error;
+    }
+  },
+
+  async specDigests(kyma) {
+    const read = async (): Promise<Kyma | undefined> => (await deps.runtimes.find(refOf(kyma)))?.get<Kyma>(runtimeKymaId);
+    // A Kyma that is being deleted takes no more wishes from its runtime.
+    const listens = syncsRuntime(kyma, deps.settings) && !isDeleting(kyma);
+    return specDigestsOf(kyma, listens ? await read().catch(() => undefined) : undefined);
+  },
+
+  sweep: {
+    periodMs: sweepPeriodMs,
+    async list() {
+      const options = { namespace: deps.settings.scope, metadataOnly: true };
+      return (await deps.controlPlane.list(kymaKinds.Kyma, options)).map(refOf);
+    },
+    async probe(refs) {
+      const planner = new Planner(deps, parts);
+      const findings = await mapLimited(refs, probesAtOnce, async (ref) => {
+        // A run will meet the same failure, and show it.
+        const reason = await reasonToRun(deps, planner, ref).catch(classOf);
+        return reason ? [{ ref, reason }] : [];
+      });
+      return findings.flat();
+    },
+  },
+});

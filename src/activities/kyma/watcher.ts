@@ -1,0 +1,73 @@
+import type { ObjectRef, WaitResult } from '../../domain/operation.js';
+import { deleteInWaves } from '../../kube/apply/index.js';
+import type { ObjectId } from '../../kube/types.js';
+import { PawlError } from '../../support/errors.js';
+import { assertStillOwner } from '../runtime/ownership.js';
+import { done, pollUntil, waitingFor } from '../runtime/waits.js';
+import type { KymaDeps } from './deps.js';
+import type { Parts } from './parts.js';
+
+export interface WatcherActivities {
+  issueCertificate(ref: ObjectRef): Promise<void>;
+  checkCaRotation(ref: ObjectRef): Promise<{ renewalRequested: boolean }>;
+  /** False, having written nothing, while the certificate is not there yet. */
+  applyWatcherResources(ref: ObjectRef): Promise<boolean>;
+  removeCertificate(ref: ObjectRef): Promise<void>;
+  /** Returns an object that is still on its way out, if there is one. */
+  removeWatcherResources(ref: ObjectRef): Promise<ObjectId | undefined>;
+}
+
+export interface WatcherWaits {
+  awaitCertificate(ref: ObjectRef): Promise<WaitResult>;
+  awaitWatcherReady(ref: ObjectRef): Promise<WaitResult>;
+}
+
+// Each does nothing while the watcher is off: a run may have been planned before a restart turned it off.
+
+export const createWatcherActivities = ({ store, runtimes, watcher }: KymaDeps, parts: Parts): WatcherActivities => ({
+  async issueCertificate(ref) {
+    const [kyma] = await Promise.all([store.requireKyma(ref), assertStillOwner()]);
+    await watcher?.issueCertificate(kyma);
+  },
+
+  async checkCaRotation(ref) {
+    const [kyma] = await Promise.all([store.requireKyma(ref), assertStillOwner()]);
+    return (await watcher?.checkCaRotation(kyma)) ?? { renewalRequested: false };
+  },
+
+  async applyWatcherResources(ref) {
+    const kyma = await store.requireKyma(ref);
+    const objects = (await watcher?.inspect(kyma))?.objects;
+    if (objects) await parts.apply('watcher', kyma, objects, await runtimes.require(ref));
+    return !watcher || !!objects;
+  },
+
+  async removeCertificate(ref) {
+    await assertStillOwner();
+    await watcher?.removeCertificate(ref.name);
+  },
+
+  async removeWatcherResources(ref) {
+    const runtime = watcher && (await runtimes.find(ref));
+    if (!runtime) return undefined;
+    return (await deleteInWaves(runtime, watcher.runtimeObjectIds(), { beforeStage: assertStillOwner }))[0];
+  },
+});
+
+export const createWatcherWaits = ({ store, runtimes, watcher }: KymaDeps): WatcherWaits => ({
+  async awaitCertificate(ref) {
+    const kyma = await store.requireKyma(ref);
+    return pollUntil(async () =>
+      !watcher || (await watcher.inspect(kyma)).objects ? done : waitingFor('waiting for the certificate and the CA bundle'),
+    );
+  },
+
+  async awaitWatcherReady(ref) {
+    const runtime = await runtimes.require(ref);
+    return pollUntil(async () => {
+      const health = await watcher?.health(runtime);
+      if (health?.state === 'failing') throw new PawlError('WatcherUnhealthy', health.message);
+      return health?.state === 'starting' ? waitingFor(health.message) : done;
+    });
+  },
+});

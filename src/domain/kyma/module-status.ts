@@ -1,0 +1,124 @@
+// A module's state, worked out from its steps alone: Ready means that nothing was left to do.
+import type { Condition } from '../../kube/types.js';
+import { isDeleting, stampCondition } from '../objects.js';
+import type { StepProgress } from '../operation.js';
+import { recordOf } from './inventory.js';
+import { defaultResourceOf } from './manifest.js';
+import { annotations, kymaKinds } from './names.js';
+import { type ModulePlan, resolveStep, stepId, writeStep } from './plan.js';
+import type { Manifest, ManifestStatus, ModuleStatus, State, TrackedObject } from './types.js';
+import { resourceWasCreated } from './work.js';
+
+export interface Verdict {
+  state: State;
+  operation: string;
+}
+
+export const waitingForReadiness = 'waiting for resources to become ready';
+export const heldNote = 'held: the operation was cancelled; retry it or change the spec to carry on';
+
+export const stepsOf = (branch: string, steps: StepProgress[]): StepProgress[] =>
+  steps.filter(({ id }) => id.startsWith(stepId(branch, '')));
+
+/** An error stays on a step until it succeeds, but one that has gone on to wait is past it. */
+export const failedAmong = (steps: StepProgress[]): StepProgress | undefined =>
+  steps.find(({ error, state }) => error !== undefined && state !== 'Waiting');
+
+export const allDone = (steps: StepProgress[]): boolean => steps.every(({ state }) => state === 'Succeeded');
+
+/** Undefined if the Manifest's status is to stay as it is. */
+export function manifestVerdict(module: ModulePlan, allSteps: StepProgress[], held: boolean): Verdict | undefined {
+  if (module.action !== 'install' && module.action !== 'remove') return undefined;
+  const branch = stepsOf(module.branch, allSteps);
+  const write = branch.find(({ id }) => id === stepId(module.branch, writeStep));
+  const steps = branch.filter((step) => step !== write && step.id !== stepId(module.branch, resolveStep));
+  const failed = failedAmong(steps);
+  if (failed?.error) {
+    return { state: failed.errorClass === 'InventoryMismatch' ? 'Warning' : 'Error', operation: failed.error };
+  }
+  const waitingFor = steps.find((step) => step.state === 'Waiting')?.waitingFor;
+  if (module.action === 'remove') {
+    return { state: 'Deleting', operation: held ? heldNote : (waitingFor ?? 'waiting for resources to be deleted') };
+  }
+  if (allDone(steps)) return { state: 'Ready', operation: 'resources are ready' };
+  // The release that it has runs on untouched until another is written.
+  if (write && write.state !== 'Succeeded' && !module.repair) return undefined;
+  return held ? { state: 'Warning', operation: heldNote } : { state: 'Processing', operation: waitingFor ?? waitingForReadiness };
+}
+
+const conditionTexts = {
+  Resources: ['ResourcesAvailable', 'resources not parsed', 'resources are parsed and ready for use'],
+  Installation: ['Ready', 'installation is not ready', 'installation is ready and resources can be used'],
+  ModuleCR: ['ModuleCRCreated', 'module CR has not been created to SKR', 'module CR was created'],
+} as const;
+
+/** Everything but the inventory, which only the steps write. */
+export function manifestStatus(manifest: Manifest, { state, operation }: Verdict, now: Date): ManifestStatus {
+  const stored = manifest.status;
+  const condition = (type: keyof typeof conditionTexts, holdsNow: boolean): Condition => {
+    const holds = holdsNow || !!stored?.conditions?.some((old) => old.type === type && old.status === 'True');
+    const [reason, whenFalse, whenTrue] = conditionTexts[type];
+    const { generation: observedGeneration } = manifest.metadata;
+    const message = holds ? whenTrue : whenFalse;
+    return stampCondition<Condition>({ type, status: holds ? 'True' : 'False', reason, message, observedGeneration }, stored?.conditions, now);
+  };
+  const conditions = [
+    condition('Resources', recordOf(manifest)?.checked !== undefined),
+    condition('Installation', state === 'Ready'),
+    ...(defaultResourceOf(manifest) ? [condition('ModuleCR', resourceWasCreated(manifest))] : []),
+  ];
+  return { state, conditions, lastOperation: { operation } };
+}
+
+function references(manifest: Manifest, clusterScoped: boolean | undefined): Partial<ModuleStatus> {
+  const { name, namespace, generation, annotations: stored } = manifest.metadata;
+  const componentName = stored?.[annotations.componentName] ?? stored?.[annotations.fqdn];
+  const resource = defaultResourceOf(manifest);
+  const tracked: TrackedObject | undefined = resource && {
+    apiVersion: resource.apiVersion,
+    kind: resource.kind,
+    metadata: { name: resource.metadata.name, namespace: clusterScoped ? undefined : resource.metadata.namespace },
+  };
+  return {
+    version: manifest.spec.version,
+    ocmComponentName: componentName,
+    fqdn: componentName,
+    manifest: { ...kymaKinds.Manifest, metadata: { name, namespace, generation } },
+    resource: tracked,
+  };
+}
+
+/** The module's entry in the Kyma's status, if it has one. `manifest` already carries its new status. */
+export function moduleStatus(
+  module: ModulePlan,
+  manifest: Manifest | undefined,
+  allSteps: StepProgress[],
+  stored: ModuleStatus | undefined,
+): ModuleStatus | undefined {
+  const { name, entry, problem } = module;
+  if (!entry || (!entry.wanted && !manifest)) return undefined;
+  const steps = stepsOf(module.branch, allSteps);
+  const failed = failedAmong(steps.filter(({ id }) => id !== stepId(module.branch, resolveStep)));
+  const { channel, template } = entry;
+  if (entry.unmanaged && !failed) {
+    const { version, ocmComponentName, fqdn } = stored ?? {};
+    return { name, state: 'Unmanaged', channel, version, ocmComponentName, fqdn };
+  }
+
+  const base = { name, channel, template, ...(manifest && references(manifest, entry.clusterScoped)) };
+  const { state: manifestState, lastOperation } = manifest?.status ?? {};
+  const troubled = manifestState === 'Error' || manifestState === 'Warning';
+  if (failed?.id === stepId(module.branch, writeStep) || (failed && !troubled)) {
+    return { ...base, template: manifest && stored?.template, state: 'Error', message: failed.error };
+  }
+  if (problem && (problem.state === 'Error' || manifestState !== 'Error')) {
+    return { ...base, state: problem.state, message: problem.message };
+  }
+  const leaving = manifest && isDeleting(manifest) && !troubled;
+  // The Manifest's own state may be about the release before the one that is being written.
+  const settled = manifestState === 'Ready' ? allDone(steps) : !!manifestState;
+  const state = leaving ? 'Deleting' : settled && manifestState ? manifestState : 'Processing';
+  const waitingForWindow = entry.maintenance && 'waiting for next maintenance window to update module version';
+  const message = troubled ? lastOperation?.operation : waitingForWindow || undefined;
+  return { ...base, state, message, maintenance: entry.maintenance };
+}

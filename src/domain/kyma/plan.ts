@@ -1,0 +1,119 @@
+// What a Kyma's run is to do. Workflows load this file, and plans are stored in history: keep it pure,
+// and change the types only in ways that old histories still satisfy.
+import type { Failure, Plan } from '../operation.js';
+import type { Problem } from './resolve.js';
+import type { ResourcePolicy, TrackedObject } from './types.js';
+
+/** A set of objects on the runtime that is applied, and checked for drift, as a whole. */
+export type Part = 'namespace' | 'crds' | 'pullSecret' | 'catalog' | 'watcher';
+
+/** The release that a Manifest is to be written from. */
+export interface ReleaseTarget {
+  module: string;
+  manifest: string;
+  template: { name: string; namespace: string };
+  componentName: string;
+  version: string;
+  digest: string;
+  legacy: boolean;
+  /** Absent for a mandatory module. */
+  channel?: string;
+  policy: ResourcePolicy;
+  /** Whether to create the Manifest. One that is on its way out is only ever updated. */
+  create: boolean;
+  /** The last attempt at this release failed: look again at a tag that may have been mended. */
+  fresh?: boolean;
+}
+
+/** What a module's entry in the Kyma's status says beyond what its Manifest does. */
+export interface ModuleEntry {
+  channel?: string;
+  template?: TrackedObject;
+  clusterScoped?: boolean;
+  /** Whether the spec still asks for the module. */
+  wanted: boolean;
+  unmanaged?: boolean;
+  maintenance?: boolean;
+}
+
+export interface ModulePlan {
+  name: string;
+  /** Leads the IDs of the module's steps. */
+  branch: string;
+  /** Absent if there is none and none is to be made. */
+  manifest?: string;
+  /** `leave` is for a Manifest with the skip label, and for a module that has none. */
+  action: 'install' | 'remove' | 'unmanage' | 'orphan' | 'leave';
+  /** Absent for mandatory modules and orphans, which the Kyma's status does not list. */
+  entry?: ModuleEntry;
+  problem?: Problem;
+  write?: ReleaseTarget;
+  /** The Manifest is to be deleted, and is not yet. */
+  delete?: boolean;
+  /** Why its objects are to be applied. */
+  apply?: string;
+  /** The Manifest needs that work even if no new release can be written to it. */
+  repair?: boolean;
+  prune?: boolean;
+  createResource?: boolean;
+  awaitReady?: boolean;
+  /** Users' own resources hold up its removal, and until they are gone nothing is applied. */
+  inUse?: boolean;
+  /** Errors belong to one release, and are forgotten with it. */
+  key?: string;
+}
+
+export interface KymaPlan extends Plan {
+  /** `Skip` leaves the Kyma alone but keeps its Manifests running. `CleanUp` is for a Kyma that is gone. */
+  operation: 'Reconcile' | 'Skip' | 'Delete' | 'CleanUp';
+  /** The default channel in force, which is the runtime's. */
+  channel?: string;
+  problem?: Failure;
+  /** There is no access Secret, so nothing is known of the runtime. */
+  disconnected?: boolean;
+  /** Whether the runtime gets anything but modules, and which conditions the status therefore has. */
+  syncs: boolean;
+  conditions: string[];
+  /** The Kyma lacks a finalizer or its label, or has a finalizer that it should not. */
+  adopt?: boolean;
+  /** The parts that differ from what was last applied. */
+  parts: Part[];
+  /** The runtime's Kyma is missing or lacks metadata. The digest is of the spec that was planned from. */
+  runtimeKyma?: { wishes: string };
+  watcher?: { issue: boolean; rotate: boolean; awaitReady: boolean };
+  modules: ModulePlan[];
+  /** Which of Pawl's two finalizers the Kyma still has. Without `purgeAt` there is nothing to purge. */
+  deletion?: { tearDown: boolean; purge: boolean; purgeAt?: string };
+}
+
+export const stepId = (branch: string, step: string): string => `${branch}:${step}`;
+
+export const problemStepId = stepId('kyma', 'check');
+
+/** Steps of a module whose failure is the Kyma's business and not its Manifest's. */
+export const resolveStep = 'resolve';
+export const writeStep = 'write';
+
+function moduleWork(module: ModulePlan): string | undefined {
+  const { action, problem, write, apply, prune, createResource, awaitReady } = module;
+  if (problem) return problem.errorClass;
+  if (write) return 'another release';
+  if (action !== 'install') return action === 'leave' && !module.delete ? undefined : action;
+  return apply ?? ((prune && 'stale objects') || (createResource && 'no default CR') || (awaitReady && 'not ready') || undefined);
+}
+
+/** The first thing that the plan has to do, in a few words; undefined if everything already holds. */
+export function workIn(plan: KymaPlan): string | undefined {
+  const { watcher } = plan;
+  const [first] = [
+    plan.problem?.errorClass,
+    plan.deletion && 'deletion',
+    plan.adopt && 'finalizers',
+    plan.parts[0],
+    plan.runtimeKyma && "the runtime's Kyma",
+    (watcher?.issue || watcher?.rotate) && 'certificate',
+    watcher?.awaitReady && 'watcher not ready',
+    ...plan.modules.map((module) => moduleWork(module) && `${module.name}: ${moduleWork(module)}`),
+  ].filter((work) => typeof work === 'string');
+  return first;
+}

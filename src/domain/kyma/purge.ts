@@ -1,0 +1,18 @@
+import type { KubeObject } from '../../kube/types.js';
+import { group, kymaKinds } from './names.js';
+
+export interface Crd extends KubeObject {
+  spec: {
+    group: string;
+    names: { kind: string; plural: string; singular?: string };
+    versions: { name: string; storage: boolean; served: boolean }[];
+  };
+}
+
+/** Each entry of `skip` is `<plural, singular, kind or *>.<group>`, in any case. */
+export function isPurged({ spec }: Crd, skip: string[]): boolean {
+  const { kind, plural, singular } = spec.names;
+  if (spec.group === group && kind === kymaKinds.Kyma.kind) return false;
+  const spellings = [plural, singular, kind, '*'].map((name) => `${name}.${spec.group}`.toLowerCase());
+  return !skip.some((entry) => spellings.includes(entry.trim().toLowerCase()));
+}

@@ -1,0 +1,49 @@
+// What is left to do for one module, given what was found on its runtime.
+import { hasFinalizer } from '../objects.js';
+import type { Assignment } from './assign.js';
+import { inventoryOf, recordOf } from './inventory.js';
+import { defaultResourceOf, releaseAnnotation } from './manifest.js';
+import { annotations, finalizers } from './names.js';
+import type { ModulePlan } from './plan.js';
+import type { Manifest } from './types.js';
+
+export interface ModuleFindings {
+  /** Why the runtime does not hold what the Manifest says, if it does not. */
+  difference?: string;
+  ready: boolean;
+  /** For a module on its way out: what is left of its custom resources. */
+  resources?: 'none' | 'default' | 'users';
+}
+
+/** Once made, the default CR is its user's: it is never made again. */
+export const resourceWasCreated = (manifest: Manifest): boolean =>
+  hasFinalizer(manifest, finalizers.moduleResource) ||
+  !!manifest.status?.conditions?.some(({ type, status }) => type === 'ModuleCR' && status === 'True');
+
+const needsPrune = (manifest: Manifest): boolean =>
+  inventoryOf(manifest).stale.length > 0 ||
+  !!recordOf(manifest)?.upgrading ||
+  manifest.metadata.annotations?.[annotations.syncedRef] !== manifest.spec.install.source.ref;
+
+export function withWork({ plan, manifest }: Assignment, findings: ModuleFindings | undefined): ModulePlan {
+  const key = plan.write?.digest ?? manifest?.metadata.annotations?.[releaseAnnotation];
+  const apply = plan.write ? `release ${plan.write.version}` : findings?.difference;
+  const repair = (plan.write && findings?.difference !== undefined) || undefined;
+
+  if (plan.action === 'remove') {
+    // The operator is kept whole and current only for as long as it has a default CR to release.
+    if (!findings?.resources || findings.resources === 'none') return { ...plan, write: undefined };
+    return { ...plan, key, apply, repair, prune: !!apply || undefined, inUse: findings.resources === 'users' };
+  }
+  if (plan.action !== 'install') return plan;
+  const mayHaveResource = !!plan.write || (manifest && !!defaultResourceOf(manifest));
+  return {
+    ...plan,
+    key,
+    apply,
+    repair,
+    prune: (manifest && (!!apply || needsPrune(manifest))) || undefined,
+    createResource: (mayHaveResource && !(manifest && resourceWasCreated(manifest))) || undefined,
+    awaitReady: !!apply || !findings?.ready || undefined,
+  };
+}

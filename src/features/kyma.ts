@@ -1,0 +1,99 @@
+import { readFile } from 'node:fs/promises';
+import { createEventRecorder } from '../activities/events.js';
+import type { KymaDeps } from '../activities/kyma/deps.js';
+import { createKymaActivities, createKymaWaits } from '../activities/kyma/index.js';
+import { Parts } from '../activities/kyma/parts.js';
+import { Runtimes } from '../activities/kyma/runtimes.js';
+import { KymaStore } from '../activities/kyma/store.js';
+import { createKymaSubject } from '../activities/kyma/subject.js';
+import { createMandatory } from '../activities/mandatory.js';
+import { parseMaintenancePolicy } from '../domain/kyma/maintenance.js';
+import { controlPlaneNamespace, kymaKinds, managers } from '../domain/kyma/names.js';
+import type { KymaSettings } from '../domain/kyma/settings.js';
+import { ClientPool } from '../kube/pool.js';
+import type { Flags } from '../process/flags/index.js';
+import { createKymaCounters } from '../process/kyma-counters.js';
+import { digestOf } from '../support/digest.js';
+import { messageOf } from '../support/errors.js';
+import { KymaTriggers } from '../triggers/kyma.js';
+import type { Environment, Feature } from './feature.js';
+import { createModuleSources } from './module-sources.js';
+import { createRuntimeWatcher } from './watcher.js';
+
+/** The flags that shape what a runtime holds. */
+const shapingFlag = /^(skr-|self-signed-cert-|sync-namespace|restricted-|in-kcp-mode|enable-(kcp-watcher|purge)|cert-management|listener-(address|port)|additional-dns)/;
+
+const watcherIsOn = (flags: Flags): boolean => flags['in-kcp-mode'] && flags['enable-kcp-watcher'];
+
+const settingsOf = (flags: Flags): Omit<KymaSettings, 'windows'> => ({
+  remote: flags['in-kcp-mode'],
+  scope: flags['is-kyma-managed'] ? controlPlaneNamespace : undefined,
+  syncNamespace: flags['sync-namespace'],
+  pullSecret: flags['skr-image-pull-secret'] || undefined,
+  restrictedModules: flags['restricted-default-modules'],
+  statusManager: flags['is-kyma-managed'] ? managers.lifecycle : 'unmanaged-kyma',
+  purge: flags['enable-purge-finalizer']
+    ? { afterMs: flags['purge-finalizer-timeout'], skip: flags['skip-finalizer-purging-for'] }
+    : undefined,
+  digest: digestOf(Object.fromEntries(Object.entries(flags).filter(([name]) => shapingFlag.test(name)))),
+});
+
+/** Read once. Without a policy Pawl runs on, and only upgrades that need a window fail. */
+async function readWindows({ flags, log }: Environment): Promise<KymaSettings['windows']> {
+  const minMs = flags['min-maintenance-window-size'];
+  try {
+    const text = new TextDecoder().decode(await readFile(flags['maintenance-policy-path']));
+    return { policy: parseMaintenancePolicy(text), minMs };
+  } catch (error) {
+    log.info({ error: messageOf(error) }, 'running without a maintenance policy');
+    return { policy: { unreadable: messageOf(error) }, minMs };
+  }
+}
+
+export async function createKymaDeps(environment: Environment): Promise<KymaDeps> {
+  const { flags, controlPlane, clientOptions, log, metrics } = environment;
+  const watcher = watcherIsOn(flags) ? await createRuntimeWatcher(environment) : undefined;
+  const settings = { ...settingsOf(flags), watcherContract: watcher?.contract, windows: await readWindows(environment) };
+  const counters = createKymaCounters(metrics);
+  counters.windowPolicyRead(!('unreadable' in settings.windows.policy));
+  const pool = new ClientPool({
+    ...clientOptions,
+    qps: flags['k8s-skr-client-qps'],
+    burst: flags['k8s-skr-client-burst'],
+    timeoutMs: flags['skr-request-timeout'],
+    allowLocal: flags['allow-local-kubeconfig-access'],
+  });
+  return {
+    controlPlane,
+    store: new KymaStore(controlPlane, settings),
+    runtimes: new Runtimes(controlPlane, settings.remote ? pool : undefined),
+    sources: await createModuleSources(environment),
+    watcher,
+    settings,
+    events: createEventRecorder(controlPlane, log),
+    counters,
+  };
+}
+
+export const kymaFeature: Feature = {
+  name: 'kyma',
+  enabled: () => true,
+  requires: () => [kymaKinds.Kyma, kymaKinds.Manifest, kymaKinds.ModuleTemplate, kymaKinds.ModuleReleaseMeta],
+
+  async worker(environment) {
+    const { flags } = environment;
+    const deps = await createKymaDeps(environment);
+    const parts = new Parts(deps);
+    const mandatory = createMandatory(deps);
+    const intervals = (['kyma-requeue-success-interval', 'manifest-requeue-success-interval'] as const).filter((name) => flags.given(name));
+    const periodMs = intervals.length > 0 ? Math.min(...intervals.map((name) => flags[name])) : flags['kyma-requeue-success-interval'];
+    return {
+      subjects: { kyma: createKymaSubject(deps, parts, periodMs), mandatory: mandatory.subject },
+      activities: { ...createKymaActivities(deps, parts), ...mandatory.activities },
+      waits: { ...createKymaWaits(deps), ...mandatory.waits },
+    };
+  },
+
+  lead: ({ flags, ...environment }) =>
+    new KymaTriggers({ ...environment, settings: settingsOf(flags), spreadMs: flags['module-upgrade-rollout-max-delay'] }).start(),
+};

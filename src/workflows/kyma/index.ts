@@ -1,0 +1,18 @@
+import type { KymaActivities, KymaWaits } from '../../activities/kyma/index.js';
+import type { KymaPlan } from '../../domain/kyma/plan.js';
+import { workflowFor } from '../runner/run.js';
+import { cleanUpSteps, deletionSteps } from './deletion.js';
+import { reconcileSteps } from './reconcile.js';
+
+const stepsByOperation = {
+  Reconcile: reconcileSteps,
+  Skip: reconcileSteps,
+  Delete: deletionSteps,
+  CleanUp: cleanUpSteps,
+};
+
+export const kyma = workflowFor<KymaPlan, KymaActivities, KymaWaits>({
+  steps: (plan, ref) => stepsByOperation[plan.operation](plan, ref),
+  // What mends a step is often something that only a plan looks at, such as a tag pushed again.
+  replanAfterFailures: 2,
+});

@@ -1,0 +1,159 @@
+import { type ModulePlan, resolveStep, stepId, writeStep } from '../../domain/kyma/plan.js';
+import type { ObjectRef } from '../../domain/operation.js';
+import { blocked, inOrder } from '../runner/step.js';
+import type { KymaContext, KymaStep } from './types.js';
+import { untilGone } from './until-gone.js';
+
+const establishStep = 'establish';
+
+/** The steps of one module. They run beside every other module's, in the same workflow. */
+class ModuleBranch {
+  private readonly manifest: string;
+
+  constructor(
+    private readonly ref: ObjectRef,
+    private readonly module: ModulePlan,
+    /** The steps in which the other modules claim their objects. Nothing is pruned before they have tried. */
+    private readonly claims: string[],
+  ) {
+    this.manifest = module.manifest ?? '';
+  }
+
+  steps(): KymaStep[] {
+    const { action, problem, name, branch } = this.module;
+    const unresolved: KymaStep[] = problem ? [blocked(stepId(branch, resolveStep), `${name}: resolve the version`, problem)] : [];
+    return [...unresolved, ...this[action]()];
+  }
+
+  private install(): KymaStep[] {
+    const { ref, manifest, module } = this;
+    return this.afterWrite(
+      ...this.applying(),
+      !!module.createResource &&
+        this.step('resource', 'create the default CR', ({ work }) => work.createDefaultResource(ref, manifest)),
+      !!module.awaitReady &&
+        this.step('ready', 'wait until ready', async (context) => {
+          if (!(await context.until((waits) => waits.awaitModuleReady(ref, manifest)))) context.startOver();
+        }),
+    );
+  }
+
+  private remove(): KymaStep[] {
+    const { ref, manifest, module } = this;
+    const deletion = this.deletion();
+    const clearing = inOrder(
+      deletion,
+      this.step('users', "wait for its users' resources to go", async ({ until, startOver }) => {
+        await until((waits) => waits.awaitUsersResourcesGone(ref, manifest));
+        if (module.inUse && module.apply) startOver();
+      }),
+      this.step('resource', 'delete the default CR', async (context) => {
+        await untilGone(context, ref, () => context.work.deleteDefaultResource(ref, manifest));
+        // The operator may be being mended alongside, and that must have stopped before it is removed.
+        if (module.apply) context.replan();
+      }),
+      !module.apply &&
+        this.step('uninstall', 'delete its objects', (context) => this.pruning(context, 'uninstallModule'), { notBefore: this.claims }),
+      !module.apply && this.step('release', 'release the Manifest', (context) => this.release(context)),
+    );
+    const mending = this.afterWrite(...(module.inUse ? [] : this.applying()));
+    return [...clearing, ...mending.map((step) => ({ ...step, after: [...(step.after ?? []), ...(deletion ? [deletion.id] : [])] }))];
+  }
+
+  private unmanage(): KymaStep[] {
+    return [
+      this.step('unmanage', 'stop managing it', async ({ work, replan }) => {
+        await work.unmanageModule(this.ref, this.manifest);
+        replan();
+      }),
+    ];
+  }
+
+  private orphan(): KymaStep[] {
+    const message = `orphaned manifest detected: no Kyma refers to ${this.manifest}; delete it to remove the module`;
+    return inOrder(
+      this.step('orphan', 'report the orphan', ({ work }) => work.reportOrphan(this.ref, this.manifest, message)),
+      blocked(stepId(this.module.branch, 'decide'), `${this.module.name}: wait for a decision`, { errorClass: 'OrphanedManifest', message }),
+    );
+  }
+
+  /** With the skip label only the Manifest itself is written or deleted, as its Kyma asks. */
+  private leave(): KymaStep[] {
+    return inOrder(this.writing(), this.deletion());
+  }
+
+  private deletion(): KymaStep | undefined {
+    const run = ({ work }: KymaContext): Promise<void> => work.deleteManifest(this.ref, this.manifest);
+    return this.module.delete ? this.step('delete', 'delete the Manifest', run, { milestone: true }) : undefined;
+  }
+
+  private writing(): KymaStep | undefined {
+    const { write, repair } = this.module;
+    let attempts = 0;
+    return (
+      write &&
+      this.step(writeStep, `write the Manifest for ${write.version}`, async ({ work, replan }) => {
+        attempts += 1;
+        await work.writeManifest(this.ref, write);
+        // By now the steps behind this one have gone ahead with the release before.
+        if (repair && attempts > 1) replan();
+      })
+    );
+  }
+
+  /** A release that cannot be pulled does not keep the one that runs from being repaired. */
+  private afterWrite(...steps: (KymaStep | false)[]): KymaStep[] {
+    const write = this.writing();
+    const [first, ...rest] = inOrder(...steps);
+    if (!write || !first) return write ? [write] : inOrder(...steps);
+    const lead = this.module.repair ? { notBefore: [write.id] } : { after: [write.id] };
+    return [write, { ...first, ...lead }, ...rest];
+  }
+
+  private applying(): (KymaStep | false)[] {
+    const { ref, manifest, module } = this;
+    return [
+      !!module.apply && this.step(establishStep, 'establish ownership', ({ work }) => work.establishOwnership(ref, manifest)),
+      !!module.apply &&
+        this.step('apply', `apply (${module.apply})`, async (context) => {
+          const outcome = await context.work.applyModule(ref, manifest);
+          if (outcome !== 'applied') context.startOver();
+        }),
+      !!module.prune && this.step('prune', 'prune', (context) => this.pruning(context, 'pruneModule'), { notBefore: this.claims }),
+    ];
+  }
+
+  private pruning(context: KymaContext, activity: 'pruneModule' | 'uninstallModule'): Promise<void> {
+    return untilGone(context, this.ref, async () => {
+      const round = await context.work[activity](this.ref, this.manifest);
+      if ('inUse' in round) context.startOver();
+      if (round.handedOver) context.replan();
+      return round.blocker;
+    });
+  }
+
+  private async release({ work, sleepUntil, replan, startOver }: KymaContext): Promise<void> {
+    const holders = (await work.releaseManifest(this.ref, this.manifest)) ?? startOver();
+    if (holders.length > 0) await sleepUntil(undefined, `waiting as other finalizers are present: [${holders.join(' ')}]`);
+    // It was asked for again while it was being removed, or someone else deleted its Manifest.
+    if (this.module.entry ? this.module.entry.wanted && !this.module.problem : !this.module.delete) replan();
+  }
+
+  private step(id: string, name: string, run: KymaStep['run'], more?: Partial<KymaStep>): KymaStep {
+    const { branch, key } = this.module;
+    return { id: stepId(branch, id), name: `${this.module.name}: ${name}`, key, run, ...more };
+  }
+}
+
+/** `after` names the steps that a module's first write needs. */
+export function moduleSteps(ref: ObjectRef, modules: ModulePlan[], after: string[]): KymaStep[] {
+  return modules.flatMap((module) => {
+    const claims = modules.filter((other) => other !== module).map(({ branch }) => stepId(branch, establishStep));
+    const steps = new ModuleBranch(ref, module, claims).steps();
+    return steps.map((step, index) => ({
+      ...step,
+      after: step.blockedBy ? step.after : [...(step.after ?? []), ...after],
+      milestone: step.milestone ?? index === steps.length - 1,
+    }));
+  });
+}
