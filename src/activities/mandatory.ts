@@ -1,5 +1,11 @@
 // What makes a module mandatory is held by a finalizer until every Kyma's own workflow has removed the module.
-import { type CatalogEntry, isMandatorySource, isMeta, legacyModuleName, mandatoryModules } from '../domain/kyma/catalog.js';
+import {
+  type CatalogEntry,
+  isMandatorySource,
+  isMeta,
+  legacyModuleName,
+  mandatoryModules,
+} from '../domain/kyma/catalog.js';
 import { entryDigest } from '../domain/kyma/inputs.js';
 import { finalizers, kymaKinds, labels, managers } from '../domain/kyma/names.js';
 import { hasFinalizer, idOf, isDeleting } from '../domain/objects.js';
@@ -32,19 +38,30 @@ export function createMandatory({ controlPlane, store, settings, events }: KymaD
 } {
   /** A release meta and a template may share a name. One that needs something done goes first. */
   async function read({ name, namespace }: ObjectRef): Promise<CatalogEntry | undefined> {
-    const reads = [kymaKinds.ModuleReleaseMeta, kymaKinds.ModuleTemplate].map((kind) => controlPlane.get<CatalogEntry>(idOf(kind, name, namespace)));
-    const sources = (await Promise.all(reads)).filter((source) => source !== undefined).filter(isMandatorySource);
-    return sources.find((source) => isDeleting(source) === hasFinalizer(source, finalizers.mandatory)) ?? sources[0];
+    const reads = [kymaKinds.ModuleReleaseMeta, kymaKinds.ModuleTemplate].map((kind) =>
+      controlPlane.get<CatalogEntry>(idOf(kind, name, namespace)),
+    );
+    const sources = (await Promise.all(reads))
+      .filter((source) => source !== undefined)
+      .filter(isMandatorySource);
+    return (
+      sources.find((source) => isDeleting(source) === hasFinalizer(source, finalizers.mandatory)) ??
+      sources[0]
+    );
   }
 
-  const editing = (reason: string, edit: typeof addFinalizers, whenDeleting: boolean) => async (ref: ObjectRef): Promise<void> => {
-    const [source] = await Promise.all([read(ref), assertStillOwner()]);
-    if (!source || isDeleting(source) !== whenDeleting) return;
-    await edit(controlPlane, source, [finalizers.mandatory], managers.lifecycle).catch(async (error: unknown) => {
-      await events.warning(source, reason, error);
-      throw error;
-    });
-  };
+  const editing =
+    (reason: string, edit: typeof addFinalizers, whenDeleting: boolean) =>
+    async (ref: ObjectRef): Promise<void> => {
+      const [source] = await Promise.all([read(ref), assertStillOwner()]);
+      if (!source || isDeleting(source) !== whenDeleting) return;
+      await edit(controlPlane, source, [finalizers.mandatory], managers.lifecycle).catch(
+        async (error: unknown) => {
+          await events.warning(source, reason, error);
+          throw error;
+        },
+      );
+    };
 
   return {
     subject: {
@@ -63,7 +80,8 @@ export function createMandatory({ controlPlane, store, settings, events }: KymaD
       },
       // Neither kind has a status, so an Event is the only place for an error.
       async report(source, { plan, progress }) {
-        if (plan?.withdraw && progress.error) await events.warning(source, 'DeletingMandatoryModuleManifestError', progress.error);
+        if (plan?.withdraw && progress.error)
+          await events.warning(source, 'DeletingMandatoryModuleManifestError', progress.error);
       },
     },
 
@@ -77,10 +95,16 @@ export function createMandatory({ controlPlane, store, settings, events }: KymaD
         pollUntil(async () => {
           // With another source left, such as a newer version's template, the module stays as it is.
           if (!mandatoryModules(await store.catalog()).withdrawn.includes(module)) return done;
-          const options = { namespace: settings.scope, labels: { [labels.mandatory]: 'true', [labels.moduleName]: module }, metadataOnly: true };
+          const options = {
+            namespace: settings.scope,
+            labels: { [labels.mandatory]: 'true', [labels.moduleName]: module },
+            metadataOnly: true,
+          };
           const [first, ...more] = await controlPlane.list(kymaKinds.Manifest, options);
           if (!first) return done;
-          return waitingFor(`waiting for ${more.length + 1} Kymas to remove it, such as ${first.metadata.labels?.[labels.kymaName]}`);
+          return waitingFor(
+            `waiting for ${more.length + 1} Kymas to remove it, such as ${first.metadata.labels?.[labels.kymaName]}`,
+          );
         }),
     },
   };

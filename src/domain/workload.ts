@@ -24,7 +24,12 @@ interface Pod extends KubeObject {
 export const isWorkload = (object: Kind): boolean =>
   isKind(object, kinds.Deployment) || isKind(object, kinds.StatefulSet);
 
-const rollingReasons = ['NewReplicaSetAvailable', 'FoundNewReplicaSet', 'NewReplicaSetCreated', 'ReplicaSetUpdated'];
+const rollingReasons = [
+  'NewReplicaSetAvailable',
+  'FoundNewReplicaSet',
+  'NewReplicaSetCreated',
+  'ReplicaSetUpdated',
+];
 
 function deploymentState({ spec, status }: Workload): WorkloadState {
   const isTrue = (type: string): Condition | undefined =>
@@ -52,7 +57,8 @@ function statefulSetState({ spec, status }: Workload, pods: Pod[]): WorkloadStat
 
 /** Only a StatefulSet that is short of ready replicas is judged by its pods. */
 export const needsPods = (workload: Workload): boolean =>
-  isKind(workload, kinds.StatefulSet) && (workload.status?.readyReplicas ?? 0) < (workload.spec?.replicas ?? 1);
+  isKind(workload, kinds.StatefulSet) &&
+  (workload.status?.readyReplicas ?? 0) < (workload.spec?.replicas ?? 1);
 
 export function workloadState(workload: Workload, pods: KubeObject[] = []): WorkloadState {
   if ((workload.status?.observedGeneration ?? 0) < (workload.metadata.generation ?? 1)) return 'Processing';

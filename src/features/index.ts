@@ -1,5 +1,6 @@
 import type { Feature } from './feature.js';
+import { kymaFeature } from './kyma.js';
 import { kymaMetrics } from './kyma-metrics.js';
 import { watcherFeature } from './watcher.js';
 
-export const features: Feature[] = [kymaMetrics, watcherFeature];
+export const features: Feature[] = [kymaFeature, kymaMetrics, watcherFeature];

@@ -21,7 +21,8 @@ import { createModuleSources } from './module-sources.js';
 import { createRuntimeWatcher } from './watcher.js';
 
 /** The flags that shape what a runtime holds. */
-const shapingFlag = /^(skr-|self-signed-cert-|sync-namespace|restricted-|in-kcp-mode|enable-(kcp-watcher|purge)|cert-management|listener-(address|port)|additional-dns)/;
+const shapingFlag =
+  /^(skr-|self-signed-cert-|sync-namespace|restricted-|in-kcp-mode|enable-(kcp-watcher|purge)|cert-management|listener-(address|port)|additional-dns)/;
 
 const watcherIsOn = (flags: Flags): boolean => flags['in-kcp-mode'] && flags['enable-kcp-watcher'];
 
@@ -53,7 +54,11 @@ async function readWindows({ flags, log }: Environment): Promise<KymaSettings['w
 export async function createKymaDeps(environment: Environment): Promise<KymaDeps> {
   const { flags, controlPlane, clientOptions, log, metrics } = environment;
   const watcher = watcherIsOn(flags) ? await createRuntimeWatcher(environment) : undefined;
-  const settings = { ...settingsOf(flags), watcherContract: watcher?.contract, windows: await readWindows(environment) };
+  const settings = {
+    ...settingsOf(flags),
+    watcherContract: watcher?.contract,
+    windows: await readWindows(environment),
+  };
   const counters = createKymaCounters(metrics);
   counters.windowPolicyRead(!('unreadable' in settings.windows.policy));
   const pool = new ClientPool({
@@ -85,8 +90,13 @@ export const kymaFeature: Feature = {
     const deps = await createKymaDeps(environment);
     const parts = new Parts(deps);
     const mandatory = createMandatory(deps);
-    const intervals = (['kyma-requeue-success-interval', 'manifest-requeue-success-interval'] as const).filter((name) => flags.given(name));
-    const periodMs = intervals.length > 0 ? Math.min(...intervals.map((name) => flags[name])) : flags['kyma-requeue-success-interval'];
+    const intervals = (
+      ['kyma-requeue-success-interval', 'manifest-requeue-success-interval'] as const
+    ).filter((name) => flags.given(name));
+    const periodMs =
+      intervals.length > 0
+        ? Math.min(...intervals.map((name) => flags[name]))
+        : flags['kyma-requeue-success-interval'];
     return {
       subjects: { kyma: createKymaSubject(deps, parts, periodMs), mandatory: mandatory.subject },
       activities: { ...createKymaActivities(deps, parts), ...mandatory.activities },
@@ -95,5 +105,9 @@ export const kymaFeature: Feature = {
   },
 
   lead: ({ flags, ...environment }) =>
-    new KymaTriggers({ ...environment, settings: settingsOf(flags), spreadMs: flags['module-upgrade-rollout-max-delay'] }).start(),
+    new KymaTriggers({
+      ...environment,
+      settings: settingsOf(flags),
+      spreadMs: flags['module-upgrade-rollout-max-delay'],
+    }).start(),
 };

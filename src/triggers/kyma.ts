@@ -24,7 +24,11 @@ interface KymaTriggerDeps {
   spreadMs: number;
 }
 
-const kymaRef = (namespace: string | undefined, name: string): ObjectRef => ({ kind: 'kyma', namespace: namespace ?? '', name });
+const kymaRef = (namespace: string | undefined, name: string): ObjectRef => ({
+  kind: 'kyma',
+  namespace: namespace ?? '',
+  name,
+});
 
 const withoutManagedFields = <T extends KubeObject>(object: T): T => ({
   ...object,
@@ -62,7 +66,8 @@ export class KymaTriggers {
     const manifests = this.watch(kymaKinds.Manifest, {
       hasLabels: [labels.kymaName],
       keep: slimManifest,
-      changed: (manifest, previous) => this.manifestChanged(manifest, (settled) => isForeignManifestChange(manifest, previous, settled)),
+      changed: (manifest, previous) =>
+        this.manifestChanged(manifest, (settled) => isForeignManifestChange(manifest, previous, settled)),
       deleted: (manifest) => this.manifestChanged(manifest, () => isForeignManifestDeletion(manifest)),
     });
     const secrets = this.watch(kinds.Secret, {
@@ -84,14 +89,16 @@ export class KymaTriggers {
     for (const kyma of kymas.all()) this.observe(kyma);
     for (const manifest of manifests.all()) {
       const name = manifest.metadata.labels?.[labels.kymaName] ?? '';
-      if (!kymas.get(name, manifest.metadata.namespace) || isDeleting(manifest)) this.manifestChanged(manifest, () => true);
+      if (!kymas.get(name, manifest.metadata.namespace) || isDeleting(manifest))
+        this.manifestChanged(manifest, () => true);
     }
     this.deps.log.info({ kymas: kymas.all().length, namespace: settings.scope }, 'watching Kymas');
   }
 
   private watch<T extends KubeObject>(kind: Kind, options: Omit<WatchOptions<T>, 'signal'>): Watched<T> {
     const { controlPlane, settings, signal, log } = this.deps;
-    const failed = (error: Error): void => log.warn({ kind: kind.kind, error: error.message }, 'a watch failed, and is starting again');
+    const failed = (error: Error): void =>
+      log.warn({ kind: kind.kind, error: error.message }, 'a watch failed, and is starting again');
     return controlPlane.watch<T>(kind, { namespace: settings.scope, signal, failed, ...options });
   }
 
@@ -100,7 +107,11 @@ export class KymaTriggers {
     const { notifier, settings } = this.deps;
     const ref = kymaRef(kyma.metadata.namespace, kyma.metadata.name);
     const candidates = settings.remote ? [...(this.secretsByKyma.get(ref.name)?.values() ?? [])] : [];
-    const inputs = { accessSecrets: accessSecretsAmong(candidates, ref), catalog: this.catalog, settings: settings.digest };
+    const inputs = {
+      accessSecrets: accessSecretsAmong(candidates, ref),
+      catalog: this.catalog,
+      settings: settings.digest,
+    };
     notifier.observe(ref, kyma, inputsDigest(kyma, inputs), { delayMs, unmarked: isLeftAlone(kyma) });
   }
 
@@ -109,11 +120,13 @@ export class KymaTriggers {
     const name = metadata.labels?.[labels.kymaName];
     if (!this.synced || !name) return;
     const kyma = this.kymas?.get(name, metadata.namespace);
-    if (isForeign(!kyma || !!convergedOf(kyma))) this.deps.notifier.notify(kymaRef(metadata.namespace, name), `Manifest ${metadata.name}`);
+    if (isForeign(!kyma || !!convergedOf(kyma)))
+      this.deps.notifier.notify(kymaRef(metadata.namespace, name), `Manifest ${metadata.name}`);
   }
 
   private secretChanged(secret: KubeObject | undefined, previous: KubeObject | undefined): void {
-    const claimedBy = ({ metadata }: KubeObject): string => metadata.labels?.[labels.kymaName] ?? metadata.name;
+    const claimedBy = ({ metadata }: KubeObject): string =>
+      metadata.labels?.[labels.kymaName] ?? metadata.name;
     if (previous) {
       const known = this.secretsByKyma.get(claimedBy(previous));
       known?.delete(keyOf(previous));
@@ -129,12 +142,16 @@ export class KymaTriggers {
     const names = new Set(versions.map(claimedBy));
     const isCopiedOut = ({ metadata }: KubeObject): boolean =>
       metadata.namespace === controlPlaneNamespace &&
-      (metadata.name === this.deps.settings.pullSecret || metadata.labels?.[labels.moduleName] === injectingModule);
+      (metadata.name === this.deps.settings.pullSecret ||
+        metadata.labels?.[labels.moduleName] === injectingModule);
     const copiedOut = versions.some(isCopiedOut);
     for (const kyma of this.kymas?.all() ?? []) {
       const { name, namespace } = kyma.metadata;
       if (names.has(name)) this.observe(kyma);
-      if (copiedOut) this.deps.notifier.notify(kymaRef(namespace, name), 'a Secret that runtimes get', { delayMs: this.delayFor(kyma) });
+      if (copiedOut)
+        this.deps.notifier.notify(kymaRef(namespace, name), 'a Secret that runtimes get', {
+          delayMs: this.delayFor(kyma),
+        });
     }
   }
 
@@ -153,8 +170,10 @@ export class KymaTriggers {
     // A new template usually comes just before the release meta's edit, and must not undo its spread.
     const urgent = (isMeta(entry) || isMandatorySource(entry)) && (gone || isDeleting(entry) || !previous);
     for (const kyma of this.kymas?.all() ?? []) {
-      const inUse = !isMeta(entry) && kyma.status?.modules?.some(({ template }) => template?.metadata.name === name);
-      const ours = (kyma.metadata.labels?.[labels.managedBy] ?? managedBy.controlPlane) === managedBy.controlPlane;
+      const inUse =
+        !isMeta(entry) && kyma.status?.modules?.some(({ template }) => template?.metadata.name === name);
+      const ours =
+        (kyma.metadata.labels?.[labels.managedBy] ?? managedBy.controlPlane) === managedBy.controlPlane;
       this.observe(kyma, ours && (urgent || inUse) ? 0 : this.delayFor(kyma));
     }
   }

@@ -23,7 +23,11 @@ export function slimManifest(manifest: KubeObject): KubeObject {
 }
 
 /** `settled` says that no run is writing, so that whatever changed is someone else's doing. */
-export function isForeignManifestChange(manifest: KubeObject, previous: KubeObject | undefined, settled: boolean): boolean {
+export function isForeignManifestChange(
+  manifest: KubeObject,
+  previous: KubeObject | undefined,
+  settled: boolean,
+): boolean {
   if (manifest.foreignWrites !== previous?.foreignWrites) return true;
   if (!previous) return settled;
   if (isDeleting(manifest) !== isDeleting(previous)) return !manifest.removing;
@@ -33,4 +37,5 @@ export function isForeignManifestChange(manifest: KubeObject, previous: KubeObje
 
 /** Pawl's own removal ends with the release of its finalizer, unless someone else's outlasted it. */
 export const isForeignManifestDeletion = (manifest: KubeObject): boolean =>
-  !manifest.removing || (!hasFinalizer(manifest, finalizers.manifest) && !!manifest.metadata.finalizers?.length);
+  !manifest.removing ||
+  (!hasFinalizer(manifest, finalizers.manifest) && !!manifest.metadata.finalizers?.length);

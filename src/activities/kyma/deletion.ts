@@ -82,7 +82,9 @@ export function createDeletionActivities(deps: KymaDeps): DeletionActivities {
       const live = await runtime?.get<Kyma>(runtimeKymaId);
       if (!runtime || !live || live.status?.state === 'Deleting') return;
       const options = { manager: managers.operator, subresource: 'status' };
-      await runtime.patch(live, { status: deleting('.status.State set to Deleting') }, options).catch(ignoreAbsent);
+      await runtime
+        .patch(live, { status: deleting('.status.State set to Deleting') }, options)
+        .catch(ignoreAbsent);
     },
 
     async deleteFromRuntime(ref, target) {
@@ -94,11 +96,13 @@ export function createDeletionActivities(deps: KymaDeps): DeletionActivities {
       const kyma = await doomed(ref);
       if (!kyma) return;
       const left = (await store.manifests(ref)).map(({ metadata }) => metadata.name);
-      if (left.length > 0) throw new PawlError('ManifestsLeft', `Manifests are still there: ${left.join(', ')}`);
+      if (left.length > 0)
+        throw new PawlError('ManifestsLeft', `Manifests are still there: ${left.join(', ')}`);
       const released = await removeFinalizers(controlPlane, kyma, [finalizers.kyma], managers.operator);
       const ours: string[] = [finalizers.kyma, finalizers.purge, 'foregroundDeletion'];
       const foreign = released?.metadata.finalizers?.filter((finalizer) => !ours.includes(finalizer)) ?? [];
-      if (foreign.length > 0) await events.warning(kyma, 'KymaDeletionStuck', `finalizers remain: ${foreign.join(', ')}`);
+      if (foreign.length > 0)
+        await events.warning(kyma, 'KymaDeletionStuck', `finalizers remain: ${foreign.join(', ')}`);
     },
 
     async purgeRuntime(ref) {
@@ -110,10 +114,14 @@ export function createDeletionActivities(deps: KymaDeps): DeletionActivities {
       await purgeStep(kyma, 'CleanupError', async () => {
         const runtime = await runtimes.find(ref);
         if (!runtime) return;
-        const crds = (await runtime.list<Crd>(kinds.CustomResourceDefinition)).filter((crd) => isPurged(crd, skip));
+        const crds = (await runtime.list<Crd>(kinds.CustomResourceDefinition)).filter((crd) =>
+          isPurged(crd, skip),
+        );
         // One kind whose webhook is dead must not keep the others from being purged.
         const errors: unknown[] = [];
-        await mapLimited(crds, 4, (crd) => clearFinalizers(runtime, crd).catch((error: unknown) => errors.push(error)));
+        await mapLimited(crds, 4, (crd) =>
+          clearFinalizers(runtime, crd).catch((error: unknown) => errors.push(error)),
+        );
         if (errors.length > 0) throw errors[0];
       });
       counters.purgeTook((Date.now() - startedAt) / 1000);

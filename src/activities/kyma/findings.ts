@@ -29,22 +29,28 @@ export function unlessUnreachable<T>(fallback: T): (error: unknown) => T {
 async function compare(manifest: Manifest, context: FindingsContext): Promise<ModuleFindings> {
   const { probe, manifests, injectable, settings } = context;
   const record = recordOf(manifest);
-  if (record?.applied !== renderDigest(manifest, settings, injectable)) return { difference: 'not applied', ready: false };
+  if (record?.applied !== renderDigest(manifest, settings, injectable))
+    return { difference: 'not applied', ready: false };
   if (!hasFinalizer(manifest, finalizers.manifest) && !isDeleting(manifest)) {
     return { difference: 'no finalizer', ready: false };
   }
   const { shipped } = inventoryOf(manifest);
-  if (shipped.length !== Object.keys(record.objects ?? {}).length) return { difference: 'inventory edited', ready: false };
+  if (shipped.length !== Object.keys(record.objects ?? {}).length)
+    return { difference: 'inventory edited', ready: false };
 
   const live = await probe.find(shipped);
   const [drifted] = driftedObjects(manifest, manifests, live);
   const workload = record.workload && live(record.workload);
-  const ready = !record.workload || (!!workload && (await judgeWorkload(probe.runtime, workload)) === 'Ready');
+  const ready =
+    !record.workload || (!!workload && (await judgeWorkload(probe.runtime, workload)) === 'Ready');
   return { difference: drifted && `${describe(drifted)} drifted`, ready };
 }
 
 /** What a read-only look at the runtime says about one module. */
-export async function findingsFor({ plan, manifest }: Assignment, context: FindingsContext): Promise<ModuleFindings | undefined> {
+export async function findingsFor(
+  { plan, manifest }: Assignment,
+  context: FindingsContext,
+): Promise<ModuleFindings | undefined> {
   if (!manifest || (plan.action !== 'install' && plan.action !== 'remove')) return undefined;
   const compared = (): Promise<ModuleFindings> =>
     compare(manifest, context).catch(unlessUnreachable({ difference: 'could not be read', ready: false }));
@@ -52,7 +58,8 @@ export async function findingsFor({ plan, manifest }: Assignment, context: Findi
 
   // If they cannot be listed, a newer operator may be the cure, and applying one harms nothing.
   const resources = await moduleResources(context.probe.runtime, manifest).then(
-    ({ users, defaultResource }): ModuleFindings['resources'] => (users.length > 0 ? 'users' : defaultResource ? 'default' : 'none'),
+    ({ users, defaultResource }): ModuleFindings['resources'] =>
+      users.length > 0 ? 'users' : defaultResource ? 'default' : 'none',
     unlessUnreachable('default' as const),
   );
   return resources === 'none' ? undefined : { ...(await compared()), resources };

@@ -16,7 +16,12 @@ import {
   uninstallModule,
   unmanageModule,
 } from './uninstall.js';
-import { createWatcherActivities, createWatcherWaits, type WatcherActivities, type WatcherWaits } from './watcher.js';
+import {
+  createWatcherActivities,
+  createWatcherWaits,
+  type WatcherActivities,
+  type WatcherWaits,
+} from './watcher.js';
 import { writeManifest } from './write-manifest.js';
 
 const moduleActivities = {
@@ -35,16 +40,25 @@ const moduleWaits = { awaitModuleReady, awaitUsersResourcesGone, awaitRuntimeObj
 
 /** The same functions, with their dependencies supplied. */
 type Bound<T> = {
-  [Name in keyof T]: T[Name] extends (deps: KymaDeps, ...rest: infer Rest) => infer Result ? (...rest: Rest) => Result : never;
+  [Name in keyof T]: T[Name] extends (deps: KymaDeps, ...rest: infer Rest) => infer Result
+    ? (...rest: Rest) => Result
+    : never;
 };
 
-const bind = <T extends Record<string, (deps: KymaDeps, ...rest: never[]) => unknown>>(deps: KymaDeps, functions: T): Bound<T> =>
-  Object.fromEntries(Object.entries(functions).map(([name, activity]) => [name, activity.bind(null, deps)])) as Bound<T>;
+const bind = <T extends Record<string, (deps: KymaDeps, ...rest: never[]) => unknown>>(
+  deps: KymaDeps,
+  functions: T,
+): Bound<T> =>
+  Object.fromEntries(
+    Object.entries(functions).map(([name, activity]) => [name, activity.bind(null, deps)]),
+  ) as Bound<T>;
 
 type OwnActivities = SyncActivities & WatcherActivities & DeletionActivities & Bound<typeof moduleActivities>;
 
 /** `establishOwnership` is shared with packages, and reaches modules through the Kyma's subject. */
-export type KymaActivities = OwnActivities & { establishOwnership(ref: ObjectRef, manifestName: string): Promise<void> };
+export type KymaActivities = OwnActivities & {
+  establishOwnership(ref: ObjectRef, manifestName: string): Promise<void>;
+};
 export type KymaWaits = WatcherWaits & Bound<typeof moduleWaits>;
 
 export const createKymaActivities = (deps: KymaDeps, parts: Parts): OwnActivities =>

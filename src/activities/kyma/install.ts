@@ -41,7 +41,11 @@ const ownAmong = (objects: KubeObject[], manifest: Manifest, all: Manifest[]): K
 
 async function renderModule(deps: KymaDeps, ref: ObjectRef, name: string): Promise<Rendered | undefined> {
   const { store, runtimes, sources, settings } = deps;
-  const [all, runtime, injectable] = await Promise.all([store.manifests(ref), runtimes.require(ref), store.injectableSecrets()]);
+  const [all, runtime, injectable] = await Promise.all([
+    store.manifests(ref),
+    runtimes.require(ref),
+    store.injectableSecrets(),
+  ]);
   const manifest = all.find(({ metadata }) => metadata.name === name);
   if (!manifest) return undefined;
   const layer = await sources.load(manifest.spec.install.source);
@@ -95,7 +99,11 @@ export async function applyModule(deps: KymaDeps, ref: ObjectRef, name: string):
   const rendered = await renderModule(deps, ref, name);
   if (!rendered || recordOf(rendered.manifest)?.checked !== rendered.digest) return 'outdated';
   const { manifest, runtime, digest, objects, own } = rendered;
-  const options = { manager: managers.applier, ownWebhooks: syncedIds(manifest), beforeStage: assertStillOwner };
+  const options = {
+    manager: managers.applier,
+    ownWebhooks: syncedIds(manifest),
+    beforeStage: assertStillOwner,
+  };
   const replies = await applyInStages(runtime, own, options);
 
   const fingerprints = Object.fromEntries([
@@ -122,14 +130,19 @@ export async function createDefaultResource(deps: KymaDeps, ref: ObjectRef, name
 }
 
 /** Done with false if the workload has gone, which only another apply can mend. */
-export async function awaitModuleReady({ store, runtimes }: KymaDeps, ref: ObjectRef, name: string): Promise<WaitResult<boolean>> {
+export async function awaitModuleReady(
+  { store, runtimes }: KymaDeps,
+  ref: ObjectRef,
+  name: string,
+): Promise<WaitResult<boolean>> {
   const [manifest, runtime] = await Promise.all([store.manifest(ref, name), runtimes.require(ref)]);
   const id = manifest && recordOf(manifest)?.workload;
   if (!id) return { done: true, value: !!manifest };
   return pollUntil(async () => {
     const workload = await runtime.get(id);
     const state = workload && (await judgeWorkload(runtime, workload));
-    if (state === 'Error') throw new PawlError('ModuleUnhealthy', `manager is in error state: ${describe(id)}`);
+    if (state === 'Error')
+      throw new PawlError('ModuleUnhealthy', `manager is in error state: ${describe(id)}`);
     return state === 'Processing' ? waitingFor(waitingForReadiness) : { done: true, value: !!workload };
   });
 }

@@ -18,8 +18,12 @@ export async function moduleResources(runtime: KubeClient, manifest: Manifest): 
   const all = (kind && (await runtime.list(kind, { metadataOnly: true }).catch(ignoreAbsent))) ?? [];
   const wanted = defaultResourceOf(manifest)?.metadata;
   const defaultResource = all.find(
-    ({ metadata }) => metadata.name === wanted?.name && (!kind?.namespaced || metadata.namespace === wanted.namespace),
+    ({ metadata }) =>
+      metadata.name === wanted?.name && (!kind?.namespaced || metadata.namespace === wanted.namespace),
   );
   const shipped = new Set(syncedIds(manifest).map(keyOf));
-  return { defaultResource, users: all.filter((object) => object !== defaultResource && !shipped.has(keyOf(object))) };
+  return {
+    defaultResource,
+    users: all.filter((object) => object !== defaultResource && !shipped.has(keyOf(object))),
+  };
 }

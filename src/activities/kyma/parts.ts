@@ -47,14 +47,20 @@ export class Parts {
     return {
       catalog: once(() => store.catalog()),
       crds: once(async () => (await store.crds()).map(crdCopy)),
-      pullSecret: once(async () => (settings.pullSecret ? [pullSecretCopy(await store.pullSecret(settings.pullSecret))] : [])),
+      pullSecret: once(async () =>
+        settings.pullSecret ? [pullSecretCopy(await store.pullSecret(settings.pullSecret))] : [],
+      ),
     };
   }
 
   async desired(part: SyncedPart, kyma: Kyma, shared: Shared): Promise<KubeObject[]> {
     if (part === 'namespace') return [namespaceObject];
     if (part !== 'catalog') return shared[part]();
-    const { metas, templates } = visibleCatalog(await shared.catalog(), kyma, this.deps.settings.restrictedModules);
+    const { metas, templates } = visibleCatalog(
+      await shared.catalog(),
+      kyma,
+      this.deps.settings.restrictedModules,
+    );
     return [...templates, ...metas].map(this.catalogCopy);
   }
 
@@ -74,19 +80,33 @@ export class Parts {
       });
     }
     const live = desired.map((object) => replies.get(object));
-    await waitEstablished(runtime, [...replies.values()].filter((object) => isKind(object, kinds.CustomResourceDefinition)));
+    await waitEstablished(
+      runtime,
+      [...replies.values()].filter((object) => isKind(object, kinds.CustomResourceDefinition)),
+    );
     if (part === 'catalog') await pruneCatalog(runtime, desired);
-    await annotate(this.deps.controlPlane, kyma, { [partAnnotation(part)]: partDigest(part, desired, live) }, 'pawl');
+    await annotate(
+      this.deps.controlPlane,
+      kyma,
+      { [partAnnotation(part)]: partDigest(part, desired, live) },
+      'pawl',
+    );
   }
 }
 
 /** Removes only what the sync itself once wrote: users may keep templates of their own. */
 async function pruneCatalog(runtime: KubeClient, desired: KubeObject[]): Promise<void> {
   const wanted = new Set(desired.map(keyOf));
-  const lists = [kymaKinds.ModuleReleaseMeta, kymaKinds.ModuleTemplate].map((kind) => runtime.list(kind, { metadataOnly: true }));
+  const lists = [kymaKinds.ModuleReleaseMeta, kymaKinds.ModuleTemplate].map((kind) =>
+    runtime.list(kind, { metadataOnly: true }),
+  );
   const stale = (await Promise.all(lists))
     .flat()
-    .filter((live) => !wanted.has(keyOf(live)) && live.metadata.managedFields?.some(({ manager }) => manager === managers.catalog));
+    .filter(
+      (live) =>
+        !wanted.has(keyOf(live)) &&
+        live.metadata.managedFields?.some(({ manager }) => manager === managers.catalog),
+    );
   if (stale.length > 0) await assertStillOwner();
   await mapLimited(stale, 8, (live) => runtime.delete(live, { uid: live.metadata.uid }));
 }

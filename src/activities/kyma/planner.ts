@@ -36,7 +36,10 @@ interface FleetReads extends Shared {
   inspect(kyma: Kyma): Promise<WatcherState | undefined>;
 }
 
-const channelNone = { errorClass: 'InvalidSpec', message: 'invalid kyma spec: value "none" is not allowed in spec.channel' };
+const channelNone = {
+  errorClass: 'InvalidSpec',
+  message: 'invalid kyma spec: value "none" is not allowed in spec.channel',
+};
 
 export const specDigestsOf = (kyma: Kyma, runtimeKyma: Kyma | undefined): SpecDigests => ({
   spec: digestOf(kyma.spec),
@@ -45,7 +48,13 @@ export const specDigestsOf = (kyma: Kyma, runtimeKyma: Kyma | undefined): SpecDi
 
 const conditionsFor = (syncs: boolean, { watcherContract, pullSecret }: KymaSettings): string[] =>
   syncs
-    ? ['CRDsSync', 'Modules', 'ModuleCatalog', ...(watcherContract ? ['SKRWebhook'] : []), ...(pullSecret ? ['SKRImagePullSecretSync'] : [])]
+    ? [
+        'CRDsSync',
+        'Modules',
+        'ModuleCatalog',
+        ...(watcherContract ? ['SKRWebhook'] : []),
+        ...(pullSecret ? ['SKRImagePullSecretSync'] : []),
+      ]
     : ['Modules'];
 
 const needsAdopting = (kyma: Kyma, { purge }: KymaSettings): boolean =>
@@ -80,10 +89,21 @@ export class Planner {
   async survey(ref: ObjectRef, kyma: Kyma | undefined): Promise<Survey> {
     const { store, runtimes, settings } = this.deps;
     const now = new Date();
-    const [manifests, accessSecrets, catalog] = await Promise.all([store.manifests(ref), runtimes.secrets(ref), this.reads.catalog()]);
+    const [manifests, accessSecrets, catalog] = await Promise.all([
+      store.manifests(ref),
+      runtimes.secrets(ref),
+      this.reads.catalog(),
+    ]);
     if (!kyma) {
       const modules = await this.removals(assignOrphans(manifests, now), manifests, accessSecrets);
-      const plan: KymaPlan = { operation: 'CleanUp', inputs: '', syncs: false, conditions: [], parts: [], modules };
+      const plan: KymaPlan = {
+        operation: 'CleanUp',
+        inputs: '',
+        syncs: false,
+        conditions: [],
+        parts: [],
+        modules,
+      };
       return { plan, manifests };
     }
 
@@ -92,7 +112,11 @@ export class Planner {
     const base: KymaPlan = {
       operation: isLeftAlone(kyma) ? 'Skip' : 'Reconcile',
       unmarked: isLeftAlone(kyma) || undefined,
-      inputs: inputsDigest(kyma, { accessSecrets, catalog: await this.reads.catalogDigest(), settings: settings.digest }),
+      inputs: inputsDigest(kyma, {
+        accessSecrets,
+        catalog: await this.reads.catalogDigest(),
+        settings: settings.digest,
+      }),
       specs: specDigestsOf(kyma, undefined),
       syncs,
       conditions: conditionsFor(syncs, settings),
@@ -100,15 +124,23 @@ export class Planner {
       modules: [],
     };
     if (isDeleting(kyma)) {
-      const modules = await this.removals(assignModules(undefined, manifests, context), manifests, accessSecrets);
-      return { plan: { ...base, operation: 'Delete', modules, deletion: this.deletion(kyma, accessSecrets) }, manifests };
+      const modules = await this.removals(
+        assignModules(undefined, manifests, context),
+        manifests,
+        accessSecrets,
+      );
+      return {
+        plan: { ...base, operation: 'Delete', modules, deletion: this.deletion(kyma, accessSecrets) },
+        manifests,
+      };
     }
 
     const runtime = runtimes.open(accessSecrets);
     if (!runtime) {
       const { errorClass, message } = accessMissing(ref);
-      const leaving = assignModules(undefined, manifests, context).filter(({ plan, manifest }) =>
-        plan.action === 'remove' && manifest && (isDeleting(manifest) || !plan.entry));
+      const leaving = assignModules(undefined, manifests, context).filter(
+        ({ plan, manifest }) => plan.action === 'remove' && manifest && (isDeleting(manifest) || !plan.entry),
+      );
       const modules = leaving.map((assignment) => withWork(assignment, undefined));
       return { plan: { ...base, problem: { errorClass, message }, disconnected: true, modules }, manifests };
     }
@@ -137,13 +169,28 @@ export class Planner {
     return { plan, manifests, runtimeKyma };
   }
 
-  private async modules(assignments: Assignment[], manifests: Manifest[], probe: Probe): Promise<ModulePlan[]> {
-    const context = { probe, manifests, injectable: await this.reads.injectable(), settings: this.deps.settings };
-    return Promise.all(assignments.map(async (assignment) => withWork(assignment, await findingsFor(assignment, context))));
+  private async modules(
+    assignments: Assignment[],
+    manifests: Manifest[],
+    probe: Probe,
+  ): Promise<ModulePlan[]> {
+    const context = {
+      probe,
+      manifests,
+      injectable: await this.reads.injectable(),
+      settings: this.deps.settings,
+    };
+    return Promise.all(
+      assignments.map(async (assignment) => withWork(assignment, await findingsFor(assignment, context))),
+    );
   }
 
   /** A deletion is planned even if the runtime is out of reach: the control plane's share can be done. */
-  private async removals(assignments: Assignment[], manifests: Manifest[], secrets: Secret[]): Promise<ModulePlan[]> {
+  private async removals(
+    assignments: Assignment[],
+    manifests: Manifest[],
+    secrets: Secret[],
+  ): Promise<ModulePlan[]> {
     const blind = assignments.map((assignment) => withWork(assignment, undefined));
     try {
       const runtime = this.deps.runtimes.open(secrets);
@@ -164,16 +211,28 @@ export class Planner {
     };
   }
 
-  private async synced(kyma: Kyma, runtimeKyma: Kyma | undefined, probe: Probe): Promise<Pick<KymaPlan, 'parts' | 'runtimeKyma' | 'watcher' | 'dueAt'>> {
+  private async synced(
+    kyma: Kyma,
+    runtimeKyma: Kyma | undefined,
+    probe: Probe,
+  ): Promise<Pick<KymaPlan, 'parts' | 'runtimeKyma' | 'watcher' | 'dueAt'>> {
     const { settings } = this.deps;
-    const wanted = ['namespace', 'crds', ...(settings.pullSecret ? (['pullSecret'] as const) : []), 'catalog'] as const;
+    const wanted = [
+      'namespace',
+      'crds',
+      ...(settings.pullSecret ? (['pullSecret'] as const) : []),
+      'catalog',
+    ] as const;
     const differs = async (part: (typeof wanted)[number]): Promise<Part[]> =>
-      (await this.parts.holds(part, kyma, await this.parts.desired(part, kyma, this.reads), probe)) ? [] : [part];
+      (await this.parts.holds(part, kyma, await this.parts.desired(part, kyma, this.reads), probe))
+        ? []
+        : [part];
     const [watcher, ...parts] = await Promise.all([
       this.watcher(kyma, probe),
       ...wanted.map((part) => differs(part).catch(unlessUnreachable([part]))),
     ]);
-    const inOrder = runtimeKyma && carriesMetadata(runtimeKyma, runtimeKymaMetadata(kyma, settings.watcherContract));
+    const inOrder =
+      runtimeKyma && carriesMetadata(runtimeKyma, runtimeKymaMetadata(kyma, settings.watcherContract));
     return {
       ...watcher,
       parts: [...parts.flat(), ...(watcher?.parts ?? [])],
@@ -181,7 +240,10 @@ export class Planner {
     };
   }
 
-  private async watcher(kyma: Kyma, probe: Probe): Promise<Pick<KymaPlan, 'parts' | 'watcher' | 'dueAt'> | undefined> {
+  private async watcher(
+    kyma: Kyma,
+    probe: Probe,
+  ): Promise<Pick<KymaPlan, 'parts' | 'watcher' | 'dueAt'> | undefined> {
     const { watcher } = this.deps;
     if (!watcher) return undefined;
     const look = async (runtime: KubeClient): Promise<Pick<KymaPlan, 'parts' | 'watcher' | 'dueAt'>> => {
@@ -190,9 +252,16 @@ export class Planner {
       const deployments = holds ? objects.filter((object) => isKind(object, kinds.Deployment)) : [];
       const deployment = deployments.map(await probe.find(deployments))[0];
       const ready = holds && (await watcher.health(runtime, deployment)).state === 'ready';
-      return { parts: holds ? [] : ['watcher'], watcher: { issue, rotate, awaitReady: !ready }, dueAt: renewAt };
+      return {
+        parts: holds ? [] : ['watcher'],
+        watcher: { issue, rotate, awaitReady: !ready },
+        dueAt: renewAt,
+      };
     };
-    const everything = { parts: ['watcher' as const], watcher: { issue: true, rotate: false, awaitReady: true } };
+    const everything = {
+      parts: ['watcher' as const],
+      watcher: { issue: true, rotate: false, awaitReady: true },
+    };
     return look(probe.runtime).catch(unlessUnreachable(everything));
   }
 }

@@ -23,7 +23,9 @@ export class Probe {
     let list = this.lists.get(key);
     if (!list) {
       const options = { labels: runtimeLabels, metadataOnly: !isWorkload({ apiVersion, kind }) };
-      list = this.runtime.list({ apiVersion, kind }, options).catch((error: unknown) => ignoreAbsent(error) ?? []);
+      list = this.runtime
+        .list({ apiVersion, kind }, options)
+        .catch((error: unknown) => ignoreAbsent(error) ?? []);
       this.lists.set(key, list);
     }
     return list;
@@ -31,10 +33,13 @@ export class Probe {
 }
 
 export async function judgeWorkload(runtime: KubeClient, workload: KubeObject): Promise<WorkloadState> {
-  const labels = (workload.spec as { selector?: { matchLabels?: Record<string, string> } }).selector?.matchLabels;
+  const labels = (workload.spec as { selector?: { matchLabels?: Record<string, string> } }).selector
+    ?.matchLabels;
   const { namespace, uid } = workload.metadata;
   const pods = needsPods(workload) ? await runtime.list(kinds.Pod, { namespace, labels }) : [];
   // A selector that is all expressions lists the whole namespace.
-  const own = pods.filter(({ metadata }) => labels ?? metadata.ownerReferences?.some((owner) => owner.uid === uid));
+  const own = pods.filter(
+    ({ metadata }) => labels ?? metadata.ownerReferences?.some((owner) => owner.uid === uid),
+  );
   return workloadState(workload, own);
 }

@@ -17,7 +17,12 @@ export interface PruneRound {
 }
 
 /** One round of deleting what the Manifest's record no longer ships. */
-export async function dropStale({ store }: KymaDeps, ref: ObjectRef, live: Manifest, runtime: KubeClient): Promise<PruneRound> {
+export async function dropStale(
+  { store }: KymaDeps,
+  ref: ObjectRef,
+  live: Manifest,
+  runtime: KubeClient,
+): Promise<PruneRound> {
   const { shipped, stale } = inventoryOf(live);
   if (stale.length === 0) return {};
   // Let go first and look second: of two modules that drop an object together, one must see the other go.
@@ -41,11 +46,16 @@ export async function pruneModule(deps: KymaDeps, ref: ObjectRef, name: string):
   // Until the release is applied whole, what it replaces is still needed.
   if (!record?.applied || !record.layer || !manifest) return {};
   if (inventoryOf(manifest).stale.length > 0 && !record.upgrading && !isDeleting(manifest)) {
-    const message = 'resource syncTarget diff detected but in same oci layer, prevent sync resource to be deleted';
+    const message =
+      'resource syncTarget diff detected but in same oci layer, prevent sync resource to be deleted';
     throw new PawlError('InventoryMismatch', message, { retryable: false });
   }
   const round = await dropStale(deps, ref, manifest, await runtimes.require(ref));
   if (round.blocker) return round;
-  await store.record(manifest, { upgrading: undefined, releasing: undefined }, { [annotations.syncedRef]: record.layer });
+  await store.record(
+    manifest,
+    { upgrading: undefined, releasing: undefined },
+    { [annotations.syncedRef]: record.layer },
+  );
   return round;
 }

@@ -16,13 +16,19 @@ export const refOf = ({ metadata }: KubeObject): ObjectRef => ({
   name: metadata.name,
 });
 
-export async function writeKymaStatus({ controlPlane, settings }: KymaDeps, kyma: Kyma, status: KymaStatus): Promise<void> {
+export async function writeKymaStatus(
+  { controlPlane, settings }: KymaDeps,
+  kyma: Kyma,
+  status: KymaStatus,
+): Promise<void> {
   if (sameStatus(status, kyma.status)) return;
   const { name, namespace, uid } = kyma.metadata;
   const options = { manager: settings.statusManager, subresource: 'status' };
   // An empty list must be said outright, or one that another manager also owns would stay.
   const applied = { ...idOf(kyma, name, namespace), status: { ...status, modules: status.modules ?? [] } };
-  const stored = await controlPlane.apply<Kyma>({ ...applied, metadata: { name, namespace, uid } }, options).catch(ignoreAbsent);
+  const stored = await controlPlane
+    .apply<Kyma>({ ...applied, metadata: { name, namespace, uid } }, options)
+    .catch(ignoreAbsent);
   // Likewise a condition that an earlier manager set, for a feature that is now off.
   if (stored && status.conditions && stored.status?.conditions?.length !== status.conditions.length) {
     await controlPlane.patch(kyma, { status: { conditions: status.conditions } }, options);
@@ -35,7 +41,9 @@ async function copyStatus({ runtimes }: KymaDeps, ref: ObjectRef, status: KymaSt
   const copy = runtimeStatus(status);
   if (!live || isDeleting(live) || sameStatus(copy, live.status)) return;
   const patch = { status: { ...copy, activeChannel: copy.activeChannel ?? null } };
-  await runtime.patch(live, patch, { manager: managers.lifecycle, subresource: 'status' }).catch(ignoreAbsent);
+  await runtime
+    .patch(live, patch, { manager: managers.lifecycle, subresource: 'status' })
+    .catch(ignoreAbsent);
 }
 
 /** Writes the Manifests' statuses, then the Kyma's, then the copy that the runtime's users see. */
@@ -55,7 +63,8 @@ export async function reportKyma(deps: KymaDeps, kyma: Kyma, report: Report<Kyma
   );
   if (!statuses.kyma) return;
   await writeKymaStatus(deps, kyma, statuses.kyma).catch(warn(kyma, 'PatchStatus'));
-  if (statuses.kyma.state === 'Deleting' && kyma.status?.state !== 'Deleting') counters.requeued('kyma_deletion', 'intended');
+  if (statuses.kyma.state === 'Deleting' && kyma.status?.state !== 'Deleting')
+    counters.requeued('kyma_deletion', 'intended');
 
   const { plan, progress } = report;
   const unreachable = progress.errorClass === 'Unreachable';

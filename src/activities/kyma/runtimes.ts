@@ -7,7 +7,10 @@ import type { KubeClient, Secret } from '../../kube/types.js';
 import { PawlError, withContext } from '../../support/errors.js';
 
 export const accessMissing = ({ name }: ObjectRef): PawlError =>
-  new PawlError('AccessSecretMissing', `access secret not found: none is labelled ${labels.kymaName}=${name}`);
+  new PawlError(
+    'AccessSecretMissing',
+    `access secret not found: none is labelled ${labels.kymaName}=${name}`,
+  );
 
 /** Finds a Kyma's runtime. The Secret is read each time, so new credentials take effect at once. */
 export class Runtimes {

@@ -4,7 +4,13 @@ import { controlPlaneNamespace, kymaKinds, labels, managers } from '../../domain
 import { injectingModule } from '../../domain/kyma/render.js';
 import { syncedCrds } from '../../domain/kyma/runtime-objects.js';
 import type { KymaSettings } from '../../domain/kyma/settings.js';
-import type { Kyma, Manifest, ManifestStatus, ModuleReleaseMeta, ModuleTemplate } from '../../domain/kyma/types.js';
+import type {
+  Kyma,
+  Manifest,
+  ManifestStatus,
+  ModuleReleaseMeta,
+  ModuleTemplate,
+} from '../../domain/kyma/types.js';
 import { describe, idOf, kinds } from '../../domain/objects.js';
 import type { ObjectRef } from '../../domain/operation.js';
 import type { KubeClient, KubeObject, ObjectId, Secret } from '../../kube/types.js';
@@ -75,7 +81,10 @@ export class KymaStore {
     others: Record<string, string> = {},
   ): Promise<Manifest> {
     const { uid = '', annotations: stored } = manifest.metadata;
-    const annotations = { ...others, [recordAnnotation]: JSON.stringify({ ...recordOf(manifest), ...change, uid }) };
+    const annotations = {
+      ...others,
+      [recordAnnotation]: JSON.stringify({ ...recordOf(manifest), ...change, uid }),
+    };
     if (Object.entries(annotations).every(([key, value]) => stored?.[key] === value)) return manifest;
     return this.client.patch<Manifest>(manifest, { metadata: { uid, annotations } }, { manager: 'pawl' });
   }
@@ -91,7 +100,9 @@ export class KymaStore {
 
   async setInventory(manifest: Manifest, ids: ObjectId[]): Promise<Manifest> {
     const synced = ids.map(toSynced);
-    return digestOf(synced) === digestOf(manifest.status?.synced ?? []) ? manifest : this.patchStatus(manifest, { synced });
+    return digestOf(synced) === digestOf(manifest.status?.synced ?? [])
+      ? manifest
+      : this.patchStatus(manifest, { synced });
   }
 
   private async required<T extends KubeObject>(id: ObjectId, errorClass: string): Promise<T> {

@@ -18,10 +18,21 @@ import { refOf, reportKyma } from './report.js';
 import { withTelemetry } from './telemetry.js';
 
 const probesAtOnce = 16;
-const nothingLeft: Progress = { operation: '', state: 'Succeeded', since: '', percent: 100, passes: 0, steps: [] };
+const nothingLeft: Progress = {
+  operation: '',
+  state: 'Succeeded',
+  since: '',
+  percent: 100,
+  passes: 0,
+  steps: [],
+};
 
 /** Why a run would do anything for this Kyma, if it would. */
-async function reasonToRun({ store }: KymaDeps, planner: Planner, ref: ObjectRef): Promise<string | undefined> {
+async function reasonToRun(
+  { store }: KymaDeps,
+  planner: Planner,
+  ref: ObjectRef,
+): Promise<string | undefined> {
   const kyma = await store.kyma(ref);
   if (!kyma) return undefined;
   const marked = !isLeftAlone(kyma);
@@ -31,16 +42,32 @@ async function reasonToRun({ store }: KymaDeps, planner: Planner, ref: ObjectRef
   const { plan, manifests, runtimeKyma } = await planner.survey(ref, kyma);
   const work = workIn(plan) ?? (marked ? stalenessOf(kyma, plan.inputs, now) : undefined);
   if (work) return work;
-  const { kyma: status, manifests: misreported } = statusesOf(kyma, manifests, { plan, progress: nothingLeft }, now);
-  const copied = !status || !runtimeKyma || isDeleting(runtimeKyma) || sameStatus(runtimeStatus(status), runtimeKyma.status);
-  return misreported.length > 0 || (status && !sameStatus(status, kyma.status)) || !copied ? 'status' : undefined;
+  const { kyma: status, manifests: misreported } = statusesOf(
+    kyma,
+    manifests,
+    { plan, progress: nothingLeft },
+    now,
+  );
+  const copied =
+    !status ||
+    !runtimeKyma ||
+    isDeleting(runtimeKyma) ||
+    sameStatus(runtimeStatus(status), runtimeKyma.status);
+  return misreported.length > 0 || (status && !sameStatus(status, kyma.status)) || !copied
+    ? 'status'
+    : undefined;
 }
 
-export const createKymaSubject = (deps: KymaDeps, parts: Parts, sweepPeriodMs: number): Subject<Kyma, KymaPlan> => ({
+export const createKymaSubject = (
+  deps: KymaDeps,
+  parts: Parts,
+  sweepPeriodMs: number,
+): Subject<Kyma, KymaPlan> => ({
   home: deps.controlPlane,
   read: (ref) => deps.store.kyma(ref),
   report: (kyma, report) => reportKyma(deps, kyma, report),
-  establishOwnership: withTelemetry(deps, { establishModule: establishModule.bind(null, deps) }).establishModule,
+  establishOwnership: withTelemetry(deps, { establishModule: establishModule.bind(null, deps) })
+    .establishModule,
 
   async plan(ref, kyma) {
     try {
@@ -53,7 +80,8 @@ export const createKymaSubject = (deps: KymaDeps, parts: Parts, sweepPeriodMs: n
   },
 
   async specDigests(kyma) {
-    const read = async (): Promise<Kyma | undefined> => (await deps.runtimes.find(refOf(kyma)))?.get<Kyma>(runtimeKymaId);
+    const read = async (): Promise<Kyma | undefined> =>
+      (await deps.runtimes.find(refOf(kyma)))?.get<Kyma>(runtimeKymaId);
     // A Kyma that is being deleted takes no more wishes from its runtime.
     const listens = syncsRuntime(kyma, deps.settings) && !isDeleting(kyma);
     return specDigestsOf(kyma, listens ? await read().catch(() => undefined) : undefined);

@@ -1,5 +1,10 @@
 import { finalizers, labels, managedBy, managers } from '../../domain/kyma/names.js';
-import { carriesMetadata, runtimeKymaId, runtimeKymaMetadata, wishesDigest } from '../../domain/kyma/runtime-objects.js';
+import {
+  carriesMetadata,
+  runtimeKymaId,
+  runtimeKymaMetadata,
+  wishesDigest,
+} from '../../domain/kyma/runtime-objects.js';
 import type { Kyma } from '../../domain/kyma/types.js';
 import type { ObjectRef } from '../../domain/operation.js';
 import { addFinalizers, removeFinalizers } from '../../kube/edits.js';
@@ -37,7 +42,11 @@ export const createSyncActivities = (
   },
 
   async syncRuntimeKyma(ref, wishes) {
-    const [kyma, runtime] = await Promise.all([store.requireKyma(ref), runtimes.require(ref), assertStillOwner()]);
+    const [kyma, runtime] = await Promise.all([
+      store.requireKyma(ref),
+      runtimes.require(ref),
+      assertStillOwner(),
+    ]);
     const wanted = runtimeKymaMetadata(kyma, settings.watcherContract);
     const options = { manager: managers.syncContext };
     let live = await runtime.get<Kyma>(runtimeKymaId);

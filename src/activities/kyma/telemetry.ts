@@ -37,16 +37,29 @@ const table: Record<string, Telemetry> = {
   unmanageModule: { reason: 'manifest_unmanaged_update', warning: manifestWarning('UpdateObject') },
   releaseManifest: { reason: 'manifest_reconcile_finished', warning: manifestWarning('PatchObject') },
   reportOrphan: { reason: 'manifest_orphaned', warning: manifestWarning('PatchStatus') },
-  markKymaDeleting: { reason: 'kyma_status_update_to_deleting', events: ['SetKcpKymaStateDeleting'], warning: { reason: 'UpdateStatusError' } },
+  markKymaDeleting: {
+    reason: 'kyma_status_update_to_deleting',
+    events: ['SetKcpKymaStateDeleting'],
+    warning: { reason: 'UpdateStatusError' },
+  },
   markRuntimeKymaDeleting: { reason: 'status_sync_to_remote', events: ['SetSkrKymaStateDeleting'] },
   deleteManifest: { reason: 'manifest_crs_cleanup', events: ['DeleteManifests'] },
   removeCertificate: { reason: 'skr_webhook_installation', events: ['DeleteCertificateSetup'] },
   removeWatcherResources: { reason: 'skr_webhook_installation', events: ['DeleteSkrWebhookResources'] },
-  DeleteSkrModuleTemplateCrd: { reason: 'remote_module_catalog_deletion', events: ['DeleteSkrModuleTemplateCrd'] },
-  DeleteSkrModuleReleaseMetaCrd: { reason: 'remote_module_catalog_deletion', events: ['DeleteSkrModuleReleaseMetaCrd'] },
+  DeleteSkrModuleTemplateCrd: {
+    reason: 'remote_module_catalog_deletion',
+    events: ['DeleteSkrModuleTemplateCrd'],
+  },
+  DeleteSkrModuleReleaseMetaCrd: {
+    reason: 'remote_module_catalog_deletion',
+    events: ['DeleteSkrModuleReleaseMetaCrd'],
+  },
   DeleteSkrKyma: { reason: 'remote_kyma_deletion', events: ['DeleteSkrKyma'] },
   DeleteSkrKymaCrd: { reason: 'remote_kyma_deletion', events: ['DeleteSkrKymaCrd'] },
-  releaseKyma: { reason: 'manifest_crs_cleanup', events: ['DeleteMetrics', 'EnsureManifestDeletion', 'DropKymaFinalizer'] },
+  releaseKyma: {
+    reason: 'manifest_crs_cleanup',
+    events: ['DeleteMetrics', 'EnsureManifestDeletion', 'DropKymaFinalizer'],
+  },
   releasePurgeFinalizer: { reason: 'kyma_deletion', warning: { reason: 'RemovingPurgeFinalizerFailed' } },
 };
 
@@ -81,5 +94,7 @@ export function withTelemetry<A extends object>({ store, events, counters }: Kym
         throw error;
       }
     };
-  return Object.fromEntries(Object.entries(activities).map(([name, activity]) => [name, wrap(name, activity as Activity)])) as A;
+  return Object.fromEntries(
+    Object.entries(activities).map(([name, activity]) => [name, wrap(name, activity as Activity)]),
+  ) as A;
 }

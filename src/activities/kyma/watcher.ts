@@ -24,7 +24,10 @@ export interface WatcherWaits {
 
 // Each does nothing while the watcher is off: a run may have been planned before a restart turned it off.
 
-export const createWatcherActivities = ({ store, runtimes, watcher }: KymaDeps, parts: Parts): WatcherActivities => ({
+export const createWatcherActivities = (
+  { store, runtimes, watcher }: KymaDeps,
+  parts: Parts,
+): WatcherActivities => ({
   async issueCertificate(ref) {
     const [kyma] = await Promise.all([store.requireKyma(ref), assertStillOwner()]);
     await watcher?.issueCertificate(kyma);
@@ -58,7 +61,9 @@ export const createWatcherWaits = ({ store, runtimes, watcher }: KymaDeps): Watc
   async awaitCertificate(ref) {
     const kyma = await store.requireKyma(ref);
     return pollUntil(async () =>
-      !watcher || (await watcher.inspect(kyma)).objects ? done : waitingFor('waiting for the certificate and the CA bundle'),
+      !watcher || (await watcher.inspect(kyma)).objects
+        ? done
+        : waitingFor('waiting for the certificate and the CA bundle'),
     );
   },
 

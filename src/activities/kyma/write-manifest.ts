@@ -11,10 +11,16 @@ import type { ModuleRelease, ModuleSources } from '../modules/types.js';
 import { assertStillOwner } from '../runtime/ownership.js';
 import type { KymaDeps } from './deps.js';
 
-async function describeRelease(sources: ModuleSources, target: ReleaseTarget, template: ModuleTemplate): Promise<ModuleRelease> {
+async function describeRelease(
+  sources: ModuleSources,
+  target: ReleaseTarget,
+  template: ModuleTemplate,
+): Promise<ModuleRelease> {
   const { legacy, componentName, version, fresh } = target;
   try {
-    return legacy ? sources.describeLegacy(template) : await sources.describe(componentName, version, { fresh });
+    return legacy
+      ? sources.describeLegacy(template)
+      : await sources.describe(componentName, version, { fresh });
   } catch (error) {
     throw withContext('failed to get descriptor', error);
   }

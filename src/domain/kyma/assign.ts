@@ -14,7 +14,13 @@ import {
 } from './manifest.js';
 import { annotations, kymaKinds, labels } from './names.js';
 import type { ModuleEntry, ModulePlan, ReleaseTarget } from './plan.js';
-import { type Release, type Resolution, type ResolveContext, resolveMandatory, resolveModule } from './resolve.js';
+import {
+  type Release,
+  type Resolution,
+  type ResolveContext,
+  resolveMandatory,
+  resolveModule,
+} from './resolve.js';
 import type { KymaSpec, Manifest, ModuleSpec, ModuleStatus } from './types.js';
 
 /** A Manifest that no status names is left to run for this long before it is called an orphan. */
@@ -68,8 +74,14 @@ interface Slot {
 
 function planSlot(slot: Slot, branch: string, kymaName: string, resolution?: Resolution): ModulePlan {
   const { module, manifest, remove, channel, spec, stored } = slot;
-  const plan: ModulePlan = { name: module, branch, manifest: manifest?.metadata.name, ...actionFor(manifest, remove) };
-  if (!resolution || !('release' in resolution) || plan.action === 'unmanage' || (remove && !manifest)) return plan;
+  const plan: ModulePlan = {
+    name: module,
+    branch,
+    manifest: manifest?.metadata.name,
+    ...actionFor(manifest, remove),
+  };
+  if (!resolution || !('release' in resolution) || plan.action === 'unmanage' || (remove && !manifest))
+    return plan;
 
   const { release } = resolution;
   const fresh = manifest && neverWorked(manifest);
@@ -112,7 +124,11 @@ function entryFor({ manifest, channel, spec, stored }: Slot, resolution?: Resolu
   };
 }
 
-function assignRegular(slot: Slot & { channel: string }, context: ResolveContext, frozen: boolean): Assignment {
+function assignRegular(
+  slot: Slot & { channel: string },
+  context: ResolveContext,
+  frozen: boolean,
+): Assignment {
   const { module, manifest, channel, spec, stored } = slot;
   const branch = `module/${module}`;
   const kymaName = context.kyma.metadata.name;
@@ -138,11 +154,18 @@ function assignRegular(slot: Slot & { channel: string }, context: ResolveContext
 }
 
 /** For a Manifest that nothing asks for. It is never deleted for that alone. */
-function assignUnclaimed(manifest: Manifest, remove: boolean, orphanFrom: Date | undefined, now: Date): Assignment {
+function assignUnclaimed(
+  manifest: Manifest,
+  remove: boolean,
+  orphanFrom: Date | undefined,
+  now: Date,
+): Assignment {
   const { name } = manifest.metadata;
   const plan = planSlot({ module: moduleNameOf(manifest), manifest, remove }, `manifest/${name}`, '');
   if (plan.action !== 'install' || !orphanFrom) return { manifest, plan };
-  return orphanFrom <= now ? { manifest, plan: { ...plan, action: 'orphan' } } : { manifest, plan, dueAt: orphanFrom };
+  return orphanFrom <= now
+    ? { manifest, plan: { ...plan, action: 'orphan' } }
+    : { manifest, plan, dueAt: orphanFrom };
 }
 
 /** The Manifests of a Kyma that is gone. Those being deleted are seen through; the rest are orphans. */
@@ -162,8 +185,14 @@ export function assignModules(
   const deleting = isDeleting(kyma);
   const frozen = deleting || !wishes;
   const unclaimed = new Set(manifests);
-  const claim = (module: string, fits: (manifest: Manifest) => boolean, name?: string): Manifest | undefined => {
-    const candidates = [...unclaimed].filter((manifest) => moduleNameOf(manifest) === module && fits(manifest));
+  const claim = (
+    module: string,
+    fits: (manifest: Manifest) => boolean,
+    name?: string,
+  ): Manifest | undefined => {
+    const candidates = [...unclaimed].filter(
+      (manifest) => moduleNameOf(manifest) === module && fits(manifest),
+    );
     const manifest = candidates.find(({ metadata }) => metadata.name === name) ?? candidates[0];
     if (manifest) unclaimed.delete(manifest);
     return manifest;
@@ -176,17 +205,27 @@ export function assignModules(
     const manifest = claim(source.module, (found) => isMandatory(found) || !frozen);
     const slot = { module: source.module, manifest, remove: deleting };
     const plan = planSlot(slot, `mandatory/${source.module}`, kyma.metadata.name, resolution);
-    return { manifest, plan: { ...plan, problem: resolution && 'problem' in resolution ? resolution.problem : undefined } };
+    return {
+      manifest,
+      plan: { ...plan, problem: resolution && 'problem' in resolution ? resolution.problem : undefined },
+    };
   });
 
   const statuses = kyma.status?.modules ?? [];
   // A run may have died between writing a Manifest and listing it in the status.
-  const ours = [...unclaimed].filter((manifest) => !isMandatory(manifest) && recordOf(manifest)).map(moduleNameOf);
+  const ours = [...unclaimed]
+    .filter((manifest) => !isMandatory(manifest) && recordOf(manifest))
+    .map(moduleNameOf);
   const names = new Set([...(wishes?.modules ?? []), ...statuses].map(({ name }) => name).concat(ours));
   const regular = [...names].sort().map((module) => {
     const stored = statuses.find(({ name }) => name === module);
-    const spec = deleting ? undefined : wishes ? wishes.modules?.find(({ name }) => name === module) : { name: module };
-    const fits = (found: Manifest): boolean => !isMandatory(found) || (!!spec && !frozen && !withdrawn.includes(module));
+    const spec = deleting
+      ? undefined
+      : wishes
+        ? wishes.modules?.find(({ name }) => name === module)
+        : { name: module };
+    const fits = (found: Manifest): boolean =>
+      !isMandatory(found) || (!!spec && !frozen && !withdrawn.includes(module));
     const manifest = claim(module, fits, stored?.manifest?.metadata.name);
     const known = stored?.channel ?? manifest?.metadata.labels?.[labels.channel];
     const channel = (spec && wishes ? spec.channel : known) || wishes?.channel || 'regular';

@@ -14,21 +14,33 @@ export interface Catalog {
 
 export type CatalogEntry = ModuleReleaseMeta | ModuleTemplate;
 
-export const isMeta = (entry: CatalogEntry): entry is ModuleReleaseMeta => isKind(entry, kymaKinds.ModuleReleaseMeta);
+export const isMeta = (entry: CatalogEntry): entry is ModuleReleaseMeta =>
+  isKind(entry, kymaKinds.ModuleReleaseMeta);
 
 export const labelIsTrue = (object: KubeObject, label: string): boolean =>
   object.metadata.labels?.[label]?.toLowerCase() === 'true';
 
-const named = <T extends KubeObject>(objects: T[], name: string, namespace: string | undefined): T | undefined =>
+const named = <T extends KubeObject>(
+  objects: T[],
+  name: string,
+  namespace: string | undefined,
+): T | undefined =>
   objects.find(({ metadata }) => metadata.name === name && metadata.namespace === namespace);
 
-export const metaFor = (catalog: Catalog, module: string, namespace: string | undefined): ModuleReleaseMeta | undefined =>
-  named(catalog.metas, module, namespace);
+export const metaFor = (
+  catalog: Catalog,
+  module: string,
+  namespace: string | undefined,
+): ModuleReleaseMeta | undefined => named(catalog.metas, module, namespace);
 
 export const templateNameOf = (meta: ModuleReleaseMeta, version: string): string =>
   `${meta.metadata.name}-${version}`;
 
-export const templateFor = (catalog: Catalog, meta: ModuleReleaseMeta, version: string): ModuleTemplate | undefined =>
+export const templateFor = (
+  catalog: Catalog,
+  meta: ModuleReleaseMeta,
+  version: string,
+): ModuleTemplate | undefined =>
   named(catalog.templates, templateNameOf(meta, version), meta.metadata.namespace);
 
 /**
@@ -43,7 +55,8 @@ export const legacyModuleName = ({ metadata }: ModuleTemplate): string =>
 /** Legacy templates count only for modules that have no release meta. */
 export const legacyTemplates = (catalog: Catalog): ModuleTemplate[] =>
   catalog.templates.filter(
-    (template) => isLegacy(template) && !metaFor(catalog, legacyModuleName(template), template.metadata.namespace),
+    (template) =>
+      isLegacy(template) && !metaFor(catalog, legacyModuleName(template), template.metadata.namespace),
   );
 
 /** The label that keeps a template from a Kyma, if one does. */
@@ -53,7 +66,11 @@ export const audienceDenial = (template: ModuleTemplate, kyma: Kyma): 'beta' | '
   );
 
 /** Undefined if the Kyma may have the module; otherwise the end of the message, which may be empty. */
-export function restrictionDenial(meta: ModuleReleaseMeta, kyma: Kyma, restricted: string[]): string | undefined {
+export function restrictionDenial(
+  meta: ModuleReleaseMeta,
+  kyma: Kyma,
+  restricted: string[],
+): string | undefined {
   const { kymaSelector } = meta.spec;
   if (!restricted.includes(meta.metadata.name)) {
     return kymaSelector && ': module has kymaSelector but is not in restricted modules list';
@@ -80,7 +97,9 @@ export function visibleCatalog(catalog: Catalog, kyma: Kyma, restricted: string[
       return isVisible(template) && templates.add(template);
     });
     if (channels.length === 0) return [];
-    return channels.length === meta.spec.channels?.length ? meta : { ...meta, spec: { ...meta.spec, channels } };
+    return channels.length === meta.spec.channels?.length
+      ? meta
+      : { ...meta, spec: { ...meta.spec, channels } };
   });
   return { metas, templates: [...templates] };
 }
@@ -90,7 +109,9 @@ export const isMandatorySource = (entry: CatalogEntry): boolean =>
   (!!entry.spec.mandatory && (isMeta(entry) || isLegacy(entry))) || hasFinalizer(entry, finalizers.mandatory);
 
 /** What makes a module mandatory: its release meta, or else legacy templates, one per version. */
-export type MandatorySource = { module: string } & ({ meta: ModuleReleaseMeta } | { template: ModuleTemplate });
+export type MandatorySource = { module: string } & (
+  { meta: ModuleReleaseMeta } | { template: ModuleTemplate }
+);
 
 function embeddedVersion(template: ModuleTemplate): string {
   try {
@@ -103,7 +124,9 @@ function embeddedVersion(template: ModuleTemplate): string {
 /** `withdrawn` are the modules whose every source is being deleted. */
 export function mandatoryModules(catalog: Catalog): { sources: MandatorySource[]; withdrawn: string[] } {
   const all: MandatorySource[] = [
-    ...catalog.metas.filter(({ spec }) => spec.mandatory).map((meta) => ({ module: meta.metadata.name, meta })),
+    ...catalog.metas
+      .filter(({ spec }) => spec.mandatory)
+      .map((meta) => ({ module: meta.metadata.name, meta })),
     ...legacyTemplates(catalog)
       .filter(({ spec }) => spec.mandatory)
       .sort((a, b) => semver.rcompare(embeddedVersion(a), embeddedVersion(b)))
@@ -111,6 +134,8 @@ export function mandatoryModules(catalog: Catalog): { sources: MandatorySource[]
   ];
   const live = all.filter((source) => !isDeleting('meta' in source ? source.meta : source.template));
   const sources = live.filter((source) => live.find(({ module }) => module === source.module) === source);
-  const withdrawn = all.map(({ module }) => module).filter((name) => !live.some(({ module }) => module === name));
+  const withdrawn = all
+    .map(({ module }) => module)
+    .filter((name) => !live.some(({ module }) => module === name));
   return { sources, withdrawn };
 }

@@ -27,23 +27,35 @@ export const failedAmong = (steps: StepProgress[]): StepProgress | undefined =>
 export const allDone = (steps: StepProgress[]): boolean => steps.every(({ state }) => state === 'Succeeded');
 
 /** Undefined if the Manifest's status is to stay as it is. */
-export function manifestVerdict(module: ModulePlan, allSteps: StepProgress[], held: boolean): Verdict | undefined {
+export function manifestVerdict(
+  module: ModulePlan,
+  allSteps: StepProgress[],
+  held: boolean,
+): Verdict | undefined {
   if (module.action !== 'install' && module.action !== 'remove') return undefined;
   const branch = stepsOf(module.branch, allSteps);
   const write = branch.find(({ id }) => id === stepId(module.branch, writeStep));
   const steps = branch.filter((step) => step !== write && step.id !== stepId(module.branch, resolveStep));
   const failed = failedAmong(steps);
   if (failed?.error) {
-    return { state: failed.errorClass === 'InventoryMismatch' ? 'Warning' : 'Error', operation: failed.error };
+    return {
+      state: failed.errorClass === 'InventoryMismatch' ? 'Warning' : 'Error',
+      operation: failed.error,
+    };
   }
   const waitingFor = steps.find((step) => step.state === 'Waiting')?.waitingFor;
   if (module.action === 'remove') {
-    return { state: 'Deleting', operation: held ? heldNote : (waitingFor ?? 'waiting for resources to be deleted') };
+    return {
+      state: 'Deleting',
+      operation: held ? heldNote : (waitingFor ?? 'waiting for resources to be deleted'),
+    };
   }
   if (allDone(steps)) return { state: 'Ready', operation: 'resources are ready' };
   // The release that it has runs on untouched until another is written.
   if (write && write.state !== 'Succeeded' && !module.repair) return undefined;
-  return held ? { state: 'Warning', operation: heldNote } : { state: 'Processing', operation: waitingFor ?? waitingForReadiness };
+  return held
+    ? { state: 'Warning', operation: heldNote }
+    : { state: 'Processing', operation: waitingFor ?? waitingForReadiness };
 }
 
 const conditionTexts = {
@@ -60,7 +72,11 @@ export function manifestStatus(manifest: Manifest, { state, operation }: Verdict
     const [reason, whenFalse, whenTrue] = conditionTexts[type];
     const { generation: observedGeneration } = manifest.metadata;
     const message = holds ? whenTrue : whenFalse;
-    return stampCondition<Condition>({ type, status: holds ? 'True' : 'False', reason, message, observedGeneration }, stored?.conditions, now);
+    return stampCondition<Condition>(
+      { type, status: holds ? 'True' : 'False', reason, message, observedGeneration },
+      stored?.conditions,
+      now,
+    );
   };
   const conditions = [
     condition('Resources', recordOf(manifest)?.checked !== undefined),
@@ -77,7 +93,10 @@ function references(manifest: Manifest, clusterScoped: boolean | undefined): Par
   const tracked: TrackedObject | undefined = resource && {
     apiVersion: resource.apiVersion,
     kind: resource.kind,
-    metadata: { name: resource.metadata.name, namespace: clusterScoped ? undefined : resource.metadata.namespace },
+    metadata: {
+      name: resource.metadata.name,
+      namespace: clusterScoped ? undefined : resource.metadata.namespace,
+    },
   };
   return {
     version: manifest.spec.version,
@@ -118,7 +137,8 @@ export function moduleStatus(
   // The Manifest's own state may be about the release before the one that is being written.
   const settled = manifestState === 'Ready' ? allDone(steps) : !!manifestState;
   const state = leaving ? 'Deleting' : settled && manifestState ? manifestState : 'Processing';
-  const waitingForWindow = entry.maintenance && 'waiting for next maintenance window to update module version';
+  const waitingForWindow =
+    entry.maintenance && 'waiting for next maintenance window to update module version';
   const message = troubled ? lastOperation?.operation : waitingForWindow || undefined;
   return { ...base, state, message, maintenance: entry.maintenance };
 }

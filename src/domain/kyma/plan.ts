@@ -99,7 +99,13 @@ function moduleWork(module: ModulePlan): string | undefined {
   if (problem) return problem.errorClass;
   if (write) return 'another release';
   if (action !== 'install') return action === 'leave' && !module.delete ? undefined : action;
-  return apply ?? ((prune && 'stale objects') || (createResource && 'no default CR') || (awaitReady && 'not ready') || undefined);
+  return (
+    apply ??
+    ((prune && 'stale objects') ||
+      (createResource && 'no default CR') ||
+      (awaitReady && 'not ready') ||
+      undefined)
+  );
 }
 
 /** The first thing that the plan has to do, in a few words; undefined if everything already holds. */

@@ -82,7 +82,10 @@ function injectData(secret: Secret, injectable: Secret[]): void {
   const source = injectable.find(({ metadata }) => metadata.name === name);
   if (!source) {
     const wanted = `Secret ${controlPlaneNamespace}/${name} labelled ${labels.moduleName}=${injectingModule}`;
-    throw new PawlError('SecretMissing', `${describe(secret)} takes its data from ${wanted}, which is not there`);
+    throw new PawlError(
+      'SecretMissing',
+      `${describe(secret)} takes its data from ${wanted}, which is not there`,
+    );
   }
   delete secret.stringData;
   secret.data = source.data;
@@ -112,12 +115,14 @@ export function render(
         [annotations.disclaimer]: disclaimer,
       },
     };
-    const pod = isWorkload(object) && (object.spec as { template?: { spec?: PodSpec } } | undefined)?.template?.spec;
+    const pod =
+      isWorkload(object) && (object.spec as { template?: { spec?: PodSpec } } | undefined)?.template?.spec;
     if (pod) {
       localize(pod, manifest.spec.localizedImages ?? []);
       if (settings.pullSecret) addPullSecret(object, pod, settings.pullSecret, manifest);
     }
-    const asksForData = isKind(object, kinds.Secret) && object.metadata.annotations?.[annotations.injectData] === 'true';
+    const asksForData =
+      isKind(object, kinds.Secret) && object.metadata.annotations?.[annotations.injectData] === 'true';
     if (asksForData && injectsSecrets(manifest, settings)) injectData(object, injectable);
     return object;
   });

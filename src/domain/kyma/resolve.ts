@@ -98,7 +98,10 @@ function lookUpLegacy({ module, channel }: Wish, { catalog, kyma }: ResolveConte
     return error('InvalidCatalog', `no unique template could be identified for module ${module}: ${names}`);
   }
   if (template.spec.mandatory) {
-    return error('ModuleNotAllowed', `template marked as mandatory: in channel ${channel} for module ${module}`);
+    return error(
+      'ModuleNotAllowed',
+      `template marked as mandatory: in channel ${channel} for module ${module}`,
+    );
   }
   return releaseByLegacyTemplate(template);
 }

@@ -5,7 +5,16 @@ import { fingerprintOf } from '../fingerprint.js';
 import { foreignAnnotations } from '../marks.js';
 import { idOf, kinds } from '../objects.js';
 import { labelIsTrue } from './catalog.js';
-import { annotations, group, kymaKinds, labels, managedBy, managers, runtimeKymaName, runtimeNamespace } from './names.js';
+import {
+  annotations,
+  group,
+  kymaKinds,
+  labels,
+  managedBy,
+  managers,
+  runtimeKymaName,
+  runtimeNamespace,
+} from './names.js';
 import type { Part } from './plan.js';
 import type { KymaSettings } from './settings.js';
 import type { Kyma, KymaStatus } from './types.js';
@@ -45,17 +54,19 @@ export const namespaceObject: KubeObject = {
   ...kinds.Namespace,
   metadata: {
     name: runtimeNamespace,
-    labels: { ...runtimeLabels, 'istio-injection': 'enabled', 'namespaces.warden.kyma-project.io/validate': 'enabled' },
+    labels: {
+      ...runtimeLabels,
+      'istio-injection': 'enabled',
+      'namespaces.warden.kyma-project.io/validate': 'enabled',
+    },
   },
 };
 
-export const crdCopy = memoized(
-  (crd: KubeObject): KubeObject => ({
-    ...kinds.CustomResourceDefinition,
-    metadata: { name: crd.metadata.name, labels: runtimeLabels },
-    spec: { ...(crd.spec as object), conversion: { strategy: 'None' } },
-  }),
-);
+export const crdCopy = memoized((crd: KubeObject): KubeObject => ({
+  ...kinds.CustomResourceDefinition,
+  metadata: { name: crd.metadata.name, labels: runtimeLabels },
+  spec: { ...(crd.spec as object), conversion: { strategy: 'None' } },
+}));
 
 function copiedMetadata(source: KubeObject, namespace: string): KubeObject['metadata'] {
   const { 'kubectl.kubernetes.io/last-applied-configuration': _, ...copied } = foreignAnnotations(source);

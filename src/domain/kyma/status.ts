@@ -16,7 +16,15 @@ import {
   type Verdict,
 } from './module-status.js';
 import { type KymaPlan, problemStepId } from './plan.js';
-import type { Kyma, KymaStatus, LastOperation, Manifest, ManifestStatus, ModuleStatus, State } from './types.js';
+import type {
+  Kyma,
+  KymaStatus,
+  LastOperation,
+  Manifest,
+  ManifestStatus,
+  ModuleStatus,
+  State,
+} from './types.js';
 
 const outOfSync = 'out of sync and needs to be resynchronized';
 
@@ -24,9 +32,19 @@ const outOfSync = 'out of sync and needs to be resynchronized';
 const conditionTable: Record<string, { branch?: string; messages: [string, string, string?] }> = {
   CRDsSync: {
     branch: 'crds',
-    messages: ['CRDs are synchronized to the SKR', 'CRDs are not synchronized to the SKR', 'CRDs synchronization state is unknown'],
+    messages: [
+      'CRDs are synchronized to the SKR',
+      'CRDs are not synchronized to the SKR',
+      'CRDs synchronization state is unknown',
+    ],
   },
-  Modules: { messages: ['all modules are in ready state', 'not all modules are in ready state', 'modules state is unknown'] },
+  Modules: {
+    messages: [
+      'all modules are in ready state',
+      'not all modules are in ready state',
+      'modules state is unknown',
+    ],
+  },
   ModuleCatalog: {
     branch: 'catalog',
     messages: [
@@ -59,12 +77,18 @@ function branchStatus(steps: StepProgress[], before: Condition | undefined): Con
 }
 
 export function aggregate(modules: ModuleStatus[], conditions: Condition[]): State {
-  const worst = (['Error', 'Warning', 'Processing'] as const).find((state) => modules.some((module) => module.state === state));
+  const worst = (['Error', 'Warning', 'Processing'] as const).find((state) =>
+    modules.some((module) => module.state === state),
+  );
   return worst ?? (conditions.every(({ status }) => status === 'True') ? 'Ready' : 'Processing');
 }
 
 /** Keeps the time of the stored operation if nothing but the time would change. */
-function stamped<S extends { state?: State; lastOperation?: LastOperation }>(status: S, stored: S | undefined, now: Date): S {
+function stamped<S extends { state?: State; lastOperation?: LastOperation }>(
+  status: S,
+  stored: S | undefined,
+  now: Date,
+): S {
   const operation = status.lastOperation?.operation ?? '';
   const same = stored?.state === status.state && stored?.lastOperation?.operation === operation;
   const lastUpdateTime = (same && stored?.lastOperation?.lastUpdateTime) || timestamp(now);
@@ -84,7 +108,9 @@ export interface Statuses {
 function changedStatus(manifest: Manifest, verdict: Verdict | undefined, now: Date): Statuses['manifests'] {
   if (!verdict) return [];
   const status = stamped(manifestStatus(manifest, verdict, now), manifest.status, now);
-  return digestOf({ ...manifest.status, ...status }) === digestOf(manifest.status) ? [] : [{ manifest, status }];
+  return digestOf({ ...manifest.status, ...status }) === digestOf(manifest.status)
+    ? []
+    : [{ manifest, status }];
 }
 
 /** No plan could be made, most often because the runtime is out of reach: nothing is known to be Ready. */
@@ -92,22 +118,35 @@ function unplanned(kyma: Kyma, manifests: Manifest[], progress: Progress, now: D
   const failed = progress.steps.find(({ id, error }) => (id === planStepId || id === problemStepId) && error);
   const held = progress.state === 'Held';
   const operation = [held && heldNote, failed?.error].filter(Boolean).join('. Last error: ');
-  const verdict: Verdict | undefined = failed?.error ? { state: 'Error', operation: failed.error } : undefined;
+  const verdict: Verdict | undefined = failed?.error
+    ? { state: 'Error', operation: failed.error }
+    : undefined;
   const stored = kyma.status;
   // As in Lifecycle Manager, expired credentials alone say nothing about the modules.
   const modules = stored?.modules?.map((module) =>
-    !failed || failed.errorClass === 'Unauthorized' ? module : { ...module, state: 'Error' as const, message: failed.error },
+    !failed || failed.errorClass === 'Unauthorized'
+      ? module
+      : { ...module, state: 'Error' as const, message: failed.error },
   );
-  const conditions = failed ? stored?.conditions?.map(({ type }) => conditionOf(kyma, type, 'Unknown', now)) : stored?.conditions;
+  const conditions = failed
+    ? stored?.conditions?.map(({ type }) => conditionOf(kyma, type, 'Unknown', now))
+    : stored?.conditions;
   const state = isDeleting(kyma) ? 'Deleting' : failed || stored?.state === 'Error' ? 'Error' : 'Warning';
   return {
-    kyma: stamped<KymaStatus>({ ...stored, state, modules, conditions, lastOperation: { operation } }, stored, now),
-    manifests: manifests.filter((manifest) => !isSkipped(manifest)).flatMap((manifest) => changedStatus(manifest, verdict, now)),
+    kyma: stamped<KymaStatus>(
+      { ...stored, state, modules, conditions, lastOperation: { operation } },
+      stored,
+      now,
+    ),
+    manifests: manifests
+      .filter((manifest) => !isSkipped(manifest))
+      .flatMap((manifest) => changedStatus(manifest, verdict, now)),
   };
 }
 
 function verdictOf(plan: KymaPlan, { state, steps }: Progress, aggregated: State): Verdict {
-  const ofModule = ({ id }: StepProgress): boolean => plan.modules.some(({ branch }) => id.startsWith(`${branch}:`));
+  const ofModule = ({ id }: StepProgress): boolean =>
+    plan.modules.some(({ branch }) => id.startsWith(`${branch}:`));
   const error = failedAmong(steps.filter((step) => !ofModule(step)))?.error;
   if (state === 'Held') {
     const worst = error || aggregated === 'Error' ? 'Error' : 'Warning';
@@ -119,7 +158,12 @@ function verdictOf(plan: KymaPlan, { state, steps }: Progress, aggregated: State
   return { state: aggregated, operation };
 }
 
-export function statusesOf(kyma: Kyma, manifests: Manifest[], { plan, progress }: Report<KymaPlan>, now: Date): Statuses {
+export function statusesOf(
+  kyma: Kyma,
+  manifests: Manifest[],
+  { plan, progress }: Report<KymaPlan>,
+  now: Date,
+): Statuses {
   if (!plan || plan.disconnected) {
     const statuses = unplanned(kyma, manifests, progress, now);
     return isLeftAlone(kyma) ? { manifests: statuses.manifests } : statuses;
@@ -129,10 +173,19 @@ export function statusesOf(kyma: Kyma, manifests: Manifest[], { plan, progress }
   const changed: Statuses['manifests'] = [];
   const modules = plan.modules.flatMap((module) => {
     const found = manifests.find(({ metadata }) => metadata.name === module.manifest);
-    const [change] = found ? changedStatus(found, manifestVerdict(module, steps, progress.state === 'Held'), now) : [];
+    const [change] = found
+      ? changedStatus(found, manifestVerdict(module, steps, progress.state === 'Held'), now)
+      : [];
     if (change) changed.push(change);
     const manifest = change ? { ...change.manifest, status: change.status } : found;
-    return moduleStatus(module, manifest, steps, stored?.modules?.find(({ name }) => name === module.name)) ?? [];
+    return (
+      moduleStatus(
+        module,
+        manifest,
+        steps,
+        stored?.modules?.find(({ name }) => name === module.name),
+      ) ?? []
+    );
   });
   if (plan.operation === 'Skip') return { manifests: changed };
 
@@ -141,8 +194,12 @@ export function statusesOf(kyma: Kyma, manifests: Manifest[], { plan, progress }
     const before = stored?.conditions?.find((condition) => condition.type === type);
     const modulesReady = modules.every(({ state }) => state === 'Ready' || state === 'Unmanaged');
     const status = !branch
-      ? modulesReady ? 'True' : 'False'
-      : plan.deletion || plan.problem ? 'Unknown' : branchStatus(stepsOf(branch, steps), before);
+      ? modulesReady
+        ? 'True'
+        : 'False'
+      : plan.deletion || plan.problem
+        ? 'Unknown'
+        : branchStatus(stepsOf(branch, steps), before);
     return conditionOf(kyma, type, status, now);
   });
   const { state, operation } = verdictOf(plan, progress, aggregate(modules, conditions));

@@ -33,7 +33,14 @@ export function withWork({ plan, manifest }: Assignment, findings: ModuleFinding
   if (plan.action === 'remove') {
     // The operator is kept whole and current only for as long as it has a default CR to release.
     if (!findings?.resources || findings.resources === 'none') return { ...plan, write: undefined };
-    return { ...plan, key, apply, repair, prune: !!apply || undefined, inUse: findings.resources === 'users' };
+    return {
+      ...plan,
+      key,
+      apply,
+      repair,
+      prune: !!apply || undefined,
+      inUse: findings.resources === 'users',
+    };
   }
   if (plan.action !== 'install') return plan;
   const mayHaveResource = !!plan.write || (manifest && !!defaultResourceOf(manifest));

@@ -7,6 +7,10 @@ export const moduleFlags = table('Modules and modes', {
   'modules-repository-subpath': text('', 'Path below the registry where modules are'),
   'skr-image-pull-secret': text('', 'Secret in kcp-system to copy to each runtime and add to workloads'),
   'restricted-default-modules': list('', 'Modules that only Kymas matching their selector get'),
+  'maintenance-policy-path': text(
+    '/etc/maintenance-policy/policy.json',
+    'The maintenance window policy, read at start',
+  ),
   'min-maintenance-window-size': duration('20m', 'Time that must be left in a maintenance window'),
   'in-kcp-mode': bool(true, 'False installs modules in the control plane itself'),
   'is-kyma-managed': boolSameAs('in-kcp-mode', 'Watch kcp-system only; false watches all namespaces'),

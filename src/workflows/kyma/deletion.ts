@@ -18,10 +18,19 @@ const certificateRemoval = (ref: ObjectRef): KymaStep =>
 
 function runtimeTearDown(ref: ObjectRef, marked: KymaStep): KymaStep[] {
   const remove = (target: RuntimeTarget, name: string): KymaStep =>
-    step(target, name, (context) => untilGone(context, ref, () => context.work.deleteFromRuntime(ref, target)));
+    step(target, name, (context) =>
+      untilGone(context, ref, () => context.work.deleteFromRuntime(ref, target)),
+    );
   return inOrder(
-    step('runtime-state', "Mark the runtime's Kyma as deleting", ({ work }) => work.markRuntimeKymaDeleting(ref), [marked.id]),
-    step('watcher', "Delete the watcher's resources", (context) => untilGone(context, ref, () => context.work.removeWatcherResources(ref))),
+    step(
+      'runtime-state',
+      "Mark the runtime's Kyma as deleting",
+      ({ work }) => work.markRuntimeKymaDeleting(ref),
+      [marked.id],
+    ),
+    step('watcher', "Delete the watcher's resources", (context) =>
+      untilGone(context, ref, () => context.work.removeWatcherResources(ref)),
+    ),
     remove('DeleteSkrModuleTemplateCrd', "Delete the runtime's ModuleTemplates"),
     remove('DeleteSkrModuleReleaseMetaCrd', "Delete the runtime's ModuleReleaseMetas"),
     remove('DeleteSkrKyma', "Delete the runtime's Kyma"),
@@ -59,8 +68,17 @@ export function deletionSteps({ modules, syncs, deletion }: KymaPlan, ref: Objec
     certificateRemoval(ref),
     ...(syncs && deletion?.tearDown ? runtimeTearDown(ref, marked) : []),
   ];
-  const release = step('release', 'Remove the finalizer', ({ work }) => work.releaseKyma(ref), tearDown.map(({ id }) => id));
-  return [...tearDown, ...(complete ? [release] : []), ...(deletion?.purge ? purgeSteps(ref, deletion.purgeAt) : [])];
+  const release = step(
+    'release',
+    'Remove the finalizer',
+    ({ work }) => work.releaseKyma(ref),
+    tearDown.map(({ id }) => id),
+  );
+  return [
+    ...tearDown,
+    ...(complete ? [release] : []),
+    ...(deletion?.purge ? purgeSteps(ref, deletion.purgeAt) : []),
+  ];
 }
 
 /** For a Kyma that is already gone: it may have left a certificate, and Manifests. */

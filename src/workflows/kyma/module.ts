@@ -21,7 +21,9 @@ class ModuleBranch {
 
   steps(): KymaStep[] {
     const { action, problem, name, branch } = this.module;
-    const unresolved: KymaStep[] = problem ? [blocked(stepId(branch, resolveStep), `${name}: resolve the version`, problem)] : [];
+    const unresolved: KymaStep[] = problem
+      ? [blocked(stepId(branch, resolveStep), `${name}: resolve the version`, problem)]
+      : [];
     return [...unresolved, ...this[action]()];
   }
 
@@ -30,7 +32,9 @@ class ModuleBranch {
     return this.afterWrite(
       ...this.applying(),
       !!module.createResource &&
-        this.step('resource', 'create the default CR', ({ work }) => work.createDefaultResource(ref, manifest)),
+        this.step('resource', 'create the default CR', ({ work }) =>
+          work.createDefaultResource(ref, manifest),
+        ),
       !!module.awaitReady &&
         this.step('ready', 'wait until ready', async (context) => {
           if (!(await context.until((waits) => waits.awaitModuleReady(ref, manifest)))) context.startOver();
@@ -53,11 +57,19 @@ class ModuleBranch {
         if (module.apply) context.replan();
       }),
       !module.apply &&
-        this.step('uninstall', 'delete its objects', (context) => this.pruning(context, 'uninstallModule'), { notBefore: this.claims }),
+        this.step('uninstall', 'delete its objects', (context) => this.pruning(context, 'uninstallModule'), {
+          notBefore: this.claims,
+        }),
       !module.apply && this.step('release', 'release the Manifest', (context) => this.release(context)),
     );
     const mending = this.afterWrite(...(module.inUse ? [] : this.applying()));
-    return [...clearing, ...mending.map((step) => ({ ...step, after: [...(step.after ?? []), ...(deletion ? [deletion.id] : [])] }))];
+    return [
+      ...clearing,
+      ...mending.map((step) => ({
+        ...step,
+        after: [...(step.after ?? []), ...(deletion ? [deletion.id] : [])],
+      })),
+    ];
   }
 
   private unmanage(): KymaStep[] {
@@ -72,8 +84,13 @@ class ModuleBranch {
   private orphan(): KymaStep[] {
     const message = `orphaned manifest detected: no Kyma refers to ${this.manifest}; delete it to remove the module`;
     return inOrder(
-      this.step('orphan', 'report the orphan', ({ work }) => work.reportOrphan(this.ref, this.manifest, message)),
-      blocked(stepId(this.module.branch, 'decide'), `${this.module.name}: wait for a decision`, { errorClass: 'OrphanedManifest', message }),
+      this.step('orphan', 'report the orphan', ({ work }) =>
+        work.reportOrphan(this.ref, this.manifest, message),
+      ),
+      blocked(stepId(this.module.branch, 'decide'), `${this.module.name}: wait for a decision`, {
+        errorClass: 'OrphanedManifest',
+        message,
+      }),
     );
   }
 
@@ -84,7 +101,9 @@ class ModuleBranch {
 
   private deletion(): KymaStep | undefined {
     const run = ({ work }: KymaContext): Promise<void> => work.deleteManifest(this.ref, this.manifest);
-    return this.module.delete ? this.step('delete', 'delete the Manifest', run, { milestone: true }) : undefined;
+    return this.module.delete
+      ? this.step('delete', 'delete the Manifest', run, { milestone: true })
+      : undefined;
   }
 
   private writing(): KymaStep | undefined {
@@ -113,13 +132,17 @@ class ModuleBranch {
   private applying(): (KymaStep | false)[] {
     const { ref, manifest, module } = this;
     return [
-      !!module.apply && this.step(establishStep, 'establish ownership', ({ work }) => work.establishOwnership(ref, manifest)),
+      !!module.apply &&
+        this.step(establishStep, 'establish ownership', ({ work }) => work.establishOwnership(ref, manifest)),
       !!module.apply &&
         this.step('apply', `apply (${module.apply})`, async (context) => {
           const outcome = await context.work.applyModule(ref, manifest);
           if (outcome !== 'applied') context.startOver();
         }),
-      !!module.prune && this.step('prune', 'prune', (context) => this.pruning(context, 'pruneModule'), { notBefore: this.claims }),
+      !!module.prune &&
+        this.step('prune', 'prune', (context) => this.pruning(context, 'pruneModule'), {
+          notBefore: this.claims,
+        }),
     ];
   }
 
@@ -134,7 +157,8 @@ class ModuleBranch {
 
   private async release({ work, sleepUntil, replan, startOver }: KymaContext): Promise<void> {
     const holders = (await work.releaseManifest(this.ref, this.manifest)) ?? startOver();
-    if (holders.length > 0) await sleepUntil(undefined, `waiting as other finalizers are present: [${holders.join(' ')}]`);
+    if (holders.length > 0)
+      await sleepUntil(undefined, `waiting as other finalizers are present: [${holders.join(' ')}]`);
     // It was asked for again while it was being removed, or someone else deleted its Manifest.
     if (this.module.entry ? this.module.entry.wanted && !this.module.problem : !this.module.delete) replan();
   }
@@ -148,7 +172,9 @@ class ModuleBranch {
 /** `after` names the steps that a module's first write needs. */
 export function moduleSteps(ref: ObjectRef, modules: ModulePlan[], after: string[]): KymaStep[] {
   return modules.flatMap((module) => {
-    const claims = modules.filter((other) => other !== module).map(({ branch }) => stepId(branch, establishStep));
+    const claims = modules
+      .filter((other) => other !== module)
+      .map(({ branch }) => stepId(branch, establishStep));
     const steps = new ModuleBranch(ref, module, claims).steps();
     return steps.map((step, index) => ({
       ...step,

@@ -46,12 +46,22 @@ function watcherSteps(ref: ObjectRef, { watcher, parts }: KymaPlan): KymaStep[] 
 export function reconcileSteps(plan: KymaPlan, ref: ObjectRef): KymaStep[] {
   const { problem, adopt, parts, runtimeKyma, modules } = plan;
   const sync = (part: Exclude<Part, 'watcher'>, name: string, after: string[]): KymaStep | false =>
-    parts.includes(part) && { id: synced(part), name, after: [adopted, ...after], run: ({ work }) => work.syncRuntimePart(ref, part) };
+    parts.includes(part) && {
+      id: synced(part),
+      name,
+      after: [adopted, ...after],
+      run: ({ work }) => work.syncRuntimePart(ref, part),
+    };
   const base = [synced('namespace'), synced('crds')];
 
   const steps: (KymaStep | false | undefined)[] = [
     problem && blocked(problemStepId, 'Check the Kyma', problem),
-    adopt && { id: adopted, name: 'Add the finalizer', milestone: true, run: ({ work }) => work.adoptKyma(ref) },
+    adopt && {
+      id: adopted,
+      name: 'Add the finalizer',
+      milestone: true,
+      run: ({ work }) => work.adoptKyma(ref),
+    },
     sync('namespace', 'Sync the namespace', []),
     sync('crds', 'Sync the CRDs', []),
     sync('pullSecret', 'Sync the image pull secret', [synced('namespace')]),

@@ -8,6 +8,8 @@ import type { Inbox } from './inbox.js';
 import type { Step } from './step.js';
 
 const firstGraceMs = 3000;
+/** When only a step has asked for another plan, the others get long enough to outlive a lost worker. */
+const patienceMs = 30_000;
 const longestGraceMs = 600_000;
 
 /** Runs steps: in the order that they ask for, retrying each, until they are done or superseded. */
@@ -33,6 +35,8 @@ export class Executor {
 
     await CancellationScope.nonCancellable(async () => {
       await condition(() => settled || this.inbox.interrupted());
+      if (!settled && !this.inbox.signalled)
+        await condition(() => settled || this.inbox.signalled, patienceMs);
       // A signal ends waits and backoffs at once, but writers get a moment to finish. It grows each time
       // it proves too short, so a stream of signals cannot keep a slow step from ever finishing.
       const finished = settled || (await condition(() => settled, this.graceMs));

@@ -7,12 +7,15 @@ const maxHistoryEvents = 3000;
 /** Signals are hints: all that is kept of them is that the plan may be out of date. */
 export class Inbox {
   private stale = false;
+  /** A signal came, as opposed to a step asking for another plan. */
+  signalled = false;
 
   constructor(public retried: boolean) {
-    setHandler(defineSignal(signals.changed), () => this.replan());
+    setHandler(defineSignal(signals.changed), () => {
+      this.signalled = true;
+    });
     setHandler(defineSignal(signals.retry), () => {
-      this.retried = true;
-      this.replan();
+      this.signalled = this.retried = true;
     });
   }
 
@@ -23,8 +26,7 @@ export class Inbox {
   /** The plan about to be made covers everything heard so far. Returns whether that includes a retry. */
   take(): boolean {
     const { retried } = this;
-    this.stale = false;
-    this.retried = false;
+    this.stale = this.signalled = this.retried = false;
     return retried;
   }
 
@@ -34,5 +36,5 @@ export class Inbox {
   }
 
   /** Waits and backoffs end when this holds. */
-  readonly interrupted = (): boolean => this.stale || this.historyIsFull;
+  readonly interrupted = (): boolean => this.signalled || this.stale || this.historyIsFull;
 }
