@@ -8,12 +8,15 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: { name: pawl, namespace: kcp-system }
 rules:
-  # Kymas belong to whoever provisions runtimes: Pawl neither creates nor deletes them.
+  # Others create and delete these.
   - apiGroups: [operator.kyma-project.io]
-    resources: [kymas]
+    resources: [kymas, moduletemplates, watchers]
     verbs: [get, list, watch, update, patch]
   - apiGroups: [operator.kyma-project.io]
-    resources: [manifests, moduletemplates, modulereleasemetas, watchers]
+    resources: [modulereleasemetas]
+    verbs: [get, list, watch, update]
+  - apiGroups: [operator.kyma-project.io]
+    resources: [manifests]
     verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [operator.kyma-project.io]
     resources: [kymas/status, manifests/status, watchers/status]
@@ -29,11 +32,11 @@ rules:
     verbs: [update]
   - apiGroups: ['']
     resources: [secrets]
-    verbs: [get, list, watch, create, update, patch, delete]
+    verbs: [get, list, watch, create, update, delete]
   - apiGroups: ['']
     resources: [configmaps, services]
     verbs: [get, list, watch]
-  - apiGroups: ['', events.k8s.io]
+  - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
   - apiGroups: [coordination.k8s.io]
@@ -52,13 +55,16 @@ metadata: { name: pawl-certificates, namespace: istio-system }
 rules:
   - apiGroups: ['']
     resources: [secrets]
-    verbs: [get, list, watch, create, update, patch, delete]
-  - apiGroups: [cert-manager.io, cert.gardener.cloud]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [cert-manager.io]
+    resources: [certificates]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [cert-manager.io]
+    resources: [certificates/status]
+    verbs: [update]
+  - apiGroups: [cert.gardener.cloud]
     resources: [certificates]
     verbs: [get, list, watch, create, update, patch, delete]
-  - apiGroups: [cert-manager.io, cert.gardener.cloud]
-    resources: [certificates/status]
-    verbs: [get, update, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

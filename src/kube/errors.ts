@@ -45,6 +45,7 @@ export const codeOf = (error: unknown): string =>
   String((error as { code?: unknown } | null)?.code ?? 'unknown');
 
 export const isNotFound = (error: unknown): boolean => error instanceof ApiError && error.status === 404;
+export const isForbidden = (error: unknown): boolean => error instanceof ApiError && error.status === 403;
 export const isConflict = (error: unknown): boolean => error instanceof ApiError && error.status === 409;
 
 /** For `.catch()`: the server said that the object or its kind does not exist. All else is rethrown. */

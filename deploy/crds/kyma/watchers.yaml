@@ -19,7 +19,6 @@ spec:
       storage: true
       subresources: { status: {} }
       additionalPrinterColumns:
-        - { name: State, type: string, jsonPath: .status.state }
         - { name: Age, type: date, jsonPath: .metadata.creationTimestamp }
       schema:
         openAPIV3Schema:

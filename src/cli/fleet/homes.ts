@@ -3,6 +3,7 @@ import { controlPlaneNamespace, kymaKinds, labels } from '../../domain/kyma/name
 import { markKeys } from '../../domain/marks.js';
 import { kinds } from '../../domain/objects.js';
 import type { OperationKind } from '../../domain/operation.js';
+import { authorityRef } from '../../domain/watcher/names.js';
 import type { Kind, KubeObject, ListOptions } from '../../kube/types.js';
 
 /** Where the control plane keeps the objects of one kind of operation. */
@@ -29,7 +30,11 @@ export const homes: Partial<Record<OperationKind, Home>> = {
     skipped: ({ metadata }) => metadata.labels?.[labels.skip]?.toLowerCase() === 'true',
   },
   watcher: { kinds: [kymaKinds.Watcher], namespace: controlPlaneNamespace },
-  ca: { kinds: [kinds.Secret], list: { namespace: 'istio-system', metadataOnly: true }, includes: isMarked },
+  ca: {
+    kinds: [kinds.Secret],
+    list: { namespace: authorityRef.namespace, name: authorityRef.name, metadataOnly: true },
+    includes: isMarked,
+  },
   mandatory: {
     kinds: [kymaKinds.ModuleReleaseMeta, kymaKinds.ModuleTemplate],
     namespace: controlPlaneNamespace,

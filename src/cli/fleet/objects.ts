@@ -1,6 +1,6 @@
 import { idOf } from '../../domain/objects.js';
 import { operationKinds, workflowIdOf, type ObjectRef, type OperationKind } from '../../domain/operation.js';
-import { ApiError, ignoreAbsent } from '../../kube/errors.js';
+import { ignoreAbsent, isForbidden } from '../../kube/errors.js';
 import type { Kind, KubeClient, KubeObject } from '../../kube/types.js';
 import { PawlError, withContext } from '../../support/errors.js';
 import { homes, type Home } from './homes.js';
@@ -9,8 +9,6 @@ export interface Stored {
   ref: ObjectRef;
   object: KubeObject;
 }
-
-const isForbidden = (error: unknown): boolean => error instanceof ApiError && error.status === 403;
 
 async function listKind(client: KubeClient, kind: Kind, { list, namespace }: Home): Promise<KubeObject[]> {
   const objects = client.list(kind, list).catch((error: unknown) => {

@@ -16,8 +16,9 @@ const expected: Partial<Record<Flag['type'], string>> = {
 
 function readGiven(args: readonly string[]): Map<string, unknown> {
   const given = new Map<string, unknown>();
-  const rest = args.at(-1) === '--' ? args.slice(0, -1) : [...args];
+  const rest = [...args];
   for (let arg = rest.shift(); arg !== undefined; arg = rest.shift()) {
+    if (arg === '--' && rest.length === 0) break;
     const [, name, inline] = /^--?([^-=][^=]*)(?:=(.*))?$/s.exec(arg) ?? [];
     // Go would stop here and silently ignore every later flag.
     if (name === undefined) {

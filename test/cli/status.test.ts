@@ -1,0 +1,83 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { detailOf } from '../../src/cli/fleet/detail.js';
+import { formatAge, renderDetail, renderRows } from '../../src/cli/fleet/render.js';
+import { joinRows } from '../../src/cli/fleet/rows.js';
+import { printable, printableJson } from '../../src/cli/terminal.js';
+
+const now = Date.parse('2030-01-01T12:00:00Z');
+const since = '2030-01-01T11:55:00.000Z';
+const ref = (name) => ({ kind: 'kyma', namespace: 'kcp-system', name });
+const stored = (name, metadata = {}, status = undefined) => ({
+  ref: ref(name),
+  object: { metadata: { name, ...metadata }, status },
+});
+const run = (name, rest) => ({ ref: ref(name), open: true, runId: 'r', status: 'RUNNING', since, ...rest });
+const converged = { annotations: { 'pawl.dev/converged': '{"inputs":"x"}' } };
+
+test('the table joins runs with objects, trouble first', () => {
+  const rows = joinRows(
+    [
+      stored('done', converged, { state: 'Ready', lastOperation: { lastUpdateTime: since } }),
+      stored('down', converged, { state: 'Error' }),
+      stored('new'),
+      stored('held', { annotations: { 'pawl.dev/hold': 'by hand' } }),
+      stored('skipped', { labels: { 'operator.kyma-project.io/skip-reconciliation': 'True' } }),
+    ],
+    [
+      run('down', { state: 'Retrying', step: 'Plan', errorClass: 'Unreachable' }),
+      run('gone', { state: 'Running' }),
+    ],
+  );
+  expect(renderRows(rows, now).split('\n')).toEqual([
+    'OBJECT                   STATE      STATUS  STEP  ERROR        SINCE',
+    'kyma/kcp-system/down     Retrying   Error   Plan  Unreachable  5m ago',
+    'kyma/kcp-system/held     Held       -       -     -            -',
+    'kyma/kcp-system/new      Pending    -       -     -            -',
+    'kyma/kcp-system/gone     Running    -       -     -            5m ago',
+    'kyma/kcp-system/skipped  Skipped    -       -     -            -',
+    'kyma/kcp-system/done     Succeeded  Ready   -     -            5m ago',
+  ]);
+});
+
+test('a terminated run does not lend its last state to the object', () => {
+  const terminated = run('a', {
+    open: false,
+    status: 'TERMINATED',
+    state: 'Retrying',
+    errorClass: 'Unreachable',
+  });
+  const detail = detailOf(ref('a'), stored('a').object, terminated, undefined);
+  expect(detail).toMatchObject({ state: 'Pending', nextAction: expect.stringContaining('retry') });
+  expect(detail.errorClass).toBeUndefined();
+});
+
+test("an error's text cannot drive the terminal or forge a line", () => {
+  const error = '\u001b[2Jgone\nState: Succeeded\u202e';
+  const steps = [{ name: 'Apply\u009b', state: 'Retrying', attempts: 3, errorClass: 'Rejected', error }];
+  const text = renderDetail(
+    detailOf(ref('a'), undefined, run('a'), { state: 'Retrying', error, steps }),
+    now,
+  );
+  expect(text).toContain(
+    'Apply\\u009b  Retrying  3         Rejected: \\u001b[2Jgone State: Succeeded\\u202e',
+  );
+  expect(text.match(/^State:/gm)).toHaveLength(1);
+});
+
+test('no text prints a control character, and JSON still reads back the same', () => {
+  const character = fc.integer({ min: 0, max: 0xff }).map((code) => String.fromCharCode(code));
+  const isSafe = (text) => {
+    expect(printable(text) + printableJson(text)).not.toMatch(/\p{Cc}/u);
+    expect(JSON.parse(printableJson(text))).toBe(text);
+  };
+  fc.assert(fc.property(fc.string({ unit: character }), isSafe), { seed: 7 });
+});
+
+test.each([
+  [-5000, '0s'],
+  [119_000, '119s'],
+  [120_000, '2m'],
+  [47 * 3_600_000, '47h'],
+  [72 * 3_600_000, '3d'],
+])('%d ms is %s', (ms, text) => expect(formatAge(ms)).toBe(text));
