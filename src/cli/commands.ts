@@ -36,4 +36,9 @@ export const commands: CommandEntry[] = [
     summary: 'Run Pawl against local servers, with a demo fleet',
     load: () => import('./sandbox.js'),
   },
+  {
+    name: 'kubeconfig',
+    summary: 'Print a short-lived admin kubeconfig for a shoot',
+    load: () => import('./kubeconfig.js'),
+  },
 ];

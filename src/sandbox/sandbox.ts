@@ -67,7 +67,8 @@ async function startServers(host: Host, options: SandboxOptions): Promise<Server
 }
 
 async function startStandIns(sandbox: Sandbox, standIns: StandIn[]): Promise<void> {
-  const runners = standIns.flatMap((standIn) => standIn.podRunners?.(sandbox) ?? []);
+  const runners = sandbox.podRunners;
+  runners.push(...standIns.flatMap((standIn) => standIn.podRunners?.(sandbox) ?? []));
   for (const { name, client, dir } of [sandbox.controlPlane, ...sandbox.runtimes]) {
     const log = sandbox.log.child({ cluster: name });
     const kubelet = new StandInKubelet({ clusterName: name, client, dir, runners, log });
@@ -127,6 +128,7 @@ export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
       ...host,
       ...(await startServers(host, options)),
       log: pino({ base: null }, destination({ dest: host.logFile('stand-ins'), sync: true })),
+      podRunners: [],
       runFlags: { 'leader-elect': false },
       seedOnce: seedOnceIn(folder),
       stop,

@@ -17,6 +17,8 @@ export interface Sandbox extends Host {
   temporal: Temporal | undefined;
   /** For stand-ins. It writes to `logs/stand-ins.log`. */
   log: Logger;
+  /** Every stand-in's, for a stand-in that brings up a cluster of its own. */
+  podRunners: PodRunner[];
   /** What `pawl run` needs to work in this sandbox. */
   runFlags: RunFlags;
   /** Runs `seed` once in the life of the folder, so that a resumed sandbox keeps a user's changes. */

@@ -1,4 +1,5 @@
 import { describe } from '../../../domain/objects.js';
+import type { Service } from '../../../domain/shoot/control-plane/addresses.js';
 import {
   apiServerAutoscaler,
   apiServerDeployment,
@@ -29,14 +30,20 @@ const manifestOf: Record<Component, (rendering: Rendering) => KubeObject> = {
   'kube-scheduler': schedulerDeployment,
 };
 
+const serviceIdOf: Partial<Record<Component, (namespace: string) => KubeObject>> = {
+  'etcd-main': etcdServiceId,
+  'kube-apiserver': apiServiceId,
+};
+
 export function createControlPlane(context: SeedContext, access: ShootAccess): ControlPlane {
   const { seed, settings } = context;
 
   async function render(shoot: ShootDescription, component: Component): Promise<KubeObject> {
-    const [own, apiServer, loadBalancer, pki] = await Promise.all([
+    const serviceId = serviceIdOf[component]?.(shoot.technicalId);
+    const [own, apiServer, service, pki] = await Promise.all([
       readWorkload(seed, shoot, component),
       readWorkload(seed, shoot, 'kube-apiserver'),
-      readLoadBalancer(seed, shoot),
+      serviceId && seed.get<Service>(serviceId),
       ShootPki.open(context, shoot),
     ]);
     const { apiServerPort, apiServerReplicas, imageRepository } = settings;
@@ -44,7 +51,7 @@ export function createControlPlane(context: SeedContext, access: ShootAccess): C
       shoot,
       imageRepository,
       replicas: replicasFor(component, shoot, { own, apiServer }, apiServerReplicas),
-      secrets: await ensureVolumes(component, { shoot, pki, loadBalancer, apiServerPort }),
+      secrets: await ensureVolumes(component, { shoot, pki, service, apiServerPort }),
     });
   }
 

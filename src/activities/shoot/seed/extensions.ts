@@ -1,5 +1,6 @@
 import { describe, idOf, isDeleting } from '../../../domain/objects.js';
 import type { WaitResult } from '../../../domain/operation.js';
+import { hasFinalCode } from '../../../domain/shoot/codes.js';
 import {
   inputsKey,
   isSinceTrigger,
@@ -49,8 +50,12 @@ export function createExtensions(context: SeedContext): Extensions {
   function throwIfSevere(object: ExtensionObject, target: ExtensionTarget, lead: string): void {
     const severeAfterMs = settings.extensionSevereAfterMs ?? extensionTargets[target].severeAfterMs;
     const error = severeErrorOf(object, severeAfterMs, new Date());
-    if (error)
-      throw new PawlError('ExtensionFailed', `${lead}: ${error.description}`, { codes: error.codes });
+    if (!error) return;
+    const { description, codes } = error;
+    throw new PawlError('ExtensionFailed', `${lead}: ${description}`, {
+      codes,
+      retryable: !hasFinalCode(codes),
+    });
   }
 
   function checkGone(objects: ExtensionObject[], target: ExtensionTarget): WaitResult {

@@ -1,4 +1,5 @@
 import { describe, idOf, isDeleting, isKind, kinds } from '../../../domain/objects.js';
+import { configurationProblem } from '../../../domain/shoot/codes.js';
 import { workloadIdOf } from '../../../domain/shoot/control-plane/pod.js';
 import type { ExtensionObject } from '../../../domain/shoot/extensions/protocol.js';
 import { cloudProviderSecretName } from '../../../domain/shoot/extensions/specs.js';
@@ -36,7 +37,7 @@ export function createNamespace({ garden, seed }: SeedContext): SeedNamespace {
     const id = idOf(reference, reference.name, shoot.namespace);
     if (!referableKinds.some((kind) => isKind(reference, kind))) {
       const message = `spec.resources names ${describe(id)}, but only Secrets and ConfigMaps can be referenced`;
-      throw new PawlError('InvalidSpec', message, { retryable: false, codes: ['ERR_CONFIGURATION_PROBLEM'] });
+      throw configurationProblem(message);
     }
     const source = await garden.get(id);
     if (!source) throw new PawlError('NotFound', `${describe(id)}, named in spec.resources, does not exist`);

@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { idOf, kinds, secretData } from '../../../domain/objects.js';
+import { configurationProblem } from '../../../domain/shoot/codes.js';
 import { httpsUrlOf } from '../../../domain/shoot/control-plane/addresses.js';
 import { encryptionConfiguration } from '../../../domain/shoot/control-plane/api-server.js';
 import { authoritiesOf } from '../../../domain/shoot/control-plane/authorities.js';
@@ -12,7 +13,6 @@ import { gardenKinds } from '../../../domain/shoot/types.js';
 import { annotate } from '../../../kube/edits.js';
 import type { Kind, KubeObject, Secret } from '../../../kube/types.js';
 import { generateKey, joinBundle } from '../../../pki/index.js';
-import { PawlError } from '../../../support/errors.js';
 import { asPawl, type SeedContext } from './common.js';
 import { namesInUse } from './secrets-in-use.js';
 import { ShootPki } from './shoot-pki.js';
@@ -52,7 +52,7 @@ export function createSecrets(context: SeedContext): ShootSecrets {
     if (pki.store.named(keyNames.encryption).length > 0) return;
     if (!(await seed.get(workloadIdOf('kube-apiserver', shoot.technicalId), { metadataOnly: true }))) return;
     const message = `the API server's Secret ${keyNames.encryption}-* is gone from ${shoot.technicalId}: restore it`;
-    throw new PawlError('SecretLost', message, { retryable: false, codes: ['ERR_CONFIGURATION_PROBLEM'] });
+    throw configurationProblem(message);
   }
 
   function genericKubeconfig(pki: ShootPki): Promise<Secret> {

@@ -1,4 +1,5 @@
 // The Secrets that each component mounts, by the name of the volume. They are made when first asked for.
+import { loadBalancerOf, type Service } from '../../../domain/shoot/control-plane/addresses.js';
 import * as certificates from '../../../domain/shoot/control-plane/certificates.js';
 import {
   controllerKubeconfig,
@@ -13,7 +14,8 @@ import type { Component, ShootDescription } from './types.js';
 interface Inputs {
   shoot: ShootDescription;
   pki: ShootPki;
-  loadBalancer: string | undefined;
+  /** The component's own. */
+  service: Service | undefined;
   apiServerPort: number;
 }
 
@@ -34,18 +36,18 @@ async function controllerVolumes(
 }
 
 const volumesOf: Record<Component, (inputs: Inputs) => Promise<Volumes>> = {
-  'etcd-main': async ({ shoot, pki }) => ({
+  'etcd-main': async ({ shoot, pki, service }) => ({
     'ca-etcd': await pki.bundle('ca-etcd'),
     'ca-etcd-peer': await pki.bundle('ca-etcd-peer'),
-    server: await pki.certificate(certificates.etcdServer(shoot)),
+    server: await pki.certificate(certificates.etcdServer(shoot, service?.spec.clusterIP)),
     peer: await pki.certificate(certificates.etcdPeer),
   }),
 
-  'kube-apiserver': async ({ shoot, pki, loadBalancer }) => ({
+  'kube-apiserver': async ({ shoot, pki, service }) => ({
     'ca-client': await pki.bundle('ca-client'),
     'ca-etcd': await pki.bundle('ca-etcd'),
     'ca-front-proxy': await pki.bundle('ca-front-proxy'),
-    server: await pki.certificate(certificates.apiServer(shoot, loadBalancer)),
+    server: await pki.certificate(certificates.apiServer(shoot, loadBalancerOf(service))),
     'etcd-client': await pki.certificate(certificates.etcdClient),
     aggregator: await pki.certificate(certificates.aggregator),
     'service-account-key': pki.key(keyNames.serviceAccount),

@@ -1,16 +1,13 @@
 import { isIP, isIPv4, isIPv6 } from 'node:net';
 import type { KubeObject } from '../../../kube/types.js';
-import { PawlError } from '../../../support/errors.js';
+import { configurationProblem } from '../codes.js';
 
 /** The first address after the base of the (first) Service range. */
 export function apiServerAddressIn(serviceRanges: string): string {
   const [address = '', prefix = ''] = serviceRanges.split(/[/,]/);
   const bits = isIPv4(address) ? 32 : 128;
   if (!isIP(address) || !/^\d+$/.test(prefix) || Number(prefix) >= bits) {
-    throw new PawlError('InvalidSpec', `the Service range "${serviceRanges}" is not a CIDR`, {
-      retryable: false,
-      codes: ['ERR_CONFIGURATION_PROBLEM'],
-    });
+    throw configurationProblem(`the Service range "${serviceRanges}" is not a CIDR`);
   }
   const [parts, width] = bits === 32 ? [address.split('.').map(Number), 8n] : [groupsOf(address), 16n];
   const hostBits = BigInt(bits - Number(prefix));

@@ -52,11 +52,13 @@ const client = (
   request: { commonName, organizations, usages: ['client'] },
 });
 
-export const etcdServer = ({ technicalId }: ShootDescription): CertificateSpec =>
+export const etcdServer = (
+  { technicalId }: ShootDescription,
+  clusterIp: string | undefined,
+): CertificateSpec =>
   server('etcd-server-main', 'ca-etcd', [
     ...serviceHostsOf('etcd-main-client', technicalId),
-    'localhost',
-    '127.0.0.1',
+    ...(clusterIp ? [clusterIp] : []),
   ]);
 
 export const etcdPeer: CertificateSpec = {

@@ -1,0 +1,154 @@
+// Answers `pawl kubeconfig`. No workflow takes part: a request that is lost is simply made again.
+import pLimit from 'p-limit';
+import { idOf } from '../../../domain/objects.js';
+import { adminGroups } from '../../../domain/shoot/control-plane/certificates.js';
+import {
+  clustersKey,
+  isAnswered,
+  requestLabels,
+  shootOfSigner,
+  signingRequestKind,
+  validitySeconds,
+  type SigningRequest,
+} from '../../../domain/shoot/control-plane/kubeconfig-request.js';
+import { gardenKinds, type Shoot } from '../../../domain/shoot/types.js';
+import { retryOnConflict } from '../../../kube/edits.js';
+import type { KubeClient } from '../../../kube/types.js';
+import { requestedKeyOf } from '../../../pki/index.js';
+import { classOf, messageOf, PawlError } from '../../../support/errors.js';
+import type { Logger } from '../../../support/log.js';
+import { grantAdmin, type AdminGrant } from './admin-credentials.js';
+import { asPawl, type SeedContext } from './common.js';
+
+export interface SignerOptions {
+  seedName: string;
+  log: Logger;
+  signal: AbortSignal;
+}
+
+/** The garden's own authorizers decide, about the user that its API server recorded. */
+async function mayDo(
+  garden: KubeClient,
+  { spec }: SigningRequest,
+  resourceAttributes: object,
+): Promise<boolean> {
+  const { username: user, uid, groups, extra } = spec;
+  const review = await garden.request<{ status: { allowed: boolean } }>({
+    method: 'POST',
+    path: '/apis/authorization.k8s.io/v1/subjectaccessreviews',
+    body: { spec: { user, uid, groups, extra, resourceAttributes } },
+  });
+  return review.status.allowed;
+}
+
+async function addCondition(
+  garden: KubeClient,
+  request: SigningRequest,
+  condition: { type: 'Approved' | 'Denied' | 'Failed'; reason: string; message: string },
+): Promise<SigningRequest> {
+  const { conditions = [] } = request.status ?? {};
+  if (conditions.some(({ type }) => type === condition.type)) return request;
+  const status = { conditions: [...conditions, { ...condition, status: 'True' }] };
+  const subresource = condition.type === 'Failed' ? 'status' : 'approval';
+  return garden.replace<SigningRequest>({ ...request, status }, { ...asPawl, subresource });
+}
+
+/** Undefined if the shoot is another seed's. */
+async function decide(
+  context: SeedContext,
+  request: SigningRequest,
+  seedName: string,
+): Promise<AdminGrant | undefined> {
+  const { garden } = context;
+  const { signerName, username = '', expirationSeconds = validitySeconds.usual } = request.spec;
+  const target = shootOfSigner(signerName);
+  if (!target) return undefined;
+  const { name, namespace } = target;
+
+  // Before the Shoot is read, so that a refusal does not tell whether it exists.
+  const right = {
+    verb: 'create',
+    group: 'core.gardener.cloud',
+    resource: 'shoots',
+    subresource: 'adminkubeconfig',
+  };
+  if (!(await mayDo(garden, request, { ...right, namespace, name }))) {
+    throw new PawlError(
+      'Forbidden',
+      `user "${username}" may not create shoots/adminkubeconfig for ${namespace}/${name}`,
+    );
+  }
+  const shoot = await garden.get<Shoot>(idOf(gardenKinds.Shoot, name, namespace));
+  if (!shoot) throw new PawlError('NotFound', `Shoot ${namespace}/${name} does not exist`);
+  if ((shoot.status?.seedName ?? shoot.spec.seedName ?? seedName) !== seedName) return undefined;
+  const { technicalID, advertisedAddresses = [] } = shoot.status ?? {};
+  if (!technicalID) throw new PawlError('NotFound', `Shoot ${namespace}/${name} has no control plane yet`);
+
+  const isOperator = await mayDo(garden, request, { verb: 'list', resource: 'secrets' });
+  return grantAdmin(
+    context,
+    { name, namespace, technicalId: technicalID },
+    {
+      user: username,
+      group: isOperator ? adminGroups.system : adminGroups.project,
+      publicKey: requestedKeyOf(Buffer.from(request.spec.request, 'base64').toString()),
+      validitySeconds: Math.min(expirationSeconds, validitySeconds.most),
+      addresses: advertisedAddresses,
+    },
+  );
+}
+
+async function answer(context: SeedContext, name: string, { seedName, log }: SignerOptions): Promise<void> {
+  const { garden } = context;
+  const request = await garden.get<SigningRequest>(idOf(signingRequestKind, name));
+  if (!request || isAnswered(request)) return;
+  const fields = { user: request.spec.username, signer: request.spec.signerName };
+
+  let grant: AdminGrant | undefined;
+  try {
+    grant = await decide(context, request, seedName);
+  } catch (error) {
+    const [reason, message] = [classOf(error), messageOf(error)];
+    const approved = request.status?.conditions?.some(({ type }) => type === 'Approved');
+    await addCondition(garden, request, {
+      type: reason === 'Forbidden' && !approved ? 'Denied' : 'Failed',
+      reason,
+      message,
+    });
+    return log.info({ ...fields, error: message }, 'refused an admin kubeconfig');
+  }
+  if (!grant) return;
+
+  const { certificate, ...clusters } = grant;
+  // The version ties every write to the very request that was reviewed, not to a later one of its name.
+  const { resourceVersion } = request.metadata;
+  const metadata = { resourceVersion, annotations: { [clustersKey]: JSON.stringify(clusters) } };
+  const annotated = await garden.patch<SigningRequest>(request, { metadata }, asPawl);
+  const approval = {
+    type: 'Approved',
+    reason: 'Authorized',
+    message: 'The user may create shoots/adminkubeconfig.',
+  } as const;
+  const approved = await addCondition(garden, annotated, approval);
+  const status = { ...approved.status, certificate: Buffer.from(certificate).toString('base64') };
+  await garden.replace({ ...approved, status }, { ...asPawl, subresource: 'status' });
+  log.info(fields, 'issued an admin kubeconfig');
+}
+
+/** Resolves once it is watching, and ends with the signal. */
+export function signKubeconfigRequests(context: SeedContext, options: SignerOptions): Promise<void> {
+  const { log, signal } = options;
+  const limited = pLimit(4);
+  return context.garden.watch<SigningRequest>(signingRequestKind, {
+    signal,
+    labels: requestLabels,
+    changed(request, previous) {
+      if (isAnswered(request) || previous?.metadata.uid === request.metadata.uid) return;
+      const { name } = request.metadata;
+      limited(() => retryOnConflict(() => answer(context, name, options))).catch((error: unknown) =>
+        log.warn({ request: name, error: messageOf(error) }, 'could not answer a kubeconfig request'),
+      );
+    },
+    failed: (error) => log.warn({ error: error.message }, 'the watch of kubeconfig requests failed'),
+  }).synced;
+}

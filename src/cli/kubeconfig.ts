@@ -1,0 +1,116 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { dump } from 'js-yaml';
+import { idPatternOf, parseWorkflowId, type ObjectRef } from '../domain/operation.js';
+import {
+  clustersKey,
+  isAnswered,
+  refusalOf,
+  requestLabels,
+  signerNameOf,
+  signingRequestKind,
+  validitySeconds,
+  type SigningRequest,
+} from '../domain/shoot/control-plane/kubeconfig-request.js';
+import {
+  embeddedUser,
+  kubeconfigOf,
+  type KubeconfigParts,
+} from '../domain/shoot/control-plane/kubeconfig.js';
+import type { KubeClient } from '../kube/types.js';
+import { generateKey, signingRequestFor } from '../pki/index.js';
+import { formatDuration, parseDuration } from '../support/duration.js';
+import { classOf, PawlError, withContext } from '../support/errors.js';
+import { kubeconfigOption, openControlPlane, type ClusterOptions } from './control-plane.js';
+
+interface Options extends ClusterOptions {
+  /** In milliseconds, as is `timeout`. */
+  expiration: number;
+  timeout: number;
+}
+
+function parseShoot(text: string): ObjectRef {
+  const ref = parseWorkflowId(text);
+  if (ref?.kind !== 'shoot') throw new InvalidArgumentError(`Expected ${idPatternOf('shoot')}.`);
+  return ref;
+}
+
+function durationOption(flag: string, help: string, seconds: typeof validitySeconds): Option {
+  const [least, usual, most] = [seconds.least * 1000, seconds.usual * 1000, seconds.most * 1000];
+  const range = `from ${formatDuration(least)} to ${formatDuration(most)}`;
+  return new Option(`${flag} <duration>`, `${help}, ${range}`)
+    .default(usual, formatDuration(usual))
+    .argParser((text) => {
+      const ms = parseDuration(text) ?? NaN;
+      if (!(ms >= least && ms <= most)) throw new InvalidArgumentError(`Expected a duration ${range}.`);
+      return ms;
+    });
+}
+
+async function submit(
+  garden: KubeClient,
+  shoot: ObjectRef,
+  key: string,
+  validityMs: number,
+): Promise<SigningRequest> {
+  const request: SigningRequest = {
+    ...signingRequestKind,
+    metadata: { name: `pawl-kubeconfig-${randomUUID()}`, labels: requestLabels },
+    spec: {
+      signerName: signerNameOf(shoot),
+      request: Buffer.from(await signingRequestFor(key)).toString('base64'),
+      expirationSeconds: Math.floor(validityMs / 1000),
+      usages: ['digital signature', 'client auth'],
+    },
+  };
+  return garden.create<SigningRequest>(request, { manager: 'pawl' }).catch((error: unknown) => {
+    if (classOf(error) !== 'Forbidden') throw error;
+    throw withContext('asking for a kubeconfig takes the ClusterRole pawl:kubeconfig-requester', error);
+  });
+}
+
+async function awaitAnswer(
+  garden: KubeClient,
+  request: SigningRequest,
+  timeoutMs: number,
+): Promise<SigningRequest> {
+  for (const deadline = Date.now() + timeoutMs; Date.now() < deadline; await sleep(100)) {
+    const live = await garden.get<SigningRequest>(request);
+    if (!live) throw new PawlError('NotFound', 'the request was deleted before it was answered');
+    if (isAnswered(live)) return live;
+  }
+  const advice = "is Pawl running with --enable-shoots for this Shoot's seed?";
+  throw new PawlError('TimedOut', `nobody answered within ${formatDuration(timeoutMs)}: ${advice}`);
+}
+
+async function printKubeconfig(shoot: ObjectRef, options: Options): Promise<void> {
+  const garden = openControlPlane(options);
+  const key = await generateKey();
+  const answer = await awaitAnswer(
+    garden,
+    await submit(garden, shoot, key, options.expiration),
+    options.timeout,
+  );
+  const refusal = refusalOf(answer);
+  if (refusal)
+    throw new PawlError(refusal.reason ?? 'Rejected', refusal.message ?? 'the request was refused');
+
+  const certificate = Buffer.from(answer.status?.certificate ?? '', 'base64').toString();
+  const clusters = JSON.parse(answer.metadata.annotations?.[clustersKey] ?? '') as Omit<
+    KubeconfigParts,
+    'user'
+  >;
+  process.stdout.write(
+    dump(kubeconfigOf({ ...clusters, user: embeddedUser({ certificate, key }) }), { lineWidth: -1 }),
+  );
+}
+
+export function define(command: Command): void {
+  command
+    .argument('<object>', idPatternOf('shoot'), parseShoot)
+    .addOption(durationOption('--expiration', 'how long it works', validitySeconds))
+    .addOption(durationOption('--timeout', 'how long to wait for it', { least: 1, usual: 30, most: 600 }))
+    .addOption(kubeconfigOption())
+    .action(printKubeconfig);
+}

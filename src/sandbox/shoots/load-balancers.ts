@@ -1,0 +1,30 @@
+import { idOf, kinds } from '../../domain/objects.js';
+import { loadBalancerOf, type Service } from '../../domain/shoot/control-plane/addresses.js';
+import { selectorOf } from '../../domain/shoot/control-plane/pod.js';
+import { controlLoop } from '../control-loop.js';
+import { asSandbox } from '../kubelet/types.js';
+import type { Sandbox } from '../types.js';
+import { Faults, watchFaults } from './faults.js';
+
+/** A stand-in for the seed's cloud controller: an API server's load balancer is its Service's own address. */
+export function startLoadBalancers({ controlPlane: { client }, signal, log }: Sandbox): Promise<void> {
+  const loop = controlLoop(
+    async (key) => {
+      const [namespace = '', name = ''] = key.split('/');
+      const service = await client.get<Service>(idOf(kinds.Service, name, namespace));
+      if (!service || loadBalancerOf(service)) return;
+      if ((await Faults.read(client, namespace)).of('fail', 'LoadBalancer') !== undefined) return;
+      const status = { loadBalancer: { ingress: [{ ip: service.spec.clusterIP }] } };
+      await client.replace({ ...service, status }, { ...asSandbox, subresource: 'status' });
+    },
+    { signal, log },
+  );
+  const wake = ({ metadata }: Service): void => loop.wake(`${metadata.namespace}/${metadata.name}`);
+  const services = client.watch<Service>(kinds.Service, {
+    signal,
+    labels: selectorOf('kube-apiserver'),
+    changed: wake,
+  });
+  watchFaults(client, signal, () => services.all().forEach(wake));
+  return services.synced;
+}

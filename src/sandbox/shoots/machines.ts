@@ -1,0 +1,103 @@
+import { join } from 'node:path';
+import { createSeedSide } from '../../activities/shoot/seed/index.js';
+import type { ShootAccess } from '../../activities/shoot/seed/types.js';
+import { kinds } from '../../domain/objects.js';
+import { workloadIdOf } from '../../domain/shoot/control-plane/pod.js';
+import type { Workload } from '../../domain/shoot/control-plane/rollout.js';
+import type { ExtensionObject } from '../../domain/shoot/extensions/protocol.js';
+import { poolLabel } from '../../domain/shoot/extensions/specs.js';
+import type { KubeClient, KubeObject } from '../../kube/types.js';
+import { StandInKubelet } from '../kubelet/kubelet.js';
+import { ownerLabel } from '../kubelet/pod-objects.js';
+import { asSandbox } from '../kubelet/types.js';
+import type { Sandbox } from '../types.js';
+
+export interface Pool {
+  name: string;
+  minimum: number;
+  maximum: number;
+  kubernetesVersion: string;
+  nodeAgentSecretName: string;
+  labels?: Record<string, string>;
+}
+
+const nodeKind = { apiVersion: 'v1', kind: 'Node' };
+
+export const poolsOf = (worker: ExtensionObject): Pool[] => worker.spec.pools as Pool[];
+
+/** Named after the pool's configuration, so that a new one replaces the nodes. */
+const nodesOf = (pool: Pool): KubeObject[] =>
+  Array.from({ length: pool.minimum }, (_, index) => ({
+    ...nodeKind,
+    metadata: {
+      name: `machine-${pool.name}-${pool.nodeAgentSecretName.slice(-5)}-${index}`,
+      labels: pool.labels,
+    },
+    // A pod that the shoot's scheduler bound to a node would wait for a real kubelet to let it go.
+    spec: { taints: [{ key: 'sandbox.pawl.dev/stand-in', effect: 'NoSchedule' }] },
+    status: {
+      conditions: [{ type: 'Ready', status: 'True', reason: 'StandIn' }],
+      nodeInfo: { kubeletVersion: `v${pool.kubernetesVersion}` },
+    },
+  }));
+
+/** A stand-in for a shoot's machines: Node objects in it, and the stand-in kubelet for its workloads. */
+export class StandInMachines {
+  private readonly access: ShootAccess;
+  private readonly attached = new Map<string, { shoot: KubeClient; kubelet?: StandInKubelet }>();
+
+  constructor(private readonly sandbox: Sandbox) {
+    const { client } = sandbox.controlPlane;
+    this.access = createSeedSide({ garden: client, seed: client }).access;
+    sandbox.onStop(() => Promise.all([...this.attached.keys()].map((namespace) => this.detach(namespace))));
+  }
+
+  isAttached(namespace: string): boolean {
+    return this.attached.has(namespace);
+  }
+
+  async start(namespace: string, worker: ExtensionObject, { pretend }: { pretend: boolean }): Promise<void> {
+    const shoot = await this.connect(namespace);
+    await this.setNodes(shoot, poolsOf(worker).flatMap(nodesOf));
+    // The client is another once the shoot's credentials have been rotated.
+    if (this.attached.get(namespace)?.shoot === shoot) return;
+    await this.detach(namespace);
+    const { dir, podRunners: runners, log, signal } = this.sandbox;
+    signal.throwIfAborted();
+    const options = { clusterName: namespace, client: shoot, runners, dir: join(dir, 'clusters', namespace) };
+    const kubelet = pretend
+      ? undefined
+      : new StandInKubelet({ ...options, log: log.child({ cluster: namespace }) });
+    this.attached.set(namespace, { shoot, kubelet });
+  }
+
+  async stop(namespace: string): Promise<void> {
+    await this.detach(namespace);
+    const apiServer = await this.sandbox.controlPlane.client.get<Workload>(
+      workloadIdOf('kube-apiserver', namespace),
+    );
+    if (!apiServer?.spec?.replicas || !apiServer.status?.readyReplicas) return;
+    const shoot = await this.connect(namespace);
+    for (const pod of await shoot.list(kinds.Pod, { hasLabels: [ownerLabel] })) await shoot.delete(pod);
+    await this.setNodes(shoot, []);
+  }
+
+  async detach(namespace: string): Promise<void> {
+    await this.attached.get(namespace)?.kubelet?.stop();
+    this.attached.delete(namespace);
+  }
+
+  private connect(technicalId: string): Promise<KubeClient> {
+    return this.access.connect({ technicalId, name: '', namespace: '' });
+  }
+
+  private async setNodes(shoot: KubeClient, nodes: KubeObject[]): Promise<void> {
+    for (const { status, ...node } of nodes) {
+      await shoot.apply(node, asSandbox);
+      await shoot.patch(node, { status }, { ...asSandbox, subresource: 'status' });
+    }
+    for (const node of await shoot.list(nodeKind, { hasLabels: [poolLabel] })) {
+      if (!nodes.some(({ metadata }) => metadata.name === node.metadata.name)) await shoot.delete(node);
+    }
+  }
+}
