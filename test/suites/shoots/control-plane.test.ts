@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import type { ShootDescription } from '../../../src/activities/shoot/seed/types.js';
 import { idOf, kinds } from '../../../src/domain/objects.js';
+import { splitBundle } from '../../../src/pki/index.js';
 import { kubernetesVersionOf } from '../../../src/sandbox/host/binaries.js';
 import { startWorld, type World } from '../../support/index.js';
 import { pool, seedDriver, until, type SeedDriver } from '../../support/seed.js';
@@ -80,6 +81,13 @@ describe('a real control plane', () => {
     }
     expect((await original('get', '--raw', '/healthz')).stderr).toContain('unknown authority');
     original = renewed;
+
+    // Kubernetes adds to this bundle, which is why a pod of phase one can still call aggregated API servers.
+    const client = await seed.access.connect(shoot);
+    const shared = await client.get(
+      idOf(kinds.ConfigMap, 'extension-apiserver-authentication', 'kube-system'),
+    );
+    expect(splitBundle(shared.data['requestheader-client-ca-file'])).toHaveLength(2);
   });
 
   test('is cleaned of what users left in it, finalizers or not, but for what is marked to stay', async () => {

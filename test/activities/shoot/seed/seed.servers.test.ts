@@ -72,8 +72,9 @@ describe.concurrent('secrets', () => {
     ['kube-apiserver/server', 'kube-scheduler/ca'],
     ['kube-controller-manager/client', 'kube-apiserver/ca-client'],
     ['kube-scheduler/client', 'kube-apiserver/ca-client'],
-    ['kube-apiserver/aggregator', 'kube-apiserver/ca-front-proxy'],
-    ['kube-apiserver/kubelet-client', 'kube-apiserver/ca-kubelet'],
+    // Aggregated API servers and kubelets verify these two, with a bundle that lags behind the pod's.
+    ['kube-apiserver/aggregator', 'kube-apiserver/ca-front-proxy', 'lags'],
+    ['kube-apiserver/kubelet-client', 'kube-apiserver/ca-kubelet', 'lags'],
   ];
   const trusts = (bundle, certificate) => splitBundle(bundle).some((ca) => isSignedBy(certificate, ca));
 
@@ -83,10 +84,10 @@ describe.concurrent('secrets', () => {
     let before = await mountsOf(shoot);
     const checkTrust = async () => {
       const now = await mountsOf(shoot);
-      for (const [holder, verifier] of handshakes) {
+      for (const [holder, verifier, lags] of handshakes) {
         for (const [presenting, verifying] of [
           [now, now],
-          [before, now],
+          [lags ? now : before, now],
           [now, before],
         ]) {
           expect(
