@@ -125,6 +125,8 @@ export interface Plan {
   dueAt?: string;
   /** Finished steps are not run again by a later plan of this run that has the same key. */
   resumeKey?: string;
+  /** When it changes, unfinished steps start without the errors of their earlier attempts. */
+  attemptKey?: string;
   /** Write none of Pawl's marks on the object: its owner asked for it to be left alone. */
   unmarked?: boolean;
   /** What a hold would be about, if the plan has read more than the object's own spec. */

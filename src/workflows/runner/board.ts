@@ -23,6 +23,7 @@ export interface BoardState {
   runningSince: string;
   passes: number;
   resumeKey?: string;
+  attemptKey?: string;
   details?: Record<string, string>;
   /** Set once the steps no longer decide the state. */
   outcome?: { state: 'Held' | 'Succeeded'; since: string };
@@ -59,6 +60,9 @@ export class Board {
   /** Unfinished steps keep their errors and attempts. Finished ones stay so only if the plan resumes. */
   install(plan: Plan, steps: Described[]): void {
     const resumes = plan.resumeKey !== undefined && plan.resumeKey === this.state.resumeKey;
+    // A plan that finds the work done leaves the record of that work in view.
+    if (resumes && steps.length === 0) return void (this.state.details = plan.details);
+    if (plan.attemptKey !== this.state.attemptKey) this.state.records.filter(isFailing).forEach(forgive);
     const sameWork = resumes || (plan.resumeKey === undefined && plan.operation === this.state.operation);
     const earlier = new Map(this.state.records.map((record) => [record.id, record]));
     const carry = (step: Described): StepRecord => {
@@ -69,6 +73,7 @@ export class Board {
     Object.assign(this.state, {
       operation: plan.operation,
       resumeKey: plan.resumeKey,
+      attemptKey: plan.attemptKey,
       details: plan.details,
       outcome: undefined,
       records: [...this.state.records.filter(({ id }) => id === planStepId), ...steps.map(carry)],
@@ -122,9 +127,13 @@ export function begin(record: StepRecord): void {
 }
 
 const notWaiting = { waitingFor: undefined, waitingSince: undefined };
+const noError = { error: undefined, errorClass: undefined, errorCodes: undefined, failingSince: undefined };
+
+function forgive(record: StepRecord): void {
+  Object.assign(record, noError, { state: 'Pending', failures: 0, nextAttemptAt: undefined });
+}
 
 export function succeed(record: StepRecord): void {
-  const noError = { error: undefined, errorClass: undefined, errorCodes: undefined, failingSince: undefined };
   Object.assign(record, notWaiting, noError, { state: 'Succeeded', endedAt: now(), failures: 0 });
 }
 

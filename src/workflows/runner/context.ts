@@ -12,8 +12,17 @@ export class Interruption extends Error {}
 /** The first round is short so that the reason shows soon; later ones are long to keep history small. */
 const lingerMs = (round: number): number => Math.min(2000 * 4 ** round, 120_000);
 const crowdedPauseMs = (round: number): number => Math.min(500 * 2 ** round, 30_000);
+const advancePauseMs = (round: number): number => Math.min(250 * 1.5 ** round, 10_000);
 
-export function contextFor<A, W>(record: StepRecord, inbox: Inbox, stalled: () => void): StepContext<A, W> {
+const timedOut = (timeoutMs: number, waitingFor: string): PawlError =>
+  new PawlError('TimedOut', `gave up after ${timeoutMs / 1000} s: ${waitingFor}`);
+
+export function contextFor<A, W>(
+  record: StepRecord,
+  inbox: Inbox,
+  stalled: () => void,
+  again: boolean,
+): StepContext<A, W> {
   async function pause(ms: number | undefined): Promise<void> {
     if (ms === undefined) await condition(inbox.interrupted);
     else if (ms > 0) await condition(inbox.interrupted, ms);
@@ -34,6 +43,7 @@ export function contextFor<A, W>(record: StepRecord, inbox: Inbox, stalled: () =
 
   return {
     work: workActivities<A>(record.name),
+    again,
     replan: () => inbox.replan(),
     startOver() {
       inbox.replan();
@@ -51,12 +61,22 @@ export function contextFor<A, W>(record: StepRecord, inbox: Inbox, stalled: () =
           stopWaiting(record);
           return result.value;
         }
-        if (Date.now() >= deadline) {
-          throw new PawlError('TimedOut', `gave up after ${timeoutMs / 1000} s: ${result.waitingFor}`);
-        }
+        if (Date.now() >= deadline) throw timedOut(timeoutMs, result.waitingFor);
         startWaiting(record, result.waitingFor);
         stalled();
         if (result.crowded) await pause(crowdedPauseMs(round));
+      }
+    },
+
+    async advance(attempt, { timeoutMs = Infinity } = {}): Promise<void> {
+      const deadline = Date.parse(record.waitingSince ?? now()) + timeoutMs;
+      for (let round = 0; ; round++) {
+        await pause(round && advancePauseMs(round));
+        const result = await attempt(workActivities<A>(record.name));
+        if (result.done) return stopWaiting(record);
+        if (Date.now() >= deadline) throw timedOut(timeoutMs, result.waitingFor);
+        startWaiting(record, result.waitingFor);
+        stalled();
       }
     },
 

@@ -78,15 +78,18 @@ export class Executor {
     const stalled = (): unknown => this.stalled.add(step.id);
     const scope = CancellationScope.current();
     if (step.blockedBy) {
-      fail(record, step.blockedBy, 'Blocked');
+      // A plan that repeats the step's own failure knows less about it than the step did.
+      const known = record.error === step.blockedBy.message && record.errorClass;
+      fail(record, { ...step.blockedBy, errorClass: known || step.blockedBy.errorClass }, 'Blocked');
       stalled();
       await this.interruptedWithin(undefined);
       return false;
     }
     for (let failures = 1; !scope.consideredCancelled; failures++) {
+      const again = record.startedAt !== undefined;
       begin(record);
       try {
-        await step.run(contextFor(record, this.inbox, stalled));
+        await step.run(contextFor(record, this.inbox, stalled, again));
         succeed(record);
         this.stalled.delete(step.id);
         return true;

@@ -9,6 +9,10 @@ export interface StepContext<A, W> {
    * interrupts it. Past `timeoutMs` the step fails as `TimedOut`, so that its trigger is retried with it.
    */
   until<T>(wait: (waits: W) => Promise<WaitResult<T>>, options?: { timeoutMs?: number }): Promise<T>;
+  /** Like `until`, for work that writes as it goes. Each call is short, and a cancellation waits for it. */
+  advance(attempt: (work: A) => Promise<WaitResult>, options?: { timeoutMs?: number }): Promise<void>;
+  /** This step has failed or been interrupted before, so whatever it waits for may need asking again. */
+  again: boolean;
   /** A durable timer, shown and interrupted like a wait. Without a time it waits for a signal. */
   sleepUntil(time: string | undefined, waitingFor: string): Promise<void>;
   /** Asks for one more plan, because this step changed what the next one would find. */
