@@ -1,0 +1,75 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: seeds.core.gardener.cloud
+spec:
+  group: core.gardener.cloud
+  scope: Cluster
+  names: { kind: Seed, listKind: SeedList, plural: seeds, singular: seed }
+  versions:
+    - name: v1beta1
+      served: true
+      storage: true
+      subresources: { status: {} }
+      additionalPrinterColumns:
+        - { name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="GardenletReady")].status' }
+        - { name: Provider, type: string, jsonPath: .spec.provider.type }
+        - { name: Region, type: string, jsonPath: .spec.provider.region }
+        - { name: Version, type: string, jsonPath: .status.kubernetesVersion }
+        - { name: Age, type: date, jsonPath: .metadata.creationTimestamp }
+      schema:
+        openAPIV3Schema:
+          description: A cluster that hosts the control planes of shoots.
+          type: object
+          required: [spec]
+          properties:
+            status: &open { type: object, x-kubernetes-preserve-unknown-fields: true }
+            spec:
+              type: object
+              required: [provider]
+              x-kubernetes-preserve-unknown-fields: true
+              properties:
+                provider:
+                  type: object
+                  required: [type, region]
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    type: &fixed
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      x-kubernetes-validations: [{ rule: self == oldSelf, message: field is immutable }]
+                    region: *fixed
+                    zones: { type: array, items: { type: string } }
+                ingress:
+                  type: object
+                  required: [domain]
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties: { domain: *fixed }
+                networks:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    nodes: &cidr { type: string, format: cidr }
+                    pods: *cidr
+                    services: *cidr
+                    shootDefaults: { type: object, properties: { pods: *cidr, services: *cidr } }
+                dns:
+                  type: object
+                  properties:
+                    provider: *open
+                    internal: &domain
+                      type: object
+                      required: [type, domain]
+                      properties:
+                        type: &name { type: string, minLength: 1, maxLength: 253 }
+                        domain: *name
+                        zone: *name
+                        credentialsRef:
+                          type: object
+                          required: [name, namespace]
+                          properties: { apiVersion: *name, kind: *name, name: *name, namespace: *name }
+                    defaults: { type: array, items: *domain }
+                backup: *open
+                settings: *open
+                taints: { type: array, items: *open }
