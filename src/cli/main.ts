@@ -1,14 +1,9 @@
 #!/usr/bin/env node
-import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { messageOf } from '../support/errors.js';
+import { description, version } from '../support/about.js';
 import { commands } from './commands.js';
 import { printableLines } from './terminal.js';
-
-const { description, version } = createRequire(import.meta.url)('../../package.json') as {
-  description: string;
-  version: string;
-};
 
 const program = new Command('pawl')
   .description(description)

@@ -1,6 +1,7 @@
 import type { Feature } from './feature.js';
 import { kymaFeature } from './kyma.js';
 import { kymaMetrics } from './kyma-metrics.js';
+import { shootFeature } from './shoot.js';
 import { watcherFeature } from './watcher.js';
 
-export const features: Feature[] = [kymaFeature, kymaMetrics, watcherFeature];
+export const features: Feature[] = [kymaFeature, kymaMetrics, watcherFeature, shootFeature];

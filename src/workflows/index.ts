@@ -3,3 +3,4 @@ export { ca } from './ca/index.js';
 export { watcher } from './watcher/index.js';
 export { kyma } from './kyma/index.js';
 export { mandatory } from './mandatory/index.js';
+export { shoot } from './shoot/index.js';

@@ -19,9 +19,12 @@ const shootRecord = z.object({
       flow: z.enum(['reconcile', 'delete', 'forceDelete']),
       /** When it began, or was last taken up again after `Failed`, a hold or the `retry` annotation. */
       startedAt: z.string(),
-      skipReadiness: z.boolean().optional(),
+      /** The generation that it rolls out, Pawl's own additions to the spec included. */
+      generation: z.number(),
     })
     .optional(),
+  /** The ID of the last operation that succeeded. */
+  finished: z.string().optional(),
   /** Present until creation has succeeded: whether the API server has ever answered. */
   creation: z.enum(['begun', 'reached']).optional(),
   /** Of the spec that the last operation began with. */

@@ -4,29 +4,39 @@ import { annotations, isWorkerless, tasks, wantsHibernation, type Task } from '.
 import { recordOf, type ShootRecord } from './record.js';
 import type { Shoot } from './types.js';
 
+type Entries = Record<string, string | undefined>;
+
+export const withAnnotations = (shoot: Shoot, changes: Entries): Shoot => ({
+  ...shoot,
+  metadata: {
+    ...shoot.metadata,
+    annotations: Object.fromEntries(
+      Object.entries({ ...shoot.metadata.annotations, ...changes }).filter(
+        ([, value]) => value !== undefined,
+      ),
+    ) as Record<string, string>,
+  },
+});
+
 const entriesOf = ({ metadata }: Shoot, key: string, separator: string): string[] =>
   (metadata.annotations?.[key] ?? '')
     .split(separator)
     .map((entry) => entry.trim())
     .filter(Boolean);
 
-/** As a merge patch: an emptied annotation is removed. */
-const listAnnotation = (
-  key: string,
-  entries: string[],
-  separator: string,
-): Record<string, string | null> => ({
-  [key]: [...new Set(entries)].join(separator) || null,
+/** An emptied annotation is removed. */
+const listAnnotation = (key: string, entries: string[], separator: string): Entries => ({
+  [key]: [...new Set(entries)].join(separator) || undefined,
 });
 
 export const requestsOf = (shoot: Shoot): string[] => entriesOf(shoot, annotations.operation, ';');
 
-export const requestsAnnotation = (requests: string[]): Record<string, string | null> =>
+export const requestsAnnotation = (requests: string[]): Entries =>
   listAnnotation(annotations.operation, requests, ';');
 
 export const tasksOf = (shoot: Shoot): string[] => entriesOf(shoot, annotations.tasks, ',');
 
-export const tasksAnnotation = (entries: string[]): Record<string, string | null> =>
+export const tasksAnnotation = (entries: string[]): Entries =>
   listAnnotation(annotations.tasks, entries, ',');
 
 export function specRecordOf(shoot: Shoot): NonNullable<ShootRecord['last']> {

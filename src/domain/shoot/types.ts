@@ -250,15 +250,6 @@ export interface ManagedSeed extends KubeObject {
   spec?: { shoot?: { name: string } };
 }
 
-/** A DNS domain and the account that may write records in it. It holds a credential: never log it. */
-export interface Domain {
-  domain: string;
-  provider: string;
-  zone?: string;
-  /** A Secret's `data`, still in base64. */
-  credentials: Record<string, string>;
-}
-
 /** How the API server of a shoot that serves as a seed is sized. */
 export interface ManagedSeedApiServer {
   replicas: number;

@@ -1,0 +1,143 @@
+// The writing steps of shoot operations. Each is safe to repeat.
+import { isDeleting } from '../../domain/objects.js';
+import type { WaitResult } from '../../domain/operation.js';
+import { advertisedAddressesOf } from '../../domain/shoot/describe.js';
+import { tasks } from '../../domain/shoot/names.js';
+import type { Chore, ShootRef, Start } from '../../domain/shoot/plan.js';
+import { recordOf, recordWith } from '../../domain/shoot/record.js';
+import { tasksAnnotation, tasksOf, withAnnotations } from '../../domain/shoot/requests.js';
+import { classOf } from '../../support/errors.js';
+import { doChore } from './chores.js';
+import { deleteCluster, refreshCluster } from './cluster.js';
+import { isApiServerRunning } from './connection.js';
+import type { ShootDependencies } from './dependencies.js';
+import { finishDeletion, finishReconciliation } from './finish.js';
+import { removeAccessSecrets } from './kyma-access.js';
+import { recordNetworks } from './networks.js';
+import type { CleanupStage, Component, ExtensionTarget } from './seed/types.js';
+import { startOperation, type StartOutcome } from './start.js';
+import { scopesFor, type Described } from './step-scope.js';
+import { editShoot, editStatus } from './store.js';
+
+export type StaleTarget = 'operatingSystemConfigs' | 'extensions';
+
+export interface ShootActivities {
+  startShootOperation(ref: ShootRef, start: Start): Promise<StartOutcome>;
+  finishShootReconciliation(ref: ShootRef, start: Start): Promise<void>;
+  finishShootDeletion(ref: ShootRef, start: Start): Promise<void>;
+  doShootChore(ref: ShootRef, chore: Chore): Promise<void>;
+
+  deployShootNamespace(ref: ShootRef): Promise<void>;
+  deployCloudProviderSecret(ref: ShootRef): Promise<void>;
+  deployReferencedResources(ref: ShootRef): Promise<void>;
+  initializeShootSecrets(ref: ShootRef): Promise<void>;
+  deployApiServerService(ref: ShootRef): Promise<void>;
+  advertiseShootAddresses(ref: ShootRef): Promise<void>;
+  deployShootComponent(ref: ShootRef, component: Component): Promise<void>;
+  deployShootAccess(ref: ShootRef): Promise<void>;
+  triggerShootExtension(ref: ShootRef, target: ExtensionTarget): Promise<void>;
+  /** For a wait that failed or was interrupted. It leaves alone an extension that has finished meanwhile. */
+  retriggerShootExtension(ref: ShootRef, target: ExtensionTarget): Promise<void>;
+  /** Takes over what an extension has reported, and removes its entry from the `tasks` annotation. */
+  completeShootTask(ref: ShootRef, target: keyof typeof tasks): Promise<void>;
+  deleteStaleShootExtensions(ref: ShootRef, target: StaleTarget): Promise<void>;
+  hibernateControlPlane(ref: ShootRef): Promise<WaitResult>;
+  cleanUpShootSecrets(ref: ShootRef): Promise<string[]>;
+
+  removeKymaAccess(ref: ShootRef): Promise<void>;
+  cleanShoot(ref: ShootRef, stage: CleanupStage, skipCleanup: boolean): Promise<WaitResult>;
+  deleteShootExtension(ref: ShootRef, target: ExtensionTarget): Promise<void>;
+  deleteShootComponent(ref: ShootRef, component: Component): Promise<void>;
+  deleteApiServerService(ref: ShootRef): Promise<void>;
+  deleteReferencedResources(ref: ShootRef): Promise<void>;
+  deleteClusterObject(ref: ShootRef): Promise<void>;
+  purgeShootNamespace(ref: ShootRef): Promise<void>;
+  deleteShootNamespace(ref: ShootRef): Promise<void>;
+}
+
+export function createShootActivities(deps: ShootDependencies): ShootActivities {
+  const { garden, seed } = deps;
+  const { namespace, secrets, controlPlane, access, extensions, inside } = deps.seedSide;
+  const { described, placed } = scopesFor(deps, 'writer');
+
+  /** A source that was deleted before the shoot leaves the seed's copy in use. */
+  const copy = ({ live }: Described, copying: Promise<void>): Promise<void> =>
+    copying.catch((error: unknown) => {
+      if (!isDeleting(live) || classOf(error) !== 'NotFound') throw error;
+    });
+
+  function trigger({ live, shoot }: Described, target: ExtensionTarget): Promise<void> {
+    const task = target in tasks && tasks[target as keyof typeof tasks];
+    return extensions.trigger(shoot, target, { requested: !!task && tasksOf(live).includes(task) });
+  }
+
+  return {
+    startShootOperation: (ref, start) => startOperation(deps, ref, start),
+    finishShootReconciliation: (ref, start) => finishReconciliation(deps, ref, start),
+    finishShootDeletion: (ref, start) => finishDeletion(deps, ref, start),
+    doShootChore: (ref, chore) => doChore(deps, ref, chore),
+
+    deployShootNamespace: described(({ shoot }) => namespace.deploy(shoot)),
+    deployCloudProviderSecret: described((scope) =>
+      copy(scope, namespace.deployCloudProviderSecret(scope.shoot)),
+    ),
+    deployReferencedResources: described((scope) =>
+      copy(scope, namespace.deployReferencedResources(scope.shoot)),
+    ),
+    initializeShootSecrets: described(async ({ live, shoot }) => {
+      await secrets.initialize(shoot);
+      await refreshCluster(deps, live);
+    }),
+    deployApiServerService: described(({ shoot }) => controlPlane.deployService(shoot)),
+    advertiseShootAddresses: described(async ({ ref, shoot }) => {
+      const service = await controlPlane.checkService(shoot);
+      const addresses = advertisedAddressesOf(shoot, service.done ? service.value : undefined, access.urlOf);
+      await editStatus(garden, ref, () => addresses && { advertisedAddresses: addresses });
+    }),
+    deployShootComponent: described(({ shoot }, component: Component) =>
+      controlPlane.deploy(shoot, component),
+    ),
+    deployShootAccess: described(async ({ ref, live, shoot }) => {
+      await access.deploy(shoot);
+      if (recordOf(live).creation === 'begun' && (await isApiServerRunning(seed, shoot)))
+        await editShoot(garden, ref, (current) =>
+          withAnnotations(current, recordWith(current, { creation: 'reached' })),
+        );
+    }),
+    triggerShootExtension: described(trigger),
+    retriggerShootExtension: described(async (scope, target: ExtensionTarget) => {
+      const ready = await extensions.checkReady(scope.shoot, target).then(
+        ({ done }) => done,
+        () => false,
+      );
+      if (ready) return;
+      // The usual cure for a failing extension is a corrected Secret, and the steps that copy it are over.
+      await copy(scope, namespace.deployCloudProviderSecret(scope.shoot));
+      await copy(scope, namespace.deployReferencedResources(scope.shoot));
+      await trigger(scope, target);
+    }),
+    completeShootTask: described(async ({ ref, shoot }, target: keyof typeof tasks) => {
+      if (target === 'infrastructure') await recordNetworks(deps, ref, shoot);
+      await editShoot(garden, ref, (live) =>
+        withAnnotations(live, tasksAnnotation(tasksOf(live).filter((task) => task !== tasks[target]))),
+      );
+    }),
+    deleteStaleShootExtensions: described(({ shoot }, target: StaleTarget) =>
+      extensions.deleteStale(shoot, target),
+    ),
+    hibernateControlPlane: described(({ shoot }) => controlPlane.hibernate(shoot)),
+    cleanUpShootSecrets: described(({ shoot }) => secrets.cleanUp(shoot)),
+
+    removeKymaAccess: placed(({ live }) => removeAccessSecrets(garden, live)),
+    cleanShoot: placed(({ place }, stage: CleanupStage, skipCleanup: boolean) =>
+      inside.clean(place, stage, { skipCleanup }),
+    ),
+    deleteShootExtension: placed(({ place }, target: ExtensionTarget) => extensions.delete(place, target)),
+    deleteShootComponent: placed(({ place }, component: Component) => controlPlane.delete(place, component)),
+    deleteApiServerService: placed(({ place }) => controlPlane.deleteService(place)),
+    deleteReferencedResources: placed(({ place }) => namespace.deleteReferencedResources(place)),
+    deleteClusterObject: placed(({ live }) => deleteCluster(seed, live)),
+    purgeShootNamespace: placed(({ place }) => namespace.purge(place)),
+    deleteShootNamespace: placed(({ place }) => namespace.delete(place)),
+  };
+}

@@ -1,0 +1,63 @@
+import { timestamp } from '../../domain/objects.js';
+import { versionUpdateOf } from '../../domain/shoot/chores.js';
+import { wantsHibernation } from '../../domain/shoot/names.js';
+import type { Chore, ShootRef } from '../../domain/shoot/plan.js';
+import { requestsAnnotation, requestsOf, withAnnotations } from '../../domain/shoot/requests.js';
+import { dueFiring } from '../../domain/shoot/schedules.js';
+import type { Shoot } from '../../domain/shoot/types.js';
+import { assertStillOwner } from '../runtime/ownership.js';
+import { refreshCluster } from './cluster.js';
+import type { ShootDependencies } from './dependencies.js';
+import { findCloudProfile } from './garden.js';
+import { syncKymaAccess } from './kyma-access.js';
+import { editShoot, editStatus, readShoot, refOf } from './store.js';
+
+/** The spec first: a crash in between repeats the firing instead of losing it. */
+async function followSchedule({ garden, events }: ShootDependencies, shoot: Shoot): Promise<void> {
+  const now = new Date();
+  const firing = dueFiring(shoot, now);
+  if (!firing) return;
+  await editShoot(garden, refOf(shoot), (live) =>
+    wantsHibernation(live) === firing.hibernate
+      ? live
+      : {
+          ...live,
+          spec: { ...live.spec, hibernation: { ...live.spec.hibernation, enabled: firing.hibernate } },
+        },
+  );
+  await editStatus(garden, refOf(shoot), () => ({ lastHibernationTriggerTime: timestamp(now) }));
+  await events.normal(
+    shoot,
+    firing.hibernate ? 'Hibernated' : 'WokenUp',
+    `The schedule fired at ${timestamp(firing.at)}`,
+  );
+}
+
+async function maintain({ garden, events }: ShootDependencies, shoot: Shoot): Promise<void> {
+  const from = shoot.spec.kubernetes?.version;
+  const version = versionUpdateOf(shoot, await findCloudProfile(garden, shoot), new Date());
+  await editShoot(garden, refOf(shoot), (live) => {
+    const update = version && live.spec.kubernetes?.version === from;
+    const spec = update ? { ...live.spec, kubernetes: { ...live.spec.kubernetes, version } } : live.spec;
+    const requests = requestsOf(live).map((request) => (request === 'maintain' ? 'reconcile' : request));
+    return withAnnotations({ ...live, spec }, requestsAnnotation(requests));
+  });
+  if (version)
+    await events.normal(
+      shoot,
+      'KubernetesVersionMaintenance',
+      `Updated Kubernetes from ${from} to ${version}`,
+    );
+}
+
+const chores: Record<Chore, (deps: ShootDependencies, shoot: Shoot) => Promise<void>> = {
+  schedule: followSchedule,
+  maintenance: maintain,
+  kymaAccess: syncKymaAccess,
+  cluster: (deps, shoot) => refreshCluster(deps, shoot),
+};
+
+export async function doChore(deps: ShootDependencies, ref: ShootRef, chore: Chore): Promise<void> {
+  const [shoot] = await Promise.all([readShoot(deps.garden, ref), assertStillOwner()]);
+  await chores[chore](deps, shoot);
+}

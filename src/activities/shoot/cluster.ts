@@ -1,0 +1,81 @@
+// The Cluster object shows a shoot to the extensions in the seed. It also fixes the spec of an operation:
+// steps and health checks read the spec from it, so a newer one reaches them only with a new operation.
+import { idOf } from '../../domain/objects.js';
+import { fieldManager } from '../../domain/shoot/names.js';
+import type { CloudProfile, Seed, Shoot } from '../../domain/shoot/types.js';
+import { retryOnConflict } from '../../kube/edits.js';
+import type { KubeClient, KubeObject } from '../../kube/types.js';
+import type { ShootDependencies } from './dependencies.js';
+import type { ShootPlace } from './seed/types.js';
+
+export const clusterKind = { apiVersion: 'extensions.gardener.cloud/v1alpha1', kind: 'Cluster' };
+const tokenKubeconfigKey = 'generic-token-kubeconfig.secret.gardener.cloud/name';
+
+export interface Cluster extends KubeObject {
+  spec: { shoot: Shoot; seed: Seed; cloudProfile: CloudProfile };
+}
+
+type Deps = Pick<ShootDependencies, 'seed' | 'seedSide'>;
+
+export const placeOf = ({ metadata: { name, namespace }, status }: Shoot): ShootPlace => ({
+  technicalId: status?.technicalID ?? '',
+  name,
+  namespace,
+});
+
+export const findCluster = async (seed: KubeClient, { status }: Shoot): Promise<Cluster | undefined> =>
+  status?.technicalID ? seed.get<Cluster>(idOf(clusterKind, status.technicalID)) : undefined;
+
+const plain = <T extends KubeObject>(object: T): T => ({
+  ...object,
+  metadata: { ...object.metadata, managedFields: undefined },
+});
+
+const save = (
+  { seed, seedSide }: Deps,
+  shoot: Shoot,
+  specOf: (live: Cluster | undefined) => Cluster['spec'] | undefined,
+): Promise<void> =>
+  retryOnConflict(async () => {
+    const live = await findCluster(seed, shoot);
+    const wanted = specOf(live);
+    if (!wanted) return;
+    const place = placeOf(shoot);
+    const { metadata } = live ?? idOf(clusterKind, place.technicalId);
+    const annotations = {
+      ...metadata.annotations,
+      [tokenKubeconfigKey]: await seedSide.secrets.genericTokenKubeconfigName(place),
+    } as Record<string, string>;
+    const spec = {
+      shoot: plain(wanted.shoot),
+      seed: plain(wanted.seed),
+      cloudProfile: plain(wanted.cloudProfile),
+    };
+    const cluster = { ...clusterKind, metadata: { ...metadata, annotations }, spec };
+    await (live
+      ? seed.replace(cluster, { manager: fieldManager })
+      : seed.create(cluster, { manager: fieldManager }));
+  });
+
+export const writeCluster = (deps: Deps, spec: Cluster['spec']): Promise<void> =>
+  save(deps, spec.shoot, () => spec);
+
+/** Gives an existing Cluster the Shoot's metadata and status. Its spec stays, but for unset `networking` fields. */
+export const refreshCluster = (
+  deps: Deps,
+  shoot: Shoot,
+  networking?: Shoot['spec']['networking'],
+): Promise<void> =>
+  save(deps, shoot, (live) => {
+    if (!live) return undefined;
+    const { spec } = live.spec.shoot;
+    return {
+      ...live.spec,
+      shoot: { ...shoot, spec: { ...spec, networking: { ...networking, ...spec.networking } } },
+    };
+  });
+
+export async function deleteCluster(seed: KubeClient, shoot: Shoot): Promise<void> {
+  const cluster = await findCluster(seed, shoot);
+  if (cluster) await seed.delete(cluster, { uid: cluster.metadata.uid });
+}

@@ -1,0 +1,41 @@
+import { idOf, isDeleting, kinds } from '../../domain/objects.js';
+import { parseServerVersion } from '../../domain/shoot/versions.js';
+import type { KubeClient, KubeObject } from '../../kube/types.js';
+import { PawlError } from '../../support/errors.js';
+import type { ShootDependencies } from './dependencies.js';
+import type { ShootDescription, ShootPlace } from './seed/types.js';
+
+type Deps = Pick<ShootDependencies, 'seed' | 'seedSide'>;
+
+/** Whether it is meant to run, ready or not. A failed read is an error, never a no. */
+export async function isApiServerRunning(seed: KubeClient, { technicalId }: ShootPlace): Promise<boolean> {
+  const deployment = await seed.get<KubeObject & { spec: { replicas?: number } }>(
+    idOf(kinds.Deployment, 'kube-apiserver', technicalId),
+  );
+  return !!deployment && !isDeleting(deployment) && (deployment.spec.replicas ?? 0) > 0;
+}
+
+export const readServerVersion = async (client: KubeClient): Promise<string> =>
+  (await client.request<{ gitVersion?: string }>({ path: '/version' })).gitVersion ?? '';
+
+/** Undefined for a shoot that is asleep. One that is only going to sleep still has a client. */
+export async function shootClient(
+  { seed, seedSide }: Deps,
+  shoot: ShootDescription,
+): Promise<KubeClient | undefined> {
+  if (shoot.hibernated && !(await isApiServerRunning(seed, shoot))) return undefined;
+  return seedSide.access.connect(shoot);
+}
+
+/** Like `shootClient`, but only once the API server runs the desired version, patch level included. */
+export async function desiredShootClient(
+  deps: Deps,
+  shoot: ShootDescription,
+): Promise<KubeClient | undefined> {
+  const client = await shootClient(deps, shoot);
+  if (!client) return undefined;
+  const version = await readServerVersion(client);
+  if (parseServerVersion(version) === parseServerVersion(shoot.version)) return client;
+  const message = `shoot client version "${version}" does not match desired version "${shoot.version}"`;
+  throw new PawlError('VersionMismatch', message);
+}

@@ -1,0 +1,51 @@
+// What the query and `pawl status` show of a shoot beside its steps.
+import { ingressHostsOf, isMonitoringEnabled, wantsObservability } from '../../domain/shoot/observability.js';
+import { rotationOf } from '../../domain/shoot/rotation.js';
+import type { Seed, Shoot } from '../../domain/shoot/types.js';
+import { messageOf } from '../../support/errors.js';
+import { placeOf } from './cluster.js';
+import { isApiServerRunning } from './connection.js';
+import type { ShootDependencies } from './dependencies.js';
+import { readManagedSeed } from './garden.js';
+
+const onOrOff = (on: boolean): string => (on ? 'on' : 'off');
+
+async function describeManagedSeed({ garden }: ShootDependencies, shoot: Shoot): Promise<string | undefined> {
+  const managedSeed = await readManagedSeed(garden, shoot);
+  if (!managedSeed?.apiServer) return managedSeed?.name;
+  const { replicas, minReplicas, maxReplicas } = managedSeed.apiServer;
+  return `${managedSeed.name}, with ${replicas} API server replicas (${minReplicas} to ${maxReplicas})`;
+}
+
+/** A fact that cannot be read is shown as such: it must not stop a plan. */
+export async function detailsOf(
+  deps: ShootDependencies,
+  shoot: Shoot,
+  seed: Seed | undefined,
+  more: Record<string, string | undefined>,
+): Promise<Record<string, string>> {
+  const { switches, seedName } = deps.settings;
+  const technicalId = shoot.status?.technicalID;
+  const unknown = (error: unknown): string => `unknown: ${messageOf(error)}`;
+  const hosts = technicalId && seed ? ingressHostsOf(shoot, technicalId, seed, switches) : {};
+  const details = {
+    technicalId,
+    seed: seedName,
+    seedVersion: seed?.status?.kubernetesVersion,
+    shootVersion: shoot.spec.kubernetes?.version,
+    apiServer:
+      technicalId &&
+      (await isApiServerRunning(deps.seed, placeOf(shoot)).then(
+        (up) => (up ? 'running' : 'not running'),
+        unknown,
+      )),
+    hibernation: onOrOff(shoot.spec.hibernation?.enabled === true),
+    caRotation: rotationOf(shoot)?.phase,
+    monitoring: onOrOff(isMonitoringEnabled(shoot, switches)),
+    observability: onOrOff(wantsObservability(shoot, switches)),
+    ...Object.fromEntries(Object.entries(hosts).map(([component, host]) => [`${component}Host`, host])),
+    managedSeed: await describeManagedSeed(deps, shoot).catch(unknown),
+    ...more,
+  };
+  return Object.fromEntries(Object.entries(details).filter((entry): entry is [string, string] => !!entry[1]));
+}

@@ -1,0 +1,55 @@
+// The last step of an operation.
+import { annotations, fieldManager, shootFinalizer, wantsHibernation } from '../../domain/shoot/names.js';
+import type { ShootRef, Start } from '../../domain/shoot/plan.js';
+import { recordKeys, recordOf, recordWith } from '../../domain/shoot/record.js';
+import { withAnnotations } from '../../domain/shoot/requests.js';
+import { succeededStatus } from '../../domain/shoot/status.js';
+import type { Shoot } from '../../domain/shoot/types.js';
+import { removeFinalizers } from '../../kube/edits.js';
+import { assertStillOwner } from '../runtime/ownership.js';
+import { deleteCluster, refreshCluster } from './cluster.js';
+import { rolledOutContext } from './context.js';
+import type { ShootDependencies } from './dependencies.js';
+import { editShoot, editStatus, findShoot, readShoot } from './store.js';
+
+async function announce({ events }: ShootDependencies, shoot: Shoot, reason: string): Promise<void> {
+  await events.normal(shoot, reason, shoot.status?.lastOperation?.description ?? '');
+}
+
+/** The status comes last: whoever sees `Succeeded` finds everything else done. */
+export async function finishReconciliation(
+  deps: ShootDependencies,
+  ref: ShootRef,
+  start: Start,
+): Promise<void> {
+  const live = await readShoot(deps.garden, ref);
+  const { shoot, description } = await rolledOutContext(deps, live);
+  const [hibernated, now] = [wantsHibernation(shoot), new Date()];
+  await assertStillOwner();
+  await refreshCluster(deps, { ...live, status: succeededStatus(live, start, hibernated, now) });
+  await editShoot(deps.garden, ref, (current) => {
+    // Nobody can have put anything into a shoot that was created asleep and has never woken.
+    const creation = hibernated && recordOf(current).creation === 'begun' ? 'begun' : undefined;
+    return withAnnotations(current, {
+      ...recordWith(current, { operation: undefined, finished: start.id, creation }),
+      [recordKeys.version]: description.version,
+      [annotations.skipReadiness]: undefined,
+    });
+  });
+  const finished = await editStatus(deps.garden, ref, (current) =>
+    succeededStatus(current, start, hibernated, now),
+  );
+  await announce(deps, finished, 'Reconciled');
+}
+
+export async function finishDeletion(deps: ShootDependencies, ref: ShootRef, start: Start): Promise<void> {
+  const live = await findShoot(deps.garden, ref);
+  if (!live) return;
+  await assertStillOwner();
+  await deleteCluster(deps.seed, live);
+  const finished = await editStatus(deps.garden, ref, (current) =>
+    succeededStatus(current, start, false, new Date()),
+  );
+  await announce(deps, finished, 'Deleted');
+  await removeFinalizers(deps.garden, finished, [shootFinalizer], fieldManager);
+}

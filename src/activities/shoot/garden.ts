@@ -1,0 +1,134 @@
+// What a Shoot refers to in the garden.
+import { describe, idOf, isDeleting, kinds } from '../../domain/objects.js';
+import { configurationProblem } from '../../domain/shoot/codes.js';
+import type { SecretReference } from '../../domain/shoot/control-plane/description.js';
+import { gardenDomainsOf, type GardenDomains } from '../../domain/shoot/domains.js';
+import { issuerHostOf, secretsByRole, type SecretsByRole } from '../../domain/shoot/garden-secrets.js';
+import { managedSeedApiServerOf, managedSeedOf } from '../../domain/shoot/managed-seed.js';
+import { cloudProfileNameOf, gardenNamespace, labels } from '../../domain/shoot/names.js';
+import {
+  gardenKinds,
+  type CloudProfile,
+  type CredentialsBinding,
+  type ManagedSeed,
+  type ManagedSeedApiServer,
+  type Project,
+  type SecretBinding,
+  type Seed,
+  type Shoot,
+} from '../../domain/shoot/types.js';
+import { ignoreAbsent } from '../../kube/errors.js';
+import type { KubeClient, KubeObject, Secret } from '../../kube/types.js';
+import { PawlError, withContext } from '../../support/errors.js';
+import type { ShootDependencies } from './dependencies.js';
+
+type Deps = Pick<ShootDependencies, 'garden' | 'settings' | 'log'>;
+
+export interface Garden {
+  seed: Seed;
+  projectName: string;
+  domains: GardenDomains;
+  issuerHost?: string;
+}
+
+const missing = (message: string): PawlError => new PawlError('NotFound', message);
+
+export const findSeed = ({ garden, settings }: Deps): Promise<Seed | undefined> =>
+  garden.get<Seed>(idOf(gardenKinds.Seed, settings.seedName));
+
+export async function readSeed(deps: Deps): Promise<Seed> {
+  const seed = await findSeed(deps);
+  if (!seed) throw missing(`seed object is required but not set: there is no Seed ${deps.settings.seedName}`);
+  return seed;
+}
+
+export const findCloudProfile = (garden: KubeClient, shoot: Shoot): Promise<CloudProfile | undefined> =>
+  garden.get<CloudProfile>(idOf(gardenKinds.CloudProfile, cloudProfileNameOf(shoot)));
+
+export async function readCloudProfile(garden: KubeClient, shoot: Shoot): Promise<CloudProfile> {
+  const profile = await findCloudProfile(garden, shoot);
+  if (!profile) throw missing(`CloudProfile ${cloudProfileNameOf(shoot)} does not exist`);
+  return profile;
+}
+
+/** The project must name the namespace too, or a label could claim another project's technical IDs. */
+async function readProjectName(garden: KubeClient, shoot: Shoot): Promise<string> {
+  const { namespace } = shoot.metadata;
+  const name = (await garden.get(idOf(kinds.Namespace, namespace)))?.metadata.labels?.[labels.projectName];
+  if (!name) throw missing(`cannot find Project for namespace '${namespace}'`);
+  if (isDeleting(shoot)) return name;
+  const project = await garden.get<Project>(idOf(gardenKinds.Project, name));
+  if (!project || (project.spec?.namespace ?? `garden-${name}`) !== namespace)
+    throw missing(`cannot find Project for namespace '${namespace}': no Project ${name} has that namespace`);
+  return name;
+}
+
+/** Gardener mirrors these Secrets into a namespace for each seed. Without it, the originals serve. */
+async function readSecretsByRole({ garden, settings, log }: Deps): Promise<SecretsByRole> {
+  const list = (namespace: string): Promise<Secret[]> =>
+    garden.list<Secret>(kinds.Secret, { namespace, hasLabels: [labels.role] });
+  const mirrored = await list(`seed-${settings.seedName}`);
+  return secretsByRole(mirrored.length > 0 ? mirrored : await list(gardenNamespace), (secret) =>
+    log.warn({ secret: describe(secret) }, 'a domain Secret lacks its provider or domain annotation'),
+  );
+}
+
+export async function readGarden(deps: Deps, shoot: Shoot): Promise<Garden> {
+  const secrets = await readSecretsByRole(deps);
+  const projectName = await readProjectName(deps.garden, shoot);
+  const seed = await readSeed(deps);
+  return { seed, projectName, domains: gardenDomainsOf(seed, secrets), issuerHost: issuerHostOf(secrets) };
+}
+
+/** Gardener's installer writes this ConfigMap. Any other cluster is known by its first namespace. */
+export async function readGardenIdentity(garden: KubeClient): Promise<string> {
+  const declared = await garden.get<KubeObject & { data?: Record<string, string> }>(
+    idOf(kinds.ConfigMap, 'cluster-identity', 'kube-system'),
+  );
+  const identity = declared
+    ? declared.data?.['cluster-identity']
+    : (await garden.get(idOf(kinds.Namespace, 'kube-system')))?.metadata.uid;
+  if (!identity) throw missing('garden cluster identity is required but not set');
+  return identity;
+}
+
+/** A shoot that is being deleted makes do with the seed's copy if its binding went first. */
+export async function readAccount(garden: KubeClient, shoot: Shoot): Promise<SecretReference | undefined> {
+  const { credentialsBindingName, secretBindingName, provider } = shoot.spec;
+  const name = credentialsBindingName ?? secretBindingName;
+  if (!name) return undefined;
+  const kind = credentialsBindingName ? gardenKinds.CredentialsBinding : gardenKinds.SecretBinding;
+  const id = idOf(kind, name, shoot.metadata.namespace);
+  const binding = await garden.get<CredentialsBinding & SecretBinding>(id);
+  if (!binding && isDeleting(shoot)) return undefined;
+  if (!binding) throw missing(`${describe(id)} does not exist`);
+
+  const reference = credentialsBindingName
+    ? binding.credentialsRef
+    : { kind: 'Secret', ...binding.secretRef };
+  if (reference.kind !== 'Secret')
+    throw configurationProblem(`${describe(id)} refers to a ${reference.kind}; Pawl takes only a Secret`);
+  if (binding.provider && !binding.provider.type.split(',').includes(provider.type))
+    throw configurationProblem(`${describe(id)} is for provider type ${binding.provider.type}`);
+  return { name: reference.name, namespace: reference.namespace ?? shoot.metadata.namespace };
+}
+
+/** The annotation is checked either way, but takes effect only on a shoot that a ManagedSeed names. */
+export async function readManagedSeed(
+  garden: KubeClient,
+  shoot: Shoot,
+): Promise<{ name: string; apiServer?: ManagedSeedApiServer } | undefined> {
+  const { namespace, name } = shoot.metadata;
+  let doing = 'get managed seed for';
+  try {
+    const candidates = await garden
+      .list<ManagedSeed>(gardenKinds.ManagedSeed, { namespace })
+      .catch(ignoreAbsent);
+    const managedSeed = managedSeedOf(shoot, candidates ?? []);
+    doing = 'read managed seed API server settings of';
+    const apiServer = managedSeedApiServerOf(shoot);
+    return managedSeed && { name: managedSeed.metadata.name, apiServer };
+  } catch (error) {
+    throw withContext(`could not ${doing} shoot ${namespace}/${name}`, error);
+  }
+}

@@ -1,0 +1,77 @@
+// A shoot's health conditions, its constraints and its status label. Operations play no part in them.
+import {
+  conditionsOf,
+  conditionTypesOf,
+  notChecked,
+  stamped,
+  statusLabelOf,
+  type Fact,
+} from '../../domain/shoot/conditions.js';
+import {
+  constraintFacts,
+  constraintTypes,
+  type WebhookConfiguration,
+} from '../../domain/shoot/constraints.js';
+import { isWorkerless, labels } from '../../domain/shoot/names.js';
+import type { Shoot } from '../../domain/shoot/types.js';
+import { messageOf } from '../../support/errors.js';
+import { shootClient } from './connection.js';
+import { findRolledOutContext, type OperationContext } from './context.js';
+import type { ShootDependencies } from './dependencies.js';
+import { editShoot, editStatus, refOf } from './store.js';
+
+interface Findings {
+  conditions: Fact[];
+  /** Undefined when the shoot could not be asked: what was last known then stands. */
+  constraints?: Fact[];
+}
+
+const webhookKinds = ['ValidatingWebhookConfiguration', 'MutatingWebhookConfiguration'].map((kind) => ({
+  apiVersion: 'admissionregistration.k8s.io/v1',
+  kind,
+}));
+
+async function checkConstraints(
+  deps: ShootDependencies,
+  { shoot, description }: OperationContext,
+): Promise<Fact[]> {
+  const client = isWorkerless(shoot) ? undefined : await shootClient(deps, description);
+  const lists = client
+    ? await Promise.all(webhookKinds.map((kind) => client.list<WebhookConfiguration>(kind)))
+    : [];
+  return constraintFacts(lists.flat());
+}
+
+/** Judges the spec that was rolled out, which a confined or ignored change may be ahead of. */
+async function check(deps: ShootDependencies, live: Shoot): Promise<Findings | undefined> {
+  const context = await findRolledOutContext(deps, live);
+  if (!context) return undefined;
+  if (context.description.hibernated || live.status?.hibernated)
+    return { conditions: notChecked(conditionTypesOf(live)), constraints: notChecked(constraintTypes) };
+  const conditions = await deps.seedSide.health(context.description);
+  const answers = conditions.some(({ type, status }) => type === 'APIServerAvailable' && status === 'True');
+  return { conditions, constraints: answers ? await checkConstraints(deps, context) : undefined };
+}
+
+export async function updateHealth(deps: ShootDependencies, shoot: Shoot): Promise<void> {
+  const findings = await check(deps, shoot).catch((error: unknown): Findings => {
+    const unknown = { status: 'Unknown', reason: 'ConditionCheckError', message: messageOf(error) } as const;
+    return { conditions: conditionTypesOf(shoot).map((type) => ({ type, ...unknown })) };
+  });
+  const now = new Date();
+  const checked = await editStatus(deps.garden, refOf(shoot), (live) => {
+    const stored = live.status?.constraints;
+    // What was found before an operation started or ended is out of date.
+    if (!findings || live.status?.lastOperation?.state !== shoot.status?.lastOperation?.state)
+      return undefined;
+    return {
+      conditions: conditionsOf(live, findings.conditions, deps.settings.thresholds, now),
+      constraints: findings.constraints?.map((fact) => stamped(fact, stored, now)) ?? stored,
+    };
+  });
+  if (checked.metadata.labels?.[labels.status] === statusLabelOf(checked)) return;
+  await editShoot(deps.garden, refOf(shoot), (live) => ({
+    ...live,
+    metadata: { ...live.metadata, labels: { ...live.metadata.labels, [labels.status]: statusLabelOf(live) } },
+  }));
+}

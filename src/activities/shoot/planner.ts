@@ -1,0 +1,143 @@
+import { hasFinalizer, isDeleting } from '../../domain/objects.js';
+import type { ObjectRef, SpecDigests } from '../../domain/operation.js';
+import { dueChores, nextChoreTimes, type ChoreInputs } from '../../domain/shoot/chores.js';
+import { decide, flowOf, inputsOf, isResponsible, operationTypeOf } from '../../domain/shoot/decide.js';
+import { kymaNameOf } from '../../domain/shoot/kyma-access.js';
+import { annotations, isWorkerless, shootFinalizer, wantsHibernation } from '../../domain/shoot/names.js';
+import type { Remains, ShootOperation, ShootPlan, Start } from '../../domain/shoot/plan.js';
+import { recordOf } from '../../domain/shoot/record.js';
+import { requestsOf } from '../../domain/shoot/requests.js';
+import { rotationAtStart } from '../../domain/shoot/rotation.js';
+import { gardenKinds, type Seed, type Shoot } from '../../domain/shoot/types.js';
+import { digestOf } from '../../support/digest.js';
+import type { PlanContext } from '../subject.js';
+import { placeOf } from './cluster.js';
+import type { ShootDependencies } from './dependencies.js';
+import { detailsOf } from './details.js';
+import { findCloudProfile } from './garden.js';
+import { listAccessSecrets } from './kyma-access.js';
+import { refOf } from './store.js';
+
+/** Besides a new spec, the `retry` annotation and force deletion release a hold. */
+export const specDigestsOf = (shoot: Shoot): SpecDigests => ({
+  spec: digestOf(shoot.spec),
+  requests: digestOf([requestsOf(shoot).includes('retry'), flowOf(shoot)]),
+});
+
+export const readChoreInputs = async (
+  { garden, settings }: ShootDependencies,
+  shoot: Shoot,
+): Promise<ChoreInputs> => ({
+  shoot,
+  cloudProfile: await findCloudProfile(garden, shoot),
+  accessSecrets: await listAccessSecrets(garden, shoot),
+  access: settings.access,
+});
+
+async function readRemains({ seedSide }: ShootDependencies, shoot: Shoot): Promise<Remains> {
+  const facts = await seedSide.namespace.inspect(placeOf(shoot));
+  const { namespace, controllerManager, infrastructure } = facts;
+  return {
+    namespace,
+    controllerManager,
+    infrastructure,
+    cleanable: namespace && facts.apiServer && (infrastructure || isWorkerless(shoot)),
+    controlPlaneExtension: facts.controlPlaneExtension && facts.infrastructureProviderStatus,
+  };
+}
+
+async function operationOf(
+  deps: ShootDependencies,
+  { shoot, accessSecrets }: ChoreInputs,
+  start: Start,
+  now: Date,
+): Promise<ShootOperation> {
+  const { metadata, spec, status } = shoot;
+  const initialized = !!status?.uid;
+  return {
+    ...start,
+    workers: !isWorkerless(shoot),
+    hibernate: wantsHibernation(shoot),
+    skipReadiness: metadata.annotations?.[annotations.skipReadiness] !== undefined,
+    skipCleanup: metadata.annotations?.[annotations.skipCleanup] !== undefined,
+    preparesRotation: rotationAtStart(shoot, start, now)?.phase === 'Preparing',
+    awaitsNetworks: !spec.networking?.nodes || !status?.networking,
+    kymaAccess: kymaNameOf(shoot) !== undefined || accessSecrets.length > 0,
+    initialized,
+    creation: recordOf(shoot).creation,
+    remains: start.flow === 'delete' && initialized ? await readRemains(deps, shoot) : undefined,
+    waitTimeoutMs: deps.settings.waitTimeoutMs,
+  };
+}
+
+export async function planShoot(
+  deps: ShootDependencies,
+  { namespace, name }: ObjectRef,
+  shoot: Shoot | undefined,
+  { retried }: PlanContext,
+): Promise<ShootPlan> {
+  const { garden, settings } = deps;
+  const now = new Date();
+  const nothing = {
+    shoot: { namespace, name, uid: '' },
+    plannedAt: now.toISOString(),
+    chores: [],
+    inputs: '',
+  };
+  if (!shoot) return { ...nothing, operation: 'Delete', unmarked: true };
+
+  const seeds = await garden.list<Seed>(gardenKinds.Seed);
+  const seed = seeds.find(({ metadata }) => metadata.name === settings.seedName);
+  const operation = operationTypeOf(shoot);
+  if (
+    !isResponsible(
+      shoot,
+      settings.seedName,
+      seeds.map(({ metadata }) => metadata.name),
+    )
+  ) {
+    const details = { idle: `the Shoot is not assigned to Seed ${settings.seedName}` };
+    return { ...nothing, operation, unmarked: true, details };
+  }
+  const idle: ShootPlan = {
+    ...nothing,
+    operation,
+    shoot: refOf(shoot),
+    inputs: inputsOf(shoot, seed, settings.rules),
+    specs: specDigestsOf(shoot),
+  };
+  if (isDeleting(shoot) && !hasFinalizer(shoot, shootFinalizer)) return idle;
+
+  const decision = decide(shoot, seed, settings.rules, { now, retried });
+  const choreInputs = await readChoreInputs(deps, shoot);
+  const chores = dueChores(choreInputs, now);
+  const times = [
+    ...nextChoreTimes(choreInputs, now),
+    ...(decision.verdict === 'wait' ? [decision.until] : []),
+  ];
+  const dueAt = times.map((time) => time.toISOString()).sort()[0];
+  const planWith = async (
+    fields: Partial<ShootPlan>,
+    more: Record<string, string | undefined>,
+  ): Promise<ShootPlan> => ({
+    ...idle,
+    chores,
+    dueAt,
+    ...fields,
+    details: await detailsOf(deps, shoot, seed, more),
+  });
+
+  if (decision.verdict === 'stopped') {
+    const { reason } = decision;
+    return planWith({ stopped: reason, chores: [...chores, 'cluster'] }, { stopped: reason });
+  }
+  if (decision.verdict === 'wait') {
+    const key = decision.confinedChange ? 'changeWaitsForMaintenanceAt' : 'nextReconciliation';
+    return planWith({ resumeKey: recordOf(shoot).finished }, { [key]: decision.until.toISOString() });
+  }
+  const { start } = decision;
+  const run = await operationOf(deps, choreInputs, start, now);
+  if (decision.verdict === 'failed') run.failedWith = shoot.status?.lastErrors ?? [];
+  const queued = requestsOf(shoot).filter((request) => !start.requests.includes(request));
+  return planWith({ run, resumeKey: start.id, attemptKey: start.startedAt }, { queued: queued.join(', ') });
+}

@@ -1,0 +1,46 @@
+import { idOf } from '../../domain/objects.js';
+import { extensionKinds } from '../../domain/shoot/extensions/targets.js';
+import { fieldManager } from '../../domain/shoot/names.js';
+import { seedStatusOf, type SeedHealth } from '../../domain/shoot/seed.js';
+import { gardenKinds, type GardenerIdentity, type Seed } from '../../domain/shoot/types.js';
+import { parseServerVersion } from '../../domain/shoot/versions.js';
+import { retryOnConflict } from '../../kube/edits.js';
+import type { KubeClient } from '../../kube/types.js';
+import { digestOf } from '../../support/digest.js';
+import { classOf, messageOf, PawlError } from '../../support/errors.js';
+import { clusterKind } from './cluster.js';
+import { readServerVersion } from './connection.js';
+
+interface SeedStatusDeps {
+  garden: KubeClient;
+  seed: KubeClient;
+  seedName: string;
+  identity: GardenerIdentity;
+  capacity: number;
+}
+
+async function checkSeed(seed: KubeClient): Promise<SeedHealth> {
+  try {
+    const kubernetesVersion = parseServerVersion(await readServerVersion(seed));
+    for (const kind of [clusterKind, ...Object.values(extensionKinds)]) {
+      if (await seed.discover(kind)) continue;
+      const message = `the seed does not serve ${kind.kind} in ${kind.apiVersion}: run pawl install against it`;
+      return { kubernetesVersion, problem: { reason: 'ExtensionKindMissing', message } };
+    }
+    return { kubernetesVersion };
+  } catch (error) {
+    return { problem: { reason: classOf(error), message: messageOf(error) } };
+  }
+}
+
+export async function updateSeedStatus(deps: SeedStatusDeps): Promise<void> {
+  const { garden, seedName } = deps;
+  const health = await checkSeed(deps.seed);
+  await retryOnConflict(async () => {
+    const seed = await garden.get<Seed>(idOf(gardenKinds.Seed, seedName));
+    if (!seed) throw new PawlError('NotFound', `there is no Seed ${seedName}`);
+    const status = seedStatusOf(seed, health, deps, new Date());
+    if (digestOf(status) !== digestOf(seed.status))
+      await garden.replace({ ...seed, status }, { manager: fieldManager, subresource: 'status' });
+  });
+}

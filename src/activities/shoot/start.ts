@@ -1,0 +1,151 @@
+// The first step of every operation. It does what Gardener's admission would have done to the Shoot, records
+// the start, and fixes the spec in the Cluster object. Each write can be repeated after a crash.
+import { isDeleting } from '../../domain/objects.js';
+import { configurationProblem } from '../../domain/shoot/codes.js';
+import { flowOf } from '../../domain/shoot/decide.js';
+import { defaultedSpec } from '../../domain/shoot/defaults.js';
+import { shootFinalizer, technicalIdOf } from '../../domain/shoot/names.js';
+import type { ShootRef, Start } from '../../domain/shoot/plan.js';
+import { recordOf, recordWith } from '../../domain/shoot/record.js';
+import { seedNotReady } from '../../domain/shoot/report.js';
+import {
+  newTasksOf,
+  requestsAnnotation,
+  requestsOf,
+  specRecordOf,
+  tasksAnnotation,
+  tasksOf,
+  withAnnotations,
+} from '../../domain/shoot/requests.js';
+import { seedProblem } from '../../domain/shoot/seed.js';
+import { startedStatus } from '../../domain/shoot/status.js';
+import type { CloudProfile, Shoot, ShootSpec } from '../../domain/shoot/types.js';
+import { specProblem } from '../../domain/shoot/validation.js';
+import { parseServerVersion } from '../../domain/shoot/versions.js';
+import { digestOf } from '../../support/digest.js';
+import { PawlError } from '../../support/errors.js';
+import { assertStillOwner } from '../runtime/ownership.js';
+import { findCluster, placeOf, refreshCluster, writeCluster } from './cluster.js';
+import { readServerVersion } from './connection.js';
+import { buildContext } from './context.js';
+import type { ShootDependencies } from './dependencies.js';
+import { readCloudProfile, readGarden, readGardenIdentity, readSeed, type Garden } from './garden.js';
+import { editShoot, editStatus, readShoot } from './store.js';
+
+interface Inputs {
+  garden: Garden;
+  cloudProfile: CloudProfile;
+}
+
+/** `outdated`: the Shoot changed after the plan, so nothing was written. `amended`: its inputs were. */
+export type StartOutcome = 'started' | 'amended' | 'outdated';
+
+function isAsPlanned(shoot: Shoot, start: Start): boolean {
+  const recorded = recordOf(shoot).operation;
+  const generation = recorded?.startedAt === start.startedAt ? recorded.generation : start.generation;
+  return flowOf(shoot) === start.flow && shoot.metadata.generation === generation;
+}
+
+function admitted(live: Shoot, spec: ShootSpec, { id, startedAt, flow, type }: Start): Shoot {
+  const generation = (live.metadata.generation ?? 0) + (digestOf(spec) === digestOf(live.spec) ? 0 : 1);
+  const operation = { id, startedAt, flow, generation };
+  if (isDeleting(live)) return withAnnotations(live, recordWith(live, { operation }));
+  const finalizers = [...new Set([...(live.metadata.finalizers ?? []), shootFinalizer])];
+  const creation = recordOf(live).creation ?? (type === 'Create' && !live.status?.uid ? 'begun' : undefined);
+  const shoot = { ...live, metadata: { ...live.metadata, finalizers }, spec };
+  return withAnnotations(shoot, recordWith(live, { operation, creation }));
+}
+
+const readInputs = async (deps: ShootDependencies, shoot: Shoot): Promise<Inputs> => ({
+  garden: await readGarden(deps, shoot),
+  cloudProfile: await readCloudProfile(deps.garden, shoot),
+});
+
+/** Builds the context, gives the Shoot its identity, and shows it to the extensions. */
+async function fixSpec(
+  deps: ShootDependencies,
+  ref: ShootRef,
+  started: Shoot,
+  inputs: Inputs,
+): Promise<void> {
+  const { garden, cloudProfile } = inputs;
+  const identity = await readGardenIdentity(deps.garden);
+  const kubernetesVersion = parseServerVersion(await readServerVersion(deps.seed));
+  await buildContext(deps, started, garden, cloudProfile);
+  const technicalID = technicalIdOf(garden.projectName, started);
+  const { status } = await editStatus(deps.garden, ref, ({ status }) => ({
+    technicalID,
+    uid: ref.uid,
+    clusterIdentity: status?.clusterIdentity ?? `${technicalID}-${ref.uid}-${identity}`,
+  }));
+  const seed = { ...garden.seed, status: { ...garden.seed.status, kubernetesVersion } };
+  await writeCluster(deps, { shoot: { ...started, status }, seed, cloudProfile });
+}
+
+/** A deletion keeps the spec that was rolled out, and needs little of the garden to be intact. */
+async function showDeletion(
+  deps: ShootDependencies,
+  ref: ShootRef,
+  shoot: Shoot,
+  start: Start,
+): Promise<void> {
+  if (await findCluster(deps.seed, shoot)) return refreshCluster(deps, shoot);
+  if (start.flow === 'forceDelete' || !shoot.status?.uid) return;
+  if ((await deps.seedSide.namespace.inspect(placeOf(shoot))).namespace)
+    await fixSpec(deps, ref, shoot, await readInputs(deps, shoot));
+}
+
+export async function startOperation(
+  deps: ShootDependencies,
+  ref: ShootRef,
+  start: Start,
+): Promise<StartOutcome> {
+  const { garden, settings, events } = deps;
+  const now = new Date();
+  const before = await readShoot(garden, ref);
+  const problem = seedProblem(await readSeed(deps), settings.rules.identity);
+  if (problem) throw new PawlError(seedNotReady, problem);
+  // The start is recorded even without these, so that their absence counts against the time for retries.
+  const reading = isDeleting(before) ? undefined : readInputs(deps, before);
+  const inputs = await reading?.catch(() => undefined);
+  const specOf = (shoot: Shoot): ShootSpec =>
+    inputs
+      ? defaultedSpec(
+          shoot,
+          { ...inputs.garden, ...inputs, defaultDomain: inputs.garden.domains.defaults[0]?.domain },
+          now,
+        )
+      : shoot.spec;
+
+  await assertStillOwner();
+  let outdated = false;
+  const planned = await editShoot(garden, ref, (live) => {
+    outdated = !isAsPlanned(live, start);
+    return outdated ? live : admitted(live, specOf(live), start);
+  });
+  if (outdated) return 'outdated';
+  // A rotation's phase is stored before its request is removed, so that a crash between loses neither.
+  const { status } = await editStatus(garden, ref, (live) =>
+    startedStatus({ ...planned, status: live.status }, start, settings.rules, now),
+  );
+  const invalid = inputs && specProblem(planned, inputs.cloudProfile, now);
+  const { metadata } = await editShoot(garden, ref, (live) =>
+    withAnnotations(live, {
+      ...requestsAnnotation(requestsOf(live).filter((request) => !start.requests.includes(request))),
+      ...(inputs && !invalid && tasksAnnotation([...tasksOf(live), ...newTasksOf(planned)])),
+      ...(inputs && !invalid && recordWith(live, { last: specRecordOf(planned) })),
+    }),
+  );
+  const started = { ...planned, metadata, status };
+  await events.normal(
+    started,
+    isDeleting(started) ? 'Deleting' : 'Reconciling',
+    status?.lastOperation?.description ?? '',
+  );
+
+  if (invalid) throw configurationProblem(invalid);
+  await (reading ? fixSpec(deps, ref, started, await reading) : showDeletion(deps, ref, started, start));
+  return planned.metadata.generation === start.generation && start.requests.length === 0
+    ? 'started'
+    : 'amended';
+}

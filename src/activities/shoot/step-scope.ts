@@ -1,0 +1,58 @@
+// What every step begins with: its shoot as it is now, and the rule for errors that carry Gardener's codes.
+import { isDeleting } from '../../domain/objects.js';
+import { hasFinalCode } from '../../domain/shoot/codes.js';
+import type { ShootRef } from '../../domain/shoot/plan.js';
+import type { Shoot } from '../../domain/shoot/types.js';
+import { PawlError } from '../../support/errors.js';
+import { assertStillOwner } from '../runtime/ownership.js';
+import { placeOf } from './cluster.js';
+import { rolledOutContext } from './context.js';
+import type { ShootDependencies } from './dependencies.js';
+import type { ShootDescription, ShootPlace } from './seed/types.js';
+import { readShoot } from './store.js';
+
+type Body<Subject, Args extends unknown[], Result> = (subject: Subject, ...args: Args) => Promise<Result>;
+type Scope<Subject> = <Args extends unknown[], Result>(
+  body: Body<Subject, Args, Result>,
+) => Body<ShootRef, Args, Result>;
+
+export interface Described {
+  ref: ShootRef;
+  live: Shoot;
+  shoot: ShootDescription;
+}
+
+export interface Scopes {
+  /** For steps that need the whole context. */
+  described: Scope<Described>;
+  /** For steps that only look or remove, which must work even when the context cannot be built. */
+  placed: Scope<{ live: Shoot; place: ShootPlace }>;
+}
+
+function stopOnFinalCode(error: unknown): never {
+  if (!(error instanceof PawlError) || !hasFinalCode(error.codes)) throw error;
+  throw new PawlError(error.errorClass, error.message, { codes: error.codes, retryable: false });
+}
+
+export function scopesFor(deps: ShootDependencies, role: 'writer' | 'reader'): Scopes {
+  const scope =
+    <Subject>(open: (live: Shoot, ref: ShootRef) => Promise<Subject>): Scope<Subject> =>
+    (body) =>
+    async (ref, ...args) => {
+      const subject = await open(await readShoot(deps.garden, ref), ref);
+      if (role === 'writer') await assertStillOwner();
+      return body(subject, ...args).catch(stopOnFinalCode);
+    };
+  return {
+    placed: scope((live) => Promise.resolve({ live, place: placeOf(live) })),
+    described: scope(async (live, ref) => {
+      const { description } = await rolledOutContext(deps, live);
+      // A sleeping control plane is woken for its deletion, so that it can be emptied.
+      return {
+        ref,
+        live,
+        shoot: { ...description, hibernated: description.hibernated && !isDeleting(live) },
+      };
+    }),
+  };
+}

@@ -1,0 +1,63 @@
+// Reading and writing a Shoot. Steps, reports and health checks write side by side, so every write is
+// made from a fresh read and fails on any other state: none can overwrite a newer one.
+import { idOf } from '../../domain/objects.js';
+import { fieldManager } from '../../domain/shoot/names.js';
+import type { ShootRef } from '../../domain/shoot/plan.js';
+import { gardenKinds, type Shoot, type ShootStatus } from '../../domain/shoot/types.js';
+import { retryOnConflict } from '../../kube/edits.js';
+import type { KubeClient } from '../../kube/types.js';
+import { digestOf } from '../../support/digest.js';
+import { PawlError } from '../../support/errors.js';
+
+export const refOf = ({ metadata: { namespace, name, uid = '' } }: Shoot): ShootRef => ({
+  namespace,
+  name,
+  uid,
+});
+
+export async function findShoot(garden: KubeClient, ref: ShootRef): Promise<Shoot | undefined> {
+  const shoot = await garden.get<Shoot>(idOf(gardenKinds.Shoot, ref.name, ref.namespace));
+  return shoot?.metadata.uid === ref.uid ? shoot : undefined;
+}
+
+export async function readShoot(garden: KubeClient, ref: ShootRef): Promise<Shoot> {
+  const shoot = await findShoot(garden, ref);
+  if (!shoot) throw new PawlError('NotFound', `Shoot ${ref.namespace}/${ref.name} no longer exists`);
+  return shoot;
+}
+
+const edit = (
+  garden: KubeClient,
+  ref: ShootRef,
+  change: (live: Shoot) => Shoot,
+  subresource?: string,
+): Promise<Shoot> =>
+  retryOnConflict(async () => {
+    const live = await readShoot(garden, ref);
+    const changed = change(live);
+    if (digestOf(changed) === digestOf(live)) return live;
+    return garden.replace<Shoot>(changed, { manager: fieldManager, subresource });
+  });
+
+/** For spec and metadata. Resolves with the Shoot as it then stands. */
+export const editShoot = (
+  garden: KubeClient,
+  ref: ShootRef,
+  change: (live: Shoot) => Shoot,
+): Promise<Shoot> => edit(garden, ref, change);
+
+/** The fields that `change` answers replace the stored ones; an undefined one is removed. */
+export const editStatus = (
+  garden: KubeClient,
+  ref: ShootRef,
+  change: (live: Shoot) => ShootStatus | undefined,
+): Promise<Shoot> =>
+  edit(
+    garden,
+    ref,
+    (live) => {
+      const changes = change(live);
+      return changes ? { ...live, status: { ...live.status, ...changes } } : live;
+    },
+    'status',
+  );

@@ -1,0 +1,88 @@
+import { convergedOf, holdOf, stalenessOf } from '../../domain/marks.js';
+import { idOf, isDeleting } from '../../domain/objects.js';
+import { workflowIdOf, type ObjectRef, type Report } from '../../domain/operation.js';
+import { dueChores } from '../../domain/shoot/chores.js';
+import { hasRunOutOfRetries, inputsOf, isRateLimitOver, isResponsible } from '../../domain/shoot/decide.js';
+import type { ShootPlan } from '../../domain/shoot/plan.js';
+import { reportedStatus } from '../../domain/shoot/report.js';
+import { gardenKinds, type Seed, type Shoot } from '../../domain/shoot/types.js';
+import { mapLimited } from '../../support/concurrency.js';
+import { messageOf } from '../../support/errors.js';
+import type { Finding, Subject } from '../subject.js';
+import { refreshCluster } from './cluster.js';
+import type { ShootDependencies } from './dependencies.js';
+import { findSeed } from './garden.js';
+import { updateHealth } from './health.js';
+import { planShoot, readChoreInputs, specDigestsOf } from './planner.js';
+import { editStatus, findShoot, refOf } from './store.js';
+
+const shootsCheckedAtOnce = 20;
+
+async function report(deps: ShootDependencies, shoot: Shoot, news: Report<ShootPlan>): Promise<void> {
+  if (news.plan && news.plan.shoot.uid !== shoot.metadata.uid) return;
+  const statusOf = (live: Shoot): Shoot['status'] =>
+    reportedStatus(live, news, deps.settings.rules, new Date());
+  if (!statusOf(shoot)) return;
+  const reported = await editStatus(deps.garden, refOf(shoot), statusOf).catch(async (error: unknown) => {
+    if (await findShoot(deps.garden, refOf(shoot))) throw error;
+  });
+  const { state, description } = reported?.status?.lastOperation ?? {};
+  if (!reported || (state !== 'Error' && state !== 'Failed')) return;
+  if (description !== shoot.status?.lastOperation?.description)
+    await deps.events.warning(reported, isDeleting(shoot) ? 'DeleteError' : 'ReconcileError', description);
+  // Extensions stop work on a shoot whose Cluster shows it as failed.
+  if (state === 'Failed') await refreshCluster(deps, reported);
+}
+
+/** An open run has no due time, so the sweep also tells it of what has fallen due meanwhile. */
+async function reasonToRun(
+  deps: ShootDependencies,
+  shoot: Shoot,
+  seed: Seed | undefined,
+): Promise<string | undefined> {
+  const { rules } = deps.settings;
+  const now = new Date();
+  if (holdOf(shoot)) return undefined;
+  if (isRateLimitOver(shoot, now)) return 'the rate limit should be over';
+  if (hasRunOutOfRetries(shoot, rules, now)) return 'the time for retries is over';
+  const stale = convergedOf(shoot) && stalenessOf(shoot, inputsOf(shoot, seed, rules), now);
+  return stale ?? dueChores(await readChoreInputs(deps, shoot), now)[0];
+}
+
+export function createShootSubject(deps: ShootDependencies): Subject<Shoot, ShootPlan> {
+  const { garden, settings, log } = deps;
+  const read = ({ name, namespace }: ObjectRef): Promise<Shoot | undefined> =>
+    garden.get<Shoot>(idOf(gardenKinds.Shoot, name, namespace));
+
+  async function probe(ref: ObjectRef, seed: Seed | undefined): Promise<Finding[]> {
+    try {
+      const shoot = await read(ref);
+      if (!shoot) return [];
+      const reason = await reasonToRun(deps, shoot, seed);
+      await updateHealth(deps, shoot);
+      return reason ? [{ ref, reason }] : [];
+    } catch (error) {
+      log.warn({ workflowId: workflowIdOf(ref), error: messageOf(error) }, 'could not check a shoot');
+      return [];
+    }
+  }
+
+  return {
+    home: garden,
+    read,
+    specDigests: (shoot) => Promise.resolve(specDigestsOf(shoot)),
+    plan: (ref, shoot, context) => planShoot(deps, ref, shoot, context),
+    report: (shoot, news) => report(deps, shoot, news),
+    sweep: {
+      periodMs: settings.healthIntervalMs,
+      list: async () =>
+        (await garden.list<Shoot>(gardenKinds.Shoot))
+          .filter((shoot) => isResponsible(shoot, settings.seedName, []))
+          .map(({ metadata: { namespace, name } }) => ({ kind: 'shoot', namespace, name })),
+      async probe(refs) {
+        const seed = await findSeed(deps);
+        return (await mapLimited(refs, shootsCheckedAtOnce, (ref) => probe(ref, seed))).flat();
+      },
+    },
+  };
+}

@@ -1,0 +1,49 @@
+import { chorePrefix, initializeTask, type Chore, type ShootPlan } from '../../domain/shoot/plan.js';
+import type { LastError } from '../../domain/shoot/types.js';
+import { blocked } from '../runner/step.js';
+import { deleteSteps } from './delete.js';
+import { reconcileSteps } from './reconcile.js';
+import type { ShootStep } from './tasks.js';
+
+const choreNames: Record<Chore, string> = {
+  schedule: 'Following the hibernation schedule',
+  maintenance: 'Maintaining the Kubernetes version',
+  kymaAccess: "Renewing the Kyma's access secret",
+  cluster: 'Refreshing the Cluster object',
+};
+
+const choreStep = ({ shoot, plannedAt }: ShootPlan, chore: Chore): ShootStep => ({
+  id: `${chorePrefix}${chore}`,
+  name: choreNames[chore],
+  // A plan names a chore only while it is due, however often it has been done before.
+  key: plannedAt,
+  async run({ work, replan }) {
+    await work.doShootChore(shoot, chore);
+    if (chore !== 'cluster') replan();
+  },
+});
+
+/** The failed steps hold up all others. Finished steps stay in the list, so that a retry goes on from here. */
+function halted(steps: ShootStep[], errors: LastError[]): ShootStep[] {
+  const failed = steps.flatMap((step): ShootStep[] => {
+    const error = errors.find(({ taskID }) => taskID === (step.id === initializeTask ? step.id : step.name));
+    if (!error) return [];
+    const message = error.description.replace(`task "${step.name}" failed: `, '');
+    return [{ ...step, after: [], blockedBy: { errorClass: 'Failed', message, codes: error.codes } }];
+  });
+  if (failed.length === 0) {
+    const message = errors.map(({ description }) => description).join('; ') || 'the last operation failed';
+    failed.push(blocked('failed', 'Last operation', { errorClass: 'Failed', message }));
+  }
+  const ids = failed.map(({ id }) => id);
+  const others = steps.filter(({ id }) => !ids.includes(id));
+  return [...failed, ...others.map((step) => ({ ...step, after: ids }))];
+}
+
+export function shootSteps(plan: ShootPlan): ShootStep[] {
+  const { shoot, run } = plan;
+  const chores = plan.chores.map((chore) => choreStep(plan, chore));
+  if (!run) return chores;
+  const steps = run.flow === 'reconcile' ? reconcileSteps(shoot, run) : deleteSteps(shoot, run);
+  return [...(run.failedWith ? halted(steps, run.failedWith) : steps), ...chores];
+}
