@@ -1,4 +1,3 @@
-import { Context } from '@temporalio/activity';
 import { convergedOf, type Converged, type Hold, holdOf, markKeys, releasesHold } from '../domain/marks.js';
 import { isDeleting } from '../domain/objects.js';
 import {
@@ -16,12 +15,12 @@ import { digestOf } from '../support/digest.js';
 import { messageOf, PawlError } from '../support/errors.js';
 import type { Logger } from '../support/log.js';
 import { toFailure } from './runtime/interceptor.js';
-import { assertStillOwner } from './runtime/ownership.js';
+import { assertStillOwner, currentRunId } from './runtime/ownership.js';
 import type { PlanContext, Subject } from './subject.js';
 import { createSweepActivities, type SweepActivities } from './sweep.js';
 
 export type Planned<P extends Plan = Plan> = { backoff: Backoff } & (
-  { heldSince: string } | { plan: P; basis: Basis }
+  { heldSince: string } | { plan: P; basis: Basis; runId: string }
 );
 
 /** What every kind of operation does alike. Each hands the particulars to the kind's subject. */
@@ -97,10 +96,11 @@ export function createSharedActivities({ subjects, backoff, log, taskQueue }: Sh
     if (hold) return { backoff, heldSince: hold.since };
 
     const plan = await subject.plan(ref, object, context);
-    if (!object) return { backoff, plan, basis: { specs: {}, deleting: true } };
+    const runId = currentRunId();
+    if (!object) return { backoff, runId, plan, basis: { specs: {}, deleting: true } };
     // Before any step writes: whatever happens to this run, the sweep will then start another.
     if (!plan.unmarked) await mark(subject, object, markKeys.converged, null);
-    return { backoff, plan, basis: await basisOf(subject, object, plan) };
+    return { backoff, runId, plan, basis: await basisOf(subject, object, plan) };
   }
 
   const activities: SharedActivities = {
@@ -136,7 +136,7 @@ export function createSharedActivities({ subjects, backoff, log, taskQueue }: Sh
       const earlier = holdOf(object);
       const hold: Hold = {
         ...(earlier ?? { ...(basis ?? (await basisOf(subject, object))), since: report.progress.since }),
-        runId: Context.current().info.workflowExecution?.runId ?? '',
+        runId: currentRunId(),
       };
       const marks = { [markKeys.hold]: JSON.stringify(hold), [markKeys.converged]: null };
       await annotate(subject.home, object, marks, manager);

@@ -154,6 +154,10 @@ export interface FailureDetails {
   backoff?: Backoff;
 }
 
+/** An activity refuses, with this class of error, a plan that another run made. */
+export const plannedByHeader = 'pawl-planned-by';
+export const stalePlan = 'StalePlan';
+
 /** A wait may linger for its activity's time limit less this, which is left for its last check. */
 export const waitMarginMs = 60_000;
 

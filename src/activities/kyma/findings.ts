@@ -29,14 +29,13 @@ export function unlessUnreachable<T>(fallback: T): (error: unknown) => T {
 async function compare(manifest: Manifest, context: FindingsContext): Promise<ModuleFindings> {
   const { probe, manifests, injectable, settings } = context;
   const record = recordOf(manifest);
-  if (record?.applied !== renderDigest(manifest, settings, injectable))
-    return { difference: 'not applied', ready: false };
-  if (!hasFinalizer(manifest, finalizers.manifest) && !isDeleting(manifest)) {
-    return { difference: 'no finalizer', ready: false };
-  }
+  const digest = renderDigest(manifest, settings, injectable);
   const { shipped } = inventoryOf(manifest);
-  if (shipped.length !== Object.keys(record.objects ?? {}).length)
-    return { difference: 'inventory edited', ready: false };
+  const differs = (difference: string): ModuleFindings => ({ difference, ready: false });
+  if (record?.checked !== digest) return differs('not applied');
+  if (!hasFinalizer(manifest, finalizers.manifest) && !isDeleting(manifest)) return differs('no finalizer');
+  if (shipped.length !== Object.keys(record.objects ?? {}).length) return differs('inventory incomplete');
+  if (record.applied !== digest) return { ...differs('not applied'), established: true };
 
   const live = await probe.find(shipped);
   const [drifted] = driftedObjects(manifest, manifests, live);

@@ -1,8 +1,9 @@
 import { asyncLocalStorage, type Context } from '@temporalio/activity';
-import { ApplicationFailure, CancelledFailure } from '@temporalio/common';
+import { ApplicationFailure, CancelledFailure, defaultPayloadConverter } from '@temporalio/common';
 import type { ActivityInterceptorsFactory } from '@temporalio/worker';
-import type { Backoff, FailureDetails } from '../../domain/operation.js';
+import { type Backoff, type FailureDetails, plannedByHeader, stalePlan } from '../../domain/operation.js';
 import { classOf, messageOf, PawlError } from '../../support/errors.js';
+import { currentRunId } from './ownership.js';
 
 const heartbeatMs = 500;
 const maxMessageLength = 4000;
@@ -31,6 +32,10 @@ export const activityInterceptor: ActivityInterceptorsFactory = (context: Contex
     async execute(input, next) {
       const heartbeat = setInterval(() => context.heartbeat(), heartbeatMs);
       try {
+        const plannedBy = input.headers[plannedByHeader];
+        if (plannedBy && defaultPayloadConverter.fromPayload(plannedBy) !== currentRunId()) {
+          throw new PawlError(stalePlan, 'the run was reset, so it plans again', { retryable: false });
+        }
         return await next(input);
       } catch (error) {
         if (context.cancellationSignal.aborted) throw new CancelledFailure('cancelled');

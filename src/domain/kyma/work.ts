@@ -11,6 +11,8 @@ export interface ModuleFindings {
   /** Why the runtime does not hold what the Manifest says, if it does not. */
   difference?: string;
   ready: boolean;
+  /** The release has passed its dry run and its inventory is recorded, so only the apply is left. */
+  established?: boolean;
   /** For a module on its way out: what is left of its custom resources. */
   resources?: 'none' | 'default' | 'users';
 }
@@ -48,6 +50,7 @@ export function withWork({ plan, manifest }: Assignment, findings: ModuleFinding
     ...plan,
     key,
     apply,
+    established: (!plan.write && findings?.established) || undefined,
     repair,
     prune: (manifest && (!!apply || needsPrune(manifest))) || undefined,
     createResource: (mayHaveResource && !(manifest && resourceWasCreated(manifest))) || undefined,

@@ -133,6 +133,7 @@ class ModuleBranch {
     const { ref, manifest, module } = this;
     return [
       !!module.apply &&
+        !module.established &&
         this.step(establishStep, 'establish ownership', ({ work }) => work.establishOwnership(ref, manifest)),
       !!module.apply &&
         this.step('apply', `apply (${module.apply})`, async (context) => {

@@ -1,5 +1,5 @@
 import { CancellationScope, condition } from '@temporalio/workflow';
-import type { Backoff } from '../../domain/operation.js';
+import { type Backoff, stalePlan } from '../../domain/operation.js';
 import { backoffDelay } from '../../domain/progress.js';
 import { failureOf } from './activities.js';
 import { begin, type Board, fail, succeed } from './board.js';
@@ -96,6 +96,10 @@ export class Executor {
       } catch (error) {
         if (error instanceof Interruption || scope.consideredCancelled) break;
         const { retryable, backoff, ...failure } = failureOf(error);
+        if (failure.errorClass === stalePlan) {
+          this.inbox.replan();
+          break;
+        }
         this.backoff = backoff ?? this.backoff;
         fail(record, failure, retryable ? 'Retrying' : 'Blocked');
         stalled();

@@ -23,6 +23,7 @@ import { Board, type BoardState, now } from './board.js';
 import { display } from './display.js';
 import { Executor } from './executor.js';
 import { Inbox } from './inbox.js';
+import { actOnPlanOf } from './interceptors.js';
 import { Reporter } from './reporter.js';
 import { checkOrder, type Operation, type Step } from './step.js';
 
@@ -93,11 +94,13 @@ class Run<P extends Plan, A, W> {
       name: 'Plan',
       run: async ({ work }) => {
         const retried = this.inbox.take();
+        actOnPlanOf(undefined);
         this.board.state.passes += 1;
         if (this.board.state.outcome?.state === 'Succeeded') this.board.state.outcome = undefined;
         try {
           const planned = (await work.planOperation(this.ref, { retried })) as Planned<P>;
           this.executor.backoff = planned.backoff;
+          if ('plan' in planned) actOnPlanOf(planned.runId);
           this.current = 'plan' in planned ? planned : undefined;
           next =
             'plan' in planned
@@ -132,6 +135,7 @@ class Run<P extends Plan, A, W> {
   private async hold(): Promise<void> {
     // Only a retry sent after the cancellation may undo it.
     this.inbox.take();
+    actOnPlanOf(undefined);
     this.board.conclude('Held');
     this.refreshDisplay();
     // Without the record the next run would carry on, so this tries for as long as it takes.
