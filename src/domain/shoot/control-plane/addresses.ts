@@ -1,6 +1,10 @@
-import { isIP, isIPv4, isIPv6 } from 'node:net';
+import { z } from 'zod';
 import type { KubeObject } from '../../../kube/types.js';
 import { configurationProblem } from '../codes.js';
+
+const isIPv4 = (text: string): boolean => z.ipv4().safeParse(text).success;
+const isIPv6 = (text: string): boolean => z.ipv6().safeParse(text).success;
+export const isIP = (text: string): boolean => isIPv4(text) || isIPv6(text);
 
 /** The first address after the base of the (first) Service range. */
 export function apiServerAddressIn(serviceRanges: string): string {

@@ -1,6 +1,5 @@
-import { isIP } from 'node:net';
 import { apiHostOf } from '../names.js';
-import { apiServerAddressIn } from './addresses.js';
+import { apiServerAddressIn, isIP } from './addresses.js';
 import type { AuthorityName } from './authorities.js';
 import { isWorkerless, type ShootDescription } from './description.js';
 
