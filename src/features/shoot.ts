@@ -2,7 +2,8 @@ import { createEventRecorder } from '../activities/events.js';
 import { createShootActivities } from '../activities/shoot/activities.js';
 import type { ShootDependencies, ShootSettings } from '../activities/shoot/dependencies.js';
 import { updateSeedStatus } from '../activities/shoot/seed-status.js';
-import { createSeedSide } from '../activities/shoot/seed/index.js';
+import { createSeedSide, seedContextOf } from '../activities/shoot/seed/index.js';
+import { signKubeconfigRequests } from '../activities/shoot/seed/kubeconfig-signer.js';
 import type { SeedSettings } from '../activities/shoot/seed/types.js';
 import { createShootSubject } from '../activities/shoot/subject.js';
 import { createShootWaits } from '../activities/shoot/waits.js';
@@ -101,6 +102,9 @@ export const shootFeature: Feature = {
       signal,
       seedChanged: () => void updateSeed(),
     });
+    const context = seedContextOf({ garden, seed, settings: seedSettingsOf(flags) });
+    // Not awaited: a garden that refuses this watch must not keep operations from starting.
+    signKubeconfigRequests(context, { seedName, log, signal }).catch(() => {});
     const timer = setInterval(() => void updateSeed(), healthIntervalMs).unref();
     signal.addEventListener('abort', () => clearInterval(timer));
   },
