@@ -42,7 +42,7 @@ function installDependencies() {
 
 function build() {
   const sources = readdirSync(at('src'), { recursive: true }).map((path) => join('src', path));
-  const inputs = [...sources, 'tsconfig.json', 'package-lock.json', 'scripts/finish-build.js'];
+  const inputs = [...sources, 'tsconfig.json', 'package-lock.json', 'scripts/build.js'];
   const builtAt = changedAt('dist/workflow-bundle.js');
   if (inputs.every((path) => changedAt(path) < builtAt)) return;
 

@@ -1,0 +1,29 @@
+// Strips the types, which `npm run typecheck` checks, and makes the workflow bundle, which a worker would
+// otherwise build at every start.
+import { chmod, mkdir, readdir, rm, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { transformFile } from '@swc/core';
+import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
+
+const at = (...path) => join(fileURLToPath(new URL('..', import.meta.url)), ...path);
+const jsc = { parser: { syntax: 'typescript' }, target: 'es2023', transform: { verbatimModuleSyntax: true } };
+
+async function compile(source) {
+  const { code } = await transformFile(at('src', source), { jsc, swcrc: false });
+  const target = at('dist', source.replace(/\.ts$/, '.js'));
+  await mkdir(dirname(target), { recursive: true });
+  await writeFile(target, code);
+}
+
+await rm(at('dist'), { recursive: true, force: true });
+const sources = (await readdir(at('src'), { recursive: true })).filter((path) => path.endsWith('.ts'));
+await Promise.all(sources.map(compile));
+await chmod(at('dist/cli/main.js'), 0o755);
+
+const { code } = await bundleWorkflowCode({
+  workflowsPath: at('dist/workflows/index.js'),
+  workflowInterceptorModules: [at('dist/workflows/runner/interceptors.js')],
+  logger: new DefaultLogger('WARN'),
+});
+await writeFile(at('dist/workflow-bundle.js'), code);
