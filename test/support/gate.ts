@@ -1,0 +1,85 @@
+import { once } from 'node:events';
+import { createServer } from 'node:https';
+import type { AddressInfo } from 'node:net';
+import { json } from 'node:stream/consumers';
+import { expect } from 'vitest';
+import { idOf, kinds } from '../../src/domain/objects.js';
+import { createAuthority, issue } from '../../src/pki/index.js';
+import type { Cluster } from '../../src/sandbox/servers/cluster.js';
+import { eventually } from './eventually.js';
+
+export interface Admission {
+  operation: string;
+  kind: { kind: string };
+  name: string;
+  subResource?: string;
+  dryRun: boolean;
+  userInfo: { username: string };
+}
+
+/** A real admission webhook that holds up chosen writes by Pawl, so that a test can catch it mid-step. */
+export async function startGate(cluster: Cluster) {
+  const authority = await createAuthority({ commonName: 'gate', lifetimeMs: 86_400_000 });
+  const pair = await issue(authority, { ips: ['127.0.0.1'], lifetimeMs: 86_400_000 });
+  const holds = new Set<{ matches(request: Admission): boolean; caught: number; opened: Promise<boolean> }>();
+  let calls = 0;
+
+  const server = createServer({ cert: pair.certificate, key: pair.key }, async (request, response) => {
+    const review = await json(request);
+    calls += 1;
+    const hold = [...holds].find(
+      ({ matches }) => review.request.userInfo.username === 'pawl' && matches(review.request),
+    );
+    if (hold) hold.caught += 1;
+    const allowed = (await hold?.opened) ?? true;
+    const { apiVersion, kind } = review;
+    response.setHeader('content-type', 'application/json');
+    response.end(JSON.stringify({ apiVersion, kind, response: { uid: review.request.uid, allowed } }));
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+
+  const asTest = { manager: 'gate' };
+  const webhook = {
+    name: 'gate.pawl.dev',
+    clientConfig: {
+      url: `https://127.0.0.1:${(server.address() as AddressInfo).port}`,
+      caBundle: Buffer.from(authority.certificate).toString('base64'),
+    },
+    rules: [
+      {
+        apiGroups: ['*'],
+        apiVersions: ['*'],
+        resources: ['*/*'],
+        operations: ['CREATE', 'UPDATE', 'DELETE'],
+      },
+    ],
+    ...{ failurePolicy: 'Ignore', sideEffects: 'None', timeoutSeconds: 30, admissionReviewVersions: ['v1'] },
+  };
+  const id = idOf(kinds.ValidatingWebhookConfiguration, 'gate');
+  await cluster.client.apply({ ...id, webhooks: [webhook] }, asTest);
+  await eventually(async () => {
+    await cluster.client.apply(idOf(kinds.ConfigMap, 'gate', 'default'), { ...asTest, dryRun: true });
+    expect(calls).toBeGreaterThan(0);
+  });
+
+  return {
+    hold(matches: (request: Admission) => boolean) {
+      let open: (allowed: boolean) => void;
+      const hold = { matches, caught: 0, opened: new Promise<boolean>((resolve) => (open = resolve)) };
+      holds.add(hold);
+      return {
+        caught: () => eventually(() => expect(hold.caught, String(matches)).toBeGreaterThan(0)),
+        /** Later writes pass. Those held so far are refused, unless `allowed`. */
+        open(allowed = false) {
+          holds.delete(hold);
+          open(allowed);
+        },
+      };
+    },
+    async stop() {
+      await cluster.client.delete(id);
+      server.closeAllConnections();
+      server.close();
+    },
+  };
+}
