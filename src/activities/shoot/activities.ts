@@ -106,15 +106,11 @@ export function createShootActivities(deps: ShootDependencies): ShootActivities 
     }),
     triggerShootExtension: described(trigger),
     retriggerShootExtension: described(async (scope, target: ExtensionTarget) => {
-      const ready = await extensions.checkReady(scope.shoot, target).then(
-        ({ done }) => done,
-        () => false,
-      );
-      if (ready) return;
       // The usual cure for a failing extension is a corrected Secret, and the steps that copy it are over.
       await copy(scope, namespace.deployCloudProviderSecret(scope.shoot));
       await copy(scope, namespace.deployReferencedResources(scope.shoot));
-      await trigger(scope, target);
+      const ready = await extensions.checkReady(scope.shoot, target).catch(() => undefined);
+      if (!ready?.done) await trigger(scope, target);
     }),
     completeShootTask: described(async ({ ref, shoot }, target: keyof typeof tasks) => {
       if (target === 'infrastructure') await recordNetworks(deps, ref, shoot);

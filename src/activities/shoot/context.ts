@@ -7,7 +7,7 @@ import type { CloudProfile, Shoot } from '../../domain/shoot/types.js';
 import { PawlError } from '../../support/errors.js';
 import { findCluster } from './cluster.js';
 import type { ShootDependencies } from './dependencies.js';
-import { readAccount, readGarden, readManagedSeed, type Garden } from './garden.js';
+import { readAccount, readGarden, readManagedSeed, type Garden, type Landscape } from './garden.js';
 import type { ShootDescription } from './seed/types.js';
 
 export interface OperationContext {
@@ -21,8 +21,10 @@ export async function buildContext(
   garden: Garden,
   cloudProfile: CloudProfile,
 ): Promise<OperationContext> {
-  const account = await readAccount(deps.garden, shoot);
-  const managedSeed = await readManagedSeed(deps.garden, shoot);
+  const [account, managedSeed] = await Promise.all([
+    readAccount(deps.garden, shoot),
+    readManagedSeed(deps.garden, shoot),
+  ]);
   const technicalId = technicalIdOf(garden.projectName, shoot);
   const hosts = ingressHostsOf(shoot, technicalId, garden.seed, deps.settings.switches);
   const description = describeShoot({
@@ -40,11 +42,17 @@ export async function buildContext(
 export async function findRolledOutContext(
   deps: ShootDependencies,
   live: Shoot,
+  landscape?: Landscape,
 ): Promise<OperationContext | undefined> {
   const cluster = await findCluster(deps.seed, live);
   if (!cluster) return undefined;
   const { shoot, cloudProfile } = cluster.spec;
-  return buildContext(deps, { ...live, spec: shoot.spec }, await readGarden(deps, live), cloudProfile);
+  return buildContext(
+    deps,
+    { ...live, spec: shoot.spec },
+    await readGarden(deps, live, landscape),
+    cloudProfile,
+  );
 }
 
 export async function rolledOutContext(deps: ShootDependencies, live: Shoot): Promise<OperationContext> {

@@ -24,11 +24,15 @@ import type { ShootDependencies } from './dependencies.js';
 
 type Deps = Pick<ShootDependencies, 'garden' | 'settings' | 'log'>;
 
-export interface Garden {
+/** What is the same for every shoot of the seed. */
+export interface Landscape {
   seed: Seed;
-  projectName: string;
   domains: GardenDomains;
   issuerHost?: string;
+}
+
+export interface Garden extends Landscape {
+  projectName: string;
 }
 
 const missing = (message: string): PawlError => new PawlError('NotFound', message);
@@ -73,11 +77,17 @@ async function readSecretsByRole({ garden, settings, log }: Deps): Promise<Secre
   );
 }
 
-export async function readGarden(deps: Deps, shoot: Shoot): Promise<Garden> {
-  const secrets = await readSecretsByRole(deps);
-  const projectName = await readProjectName(deps.garden, shoot);
-  const seed = await readSeed(deps);
-  return { seed, projectName, domains: gardenDomainsOf(seed, secrets), issuerHost: issuerHostOf(secrets) };
+export async function readLandscape(deps: Deps): Promise<Landscape> {
+  const [secrets, seed] = await Promise.all([readSecretsByRole(deps), readSeed(deps)]);
+  return { seed, domains: gardenDomainsOf(seed, secrets), issuerHost: issuerHostOf(secrets) };
+}
+
+export async function readGarden(deps: Deps, shoot: Shoot, known?: Landscape): Promise<Garden> {
+  const [landscape, projectName] = await Promise.all([
+    known ?? readLandscape(deps),
+    readProjectName(deps.garden, shoot),
+  ]);
+  return { ...landscape, projectName };
 }
 
 /** Gardener's installer writes this ConfigMap. Any other cluster is known by its first namespace. */

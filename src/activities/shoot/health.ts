@@ -18,6 +18,8 @@ import { messageOf } from '../../support/errors.js';
 import { shootClient } from './connection.js';
 import { findRolledOutContext, type OperationContext } from './context.js';
 import type { ShootDependencies } from './dependencies.js';
+import type { Landscape } from './garden.js';
+import { listServed } from './seed/common.js';
 import { editShoot, editStatus, refOf } from './store.js';
 
 interface Findings {
@@ -36,25 +38,36 @@ async function checkConstraints(
   { shoot, description }: OperationContext,
 ): Promise<Fact[]> {
   const client = isWorkerless(shoot) ? undefined : await shootClient(deps, description);
-  const lists = client
-    ? await Promise.all(webhookKinds.map((kind) => client.list<WebhookConfiguration>(kind)))
-    : [];
+  const lists = await Promise.all(
+    webhookKinds.map(async (kind) => (client ? listServed<WebhookConfiguration>(client, kind) : [])),
+  );
   return constraintFacts(lists.flat());
 }
 
 /** Judges the spec that was rolled out, which a confined or ignored change may be ahead of. */
-async function check(deps: ShootDependencies, live: Shoot): Promise<Findings | undefined> {
-  const context = await findRolledOutContext(deps, live);
+async function check(
+  deps: ShootDependencies,
+  live: Shoot,
+  landscape: Promise<Landscape>,
+): Promise<Findings | undefined> {
+  const context = await findRolledOutContext(deps, live, await landscape);
   if (!context) return undefined;
   if (context.description.hibernated || live.status?.hibernated)
     return { conditions: notChecked(conditionTypesOf(live)), constraints: notChecked(constraintTypes) };
   const conditions = await deps.seedSide.health(context.description);
   const answers = conditions.some(({ type, status }) => type === 'APIServerAvailable' && status === 'True');
-  return { conditions, constraints: answers ? await checkConstraints(deps, context) : undefined };
+  return {
+    conditions,
+    constraints: answers ? await checkConstraints(deps, context).catch(() => undefined) : undefined,
+  };
 }
 
-export async function updateHealth(deps: ShootDependencies, shoot: Shoot): Promise<void> {
-  const findings = await check(deps, shoot).catch((error: unknown): Findings => {
+export async function updateHealth(
+  deps: ShootDependencies,
+  shoot: Shoot,
+  landscape: Promise<Landscape>,
+): Promise<void> {
+  const findings = await check(deps, shoot, landscape).catch((error: unknown): Findings => {
     const unknown = { status: 'Unknown', reason: 'ConditionCheckError', message: messageOf(error) } as const;
     return { conditions: conditionTypesOf(shoot).map((type) => ({ type, ...unknown })) };
   });

@@ -11,7 +11,7 @@ import { messageOf } from '../../support/errors.js';
 import type { Finding, Subject } from '../subject.js';
 import { refreshCluster } from './cluster.js';
 import type { ShootDependencies } from './dependencies.js';
-import { findSeed } from './garden.js';
+import { findSeed, readLandscape, type Landscape } from './garden.js';
 import { updateHealth } from './health.js';
 import { planShoot, readChoreInputs, specDigestsOf } from './planner.js';
 import { editStatus, findShoot, refOf } from './store.js';
@@ -54,12 +54,16 @@ export function createShootSubject(deps: ShootDependencies): Subject<Shoot, Shoo
   const read = ({ name, namespace }: ObjectRef): Promise<Shoot | undefined> =>
     garden.get<Shoot>(idOf(gardenKinds.Shoot, name, namespace));
 
-  async function probe(ref: ObjectRef, seed: Seed | undefined): Promise<Finding[]> {
+  async function probe(
+    ref: ObjectRef,
+    seed: Seed | undefined,
+    landscape: Promise<Landscape>,
+  ): Promise<Finding[]> {
     try {
       const shoot = await read(ref);
       if (!shoot) return [];
       const reason = await reasonToRun(deps, shoot, seed);
-      await updateHealth(deps, shoot);
+      await updateHealth(deps, shoot, landscape);
       return reason ? [{ ref, reason }] : [];
     } catch (error) {
       log.warn({ workflowId: workflowIdOf(ref), error: messageOf(error) }, 'could not check a shoot');
@@ -81,7 +85,10 @@ export function createShootSubject(deps: ShootDependencies): Subject<Shoot, Shoo
           .map(({ metadata: { namespace, name } }) => ({ kind: 'shoot', namespace, name })),
       async probe(refs) {
         const seed = await findSeed(deps);
-        return (await mapLimited(refs, shootsCheckedAtOnce, (ref) => probe(ref, seed))).flat();
+        const landscape = readLandscape(deps);
+        // Its failure is told in each shoot's conditions.
+        await landscape.catch(() => undefined);
+        return (await mapLimited(refs, shootsCheckedAtOnce, (ref) => probe(ref, seed, landscape))).flat();
       },
     },
   };

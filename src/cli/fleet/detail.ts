@@ -33,7 +33,8 @@ export function detailOf(
   const row = rowOf(ref, object, run);
   const { runId = '', status = '', startedAt = '', closedAt } = run ?? {};
   const known = { ...row, run: run && { runId, status, startedAt, closedAt }, steps: progress?.steps ?? [] };
-  if (!run?.open) return { ...known, nextAction: object && advice[row.state] };
+  if (!run?.open)
+    return { ...known, nextAction: object && advice[row.state], details: object && progress?.details };
   if (!progress) return { ...known, nextAction: noWorker };
   const { operation, state, since, step, errorClass, error, percent, nextAction, details } = progress;
   return { ...known, operation, state, since, step, errorClass, error, percent, nextAction, details };
