@@ -30,22 +30,28 @@ export const decodeText = (bytes: Uint8Array): string => new TextDecoder().decod
 export const parseYaml = (text: string, { source }: ParseOptions = {}): unknown[] =>
   Array.from(new Reader(text, source).documents(), ({ value }) => value);
 
+type ManifestOptions = ParseOptions & { maxObjects?: number };
+
 /** The objects of a manifest, with lists flattened. */
-export function parseManifests(
+export const parseManifests = (text: string, options?: ManifestOptions): KubeObject[] => [
+  ...eachManifest(text, options),
+];
+
+/** The same objects, parsed as they are asked for. */
+export function* eachManifest(
   text: string,
-  { source, maxObjects = yamlLimits.objects }: ParseOptions & { maxObjects?: number } = {},
-): KubeObject[] {
+  { source, maxObjects = yamlLimits.objects }: ManifestOptions = {},
+): Generator<KubeObject> {
   const reader = new Reader(text, source);
-  const objects: KubeObject[] = [];
+  let count = 0;
   for (const { value, line } of reader.documents()) {
     for (const object of flatten(value)) {
       const fault = faultOf(object);
       if (fault) throw reader.invalid(line, fault);
-      if (objects.length === maxObjects) throw reader.overLimit(line, `more than ${maxObjects} objects`);
-      objects.push(object as KubeObject);
+      if (count++ === maxObjects) throw reader.overLimit(line, `more than ${maxObjects} objects`);
+      yield object as KubeObject;
     }
   }
-  return objects;
 }
 
 function flatten(value: unknown): unknown[] {

@@ -1,5 +1,6 @@
 import { loopback } from './host/ports.js';
 import { standInOperator } from './modules/operator.js';
+import { packages } from './packages/index.js';
 import { shoots } from './shoots/index.js';
 import type { StandIn } from './types.js';
 import { runtimeWatchers } from './watcher/index.js';
@@ -29,4 +30,4 @@ const directListener: StandIn = {
 };
 
 /** Everything that `pawl sandbox` and the tests put around Pawl, in the order in which it starts. */
-export const standIns: StandIn[] = [modules, directListener, runtimeWatchers, shoots];
+export const standIns: StandIn[] = [modules, directListener, runtimeWatchers, shoots, packages];

@@ -4,3 +4,4 @@ export { watcher } from './watcher/index.js';
 export { kyma } from './kyma/index.js';
 export { mandatory } from './mandatory/index.js';
 export { shoot } from './shoot/index.js';
+export { configuration, provider } from './packages/index.js';

@@ -1,6 +1,7 @@
 import type { Flag, FlagTable, ValuesOf } from './define.js';
 import { moduleFlags } from './modules.js';
 import { pacingFlags } from './pacing.js';
+import { packageFlags } from './packages.js';
 import { processFlags } from './process.js';
 import { shootFlags } from './shoots.js';
 import { watcherFlags } from './watcher.js';
@@ -12,6 +13,7 @@ export const tables = [
   moduleFlags,
   watcherFlags,
   shootFlags,
+  packageFlags,
 ] as const satisfies readonly FlagTable[];
 
 type Merged<Tables> = Tables extends readonly [FlagTable<infer F>, ...infer Rest]

@@ -1,4 +1,5 @@
 import { statSync } from 'node:fs';
+import semver from 'semver';
 import { parseAddress } from '../../support/address.js';
 import { PawlError } from '../../support/errors.js';
 import { flagsByName, type FlagName, type Flags } from './tables.js';
@@ -92,6 +93,11 @@ const rules: Rule[] = [
   positive('shoot-api-server-replicas'),
   positive('shoot-certificate-validity'),
   within('shoot-api-server-port', 1, 65535),
+  positive('max-concurrent-package-establishers'),
+  positive('package-sweep-interval'),
+  positive('package-certificate-validity'),
+  (flags) =>
+    !semver.valid(flags['crossplane-version']) && '--crossplane-version must be a version such as 2.3.4',
   positive('kyma-kubeconfig-validity'),
   within('kyma-kubeconfig-rotation-ratio', 0.01, 1),
 ];

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { load } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
@@ -10,8 +10,8 @@ import {
   repositoryOf,
 } from '../../../src/domain/kyma/descriptor.js';
 import { contentDigest, hexOf } from '../../../src/oci/digest.js';
+import { hasUpstream, upstream } from '../../support/upstream.js';
 
-const upstreamPath = (path) => new URL(`../../../../shared/upstream/${path}`, import.meta.url);
 const layer = (name, access = {}) => ({
   name,
   access: { type: 'localBlob', localReference: name, ...access },
@@ -93,8 +93,8 @@ test('any JSON that is no descriptor is refused as such', () => {
   fc.assert(property, { seed: 1 });
 });
 
-describe.skipIf(!existsSync(upstreamPath('kyma')))("Lifecycle Manager's templates", () => {
-  const template = (name) => load(readFileSync(upstreamPath(`kyma/samples/${name}.yaml`), 'utf8'));
+describe.skipIf(!hasUpstream)("Lifecycle Manager's templates", () => {
+  const template = (name) => load(readFileSync(upstream(`kyma/samples/${name}.yaml`), 'utf8'));
 
   test('a transferred component has a tar layer and three images', () => {
     const { spec } = template('moduletemplate_template_operator_transferred');

@@ -1,10 +1,10 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { parseMaintenancePolicy, resolveWindow } from '../../../src/domain/kyma/maintenance.js';
 import { labels } from '../../../src/domain/kyma/names.js';
+import { hasUpstream, upstream } from '../../support/upstream.js';
 
-const upstreamPath = (path) => new URL(`../../../../shared/upstream/${path}`, import.meta.url);
 const minute = 60_000;
 const policyOf = (json) => parseMaintenancePolicy(JSON.stringify(json));
 const weekly = (day, begin = '02:00:00Z', end = '04:00:00Z') => ({ days: [day], begin, end });
@@ -115,9 +115,9 @@ test('a weekly window is always found, with time left, and is open when it begin
   fc.assert(property, { seed: 1, numRuns: 300 });
 });
 
-describe.skipIf(!existsSync(upstreamPath('kyma')))("Lifecycle Manager's policies", () => {
+describe.skipIf(!hasUpstream)("Lifecycle Manager's policies", () => {
   const load = (name) =>
-    parseMaintenancePolicy(readFileSync(upstreamPath(`kyma/maintenance-windows/${name}`), 'utf8'));
+    parseMaintenancePolicy(readFileSync(upstream(`kyma/maintenance-windows/${name}`), 'utf8'));
 
   test.each([
     ['policy.json', { plan: 'trial', region: 'europe' }, '2024-10-03T01:00 24h'],

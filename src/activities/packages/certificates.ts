@@ -1,0 +1,117 @@
+import { describe, idOf, kinds, secretText } from '../../domain/objects.js';
+import type { WebhookServer } from '../../domain/packages/contents.js';
+import { rootSecretName, secretName, webhookPort } from '../../domain/packages/names.js';
+import { asController, asKeeper, isOfPackage, isOwnedBy } from '../../domain/packages/ownership.js';
+import { serviceNameOf } from '../../domain/packages/runtime.js';
+import type { Lineage, PackageRef } from '../../domain/packages/types.js';
+import { retryOnConflict } from '../../kube/edits.js';
+import type { Secret } from '../../kube/types.js';
+import * as pki from '../../pki/index.js';
+import { PawlError, withContext } from '../../support/errors.js';
+import { dataOf, pairIn, saveSecret } from '../watcher/secrets.js';
+import { type PackageContext, readLineage } from './context.js';
+import { readRuntimeConfig } from './runtime.js';
+
+const keyType = 'RSA-2048';
+const authorityLifetimeMs = 10 * 365 * 86_400_000;
+
+interface Leaf {
+  secret: Secret;
+  wanted: pki.WantedCertificate;
+}
+
+/** The Secret, or a blank to create it from. */
+async function readSecret({ cluster, settings }: PackageContext, name: string): Promise<Secret> {
+  const id = idOf(kinds.Secret, name, settings.namespace);
+  return (await cluster.get<Secret>(id)) ?? id;
+}
+
+/** All providers share the CA. Of several that find it missing at once, one wins and the others read its. */
+const ensureAuthority = (context: PackageContext): Promise<pki.KeyPair> =>
+  retryOnConflict(async () => {
+    const secret = await readSecret(context, rootSecretName);
+    const stored = pairIn(secret);
+    if (stored) return stored;
+    if (secret.data?.['tls.crt'] || secret.data?.['tls.key']) {
+      throw new PawlError(
+        'InvalidCertificate',
+        `${describe(secret)} lacks tls.crt or tls.key; mend or delete it`,
+      );
+    }
+    const authority = await pki.createAuthority({
+      commonName: 'Crossplane',
+      lifetimeMs: authorityLifetimeMs,
+      keyType,
+    });
+    await saveSecret(context.cluster, secret, { data: dataOf(authority, authority.certificate) });
+    return authority;
+  });
+
+async function staleLeaves(
+  context: PackageContext,
+  lineage: Lineage,
+  authority: pki.KeyPair,
+): Promise<Leaf[]> {
+  const { pkg, revision, all } = lineage;
+  const { namespace, certificateLifetimeMs: lifetimeMs } = context.settings;
+  const service = serviceNameOf(pkg, await readRuntimeConfig(context, revision));
+  const leaf = async (use: pki.Usage, dnsNames: string[]): Promise<Leaf> => ({
+    secret: await readSecret(context, secretName(pkg, use)),
+    wanted: { commonName: 'Crossplane', dnsNames, usages: [use], lifetimeMs, keyType },
+  });
+  const server = await leaf('server', [service, `${service}.${namespace}`, `${service}.${namespace}.svc`]);
+  const client = await leaf('client', [revision.metadata.name]);
+
+  const isSound = ({ secret, wanted }: Leaf): boolean =>
+    isOwnedBy(secret, pkg) &&
+    secretText(secret, 'ca.crt') === authority.certificate &&
+    !pki.whyReissue(pairIn(secret), wanted, authority);
+  // Revisions share the client certificate, so one that names an earlier revision is kept.
+  const clientIsSound = all
+    .filter((each) => isOwnedBy(each, pkg))
+    .some(({ metadata }) => isSound({ ...client, wanted: { ...client.wanted, dnsNames: [metadata.name] } }));
+  return [...(isSound(server) ? [] : [server]), ...(clientIsSound ? [] : [client])];
+}
+
+export async function needsCertificates(context: PackageContext, lineage: Lineage): Promise<boolean> {
+  const authority = pairIn(await readSecret(context, rootSecretName));
+  return !authority || (await staleLeaves(context, lineage, authority)).length > 0;
+}
+
+/** Issues what is missing, and renews after two thirds of a lifetime. Webhooks trust the CA, so they need no rewrite. */
+export async function issueProviderCertificates(
+  context: PackageContext,
+  ref: PackageRef,
+  name: string,
+): Promise<void> {
+  const lineage = await readLineage(context.cluster, ref, name);
+  const authority = await ensureAuthority(context);
+  await retryOnConflict(async () => {
+    for (const { secret, wanted } of await staleLeaves(context, lineage, authority)) {
+      const pair = await pki.issue(authority, wanted).catch((error: unknown) => {
+        throw withContext(`signing with Secret ${rootSecretName}`, error);
+      });
+      const others = secret.metadata.ownerReferences?.filter((owner) => !isOfPackage(owner, lineage)) ?? [];
+      const owner = others.some(({ controller }) => controller)
+        ? asKeeper(lineage.pkg)
+        : asController(lineage.pkg);
+      const base = { ...secret, metadata: { ...secret.metadata, ownerReferences: [...others, owner] } };
+      await context.beforeWrites();
+      await saveSecret(context.cluster, base, { data: dataOf(pair, authority.certificate) });
+    }
+  });
+}
+
+/** Fails until the certificate is there: a webhook with a placeholder in it would block writes. */
+export async function readWebhookServer(
+  context: PackageContext,
+  { pkg, revision }: Lineage,
+): Promise<WebhookServer> {
+  const secret = await readSecret(context, secretName(pkg, 'server'));
+  const caBundle = secret.data?.['ca.crt'];
+  if (!caBundle || !secret.data?.['tls.crt']) {
+    throw new PawlError('NoCertificate', `${describe(secret)} holds no certificate yet`);
+  }
+  const name = serviceNameOf(pkg, await readRuntimeConfig(context, revision));
+  return { caBundle, service: { name, namespace: context.settings.namespace, port: webhookPort } };
+}

@@ -1,0 +1,86 @@
+import { idOf, stampCondition } from '../../domain/objects.js';
+import type { ConditionChanges } from '../../domain/packages/conditions.js';
+import { packageKinds, revisionKinds } from '../../domain/packages/names.js';
+import type { Lineage, Package, PackageRef, Revision } from '../../domain/packages/types.js';
+import { retryOnConflict } from '../../kube/edits.js';
+import { ignoreAbsent } from '../../kube/errors.js';
+import type { Condition, Kind, KubeClient, KubeObject, ListOptions } from '../../kube/types.js';
+import { digestOf } from '../../support/digest.js';
+import { PawlError } from '../../support/errors.js';
+import type { EventRecorder } from '../events.js';
+import type { PackageImages } from './images.js';
+
+export interface PackageSettings {
+  /** Where providers run, and where their Secrets and pull Secrets are. */
+  namespace: string;
+  /** Most objects read or written at once. */
+  concurrency: number;
+  crossplaneVersion: string;
+  certificateLifetimeMs: number;
+}
+
+export interface PackageContext {
+  cluster: KubeClient;
+  images: PackageImages;
+  events: EventRecorder;
+  settings: PackageSettings;
+  /** Awaited before each stage of writes. It throws if the run no longer owns the package. */
+  beforeWrites(): Promise<void>;
+}
+
+export const asPawl = { manager: 'pawl' };
+
+export const readPackage = (cluster: KubeClient, { kind, name }: PackageRef): Promise<Package | undefined> =>
+  cluster.get<Package>(idOf(packageKinds[kind], name));
+
+export const listRevisions = (cluster: KubeClient, { kind }: Pick<PackageRef, 'kind'>): Promise<Revision[]> =>
+  cluster.list<Revision>(revisionKinds[kind]);
+
+/** A kind that the cluster does not serve has no objects. */
+export const listServed = async <T extends KubeObject>(
+  cluster: KubeClient,
+  kind: Kind,
+  options?: ListOptions,
+): Promise<T[]> => (await cluster.list<T>(kind, options).catch(ignoreAbsent)) ?? [];
+
+export const gone = (what: string): PawlError => new PawlError('NotFound', `${what} no longer exists`);
+
+export async function readLineage(cluster: KubeClient, ref: PackageRef, name: string): Promise<Lineage> {
+  const [pkg, all] = await Promise.all([readPackage(cluster, ref), listRevisions(cluster, ref)]);
+  const revision = all.find(({ metadata }) => metadata.name === name);
+  if (!pkg || !revision) throw gone(pkg ? `revision ${name}` : `package ${ref.name}`);
+  return { pkg, revision, all };
+}
+
+function changedConditions(
+  live: Package | Revision,
+  changes: ConditionChanges,
+  generation?: number,
+): Condition[] {
+  const stored = live.status?.conditions ?? [];
+  const stamped = Object.entries(changes).flatMap(([type, change]) =>
+    change ? [stampCondition({ ...change, type, observedGeneration: generation }, stored, new Date())] : [],
+  );
+  return [...stored.filter(({ type }) => !(type in changes)), ...stamped].sort((a, b) =>
+    a.type.localeCompare(b.type),
+  );
+}
+
+/** Merges fields and conditions into the status of this very object. Writes nothing if they are there already. */
+export const updateStatus = <T extends Package | Revision>(
+  cluster: KubeClient,
+  object: T,
+  fields: T['status'],
+  conditions?: ConditionChanges,
+): Promise<void> =>
+  retryOnConflict(async () => {
+    const live = await cluster.get<T>(object);
+    if (!live || live.metadata.uid !== object.metadata.uid) return;
+    const status = {
+      ...fields,
+      ...(conditions && { conditions: changedConditions(live, conditions, object.metadata.generation) }),
+    };
+    if (digestOf({ ...live.status, ...status }) === digestOf(live.status ?? {})) return;
+    const patch = { metadata: { resourceVersion: live.metadata.resourceVersion }, status };
+    await cluster.patch(live, patch, { ...asPawl, subresource: 'status' }).catch(ignoreAbsent);
+  });

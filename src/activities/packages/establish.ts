@@ -1,0 +1,160 @@
+import { describe, keyOf } from '../../domain/objects.js';
+import { enrich, nameSome, underFinalNames } from '../../domain/packages/contents.js';
+import { annotations } from '../../domain/packages/names.js';
+import { fingerprintOfObjects, isControlledBy } from '../../domain/packages/ownership.js';
+import { idOfReference, isActive, packageNameOf, sortReferences } from '../../domain/packages/revisions.js';
+import type {
+  Lineage,
+  ObjectReference,
+  OwnershipRequest,
+  OwnershipSummary,
+  PackageRef,
+} from '../../domain/packages/types.js';
+import { normalize, Refusals, stagesOf, waitEstablished } from '../../kube/apply/index.js';
+import { annotate } from '../../kube/edits.js';
+import type { KubeObject } from '../../kube/types.js';
+import { readWebhookServer } from './certificates.js';
+import { type Claim, Claims } from './claims.js';
+import { asPawl, listRevisions, type PackageContext, readLineage, updateStatus } from './context.js';
+import { checkRuntime } from './runtime.js';
+
+/** The revision's objects, under the names that they have in the cluster. */
+export async function shippedObjects(
+  context: PackageContext,
+  ref: PackageRef,
+  lineage: Lineage,
+): Promise<KubeObject[]> {
+  const { objects } = await context.images.contents(lineage.revision, ref.kind);
+  return normalize(context.cluster, underFinalNames(objects, lineage.pkg));
+}
+
+const adoptionsIn = (claims: Claim[]): KubeObject[] =>
+  claims.filter(({ decision }) => 'adopts' in decision && decision.adopts).map(({ wanted }) => wanted);
+
+const summaryOf = (claims: Claim[]): OwnershipSummary => ({
+  objects: claims.length,
+  toWrite: claims.filter(({ pending }) => pending).length,
+  adopted: adoptionsIn(claims).length,
+});
+
+const referencesTo = (claims: Claim[], { revision }: Lineage): ObjectReference[] =>
+  sortReferences(
+    claims.map(({ wanted: { apiVersion, kind, metadata }, live }) => ({
+      apiVersion,
+      kind,
+      name: metadata.name,
+      namespace: metadata.namespace,
+      uid: live && isControlledBy(live, revision) ? live.metadata.uid : undefined,
+    })),
+  );
+
+/**
+ * Two packages that both found an object absent would each get a part of the set, and block each other.
+ * Each has announced its set before it looks here, so at least one of them sees the other and stands back.
+ */
+async function refuseIfContested(
+  context: PackageContext,
+  ref: PackageRef,
+  objects: KubeObject[],
+): Promise<void> {
+  const refusals = new Refusals();
+  const keys = new Set(objects.map(keyOf));
+  for (const rival of await listRevisions(context.cluster, ref)) {
+    if (
+      packageNameOf(rival) === ref.name ||
+      !isActive(rival) ||
+      !rival.metadata.annotations?.[annotations.claiming]
+    )
+      continue;
+    for (const id of (rival.status?.objectRefs ?? []).map(idOfReference)) {
+      if (keys.has(keyOf(id))) refusals.add(id, `it is being claimed by ${describe(rival)}`);
+    }
+  }
+  refusals.throwIfAny();
+}
+
+async function reportAdoptions(
+  { cluster, events }: PackageContext,
+  { revision }: Lineage,
+  claims: Claim[],
+): Promise<void> {
+  const adopted = adoptionsIn(claims);
+  if (adopted.length === 0) return;
+  await annotate(cluster, revision, { [annotations.adopted]: nameSome(adopted) }, asPawl.manager);
+  await events.normal(revision, 'AdoptedObjects', `will be deleted with the package: ${nameSome(adopted)}`);
+}
+
+/** CRDs first, and established; webhook configurations last. */
+async function writeInStages(context: PackageContext, claims: Claims, assessed: Claim[]): Promise<Claim[]> {
+  const byObject = new Map(assessed.map((claim) => [claim.wanted, claim]));
+  const { foundations, rest, hooks } = stagesOf([...byObject.keys()]);
+  const written: Claim[] = [];
+  for (const objects of [foundations, rest, hooks]) {
+    const stage = objects.flatMap((object) => byObject.get(object) ?? []);
+    if (stage.some(({ pending }) => pending)) await context.beforeWrites();
+    const done = await claims.write(stage);
+    const controlled = done.flatMap(({ live, decision }) =>
+      live && decision.action === 'control' ? [live] : [],
+    );
+    await waitEstablished(context.cluster, controlled);
+    written.push(...done);
+  }
+  return written;
+}
+
+async function claim(
+  context: PackageContext,
+  ref: PackageRef,
+  lineage: Lineage,
+  objects: KubeObject[],
+  control: boolean,
+): Promise<OwnershipSummary> {
+  const { cluster } = context;
+  const { revision } = lineage;
+  const claims = Claims.byTable(context, lineage, control);
+  const mark = (marks: Record<string, string | null>): Promise<unknown> =>
+    annotate(cluster, revision, marks, asPawl.manager);
+  let assessed = await claims.assess(objects);
+  try {
+    // Before the first write, so that whatever becomes of this attempt, its objects can be found.
+    await updateStatus(cluster, revision, { objectRefs: referencesTo(assessed, lineage) });
+    const pending = assessed.filter((each) => each.pending).map(({ wanted }) => wanted);
+    if (control && pending.length > 0) {
+      await mark({ [annotations.claiming]: 'true' });
+      await refuseIfContested(context, ref, pending);
+      // A rival may have finished between the first reading and the announcement.
+      assessed = [...assessed.filter((each) => !each.pending), ...(await claims.assess(pending))];
+    }
+    await reportAdoptions(context, lineage, assessed);
+    const written = await writeInStages(context, claims, assessed);
+    await updateStatus(cluster, revision, { objectRefs: referencesTo(written, lineage) });
+    const lives = written.flatMap(({ live }) => live ?? []);
+    await mark({
+      [annotations.claiming]: null,
+      [annotations.fingerprint]: fingerprintOfObjects(lives, lineage),
+    });
+    return summaryOf(written);
+  } catch (error) {
+    // If this fails too, the next attempt withdraws the announcement.
+    await mark({ [annotations.claiming]: null }).catch(() => undefined);
+    throw error;
+  }
+}
+
+/** Safe to repeat: an object that already is as the revision wants it is not written again. */
+export async function establishOwnership(
+  context: PackageContext,
+  ref: PackageRef,
+  { revision, stage, control }: OwnershipRequest,
+): Promise<OwnershipSummary> {
+  const lineage = await readLineage(context.cluster, ref, revision);
+  const runs = control && ref.kind === 'provider';
+  const server = runs ? await readWebhookServer(context, lineage) : undefined;
+  const shipped = await shippedObjects(context, ref, lineage);
+  const objects = control ? shipped.map((object) => enrich(object, lineage.revision.spec, server)) : shipped;
+  if (stage === 'claim') return claim(context, ref, lineage, objects, control);
+
+  const checked = await Claims.byTable(context, lineage, control).check(objects);
+  if (runs) await checkRuntime(context, lineage, referencesTo(checked, lineage));
+  return summaryOf(checked);
+}

@@ -1,0 +1,91 @@
+import { setImmediate } from 'node:timers/promises';
+import { idOf, kinds } from '../../domain/objects.js';
+import { type Contents, readContents } from '../../domain/packages/contents.js';
+import { annotations } from '../../domain/packages/names.js';
+import type { PackageKind, Revision, SharedSpec } from '../../domain/packages/types.js';
+import type { KubeClient, KubeObject, Secret } from '../../kube/types.js';
+import { decodeText, eachManifest } from '../../kube/yaml.js';
+import { untilAborted } from '../../oci/abort.js';
+import { PullCache, type Pulled } from '../../oci/cache.js';
+import type { OciClient } from '../../oci/client.js';
+import { type Credential, credentialsInSecret } from '../../oci/credentials.js';
+import { MiB, OciError } from '../../oci/errors.js';
+import { canonicalHost, formatReference, parseReference, type Reference } from '../../oci/reference.js';
+import { pullPackageStream } from '../../oci/xpkg.js';
+
+interface ImagesDeps {
+  client: OciClient;
+  cluster: KubeClient;
+  /** Where pull Secrets are. */
+  namespace: string;
+  defaultRegistry: string;
+  /** The caller's cancellation. */
+  signal?: () => AbortSignal | undefined;
+}
+
+/** Package images: what their names stand for, and what is in them. */
+export class PackageImages {
+  private readonly streams: PullCache<KubeObject[]>;
+
+  constructor(private readonly deps: ImagesDeps) {
+    this.streams = new PullCache({ maxBytes: 256 * MiB, signal: deps.signal });
+  }
+
+  parse(image: string): Reference {
+    return parseReference(image, this.deps.defaultRegistry);
+  }
+
+  /** As a kubelet would have to be told it. */
+  fullName(image: string): string {
+    return formatReference(this.parse(image));
+  }
+
+  /** The repository alone, so that two versions of one package compare equal. */
+  sourceOf(image: string): string {
+    const { host, path } = this.parse(image);
+    return `${canonicalHost(host)}/${path}`;
+  }
+
+  async digestOf(image: string, spec: SharedSpec): Promise<string> {
+    const reference = this.parse(image);
+    if (reference.digest) return reference.digest;
+    const resolving = this.deps.client.manifest(reference, await this.credentials(spec));
+    return (await untilAborted(resolving, this.deps.signal?.())).digest;
+  }
+
+  /** Pulled by digest, so a tag that has moved since does not change what a revision holds. */
+  async contents({ metadata, spec }: Revision, kind: PackageKind): Promise<Contents> {
+    const digest = metadata.annotations?.[annotations.digest] ?? (await this.digestOf(spec.image, spec));
+    const key = `${this.sourceOf(spec.image)}@${digest}`;
+    const cached = this.streams.peek(key);
+    if (cached) return readContents(cached, kind);
+    const credentials = await this.credentials(spec);
+    const pull = (): Promise<Pulled<KubeObject[]>> =>
+      this.pull({ ...this.parse(spec.image), digest }, credentials);
+    return readContents(await this.streams.get(key, pull), kind);
+  }
+
+  private async pull(reference: Reference, credentials: Credential[]): Promise<Pulled<KubeObject[]>> {
+    const stream = await pullPackageStream(this.deps.client, reference, credentials);
+    const objects: KubeObject[] = [];
+    for (const object of eachManifest(decodeText(stream), { source: 'package.yaml' })) {
+      objects.push(object);
+      // A large provider takes many seconds to parse, and the worker has to heartbeat meanwhile.
+      await setImmediate();
+    }
+    return { value: objects, bytes: stream.length };
+  }
+
+  private async credentials({ packagePullSecrets = [] }: SharedSpec): Promise<Credential[]> {
+    const { cluster, namespace } = this.deps;
+    const read = async (name: string): Promise<Credential[]> => {
+      const secret = await cluster.get<Secret>(idOf(kinds.Secret, name, namespace));
+      if (!secret)
+        throw new OciError('InvalidCredentials', `pull Secret ${namespace}/${name} does not exist`);
+      return credentialsInSecret(secret);
+    };
+    return (
+      await Promise.all(packagePullSecrets.filter(({ name }) => name).map(({ name }) => read(name)))
+    ).flat();
+  }
+}

@@ -1,0 +1,70 @@
+import type { WaitResult } from '../../domain/operation.js';
+import { packageRef } from '../../domain/packages/names.js';
+import type {
+  OwnershipRequest,
+  Package,
+  PackageKind,
+  PackagePlan,
+  PackageRef,
+  Target,
+} from '../../domain/packages/types.js';
+import { pollUntil } from '../runtime/waits.js';
+import type { Subject } from '../subject.js';
+import { issueProviderCertificates } from './certificates.js';
+import { type PackageContext, readPackage } from './context.js';
+import { checkPackageDependencies } from './dependencies.js';
+import { establishOwnership } from './establish.js';
+import { planPackage } from './plan.js';
+import { listPackages, probePackages } from './probe.js';
+import { releaseRevisions } from './release.js';
+import { reportPackage } from './report.js';
+import { finalizeRevisions, pruneRevisions, recordRevision, unpackRevision } from './revisions.js';
+import { applyProviderRuntime, checkProvider } from './runtime.js';
+
+export interface PackageActivities {
+  recordRevision(ref: PackageRef, target: Target): Promise<void>;
+  unpackRevision(ref: PackageRef, revision: string): Promise<void>;
+  checkPackageDependencies(ref: PackageRef, revision: string): Promise<void>;
+  issueProviderCertificates(ref: PackageRef, revision: string): Promise<void>;
+  releaseRevisions(ref: PackageRef, target: Target): Promise<void>;
+  applyProviderRuntime(ref: PackageRef, revision: string): Promise<string>;
+  pruneRevisions(ref: PackageRef, current: string): Promise<void>;
+  finalizeRevisions(ref: PackageRef, revisions: string[]): Promise<void>;
+}
+
+export interface PackageWaits {
+  waitForProvider(deployment: string): Promise<WaitResult>;
+}
+
+export const createPackageActivities = (context: PackageContext): PackageActivities => ({
+  recordRevision: (...args) => recordRevision(context, ...args),
+  unpackRevision: (...args) => unpackRevision(context, ...args),
+  checkPackageDependencies: (...args) => checkPackageDependencies(context, ...args),
+  issueProviderCertificates: (...args) => issueProviderCertificates(context, ...args),
+  releaseRevisions: (...args) => releaseRevisions(context, ...args),
+  applyProviderRuntime: (...args) => applyProviderRuntime(context, ...args),
+  pruneRevisions: (...args) => pruneRevisions(context, ...args),
+  finalizeRevisions: (...args) => finalizeRevisions(context, ...args),
+});
+
+export const createPackageWaits = (context: PackageContext): PackageWaits => ({
+  waitForProvider: (deployment) => pollUntil(() => checkProvider(context, deployment)),
+});
+
+export const createPackageSubject = (
+  context: PackageContext,
+  kind: PackageKind,
+  sweepPeriodMs: number,
+): Subject<Package, PackagePlan> => ({
+  home: context.cluster,
+  read: ({ name }) => readPackage(context.cluster, packageRef(kind, name)),
+  plan: ({ name }, pkg) => planPackage(context, packageRef(kind, name), pkg),
+  report: (pkg, report) => reportPackage(context, pkg, report),
+  establishOwnership: ({ name }, request: OwnershipRequest) =>
+    establishOwnership(context, packageRef(kind, name), request),
+  sweep: {
+    periodMs: sweepPeriodMs,
+    list: () => listPackages(context, kind),
+    probe: (refs) => probePackages(context, kind, refs),
+  },
+});

@@ -1,0 +1,182 @@
+import { describe, idOf, isDeleting } from '../../domain/objects.js';
+import { unknownHealth } from '../../domain/packages/conditions.js';
+import { holds, nameSome, underFinalNames } from '../../domain/packages/contents.js';
+import { inRange } from '../../domain/packages/dependencies.js';
+import {
+  annotations,
+  labels,
+  revisionFinalizer,
+  revisionKinds,
+  secretName,
+} from '../../domain/packages/names.js';
+import { asController, isControlledBy } from '../../domain/packages/ownership.js';
+import {
+  awaitsFinalizing,
+  numberFor,
+  packageNameOf,
+  revisionsOf,
+  sharedSpecOf,
+  surplusRevisions,
+} from '../../domain/packages/revisions.js';
+import type { Package, PackageRef, Revision, Target } from '../../domain/packages/types.js';
+import { removeFinalizers, retryOnConflict } from '../../kube/edits.js';
+import type { KubeObject } from '../../kube/types.js';
+import { digestOf } from '../../support/digest.js';
+import { PawlError } from '../../support/errors.js';
+import {
+  asPawl,
+  gone,
+  listRevisions,
+  type PackageContext,
+  readLineage,
+  readPackage,
+  updateStatus,
+} from './context.js';
+import { pruneWebhooks } from './release.js';
+
+const secretNames = (pkg: Package): object =>
+  pkg.kind === 'Provider'
+    ? { tlsServerSecretName: secretName(pkg, 'server'), tlsClientSecretName: secretName(pkg, 'client') }
+    : {};
+
+function wantedRevision(pkg: Package, target: Target, base: KubeObject, siblings: Revision[]): Revision {
+  const { metadata, spec } = base as Partial<Revision> & KubeObject;
+  const otherOwners = metadata.ownerReferences?.filter(
+    ({ controller, uid }) => !controller && uid !== pkg.metadata.uid,
+  );
+  return {
+    ...base,
+    metadata: {
+      ...metadata,
+      labels: { ...metadata.labels, [labels.package]: pkg.metadata.name },
+      annotations: {
+        ...metadata.annotations,
+        [annotations.digest]: target.digest,
+        [annotations.state]: target.state,
+      },
+      finalizers: [...new Set([...(metadata.finalizers ?? []), revisionFinalizer])],
+      ownerReferences: [asController(pkg), ...(otherOwners ?? [])],
+    },
+    spec: {
+      ...spec,
+      ...sharedSpecOf(pkg),
+      ...secretNames(pkg),
+      image: target.image,
+      revision: numberFor(target.revision, siblings),
+      desiredState: spec?.desiredState ?? target.state,
+    },
+  };
+}
+
+/** Creates the revision, or brings an earlier one of the same digest up to date and to the front. */
+export async function recordRevision(
+  context: PackageContext,
+  ref: PackageRef,
+  target: Target,
+): Promise<void> {
+  const { cluster } = context;
+  await retryOnConflict(async () => {
+    const [pkg, all] = await Promise.all([
+      readPackage(cluster, ref),
+      listRevisions(cluster, ref),
+      context.beforeWrites(),
+    ]);
+    if (!pkg || isDeleting(pkg)) throw gone(`package ${ref.name}`);
+    const live = all.find(({ metadata }) => metadata.name === target.revision);
+    const owner = live && packageNameOf(live);
+    if (live && isDeleting(live))
+      throw new PawlError('Terminating', `${describe(live)} is still being deleted`);
+    if (owner && owner !== ref.name) {
+      throw new PawlError(
+        'Conflict',
+        `${describe(live)} belongs to package ${owner}; give this package another name`,
+      );
+    }
+    const base = live ?? idOf(revisionKinds[ref.kind], target.revision);
+    const wanted = wantedRevision(pkg, target, base, revisionsOf(ref.name, all));
+    const saved = live ?? (await cluster.create<Revision>(wanted, asPawl));
+    if (live && digestOf(live) !== digestOf(wanted)) await cluster.replace(wanted, asPawl);
+    const status = { resolvedImage: target.resolvedImage, ...secretNames(pkg) };
+    await updateStatus(cluster, saved, status, live ? undefined : unknownHealth);
+  });
+}
+
+/** A package must not pause itself, change its parent or write Pawl's records. */
+const harmless = (entries: Record<string, string> | null | undefined): Record<string, string> =>
+  Object.fromEntries(
+    Object.entries(entries ?? {}).filter(
+      ([key]) => !key.startsWith('pawl.dev/') && key !== labels.package && key !== annotations.paused,
+    ),
+  );
+
+function assertCompatible({ spec }: Revision, range: string | undefined, version: string): void {
+  const fits = !range || spec.ignoreCrossplaneConstraints || inRange(version, range);
+  if (fits) return;
+  const cause =
+    fits === undefined ? 'which is not a version range' : `but --crossplane-version is ${version}`;
+  const message = `the package asks for Crossplane ${JSON.stringify(range)}, ${cause}; ignoreCrossplaneConstraints overrides this`;
+  throw new PawlError('IncompatibleVersion', message, { retryable: false });
+}
+
+/** Pulls and validates the package, and copies what its meta object says onto the revision. */
+export async function unpackRevision(context: PackageContext, ref: PackageRef, name: string): Promise<void> {
+  const { cluster, events, images, settings } = context;
+  const { pkg, revision } = await readLineage(cluster, ref, name);
+  const { meta, objects, dropped } = await images.contents(revision, ref.kind);
+  underFinalNames(objects, pkg);
+  if (dropped.length > 0) {
+    await events.warning(revision, 'DroppedObjects', `a ${pkg.kind} does not install ${nameSome(dropped)}`);
+  }
+  const metadata = {
+    uid: revision.metadata.uid,
+    labels: harmless(meta.metadata.labels),
+    annotations: {
+      ...harmless(meta.metadata.annotations),
+      [annotations.dependsOn]: JSON.stringify(meta.spec?.dependsOn ?? []),
+    },
+  };
+  if (!holds(revision.metadata, metadata)) await cluster.patch(revision, { metadata }, asPawl);
+  if (meta.spec?.capabilities)
+    await updateStatus(cluster, revision, { capabilities: meta.spec.capabilities });
+  assertCompatible(revision, meta.spec?.crossplane?.version, settings.crossplaneVersion);
+}
+
+/** Their objects stay, because the package owns those too. */
+export async function pruneRevisions(
+  context: PackageContext,
+  ref: PackageRef,
+  current: string,
+): Promise<void> {
+  const { cluster } = context;
+  const { pkg, all } = await readLineage(cluster, ref, current);
+  for (const revision of surplusRevisions(pkg, revisionsOf(ref.name, all), current)) {
+    await context.beforeWrites();
+    // The finalizer goes first, or the deletion would look like a person's and interrupt this run.
+    await removeFinalizers(cluster, revision, [revisionFinalizer], asPawl.manager);
+    await cluster.delete(revision, { uid: revision.metadata.uid });
+  }
+}
+
+/** Nothing is released: the garbage collector takes the revision off its objects, and keeps those with another owner. */
+export async function finalizeRevisions(
+  context: PackageContext,
+  ref: PackageRef,
+  names: string[],
+): Promise<void> {
+  const { cluster } = context;
+  const [pkg, all] = await Promise.all([
+    readPackage(cluster, ref),
+    listRevisions(cluster, ref),
+    context.beforeWrites(),
+  ]);
+  const revisions = revisionsOf(ref.name, all);
+  for (const revision of revisions.filter(
+    (each) => names.includes(each.metadata.name) && awaitsFinalizing(each),
+  )) {
+    // The current revision is made anew and serves its webhooks again. An older one's would stay unserved.
+    if (pkg && revision !== revisions.at(-1)) {
+      await pruneWebhooks(cluster, { pkg, revision, all }, (live) => isControlledBy(live, revision));
+    }
+    await removeFinalizers(cluster, revision, [revisionFinalizer], asPawl.manager);
+  }
+}

@@ -1,0 +1,117 @@
+import { convergedOf } from '../domain/marks.js';
+import { isDeleting, kinds } from '../domain/objects.js';
+import {
+  labels,
+  packageKinds,
+  packageRef,
+  revisionKinds,
+  runtimeConfigKind,
+} from '../domain/packages/names.js';
+import { asksForRun, inputsOf, isPaused, packageNameOf } from '../domain/packages/revisions.js';
+import { whyNotRunning } from '../domain/packages/runtime.js';
+import type { Package, PackageKind, Revision } from '../domain/packages/types.js';
+import type { KubeClient, KubeObject, Watched } from '../kube/types.js';
+import type { Logger } from '../support/log.js';
+import type { Notifier } from './types.js';
+
+interface PackageWatchDeps {
+  cluster: KubeClient;
+  notifier: Notifier;
+  /** Where providers run. */
+  namespace: string;
+  log: Logger;
+  signal: AbortSignal;
+}
+
+const common = ({ signal, log }: PackageWatchDeps): { signal: AbortSignal; failed(error: Error): void } => ({
+  signal,
+  failed: (error) => log.warn({ error: error.message }, 'a watch for packages is recovering'),
+});
+
+function watchPackagesOf(deps: PackageWatchDeps, kind: PackageKind): Watched<Package> {
+  const { cluster, notifier } = deps;
+  return cluster.watch<Package>(packageKinds[kind], {
+    ...common(deps),
+    changed: (pkg) => notifier.observe(packageRef(kind, pkg.metadata.name), pkg, inputsOf(pkg)),
+    deleted({ metadata }) {
+      notifier.forget(packageRef(kind, metadata.name));
+      notifier.notify(packageRef(kind, metadata.name), 'deleted');
+    },
+  });
+}
+
+/** Runs write revisions too, so only what a person did to one is passed on. */
+function watchRevisionsOf(
+  deps: PackageWatchDeps,
+  kind: PackageKind,
+  packages: Watched<Package>,
+): Watched<Revision> {
+  const notify = (revision: Revision, reason: string): void =>
+    deps.notifier.notify(packageRef(kind, packageNameOf(revision) ?? ''), reason);
+  const requestIn = (revision: Revision | undefined): string | undefined =>
+    revision && asksForRun(revision) ? `${isDeleting(revision)}/${revision.spec.desiredState}` : undefined;
+  return deps.cluster.watch<Revision>(revisionKinds[kind], {
+    ...common(deps),
+    hasLabels: [labels.package],
+    keep: ({ status: _status, ...revision }) => revision as Revision,
+    changed(revision, previous) {
+      const request = requestIn(revision);
+      const pauseChanged = previous && isPaused(previous) !== isPaused(revision);
+      if (pauseChanged || (request && request !== requestIn(previous)))
+        notify(revision, 'a revision has changed');
+    },
+    deleted(revision) {
+      const current = packages.get(packageNameOf(revision) ?? '')?.status?.currentRevision;
+      if (current === revision.metadata.name) notify(revision, 'the current revision is gone');
+    },
+  });
+}
+
+/** A provider that stops shows at once. While a run is open, that run is watching. */
+function watchDeployments(deps: PackageWatchDeps, providers: Watched<Package>): Watched<KubeObject> {
+  const stopped = ({ metadata }: KubeObject): void => {
+    const pkg = providers.get(metadata.labels?.[labels.provider] ?? '');
+    if (!pkg || !convergedOf(pkg) || pkg.status?.currentRevision !== metadata.labels?.[labels.revision])
+      return;
+    deps.notifier.notify(packageRef('provider', pkg.metadata.name), 'the provider has stopped');
+  };
+  return deps.cluster.watch<KubeObject>(kinds.Deployment, {
+    ...common(deps),
+    namespace: deps.namespace,
+    hasLabels: [labels.revision],
+    changed: (deployment) => whyNotRunning(deployment) && stopped(deployment),
+    deleted: stopped,
+  });
+}
+
+async function watchRuntimeConfigs(deps: PackageWatchDeps, providers: Watched<Package>): Promise<void> {
+  if (!(await deps.cluster.discover(runtimeConfigKind))) return;
+  let listed = false;
+  const changed = ({ metadata }: KubeObject): void => {
+    for (const { spec, metadata: provider } of listed ? providers.all() : []) {
+      if ((spec.runtimeConfigRef?.name ?? 'default') !== metadata.name) continue;
+      deps.notifier.notify(packageRef('provider', provider.name), 'its runtime config has changed');
+    }
+  };
+  const watch = deps.cluster.watch(runtimeConfigKind, {
+    ...common(deps),
+    metadataOnly: true,
+    changed,
+    deleted: changed,
+  });
+  await watch.synced;
+  listed = true;
+}
+
+/** Resolves once the watches have synced. What they cannot see, the sweep finds. */
+export async function watchPackages(deps: PackageWatchDeps): Promise<void> {
+  const providers = watchPackagesOf(deps, 'provider');
+  const configurations = watchPackagesOf(deps, 'configuration');
+  await Promise.all([providers.synced, configurations.synced]);
+  await Promise.all([
+    watchRevisionsOf(deps, 'provider', providers).synced,
+    watchRevisionsOf(deps, 'configuration', configurations).synced,
+    watchDeployments(deps, providers).synced,
+    watchRuntimeConfigs(deps, providers),
+  ]);
+}

@@ -1,0 +1,102 @@
+import type { PackageActivities, PackageWaits } from '../../activities/packages/index.js';
+import type { SharedActivities } from '../../activities/shared.js';
+import {
+  type OwnershipRequest,
+  type PackagePlan,
+  type PackageRef,
+  stepIds,
+  type Target,
+} from '../../domain/packages/types.js';
+import { workflowFor } from '../runner/run.js';
+import { blocked, inOrder, type Operation, type Step } from '../runner/step.js';
+
+type Activities = PackageActivities & SharedActivities;
+type PackageStep = Step<Activities, PackageWaits>;
+
+/** Past this the step fails, so that its Deployment is applied again and the delay shows as an error. */
+const startTimeoutMs = 10 * 60_000;
+
+/** Check the new revision, release the old one, take over: a bad upgrade ends before anything has stopped. */
+function handover(ref: PackageRef, target: Target): PackageStep[] {
+  const { revision, active, establish } = target;
+  const mustBeInstallable = active || target.incumbents.length > 0;
+  const isProvider = ref.kind === 'provider';
+  const step = (id: keyof typeof stepIds, name: string, run: PackageStep['run']): PackageStep => ({
+    id,
+    name,
+    run,
+    key: revision,
+    milestone: id === stepIds.revision || id === stepIds.claim,
+  });
+  const ownership =
+    (stage: OwnershipRequest['stage'], control: boolean): PackageStep['run'] =>
+    ({ work }) =>
+      work.establishOwnership(ref, { revision, stage, control } satisfies OwnershipRequest);
+
+  return inOrder(
+    step('revision', `Record revision ${revision}`, ({ work }) => work.recordRevision(ref, target)),
+    establish && step('unpack', 'Unpack the package', ({ work }) => work.unpackRevision(ref, revision)),
+    mustBeInstallable &&
+      step('dependencies', 'Check dependencies', ({ work }) => work.checkPackageDependencies(ref, revision)),
+    mustBeInstallable &&
+      isProvider &&
+      step('certificates', 'Issue certificates', ({ work }) => work.issueProviderCertificates(ref, revision)),
+    establish && step('check', 'Check every object', ownership('check', mustBeInstallable)),
+    step('release', 'Release inactive revisions', ({ work }) => work.releaseRevisions(ref, target)),
+    establish && step('claim', active ? 'Take control' : 'Own what exists', ownership('claim', active)),
+    active &&
+      isProvider &&
+      step('runtime', 'Run the provider', async ({ work, until }) => {
+        const deployment = await work.applyProviderRuntime(ref, revision);
+        await until((waits) => waits.waitForProvider(deployment), { timeoutMs: startTimeoutMs });
+      }),
+  );
+}
+
+/** These wait their turn but not for success, so that failed upgrades do not pile up revisions. */
+function housekeeping(ref: PackageRef, { revision: current, lost, prune }: Target): PackageStep[] {
+  const restoring = lost.map((revision): PackageStep => ({
+    id: `restore/${revision}`,
+    name: `Find the objects of ${revision} again`,
+    after: [stepIds.release],
+    notBefore: [stepIds.claim],
+    run: ({ work }) => work.establishOwnership(ref, { revision, stage: 'claim', control: false }),
+  }));
+  const pruning: PackageStep = {
+    id: 'prune',
+    name: 'Delete old revisions',
+    after: [stepIds.revision],
+    notBefore: [stepIds.release, stepIds.claim],
+    run: ({ work }) => work.pruneRevisions(ref, current),
+  };
+  return prune ? [...restoring, pruning] : restoring;
+}
+
+const finalizing = (ref: PackageRef, revisions: string[]): PackageStep => ({
+  id: 'finalize',
+  name: 'Let deleted revisions go',
+  async run({ work, replan }) {
+    await work.finalizeRevisions(ref, revisions);
+    replan();
+  },
+});
+
+const pausing = (revision: string): PackageStep => ({
+  id: 'paused',
+  name: 'Wait for a paused revision',
+  run: ({ sleepUntil }) => sleepUntil(undefined, `revision ${revision} is paused`),
+});
+
+const operation: Operation<PackagePlan, Activities, PackageWaits> = {
+  // What made a step fail may be mended by an earlier one, or by a tag that has moved.
+  replanAfterFailures: 3,
+  steps({ ref, target, finalize, pausedRevision, refusal }) {
+    if (finalize) return [finalizing(ref, finalize)];
+    if (pausedRevision) return [pausing(pausedRevision)];
+    if (refusal) return [blocked('resolve', 'Resolve the package', refusal)];
+    return target ? [...handover(ref, target), ...housekeeping(ref, target)] : [];
+  },
+};
+
+export const provider = workflowFor(operation);
+export const configuration = workflowFor(operation);

@@ -1,0 +1,205 @@
+// Activation, pausing, pull policies and runtime configs, with Pawl holding only the roles in deploy/rbac.
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { load } from 'js-yaml';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { idOf, kinds } from '../../../src/domain/objects.js';
+import { runtimeConfigKind, webhookKinds } from '../../../src/domain/packages/names.js';
+import { clusterRoleKind } from '../../../src/domain/packages/rbac.js';
+import { packageStream } from '../../../src/sandbox/packages/publish.js';
+import { eventually, startWorld } from '../../support/index.js';
+import {
+  asUser,
+  conditionOf,
+  controllerName,
+  metaObject,
+  namespace,
+  ownerNames,
+  packageIn,
+  sampleCrd,
+  sampleWebhooks,
+} from '../../support/packages.js';
+
+let world, client;
+beforeAll(async () => {
+  world = await startWorld({ runtimes: 0, garbageCollector: true, standIns: ['packages'] });
+  ({ client } = world.controlPlane);
+  const kubectl = (...args) => world.kubectl(world.controlPlane, args);
+  await kubectl('apply', '-f', 'deploy/rbac/pawl.yaml', '-f', 'deploy/rbac/packages.yaml');
+  const kubeconfig = load(world.controlPlane.kubeconfig);
+  kubeconfig.users[0].user = {
+    token: (await kubectl('create', 'token', 'pawl', '-n', 'kcp-system')).stdout.trim(),
+  };
+  const KUBECONFIG = join(world.dir, 'restricted.kubeconfig');
+  await writeFile(KUBECONFIG, JSON.stringify(kubeconfig));
+  await (
+    await world.startPawl({ env: { KUBECONFIG }, flags: { 'package-sweep-interval': '5s' } })
+  ).ready;
+});
+afterAll(() => world?.stop());
+
+const reasonOf = (provider, type, reason) =>
+  eventually(async () => expect(conditionOf(await provider.read(), type)?.reason).toBe(reason));
+const setState = (provider, { revision }, desiredState) =>
+  client.patch(provider.revisionId(revision), { spec: { desiredState } }, asUser);
+
+test.concurrent('under the manual policy a revision only owns until a person activates it', async () => {
+  const provider = packageIn(world, 'manual');
+  const [shared, added] = ['Shared', 'Added'].map((kind) => sampleCrd(kind, 'manual.test'));
+  const webhook = idOf(webhookKinds[0], 'crossplane-provider-manual');
+  const a = await provider.publish('v1', [shared, sampleWebhooks('Validating', 'manual.test')]);
+  const b = await provider.publish('v2', [shared, added]);
+  const manual = { revisionActivationPolicy: 'Manual' };
+
+  await provider.install(a, manual);
+  const { status } = await provider.converged(a.revision);
+  expect(status.conditions.map(({ reason }) => reason)).toEqual([
+    'AwaitingActivation',
+    'InactivePackageRevision',
+  ]);
+  expect((await provider.revision(a.revision)).spec.desiredState).toBe('');
+  expect(await client.get(shared)).toBeUndefined();
+  await setState(provider, a, 'Active');
+  await reasonOf(provider, 'Healthy', 'HealthyPackageRevision');
+
+  await provider.install(b, manual);
+  await provider.converged(b.revision);
+  expect((await provider.revision(a.revision)).spec.desiredState).toBe('Inactive');
+  expect(ownerNames(await client.get(shared))).toEqual(['manual', a.revision, b.revision].sort());
+  expect(controllerName(await client.get(shared))).toBeUndefined();
+  for (const absent of [client.get(added), client.get(webhook), provider.deployment(a.revision)])
+    expect(await absent).toBeUndefined();
+
+  await setState(provider, b, 'Active');
+  await reasonOf(provider, 'Healthy', 'HealthyPackageRevision');
+  expect(controllerName(await client.get(added))).toBe(b.revision);
+  await setState(provider, b, 'Inactive');
+  await reasonOf(provider, 'Healthy', 'AwaitingActivation');
+  await provider.converged();
+  expect(controllerName(await client.get(added))).toBeUndefined();
+  expect(await provider.deployment(b.revision)).toBeUndefined();
+});
+
+test.concurrent('a pause halts a package, and a revision even in its deletion', async () => {
+  const provider = packageIn(world, 'paused');
+  const [a, b] = await Promise.all(
+    ['A', 'B'].map((kind) => provider.publish(kind, [sampleCrd(kind, 'paused.test')])),
+  );
+  const pause = (value, target) => provider.annotate({ 'crossplane.io/paused': value }, target);
+  await provider.install(a);
+  await provider.converged(a.revision);
+
+  await pause('true');
+  await provider.install(b);
+  expect(conditionOf(await provider.converged(), 'Synced').reason).toBe('ReconcilePaused');
+  expect(await provider.revisions()).toEqual([a.revision]);
+
+  await pause('true', provider.revisionId(a.revision));
+  await pause(null);
+  await eventually(async () =>
+    expect(conditionOf(await provider.read(), 'Synced').message).toContain(a.revision),
+  );
+  expect(await provider.revisions()).toEqual([a.revision]);
+
+  await client.delete(provider.revisionId(a.revision));
+  await provider.converged(b.revision);
+  expect(await provider.revisions()).toHaveLength(2);
+  await pause(null, provider.revisionId(a.revision));
+  await eventually(async () => expect(await provider.revisions()).toEqual([b.revision]));
+});
+
+test.concurrent('Always follows a tag, and a restored revision finds its objects again', async () => {
+  const provider = packageIn(world, 'moving');
+  const crds = ['A', 'B'].map((kind) => sampleCrd(kind, 'moving.test'));
+  const a = await provider.publish('latest', crds.slice(0, 1));
+  await provider.install(a, { packagePullPolicy: 'Always' });
+  await provider.converged(a.revision);
+  const b = await provider.publish('latest', crds);
+  await provider.converged(b.revision);
+
+  await client.patch(provider.revisionId(a.revision), { status: null }, { ...asUser, subresource: 'status' });
+  await eventually(async () =>
+    expect((await provider.revision(a.revision)).status.objectRefs).toMatchObject([
+      { name: 'as.moving.test' },
+    ]),
+  );
+  expect(controllerName(await client.get(crds[0]))).toBe(b.revision);
+});
+
+test.concurrent('the gates name what is wrong, and can be switched off', async () => {
+  const [base, provider] = ['base', 'gated'].map((name) => packageIn(world, name));
+  const crd = sampleCrd('Thing', 'gated.test');
+  await base.install(await base.publish('v1.0.0', []));
+  const dependsOn = [{ provider: `${world.registry.host}/acme/base`, version: '>=v2.0.0' }];
+  const release = await provider.publish('v1', [crd], { crossplane: { version: '>=v99' }, dependsOn });
+
+  await provider.install(release, { packagePullPolicy: 'Never' });
+  await provider.unhealthy('"Never" is not supported');
+  await provider.install(release);
+  await provider.unhealthy('asks for Crossplane ">=v99"');
+  await eventually(async () => expect((await world.progress(provider.workflowId)).state).toBe('Blocked'));
+  await provider.install(release, { ignoreCrossplaneConstraints: true });
+  await provider.unhealthy('acme/base is installed at v1.0.0, which is not within >=v2.0.0');
+  expect((await provider.revision(release.revision)).status).toMatchObject({
+    foundDependencies: 1,
+    invalidDependencies: 1,
+  });
+  expect(await client.get(crd)).toBeUndefined();
+  await provider.install(release, { ignoreCrossplaneConstraints: true, skipDependencyResolution: true });
+  await provider.converged(release.revision);
+
+  await provider.install(await provider.publish('v2', 'kind: [unclosed\n'));
+  await provider.unhealthy('package.yaml: line 2');
+  expect(controllerName(await client.get(crd))).toBe(release.revision);
+});
+
+test.concurrent("a runtime config's names are used, also by webhooks and across an upgrade", async () => {
+  const provider = packageIn(world, 'tuned');
+  const named = (name) => ({ metadata: { name } });
+  const containers = [{ name: 'package-runtime', args: ['--debug'] }];
+  const spec = {
+    deploymentTemplate: { ...named('fixed'), spec: { selector: {}, template: { spec: { containers } } } },
+    serviceTemplate: named('renamed'),
+    serviceAccountTemplate: named('account'),
+  };
+  const hooks = sampleWebhooks('Validating', 'tuned.test');
+  const a = await provider.publish('v1', [hooks]);
+  const b = await provider.publish('v2', [hooks, sampleCrd('Thing', 'tuned.test')]);
+  const configured = { runtimeConfigRef: { name: 'tuned' } };
+  await provider.install(a, configured);
+  await provider.unhealthy('DeploymentRuntimeConfig tuned does not exist');
+  await client.apply({ ...idOf(runtimeConfigKind, 'tuned'), spec }, asUser);
+  await provider.converged(a.revision);
+  await provider.install(b, configured);
+  await provider.converged(b.revision);
+
+  const { webhooks } = await client.get(idOf(webhookKinds[0], 'crossplane-provider-tuned'));
+  expect(webhooks[0].clientConfig.service.name).toBe('renamed');
+  expect(controllerName(await client.get(idOf(kinds.Service, 'renamed', namespace)))).toBe(b.revision);
+  expect((await provider.deployment('fixed')).spec.template.spec).toMatchObject({
+    serviceAccountName: 'account',
+    containers: [{ image: b.image, args: ['--debug'], securityContext: { runAsUser: 2000 } }],
+  });
+});
+
+test.concurrent("providers of a family may use each other's resources", async () => {
+  const members = ['member', 'sibling'].map((name) => packageIn(world, name));
+  const releases = [];
+  for (const member of members) {
+    const { name } = member.id.metadata;
+    const meta = {
+      ...metaObject('Provider', name),
+      metadata: { name, labels: { 'pkg.crossplane.io/provider-family': 'f' } },
+    };
+    releases.push(await member.publish('v1', packageStream([meta, sampleCrd('Thing', `${name}.test`)])));
+    await member.install(releases.at(-1));
+  }
+  await eventually(async () => {
+    const { rules } = await client.get(
+      idOf(clusterRoleKind, `crossplane:provider:${releases[0].revision}:system`),
+    );
+    expect(rules.flatMap(({ apiGroups }) => apiGroups)).toEqual(
+      expect.arrayContaining(['member.test', 'sibling.test']),
+    );
+  });
+});

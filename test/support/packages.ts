@@ -1,0 +1,112 @@
+import { once } from 'node:events';
+import { createServer } from 'node:https';
+import { json } from 'node:stream/consumers';
+import { expect } from 'vitest';
+import { convergedOf } from '../../src/domain/marks.js';
+import { idOf, kinds } from '../../src/domain/objects.js';
+import { labels, packageKinds, revisionKinds, revisionName } from '../../src/domain/packages/names.js';
+import { inputsOf } from '../../src/domain/packages/revisions.js';
+import { packageStream, publishPackage } from '../../src/sandbox/packages/publish.js';
+import { metaObject, sampleCrd } from '../../src/sandbox/packages/samples.js';
+import type { StandIn } from '../../src/sandbox/types.js';
+import { eventually } from './eventually.js';
+import type { World } from './world.js';
+
+export { metaObject, sampleCrd };
+
+export const namespace = 'crossplane-system';
+export const asUser = { manager: 'a-user' };
+
+export const conditionOf = (object, type) => object?.status?.conditions?.find((each) => each.type === type);
+export const controllerName = (object) =>
+  object?.metadata.ownerReferences?.find((each) => each.controller)?.name;
+export const ownerNames = (object) => (object?.metadata.ownerReferences ?? []).map(({ name }) => name).sort();
+
+export const sampleWebhooks = (type, group, names = ['check']) => ({
+  apiVersion: 'admissionregistration.k8s.io/v1',
+  kind: `${type}WebhookConfiguration`,
+  metadata: { name: `${type.toLowerCase()}-webhook-configuration` },
+  webhooks: names.map((name) => ({
+    name: `${name}.${group}`,
+    admissionReviewVersions: ['v1'],
+    sideEffects: 'None',
+    clientConfig: { service: { name: 'webhook-service', namespace: 'system', path: '/admit' } },
+    rules: [{ apiGroups: [group], apiVersions: ['*'], operations: ['CREATE'], resources: ['*'] }],
+  })),
+});
+
+/** A stand-in for providers' pods. It converts by relabelling, and admits all but the name `forbidden`. */
+export const providerPods: StandIn = {
+  name: 'provider-pods',
+  podRunners: () => [
+    {
+      matches: ({ metadata }) => !!metadata.labels?.[labels.provider],
+      async start({ env, files, services: [service] }) {
+        const file = (name) => files[`${env.TLS_SERVER_CERTS_DIR}/${name}`];
+        const server = createServer({ cert: file('tls.crt'), key: file('tls.key') }, async (call, answer) => {
+          const { request, ...review } = await json(call);
+          const convertedObjects = request.objects?.map((each) => ({
+            ...each,
+            apiVersion: request.desiredAPIVersion,
+          }));
+          const verdict = convertedObjects
+            ? { convertedObjects, result: { status: 'Success' } }
+            : { allowed: request.name !== 'forbidden' };
+          answer.setHeader('content-type', 'application/json');
+          answer.end(JSON.stringify({ ...review, response: { uid: request.uid, ...verdict } }));
+        });
+        await once(server.listen(service.port, service.address), 'listening');
+        return { stop: () => void server.close().closeAllConnections() };
+      },
+    },
+  ],
+};
+
+/** What a user does to one package of a world, and sees of it. */
+export function packageIn(world: World, name: string, kind = 'provider') {
+  const { client } = world.controlPlane;
+  const id = idOf(packageKinds[kind], name);
+  const workflowId = `${kind}/${name}`;
+  const read = () => client.get(id);
+  const revisionId = (revision) => idOf(revisionKinds[kind], revision);
+
+  return {
+    id,
+    workflowId,
+    read,
+    revisionId,
+    revision: (revision) => client.get(revisionId(revision)),
+    revisions: async () =>
+      (await client.list(revisionKinds[kind], { labels: { [labels.package]: name } }))
+        .map(({ metadata }) => metadata.name)
+        .sort(),
+    deployment: (revision) => client.get(idOf(kinds.Deployment, revision, namespace)),
+
+    /** Objects get a meta object in front of them; text is the whole stream. */
+    async publish(tag, content, metaSpec = undefined) {
+      const stream = Array.isArray(content)
+        ? packageStream([metaObject(id.kind, name, metaSpec), ...content])
+        : content;
+      const { image, digest } = await publishPackage(world.registry.url, `acme/${name}:${tag}`, stream);
+      return { image, digest, revision: revisionName(name, digest) };
+    },
+    install: ({ image }, spec = {}) => client.apply({ ...id, spec: { package: image, ...spec } }, asUser),
+    annotate: (annotations, target = id) => client.patch(target, { metadata: { annotations } }, asUser),
+
+    /** Waits until a run has converged on the present spec. */
+    converged: (revision = undefined) =>
+      eventually(async () => {
+        const pkg = await read();
+        expect(convergedOf(pkg)?.inputs, JSON.stringify(pkg.status)).toBe(inputsOf(pkg));
+        if (revision) expect(pkg.status.currentRevision).toBe(revision);
+        return pkg;
+      }),
+    /** Waits until the package is unhealthy for that reason, and answers the whole message. */
+    unhealthy: (reason) =>
+      eventually(async () => {
+        const healthy = conditionOf(await read(), 'Healthy');
+        expect(healthy).toMatchObject({ status: 'False', message: expect.stringContaining(reason) });
+        return healthy.message;
+      }),
+  };
+}
