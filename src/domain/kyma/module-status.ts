@@ -118,13 +118,20 @@ export function moduleStatus(
   if (!entry || (!entry.wanted && !manifest)) return undefined;
   const steps = stepsOf(module.branch, allSteps);
   const failed = failedAmong(steps.filter(({ id }) => id !== stepId(module.branch, resolveStep)));
-  const { channel, template } = entry;
+  // Said outright, or the schema's default would make every stored entry differ from this one.
+  const { channel, template, maintenance = false } = entry;
   if (entry.unmanaged && !failed) {
     const { version, ocmComponentName, fqdn } = stored ?? {};
-    return { name, state: 'Unmanaged', channel, version, ocmComponentName, fqdn };
+    return { name, state: 'Unmanaged', maintenance, channel, version, ocmComponentName, fqdn };
   }
 
-  const base = { name, channel, template, ...(manifest && references(manifest, entry.clusterScoped)) };
+  const base = {
+    name,
+    maintenance,
+    channel,
+    template,
+    ...(manifest && references(manifest, entry.clusterScoped)),
+  };
   const { state: manifestState, lastOperation } = manifest?.status ?? {};
   const troubled = manifestState === 'Error' || manifestState === 'Warning';
   if (failed?.id === stepId(module.branch, writeStep) || (failed && !troubled)) {
@@ -140,5 +147,5 @@ export function moduleStatus(
   const waitingForWindow =
     entry.maintenance && 'waiting for next maintenance window to update module version';
   const message = troubled ? lastOperation?.operation : waitingForWindow || undefined;
-  return { ...base, state, message, maintenance: entry.maintenance };
+  return { ...base, state, message };
 }
