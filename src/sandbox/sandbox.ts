@@ -22,6 +22,8 @@ export interface SandboxOptions extends Omit<ClusterOptions, 'name'> {
   runtimes: number;
   /** Which ports Temporal takes, or `none` to go without it. */
   temporal: 'standard-ports' | 'free-ports' | 'none';
+  /** More of Temporal's dynamic configuration. */
+  temporalSettings?: Record<string, number | boolean>;
   standIns: StandIn[];
   /** Prepares the control plane. Default: Pawl's own CRDs. */
   install?: (client: KubeClient) => Promise<unknown>;
@@ -59,7 +61,9 @@ async function startServers(host: Host, options: SandboxOptions): Promise<Server
   const runtimeNames = Array.from({ length: options.runtimes }, (_, index) => `runtime-${index + 1}`);
   const standardPorts = options.temporal === 'standard-ports';
   const [temporal, controlPlane, ...runtimes] = await Promise.all([
-    options.temporal === 'none' ? undefined : announce('Temporal', startTemporal(host, { standardPorts })),
+    options.temporal === 'none'
+      ? undefined
+      : announce('Temporal', startTemporal(host, { standardPorts, settings: options.temporalSettings })),
     announce('control-plane', cluster('control-plane', prepareControlPlane)),
     ...runtimeNames.map((name) => announce(name, cluster(name))),
   ]);

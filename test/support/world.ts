@@ -16,6 +16,7 @@ import type { RunFlags, Sandbox, StandIn } from '../../src/sandbox/types.js';
 import { pawl, run, type RunOptions } from './cli.js';
 import { failures } from './failures.js';
 import { histories } from './histories.js';
+import { recordHistories } from './recorded-histories.js';
 import { upstream } from './upstream.js';
 
 export interface WorldOptions {
@@ -30,6 +31,7 @@ export interface WorldOptions {
   /** Optional stand-ins by name, and any of the test's own. */
   standIns?: (string | StandIn)[];
   apiServerArgs?: string[];
+  temporalSettings?: Record<string, number | boolean>;
 }
 
 export interface TestPawlOptions extends Omit<PawlOptions, 'flags' | 'args'> {
@@ -102,6 +104,7 @@ export async function startWorld(options: WorldOptions = {}) {
   const dir = await mkdtemp(join(tmpdir(), 'pawl-test-'));
   const sandbox = await startSandbox({
     ...{ dir, runtimes, garbageCollector, apiServerArgs, audit: true },
+    temporalSettings: options.temporalSettings,
     temporal: options.temporal === false ? 'none' : 'free-ports',
     standIns: chooseStandIns(options),
     install: typeof crds === 'function' ? crds : installers[crds],
@@ -149,6 +152,7 @@ export async function startWorld(options: WorldOptions = {}) {
 
     async stop() {
       failures.explainers.delete(explain);
+      if (temporal && process.env.PAWL_RECORD_HISTORIES) await recordHistories(temporal.client);
       await Promise.all(started.map((each) => each.stop('SIGKILL')));
       await sandbox.stop();
       if (!failures.seen && !process.env.PAWL_KEEP_LOGS) await rm(dir, { recursive: true, force: true });

@@ -21,7 +21,11 @@ const secret = { ...idOf(kinds.Secret, 'steady', 'kyma-system'), stringData: { k
 const kymaRuns = async () => (await world.histories(healthy.workflowId)).length;
 
 beforeAll(async () => {
-  world = await startWorld({ runtimes: 2, crds: crdsUnderTest });
+  world = await startWorld({
+    runtimes: 2,
+    crds: crdsUnderTest,
+    temporalSettings: { 'limit.historyCount.suggestContinueAsNew': 500 },
+  });
   pawl = await world.startPawl({ flags });
   ({ sample } = await world.addModule({ name: 'steady', objects: (all) => [...all.objects, secret] }));
   await world.addKyma('healthy', world.runtimes[0], { modules: ['steady'] });
@@ -125,6 +129,29 @@ describe('the sweep', () => {
     await expectIdleSweep();
     expect([(await healthy.runtime.writes()).length, await kymaRuns()]).toEqual(before);
   });
+});
+
+test('a long run continues as new, and keeps its error and since when', async () => {
+  await world.addKyma('lost', 'not a kubeconfig');
+  const lost = kymaIn(world, 'lost', healthy.runtime);
+  await eventually(async () => expect(await lost.progress()).toMatchObject({ state: 'Retrying' }));
+  const { since } = await lost.progress();
+  const { runId } = await lost.handle().describe();
+  await eventually(async () => {
+    await Promise.all(
+      Array.from({ length: 50 }, () =>
+        lost
+          .handle()
+          .signal('changed')
+          .catch(() => {}),
+      ),
+    );
+    expect((await lost.handle().describe()).runId).not.toBe(runId);
+  });
+  expect(
+    (await world.temporal.client.workflow.getHandle(lost.workflowId, runId).describe()).status.name,
+  ).toBe('CONTINUED_AS_NEW');
+  expect(await lost.progress()).toMatchObject({ state: 'Retrying', errorClass: 'InvalidKubeconfig', since });
 });
 
 test('with more stuck modules and hung clusters than slots, a healthy cluster still converges', async () => {

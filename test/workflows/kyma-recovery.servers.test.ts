@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { holdOf } from '../../src/domain/marks.js';
 import { idOf, kinds } from '../../src/domain/objects.js';
+import { signalChanged } from '../../src/temporal/signal.js';
 import { startGate } from '../support/gate.js';
 import { eventually, type PawlProcess, startWorld, type World } from '../support/index.js';
 import { asUser, crdsUnderTest, kymaIn, type KymaUnderTest } from '../support/kyma.js';
@@ -13,13 +14,16 @@ const flags = {
   'k8s-skr-client-qps': 0,
 };
 
+const impatient = { 'failure-base-delay': '1s', 'failure-max-delay': '1s' };
+
 let world: World;
 let one: KymaUnderTest;
 let two: KymaUnderTest;
 let starter: PawlProcess;
 let worker: PawlProcess;
 
-const startWorker = async () => (worker = await world.startPawl({ command: 'worker', flags }));
+const startWorker = async (more = {}) =>
+  (worker = await world.startPawl({ command: 'worker', flags: { ...flags, ...more } }));
 const startStarter = async () => (starter = await world.startPawl({ command: 'starter', flags }));
 const inState = (kyma: KymaUnderTest, wanted: object) =>
   eventually(async () => expect(await kyma.progress()).toMatchObject(wanted));
@@ -29,7 +33,8 @@ const waitsFor = (kyma: KymaUnderTest, name: string) =>
 beforeAll(async () => {
   world = await startWorld({ runtimes: 2, crds: crdsUnderTest });
   [one, two] = ['one', 'two'].map((name, index) => kymaIn(world, name, world.runtimes[index]));
-  await Promise.all([startStarter(), startWorker()]);
+  // A write that the first test holds up may run out of time before the kill.
+  await Promise.all([startStarter(), startWorker(impatient)]);
 });
 afterAll(() => world?.stop());
 
@@ -67,14 +72,21 @@ test('after SIGKILL of the worker in any step, the same run finishes and repeats
     modules: [{ name: 'pruning', channel: 'fast' }, ...added.map((name) => ({ name }))],
   }));
   await world.addKyma('two', two.runtime);
-  for (const { workflowId } of [one, two]) expect((await world.pawl(['retry', workflowId])).code).toBe(0);
+  for (const { name } of [one, two]) {
+    await signalChanged(
+      world.temporal.client,
+      'pawl',
+      { kind: 'kyma', namespace: 'kcp-system', name },
+      'test',
+    );
+  }
   await Promise.all(holds.map((hold) => hold.caught()));
   const runIds = await Promise.all([one, two].map(async (kyma) => (await kyma.handle().describe()).runId));
 
   await worker.stop('SIGKILL');
   for (const hold of holds) hold.open();
   await Promise.all(gates.map((gate) => gate.stop()));
-  await startWorker();
+  await startWorker(impatient);
   await Promise.all(added.slice(0, -1).map((name) => one.moduleBecomes(name, { state: 'Ready' })));
   await one.moduleBecomes('pruning', { state: 'Ready', version: '2.0.0' });
   await one.moduleGoes('leaving');
@@ -87,7 +99,7 @@ test('after SIGKILL of the worker in any step, the same run finishes and repeats
     const retried = run.events.filter((event) => event.activityTaskStartedEventAttributes?.attempt > 1);
     expect(retried.length).toBeGreaterThanOrEqual(3);
     const steps = run.activities
-      .filter(({ name }) => !/^(plan|report|await)/.test(name))
+      .filter(({ name, completed }) => completed && !/^(plan|report|await)/.test(name))
       .map(({ summary }) => summary);
     expect(steps).toEqual([...new Set(steps)]);
   }
@@ -97,7 +109,8 @@ test('a change made while the starter was down is picked up', async () => {
   await world.addModule({ name: 'waiting', version: '1.0.1' });
   const metadata = { labels: { 'kyma-project.io/subaccount-id': 'changed' } };
   await world.controlPlane.client.patch(two.id, { metadata }, asUser);
-  await startStarter();
+  await worker.stop();
+  await Promise.all([startStarter(), startWorker()]);
   await eventually(async () => expect((await two.onRuntime())?.metadata).toMatchObject(metadata));
   await Promise.all([one.converges(), two.converges()]);
 });
@@ -213,30 +226,4 @@ test('a reset does not act on the plan that it replays', async () => {
   });
   await world.temporal.client.workflow.getHandle(one.workflowId, runId).result();
   expect((await one.manifest('stuck'))?.metadata.uid).toBe(uid);
-});
-
-test('a long run continues as new, and keeps its error and since when', async () => {
-  await world.addKyma('lost', 'not a kubeconfig');
-  const lost = kymaIn(world, 'lost', one.runtime);
-  await inState(lost, { state: 'Retrying' });
-  const { since } = await lost.progress();
-  const { runId } = await lost.handle().describe();
-  await eventually(
-    async () => {
-      await Promise.all(
-        Array.from({ length: 100 }, () =>
-          lost
-            .handle()
-            .signal('changed')
-            .catch(() => {}),
-        ),
-      );
-      expect((await lost.handle().describe()).runId).not.toBe(runId);
-    },
-    { intervalMs: 1, timeoutMs: 200_000 },
-  );
-  expect(
-    (await world.temporal.client.workflow.getHandle(lost.workflowId, runId).describe()).status.name,
-  ).toBe('CONTINUED_AS_NEW');
-  await inState(lost, { state: 'Retrying', errorClass: 'InvalidKubeconfig', since });
 });

@@ -30,7 +30,10 @@ export async function assertStandardPortsFree(): Promise<void> {
 }
 
 /** Temporal's development server, on a file, with its UI. */
-export async function startTemporal(host: Host, { standardPorts = false } = {}): Promise<Temporal> {
+export async function startTemporal(
+  host: Host,
+  { standardPorts = false, settings = {} } = {},
+): Promise<Temporal> {
   const { grpc, ui } = standardPorts
     ? standardTemporalPorts
     : { grpc: await host.ports.toListenOn('temporal'), ui: await host.ports.toListenOn('temporal-ui') };
@@ -54,7 +57,9 @@ export async function startTemporal(host: Host, { standardPorts = false } = {}):
         'db-filename': join(dir, 'temporal.db'),
       }),
       ...['journal_mode=WAL', 'synchronous=NORMAL'].map((pragma) => `--sqlite-pragma=${pragma}`),
-      ...Object.entries(dynamicConfig).map(([key, value]) => `--dynamic-config-value=${key}=${value}`),
+      ...Object.entries({ ...dynamicConfig, ...settings }).map(
+        ([key, value]) => `--dynamic-config-value=${key}=${value}`,
+      ),
     ],
     env: { HOME: dir, TEMPORAL_VERSION_CHECK_DISABLED: '1', GOGC: '300' },
     isReady: async () =>
