@@ -55,6 +55,16 @@ function statefulSetState({ spec, status }: Workload, pods: Pod[]): WorkloadStat
   return !container || ['ContainerCreating', 'PodInitializing'].includes(waiting) ? 'Processing' : 'Error';
 }
 
+/** What a Deployment says is wrong with it. Being unavailable is in order until its rollout has ended. */
+export function troubleOf({ metadata, status }: Workload): string | undefined {
+  if ((status?.observedGeneration ?? 0) < (metadata.generation ?? 1)) return undefined;
+  const find = (type: string, value: string): Condition | undefined =>
+    status?.conditions?.find((condition) => condition.type === type && condition.status === value);
+  const rolledOut = find('Progressing', 'True')?.reason === 'NewReplicaSetAvailable';
+  const unavailable = rolledOut ? find('Available', 'False') : undefined;
+  return (find('ReplicaFailure', 'True') ?? find('Progressing', 'False') ?? unavailable)?.message;
+}
+
 /** Only a StatefulSet that is short of ready replicas is judged by its pods. */
 export const needsPods = (workload: Workload): boolean =>
   isKind(workload, kinds.StatefulSet) &&

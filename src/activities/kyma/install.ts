@@ -13,7 +13,7 @@ import type { Manifest } from '../../domain/kyma/types.js';
 import { resourceWasCreated } from '../../domain/kyma/work.js';
 import { describe, hasFinalizer, idOf, isDeleting, keyOf } from '../../domain/objects.js';
 import type { ObjectRef, WaitResult } from '../../domain/operation.js';
-import { isWorkload } from '../../domain/workload.js';
+import { isWorkload, troubleOf } from '../../domain/workload.js';
 import { applyInStages, checkAll, normalize } from '../../kube/apply/index.js';
 import { addFinalizers } from '../../kube/edits.js';
 import type { KubeClient, KubeObject } from '../../kube/types.js';
@@ -141,8 +141,10 @@ export async function awaitModuleReady(
   return pollUntil(async () => {
     const workload = await runtime.get(id);
     const state = workload && (await judgeWorkload(runtime, workload));
-    if (state === 'Error')
-      throw new PawlError('ModuleUnhealthy', `manager is in error state: ${describe(id)}`);
-    return state === 'Processing' ? waitingFor(waitingForReadiness) : { done: true, value: !!workload };
+    const trouble = workload && troubleOf(workload);
+    const cause = [describe(id), trouble].filter(Boolean).join(': ');
+    if (state === 'Error') throw new PawlError('ModuleUnhealthy', `manager is in error state: ${cause}`);
+    if (state !== 'Processing') return { done: true, value: !!workload };
+    return waitingFor(trouble ? `${waitingForReadiness}: ${cause}` : waitingForReadiness);
   });
 }

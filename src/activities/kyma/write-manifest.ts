@@ -1,11 +1,11 @@
-import { recordOf } from '../../domain/kyma/inventory.js';
-import { desiredManifest } from '../../domain/kyma/manifest.js';
+import { desiredManifest, releaseAnnotation } from '../../domain/kyma/manifest.js';
 import { waitingForReadiness } from '../../domain/kyma/module-status.js';
-import { managers } from '../../domain/kyma/names.js';
+import { labels, managers } from '../../domain/kyma/names.js';
 import type { ReleaseTarget } from '../../domain/kyma/plan.js';
-import type { Manifest, ModuleTemplate } from '../../domain/kyma/types.js';
-import { isDeleting, timestamp } from '../../domain/objects.js';
+import type { Kyma, Manifest, ModuleTemplate } from '../../domain/kyma/types.js';
+import { idOf, isDeleting, timestamp } from '../../domain/objects.js';
 import type { ObjectRef } from '../../domain/operation.js';
+import type { KubeClient } from '../../kube/types.js';
 import { withContext } from '../../support/errors.js';
 import type { ModuleRelease, ModuleSources } from '../modules/types.js';
 import { assertStillOwner } from '../runtime/ownership.js';
@@ -26,6 +26,18 @@ async function describeRelease(
   }
 }
 
+/**
+ * The Lifecycle Manager of 2024 applied Manifests under the Kyma's `managed-by` value. Until that manager
+ * lets go, a field that only its release had would outlive every upgrade.
+ */
+async function retireEarlierManager(client: KubeClient, kyma: Kyma, manifest: Manifest): Promise<void> {
+  const manager = kyma.metadata.labels?.[labels.managedBy] ?? managers.lifecycle;
+  const { name, namespace, uid, managedFields } = manifest.metadata;
+  const applied = managedFields?.some((entry) => entry.manager === manager && entry.operation === 'Apply');
+  if (manager === managers.lifecycle || !applied) return;
+  await client.apply({ ...idOf(manifest, name), metadata: { name, namespace, uid } }, { manager });
+}
+
 /** Pulls a release's descriptor and makes the module's Manifest say what it does. */
 export async function writeManifest(deps: KymaDeps, ref: ObjectRef, target: ReleaseTarget): Promise<void> {
   const { controlPlane, store, sources, settings } = deps;
@@ -34,7 +46,7 @@ export async function writeManifest(deps: KymaDeps, ref: ObjectRef, target: Rele
   const [live] = await Promise.all([store.manifest(ref, target.manifest), assertStillOwner()]);
   if (!live && (!target.create || isDeleting(kyma))) return;
 
-  if (live && !recordOf(live) && live.status?.synced?.length) {
+  if (live && !live.metadata.annotations?.[releaseAnnotation] && live.status?.synced?.length) {
     // Lifecycle Manager installed it, and after this write nothing else would say which version runs.
     await store.record(live, { version: live.spec.version, layer: live.spec.install.source.ref });
   }
@@ -46,5 +58,7 @@ export async function writeManifest(deps: KymaDeps, ref: ObjectRef, target: Rele
   const desired = desiredManifest(kyma, target, template, release, settings);
   // With the UID, a Manifest that has just gone is not made again.
   desired.metadata.uid = live?.metadata.uid;
-  await store.record(await controlPlane.apply<Manifest>(desired, { manager: managers.lifecycle }), {});
+  const written = await controlPlane.apply<Manifest>(desired, { manager: managers.lifecycle });
+  await retireEarlierManager(controlPlane, kyma, written);
+  await store.record(written, {});
 }

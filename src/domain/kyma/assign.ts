@@ -35,7 +35,8 @@ export interface Assignment {
 /** The version whose writes have begun. One that was only asked for, and refused, does not count. */
 function installedVersion(manifest: Manifest, entry: ModuleStatus | undefined): string | undefined {
   const record = recordOf(manifest);
-  if (record) return record.version;
+  // Without the annotation Lifecycle Manager wrote the spec, perhaps long after Pawl's record was made.
+  if (record && manifest.metadata.annotations?.[releaseAnnotation]) return record.version;
   return manifest.status?.synced?.length ? (entry?.version ?? manifest.spec.version) : undefined;
 }
 
@@ -47,7 +48,8 @@ const neverWorked = (manifest: Manifest): boolean =>
 
 function isCurrent(manifest: Manifest, release: Release, channel?: string, entry?: ModuleStatus): boolean {
   const { labels: stored, annotations } = manifest.metadata;
-  if (stored?.[labels.channel] !== channel || isMandatory(manifest) !== !channel) return false;
+  // The Lifecycle Manager of 2024 gave mandatory Manifests a channel too, which is no reason for a new one.
+  if (isMandatory(manifest) !== !channel || (channel && stored?.[labels.channel] !== channel)) return false;
   const written = annotations?.[releaseAnnotation];
   if (written) return written === releaseDigest(release) && manifest.spec.version === release.version;
   // Lifecycle Manager wrote it, and kept the template's generation in the Kyma's status.

@@ -146,6 +146,8 @@ export function moduleStatus(
   const state = leaving ? 'Deleting' : settled && manifestState ? manifestState : 'Processing';
   const waitingForWindow =
     entry.maintenance && 'waiting for next maintenance window to update module version';
-  const message = troubled ? lastOperation?.operation : waitingForWindow || undefined;
+  // An operator that has crashed is only Processing, and its users have no Manifest to look at.
+  const hasCause = troubled || lastOperation?.operation.startsWith(`${waitingForReadiness}:`);
+  const message = hasCause ? lastOperation?.operation : waitingForWindow || undefined;
   return { ...base, state, message };
 }

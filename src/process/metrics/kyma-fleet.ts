@@ -66,10 +66,10 @@ export async function watchFleet({ client, namespace, events, log, signal }: Fle
       keep: (meta) => slim(meta, { spec: { mandatory: meta.spec?.mandatory } }),
     }),
     watch<ModuleTemplate>(kymaKinds.ModuleTemplate, {
-      keep: (template) =>
-        slim(template, {
-          spec: { mandatory: template.spec?.mandatory, moduleName: template.spec?.moduleName },
-        }),
+      keep(template) {
+        const { mandatory, channel, version } = template.spec ?? {};
+        return slim(template, { spec: { mandatory, channel, version } });
+      },
     }),
   ]);
   return { kymas, mandatoryManifests, releaseMetas, templates };

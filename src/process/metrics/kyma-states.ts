@@ -1,8 +1,8 @@
 // These gauges are worked out from the objects at each scrape, so none can be stale or outlive its object.
 import { Gauge, type Registry } from 'prom-client';
+import { mandatoryModules } from '../../domain/kyma/catalog.js';
 import { labels } from '../../domain/kyma/names.js';
 import type { Kyma, Manifest, ModuleReleaseMeta, ModuleTemplate } from '../../domain/kyma/types.js';
-import { isDeleting } from '../../domain/objects.js';
 import { kymaLabelNames, kymaLabelsOf } from './kyma-labels.js';
 
 export interface Fleet {
@@ -44,17 +44,6 @@ const mandatorySamples = (fleet: Fleet): Sample[] =>
     state: status?.state,
   }));
 
-/** A legacy template counts only for a module that has no release meta, and once for all its versions. */
-function countMandatory(fleet: Fleet): number {
-  const metas = fleet.releaseMetas();
-  const legacy = fleet
-    .templates()
-    .filter((template) => template.spec.mandatory && !template.spec.moduleName && !isDeleting(template))
-    .map(({ metadata }) => metadata.labels?.[labels.moduleName] ?? metadata.name)
-    .filter((name) => !metas.some((meta) => meta.metadata.name === name));
-  return metas.filter((meta) => meta.spec.mandatory && !isDeleting(meta)).length + new Set(legacy).size;
-}
-
 export function registerKymaStates(registry: Registry, fleet: Fleet): void {
   const oneHot = (
     name: string,
@@ -88,7 +77,9 @@ export function registerKymaStates(registry: Registry, fleet: Fleet): void {
     help: 'Number of mandatory modules',
     registers: [registry],
     collect() {
-      this.set(countMandatory(fleet));
+      this.set(
+        mandatoryModules({ metas: fleet.releaseMetas(), templates: fleet.templates() }).sources.length,
+      );
     },
   });
 }
