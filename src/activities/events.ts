@@ -6,6 +6,7 @@ import { isNotFound } from '../kube/errors.js';
 import type { KubeClient, KubeObject } from '../kube/types.js';
 import { messageOf } from '../support/errors.js';
 import type { Logger } from '../support/log.js';
+import { despiteCancellation } from './runtime/interceptor.js';
 
 export interface EventOptions {
   /** Default `lifecycle-manager`. */
@@ -74,7 +75,7 @@ export function createEventRecorder(
         if (known.count > 2 && Date.now() - known.writtenAt < seriesIntervalMs) return;
         known.writtenAt = Date.now();
         const series = { count: known.count, lastObservedTime: microTimestamp(new Date()) };
-        await client.patch(idFor(known), { series }, { manager: reporter });
+        await despiteCancellation(() => client.patch(idFor(known), { series }, { manager: reporter }));
         return;
       }
       const count = created.get(objectKey) ?? 0;
@@ -93,7 +94,7 @@ export function createEventRecorder(
         reportingController: reporter,
         reportingInstance: `pawl-${hostname()}`.slice(0, 128),
       };
-      await client.create(event, { manager: reporter });
+      await despiteCancellation(() => client.create(event, { manager: reporter }));
     } catch (error) {
       if (!known || isNotFound(error)) recent.delete(key);
       log.warn({ object: describe(object), reason, error: messageOf(error) }, 'could not record an Event');

@@ -11,6 +11,9 @@ const maxMessageLength = 4000;
 /** The running activity's cancellation, for clients that serve many activities. */
 export const activitySignal = (): AbortSignal | undefined => asyncLocalStorage.getStore()?.cancellationSignal;
 
+/** For a short request that records what has already happened, which a cancellation cannot undo. */
+export const despiteCancellation = <T>(request: () => T): T => asyncLocalStorage.exit(request);
+
 /** Only the class and the message enter history: a cause may quote a request, and so a secret. */
 export function toFailure(error: unknown, backoff?: Backoff): ApplicationFailure {
   const { retryable, codes } = error instanceof PawlError ? error : { retryable: true, codes: [] };

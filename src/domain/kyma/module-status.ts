@@ -43,7 +43,8 @@ export function manifestVerdict(
       operation: failed.error,
     };
   }
-  const waitingFor = steps.find((step) => step.state === 'Waiting')?.waitingFor;
+  // A wait that has only just begun has no reason yet, and must not hide that of a later step.
+  const waitingFor = steps.find((step) => step.state === 'Waiting' && step.waitingFor)?.waitingFor;
   if (module.action === 'remove') {
     return {
       state: 'Deleting',
