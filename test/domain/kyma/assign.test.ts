@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { assignModules } from '../../../src/domain/kyma/assign.js';
 import { recordAnnotation } from '../../../src/domain/kyma/inventory.js';
+import { releaseAnnotation } from '../../../src/domain/kyma/manifest.js';
 import { labels } from '../../../src/domain/kyma/names.js';
 import { contextOf, kymaOf, legacyTemplateOf, manifestOf, metaOf, now, templateOf } from './fixtures.js';
 
@@ -9,8 +10,8 @@ const mandatoryMeta = (metadata = {}) =>
   metaOf('dns', undefined, { mandatory: { version: '1.0.0' } }, metadata);
 const deleting = { deletionTimestamp: now.toISOString() };
 const listed = { modules: [{ name: 'dns', state: 'Ready', channel: 'regular', version: '1.0.0' }] };
-const recorded = (record) => ({
-  annotations: { [recordAnnotation]: JSON.stringify({ uid: 'dns', ...record }) },
+const recorded = (record, more = { [releaseAnnotation]: 'a digest' }) => ({
+  annotations: { [recordAnnotation]: JSON.stringify({ uid: 'dns', ...record }), ...more },
 });
 const mandatory = manifestOf('dns', { labels: { [labels.mandatory]: 'true' } });
 const dns = [{ name: 'dns' }];
@@ -50,6 +51,21 @@ const cases = [
     catalog: offered('1.0.0'),
     manifest: manifestOf('dns', { version: '2.0.0', ...recorded({ version: '1.0.0' }) }),
     want: { write: { version: '1.0.0' } },
+  },
+  {
+    why: 'a record from before Lifecycle Manager last wrote the spec allows no downgrade',
+    modules: dns,
+    catalog: offered('1.0.0'),
+    manifest: manifestOf('dns', { version: '2.0.0', ...recorded({ version: '1.0.0' }, {}) }),
+    want: { problem: { errorClass: 'DowngradeRefused' } },
+    without: 'write',
+  },
+  {
+    why: 'a channel label from 2024 does not get a mandatory Manifest written again',
+    catalog: [legacyTemplateOf('dns', '1.0.0', { mandatory: true })],
+    manifest: manifestOf('dns', { labels: { [labels.mandatory]: 'true', [labels.channel]: 'regular' } }),
+    want: { action: 'install' },
+    without: 'write',
   },
   {
     why: 'a module dropped from the spec is removed',
