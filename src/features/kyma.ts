@@ -3,14 +3,12 @@ import { createEventRecorder } from '../activities/events.js';
 import type { KymaDeps } from '../activities/kyma/deps.js';
 import { createKymaActivities, createKymaWaits } from '../activities/kyma/index.js';
 import { Parts } from '../activities/kyma/parts.js';
-import { Runtimes } from '../activities/kyma/runtimes.js';
 import { KymaStore } from '../activities/kyma/store.js';
 import { createKymaSubject } from '../activities/kyma/subject.js';
 import { createMandatory } from '../activities/mandatory.js';
 import { parseMaintenancePolicy } from '../domain/kyma/maintenance.js';
 import { controlPlaneNamespace, kymaKinds, managers } from '../domain/kyma/names.js';
 import type { KymaSettings } from '../domain/kyma/settings.js';
-import { ClientPool } from '../kube/pool.js';
 import type { Flags } from '../process/flags/index.js';
 import { createKymaCounters } from '../process/kyma-counters.js';
 import { digestOf } from '../support/digest.js';
@@ -18,6 +16,7 @@ import { messageOf } from '../support/errors.js';
 import { KymaTriggers } from '../triggers/kyma.js';
 import type { Environment, Feature } from './feature.js';
 import { createModuleSources } from './module-sources.js';
+import { createRuntimes } from './runtimes.js';
 import { createRuntimeWatcher } from './watcher.js';
 
 /** The flags that shape what a runtime holds. */
@@ -52,7 +51,7 @@ async function readWindows({ flags, log }: Environment): Promise<KymaSettings['w
 }
 
 export async function createKymaDeps(environment: Environment): Promise<KymaDeps> {
-  const { flags, controlPlane, clientOptions, log, metrics } = environment;
+  const { flags, controlPlane, log, metrics } = environment;
   const watcher = watcherIsOn(flags) ? await createRuntimeWatcher(environment) : undefined;
   const settings = {
     ...settingsOf(flags),
@@ -61,17 +60,10 @@ export async function createKymaDeps(environment: Environment): Promise<KymaDeps
   };
   const counters = createKymaCounters(metrics);
   counters.windowPolicyRead(!('unreadable' in settings.windows.policy));
-  const pool = new ClientPool({
-    ...clientOptions,
-    qps: flags['k8s-skr-client-qps'],
-    burst: flags['k8s-skr-client-burst'],
-    timeoutMs: flags['skr-request-timeout'],
-    allowLocal: flags['allow-local-kubeconfig-access'],
-  });
   return {
     controlPlane,
     store: new KymaStore(controlPlane, settings),
-    runtimes: new Runtimes(controlPlane, settings.remote ? pool : undefined),
+    runtimes: createRuntimes(environment),
     sources: await createModuleSources(environment),
     watcher,
     settings,

@@ -13,6 +13,7 @@ import { assembleRuntimeWatcher } from '../activities/watcher/runtime-watcher.js
 import { readAuthoritySecrets, trustOf, type Trust } from '../activities/watcher/trust.js';
 import type { RuntimeWatcher } from '../activities/watcher/types.js';
 import { kymaKinds } from '../domain/kyma/names.js';
+import { runtimeKymaId } from '../domain/kyma/runtime-objects.js';
 import { gatewaySecretId, rootSecretId } from '../domain/watcher/names.js';
 import { parseAddress } from '../support/address.js';
 import { createFollowUp, type FollowUpOptions } from '../triggers/listener/follow-up.js';
@@ -24,6 +25,7 @@ import { registerCertificateAlarms } from '../triggers/watcher-alarms.js';
 import { kymaRefOf, watchKymaIdentities } from '../triggers/watcher-kymas.js';
 import { watchWatcherInputs } from '../triggers/watcher-watches.js';
 import type { Environment, Feature, StarterEnvironment, WorkerParts } from './feature.js';
+import { createRuntimes } from './runtimes.js';
 import { readWatcherSettings, type WatcherSettings } from './watcher-settings.js';
 
 function issuerFor({ controlPlane, flags }: Environment, all: WatcherSettings): Issuer {
@@ -82,6 +84,15 @@ async function worker(environment: Environment): Promise<WorkerParts> {
   };
 }
 
+/** Tells one state of a runtime's own Kyma from the next, by its metadata alone. */
+function lookAtRuntimeKyma(environment: Environment): FollowUpOptions['look'] {
+  const runtimes = createRuntimes(environment);
+  return async (ref) => {
+    const kyma = await (await runtimes.require(ref)).get(runtimeKymaId, { metadataOnly: true });
+    return `${kyma?.metadata.uid}/${kyma?.metadata.generation}`;
+  };
+}
+
 async function serve(environment: StarterEnvironment): Promise<void> {
   const { controlPlane, flags, notifier, signal, log } = environment;
   const { namespace, authority } = await readWatcherSettings(environment);
@@ -99,7 +110,7 @@ async function serve(environment: StarterEnvironment): Promise<void> {
 
   const kymas = await watchKymaIdentities({ ...environment, namespace });
   const deps = { kymas, pinDomains: flags['enable-domain-name-pinning'] };
-  await listen(flags['kyma-skr-listener-bind-address'], kymaRoutes(deps));
+  await listen(flags['kyma-skr-listener-bind-address'], kymaRoutes(deps), lookAtRuntimeKyma(environment));
   if (flags.given('manifest-skr-listener-bind-address')) {
     await listen(flags['manifest-skr-listener-bind-address'], manifestRoutes(deps, controlPlane));
   }
@@ -123,7 +134,7 @@ async function lead(environment: StarterEnvironment): Promise<void> {
 
 export const watcherFeature: Feature = {
   name: 'watcher',
-  enabled: (flags) => flags['enable-kcp-watcher'],
+  enabled: (flags) => flags['in-kcp-mode'] && flags['enable-kcp-watcher'],
   requires: () => [kymaKinds.Kyma, kymaKinds.Watcher],
   worker,
   serve,

@@ -48,7 +48,7 @@ const addWatcher = (name, label, spec = {}) => {
   return client.apply({ ...watcherIdOf(name), spec: { ...kymaWatcher.spec, gateway: { selector }, ...spec } }, asTest);
 };
 const routeIdOf = (name) => idOf(istioKinds.VirtualService, name, 'kcp-system');
-const statusOf = (name) => expect.poll(async () => (await client.get(watcherIdOf(name)))?.status);
+const statusOf = (name) => async () => (await client.get(watcherIdOf(name)))?.status;
 const condition = (status, message) => [{ type: 'VirtualService', status, reason: 'Ready', message }];
 
 async function post(port, path, pair, { body = {}, headers } = {}) {
@@ -79,9 +79,9 @@ describe.skipIf(!hasUpstream)('with only namespaced rights', () => {
   });
   afterAll(() => world?.stop());
 
-  test.concurrent('a Watcher gets a VirtualService, which follows it, is repaired and goes with it', async () => {
+  test.concurrent('a Watcher gets a VirtualService, which follows it, is repaired and goes with it', async ({ expect }) => {
     const { metadata } = await addWatcher('full', 'default');
-    await statusOf('full').toMatchObject({ state: 'Ready', conditions: condition('True', 'VirtualService is configured') });
+    await expect.poll(statusOf('full')).toMatchObject({ state: 'Ready', conditions: condition('True', 'VirtualService is configured') });
     const route = await client.get(routeIdOf('full'));
     expect(route.metadata.ownerReferences).toEqual([{ ...kymaKinds.Watcher, name: 'full', uid: metadata.uid }]);
     const destination = { host: 'klm-controller-manager-events.kcp-system.svc.cluster.local', port: { number: 8082 } };
@@ -102,20 +102,20 @@ describe.skipIf(!hasUpstream)('with only namespaced rights', () => {
     expect(await client.get(route)).toBeUndefined();
   });
 
-  test.concurrent('a Watcher with no Gateway is in Error, with an Event, until there is one', async () => {
+  test.concurrent('a Watcher with no Gateway is in Error, with an Event, until there is one', async ({ expect }) => {
     await addWatcher('early', 'late');
-    await statusOf('early').toMatchObject({ state: 'Error', conditions: condition('False', 'VirtualService is not configured') });
+    await expect.poll(statusOf('early')).toMatchObject({ state: 'Error', conditions: condition('False', 'VirtualService is not configured') });
     expect(await world.progress('watcher/kcp-system/early')).toMatchObject({ errorClass: 'GatewayNotFound' });
     expect(await client.list({ apiVersion: 'v1', kind: 'Event' }, { namespace: 'kcp-system' })).toContainEqual(
       expect.objectContaining({ type: 'Warning', reason: 'WatcherGatewayNotFound' }),
     );
     await client.apply(gateway({ name: 'late', label: 'late' }), asTest);
-    await statusOf('early').toMatchObject({ state: 'Ready' });
+    await expect.poll(statusOf('early')).toMatchObject({ state: 'Ready' });
   });
 
-  test.concurrent('an invalid Watcher is blocked with the field named, and can still be deleted', async () => {
+  test.concurrent('an invalid Watcher is blocked with the field named, and can still be deleted', async ({ expect }) => {
     await addWatcher('invalid', 'default', { serviceInfo: { name: 'a', namespace: 'b', port: 0 } });
-    await statusOf('invalid').toMatchObject({ state: 'Error' });
+    await expect.poll(statusOf('invalid')).toMatchObject({ state: 'Error' });
     await expect
       .poll(() => world.progress('watcher/kcp-system/invalid'))
       .toMatchObject({ state: 'Blocked', error: expect.stringContaining('spec.serviceInfo.port') });
@@ -123,7 +123,7 @@ describe.skipIf(!hasUpstream)('with only namespaced rights', () => {
     await expect.poll(() => client.get(watcherIdOf('invalid'))).toBeUndefined();
   });
 
-  test.concurrent('a new CA is trusted at once and served after the grace period, by the listener too', async () => {
+  test.concurrent('a new CA is trusted at once and served after the grace period, by the listener too', async ({ expect }) => {
     const first = await eventually(() => readTls(client, gatewaySecretId));
     const second = await replaceRoot(client);
     await eventually(async () => expect((await readTls(client, gatewaySecretId)).certificate).toBe(second.certificate));

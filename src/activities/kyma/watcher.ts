@@ -60,11 +60,10 @@ export const createWatcherActivities = (
 export const createWatcherWaits = ({ store, runtimes, watcher }: KymaDeps): WatcherWaits => ({
   async awaitCertificate(ref) {
     const kyma = await store.requireKyma(ref);
-    return pollUntil(async () =>
-      !watcher || (await watcher.inspect(kyma)).objects
-        ? done
-        : waitingFor('waiting for the certificate and the CA bundle'),
-    );
+    return pollUntil(async () => {
+      const missing = (await watcher?.inspect(kyma))?.waitingFor;
+      return missing ? waitingFor(`waiting for ${missing}`) : done;
+    });
   },
 
   async awaitWatcherReady(ref) {

@@ -5,6 +5,7 @@ import type { Certificate, IssuerApi, Validity } from '../../domain/watcher/cert
 import { predatesAuthority, requestedNote, wasRenewedFor } from '../../domain/watcher/renewal.js';
 import type { CertificateSettings } from '../../domain/watcher/settings.js';
 import type { KubeClient, Secret } from '../../kube/types.js';
+import { describeCertificate } from '../../pki/index.js';
 import { PawlError } from '../../support/errors.js';
 import { isRootTrusted, signerOf, type Trust } from './trust.js';
 
@@ -75,8 +76,11 @@ export function renewByDeletion(
   }
 
   return {
-    async isDue({ secret }) {
-      const validity = cached && Date.now() < cached.until ? cached.validity : await readValidity();
+    async isDue({ secret }, { root }) {
+      // Runtimes are locked out from the moment the root changes, so a newer root ends the entry at once.
+      const rootIssuedAt = root ? describeCertificate(root).notBefore : 0;
+      const isFresh = cached && Date.now() < cached.until && (cached.validity.issuedAt ?? 0) >= rootIssuedAt;
+      const validity = cached && isFresh ? cached.validity : await readValidity();
       return predatesAuthority(secret, validity, new Date());
     },
     async renewIfDue({ secret }) {

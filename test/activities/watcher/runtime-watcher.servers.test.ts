@@ -158,7 +158,8 @@ describe.skipIf(!hasUpstream)("with Istio's Gateway", () => {
   test("the legacy scheme sends the Secret's own CA, and trusts its cache for no longer than the TTL", async () => {
     issuers['cert-manager.io/v1'].misbehave({ stopped: true });
     await client.apply(gateway({ credentialName: 'klm-watcher' }), asTest);
-    const [root, kyma] = await Promise.all([replaceRoot(client), world.addKyma('legacy')]);
+    const since = new Date(Date.now() - DAY);
+    const [root, kyma] = await Promise.all([replaceRoot(client, { notBefore: since }), world.addKyma('legacy')]);
     const [cached, expiring] = await Promise.all([watcherWith(), watcherWith('--ca-cert-cache-ttl=1s')]);
     await expect(cached.inspect(kyma)).rejects.toThrow('--ca-cert-name');
 
@@ -166,7 +167,7 @@ describe.skipIf(!hasUpstream)("with Istio's Gateway", () => {
     await client.apply({ ...authority, spec: { secretName: 'klm-watcher', issuerRef: { name: 'root' } } }, asTest);
     const validFrom = (notBefore) =>
       client.patch(authority, { status: { notBefore, renewalTime: '2999-01-01T00:00:00Z' } }, { ...asTest, subresource: 'status' });
-    await validFrom('2020-01-01T00:00:00Z');
+    await validFrom(timestamp(since));
     const { certificate, key } = await issue(root, { lifetimeMs: DAY });
     const data = secretData({ 'tls.crt': certificate, 'tls.key': key, 'ca.crt': 'its own' });
     const { metadata } = await client.apply({ ...secretIdOf('legacy'), data }, asTest);

@@ -1,0 +1,14 @@
+import { Runtimes } from '../activities/kyma/runtimes.js';
+import { ClientPool } from '../kube/pool.js';
+import type { Environment } from './feature.js';
+
+export function createRuntimes({ flags, controlPlane, clientOptions }: Environment): Runtimes {
+  const pool = new ClientPool({
+    ...clientOptions,
+    qps: flags['k8s-skr-client-qps'],
+    burst: flags['k8s-skr-client-burst'],
+    timeoutMs: flags['skr-request-timeout'],
+    allowLocal: flags['allow-local-kubeconfig-access'],
+  });
+  return new Runtimes(controlPlane, flags['in-kcp-mode'] ? pool : undefined);
+}
