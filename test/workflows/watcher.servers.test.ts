@@ -5,7 +5,7 @@ import { request } from 'node:https';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { kymaKinds, labels } from '../../src/domain/kyma/names.js';
-import { idOf } from '../../src/domain/objects.js';
+import { idOf, kinds } from '../../src/domain/objects.js';
 import { istioKinds } from '../../src/domain/watcher/names.js';
 import { parseManifests, parseYaml } from '../../src/kube/yaml.js';
 import { createAuthority, issue } from '../../src/pki/index.js';
@@ -169,5 +169,12 @@ describe.skipIf(!hasUpstream)('with only namespaced rights', () => {
     await expect.poll(() => sendAs('owner.sandbox.invalid')).toBe(200);
     expect(await sendAs('other.sandbox.invalid')).toBe(401);
     await expect.poll(() => wasToldOfEvent('owner')).toBe(true);
+  });
+
+  test('with no Istio and an address for runtimes to dial, a Watcher is Ready without a route', async () => {
+    await client.delete(idOf(kinds.CustomResourceDefinition, 'gateways.networking.istio.io'));
+    await addWatcher('direct', 'none');
+    await expect.poll(statusOf('direct')).toEqual({ state: 'Ready', conditions: [], observedGeneration: 1 });
+    expect(await client.get(routeIdOf('direct'))).toBeUndefined();
   });
 });

@@ -7,6 +7,7 @@ import { kymaIn } from '../../support/kyma.js';
 import {
   asTest,
   certificateIdOf,
+  gateway,
   gatewaySecretId,
   installUpstreamCrds,
   readTls,
@@ -28,6 +29,7 @@ export function useStage(standIns) {
   let pawl: PawlProcess;
   beforeAll(async () => {
     world = await startWorld({ crds: hasUpstream ? installUpstreamCrds : 'ours', standIns });
+    if (hasUpstream) await client().apply(gateway(), asTest);
   });
   afterAll(() => world?.stop());
 
