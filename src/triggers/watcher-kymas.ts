@@ -1,7 +1,9 @@
 import { annotations, kymaKinds, labels } from '../domain/kyma/names.js';
+import { isDeleting } from '../domain/objects.js';
 import type { ObjectRef } from '../domain/operation.js';
 import type { KubeClient, KubeObject, Watched } from '../kube/types.js';
 import type { Logger } from '../support/log.js';
+import type { Notifier } from './types.js';
 
 export interface WatchDeps {
   controlPlane: KubeClient;
@@ -50,4 +52,31 @@ export async function watchKymaIdentities({
   });
   await kymas.synced;
   return kymas;
+}
+
+/** The Kymas that are not being deleted. */
+export interface Fleet {
+  names(): string[];
+  notify(name: string | undefined, reason: string): void;
+  /** Reaches ten Kymas a second, so that other work is not queued behind a whole fleet. */
+  notifyAll(reason: string): void;
+}
+
+const fanOutGapMs = 100;
+
+export function fleetOf(kymas: Pick<Watched<KubeObject>, 'all'>, notifier: Pick<Notifier, 'notify'>): Fleet {
+  const living = (): KubeObject[] => kymas.all().filter((kyma) => !isDeleting(kyma));
+  const tell = (chosen: KubeObject[], reason: string): void =>
+    chosen.forEach((kyma, index) =>
+      notifier.notify(kymaRefOf(kyma), reason, { delayMs: index * fanOutGapMs }),
+    );
+  return {
+    names: () => living().map(({ metadata }) => metadata.name),
+    notify: (name, reason) =>
+      tell(
+        living().filter(({ metadata }) => metadata.name === name),
+        reason,
+      ),
+    notifyAll: (reason) => tell(living(), reason),
+  };
 }

@@ -1,7 +1,7 @@
 // What starts the `watcher` and `ca` operations, and tells Kymas that their watcher needs attention.
 import { kymaKinds } from '../domain/kyma/names.js';
 import type { Watcher } from '../domain/kyma/types.js';
-import { idOf, isDeleting, kinds } from '../domain/objects.js';
+import { idOf, kinds, secretText } from '../domain/objects.js';
 import { authorityInputs } from '../domain/watcher/authority.js';
 import type { Certificate, IssuerApi, Validity } from '../domain/watcher/certificates.js';
 import {
@@ -16,9 +16,16 @@ import { watcherInputs, watcherRefOf } from '../domain/watcher/route.js';
 import type { AuthoritySettings, CertificateSettings, Contract } from '../domain/watcher/settings.js';
 import { managerOf } from '../domain/watcher/webhooks.js';
 import type { Kind, KubeObject, Secret, Watched, WatchOptions } from '../kube/types.js';
+import { describeCertificate } from '../pki/index.js';
 import { digestOf } from '../support/digest.js';
 import type { Notifier } from './types.js';
-import { kymaRefOf, logWatchFailure, watchKymaIdentities, type WatchDeps } from './watcher-kymas.js';
+import {
+  fleetOf,
+  logWatchFailure,
+  watchKymaIdentities,
+  type Fleet,
+  type WatchDeps,
+} from './watcher-kymas.js';
 
 interface WatcherWatchDeps extends WatchDeps {
   notifier: Notifier;
@@ -38,131 +45,158 @@ export interface CertificateView {
   validities(): Map<string, Validity>;
 }
 
-/** A Certificate or its Secret, with no more than its dates. */
-interface Dated extends KubeObject {
-  validity?: Validity;
+type Options<T> = Omit<WatchOptions<T>, 'signal'>;
+
+/** `after` hears of changes only: what the first list holds is the sweep's to compare. */
+async function watch<T extends KubeObject>(
+  { controlPlane, signal, log }: WatchDeps,
+  kind: Kind,
+  options: Options<T>,
+  after: (object: T, change: { previous?: T; deleted: boolean }) => void,
+): Promise<Watched<T>> {
+  let listed = false;
+  const watched = controlPlane.watch<T>(kind, {
+    ...options,
+    signal,
+    changed(object, previous) {
+      options.changed?.(object, previous);
+      if (listed) after(object, { previous, deleted: false });
+    },
+    deleted(object) {
+      options.deleted?.(object);
+      after(object, { previous: object, deleted: true });
+    },
+    failed: logWatchFailure(log, kind.kind),
+  });
+  // A kind that is not served yet must not hold the starter up; the Kymas will say what is missing.
+  if (await controlPlane.discover(kind)) await watched.synced;
+  listed = true;
+  return watched;
 }
 
-/** A change for the whole fleet reaches ten Kymas a second. */
-const fanOutGapMs = 100;
+const differs = <T>(aspect: (object: T) => unknown, object: T, previous: T | undefined): boolean =>
+  !previous || digestOf(aspect(object)) !== digestOf(aspect(previous));
 
-export async function watchWatcherInputs(deps: WatcherWatchDeps): Promise<CertificateView> {
-  const { controlPlane, notifier, signal, authority, certificates, issuerApi } = deps;
-  const kymas = await watchKymaIdentities(deps);
+async function watchAuthority(
+  deps: WatcherWatchDeps,
+  fleet: Fleet,
+): Promise<CertificateView['servingSecret']> {
+  const { notifier, authority } = deps;
+  const isLegacy = authority.scheme === 'legacy';
+  const watches: { root?: Watched<Secret>; gateway?: Watched<Secret> } = {};
+  const root = (): Secret | undefined => watches.root?.all()[0];
+  const gateway = (): Secret | undefined => watches.gateway?.all()[0];
 
-  /** `after` hears of changes only: what the first list holds is the sweep's to compare. */
-  async function watch<T extends KubeObject>(
-    kind: Kind,
-    options: Omit<WatchOptions<T>, 'signal'>,
-    after: (object: T, change: { previous?: T; deleted: boolean }) => void,
-  ): Promise<Watched<T>> {
-    let listed = false;
-    const watched = controlPlane.watch<T>(kind, {
-      ...options,
-      signal,
-      changed(object, previous) {
-        options.changed?.(object, previous);
-        if (listed) after(object, { previous, deleted: false });
-      },
-      deleted(object) {
-        options.deleted?.(object);
-        after(object, { previous: object, deleted: true });
-      },
-      failed: logWatchFailure(deps.log, kind.kind),
-    });
-    // A kind that is not served yet must not hold the starter up; the Kymas will say what is missing.
-    if (await controlPlane.discover(kind)) await watched.synced;
-    listed = true;
-    return watched;
-  }
-
-  const livingKymas = (): KubeObject[] => kymas.all().filter((kyma) => !isDeleting(kyma));
-
-  function notifyFleet(reason: string): void {
-    livingKymas().forEach((kyma, index) =>
-      notifier.notify(kymaRefOf(kyma), reason, { delayMs: index * fanOutGapMs }),
-    );
-  }
-
-  function notifyOwner({ metadata }: KubeObject, reason: string): void {
-    const name = kymaNameOfCertificate(metadata.name);
-    for (const kyma of livingKymas())
-      if (kyma.metadata.name === name) notifier.notify(kymaRefOf(kyma), reason);
-  }
-
-  const differs = <T>(aspect: (object: T) => unknown, object: T, previous: T | undefined): boolean =>
-    !previous || digestOf(aspect(object)) !== digestOf(aspect(previous));
-
-  const secrets: { root?: Watched<Secret>; gateway?: Watched<Secret> } = {};
-  const root = (): Secret | undefined => secrets.root?.all()[0];
-  const gateway = (): Secret | undefined => secrets.gateway?.all()[0];
-
-  function observeAuthority(): void {
+  function observe(): void {
     const secret = root();
     if (secret) return notifier.observe(authorityRef, secret, authorityInputs(secret, gateway(), authority));
     notifier.forget(authorityRef);
     if (authority.builtin) notifier.notify(authorityRef, 'there is no CA');
   }
 
-  const isLegacy = authority.scheme === 'legacy';
   if (!isLegacy) {
-    secrets.gateway = await watch<Secret>(kinds.Secret, gatewaySecretId.metadata, (secret, { previous }) => {
-      observeAuthority();
-      const trust = (of: Secret): unknown => [of.data?.['ca.crt'], bundledAtOf(of)];
-      if (differs(trust, secret, previous)) notifyFleet('the CA bundle changed');
-    });
+    const trust = (secret: Secret): unknown => [secret.data?.['ca.crt'], bundledAtOf(secret)];
+    watches.gateway = await watch<Secret>(
+      deps,
+      kinds.Secret,
+      gatewaySecretId.metadata,
+      (secret, { previous }) => {
+        observe();
+        if (differs(trust, secret, previous)) fleet.notifyAll('the CA bundle changed');
+      },
+    );
   }
-  secrets.root = await watch<Secret>(kinds.Secret, rootSecretId.metadata, (secret, { previous }) => {
-    observeAuthority();
-    if (isLegacy && differs(({ data }) => data?.['tls.crt'], secret, previous)) notifyFleet('the CA changed');
+  watches.root = await watch<Secret>(deps, kinds.Secret, rootSecretId.metadata, (secret, { previous }) => {
+    observe();
+    if (isLegacy && differs(({ data }) => data?.['tls.crt'], secret, previous))
+      fleet.notifyAll('the CA changed');
   });
-  observeAuthority();
+  observe();
+  return isLegacy ? root : gateway;
+}
 
-  const observers: Omit<WatchOptions<Watcher>, 'signal'> = {
-    namespace: deps.namespace,
-    changed: (watcher) =>
-      notifier.observe(watcherRefOf(watcher), watcher, watcherInputs(watcher, deps.contract)),
+async function watchWatchers(deps: WatcherWatchDeps, fleet: Fleet): Promise<void> {
+  const { notifier, namespace, contract } = deps;
+  const options: Options<Watcher> = {
+    namespace,
+    changed: (watcher) => notifier.observe(watcherRefOf(watcher), watcher, watcherInputs(watcher, contract)),
     deleted(watcher) {
       notifier.forget(watcherRefOf(watcher));
-      // A run may still be retrying, if someone else took the finalizer off.
-      if (watcher.status?.state !== 'Ready' && watcher.status?.state !== 'Deleting') {
-        notifier.notify(watcherRefOf(watcher), 'deleted');
-      }
+      // If someone else took the finalizer off, a blocked run would wait for ever.
+      if (watcher.status?.state === 'Error') notifier.notify(watcherRefOf(watcher), 'deleted');
     },
   };
-  await watch<Watcher>(kymaKinds.Watcher, observers, (watcher, { previous, deleted }) => {
-    if (deleted || differs((of) => [of.spec, managerOf(of)], watcher, previous))
-      notifyFleet('a Watcher changed');
+  const entry = (watcher: Watcher): unknown => [watcher.spec, managerOf(watcher)];
+  await watch(deps, kymaKinds.Watcher, options, (watcher, { previous, deleted }) => {
+    if (deleted || differs(entry, watcher, previous)) fleet.notifyAll('a Watcher changed');
   });
+}
 
-  const dated = (
-    validityOf: (object: Dated) => Validity | undefined,
-  ): Omit<WatchOptions<Dated>, 'signal'> => ({
-    namespace: certificates.namespace,
-    keep: (object) => ({
-      ...idOf(object, object.metadata.name, certificates.namespace),
-      validity: validityOf(object),
-    }),
-  });
-  let issued = await watch<Dated>(kinds.Secret, dated(issuedByPawl), (secret, { deleted }) => {
-    if (deleted || !secret.validity) notifyOwner(secret, "its watcher's certificate changed");
-  });
-  if (issuerApi) {
-    const options = dated((certificate) => issuerApi.validityOf(certificate as Certificate, certificates));
-    issued = await watch<Dated>(issuerApi.kind, options, (certificate, { previous, deleted }) => {
-      if (deleted) notifyOwner(certificate, "its watcher's Certificate was deleted");
-      const isAuthority = isLegacy && certificate.metadata.name === deps.authorityCertificateName;
-      if (isAuthority && differs(({ validity }) => validity, certificate, previous))
-        notifyFleet('the CA changed');
-    });
+/** A Certificate or its Secret, cut down to its dates. No key stays in the starter's memory. */
+interface Dated extends KubeObject {
+  validity?: Validity;
+  isPawls?: boolean;
+}
+
+const bare = (object: KubeObject): KubeObject =>
+  idOf(object, object.metadata.name, object.metadata.namespace);
+
+/** For a Secret that the built-in issuer took over and has not had to replace yet. */
+function validityIn(secret: Secret, { renewBeforeMs }: CertificateSettings): Validity | undefined {
+  try {
+    const { notBefore, notAfter } = describeCertificate(secretText(secret, 'tls.crt') ?? '');
+    return { issuedAt: notBefore, renewAt: new Date(notAfter.getTime() - renewBeforeMs) };
+  } catch {
+    return undefined;
   }
+}
 
-  function validities(): Map<string, Validity> {
-    const entries = livingKymas().map(({ metadata: { name } }) => {
-      return [name, issued.get(certificateNameOf(name))?.validity ?? {}] as const;
-    });
-    return new Map(entries);
+/** Answers with the objects that know each certificate's dates: the Certificates, if there is an issuer. */
+async function watchCertificates(deps: WatcherWatchDeps, fleet: Fleet): Promise<Watched<Dated>> {
+  const { certificates: settings, issuerApi } = deps;
+  const { namespace } = settings;
+  const tellOwner = ({ metadata }: KubeObject, reason: string): void =>
+    fleet.notify(kymaNameOfCertificate(metadata.name), reason);
+
+  function keepSecret(secret: Secret): Dated {
+    if (issuerApi) return bare(secret);
+    const noted = issuedByPawl(secret);
+    return { ...bare(secret), isPawls: !!noted, validity: noted ?? validityIn(secret, settings) };
   }
+  const secrets = await watch<Dated>(
+    deps,
+    kinds.Secret,
+    { namespace, keep: keepSecret },
+    (secret, { deleted }) => {
+      if (deleted || !secret.isPawls) tellOwner(secret, "its watcher's certificate changed");
+    },
+  );
+  if (!issuerApi) return secrets;
 
-  return { servingSecret: isLegacy ? root : gateway, validities };
+  const keep = (certificate: Certificate): Dated => ({
+    ...bare(certificate),
+    validity: issuerApi.validityOf(certificate, settings),
+  });
+  const authorityName = deps.authority.scheme === 'legacy' ? deps.authorityCertificateName : undefined;
+  return watch<Dated>(deps, issuerApi.kind, { namespace, keep }, (certificate, { previous, deleted }) => {
+    if (deleted) tellOwner(certificate, "its watcher's Certificate was deleted");
+    if (
+      certificate.metadata.name === authorityName &&
+      differs(({ validity }) => validity, certificate, previous)
+    ) {
+      fleet.notifyAll('the CA changed');
+    }
+  });
+}
+
+/** Resolves once every watch has synced. */
+export async function watchWatcherInputs(deps: WatcherWatchDeps): Promise<CertificateView> {
+  const fleet = fleetOf(await watchKymaIdentities(deps), deps.notifier);
+  const [servingSecret, issued] = await Promise.all([
+    watchAuthority(deps, fleet),
+    watchCertificates(deps, fleet),
+    watchWatchers(deps, fleet),
+  ]);
+  const validityOf = (name: string): Validity => issued.get(certificateNameOf(name))?.validity ?? {};
+  return { servingSecret, validities: () => new Map(fleet.names().map((name) => [name, validityOf(name)])) };
 }

@@ -17,15 +17,28 @@ export const watcherIdOf = (name: string) => idOf(kymaKinds.Watcher, name, 'kcp-
 
 /** Lifecycle Manager's CRDs, cert-manager's and Istio's, and Pawl's own for the other kinds. */
 export async function installUpstreamCrds(client: KubeClient) {
-  await Promise.all(['kyma/crds', 'kyma/third-party-crds'].map((path) => installCrds(client, upstream(path))));
+  await Promise.all(
+    ['kyma/crds', 'kyma/third-party-crds'].map((path) => installCrds(client, upstream(path))),
+  );
   await installCrds(client);
 }
 
-export const gateway = ({ name = 'klm-watcher', label = 'default', host = '127.0.0.1', credentialName = 'klm-istio-gateway' } = {}) => ({
+export const gateway = ({
+  name = 'klm-watcher',
+  label = 'default',
+  host = '127.0.0.1',
+  credentialName = 'klm-istio-gateway',
+} = {}) => ({
   ...istioKinds.Gateway,
   metadata: { name, namespace: 'kcp-system', labels: { 'operator.kyma-project.io/watcher-gateway': label } },
   spec: {
-    servers: [{ hosts: [host], port: { name: 'https', number: 443, protocol: 'HTTPS' }, tls: { mode: 'MUTUAL', credentialName } }],
+    servers: [
+      {
+        hosts: [host],
+        port: { name: 'https', number: 443, protocol: 'HTTPS' },
+        tls: { mode: 'MUTUAL', credentialName },
+      },
+    ],
   },
 });
 

@@ -29,7 +29,9 @@ let manifestPort;
 
 /** Pawl's shipped roles, less the one verb that Lifecycle Manager's lack. */
 async function restrictedKubeconfig() {
-  const roles = parseManifests(await readFile(new URL('../../deploy/rbac/pawl.yaml', import.meta.url), 'utf8'));
+  const roles = parseManifests(
+    await readFile(new URL('../../deploy/rbac/pawl.yaml', import.meta.url), 'utf8'),
+  );
   for (const rule of roles.flatMap(({ rules = [] }) => rules)) {
     if (rule.resources.includes('secrets')) rule.verbs = rule.verbs.filter((verb) => verb !== 'patch');
   }
@@ -45,7 +47,10 @@ async function restrictedKubeconfig() {
 
 const addWatcher = (name, label, spec = {}) => {
   const selector = { matchLabels: { 'operator.kyma-project.io/watcher-gateway': label } };
-  return client.apply({ ...watcherIdOf(name), spec: { ...kymaWatcher.spec, gateway: { selector }, ...spec } }, asTest);
+  return client.apply(
+    { ...watcherIdOf(name), spec: { ...kymaWatcher.spec, gateway: { selector }, ...spec } },
+    asTest,
+  );
 };
 const routeIdOf = (name) => idOf(istioKinds.VirtualService, name, 'kcp-system');
 const statusOf = (name) => async () => (await client.get(watcherIdOf(name)))?.status;
@@ -75,68 +80,107 @@ describe.skipIf(!hasUpstream)('with only namespaced rights', () => {
       'watcher-requeue-success-interval': '3s',
       'istio-gateway-server-cert-switch-grace-period': '3s',
     };
-    await (await world.startPawl({ flags })).ready;
+    await (
+      await world.startPawl({ flags })
+    ).ready;
   });
   afterAll(() => world?.stop());
 
-  test.concurrent('a Watcher gets a VirtualService, which follows it, is repaired and goes with it', async ({ expect }) => {
-    const { metadata } = await addWatcher('full', 'default');
-    await expect.poll(statusOf('full')).toMatchObject({ state: 'Ready', conditions: condition('True', 'VirtualService is configured') });
-    const route = await client.get(routeIdOf('full'));
-    expect(route.metadata.ownerReferences).toEqual([{ ...kymaKinds.Watcher, name: 'full', uid: metadata.uid }]);
-    const destination = { host: 'klm-controller-manager-events.kcp-system.svc.cluster.local', port: { number: 8082 } };
-    expect(route.spec).toEqual({
-      gateways: ['kcp-system/klm-watcher'],
-      hosts: ['127.0.0.1'],
-      http: [{ name: 'kcp-system/full', match: [{ uri: { prefix: '/v2/lifecycle-manager/event' } }], route: [{ destination }] }],
-    });
+  test.concurrent(
+    'a Watcher gets a VirtualService, which follows it, is repaired and goes with it',
+    async ({ expect }) => {
+      const { metadata } = await addWatcher('full', 'default');
+      await expect
+        .poll(statusOf('full'))
+        .toMatchObject({ state: 'Ready', conditions: condition('True', 'VirtualService is configured') });
+      const route = await client.get(routeIdOf('full'));
+      expect(route.metadata.ownerReferences).toEqual([
+        { ...kymaKinds.Watcher, name: 'full', uid: metadata.uid },
+      ]);
+      const destination = {
+        host: 'klm-controller-manager-events.kcp-system.svc.cluster.local',
+        port: { number: 8082 },
+      };
+      expect(route.spec).toEqual({
+        gateways: ['kcp-system/klm-watcher'],
+        hosts: ['127.0.0.1'],
+        http: [
+          {
+            name: 'kcp-system/full',
+            match: [{ uri: { prefix: '/v2/lifecycle-manager/event' } }],
+            route: [{ destination }],
+          },
+        ],
+      });
 
-    const prefix = () => expect.poll(async () => (await client.get(route))?.spec.http[0].match[0].uri.prefix);
-    await addWatcher('full', 'default', { manager: 'other' });
-    await prefix().toBe('/v2/other/event');
-    await client.delete(route);
-    await prefix().toBe('/v2/other/event');
+      const prefix = () =>
+        expect.poll(async () => (await client.get(route))?.spec.http[0].match[0].uri.prefix);
+      await addWatcher('full', 'default', { manager: 'other' });
+      await prefix().toBe('/v2/other/event');
+      await client.delete(route);
+      await prefix().toBe('/v2/other/event');
 
-    expect(await client.delete(watcherIdOf('full'))).toBe('deleting');
-    await expect.poll(() => client.get(watcherIdOf('full'))).toBeUndefined();
-    expect(await client.get(route)).toBeUndefined();
-  });
+      expect(await client.delete(watcherIdOf('full'))).toBe('deleting');
+      await expect.poll(() => client.get(watcherIdOf('full'))).toBeUndefined();
+      expect(await client.get(route)).toBeUndefined();
+    },
+  );
 
-  test.concurrent('a Watcher with no Gateway is in Error, with an Event, until there is one', async ({ expect }) => {
-    await addWatcher('early', 'late');
-    await expect.poll(statusOf('early')).toMatchObject({ state: 'Error', conditions: condition('False', 'VirtualService is not configured') });
-    expect(await world.progress('watcher/kcp-system/early')).toMatchObject({ errorClass: 'GatewayNotFound' });
-    expect(await client.list({ apiVersion: 'v1', kind: 'Event' }, { namespace: 'kcp-system' })).toContainEqual(
-      expect.objectContaining({ type: 'Warning', reason: 'WatcherGatewayNotFound' }),
-    );
-    await client.apply(gateway({ name: 'late', label: 'late' }), asTest);
-    await expect.poll(statusOf('early')).toMatchObject({ state: 'Ready' });
-  });
+  test.concurrent(
+    'a Watcher with no Gateway is in Error, with an Event, until there is one',
+    async ({ expect }) => {
+      await addWatcher('early', 'late');
+      await expect
+        .poll(statusOf('early'))
+        .toMatchObject({
+          state: 'Error',
+          conditions: condition('False', 'VirtualService is not configured'),
+        });
+      expect(await world.progress('watcher/kcp-system/early')).toMatchObject({
+        errorClass: 'GatewayNotFound',
+      });
+      expect(
+        await client.list({ apiVersion: 'v1', kind: 'Event' }, { namespace: 'kcp-system' }),
+      ).toContainEqual(expect.objectContaining({ type: 'Warning', reason: 'WatcherGatewayNotFound' }));
+      await client.apply(gateway({ name: 'late', label: 'late' }), asTest);
+      await expect.poll(statusOf('early')).toMatchObject({ state: 'Ready' });
+    },
+  );
 
-  test.concurrent('an invalid Watcher is blocked with the field named, and can still be deleted', async ({ expect }) => {
-    await addWatcher('invalid', 'default', { serviceInfo: { name: 'a', namespace: 'b', port: 0 } });
-    await expect.poll(statusOf('invalid')).toMatchObject({ state: 'Error' });
-    await expect
-      .poll(() => world.progress('watcher/kcp-system/invalid'))
-      .toMatchObject({ state: 'Blocked', error: expect.stringContaining('spec.serviceInfo.port') });
-    await client.delete(watcherIdOf('invalid'));
-    await expect.poll(() => client.get(watcherIdOf('invalid'))).toBeUndefined();
-  });
+  test.concurrent(
+    'an invalid Watcher is blocked with the field named, and can still be deleted',
+    async ({ expect }) => {
+      await addWatcher('invalid', 'default', { serviceInfo: { name: 'a', namespace: 'b', port: 0 } });
+      await expect.poll(statusOf('invalid')).toMatchObject({ state: 'Error' });
+      await expect
+        .poll(() => world.progress('watcher/kcp-system/invalid'))
+        .toMatchObject({ state: 'Blocked', error: expect.stringContaining('spec.serviceInfo.port') });
+      await client.delete(watcherIdOf('invalid'));
+      await expect.poll(() => client.get(watcherIdOf('invalid'))).toBeUndefined();
+    },
+  );
 
-  test.concurrent('a new CA is trusted at once and served after the grace period, by the listener too', async ({ expect }) => {
-    const first = await eventually(() => readTls(client, gatewaySecretId));
-    const second = await replaceRoot(client);
-    await eventually(async () => expect((await readTls(client, gatewaySecretId)).certificate).toBe(second.certificate));
-    const { bundle, secret, key } = await readTls(client, gatewaySecretId);
-    expect([bundle, key]).toEqual([[second.certificate, first.certificate], second.key]);
-    const switchedAt = secret.metadata.managedFields.at(-1).time;
-    expect(Date.parse(switchedAt) - Date.parse(secret.metadata.annotations.caAddedToBundleAt)).toBeGreaterThanOrEqual(3000);
+  test.concurrent(
+    'a new CA is trusted at once and served after the grace period, by the listener too',
+    async ({ expect }) => {
+      const first = await eventually(() => readTls(client, gatewaySecretId));
+      const second = await replaceRoot(client);
+      await eventually(async () =>
+        expect((await readTls(client, gatewaySecretId)).certificate).toBe(second.certificate),
+      );
+      const { bundle, secret, key } = await readTls(client, gatewaySecretId);
+      expect([bundle, key]).toEqual([[second.certificate, first.certificate], second.key]);
+      const switchedAt = secret.metadata.managedFields.at(-1).time;
+      expect(
+        Date.parse(switchedAt) - Date.parse(secret.metadata.annotations.caAddedToBundleAt),
+      ).toBeGreaterThanOrEqual(3000);
 
-    for (const authority of [first, second]) {
-      const pair = await issue(authority, { commonName: 'nobody', lifetimeMs: DAY });
-      await expect.poll(() => postEvent(pair)).toBe(200);
-    }
-  });
+      for (const authority of [first, second]) {
+        const pair = await issue(authority, { commonName: 'nobody', lifetimeMs: DAY });
+        await expect.poll(() => postEvent(pair)).toBe(200);
+      }
+    },
+  );
 
   test('the listener believes the handshake alone', async () => {
     await Promise.all(['sender', 'named'].map((name) => world.addKyma(name)));
@@ -147,24 +191,38 @@ describe.skipIf(!hasUpstream)('with only namespaced rights', () => {
     const headers = { 'x-forwarded-client-cert': `Cert="${encodeURIComponent(named.certificate)}"` };
     const foreign = await createAuthority({ commonName: root.commonName, lifetimeMs: DAY });
     await expect(postEvent(undefined, { headers })).rejects.toThrow();
-    await expect(postEvent(await issue(foreign, { commonName: 'named-id', lifetimeMs: DAY }))).rejects.toThrow();
+    await expect(
+      postEvent(await issue(foreign, { commonName: 'named-id', lifetimeMs: DAY })),
+    ).rejects.toThrow();
 
-    await eventually(async () => {
-      expect(await postEvent(sender, { headers })).toBe(200);
-      expect(await wasToldOfEvent('sender')).toBe(true);
-    }, { intervalMs: 1000 });
+    await eventually(
+      async () => {
+        expect(await postEvent(sender, { headers })).toBe(200);
+        expect(await wasToldOfEvent('sender')).toBe(true);
+      },
+      { intervalMs: 1000 },
+    );
     expect(await wasToldOfEvent('named')).toBe(false);
   });
 
   test("a Manifest's event is its Kyma's, and is pinned to that Kyma's domain", async () => {
     await world.addKyma('owner');
-    const metadata = { name: 'owner-module', namespace: 'kcp-system', labels: { [labels.kymaName]: 'owner' } };
+    const metadata = {
+      name: 'owner-module',
+      namespace: 'kcp-system',
+      labels: { [labels.kymaName]: 'owner' },
+    };
     const spec = { remote: true, install: { name: 'raw-manifest', source: {} } };
     await client.apply({ ...kymaKinds.Manifest, metadata, spec }, asTest);
     const root = await readTls(client, rootSecretId);
     const body = { owner: { Namespace: 'kcp-system', Name: 'owner-module' } };
     const sendAs = async (domain) =>
-      post(manifestPort, '/v1/module-manager/event', await issue(root, { dnsNames: [domain], lifetimeMs: DAY }), { body });
+      post(
+        manifestPort,
+        '/v1/module-manager/event',
+        await issue(root, { dnsNames: [domain], lifetimeMs: DAY }),
+        { body },
+      );
 
     await expect.poll(() => sendAs('owner.sandbox.invalid')).toBe(200);
     expect(await sendAs('other.sandbox.invalid')).toBe(401);

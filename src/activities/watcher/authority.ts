@@ -98,7 +98,12 @@ export function createAuthority(client: KubeClient, settings: AuthoritySettings)
   async function serverPair(root: pki.KeyPair): Promise<pki.KeyPair> {
     if (servesAsItIs(root)) return root;
     const lifetimeMs = pki.describeCertificate(root.certificate).notAfter.getTime() - Date.now() + 1000;
-    const pair = await pki.issue(root, { ...hostNames, commonName: 'listener', usages: ['server'], lifetimeMs });
+    const pair = await pki.issue(root, {
+      ...hostNames,
+      commonName: 'listener',
+      usages: ['server'],
+      lifetimeMs,
+    });
     // Otherwise the next plan would replace it again, without end.
     if (!pki.namesHost(pair.certificate, host)) throw invalid(`no certificate can name the host ${host}`);
     return pair;

@@ -21,7 +21,8 @@ const settleMs = 30;
 const firstLookMs = 500;
 const longestPauseMs = 3000;
 
-const sleep = (ms: number): Promise<undefined> => new Promise((resolve) => setTimeout(resolve, ms, undefined).unref());
+const sleep = (ms: number): Promise<undefined> =>
+  new Promise((resolve) => setTimeout(resolve, ms, undefined).unref());
 
 /** Returns what to call for each event. However many come, a Kyma has one follow-up under way. */
 export function createFollowUp({ notifier, look, signal }: FollowUpOptions): (ref: ObjectRef) => void {
@@ -37,7 +38,7 @@ export function createFollowUp({ notifier, look, signal }: FollowUpOptions): (re
     let seen = await glance(ref, firstLookMs);
     notifier.notify(ref, 'watcher event');
 
-    for (let elapsed = 0, nextGuessAt = 0; elapsed < admissionLimitMs; ) {
+    for (let elapsed = 0, nextGuessAt = 0; elapsed < admissionLimitMs;) {
       await sleep(Math.min(250 + elapsed / 2, longestPauseMs, admissionLimitMs - elapsed));
       if (!isWanted()) return;
       elapsed = Date.now() - startedAt;

@@ -12,11 +12,21 @@ test.each([
   { why: 'a due root is renewed before all else', root: { renewAt: day(1) }, work: ['renew'] },
   { why: 'a missing gateway Secret is made', work: ['trust'] },
   { why: 'the legacy scheme has none', root: { renewAt: day(29) }, settings: { scheme: 'legacy' }, due: 29 },
-  { why: 'a new root is only trusted', gateway: { ...rotating, rootBundledAt: undefined }, now: 9, work: ['trust'] },
+  {
+    why: 'a new root is only trusted',
+    gateway: { ...rotating, rootBundledAt: undefined },
+    now: 9,
+    work: ['trust'],
+  },
   { why: 'the old one serves through the grace period', gateway: rotating, now: 3.9, due: 4 },
   { why: 'then the gateway switches', gateway: rotating, now: 4, work: ['serve'], due: 60 },
   { why: 'sooner if the old one expires', gateway: { ...rotating, previousServesUntil: day(2) }, due: 2 },
-  { why: 'an expired CA is dropped', gateway: { ...settled, expiries: [day(90), day(1)] }, work: ['trust'], due: 90 },
+  {
+    why: 'an expired CA is dropped',
+    gateway: { ...settled, expiries: [day(90), day(1)] },
+    work: ['trust'],
+    due: 90,
+  },
   { why: 'at rest, the renewal is due next', root: { renewAt: day(29) }, gateway: settled, due: 29 },
 ])('$why', ({ root = {}, gateway, settings, now = 1, work = [], due }) => {
   const all = { scheme: 'bundle', host: 'a.test', gracePeriodMs: 4 * DAY, ...settings };

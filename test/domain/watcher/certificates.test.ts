@@ -18,7 +18,11 @@ const settings = {
   issuer: { name: 'issuer', namespace: 'issuers' },
 };
 const kyma = (domain) => ({
-  metadata: { name: 'a', labels: { 'kyma-project.io/runtime-id': 'id' }, annotations: { 'skr-domain': domain } },
+  metadata: {
+    name: 'a',
+    labels: { 'kyma-project.io/runtime-id': 'id' },
+    annotations: { 'skr-domain': domain },
+  },
 });
 const labels = {
   'operator.kyma-project.io/purpose': 'klm-watcher-cert-manager',
@@ -26,7 +30,12 @@ const labels = {
 };
 const common = {
   commonName: 'id',
-  dnsNames: ['a.test', 'extra.test', 'skr-webhook.kyma-system.svc.cluster.local', 'skr-webhook.kyma-system.svc'],
+  dnsNames: [
+    'a.test',
+    'extra.test',
+    'skr-webhook.kyma-system.svc.cluster.local',
+    'skr-webhook.kyma-system.svc',
+  ],
   secretName: 'a-webhook-tls',
   duration: '1440h0m0s',
   renewBefore: '720h0m0s',
@@ -75,8 +84,20 @@ test.each([
   { why: 'behind the CA, past the buffer', issuedAt: 5, now: 11.5, want: true },
   { why: 'its own renewal is within the buffer', issuedAt: 11, now: 40.5, want: false },
   { why: 'its own renewal is past the buffer', issuedAt: 11, now: 41.5, want: true },
-  { why: 'the time of the rotation is unknown', issuedAt: 11, now: 20, clock: { bundledAt: undefined }, want: true },
-  { why: 'the legacy scheme has no such time', issuedAt: 5, now: 20, clock: { scheme: 'legacy' }, want: false },
+  {
+    why: 'the time of the rotation is unknown',
+    issuedAt: 11,
+    now: 20,
+    clock: { bundledAt: undefined },
+    want: true,
+  },
+  {
+    why: 'the legacy scheme has no such time',
+    issuedAt: 5,
+    now: 20,
+    clock: { scheme: 'legacy' },
+    want: false,
+  },
 ])('the not-renewed alarm is $want when $why', ({ issuedAt, now, clock, want }) => {
   const given = { scheme: 'bundle', bundledAt: day(10), bufferMs: DAY, now: day(now), ...clock };
   expect(isOverdue({ issuedAt: day(issuedAt), renewAt: day(40) }, given)).toBe(want);

@@ -12,7 +12,10 @@ test('the v1 path is routed only if watchers speak v1', () => {
 });
 
 test('without spec.manager, the managed-by label names the manager', () => {
-  const legacy = watcherWith({ manager: undefined }, { labels: { 'operator.kyma-project.io/managed-by': 'old' } });
+  const legacy = watcherWith(
+    { manager: undefined },
+    { labels: { 'operator.kyma-project.io/managed-by': 'old' } },
+  );
   expect(prefixes(legacy, 'v2')).toEqual(['/v2/old/event']);
 });
 

@@ -30,7 +30,10 @@ test('the settings reach the pod, the Service, the policy and the webhook', () =
   const { metadata, spec } = find(objects, 'Deployment').spec.template;
   expect(metadata.labels['operator.kyma-project.io/pod-restart-trigger']).toBe('7');
   expect(spec.imagePullSecrets).toEqual([{ name: 'pull' }]);
-  expect(spec.containers[0]).toMatchObject({ image: runtimeSettings.image, resources: { limits: runtimeSettings.limits } });
+  expect(spec.containers[0]).toMatchObject({
+    image: runtimeSettings.image,
+    resources: { limits: runtimeSettings.limits },
+  });
   expect(spec.containers[0].env.slice(-3)).toEqual([
     { name: 'KCP_CONTRACT', value: 'v1' },
     { name: 'KCP_ADDR', value: 'listener.test:9443' },
@@ -57,11 +60,17 @@ test('each Watcher is an entry, in a fixed order, except one that an API server 
     watcherWith({}, { name: 'a' }),
   ];
   const entries = webhooksOf(render({}, watchers));
-  expect(entries.map(({ name, clientConfig, rules }) => [name, clientConfig.service.path, rules[0].resources])).toEqual([
+  expect(
+    entries.map(({ name, clientConfig, rules }) => [name, clientConfig.service.path, rules[0].resources]),
+  ).toEqual([
     ['kcp-system.a.operator.kyma-project.io', '/validate/lifecycle-manager', ['kymas']],
     ['kcp-system.b.operator.kyma-project.io', '/validate/other', ['kymas/status']],
   ]);
-  expect(entries[0]).toMatchObject({ failurePolicy: 'Ignore', timeoutSeconds: 15, clientConfig: { caBundle: 'Y2E=' } });
+  expect(entries[0]).toMatchObject({
+    failurePolicy: 'Ignore',
+    timeoutSeconds: 15,
+    clientConfig: { caBundle: 'Y2E=' },
+  });
   expect(webhooksOf(render({}, []))).toEqual([]);
 });
 
@@ -80,9 +89,14 @@ test("a replacement set has its binding's subject moved, and removal covers ever
   expect(() => contractOf([binding])).toThrow('no Deployment skr-webhook');
 });
 
-test.skipIf(!hasUpstream)("the shipped set gives the same specs as Lifecycle Manager's, so no pod restarts", () => {
-  const resources = parseManifests(readFileSync(upstream('kyma/watcher/resources.yaml'), 'utf8'));
-  const specs = (objects) =>
-    Object.fromEntries(objects.map((object) => [keyOf(object), [object.metadata, object.spec, object.value]]));
-  expect(specs(render())).toEqual(specs(render({ resources })));
-});
+test.skipIf(!hasUpstream)(
+  "the shipped set gives the same specs as Lifecycle Manager's, so no pod restarts",
+  () => {
+    const resources = parseManifests(readFileSync(upstream('kyma/watcher/resources.yaml'), 'utf8'));
+    const specs = (objects) =>
+      Object.fromEntries(
+        objects.map((object) => [keyOf(object), [object.metadata, object.spec, object.value]]),
+      );
+    expect(specs(render())).toEqual(specs(render({ resources })));
+  },
+);

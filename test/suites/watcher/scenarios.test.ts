@@ -33,7 +33,11 @@ const { client, runtime } = stage;
 const policyKind = { apiVersion: 'networking.k8s.io/v1', kind: 'NetworkPolicy' };
 
 const setBundledAt = (date) =>
-  client().patch(gatewaySecretId, { metadata: { annotations: { caAddedToBundleAt: timestamp(date) } } }, asTest);
+  client().patch(
+    gatewaySecretId,
+    { metadata: { annotations: { caAddedToBundleAt: timestamp(date) } } },
+    asTest,
+  );
 const putPair = (id, { certificate, key }) =>
   client().patch(id, { data: secretData({ 'tls.crt': certificate, 'tls.key': key }) }, asTest);
 const changes = (id, before) =>
@@ -55,20 +59,41 @@ describe('with the built-in issuer', () => {
     const authority = await createAuthority({ commonName: 'slow', ips: ['127.0.0.1'], lifetimeMs: DAY });
     let [calls, release] = [0, () => {}];
     const released = new Promise((resolve) => (release = resolve));
-    const slow = createServer({ cert: authority.certificate, key: authority.key }, async (request, response) => {
-      const review = await json(request);
-      calls++;
-      if (!review.request.dryRun) await released;
-      const answer = { ...review, request: undefined, response: { uid: review.request.uid, allowed: true } };
-      response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(answer));
-    });
+    const slow = createServer(
+      { cert: authority.certificate, key: authority.key },
+      async (request, response) => {
+        const review = await json(request);
+        calls++;
+        if (!review.request.dryRun) await released;
+        const answer = {
+          ...review,
+          request: undefined,
+          response: { uid: review.request.uid, allowed: true },
+        };
+        response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(answer));
+      },
+    );
     await once(slow.listen(0, '127.0.0.1'), 'listening');
     const [{ rules, admissionReviewVersions }] = (await runtime().get(onRuntime.webhooks)).webhooks;
-    const clientConfig = { url: `https://127.0.0.1:${slow.address().port}`, caBundle: btoa(authority.certificate) };
-    const webhook = { name: 'slow.example.com', rules, admissionReviewVersions, clientConfig, sideEffects: 'None', timeoutSeconds: 30 };
+    const clientConfig = {
+      url: `https://127.0.0.1:${slow.address().port}`,
+      caBundle: btoa(authority.certificate),
+    };
+    const webhook = {
+      name: 'slow.example.com',
+      rules,
+      admissionReviewVersions,
+      clientConfig,
+      sideEffects: 'None',
+      timeoutSeconds: 30,
+    };
     const configuration = { ...idOf(kinds.ValidatingWebhookConfiguration, 'slow'), webhooks: [webhook] };
     await runtime().apply(configuration, asTest);
-    onTestFinished(() => runtime().delete(configuration).then(() => void slow.close().closeAllConnections()));
+    onTestFinished(() =>
+      runtime()
+        .delete(configuration)
+        .then(() => void slow.close().closeAllConnections()),
+    );
     await eventually(async () => {
       await runtime().patch(runtimeKymaId, { metadata: { labels: { a: 'b' } } }, { ...asTest, dryRun: true });
       expect(calls).toBeGreaterThan(0);
@@ -76,9 +101,20 @@ describe('with the built-in issuer', () => {
 
     await kyma.converges();
     const before = await kyma.lastRun();
-    const edit = stage.world().kubectl(kyma.runtime, [
-      ...['-n', 'kyma-system', 'patch', 'kyma', 'default', '--type=merge', '-p', '{"spec":{"channel":"slow"}}'],
-    ]);
+    const edit = stage
+      .world()
+      .kubectl(kyma.runtime, [
+        ...[
+          '-n',
+          'kyma-system',
+          'patch',
+          'kyma',
+          'default',
+          '--type=merge',
+          '-p',
+          '{"spec":{"channel":"slow"}}',
+        ],
+      ]);
     await expect.poll(kyma.lastRun).not.toBe(before);
     expect((await kyma.converges()).status.activeChannel).toBe('regular');
     release();
@@ -100,10 +136,19 @@ describe('with the built-in issuer', () => {
   test('the CA is renewed when it falls due, and an expired one leaves the bundle', async () => {
     const { ca } = await readTls(client(), gatewaySecretId);
     const expiring = await createAuthority({ commonName: 'expiring', lifetimeMs: 3000 });
-    await client().patch(gatewaySecretId, { data: secretData({ 'ca.crt': ca + expiring.certificate }) }, asTest);
-    await changes(rootSecretId, await replaceRoot(client(), { notBefore: new Date(Date.now() - 29 * DAY + 3000) }));
+    await client().patch(
+      gatewaySecretId,
+      { data: secretData({ 'ca.crt': ca + expiring.certificate }) },
+      asTest,
+    );
+    await changes(
+      rootSecretId,
+      await replaceRoot(client(), { notBefore: new Date(Date.now() - 29 * DAY + 3000) }),
+    );
     await kyma.catchesUp();
-    await expect.poll(async () => (await readTls(runtime(), onRuntime.secret)).ca).not.toContain(expiring.certificate);
+    await expect
+      .poll(async () => (await readTls(runtime(), onRuntime.secret)).ca)
+      .not.toContain(expiring.certificate);
     await kyma.reportsEdit('renewed');
   });
 
@@ -117,7 +162,11 @@ describe('with the built-in issuer', () => {
 describe.skipIf(!hasUpstream)('with a legacy installation', () => {
   test('scenario L3: after a CA rotation the Secret is removed, issued again and synced', async () => {
     await client().apply(gateway({ credentialName: 'klm-watcher' }), asTest);
-    await client().patch(kymaWatcher, { spec: { labelsToWatch: { [labels.watchedBy]: 'lifecycle-manager' } } }, asTest);
+    await client().patch(
+      kymaWatcher,
+      { spec: { labelsToWatch: { [labels.watchedBy]: 'lifecycle-manager' } } },
+      asTest,
+    );
     const kyma = await stage.install('legacy', certManager, { 'skr-watcher-contract': 'v1' });
     onTestFinished(async () => {
       await stage.uninstall(kyma, certManager);
@@ -145,7 +194,8 @@ describe.each([certManager, gardener])('with %s', (api) => {
 
   test('scenario 2: no event fails while the CA rotates under continuous traffic', async () => {
     await kyma.isWatched();
-    const counts = () => Promise.all(['watcher_failed_kcp_total', 'watcher_kcp_requests_total'].map(stage.podCount));
+    const counts = () =>
+      Promise.all(['watcher_failed_kcp_total', 'watcher_kcp_requests_total'].map(stage.podCount));
     const [failed, sent] = await counts();
     let flipping = true;
     onTestFinished(() => void (flipping = false));
@@ -210,13 +260,18 @@ describe.each([certManager, gardener])('with %s', (api) => {
     await kyma.catchesUp();
 
     // Nothing enforces policies here, so this shows only that the watcher's own stay beside a stranger's.
-    const denyAll = { ...idOf(policyKind, 'deny-all', 'kyma-system'), spec: { podSelector: {}, policyTypes: ['Ingress', 'Egress'] } };
+    const denyAll = {
+      ...idOf(policyKind, 'deny-all', 'kyma-system'),
+      spec: { podSelector: {}, policyTypes: ['Ingress', 'Egress'] },
+    };
     await runtime().apply(denyAll, asTest);
     await kyma.reportsEdit('edited');
     expect(await runtime().list(policyKind, { namespace: 'kyma-system' })).toHaveLength(5);
 
     await client().patch(kymaWatcher, { spec: { field: 'status' } }, asTest);
-    await expect.poll(async () => (await runtime().get(onRuntime.webhooks)).webhooks[0].rules[0].resources).toEqual(['kymas/status']);
+    await expect
+      .poll(async () => (await runtime().get(onRuntime.webhooks)).webhooks[0].rules[0].resources)
+      .toEqual(['kymas/status']);
     const [status, tamper] = [{ subresource: 'status' }, { status: { state: 'Warning' } }];
     await kyma.isWatched(status, tamper);
     await kyma.converges();
@@ -224,11 +279,14 @@ describe.each([certManager, gardener])('with %s', (api) => {
     await expect.poll(async () => (await kyma.onRuntime()).status.state).toBe('Ready');
 
     // The runtime disappears first, then the Kyma is deleted, and last its access Secret.
-    await stage.world().setAccess(kyma.name, kyma.runtime.pawlKubeconfig.replace(kyma.runtime.url, `https://${nowhere}`));
+    await stage
+      .world()
+      .setAccess(kyma.name, kyma.runtime.pawlKubeconfig.replace(kyma.runtime.url, `https://${nowhere}`));
     await client().delete(kyma.id);
     await client().delete(idOf(kinds.Secret, kyma.name, 'kcp-system'));
     await expect.poll(kyma.read).toBeUndefined();
-    for (const id of [certificateIdOf(kyma.name, api), secretIdOf(kyma.name)]) expect(await client().get(id)).toBeUndefined();
+    for (const id of [certificateIdOf(kyma.name, api), secretIdOf(kyma.name)])
+      expect(await client().get(id)).toBeUndefined();
 
     for (const id of [onRuntime.webhooks, runtimeKymaId]) await runtime().delete(id);
     await client().apply(kymaWatcher, asTest);

@@ -48,13 +48,17 @@ export function useStage(standIns) {
     /** The runtime holds the Kyma's present certificate, which the present CA signed. */
     async function catchesUp() {
       await eventually(async () => {
-        const [root, issued] = await Promise.all([rootSecretId, secretIdOf(kyma.name)].map((id) => readTls(client(), id)));
+        const [root, issued] = await Promise.all(
+          [rootSecretId, secretIdOf(kyma.name)].map((id) => readTls(client(), id)),
+        );
         const held = await readTls(runtime(), onRuntime.secret);
         expect(held.certificate).toBe(issued.certificate);
         expect(isSignedBy(held.certificate, root.certificate)).toBe(true);
         expect(held.bundle).toContain(root.certificate);
         const { metadata } = (await runtime().get(onRuntime.deployment)).spec.template;
-        expect(metadata.labels['operator.kyma-project.io/pod-restart-trigger']).toBe(issued.secret.metadata.resourceVersion);
+        expect(metadata.labels['operator.kyma-project.io/pod-restart-trigger']).toBe(
+          issued.secret.metadata.resourceVersion,
+        );
       });
     }
 
@@ -94,7 +98,12 @@ export function useStage(standIns) {
       for (const id of [gatewaySecretId, rootSecretId]) await client().delete(id);
       if (api !== 'builtin') {
         const names = { commonName: 'klm-watcher-selfsigned-ca', ipAddresses: ['127.0.0.1'] };
-        const spec = { ...names, isCA: true, secretName: 'klm-watcher', issuerRef: { name: 'klm-watcher-root' } };
+        const spec = {
+          ...names,
+          isCA: true,
+          secretName: 'klm-watcher',
+          issuerRef: { name: 'klm-watcher-root' },
+        };
         await eventually(() => client().apply({ ...authorityCertificate(api), spec }, asTest));
       }
       const hourly = { 'kyma-requeue-success-interval': '1h', 'cert-management': api };

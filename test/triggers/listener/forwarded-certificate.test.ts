@@ -4,7 +4,9 @@ import { createAuthority } from '../../../src/pki/index.js';
 import { forwardedCertificate } from '../../../src/triggers/listener/forwarded-certificate.js';
 
 const [first, second] = await Promise.all(
-  ['first', 'second'].map(async (commonName) => (await createAuthority({ commonName, lifetimeMs: 60_000 })).certificate),
+  ['first', 'second'].map(
+    async (commonName) => (await createAuthority({ commonName, lifetimeMs: 60_000 })).certificate,
+  ),
 );
 const cert = (pem) => `Cert="${encodeURIComponent(pem)}"`;
 const nameIn = (line) => forwardedCertificate(line)?.commonName;

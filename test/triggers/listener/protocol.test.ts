@@ -18,12 +18,23 @@ const forwarded = async (names) =>
 const fromA = await forwarded({ commonName: 'id-a', dnsNames: ['a.test'] });
 
 const kyma = (name, id, domain) => ({
-  metadata: { name, namespace: 'kcp-system', labels: { 'kyma-project.io/runtime-id': id }, annotations: { 'skr-domain': domain } },
+  metadata: {
+    name,
+    namespace: 'kcp-system',
+    labels: { 'kyma-project.io/runtime-id': id },
+    annotations: { 'skr-domain': domain },
+  },
 });
-const fleet = [kyma('a', 'id-a', 'a.test'), kyma('b', 'id-b', '10.0.0.1'), kyma('c', 'twice'), kyma('d', 'twice')];
+const fleet = [
+  kyma('a', 'id-a', 'a.test'),
+  kyma('b', 'id-b', '10.0.0.1'),
+  kyma('c', 'twice'),
+  kyma('d', 'twice'),
+];
 const kymas = {
   all: () => fleet,
-  get: (name, namespace) => fleet.find(({ metadata }) => metadata.name === name && metadata.namespace === namespace),
+  get: (name, namespace) =>
+    fleet.find(({ metadata }) => metadata.name === name && metadata.namespace === namespace),
 };
 const about = (Name) => JSON.stringify({ owner: { Namespace: 'kcp-system', Name } });
 
@@ -41,14 +52,27 @@ async function listen(pinDomains = true) {
   const { port } = (await startListener(handler, options)).address();
 
   const open = ({ path = v2, method = 'POST', sender = fromA } = {}) =>
-    request({ host: '127.0.0.1', port, path, method, agent: false, headers: sender ? { 'x-forwarded-client-cert': sender } : {} });
+    request({
+      host: '127.0.0.1',
+      port,
+      path,
+      method,
+      agent: false,
+      headers: sender ? { 'x-forwarded-client-cert': sender } : {},
+    });
   async function send({ body = '{}', streamed, ...given } = {}) {
     const outgoing = open(given);
     if (streamed) outgoing.write(body);
     const [response] = await once(outgoing.end(streamed ? undefined : body), 'response');
     return { status: response.statusCode, body: await text(response) };
   }
-  return { send, open, accepted, registry, restart: () => startListener(handler, { ...options, address: { host: '127.0.0.1', port } }) };
+  return {
+    send,
+    open,
+    accepted,
+    registry,
+    restart: () => startListener(handler, { ...options, address: { host: '127.0.0.1', port } }),
+  };
 }
 
 const manyNames = Array.from({ length: 100 }, (_, index) => `n${index}.test`);
@@ -57,7 +81,12 @@ test.each([
   { why: 'v2 goes by the common name, whatever the body says', body: about('b'), status: 200, to: 'a' },
   { why: 'a query is no part of the path', path: `${v2}?x=1`, status: 200, to: 'a' },
   { why: 'another path, checked first', path: '/v2/other/event', method: 'PUT', status: 404 },
-  { why: 'a declared size over the limit, checked next', body: '{}'.padEnd(16_385), method: 'PUT', status: 413 },
+  {
+    why: 'a declared size over the limit, checked next',
+    body: '{}'.padEnd(16_385),
+    method: 'PUT',
+    status: 413,
+  },
   { why: 'exactly the limit', body: '{}'.padEnd(16_384), status: 200, to: 'a' },
   { why: 'another method', method: 'PUT', body: 'x', status: 405 },
   { why: 'a stream over the limit', body: '{}'.padEnd(16_385), streamed: true, status: 500 },
@@ -72,13 +101,32 @@ test.each([
   { why: 'an unknown runtime', sender: await forwarded({ commonName: 'nobody' }), status: 200 },
   { why: 'a runtime ID used twice', sender: await forwarded({ commonName: 'twice' }), status: 200 },
   { why: 'v1 goes by the owner', path: v1, body: about('a'), status: 200, to: 'a' },
-  { why: 'v1 keys in any case', path: v1, body: '{"OWNER":{"namespace":"kcp-system","NAME":"a"},"x":1}', status: 200, to: 'a' },
-  { why: 'v1 pinned to an IP address', path: v1, body: about('b'), sender: await forwarded({ ips: ['10.0.0.1'] }), status: 200, to: 'b' },
+  {
+    why: 'v1 keys in any case',
+    path: v1,
+    body: '{"OWNER":{"namespace":"kcp-system","NAME":"a"},"x":1}',
+    status: 200,
+    to: 'a',
+  },
+  {
+    why: 'v1 pinned to an IP address',
+    path: v1,
+    body: about('b'),
+    sender: await forwarded({ ips: ['10.0.0.1'] }),
+    status: 200,
+    to: 'b',
+  },
   { why: "v1 about another runtime's Kyma", path: v1, body: about('b'), status: 401 },
   { why: 'v1 about a Kyma with no domain', path: v1, body: about('c'), status: 401 },
   { why: 'v1 about no Kyma', path: v1, status: 401 },
   { why: 'v1 with no header', path: v1, body: about('a'), sender: null, status: 401 },
-  { why: 'v1 with 101 names', path: v1, body: about('a'), sender: await forwarded({ dnsNames: ['a.test', ...manyNames] }), status: 401 },
+  {
+    why: 'v1 with 101 names',
+    path: v1,
+    body: about('a'),
+    sender: await forwarded({ dnsNames: ['a.test', ...manyNames] }),
+    status: 401,
+  },
   { why: 'v1 without pinning', pin: false, path: v1, body: about('b'), sender: null, status: 200, to: 'b' },
   { why: 'v1 without pinning, about no Kyma', pin: false, path: v1, body: about('z'), status: 200 },
 ])('$status: $why', async ({ why: _, pin, status, to, ...given }) => {
@@ -115,5 +163,7 @@ test('a request counts as in flight until its sender hangs up', async () => {
 });
 
 test('a taken port is named', async () => {
-  await expect((await listen()).restart()).rejects.toThrow(/listener cannot start.*EADDRINUSE.*127\.0\.0\.1:\d+/);
+  await expect((await listen()).restart()).rejects.toThrow(
+    /listener cannot start.*EADDRINUSE.*127\.0\.0\.1:\d+/,
+  );
 });
