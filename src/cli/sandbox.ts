@@ -3,11 +3,14 @@ import { flagHelp, HelpRequested, parseFlags, UsageError } from '../process/flag
 import { printable } from './terminal.js';
 
 const mostRuntimes = 32;
+const mostSimulated = 100_000;
 
-function parseRuntimes(text: string): number {
-  if (/^\d+$/.test(text) && Number(text) <= mostRuntimes) return Number(text);
-  throw new InvalidArgumentError(`Give a whole number from 0 to ${mostRuntimes}.`);
-}
+const countUpTo =
+  (most: number) =>
+  (text: string): number => {
+    if (/^\d+$/.test(text) && Number(text) <= most) return Number(text);
+    throw new InvalidArgumentError(`Give a whole number from 0 to ${most}.`);
+  };
 
 function parseDir(text: string): string {
   if (text.trim() !== '') return text;
@@ -30,16 +33,22 @@ export function define(command: Command): void {
     .usage('[options] [-- flags of pawl run]')
     .argument('[flags...]', "Passed to pawl run, where they override the sandbox's own")
     .option('--dir <folder>', 'Holds all state and logs; the same folder resumes', parseDir, '.pawl/sandbox')
-    .option('--runtimes <count>', 'Runtime clusters, each a real API server', parseRuntimes, 2)
+    .option('--runtimes <count>', 'Runtime clusters, each a real API server', countUpTo(mostRuntimes), 2)
+    .option('--simulated <count>', 'More runtimes, simulated in memory', countUpTo(mostSimulated), 0)
     .option('--free-ports', 'Give Temporal and its UI free ports instead of 7233 and 8233')
-    .action(async (runArgs: string[], options: { dir: string; runtimes: number; freePorts?: boolean }) => {
-      checkRunFlags(command, runArgs);
-      // Repeats change nothing: under npm, one Ctrl-C arrives twice.
-      const interrupted = new AbortController();
-      for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => interrupted.abort());
+    .action(
+      async (
+        runArgs: string[],
+        options: { dir: string; runtimes: number; simulated: number; freePorts?: boolean },
+      ) => {
+        checkRunFlags(command, runArgs);
+        // Repeats change nothing: under npm, one Ctrl-C arrives twice.
+        const interrupted = new AbortController();
+        for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => interrupted.abort());
 
-      const { runDemo } = await import('../sandbox/demo/run.js');
-      const say = (text: string): void => console.log(text.split('\n').map(printable).join('\n'));
-      await runDemo({ ...options, runArgs, signal: interrupted.signal, say });
-    });
+        const { runDemo } = await import('../sandbox/demo/run.js');
+        const say = (text: string): void => console.log(text.split('\n').map(printable).join('\n'));
+        await runDemo({ ...options, runArgs, signal: interrupted.signal, say });
+      },
+    );
 }

@@ -15,11 +15,14 @@ import { startRegistry } from './registry/index.js';
 import { startCluster, type Cluster, type ClusterOptions } from './servers/cluster.js';
 import { startEtcd } from './servers/etcd.js';
 import { assertStandardPortsFree, startTemporal } from './servers/temporal.js';
+import { startSimulated } from './simulated/fleet.js';
 import type { Sandbox, StandIn } from './types.js';
 
 export interface SandboxOptions extends Omit<ClusterOptions, 'name'> {
   dir: string;
   runtimes: number;
+  /** In-memory runtimes, besides the real ones. */
+  simulated?: number;
   /** Which ports Temporal takes, or `none` to go without it. */
   temporal: 'standard-ports' | 'free-ports' | 'none';
   /** More of Temporal's dynamic configuration. */
@@ -132,6 +135,7 @@ export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
       ...host,
       ...(await startServers(host, options)),
       log: pino({ base: null }, destination({ dest: host.logFile('stand-ins'), sync: true })),
+      simulated: await startSimulated(host, options.simulated ?? 0),
       podRunners: [],
       runFlags: { 'leader-elect': false },
       seedOnce: seedOnceIn(folder),

@@ -5,6 +5,7 @@ import type { StandInRegistry } from './registry/index.js';
 import type { Cluster } from './servers/cluster.js';
 import type { Etcd } from './servers/etcd.js';
 import type { Temporal } from './servers/temporal.js';
+import type { SimulatedRuntime } from './simulated/fleet.js';
 
 /** Values by flag name. `undefined` takes a default flag away. */
 export type RunFlags = Record<string, string | number | boolean | undefined>;
@@ -13,6 +14,7 @@ export interface Sandbox extends Host {
   etcd: Etcd;
   controlPlane: Cluster;
   runtimes: Cluster[];
+  simulated: SimulatedRuntime[];
   registry: StandInRegistry;
   temporal: Temporal | undefined;
   /** For stand-ins. It writes to `logs/stand-ins.log`. */

@@ -22,6 +22,8 @@ import { upstream } from './upstream.js';
 export interface WorldOptions {
   /** Default 1. */
   runtimes?: number;
+  /** In-memory runtimes. Default none. */
+  simulated?: number;
   /** Default true. */
   temporal?: boolean;
   /** Default false: owner references then delete nothing, and namespaces stay Terminating. */
@@ -104,6 +106,7 @@ export async function startWorld(options: WorldOptions = {}) {
   const dir = await mkdtemp(join(tmpdir(), 'pawl-test-'));
   const sandbox = await startSandbox({
     ...{ dir, runtimes, garbageCollector, apiServerArgs, audit: true },
+    simulated: options.simulated,
     temporalSettings: options.temporalSettings,
     temporal: options.temporal === false ? 'none' : 'free-ports',
     standIns: chooseStandIns(options),
@@ -126,7 +129,7 @@ export async function startWorld(options: WorldOptions = {}) {
     temporal,
 
     /** With no runtime there is no access Secret; text is used as the kubeconfig. */
-    async addKyma(name: string, runtime?: Cluster | string, kyma?: KymaOptions) {
+    async addKyma(name: string, runtime?: Pick<Cluster, 'pawlKubeconfig'> | string, kyma?: KymaOptions) {
       const kubeconfig = typeof runtime === 'string' ? runtime : runtime?.pawlKubeconfig;
       if (kubeconfig !== undefined) await setAccess(client, name, kubeconfig);
       return addKyma(client, name, kyma);

@@ -1,5 +1,7 @@
 import { controlPlaneNamespace, kymaKinds } from '../../domain/kyma/names.js';
 import type { Kyma } from '../../domain/kyma/types.js';
+import { idOf } from '../../domain/objects.js';
+import { mapLimited } from '../../support/concurrency.js';
 import { faults } from '../kubelet/types.js';
 import { addKyma, setAccess } from '../kymas.js';
 import { addModule, type ModuleOptions } from '../modules/catalog.js';
@@ -30,13 +32,21 @@ export const demoFleet: StandIn = {
   },
 
   // Not in `seed`: a later run may ask for more runtimes.
-  async start({ controlPlane: { client }, runtimes, seedOnce }) {
+  async start({ controlPlane: { client }, runtimes, simulated, seedOnce }) {
     for (const { name, pawlKubeconfig } of runtimes) {
       await seedOnce(`kyma/${name}`, async () => {
         await setAccess(client, name, pawlKubeconfig);
         await addKyma(client, name, { modules: enabledModules });
       });
     }
+    // One mark for all: saving the folder's state for each would take longer than making them.
+    await seedOnce(`simulated/${simulated.length}`, () =>
+      mapLimited(simulated, 8, async ({ name, kubeconfig }) => {
+        if (await client.get(idOf(kymaKinds.Kyma, name, controlPlaneNamespace))) return;
+        await setAccess(client, name, kubeconfig);
+        await addKyma(client, name, { modules: enabledModules, labels: { [simulatedLabel]: 'true' } });
+      }),
+    );
   },
 
   // Spreading a release over five minutes suits thousands of clusters.

@@ -12,6 +12,7 @@ import { welcome, writeTools } from './welcome.js';
 export interface DemoOptions {
   dir: string;
   runtimes: number;
+  simulated: number;
   freePorts?: boolean;
   runArgs: string[];
   /** Stops it, at any stage. */
@@ -60,7 +61,7 @@ export async function runDemo(options: DemoOptions): Promise<void> {
     options.signal.throwIfAborted();
     say(`Starting the sandbox in ${resolve(dir)}`);
     sandbox = await startSandbox({
-      ...{ dir, signal, runtimes: options.runtimes, garbageCollector: true },
+      ...{ dir, signal, runtimes: options.runtimes, simulated: options.simulated, garbageCollector: true },
       temporal: options.freePorts ? 'free-ports' : 'standard-ports',
       standIns: [...standIns, demoFleet],
       opened: withdrawAddresses,
