@@ -6,9 +6,11 @@ import { Parts } from '../activities/kyma/parts.js';
 import { KymaStore } from '../activities/kyma/store.js';
 import { createKymaSubject } from '../activities/kyma/subject.js';
 import { createMandatory } from '../activities/mandatory.js';
+import { SlowLane } from '../activities/runtime/slow-lane.js';
 import { parseMaintenancePolicy } from '../domain/kyma/maintenance.js';
 import { controlPlaneNamespace, kymaKinds, managers } from '../domain/kyma/names.js';
 import type { KymaSettings } from '../domain/kyma/settings.js';
+import { activitySlots } from '../process/concurrency.js';
 import type { Flags } from '../process/flags/index.js';
 import { createKymaCounters } from '../process/kyma-counters.js';
 import { digestOf } from '../support/digest.js';
@@ -67,6 +69,7 @@ export async function createKymaDeps(environment: Environment): Promise<KymaDeps
     sources: await createModuleSources(environment),
     watcher,
     settings,
+    slowLane: new SlowLane(Math.ceil(activitySlots(flags) / 2)),
     events: createEventRecorder(controlPlane, log),
     counters,
   };

@@ -152,6 +152,7 @@ test('a long run continues as new, and keeps its error and since when', async ()
     (await world.temporal.client.workflow.getHandle(lost.workflowId, runId).describe()).status.name,
   ).toBe('CONTINUED_AS_NEW');
   expect(await lost.progress()).toMatchObject({ state: 'Retrying', errorClass: 'InvalidKubeconfig', since });
+  await world.controlPlane.client.delete(lost.id);
 });
 
 test('with more stuck modules and hung clusters than slots, a healthy cluster still converges', async () => {

@@ -2,6 +2,7 @@ import type { KymaSettings } from '../../domain/kyma/settings.js';
 import type { KubeClient, KubeObject } from '../../kube/types.js';
 import type { EventRecorder } from '../events.js';
 import type { ModuleSources } from '../modules/types.js';
+import type { SlowLane } from '../runtime/slow-lane.js';
 import type { RuntimeWatcher } from '../watcher/types.js';
 import type { Runtimes } from './runtimes.js';
 import type { KymaStore } from './store.js';
@@ -22,6 +23,7 @@ export interface KymaDeps {
   controlPlane: KubeClient;
   store: KymaStore;
   runtimes: Runtimes;
+  slowLane: SlowLane;
   sources: ModuleSources;
   /** Undefined while the watcher is off. */
   watcher?: RuntimeWatcher;

@@ -17,6 +17,7 @@ import { hasFinalizer, isDeleting, isKind, kinds } from '../../domain/objects.js
 import type { ObjectRef, SpecDigests } from '../../domain/operation.js';
 import type { KubeClient, Secret } from '../../kube/types.js';
 import { digestOf } from '../../support/digest.js';
+import type { SlowLane } from '../runtime/slow-lane.js';
 import type { WatcherState } from '../watcher/types.js';
 import type { KymaDeps } from './deps.js';
 import { findingsFor, unlessUnreachable } from './findings.js';
@@ -72,6 +73,8 @@ export class Planner {
   constructor(
     private readonly deps: KymaDeps,
     private readonly parts: Parts,
+    /** For a run, whose plan holds a writer's slot. */
+    private readonly lane: Pick<SlowLane, 'admit'> = { admit: (request) => request },
   ) {
     const shared = parts.shared();
     const inspector = once(async () => deps.watcher?.inspector());
@@ -146,7 +149,8 @@ export class Planner {
     }
 
     // Whatever else is skipped, one request must show that the runtime answers and lets us in.
-    const runtimeKyma = await runtime.get<Kyma>(runtimeKymaId).then((found) => (syncs ? found : undefined));
+    const found = await this.lane.admit(runtime.get<Kyma>(runtimeKymaId));
+    const runtimeKyma = syncs ? found : undefined;
     const { spec } = runtimeKyma ?? kyma;
     const problem = spec.channel === 'none' && !isLeftAlone(kyma) ? channelNone : undefined;
     const active = !isLeftAlone(kyma) && !problem;
@@ -194,7 +198,9 @@ export class Planner {
     const blind = assignments.map((assignment) => withWork(assignment, undefined));
     try {
       const runtime = this.deps.runtimes.open(secrets);
-      return runtime ? await this.modules(assignments, manifests, new Probe(runtime)) : blind;
+      return runtime
+        ? await this.lane.admit(this.modules(assignments, manifests, new Probe(runtime)))
+        : blind;
     } catch {
       return blind;
     }

@@ -71,7 +71,7 @@ export const createKymaSubject = (
 
   async plan(ref, kyma) {
     try {
-      return (await new Planner(deps, parts).survey(ref, kyma)).plan;
+      return (await new Planner(deps, parts, deps.slowLane).survey(ref, kyma)).plan;
     } catch (error) {
       const reason = classOf(error) === 'Unauthorized' ? 'kyma_unauthorized' : 'sync_context_retrieval';
       deps.counters.requeued(reason, 'unexpected');
@@ -84,7 +84,10 @@ export const createKymaSubject = (
       (await deps.runtimes.find(refOf(kyma)))?.get<Kyma>(runtimeKymaId);
     // A Kyma that is being deleted takes no more wishes from its runtime.
     const listens = syncsRuntime(kyma, deps.settings) && !isDeleting(kyma);
-    return specDigestsOf(kyma, listens ? await read().catch(() => undefined) : undefined);
+    return specDigestsOf(
+      kyma,
+      listens ? await deps.slowLane.admit(read()).catch(() => undefined) : undefined,
+    );
   },
 
   sweep: {
