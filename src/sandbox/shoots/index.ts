@@ -32,5 +32,7 @@ export const shoots: StandIn = {
     // The stand-in provider's DNS records resolve nowhere.
     'shoot-bypass-dns': true,
     'shoot-extension-severe-after': '3s',
+    // A shoot that is deleted asleep has no operator left to remove its finalizers.
+    'shoot-finalize-after': '15s',
   }),
 };

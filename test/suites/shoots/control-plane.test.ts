@@ -5,7 +5,7 @@ import type { ShootDescription } from '../../../src/activities/shoot/seed/types.
 import { idOf, kinds } from '../../../src/domain/objects.js';
 import { splitBundle } from '../../../src/pki/index.js';
 import { kubernetesVersionOf } from '../../../src/sandbox/host/binaries.js';
-import { startWorld, type World } from '../../support/index.js';
+import { eventually, startWorld, type World } from '../../support/index.js';
 import { pool, seedDriver, until, type SeedDriver } from '../../support/seed.js';
 
 let world: World;
@@ -102,12 +102,27 @@ describe('a real control plane', () => {
       manager: 'test',
     });
 
+    const schema = { openAPIV3Schema: { type: 'object' } };
+    const crd = idOf(kinds.CustomResourceDefinition, 'things.example.com');
+    const spec = {
+      ...{ group: 'example.com', scope: 'Cluster', names: { kind: 'Thing', plural: 'things' } },
+      versions: [{ name: 'v1', served: true, storage: true, schema }],
+    };
+    await client.apply({ ...crd, spec }, { manager: 'test' });
+    const thing = {
+      apiVersion: 'example.com/v1',
+      kind: 'Thing',
+      metadata: { name: 'held', finalizers: ['example.com/never'] },
+    };
+    await eventually(() => client.apply(thing, { manager: 'test' }));
+
     for (const stage of ['webhooks', 'extendedApis', 'resources'] as const)
       await until(() => seed.inside.clean(shoot, stage));
     expect((await client.list(kinds.Service)).map(({ metadata }) => metadata.name)).toEqual([
       'kubernetes',
       'stays',
     ]);
+    expect(await client.get(crd)).toBeUndefined();
     expect(await client.get(idOf(kinds.Deployment, 'app', 'default'))).toBeUndefined();
   });
 });

@@ -5,6 +5,7 @@ import { ignoreAbsent } from '../../../kube/errors.js';
 import type { KubeClient, KubeObject } from '../../../kube/types.js';
 import { splitBundle } from '../../../pki/index.js';
 import { mapLimited } from '../../../support/concurrency.js';
+import { formatDuration } from '../../../support/duration.js';
 import { PawlError } from '../../../support/errors.js';
 import { readInternalAccess } from './admin-credentials.js';
 import { asPawl, done, listServed, someOf, waitingFor, type SeedContext } from './common.js';
@@ -53,12 +54,15 @@ export function createInside({ seed, settings }: SeedContext, access: ShootAcces
     async clean(shoot, stage, { skipCleanup = false } = {}) {
       const client = await access.connect(shoot);
       const [left, stuck]: [string[], string[]] = [[], []];
+      let longestMs = 0;
       for (const { kind, finalizeAfterMs } of cleanedKindsOf(stage, skipCleanup)) {
+        const graceMs = settings.finalizeAfterMs ?? finalizeAfterMs;
         const objects = (await listServed(client, kind, { metadataOnly: true })).filter(
           (object) => !isSpared(object),
         );
+        if (objects.length > 0) longestMs = Math.max(longestMs, graceMs);
         await mapLimited(objects, 8, async (object) => {
-          const action = cleanupActionFor(object, settings.finalizeAfterMs ?? finalizeAfterMs, new Date());
+          const action = cleanupActionFor(object, graceMs, new Date());
           if (action === 'delete') await client.delete(object, { uid: object.metadata.uid });
           else if (action !== 'wait') await force(client, object);
           const survived = action === 'give-up' && (await client.get(object, { metadataOnly: true }));
@@ -69,7 +73,10 @@ export function createInside({ seed, settings }: SeedContext, access: ShootAcces
         const message = `these remain in the shoot although their finalizers were removed: ${someOf(stuck.sort())}`;
         throw new PawlError('CleanupFailed', message, { codes: ['ERR_CLEANUP_CLUSTER_RESOURCES'] });
       }
-      return left.length > 0 ? waitingFor(`the deletion of ${someOf(left.sort())}`) : done;
+      if (left.length === 0) return done;
+      return waitingFor(
+        `the deletion of ${someOf(left.sort())} (finalizers get ${formatDuration(longestMs)})`,
+      );
     },
   };
 }
