@@ -61,7 +61,10 @@ export async function reportKyma(deps: KymaDeps, kyma: Kyma, report: Report<Kyma
   await mapLimited(statuses.manifests, 8, ({ manifest, status }) =>
     store.patchStatus(manifest, status).catch(ignoreAbsent).catch(warn(manifest, 'PatchStatus')),
   );
-  if (!statuses.kyma) return;
+  // A deletion's first step makes that change, and counts it. A report beside it would count it again.
+  const aheadOfStep =
+    report.plan?.deletion && report.progress.state !== 'Held' && kyma.status?.state !== 'Deleting';
+  if (!statuses.kyma || aheadOfStep) return;
   await writeKymaStatus(deps, kyma, statuses.kyma).catch(warn(kyma, 'PatchStatus'));
   if (statuses.kyma.state === 'Deleting' && kyma.status?.state !== 'Deleting')
     counters.requeued('kyma_deletion', 'intended');

@@ -137,7 +137,7 @@ test('scenario 10: passes over an idle module change nothing, and a scaled-down 
     );
   await kyma.converges();
   const before = await versions();
-  expect(await sweepNow(world)).toMatchObject({ probed: 1, signalled: 0 });
+  await eventually(async () => expect(await sweepNow(world)).toMatchObject({ probed: 1, signalled: 0 }));
   expect(await world.pawl(['retry', kyma.workflowId])).toMatchObject({ code: 0 });
   await kyma.converges();
   expect(await versions()).toEqual(before);

@@ -157,7 +157,7 @@ test('a deletion that is reset in Temporal after its CRDs are gone finishes', as
   await gone(kcp, kyma.id, manifest);
   await run.result();
   const failures = (await run.fetchHistory()).events.flatMap(
-    (event) => event.activityTaskFailedEventAttributes?.failure.applicationFailureInfo.type ?? [],
+    (event) => event.activityTaskFailedEventAttributes?.failure.applicationFailureInfo?.type ?? [],
   );
   expect(failures.filter((errorClass) => errorClass !== stalePlan)).toEqual([]);
 });
@@ -177,6 +177,8 @@ test('while the list of access Secrets fails, a deletion releases no finalizer',
       : rule,
   );
   await kcp.patch(role, { rules }, asUser);
+  const mayList = () => world.kubectl(fleet, ['auth', 'can-i', 'list', 'secrets', '-n', namespace]);
+  await eventually(async () => expect((await mayList()).stdout).toMatch(/^no/));
   await release();
   // First the step that is under way meets the failure, and then the plan does.
   await eventually(async () =>

@@ -1,4 +1,4 @@
-// What the files of this suite share. Pawl has only the rights in deploy/rbac, and no timer of its own
+// What the files of this suite share. Pawl has only the rights in deploy/rbac/pawl.yaml, and no timer
 // fires: whatever happens was triggered by a change, or by a sweep that the test asked for.
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -39,7 +39,7 @@ export async function kubeconfigOf(world: World, cluster: Cluster, account: Kube
 export async function startFleet(options: WorldOptions = {}) {
   const world = await startWorld({ crds: hasUpstream ? 'upstream' : 'ours', ...options });
   const kubeconfig = join(world.dir, 'service-account.kubeconfig');
-  const applied = await world.kubectl(world.controlPlane, ['apply', '-f', 'deploy/rbac']);
+  const applied = await world.kubectl(world.controlPlane, ['apply', '-f', 'deploy/rbac/pawl.yaml']);
   expect(applied).toMatchObject({ code: 0 });
   const account = idOf({ apiVersion: 'v1', kind: 'ServiceAccount' }, 'pawl', namespace);
   await writeFile(kubeconfig, await kubeconfigOf(world, world.controlPlane, account));

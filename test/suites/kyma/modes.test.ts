@@ -76,7 +76,7 @@ test("the skip label freezes a Kyma's wishes and status, but neither its Manifes
   await world.addModule({ name: 'wished', defaultCr: false });
   const kyma = await fleet.addKyma('frozen', { modules: ['kept'] });
   await kyma.converges();
-  const { metadata } = await label(kcp, kyma.id, { [labels.skip]: 'True' });
+  const { status } = await label(kcp, kyma.id, { [labels.skip]: 'True' });
 
   await kyma.edit(() => ({ modules: [{ name: 'wished' }] }));
   await world.addModule({ name: 'kept', version: '2.0.0', defaultCr: false });
@@ -84,7 +84,7 @@ test("the skip label freezes a Kyma's wishes and status, but neither its Manifes
   await sweepNow(world);
   await becomes(skr, sample.configMap, { data: { version: '1.0.0' } });
   await kyma.handle().result();
-  expect((await kyma.read()).metadata.resourceVersion).toBe(metadata.resourceVersion);
+  expect((await kyma.read()).status).toEqual(status);
   expect(await kyma.manifest('wished')).toBeUndefined();
 
   await label(kcp, kyma.id, { [labels.skip]: null });

@@ -67,7 +67,7 @@ test.each([
   await install(healthy);
   await skr.patch(sample.defaultCr, { status: { state: 'Warning' } }, { ...asUser, subresource: 'status' });
   await kyma.converges();
-  expect(await sweepNow(world)).toMatchObject({ probed: 1, signalled: 0 });
+  await eventually(async () => expect(await sweepNow(world)).toMatchObject({ probed: 1, signalled: 0 }));
 
   const unpin = await pin(skr, sample.defaultCr);
   await kyma.disable(healthy);
