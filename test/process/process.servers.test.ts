@@ -1,4 +1,4 @@
-// The tests run in order, on one Pawl that has only the rights in deploy/rbac.
+// The tests run in order, on one Pawl that has only the rights in deploy/rbac/pawl.yaml.
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { dump, load } from 'js-yaml';
@@ -21,7 +21,7 @@ let pawl: PawlProcess;
 
 async function serviceAccountKubeconfig() {
   await client.apply(idOf(kinds.Namespace, 'istio-system'), asTest);
-  const applied = await world.kubectl(world.controlPlane, ['apply', '-f', 'deploy/rbac']);
+  const applied = await world.kubectl(world.controlPlane, ['apply', '-f', 'deploy/rbac/pawl.yaml']);
   expect(applied).toMatchObject({ code: 0 });
   const { stdout } = await world.kubectl(world.controlPlane, ['create', 'token', 'pawl', '-n', namespace]);
   const config = load(world.controlPlane.kubeconfig);
