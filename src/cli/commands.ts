@@ -32,6 +32,13 @@ export const commands: CommandEntry[] = [
     load: () => import('./cancel.js'),
   },
   {
+    name: 'rollout',
+    summary: "Follow and steer a module version's way through the fleet",
+    load: () => import('./rollout.js'),
+  },
+  { name: 'freeze', summary: 'Stop all changes of module versions', load: () => import('./freeze.js') },
+  { name: 'unfreeze', summary: 'Let module versions change again', load: () => import('./unfreeze.js') },
+  {
     name: 'sandbox',
     summary: 'Run Pawl against local servers, with a demo fleet',
     load: () => import('./sandbox.js'),

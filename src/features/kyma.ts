@@ -7,6 +7,7 @@ import { KymaStore } from '../activities/kyma/store.js';
 import { createKymaSubject } from '../activities/kyma/subject.js';
 import { createMandatory } from '../activities/mandatory.js';
 import { SlowLane } from '../activities/runtime/slow-lane.js';
+import { createRollouts } from '../activities/rollout/index.js';
 import { parseMaintenancePolicy } from '../domain/kyma/maintenance.js';
 import { controlPlaneNamespace, kymaKinds, managers } from '../domain/kyma/names.js';
 import type { KymaSettings } from '../domain/kyma/settings.js';
@@ -27,7 +28,7 @@ const shapingFlag =
 
 const watcherIsOn = (flags: Flags): boolean => flags['in-kcp-mode'] && flags['enable-kcp-watcher'];
 
-const settingsOf = (flags: Flags): Omit<KymaSettings, 'windows'> => ({
+export const settingsOf = (flags: Flags): Omit<KymaSettings, 'windows'> => ({
   remote: flags['in-kcp-mode'],
   scope: flags['is-kyma-managed'] ? controlPlaneNamespace : undefined,
   syncNamespace: flags['sync-namespace'],
@@ -92,9 +93,14 @@ export const kymaFeature: Feature = {
       intervals.length > 0
         ? Math.min(...intervals.map((name) => flags[name]))
         : flags['kyma-requeue-success-interval'];
+    const rollouts = createRollouts(deps, periodMs);
     return {
-      subjects: { kyma: createKymaSubject(deps, parts, periodMs), mandatory: mandatory.subject },
-      activities: { ...createKymaActivities(deps, parts), ...mandatory.activities },
+      subjects: {
+        kyma: createKymaSubject(deps, parts, periodMs),
+        mandatory: mandatory.subject,
+        rollout: rollouts.subject,
+      },
+      activities: { ...createKymaActivities(deps, parts), ...mandatory.activities, ...rollouts.activities },
       waits: { ...createKymaWaits(deps), ...mandatory.waits },
     };
   },

@@ -5,3 +5,4 @@ export { kyma } from './kyma/index.js';
 export { mandatory } from './mandatory/index.js';
 export { shoot } from './shoot/index.js';
 export { configuration, provider } from './packages/index.js';
+export { rollout } from './rollout/index.js';

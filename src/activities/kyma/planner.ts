@@ -15,6 +15,7 @@ import type { Kyma, Manifest } from '../../domain/kyma/types.js';
 import { withWork } from '../../domain/kyma/work.js';
 import { hasFinalizer, isDeleting, isKind, kinds } from '../../domain/objects.js';
 import type { ObjectRef, SpecDigests } from '../../domain/operation.js';
+import type { Gate } from '../../domain/rollout/gate.js';
 import type { KubeClient, Secret } from '../../kube/types.js';
 import { digestOf } from '../../support/digest.js';
 import type { SlowLane } from '../runtime/slow-lane.js';
@@ -33,6 +34,7 @@ export interface Survey {
 
 interface FleetReads extends Shared {
   catalogDigest(): Promise<string>;
+  gate(): Promise<Gate>;
   injectable(): Promise<Secret[]>;
   inspect(kyma: Kyma): Promise<WatcherState | undefined>;
 }
@@ -84,6 +86,7 @@ export class Planner {
         const { metas, templates } = await shared.catalog();
         return catalogDigest([...metas, ...templates].map(entryDigest));
       }),
+      gate: once(() => deps.store.gate(shared.catalog)),
       injectable: once(() => deps.store.injectableSecrets()),
       inspect: async (kyma) => (await inspector())?.(kyma),
     };
@@ -155,7 +158,8 @@ export class Planner {
     const problem = spec.channel === 'none' && !isLeftAlone(kyma) ? channelNone : undefined;
     const active = !isLeftAlone(kyma) && !problem;
     const probe = new Probe(runtime);
-    const assignments = assignModules(active ? spec : undefined, manifests, context);
+    const gate = await this.reads.gate();
+    const assignments = assignModules(active ? spec : undefined, manifests, { ...context, gate });
     const [modules, synced] = await Promise.all([
       this.modules(assignments, manifests, probe),
       active && syncs ? this.synced(kyma, runtimeKyma, probe) : undefined,

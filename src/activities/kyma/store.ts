@@ -13,9 +13,11 @@ import type {
 } from '../../domain/kyma/types.js';
 import { describe, idOf, kinds } from '../../domain/objects.js';
 import type { ObjectRef } from '../../domain/operation.js';
+import type { Gate } from '../../domain/rollout/gate.js';
 import type { KubeClient, KubeObject, ObjectId, Secret } from '../../kube/types.js';
 import { digestOf } from '../../support/digest.js';
 import { PawlError } from '../../support/errors.js';
+import { readGate } from '../rollout/gate.js';
 import { VersionedCache } from '../versioned-cache.js';
 
 /** The control plane's Kymas, Manifests and catalog. */
@@ -54,6 +56,10 @@ export class KymaStore {
       this.cache.list<ModuleTemplate>(kymaKinds.ModuleTemplate, options),
     ]);
     return { metas, templates };
+  }
+
+  gate(catalog = (): Promise<Catalog> => this.catalog()): Promise<Gate> {
+    return readGate({ client: this.client, cache: this.cache, namespace: this.settings.scope, catalog });
   }
 
   async template({ name, namespace }: { name: string; namespace: string }): Promise<ModuleTemplate> {

@@ -8,6 +8,7 @@ import type { ObjectRef } from '../../domain/operation.js';
 import type { KubeClient } from '../../kube/types.js';
 import { withContext } from '../../support/errors.js';
 import type { ModuleRelease, ModuleSources } from '../modules/types.js';
+import { assertPermitted, templateOf } from '../rollout/permit.js';
 import { assertStillOwner } from '../runtime/ownership.js';
 import type { KymaDeps } from './deps.js';
 
@@ -41,10 +42,12 @@ async function retireEarlierManager(client: KubeClient, kyma: Kyma, manifest: Ma
 /** Pulls a release's descriptor and makes the module's Manifest say what it does. */
 export async function writeManifest(deps: KymaDeps, ref: ObjectRef, target: ReleaseTarget): Promise<void> {
   const { controlPlane, store, sources, settings } = deps;
-  const [kyma, template] = await Promise.all([store.requireKyma(ref), store.template(target.template)]);
+  const [kyma, template] = await Promise.all([store.requireKyma(ref), templateOf(store, target)]);
   const release = await describeRelease(sources, target, template);
   const [live] = await Promise.all([store.manifest(ref, target.manifest), assertStillOwner()]);
   if (!live && (!target.create || isDeleting(kyma))) return;
+  // A legacy template may have been overwritten with another version since the plan.
+  await assertPermitted(store, ref, target.legacy ? { ...target, version: release.version } : target, live);
 
   if (live && !live.metadata.annotations?.[releaseAnnotation] && live.status?.synced?.length) {
     // Lifecycle Manager installed it, and after this write nothing else would say which version runs.

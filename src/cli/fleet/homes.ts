@@ -3,6 +3,7 @@ import { controlPlaneNamespace, kymaKinds, labels } from '../../domain/kyma/name
 import { markKeys } from '../../domain/marks.js';
 import { kinds } from '../../domain/objects.js';
 import type { OperationKind } from '../../domain/operation.js';
+import { rolloutKinds } from '../../domain/rollout/types.js';
 import { authorityRef } from '../../domain/watcher/names.js';
 import type { Kind, KubeObject, ListOptions } from '../../kube/types.js';
 
@@ -14,6 +15,8 @@ export interface Home {
   list?: ListOptions;
   /** Listed instead of all namespaces when the user has no right to that. */
   namespace?: string;
+  /** For a kind whose operation and stored object are named differently: each name from the other. */
+  names?: { shown(stored: string): string; stored(shown: string): string };
   /** Whether Pawl looks after this object. Default: it does. */
   includes?(object: KubeObject): boolean;
   /** Whether its owner asked for it to be left alone. */
@@ -39,6 +42,11 @@ export const homes: Partial<Record<OperationKind, Home>> = {
     kinds: [kymaKinds.ModuleReleaseMeta, kymaKinds.ModuleTemplate],
     namespace: controlPlaneNamespace,
     includes: isMarked,
+  },
+  rollout: {
+    kinds: [rolloutKinds.Rollout],
+    namespace: controlPlaneNamespace,
+    names: { shown: (name) => name.replace(/\.([^.]*)$/, '/$1'), stored: (name) => name.replace('/', '.') },
   },
   shoot: { kinds: [{ apiVersion: 'core.gardener.cloud/v1beta1', kind: 'Shoot' }] },
   provider: { kinds: [{ apiVersion: 'pkg.crossplane.io/v1', kind: 'Provider' }] },

@@ -26,7 +26,11 @@ async function listHome(client: KubeClient, kind: OperationKind): Promise<Stored
     .flat()
     .filter((object) => home.includes?.(object) ?? true)
     .map((object) => ({
-      ref: { kind, namespace: object.metadata.namespace ?? '', name: object.metadata.name },
+      ref: {
+        kind,
+        namespace: object.metadata.namespace ?? '',
+        name: home.names?.shown(object.metadata.name) ?? object.metadata.name,
+      },
       object,
     }));
 }
@@ -45,7 +49,9 @@ export async function findObject(client: KubeClient, ref: ObjectRef): Promise<Ku
   const home = homes[ref.kind];
   for (const kind of home?.kinds ?? []) {
     const object = await client
-      .get(idOf(kind, ref.name, ref.namespace), { metadataOnly: home?.list?.metadataOnly })
+      .get(idOf(kind, home?.names?.stored(ref.name) ?? ref.name, ref.namespace), {
+        metadataOnly: home?.list?.metadataOnly,
+      })
       .catch((error: unknown) => {
         throw withContext('reading the control plane', error);
       });

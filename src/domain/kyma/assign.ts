@@ -1,6 +1,7 @@
 // Pairs what a Kyma should have with the Manifests that it has, and decides what becomes of each.
 // Nothing here looks at the runtime: `work.ts` adds what is found there.
 import { isDeleting } from '../objects.js';
+import { resolveGated, resolveGatedMandatory } from '../rollout/gate.js';
 import { mandatoryModules } from './catalog.js';
 import { recordOf } from './inventory.js';
 import {
@@ -14,13 +15,7 @@ import {
 } from './manifest.js';
 import { annotations, kymaKinds, labels } from './names.js';
 import type { ModuleEntry, ModulePlan, ReleaseTarget } from './plan.js';
-import {
-  type Release,
-  type Resolution,
-  type ResolveContext,
-  resolveMandatory,
-  resolveModule,
-} from './resolve.js';
+import type { Release, Resolution, ResolveContext } from './resolve.js';
 import type { KymaSpec, Manifest, ModuleSpec, ModuleStatus } from './types.js';
 
 /** A Manifest that no status names is left to run for this long before it is called an orphan. */
@@ -33,7 +28,7 @@ export interface Assignment {
 }
 
 /** The version whose writes have begun. One that was only asked for, and refused, does not count. */
-function installedVersion(manifest: Manifest, entry: ModuleStatus | undefined): string | undefined {
+export function installedVersion(manifest: Manifest, entry?: ModuleStatus): string | undefined {
   const record = recordOf(manifest);
   // Without the annotation Lifecycle Manager wrote the spec, perhaps long after Pawl's record was made.
   if (record && manifest.metadata.annotations?.[releaseAnnotation]) return record.version;
@@ -143,7 +138,7 @@ function assignRegular(
 
   const version = manifest && installedVersion(manifest, stored);
   const installed = version ? { version, channel: manifest?.metadata.labels?.[labels.channel] } : undefined;
-  const resolution = frozen ? undefined : resolveModule({ module, channel, installed }, context);
+  const resolution = frozen ? undefined : resolveGated({ module, channel, installed }, manifest, context);
   // Nothing that is wrong with the catalog may hold up a removal.
   const problem = spec && resolution && 'problem' in resolution ? resolution.problem : undefined;
   const remove = slot.remove || !!problem?.uninstall;
@@ -202,9 +197,10 @@ export function assignModules(
 
   const { sources, withdrawn } = mandatoryModules(catalog);
   const mandatory = sources.map((source): Assignment => {
-    const resolution = frozen ? undefined : resolveMandatory(source, catalog);
     // A module that becomes mandatory keeps the Manifest that it has.
     const manifest = claim(source.module, (found) => isMandatory(found) || !frozen);
+    const installed = manifest && installedVersion(manifest);
+    const resolution = frozen ? undefined : resolveGatedMandatory(source, { manifest, installed }, context);
     const slot = { module: source.module, manifest, remove: deleting };
     const plan = planSlot(slot, `mandatory/${source.module}`, kyma.metadata.name, resolution);
     return {

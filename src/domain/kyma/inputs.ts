@@ -4,6 +4,7 @@ import type { KubeObject } from '../../kube/types.js';
 import { digestOf } from '../../support/digest.js';
 import { foreignAnnotations } from '../marks.js';
 import { isDeleting, keyOf } from '../objects.js';
+import { admissionsOn } from '../rollout/admission.js';
 import { labelIsTrue } from './catalog.js';
 import { annotations, labels, managedBy } from './names.js';
 import type { Kyma } from './types.js';
@@ -36,4 +37,5 @@ export const inputsDigest = (kyma: Kyma, { accessSecrets, catalog, settings }: K
     accessSecrets.map(({ metadata }) => metadata.resourceVersion).sort(),
     catalog,
     settings,
+    ...admissionsOn(kyma),
   ]);

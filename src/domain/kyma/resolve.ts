@@ -1,6 +1,7 @@
 // Which release of a module a Kyma should run. The messages are Lifecycle Manager's, and are interface.
 import semver from 'semver';
 import { messageOf } from '../../support/errors.js';
+import type { Gate } from '../rollout/gate.js';
 import {
   audienceDenial,
   type Catalog,
@@ -40,6 +41,8 @@ export interface Wish {
   channel: string;
   /** What the runtime has, if anything. */
   installed?: { version: string; channel?: string };
+  /** The one permitted downgrade. */
+  rollback?: boolean;
 }
 
 export interface ResolveContext {
@@ -47,9 +50,11 @@ export interface ResolveContext {
   catalog: Catalog;
   settings: Pick<KymaSettings, 'restrictedModules' | 'windows'>;
   now: Date;
+  /** Absent: what the catalog alone would choose. */
+  gate?: Gate;
 }
 
-type Found = { release: Release } | { problem: Problem };
+export type Found = { release: Release } | { problem: Problem };
 
 const error = (errorClass: string, message: string): { problem: Problem } => ({
   problem: { errorClass, message, state: 'Error' },
@@ -63,7 +68,7 @@ const notAllowed = (suffix: string): { problem: Problem } => ({
 const noTemplates = (module: string, channel: string): { problem: Problem } =>
   warning('NotInCatalog', `no templates were found: in channel ${channel} for module ${module}`);
 
-function releaseByMeta(catalog: Catalog, meta: ModuleReleaseMeta, version: string): Found {
+export function releaseByMeta(catalog: Catalog, meta: ModuleReleaseMeta, version: string): Found {
   const template = templateFor(catalog, meta, version);
   const componentName = meta.spec.ocmComponentName;
   if (!template) {
@@ -77,7 +82,7 @@ function releaseByMeta(catalog: Catalog, meta: ModuleReleaseMeta, version: strin
   return { release: { template, componentName, version, legacy: false } };
 }
 
-function releaseByLegacyTemplate(template: ModuleTemplate): Found {
+export function releaseByLegacyTemplate(template: ModuleTemplate): Found {
   try {
     return { release: { template, ...embeddedIdentity(template), legacy: true } };
   } catch (cause) {
@@ -133,16 +138,23 @@ export function isDowngrade(from: string, to: string): boolean {
 }
 
 export function resolveModule(wish: Wish, context: ResolveContext): Resolution {
-  const { module, channel, installed } = wish;
-  const { kyma, catalog, settings } = context;
+  const { module, channel } = wish;
+  const { kyma, catalog } = context;
   if (channel === 'none') {
     const where = `invalid configuration in Kyma spec.modules for module ${module}`;
     return error('InvalidSpec', `${where}: Channel "none" is not allowed`);
   }
   const meta = metaFor(catalog, module, kyma.metadata.namespace);
   const found = meta ? lookUp(wish, catalog, meta) : lookUpLegacy(wish, context);
-  if ('problem' in found) return found;
-  const { template, version } = found.release;
+  return 'problem' in found ? found : checkRelease(found.release, wish, context);
+}
+
+/** Whether the Kyma may have this release, and have it now. */
+export function checkRelease(release: Release, wish: Wish, context: ResolveContext): Resolution {
+  const { module, channel, installed, rollback } = wish;
+  const { kyma, catalog, settings } = context;
+  const { template, version } = release;
+  const meta = metaFor(catalog, module, kyma.metadata.namespace);
 
   const needsWindow = template.spec.requiresDowntime && !kyma.spec.skipMaintenanceWindows;
   const closed = needsWindow && installed && installed.version !== version && windowFor(context);
@@ -153,12 +165,12 @@ export function resolveModule(wish: Wish, context: ResolveContext): Resolution {
   const restriction = meta && restrictionDenial(meta, kyma, settings.restrictedModules);
   if (restriction !== undefined) return notAllowed(restriction);
 
-  if (installed && isDowngrade(installed.version, version)) {
+  if (installed && !rollback && isDowngrade(installed.version, version)) {
     const skew = `ignore channel skew (from ${installed.channel ?? channel} to ${channel})`;
     const cause = `a higher version (${installed.version}) of the module was previously installed`;
     return warning('DowngradeRefused', `module template update not allowed: ${skew}, as ${cause}`);
   }
-  return found;
+  return { release };
 }
 
 /** No audience, window or downgrade check applies to a mandatory module. */

@@ -1,0 +1,102 @@
+import { Context } from '@temporalio/activity';
+import { managers } from '../../domain/kyma/names.js';
+import type { ObjectRef } from '../../domain/operation.js';
+import { admissionKey } from '../../domain/rollout/admission.js';
+import { type Brief, briefOf } from '../../domain/rollout/inputs.js';
+import type { Position } from '../../domain/rollout/plan.js';
+import {
+  governedAnnotation,
+  isRollback,
+  recordIdOf,
+  type Rollout,
+  type RolloutStatus,
+  trackOfRef,
+} from '../../domain/rollout/types.js';
+import { annotate, retryOnConflict } from '../../kube/edits.js';
+import { ignoreAbsent } from '../../kube/errors.js';
+import { mapLimited } from '../../support/concurrency.js';
+import { digestOf } from '../../support/digest.js';
+import { signalChanged } from '../../temporal/signal.js';
+import type { KymaDeps } from '../kyma/deps.js';
+import { refOf } from '../kyma/report.js';
+import { assertStillOwner } from '../runtime/ownership.js';
+import { Fleet } from './fleet.js';
+import { isOpen, survey, type Survey } from './survey.js';
+
+const asPawl = { manager: 'pawl' };
+
+export async function readBrief({ store, controlPlane }: KymaDeps, ref: ObjectRef): Promise<Brief> {
+  const track = trackOfRef(ref);
+  const catalog = await store.catalog();
+  // The gate has no use for records while there is no policy, but the record must hear that too.
+  const [gate, record] = await Promise.all([
+    store.gate(() => Promise.resolve(catalog)),
+    controlPlane.get<Rollout>(recordIdOf(track)),
+  ]);
+  return { ...briefOf(track, gate, catalog), record };
+}
+
+export const shapeOf = (status: RolloutStatus | undefined, { rule }: Brief): string =>
+  digestOf([
+    status && [status.startedAt, status.lastGood, isRollback(status.state)],
+    rule && 'policy' in rule && rule.policy.waves.map(({ name }) => name),
+  ]);
+
+async function markGoverned({ controlPlane }: KymaDeps, { offer, rule }: Brief): Promise<void> {
+  if (!offer || offer.source.metadata.annotations?.[governedAnnotation] === rule?.name) return;
+  await annotate(
+    controlPlane,
+    offer.source,
+    { [governedAnnotation]: rule?.name ?? null },
+    managers.lifecycle,
+  );
+}
+
+/** Conditional on the record that was read, so that an order given meanwhile is never overwritten. */
+async function writeRecord(deps: KymaDeps, { track, record }: Brief, status: RolloutStatus): Promise<void> {
+  if (digestOf(status) === digestOf(record?.status)) return;
+  const { module, channel } = track;
+  const written = await (record
+    ? deps.controlPlane.replace({ ...record, status }, asPawl)
+    : deps.controlPlane.create({ ...recordIdOf(track), spec: { module, channel }, status }, asPawl));
+  if (status.state === record?.status?.state && status.target === record.status.target) return;
+  const tell = status.state === 'Halted' ? 'warning' : 'normal';
+  await deps.events[tell](written, `Rollout${status.state}`, status.message, {
+    reporter: 'pawl',
+    noteLength: 1024,
+  });
+}
+
+async function reachClusters({ controlPlane }: KymaDeps, { track }: Brief, found: Survey): Promise<void> {
+  await mapLimited(found.admissions ?? [], 8, ({ member: { kyma }, admission }) => {
+    const annotations = { [admissionKey(track.module)]: JSON.stringify(admission) };
+    const patch = { metadata: { uid: kyma.metadata.uid, annotations } };
+    return controlPlane.patch(kyma, patch, asPawl).catch(ignoreAbsent);
+  });
+  const { client, info } = Context.current();
+  await mapLimited(found.relapsed ?? [], 8, ({ kyma }) =>
+    signalChanged(client, info.taskQueue, refOf(kyma), `${track.module} is no longer Ready`),
+  );
+}
+
+/** One round. It keeps nothing between calls: the record and the Kymas' admissions are all of its state. */
+export const advanceRollout = (deps: KymaDeps, ref: ObjectRef, retried?: boolean): Promise<Position> =>
+  retryOnConflict(async () => {
+    const brief = await readBrief(deps, ref);
+    const found = await survey(deps, brief, new Fleet(deps), retried);
+    const { status, admissions = [], busy = false, problem } = found;
+    await assertStillOwner();
+    await markGoverned(deps, brief);
+    if (status) await writeRecord(deps, brief, status);
+    await reachClusters(deps, brief, found);
+    return {
+      shape: shapeOf(status, brief),
+      passed: status?.waves.filter(({ passedAt }) => passedAt).map(({ name }) => name) ?? [],
+      over: !problem && !busy && !(status && brief.offer && isOpen(status)),
+      busy,
+      moved: admissions.length > 0,
+      message: status?.message ?? '',
+      dueAt: status?.dueAt,
+      problem,
+    };
+  });

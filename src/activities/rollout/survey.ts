@@ -1,0 +1,121 @@
+// Works out, without writing, what the next round of a rollout would do. The sweep asks only whether it is anything.
+import type { Release } from '../../domain/kyma/resolve.js';
+import type { Failure } from '../../domain/operation.js';
+import { advance } from '../../domain/rollout/advance.js';
+import type { Brief } from '../../domain/rollout/inputs.js';
+import { absence, isApplied, type Member, membersOf } from '../../domain/rollout/members.js';
+import { type Offer, releaseAt, slimRelease } from '../../domain/rollout/offers.js';
+import { follow, isUnderWay, resumed, ungoverned } from '../../domain/rollout/record.js';
+import type { Outcome, Situation } from '../../domain/rollout/round.js';
+import type { RolloutStatus } from '../../domain/rollout/types.js';
+import type { KymaDeps } from '../kyma/deps.js';
+import type { Fleet } from './fleet.js';
+
+export interface Survey extends Partial<Outcome> {
+  problem?: Failure;
+  /** Clusters whose Manifest says Ready while their workload is not. */
+  relapsed?: Member[];
+}
+
+/** How many of a soaking wave's runtimes are looked at in a round. All of them are before it passes. */
+const soakSample = 50;
+
+const sampleOf = <T>(items: T[], size: number): T[] => {
+  const start = Math.floor(Math.random() * items.length);
+  return [...items.slice(start), ...items.slice(0, start)].slice(0, size);
+};
+
+/** Admitted, and by its own account neither Ready nor away. */
+const isInDoubt = (member: Member): boolean =>
+  !!member.admission &&
+  !absence(member) &&
+  !(isApplied(member, member.admission.version) && member.manifest.status?.state === 'Ready');
+
+/** Advances, and looks at runtimes for as long as the outcome depends on more of them. */
+async function withLooks(status: RolloutStatus, given: Situation, fleet: Fleet): Promise<Survey> {
+  let situation = given;
+  let outcome = advance(status, situation);
+  // Nothing that a runtime says would change these.
+  if (status.state === 'Halted' || status.state === 'Aborted') return outcome;
+  let wanted = [
+    ...given.members.filter(isInDoubt),
+    ...sampleOf(outcome.soaking ?? [], soakSample),
+    ...(outcome.unverified ?? []),
+  ];
+  while (wanted.length > 0) {
+    const looks = await fleet.lookAt([...new Map(wanted.map((each) => [each.cluster, each])).values()]);
+    const members = situation.members.map((each) => ({
+      ...each,
+      look: looks.get(each.cluster) ?? each.look,
+    }));
+    situation = { ...situation, members };
+    outcome = advance(status, situation);
+    wanted = outcome.unverified ?? [];
+  }
+  const relapsed = situation.members.filter(
+    ({ look, manifest }) =>
+      look && 'state' in look && look.state !== 'Ready' && manifest.status?.state === 'Ready',
+  );
+  return { ...outcome, relapsed };
+}
+
+function keepingReleases(status: RolloutStatus, offer: Offer, { catalog }: Brief): RolloutStatus {
+  const versions = new Set([status.previous, status.lastGood, status.target]);
+  const releases = [...versions].flatMap((version) => {
+    const found = version ? releaseAt(offer, version, catalog, status) : undefined;
+    return found && 'release' in found ? slimRelease(found.release) : [];
+  });
+  return { ...status, releases };
+}
+
+const blocked = (status: RolloutStatus, { errorClass, message }: Failure): Survey => ({
+  status: { ...status, message },
+  problem: { errorClass, message },
+});
+
+export async function survey(deps: KymaDeps, brief: Brief, fleet: Fleet, retried = false): Promise<Survey> {
+  const { track, catalog, offer, rule, record, frozen } = brief;
+  const stored = record?.status;
+  if (!rule) return { status: stored && ungoverned(stored) };
+  if (!offer)
+    return {
+      status: stored && { ...stored, dueAt: undefined, message: 'the catalog no longer has this channel' },
+    };
+
+  const [kymas, manifests] = await fleet.read(offer);
+  const now = new Date();
+  const followed = follow(stored, offer.version, membersOf(track, kymas, manifests), now.toISOString());
+  const again = retried && followed.state === 'Halted';
+  const status = keepingReleases(again ? resumed(followed, now.toISOString()) : followed, offer, brief);
+  if ('invalid' in rule) {
+    const problem = { errorClass: 'InvalidPolicy', message: rule.invalid };
+    // Why it stopped matters more, and is not written again.
+    const stopped = status.state === 'Halted' || status.state === 'Aborted';
+    return stopped ? { status, problem } : blocked(status, problem);
+  }
+  const target = releaseAt(offer, status.target, catalog, status);
+  if ('problem' in target && status.state === 'Progressing' && status.target !== status.lastGood)
+    return blocked(status, target.problem);
+
+  const release = (version: string): Release | undefined => {
+    const found = status.releases.find((kept) => kept.version === version);
+    const other = found ? { release: found } : releaseAt(offer, version, catalog);
+    return 'release' in other ? other.release : undefined;
+  };
+  const members = membersOf(track, kymas, manifests, status);
+  const situation = {
+    track,
+    catalog,
+    frozen,
+    now,
+    members,
+    release,
+    policy: rule.policy,
+    settings: deps.settings,
+  };
+  const outcome = await withLooks(status, situation, fleet);
+  const { state, message = '' } = outcome.status ?? {};
+  return state === 'Halted' ? { ...outcome, problem: { errorClass: 'RolloutHalted', message } } : outcome;
+}
+
+export const isOpen = ({ state }: RolloutStatus): boolean => isUnderWay(state) || state === 'RollingBack';

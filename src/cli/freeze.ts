@@ -1,0 +1,38 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { freezeId } from '../domain/rollout/types.js';
+import { isConflict } from '../kube/errors.js';
+import type { KubeObject } from '../kube/types.js';
+import { type ClusterOptions, kubeconfigOption, openControlPlane } from './control-plane.js';
+import { whoAmI } from './rollout/records.js';
+import { printable } from './terminal.js';
+
+const longestReason = 500;
+
+export const reasonOption = (): Option =>
+  new Option('--reason <text>', 'why, for whoever looks next').argParser((text) => {
+    if (text.length > longestReason)
+      throw new InvalidArgumentError(`Keep it to ${longestReason} characters.`);
+    return text;
+  });
+
+export function describeFreeze({ metadata, data }: KubeObject): string {
+  const { by = 'someone', reason } = (data ?? {}) as Record<string, string | undefined>;
+  const why = reason ? ` (${reason})` : '';
+  return `Frozen by ${by} since ${metadata.creationTimestamp}${why}: no version changes until "pawl unfreeze".`;
+}
+
+async function freeze(options: ClusterOptions & { reason?: string }): Promise<void> {
+  const client = openControlPlane(options);
+  const wanted = { ...freezeId, data: { by: whoAmI(), reason: options.reason } };
+  const stored = await client.create(wanted, { manager: 'pawl-cli' }).catch(async (error: unknown) => {
+    // An earlier freeze keeps its author and its reason.
+    const earlier = isConflict(error) && (await client.get(freezeId));
+    if (!earlier) throw error;
+    return earlier;
+  });
+  console.log(printable(describeFreeze(stored)));
+}
+
+export function define(command: Command): void {
+  command.addOption(reasonOption()).addOption(kubeconfigOption()).action(freeze);
+}

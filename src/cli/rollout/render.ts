@@ -1,0 +1,79 @@
+import { holdOf } from '../../domain/marks.js';
+import type { ClusterNote, Rollout, RolloutStatus, WaveStatus } from '../../domain/rollout/types.js';
+import { formatTable, printable } from '../terminal.js';
+import { nameOf } from './records.js';
+
+const barWidth = 24;
+const notesShown = 10;
+
+/** Every kind of cluster that the wave has gets at least one cell, so a single failure shows. */
+export function progressBar({ total, ready, failed, updating, deferred }: WaveStatus): string {
+  const waiting = total - ready - failed - updating - deferred;
+  const parts = Object.entries({ '█': ready, '✗': failed, '▒': updating, '~': deferred, '·': waiting })
+    .filter(([, count]) => count > 0)
+    .map(([mark, count]) => ({ mark, cells: Math.max(1, Math.round((barWidth * count) / total)) }));
+  const [widest] = [...parts].sort((a, b) => b.cells - a.cells);
+  if (widest) widest.cells += barWidth - parts.reduce((sum, { cells }) => sum + cells, 0);
+  return `[${parts
+    .map(({ mark, cells }) => mark.repeat(cells))
+    .join('')
+    .padEnd(barWidth)}]`;
+}
+
+function waveRow(wave: WaveStatus, { wave: current, awaiting, state }: RolloutStatus): string[] {
+  const counts = (['updating', 'failed', 'deferred'] as const)
+    .filter((kind) => wave[kind] > 0)
+    .map((kind) => `${wave[kind]} ${kind}`);
+  const live = state === 'Progressing' && wave.name === current;
+  const phase = wave.passedAt
+    ? 'passed'
+    : live && ((awaiting && `awaiting ${awaiting.toLowerCase()}`) || (wave.soakingSince && 'soaking'));
+  const note = [phase, ...counts].filter(Boolean).join(', ');
+  return [`  ${wave.name}`, progressBar(wave), `${wave.ready}/${wave.total}`, note];
+}
+
+function noteLines(status: RolloutStatus, kind: 'failed' | 'deferred', heading: string): string[] {
+  const notes: ClusterNote[] = status[kind];
+  if (notes.length === 0) return [];
+  const shown = notes.slice(0, notesShown);
+  const total = status.waves.reduce((sum, wave) => sum + wave[kind], 0);
+  const more = Math.max(total, notes.length) - shown.length;
+  const rows = shown.map(({ cluster, reason, message = '' }) => [`    ${cluster}`, reason, message]);
+  return [`  ${heading}:`, formatTable(rows), ...(more > 0 ? [`    and ${more} more`] : [])];
+}
+
+function adviceFor(record: Rollout, { state, previous, target }: RolloutStatus): string | undefined {
+  const name = nameOf(record);
+  if (holdOf(record))
+    return `It was cancelled. Release it: pawl retry rollout/${record.metadata.namespace}/${name}`;
+  if (state === 'Paused') return `Carry on: pawl rollout resume ${name}`;
+  if (state !== 'Halted' && state !== 'Aborted') return undefined;
+  const back = previous === target ? '' : `, or go back to ${previous}: pawl rollout rollback ${name}`;
+  return `Release a fixed version${back}`;
+}
+
+export function renderRollout(record: Rollout): string {
+  const { status } = record;
+  if (!status) return printable(`${nameOf(record)}  not begun`);
+  const { state, target, lastGood, rejected, message, waves, lastOrder } = status;
+  const versions = [
+    `target ${target}`,
+    lastGood && `last good ${lastGood}`,
+    rejected.length > 0 && `rejected ${rejected.join(' ')}`,
+  ];
+  const order = lastOrder && `${lastOrder.verb} by ${lastOrder.by} at ${lastOrder.at}`;
+  const advice = adviceFor(record, status);
+  return [
+    printable(
+      `${nameOf(record)}  ${holdOf(record) ? 'Held' : state}  (${versions.filter(Boolean).join(', ')})`,
+    ),
+    printable(`  ${message}`),
+    waves.some(({ total }) => total > 0) && formatTable(waves.map((wave) => waveRow(wave, status))),
+    ...noteLines(status, 'failed', 'Failed'),
+    ...noteLines(status, 'deferred', 'Deferred'),
+    order && printable(`  Last order: ${[order, lastOrder.reason].filter(Boolean).join(': ')}`),
+    advice && printable(`  ${advice}`),
+  ]
+    .filter(Boolean)
+    .join('\n');
+}

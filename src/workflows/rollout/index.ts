@@ -1,0 +1,55 @@
+import type { RolloutActivities } from '../../activities/rollout/index.js';
+import type { ObjectRef } from '../../domain/operation.js';
+import type { Position, RolloutPlan } from '../../domain/rollout/plan.js';
+import { PawlError } from '../../support/errors.js';
+import { workflowFor } from '../runner/run.js';
+import { inOrder, type Step, type StepContext } from '../runner/step.js';
+
+type RolloutStep = Step<RolloutActivities, never>;
+
+function rolloutSteps(plan: RolloutPlan, ref: ObjectRef): RolloutStep[] {
+  let { retried } = plan;
+
+  /** Repeats rounds until `reached`. They slow down while nothing moves, and stop while nothing can. */
+  async function roundsUntil(
+    context: StepContext<RolloutActivities, never>,
+    reached: (position: Position) => boolean,
+  ): Promise<void> {
+    for (;;) {
+      let last!: Position;
+      let rounds = 0;
+      await context.advance(async (work) => {
+        last = await work.advanceRollout(ref, retried);
+        retried = undefined;
+        if (last.shape !== plan.shape) context.startOver();
+        const quicken = ++rounds > 2 && last.moved;
+        const goesOn = last.busy && !last.problem && !reached(last) && !quicken;
+        return goesOn ? { done: false, waitingFor: last.message } : { done: true, value: undefined };
+      });
+      if (last.problem)
+        throw new PawlError(last.problem.errorClass, last.problem.message, { retryable: false });
+      // The converged mark must carry the time of the next window.
+      if (last.over && last.dueAt !== plan.dueAt) context.startOver();
+      if (reached(last)) return;
+      if (!last.busy) await context.sleepUntil(last.dueAt, last.message);
+    }
+  }
+
+  const waves = plan.waves.map(({ name, passed }): RolloutStep => ({
+    id: `wave:${name}`,
+    name: `${plan.version}: wave ${name}`,
+    run: async (context) =>
+      passed || roundsUntil(context, (position) => position.over || position.passed.includes(name)),
+  }));
+  return inOrder(
+    ...waves,
+    !!plan.version && {
+      id: 'settle',
+      name:
+        plan.operation === 'Rollback' ? `Roll back ${plan.version}` : `${plan.version}: catch up clusters`,
+      run: (context) => roundsUntil(context, ({ over }) => over),
+    },
+  );
+}
+
+export const rollout = workflowFor<RolloutPlan, RolloutActivities, never>({ steps: rolloutSteps });
