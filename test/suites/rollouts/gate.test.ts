@@ -1,0 +1,188 @@
+// The tests run in order, on a Pawl that begins with Lifecycle Manager's rights alone.
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { dump, load } from 'js-yaml';
+import { afterAll, beforeAll, expect, test, vi } from 'vitest';
+import { kymaKinds } from '../../../src/domain/kyma/names.js';
+import { holdOf } from '../../../src/domain/marks.js';
+import { idOf, kinds } from '../../../src/domain/objects.js';
+import { recordIdOf } from '../../../src/domain/rollout/types.js';
+import { startWorld, type PawlProcess, type World } from '../../support/index.js';
+import { asUser, kymaIn } from '../../support/kyma.js';
+import {
+  allConverged,
+  canaryLabel,
+  canaryWave,
+  flags as commonFlags,
+  namespace,
+  patiently,
+  policyOf,
+  replanned,
+  rolloutIn,
+} from './support.js';
+
+vi.setConfig({ testTimeout: 480_000, hookTimeout: 480_000 });
+
+const name = 'billing';
+const waves = [canaryWave, { name: 'rest', percent: 100, approval: 'manual' }];
+const rights = 'deploy/rbac/rollouts.yaml';
+let world: World;
+let client;
+let flags;
+let starter: PawlProcess;
+let rollout;
+
+async function succeeding(command) {
+  const result = await command;
+  expect(result).toMatchObject({ code: 0 });
+  return result.stdout;
+}
+const kubectl = (...args) => succeeding(world.kubectl(world.controlPlane, args));
+const pawl = (...args) => succeeding(world.pawl(args));
+const kyma = (kymaName) => kymaIn(world, kymaName, undefined);
+const grantRights = () => kubectl('apply', '-f', rights);
+
+beforeAll(async () => {
+  world = await startWorld({ runtimes: 0, simulated: 3 });
+  client = world.controlPlane.client;
+  rollout = rolloutIn(world, name);
+  await client.apply(idOf(kinds.Namespace, 'istio-system'), asUser);
+  await kubectl('apply', '-f', 'deploy/rbac/pawl.yaml');
+  const config = load(world.controlPlane.kubeconfig);
+  config.users[0].user = { token: (await kubectl('create', 'token', 'pawl', '-n', namespace)).trim() };
+  flags = { ...commonFlags, kubeconfig: join(world.dir, 'service-account.kubeconfig') };
+  await writeFile(flags.kubeconfig, dump(config));
+
+  await world.addModule({ name, version: '1.0.0' });
+  await world.addKyma('canary', world.simulated[0], { modules: [name], labels: canaryLabel });
+  await world.addKyma('other', world.simulated[1], { modules: [name] });
+  [starter] = await Promise.all([
+    world.startPawl({ command: 'starter', flags }),
+    world.startPawl({ command: 'worker', flags }),
+  ]);
+  await rollout.runs('1.0.0', ['canary', 'other']);
+});
+afterAll(() => world?.stop());
+
+test('with no policy a version goes to all, but not past a freeze that came after the plan', async () => {
+  await world.addModule({ name, version: '1.1.0', channel: [] });
+  world.registry.fail('error', '1.1.0');
+  await world.releaseModule({ name, version: '1.1.0' });
+  await patiently(async () => {
+    for (const each of ['canary', 'other'])
+      expect(await kyma(each).progress()).toMatchObject({ step: `${name}: write the Manifest for 1.1.0` });
+  });
+
+  // With no starter, nothing tells the runs to plan again.
+  await starter.stop('SIGKILL');
+  expect(await pawl('freeze', '--reason', 'incident')).toMatch(/Frozen by .* \(incident\)/);
+  world.registry.heal();
+  await allConverged(world);
+  expect(rollout.everGot('1.1.0')).toEqual([]);
+
+  starter = await world.startPawl({ command: 'starter', flags });
+  await patiently(() => expect(starter.logs()).toContain('watching Kymas'));
+  await pawl('unfreeze');
+  await rollout.runs('1.1.0', ['canary', 'other']);
+});
+
+test.each([
+  ['spec.waves[0].percent', { waves: [{ name: 'all', percent: 150 }] }],
+  ['spec.waves[0].soak', { waves: [{ name: 'all', percent: 100, soak: 'ten minutes' }] }],
+  ['spec.waves[0].selector', { waves: [{ name: 'canary', selector: {} }] }],
+  ['spec.waves: ', { waves: [50, 25].map((percent) => ({ name: `w${percent}`, percent })) }],
+  ['spec.maxFailures', { waves, maxFailures: 'some' }],
+  ['spec.deadline', { waves, deadline: '0s' }],
+])('the API server refuses a policy and names %s', (field, spec) =>
+  expect(client.apply(policyOf(spec), asUser)).rejects.toThrow(field),
+);
+
+test('a cluster that is not admitted keeps its version, and a new one gets it, template or not', async () => {
+  await grantRights();
+  await client.apply(policyOf({ waves }), asUser);
+  await rollout.becomes({ state: 'Succeeded', lastGood: '1.1.0', progress: '2/2' });
+
+  const { sample } = await world.addModule({ name, version: '1.2.0' });
+  await client.delete(idOf(kymaKinds.ModuleTemplate, `${name}-1.1.0`, namespace));
+  await rollout.becomes({ target: '1.2.0', awaiting: 'Approval' });
+
+  const runtime = world.simulated[1].client;
+  await runtime.delete(sample.configMap);
+  await client.patch(kyma('other').id, { metadata: { labels: { edited: 'true' } } }, asUser);
+  await world.addKyma('new', world.simulated[2], { modules: [name] });
+  await replanned(world, ['other']);
+  await rollout.runs('1.1.0', ['other', 'new']);
+  expect(await runtime.get(sample.configMap)).toMatchObject({ data: { version: '1.1.0' } });
+  await kyma('other').becomes('Ready');
+  expect(rollout.everGot('1.2.0')).toEqual(['canary']);
+  expect(await kubectl('get', 'rollouts', '-n', namespace)).toMatch(
+    /billing\.regular +Progressing +1\.2\.0 +1\.1\.0 +rest/,
+  );
+});
+
+test('losing the right to read the policy does not open the gate', async () => {
+  await kubectl('delete', '-f', rights);
+  await replanned(world, ['other']);
+  expect(rollout.everGot('1.2.0')).toEqual(['canary']);
+  await grantRights();
+});
+
+test('a policy that only Pawl can tell is invalid blocks the rollout and names the field', async () => {
+  const selector = { matchExpressions: [{ key: 'tier', operator: 'NotIn' }] };
+  await client.apply(policyOf({ waves: [{ name: 'most', selector }] }), asUser);
+  await rollout.shows({
+    errorClass: 'InvalidPolicy',
+    error: expect.stringContaining('spec.waves[0].selector.matchExpressions[0].values'),
+  });
+  await replanned(world, ['other']);
+  expect(rollout.everGot('1.2.0')).toEqual(['canary']);
+  await client.apply(policyOf({ waves }), asUser);
+  await rollout.shows({ state: 'Waiting', step: '1.2.0: wave rest' });
+});
+
+test('cancel holds a rollout, and retry releases it', async () => {
+  const record = () => client.get(recordIdOf({ namespace, module: name, channel: 'regular' }));
+  await world.temporal.client.workflow.getHandle(rollout.workflowId).cancel();
+  await patiently(async () => expect(holdOf(await record())).toBeDefined());
+  await rollout.shows({ state: 'Held' });
+  await pawl('retry', rollout.workflowId);
+  await rollout.shows({ state: 'Waiting', step: '1.2.0: wave rest' });
+  expect(holdOf(await record())).toBeUndefined();
+});
+
+test('a rollback downgrades the clusters that the rollout changed, and no other', async () => {
+  await allConverged(world);
+  const generationOf = async (each) => (await kyma(each).manifest(name)).metadata.generation;
+  const untouched = async () => [await generationOf('other'), world.simulated[1].writeCount];
+  const before = await untouched();
+
+  await pawl('rollout', 'rollback', `${name}/regular`, '--reason', 'slow queries');
+  await rollout.becomes({ state: 'RolledBack', progress: '1/1', rejected: ['1.2.0'] });
+  await rollout.runs('1.1.0', ['canary', 'other', 'new']);
+  expect(await untouched()).toEqual(before);
+  expect(await world.pawl(['rollout', 'approve', name])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('it is RolledBack, and no wave is waiting for approval'),
+  });
+});
+
+test('a mandatory module goes in waves too, and halts on a canary that misses its deadline', async () => {
+  const agent = { name: 'agent', mandatory: true };
+  const mandatory = rolloutIn(world, agent.name, 'mandatory');
+  await world.addModule({ ...agent, version: '1.0.0' });
+  await mandatory.runs('1.0.0', ['canary', 'other', 'new']);
+
+  await client.apply(policyOf({ waves, deadline: '3s' }), asUser);
+  await world.addModule({ ...agent, version: '2.0.0', imageTag: 'never-starts' });
+  await mandatory.becomes({
+    state: 'Halted',
+    failed: [{ cluster: 'kcp-system/canary', reason: 'DeadlineExceeded' }],
+  });
+  expect(mandatory.everGot('2.0.0')).not.toContain('other');
+
+  // Without its policy, the fleet follows the catalog again.
+  await world.addModule({ ...agent, version: '2.0.1' });
+  await client.delete(policyOf({}));
+  await mandatory.runs('2.0.1', ['canary', 'other', 'new']);
+  await mandatory.becomes({ state: 'NoPolicy' });
+});
