@@ -1,0 +1,255 @@
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { parseMaintenancePolicy } from '../../../src/domain/kyma/maintenance.js';
+import { prevailingVersion } from '../../../src/domain/rollout/record.js';
+import { splitIntoWaves } from '../../../src/domain/rollout/waves.js';
+import { canaryWave, everyone, manifestAt } from './fixtures.js';
+import { fleetOf } from './model.js';
+
+const canaries = ['c0', 'c1'];
+const quarter = { name: 'quarter', percent: 25 };
+const manual = { waves: [canaryWave, { ...everyone, approval: 'manual' }] };
+
+describe('waves', () => {
+  const split = (size) =>
+    splitIntoWaves(
+      Array.from({ length: size }, (_, index) => ({
+        cluster: `c${index}`,
+        kyma: { metadata: { labels: index < 2 ? { tier: 'canary' } : {} } },
+      })),
+      [canaryWave, quarter, everyone],
+    ).map((wave) => wave.map(({ cluster }) => cluster));
+
+  test('percentages are cumulative', () => expect(split(100).map(({ length }) => length)).toEqual([2, 23, 75, 0]));
+
+  test('one more cluster displaces at most one', () => {
+    const [before, after] = [split(100)[1], split(101)[1]];
+    expect(before.filter((name) => !after.includes(name)).length).toBeLessThanOrEqual(1);
+  });
+
+  test('no more than maxConcurrent are let in at a time', () => {
+    const fleet = fleetOf(20, { waves: [everyone], maxConcurrent: 3 });
+    fleet.release('2.0.0', 'Processing');
+    expect(fleet.on('2.0.0')).toHaveLength(3);
+  });
+
+  test('a manual wave begins only when it is approved', () => {
+    const fleet = fleetOf(6, manual);
+    expect(fleet.release('2.0.0')).toMatchObject({ wave: 'all', awaiting: 'Approval', lastGood: '1.0.0' });
+    expect(fleet.on('2.0.0')).toEqual(canaries);
+    fleet.order('approve');
+    expect(fleet.run()).toMatchObject({ state: 'Succeeded', lastGood: '2.0.0', progress: '6/6' });
+  });
+
+  test('a soak starts again if a runtime stops being Ready, whatever its Manifest says', () => {
+    const fleet = fleetOf(6, { waves: [{ ...canaryWave, soak: '60s' }, everyone] });
+    fleet.release('2.0.0', 'Ready', 50);
+    fleet.clusters[0].look = 'Processing';
+    fleet.run(1);
+    fleet.clusters[0].look = undefined;
+    fleet.run(50);
+    expect(fleet.on('2.0.0')).toEqual(canaries);
+    expect(fleet.run(20).state).toBe('Succeeded');
+  });
+
+  test('a cluster that no wave includes is listed and left alone', () => {
+    const fleet = fleetOf(3, { waves: [canaryWave] });
+    expect(fleet.release('2.0.0').deferred).toMatchObject([{ cluster: 'kcp-system/c2', reason: 'NoWave' }]);
+    expect(fleet.on('2.0.0')).toEqual(canaries);
+  });
+});
+
+describe('failures', () => {
+  test('a broken version halts at the canaries, and a fixed one supersedes it', () => {
+    const fleet = fleetOf(10);
+    const halted = fleet.release('2.0.0', 'Error');
+    expect(halted).toMatchObject({ state: 'Halted', wave: 'canary', lastGood: '1.0.0' });
+    expect(halted.message).toContain('kcp-system/c1 (Deployment manager is in error state)');
+    fleet.order('resume');
+    expect(fleet.run().state).toBe('Halted');
+    expect(fleet.on('2.0.0')).toEqual(canaries);
+    expect(fleet.release('2.0.1')).toMatchObject({ state: 'Succeeded', progress: '10/10', rejected: ['2.0.0'] });
+  });
+
+  test('a cluster that is merely slow fails only at its deadline', () => {
+    const fleet = fleetOf(4, { deadline: '30s' });
+    expect(fleet.release('2.0.0', 'Processing', 29).state).toBe('Progressing');
+    expect(fleet.run(3)).toMatchObject({ state: 'Halted', failed: [{ reason: 'DeadlineExceeded' }, {}] });
+  });
+
+  test('a cluster that Pawl itself never got to has its deadline restarted, once', () => {
+    const fleet = fleetOf(4, { deadline: '30s' });
+    fleet.offered = '2.0.0';
+    const states = [0, 60, 60].map((seconds) => (fleet.wait(seconds), fleet.round().status.state));
+    expect(states).toEqual(['Progressing', 'Progressing', 'Halted']);
+  });
+
+  test('a failure within the budget is listed and stops nothing', () => {
+    const fleet = fleetOf(6, { maxFailures: 1 });
+    fleet.release('2.0.0', 'Ready', 1);
+    fleet.clusters[0].workload = 'Error';
+    expect(fleet.run()).toMatchObject({ state: 'Succeeded', progress: '5/6', failed: [{}] });
+  });
+
+  test('a canary that breaks after its wave has passed still halts the next', () => {
+    const fleet = fleetOf(6, manual);
+    fleet.release('2.0.0');
+    fleet.clusters[0].workload = 'Error';
+    fleet.order('approve');
+    expect(fleet.run().state).toBe('Halted');
+    expect(fleet.on('2.0.0')).toEqual(canaries);
+  });
+
+  test('a rejected version does not start again by itself', () => {
+    const fleet = fleetOf(4);
+    fleet.release('2.0.0', 'Error');
+    fleet.release('1.5.0', 'Ready', 1);
+    expect(fleet.release('2.0.0', 'Error')).toMatchObject({ state: 'Aborted', target: '2.0.0' });
+  });
+});
+
+describe('clusters that are away', () => {
+  test.each([
+    ['offline', 'Unreachable'],
+    ['held', 'Held'],
+  ])('one that is %s stalls nothing, and is caught up', (how, reason) => {
+    const fleet = fleetOf(6);
+    fleet.clusters[0][how] = true;
+    expect(fleet.release('2.0.0')).toMatchObject({ state: 'Succeeded', deferred: [{ reason }] });
+    fleet.clusters[0][how] = false;
+    expect(fleet.run()).toMatchObject({ progress: '6/6', deferred: [] });
+  });
+
+  test.each([
+    ['every canary is offline', 2],
+    ['there is no canary', 0],
+  ])('nothing is proven if %s, until a person says so', (_why, count) => {
+    const fleet = fleetOf(6, {}, { canaries: count });
+    for (const cluster of fleet.clusters.slice(0, count)) cluster.offline = true;
+    expect(fleet.release('2.0.0')).toMatchObject({ wave: 'canary', awaiting: 'Proof' });
+    expect(fleet.on('2.0.0')).toEqual([]);
+    fleet.order('approve');
+    expect(fleet.run().state).toBe('Succeeded');
+  });
+
+  test('one that comes back after a halt does not get the broken version', () => {
+    const fleet = fleetOf(6);
+    fleet.offered = '2.0.0';
+    fleet.round();
+    fleet.clusters[0].offline = true;
+    fleet.release('2.0.0', 'Error');
+    fleet.clusters[0].offline = false;
+    fleet.run();
+    expect(fleet.on('2.0.0')).toEqual(['c1']);
+  });
+
+  test('those out of their window wait for it', () => {
+    const window = { begin: '2030-01-08T00:00:00Z', end: '2030-01-08T04:00:00Z' };
+    const windows = { policy: parseMaintenancePolicy(JSON.stringify({ default: window })), minMs: 0 };
+    const fleet = fleetOf(3, {}, { settings: { windows }, template: { requiresDowntime: true } });
+    const waiting = fleet.release('2.0.0');
+    expect(waiting).toMatchObject({ awaiting: 'Proof', dueAt: '2030-01-08T00:00:00.000Z' });
+    expect(waiting.deferred.map(({ reason }) => reason)).toEqual(Array(3).fill('OutOfWindow'));
+    fleet.wait(13 * 3600);
+    expect(fleet.run()).toMatchObject({ progress: '3/3', dueAt: undefined });
+  });
+});
+
+describe('orders', () => {
+  test.each([
+    ['a pause', (fleet) => fleet.order('pause'), (fleet) => fleet.order('resume')],
+    ['an abort', (fleet) => fleet.order('abort'), (fleet) => fleet.order('resume')],
+    ['a freeze', (fleet) => (fleet.frozen = true), (fleet) => (fleet.frozen = false)],
+  ])('%s stops even admitted clusters, and costs them none of their deadline', (_what, stop, start) => {
+    const fleet = fleetOf(6);
+    fleet.offered = '2.0.0';
+    fleet.round();
+    stop(fleet);
+    fleet.run();
+    fleet.wait(86_400);
+    fleet.run();
+    expect(fleet.on('2.0.0')).toEqual([]);
+    start(fleet);
+    expect(fleet.run()).toMatchObject({ state: 'Succeeded', progress: '6/6', rejected: [] });
+  });
+
+  test('a rollback passes over an earlier broken version, and over clusters that it never changed', () => {
+    const fleet = fleetOf(6);
+    fleet.release('2.0.0', 'Error');
+    fleet.clusters[5].version = '2.0.1';
+    fleet.release('2.0.1', 'Error');
+    fleet.order('rollback');
+    expect(fleet.run()).toMatchObject({ state: 'RolledBack', rejected: ['2.0.0', '2.0.1'], progress: '2/2' });
+    expect(fleet.on('1.0.0')).toEqual(['c0', 'c1', 'c2', 'c3', 'c4']);
+  });
+
+  test('a rollout that has succeeded can be rolled back, and new clusters follow', () => {
+    const fleet = fleetOf(6);
+    fleet.release('2.0.0');
+    fleet.order('rollback');
+    expect(fleet.run()).toMatchObject({ state: 'RolledBack', lastGood: '1.0.0', progress: '6/6' });
+  });
+
+  test('putting the old version back in the catalog aborts, and downgrades nobody', () => {
+    const fleet = fleetOf(6);
+    fleet.release('2.0.0', 'Error');
+    expect(fleet.release('1.0.0')).toMatchObject({ state: 'Aborted', target: '2.0.0' });
+    expect(fleet.on('2.0.0')).toEqual(canaries);
+  });
+
+  test.each(['pause', 'resume', 'approve', 'abort', 'rollback'])('%s is refused when idle', (verb) =>
+    expect(() => fleetOf(2).order(verb)).toThrow('it is Succeeded, and'),
+  );
+});
+
+test.each([
+  { why: 'the commonest', running: ['1.0.0', '1.1.0', '1.1.0'], want: '1.1.0' },
+  { why: 'the lower of a tie', running: ['1.10.0', '1.9.0'], want: '1.9.0' },
+  { why: 'a Ready one before a commoner', running: ['1.0.0', '2.0.0 Error', '2.0.0 Error'], want: '1.0.0' },
+  { why: 'none above the offer', running: ['3.0.0', '3.0.0', '1.0.0'], want: '1.0.0' },
+  { why: 'the offer, in an empty fleet', running: [], want: '2.0.0' },
+])('a record begins with $why as last good', ({ running, want }) => {
+  const members = running
+    .map((each) => each.split(' '))
+    .map(([version, state]) => ({ running: version, manifest: manifestAt(version, 'kyma', state) }));
+  expect(prevailingVersion(members, '2.0.0')).toBe(want);
+});
+
+test('whatever happens short of an approval, a broken version gets no further than the canaries', () => {
+  const toggle = (field) => (fleet, index) => (fleet.clusters[index][field] = !fleet.clusters[index][field]);
+  const attempt = (verb) => (fleet) => {
+    try {
+      fleet.order(verb);
+    } catch (error) {
+      expect(error.errorClass).toBe('Rejected');
+    }
+  };
+  const events = [
+    ...['offline', 'held'].map(toggle),
+    ...['pause', 'resume', 'abort', 'rollback'].map(attempt),
+    (fleet) => (fleet.frozen = !fleet.frozen),
+    (fleet) => fleet.wait(900),
+    (fleet) => fleet.round(),
+    (fleet) => fleet.reconcile(),
+    (fleet) => fleet.run(2),
+  ];
+  const script = fc.array(fc.tuple(fc.constantFrom(...events), fc.nat(5)), { maxLength: 40, size: 'max' });
+  const holds = fc.property(script, fc.constantFrom('Error', 'Processing'), (steps, behaviour) => {
+    const fleet = fleetOf(6);
+    fleet.release('2.0.0', behaviour, 0);
+    for (const [event, index] of steps) {
+      event(fleet, index);
+      expect(canaries).toEqual(expect.arrayContaining(fleet.on('2.0.0')));
+      expect(fleet.status.lastGood).toBe('1.0.0');
+    }
+  });
+  fc.assert(holds, { seed: 7, numRuns: 150 });
+});
+
+test('the record of 10,000 clusters, half of them offline, stays small', () => {
+  const fleet = fleetOf(10_000, { waves: [everyone], maxConcurrent: 10_000 });
+  for (const cluster of fleet.clusters.slice(5000)) cluster.offline = true;
+  const status = fleet.release('2.0.0', 'Error', 2);
+  expect(status).toMatchObject({ state: 'Halted', waves: [{ failed: 5000, deferred: 5000 }] });
+  expect(JSON.stringify(status).length).toBeLessThan(20_000);
+});

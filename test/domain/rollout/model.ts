@@ -1,0 +1,87 @@
+import { markKeys } from '../../../src/domain/marks.js';
+import { admissionKey } from '../../../src/domain/rollout/admission.js';
+import { advance } from '../../../src/domain/rollout/advance.js';
+import { permit } from '../../../src/domain/rollout/gate.js';
+import { membersOf } from '../../../src/domain/rollout/members.js';
+import { parsePolicy } from '../../../src/domain/rollout/policy.js';
+import { follow, obey } from '../../../src/domain/rollout/record.js';
+import { contextOf, kymaOf, now as beginning, templateOf } from '../kyma/fixtures.js';
+import { manifestAt, policyOf, recordOf, track } from './fixtures.js';
+
+const unknown = { state: 'Error', conditions: [{ type: 'Modules', status: 'Unknown' }] };
+
+/** A fleet on paper: rounds are the real rules, and its clusters go wherever the real gate lets them. */
+export function fleetOf(size, spec = {}, { canaries = 2, settings = {}, template = {} } = {}) {
+  const clusters = Array.from({ length: size }, (_, index) => ({
+    name: `c${index}`,
+    labels: index < canaries ? { tier: 'canary' } : {},
+    annotations: {},
+    ...{ version: '1.0.0', workload: 'Ready', offline: false, held: false },
+  }));
+  const policy = policyOf(spec);
+  const kyma = ({ name, labels, annotations, offline, held }) =>
+    kymaOf(
+      {},
+      { name, labels, annotations: { ...annotations, ...(held && { [markKeys.hold]: '{}' }) } },
+      offline ? unknown : undefined,
+    );
+  const manifest = ({ name, version, workload }) => manifestAt(version, name, workload);
+  const byCluster = new Map(clusters.map((cluster) => [`kcp-system/${cluster.name}`, cluster]));
+
+  const fleet = {
+    clusters,
+    now: beginning,
+    offered: '1.0.0',
+    frozen: false,
+    status: undefined,
+    /** The state that each version's workload ends up in. Default: Ready. */
+    behaviour: {},
+    on: (version) => clusters.filter((cluster) => cluster.version === version).map(({ name }) => name),
+    wait: (seconds) => (fleet.now = new Date(fleet.now.getTime() + seconds * 1000)),
+    order: (verb) => (fleet.status = obey(fleet.status, { verb, by: 'ada', at: fleet.now.toISOString() })),
+
+    round() {
+      const { now, frozen, offered } = fleet;
+      const [kymas, manifests] = [clusters.map(kyma), clusters.map(manifest)];
+      const status = follow(fleet.status, offered, membersOf(track, kymas, manifests), now.toISOString());
+      const members = membersOf(track, kymas, manifests, status).map((member) => {
+        const { look, workload } = byCluster.get(member.cluster);
+        return { ...member, look: { state: look ?? workload, workload: 'Deployment manager' } };
+      });
+      const release = (version) => ({ version, template: templateOf('app', version, template) });
+      const around = { ...contextOf([], undefined, settings), now, frozen };
+      const outcome = advance(status, { ...around, track, members, release, policy: parsePolicy(policy).policy });
+      fleet.status = outcome.status;
+      for (const { member, admission } of outcome.admissions)
+        byCluster.get(member.cluster).annotations[admissionKey(track.module)] = JSON.stringify(admission);
+      return outcome;
+    },
+
+    reconcile() {
+      const gate = { frozen: fleet.frozen, policies: [policy], rollouts: [recordOf(fleet.status)] };
+      for (const cluster of clusters.filter(({ offline, held }) => !offline && !held)) {
+        const applicant = { kyma: kyma(cluster), manifest: manifest(cluster), installed: cluster.version };
+        const { version } = permit(gate, { ...track, version: fleet.offered }, applicant);
+        if (version !== cluster.version)
+          Object.assign(cluster, { version, workload: fleet.behaviour[version] ?? 'Ready' });
+      }
+    },
+
+    run(rounds = 10) {
+      for (let count = 0; count < rounds; count++) {
+        fleet.round();
+        fleet.reconcile();
+        fleet.wait(1);
+      }
+      return fleet.status;
+    },
+
+    release(version, behaviour = 'Ready', rounds = 10) {
+      fleet.offered = version;
+      fleet.behaviour[version] = behaviour;
+      return fleet.run(rounds);
+    },
+  };
+  fleet.run(1);
+  return fleet;
+}
