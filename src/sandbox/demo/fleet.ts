@@ -11,6 +11,9 @@ const catalog: ModuleOptions[] = [
   { name: 'template-operator', version: '1.0.0', channel: 'regular' },
   { name: 'template-operator', version: '1.1.0', channel: 'fast' },
   { name: 'template-operator', version: '2.0.0', channel: 'experimental', imageTag: '2.0.0-broken' },
+  // In no channel yet: the tour of rollouts releases one and then the other.
+  { name: 'template-operator', version: '1.2.0', channel: [], imageTag: '1.2.0-broken' },
+  { name: 'template-operator', version: '1.2.1', channel: [] },
   { name: 'greeter', version: '0.3.0', channel: ['regular', 'fast', 'experimental'] },
   {
     name: 'audit-log',
@@ -36,7 +39,8 @@ export const demoFleet: StandIn = {
     for (const { name, pawlKubeconfig } of runtimes) {
       await seedOnce(`kyma/${name}`, async () => {
         await setAccess(client, name, pawlKubeconfig);
-        await addKyma(client, name, { modules: enabledModules });
+        const labels = name === runtimes[0]?.name ? { tier: 'canary' } : undefined;
+        await addKyma(client, name, { modules: enabledModules, labels });
       });
     }
     // One mark for all: saving the folder's state for each would take longer than making them.

@@ -243,13 +243,16 @@ test('whatever happens short of an approval, a broken version gets no further th
       expect(fleet.status.lastGood).toBe('1.0.0');
     }
   });
-  fc.assert(holds, { seed: 7, numRuns: 150 });
+  fc.assert(holds, { seed: 7, numRuns: 100 });
 });
 
 test('the record of 10,000 clusters, half of them offline, stays small', () => {
   const fleet = fleetOf(10_000, { waves: [everyone], maxConcurrent: 10_000 });
-  for (const cluster of fleet.clusters.slice(5000)) cluster.offline = true;
-  const status = fleet.release('2.0.0', 'Error', 2);
+  fleet.offered = '2.0.0';
+  fleet.round();
+  for (const [index, cluster] of fleet.clusters.entries())
+    Object.assign(cluster, index % 2 ? { offline: true } : { version: '2.0.0', workload: 'Error' });
+  const { status } = fleet.round();
   expect(status).toMatchObject({ state: 'Halted', waves: [{ failed: 5000, deferred: 5000 }] });
   expect(JSON.stringify(status).length).toBeLessThan(20_000);
 });

@@ -1,4 +1,5 @@
 import { recordAnnotation } from '../../../src/domain/kyma/inventory.js';
+import { releaseAnnotation } from '../../../src/domain/kyma/manifest.js';
 import { labels } from '../../../src/domain/kyma/names.js';
 import { admissionKey } from '../../../src/domain/rollout/admission.js';
 import { rolloutKinds } from '../../../src/domain/rollout/types.js';
@@ -42,7 +43,7 @@ export function manifestAt(version, kymaName = 'kyma', state = 'Ready', more = {
   const manifest = manifestOf(track.module, {
     version,
     labels: { [labels.kymaName]: kymaName, ...more },
-    annotations: { [recordAnnotation]: JSON.stringify({ uid: track.module, version, applied: 'all' }) },
+    annotations: { [releaseAnnotation]: 'written-by-pawl', [recordAnnotation]: JSON.stringify({ uid: track.module, version, applied: 'all' }) },
   });
   return { ...manifest, status: { ...manifest.status, state } };
 }

@@ -82,6 +82,7 @@ export function fleetOf(size, spec = {}, { canaries = 2, settings = {}, template
       return fleet.run(rounds);
     },
   };
-  fleet.run(1);
+  fleet.round();
+  fleet.wait(1);
   return fleet;
 }
