@@ -24,6 +24,9 @@ interface RolloutTriggerDeps {
   spreadMs: number;
 }
 
+/** A plan reads the gate first and marks its Kyma unconverged last, and takes no longer than this. */
+const longestPlanMs = 60_000;
+
 const forbiddenNote =
   'forbidden to read rollout policies: modules that one has governed keep their versions, and others ' +
   'follow the catalog. To use policies, apply deploy/rbac/rollouts.yaml';
@@ -51,6 +54,8 @@ export class RolloutTriggers {
   private fleet?: { catalog(): Catalog; kymas: Watched<KubeObject>; synced: boolean };
   /** The inputs that each track without a record was last signalled for. */
   private readonly announced = new Map<string, string>();
+  /** When a record last got its first last good version, which first installs wait for. */
+  private begunAt = 0;
   private warned = false;
 
   constructor(private readonly deps: RolloutTriggerDeps) {
@@ -67,10 +72,11 @@ export class RolloutTriggers {
       deleted: () => this.gateOpened('a policy was deleted'),
     });
     this.records = this.watch<Rollout>(rolloutKinds.Rollout, {
-      changed: (record, previous) =>
-        gateDigest(record) === gateDigest(previous)
-          ? this.refresh()
-          : this.gateMoved(`rollout ${record.metadata.name}`),
+      changed: (record, previous) => {
+        if (this.fleet?.synced && record.status?.lastGood && !previous?.status?.lastGood) this.begunAt = Date.now();
+        if (gateDigest(record) === gateDigest(previous)) this.refresh();
+        else this.gateMoved(`rollout ${record.metadata.name}`);
+      },
       deleted: (record) => {
         deps.notifier.forget(refOfTrack(trackOfRecord(record)));
         this.refresh();
@@ -99,8 +105,7 @@ export class RolloutTriggers {
     const kymas = this.watch(kymaKinds.Kyma, {
       metadataOnly: true,
       keep: (kyma) => ({ ...kyma, metadata: { ...kyma.metadata, managedFields: undefined } }),
-      changed: (kyma, previous) =>
-        previous && !convergedOf(previous) && convergedOf(kyma) && this.isBack(kyma),
+      changed: (kyma, previous) => previous && this.kymaChanged(kyma, previous),
     });
     const catalog = (): Catalog => ({ metas: metas.all(), templates: templates.all() });
     const fleet = { catalog, kymas, synced: false };
@@ -150,6 +155,13 @@ export class RolloutTriggers {
   private eachKyma(act: (kyma: KubeObject) => unknown): void {
     const kymas = this.fleet?.kymas;
     kymas?.synced.then(() => kymas.all().forEach(act)).catch(() => undefined);
+  }
+
+  private kymaChanged(kyma: KubeObject, previous: KubeObject): void {
+    const [was, is] = [!!convergedOf(previous), !!convergedOf(kyma)];
+    if (is && !was) this.isBack(kyma);
+    if (was && !is && Date.now() < this.begunAt + longestPlanMs)
+      this.deps.notifier.notify(kymaRef(kyma), 'a rollout record was begun');
   }
 
   /** A record lists only the first few deferred clusters. The sweep catches up the rest. */
