@@ -73,7 +73,8 @@ export class RolloutTriggers {
     });
     this.records = this.watch<Rollout>(rolloutKinds.Rollout, {
       changed: (record, previous) => {
-        if (this.fleet?.synced && record.status?.lastGood && !previous?.status?.lastGood) this.begunAt = Date.now();
+        if (this.fleet?.synced && record.status?.lastGood && !previous?.status?.lastGood)
+          this.begunAt = Date.now();
         if (gateDigest(record) === gateDigest(previous)) this.refresh();
         else this.gateMoved(`rollout ${record.metadata.name}`);
       },

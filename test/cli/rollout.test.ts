@@ -3,7 +3,15 @@ import { selectionOf } from '../../src/cli/rollout/records.js';
 import { progressBar, renderRollout } from '../../src/cli/rollout/render.js';
 import { recordOf } from '../domain/rollout/fixtures.js';
 
-const wave = (counts) => ({ name: 'all', total: 0, ready: 0, updating: 0, failed: 0, deferred: 0, ...counts });
+const wave = (counts) => ({
+  name: 'all',
+  total: 0,
+  ready: 0,
+  updating: 0,
+  failed: 0,
+  deferred: 0,
+  ...counts,
+});
 
 test.each([
   [{}, '[                        ]'],

@@ -20,7 +20,8 @@ describe('waves', () => {
       [canaryWave, quarter, everyone],
     ).map((wave) => wave.map(({ cluster }) => cluster));
 
-  test('percentages are cumulative', () => expect(split(100).map(({ length }) => length)).toEqual([2, 23, 75, 0]));
+  test('percentages are cumulative', () =>
+    expect(split(100).map(({ length }) => length)).toEqual([2, 23, 75, 0]));
 
   test('one more cluster displaces at most one', () => {
     const [before, after] = [split(100)[1], split(101)[1]];
@@ -68,7 +69,11 @@ describe('failures', () => {
     fleet.order('resume');
     expect(fleet.run().state).toBe('Halted');
     expect(fleet.on('2.0.0')).toEqual(canaries);
-    expect(fleet.release('2.0.1')).toMatchObject({ state: 'Succeeded', progress: '10/10', rejected: ['2.0.0'] });
+    expect(fleet.release('2.0.1')).toMatchObject({
+      state: 'Succeeded',
+      progress: '10/10',
+      rejected: ['2.0.0'],
+    });
   });
 
   test('a cluster that is merely slow fails only at its deadline', () => {

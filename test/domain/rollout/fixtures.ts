@@ -43,7 +43,10 @@ export function manifestAt(version, kymaName = 'kyma', state = 'Ready', more = {
   const manifest = manifestOf(track.module, {
     version,
     labels: { [labels.kymaName]: kymaName, ...more },
-    annotations: { [releaseAnnotation]: 'written-by-pawl', [recordAnnotation]: JSON.stringify({ uid: track.module, version, applied: 'all' }) },
+    annotations: {
+      [releaseAnnotation]: 'written-by-pawl',
+      [recordAnnotation]: JSON.stringify({ uid: track.module, version, applied: 'all' }),
+    },
   });
   return { ...manifest, status: { ...manifest.status, state } };
 }

@@ -34,7 +34,9 @@ describe('a cluster keeps its version when', () =>
   table('1.0.0', {
     'it is not admitted': { gate: governed(recordOf()) },
     'there is no record yet': { gate: governed(), ...admission },
-    'the record has not heard of the edit': { gate: governed(recordOf({ state: 'Succeeded', target: '1.0.0' })) },
+    'the record has not heard of the edit': {
+      gate: governed(recordOf({ state: 'Succeeded', target: '1.0.0' })),
+    },
     'the catalog has moved past its admission': {
       gate: governed(recordOf()),
       catalog: offering('3.0.0'),

@@ -50,7 +50,13 @@ export function fleetOf(size, spec = {}, { canaries = 2, settings = {}, template
       });
       const release = (version) => ({ version, template: templateOf('app', version, template) });
       const around = { ...contextOf([], undefined, settings), now, frozen };
-      const outcome = advance(status, { ...around, track, members, release, policy: parsePolicy(policy).policy });
+      const outcome = advance(status, {
+        ...around,
+        track,
+        members,
+        release,
+        policy: parsePolicy(policy).policy,
+      });
       fleet.status = outcome.status;
       for (const { member, admission } of outcome.admissions)
         byCluster.get(member.cluster).annotations[admissionKey(track.module)] = JSON.stringify(admission);

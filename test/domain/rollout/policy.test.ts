@@ -5,9 +5,15 @@ import { parseManifests } from '../../../src/kube/yaml.js';
 import { canaryWave, everyone, policyOf, track } from './fixtures.js';
 
 test('the example is valid, and what it leaves out has a default', () => {
-  const [example] = parseManifests(readFileSync('examples/rollout-policy.yaml', 'utf8'), { source: 'example' });
+  const [example] = parseManifests(readFileSync('examples/rollout-policy.yaml', 'utf8'), {
+    source: 'example',
+  });
   expect(parsePolicy(example).policy.waves[0]).toMatchObject({ soak: 10_000, approval: 'automatic' });
-  expect(parsePolicy(policyOf()).policy).toMatchObject({ maxConcurrent: 50, maxFailures: 0, deadline: 600_000 });
+  expect(parsePolicy(policyOf()).policy).toMatchObject({
+    maxConcurrent: 50,
+    maxFailures: 0,
+    deadline: 600_000,
+  });
 });
 
 test.each([
@@ -26,7 +32,9 @@ test.each([
   ['spec.maxFailures', { maxFailures: '120%' }],
   ['spec.deadline', { deadline: '10' }],
 ])('an invalid policy names %s, and still governs the module', (field, spec) => {
-  expect(ruleAmong([policyOf(spec)], track).invalid).toContain(`RolloutPolicy default is invalid: ${field}: `);
+  expect(ruleAmong([policyOf(spec)], track).invalid).toContain(
+    `RolloutPolicy default is invalid: ${field}: `,
+  );
 });
 
 const own = policyOf({ modules: ['app'] }, 'own');

@@ -86,7 +86,9 @@ test('a fixed version reaches all, across a killed worker and a cluster that is 
 
 test("the rollout's history grows with its rounds, and holds no list of clusters", async () => {
   const runs = await world.histories(rollout.workflowId);
-  const rounds = runs.flatMap(({ activities }) => activities).filter((each) => each.name === 'advanceRollout');
+  const rounds = runs
+    .flatMap(({ activities }) => activities)
+    .filter((each) => each.name === 'advanceRollout');
   expect(rounds.length).toBeGreaterThan(0);
   for (const { text } of runs) expect(text).not.toMatch(/simulated-([2-9]|1\d)/);
 });
