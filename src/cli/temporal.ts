@@ -2,12 +2,12 @@ import type { Client } from '@temporalio/client';
 import { grpcErrorOf, openTemporal, temporalMessageOf } from '../process/temporal/connection.js';
 import { PawlError } from '../support/errors.js';
 
-const connectTimeoutMs = 5000;
+const connectTimeoutMs = 15_000;
 const commandTimeoutMs = 120_000;
 
 /** Fails at once, naming the address, if Temporal is not there. */
 export async function withTemporal(command: (client: Client) => Promise<void>): Promise<void> {
-  const { check, client, connection, address } = openTemporal();
+  const { check, client, connection, address } = openTemporal({ maxAttempts: 3 });
   try {
     await check(connectTimeoutMs);
     await client.withDeadline(Date.now() + commandTimeoutMs, () => command(client));

@@ -1,5 +1,5 @@
 import { createEventRecorder } from '../activities/events.js';
-import { controlPlaneNamespace, kymaKinds } from '../domain/kyma/names.js';
+import { controlPlaneNamespace } from '../domain/kyma/names.js';
 import type { Flags } from '../process/flags/index.js';
 import { removeOrphanedSeries } from '../process/metrics/cleanup.js';
 import { watchFleet } from '../process/metrics/kyma-fleet.js';
@@ -12,9 +12,8 @@ const namespaceOf = (flags: Flags): string | undefined =>
   flags['is-kyma-managed'] ? controlPlaneNamespace : undefined;
 
 export const kymaMetrics: Feature = {
-  name: 'Kyma metrics',
+  name: 'kyma-metrics',
   enabled: () => true,
-  requires: () => [kymaKinds.Kyma, kymaKinds.Manifest, kymaKinds.ModuleTemplate, kymaKinds.ModuleReleaseMeta],
 
   worker({ flags, controlPlane, metrics, log }) {
     const cleanUp = (): void =>

@@ -47,10 +47,7 @@ async function createHost(flags: Flags, log: ProcessLogger, signal: AbortSignal)
   const metrics = createRegistry();
   const observe = countRequests(metrics);
   const access = ambientAccess(flags.kubeconfig);
-  const limits = flags['k8s-client-qps'] > 0 && {
-    qps: flags['k8s-client-qps'],
-    burst: Math.max(1, flags['k8s-client-burst']),
-  };
+  const limits = { qps: flags['k8s-client-qps'], burst: flags['k8s-client-burst'] };
   return {
     flags,
     log,

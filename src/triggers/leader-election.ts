@@ -2,6 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import { microTimestamp } from '../domain/objects.js';
+import { retryOnConflict } from '../kube/edits.js';
 import { isConflict } from '../kube/errors.js';
 import { messageOf, PawlError } from '../support/errors.js';
 import { sleepUnlessAborted, within } from '../support/timing.js';
@@ -115,5 +116,6 @@ export function createElection(settings: ElectionSettings): Election {
     log.info({ identity }, 'released the Lease');
   }
 
-  return { acquire, keep, release };
+  // A renewal may still be under way when the release begins.
+  return { acquire, keep, release: () => retryOnConflict(release) };
 }

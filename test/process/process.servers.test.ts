@@ -5,6 +5,8 @@ import { dump, load } from 'js-yaml';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { group, kymaKinds, labels } from '../../src/domain/kyma/names.js';
 import { idOf, kinds } from '../../src/domain/objects.js';
+import { createLogger } from '../../src/process/logging.js';
+import { registerSweeps, restoreSweeps } from '../../src/process/temporal/schedules.js';
 import { registerSearchAttributes } from '../../src/process/temporal/search-attributes.js';
 import { leaseId } from '../../src/triggers/lease.js';
 import { eventually, startWorld, type PawlProcess, type World } from '../support/index.js';
@@ -92,6 +94,19 @@ test('it registers its sweeps and drops stored versions', async () => {
   await expect.poll(async () => (await client.get(kymaCrd)).status.storedVersions).toEqual(['v1beta2']);
 });
 
+test('a lost schedule is put back, one that exists is left alone, and a period of 0 removes it', async () => {
+  const { client } = world.temporal;
+  const log = createLogger(0, { write: () => {} });
+  const every = (rollout) => ({ client, log, taskQueue: 'other', jitter: 0, periodsMs: { rollout } });
+  const rollouts = client.schedule.getHandle('pawl-sweep-rollout');
+  await restoreSweeps(every(3_600_000));
+  await restoreSweeps(every(7_200_000));
+  expect((await rollouts.describe()).spec.intervals).toMatchObject([{ every: 3_600_000 }]);
+  await registerSweeps(every(0));
+  await expect(rollouts.describe()).rejects.toThrow('not found');
+  expect((await schedule().describe()).action.taskQueue).toBe('pawl');
+});
+
 test('it is not ready while Temporal hangs', async () => {
   world.temporal.pause();
   const [ready, alive] = await Promise.all([probe('readyz'), probe('healthz')]).finally(
@@ -148,10 +163,23 @@ test('a Kyma that can have no series gets an Event', async () => {
   expect(await series(/nameless/)).toEqual([]);
 });
 
-test('it counts activities and requests, and its rights were enough for them', async () => {
+test('its rights are enough to install modules and the watcher, and to delete a Kyma', async () => {
+  await world.addModule({ name: 'chosen', version: '1.0.0', channel: 'regular' });
+  await world.addModule({ name: 'required', version: '1.0.0', mandatory: true });
+  // The control plane doubles as the runtime, which Pawl reaches with the access Secret's rights.
+  const kyma = await world.addKyma('whole', world.controlPlane, { modules: ['chosen'] });
+  await expect.poll(() => series(/^lifecycle_mgr_\w+_state\{.*"whole".*"Ready"\} 1$/)).toHaveLength(3);
+  expect(await series(/^lifecycle_mgr_mandatory_modules/)).toEqual(['lifecycle_mgr_mandatory_modules 1']);
+  // The runtime goes first: cleaning it up would take the control plane's CRDs with it.
+  await client.delete(idOf(kinds.Secret, 'whole', namespace));
+  await client.delete(kyma);
+  await expect.poll(() => client.get(kyma)).toBeUndefined();
+  expect(pawl.logs()).not.toMatch(/forbidden/i);
+});
+
+test('it counts activities and requests', async () => {
   await expect.poll(() => series(/^controller_runtime_reconcile_total\{.*"success"/)).not.toEqual([]);
   expect(await series(/^rest_client_requests_total\{code="200",method="GET"/)).toHaveLength(1);
-  expect(pawl.logs()).not.toMatch(/forbidden/i);
 });
 
 test('SIGTERM releases the Lease and exits with 0, having logged only JSON', async () => {

@@ -1,5 +1,7 @@
 // All that the CLI knows about particular kinds. A kind with no entry is shown from Temporal alone.
-import { controlPlaneNamespace, kymaKinds, labels } from '../../domain/kyma/names.js';
+import { isLeftAlone } from '../../domain/kyma/inputs.js';
+import { controlPlaneNamespace, kymaKinds, labels, managedBy } from '../../domain/kyma/names.js';
+import type { Kyma } from '../../domain/kyma/types.js';
 import { markKeys } from '../../domain/marks.js';
 import { kinds } from '../../domain/objects.js';
 import type { OperationKind } from '../../domain/operation.js';
@@ -30,7 +32,9 @@ export const homes: Partial<Record<OperationKind, Home>> = {
   kyma: {
     kinds: [kymaKinds.Kyma],
     namespace: controlPlaneNamespace,
-    skipped: ({ metadata }) => metadata.labels?.[labels.skip]?.toLowerCase() === 'true',
+    // A cluster can be a runtime too, and then holds that runtime's own Kyma.
+    includes: ({ metadata }) => metadata.labels?.[labels.managedBy] !== managedBy.runtime,
+    skipped: (kyma) => isLeftAlone(kyma as Kyma),
   },
   watcher: { kinds: [kymaKinds.Watcher], namespace: controlPlaneNamespace },
   ca: {

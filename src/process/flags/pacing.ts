@@ -7,7 +7,7 @@ export const pacingFlags = table('Pacing', {
   'kyma-requeue-busy-interval': duration('5s', noEffect),
   'kyma-requeue-warning-interval': duration('30s', noEffect),
   'kyma-requeue-error-interval': duration('2s', noEffect),
-  'manifest-requeue-success-interval': duration('5m', 'Period of the same sweep; the shorter one counts'),
+  'manifest-requeue-success-interval': duration('5m', 'The same; if both are given, the shorter counts'),
   'manifest-requeue-busy-interval': duration('5s', noEffect),
   'manifest-requeue-warning-interval': duration('30s', noEffect),
   'manifest-requeue-error-interval': duration('2s', noEffect),

@@ -1,4 +1,10 @@
-import { Client, Connection, isGrpcServiceError } from '@temporalio/client';
+import {
+  Client,
+  Connection,
+  defaultGrpcRetryOptions,
+  isGrpcServiceError,
+  makeGrpcRetryInterceptor,
+} from '@temporalio/client';
 import { loadClientConnectConfig, type ClientConnectConfig } from '@temporalio/envconfig';
 import { messageOf, PawlError } from '../../support/errors.js';
 import type { Logger } from '../../support/log.js';
@@ -38,12 +44,13 @@ export function isRefusal(error: unknown): boolean {
 }
 
 /** Reads the standard `TEMPORAL_*` settings. Nothing is dialled until the first call. */
-export function openTemporal(identity?: string): Temporal {
+export function openTemporal(retries: { maxAttempts?: number } = {}): Temporal {
   const { connectionOptions, namespace = 'default' } = loadClientConnectConfig();
   const { address = 'localhost:7233', tls, apiKey, metadata } = connectionOptions;
   // gRPC would otherwise back off for up to two minutes, and notice that late that Temporal is back.
   const channelArgs = { 'grpc.max_reconnect_backoff_ms': 2000 };
-  const connection = Connection.lazy({ address, tls, apiKey, metadata, channelArgs });
+  const interceptors = [makeGrpcRetryInterceptor(defaultGrpcRetryOptions(retries))];
+  const connection = Connection.lazy({ address, tls, apiKey, metadata, channelArgs, interceptors });
 
   async function check(timeoutMs: number): Promise<void> {
     const answer = connection.withDeadline(Date.now() + timeoutMs, () =>
@@ -70,7 +77,7 @@ export function openTemporal(identity?: string): Temporal {
     }
   }
 
-  const client = new Client({ connection, namespace, identity });
+  const client = new Client({ connection, namespace });
   return { address, namespace, connectionOptions, connection, client, check };
 }
 
