@@ -58,16 +58,14 @@ export async function showStatus(name: string | undefined, options: StatusOption
   const client = openControlPlane(options);
   const selection = selectionOf(name, options);
   const picture = async (): Promise<string> => render(await readOverview(client, selection), options);
-  let shown = await picture();
-  const draw = (): void => console.log(process.stdout.isTTY ? clearScreen + shown : `${shown}\n`);
-  if (!options.watch) return console.log(shown);
+  if (!options.watch) return console.log(await picture());
 
-  draw();
+  // A rollout that was only just released may have no record yet.
+  let shown = '';
   while (process.stdout.writable) {
-    await sleep(refreshMs);
     const next = await picture().catch((error: unknown) => printable(`Trying again: ${messageOf(error)}`));
-    if (next === shown) continue;
+    if (next !== shown) console.log(process.stdout.isTTY ? clearScreen + next : `${next}\n`);
     shown = next;
-    draw();
+    await sleep(refreshMs);
   }
 }
