@@ -5,6 +5,7 @@ import { mapLimited } from '../../support/concurrency.js';
 import { faults } from '../kubelet/types.js';
 import { addKyma, setAccess } from '../kymas.js';
 import { addModule, type ModuleOptions } from '../modules/catalog.js';
+import { simulatedLabel } from '../simulated/fleet.js';
 import type { Sandbox, StandIn } from '../types.js';
 
 const catalog: ModuleOptions[] = [
