@@ -28,14 +28,15 @@ export interface RolloutActivities {
 function planOf(brief: Brief, retried: boolean): RolloutPlan {
   const { rule, record, offer } = brief;
   const status = record?.status;
+  const inputs = rolloutInputs(brief);
   const rollback = !!status && isRollback(status.state);
   const waves = status && isOpen(status) && !rollback && rule && 'policy' in rule ? rule.policy.waves : [];
   return {
-    operation: rollback ? 'Rollback' : 'Rollout',
-    inputs: rolloutInputs(brief),
+    operation: rollback ? 'Rollback' : status?.state === 'Aborted' ? 'Abort' : 'Rollout',
+    inputs,
     dueAt: status?.dueAt,
     shape: shapeOf(status, brief),
-    attemptKey: digestOf([status?.startedAt, status?.lastOrder]),
+    attemptKey: inputs,
     version: status?.target ?? (rule && offer?.version),
     waves: waves.map(({ name }) => ({
       name,

@@ -38,7 +38,7 @@ export async function readBrief({ store, controlPlane }: KymaDeps, ref: ObjectRe
 
 export const shapeOf = (status: RolloutStatus | undefined, { rule }: Brief): string =>
   digestOf([
-    status && [status.startedAt, status.lastGood, isRollback(status.state)],
+    status && [status.startedAt, status.lastGood, isRollback(status.state), status.state === 'Aborted'],
     rule && 'policy' in rule && rule.policy.waves.map(({ name }) => name),
   ]);
 

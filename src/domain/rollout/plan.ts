@@ -2,7 +2,8 @@
 import type { Failure, Plan } from '../operation.js';
 
 export interface RolloutPlan extends Plan {
-  /** Changes when the steps would: with another version, a rollback, or other waves. */
+  operation: 'Rollout' | 'Rollback' | 'Abort';
+  /** Changes when the steps would: with another version, an abort, a rollback, or other waves. */
   shape: string;
   /** Absent if there is nothing to record. */
   version?: string;

@@ -7,6 +7,8 @@ import { inOrder, type Step, type StepContext } from '../runner/step.js';
 
 type RolloutStep = Step<RolloutActivities, never>;
 
+const lastStepNames = { Rollout: 'catch up clusters', Rollback: 'roll back', Abort: 'record the abort' };
+
 function rolloutSteps(plan: RolloutPlan, ref: ObjectRef): RolloutStep[] {
   let { retried } = plan;
 
@@ -38,6 +40,7 @@ function rolloutSteps(plan: RolloutPlan, ref: ObjectRef): RolloutStep[] {
   const waves = plan.waves.map(({ name, passed }): RolloutStep => ({
     id: `wave:${name}`,
     name: `${plan.version}: wave ${name}`,
+    key: plan.shape,
     run: async (context) =>
       passed || roundsUntil(context, (position) => position.over || position.passed.includes(name)),
   }));
@@ -45,8 +48,8 @@ function rolloutSteps(plan: RolloutPlan, ref: ObjectRef): RolloutStep[] {
     ...waves,
     !!plan.version && {
       id: 'settle',
-      name:
-        plan.operation === 'Rollback' ? `Roll back ${plan.version}` : `${plan.version}: catch up clusters`,
+      name: `${plan.version}: ${lastStepNames[plan.operation]}`,
+      key: plan.shape,
       run: (context) => roundsUntil(context, ({ over }) => over),
     },
   );
