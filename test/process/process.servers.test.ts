@@ -97,13 +97,13 @@ test('it registers its sweeps and drops stored versions', async () => {
 test('a lost schedule is put back, one that exists is left alone, and a period of 0 removes it', async () => {
   const { client } = world.temporal;
   const log = createLogger(0, { write: () => {} });
-  const every = (rollout) => ({ client, log, taskQueue: 'other', jitter: 0, periodsMs: { rollout } });
-  const rollouts = client.schedule.getHandle('pawl-sweep-rollout');
+  const every = (mandatory) => ({ client, log, taskQueue: 'other', jitter: 0, periodsMs: { mandatory } });
+  const unused = client.schedule.getHandle('pawl-sweep-mandatory');
   await restoreSweeps(every(3_600_000));
   await restoreSweeps(every(7_200_000));
-  expect((await rollouts.describe()).spec.intervals).toMatchObject([{ every: 3_600_000 }]);
+  expect((await unused.describe()).spec.intervals).toMatchObject([{ every: 3_600_000 }]);
   await registerSweeps(every(0));
-  await expect(rollouts.describe()).rejects.toThrow('not found');
+  await expect(unused.describe()).rejects.toThrow('not found');
   expect((await schedule().describe()).action.taskQueue).toBe('pawl');
 });
 
