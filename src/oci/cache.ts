@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { untilAborted } from './abort.js';
+import { unlessAborted } from '../kube/waiting.js';
 
 export interface Pulled<T> {
   value: T;
@@ -39,7 +39,7 @@ export class PullCache<T> {
   /** Others may come to wait for `pull`, so it must not end with its first caller's cancellation. */
   async get(key: string, pull: () => Promise<Pulled<T>>): Promise<T> {
     return (
-      this.peek(key) ?? untilAborted(this.pulling.get(key) ?? this.start(key, pull), this.options.signal?.())
+      this.peek(key) ?? unlessAborted(this.pulling.get(key) ?? this.start(key, pull), this.options.signal?.())
     );
   }
 

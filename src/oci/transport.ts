@@ -1,6 +1,6 @@
 import { Agent, type Dispatcher, EnvHttpProxyAgent, request } from 'undici';
 import { messageOf } from '../support/errors.js';
-import { untilAborted } from './abort.js';
+import { unlessAborted } from '../kube/waiting.js';
 import { KiB, OciError, tooLarge } from './errors.js';
 import { isLoopback } from './reference.js';
 import { collect, limited } from './streams.js';
@@ -96,7 +96,7 @@ export class Transport {
         },
         signal: controller.signal,
       });
-      const { statusCode: status, headers, body } = await untilAborted(sent, controller.signal);
+      const { statusCode: status, headers, body } = await unlessAborted(sent, controller.signal);
       clearTimeout(silence);
       const answer = { status, origin: url.origin, header: (name: string) => headers[name]?.toString() };
       if (status !== 200) {

@@ -3,9 +3,10 @@ import { createServer } from 'node:https';
 import { json } from 'node:stream/consumers';
 import { expect } from 'vitest';
 import { convergedOf } from '../../src/domain/marks.js';
-import { idOf, kinds } from '../../src/domain/objects.js';
+import { idOf, kinds, secretData } from '../../src/domain/objects.js';
 import { labels, packageKinds, revisionKinds, revisionName } from '../../src/domain/packages/names.js';
 import { inputsOf } from '../../src/domain/packages/revisions.js';
+import { createAuthority } from '../../src/pki/index.js';
 import { packageStream, publishPackage } from '../../src/sandbox/packages/publish.js';
 import { metaObject, sampleCrd } from '../../src/sandbox/packages/samples.js';
 import type { StandIn } from '../../src/sandbox/types.js';
@@ -60,6 +61,20 @@ export const providerPods: StandIn = {
       },
     },
   ],
+};
+
+/** A CA that is there before Pawl starts. It spares a test Pawl's slower RSA key. */
+export const existingAuthority: StandIn = {
+  name: 'existing-authority',
+  async seed({ controlPlane: { client } }) {
+    const { certificate, key } = await createAuthority({
+      commonName: 'existing',
+      lifetimeMs: 400 * 86_400_000,
+    });
+    const data = secretData({ 'tls.crt': certificate, 'tls.key': key });
+    await client.apply(idOf(kinds.Namespace, namespace), asUser);
+    await client.apply({ ...idOf(kinds.Secret, 'crossplane-root-ca', namespace), data }, asUser);
+  },
 };
 
 /** What a user does to one package of a world, and sees of it. */

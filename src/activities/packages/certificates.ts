@@ -12,8 +12,12 @@ import { dataOf, pairIn, saveSecret } from '../watcher/secrets.js';
 import { type PackageContext, readLineage } from './context.js';
 import { readRuntimeConfig } from './runtime.js';
 
-const keyType = 'RSA-2048';
-const authorityLifetimeMs = 10 * 365 * 86_400_000;
+/** RSA, because Crossplane reads no other CA key, should its package manager take over again. */
+const authorityRequest = {
+  commonName: 'Crossplane',
+  lifetimeMs: 10 * 365 * 86_400_000,
+  keyType: 'RSA-2048',
+} as const;
 
 interface Leaf {
   secret: Secret;
@@ -38,11 +42,7 @@ const ensureAuthority = (context: PackageContext): Promise<pki.KeyPair> =>
         `${describe(secret)} lacks tls.crt or tls.key; mend or delete it`,
       );
     }
-    const authority = await pki.createAuthority({
-      commonName: 'Crossplane',
-      lifetimeMs: authorityLifetimeMs,
-      keyType,
-    });
+    const authority = await pki.createAuthority(authorityRequest);
     await saveSecret(context.cluster, secret, { data: dataOf(authority, authority.certificate) });
     return authority;
   });
@@ -57,7 +57,7 @@ async function staleLeaves(
   const service = serviceNameOf(pkg, await readRuntimeConfig(context, revision));
   const leaf = async (use: pki.Usage, dnsNames: string[]): Promise<Leaf> => ({
     secret: await readSecret(context, secretName(pkg, use)),
-    wanted: { commonName: 'Crossplane', dnsNames, usages: [use], lifetimeMs, keyType },
+    wanted: { commonName: 'Crossplane', dnsNames, usages: [use], lifetimeMs },
   });
   const server = await leaf('server', [service, `${service}.${namespace}`, `${service}.${namespace}.svc`]);
   const client = await leaf('client', [revision.metadata.name]);

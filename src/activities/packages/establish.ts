@@ -1,4 +1,5 @@
-import { describe, keyOf } from '../../domain/objects.js';
+import { describe, isKind, keyOf, kinds } from '../../domain/objects.js';
+import { restoredHealth } from '../../domain/packages/conditions.js';
 import { enrich, nameSome, underFinalNames } from '../../domain/packages/contents.js';
 import { annotations } from '../../domain/packages/names.js';
 import { fingerprintOfObjects, isControlledBy } from '../../domain/packages/ownership.js';
@@ -13,6 +14,7 @@ import type {
 import { normalize, Refusals, stagesOf, waitEstablished } from '../../kube/apply/index.js';
 import { annotate } from '../../kube/edits.js';
 import type { KubeObject } from '../../kube/types.js';
+import { mapLimited } from '../../support/concurrency.js';
 import { readWebhookServer } from './certificates.js';
 import { type Claim, Claims } from './claims.js';
 import { asPawl, listRevisions, type PackageContext, readLineage, updateStatus } from './context.js';
@@ -73,6 +75,19 @@ async function refuseIfContested(
   refusals.throwIfAny();
 }
 
+/** A dry run accepts a new CRD whose kind another CRD already has, and it would then never be established. */
+async function refuseClashingKinds({ cluster, settings }: PackageContext, claims: Claim[]): Promise<void> {
+  const refusals = new Refusals();
+  const added = claims.filter(({ wanted, live }) => !live && isKind(wanted, kinds.CustomResourceDefinition));
+  await mapLimited(added, settings.concurrency, async ({ wanted }) => {
+    const { group, names } = wanted.spec as { group: string; names: { kind: string; plural: string } };
+    const served = await cluster.discoverAnyVersion(group, names.kind);
+    if (served && served.plural !== names.plural)
+      refusals.add(wanted, `its kind is taken by ${served.plural}.${group}`);
+  });
+  refusals.throwIfAny();
+}
+
 async function reportAdoptions(
   { cluster, events }: PackageContext,
   { revision }: Lineage,
@@ -127,7 +142,12 @@ async function claim(
     }
     await reportAdoptions(context, lineage, assessed);
     const written = await writeInStages(context, claims, assessed);
-    await updateStatus(cluster, revision, { objectRefs: referencesTo(written, lineage) });
+    await updateStatus(
+      cluster,
+      revision,
+      { objectRefs: referencesTo(written, lineage) },
+      restoredHealth(revision),
+    );
     const lives = written.flatMap(({ live }) => live ?? []);
     await mark({
       [annotations.claiming]: null,
@@ -155,6 +175,7 @@ export async function establishOwnership(
   if (stage === 'claim') return claim(context, ref, lineage, objects, control);
 
   const checked = await Claims.byTable(context, lineage, control).check(objects);
+  if (control) await refuseClashingKinds(context, checked);
   if (runs) await checkRuntime(context, lineage, referencesTo(checked, lineage));
   return summaryOf(checked);
 }

@@ -5,7 +5,7 @@ import { annotations } from '../../domain/packages/names.js';
 import type { PackageKind, Revision, SharedSpec } from '../../domain/packages/types.js';
 import type { KubeClient, KubeObject, Secret } from '../../kube/types.js';
 import { decodeText, eachManifest } from '../../kube/yaml.js';
-import { untilAborted } from '../../oci/abort.js';
+import { unlessAborted } from '../../kube/waiting.js';
 import { PullCache, type Pulled } from '../../oci/cache.js';
 import type { OciClient } from '../../oci/client.js';
 import { type Credential, credentialsInSecret } from '../../oci/credentials.js';
@@ -50,7 +50,7 @@ export class PackageImages {
     const reference = this.parse(image);
     if (reference.digest) return reference.digest;
     const resolving = this.deps.client.manifest(reference, await this.credentials(spec));
-    return (await untilAborted(resolving, this.deps.signal?.())).digest;
+    return (await unlessAborted(resolving, this.deps.signal?.())).digest;
   }
 
   /** Pulled by digest, so a tag that has moved since does not change what a revision holds. */

@@ -59,7 +59,7 @@ export const createPackageSubject = (
   home: context.cluster,
   read: ({ name }) => readPackage(context.cluster, packageRef(kind, name)),
   plan: ({ name }, pkg) => planPackage(context, packageRef(kind, name), pkg),
-  report: (pkg, report) => reportPackage(context, pkg, report),
+  report: (pkg, report) => reportPackage(context, kind, pkg, report),
   establishOwnership: ({ name }, request: OwnershipRequest) =>
     establishOwnership(context, packageRef(kind, name), request),
   sweep: {

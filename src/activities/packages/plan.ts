@@ -38,7 +38,7 @@ export async function planPackage(
   ref: PackageRef,
   pkg: Package | undefined,
 ): Promise<PackagePlan> {
-  const base = { ref, inputs: inputsOf(pkg), generation: pkg?.metadata.generation };
+  const base = { inputs: inputsOf(pkg), generation: pkg?.metadata.generation };
   if (pkg && isPaused(pkg)) return { ...base, operation: 'Pause', paused: true };
   const revisions = revisionsOf(ref.name, await listRevisions(cluster, ref));
   // Before anything that needs the registry, whose outage must not hold up a deletion.

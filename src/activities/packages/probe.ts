@@ -44,7 +44,9 @@ async function driftOf(
 ): Promise<string | undefined> {
   const { pkg, revision } = lineage;
   const recorded = revision.metadata.annotations?.[annotations.fingerprint];
-  if (fingerprintOfObjects(objects, lineage) !== recorded) return 'an object has drifted';
+  const shipped = new Set(revision.status?.objectRefs?.map(({ uid }) => uid));
+  const own = objects.filter(({ metadata }) => shipped.has(metadata.uid));
+  if (fingerprintOfObjects(own, lineage) !== recorded) return 'an object has drifted';
   if ((await dependenciesOf(context, revision)).problems.length > 0) return 'a dependency is unmet';
   if (pkg.kind !== 'Provider') return undefined;
   if (await needsCertificates(context, lineage)) return 'a certificate is due';
@@ -75,7 +77,8 @@ async function reasonFor(
   if (revisions.some(awaitsFinalizing)) return 'a revision was deleted';
   if (isDeleting(pkg)) return undefined;
   if (await tagHasMoved(context, pkg, revisions)) return 'the tag has moved';
-  if (!mark) return 'unconverged';
+  // A signal would cut a long install short at every sweep. The starter replaces a run that was lost.
+  if (!mark) return undefined;
 
   const revision = revisions.find(({ metadata }) => metadata.name === pkg.status?.currentRevision);
   if (!revision) return 'the current revision is missing';

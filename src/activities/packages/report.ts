@@ -7,11 +7,12 @@ import {
 } from '../../domain/packages/conditions.js';
 import { revisionKinds } from '../../domain/packages/names.js';
 import { isControlledBy } from '../../domain/packages/ownership.js';
-import type { Package, PackagePlan, Revision } from '../../domain/packages/types.js';
+import type { Package, PackageKind, PackagePlan, Revision } from '../../domain/packages/types.js';
 import { type PackageContext, updateStatus } from './context.js';
 
 export async function reportPackage(
   { cluster, events }: PackageContext,
+  kind: PackageKind,
   live: Package,
   report: Report<PackagePlan>,
 ): Promise<void> {
@@ -24,8 +25,7 @@ export async function reportPackage(
   if (progress.error) await events.warning(pkg, progress.errorClass ?? 'Failed', progress.error);
 
   const target = plan?.target;
-  const revision =
-    target && (await cluster.get<Revision>(idOf(revisionKinds[plan.ref.kind], target.revision)));
+  const revision = target && (await cluster.get<Revision>(idOf(revisionKinds[kind], target.revision)));
   if (!revision || !isControlledBy(revision, pkg))
     return updateStatus(cluster, pkg, {}, unresolvedConditions(pkg, report));
 

@@ -30,6 +30,10 @@ export const isTrue = (object: Package | Revision, type: string): boolean =>
 
 export const unknownHealth: ConditionChanges = { RevisionHealthy: health({ status: 'Unknown' }) };
 
+/** Only the current revision gets reports. One that lost its status is healthy once it knows its objects again. */
+export const restoredHealth = (revision: Revision): ConditionChanges | undefined =>
+  find(revision, 'RevisionHealthy') ? undefined : { RevisionHealthy: health({ status: 'True' }) };
+
 export const runtimeStopped: ConditionChanges = {
   RuntimeHealthy: undefined,
   RuntimeActive: { status: 'False', reason: 'AwaitingActivation' },

@@ -68,7 +68,10 @@ export function targetOf(pkg: Package, revisions: Revision[], resolvedImage: str
   const name = revisionName(pkg.metadata.name, digest);
   const current = revisions.find(({ metadata }) => metadata.name === name);
   const others = revisions.filter((each) => each !== current && !isDeleting(each));
-  const incumbents = others.filter(isActive).map(({ metadata }) => metadata.name);
+  // One that is being deleted still runs for as long as a pause or a finalizer holds it.
+  const incumbents = revisions
+    .filter((each) => each !== current && isActive(each))
+    .map(({ metadata }) => metadata.name);
   const automatic = pkg.spec.revisionActivationPolicy !== 'Manual';
   const initialState = automatic ? (incumbents.length > 0 ? 'Inactive' : 'Active') : '';
   const active = automatic || (!!current && isActive(current));

@@ -85,7 +85,6 @@ export interface Target {
 
 /** At most one of the optional members is set. With none, there is nothing to do. */
 export interface PackagePlan extends Plan {
-  ref: PackageRef;
   generation?: number;
   /** The package itself is paused. */
   paused?: true;

@@ -90,7 +90,8 @@ const pausing = (revision: string): PackageStep => ({
 const operation: Operation<PackagePlan, Activities, PackageWaits> = {
   // What made a step fail may be mended by an earlier one, or by a tag that has moved.
   replanAfterFailures: 3,
-  steps({ ref, target, finalize, pausedRevision, refusal }) {
+  steps({ target, finalize, pausedRevision, refusal }, objectRef) {
+    const ref = objectRef as PackageRef;
     if (finalize) return [finalizing(ref, finalize)];
     if (pausedRevision) return [pausing(pausedRevision)];
     if (refusal) return [blocked('resolve', 'Resolve the package', refusal)];

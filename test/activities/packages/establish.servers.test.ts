@@ -15,6 +15,7 @@ import { eventually, startWorld } from '../../support/index.js';
 import {
   asUser,
   controllerName,
+  existingAuthority,
   namespace,
   ownerNames,
   packageIn,
@@ -24,7 +25,7 @@ import {
 
 let world, client, cluster;
 beforeAll(async () => {
-  world = await startWorld({ runtimes: 0, temporal: false, standIns: ['packages'] });
+  world = await startWorld({ runtimes: 0, temporal: false, standIns: ['packages', existingAuthority] });
   ({ client } = world.controlPlane);
   cluster = connect(accessFromText(world.controlPlane.pawlKubeconfig));
 });
@@ -58,6 +59,7 @@ async function revisionOf(name, objects, { spec = {}, certificate = true, tag = 
     establishOwnership(context, ref, { revision, stage: which, control });
   return {
     name: revision,
+    context,
     hooks,
     stage,
     establish: (control = true) => stage('check', control).then(() => stage('claim', control)),
@@ -214,13 +216,28 @@ describe.concurrent('establishing', () => {
     expect((await client.get(edited)).metadata.labels).toEqual({ late: 'yes' });
   });
 
+  test('no more objects are written at once than the setting allows', async () => {
+    const revision = await revisionOf('paced', crdsOf('paced', 'A', 'B', 'C', 'D', 'E'));
+    const counts = [0];
+    revision.context.settings.concurrency = 2;
+    revision.context.cluster = {
+      ...cluster,
+      apply(...args) {
+        counts.push(counts.at(-1) + 1);
+        return cluster.apply(...args).finally(() => counts.push(counts.at(-1) - 1));
+      },
+    };
+    await revision.stage('claim');
+    expect(Math.max(...counts)).toBe(2);
+  });
+
   test('a CRD whose names clash is a failure, though its dry run passes', async () => {
     const [first, second] = crdsOf('clash', 'First', 'Second');
     await applyInStages(client, [first], asUser);
     const revision = await revisionOf('clash', [
       { ...second, spec: { ...second.spec, names: { kind: 'First', plural: 'seconds' } } },
     ]);
-    await revision.stage('check');
+    await expect(revision.stage('check')).rejects.toThrow('its kind is taken by firsts.clash.test');
     await expect(revision.stage('claim')).rejects.toThrow('its names clash');
   });
 

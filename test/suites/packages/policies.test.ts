@@ -12,6 +12,7 @@ import {
   asUser,
   conditionOf,
   controllerName,
+  existingAuthority,
   metaObject,
   namespace,
   ownerNames,
@@ -22,7 +23,11 @@ import {
 
 let world, client;
 beforeAll(async () => {
-  world = await startWorld({ runtimes: 0, garbageCollector: true, standIns: ['packages'] });
+  world = await startWorld({
+    runtimes: 0,
+    garbageCollector: true,
+    standIns: ['packages', existingAuthority],
+  });
   ({ client } = world.controlPlane);
   const kubectl = (...args) => world.kubectl(world.controlPlane, args);
   await kubectl('apply', '-f', 'deploy/rbac/pawl.yaml', '-f', 'deploy/rbac/packages.yaml');
@@ -102,10 +107,16 @@ test.concurrent('a pause halts a package, and a revision even in its deletion', 
   expect(await provider.revisions()).toEqual([a.revision]);
 
   await client.delete(provider.revisionId(a.revision));
-  await provider.converged(b.revision);
-  expect(await provider.revisions()).toHaveLength(2);
+  const { passes } = await world.progress(provider.workflowId);
+  await world.pawl(['retry', provider.workflowId]);
+  await eventually(async () => {
+    const progress = await world.progress(provider.workflowId);
+    expect([progress.state, progress.passes > passes]).toEqual(['Waiting', true]);
+  });
+  expect(await provider.revisions()).toEqual([a.revision]);
   await pause(null, provider.revisionId(a.revision));
-  await eventually(async () => expect(await provider.revisions()).toEqual([b.revision]));
+  await provider.converged(b.revision);
+  expect(await provider.revisions()).toEqual([b.revision]);
 });
 
 test.concurrent('Always follows a tag, and a restored revision finds its objects again', async () => {

@@ -10,6 +10,7 @@ import {
   asUser,
   conditionOf,
   controllerName,
+  existingAuthority,
   namespace,
   ownerNames,
   packageIn,
@@ -37,7 +38,7 @@ describe.skipIf(!hasUpstream)('real providers', () => {
       runtimes: 0,
       garbageCollector: true,
       crds,
-      standIns: ['packages', providerPods],
+      standIns: ['packages', existingAuthority, providerPods],
     });
     ({ client } = world.controlPlane);
     await (
@@ -153,7 +154,7 @@ describe.skipIf(!hasUpstream)('real providers', () => {
         apiVersion: 'kubernetes.crossplane.io/v1alpha2',
         kind: 'Object',
         metadata: { name: 'o' },
-        spec: { forProvider: { manifest: {} } },
+        spec: { forProvider: { manifest: idOf(kinds.Namespace, 'made') } },
       };
       const may = async (revision, ...action) =>
         (
