@@ -5,6 +5,9 @@ import type { Kyma } from '../../domain/kyma/types.js';
 import { markKeys } from '../../domain/marks.js';
 import { kinds } from '../../domain/objects.js';
 import type { OperationKind } from '../../domain/operation.js';
+import { verdictOf } from '../../domain/packages/conditions.js';
+import { packageKinds } from '../../domain/packages/names.js';
+import { isPaused } from '../../domain/packages/revisions.js';
 import { rolloutKinds } from '../../domain/rollout/types.js';
 import { authorityRef } from '../../domain/watcher/names.js';
 import type { Kind, KubeObject, ListOptions } from '../../kube/types.js';
@@ -23,6 +26,8 @@ export interface Home {
   includes?(object: KubeObject): boolean;
   /** Whether its owner asked for it to be left alone. */
   skipped?(object: KubeObject): boolean;
+  /** Its status in a word, if that is not a `state` field. */
+  status?(object: KubeObject): string | undefined;
 }
 
 const isMarked = ({ metadata }: KubeObject): boolean =>
@@ -53,6 +58,6 @@ export const homes: Partial<Record<OperationKind, Home>> = {
     names: { shown: (name) => name.replace(/\.([^.]*)$/, '/$1'), stored: (name) => name.replace('/', '.') },
   },
   shoot: { kinds: [{ apiVersion: 'core.gardener.cloud/v1beta1', kind: 'Shoot' }] },
-  provider: { kinds: [{ apiVersion: 'pkg.crossplane.io/v1', kind: 'Provider' }] },
-  configuration: { kinds: [{ apiVersion: 'pkg.crossplane.io/v1', kind: 'Configuration' }] },
+  provider: { kinds: [packageKinds.provider], skipped: isPaused, status: verdictOf },
+  configuration: { kinds: [packageKinds.configuration], skipped: isPaused, status: verdictOf },
 };

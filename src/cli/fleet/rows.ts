@@ -43,7 +43,8 @@ function restingState(ref: ObjectRef, object: KubeObject): Pick<Row, 'state' | '
 
 export function rowOf(ref: ObjectRef, object: KubeObject | undefined, run: Run | undefined): Row {
   const { state, lastOperation } = statusOf(object);
-  const row = { object: workflowIdOf(ref), kind: ref.kind, status: state || lastOperation?.state };
+  const status = state || (lastOperation?.state ?? (object && homes[ref.kind]?.status?.(object)));
+  const row = { object: workflowIdOf(ref), kind: ref.kind, status };
   if (object && !run?.open) return { ...row, ...restingState(ref, object) };
   const { operation, step, errorClass } = run ?? {};
   return {

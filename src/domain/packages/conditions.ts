@@ -28,6 +28,13 @@ const find = (object: Package | Revision, type: string): Condition | undefined =
 export const isTrue = (object: Package | Revision, type: string): boolean =>
   find(object, type)?.status === 'True';
 
+/** A package's health in one word. */
+export function verdictOf(pkg: Package): string | undefined {
+  const healthy = find(pkg, 'Healthy');
+  if (healthy?.reason === 'AwaitingActivation') return 'Inactive';
+  return healthy && { True: 'Healthy', False: 'Unhealthy', Unknown: 'Unknown' }[healthy.status];
+}
+
 export const unknownHealth: ConditionChanges = { RevisionHealthy: health({ status: 'Unknown' }) };
 
 /** Only the current revision gets reports. One that lost its status is healthy once it knows its objects again. */
