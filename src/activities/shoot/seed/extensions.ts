@@ -3,6 +3,7 @@ import type { WaitResult } from '../../../domain/operation.js';
 import { hasFinalCode } from '../../../domain/shoot/codes.js';
 import {
   inputsKey,
+  isFailingToDelete,
   isSinceTrigger,
   needsTrigger,
   severeErrorOf,
@@ -59,7 +60,8 @@ export function createExtensions(context: SeedContext): Extensions {
   }
 
   function checkGone(objects: ExtensionObject[], target: ExtensionTarget): WaitResult {
-    for (const object of objects) throwIfSevere(object, target, `Failed to delete ${describe(object)}`);
+    for (const object of objects.filter(isFailingToDelete))
+      throwIfSevere(object, target, `Failed to delete ${describe(object)}`);
     const [first] = objects;
     if (!first) return done;
     const error = first.status?.lastError?.description;

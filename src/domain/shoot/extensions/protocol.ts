@@ -10,7 +10,7 @@ export interface ExtensionObject extends KubeObject {
   status?: {
     observedGeneration?: number;
     lastOperation?: { type: string; state: string; description?: string; lastUpdateTime: string };
-    lastError?: { description: string; codes?: string[] };
+    lastError?: { description: string; codes?: string[]; lastUpdateTime?: string };
     conditions?: (Condition & { codes?: string[] })[];
     providerStatus?: unknown;
     nodesCIDR?: string;
@@ -75,4 +75,11 @@ export function severeErrorOf(
   now: Date,
 ): { description: string; codes?: string[] } | undefined {
   return now.getTime() - triggerTimeOf(object) < severeAfterMs ? undefined : object.status?.lastError;
+}
+
+/** An error that a reconciliation left behind says nothing of the deletion, which may simply take its time. */
+export function isFailingToDelete(object: ExtensionObject): boolean {
+  const { lastError, lastOperation } = object.status ?? {};
+  if (!lastError || lastOperation?.type !== 'Delete') return false;
+  return lastOperation.state !== 'Processing' || isSinceTrigger(object, lastError.lastUpdateTime);
 }

@@ -1,5 +1,10 @@
 import { expect, test } from 'vitest';
-import { inputsKey, needsTrigger, whyNotReady } from '../../../../src/domain/shoot/extensions/protocol.js';
+import {
+  inputsKey,
+  isFailingToDelete,
+  needsTrigger,
+  whyNotReady,
+} from '../../../../src/domain/shoot/extensions/protocol.js';
 import { nodeAgentNameOf } from '../../../../src/domain/shoot/extensions/specs.js';
 import { describeShoot, pool } from '../../../support/seed.js';
 
@@ -70,4 +75,15 @@ test.each([
 ])("$change replaces a pool's nodes: $replaces", (row) => {
   const changed = nodeAgentNameOf(describeShoot('a', row.shoot), { ...pool, ...row.pool });
   expect(changed !== nodeAgentNameOf(describeShoot('a'), pool)).toBe(row.replaces);
+});
+
+test.each([
+  { why: 'has not begun', type: 'Create', state: 'Error', errorAt: '10:00:04', failing: false },
+  { why: 'is at work, with an older error', state: 'Processing', errorAt: '10:00:04', failing: false },
+  { why: 'is trying again', state: 'Processing', errorAt: '10:00:06', failing: true },
+  { why: 'is in error', state: 'Error', errorAt: '10:00:04', failing: true },
+])('a deletion that $why: failing is $failing', ({ type = 'Delete', state, errorAt, failing }) => {
+  const metadata = { annotations: { 'gardener.cloud/timestamp': time('10:00:05') } };
+  const status = { lastOperation: { type, state }, lastError: { lastUpdateTime: time(errorAt) } };
+  expect(isFailingToDelete({ metadata, status })).toBe(failing);
 });
