@@ -16,7 +16,7 @@ async function announce({ events }: ShootDependencies, shoot: Shoot, reason: str
   await events.normal(shoot, reason, shoot.status?.lastOperation?.description ?? '');
 }
 
-/** The status comes last: whoever sees `Succeeded` finds everything else done. */
+/** Whoever sees `Succeeded` finds the Cluster and the annotations that people read already updated. */
 export async function finishReconciliation(
   deps: ShootDependencies,
   ref: ShootRef,
@@ -31,13 +31,17 @@ export async function finishReconciliation(
     // Nobody can have put anything into a shoot that was created asleep and has never woken.
     const creation = hibernated && recordOf(current).creation === 'begun' ? 'begun' : undefined;
     return withAnnotations(current, {
-      ...recordWith(current, { operation: undefined, finished: start.id, creation }),
+      ...recordWith(current, { finished: start.id, creation }),
       [recordKeys.version]: description.version,
       [annotations.skipReadiness]: undefined,
     });
   });
   const finished = await editStatus(deps.garden, ref, (current) =>
     succeededStatus(current, start, hibernated, now),
+  );
+  // Only now, or a failure of the write above would be taken for a new operation.
+  await editShoot(deps.garden, ref, (current) =>
+    withAnnotations(current, recordWith(current, { operation: undefined })),
   );
   await announce(deps, finished, 'Reconciled');
 }

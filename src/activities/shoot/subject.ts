@@ -4,7 +4,7 @@ import { workflowIdOf, type ObjectRef, type Report } from '../../domain/operatio
 import { dueChores } from '../../domain/shoot/chores.js';
 import { hasRunOutOfRetries, inputsOf, isRateLimitOver, isResponsible } from '../../domain/shoot/decide.js';
 import type { ShootPlan } from '../../domain/shoot/plan.js';
-import { reportedStatus } from '../../domain/shoot/report.js';
+import { progressRefusal, reportedStatus } from '../../domain/shoot/report.js';
 import { gardenKinds, type Seed, type Shoot } from '../../domain/shoot/types.js';
 import { mapLimited } from '../../support/concurrency.js';
 import { messageOf } from '../../support/errors.js';
@@ -23,6 +23,8 @@ async function report(deps: ShootDependencies, shoot: Shoot, news: Report<ShootP
   const statusOf = (live: Shoot): Shoot['status'] =>
     reportedStatus(live, news, deps.settings.rules, new Date());
   if (!statusOf(shoot)) return;
+  const reason = news.plan?.run && progressRefusal(shoot, new Date());
+  if (reason) deps.log.info({ reason }, 'progress is not reported');
   const reported = await editStatus(deps.garden, refOf(shoot), statusOf).catch(async (error: unknown) => {
     if (await findShoot(deps.garden, refOf(shoot))) throw error;
   });
