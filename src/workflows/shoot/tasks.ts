@@ -6,26 +6,23 @@ import type { Component } from '../../domain/shoot/control-plane/description.js'
 import { extensionTargets, type ExtensionTarget } from '../../domain/shoot/extensions/targets.js';
 import { initializeTask, type ShootOperation, type ShootRef, type Start } from '../../domain/shoot/plan.js';
 import type { Step, StepContext } from '../runner/step.js';
+import type { deleteNames, reconcileNames } from './names.js';
 
 export type ShootStep = Step<ShootActivities, ShootWaits>;
 export type Action = (context: StepContext<ShootActivities, ShootWaits>) => Promise<unknown>;
 
+type TaskId = keyof typeof reconcileNames | keyof typeof deleteNames;
+
 export interface Task {
-  id: string;
-  /** Gardener's name for it, which is also its `taskID` in `lastErrors`. */
-  name: string;
-  after: string[];
-  skip?: boolean;
+  id: TaskId;
+  after: TaskId[];
   run: Action;
+  skip: boolean;
 }
 
-export const task = (id: string, name: string, after: string[], run: Action, skip = false): Task => ({
-  id,
-  name,
-  after,
-  run,
-  skip,
-});
+export function task(id: TaskId, after: TaskId[], run: Action, skip = false): Task {
+  return { id, after, run, skip };
+}
 
 export const skipping = (skip: boolean, tasks: Task[]): Task[] =>
   tasks.map((each) => ({ ...each, skip: skip || each.skip }));
@@ -38,7 +35,8 @@ export function graphOf(
   shoot: ShootRef,
   run: ShootOperation,
   tasks: Task[],
-  last: Pick<Task, 'name' | 'run'>,
+  names: Record<string, string>,
+  finish: Action,
 ): ShootStep[] {
   const start: ShootStep = {
     id: initializeTask,
@@ -53,13 +51,29 @@ export function graphOf(
   };
   const standsFor = new Map<string, string[]>();
   const steps: ShootStep[] = [];
-  for (const { skip, after: named, ...rest } of tasks) {
-    const before = named.flatMap((id) => standsFor.get(id) ?? unknownTask(id));
-    standsFor.set(rest.id, skip ? before : [rest.id]);
+  for (const { id, after, run: action, skip } of tasks) {
+    const before = after.flatMap((other) => standsFor.get(other) ?? unknownTask(other));
+    standsFor.set(id, skip ? before : [id]);
+    if (skip) continue;
+    const name = names[id] ?? id;
+    // A request and its wait are reported as one, which keeps the history short.
+    const isWait = name.startsWith('Waiting') && after.length === 1;
+    const request = isWait && steps.find((step) => step.id === after[0]);
+    if (request) request.milestone = false;
     // When an operation is taken up again, its start is repeated, and comes before every unfinished step.
-    if (!skip) steps.push({ ...rest, after: [...new Set([start.id, ...before])], milestone: true });
+    steps.push({
+      id,
+      name,
+      after: [...new Set([start.id, ...before])],
+      milestone: true,
+      run: action,
+    });
   }
-  return [start, ...steps, { ...last, id: 'finish', after: [start, ...steps].map(({ id }) => id) }];
+  const all = [start, ...steps];
+  return [
+    ...all,
+    { id: 'finish', name: 'Finishing the operation', after: all.map(({ id }) => id), run: finish },
+  ];
 }
 
 function unknownTask(id: string): never {
