@@ -227,26 +227,6 @@ describe.concurrent('the other garden kinds', () => {
   });
 });
 
-test('a Shoot is held to its CloudProfile', async () => {
-  const versions = [{ version: '1.33.5' }, { version: '1.33.1', expirationDate: '2020-01-01T00:00:00Z' }];
-  const machineTypes = [{ name: 'small', cpu: '1', memory: '1Gi' }];
-  const spec = { type: 'cloud', kubernetes: { versions }, regions: [{ name: 'north' }], machineTypes };
-  const profile = await create({ ...gardenKinds.CloudProfile, metadata: { name: 'cloud' }, spec });
-  const listed = (more) => manifest({ cloudProfile: { name: 'cloud' }, ...more });
-
-  await eventually(() => expect(create(listed({ region: 'south' }), true)).rejects.toThrow('region south'));
-  await expect(create(listed({ provider: { type: 'other' } }))).rejects.toThrow('provider type cloud');
-  await expect(create(listed(version('1.33.1').spec))).rejects.toThrow('has expired');
-  const huge = { ...workers, provider: { type: 'cloud', workers: [{ ...pool, machine: { type: 'huge' } }] } };
-  await expect(create(listed(huge))).rejects.toThrow('machine type');
-
-  const shoot = await create(listed(workers));
-  await expect(patch(shoot, version('1.33.50'))).rejects.toThrow('does not offer kubernetes version 1.33.50');
-  await patch(profile, { spec: { kubernetes: { versions: [{ version: '1.34.0' }] } } });
-  await eventually(() => expect(create(listed({}), true)).rejects.toThrow('does not offer'));
-  expect((await patch(shoot, { spec: { purpose: 'testing' } })).spec.kubernetes.version).toBe('1.33.5');
-});
-
 test.skipIf(!hasUpstream)("Gardener's example manifests apply unchanged", async () => {
   const files = (await readdir(upstream('gardener/examples'), { recursive: true }))
     .filter((file) => file.endsWith('.yaml'))

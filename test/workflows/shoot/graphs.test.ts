@@ -1,0 +1,108 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { checkOrder } from '../../../src/workflows/runner/step.js';
+import { shootSteps } from '../../../src/workflows/shoot/steps.js';
+
+const stepsOf = (run: object) =>
+  checkOrder(shootSteps({ shoot: {}, chores: [], run: { flow: 'reconcile', initialized: true, ...run } }));
+const idsOf = (run: object) => stepsOf(run).map(({ id }) => id);
+
+function precedes(run: object, first: string, then: string): boolean {
+  const before = new Map<string, Set<string>>();
+  for (const { id, after = [] } of stepsOf(run))
+    before.set(id, new Set(after.flatMap((each) => [each, ...before.get(each)!])));
+  return before.get(then)!.has(first);
+}
+
+test('every graph is well ordered, with task names that tell its errors apart', () => {
+  const switches = [
+    'workers',
+    'hibernate',
+    'skipReadiness',
+    'skipCleanup',
+    'preparesRotation',
+    'awaitsNetworks',
+    'kymaAccess',
+    'initialized',
+  ];
+  const runs = fc.record({
+    flow: fc.constantFrom('reconcile', 'delete', 'forceDelete'),
+    creation: fc.constantFrom(undefined, 'begun', 'reached'),
+    ...Object.fromEntries(switches.map((name) => [name, fc.boolean()])),
+  });
+  const property = fc.property(runs, (run) => {
+    const steps = stepsOf(run);
+    expect(new Set(steps.map(({ name }) => name)).size).toBe(steps.length);
+    expect(steps.at(-1).after).toHaveLength(steps.length - 1);
+  });
+  fc.assert(property, { seed: 1, numRuns: 300 });
+});
+
+const workers = { workers: true };
+const deletion = { flow: 'delete', workers: true, kymaAccess: true };
+test.each([
+  { why: 'the API server rolls before the nodes', run: workers, first: 'connection', then: 'workers' },
+  {
+    why: 'nodes trust the new CA from their start',
+    run: { ...workers, preparesRotation: true },
+    first: 'rootCa',
+    then: 'workers',
+  },
+  {
+    why: 'order passes through skipped waits',
+    run: { skipReadiness: true },
+    first: 'etcd',
+    then: 'apiServer',
+  },
+  {
+    why: 'machines go before the control plane sleeps',
+    run: { ...workers, hibernate: true },
+    first: 'workersReady',
+    then: 'hibernate',
+  },
+  {
+    why: 'nothing is deployed after it has',
+    run: { hibernate: true },
+    first: 'controllerManager',
+    then: 'hibernate',
+  },
+  { why: 'secrets are cleaned up last', run: workers, first: 'networkReady', then: 'unusedSecrets' },
+  {
+    why: 'the Kyma lets go before the shoot is emptied',
+    run: deletion,
+    first: 'kymaAccess',
+    then: 'webhooks',
+  },
+  { why: 'load balancers go before the machines', run: deletion, first: 'cleaned', then: 'workers' },
+  { why: 'machines go before their network', run: deletion, first: 'workersGone', then: 'infrastructure' },
+  {
+    why: 'a workerless shoot is emptied before it stops',
+    run: { flow: 'delete' },
+    first: 'cleaned',
+    then: 'deleteApiServer',
+  },
+  {
+    why: 'extensions see the force before the Cluster goes',
+    run: { flow: 'forceDelete' },
+    first: 'extensionsGone',
+    then: 'cluster',
+  },
+])('$why', ({ run, first, then }) => {
+  expect(precedes(run, first, then)).toBe(true);
+});
+
+test('a deletion deploys nothing for a shoot that never answered, and has no work for one that never began', () => {
+  expect(idsOf({ flow: 'delete', creation: 'begun' })).not.toEqual(expect.arrayContaining(['apiServer']));
+  expect(idsOf({ flow: 'delete', initialized: false })).toEqual(['initializeOperation', 'finish']);
+});
+
+test.each([
+  { taskID: 'Deploying Kubernetes API server', blocked: 'apiServer' },
+  { taskID: 'A task of another program', blocked: 'failed' },
+])('nothing runs for a Shoot that failed in: $taskID', ({ taskID, blocked }) => {
+  const [first, ...others] = stepsOf({
+    failedWith: [{ taskID, description: `task "${taskID}" failed: no` }],
+  });
+  expect(first).toMatchObject({ id: blocked, blockedBy: { message: expect.stringMatching(/no$/) } });
+  expect(others.map(({ after }) => after)).toEqual(others.map(() => [blocked]));
+});
