@@ -3,7 +3,7 @@ import { kymaKinds } from '../../src/domain/kyma/names.js';
 import { runtimeKymaId, syncedCrds } from '../../src/domain/kyma/runtime-objects.js';
 import { idOf, kinds, secretText } from '../../src/domain/objects.js';
 import { publishModule } from '../../src/sandbox/registry/index.js';
-import { eventually, faults, startWorld, type World } from '../support/index.js';
+import { eventually, faults, sampleModule, startWorld, type World } from '../support/index.js';
 import { asUser, crdsUnderTest, kymaIn, type KymaUnderTest } from '../support/kyma.js';
 
 let world: World;
@@ -275,6 +275,58 @@ describe.concurrent('bad input names its cause, harms nothing else, and clears b
     expect(await other.progress()).toMatchObject({ errorClass });
     await world.setAccess(name, kyma.runtime.pawlKubeconfig);
     await other.converges();
+  });
+});
+
+describe('a module that stumbles', () => {
+  test("keeps a CRD with users' resources from being pruned, in case it is to take it over", async () => {
+    const { crd, defaultCr } = sampleModule({ name: 'heirloom', version: '1.0.0' });
+    await install({ name: 'elder', objects: (all) => [...all.objects, crd] });
+    const theirs = await kyma.runtime.client.create(defaultCr, asUser);
+    await world.addModule({ name: 'heir', objects: (all) => [...all.objects, crd] });
+    const mend = world.registry.fail('error', 'module/heir');
+    await kyma.edit(({ modules }) => ({
+      modules: modules.map((each) => (each.name === 'elder' ? { name: 'heir' } : each)),
+    }));
+    await eventually(async () =>
+      expect((await kyma.manifest('elder'))?.status?.lastOperation?.operation).toMatch(
+        /^keeping .* until heir says/,
+      ),
+    );
+    mend();
+    await kyma.moduleGoes('elder');
+    await kyma.moduleBecomes('heir', { state: 'Ready' });
+    expect((await live(theirs))?.metadata.uid).toBe(theirs.metadata.uid);
+  });
+
+  test("gets a fixed operator while its users' resources wait for one", async () => {
+    const name = 'wedged';
+    const { sample } = await install({ name });
+    const { client } = kyma.runtime;
+    const theirs = await client.create(idOf(sample.defaultCr, 'theirs', 'default'), asUser);
+    await eventually(async () => expect((await live(theirs))?.metadata.finalizers).toHaveLength(1));
+    await world.addModule({ name, version: '2.0.0', objects: ({ crd }) => [crd] });
+    await kyma.moduleBecomes(name, { state: 'Ready', version: '2.0.0' });
+    await kyma.disable(name);
+    await kyma.moduleBecomes(name, { state: 'Deleting' });
+    expect(await client.delete(theirs)).toBe('deleting');
+    await world.addModule({ name, version: '2.0.1' });
+    await kyma.moduleGoes(name);
+  });
+
+  test('is refused the Manifest of another, when a long Kyma name makes theirs the same', async () => {
+    const name = 'k'.repeat(50);
+    const twins = ['same-beginning-one', 'same-beginning-two'];
+    for (const twin of twins) await world.addModule({ name: twin, objects: [configMap(twin)] });
+    const labels = { 'operator.kyma-project.io/sync': 'false' };
+    const other = kymaIn(world, name, kyma.runtime);
+    await world.addKyma(name, kyma.runtime, { labels, modules: twins.slice(0, 1) });
+    await other.converges();
+    await world.addKyma(name, kyma.runtime, { labels, modules: twins });
+    await other.moduleBecomes(twins[1], { state: 'Error', message: expect.stringContaining('cut at 62') });
+    expect(await live(configMap(twins[0]))).toBeDefined();
+    await world.controlPlane.client.delete(other.id);
+    await eventually(async () => expect(await other.read()).toBeUndefined());
   });
 });
 

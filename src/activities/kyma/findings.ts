@@ -57,9 +57,11 @@ export async function findingsFor(
 
   // If they cannot be listed, a newer operator may be the cure, and applying one harms nothing.
   const resources = await moduleResources(context.probe.runtime, manifest).then(
-    ({ users, defaultResource }): ModuleFindings['resources'] =>
-      users.length > 0 ? 'users' : defaultResource ? 'default' : 'none',
-    unlessUnreachable('default' as const),
+    ({ users, defaultResource }): ModuleFindings['resources'] => {
+      if (users.length > 0) return users.some(isDeleting) ? 'releasing' : 'users';
+      return defaultResource ? 'releasing' : 'none';
+    },
+    unlessUnreachable('releasing' as const),
   );
   return resources === 'none' ? undefined : { ...(await compared()), resources };
 }

@@ -1,4 +1,4 @@
-import { kymaKinds } from '../../domain/kyma/names.js';
+import { kymaKinds, labels } from '../../domain/kyma/names.js';
 import { isLeftAlone } from '../../domain/kyma/inputs.js';
 import { type KymaPlan, workIn } from '../../domain/kyma/plan.js';
 import { runtimeKymaId, runtimeStatus, syncsRuntime } from '../../domain/kyma/runtime-objects.js';
@@ -6,7 +6,7 @@ import { sameStatus, statusesOf } from '../../domain/kyma/status.js';
 import type { Kyma } from '../../domain/kyma/types.js';
 import { convergedOf, holdOf, stalenessOf } from '../../domain/marks.js';
 import { isDeleting } from '../../domain/objects.js';
-import type { ObjectRef, Progress } from '../../domain/operation.js';
+import { type ObjectRef, type Progress, workflowIdOf } from '../../domain/operation.js';
 import { mapLimited } from '../../support/concurrency.js';
 import { classOf } from '../../support/errors.js';
 import type { Subject } from '../subject.js';
@@ -34,7 +34,7 @@ async function reasonToRun(
   ref: ObjectRef,
 ): Promise<string | undefined> {
   const kyma = await store.kyma(ref);
-  if (!kyma) return undefined;
+  if (!kyma) return (await store.manifests(ref)).length > 0 ? 'Manifests without a Kyma' : undefined;
   const marked = !isLeftAlone(kyma);
   if (holdOf(kyma) || (marked && !convergedOf(kyma))) return 'unconverged';
 
@@ -94,7 +94,17 @@ export const createKymaSubject = (
     periodMs: sweepPeriodMs,
     async list() {
       const options = { namespace: deps.settings.scope, metadataOnly: true };
-      return (await deps.controlPlane.list(kymaKinds.Kyma, options)).map(refOf);
+      const kymas = (await deps.controlPlane.list(kymaKinds.Kyma, options)).map(refOf);
+      // A Kyma that is gone has no mark to say that its Manifests still need a run.
+      const manifests = await deps.controlPlane.list(kymaKinds.Manifest, {
+        ...options,
+        hasLabels: [labels.kymaName],
+      });
+      const owners = manifests.map((manifest) => ({
+        ...refOf(manifest),
+        name: manifest.metadata.labels?.[labels.kymaName] ?? '',
+      }));
+      return [...new Map([...kymas, ...owners].map((ref) => [workflowIdOf(ref), ref])).values()];
     },
     async probe(refs) {
       const planner = new Planner(deps, parts);

@@ -66,6 +66,7 @@ export async function uninstallModule(
   deps: KymaDeps,
   ref: ObjectRef,
   name: string,
+  inDoubt: boolean,
 ): Promise<PruneRound & { inUse?: boolean }> {
   const { store, runtimes } = deps;
   const [manifest, runtime] = await Promise.all([store.manifest(ref, name), runtimes.find(ref)]);
@@ -78,6 +79,7 @@ export async function uninstallModule(
     ref,
     await store.record(manifest, { objects: {}, checked: undefined, applied: undefined }),
     runtime,
+    inDoubt,
   );
 }
 

@@ -1,12 +1,13 @@
-import { desiredManifest, releaseAnnotation } from '../../domain/kyma/manifest.js';
+import { mandatoryModules } from '../../domain/kyma/catalog.js';
+import { desiredManifest, moduleNameOf, releaseAnnotation } from '../../domain/kyma/manifest.js';
 import { waitingForReadiness } from '../../domain/kyma/module-status.js';
 import { labels, managers } from '../../domain/kyma/names.js';
 import type { ReleaseTarget } from '../../domain/kyma/plan.js';
 import type { Kyma, Manifest, ModuleTemplate } from '../../domain/kyma/types.js';
 import { idOf, isDeleting, timestamp } from '../../domain/objects.js';
-import type { ObjectRef } from '../../domain/operation.js';
+import { type ObjectRef, stalePlan } from '../../domain/operation.js';
 import type { KubeClient } from '../../kube/types.js';
-import { withContext } from '../../support/errors.js';
+import { PawlError, withContext } from '../../support/errors.js';
 import type { ModuleRelease, ModuleSources } from '../modules/types.js';
 import { assertPermitted, templateOf } from '../rollout/permit.js';
 import { assertStillOwner } from '../runtime/ownership.js';
@@ -39,6 +40,12 @@ async function retireEarlierManager(client: KubeClient, kyma: Kyma, manifest: Ma
   await client.apply({ ...idOf(manifest, name), metadata: { name, namespace, uid } }, { manager });
 }
 
+/** A source that is deleted waits only for the Manifests that exist, so none may be made behind it. */
+async function assertStillMandatory({ store }: KymaDeps, module: string): Promise<void> {
+  if (mandatoryModules(await store.catalog()).sources.some((source) => source.module === module)) return;
+  throw new PawlError(stalePlan, `${module} is no longer mandatory`, { retryable: false });
+}
+
 /** Pulls a release's descriptor and makes the module's Manifest say what it does. */
 export async function writeManifest(deps: KymaDeps, ref: ObjectRef, target: ReleaseTarget): Promise<void> {
   const { controlPlane, store, sources, settings } = deps;
@@ -46,6 +53,14 @@ export async function writeManifest(deps: KymaDeps, ref: ObjectRef, target: Rele
   const release = await describeRelease(sources, target, template);
   const [live] = await Promise.all([store.manifest(ref, target.manifest), assertStillOwner()]);
   if (!live && (!target.create || isDeleting(kyma))) return;
+  if (
+    live &&
+    (moduleNameOf(live) !== target.module || live.metadata.labels?.[labels.kymaName] !== ref.name)
+  ) {
+    const cause = `Manifest ${target.manifest} belongs to module ${moduleNameOf(live)}; names are cut at 62 characters`;
+    throw new PawlError('NameClash', `${cause}, so the Kyma needs a shorter one`, { retryable: false });
+  }
+  if (!live && !target.channel) await assertStillMandatory(deps, target.module);
   // A legacy template may have been overwritten with another version since the plan.
   await assertPermitted(store, ref, target.legacy ? { ...target, version: release.version } : target, live);
 

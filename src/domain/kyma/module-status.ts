@@ -29,6 +29,7 @@ export const allDone = (steps: StepProgress[]): boolean => steps.every(({ state 
 /** Undefined if the Manifest's status is to stay as it is. */
 export function manifestVerdict(
   module: ModulePlan,
+  manifest: Manifest,
   allSteps: StepProgress[],
   held: boolean,
 ): Verdict | undefined {
@@ -51,7 +52,9 @@ export function manifestVerdict(
       operation: held ? heldNote : (waitingFor ?? 'waiting for resources to be deleted'),
     };
   }
-  if (allDone(steps)) return { state: 'Ready', operation: 'resources are ready' };
+  // The steps may have been about the release before the one that the Manifest now names.
+  const applied = recordOf(manifest)?.layer === manifest.spec.install.source.ref;
+  if (allDone(steps) && applied) return { state: 'Ready', operation: 'resources are ready' };
   // The release that it has runs on untouched until another is written.
   if (write && write.state !== 'Succeeded' && !module.repair) return undefined;
   return held

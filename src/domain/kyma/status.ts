@@ -124,7 +124,7 @@ function unplanned(kyma: Kyma, manifests: Manifest[], progress: Progress, now: D
   const stored = kyma.status;
   // As in Lifecycle Manager, expired credentials alone say nothing about the modules.
   const modules = stored?.modules?.map((module) =>
-    !failed || failed.errorClass === 'Unauthorized'
+    !failed || failed.errorClass === 'Unauthorized' || module.state === 'Unmanaged'
       ? module
       : { ...module, state: 'Error' as const, message: failed.error },
   );
@@ -174,7 +174,7 @@ export function statusesOf(
   const modules = plan.modules.flatMap((module) => {
     const found = manifests.find(({ metadata }) => metadata.name === module.manifest);
     const [change] = found
-      ? changedStatus(found, manifestVerdict(module, steps, progress.state === 'Held'), now)
+      ? changedStatus(found, manifestVerdict(module, found, steps, progress.state === 'Held'), now)
       : [];
     if (change) changed.push(change);
     const manifest = change ? { ...change.manifest, status: change.status } : found;

@@ -13,8 +13,8 @@ export interface ModuleFindings {
   ready: boolean;
   /** The release has passed its dry run and its inventory is recorded, so only the apply is left. */
   established?: boolean;
-  /** For a module on its way out: what is left of its custom resources. */
-  resources?: 'none' | 'default' | 'users';
+  /** For a module on its way out: whether its custom resources wait for its operator, or for their users. */
+  resources?: 'none' | 'releasing' | 'users';
 }
 
 /** Once made, the default CR is its user's: it is never made again. */
@@ -27,13 +27,18 @@ const needsPrune = (manifest: Manifest): boolean =>
   !!recordOf(manifest)?.upgrading ||
   manifest.metadata.annotations?.[annotations.syncedRef] !== manifest.spec.install.source.ref;
 
+/** The release was written inside a maintenance window, which closed before anything was applied. */
+const missedItsWindow = ({ entry }: ModulePlan, manifest: Manifest): boolean =>
+  !!entry?.maintenance &&
+  (recordOf(manifest)?.layer ?? manifest.spec.install.source.ref) !== manifest.spec.install.source.ref;
+
 export function withWork({ plan, manifest }: Assignment, findings: ModuleFindings | undefined): ModulePlan {
   const key = plan.write?.digest ?? manifest?.metadata.annotations?.[releaseAnnotation];
   const apply = plan.write ? `release ${plan.write.version}` : findings?.difference;
   const repair = (plan.write && findings?.difference !== undefined) || undefined;
 
   if (plan.action === 'remove') {
-    // The operator is kept whole and current only for as long as it has a default CR to release.
+    // The operator is kept whole and current only for as long as it has a custom resource to release.
     if (!findings?.resources || findings.resources === 'none') return { ...plan, write: undefined };
     return {
       ...plan,
@@ -45,6 +50,7 @@ export function withWork({ plan, manifest }: Assignment, findings: ModuleFinding
     };
   }
   if (plan.action !== 'install') return plan;
+  if (manifest && missedItsWindow(plan, manifest)) return plan;
   const mayHaveResource = !!plan.write || (manifest && !!defaultResourceOf(manifest));
   return {
     ...plan,

@@ -6,17 +6,27 @@ import { untilGone } from './until-gone.js';
 
 const establishStep = 'establish';
 
+/** What the branches of one plan tell each other. */
+interface Claims {
+  /** The modules that have yet to say which objects their release ships. */
+  pending: Set<ModulePlan>;
+  /** A prune is waiting to hear. */
+  awaited?: boolean;
+}
+
 /** The steps of one module. They run beside every other module's, in the same workflow. */
 class ModuleBranch {
   private readonly manifest: string;
+  /** The steps in which the other modules claim their objects. Nothing is pruned before they have tried. */
+  private readonly notBefore: string[];
 
   constructor(
     private readonly ref: ObjectRef,
     private readonly module: ModulePlan,
-    /** The steps in which the other modules claim their objects. Nothing is pruned before they have tried. */
-    private readonly claims: string[],
+    private readonly claims: Claims,
   ) {
     this.manifest = module.manifest ?? '';
+    this.notBefore = this.undecided().map(({ branch }) => stepId(branch, establishStep));
   }
 
   steps(): KymaStep[] {
@@ -58,7 +68,7 @@ class ModuleBranch {
       }),
       !module.apply &&
         this.step('uninstall', 'delete its objects', (context) => this.pruning(context, 'uninstallModule'), {
-          notBefore: this.claims,
+          notBefore: this.notBefore,
         }),
       !module.apply && this.step('release', 'release the Manifest', (context) => this.release(context)),
     );
@@ -134,7 +144,11 @@ class ModuleBranch {
     return [
       !!module.apply &&
         !module.established &&
-        this.step(establishStep, 'establish ownership', ({ work }) => work.establishOwnership(ref, manifest)),
+        this.step(establishStep, 'establish ownership', async ({ work, replan }) => {
+          await work.establishOwnership(ref, manifest);
+          this.claims.pending.delete(module);
+          if (this.claims.awaited) replan();
+        }),
       !!module.apply &&
         this.step('apply', `apply (${module.apply})`, async (context) => {
           const outcome = await context.work.applyModule(ref, manifest);
@@ -142,18 +156,30 @@ class ModuleBranch {
         }),
       !!module.prune &&
         this.step('prune', 'prune', (context) => this.pruning(context, 'pruneModule'), {
-          notBefore: this.claims,
+          notBefore: this.notBefore,
         }),
     ];
   }
 
   private pruning(context: KymaContext, activity: 'pruneModule' | 'uninstallModule'): Promise<void> {
     return untilGone(context, this.ref, async () => {
-      const round = await context.work[activity](this.ref, this.manifest);
+      const round = await context.work[activity](this.ref, this.manifest, this.undecided().length > 0);
+      if (round.spared) {
+        const other = this.undecided()[0] ?? context.startOver();
+        this.claims.awaited = true;
+        await context.sleepUntil(
+          undefined,
+          `keeping ${round.spared} until ${other.name} says whether it ships it`,
+        );
+      }
       if ('inUse' in round) context.startOver();
       if (round.handedOver) context.replan();
       return round.blocker;
     });
+  }
+
+  private undecided(): ModulePlan[] {
+    return [...this.claims.pending].filter((other) => other !== this.module);
   }
 
   private async release({ work, sleepUntil, replan, startOver }: KymaContext): Promise<void> {
@@ -172,10 +198,12 @@ class ModuleBranch {
 
 /** `after` names the steps that a module's first write needs. */
 export function moduleSteps(ref: ObjectRef, modules: ModulePlan[], after: string[]): KymaStep[] {
+  const claims = {
+    pending: new Set(
+      modules.filter(({ action, apply, established }) => action === 'install' && apply && !established),
+    ),
+  };
   return modules.flatMap((module) => {
-    const claims = modules
-      .filter((other) => other !== module)
-      .map(({ branch }) => stepId(branch, establishStep));
     const steps = new ModuleBranch(ref, module, claims).steps();
     return steps.map((step, index) => ({
       ...step,

@@ -104,12 +104,17 @@ export class Board {
 
   /** Changes whenever the object's status should be written again. */
   news(): string {
-    return this.state.records
+    const { records, passes } = this.state;
+    // While one step is stuck the final report never comes, so each plan gets one once the rest are done.
+    const atRest =
+      !this.planIsFailing && records.some(isFailing) && records.every(({ state }) => state !== 'Running');
+    return records
       .map((record) => {
         if (isFailing(record)) return `${record.id}:${record.state}:${record.error}\n`;
         if (record.state === 'Waiting' && record.waitingFor) return `${record.id}:${record.waitingFor}\n`;
         return record.milestone && record.state === 'Succeeded' ? `${record.id}:${record.endedAt}\n` : '';
       })
+      .concat(atRest ? `pass ${passes}` : [])
       .join('');
   }
 }

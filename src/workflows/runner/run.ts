@@ -18,6 +18,7 @@ import {
   progressQuery,
   reportStepId,
 } from '../../domain/operation.js';
+import { backoffDelay } from '../../domain/progress.js';
 import { workActivities } from './activities.js';
 import { Board, type BoardState, now } from './board.js';
 import { display } from './display.js';
@@ -35,12 +36,15 @@ export interface Carried {
 
 type Next<P, A, W> = { heldSince: string } | { plan: P; steps: Step<A, W>[] };
 
+const freeRepeats = 3;
+
 class Run<P extends Plan, A, W> {
   private readonly board: Board;
   private readonly inbox: Inbox;
   private readonly executor: Executor;
   private readonly reporter: Reporter;
   private readonly refreshDisplay: () => void;
+  private repeats = { plan: '', count: 0 };
   private current?: { plan: P; basis: Basis };
 
   constructor(
@@ -58,6 +62,8 @@ class Run<P extends Plan, A, W> {
 
   async untilConverged(): Promise<void> {
     const root = CancellationScope.current();
+    // Only a retry sent after a cancellation may undo it.
+    root.cancelRequested.catch(() => (this.inbox.retried = false));
     for (;;) {
       const converged = await this.pass();
       if (converged && !this.inbox.interrupted() && !root.consideredCancelled) return this.refreshDisplay();
@@ -82,8 +88,21 @@ class Run<P extends Plan, A, W> {
     }
     const { plan, steps } = next;
     this.board.install(plan, steps);
+    const startedAt = Date.now();
     const done = await this.reporter.during(plan, () => this.executor.runGraph(steps));
+    await this.brake(plan, startedAt);
     return done && !this.inbox.interrupted() && this.finish(plan);
+  }
+
+  /** Steps that ask for another plan, and get the same one again and again, must not spin. */
+  private async brake(plan: P, startedAt: number): Promise<void> {
+    const text = JSON.stringify(plan);
+    const repeated = this.inbox.interrupted() && !this.inbox.signalled && text === this.repeats.plan;
+    this.repeats = { plan: text, count: repeated ? this.repeats.count + 1 : 0 };
+    if (this.repeats.count <= freeRepeats) return;
+    const ms =
+      startedAt + backoffDelay(this.executor.backoff, this.repeats.count - freeRepeats, 0) - Date.now();
+    if (ms > 0) await condition(() => this.inbox.signalled, ms).catch(() => undefined);
   }
 
   /** Planning is a step like any other, so its failures show, back off and obey `retry`. */
@@ -107,9 +126,9 @@ class Run<P extends Plan, A, W> {
               ? { ...planned, steps: checkOrder(this.operation.steps(planned.plan, this.ref)) }
               : planned;
         } catch (error) {
-          // The request stands until a plan has honoured it.
-          this.inbox.retried ||= retried;
           if (!CancellationScope.current().consideredCancelled) {
+            // The request stands until a plan has honoured it.
+            this.inbox.retried ||= retried;
             this.current = undefined;
             this.board.state.outcome = undefined;
           }
@@ -133,8 +152,6 @@ class Run<P extends Plan, A, W> {
   }
 
   private async hold(): Promise<void> {
-    // Only a retry sent after the cancellation may undo it.
-    this.inbox.take();
     actOnPlanOf(undefined);
     this.board.conclude('Held');
     this.refreshDisplay();
