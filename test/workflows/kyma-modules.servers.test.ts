@@ -71,6 +71,7 @@ describe('a new Kyma', () => {
         .flatMap((run) => run.activities)
         .filter(({ name }) => name === 'planOperation').length;
     const before = await passes();
+    const startedAt = Date.now();
     const label = 'kyma-project.io/subaccount-id';
     const { client } = world.controlPlane;
     for (let edit = 1; edit < 1000; edit++) {
@@ -79,7 +80,8 @@ describe('a new Kyma', () => {
     await client.patch(kyma.id, { metadata: { labels: { [label]: 'last' } } }, asUser);
     await eventually(async () => expect((await kyma.onRuntime())?.metadata.labels?.[label]).toBe('last'));
     await kyma.converges();
-    expect((await passes()) - before).toBeLessThanOrEqual(15);
+    // Edits that never pause still get a pass every ten seconds, so a slow machine has a few more.
+    expect((await passes()) - before).toBeLessThanOrEqual(8 + (Date.now() - startedAt) / 10_000);
   });
 });
 
