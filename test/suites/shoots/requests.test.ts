@@ -103,9 +103,11 @@ describe.concurrent('a shoot', { timeout: 500_000 }, () => {
         expect((await extension()).status?.lastOperation.state).toBe('Processing'),
       );
 
-      await world.temporal.client.workflow.getHandle(shoot.workflowId).cancel();
+      const workflow = world.temporal.client.workflow.getHandle(shoot.workflowId);
+      const cancelled = (await workflow.describe()).runId;
+      await workflow.cancel();
       await shoot.inState('Aborted');
-      await shoot.soon(async () => expect((await world.progress(shoot.workflowId)).steps).toHaveLength(1));
+      await shoot.soon(async () => expect((await workflow.describe()).runId).not.toBe(cancelled));
       await shoot.annotate({
         [shootFaults.slow]: null,
         [shootFaults.fail]: 'Extension=ERR_INFRA_DEPENDENCIES',
