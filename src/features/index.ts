@@ -5,6 +5,8 @@ import { packages } from './packages.js';
 import { rolloutFeature } from './rollout.js';
 import { shootFeature } from './shoot.js';
 import { watcherFeature } from './watcher.js';
+import { validatorFeature } from './webhook-validator.js';
+import { webhookWiringFeature } from './webhook.js';
 
 export const features: Feature[] = [
   kymaFeature,
@@ -13,4 +15,6 @@ export const features: Feature[] = [
   watcherFeature,
   shootFeature,
   packages,
+  webhookWiringFeature,
+  validatorFeature,
 ];

@@ -4,6 +4,7 @@ import { packages } from './packages/index.js';
 import { shoots } from './shoots/index.js';
 import type { StandIn } from './types.js';
 import { runtimeWatchers } from './watcher/index.js';
+import { webhooks } from './webhook/index.js';
 
 const modules: StandIn = {
   name: 'modules',
@@ -30,4 +31,4 @@ const directListener: StandIn = {
 };
 
 /** Everything that `pawl sandbox` and the tests put around Pawl, in the order in which it starts. */
-export const standIns: StandIn[] = [modules, directListener, runtimeWatchers, shoots, packages];
+export const standIns: StandIn[] = [modules, directListener, runtimeWatchers, shoots, packages, webhooks];

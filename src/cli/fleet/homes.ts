@@ -10,6 +10,7 @@ import { packageKinds } from '../../domain/packages/names.js';
 import { isPaused } from '../../domain/packages/revisions.js';
 import { rolloutKinds } from '../../domain/rollout/types.js';
 import { authorityRef } from '../../domain/watcher/names.js';
+import { wiringKind } from '../../domain/webhook/types.js';
 import type { Kind, KubeObject, ListOptions } from '../../kube/types.js';
 
 /** Where the control plane keeps the objects of one kind of operation. */
@@ -22,6 +23,8 @@ export interface Home {
   namespace?: string;
   /** For a kind whose operation and stored object are named differently: each name from the other. */
   names?: { shown(stored: string): string; stored(shown: string): string };
+  /** A user with no right to list this kind is shown the others without a complaint. */
+  optional?: boolean;
   /** Whether Pawl looks after this object. Default: it does. */
   includes?(object: KubeObject): boolean;
   /** Whether its owner asked for it to be left alone. */
@@ -60,4 +63,5 @@ export const homes: Partial<Record<OperationKind, Home>> = {
   shoot: { kinds: [{ apiVersion: 'core.gardener.cloud/v1beta1', kind: 'Shoot' }] },
   provider: { kinds: [packageKinds.provider], skipped: isPaused, status: verdictOf },
   configuration: { kinds: [packageKinds.configuration], skipped: isPaused, status: verdictOf },
+  webhook: { kinds: [wiringKind], namespace: controlPlaneNamespace, optional: true },
 };

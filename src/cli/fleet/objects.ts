@@ -10,12 +10,19 @@ export interface Stored {
   object: KubeObject;
 }
 
-async function listKind(client: KubeClient, kind: Kind, { list, namespace }: Home): Promise<KubeObject[]> {
+async function listKind(
+  client: KubeClient,
+  kind: Kind,
+  { list, namespace, optional }: Home,
+): Promise<KubeObject[]> {
   const objects = client.list(kind, list).catch((error: unknown) => {
     if (namespace && isForbidden(error)) return client.list(kind, { ...list, namespace });
     throw error;
   });
-  return (await objects.catch(ignoreAbsent)) ?? [];
+  return (
+    (await objects.catch((error: unknown) => (optional && isForbidden(error) ? [] : ignoreAbsent(error)))) ??
+    []
+  );
 }
 
 async function listHome(client: KubeClient, kind: OperationKind): Promise<Stored[]> {

@@ -15,7 +15,6 @@ export const processFlags = table('Process', {
   'leader-election-renew-deadline': duration('120s', 'The leader exits if it cannot renew for this long'),
   'leader-election-retry-period': duration('3s', 'Pause between attempts to take, renew or read the Lease'),
   'cache-sync-timeout': duration('60m', 'The starter exits if its watches take longer to fill'),
-  'enable-webhooks': bool(false, 'Serve the ModuleTemplate admission webhook'),
   'drop-crd-stored-version-map': list(
     'Manifest:v1beta1,Watcher:v1beta1,ModuleTemplate:v1beta1,Kyma:v1beta1',
     "Kind:version pairs to remove from the CRDs' stored versions at start",

@@ -5,6 +5,7 @@ import { packageFlags } from './packages.js';
 import { processFlags } from './process.js';
 import { shootFlags } from './shoots.js';
 import { watcherFlags } from './watcher.js';
+import { webhookFlags } from './webhooks.js';
 
 /** A table listed here is parsed, typed, shown by `--help` and checked against docs/flags.md. */
 export const tables = [
@@ -14,6 +15,7 @@ export const tables = [
   watcherFlags,
   shootFlags,
   packageFlags,
+  webhookFlags,
 ] as const satisfies readonly FlagTable[];
 
 type Merged<Tables> = Tables extends readonly [FlagTable<infer F>, ...infer Rest]

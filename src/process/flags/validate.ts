@@ -100,6 +100,14 @@ const rules: Rule[] = [
     !semver.valid(flags['crossplane-version']) && '--crossplane-version must be a version such as 2.3.4',
   positive('kyma-kubeconfig-validity'),
   within('kyma-kubeconfig-rotation-ratio', 0.01, 1),
+  (flags) =>
+    !parseAddress(flags['webhook-bind-address'])?.port && '--webhook-bind-address must be [host]:port',
+  within('webhook-service-port', 1, 65535),
+  ({ 'webhook-pod-selector': labels }) =>
+    (labels.length === 0 || !labels.every((label) => /^[-\w./]+=[-\w.]+$/.test(label))) &&
+    '--webhook-pod-selector must be key=value[,key=value]',
+  ({ 'webhook-url': url }) =>
+    url !== '' && !/^https:\/\/[^\s/?#@]+\/?$/.test(url) && '--webhook-url must be https://host[:port]',
 ];
 
 /** Throws for the first rule that is broken. The process then exits with 1. */

@@ -4,6 +4,7 @@ import type { KubeObject } from '../../kube/types.js';
 import { describeCertificate, type CertificateDescription } from '../../pki/index.js';
 import { messageOf } from '../../support/errors.js';
 import type { Logger } from '../../support/log.js';
+import { readBody } from '../read-body.js';
 import { parseEvent } from './event.js';
 import { forwardedCertificate } from './forwarded-certificate.js';
 import type { ListenerMetrics } from './metrics.js';
@@ -24,20 +25,6 @@ interface Answer {
 
 const maxBodyBytes = 16_384;
 
-/** Undefined if the body runs past the limit or breaks off. */
-const readBody = (request: IncomingMessage): Promise<string | undefined> =>
-  new Promise((resolve) => {
-    const chunks: Buffer[] = [];
-    let size = 0;
-    request.on('data', (chunk: Buffer) => {
-      size += chunk.length;
-      if (size > maxBodyBytes) resolve(undefined);
-      else chunks.push(chunk);
-    });
-    request.on('end', () => resolve(Buffer.concat(chunks).toString()));
-    request.on('error', () => resolve(undefined));
-  });
-
 /** On a TLS connection the handshake has verified the sender, and a header could only be forged. */
 function senderOf({ socket, headersDistinct }: IncomingMessage): CertificateDescription | undefined {
   if (!(socket instanceof TLSSocket))
@@ -55,7 +42,7 @@ export function createHandler({ routes, accept, metrics, log }: HandlerDeps): Re
       return { status: 413, text: `the body is over ${maxBodyBytes} bytes` };
     }
     if (request.method !== 'POST') return { status: 405, text: 'only POST is allowed' };
-    const body = await readBody(request);
+    const body = await readBody(request, maxBodyBytes);
     if (body === undefined)
       return { status: 500, text: `the body broke off or is over ${maxBodyBytes} bytes` };
     const event = parseEvent(body);

@@ -1,0 +1,145 @@
+// What a wiring still needs, judged from a survey. The plan, the sweep and the starter all ask here.
+import { holdOf, stalenessOf } from '../../domain/marks.js';
+import { hasFinalizer, isDeleting, kinds, secretText } from '../../domain/objects.js';
+import type { ObjectRef } from '../../domain/operation.js';
+import {
+  bridgeFor,
+  claimantOf,
+  claimed,
+  claimOf,
+  configurationFor,
+  differs,
+  entryFor,
+  entryIn,
+  needsBridge,
+  needsReadyBackend,
+  serviceFor,
+} from '../../domain/webhook/objects.js';
+import { wiringKeys, type WiringTask } from '../../domain/webhook/types.js';
+import { namesOf, wiringInputs } from '../../domain/webhook/wiring.js';
+import { ApiError } from '../../kube/errors.js';
+import type { KubeClient, KubeObject, Secret } from '../../kube/types.js';
+import { digestOf } from '../../support/digest.js';
+import { classOf } from '../../support/errors.js';
+import {
+  bundleFor,
+  isCalled,
+  keptAuthority,
+  needsLeaf,
+  needsTrust,
+  publishedBundle,
+} from './certificates.js';
+import { readWiring, survey, type Clusters, type Survey } from './survey.js';
+
+export const secretFor = ({ wiring }: Survey, which: 'authoritySecret' | 'servingSecret'): Secret => ({
+  ...claimed(wiring, kinds.Secret, namesOf(wiring)[which], wiring),
+  type: 'kubernetes.io/tls',
+});
+
+function bridgeIsPending({ wiring, service, hostedService, slice, crd }: Survey): boolean {
+  if (!service || !hostedService || !slice) return true;
+  const bridge = bridgeFor(wiring, service.spec.clusterIP, crd);
+  return differs(bridge.service, hostedService) || differs(bridge.slice, slice);
+}
+
+/** What the wiring once made, and a URL has since replaced. */
+export function leftoversIn({ wiring, ...found }: Survey): Record<'management' | 'hosted', KubeObject[]> {
+  const own = (...objects: (KubeObject | undefined)[]): KubeObject[] =>
+    objects.filter((object): object is KubeObject => claimantOf(object) === claimOf(wiring));
+  return {
+    management: wiring.spec.service ? [] : own(found.service),
+    hosted: needsBridge(wiring) ? [] : own(found.slice, found.hostedService),
+  };
+}
+
+export function tasksFor(found: Survey, now: Date): WiringTask[] {
+  const { wiring, configuration, legacy } = found;
+  const authority = keptAuthority(found, now);
+  const bundle = publishedBundle(found);
+  const entry = entryIn(configuration, namesOf(wiring).webhook);
+  const service = serviceFor(wiring, found.deployment);
+  const needed: Record<WiringTask, boolean> = {
+    finalizer: !hasFinalizer(wiring, wiringKeys.finalizer),
+    authority:
+      !authority ||
+      differs(secretFor(found, 'authoritySecret'), found.authority) ||
+      secretText(found.authority, 'ca.crt') !== bundleFor(found, authority, now),
+    trust: authority ? needsTrust(found, authority, now) : isCalled(found),
+    serving:
+      !authority ||
+      needsLeaf(found, authority, now) ||
+      differs(secretFor(found, 'servingSecret'), found.serving),
+    service: !!service && differs(service, found.service),
+    bridge: needsBridge(wiring) && bridgeIsPending(found),
+    backend: !!legacy || needsReadyBackend(entryFor(wiring, bundle), entry),
+    configuration: differs(configurationFor(wiring, bundle, found.crd), configuration),
+    legacy: !!legacy,
+    prune: Object.values(leftoversIn(found)).flat().length > 0,
+  };
+  return (Object.keys(needed) as WiringTask[]).filter((task) => needed[task]);
+}
+
+/** Undefined if the server will not say: the group may be installed later, or its own server be down. */
+async function resourcesIn(
+  client: KubeClient,
+  group: string,
+  version: string,
+): Promise<string[] | undefined> {
+  const path = group ? `/apis/${group}/${version}` : `/api/${version}`;
+  try {
+    return (await client.request<{ resources?: { name: string }[] }>({ path })).resources?.map(
+      ({ name }) => name,
+    );
+  } catch (error) {
+    if (error instanceof ApiError) return undefined;
+    throw error;
+  }
+}
+
+/** A rule that names `channel` for `channels` is accepted by Kubernetes, and matches nothing. */
+async function idleResources({ wiring, target }: Survey): Promise<string[]> {
+  const idle: string[] = [];
+  for (const { apiGroups, apiVersions, resources } of wiring.spec.rules) {
+    const [group = '*', version = '*'] = [apiGroups[0], apiVersions[0]];
+    if (apiGroups.length > 1 || apiVersions.length > 1 || group === '*' || version === '*') continue;
+    const served = await resourcesIn(target, group, version);
+    const unknown = resources.filter((name) => served && !name.includes('*') && !served.includes(name));
+    idle.push(
+      ...unknown.map(
+        (name) => `${group || 'core'}/${version} has no resource ${name}, so its rule matches nothing`,
+      ),
+    );
+  }
+  return idle;
+}
+
+/** Faults that do not stop the wiring: a missing owner must not hold up a certificate's renewal. */
+export async function warningsFor(found: Survey): Promise<string[]> {
+  const { deployment, customResourceDefinition: crd } = found.wiring.spec.owners ?? {};
+  return [
+    ...(deployment && !found.deployment ? [`the owner Deployment ${deployment} does not exist`] : []),
+    ...(crd && !found.crd ? [`the owner CustomResourceDefinition ${crd} does not exist`] : []),
+    ...(await idleResources(found)),
+  ];
+}
+
+/** Why a wiring needs a run, if it does. It only reads, and a failure to read is itself a reason. */
+export async function whyRunWiring(clusters: Clusters, ref: ObjectRef): Promise<string | undefined> {
+  try {
+    const wiring = await readWiring(clusters.controlPlane, ref);
+    if (!wiring || holdOf(wiring)) return undefined;
+    if (isDeleting(wiring)) return hasFinalizer(wiring, wiringKeys.finalizer) ? 'deleting' : undefined;
+    const now = new Date();
+    const stale = stalenessOf(wiring, wiringInputs(wiring), now);
+    if (stale) return stale;
+    const found = await survey(clusters, wiring);
+    const tasks = tasksFor(found, now);
+    if (tasks.length > 0) return `to do: ${tasks.join(', ')}`;
+    const warnings = await warningsFor(found);
+    return digestOf(warnings) === digestOf(wiring.status?.warnings ?? [])
+      ? undefined
+      : 'its warnings changed';
+  } catch (error) {
+    return classOf(error);
+  }
+}

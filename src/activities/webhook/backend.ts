@@ -1,0 +1,65 @@
+import { once } from 'node:events';
+import { connect } from 'node:tls';
+import { idOf, isDeleting, kinds, secretText } from '../../domain/objects.js';
+import type { ObjectRef, WaitResult } from '../../domain/operation.js';
+import type { WebhookWiring } from '../../domain/webhook/types.js';
+import { addressTypeOf, hostOf, namesOf, urlOf } from '../../domain/webhook/wiring.js';
+import { codeOf } from '../../kube/errors.js';
+import type { Condition, KubeClient, KubeObject, Secret } from '../../kube/types.js';
+import { done, pollUntil, waitingFor } from '../runtime/waits.js';
+import { readWiring } from './survey.js';
+
+export interface WiringWaits {
+  awaitWebhookBackend(ref: ObjectRef): Promise<WaitResult>;
+}
+
+interface Pod extends KubeObject {
+  status?: { conditions?: Condition[] };
+}
+
+const handshakeMs = 5000;
+
+const isReady = (pod: Pod): boolean =>
+  !isDeleting(pod) &&
+  !!pod.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
+
+async function checkPods(client: KubeClient, { metadata, spec }: WebhookWiring): Promise<WaitResult> {
+  const labels = spec.service?.selector ?? {};
+  if ((await client.list<Pod>(kinds.Pod, { namespace: metadata.namespace, labels })).some(isReady))
+    return done;
+  const selector = Object.entries(labels).map(([key, value]) => `${key}=${value}`);
+  return waitingFor(`no pod with ${selector.join(',')} is ready in ${metadata.namespace}`);
+}
+
+/** Without pods to look at, a backend is ready once it presents a certificate from the wiring's CA. */
+async function checkHandshake(client: KubeClient, wiring: WebhookWiring, url: URL): Promise<WaitResult> {
+  const { authoritySecret, namespace } = namesOf(wiring);
+  const ca = secretText(await client.get<Secret>(idOf(kinds.Secret, authoritySecret, namespace)), 'ca.crt');
+  if (!ca) return waitingFor(`Secret ${authoritySecret} holds no CA`);
+  const host = hostOf(url);
+  const socket = connect({
+    host,
+    port: Number(url.port || 443),
+    ca,
+    servername: addressTypeOf(host) ? '' : host,
+  });
+  try {
+    await once(socket, 'secureConnect', { signal: AbortSignal.timeout(handshakeMs) });
+    return done;
+  } catch (error) {
+    return waitingFor(`${url.host} does not serve the wiring's certificate: ${codeOf(error)}`);
+  } finally {
+    socket.destroy();
+  }
+}
+
+export const createWiringWaits = (controlPlane: KubeClient): WiringWaits => ({
+  awaitWebhookBackend: (ref) =>
+    pollUntil(async () => {
+      const wiring = await readWiring(controlPlane, ref);
+      // The steps that follow will find it gone.
+      if (!wiring) return done;
+      const url = wiring.spec.service ? undefined : urlOf(wiring.spec);
+      return url ? checkHandshake(controlPlane, wiring, url) : checkPods(controlPlane, wiring);
+    }),
+});

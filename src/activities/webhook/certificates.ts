@@ -1,0 +1,123 @@
+// When a wiring's certificates change. A new CA is first trusted beside the old one, and only then used.
+import { z } from 'zod';
+import { readRecord } from '../../domain/marks.js';
+import { secretText } from '../../domain/objects.js';
+import { entryIn } from '../../domain/webhook/objects.js';
+import { wiringKeys } from '../../domain/webhook/types.js';
+import { certificateSettingsOf, namesOf } from '../../domain/webhook/wiring.js';
+import {
+  describeCertificate,
+  dropExpired,
+  isSignedBy,
+  joinBundle,
+  renewalTime,
+  splitBundle,
+  whyReissue,
+  type KeyPair,
+} from '../../pki/index.js';
+import { pairIn } from '../watcher/secrets.js';
+import type { Survey } from './survey.js';
+
+export type Certificates = Pick<Survey, 'wiring' | 'authority' | 'serving' | 'configuration'>;
+
+const trustRecord = z.object({ authority: z.string(), settledAt: z.iso.datetime() });
+
+/** Damaged text gives no trust, and is written over. */
+function certificatesIn(text: string | undefined): string[] {
+  try {
+    return splitBundle(text ?? '');
+  } catch {
+    return [];
+  }
+}
+
+const expiryOf = (certificate: string): number => describeCertificate(certificate).notAfter.getTime();
+const leafOf = ({ serving }: Certificates): string | undefined =>
+  certificatesIn(secretText(serving, 'tls.crt'))[0];
+
+export const encodeBundle = (bundle: string): string => Buffer.from(bundle).toString('base64');
+
+export const publishedBundle = ({ wiring, configuration }: Certificates): string | undefined =>
+  entryIn(configuration, namesOf(wiring).webhook)?.clientConfig.caBundle;
+
+const publishedAuthorities = (found: Certificates): string[] =>
+  certificatesIn(Buffer.from(publishedBundle(found) ?? '', 'base64').toString());
+
+/** The stored CA if it can sign, whoever made it and under whatever name. */
+export function usableAuthority({ wiring, authority }: Certificates, now: Date): KeyPair | undefined {
+  const pair = pairIn(authority);
+  const fault = whyReissue(pair, certificateSettingsOf(wiring).authority, undefined, now);
+  if (!pair || fault === 'unreadable' || fault === 'wrong-key') return undefined;
+  const { isAuthority, notAfter } = describeCertificate(pair.certificate);
+  return isAuthority && notAfter > now ? pair : undefined;
+}
+
+/** The CA to keep. One that is due stays until its own rotation has ended, so rotations never overlap. */
+export function keptAuthority(found: Certificates, now: Date): KeyPair | undefined {
+  const pair = usableAuthority(found, now);
+  if (!pair || now < renewalTime(pair.certificate, certificateSettingsOf(found.wiring).authority))
+    return pair;
+  const leaf = leafOf(found);
+  return leaf && !isSignedBy(leaf, pair.certificate) ? pair : undefined;
+}
+
+/** The CA, then every earlier one until it expires: a backend may be slow to reload its certificate. */
+export function bundleFor(found: Certificates, authority: KeyPair, now: Date): string {
+  const leaf = leafOf(found);
+  const signers = certificatesIn(secretText(found.serving, 'ca.crt')).filter(
+    (ca) => leaf && isSignedBy(leaf, ca),
+  );
+  const stored = ['tls.crt', 'ca.crt'].flatMap((key) => certificatesIn(secretText(found.authority, key)));
+  // With the Secret lost, only the configuration still knows what the running backend presents.
+  const inherited = usableAuthority(found, now) ? [] : publishedAuthorities(found);
+  return dropExpired(joinBundle([authority.certificate, ...stored, ...signers, ...inherited]), now);
+}
+
+/** When every API server can be expected to trust the CA; undefined if it is not in the configuration. */
+export function trustSettlesAt(found: Certificates, { certificate }: KeyPair): string | undefined {
+  const record = found.configuration && readRecord(found.configuration, wiringKeys.trust, trustRecord);
+  const isPublished = publishedAuthorities(found).includes(certificatesIn(certificate)[0] ?? '');
+  return isPublished && record?.authority === describeCertificate(certificate).fingerprint
+    ? record.settledAt
+    : undefined;
+}
+
+export const trustAnnotation = ({ certificate }: KeyPair, settledAt: string): Record<string, string> => ({
+  [wiringKeys.trust]: JSON.stringify({ authority: describeCertificate(certificate).fingerprint, settledAt }),
+});
+
+export const isCalled = ({ wiring, configuration }: Certificates): boolean =>
+  entryIn(configuration, namesOf(wiring).webhook) !== undefined;
+
+export const needsTrust = (found: Certificates, authority: KeyPair, now: Date): boolean =>
+  isCalled(found) &&
+  (publishedBundle(found) !== encodeBundle(bundleFor(found, authority, now)) ||
+    !trustSettlesAt(found, authority));
+
+export const needsLeaf = ({ wiring, serving }: Certificates, authority: KeyPair, now: Date): boolean =>
+  whyReissue(pairIn(serving), certificateSettingsOf(wiring).serving, authority, now) !== undefined;
+
+/** The earliest time, in ms, for a certificate from this CA; undefined until its trust has been published. */
+export function switchTime(found: Certificates, authority: KeyPair): number | undefined {
+  const leaf = leafOf(found);
+  if (!isCalled(found) || (leaf && isSignedBy(leaf, authority.certificate))) return 0;
+  const settledAt = trustSettlesAt(found, authority);
+  return settledAt ? Math.min(Date.parse(settledAt), leaf ? expiryOf(leaf) : Infinity) : undefined;
+}
+
+/** The next renewal or expiry. For a certificate that is yet to be made, the soonest that it can be due. */
+export function nextDue(found: Certificates, now: Date): Date {
+  const { authority: forAuthority, serving: forLeaf } = certificateSettingsOf(found.wiring);
+  const ifNew = ({ lifetimeMs, renewBeforeMs }: typeof forLeaf | typeof forAuthority): number =>
+    now.getTime() + lifetimeMs - renewBeforeMs;
+  const kept = keptAuthority(found, now);
+  const leaf = kept && !needsLeaf(found, kept, now) && leafOf(found);
+  const trusted = kept ? splitBundle(bundleFor(found, kept, now)) : [];
+  return new Date(
+    Math.min(
+      kept ? renewalTime(kept.certificate, forAuthority).getTime() : ifNew(forAuthority),
+      leaf ? renewalTime(leaf, forLeaf, kept).getTime() : ifNew(forLeaf),
+      ...trusted.map(expiryOf),
+    ),
+  );
+}

@@ -1,0 +1,131 @@
+// Reads all that a wiring is about, afresh. Only the server's own "not found" makes anything absent.
+import { describe, idOf, isDeleting, kinds, secretText } from '../../domain/objects.js';
+import { claimantOf, claimOf } from '../../domain/webhook/objects.js';
+import {
+  endpointSliceKind,
+  wiringKind,
+  type Configuration,
+  type Service,
+  type WebhookWiring,
+} from '../../domain/webhook/types.js';
+import { checkWiring, invalidSpec, namesOf } from '../../domain/webhook/wiring.js';
+import type { ClientPool } from '../../kube/pool.js';
+import type { Kind, KubeClient, KubeObject, Secret } from '../../kube/types.js';
+import { PawlError, withContext } from '../../support/errors.js';
+
+export interface Clusters {
+  controlPlane: KubeClient;
+  pool: ClientPool;
+}
+
+export interface Survey {
+  wiring: WebhookWiring;
+  /** The cluster whose API server calls the webhook. */
+  target: KubeClient;
+  authority?: Secret;
+  serving?: Secret;
+  service?: Service;
+  hostedService?: Service;
+  slice?: KubeObject;
+  configuration?: Configuration;
+  legacy?: Configuration;
+  deployment?: KubeObject;
+  crd?: KubeObject;
+}
+
+export const readWiring = (
+  client: KubeClient,
+  { name, namespace }: { name: string; namespace?: string },
+): Promise<WebhookWiring | undefined> => client.get<WebhookWiring>(idOf(wiringKind, name, namespace));
+
+/** Throws `AccessSecretMissing` only if the hosted cluster's Secret is known not to exist. */
+export async function targetOf({ controlPlane, pool }: Clusters, wiring: WebhookWiring): Promise<KubeClient> {
+  if (!wiring.spec.hosted) return controlPlane;
+  const { name, key = 'kubeconfig' } = wiring.spec.hosted.kubeconfigSecret;
+  const id = idOf(kinds.Secret, name, wiring.metadata.namespace);
+  const secret = await controlPlane.get<Secret>(id);
+  if (!secret) throw new PawlError('AccessSecretMissing', `${describe(id)} does not exist`);
+  const kubeconfig = secretText(secret, key);
+  if (!kubeconfig) throw new PawlError('InvalidKubeconfig', `${describe(id)} has no key "${key}"`);
+  try {
+    return pool.get(kubeconfig);
+  } catch (error) {
+    throw withContext(describe(id), error);
+  }
+}
+
+/** An unclaimed object is adopted, and so is one whose wiring has gone. */
+async function assertNoRival(
+  client: KubeClient,
+  wiring: WebhookWiring,
+  objects: KubeObject[],
+): Promise<void> {
+  const conflicts: string[] = [];
+  for (const object of objects) {
+    const claim = claimantOf(object) ?? '';
+    const [, namespace, name] = /^([-a-z0-9]+)\/([-a-z0-9.]+)$/.exec(claim) ?? [];
+    if (name && claim !== claimOf(wiring) && (await readWiring(client, { name, namespace }))) {
+      conflicts.push(`${describe(object)} belongs to WebhookWiring ${claim}`);
+    }
+  }
+  if (conflicts.length > 0) throw new PawlError('OwnershipConflict', conflicts.join('; '));
+}
+
+/** Throws if the wiring is invalid or another one has its objects, so no write can follow. */
+export async function survey(clusters: Clusters, wiring: WebhookWiring): Promise<Survey> {
+  checkWiring(wiring);
+  const { controlPlane } = clusters;
+  const { hosted, owners, legacyConfiguration } = wiring.spec;
+  const names = namesOf(wiring);
+  const target = await targetOf(clusters, wiring);
+  const configurations = kinds.ValidatingWebhookConfiguration;
+
+  const read = async <T extends KubeObject>(
+    client: KubeClient,
+    kind: Kind,
+    name?: string,
+  ): Promise<T | undefined> =>
+    name === undefined ? undefined : client.get<T>(idOf(kind, name, names.namespace));
+  async function readOwner(client: KubeClient, kind: Kind, name?: string): Promise<KubeObject | undefined> {
+    const owner = name
+      ? await client.get(idOf(kind, name, names.namespace), { metadataOnly: true })
+      : undefined;
+    // The garbage collector would take whatever hung on it.
+    return owner && !isDeleting(owner) ? { ...owner, ...kind } : undefined;
+  }
+
+  const [deployment, crd, ...objects] = await Promise.all([
+    readOwner(controlPlane, kinds.Deployment, owners?.deployment),
+    readOwner(target, kinds.CustomResourceDefinition, owners?.customResourceDefinition),
+    read<Secret>(controlPlane, kinds.Secret, names.authoritySecret),
+    read<Secret>(controlPlane, kinds.Secret, names.servingSecret),
+    read<Service>(controlPlane, kinds.Service, names.service),
+    read<Service>(target, kinds.Service, hosted && names.service),
+    read(target, endpointSliceKind, hosted && names.service),
+    read<Configuration>(target, configurations, names.configuration),
+    read<Configuration>(target, configurations, legacyConfiguration),
+  ]);
+  await assertNoRival(
+    controlPlane,
+    wiring,
+    objects.filter((object) => !!object),
+  );
+
+  const [authority, serving, service, hostedService, slice, configuration, legacy] = objects;
+  if (service && service.metadata.uid === hostedService?.metadata.uid) {
+    throw invalidSpec('spec.hosted.kubeconfigSecret leads to the management cluster itself');
+  }
+  return {
+    wiring,
+    target,
+    authority,
+    serving,
+    service,
+    hostedService,
+    slice,
+    configuration,
+    legacy,
+    deployment,
+    crd,
+  };
+}

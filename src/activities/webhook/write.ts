@@ -1,0 +1,52 @@
+import { describe, isDeleting } from '../../domain/objects.js';
+import { claimantOf, claimOf, contentDiffers, differs, withContentOf } from '../../domain/webhook/objects.js';
+import type { WebhookWiring } from '../../domain/webhook/types.js';
+import { applyInStages, deleteInWaves } from '../../kube/apply/index.js';
+import type { KubeClient, KubeObject, ObjectId } from '../../kube/types.js';
+import { PawlError } from '../../support/errors.js';
+import { assertStillOwner } from '../runtime/ownership.js';
+
+export const asWiring = { manager: 'pawl-webhook-wiring' };
+
+export const terminating = (id: ObjectId): PawlError =>
+  new PawlError('Terminating', `${describe(id)} is being deleted, and a finalizer holds it`);
+
+/**
+ * Brings an object in line where it stands, so it keeps its UID and address. `ownWebhooks` cannot veto
+ * the write while they are dead, which matters to a webhook that covers Services.
+ */
+export async function converge(
+  client: KubeClient,
+  wanted: KubeObject,
+  live: KubeObject | undefined,
+  ownWebhooks: ObjectId[] = [],
+): Promise<void> {
+  if (live && isDeleting(live)) throw terminating(live);
+  if (!differs(wanted, live)) return;
+  if (live && contentDiffers(wanted, live)) await client.replace(withContentOf(wanted, live), asWiring);
+  const [stored] = await applyInStages(client, [wanted], {
+    ...asWiring,
+    ownWebhooks,
+    beforeStage: assertStillOwner,
+  });
+  // Without a failure and its backoff, each run would find drift and start the next.
+  if (differs(wanted, stored)) {
+    throw new PawlError(
+      'Rejected',
+      `${describe(wanted)} was not stored as written: does a policy change it?`,
+    );
+  }
+}
+
+/** Deletes those that the wiring has claimed, and leaves anyone else's. */
+export async function deleteClaimed(
+  client: KubeClient,
+  wiring: WebhookWiring,
+  ids: ObjectId[],
+): Promise<void> {
+  const [left] = await deleteInWaves(client, ids, {
+    beforeStage: assertStillOwner,
+    keep: (live) => claimantOf(live) !== claimOf(wiring),
+  });
+  if (left) throw terminating(left);
+}

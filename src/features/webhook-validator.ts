@@ -1,0 +1,56 @@
+import { once } from 'node:events';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { ownWiring, validatorPath } from '../domain/webhook/own-wiring.js';
+import { validateTemplate } from '../domain/webhook/template-validator.js';
+import type { WebhookWiring } from '../domain/webhook/types.js';
+import { namesOf } from '../domain/webhook/wiring.js';
+import type { Flags } from '../process/flags/index.js';
+import { parseAddress } from '../support/address.js';
+import { messageOf, PawlError } from '../support/errors.js';
+import { followCertificateFiles, followCertificateSecret } from '../triggers/webhook-certificate.js';
+import { createAdmissionServer } from '../triggers/webhook-server.js';
+import type { Feature, StarterEnvironment } from './feature.js';
+
+/** Lifecycle Manager's installation brings a Service, a configuration and a mounted certificate of its own. */
+const isMounted = ({ 'webhook-cert-dir': dir }: Flags): boolean =>
+  dir !== '' && existsSync(join(dir, 'tls.crt'));
+
+export const wiresItself = (flags: Flags): boolean => flags['enable-webhooks'] && !isMounted(flags);
+
+export const ownWiringFor = (flags: Flags): WebhookWiring =>
+  ownWiring({
+    namespace: flags['webhook-namespace'],
+    url: flags['webhook-url'] || undefined,
+    service: {
+      selector: Object.fromEntries(flags['webhook-pod-selector'].map((label) => label.split('='))),
+      port: flags['webhook-service-port'],
+      targetPort: parseAddress(flags['webhook-bind-address'])?.port,
+    },
+  });
+
+/** It is never closed: under `failurePolicy: Fail` it should answer until the process has gone. */
+async function serve(environment: StarterEnvironment): Promise<void> {
+  const { flags, log } = environment;
+  const server = createAdmissionServer(
+    (path) => (path === validatorPath ? validateTemplate : undefined),
+    log,
+  );
+  const { servingSecret: name, namespace } = namesOf(ownWiringFor(flags));
+  if (isMounted(flags)) await followCertificateFiles(server, flags['webhook-cert-dir'], environment);
+  else await followCertificateSecret(server, { name, namespace }, environment);
+
+  const address = flags['webhook-bind-address'];
+  await once(server.listen(parseAddress(address)), 'listening').catch((error: unknown) => {
+    throw new PawlError(
+      'InvalidFlag',
+      `cannot listen on --webhook-bind-address=${address}: ${messageOf(error)}`,
+    );
+  });
+}
+
+export const validatorFeature: Feature = {
+  name: 'template-validator',
+  enabled: (flags) => flags['enable-webhooks'],
+  serve,
+};

@@ -1,0 +1,380 @@
+import { readFile } from 'node:fs/promises';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { idOf, kinds, secretData, secretText } from '../../../src/domain/objects.js';
+import { endpointSliceKind, wiringKind } from '../../../src/domain/webhook/types.js';
+import { parseManifests } from '../../../src/kube/yaml.js';
+import { createAuthority, isSignedBy } from '../../../src/pki/index.js';
+import { eventually, hasUpstream, startWorld, upstream, type World } from '../../support/index.js';
+import {
+  asTest,
+  authoritiesIn,
+  certificateIn,
+  configurationId,
+  reaches,
+  teamIn,
+  underTraffic,
+} from './team.js';
+
+let world: World;
+let client;
+let hosted;
+
+beforeAll(async () => {
+  world = await startWorld({ runtimes: 1, standIns: ['webhooks'] });
+  ({ client } = world.controlPlane);
+  [hosted] = world.runtimes;
+  const flags = { 'enable-webhooks': false, 'enable-kcp-watcher': false, 'webhook-wiring-sync-period': '1h' };
+  await (
+    await world.startPawl({ flags })
+  ).ready;
+});
+afterAll(() => world?.stop());
+
+const sweep = () =>
+  world.temporal.client.workflow.execute('sweep', {
+    taskQueue: 'pawl',
+    workflowId: `sweep-${crypto.randomUUID()}`,
+    args: [{ kind: 'webhook' }],
+  });
+const isGone = (id, cluster = client) =>
+  eventually(async () => expect(await cluster.get(id)).toBeUndefined());
+const messageOf = (wiring) => wiring.status.conditions[0].message;
+const kubectl = async (...args) =>
+  expect(await world.kubectl(world.controlPlane, args)).toMatchObject({ code: 0 });
+const foreignEntry = (name) => ({
+  ...{ name, sideEffects: 'None', admissionReviewVersions: ['v1'] },
+  clientConfig: { url: 'https://127.0.0.1:1/never-called' },
+});
+const storeKubeconfig = (namespace, kubeconfig) =>
+  client.apply({ ...idOf(kinds.Secret, 'hosted', namespace), data: secretData({ kubeconfig }) }, asTest);
+
+async function channelCrd() {
+  const file = 'ocm-channel/apps.open-cluster-management.io_channels_crd.yaml';
+  if (hasUpstream) return parseManifests(await readFile(upstream(file), 'utf8'), { source: file })[0];
+  const group = 'apps.open-cluster-management.io';
+  const versions = [
+    { name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } },
+  ];
+  const spec = { group, scope: 'Namespaced', names: { kind: 'Channel', plural: 'channels' }, versions };
+  return { ...idOf(kinds.CustomResourceDefinition, `channels.${group}`), spec };
+}
+
+describe.concurrent('a wiring', () => {
+  test("yields the channel webhook's objects from the example, each in its turn", async () => {
+    const namespace = 'open-cluster-management';
+    const name = 'channels-apps-open-cluster-management-webhook-svc';
+    const configurationName = 'channels.apps.open.cluster.management.webhook.validator';
+    const crd = await client.apply(await channelCrd(), asTest);
+    const legacy = await client.create(configurationId('channel-webhook-validator'), asTest);
+    await kubectl('apply', '-f', 'examples/channel-webhook.yaml');
+
+    await eventually(async () =>
+      expect(await world.progress(`webhook/${namespace}/channels`)).toMatchObject({
+        state: 'Waiting',
+        step: 'Wait for the backend',
+      }),
+    );
+    expect(await client.get(configurationId(configurationName))).toBeUndefined();
+    expect(await client.get(legacy)).toBeDefined();
+
+    await kubectl(
+      '-n',
+      namespace,
+      'create',
+      'deployment',
+      'multicluster-operators-channel',
+      '--image=stand-in',
+    );
+    await reaches(client, idOf(wiringKind, 'channels', namespace), 'Ready');
+    expect(await client.get(legacy)).toBeUndefined();
+
+    const [service, authority, serving, configuration] = await Promise.all(
+      [
+        idOf(kinds.Service, name, namespace),
+        idOf(kinds.Secret, `${name}-ca`, namespace),
+        idOf(kinds.Secret, `${name}-signed-ca`, namespace),
+        configurationId(configurationName),
+      ].map((id) => client.get(id)),
+    );
+    expect(service.spec).toMatchObject({
+      selector: { app: 'multicluster-operators-channel' },
+      ports: [{ port: 443, targetPort: 9443, protocol: 'TCP' }],
+    });
+    expect(service.metadata.ownerReferences).toEqual([
+      { ...kinds.Deployment, name: 'multicluster-operators-channel', uid: expect.any(String) },
+    ]);
+    expect([authority.type, serving.type]).toEqual(['kubernetes.io/tls', 'kubernetes.io/tls']);
+    expect(serving.metadata.ownerReferences).toMatchObject([{ ...wiringKind, name: 'channels' }]);
+    expect(certificateIn(authority)).toMatchObject({
+      commonName: 'multicluster-channel-webhook',
+      isAuthority: true,
+    });
+    expect(certificateIn(serving)).toMatchObject({
+      commonName: name,
+      dnsNames: ['', '.svc', '.svc.cluster.local'].map((suffix) => `${name}.${namespace}${suffix}`),
+    });
+    expect(certificateIn(serving).notBefore < new Date(serving.metadata.creationTimestamp)).toBe(true);
+    expect(configuration.metadata.ownerReferences).toEqual([
+      { ...kinds.CustomResourceDefinition, name: crd.metadata.name, uid: crd.metadata.uid },
+    ]);
+    expect(configuration.webhooks).toMatchObject([
+      {
+        ...{ name: configurationName, failurePolicy: 'Ignore', timeoutSeconds: 30, sideEffects: 'None' },
+        admissionReviewVersions: ['v1', 'v1beta1'],
+        clientConfig: {
+          service: { name, namespace, path: '/duplicate-validation', port: 443 },
+          caBundle: authority.data['tls.crt'],
+        },
+        rules: [
+          {
+            apiGroups: [crd.spec.group],
+            apiVersions: ['v1'],
+            resources: ['channels'],
+            operations: ['CREATE'],
+          },
+        ],
+      },
+    ]);
+  });
+
+  test('fails no request under failurePolicy Fail while its timer renews the CA twice', async () => {
+    const team = await teamIn(world, 'renewing');
+    await team.start({ certificates: { caDuration: '1h', renewBefore: '59m52s', trustDelay: '3s' } });
+    const signers = new Set();
+    const traffic = await underTraffic(team.request, async () => {
+      await eventually(async () => {
+        signers.add(secretText(await client.get(team.ids.serving), 'ca.crt'));
+        expect(signers.size).toBeGreaterThanOrEqual(3);
+      });
+    });
+    expect(traffic.failures).toEqual([]);
+    expect(traffic.requests).toBeGreaterThan(20);
+    expect(authoritiesIn(await client.get(team.ids.configuration))).toEqual(
+      expect.arrayContaining([...signers]),
+    );
+    await client.delete(team.ids.wiring);
+    await isGone(team.ids.wiring);
+  });
+
+  test('repairs every field in place, and keeps what others own', async () => {
+    const team = await teamIn(world, 'drifting');
+    await team.start({ owners: { deployment: 'backend' } });
+    const [service, configuration] = [
+      await client.get(team.ids.service),
+      await client.get(team.ids.configuration),
+    ];
+    const [entry] = configuration.webhooks;
+    const stranger = { ...kinds.ConfigMap, name: 'stranger', uid: 'a-stranger' };
+    const tampered = {
+      ...foreignEntry(entry.name),
+      rules: [{ ...entry.rules[0], resources: ['nothing'] }],
+      matchConditions: [{ name: 'off', expression: 'false' }],
+    };
+    await client.patch(configuration, { webhooks: [foreignEntry('other.example.com'), tampered] }, asTest);
+    const ports = [
+      { name: 'a', port: 1 },
+      { name: 'b', port: 2 },
+    ];
+    await client.patch(
+      service,
+      { metadata: { ownerReferences: [stranger] }, spec: { ports, selector: { extra: 'x' } } },
+      asTest,
+    );
+
+    await eventually(async () => {
+      expect((await client.get(configuration)).webhooks).toEqual([
+        expect.objectContaining({ name: 'other.example.com' }),
+        entry,
+      ]);
+      const repaired = await client.get(service);
+      expect(repaired.spec).toEqual(service.spec);
+      expect(repaired.metadata.uid).toBe(service.metadata.uid);
+      expect(repaired.metadata.ownerReferences).toEqual(
+        expect.arrayContaining([stranger, ...service.metadata.ownerReferences]),
+      );
+    });
+    await team.isGuarded();
+
+    await client.delete(team.ids.wiring);
+    await isGone(team.ids.wiring);
+    const shared = await client.get(configuration);
+    expect(shared.webhooks).toMatchObject([{ name: 'other.example.com' }]);
+    expect(JSON.stringify([shared.metadata.labels, shared.metadata.annotations])).not.toContain('pawl.dev');
+  });
+
+  test('adopts a Service, an empty configuration and a CA, and reissues a leaf that does not match', async () => {
+    const team = await teamIn(world, 'adopting');
+    const [authority, other] = await Promise.all(
+      ['theirs', 'other'].map((commonName) => createAuthority({ commonName, lifetimeMs: 3e10 })),
+    );
+    const data = ({ certificate, key }) => secretData({ 'tls.crt': certificate, 'tls.key': key });
+    await client.create({ ...team.ids.authority, data: data(authority) }, asTest);
+    await client.create({ ...team.ids.serving, data: data(other) }, asTest);
+    await client.create(team.ids.configuration, asTest);
+    const service = await client.create({ ...team.ids.service, spec: { ports: [{ port: 80 }] } }, asTest);
+    await team.wire();
+    await eventually(async () =>
+      expect(
+        isSignedBy(secretText(await client.get(team.ids.serving), 'tls.crt'), authority.certificate),
+      ).toBe(true),
+    );
+    await team.start();
+    expect((await client.get(team.ids.authority)).data).toMatchObject(data(authority));
+    expect(await client.get(service)).toMatchObject({
+      metadata: { uid: service.metadata.uid },
+      spec: { clusterIP: service.spec.clusterIP },
+    });
+  });
+
+  test('is held by cancel, wired again by retry at the same address, and unwired by deletion', async () => {
+    const team = await teamIn(world, 'operated');
+    await team.wire();
+    await eventually(async () =>
+      expect(messageOf(await team.reaches('Processing'))).toContain('no pod with app=operated'),
+    );
+    const service = await client.get(team.ids.service);
+    expect(await world.pawl(['cancel', team.workflowId])).toMatchObject({ code: 0 });
+    expect((await team.reaches('Warning')).status.conditions[0].reason).toBe('Held');
+    await team.deploy();
+    await client.delete(team.ids.serving);
+    expect((await world.pawl(['status'])).stdout).toMatch(/webhook\/operated\/operated +Held/);
+    for (const id of [team.ids.configuration, team.ids.serving]) expect(await client.get(id)).toBeUndefined();
+
+    expect(await world.pawl(['retry', team.workflowId])).toMatchObject({ code: 0 });
+    await team.reaches('Ready');
+    await client.delete(team.ids.configuration);
+    await eventually(async () => expect(await client.get(team.ids.configuration)).toBeDefined());
+    await team.isGuarded();
+    expect(await client.get(service)).toEqual(service);
+
+    await client.delete(team.ids.wiring);
+    await isGone(team.ids.wiring);
+    const { configuration, authority, serving } = team.ids;
+    for (const id of [configuration, service, authority, serving])
+      expect(await client.get(id)).toBeUndefined();
+  });
+
+  test("writes nothing over another's objects, and takes none with it", async () => {
+    const [owner, rival] = [await teamIn(world, 'first'), await teamIn(world, 'second')];
+    await owner.start();
+    const configuration = await client.get(owner.ids.configuration);
+    await rival.wire({ baseName: 'first' });
+    expect(messageOf(await rival.reaches('Error'))).toContain(
+      'first.validator belongs to WebhookWiring first/first',
+    );
+    expect(await client.list(kinds.Secret, { namespace: 'second' })).toEqual([]);
+    await client.delete(rival.ids.wiring);
+    await eventually(async () =>
+      expect((await world.histories(rival.workflowId)).at(-1).status).toBe('COMPLETED'),
+    );
+    expect(await client.get(configuration)).toEqual(configuration);
+  });
+
+  test('reports a missing owner and a rule that matches nothing', async () => {
+    const team = await teamIn(world, 'warned');
+    await team.deploy();
+    const rules = [{ ...team.spec.rules[0], resources: ['configmap'] }];
+    await team.wire({ rules, owners: { customResourceDefinition: 'absent.example.com' } });
+    expect((await team.reaches('Warning')).status.warnings).toEqual([
+      'the owner CustomResourceDefinition absent.example.com does not exist',
+      'core/v1 has no resource configmap, so its rule matches nothing',
+    ]);
+    await expect(team.wire({ rules: [{ ...rules[0], resources: ['ConfigMap'] }] })).rejects.toThrow(
+      'not a kind',
+    );
+    await expect(team.wire({ service: { selector: { app: '' } } })).rejects.toThrow('spec.service.selector');
+    await expect(team.wire({ service: undefined })).rejects.toThrow('give service, url or both');
+    await expect(team.wire({ baseName: 'renamed' })).rejects.toThrow('baseName cannot be changed');
+  });
+
+  test('bridges a hosted cluster, which calls the backend and holds no key', async () => {
+    const team = await teamIn(world, 'hosting');
+    const slice = idOf(endpointSliceKind, 'hosting-svc', 'hosting');
+    const kubeconfigSecret = { name: 'hosted' };
+    await storeKubeconfig('hosting', hosted.pawlKubeconfig);
+    await team.deploy();
+    await team.wire({ hosted: { kubeconfigSecret } });
+    expect(messageOf(await team.reaches('Error'))).toMatch(/is 127\..*set spec.hosted.address or spec.url/);
+
+    // The documentation ranges are only ever stored: the API server dials the URL, on loopback.
+    const url = `https://${(await client.get(team.ids.service)).spec.clusterIP}:${team.port}`;
+    await team.wire({ url, hosted: { kubeconfigSecret, address: '192.0.2.10' } });
+    await team.reaches('Ready');
+    await team.isGuarded(hosted);
+    const bridge = await hosted.client.get(team.ids.service);
+    expect(bridge.spec.ports).toMatchObject([{ port: team.port }]);
+    expect(bridge.spec.selector).toBeUndefined();
+    expect(await hosted.client.get(slice)).toMatchObject({
+      metadata: { labels: { 'kubernetes.io/service-name': 'hosting-svc' } },
+      ...{ addressType: 'IPv4', endpoints: [{ addresses: ['192.0.2.10'] }], ports: [{ port: team.port }] },
+    });
+    expect(await hosted.client.list(kinds.Secret, { namespace: 'hosting' })).toEqual([]);
+    expect(await client.get(team.ids.configuration)).toBeUndefined();
+
+    await hosted.client.delete(slice);
+    await sweep();
+    await eventually(async () => expect(await hosted.client.get(slice)).toBeDefined());
+    await team.wire({ url, hosted: { kubeconfigSecret, address: '2001:DB8:0::10' } });
+    await team.reaches('Ready');
+    expect(await hosted.client.get(slice)).toMatchObject({
+      addressType: 'IPv6',
+      endpoints: [{ addresses: ['2001:db8::10'] }],
+    });
+    expect((await hosted.client.get(bridge)).metadata.uid).toBe(bridge.metadata.uid);
+
+    // A cluster that does not answer proves nothing about what is on it.
+    await storeKubeconfig(
+      'hosting',
+      hosted.pawlKubeconfig.replace(hosted.url, `https://127.0.0.1:${await world.ports.any()}`),
+    );
+    await client.delete(team.ids.wiring);
+    await eventually(async () =>
+      expect(await world.progress(team.workflowId)).toMatchObject({
+        operation: 'Unwire',
+        errorClass: 'Unreachable',
+      }),
+    );
+    expect(await client.get(team.ids.serving)).toBeDefined();
+    await storeKubeconfig('hosting', hosted.pawlKubeconfig);
+    await isGone(team.ids.wiring);
+    for (const id of [slice, bridge, team.ids.configuration])
+      expect(await hosted.client.get(id)).toBeUndefined();
+  });
+
+  test('with a URL alone waits for its certificate to be served, and only then drops its Service', async () => {
+    const team = await teamIn(world, 'moving');
+    await team.start();
+    // The stand-in pod listens wherever the first Service that selects it leads.
+    const spec = { selector: { app: 'moving' }, ports: [{ port: team.port }] };
+    const url = `https://127.0.0.1:${await world.ports.any()}`;
+    await team.wire({ service: undefined, url });
+    await eventually(async () =>
+      expect(messageOf(await team.reaches('Processing'))).toContain('ECONNREFUSED'),
+    );
+    await team.isGuarded();
+
+    const direct = await client.create({ ...idOf(kinds.Service, 'direct', 'moving'), spec }, asTest);
+    await team.wire({ service: undefined, url: `https://${direct.spec.clusterIP}:${team.port}` });
+    await team.reaches('Ready');
+    expect(await client.get(team.ids.service)).toBeUndefined();
+    await team.isGuarded();
+  });
+});
+
+test('an idle sweep writes nothing and starts no run, and no history holds a key', async () => {
+  const runs = async () => (await world.histories()).filter(({ type }) => type === 'webhook');
+  await eventually(async () =>
+    expect((await runs()).filter(({ status }) => status === 'RUNNING')).toEqual([]),
+  );
+  const writes = await world.controlPlane.writes();
+  expect(await sweep()).toEqual({
+    probed: (await client.list(wiringKind)).length,
+    signalled: 0,
+    failedBatches: 0,
+  });
+  expect(await world.controlPlane.writes()).toEqual(writes);
+
+  const all = await runs();
+  expect(all.filter(({ workflowId }) => workflowId === 'webhook/first/first')).toHaveLength(1);
+  for (const { text } of all) expect(text).not.toMatch(/-----BEGIN|LS0tLS1CRUdJT/);
+});
