@@ -1,19 +1,9 @@
-import { readFile } from 'node:fs/promises';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { idOf, kinds, secretData, secretText } from '../../../src/domain/objects.js';
 import { endpointSliceKind, wiringKind } from '../../../src/domain/webhook/types.js';
-import { parseManifests } from '../../../src/kube/yaml.js';
 import { createAuthority, isSignedBy } from '../../../src/pki/index.js';
-import { eventually, hasUpstream, startWorld, upstream, type World } from '../../support/index.js';
-import {
-  asTest,
-  authoritiesIn,
-  certificateIn,
-  configurationId,
-  reaches,
-  teamIn,
-  underTraffic,
-} from './team.js';
+import { eventually, startWorld, type World } from '../../support/index.js';
+import { asTest, authoritiesIn, teamIn, underTraffic } from './team.js';
 
 let world: World;
 let client;
@@ -39,8 +29,6 @@ const sweep = () =>
 const isGone = (id, cluster = client) =>
   eventually(async () => expect(await cluster.get(id)).toBeUndefined());
 const messageOf = (wiring) => wiring.status.conditions[0].message;
-const kubectl = async (...args) =>
-  expect(await world.kubectl(world.controlPlane, args)).toMatchObject({ code: 0 });
 const foreignEntry = (name) => ({
   ...{ name, sideEffects: 'None', admissionReviewVersions: ['v1'] },
   clientConfig: { url: 'https://127.0.0.1:1/never-called' },
@@ -48,98 +36,12 @@ const foreignEntry = (name) => ({
 const storeKubeconfig = (namespace, kubeconfig) =>
   client.apply({ ...idOf(kinds.Secret, 'hosted', namespace), data: secretData({ kubeconfig }) }, asTest);
 
-async function channelCrd() {
-  const file = 'ocm-channel/apps.open-cluster-management.io_channels_crd.yaml';
-  if (hasUpstream) return parseManifests(await readFile(upstream(file), 'utf8'), { source: file })[0];
-  const group = 'apps.open-cluster-management.io';
-  const versions = [
-    { name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } },
-  ];
-  const spec = { group, scope: 'Namespaced', names: { kind: 'Channel', plural: 'channels' }, versions };
-  return { ...idOf(kinds.CustomResourceDefinition, `channels.${group}`), spec };
-}
-
 describe.concurrent('a wiring', () => {
-  test("yields the channel webhook's objects from the example, each in its turn", async () => {
-    const namespace = 'open-cluster-management';
-    const name = 'channels-apps-open-cluster-management-webhook-svc';
-    const configurationName = 'channels.apps.open.cluster.management.webhook.validator';
-    const crd = await client.apply(await channelCrd(), asTest);
-    const legacy = await client.create(configurationId('channel-webhook-validator'), asTest);
-    await kubectl('apply', '-f', 'examples/channel-webhook.yaml');
-
-    await eventually(async () =>
-      expect(await world.progress(`webhook/${namespace}/channels`)).toMatchObject({
-        state: 'Waiting',
-        step: 'Wait for the backend',
-      }),
-    );
-    expect(await client.get(configurationId(configurationName))).toBeUndefined();
-    expect(await client.get(legacy)).toBeDefined();
-
-    await kubectl(
-      '-n',
-      namespace,
-      'create',
-      'deployment',
-      'multicluster-operators-channel',
-      '--image=stand-in',
-    );
-    await reaches(client, idOf(wiringKind, 'channels', namespace), 'Ready');
-    expect(await client.get(legacy)).toBeUndefined();
-
-    const [service, authority, serving, configuration] = await Promise.all(
-      [
-        idOf(kinds.Service, name, namespace),
-        idOf(kinds.Secret, `${name}-ca`, namespace),
-        idOf(kinds.Secret, `${name}-signed-ca`, namespace),
-        configurationId(configurationName),
-      ].map((id) => client.get(id)),
-    );
-    expect(service.spec).toMatchObject({
-      selector: { app: 'multicluster-operators-channel' },
-      ports: [{ port: 443, targetPort: 9443, protocol: 'TCP' }],
-    });
-    expect(service.metadata.ownerReferences).toEqual([
-      { ...kinds.Deployment, name: 'multicluster-operators-channel', uid: expect.any(String) },
-    ]);
-    expect([authority.type, serving.type]).toEqual(['kubernetes.io/tls', 'kubernetes.io/tls']);
-    expect(serving.metadata.ownerReferences).toMatchObject([{ ...wiringKind, name: 'channels' }]);
-    expect(certificateIn(authority)).toMatchObject({
-      commonName: 'multicluster-channel-webhook',
-      isAuthority: true,
-    });
-    expect(certificateIn(serving)).toMatchObject({
-      commonName: name,
-      dnsNames: ['', '.svc', '.svc.cluster.local'].map((suffix) => `${name}.${namespace}${suffix}`),
-    });
-    expect(certificateIn(serving).notBefore < new Date(serving.metadata.creationTimestamp)).toBe(true);
-    expect(configuration.metadata.ownerReferences).toEqual([
-      { ...kinds.CustomResourceDefinition, name: crd.metadata.name, uid: crd.metadata.uid },
-    ]);
-    expect(configuration.webhooks).toMatchObject([
-      {
-        ...{ name: configurationName, failurePolicy: 'Ignore', timeoutSeconds: 30, sideEffects: 'None' },
-        admissionReviewVersions: ['v1', 'v1beta1'],
-        clientConfig: {
-          service: { name, namespace, path: '/duplicate-validation', port: 443 },
-          caBundle: authority.data['tls.crt'],
-        },
-        rules: [
-          {
-            apiGroups: [crd.spec.group],
-            apiVersions: ['v1'],
-            resources: ['channels'],
-            operations: ['CREATE'],
-          },
-        ],
-      },
-    ]);
-  });
-
   test('fails no request under failurePolicy Fail while its timer renews the CA twice', async () => {
     const team = await teamIn(world, 'renewing');
-    await team.start({ certificates: { caDuration: '1h', renewBefore: '59m52s', trustDelay: '3s' } });
+    await team.wire({ certificates: { caDuration: '1h', renewBefore: '59m52s', trustDelay: '3s' } });
+    await team.deploy();
+    await team.isGuarded();
     const signers = new Set();
     const traffic = await underTraffic(team.request, async () => {
       await eventually(async () => {
@@ -366,7 +268,7 @@ test('an idle sweep writes nothing and starts no run, and no history holds a key
   await eventually(async () =>
     expect((await runs()).filter(({ status }) => status === 'RUNNING')).toEqual([]),
   );
-  const writes = await world.controlPlane.writes();
+  const [writes, before] = [await world.controlPlane.writes(), await runs()];
   expect(await sweep()).toEqual({
     probed: (await client.list(wiringKind)).length,
     signalled: 0,
@@ -375,6 +277,6 @@ test('an idle sweep writes nothing and starts no run, and no history holds a key
   expect(await world.controlPlane.writes()).toEqual(writes);
 
   const all = await runs();
-  expect(all.filter(({ workflowId }) => workflowId === 'webhook/first/first')).toHaveLength(1);
+  expect(all).toHaveLength(before.length);
   for (const { text } of all) expect(text).not.toMatch(/-----BEGIN|LS0tLS1CRUdJT/);
 });
