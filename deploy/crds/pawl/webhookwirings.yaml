@@ -34,11 +34,14 @@ spec:
                 - rule: has(self.service) || !has(self.hosted) || !has(self.hosted.address)
                   message: hosted.address needs service
                 # Objects under the old names, or on the old cluster, would be left behind.
-                - rule: self.?baseName == oldSelf.?baseName
+                - rule: "has(self.baseName) ? has(oldSelf.baseName) && self.baseName == oldSelf.baseName : !has(oldSelf.baseName)"
                   message: baseName cannot be changed
-                - rule: self.?webhookName == oldSelf.?webhookName
+                - rule: "has(self.webhookName) ? has(oldSelf.webhookName) && self.webhookName == oldSelf.webhookName : !has(oldSelf.webhookName)"
                   message: webhookName cannot be changed
-                - rule: self.?service.?name == oldSelf.?service.?name
+                - rule: >-
+                    has(self.service) && has(self.service.name)
+                    ? has(oldSelf.service) && has(oldSelf.service.name) && self.service.name == oldSelf.service.name
+                    : !has(oldSelf.service) || !has(oldSelf.service.name)
                   message: service.name cannot be changed
                 - rule: has(self.hosted) == has(oldSelf.hosted)
                   message: hosted cannot be added or removed
