@@ -34,9 +34,9 @@ spec:
                 - rule: has(self.service) || !has(self.hosted) || !has(self.hosted.address)
                   message: hosted.address needs service
                 # Objects under the old names, or on the old cluster, would be left behind.
-                - rule: "has(self.baseName) ? has(oldSelf.baseName) && self.baseName == oldSelf.baseName : !has(oldSelf.baseName)"
+                - rule: 'has(self.baseName) ? has(oldSelf.baseName) && self.baseName == oldSelf.baseName : !has(oldSelf.baseName)'
                   message: baseName cannot be changed
-                - rule: "has(self.webhookName) ? has(oldSelf.webhookName) && self.webhookName == oldSelf.webhookName : !has(oldSelf.webhookName)"
+                - rule: 'has(self.webhookName) ? has(oldSelf.webhookName) && self.webhookName == oldSelf.webhookName : !has(oldSelf.webhookName)'
                   message: webhookName cannot be changed
                 - rule: >-
                     has(self.service) && has(self.service.name)
