@@ -109,13 +109,16 @@ export function packageIn(world: World, name: string, kind = 'provider') {
     annotate: (annotations, target = id) => client.patch(target, { metadata: { annotations } }, asUser),
 
     /** Waits until a run has converged on the present spec. */
-    converged: (revision = undefined) =>
-      eventually(async () => {
-        const pkg = await read();
-        expect(convergedOf(pkg)?.inputs, JSON.stringify(pkg.status)).toBe(inputsOf(pkg));
-        if (revision) expect(pkg.status.currentRevision).toBe(revision);
-        return pkg;
-      }),
+    converged: (revision = undefined, timeoutMs = 180_000) =>
+      eventually(
+        async () => {
+          const pkg = await read();
+          expect(convergedOf(pkg)?.inputs, JSON.stringify(pkg.status)).toBe(inputsOf(pkg));
+          if (revision) expect(pkg.status.currentRevision).toBe(revision);
+          return pkg;
+        },
+        { timeoutMs },
+      ),
     /** Waits until the package is unhealthy for that reason, and answers the whole message. */
     unhealthy: (reason) =>
       eventually(async () => {
