@@ -84,7 +84,7 @@ test.each([
   {
     why: 'extensions see the force before the Cluster goes',
     run: { flow: 'forceDelete' },
-    first: 'extensionsGone',
+    first: 'allExtensionsGone',
     then: 'cluster',
   },
 ])('$why', ({ run, first, then }) => {
