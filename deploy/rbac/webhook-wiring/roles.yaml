@@ -15,6 +15,9 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [get]
+  - apiGroups: ['']
+    resources: [namespaces]
+    verbs: [get]
 ---
 # Bind this in each namespace that has a wiring, as is done below for Pawl's own.
 apiVersion: rbac.authorization.k8s.io/v1

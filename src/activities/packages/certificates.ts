@@ -59,7 +59,15 @@ async function staleLeaves(
     secret: await readSecret(context, secretName(pkg, use)),
     wanted: { commonName: 'Crossplane', dnsNames, usages: [use], lifetimeMs },
   });
-  const server = await leaf('server', [service, `${service}.${namespace}`, `${service}.${namespace}.svc`]);
+  // The running revision shares the certificate, and stays behind its Service if this one is refused.
+  const existing = await context.cluster.list(kinds.Service, { namespace, metadataOnly: true });
+  const inUse = existing.filter((each) => isOwnedBy(each, pkg)).map(({ metadata }) => metadata.name);
+  const hosts = [...new Set([service, ...inUse])].flatMap((name) => [
+    name,
+    `${name}.${namespace}`,
+    `${name}.${namespace}.svc`,
+  ]);
+  const server = await leaf('server', hosts);
   const client = await leaf('client', [revision.metadata.name]);
 
   const isSound = ({ secret, wanted }: Leaf): boolean =>

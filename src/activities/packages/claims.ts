@@ -1,5 +1,5 @@
 // One revision's claims on objects: what each needs, a dry run of it, and the write.
-import { isDeleting } from '../../domain/objects.js';
+import { isDeleting, isKind, kinds } from '../../domain/objects.js';
 import { holds, isWebhookConfiguration, keepingActivation } from '../../domain/packages/contents.js';
 import { annotations, fieldManagerOf } from '../../domain/packages/names.js';
 import { type Decision, decideOwnership } from '../../domain/packages/ownership.js';
@@ -75,9 +75,19 @@ export class Claims {
     return claims.filter((claim) => claim !== undefined);
   }
 
+  /**
+   * A CRD that is being deleted may wait for the provider to finalize its resources, so it must not keep the
+   * provider from starting. It only changes hands, and the sweep makes it anew once it has gone.
+   */
+  private decide(live: KubeObject | undefined, wanted: KubeObject): Decision {
+    const decision = this.rule(live, wanted);
+    const isGoing = !!live && isDeleting(live) && isKind(wanted, kinds.CustomResourceDefinition);
+    return isGoing && decision.action === 'control' ? { ...decision, action: 'own' } : decision;
+  }
+
   private async assessOne(wanted: KubeObject): Promise<Claim> {
     const live = await this.context.cluster.get(wanted);
-    const decision = this.rule(live, wanted);
+    const decision = this.decide(live, wanted);
     if (decision.action === 'skip') return { wanted, live, decision, pending: false };
     if (decision.action === 'refuse')
       throw this.refusal(`it is controlled by ${this.describeOwner(decision.controller)}`);

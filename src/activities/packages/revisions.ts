@@ -32,7 +32,7 @@ import {
   readPackage,
   updateStatus,
 } from './context.js';
-import { pruneWebhooks } from './release.js';
+import { listShippable, pruneWebhooks, releaseObjects } from './release.js';
 
 const secretNames = (pkg: Package): object =>
   pkg.kind === 'Provider'
@@ -151,6 +151,8 @@ export async function pruneRevisions(
   const { pkg, all } = await readLineage(cluster, ref, current);
   for (const revision of surplusRevisions(pkg, revisionsOf(ref.name, all), current)) {
     await context.beforeWrites();
+    // Pruning also follows a handover that failed before its release.
+    await releaseObjects(context, { pkg, revision, all }, await listShippable(cluster, ref.kind));
     // The finalizer goes first, or the deletion would look like a person's and interrupt this run.
     await removeFinalizers(cluster, revision, [revisionFinalizer], asPawl.manager);
     await cluster.delete(revision, { uid: revision.metadata.uid });

@@ -15,7 +15,7 @@ import type { Kind, KubeObject } from '../../kube/types.js';
 import { PawlError } from '../../support/errors.js';
 import { done, waitingFor } from '../runtime/waits.js';
 import { Claims } from './claims.js';
-import { gone, type PackageContext, readLineage } from './context.js';
+import { asPawl, gone, type PackageContext, readLineage } from './context.js';
 
 /** The default one is optional, and so is its whole kind. */
 export async function readRuntimeConfig(
@@ -101,7 +101,12 @@ export async function deleteRuntimeObjects(
     for (const live of await cluster.list(kind, { namespace: settings.namespace, metadataOnly: true })) {
       const controlled = revisions.some(({ metadata }) => metadata.uid === controllerOf(live)?.uid);
       if (!controlled || keep.some((each) => keyOf(each) === keyOf(live))) continue;
-      await cluster.delete(live, { uid: live.metadata.uid });
+      const { uid, resourceVersion, ownerReferences = [] } = live.metadata;
+      const others = ownerReferences.filter(({ controller }) => !controller);
+      // Another provider may run under the same account.
+      if (isKind(kind, serviceAccountKind) && others.length > 0) {
+        await cluster.patch(live, { metadata: { resourceVersion, ownerReferences: others } }, asPawl);
+      } else await cluster.delete(live, { uid });
     }
   }
 }

@@ -9,8 +9,6 @@ import {
   claimOf,
   configurationFor,
   differs,
-  entryFor,
-  entryIn,
   needsBridge,
   needsReadyBackend,
   serviceFor,
@@ -56,7 +54,6 @@ export function tasksFor(found: Survey, now: Date): WiringTask[] {
   const { wiring, configuration, legacy } = found;
   const authority = keptAuthority(found, now);
   const bundle = publishedBundle(found);
-  const entry = entryIn(configuration, namesOf(wiring).webhook);
   const service = serviceFor(wiring, found.deployment);
   const needed: Record<WiringTask, boolean> = {
     finalizer: !hasFinalizer(wiring, wiringKeys.finalizer),
@@ -71,7 +68,7 @@ export function tasksFor(found: Survey, now: Date): WiringTask[] {
       differs(secretFor(found, 'servingSecret'), found.serving),
     service: !!service && differs(service, found.service),
     bridge: needsBridge(wiring) && bridgeIsPending(found),
-    backend: !!legacy || needsReadyBackend(entryFor(wiring, bundle), entry),
+    backend: !!legacy || needsReadyBackend(wiring, configuration),
     configuration: differs(configurationFor(wiring, bundle, found.crd), configuration),
     legacy: !!legacy,
     prune: Object.values(leftoversIn(found)).flat().length > 0,

@@ -9,7 +9,8 @@ import {
 } from '../../domain/webhook/types.js';
 import { namesOf } from '../../domain/webhook/wiring.js';
 import { removeFinalizers, retryOnConflict } from '../../kube/edits.js';
-import type { KubeClient } from '../../kube/types.js';
+import { isForbidden } from '../../kube/errors.js';
+import type { KubeClient, ObjectId } from '../../kube/types.js';
 import { classOf, messageOf } from '../../support/errors.js';
 import type { EventRecorder } from '../events.js';
 import { assertStillOwner } from '../runtime/ownership.js';
@@ -39,6 +40,47 @@ async function removeEntry(target: KubeClient, wiring: WebhookWiring): Promise<v
   await target.apply(id, asWiring);
 }
 
+/** True after an adoption that never got as far as the configuration, which is therefore not ours to remove. */
+async function isStillCalled(target: KubeClient, wiring: WebhookWiring): Promise<boolean> {
+  const { configuration, webhook, service, namespace } = namesOf(wiring);
+  for (const name of [configuration, wiring.spec.legacyConfiguration]) {
+    if (name === undefined) continue;
+    const live = await target.get<Configuration>(idOf(kinds.ValidatingWebhookConfiguration, name));
+    const calls = live?.webhooks?.some(
+      ({ name: entry, clientConfig: { service: called } }) =>
+        (called?.name === service && called.namespace === namespace) ||
+        (entry === webhook && !claimantOf(live)),
+    );
+    if (calls) return true;
+  }
+  return false;
+}
+
+/** Takes the wiring's marks off its objects, so that neither it nor the garbage collector deletes them. */
+async function handBack(client: KubeClient, wiring: WebhookWiring, ids: ObjectId[]): Promise<void> {
+  const without = (entries: Record<string, string> | undefined, key: string): Record<string, string> =>
+    Object.fromEntries(Object.entries(entries ?? {}).filter(([each]) => each !== key));
+  for (const id of ids) {
+    await retryOnConflict(async () => {
+      const live = await client.get(id);
+      if (!live || claimantOf(live) !== claimOf(wiring)) return;
+      const metadata = {
+        ...live.metadata,
+        labels: without(live.metadata.labels, wiringKeys.wired),
+        annotations: without(live.metadata.annotations, wiringKeys.claim),
+        ownerReferences: live.metadata.ownerReferences?.filter(({ uid }) => uid !== wiring.metadata.uid),
+      };
+      await client.replace({ ...live, metadata }, asWiring);
+    });
+  }
+}
+
+function managementObjectsOf(wiring: WebhookWiring): ObjectId[] {
+  const { service, servingSecret, authoritySecret, namespace } = namesOf(wiring);
+  const secrets = [servingSecret, authoritySecret].map((name) => idOf(kinds.Secret, name, namespace));
+  return [idOf(kinds.Service, service, namespace), ...secrets];
+}
+
 export function createUnwireActivities(clusters: Clusters, events: EventRecorder): UnwireActivities {
   const { controlPlane } = clusters;
 
@@ -51,10 +93,24 @@ export function createUnwireActivities(clusters: Clusters, events: EventRecorder
       await act(wiring);
     };
 
+  /** A namespace that is being deleted takes Pawl's rights in it, and then the wiring's objects too. */
+  async function isLostWithNamespace(wiring: WebhookWiring, error: unknown): Promise<boolean> {
+    if (!isForbidden(error)) return false;
+    const id = idOf(kinds.Namespace, namesOf(wiring).namespace);
+    const namespace = await controlPlane.get(id, { metadataOnly: true });
+    return !!namespace && isDeleting(namespace);
+  }
+
+  const unlessLostWithNamespace = (wiring: WebhookWiring, work: Promise<void>): Promise<void> =>
+    work.catch(async (error: unknown) => {
+      if (!(await isLostWithNamespace(wiring, error))) throw error;
+    });
+
   /** A hosted cluster whose Secret is gone is out of reach for good. One that does not answer is retried. */
   const reachableTarget = (wiring: WebhookWiring): Promise<KubeClient | undefined> =>
     targetOf(clusters, wiring).catch(async (error: unknown) => {
-      if (classOf(error) !== 'AccessSecretMissing') throw error;
+      if (classOf(error) !== 'AccessSecretMissing' && !(await isLostWithNamespace(wiring, error)))
+        throw error;
       const note = `the hosted cluster was left as it is: ${messageOf(error)}`;
       await events.warning(wiring, 'HostedObjectsLeft', note, { reporter: 'pawl', noteLength: 1000 });
       return undefined;
@@ -65,17 +121,17 @@ export function createUnwireActivities(clusters: Clusters, events: EventRecorder
       const target = await reachableTarget(wiring);
       if (!target) return;
       await retryOnConflict(() => removeEntry(target, wiring));
-      if (!wiring.spec.hosted) return;
       const { service, namespace } = namesOf(wiring);
-      const bridge = [endpointSliceKind, kinds.Service].map((kind) => idOf(kind, service, namespace));
-      await deleteClaimed(target, wiring, bridge);
+      const bridgeKinds = wiring.spec.hosted ? [endpointSliceKind, kinds.Service] : [];
+      const bridge = bridgeKinds.map((kind) => idOf(kind, service, namespace));
+      if (!(await isStillCalled(target, wiring))) return deleteClaimed(target, wiring, bridge);
+      await handBack(target, wiring, bridge);
+      return unlessLostWithNamespace(wiring, handBack(controlPlane, wiring, managementObjectsOf(wiring)));
     }),
 
-    deleteWebhookObjects: whileDeleting((wiring) => {
-      const { service, servingSecret, authoritySecret, namespace } = namesOf(wiring);
-      const secrets = [servingSecret, authoritySecret].map((name) => idOf(kinds.Secret, name, namespace));
-      return deleteClaimed(controlPlane, wiring, [idOf(kinds.Service, service, namespace), ...secrets]);
-    }),
+    deleteWebhookObjects: whileDeleting((wiring) =>
+      unlessLostWithNamespace(wiring, deleteClaimed(controlPlane, wiring, managementObjectsOf(wiring))),
+    ),
 
     removeWiringFinalizer: whileDeleting((wiring) =>
       removeFinalizers(controlPlane, wiring, [wiringKeys.finalizer], asWiring.manager),

@@ -1,7 +1,7 @@
 import { describe, isDeleting } from '../../domain/objects.js';
 import { claimantOf, claimOf, contentDiffers, differs, withContentOf } from '../../domain/webhook/objects.js';
 import type { WebhookWiring } from '../../domain/webhook/types.js';
-import { applyInStages, deleteInWaves } from '../../kube/apply/index.js';
+import { applyInStages, deleteInWaves, replacePastOwnWebhooks } from '../../kube/apply/index.js';
 import type { KubeClient, KubeObject, ObjectId } from '../../kube/types.js';
 import { PawlError } from '../../support/errors.js';
 import { assertStillOwner } from '../runtime/ownership.js';
@@ -23,7 +23,9 @@ export async function converge(
 ): Promise<void> {
   if (live && isDeleting(live)) throw terminating(live);
   if (!differs(wanted, live)) return;
-  if (live && contentDiffers(wanted, live)) await client.replace(withContentOf(wanted, live), asWiring);
+  if (live && contentDiffers(wanted, live)) {
+    await replacePastOwnWebhooks(client, withContentOf(wanted, live), { ...asWiring, ownWebhooks });
+  }
   const [stored] = await applyInStages(client, [wanted], {
     ...asWiring,
     ownWebhooks,

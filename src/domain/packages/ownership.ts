@@ -95,14 +95,15 @@ export function releasedOwners(
 ): OwnerReference[] | undefined {
   const owners = ownersOf(live);
   if (isControlledBy(live, revision)) return withOwners(owners.map(demoted), asKeeper(pkg));
-  if (isOwnedBy(live, revision)) return undefined;
+  // A package that was made anew has another UID, and owns nothing yet.
+  if (isOwnedBy(live, revision)) return isOwnedBy(live, pkg) ? undefined : withOwners(owners, asKeeper(pkg));
   const wasOurs = revision.status?.objectRefs?.some(
     (reference) =>
       isKind(reference, live) &&
       reference.name === live.metadata.name &&
       (reference.uid ? reference.uid === live.metadata.uid : isOwnedBy(live, pkg)),
   );
-  return wasOurs ? withOwners(owners, referenceTo(revision)) : undefined;
+  return wasOurs ? withOwners(owners, asKeeper(pkg), referenceTo(revision)) : undefined;
 }
 
 /** Changes when an object that the revision controls goes, changes hands or has an applied field edited. */

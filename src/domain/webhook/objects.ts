@@ -129,25 +129,33 @@ export function entryFor(wiring: WebhookWiring, caBundle: string | undefined): W
   };
 }
 
-export const configurationFor = (
+const backendOf = ({ spec: { service } }: WebhookWiring): string =>
+  digestOf([service?.selector, service?.targetPort]);
+
+export function configurationFor(
   wiring: WebhookWiring,
   caBundle: string | undefined,
   owner: KubeObject | undefined,
-): Configuration => ({
-  ...claimed(wiring, kinds.ValidatingWebhookConfiguration, namesOf(wiring).configuration, owner),
-  webhooks: [entryFor(wiring, caBundle)],
-});
+): Configuration {
+  const base = claimed(wiring, kinds.ValidatingWebhookConfiguration, namesOf(wiring).configuration, owner);
+  const annotations = { ...base.metadata.annotations, [wiringKeys.backend]: backendOf(wiring) };
+  return { ...base, metadata: { ...base.metadata, annotations }, webhooks: [entryFor(wiring, caBundle)] };
+}
 
 export const entryIn = (configuration: Configuration | undefined, name: string): WebhookEntry | undefined =>
   configuration?.webhooks?.find((entry) => entry.name === name);
 
 /** Whether a change makes the API server depend on a backend that has not been seen ready. */
-export function needsReadyBackend(wanted: WebhookEntry, live: WebhookEntry | undefined): boolean {
+export function needsReadyBackend(wiring: WebhookWiring, configuration: Configuration | undefined): boolean {
+  const wanted = entryFor(wiring, undefined);
+  const live = entryIn(configuration, wanted.name);
   if (!live) return true;
   // Giving up `Fail` is how a person gets past a dead backend, so that never waits for one.
   if (wanted.failurePolicy !== live.failurePolicy) return wanted.failurePolicy === 'Fail';
   const target = ({ clientConfig: { url, service } }: WebhookEntry): string => digestOf([url, service]);
-  return target(wanted) !== target(live);
+  // The Service cannot tell of new pods: it is written before the wait, and the configuration after it.
+  const hasOtherPods = configuration?.metadata.annotations?.[wiringKeys.backend] !== backendOf(wiring);
+  return hasOtherPods || target(wanted) !== target(live);
 }
 
 /**

@@ -6,6 +6,8 @@ export const wiringKind = { apiVersion: 'pawl.dev/v1alpha1', kind: 'WebhookWirin
 export const endpointSliceKind = { apiVersion: 'discovery.k8s.io/v1', kind: 'EndpointSlice' } as const;
 
 export const wiringKeys = {
+  /** On the configuration: which pods it was last written for. */
+  backend: 'pawl.dev/webhook-backend',
   finalizer: 'pawl.dev/unwire',
   /** A label on everything that a wiring writes, for watches to select. */
   wired: 'pawl.dev/wired',

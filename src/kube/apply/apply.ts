@@ -72,6 +72,21 @@ export async function applyInStages(
   return repliesTo(objects);
 }
 
+/** Replaces one object, which a dead webhook among `ownWebhooks` cannot veto either. */
+export async function replacePastOwnWebhooks(
+  client: KubeClient,
+  object: KubeObject,
+  options: CheckOptions,
+): Promise<void> {
+  const release = await releaseOf(client, [object], options);
+  const writeOptions = { manager: options.manager, timeoutMs: release.webhooks.writeTimeoutMs };
+  try {
+    await write({ ...release, apply: (each) => client.replace(each, writeOptions) }, object);
+  } finally {
+    await release.webhooks.restore();
+  }
+}
+
 /**
  * Checks all that stands on the set's own CRDs and namespaces, changed just now or not: on a second
  * attempt they no longer look changed, and a refused release must stay refused.

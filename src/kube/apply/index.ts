@@ -1,4 +1,4 @@
-export { applyInStages, type ApplyOptions } from './apply.js';
+export { applyInStages, replacePastOwnWebhooks, type ApplyOptions } from './apply.js';
 export { checkAll, type CheckOptions } from './check.js';
 export { deleteInWaves, wavesOf, type WaveOptions } from './delete.js';
 export { waitEstablished } from './established.js';

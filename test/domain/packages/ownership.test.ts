@@ -97,6 +97,7 @@ test.each([
     live: crd(asController(R)),
     want: 'R P',
   },
+  { why: 'a package that was made anew joins a plain owner', live: crd(referenceTo(R)), want: 'R P' },
   { why: 'a plain owner writes nothing', live: crd(asKeeper(P), referenceTo(R)), uid: 'u' },
   { why: 'its own object is owned again', live: crd(asKeeper(P)), uid: 'u', want: 'P R' },
   { why: 'a namesake with another UID is left alone', live: crd(asKeeper(P)), uid: 'earlier' },

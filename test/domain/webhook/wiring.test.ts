@@ -1,5 +1,10 @@
 import { describe, expect, test } from 'vitest';
-import { bridgeFor, entryFor, needsReadyBackend } from '../../../src/domain/webhook/objects.js';
+import {
+  bridgeFor,
+  configurationFor,
+  entryFor,
+  needsReadyBackend,
+} from '../../../src/domain/webhook/objects.js';
 import { wiringKind } from '../../../src/domain/webhook/types.js';
 import {
   certificateSettingsOf,
@@ -109,6 +114,15 @@ test.each([
     waits: false,
   },
   { why: 'nor does any other', from: {}, to: { timeoutSeconds: 1 }, waits: false },
+  { why: 'other pods are waited for', from: {}, to: { service: { selector: { app: 'y' } } }, waits: true },
+  {
+    why: 'so is another target port',
+    from: {},
+    to: { service: { selector: { app: 'x' }, targetPort: 1 } },
+    waits: true,
+  },
 ])('$why', ({ from, to, waits }) => {
-  expect(needsReadyBackend(entryFor(wiringOf(to), 'a'), from && entryFor(wiringOf(from), 'b'))).toBe(waits);
+  expect(needsReadyBackend(wiringOf(to), from && configurationFor(wiringOf(from), 'b', undefined))).toBe(
+    waits,
+  );
 });

@@ -104,6 +104,14 @@ test('a read that is forbidden is reported and retried, not taken for absence', 
   await reaches(client, guard, 'Ready');
 });
 
+test("a wiring goes with its namespace, though Pawl's rights there have gone first", async () => {
+  const guard = idOf(wiringKind, 'guard', 'guarded');
+  await kubectl('-n', 'guarded', 'delete', 'rolebinding', 'pawl');
+  await client.delete(idOf(kinds.Namespace, 'guarded'));
+  await client.delete(guard);
+  await eventually(async () => expect(await client.get(guard)).toBeUndefined());
+});
+
 test('it takes up a new CA without a restart or a failed request', async () => {
   await client.patch(wiring, { spec: { certificates: { trustDelay: '2s' } } }, asTest);
   await reaches(client, wiring, 'Ready');

@@ -128,6 +128,39 @@ describe.concurrent('a wiring', () => {
     });
   });
 
+  test('backs out of an adoption without taking what the configuration still calls', async () => {
+    const team = await teamIn(world, 'retreating');
+    const { service, authority, serving, configuration, wiring } = team.ids;
+    const clientConfig = { service: { name: service.metadata.name, namespace: 'retreating' } };
+    const webhooks = [{ ...foreignEntry('theirs.example.com'), clientConfig }];
+    await client.create({ ...configuration, webhooks }, asTest);
+    await team.wire();
+    await eventually(async () => expect(messageOf(await team.reaches('Processing'))).toContain('no pod'));
+    await client.delete(wiring);
+    await isGone(wiring);
+    for (const id of [service, authority, serving, configuration])
+      expect((await client.get(id)).metadata.ownerReferences).toBeUndefined();
+  });
+
+  test('waits for the pods of a new selector, and mends the Service that its dead webhook guards', async () => {
+    const team = await teamIn(world, 'guarding');
+    const services = {
+      apiGroups: [''],
+      apiVersions: ['v1'],
+      resources: ['services'],
+      operations: ['UPDATE'],
+    };
+    const rules = [...team.spec.rules, services];
+    await team.start({ rules });
+    await team.wire({ rules, service: { selector: { app: 'typo' }, port: team.port } });
+    await eventually(async () =>
+      expect(messageOf(await team.reaches('Processing'))).toContain('no pod with app=typo'),
+    );
+    await eventually(() => expect(team.request()).rejects.toThrow('failed calling webhook'));
+    await team.start({ rules });
+    expect((await client.get(team.ids.configuration)).webhooks[0].failurePolicy).toBe('Fail');
+  });
+
   test('is held by cancel, wired again by retry at the same address, and unwired by deletion', async () => {
     const team = await teamIn(world, 'operated');
     await team.wire();
