@@ -1,10 +1,11 @@
 // The writing steps of shoot operations. Each is safe to repeat.
 import { isDeleting } from '../../domain/objects.js';
 import type { WaitResult } from '../../domain/operation.js';
+import { cleanupFailure } from '../../domain/shoot/codes.js';
 import { advertisedAddressesOf } from '../../domain/shoot/describe.js';
 import { tasks } from '../../domain/shoot/names.js';
 import type { Chore, ShootRef, Start } from '../../domain/shoot/plan.js';
-import { recordOf, recordWith } from '../../domain/shoot/record.js';
+import { recordKeys, recordOf, recordWith } from '../../domain/shoot/record.js';
 import { tasksAnnotation, tasksOf, withAnnotations } from '../../domain/shoot/requests.js';
 import { classOf } from '../../support/errors.js';
 import { doChore } from './chores.js';
@@ -94,9 +95,14 @@ export function createShootActivities(deps: ShootDependencies): ShootActivities 
       const addresses = advertisedAddressesOf(shoot, service.done ? service.value : undefined, access.urlOf);
       await editStatus(garden, ref, () => addresses && { advertisedAddresses: addresses });
     }),
-    deployShootComponent: described(({ shoot }, component: Component) =>
-      controlPlane.deploy(shoot, component),
-    ),
+    deployShootComponent: described(async ({ ref, shoot }, component: Component) => {
+      await controlPlane.deploy(shoot, component);
+      // From here on etcd may hold what an older version cannot read, however the operation ends.
+      if (component === 'kube-apiserver')
+        await editShoot(garden, ref, (live) =>
+          withAnnotations(live, { [recordKeys.version]: shoot.version }),
+        );
+    }),
     deployShootAccess: described(async ({ ref, live, shoot }) => {
       await access.deploy(shoot);
       if (recordOf(live).creation === 'begun' && (await isApiServerRunning(seed, shoot)))
@@ -126,7 +132,9 @@ export function createShootActivities(deps: ShootDependencies): ShootActivities 
 
     removeKymaAccess: placed(({ live }) => removeAccessSecrets(garden, live)),
     cleanShoot: placed(({ place }, stage: CleanupStage, skipCleanup: boolean) =>
-      inside.clean(place, stage, { skipCleanup }),
+      inside.clean(place, stage, { skipCleanup }).catch((error: unknown) => {
+        throw classOf(error) === 'Unreachable' ? cleanupFailure(error) : error;
+      }),
     ),
     deleteShootExtension: placed(({ place }, target: ExtensionTarget) => extensions.delete(place, target)),
     deleteShootComponent: placed(({ place }, component: Component) => controlPlane.delete(place, component)),

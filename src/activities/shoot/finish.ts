@@ -1,7 +1,7 @@
 // The last step of an operation.
 import { annotations, fieldManager, shootFinalizer, wantsHibernation } from '../../domain/shoot/names.js';
 import type { ShootRef, Start } from '../../domain/shoot/plan.js';
-import { recordKeys, recordOf, recordWith } from '../../domain/shoot/record.js';
+import { recordOf, recordWith } from '../../domain/shoot/record.js';
 import { withAnnotations } from '../../domain/shoot/requests.js';
 import { succeededStatus } from '../../domain/shoot/status.js';
 import type { Shoot } from '../../domain/shoot/types.js';
@@ -23,7 +23,7 @@ export async function finishReconciliation(
   start: Start,
 ): Promise<void> {
   const live = await readShoot(deps.garden, ref);
-  const { shoot, description } = await rolledOutContext(deps, live);
+  const { shoot } = await rolledOutContext(deps, live);
   const [hibernated, now] = [wantsHibernation(shoot), new Date()];
   await assertStillOwner();
   await refreshCluster(deps, { ...live, status: succeededStatus(live, start, hibernated, now) });
@@ -32,7 +32,6 @@ export async function finishReconciliation(
     const creation = hibernated && recordOf(current).creation === 'begun' ? 'begun' : undefined;
     return withAnnotations(current, {
       ...recordWith(current, { finished: start.id, creation }),
-      [recordKeys.version]: description.version,
       [annotations.skipReadiness]: undefined,
     });
   });

@@ -1,5 +1,5 @@
 import { controlPlaneNamespace, labels as kymaLabels } from '../../domain/kyma/names.js';
-import { describe, kinds, secretData, timestamp } from '../../domain/objects.js';
+import { describe, isDeleting, kinds, secretData, timestamp } from '../../domain/objects.js';
 import { accessKeys, accessSecretOf, isAccessCurrent, kymaNameOf } from '../../domain/shoot/kyma-access.js';
 import { fieldManager } from '../../domain/shoot/names.js';
 import type { Shoot } from '../../domain/shoot/types.js';
@@ -11,9 +11,12 @@ import type { ShootDependencies } from './dependencies.js';
 const listSecrets = (garden: KubeClient, labels: Record<string, string>): Promise<Secret[]> =>
   garden.list<Secret>(kinds.Secret, { namespace: controlPlaneNamespace, labels, metadataOnly: true });
 
-/** The access Secrets that were written for this Shoot, without their data. */
-export const listAccessSecrets = (garden: KubeClient, { metadata }: Shoot): Promise<Secret[]> =>
-  listSecrets(garden, { [accessKeys.owner]: metadata.uid ?? '' });
+/** The access Secrets that were written for this Shoot, without their data and those already removed. */
+export async function listAccessSecrets(garden: KubeClient, shoot: Shoot): Promise<Secret[]> {
+  const wanted = accessSecretOf(shoot)?.metadata.name;
+  const secrets = await listSecrets(garden, { [accessKeys.owner]: shoot.metadata.uid ?? '' });
+  return secrets.filter((secret) => !isDeleting(secret) || secret.metadata.name === wanted);
+}
 
 export async function removeAccessSecrets(garden: KubeClient, shoot: Shoot, except?: string): Promise<void> {
   for (const secret of await listAccessSecrets(garden, shoot))

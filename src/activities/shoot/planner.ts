@@ -40,7 +40,7 @@ async function readRemains({ seedSide }: ShootDependencies, shoot: Shoot): Promi
   return {
     namespace,
     controllerManager,
-    infrastructure,
+    infrastructure: facts.infrastructureExists,
     cleanable: namespace && facts.apiServer && (infrastructure || isWorkerless(shoot)),
     controlPlaneExtension: facts.controlPlaneExtension && facts.infrastructureProviderStatus,
   };

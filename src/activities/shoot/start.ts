@@ -103,6 +103,15 @@ export async function startOperation(
   const { garden, settings, events } = deps;
   const now = new Date();
   const before = await readShoot(garden, ref);
+  // A run that lost its history must not roll out a change that came after the start.
+  const begun = recordOf(before).operation;
+  if (
+    begun?.specFixed &&
+    begun.startedAt === start.startedAt &&
+    !isDeleting(before) &&
+    !isAsPlanned(before, start)
+  )
+    return 'started';
   const problem = seedProblem(await readSeed(deps), settings.rules.identity);
   if (problem) throw new PawlError(seedNotReady, problem);
   // The start is recorded even without these, so that their absence counts against the time for retries.
@@ -145,6 +154,14 @@ export async function startOperation(
 
   if (invalid) throw configurationProblem(invalid);
   await (reading ? fixSpec(deps, ref, started, await reading) : showDeletion(deps, ref, started, start));
+  if (start.type === 'Reconcile')
+    await editShoot(garden, ref, (live) => {
+      const { operation } = recordOf(live);
+      return withAnnotations(
+        live,
+        recordWith(live, { operation: operation && { ...operation, specFixed: true } }),
+      );
+    });
   return planned.metadata.generation === start.generation && start.requests.length === 0
     ? 'started'
     : 'amended';

@@ -1,9 +1,17 @@
+import { Context } from '@temporalio/activity';
 import { convergedOf, holdOf, stalenessOf } from '../../domain/marks.js';
 import { idOf, isDeleting } from '../../domain/objects.js';
-import { workflowIdOf, type ObjectRef, type Report } from '../../domain/operation.js';
+import {
+  progressQuery,
+  workflowIdOf,
+  type ObjectRef,
+  type Progress,
+  type Report,
+} from '../../domain/operation.js';
+import { isFailing } from '../../domain/progress.js';
 import { dueChores } from '../../domain/shoot/chores.js';
 import { hasRunOutOfRetries, inputsOf, isRateLimitOver, isResponsible } from '../../domain/shoot/decide.js';
-import type { ShootPlan } from '../../domain/shoot/plan.js';
+import { chorePrefix, type Chore, type ShootPlan } from '../../domain/shoot/plan.js';
 import { progressRefusal, reportedStatus } from '../../domain/shoot/report.js';
 import { gardenKinds, type Seed, type Shoot } from '../../domain/shoot/types.js';
 import { mapLimited } from '../../support/concurrency.js';
@@ -17,6 +25,7 @@ import { planShoot, readChoreInputs, specDigestsOf } from './planner.js';
 import { editStatus, findShoot, refOf } from './store.js';
 
 const shootsCheckedAtOnce = 20;
+const queryDeadlineMs = 5000;
 
 async function report(deps: ShootDependencies, shoot: Shoot, news: Report<ShootPlan>): Promise<void> {
   if (news.plan && news.plan.shoot.uid !== shoot.metadata.uid) return;
@@ -36,6 +45,19 @@ async function report(deps: ShootDependencies, shoot: Shoot, news: Report<ShootP
   if (state === 'Failed') await refreshCluster(deps, reported);
 }
 
+/** A signal would interrupt the run's waits, so it gets none for a chore that it is already retrying. */
+async function withoutFailing(shoot: Shoot, chores: Chore[]): Promise<Chore[]> {
+  if (chores.length === 0 || convergedOf(shoot)) return chores;
+  const { client } = Context.current();
+  const { namespace, name } = shoot.metadata;
+  const run = client.workflow.getHandle(workflowIdOf({ kind: 'shoot', namespace, name }));
+  const progress = await client
+    .withDeadline(Date.now() + queryDeadlineMs, () => run.query<Progress>(progressQuery))
+    .catch(() => undefined);
+  const failing = progress?.steps.filter(isFailing).map(({ id }) => id) ?? [];
+  return chores.filter((chore) => !failing.includes(`${chorePrefix}${chore}`));
+}
+
 /** An open run has no due time, so the sweep also tells it of what has fallen due meanwhile. */
 async function reasonToRun(
   deps: ShootDependencies,
@@ -48,7 +70,7 @@ async function reasonToRun(
   if (isRateLimitOver(shoot, now)) return 'the rate limit should be over';
   if (hasRunOutOfRetries(shoot, rules, now)) return 'the time for retries is over';
   const stale = convergedOf(shoot) && stalenessOf(shoot, inputsOf(shoot, seed, rules), now);
-  return stale ?? dueChores(await readChoreInputs(deps, shoot), now)[0];
+  return stale ?? (await withoutFailing(shoot, dueChores(await readChoreInputs(deps, shoot), now)))[0];
 }
 
 export function createShootSubject(deps: ShootDependencies): Subject<Shoot, ShootPlan> {

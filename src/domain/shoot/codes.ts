@@ -1,6 +1,7 @@
-import { PawlError } from '../../support/errors.js';
+import { classOf, messageOf, PawlError } from '../../support/errors.js';
 
 export const rateLimitCode = 'ERR_INFRA_RATE_LIMITS_EXCEEDED';
+export const cleanupCode = 'ERR_CLEANUP_CLUSTER_RESOURCES';
 
 const finalCodes = new Set([
   'ERR_INFRA_UNAUTHENTICATED',
@@ -14,6 +15,10 @@ const finalCodes = new Set([
 
 /** Retrying cannot help, so the Shoot is `Failed`. */
 export const hasFinalCode = (codes: string[] = []): boolean => codes.some((code) => finalCodes.has(code));
+
+/** The shoot cannot be emptied. This is retried, and its code allows a deletion by force. */
+export const cleanupFailure = (cause: unknown): PawlError =>
+  new PawlError(classOf(cause), messageOf(cause), { cause, codes: [cleanupCode] });
 
 /** Only a change to the Shoot, or to an object that it names, mends this. */
 export const configurationProblem = (message: string): PawlError =>

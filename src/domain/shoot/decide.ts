@@ -116,6 +116,19 @@ function nextRunOf(shoot: Shoot, rules: OperationRules, now: Date): Date | undef
   return due > now.getTime() ? new Date(due) : undefined;
 }
 
+/** A reconciliation that is going well is not replaced by a change that must wait for the window. */
+function outlastsChange(shoot: Shoot, now: Date): boolean {
+  const { operation, last } = recordOf(shoot);
+  return (
+    operation?.specFixed === true &&
+    operationTypeOf(shoot) === 'Reconcile' &&
+    shoot.status?.lastOperation?.state === 'Processing' &&
+    shoot.spec.maintenance?.confineSpecUpdateRollout === true &&
+    wantsHibernation(shoot) === last?.hibernated &&
+    !isInWindow(shoot, now)
+  );
+}
+
 export function decide(
   shoot: Shoot,
   seed: Seed | undefined,
@@ -148,7 +161,7 @@ export function decide(
 
   const recorded = recordOf(shoot).operation;
   const superseded = recorded && (recorded.flow !== fresh.flow || recorded.generation !== fresh.generation);
-  if (superseded) return { verdict: 'run', start: fresh };
+  if (superseded && (retry || !outlastsChange(shoot, now))) return { verdict: 'run', start: fresh };
   const resumed: Start = { ...fresh, ...recorded, resumes: true, requests: [] };
   const givenUp = isFailed(shoot, rules) || (!!recorded && hasRunOutOfRetries(shoot, rules, now));
   if (givenUp && !retry) return { verdict: 'failed', start: resumed };
@@ -156,7 +169,7 @@ export function decide(
   // A request waits behind an operation that is going well, and replaces one that is not.
   const replaces = state !== 'Processing' && requests.some((request) => request !== 'retry');
   if (!recorded || replaces) return { verdict: 'run', start: fresh };
-  const takenUpAgain = givenUp || requests.includes('retry') || state === 'Failed' || state === 'Aborted';
+  const takenUpAgain = givenUp || retry || state === 'Failed' || state === 'Aborted';
   if (!takenUpAgain) return { verdict: 'run', start: resumed };
   return { verdict: 'run', start: { ...resumed, startedAt: fresh.startedAt, requests: ['retry'] } };
 }

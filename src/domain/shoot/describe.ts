@@ -60,7 +60,7 @@ export function describeShoot(sources: DescriptionSources): ShootDescription {
       ...domains.internal,
       domain: internalDomainOf(metadata.name, projectName, domains.internal.domain),
     },
-    externalDomain: externalDomainOf(shoot, domains.defaults, account),
+    externalDomain: externalDomainOf(shoot, projectName, domains.defaults, account),
     extraHosts: sources.ingressHost ? [sources.ingressHost] : [],
     serviceAccountIssuer: issuerOf(sources),
     extensions: (spec.extensions ?? [])

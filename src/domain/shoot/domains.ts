@@ -49,14 +49,23 @@ export const hasUnmanagedDns = ({ spec }: Shoot): boolean => spec.dns?.providers
 /** Who writes the record of `spec.dns.domain`. `account` is the shoot's cloud account. */
 export function externalDomainOf(
   shoot: Shoot,
+  projectName: string,
   defaults: DomainDescription[],
   account: SecretReference | undefined,
 ): DomainDescription | undefined {
   const { domain, providers } = shoot.spec.dns ?? {};
   if (!domain) return undefined;
   if (hasUnmanagedDns(shoot)) return { domain, provider: unmanagedDns };
-  const parent = defaults.find((candidate) => domain.endsWith(`.${candidate.domain}`));
+  // The garden's own account writes these records, so any other name could be another shoot's.
+  const nameUnder = (parent: DomainDescription): string =>
+    `${shoot.metadata.name}.${projectName}.${parent.domain}`;
+  const parent = defaults.find((candidate) => domain === nameUnder(candidate));
   if (parent) return { ...parent, domain };
+  const shared = defaults.find((candidate) => domain.endsWith(`.${candidate.domain}`));
+  if (shared)
+    throw configurationProblem(
+      `domain ${domain} is under a default domain, so it must be ${nameUnder(shared)}`,
+    );
 
   const primary = providers?.find((provider) => provider.primary);
   if (!primary?.type)

@@ -30,6 +30,7 @@ export interface Remains {
   /** The shoot can be woken and emptied. */
   cleanable: boolean;
   controllerManager: boolean;
+  /** It exists, terminating or not, so its extension still needs the cloud account. */
   infrastructure: boolean;
   controlPlaneExtension: boolean;
 }

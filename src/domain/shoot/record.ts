@@ -6,7 +6,7 @@ import type { Shoot } from './types.js';
 
 export const recordKeys = {
   record: 'pawl.dev/shoot',
-  /** The version of the last successful operation. Admission compares upgrades with it. */
+  /** The version that the API server was last deployed with. Admission compares upgrades with it. */
   version: 'pawl.dev/kubernetes-version',
 } as const;
 
@@ -21,6 +21,8 @@ const shootRecord = z.object({
       startedAt: z.string(),
       /** The generation that it rolls out, Pawl's own additions to the spec included. */
       generation: z.number(),
+      /** Its spec is in the Cluster object, so it can go on while a confined change waits. */
+      specFixed: z.boolean().optional(),
     })
     .optional(),
   /** The ID of the last operation that succeeded. */
@@ -34,6 +36,7 @@ const shootRecord = z.object({
       dns: z.string(),
       hibernated: z.boolean(),
       images: z.record(z.string(), z.object({ name: z.string(), version: z.string().optional() })),
+      machines: z.record(z.string(), z.object({ type: z.string(), zones: z.array(z.string()) })).optional(),
     })
     .optional(),
 });

@@ -50,6 +50,9 @@ export function specRecordOf(shoot: Shoot): NonNullable<ShootRecord['last']> {
         image ? [[name, { name: image.name, version: image.version }]] : [],
       ),
     ),
+    machines: Object.fromEntries(
+      workers.map(({ name, machine: { type }, zones = [] }) => [name, { type, zones }]),
+    ),
   };
 }
 

@@ -25,13 +25,17 @@ function poolProblem(shoot: Shoot, pool: WorkerPool, { metadata, spec }: CloudPr
   const { type, image } = pool.machine;
   const lacks = (what: string): string =>
     `worker pool ${pool.name}: CloudProfile ${metadata.name} does not offer ${what}`;
-  if (!spec.machineTypes?.some(({ name }) => name === type)) return lacks(`machine type ${type}`);
+  const { last } = recordOf(shoot);
+  const used = last?.machines?.[pool.name];
+  if (type !== used?.type && !spec.machineTypes?.some(({ name }) => name === type))
+    return lacks(`machine type ${type}`);
   const zones = spec.regions.find(({ name }) => name === shoot.spec.region)?.zones;
-  const strayZone = zones && pool.zones?.find((zone) => !zones.some(({ name }) => name === zone));
+  const newZones = pool.zones?.filter((zone) => !used?.zones.includes(zone));
+  const strayZone = zones && newZones?.find((zone) => !zones.some(({ name }) => name === zone));
   if (strayZone) return lacks(`zone ${strayZone}`);
   if (!image?.version) return lacks(`a usable version of machine image ${image?.name ?? ''}`.trim());
 
-  const before = recordOf(shoot).last?.images[pool.name];
+  const before = last?.images[pool.name];
   if (before?.name === image.name && before.version === image.version) return undefined;
   const usable = (version: string, offers: CloudProfile['spec']['kubernetes']['versions'] = []): boolean =>
     offers.some((offer) => offer.version === version && !isExpired(offer, now));
@@ -46,9 +50,12 @@ export function specProblem(shoot: Shoot, profile: CloudProfile, now: Date): str
   const catalogue = `CloudProfile ${profile.metadata.name}`;
   const missingRange = (field: string): string =>
     `spec.networking.${field} is not set, and the Seed has no networks.shootDefaults.${field}`;
+  // The region cannot change, so it was checked when the shoot began.
+  const isNew = !shoot.status?.uid;
   const problems: Problem[] = [
     provider.type !== profile.spec.type && `${catalogue} is for provider type ${profile.spec.type}`,
-    !profile.spec.regions.some(({ name }) => name === region) &&
+    isNew &&
+      !profile.spec.regions.some(({ name }) => name === region) &&
       `${catalogue} does not offer region ${region}`,
     versionProblem(shoot, profile, now),
     ...(provider.workers ?? []).map((pool) => poolProblem(shoot, pool, profile, now)),

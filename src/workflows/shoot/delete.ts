@@ -1,7 +1,9 @@
+import { cleanupFailure } from '../../domain/shoot/codes.js';
 import type { CleanupStage } from '../../domain/shoot/control-plane/cleanup.js';
 import type { Component } from '../../domain/shoot/control-plane/description.js';
 import { extensionTargets, type ExtensionTarget } from '../../domain/shoot/extensions/targets.js';
 import type { ShootOperation, ShootRef } from '../../domain/shoot/plan.js';
+import { classOf } from '../../support/errors.js';
 import { deleteNames } from './names.js';
 import {
   actionsFor,
@@ -18,6 +20,15 @@ import {
 /** What is left changes as a deletion goes on. Such tasks stay in the graph, so that progress cannot fall. */
 const onlyIf = (needed: boolean | undefined, tasks: Task[]): Task[] =>
   needed ? tasks : tasks.map((each) => ({ ...each, run: () => Promise.resolve() }));
+
+/** A control plane that never comes up must leave a way out. */
+const forceableOnTimeout = (each: Task): Task => ({
+  ...each,
+  run: (context) =>
+    each.run(context).catch((error: unknown) => {
+      throw classOf(error) === 'TimedOut' ? cleanupFailure(error) : error;
+    }),
+});
 
 /**
  * Wakes the control plane and empties the shoot, so that its load balancers and disks are released. A
@@ -222,7 +233,7 @@ export function deleteSteps(shoot: ShootRef, run: ShootOperation): ShootStep[] {
   const contents =
     run.flow === 'forceDelete'
       ? abandonment(shoot, run)
-      : [...cleaning(shoot, run), ...destruction(shoot, run)];
+      : [...cleaning(shoot, run).map(forceableOnTimeout), ...destruction(shoot, run)];
   const tasks: Task[] = [
     // First, or the Kyma would put its modules back while the shoot is being emptied.
     task(

@@ -84,7 +84,7 @@ describe('domains', () => {
   });
 
   test.each([
-    { why: 'a default domain', dns: { domain: 'a.example.com' }, want: { provider: 'aws', zone: 'z' } },
+    { why: 'a default domain', dns: { domain: 'foo.bar.example.com' }, want: { provider: 'aws', zone: 'z' } },
     {
       why: "the shoot's account",
       dns: primary({ zones: { include: ['a', 'b'] } }),
@@ -96,11 +96,20 @@ describe('domains', () => {
       want: { zone: 'a', credentials: { name: 'dns', namespace: 'garden-bar' } },
     },
   ])('the external record is written with $why', ({ dns, want }) => {
-    expect(externalDomainOf(shootOf({ spec: { dns } }), defaults, account)).toMatchObject({
+    expect(externalDomainOf(shootOf({ spec: { dns } }), 'bar', defaults, account)).toMatchObject({
       domain: dns.domain,
       ...want,
     });
   });
+
+  test.each(['other.bar.example.com', 'foo.other.example.com', 'x.foo.bar.example.com'])(
+    "%s could be another shoot's, and is refused",
+    (domain) => {
+      expect(() =>
+        externalDomainOf(shootOf({ spec: { dns: { domain } } }), 'bar', defaults, account),
+      ).toThrow('must be foo.bar.example.com');
+    },
+  );
 
   const described = (internal, annotations?) =>
     describeShoot({

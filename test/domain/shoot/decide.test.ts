@@ -20,6 +20,13 @@ const [inWindow, outOfWindow] = [
 ];
 const [succeeded, failed] = [statusIn('Succeeded'), statusIn('Failed')];
 
+const underWay = (specFixed = true) => ({
+  'pawl.dev/shoot': JSON.stringify({
+    operation: { id: 'first', startedAt: 'first', flow: 'reconcile', generation: 2, specFixed },
+    last: { infrastructure: '', dns: '', hibernated: false, images: {} },
+  }),
+});
+
 const anew = (start = {}) => ({ verdict: 'run', start: { id: now.toISOString(), resumes: false, ...start } });
 const goesOn = { verdict: 'run', start: { id: 'first', startedAt: 'first', requests: [] } };
 const takenUp = { verdict: 'run', start: { id: 'first', startedAt: now.toISOString(), resumes: true } };
@@ -78,7 +85,41 @@ describe('whether an operation runs', () => {
       want: anew(),
     },
     {
-      why: 'so does deletion',
+      why: 'unless it is confined',
+      annotations: underWay(),
+      spec: outOfWindow,
+      status: statusIn('Processing'),
+      want: goesOn,
+    },
+    ...[
+      { why: 'in the window', spec: inWindow },
+      { why: 'if it hibernates', spec: { ...outOfWindow, hibernation: { enabled: true } } },
+      { why: 'if it is failing', status: statusIn('Error') },
+      { why: 'if it has not finished starting', annotations: underWay(false) },
+      { why: 'on a retry', retried: true },
+    ].map(({ why, ...parts }) => ({
+      why: `a confined change replaces an operation ${why}`,
+      annotations: underWay(),
+      spec: outOfWindow,
+      status: statusIn('Processing'),
+      want: anew(),
+      ...parts,
+    })),
+    {
+      why: 'the retry signal takes up a failing operation',
+      retried: true,
+      annotations: recorded(),
+      status: statusIn('Error'),
+      want: takenUp,
+    },
+    {
+      why: 'as the annotation does',
+      annotations: asking('retry', recorded()),
+      status: statusIn('Error'),
+      want: takenUp,
+    },
+    {
+      why: 'deletion replaces an operation',
       metadata: deleting,
       annotations: recorded(),
       status: statusIn('Error'),

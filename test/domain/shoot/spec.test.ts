@@ -95,6 +95,17 @@ test('a version that runs may leave the catalogue', () => {
   expect(specProblem(shoot, profile, now)).toBeUndefined();
 });
 
+test('so may a region, a zone and a machine type, but only for the pool that uses them', () => {
+  const retired = { machine: { type: 'old' }, zones: ['z'] };
+  const annotations = rolledOut(defaulted({ spec: pools(retired) }));
+  const problemWith = (spec: object) =>
+    specProblem(defaulted({ annotations, spec, status: { uid: 'uid-1' } }), profile, now);
+  expect(problemWith(pools(retired))).toBeUndefined();
+  expect(problemWith({ ...pools(retired), region: 'south' })).toBeUndefined();
+  expect(problemWith(pools({ ...retired, zones: ['z', 'y'] }))).toContain('zone y');
+  expect(problemWith(pools({ ...retired, name: 'q' }))).toContain('machine type old');
+});
+
 const dns = ['deployDNSRecordInternal', 'deployDNSRecordExternal'];
 test.each([
   { why: 'nothing', want: [] },

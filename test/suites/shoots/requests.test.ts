@@ -174,6 +174,7 @@ describe.concurrent('a shoot', { timeout: 500_000 }, () => {
 
     await shoot.patch({ spec: { maintenance: { timeWindow: windowIn(-0.5) } } });
     await shoot.until({ metadata: { annotations: { 'pawl.dev/kubernetes-version': '1.34.2' } } });
+    await shoot.settled();
     expect(await shoot.inSeed(extensionKinds.Extension, 'audit')).toBeDefined();
   });
 
@@ -222,6 +223,12 @@ describe.concurrent('a shoot', { timeout: 500_000 }, () => {
     const { status } = await shoot.inState('Failed');
     expect(status.lastOperation.type).toBe('Delete');
     expect(status.lastErrors[0].description).toContain('Failed to delete Infrastructure');
+
+    // A retry copies the account again, although the Infrastructure is already terminating.
+    await garden().delete(idOf(kinds.Secret, 'cloudprovider', shoot.technicalId));
+    await shoot.request('retry');
+    await shoot.soon(async () => expect(await shoot.inSeed(kinds.Secret, 'cloudprovider')).toBeDefined());
+    await shoot.inState('Failed');
     await shoot.annotate({ 'confirmation.gardener.cloud/force-deletion': 'true' });
     await shoot.gone();
   });

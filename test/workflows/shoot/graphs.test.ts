@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { PawlError } from '../../../src/support/errors.js';
 import { checkOrder } from '../../../src/workflows/runner/step.js';
 import { shootSteps } from '../../../src/workflows/shoot/steps.js';
 
@@ -94,6 +95,21 @@ test.each([
 test('a deletion deploys nothing for a shoot that never answered, and has no work for one that never began', () => {
   expect(idsOf({ flow: 'delete', creation: 'begun' })).not.toEqual(expect.arrayContaining(['apiServer']));
   expect(idsOf({ flow: 'delete', initialized: false })).toEqual(['initializeOperation', 'finish']);
+});
+
+test.each([
+  ['etcdReady', ['ERR_CLEANUP_CLUSTER_RESOURCES']],
+  ['apiServerReady', ['ERR_CLEANUP_CLUSTER_RESOURCES']],
+  ['connection', ['ERR_CLEANUP_CLUSTER_RESOURCES']],
+  ['namespaceGone', []],
+])('a deletion that times out at %s has the codes %j', async (id, codes) => {
+  const steps = stepsOf({ flow: 'delete', remains: { namespace: true, cleanable: true } });
+  const until = () => Promise.reject(new PawlError('TimedOut', 'gave up'));
+  await expect(steps.find((step) => step.id === id).run({ until })).rejects.toMatchObject({
+    errorClass: 'TimedOut',
+    retryable: true,
+    codes,
+  });
 });
 
 test.each([

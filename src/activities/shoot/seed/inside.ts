@@ -1,4 +1,5 @@
 import { describe, idOf, kinds } from '../../../domain/objects.js';
+import { cleanupCode } from '../../../domain/shoot/codes.js';
 import { cleanedKindsOf, cleanupActionFor, isSpared } from '../../../domain/shoot/control-plane/cleanup.js';
 import { removeFinalizers } from '../../../kube/edits.js';
 import { ignoreAbsent } from '../../../kube/errors.js';
@@ -71,7 +72,7 @@ export function createInside({ seed, settings }: SeedContext, access: ShootAcces
       }
       if (stuck.length > 0) {
         const message = `these remain in the shoot although their finalizers were removed: ${someOf(stuck.sort())}`;
-        throw new PawlError('CleanupFailed', message, { codes: ['ERR_CLEANUP_CLUSTER_RESOURCES'] });
+        throw new PawlError('CleanupFailed', message, { codes: [cleanupCode] });
       }
       if (left.length === 0) return done;
       return waitingFor(

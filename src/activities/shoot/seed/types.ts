@@ -62,6 +62,8 @@ export interface SeedFacts {
   apiServer: boolean;
   controllerManager: boolean;
   infrastructure: boolean;
+  /** Also true while it is being deleted. */
+  infrastructureExists: boolean;
   infrastructureProviderStatus: boolean;
   controlPlaneExtension: boolean;
 }
