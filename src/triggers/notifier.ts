@@ -39,6 +39,7 @@ export function createNotifier({ client, taskQueue, log, signal }: NotifierDeps)
     async send(workflowId, reason) {
       const ref = parseWorkflowId(workflowId);
       try {
+        if (await isDying(workflowId)) return false;
         // A cancelled run takes signals while it cleans up, and they die with it.
         return (
           !ref || (await signalChanged(client, taskQueue, ref, reason)) !== tracked.get(workflowId)?.dyingRun
@@ -70,13 +71,21 @@ export function createNotifier({ client, taskQueue, log, signal }: NotifierDeps)
     }
   }
 
-  async function isOpen(workflowId: string): Promise<boolean> {
+  async function openRunOf(workflowId: string): Promise<string | undefined> {
     try {
-      return (await client.workflow.getHandle(workflowId).describe()).status.name === 'RUNNING';
+      const { status, runId } = await client.workflow.getHandle(workflowId).describe();
+      return status.name === 'RUNNING' ? runId : undefined;
     } catch (error) {
-      if (error instanceof WorkflowNotFoundError) return false;
+      if (error instanceof WorkflowNotFoundError) return undefined;
       throw error;
     }
+  }
+
+  /** A run cannot close while a signal is pending, so signalling a cancelled one can keep it open for ever. */
+  async function isDying(workflowId: string): Promise<boolean> {
+    const dyingRun = tracked.get(workflowId)?.dyingRun;
+    if (!dyingRun) return false;
+    return (await client.withDeadline(Date.now() + 15_000, () => openRunOf(workflowId))) === dyingRun;
   }
 
   /** An unconverged object without a run had it terminated, or Temporal has lost its data. */
@@ -90,7 +99,7 @@ export function createNotifier({ client, taskQueue, log, signal }: NotifierDeps)
     }
     for (const workflowId of missing) {
       // The list lags behind, and so does the watch.
-      if (!(await isOpen(workflowId)) && needsRun(tracked.get(workflowId)))
+      if (!(await openRunOf(workflowId)) && needsRun(tracked.get(workflowId)))
         enqueue(workflowId, 'unconverged');
     }
   }
