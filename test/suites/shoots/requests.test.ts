@@ -271,7 +271,12 @@ describe.concurrent('a shoot', { timeout: 500_000 }, () => {
     await garden().delete(id);
     await shoot.soon(async () => expect(await garden().get(id)).toBeDefined());
 
+    // A Secret that somebody's finalizer holds does not keep the run open.
+    await garden().patch(id, { metadata: { finalizers: ['example.com/hold'] } }, asTest);
     await shoot.patch({ metadata: { labels: { [label]: null } } });
+    await shoot.soon(async () => expect((await garden().get(id)).metadata.deletionTimestamp).toBeDefined());
+    await shoot.settled();
+    await garden().patch(id, { metadata: { finalizers: null } }, asTest);
     await shoot.soon(async () => expect(await garden().get(id)).toBeUndefined());
     expect((await shoot.get()).status.lastOperation.type).toBe('Create');
   });
