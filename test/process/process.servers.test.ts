@@ -174,7 +174,9 @@ test('its rights are enough to install modules and the watcher, and to delete a 
   await client.delete(idOf(kinds.Secret, 'whole', namespace));
   await client.delete(kyma);
   await expect.poll(() => client.get(kyma)).toBeUndefined();
-  expect(pawl.logs()).not.toMatch(/forbidden/i);
+  // Those rights say nothing of Pawl's own kinds, whose features say so once and stay dormant.
+  const refusals = pawl.logs().match(/.*forbidden.*/gi) ?? [];
+  expect(refusals.filter((line) => !line.includes('.pawl.dev is forbidden'))).toEqual([]);
 });
 
 test('it counts activities and requests', async () => {
