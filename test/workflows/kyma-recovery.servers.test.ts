@@ -16,6 +16,9 @@ const flags = {
 
 const impatient = { 'failure-base-delay': '1s', 'failure-max-delay': '1s' };
 
+// Waits, reports and rounds of deletion take as many activities as they need.
+const repeatsByDesign = /^(plan|report|await|prune|uninstall|deleteDefault|applyWatcher)/;
+
 let world: World;
 let one: KymaUnderTest;
 let two: KymaUnderTest;
@@ -99,7 +102,7 @@ test('after SIGKILL of the worker in any step, the same run finishes and repeats
     const retried = run.events.filter((event) => event.activityTaskStartedEventAttributes?.attempt > 1);
     expect(retried.length).toBeGreaterThanOrEqual(3);
     const steps = run.activities
-      .filter(({ name, completed }) => completed && !/^(plan|report|await)/.test(name))
+      .filter(({ name, completed }) => completed && !repeatsByDesign.test(name))
       .map(({ summary }) => summary);
     expect(steps).toEqual([...new Set(steps)]);
   }

@@ -40,12 +40,14 @@ export function withWork({ plan, manifest }: Assignment, findings: ModuleFinding
   if (plan.action === 'remove') {
     // The operator is kept whole and current only for as long as it has a custom resource to release.
     if (!findings?.resources || findings.resources === 'none') return { ...plan, write: undefined };
+    // An upgrade may have been interrupted between its apply and its prune.
+    const mend = apply ?? (manifest && needsPrune(manifest) ? 'stale objects' : undefined);
     return {
       ...plan,
       key,
-      apply,
+      apply: mend,
       repair,
-      prune: !!apply || undefined,
+      prune: !!mend || undefined,
       inUse: findings.resources === 'users',
     };
   }
