@@ -48,6 +48,10 @@ rules:
   - apiGroups: ['']
     resources: [pods]
     verbs: [list]
+  # A Secret is deleted only if no pod template names it.
+  - apiGroups: [apps, batch]
+    resources: [replicasets, daemonsets, jobs, cronjobs]
+    verbs: [list]
   - apiGroups: [apps, autoscaling]
     resources: [deployments, statefulsets, horizontalpodautoscalers]
     verbs: [get, list, create, patch, delete]
