@@ -18,7 +18,7 @@ import {
   withAnnotations,
 } from '../../domain/shoot/requests.js';
 import { seedProblem } from '../../domain/shoot/seed.js';
-import { startedStatus } from '../../domain/shoot/status.js';
+import { standingStartError, startedStatus } from '../../domain/shoot/status.js';
 import type { CloudProfile, Shoot, ShootSpec } from '../../domain/shoot/types.js';
 import { specProblem } from '../../domain/shoot/validation.js';
 import { parseServerVersion } from '../../domain/shoot/versions.js';
@@ -134,9 +134,10 @@ export async function startOperation(
   });
   if (outdated) return 'outdated';
   // A rotation's phase is stored before its request is removed, so that a crash between loses neither.
-  const { status } = await editStatus(garden, ref, (live) =>
-    startedStatus({ ...planned, status: live.status }, start, settings.rules, now),
-  );
+  const { status } = await editStatus(garden, ref, (live) => ({
+    ...startedStatus({ ...planned, status: live.status }, start, settings.rules, now),
+    ...(begun?.startedAt === start.startedAt && standingStartError(live)),
+  }));
   const invalid = inputs && specProblem(planned, inputs.cloudProfile, now);
   const { metadata } = await editShoot(garden, ref, (live) =>
     withAnnotations(live, {

@@ -40,6 +40,14 @@ export function startedStatus(shoot: Shoot, start: Start, rules: OperationRules,
   };
 }
 
+/** What another attempt at a failing start must keep, or its error would vanish and its retries never end. */
+export function standingStartError({ status }: Shoot): ShootStatus | undefined {
+  const { lastOperation, lastErrors, retryCycleStartTime } = status ?? {};
+  const failing =
+    lastOperation?.state === 'Error' && lastErrors?.some(({ taskID }) => taskID === initializeTask);
+  return failing && retryCycleStartTime ? { lastOperation, lastErrors, retryCycleStartTime } : undefined;
+}
+
 /** `hibernated` is what the spec that was rolled out asks for, which may no longer be the Shoot's. */
 export function succeededStatus(shoot: Shoot, { type }: Start, hibernated: boolean, now: Date): ShootStatus {
   const description = `Shoot cluster has been successfully ${type === 'Delete' ? 'deleted' : 'reconciled'}.`;

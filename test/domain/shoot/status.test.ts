@@ -2,7 +2,12 @@ import { describe, expect, test } from 'vitest';
 import { conditionsOf, statusLabelOf } from '../../../src/domain/shoot/conditions.js';
 import { constraintFacts } from '../../../src/domain/shoot/constraints.js';
 import { describeProgress, progressRefusal, reportedStatus } from '../../../src/domain/shoot/report.js';
-import { startedStatus, succeededStatus, withoutTaskErrors } from '../../../src/domain/shoot/status.js';
+import {
+  standingStartError,
+  startedStatus,
+  succeededStatus,
+  withoutTaskErrors,
+} from '../../../src/domain/shoot/status.js';
 import { minutesAgo, now, recorded, rules, shootOf, statusIn } from './fixtures.js';
 
 const run = { id: 'first', flow: 'reconcile', type: 'Reconcile', requests: [] };
@@ -216,4 +221,15 @@ test.each([
     type: 'HibernationPossible',
     status: want,
   });
+});
+
+test('a start that fails again keeps its error and its time for retries', () => {
+  const standing = (taskID: string) => ({
+    lastOperation: { state: 'Error' },
+    lastErrors: [{ taskID, description: 'no' }],
+    retryCycleStartTime: '2026-03-10T00:00:00Z',
+  });
+  const status = standing('initializeOperation');
+  expect(standingStartError(shootOf({ status }))).toEqual(status);
+  expect(standingStartError(shootOf({ status: standing('Another task') }))).toBeUndefined();
 });

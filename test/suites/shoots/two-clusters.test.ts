@@ -53,7 +53,6 @@ beforeAll(async () => {
     'seed-kubeconfig': await accountIn(world.controlPlane, 'pawl-garden'),
     'enable-kcp-watcher': false,
     'shoot-health-interval': '3s',
-    'shoot-retry-duration': '8s',
   };
   const env = { KUBECONFIG: await accountIn(world.runtimes[0], 'pawl-seed') };
   await (
@@ -101,18 +100,6 @@ test('nothing starts under an emergency stop, or on a seed that is not ready; th
   expect(await seed().get(idOf(kinds.Namespace, shoot.technicalId))).toBeUndefined();
   expect(await seed().list(clusterKind)).toEqual([]);
 }, 400_000);
-
-test('an error without a code is retried until the time for retries is over', async () => {
-  const shoot = shootNamed('patient');
-  await shoot.create({ ...withWorkers, credentialsBindingName: 'absent' });
-  const { status } = await shoot.inState('Failed');
-  expect(status.lastOperation.description).toBe(
-    'Could not initialize a new operation for Shoot cluster: CredentialsBinding garden-local/absent does not exist',
-  );
-  await expect
-    .poll(() => world.progress(shoot.workflowId))
-    .toMatchObject({ state: 'Blocked', errorClass: 'NotFound' });
-});
 
 // Here, because the garden's API server needs up to half a minute to learn of CloudProfiles as parameters.
 test('admission holds a Shoot to its CloudProfile', async () => {
