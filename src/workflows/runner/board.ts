@@ -68,7 +68,8 @@ export class Board {
     const carry = (step: Described): StepRecord => {
       const record = earlier.get(step.id);
       const applies = record && sameWork && record.key === step.key;
-      return applies && (resumes || record.state !== 'Succeeded') ? record : fresh(step);
+      if (!applies || (!resumes && record.state === 'Succeeded')) return fresh(step);
+      return { ...record, name: step.name, milestone: step.milestone };
     };
     Object.assign(this.state, {
       operation: plan.operation,
@@ -106,8 +107,8 @@ export class Board {
   news(): string {
     const { records, passes } = this.state;
     // While one step is stuck the final report never comes, so each plan gets one once the rest are done.
-    const atRest =
-      !this.planIsFailing && records.some(isFailing) && records.every(({ state }) => state !== 'Running');
+    const stuck = records.some((record) => isFailing(record) || record.waitingFor !== undefined);
+    const atRest = stuck && !this.planIsFailing && records.every(({ state }) => state !== 'Running');
     return records
       .map((record) => {
         if (isFailing(record)) return `${record.id}:${record.state}:${record.error}\n`;

@@ -1,0 +1,23 @@
+import { expect, test } from 'vitest';
+import { begin, Board, startWaiting, succeed } from '../../src/workflows/runner/board.js';
+
+const plan = { operation: 'Reconcile', inputs: '' };
+
+test('a step that a later plan makes a milestone is news when it ends', () => {
+  const board = new Board();
+  board.install(plan, [{ id: 'a', name: 'A' }]);
+  board.install(plan, [{ id: 'a', name: 'A', milestone: true }]);
+  const before = board.news();
+  succeed(board.recordOf({ id: 'a' }));
+  expect(board.news()).not.toBe(before);
+});
+
+test('beside a step that is stuck, the end of the others is news', () => {
+  const board = new Board();
+  board.install(plan, [{ id: 'stuck' }, { id: 'other' }]);
+  startWaiting(board.recordOf({ id: 'stuck' }), 'something');
+  begin(board.recordOf({ id: 'other' }));
+  const before = board.news();
+  succeed(board.recordOf({ id: 'other' }));
+  expect(board.news()).not.toBe(before);
+});
