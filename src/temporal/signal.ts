@@ -17,6 +17,8 @@ export async function signalWithStart(
       taskQueue,
       signal: signals[signal],
       signalArgs: [payload],
+      // A replay that outlasts this starts over, and a busy worker needs more than the default for a long run's.
+      workflowTaskTimeout: '30s',
       staticSummary: `Brings this ${ref.kind} to its desired state, then ends`,
     }),
   );

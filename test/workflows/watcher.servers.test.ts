@@ -230,7 +230,9 @@ describe.skipIf(!hasUpstream)('with only namespaced rights', () => {
   });
 
   test('with no Istio and an address for runtimes to dial, a Watcher is Ready without a route', async () => {
-    await client.delete(idOf(kinds.CustomResourceDefinition, 'gateways.networking.istio.io'));
+    const crd = idOf(kinds.CustomResourceDefinition, 'gateways.networking.istio.io');
+    await client.delete(crd);
+    await expect.poll(() => client.get(crd)).toBeUndefined();
     await addWatcher('direct', 'none');
     await expect.poll(statusOf('direct')).toEqual({ state: 'Ready', conditions: [], observedGeneration: 1 });
     expect(await client.get(routeIdOf('direct'))).toBeUndefined();

@@ -52,8 +52,10 @@ export function createRoutes(deps: RouteDeps): {
   const { controlPlane, events, contract, gatewayNamespace } = deps;
   const read = ({ name, namespace }: ObjectRef): Promise<Watcher | undefined> =>
     controlPlane.get<Watcher>(idOf(kymaKinds.Watcher, name, namespace));
+  // A list, because discovery would go on answering from its cache after Istio was removed.
   const isRouted = async (): Promise<boolean> =>
-    !deps.meshIsOptional || (await controlPlane.discover(istioKinds.Gateway)) !== undefined;
+    !deps.meshIsOptional ||
+    !!(await controlPlane.list(istioKinds.Gateway, { namespace: gatewayNamespace }).catch(ignoreAbsent));
 
   /** The VirtualService as it must be written; undefined if it is right already, or not needed. */
   async function pendingRoute(watcher: Watcher): Promise<KubeObject | undefined> {
