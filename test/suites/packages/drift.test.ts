@@ -77,6 +77,19 @@ test.each([
   await provider.converged();
 });
 
+test('a CRD that is being deleted does not keep its provider from starting, and comes back', async () => {
+  const hold = (finalizers) => client.patch(crd, { metadata: { finalizers } }, asUser);
+  const { uid } = (await hold(['drift.test/held'])).metadata;
+  await client.delete(crd);
+  const deployment = idOf(kinds.Deployment, revision, namespace);
+  await client.delete(deployment);
+  await eventually(async () => expect(await client.get(deployment)).toBeDefined());
+  await provider.converged();
+  await hold(null);
+  await eventually(async () => expect((await client.get(crd)).metadata.uid).not.toBe(uid));
+  await provider.converged();
+});
+
 test('a common label that is taken out of the spec leaves the objects', async () => {
   await client.patch(provider.id, { spec: { commonLabels: { ours: null, later: 'c' } } }, asUser);
   await provider.converged(revision);
