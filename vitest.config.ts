@@ -1,7 +1,15 @@
 import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
-const withServers = ['test/**/*.servers.test.ts', 'test/suites/**/*.test.ts'];
+const servers = 'test/**/*.servers.test.ts';
+const suites = 'test/suites/**/*.test.ts';
+
+const withServers = {
+  globalSetup: ['test/support/global-setup.ts'],
+  testTimeout: 240_000,
+  hookTimeout: 240_000,
+  expect: { poll: { timeout: 90_000, interval: 200 } },
+};
 
 export default defineConfig({
   test: {
@@ -12,19 +20,15 @@ export default defineConfig({
     projects: [
       {
         extends: true,
-        test: { name: 'unit', include: ['test/**/*.test.ts'], exclude: withServers, testTimeout: 60_000 },
-      },
-      {
-        extends: true,
         test: {
-          name: 'servers',
-          include: withServers,
-          globalSetup: ['test/support/global-setup.ts'],
-          testTimeout: 240_000,
-          hookTimeout: 240_000,
-          expect: { poll: { timeout: 90_000, interval: 200 } },
+          name: 'unit',
+          include: ['test/**/*.test.ts'],
+          exclude: [servers, suites],
+          testTimeout: 60_000,
         },
       },
+      { extends: true, test: { name: 'servers', include: [servers], ...withServers } },
+      { extends: true, test: { name: 'suites', include: [suites], ...withServers } },
     ],
   },
 });

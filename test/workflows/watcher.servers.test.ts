@@ -130,12 +130,10 @@ describe.skipIf(!hasUpstream)('with only namespaced rights', () => {
     'a Watcher with no Gateway is in Error, with an Event, until there is one',
     async ({ expect }) => {
       await addWatcher('early', 'late');
-      await expect
-        .poll(statusOf('early'))
-        .toMatchObject({
-          state: 'Error',
-          conditions: condition('False', 'VirtualService is not configured'),
-        });
+      await expect.poll(statusOf('early')).toMatchObject({
+        state: 'Error',
+        conditions: condition('False', 'VirtualService is not configured'),
+      });
       expect(await world.progress('watcher/kcp-system/early')).toMatchObject({
         errorClass: 'GatewayNotFound',
       });

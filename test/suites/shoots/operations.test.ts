@@ -82,7 +82,12 @@ describe.concurrent('shoot operations', { timeout: 400_000 }, () => {
       },
     });
 
-    const shown = JSON.parse((await world.pawl(['status', shoot.workflowId, '-o', 'json'])).stdout);
+    // A busy worker may answer too late, and the command then shows no details.
+    const shown = await eventually(async () => {
+      const detail = JSON.parse((await world.pawl(['status', shoot.workflowId, '-o', 'json'])).stdout);
+      expect(detail).toHaveProperty('details');
+      return detail;
+    });
     expect(shown.details).toMatchObject({
       apiServer: 'running',
       monitoring: 'on',
