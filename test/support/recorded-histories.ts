@@ -30,7 +30,7 @@ export async function recordHistories(client: Client) {
     const file = join(dir, `${type}-${operation}-${status}.json.gz`.toLowerCase().replace(/[^\w.-]/g, '-'));
     if (events.length > maxEvents || (existsSync(file) && read(file).history.events.length >= events.length))
       continue;
-    const history = JSON.parse(historyToJSON(raw).replaceAll(hostname(), 'worker'));
+    const history = JSON.parse(historyToJSON(raw).replaceAll(`@${hostname()}`, '@worker'));
     writeFileSync(file, gzipSync(JSON.stringify({ workflowId, history })));
   }
 }
