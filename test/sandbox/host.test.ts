@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
-import { findBinaries, findKubernetesBinary } from '../../src/sandbox/host/binaries.js';
+import { findBinaries, findKubernetesBinary, findTool } from '../../src/sandbox/host/binaries.js';
 import { startChild } from '../../src/sandbox/host/child.js';
 import { openFolder } from '../../src/sandbox/host/folder.js';
 import { close, tryListen } from '../../src/sandbox/host/listen.js';
@@ -38,6 +38,13 @@ describe('binaries', () => {
     expect(found.etcd).toBe(join(machine.dir, 'etcd'));
     expect(found.temporal).toContain(machine.env.PAWL_CACHE_DIR);
     expect(machine.installs()).toEqual(['kubernetes-server=1.34', 'temporalio-cli=1.7']);
+  });
+
+  test('a tool that only suites need is fetched alone, when it is asked for', async () => {
+    await expect(findTool('helm', machineWith({}))).rejects.toThrow(/^kubernetes-helm .*PATH: helm\.$/);
+    const machine = machineWith({ micromamba: installer });
+    expect(await findTool('helm', machine)).toContain(machine.env.PAWL_CACHE_DIR);
+    expect(machine.installs()).toEqual(['kubernetes-helm=4.2']);
   });
 
   test('an install that broke off shows its cause, and is redone from nothing', async () => {

@@ -20,6 +20,9 @@ const packageOf = {
   kubectl: `kubernetes-client=${kubernetesMinor}`,
 };
 
+/** For slow suites and benchmarks. The sandbox needs none of them, so each is fetched only when asked for. */
+const toolPackageOf = { helm: 'kubernetes-helm=4.2' };
+
 export type Program = keyof typeof packageOf;
 export type Binaries = Record<Program, string>;
 
@@ -53,11 +56,12 @@ const cacheDir = (env: NodeJS.ProcessEnv): string =>
 function findInstaller(env: NodeJS.ProcessEnv, spec: string): string {
   const installer = ['micromamba', 'mamba', 'conda'].map((name) => onPath(name, env)).find(Boolean);
   if (installer) return installer;
+  const tool = Object.entries(toolPackageOf).find(([, each]) => each === spec)?.[0];
   throw new PawlError(
     'MissingBinaries',
-    `the sandbox runs real servers, and ${spec.replace('=', ' ')} is not installed. Either install ` +
-      'micromamba (https://mamba.readthedocs.io), mamba or conda, and Pawl fetches all that it needs from ' +
-      `conda-forge, or put these on PATH: ${Object.keys(packageOf).join(', ')}.`,
+    `${tool ? '' : 'the sandbox runs real servers, and '}${spec.replace('=', ' ')} is not installed. Either ` +
+      'install micromamba (https://mamba.readthedocs.io), mamba or conda, and Pawl fetches all that it needs ' +
+      `from conda-forge, or put these on PATH: ${tool ?? Object.keys(packageOf).join(', ')}.`,
   );
 }
 
@@ -100,6 +104,11 @@ export async function findBinaries(options: FindOptions = {}): Promise<Binaries>
     found[name] = onPath(name, options.env) ?? join(await fetchPackage(spec, options), name);
   }
   return found as Binaries;
+}
+
+/** From PATH, else from conda-forge. */
+export async function findTool(name: keyof typeof toolPackageOf, options: FindOptions = {}): Promise<string> {
+  return onPath(name, options.env) ?? join(await fetchPackage(toolPackageOf[name], options), name);
 }
 
 /** Such as `1.34.3`. */
