@@ -1,6 +1,7 @@
 import { convergedOf, type Converged, type Hold, holdOf, markKeys, releasesHold } from '../domain/marks.js';
 import { isDeleting } from '../domain/objects.js';
 import {
+  type Author,
   type Backoff,
   type Basis,
   type ObjectRef,
@@ -14,13 +15,14 @@ import type { KubeObject } from '../kube/types.js';
 import { digestOf } from '../support/digest.js';
 import { messageOf, PawlError } from '../support/errors.js';
 import type { Logger } from '../support/log.js';
+import { whoCancelled } from './runtime/cancellation.js';
 import { toFailure } from './runtime/interceptor.js';
 import { assertStillOwner, currentRunId } from './runtime/ownership.js';
 import type { PlanContext, Subject } from './subject.js';
 import { createSweepActivities, type SweepActivities } from './sweep.js';
 
 export type Planned<P extends Plan = Plan> = { backoff: Backoff } & (
-  { heldSince: string } | { plan: P; basis: Basis; runId: string }
+  { heldSince: string; cancelled?: Author } | { plan: P; basis: Basis; runId: string }
 );
 
 /** What every kind of operation does alike. Each hands the particulars to the kind's subject. */
@@ -93,7 +95,7 @@ export function createSharedActivities({ subjects, backoff, log, taskQueue }: Sh
     const subject = subjectOf(ref);
     const object = await subject.read(ref);
     const hold = object && (await standingHold(subject, object, context.retried));
-    if (hold) return { backoff, heldSince: hold.since };
+    if (hold) return { backoff, heldSince: hold.since, cancelled: { by: hold.by, reason: hold.reason } };
 
     const plan = await subject.plan(ref, object, context);
     const runId = currentRunId();
@@ -132,10 +134,12 @@ export function createSharedActivities({ subjects, backoff, log, taskQueue }: Sh
       const subject = subjects[ref.kind];
       const object = await subject?.read(ref);
       if (!subject || !object) return;
-      // Cancelling a parked run changes nothing but the run that the hold names.
+      // Cancelling a parked run changes nothing but the run that the hold names, and the reason if it gives one.
       const earlier = holdOf(object);
+      const author = await whoCancelled();
       const hold: Hold = {
         ...(earlier ?? { ...(basis ?? (await basisOf(subject, object))), since: report.progress.since }),
+        ...((!earlier || author.reason) && author),
         runId: currentRunId(),
       };
       const marks = { [markKeys.hold]: JSON.stringify(hold), [markKeys.converged]: null };

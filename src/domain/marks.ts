@@ -14,6 +14,8 @@ const hold = z.object({
   since: z.string(),
   /** The cancelled run. Signals are lost on it until it has closed. */
   runId: z.string(),
+  by: z.string().optional(),
+  reason: z.string().optional(),
 });
 
 /** Present only between the end of one run and the first write of the next. */

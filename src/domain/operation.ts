@@ -85,6 +85,17 @@ export interface StepProgress {
   endedAt?: string;
 }
 
+/** Who asked for a retry or a cancellation, and why. It is their own word, and proves nothing. */
+export interface Author {
+  by?: string;
+  reason?: string;
+}
+
+export const longestNote = 500;
+
+/** The memo that holds a run's latest error, so that a list of runs needs no query to show it. */
+export const lastErrorMemo = 'lastError';
+
 /** The answer to the `progress` query. */
 export interface Progress {
   /** What is being done, such as `Reconcile` or `Delete`. */
@@ -99,6 +110,8 @@ export interface Progress {
   errorClass?: string;
   /** What a person can do about it. */
   nextAction?: string;
+  /** While it is held. */
+  cancelled?: Author;
   /** How many times this run has planned. */
   passes: number;
   /** Facts about the object worth showing beside its steps. */

@@ -1,4 +1,5 @@
 import {
+  type Author,
   type Failure,
   type Plan,
   planStepId,
@@ -26,7 +27,7 @@ export interface BoardState {
   attemptKey?: string;
   details?: Record<string, string>;
   /** Set once the steps no longer decide the state. */
-  outcome?: { state: 'Held' | 'Succeeded'; since: string };
+  outcome?: { state: 'Held' | 'Succeeded'; since: string; cancelled?: Author };
   records: StepRecord[];
 }
 
@@ -81,8 +82,8 @@ export class Board {
     });
   }
 
-  conclude(state: 'Held' | 'Succeeded', since = now()): void {
-    this.state.outcome = { state, since };
+  conclude(state: 'Held' | 'Succeeded', since = now(), cancelled?: Author): void {
+    this.state.outcome = { state, since, cancelled };
     // What follows a convergence or a hold is new work, whatever its key.
     this.state.resumeKey = undefined;
     for (const record of this.state.records) {

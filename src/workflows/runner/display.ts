@@ -7,6 +7,7 @@ import {
 } from '@temporalio/workflow';
 import type { Progress, StepProgress } from '../../domain/operation.js';
 import type { Board } from './board.js';
+import { rememberError } from './memo.js';
 
 const keyword = (name: string, value: string | undefined) =>
   ({ key: defineSearchAttributeKey(name, 'KEYWORD'), value: value?.slice(0, 200) ?? null }) as const;
@@ -21,10 +22,12 @@ function checklistLine({ name, state, attempts, error, waitingFor }: StepProgres
   return `- ${error ? '✗' : '○'} ${asText(name)} (${state}${tries})${note ? `: ${asText(note)}` : ''}`;
 }
 
-function detailsOf({ operation, state, since, percent, nextAction, steps }: Progress): string {
+function detailsOf({ operation, state, since, percent, nextAction, cancelled, steps }: Progress): string {
   const heading = `**${asText(operation)}: ${state}** since ${since}, ${percent}% done`;
   const next = nextAction ? `**What to do:** ${nextAction}` : '';
-  return [heading, next, steps.map(checklistLine).join('\n')].filter(Boolean).join('\n\n');
+  const author = [cancelled?.by, cancelled?.reason].filter(Boolean).join(': ');
+  const held = author && `**Cancelled by** ${asText(author)}`;
+  return [heading, held, next, steps.map(checklistLine).join('\n')].filter(Boolean).join('\n\n');
 }
 
 /** Keeps what the Temporal UI shows in step with the board. Returns a function that does so at once. */
@@ -35,6 +38,7 @@ export function display(board: Board): () => void {
   const refresh = (): void => {
     const progress = board.progress();
     setCurrentDetails((details = detailsOf(progress)));
+    rememberError(progress);
     const { operation, state, step, errorClass, since } = progress;
     const latest = JSON.stringify([operation, state, step, errorClass, since]);
     if (latest === attributes) return;

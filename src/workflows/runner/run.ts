@@ -9,6 +9,7 @@ import {
 } from '@temporalio/workflow';
 import type { Planned, SharedActivities } from '../../activities/shared.js';
 import {
+  type Author,
   type Basis,
   type ObjectRef,
   parseWorkflowId,
@@ -34,7 +35,7 @@ export interface Carried {
   retried: boolean;
 }
 
-type Next<P, A, W> = { heldSince: string } | { plan: P; steps: Step<A, W>[] };
+type Next<P, A, W> = { heldSince: string; cancelled?: Author } | { plan: P; steps: Step<A, W>[] };
 
 const freeRepeats = 3;
 
@@ -82,7 +83,7 @@ class Run<P extends Plan, A, W> {
     const next = await this.plan();
     if (!next) return false;
     if ('heldSince' in next) {
-      this.board.conclude('Held', next.heldSince || this.board.state.runningSince);
+      this.board.conclude('Held', next.heldSince || this.board.state.runningSince, next.cancelled);
       await condition(this.inbox.interrupted).catch(() => undefined);
       return false;
     }
