@@ -180,6 +180,8 @@ export interface ClientOptions {
    * its reason. A write under way runs to its answer, so a cancelled caller knows that it has stopped.
    */
   signal?: () => AbortSignal | undefined;
+  /** Asked for each request, in its caller's context. Default `pawl`. */
+  userAgent?: () => string | undefined;
   /** Called after each request, for metrics. `code` is the HTTP status, or 0 if none came. */
   observe?: (request: { method: string; code: number; host: string }) => void;
 }

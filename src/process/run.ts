@@ -1,4 +1,5 @@
 import { readFile } from 'node:fs/promises';
+import { activityUserAgent } from '../activities/runtime/user-agent.js';
 import { controlPlaneNamespace } from '../domain/kyma/names.js';
 import type { Feature } from '../features/feature.js';
 import { features } from '../features/index.js';
@@ -56,7 +57,7 @@ async function createHost(flags: Flags, log: ProcessLogger, signal: AbortSignal)
     temporal: openTemporal(),
     features: features.filter((feature) => feature.enabled(flags)),
     environment(requestSignal) {
-      const clientOptions = { observe, signal: requestSignal };
+      const clientOptions = { observe, signal: requestSignal, userAgent: activityUserAgent };
       const controlPlane = connect(access, { ...clientOptions, ...limits, connections: 64 });
       return { flags, log, metrics, controlPlane, clientOptions };
     },

@@ -1,7 +1,7 @@
 import type { Client } from '@temporalio/client';
 
 /** Payloads become their values, other bytes text and 64-bit integers numbers, so all can be searched. */
-function decode(value) {
+export function decode(value) {
   if (value instanceof Uint8Array) return Buffer.from(value).toString();
   if (Array.isArray(value)) return value.map(decode);
   if (value === null || typeof value !== 'object') return value;

@@ -189,7 +189,7 @@ export class Transport {
     signal: AbortSignal,
   ): Promise<Dispatcher.ResponseData> {
     const { method = 'GET', accept = 'application/json', contentType = 'application/json', body } = call;
-    const headers = { ...credentials.headers, accept, 'user-agent': 'pawl' };
+    const headers = { ...credentials.headers, accept, 'user-agent': this.options.userAgent?.() ?? 'pawl' };
     let code = 0;
     try {
       const responding = this.sockets.for(lane, credentials).request({

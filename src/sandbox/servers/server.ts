@@ -3,8 +3,8 @@ import type { Host } from '../host/host.js';
 
 /** A server that can be made to fail. It keeps its address and its data throughout. */
 export interface Server {
-  /** Connections are refused until `start`. */
-  stop(): Promise<void>;
+  /** Connections are refused until `start`. SIGKILL makes it a crash. */
+  stop(signal?: NodeJS.Signals): Promise<void>;
   /** Resolves once it is ready. Does nothing if it is running. */
   start(): Promise<void>;
   /** A hang: connections are accepted, and nothing is answered until `resume`. */
@@ -32,10 +32,10 @@ export async function startServer(host: Host, options: ServerOptions): Promise<S
         () => current === child && host.crashed(options.name, child.failure('stopped unexpectedly')),
       );
     },
-    async stop() {
+    async stop(signal = options.stopSignal) {
       const child = current;
       current = undefined;
-      await child?.stop(options.stopSignal);
+      await child?.stop(signal);
     },
     pause: () => current?.signal('SIGSTOP'),
     resume: () => current?.signal('SIGCONT'),
