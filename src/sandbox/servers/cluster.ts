@@ -8,7 +8,7 @@ import { loopback, serviceRangeOf } from '../host/ports.js';
 import { enableAudit, isWrite, readAudit, type AuditedRequest } from './audit.js';
 import { ensureCredentials, kubeconfigFor } from './cluster-credentials.js';
 import type { Etcd } from './etcd.js';
-import { flagsOf, startServer, type Server } from './server.js';
+import { flagsOf, startServer, type ServerProcess } from './server.js';
 
 export interface ClusterOptions {
   name: string;
@@ -22,7 +22,7 @@ export interface ClusterOptions {
 }
 
 /** A real API server. The methods of `Server` act on it. */
-export interface Cluster extends Server {
+export interface Cluster extends ServerProcess {
   name: string;
   dir: string;
   url: string;

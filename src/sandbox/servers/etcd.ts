@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import type { Host } from '../host/host.js';
 import { loopback } from '../host/ports.js';
-import { answersOk, flagsOf, startServer, type Server } from './server.js';
+import { answersOk, flagsOf, startServer, type ServerProcess } from './server.js';
 
-export interface Etcd extends Server {
+export interface Etcd extends ServerProcess {
   url: string;
 }
 

@@ -12,6 +12,12 @@ export interface Server {
   resume(): void;
 }
 
+/** A server that is a process of its own. */
+export interface ServerProcess extends Server {
+  /** Undefined while it is stopped. */
+  pid(): number | undefined;
+}
+
 export interface ServerOptions extends Omit<ChildOptions, 'logFile'> {
   name: string;
   isReady(): Promise<boolean>;
@@ -20,9 +26,10 @@ export interface ServerOptions extends Omit<ChildOptions, 'logFile'> {
 }
 
 /** Starts a server that stops with the sandbox. */
-export async function startServer(host: Host, options: ServerOptions): Promise<Server> {
+export async function startServer(host: Host, options: ServerOptions): Promise<ServerProcess> {
   let current: Child | undefined;
-  const server: Server = {
+  const server: ServerProcess = {
+    pid: () => current?.pid,
     async start() {
       host.signal.throwIfAborted();
       if (current?.isRunning()) return;

@@ -2,9 +2,9 @@ import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Host } from '../host/host.js';
 import { assertFree, loopback } from '../host/ports.js';
-import { answersOk, flagsOf, startServer, type Server } from './server.js';
+import { answersOk, flagsOf, startServer, type ServerProcess } from './server.js';
 
-export interface Temporal extends Server {
+export interface Temporal extends ServerProcess {
   address: string;
   namespace: string;
   ui: string;
