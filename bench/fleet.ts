@@ -27,7 +27,8 @@ export async function fleetOf(stage: Stage, runtimes: Runtime[]) {
   const kymas = client.watch<Kyma>(kymaKinds.Kyma, {
     namespace: controlPlaneNamespace,
     signal: stage.signal,
-    keep: (kyma) => ({ metadata: { name: kyma.metadata.name }, versions: versionsOf(kyma) }) as unknown as Kyma,
+    keep: (kyma) =>
+      ({ metadata: { name: kyma.metadata.name }, versions: versionsOf(kyma) }) as unknown as Kyma,
     changed: ({ metadata }) => waiters.forEach((waiter) => waiter(metadata.name)),
   });
   await kymas.synced;

@@ -24,6 +24,7 @@ await chmod(at('dist/cli/main.js'), 0o755);
 const { code } = await bundleWorkflowCode({
   workflowsPath: at('dist/workflows/index.js'),
   workflowInterceptorModules: [at('dist/workflows/runner/interceptors.js')],
+  preloadModules: [at('dist/workflows/runner/no-stacks.js')],
   logger: new DefaultLogger('WARN'),
 });
 await writeFile(at('dist/workflow-bundle.js'), code);

@@ -60,7 +60,13 @@ export class Resources {
     options: ListOptions,
     signal: AbortSignal | undefined,
   ): Promise<{ items: T[]; resourceVersion: string }> {
-    const query = { ...selectorsOf(options), limit: pageSize };
+    const { cached } = options;
+    const query = {
+      ...selectorsOf(options),
+      ...(cached
+        ? { resourceVersion: cached.since ?? '0', resourceVersionMatch: 'NotOlderThan' }
+        : { limit: pageSize }),
+    };
     let items: T[] = [];
     let token: string | undefined;
     for (let restarts = 0; ;) {

@@ -82,6 +82,11 @@ export interface ListOptions extends ReadOptions {
   hasLabels?: string[];
   /** Only the object of this name. */
   name?: string;
+  /**
+   * Answer from the API server's cache, which may be a moment behind, but not behind `since`: a resource
+   * version of this kind. Otherwise a server may read the whole collection from etcd to match a selector.
+   */
+  cached?: { since?: string };
 }
 
 export interface WriteOptions {

@@ -95,7 +95,7 @@ export function createDeletionActivities(deps: KymaDeps): DeletionActivities {
     async releaseKyma(ref) {
       const kyma = await doomed(ref);
       if (!kyma) return;
-      const left = (await store.manifests(ref)).map(({ metadata }) => metadata.name);
+      const left = (await store.everyManifest(ref)).map(({ metadata }) => metadata.name);
       if (left.length > 0)
         throw new PawlError('ManifestsLeft', `Manifests are still there: ${left.join(', ')}`);
       const released = await removeFinalizers(controlPlane, kyma, [finalizers.kyma], managers.operator);

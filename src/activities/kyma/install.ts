@@ -41,14 +41,16 @@ const ownAmong = (objects: KubeObject[], manifest: Manifest, all: Manifest[]): K
 
 async function renderModule(deps: KymaDeps, ref: ObjectRef, name: string): Promise<Rendered | undefined> {
   const { store, runtimes, sources, settings } = deps;
-  const [all, runtime, injectable] = await Promise.all([
-    store.manifests(ref),
+  const [manifest, runtime, injectable] = await Promise.all([
+    store.manifest(ref, name),
     runtimes.require(ref),
     store.injectableSecrets(),
   ]);
-  const manifest = all.find(({ metadata }) => metadata.name === name);
   if (!manifest) return undefined;
-  const layer = await sources.load(manifest.spec.install.source);
+  const [all, layer] = await Promise.all([
+    store.recentManifests(ref, manifest),
+    sources.load(manifest.spec.install.source),
+  ]);
   const objects = render(await normalize(runtime, layer), manifest, settings, injectable);
   const digest = renderDigest(manifest, settings, injectable);
   return { manifest, runtime, digest, objects, own: ownAmong(objects, manifest, all) };
@@ -110,8 +112,9 @@ export async function applyModule(deps: KymaDeps, ref: ObjectRef, name: string):
     ...objects.map((object) => [shortKeyOf(object), ''] as const),
     ...replies.map((reply) => [shortKeyOf(reply), moduleFingerprintOf(reply)] as const),
   ]);
-  const [all] = await Promise.all([store.manifests(ref), assertStillOwner()]);
-  await store.record(manifest, { applied: digest, objects: fingerprints });
+  await assertStillOwner();
+  const recorded = await store.record(manifest, { applied: digest, objects: fingerprints });
+  const all = await store.recentManifests(ref, recorded);
   counters.requeued('manifest_sync_resources_enqueue_required', 'intended');
   counters.manifestPassTook(name, (Date.now() - startedAt) / 1000);
   return ownAmong(objects, manifest, all).length === own.length ? 'applied' : 'contested';

@@ -65,6 +65,9 @@ const needsAdopting = (kyma: Kyma, { purge }: KymaSettings): boolean =>
   hasFinalizer(kyma, finalizers.purge) !== !!purge ||
   kyma.metadata.labels?.[labels.managedBy] === undefined;
 
+const manifestNamesIn = (kyma: Kyma | undefined): (string | undefined)[] =>
+  (kyma?.status?.modules ?? []).map(({ manifest }) => manifest?.metadata.name);
+
 const earliest = (times: (Date | string | undefined)[]): string | undefined =>
   times.flatMap((time) => (time ? new Date(time).toISOString() : [])).sort()[0];
 
@@ -92,11 +95,16 @@ export class Planner {
     };
   }
 
-  async survey(ref: ObjectRef, kyma: Kyma | undefined): Promise<Survey> {
-    const { store, runtimes, settings } = this.deps;
+  /** The sweep only hints, so it passes a cheaper read of the Manifests. */
+  async survey(
+    ref: ObjectRef,
+    kyma: Kyma | undefined,
+    reading = this.deps.store.manifests(ref, manifestNamesIn(kyma)),
+  ): Promise<Survey> {
+    const { runtimes, settings } = this.deps;
     const now = new Date();
     const [manifests, accessSecrets, catalog] = await Promise.all([
-      store.manifests(ref),
+      reading,
       runtimes.secrets(ref),
       this.reads.catalog(),
     ]);

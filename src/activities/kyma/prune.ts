@@ -42,7 +42,7 @@ export async function dropStale(
   // Let go first and look second: of two modules that drop an object together, one must see the other go.
   await assertStillOwner();
   const manifest = await store.record(live, { releasing: true });
-  const claimed = claimedByOthers(manifest, await store.manifests(ref));
+  const claimed = claimedByOthers(manifest, await store.manifests(ref, [], manifest));
   const needed = new Set([...claimed, ...shipped.map(keyOf)]);
   const doomed = stale.filter((id) => !isPermanent(id) && !claimed.has(keyOf(id)));
   for (const id of inDoubt ? doomed : []) {

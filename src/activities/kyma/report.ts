@@ -57,7 +57,8 @@ export async function reportKyma(deps: KymaDeps, kyma: Kyma, report: Report<Kyma
       throw error;
     };
 
-  const statuses = statusesOf(kyma, await store.manifests(ref), report, new Date());
+  const planned = (report.plan?.modules ?? []).map(({ manifest }) => manifest);
+  const statuses = statusesOf(kyma, await store.manifests(ref, planned), report, new Date());
   await mapLimited(statuses.manifests, 8, ({ manifest, status }) =>
     store.patchStatus(manifest, status).catch(ignoreAbsent).catch(warn(manifest, 'PatchStatus')),
   );

@@ -3,7 +3,7 @@ import { labels } from '../../domain/kyma/names.js';
 import { describe, idOf, kinds, secretText } from '../../domain/objects.js';
 import type { ObjectRef } from '../../domain/operation.js';
 import type { ClientPool } from '../../kube/pool.js';
-import type { KubeClient, Secret } from '../../kube/types.js';
+import type { KubeClient, ListOptions, Secret } from '../../kube/types.js';
 import { PawlError, withContext } from '../../support/errors.js';
 
 export const accessMissing = ({ name }: ObjectRef): PawlError =>
@@ -22,14 +22,12 @@ export class Runtimes {
 
   async secrets(ref: ObjectRef): Promise<Secret[]> {
     if (!this.pool) return [];
-    const selector = { [labels.kymaName]: ref.name };
-    const lists = accessNamespaces(ref).map((namespace) =>
-      this.controlPlane.list<Secret>(kinds.Secret, { namespace, labels: selector }),
-    );
-    const labelled = (await Promise.all(lists)).flat();
+    const labelled = await this.labelledFor(ref, { cached: {} });
     if (labelled.length > 0) return labelled;
     const namesake = await this.controlPlane.get<Secret>(idOf(kinds.Secret, ref.name, ref.namespace));
-    return accessSecretsAmong(namesake ? [namesake] : [], ref);
+    const named = accessSecretsAmong(namesake ? [namesake] : [], ref);
+    // Removals act on an absence, so that is never taken from the cache.
+    return named.length > 0 ? named : this.labelledFor(ref, {});
   }
 
   /** Undefined only if there is no Secret. One that is of no use is an error. */
@@ -58,5 +56,13 @@ export class Runtimes {
     const runtime = await this.find(ref);
     if (!runtime) throw accessMissing(ref);
     return runtime;
+  }
+
+  private async labelledFor(ref: ObjectRef, options: ListOptions): Promise<Secret[]> {
+    const selector = { [labels.kymaName]: ref.name };
+    const lists = accessNamespaces(ref).map((namespace) =>
+      this.controlPlane.list<Secret>(kinds.Secret, { namespace, labels: selector, ...options }),
+    );
+    return (await Promise.all(lists)).flat();
   }
 }

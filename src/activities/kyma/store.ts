@@ -14,7 +14,8 @@ import type {
 import { describe, idOf, kinds } from '../../domain/objects.js';
 import type { ObjectRef } from '../../domain/operation.js';
 import type { Gate } from '../../domain/rollout/gate.js';
-import type { KubeClient, KubeObject, ObjectId, Secret } from '../../kube/types.js';
+import type { KubeClient, KubeObject, ListOptions, ObjectId, Secret } from '../../kube/types.js';
+import { mapLimited } from '../../support/concurrency.js';
 import { digestOf } from '../../support/digest.js';
 import { PawlError } from '../../support/errors.js';
 import { readGate } from '../rollout/gate.js';
@@ -41,8 +42,23 @@ export class KymaStore {
     return kyma;
   }
 
-  manifests({ name, namespace }: Pick<ObjectRef, 'name' | 'namespace'>): Promise<Manifest[]> {
-    return this.client.list<Manifest>(kymaKinds.Manifest, { namespace, labels: { [labels.kymaName]: name } });
+  /** Certainly all of a Kyma's Manifests. The server may have to read the whole fleet's to answer. */
+  everyManifest(ref: ObjectRef): Promise<Manifest[]> {
+    return this.listManifests(ref, {});
+  }
+
+  /** As they were a moment ago, and no earlier than `since` was written. */
+  recentManifests(ref: ObjectRef, since?: Manifest): Promise<Manifest[]> {
+    return this.listManifests(ref, { cached: { since: since?.metadata.resourceVersion } });
+  }
+
+  /** As they are now. Only one made a moment ago, after `since`, can be missing, unless it is `expected`. */
+  async manifests(ref: ObjectRef, expected: (string | undefined)[], since?: Manifest): Promise<Manifest[]> {
+    const cached = { since: since?.metadata.resourceVersion };
+    const listed = await this.listManifests(ref, { cached, metadataOnly: true });
+    const names = [...new Set([...listed.map(({ metadata }) => metadata.name), ...expected])].sort();
+    const found = await mapLimited(names, 8, async (name) => (name ? this.manifest(ref, name) : undefined));
+    return found.filter((each): each is Manifest => each?.metadata.labels?.[labels.kymaName] === ref.name);
   }
 
   manifest({ namespace }: ObjectRef, name: string): Promise<Manifest | undefined> {
@@ -109,6 +125,11 @@ export class KymaStore {
     return digestOf(synced) === digestOf(manifest.status?.synced ?? [])
       ? manifest
       : this.patchStatus(manifest, { synced });
+  }
+
+  private listManifests({ name, namespace }: ObjectRef, options: ListOptions): Promise<Manifest[]> {
+    const selector = { [labels.kymaName]: name };
+    return this.client.list<Manifest>(kymaKinds.Manifest, { namespace, labels: selector, ...options });
   }
 
   private async required<T extends KubeObject>(id: ObjectId, errorClass: string): Promise<T> {

@@ -34,12 +34,12 @@ async function reasonToRun(
   ref: ObjectRef,
 ): Promise<string | undefined> {
   const kyma = await store.kyma(ref);
-  if (!kyma) return (await store.manifests(ref)).length > 0 ? 'Manifests without a Kyma' : undefined;
+  if (!kyma) return (await store.recentManifests(ref)).length > 0 ? 'Manifests without a Kyma' : undefined;
   const marked = !isLeftAlone(kyma);
   if (holdOf(kyma) || (marked && !convergedOf(kyma))) return 'unconverged';
 
   const now = new Date();
-  const { plan, manifests, runtimeKyma } = await planner.survey(ref, kyma);
+  const { plan, manifests, runtimeKyma } = await planner.survey(ref, kyma, store.recentManifests(ref));
   const work = workIn(plan) ?? (marked ? stalenessOf(kyma, plan.inputs, now) : undefined);
   if (work) return work;
   const { kyma: status, manifests: misreported } = statusesOf(

@@ -109,7 +109,11 @@ export async function releaseManifest(
 /** Hands a module's objects to the runtime's users: all stay, without the label that says they are ours. */
 export async function unmanageModule(deps: KymaDeps, ref: ObjectRef, name: string): Promise<void> {
   const { controlPlane, store, runtimes, counters } = deps;
-  const [all, runtime] = await Promise.all([store.manifests(ref), runtimes.find(ref), assertStillOwner()]);
+  const [all, runtime] = await Promise.all([
+    store.manifests(ref, [name]),
+    runtimes.find(ref),
+    assertStillOwner(),
+  ]);
   const manifest = all.find(({ metadata }) => metadata.name === name);
   if (!manifest) return;
   await annotate(controlPlane, manifest, { [annotations.unmanaged]: 'true' }, managers.lifecycle);
