@@ -5,7 +5,7 @@ import { recordIdOf, rolloutKinds } from '../../../src/domain/rollout/types.js';
 import { eventually, type World } from '../../support/index.js';
 
 export const namespace = 'kcp-system';
-export const patiently = (check) => eventually(check, { timeoutMs: 240_000, intervalMs: 400 });
+export const patiently = (check) => eventually(check, { timeoutMs: 60_000, intervalMs: 400 });
 
 export const flags = {
   'kyma-requeue-success-interval': '1h',
