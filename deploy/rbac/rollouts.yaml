@@ -1,5 +1,5 @@
-# What RolloutPolicies need on top of pawl.yaml. Apply it before the first policy: Pawl cannot obey a
-# policy that it has never been allowed to read. A freeze needs none of this.
+# What RolloutPolicies need on top of pawl.yaml. Without it, the modules that a policy covers keep their
+# versions. A freeze needs none of this.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: { name: pawl-rollouts, namespace: kcp-system }

@@ -5,6 +5,7 @@ import type { ModuleReleaseMeta, ModuleTemplate } from '../domain/kyma/types.js'
 import { convergedOf, holdOf } from '../domain/marks.js';
 import { kinds } from '../domain/objects.js';
 import { type ObjectRef, workflowIdOf } from '../domain/operation.js';
+import { forbiddenNote } from '../domain/rollout/gate.js';
 import { briefsIn, rolloutInputs } from '../domain/rollout/inputs.js';
 import { modulesOf } from '../domain/rollout/policy.js';
 import { freezeId, refOfTrack, type Rollout, rolloutKinds, trackOfRecord } from '../domain/rollout/types.js';
@@ -26,10 +27,6 @@ interface RolloutTriggerDeps {
 
 /** A plan reads the gate first and marks its Kyma unconverged last, and takes no longer than this. */
 const longestPlanMs = 60_000;
-
-const forbiddenNote =
-  'forbidden to read rollout policies: modules that one has governed keep their versions, and others ' +
-  'follow the catalog. To use policies, apply deploy/rbac/rollouts.yaml';
 
 const kymaRef = ({ metadata }: KubeObject): ObjectRef => ({
   kind: 'kyma',
@@ -56,7 +53,6 @@ export class RolloutTriggers {
   private readonly announced = new Map<string, string>();
   /** When a record last got its first last good version, which first installs wait for. */
   private begunAt = 0;
-  private warned = false;
 
   constructor(private readonly deps: RolloutTriggerDeps) {
     this.freeze = this.watch(kinds.ConfigMap, {
@@ -87,15 +83,20 @@ export class RolloutTriggers {
 
   private watch<T extends KubeObject>(kind: Kind, options: Omit<WatchOptions<T>, 'signal'>): Watched<T> {
     const { controlPlane, scope, signal, log } = this.deps;
+    let refused = false;
     // Neither the CRDs nor the rights need be there, and the watch picks up when they come.
     const failed = (error: Error): void => {
       if (error instanceof UnknownKindError) return;
       if (!isForbidden(error))
         return log.warn({ kind: kind.kind, error: error.message }, 'a watch failed, and is starting again');
-      if (!this.warned) log.warn({ error: error.message }, forbiddenNote);
-      this.warned = true;
+      if (refused) return;
+      refused = true;
+      if (kind === rolloutKinds.RolloutPolicy)
+        log.error({ error: error.message }, forbiddenNote('RolloutPolicies'));
+      watched.synced.then(() => this.gateMoved('rights were granted')).catch(() => undefined);
     };
-    return controlPlane.watch<T>(kind, { namespace: scope, signal, failed, ...options });
+    const watched = controlPlane.watch<T>(kind, { namespace: scope, signal, failed, ...options });
+    return watched;
   }
 
   private watchFleet(): void {

@@ -89,7 +89,7 @@ export class Planner {
         const { metas, templates } = await shared.catalog();
         return catalogDigest([...metas, ...templates].map(entryDigest));
       }),
-      gate: once(() => deps.store.gate(shared.catalog)),
+      gate: once(() => deps.store.gate()),
       injectable: once(() => deps.store.injectableSecrets()),
       inspect: async (kyma) => (await inspector())?.(kyma),
     };

@@ -74,8 +74,8 @@ export class KymaStore {
     return { metas, templates };
   }
 
-  gate(catalog = (): Promise<Catalog> => this.catalog()): Promise<Gate> {
-    return readGate({ client: this.client, cache: this.cache, namespace: this.settings.scope, catalog });
+  gate(): Promise<Gate> {
+    return readGate({ client: this.client, cache: this.cache, namespace: this.settings.scope });
   }
 
   async template({ name, namespace }: { name: string; namespace: string }): Promise<ModuleTemplate> {

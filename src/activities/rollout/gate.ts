@@ -1,9 +1,7 @@
-import type { Catalog } from '../../domain/kyma/catalog.js';
 import type { Gate } from '../../domain/rollout/gate.js';
-import { offersIn } from '../../domain/rollout/offers.js';
-import { freezeId, governedAnnotation, type Rollout, rolloutKinds } from '../../domain/rollout/types.js';
+import { freezeId, type Rollout, rolloutKinds } from '../../domain/rollout/types.js';
 import { ignoreAbsent, isForbidden } from '../../kube/errors.js';
-import type { KubeClient } from '../../kube/types.js';
+import type { Kind, KubeClient } from '../../kube/types.js';
 import { withContext } from '../../support/errors.js';
 import type { VersionedCache } from '../versioned-cache.js';
 
@@ -11,26 +9,22 @@ export interface GateSources {
   client: KubeClient;
   cache: VersionedCache;
   namespace?: string;
-  catalog(): Promise<Catalog>;
 }
 
-async function readRules({ client, cache, namespace, catalog }: GateSources): Promise<Omit<Gate, 'frozen'>> {
-  const policies = await client
-    .list(rolloutKinds.RolloutPolicy, { namespace })
-    .catch((error: unknown) => (isForbidden(error) ? undefined : (ignoreAbsent(error) ?? [])));
-  if (!policies) {
-    // Lifecycle Manager's rights end here, and are enough for every module that no policy has governed.
-    const hidden = offersIn(await catalog()).filter(
-      ({ source }) => source.metadata.annotations?.[governedAnnotation] !== undefined,
-    );
-    return { policies: [], rollouts: [], hidden };
-  }
+async function readRules({ client, cache, namespace }: GateSources): Promise<Omit<Gate, 'frozen'>> {
+  /** Undefined if it is served and forbidden. The server refuses a list before it looks for the kind. */
+  const unlessForbidden = <T>(kind: Kind, list: Promise<T[]>): Promise<T[] | undefined> =>
+    list.catch(async (error: unknown) => {
+      if (!isForbidden(error)) return ignoreAbsent(error) ?? [];
+      return (await client.discover(kind)) ? undefined : [];
+    });
+
+  const { RolloutPolicy: policyKind, Rollout: recordKind } = rolloutKinds;
+  const policies = await unlessForbidden(policyKind, client.list(policyKind, { namespace }));
+  if (!policies) return { policies: [], rollouts: [], forbidden: 'RolloutPolicies' };
   if (policies.length === 0) return { policies, rollouts: [] };
-  // Without its record a governed module keeps its version, and the Kyma's other work goes on.
-  const rollouts = await cache
-    .list<Rollout>(rolloutKinds.Rollout, { namespace })
-    .catch((error: unknown) => (isForbidden(error) ? [] : (ignoreAbsent(error) ?? [])));
-  return { policies, rollouts };
+  const rollouts = await unlessForbidden(recordKind, cache.list<Rollout>(recordKind, { namespace }));
+  return rollouts ? { policies, rollouts } : { policies, rollouts: [], forbidden: 'Rollouts' };
 }
 
 /** Always from the server. A read that fails is an error, and never "no policy". */

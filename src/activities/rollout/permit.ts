@@ -5,7 +5,7 @@ import type { ReleaseTarget } from '../../domain/kyma/plan.js';
 import type { Release } from '../../domain/kyma/resolve.js';
 import type { Manifest, ModuleTemplate } from '../../domain/kyma/types.js';
 import { type ObjectRef, stalePlan } from '../../domain/operation.js';
-import { permit, recordFor } from '../../domain/rollout/gate.js';
+import { keptReleases, permit } from '../../domain/rollout/gate.js';
 import { mandatoryChannel, type Track } from '../../domain/rollout/types.js';
 import { classOf, PawlError } from '../../support/errors.js';
 import type { KymaStore } from '../kyma/store.js';
@@ -20,7 +20,7 @@ const trackOf = ({ template, module, channel }: ReleaseTarget): Track => ({
 export async function templateOf(store: KymaStore, target: ReleaseTarget): Promise<ModuleTemplate> {
   const wasPlanned = (release: Release): boolean => releaseDigest(release) === target.digest;
   const kept = async (): Promise<ModuleTemplate | undefined> =>
-    recordFor(await store.gate(), trackOf(target))?.status?.releases.find(wasPlanned)?.template;
+    keptReleases(await store.gate(), trackOf(target)).find(wasPlanned)?.template;
   try {
     const template = await store.template(target.template);
     return wasPlanned({ ...target, template }) ? template : ((await kept()) ?? template);

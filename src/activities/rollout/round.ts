@@ -1,18 +1,16 @@
 import { Context } from '@temporalio/activity';
-import { managers } from '../../domain/kyma/names.js';
 import type { ObjectRef } from '../../domain/operation.js';
 import { admissionKey } from '../../domain/rollout/admission.js';
 import { type Brief, briefOf } from '../../domain/rollout/inputs.js';
 import type { Position } from '../../domain/rollout/plan.js';
 import {
-  governedAnnotation,
   isRollback,
   recordIdOf,
   type Rollout,
   type RolloutStatus,
   trackOfRef,
 } from '../../domain/rollout/types.js';
-import { annotate, retryOnConflict } from '../../kube/edits.js';
+import { retryOnConflict } from '../../kube/edits.js';
 import { ignoreAbsent } from '../../kube/errors.js';
 import { mapLimited } from '../../support/concurrency.js';
 import { digestOf } from '../../support/digest.js';
@@ -27,10 +25,10 @@ const asPawl = { manager: 'pawl' };
 
 export async function readBrief({ store, controlPlane }: KymaDeps, ref: ObjectRef): Promise<Brief> {
   const track = trackOfRef(ref);
-  const catalog = await store.catalog();
   // The gate has no use for records while there is no policy, but the record must hear that too.
-  const [gate, record] = await Promise.all([
-    store.gate(() => Promise.resolve(catalog)),
+  const [catalog, gate, record] = await Promise.all([
+    store.catalog(),
+    store.gate(),
     controlPlane.get<Rollout>(recordIdOf(track)),
   ]);
   return { ...briefOf(track, gate, catalog), record };
@@ -41,16 +39,6 @@ export const shapeOf = (status: RolloutStatus | undefined, { rule }: Brief): str
     status && [status.startedAt, status.lastGood, isRollback(status.state), status.state === 'Aborted'],
     rule && 'policy' in rule && rule.policy.waves.map(({ name }) => name),
   ]);
-
-async function markGoverned({ controlPlane }: KymaDeps, { offer, rule }: Brief): Promise<void> {
-  if (!offer || offer.source.metadata.annotations?.[governedAnnotation] === rule?.name) return;
-  await annotate(
-    controlPlane,
-    offer.source,
-    { [governedAnnotation]: rule?.name ?? null },
-    managers.lifecycle,
-  );
-}
 
 /** Conditional on the record that was read, so that an order given meanwhile is never overwritten. */
 async function writeRecord(deps: KymaDeps, { track, record }: Brief, status: RolloutStatus): Promise<void> {
@@ -86,7 +74,6 @@ export const advanceRollout = (deps: KymaDeps, ref: ObjectRef, retried?: boolean
     const found = await survey(deps, brief, new Fleet(deps), retried);
     const { status, admissions = [], busy = false, problem } = found;
     await assertStillOwner();
-    await markGoverned(deps, brief);
     if (status) await writeRecord(deps, brief, status);
     await reachClusters(deps, brief, found);
     return {

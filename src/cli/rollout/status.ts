@@ -27,7 +27,7 @@ const clearScreen = '\x1b[H\x1b[2J';
 const noPolicy = 'There is no RolloutPolicy, so a new version goes to every cluster at once.';
 const noRecord =
   'Pawl has recorded no rollout. If the policy covers a module of the catalog, check that Pawl is running ' +
-  'and has the rights in deploy/rbac/rollouts.yaml: it cannot obey a policy that it may not read.';
+  'and has the rights in deploy/rbac/rollouts.yaml. Until then those modules keep their versions.';
 
 async function readOverview(client: KubeClient, selection: Selection): Promise<Overview> {
   const [freeze, policies = [], rollouts] = await Promise.all([

@@ -115,8 +115,10 @@ function rollForward(before: RolloutStatus, situation: Situation): Outcome {
     const done = { state: 'Succeeded', lastGood: before.target, wave: undefined, endedAt, message } as const;
     // What goes wrong long after a cluster's upgrade says nothing about the version.
     const late = among(all, 'Failed').filter(({ admission }) => admission?.late);
-    const halted = among(all, 'Waiting').length > 0 && halt(late, all.length);
-    return halted || conclude(done, frozen ? undefined : all);
+    // A new cluster that is still installing the version needs no leave to.
+    const behind = among(all, 'Waiting').filter(({ running }) => running !== before.target);
+    const halted = behind.length > 0 && halt(late, all.length);
+    return halted || conclude(done, frozen ? undefined : behind);
   };
 
   if (before.state === 'Succeeded') return catchUp();

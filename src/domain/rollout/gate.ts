@@ -7,6 +7,7 @@ import { labels } from '../kyma/names.js';
 import {
   checkRelease,
   isDowngrade,
+  type Release,
   type Resolution,
   type ResolveContext,
   resolveMandatory,
@@ -25,17 +26,23 @@ export interface Gate {
   frozen: boolean;
   policies: KubeObject[];
   rollouts: Rollout[];
-  /** Tracks that a policy is known to govern, while Pawl is forbidden to read policies. */
-  hidden?: Track[];
+  /** What the control plane serves and Pawl may not read. Without the policies, any module may be governed. */
+  forbidden?: 'RolloutPolicies' | 'Rollouts';
 }
 
-export const hiddenPolicy =
-  'a RolloutPolicy governs this module, and Pawl is forbidden to read it: apply deploy/rbac/rollouts.yaml';
+export const forbiddenNote = (what: Gate['forbidden']): string =>
+  `Pawl is forbidden to read ${what}, so it holds back new versions: apply deploy/rbac/rollouts.yaml`;
 
-export const ruleFor = ({ policies, hidden }: Gate, track: Track): Rule | undefined =>
-  hidden?.some(({ namespace, module }) => namespace === track.namespace && module === track.module)
-    ? { name: '', invalid: hiddenPolicy }
+export const ruleFor = ({ policies, forbidden }: Gate, track: Track): Rule | undefined =>
+  forbidden === 'RolloutPolicies'
+    ? { name: '', invalid: forbiddenNote(forbidden) }
     : ruleAmong(policies, track);
+
+/** From the records of all its channels, since a cluster may bring a version from one to another. */
+export const keptReleases = ({ rollouts }: Gate, { namespace, module }: Track): Release[] =>
+  rollouts
+    .filter(({ metadata, spec }) => metadata.namespace === namespace && spec.module === module)
+    .flatMap(({ status }) => status?.releases ?? []);
 
 export const recordFor = ({ rollouts }: Gate, track: Track): Rollout | undefined =>
   rollouts.find((record) => sameTrack(trackOfRecord(record), track));
@@ -103,10 +110,13 @@ function throughGate(
 ): Resolution | undefined {
   if (!gate || !offer || (!gate.frozen && !ruleFor(gate, offer))) return plain;
   const { version, rollback } = permit(gate, offer, { kyma, manifest, installed });
+  // No rollout can run to say why nothing moves, so the Kyma says it.
+  if (gate.forbidden && version !== offer.version && !(manifest && gate.frozen))
+    return { problem: { errorClass: 'Forbidden', state: 'Warning', message: forbiddenNote(gate.forbidden) } };
   if (!version) return manifest ? undefined : notBegun(offer);
   const missing = 'problem' in plain && plain.problem.errorClass === 'NotInCatalog';
   if (version === offer.version && !rollback && !missing) return plain;
-  const found = releaseAt(offer, version, catalog, recordFor(gate, offer)?.status);
+  const found = releaseAt(offer, version, catalog, { releases: keptReleases(gate, offer) });
   // A Manifest is all that a repair needs, so the version that runs does not miss its template.
   return 'problem' in found && version === (installed ?? manifest?.spec.version)
     ? undefined
@@ -120,7 +130,7 @@ export function resolveGated(
 ): Resolution | undefined {
   const { catalog, kyma, settings, gate } = context;
   const plain = resolveModule(wish, context);
-  if (!gate?.frozen && !gate?.policies.length && !gate?.hidden?.length) return plain;
+  if (!gate?.frozen && !gate?.policies.length && !gate?.forbidden) return plain;
   const meta = metaFor(catalog, wish.module, kyma.metadata.namespace);
   // Whether a Kyma may have the module at all is no question of versions.
   if (meta && restrictionDenial(meta, kyma, settings.restrictedModules) !== undefined) return plain;

@@ -69,8 +69,10 @@ export function follow(
   if (!status?.lastGood) return begin(offered, prevailingVersion(members, offered), at, status);
   if (status.target === offered) return status;
   // The record stays with the withdrawn version, so that it can still be rolled back.
-  if (offered === status.lastGood)
-    return isUnderWay(status.state) ? stop(status, at, `the catalog went back to ${offered}`) : status;
+  const wentBack = `the catalog went back to ${offered}`;
+  if (offered === status.lastGood) return isUnderWay(status.state) ? stop(status, at, wentBack) : status;
+  if (offered === status.previous && isDowngrade(status.target, offered))
+    return stop({ ...status, lastGood: offered }, at, wentBack);
   return begin(offered, status.lastGood, at, status.state === 'Halted' ? stop(status, at, '') : status);
 }
 

@@ -14,9 +14,6 @@ export const rolloutKinds = {
 /** The fleet is frozen while this exists. It is a ConfigMap so that Lifecycle Manager's rights can read it. */
 export const freezeId = idOf(kinds.ConfigMap, 'pawl-freeze', controlPlaneNamespace);
 
-/** On a catalog entry: a policy governs it, which must stay known if the right to read policies is lost. */
-export const governedAnnotation = 'pawl.dev/rollout-policy';
-
 /** Stands for a mandatory module's channel. A release meta has either channels or a mandatory version. */
 export const mandatoryChannel = 'mandatory';
 

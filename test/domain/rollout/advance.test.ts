@@ -105,6 +105,15 @@ describe('failures', () => {
     expect(fleet.on('2.0.0')).toEqual(canaries);
   });
 
+  test('clusters that break by themselves do not halt a rollout that is over', () => {
+    const fleet = fleetOf(4);
+    fleet.clusters[0].workload = 'Error';
+    fleet.run();
+    fleet.clusters[1].workload = 'Processing';
+    expect(fleet.run()).toMatchObject({ state: 'Succeeded', progress: '2/4' });
+    expect(fleet.clusters.flatMap(({ annotations }) => Object.keys(annotations))).toEqual([]);
+  });
+
   test('a rejected version does not start again by itself', () => {
     const fleet = fleetOf(4);
     fleet.release('2.0.0', 'Error');
@@ -200,6 +209,16 @@ describe('orders', () => {
     fleet.release('2.0.0', 'Error');
     expect(fleet.release('1.0.0')).toMatchObject({ state: 'Aborted', target: '2.0.0' });
     expect(fleet.on('2.0.0')).toEqual(canaries);
+  });
+
+  test('a rollout that has succeeded can still be rolled back after the catalog has gone back', () => {
+    const fleet = fleetOf(6);
+    fleet.release('2.0.0');
+    expect(fleet.release('1.0.0')).toMatchObject({ state: 'Aborted', lastGood: '1.0.0' });
+    expect(fleet.on('1.0.0')).toEqual([]);
+    fleet.order('rollback');
+    expect(fleet.run()).toMatchObject({ state: 'RolledBack', progress: '6/6', rejected: ['2.0.0'] });
+    expect(fleet.on('1.0.0')).toHaveLength(6);
   });
 
   test.each(['pause', 'resume', 'approve', 'abort', 'rollback'])('%s is refused when idle', (verb) =>

@@ -4,7 +4,7 @@ import { inputsDigest } from '../../../src/domain/kyma/inputs.js';
 import { labels } from '../../../src/domain/kyma/names.js';
 import { markKeys } from '../../../src/domain/marks.js';
 import { contextOf, kymaOf, legacyTemplateOf, metaOf, templateOf } from '../kyma/fixtures.js';
-import { admitted, manifestAt, policyOf, recordOf, track } from './fixtures.js';
+import { admitted, manifestAt, policyOf, recordOf } from './fixtures.js';
 
 const templates = ['1.0.0', '1.5.0', '2.0.0', '3.0.0'].map((version) => templateOf('app', version));
 const offering = (regular, more = {}) => [metaOf('app', { regular, ...more }), ...templates];
@@ -65,7 +65,6 @@ describe('a cluster keeps its version when', () =>
       gate: { ...governed(recordOf()), policies: [policyOf({ waves: [] })] },
       ...admission,
     },
-    'the policy may not be read': { gate: { ...frozen, frozen: false, hidden: [track] }, ...admission },
     'it is admitted, in a freeze': { gate: { ...governed(recordOf()), frozen: true }, ...admission },
     'there is a freeze and no policy': { gate: frozen },
     'it switches channel in a freeze': {
@@ -84,6 +83,22 @@ describe('a cluster keeps its version when', () =>
       catalog: [legacyTemplateOf('app', '2.0.0', { mandatory: true })],
     },
   }));
+
+describe('without its rights, Pawl says so on', () => {
+  const blind = { frozen: false, policies: [], rollouts: [], forbidden: 'RolloutPolicies' };
+  const recordless = { ...governed(), forbidden: 'Rollouts' };
+  table('Forbidden', {
+    'a cluster that might be governed': { gate: blind, ...admission },
+    'a new cluster': { gate: blind, has: null },
+    'a mandatory module': { gate: blind, ...mandatory },
+    'a governed cluster, if only the records are forbidden': { gate: recordless },
+    'no cluster that has the version already': { gate: blind, has: '2.0.0', want: '2.0.0' },
+    'no module that is known to have no policy': {
+      gate: { ...recordless, policies: [policyOf({ modules: ['b'] })] },
+      want: '2.0.0',
+    },
+  });
+});
 
 describe('a cluster gets the new version when', () =>
   table('2.0.0', {
@@ -143,6 +158,17 @@ test('a Manifest that was rewritten but never applied is put back when the gate 
   const gate = governed(recordOf({ state: 'Aborted' }));
   const [{ plan }] = assignModules(kyma.spec, [manifest], { ...contextOf(offering('2.0.0'), kyma), gate });
   expect(plan.write.version).toBe('1.0.0');
+});
+
+test('a cluster takes its version along to another channel, although the template is deleted', () => {
+  const kyma = kymaOf({ modules: [{ name: 'app', channel: 'fast' }] });
+  const gate = governed(
+    recordOf({ lastGood: '1.5.0', releases: [kept(templates[1], '1.5.0')] }),
+    recordOf({ target: '3.0.0' }, 'fast'),
+  );
+  const catalog = [metaOf('app', { regular: '2.0.0', fast: '3.0.0' }), ...templates.slice(2)];
+  const [{ plan }] = assignModules(kyma.spec, [manifestAt('1.5.0')], { ...contextOf(catalog, kyma), gate });
+  expect(plan.write).toMatchObject({ version: '1.5.0', channel: 'fast' });
 });
 
 test("an admission is one of its own Kyma's inputs", () => {
