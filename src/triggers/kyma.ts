@@ -12,7 +12,7 @@ import type { ObjectRef } from '../domain/operation.js';
 import type { Kind, KubeClient, KubeObject, Watched, WatchOptions } from '../kube/types.js';
 import type { Logger } from '../support/log.js';
 import { isForeignManifestChange, isForeignManifestDeletion, slimManifest } from './manifest-changes.js';
-import type { Notifier } from './types.js';
+import type { Notifier, NotifyOptions } from './types.js';
 
 interface KymaTriggerDeps {
   controlPlane: KubeClient;
@@ -86,7 +86,7 @@ export class KymaTriggers {
 
     this.synced = true;
     this.catalog = catalogDigest(this.catalogEntries.values());
-    for (const kyma of kymas.all()) this.observe(kyma);
+    for (const kyma of kymas.all()) this.observe(kyma, { fleetWide: true });
     for (const manifest of manifests.all()) {
       const name = manifest.metadata.labels?.[labels.kymaName] ?? '';
       if (!kymas.get(name, manifest.metadata.namespace) || isDeleting(manifest))
@@ -102,7 +102,7 @@ export class KymaTriggers {
     return controlPlane.watch<T>(kind, { namespace: settings.scope, signal, failed, ...options });
   }
 
-  private observe(kyma: Kyma, delayMs = 0): void {
+  private observe(kyma: Kyma, options?: NotifyOptions): void {
     if (!this.synced) return;
     const { notifier, settings } = this.deps;
     const ref = kymaRef(kyma.metadata.namespace, kyma.metadata.name);
@@ -112,7 +112,7 @@ export class KymaTriggers {
       catalog: this.catalog,
       settings: settings.digest,
     };
-    notifier.observe(ref, kyma, inputsDigest(kyma, inputs), { delayMs, unmarked: isLeftAlone(kyma) });
+    notifier.observe(ref, kyma, inputsDigest(kyma, inputs), { ...options, unmarked: isLeftAlone(kyma) });
   }
 
   /** `isForeign` is told whether the Kyma has converged, in which case no run of ours is writing. */
@@ -151,6 +151,7 @@ export class KymaTriggers {
       if (copiedOut)
         this.deps.notifier.notify(kymaRef(namespace, name), 'a Secret that runtimes get', {
           delayMs: this.delayFor(kyma),
+          fleetWide: true,
         });
     }
   }
@@ -174,7 +175,7 @@ export class KymaTriggers {
         !isMeta(entry) && kyma.status?.modules?.some(({ template }) => template?.metadata.name === name);
       const ours =
         (kyma.metadata.labels?.[labels.managedBy] ?? managedBy.controlPlane) === managedBy.controlPlane;
-      this.observe(kyma, ours && (urgent || inUse) ? 0 : this.delayFor(kyma));
+      this.observe(kyma, { delayMs: ours && (urgent || inUse) ? 0 : this.delayFor(kyma), fleetWide: true });
     }
   }
 

@@ -5,6 +5,7 @@ import { type ObjectRef, parseWorkflowId, workflowIdOf } from '../domain/operati
 import { messageOf } from '../support/errors.js';
 import type { Logger } from '../support/log.js';
 import { signalChanged } from '../temporal/signal.js';
+import { Backlog } from './backlog.js';
 import { createCoalescer } from './coalescer.js';
 import type { Notifier } from './types.js';
 
@@ -51,9 +52,18 @@ export function createNotifier({ client, taskQueue, log, signal }: NotifierDeps)
     },
   });
 
-  const notify: Notifier['notify'] = (ref, reason, { delayMs = 0 } = {}) => {
-    if (delayMs > 0) setTimeout(() => enqueue(workflowIdOf(ref), reason), delayMs).unref();
-    else enqueue(workflowIdOf(ref), reason);
+  const backlog = new Backlog(enqueue);
+
+  const notify: Notifier['notify'] = (ref, reason, { delayMs = 0, fleetWide } = {}) => {
+    const workflowId = workflowIdOf(ref);
+    const send = (): void => {
+      // Without a mark it has a run already, which may be stuck for want of this very change.
+      if (fleetWide && tracked.get(workflowId)?.mark) return backlog.add(workflowId, reason);
+      backlog.withdraw(workflowId);
+      enqueue(workflowId, reason);
+    };
+    if (delayMs > 0) setTimeout(send, delayMs).unref();
+    else send();
   };
 
   /** Catches what falls due, and a run that converged on inputs which had changed back meanwhile. */
@@ -63,7 +73,7 @@ export function createNotifier({ client, taskQueue, log, signal }: NotifierDeps)
       const { mark, inputs } = entry;
       if (!mark || entry.unmarked) continue;
       const due = mark.dueAt !== undefined && Date.parse(mark.dueAt) <= now;
-      if (!due && (mark.inputs === inputs || now < entry.quietUntil)) continue;
+      if (!due && (mark.inputs === inputs || now < entry.quietUntil || backlog.has(workflowId))) continue;
       const situation = `${mark.inputs}/${inputs}/${mark.dueAt}/${due}`;
       if (entry.handled === situation) continue;
       entry.handled = situation;
@@ -121,7 +131,7 @@ export function createNotifier({ client, taskQueue, log, signal }: NotifierDeps)
     notify,
     forget: (ref: ObjectRef) => void tracked.delete(workflowIdOf(ref)),
 
-    observe(ref, object, inputs, { delayMs = 0, unmarked = false } = {}) {
+    observe(ref, object, inputs, { delayMs = 0, fleetWide, unmarked = false } = {}) {
       const workflowId = workflowIdOf(ref);
       const before = tracked.get(workflowId);
       const heldBy = holdOf(object)?.runId;
@@ -139,7 +149,8 @@ export function createNotifier({ client, taskQueue, log, signal }: NotifierDeps)
         quietUntil,
         handled: before?.handled,
       });
-      if (stale) notify(ref, stale, { delayMs });
+      if (mark?.inputs !== before?.mark?.inputs) backlog.takenUp(workflowId);
+      if (stale) notify(ref, stale, { delayMs, fleetWide });
       if (heldBy !== before?.heldBy) notify(ref, heldBy === undefined ? 'released' : 'held');
     },
   };

@@ -151,7 +151,9 @@ export class RolloutTriggers {
   private gateOpened(reason: string): void {
     this.refresh();
     const { notifier, spreadMs } = this.deps;
-    this.eachKyma((kyma) => notifier.notify(kymaRef(kyma), reason, { delayMs: Math.random() * spreadMs }));
+    this.eachKyma((kyma) =>
+      notifier.notify(kymaRef(kyma), reason, { delayMs: Math.random() * spreadMs, fleetWide: true }),
+    );
   }
 
   private eachKyma(act: (kyma: KubeObject) => unknown): void {

@@ -1,9 +1,14 @@
 import type { ObjectRef } from '../domain/operation.js';
 import type { KubeObject } from '../kube/types.js';
 
-export interface ObserveOptions {
+export interface NotifyOptions {
   /** Holds back the signal for this change of inputs, to spread a change that reaches the whole fleet. */
   delayMs?: number;
+  /** Every object gets this signal, so it waits until workers are free for it, and other signals overtake it. */
+  fleetWide?: boolean;
+}
+
+export interface ObserveOptions extends NotifyOptions {
   /** Runs leave no marks on this object, so a missing mark means nothing. */
   unmarked?: boolean;
 }
@@ -11,7 +16,7 @@ export interface ObserveOptions {
 /** How watches and the listener start operations. No call waits or fails. */
 export interface Notifier {
   /** Signals `changed` with start: coalesced per object, and kept until Temporal has accepted it. */
-  notify(ref: ObjectRef, reason: string, options?: { delayMs?: number }): void;
+  notify(ref: ObjectRef, reason: string, options?: NotifyOptions): void;
   /**
    * Call with each sight of an object that carries Pawl's marks, and whenever its inputs change. It is
    * signalled if `inputs` differs from what it converged on, when it falls due, and when it is left

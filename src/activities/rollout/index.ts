@@ -18,6 +18,7 @@ import { classOf } from '../../support/errors.js';
 import type { KymaDeps } from '../kyma/deps.js';
 import type { Subject } from '../subject.js';
 import { Fleet } from './fleet.js';
+import { Mirror } from './mirror.js';
 import { advanceRollout, readBrief, shapeOf } from './round.js';
 import { isOpen, survey } from './survey.js';
 
@@ -63,8 +64,9 @@ export function createRollouts(
   sweepPeriodMs: number,
 ): { subject: Subject<Rollout, RolloutPlan>; activities: RolloutActivities } {
   const { controlPlane, store, settings } = deps;
+  const mirror = new Mirror(controlPlane);
   return {
-    activities: { advanceRollout: (ref, retried) => advanceRollout(deps, ref, retried) },
+    activities: { advanceRollout: (ref, retried) => advanceRollout(deps, mirror, ref, retried) },
 
     subject: {
       home: controlPlane,

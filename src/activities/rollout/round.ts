@@ -11,7 +11,7 @@ import {
   trackOfRef,
 } from '../../domain/rollout/types.js';
 import { retryOnConflict } from '../../kube/edits.js';
-import { ignoreAbsent } from '../../kube/errors.js';
+import { ignoreAbsent, isConflict } from '../../kube/errors.js';
 import { mapLimited } from '../../support/concurrency.js';
 import { digestOf } from '../../support/digest.js';
 import { signalChanged } from '../../temporal/signal.js';
@@ -19,6 +19,8 @@ import type { KymaDeps } from '../kyma/deps.js';
 import { refOf } from '../kyma/report.js';
 import { assertStillOwner } from '../runtime/ownership.js';
 import { Fleet } from './fleet.js';
+import type { Mirror } from './mirror.js';
+import { kymasIn, manifestsOf } from './roster.js';
 import { isOpen, survey, type Survey } from './survey.js';
 
 const asPawl = { manager: 'pawl' };
@@ -58,8 +60,11 @@ async function writeRecord(deps: KymaDeps, { track, record }: Brief, status: Rol
 async function reachClusters({ controlPlane }: KymaDeps, { track }: Brief, found: Survey): Promise<void> {
   await mapLimited(found.admissions ?? [], 8, ({ member: { kyma }, admission }) => {
     const annotations = { [admissionKey(track.module)]: JSON.stringify(admission) };
-    const patch = { metadata: { uid: kyma.metadata.uid, annotations } };
-    return controlPlane.patch(kyma, patch, asPawl).catch(ignoreAbsent);
+    // A Kyma that has changed since it was read is judged again in the next round.
+    const patch = { metadata: { resourceVersion: kyma.metadata.resourceVersion, annotations } };
+    return controlPlane
+      .patch(kyma, patch, asPawl)
+      .catch((error: unknown) => isConflict(error) || ignoreAbsent(error));
   });
   const { client, info } = Context.current();
   await mapLimited(found.relapsed ?? [], 8, ({ kyma }) =>
@@ -67,12 +72,45 @@ async function reachClusters({ controlPlane }: KymaDeps, { track }: Brief, found
   );
 }
 
-/** One round. It keeps nothing between calls: the record and the Kymas' admissions are all of its state. */
-export const advanceRollout = (deps: KymaDeps, ref: ObjectRef, retried?: boolean): Promise<Position> =>
+const milestonesOf = (status: RolloutStatus | undefined): string =>
+  digestOf(
+    status && [status.state, status.startedAt, status.awaiting, status.waves.map(({ passedAt }) => passedAt)],
+  );
+
+/**
+ * Most rounds only count and fill free places, and for those the mirror is enough: if it lags, they choose
+ * the clusters that the last round chose. To begin, pass a wave, halt or rest, a round lists the fleet.
+ */
+async function surveyRound(deps: KymaDeps, mirror: Mirror, brief: Brief, retried?: boolean): Promise<Survey> {
+  const { offer, record } = brief;
+  const fleet = new Fleet(deps);
+  if (!offer) return survey(deps, brief, fleet);
+  const { scope } = deps.settings;
+  const [kymaQuery, manifestQuery] = [kymasIn(scope), manifestsOf(offer, scope)];
+  const [kymas, manifests] = [mirror.seen(kymaQuery), mirror.seen(manifestQuery)];
+  const quick =
+    kymas && manifests && (await survey(deps, brief, fleet, { retried, roster: { kymas, manifests } }));
+  const routine = quick?.busy && milestonesOf(quick.status) === milestonesOf(record?.status);
+  const found = quick && routine ? quick : await survey(deps, brief, fleet, { retried });
+  if (found.busy) {
+    mirror.follow(kymaQuery);
+    mirror.follow(manifestQuery);
+  }
+  return found;
+}
+
+/** One round. The record and the Kymas' admissions are all of its state. */
+export const advanceRollout = (
+  deps: KymaDeps,
+  mirror: Mirror,
+  ref: ObjectRef,
+  retried?: boolean,
+): Promise<Position> =>
   retryOnConflict(async () => {
     const brief = await readBrief(deps, ref);
-    const found = await survey(deps, brief, new Fleet(deps), retried);
-    const { status, admissions = [], busy = false, problem } = found;
+    const found = await surveyRound(deps, mirror, brief, retried);
+    const { status, admissions = [], problem } = found;
+    const busy = !!found.busy || admissions.length > 0;
     await assertStillOwner();
     if (status) await writeRecord(deps, brief, status);
     await reachClusters(deps, brief, found);

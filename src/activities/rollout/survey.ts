@@ -10,6 +10,7 @@ import type { Outcome, Situation } from '../../domain/rollout/round.js';
 import type { RolloutStatus } from '../../domain/rollout/types.js';
 import type { KymaDeps } from '../kyma/deps.js';
 import type { Fleet } from './fleet.js';
+import type { Roster } from './roster.js';
 
 export interface Survey extends Partial<Outcome> {
   problem?: Failure;
@@ -73,7 +74,13 @@ const blocked = (status: RolloutStatus, { errorClass, message }: Failure): Surve
   problem: { errorClass, message },
 });
 
-export async function survey(deps: KymaDeps, brief: Brief, fleet: Fleet, retried = false): Promise<Survey> {
+/** Without a `roster`, the clusters are listed afresh. */
+export async function survey(
+  deps: KymaDeps,
+  brief: Brief,
+  fleet: Fleet,
+  { retried, roster }: { retried?: boolean; roster?: Roster } = {},
+): Promise<Survey> {
   const { track, catalog, offer, rule, record, frozen } = brief;
   const stored = record?.status;
   if (!rule) return { status: stored && ungoverned(stored) };
@@ -82,9 +89,10 @@ export async function survey(deps: KymaDeps, brief: Brief, fleet: Fleet, retried
       status: stored && { ...stored, dueAt: undefined, message: 'the catalog no longer has this channel' },
     };
 
-  const [kymas, manifests] = await fleet.read(offer);
+  const { kymas, manifests } = roster ?? (await fleet.read(offer));
   const now = new Date();
-  const followed = follow(stored, offer.version, membersOf(track, kymas, manifests), now.toISOString());
+  const founders = stored?.lastGood ? [] : membersOf(track, kymas, manifests);
+  const followed = follow(stored, offer.version, founders, now.toISOString());
   const again = retried && followed.state === 'Halted';
   const status = keepingReleases(again ? resumed(followed, now.toISOString()) : followed, offer, brief);
   if ('invalid' in rule) {

@@ -7,6 +7,7 @@ import { kymaKinds } from '../../../src/domain/kyma/names.js';
 import { holdOf } from '../../../src/domain/marks.js';
 import { idOf, kinds } from '../../../src/domain/objects.js';
 import { recordIdOf } from '../../../src/domain/rollout/types.js';
+import { sampleModule } from '../../../src/sandbox/modules/sample.js';
 import { startWorld, type PawlProcess, type World } from '../../support/index.js';
 import { asUser, kymaIn } from '../../support/kyma.js';
 import {
@@ -21,7 +22,7 @@ import {
   rolloutIn,
 } from './support.js';
 
-vi.setConfig({ testTimeout: 480_000, hookTimeout: 480_000 });
+vi.setConfig({ testTimeout: 180_000, hookTimeout: 180_000 });
 
 const name = 'billing';
 const waves = [canaryWave, { name: 'rest', percent: 100, approval: 'manual' }];
@@ -40,7 +41,6 @@ async function succeeding(command) {
 const kubectl = (...args) => succeeding(world.kubectl(world.controlPlane, args));
 const pawl = (...args) => succeeding(world.pawl(args));
 const kyma = (kymaName) => kymaIn(world, kymaName, undefined);
-const grantRights = () => kubectl('apply', '-f', rights);
 
 beforeAll(async () => {
   world = await startWorld({ runtimes: 0, simulated: 3 });
@@ -97,15 +97,29 @@ test.each([
   expect(client.apply(policyOf(spec), asUser)).rejects.toThrow(field),
 );
 
-test('a cluster that is not admitted keeps its version, and a new one gets it, template or not', async () => {
-  await grantRights();
+test('a Pawl that may not read policies or their records holds a version back, and says so', async () => {
+  const isHeldBack = (what) =>
+    patiently(async () =>
+      expect(await kyma('canary').progress()).toMatchObject({
+        errorClass: 'Forbidden',
+        error: expect.stringContaining(`forbidden to read ${what}`),
+      }),
+    );
   await client.apply(policyOf({ waves }), asUser);
-  await rollout.becomes({ state: 'Succeeded', lastGood: '1.1.0', progress: '2/2' });
+  await world.addModule({ name, version: '1.2.0' });
+  await isHeldBack('Rollouts');
+  await kubectl('delete', 'clusterrolebinding', 'pawl:rolloutpolicy-reader');
+  await pawl('retry', `kyma/${namespace}/canary`);
+  await isHeldBack('RolloutPolicies');
+  expect(rollout.everGot('1.2.0')).toEqual([]);
 
-  const { sample } = await world.addModule({ name, version: '1.2.0' });
+  await kubectl('apply', '-f', rights);
+  await rollout.becomes({ target: '1.2.0', lastGood: '1.1.0', awaiting: 'Approval' });
+});
+
+test('a cluster that is not admitted keeps its version, and a new one gets it, template or not', async () => {
+  const sample = sampleModule({ name, version: '1.1.0' });
   await client.delete(idOf(kymaKinds.ModuleTemplate, `${name}-1.1.0`, namespace));
-  await rollout.becomes({ target: '1.2.0', awaiting: 'Approval' });
-
   const runtime = world.simulated[1].client;
   await runtime.delete(sample.configMap);
   await client.patch(kyma('other').id, { metadata: { labels: { edited: 'true' } } }, asUser);
@@ -118,13 +132,6 @@ test('a cluster that is not admitted keeps its version, and a new one gets it, t
   expect(await kubectl('get', 'rollouts', '-n', namespace)).toMatch(
     /billing\.regular +Progressing +1\.2\.0 +1\.1\.0 +rest/,
   );
-});
-
-test('losing the right to read the policy does not open the gate', async () => {
-  await kubectl('delete', '-f', rights);
-  await replanned(world, ['other']);
-  expect(rollout.everGot('1.2.0')).toEqual(['canary']);
-  await grantRights();
 });
 
 test('a policy that only Pawl can tell is invalid blocks the rollout and names the field', async () => {
@@ -185,4 +192,10 @@ test('a mandatory module goes in waves too, and halts on a canary that misses it
   await client.delete(policyOf({}));
   await mandatory.runs('2.0.1', ['canary', 'other', 'new']);
   await mandatory.becomes({ state: 'NoPolicy' });
+});
+
+test("with no RolloutPolicy CRD, Lifecycle Manager's rights are enough", async () => {
+  await kubectl('delete', '-f', rights, '-f', 'deploy/crds/pawl/rolloutpolicies.yaml');
+  await world.addModule({ name, version: '1.3.0' });
+  await rollout.runs('1.3.0', ['canary', 'other', 'new']);
 });

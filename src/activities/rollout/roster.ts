@@ -1,0 +1,48 @@
+// Which Kymas and Manifests a rollout reads, and how little of each it keeps.
+import { isMeta } from '../../domain/kyma/catalog.js';
+import { recordAnnotation, recordOf } from '../../domain/kyma/inventory.js';
+import { kymaKinds, labels } from '../../domain/kyma/names.js';
+import type { Kyma, Manifest } from '../../domain/kyma/types.js';
+import type { Offer } from '../../domain/rollout/offers.js';
+import { mandatoryChannel } from '../../domain/rollout/types.js';
+import type { Query } from './mirror.js';
+
+export interface Roster {
+  kymas: Kyma[];
+  manifests: Manifest[];
+}
+
+export const kymasIn = (scope: string | undefined): Query<Kyma> => ({
+  kind: kymaKinds.Kyma,
+  options: { namespace: scope },
+  keep: (kyma) => ({ ...kyma, metadata: { ...kyma.metadata, managedFields: undefined } }),
+});
+
+/** Most of a Manifest is its inventory, of which a rollout needs to know only that there is one. */
+function withoutInventory(manifest: Manifest): Manifest {
+  const { metadata, spec, status } = manifest;
+  const record = JSON.stringify({ ...recordOf(manifest), objects: undefined });
+  const annotations = { ...metadata.annotations, [recordAnnotation]: record };
+  return {
+    ...manifest,
+    metadata: { ...metadata, annotations, managedFields: undefined },
+    spec: { ...spec, resource: undefined, localizedImages: undefined },
+    status: status && { ...status, synced: status.synced?.slice(0, 1) },
+  };
+}
+
+export function manifestsOf(
+  { source, module, channel, namespace }: Offer,
+  scope: string | undefined,
+): Query<Manifest> {
+  const mandatory = channel === mandatoryChannel;
+  return {
+    kind: kymaKinds.Manifest,
+    options: {
+      // Mandatory modules and legacy templates reach the Kymas of every namespace.
+      namespace: isMeta(source) && !mandatory ? namespace : scope,
+      labels: { [labels.moduleName]: module, ...(!mandatory && { [labels.channel]: channel }) },
+    },
+    keep: withoutInventory,
+  };
+}
