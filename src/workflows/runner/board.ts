@@ -4,12 +4,15 @@ import {
   type Plan,
   planStepId,
   type Progress,
+  reportStepId,
   type StepProgress,
 } from '../../domain/operation.js';
 import { isFailing, nextActions, percentOf, summarize } from '../../domain/progress.js';
 import type { Step } from './step.js';
 
 export const now = (): string => new Date().toISOString();
+
+const maxDoneEarlier = 100;
 
 export interface StepRecord extends StepProgress {
   key?: string;
@@ -29,6 +32,8 @@ export interface BoardState {
   /** Set once the steps no longer decide the state. */
   outcome?: { state: 'Held' | 'Succeeded'; since: string; cancelled?: Author };
   records: StepRecord[];
+  /** Finished steps that later plans left out. Only the checklist shows them. */
+  doneEarlier?: Pick<Step, 'id' | 'name'>[];
 }
 
 type Described = Pick<Step, 'id' | 'name' | 'key' | 'milestone'>;
@@ -72,7 +77,14 @@ export class Board {
       if (!applies || (!resumes && record.state === 'Succeeded')) return fresh(step);
       return { ...record, name: step.name, milestone: step.milestone };
     };
+    const planned = new Set([planStepId, reportStepId, ...steps.map(({ id }) => id)]);
+    const done = this.state.records.filter(({ state }) => state === 'Succeeded');
+    const doneEarlier = (sameWork ? [...(this.state.doneEarlier ?? []), ...done] : [])
+      .filter(({ id }) => !planned.has(id))
+      .slice(-maxDoneEarlier)
+      .map(({ id, name }) => ({ id, name }));
     Object.assign(this.state, {
+      doneEarlier,
       operation: plan.operation,
       resumeKey: plan.resumeKey,
       attemptKey: plan.attemptKey,

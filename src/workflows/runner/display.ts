@@ -4,40 +4,50 @@ import {
   condition,
   setCurrentDetails,
   upsertSearchAttributes,
+  type WorkflowInternalsInterceptor,
 } from '@temporalio/workflow';
-import type { Progress, StepProgress } from '../../domain/operation.js';
-import type { Board } from './board.js';
+import { checklistOf } from '../../domain/checklist.js';
+import { summarize } from '../../domain/progress.js';
+import type { Board, BoardState } from './board.js';
 import { rememberError } from './memo.js';
 
 const keyword = (name: string, value: string | undefined) =>
   ({ key: defineSearchAttributeKey(name, 'KEYWORD'), value: value?.slice(0, 200) ?? null }) as const;
 
-/** Errors quote other people's text, which must not become links or markup in the UI. */
-const asText = (text: string): string => text.replace(/\s+/g, ' ').replace(/[!-/:-@[-`{-~]/g, '\\$&');
+let shown: Board | undefined;
 
-function checklistLine({ name, state, attempts, error, waitingFor }: StepProgress): string {
-  if (state === 'Succeeded') return `- ✓ ${asText(name)}`;
-  const note = state === 'Waiting' ? waitingFor : error;
-  const tries = attempts > 1 ? `, attempt ${attempts}` : '';
-  return `- ${error ? '✗' : '○'} ${asText(name)} (${state}${tries})${note ? `: ${asText(note)}` : ''}`;
-}
+/** The checklist is written only when the UI asks for it, so a run that nobody looks at pays nothing. */
+export const checklistOnDemand: WorkflowInternalsInterceptor = {
+  activate(input, next) {
+    const asked = input.activation.jobs?.some(
+      (job) => job.queryWorkflow?.queryType === '__temporal_workflow_metadata',
+    );
+    if (asked && shown) setCurrentDetails(checklistOf(shown.progress(), shown.state.doneEarlier));
+    next(input);
+  },
+};
 
-function detailsOf({ operation, state, since, percent, nextAction, cancelled, steps }: Progress): string {
-  const heading = `**${asText(operation)}: ${state}** since ${since}, ${percent}% done`;
-  const next = nextAction ? `**What to do:** ${nextAction}` : '';
-  const author = [cancelled?.by, cancelled?.reason].filter(Boolean).join(': ');
-  const held = author && `**Cancelled by** ${asText(author)}`;
-  return [heading, held, next, steps.map(checklistLine).join('\n')].filter(Boolean).join('\n\n');
+/** Changes with anything that the search attributes derive from. It is checked often, so it copies little. */
+function outlineOf({ operation, outcome, records, runningSince }: BoardState): string {
+  const summary = outcome ?? summarize(records, runningSince);
+  let outline = `${operation} ${summary.state} ${summary.since}`;
+  for (const { name, state, attempts, error, waitingFor } of records) {
+    outline += name;
+    if (state === 'Succeeded') continue;
+    outline += `${state} ${Math.max(attempts, 1)} ${!error} ${state === 'Waiting' ? waitingFor : error}`;
+  }
+  return outline;
 }
 
 /** Keeps what the Temporal UI shows in step with the board. Returns a function that does so at once. */
 export function display(board: Board): () => void {
   let attributes = '';
-  let details = '';
+  let outline = '';
+  shown = board;
 
   const refresh = (): void => {
+    outline = outlineOf(board.state);
     const progress = board.progress();
-    setCurrentDetails((details = detailsOf(progress)));
     rememberError(progress);
     const { operation, state, step, errorClass, since } = progress;
     const latest = JSON.stringify([operation, state, step, errorClass, since]);
@@ -55,7 +65,7 @@ export function display(board: Board): () => void {
   // Conditions are checked when everything else has come to rest, so a burst of changes is one upsert.
   void CancellationScope.nonCancellable(async () => {
     for (;;) {
-      await condition(() => detailsOf(board.progress()) !== details);
+      await condition(() => outlineOf(board.state) !== outline);
       refresh();
     }
   });

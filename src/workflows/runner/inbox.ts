@@ -11,11 +11,11 @@ export class Inbox {
   signalled = false;
 
   constructor(public retried: boolean) {
-    setHandler(defineSignal(signals.changed), () => {
-      this.signalled = true;
+    setHandler(defineSignal(signals.changed), () => void (this.signalled = true), {
+      description: 'Plan again from live state. A hold stays',
     });
-    setHandler(defineSignal(signals.retry), () => {
-      this.signalled = this.retried = true;
+    setHandler(defineSignal(signals.retry), () => void (this.signalled = this.retried = true), {
+      description: 'Try again now: skips a backoff, or releases a hold. Needs no data',
     });
   }
 

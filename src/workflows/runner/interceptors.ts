@@ -2,6 +2,7 @@
 // Workflow code cannot tell that it was reset, so each activity is told which run made its plan.
 import { defaultPayloadConverter, type WorkflowInterceptorsFactory } from '@temporalio/workflow';
 import { plannedByHeader } from '../../domain/operation.js';
+import { checklistOnDemand } from './display.js';
 
 let plannedBy: string | undefined;
 
@@ -11,6 +12,7 @@ export function actOnPlanOf(runId: string | undefined): void {
 }
 
 export const interceptors: WorkflowInterceptorsFactory = () => ({
+  internals: [checklistOnDemand],
   outbound: [
     {
       scheduleActivity(input, next) {
