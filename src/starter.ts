@@ -1,4 +1,5 @@
 import type { Role } from './process/host.js';
+import { measureOpenRuns } from './process/metrics/open-runs.js';
 import { dropStoredVersions } from './process/stored-versions.js';
 import { formatDuration } from './support/duration.js';
 import { PawlError } from './support/errors.js';
@@ -20,6 +21,7 @@ export const starter: Role = async (host) => {
 
   async function lead(): Promise<void> {
     void dropStoredVersions(environment.controlPlane, flags['drop-crd-stored-version-map'], log);
+    void measureOpenRuns(host);
     const timeoutMs = flags['cache-sync-timeout'];
     await within(timeoutMs, Promise.all(features.map(async (feature) => feature.lead?.(environment))), () => {
       throw new PawlError(

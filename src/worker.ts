@@ -14,7 +14,7 @@ import { whilePawlHoldsLease } from './triggers/lease.js';
 export const worker: Role = async (host) => {
   const { flags, log, metrics, signal } = host;
   const taskQueue = flags['task-queue'];
-  installTemporalRuntime(log, flags['log-level']);
+  await installTemporalRuntime(log, flags['log-level']);
   limitLingeringWaits(flags['max-concurrent-waits']);
 
   const environment = host.environment(activitySignal);

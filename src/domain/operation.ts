@@ -119,6 +119,13 @@ export interface Progress {
   steps: StepProgress[];
 }
 
+/** What a run tells its worker's metrics. `step` is a step's ID. */
+export type Measure =
+  | { event: 'stepRetried'; step: string }
+  | { event: 'stepFailed'; step: string; errorClass: string }
+  | { event: 'stepSucceeded'; step: string; seconds: number }
+  | { event: 'operationEnded'; operation: string; outcome: 'Succeeded' | 'Held'; seconds: number };
+
 /** What a wait activity answers when it returns. */
 export type WaitResult<T = undefined> =
   | { done: true; value: T }

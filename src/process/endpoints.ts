@@ -1,6 +1,7 @@
 import type { Registry } from 'prom-client';
 import type { Flags } from './flags/index.js';
 import { serveRoutes } from './http.js';
+import { sdkMetrics } from './metrics/sdk.js';
 import { profileRoutes } from './profiles.js';
 
 /** Probes, metrics and profiles. `whyNotReady` answers nothing when the process is ready. */
@@ -17,7 +18,10 @@ export async function serveEndpoints(
     },
   });
   await serveRoutes('metrics-bind-address', flags['metrics-bind-address'], {
-    '/metrics': async () => ({ contentType: metrics.contentType, body: await metrics.metrics() }),
+    '/metrics': async () => ({
+      contentType: metrics.contentType,
+      body: (await metrics.metrics()) + (await sdkMetrics()),
+    }),
   });
   if (flags.pprof) {
     const routes = await profileRoutes(flags['pprof-server-timeout']);

@@ -20,6 +20,8 @@ export const processFlags = table('Process', {
     "Kind:version pairs to remove from the CRDs' stored versions at start",
   ),
   'metrics-cleanup-interval': int(15, "Minutes between removals of a worker's series for deleted objects"),
+  'stuck-after': duration('15m', 'A run counts as stuck in the metrics after this long in one state'),
+  'open-runs-interval': duration('30s', 'Pause between readings of the open runs, for the metrics'),
   'allow-local-kubeconfig-access': bool(
     false,
     'Let kubeconfigs from Secrets run exec plugins and refer to local files',

@@ -74,6 +74,7 @@ const rules: Rule[] = [
   positive('max-concurrent-activities'),
   positive('max-concurrent-waits'),
   positive('metrics-cleanup-interval'),
+  positive('open-runs-interval'),
   (flags) =>
     !['', 'v1', 'v2'].includes(flags['skr-watcher-contract']) && '--skr-watcher-contract must be v1 or v2',
   positive('self-signed-cert-duration'),

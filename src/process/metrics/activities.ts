@@ -1,8 +1,8 @@
 // controller-runtime's series, for the dashboards that use them. An activity is what takes a worker's slot
 // here, as a pass does there, so each activity counts as one reconcile.
 import type { ActivityInterceptorsFactory } from '@temporalio/worker';
-import { Histogram, type Registry } from 'prom-client';
-import { counter, gauge } from './series.js';
+import type { Histogram, Registry } from 'prom-client';
+import { counter, gauge, histogram } from './series.js';
 
 const controllerNames: Record<string, string> = {
   ca: 'istio-controller',
@@ -13,8 +13,8 @@ const buckets = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60
 
 export function measureActivities(registry: Registry, slots: number): ActivityInterceptorsFactory {
   const labelNames = ['controller'];
-  const histogram = (name: string, help: string, labels: string[]): Histogram =>
-    new Histogram({ name, help, labelNames: labels, buckets, registers: [registry] });
+  const durations = (name: string, help: string, labels: string[]): Histogram =>
+    histogram(registry, name, help, labels, buckets);
   const total = counter(registry, 'controller_runtime_reconcile_total', 'Activities ended', [
     ...labelNames,
     'result',
@@ -25,7 +25,7 @@ export function measureActivities(registry: Registry, slots: number): ActivityIn
     'Activities failed',
     labelNames,
   );
-  const time = histogram('controller_runtime_reconcile_time_seconds', 'Length of activities', labelNames);
+  const time = durations('controller_runtime_reconcile_time_seconds', 'Length of activities', labelNames);
   const active = gauge(registry, 'controller_runtime_active_workers', 'Activities running', labelNames);
   const most = gauge(
     registry,
@@ -33,7 +33,7 @@ export function measureActivities(registry: Registry, slots: number): ActivityIn
     "The worker's activity slots, which all controllers share",
     labelNames,
   );
-  const queued = histogram('workqueue_queue_duration_seconds', 'Time that activities waited for a slot', [
+  const queued = durations('workqueue_queue_duration_seconds', 'Time that activities waited for a slot', [
     ...labelNames,
     'name',
   ]);

@@ -1,5 +1,5 @@
 // A registry refuses a name twice, and a worker and a starter may share one: these return what is there.
-import { Counter, Gauge, type Registry } from 'prom-client';
+import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 
 export const gauge = (registry: Registry, name: string, help: string, labelNames: string[] = []): Gauge =>
   (registry.getSingleMetric(name) as Gauge | undefined) ??
@@ -8,3 +8,13 @@ export const gauge = (registry: Registry, name: string, help: string, labelNames
 export const counter = (registry: Registry, name: string, help: string, labelNames: string[] = []): Counter =>
   (registry.getSingleMetric(name) as Counter | undefined) ??
   new Counter({ name, help, labelNames, registers: [registry] });
+
+export const histogram = (
+  registry: Registry,
+  name: string,
+  help: string,
+  labelNames: string[],
+  buckets: number[],
+): Histogram =>
+  (registry.getSingleMetric(name) as Histogram | undefined) ??
+  new Histogram({ name, help, labelNames, buckets, registers: [registry] });

@@ -9,6 +9,7 @@ import { waitQueueOf } from '../../domain/operation.js';
 import { PawlError, messageOf } from '../../support/errors.js';
 import { aborted } from '../../support/timing.js';
 import type { Host } from '../host.js';
+import { measureSteps } from '../metrics/steps.js';
 import { onceTemporalIsUp } from './connection.js';
 
 export interface Queue {
@@ -56,6 +57,7 @@ export async function poll(host: Host, main: Queue, waits: Queue, until: AbortSi
       ...optionsOf(main, 1000),
       taskQueue,
       workflowBundle: { codePath: bundlePath },
+      sinks: measureSteps(host.metrics),
       maxEagerActivityReservationsPerWorkflowTask: 10,
       // How long a run waits for the worker that last had it, which may be dead.
       stickyQueueScheduleToStartTimeout: '3s',

@@ -1,10 +1,11 @@
 import { CancellationScope, condition } from '@temporalio/workflow';
 import { type Backoff, stalePlan } from '../../domain/operation.js';
-import { backoffDelay } from '../../domain/progress.js';
+import { backoffDelay, isFailing } from '../../domain/progress.js';
 import { failureOf } from './activities.js';
 import { begin, type Board, fail, succeed } from './board.js';
 import { contextFor, Interruption } from './context.js';
 import type { Inbox } from './inbox.js';
+import { measure, secondsSince } from './measures.js';
 import type { Step } from './step.js';
 
 const firstGraceMs = 3000;
@@ -80,6 +81,7 @@ export class Executor {
     if (step.blockedBy) {
       // A plan that repeats the step's own failure knows less about it than the step did.
       const known = record.error === step.blockedBy.message && record.errorClass;
+      if (!known) measure({ event: 'stepFailed', step: step.id, errorClass: step.blockedBy.errorClass });
       fail(record, { ...step.blockedBy, errorClass: known || step.blockedBy.errorClass }, 'Blocked');
       stalled();
       await this.interruptedWithin(undefined);
@@ -87,10 +89,12 @@ export class Executor {
     }
     for (let failures = 1; !scope.consideredCancelled; failures++) {
       const again = record.startedAt !== undefined;
+      if (isFailing(record)) measure({ event: 'stepRetried', step: step.id });
       begin(record);
       try {
         await step.run(contextFor(record, this.inbox, stalled, again));
         succeed(record);
+        measure({ event: 'stepSucceeded', step: step.id, seconds: secondsSince(record.startedAt) });
         this.stalled.delete(step.id);
         return true;
       } catch (error) {
@@ -102,6 +106,7 @@ export class Executor {
         }
         this.backoff = backoff ?? this.backoff;
         fail(record, failure, retryable ? 'Retrying' : 'Blocked');
+        measure({ event: 'stepFailed', step: step.id, errorClass: failure.errorClass });
         stalled();
         const delay = retryable ? backoffDelay(this.backoff, record.failures, Math.random()) : undefined;
         if (delay) record.nextAttemptAt = new Date(Date.now() + delay).toISOString();

@@ -26,6 +26,7 @@ import { display } from './display.js';
 import { Executor } from './executor.js';
 import { Inbox } from './inbox.js';
 import { actOnPlanOf } from './interceptors.js';
+import { measure, secondsSince } from './measures.js';
 import { Reporter } from './reporter.js';
 import { checkOrder, type Operation, type Step } from './step.js';
 
@@ -67,7 +68,10 @@ class Run<P extends Plan, A, W> {
     root.cancelRequested.catch(() => (this.inbox.retried = false));
     for (;;) {
       const converged = await this.pass();
-      if (converged && !this.inbox.interrupted() && !root.consideredCancelled) return this.refreshDisplay();
+      if (converged && !this.inbox.interrupted() && !root.consideredCancelled) {
+        this.measureEnd('Succeeded');
+        return this.refreshDisplay();
+      }
       if (root.consideredCancelled) {
         await CancellationScope.nonCancellable(() => this.hold());
         await root.cancelRequested;
@@ -85,6 +89,8 @@ class Run<P extends Plan, A, W> {
     if ('heldSince' in next) {
       this.board.conclude('Held', next.heldSince || this.board.state.runningSince, next.cancelled);
       await condition(this.inbox.interrupted).catch(() => undefined);
+      // Time on hold is not time at work.
+      this.board.state.runningSince = now();
       return false;
     }
     const { plan, steps } = next;
@@ -152,7 +158,13 @@ class Run<P extends Plan, A, W> {
     return reported;
   }
 
+  private measureEnd(outcome: 'Succeeded' | 'Held'): void {
+    const { operation, runningSince } = this.board.state;
+    measure({ event: 'operationEnded', operation, outcome, seconds: secondsSince(runningSince) });
+  }
+
   private async hold(): Promise<void> {
+    if (this.board.state.outcome?.state !== 'Held') this.measureEnd('Held');
     actOnPlanOf(undefined);
     this.board.conclude('Held');
     this.refreshDisplay();

@@ -1,0 +1,92 @@
+// Read from Temporal and not counted by workers, so no restart, and no number of workers, changes them.
+import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
+import { defineSearchAttributeKey } from '@temporalio/common';
+import type { Registry } from 'prom-client';
+import { parseWorkflowId } from '../../domain/operation.js';
+import { longestTimerMs, sleepUnlessAborted } from '../../support/timing.js';
+import type { Host } from '../host.js';
+import { temporalMessageOf } from '../temporal/connection.js';
+import { gauge } from './series.js';
+
+export interface OpenRun {
+  labels: { kind: string; state: string; error_class: string };
+  since: Date;
+}
+
+const deadlineMs = 60_000;
+
+/** A person asked for a hold, and a rollout waits out soaks and approvals under deadlines of its own. */
+const isMeantToLast = ({ kind, state }: OpenRun['labels']): boolean =>
+  state === 'Held' || (kind === 'rollout' && state === 'Waiting');
+
+function openRunOf({ type, startTime, typedSearchAttributes: attributes }: WorkflowExecutionInfo): OpenRun {
+  const keyword = (name: string): string | undefined =>
+    attributes.get(defineSearchAttributeKey(name, 'KEYWORD'));
+  return {
+    // A run has no state until a worker has taken it.
+    labels: { kind: type, state: keyword('PawlState') ?? 'Pending', error_class: keyword('PawlError') ?? '' },
+    since: attributes.get(defineSearchAttributeKey('PawlSince', 'DATETIME')) ?? startTime,
+  };
+}
+
+async function readOpenRuns(client: Client, taskQueue: string): Promise<OpenRun[]> {
+  const runs = new Map<string, OpenRun>();
+  for await (const info of client.workflow.list({ query: 'ExecutionStatus = "Running"', pageSize: 1000 })) {
+    const isOurs = info.taskQueue === taskQueue && parseWorkflowId(info.workflowId)?.kind === info.type;
+    if (isOurs) runs.set(info.workflowId, openRunOf(info));
+  }
+  return [...runs.values()];
+}
+
+/** Returns a function that replaces the gauges with what one reading of Temporal found. */
+export function openRunGauges(
+  registry: Registry,
+  stuckAfterMs: number,
+): (runs: OpenRun[], now: number) => void {
+  const labelNames = ['kind', 'state', 'error_class'];
+  const open = gauge(registry, 'pawl_operations_open', 'Open runs', labelNames);
+  const stuck = gauge(
+    registry,
+    'pawl_operations_stuck',
+    'Open runs that have been in one state for --stuck-after, but for holds and waiting rollouts',
+    labelNames,
+  );
+  const longest = gauge(
+    registry,
+    'pawl_operations_longest_in_state_seconds',
+    'The longest that one of these runs has been in its state',
+    labelNames,
+  );
+  const readAt = gauge(
+    registry,
+    'pawl_operations_read_timestamp_seconds',
+    'When the open runs were last read from Temporal',
+  );
+
+  return (runs, now) => {
+    for (const each of [open, stuck, longest]) each.reset();
+    // The oldest of each group comes last.
+    for (const { labels, since } of runs.toSorted((a, b) => b.since.getTime() - a.since.getTime())) {
+      const ageMs = Math.max(0, now - since.getTime());
+      open.inc(labels);
+      stuck.inc(labels, Number(ageMs >= stuckAfterMs && !isMeantToLast(labels)));
+      longest.set(labels, ageMs / 1000);
+    }
+    readAt.set(now / 1000);
+  };
+}
+
+/** Runs until the process stops. A failed reading keeps the last figures, whose timestamp then ages. */
+export async function measureOpenRuns({ flags, metrics, temporal, log, signal }: Host): Promise<void> {
+  const { client } = temporal;
+  const show = openRunGauges(metrics, flags['stuck-after']);
+  while (!signal.aborted) {
+    try {
+      const read = (): Promise<OpenRun[]> => readOpenRuns(client, flags['task-queue']);
+      show(await client.withDeadline(Date.now() + deadlineMs, read), Date.now());
+    } catch (error) {
+      log.warn({ error: temporalMessageOf(error) }, 'cannot read the open runs for metrics');
+    }
+    await sleepUnlessAborted(Math.min(flags['open-runs-interval'], longestTimerMs), signal);
+  }
+}
