@@ -21,6 +21,7 @@ import {
 import type { KubeClient } from '../kube/types.js';
 import { generateKey, signingRequestFor } from '../pki/index.js';
 import { formatDuration, parseDuration } from '../support/duration.js';
+import { errorClasses } from '../support/error-classes.js';
 import { classOf, PawlError, withContext } from '../support/errors.js';
 import { kubeconfigOption, openControlPlane, type ClusterOptions } from './control-plane.js';
 
@@ -93,8 +94,10 @@ async function printKubeconfig(shoot: ObjectRef, options: Options): Promise<void
     options.timeout,
   );
   const refusal = refusalOf(answer);
-  if (refusal)
-    throw new PawlError(refusal.reason ?? 'Rejected', refusal.message ?? 'the request was refused');
+  if (refusal) {
+    const errorClass = errorClasses.find((known) => known === refusal.reason) ?? 'Rejected';
+    throw new PawlError(errorClass, refusal.message ?? 'the request was refused');
+  }
 
   const certificate = Buffer.from(answer.status?.certificate ?? '', 'base64').toString();
   const clusters = JSON.parse(answer.metadata.annotations?.[clustersKey] ?? '') as Omit<

@@ -1,4 +1,5 @@
 // The vocabulary that workflows, activities, triggers and the CLI share. Workflows load it: keep it pure.
+import type { ErrorClass } from '../support/error-classes.js';
 
 /** What follows the kind in a workflow ID, which is also the object's name in the CLI. */
 const idParts = {
@@ -61,7 +62,7 @@ export type StepState =
   'Pending' | 'Running' | 'Waiting' | 'Retrying' | 'Blocked' | 'Succeeded' | 'Cancelled';
 
 export interface Failure {
-  errorClass: string;
+  errorClass: ErrorClass;
   message: string;
   codes?: string[];
 }
@@ -74,7 +75,7 @@ export interface StepProgress {
   attempts: number;
   /** The last failure's message. It stays until the step succeeds. */
   error?: string;
-  errorClass?: string;
+  errorClass?: ErrorClass;
   errorCodes?: string[];
   /** When the present run of failures began. */
   failingSince?: string;
@@ -107,7 +108,7 @@ export interface Progress {
   /** The step that explains `state`, and its error if it has one. */
   step?: string;
   error?: string;
-  errorClass?: string;
+  errorClass?: ErrorClass;
   /** What a person can do about it. */
   nextAction?: string;
   /** While it is held. */
@@ -122,7 +123,7 @@ export interface Progress {
 /** What a run tells its worker's metrics. `step` is a step's ID. */
 export type Measure =
   | { event: 'stepRetried'; step: string }
-  | { event: 'stepFailed'; step: string; errorClass: string }
+  | { event: 'stepFailed'; step: string; errorClass: ErrorClass }
   | { event: 'stepSucceeded'; step: string; seconds: number }
   | { event: 'operationEnded'; operation: string; outcome: 'Succeeded' | 'Held'; seconds: number };
 

@@ -1,6 +1,7 @@
+import type { ErrorClass } from '../support/error-classes.js';
 import { PawlError } from '../support/errors.js';
 
-const classByStatus: Record<number, string> = {
+const classByStatus: Record<number, ErrorClass> = {
   400: 'Rejected',
   401: 'Unauthorized',
   403: 'Forbidden',

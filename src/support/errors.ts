@@ -1,3 +1,5 @@
+import type { ErrorClass } from './error-classes.js';
+
 export interface PawlErrorOptions {
   cause?: unknown;
   /** False when trying again cannot help, so the step waits for a change or a person. Default true. */
@@ -15,7 +17,7 @@ export class PawlError extends Error {
   readonly codes: string[];
 
   constructor(
-    readonly errorClass: string,
+    readonly errorClass: ErrorClass,
     message: string,
     { cause, retryable = true, codes = [] }: PawlErrorOptions = {},
   ) {
@@ -29,7 +31,7 @@ export class PawlError extends Error {
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
 /** Anything that nobody classified is a fault in Pawl itself. */
-export const classOf = (error: unknown): string =>
+export const classOf = (error: unknown): ErrorClass =>
   error instanceof PawlError ? error.errorClass : 'Internal';
 
 /** The same failure, with its message led by what was being done. */

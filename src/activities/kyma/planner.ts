@@ -42,7 +42,7 @@ interface FleetReads extends Shared {
 const channelNone = {
   errorClass: 'InvalidSpec',
   message: 'invalid kyma spec: value "none" is not allowed in spec.channel',
-};
+} as const;
 
 export const specDigestsOf = (kyma: Kyma, runtimeKyma: Kyma | undefined): SpecDigests => ({
   spec: digestOf(kyma.spec),

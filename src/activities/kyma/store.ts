@@ -17,6 +17,7 @@ import type { Gate } from '../../domain/rollout/gate.js';
 import type { KubeClient, KubeObject, ListOptions, ObjectId, Secret } from '../../kube/types.js';
 import { mapLimited } from '../../support/concurrency.js';
 import { digestOf } from '../../support/digest.js';
+import type { ErrorClass } from '../../support/error-classes.js';
 import { PawlError } from '../../support/errors.js';
 import { readGate } from '../rollout/gate.js';
 import { VersionedCache } from '../versioned-cache.js';
@@ -132,7 +133,7 @@ export class KymaStore {
     return this.client.list<Manifest>(kymaKinds.Manifest, { namespace, labels: selector, ...options });
   }
 
-  private async required<T extends KubeObject>(id: ObjectId, errorClass: string): Promise<T> {
+  private async required<T extends KubeObject>(id: ObjectId, errorClass: ErrorClass): Promise<T> {
     const object = await this.cache.get<T>(id);
     if (!object) throw new PawlError(errorClass, `${describe(id)} was not found in the control plane`);
     return object;

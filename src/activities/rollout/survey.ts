@@ -96,7 +96,7 @@ export async function survey(
   const again = retried && followed.state === 'Halted';
   const status = keepingReleases(again ? resumed(followed, now.toISOString()) : followed, offer, brief);
   if ('invalid' in rule) {
-    const problem = { errorClass: 'InvalidPolicy', message: rule.invalid };
+    const problem = { errorClass: 'InvalidPolicy', message: rule.invalid } as const;
     // Why it stopped matters more, and is not written again.
     const stopped = status.state === 'Halted' || status.state === 'Aborted';
     return stopped ? { status, problem } : blocked(status, problem);

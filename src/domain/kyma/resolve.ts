@@ -1,5 +1,6 @@
 // Which release of a module a Kyma should run. The messages are Lifecycle Manager's, and are interface.
 import semver from 'semver';
+import type { ErrorClass } from '../../support/error-classes.js';
 import { messageOf } from '../../support/errors.js';
 import type { Gate } from '../rollout/gate.js';
 import {
@@ -27,7 +28,7 @@ export interface Release {
 }
 
 export interface Problem {
-  errorClass: string;
+  errorClass: ErrorClass;
   message: string;
   state: 'Error' | 'Warning';
   /** The Kyma may not have the module at all, so what is installed goes. */
@@ -56,10 +57,10 @@ export interface ResolveContext {
 
 export type Found = { release: Release } | { problem: Problem };
 
-const error = (errorClass: string, message: string): { problem: Problem } => ({
+const error = (errorClass: ErrorClass, message: string): { problem: Problem } => ({
   problem: { errorClass, message, state: 'Error' },
 });
-const warning = (errorClass: string, message: string): { problem: Problem } => ({
+const warning = (errorClass: ErrorClass, message: string): { problem: Problem } => ({
   problem: { errorClass, message, state: 'Warning' },
 });
 const notAllowed = (suffix: string): { problem: Problem } => ({

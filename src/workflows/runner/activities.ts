@@ -13,6 +13,7 @@ import {
   waitMarginMs,
   waitQueueOf,
 } from '../../domain/operation.js';
+import type { ErrorClass } from '../../support/error-classes.js';
 import { classOf, messageOf, PawlError } from '../../support/errors.js';
 
 const common = {
@@ -45,7 +46,7 @@ export function failureOf(error: unknown): Failure & { retryable: boolean; backo
   const cause = error instanceof ActivityFailure ? error.cause : error;
   if (cause instanceof ApplicationFailure) {
     const details = cause.details?.[0] as FailureDetails | undefined;
-    const errorClass = cause.type ?? 'Internal';
+    const errorClass = (cause.type ?? 'Internal') as ErrorClass;
     return { errorClass, message: cause.message, retryable: !cause.nonRetryable, ...details };
   }
   if (cause instanceof TimeoutFailure && cause.timeoutType === 'HEARTBEAT') {
