@@ -1,0 +1,106 @@
+// The SDK's own messages quote a bad key, a line of a profile and a path that is really a key. Ours name the setting.
+import { X509Certificate } from 'node:crypto';
+import { createSecureContext } from 'node:tls';
+import {
+  loadClientConfigProfile,
+  toClientOptions,
+  type ClientConfigProfile,
+  type ClientConfigTLS,
+  type ClientConnectConfig,
+  type ConfigDataSource,
+  loadConfigData,
+} from '@temporalio/envconfig';
+import { codeOf } from '../../kube/errors.js';
+import { messageOf, PawlError } from '../../support/errors.js';
+
+export interface ConnectionSettings {
+  namespace: string;
+  options: ClientConnectConfig['connectionOptions'] & { address: string };
+}
+
+const invalid = (problem: string): PawlError =>
+  new PawlError('InvalidSettings', `Temporal's settings: ${problem}`, { retryable: false });
+
+/** A value from a Secret often ends in a line break, and a template often leaves one empty. */
+function variablesIn(env: NodeJS.ProcessEnv): Record<string, string> {
+  const variables = Object.fromEntries(
+    Object.entries(env)
+      .map(([name, value = '']) => [name, value.trim()] as const)
+      // An empty header takes away the profile's.
+      .filter(([name, value]) => value !== '' || name.startsWith('TEMPORAL_GRPC_META_')),
+  );
+  if (variables.TEMPORAL_TLS) {
+    variables.TEMPORAL_TLS = variables.TEMPORAL_TLS.toLowerCase();
+    // The SDK reads any other word as "off", and would send the API key in the clear.
+    if (!/^(true|false|1|0)$/.test(variables.TEMPORAL_TLS))
+      throw invalid('TEMPORAL_TLS must be true or false');
+  }
+  return variables;
+}
+
+function readProfile(env: NodeJS.ProcessEnv): ClientConfigProfile {
+  const overrideEnvVars = variablesIn(env);
+  try {
+    return loadClientConfigProfile({ overrideEnvVars });
+  } catch (error) {
+    const file = overrideEnvVars.TEMPORAL_CONFIG_FILE ?? 'temporal.toml';
+    // The SDK trips over a file that has no profile, such as an empty one.
+    if (error instanceof TypeError) {
+      if (overrideEnvVars.TEMPORAL_PROFILE) throw invalid(`${file} has no [profile.<name>] table`);
+      return loadClientConfigProfile({ overrideEnvVars, disableFile: true });
+    }
+    const { line } = error as { line?: number };
+    throw invalid(line ? `${file} is not TOML, at line ${line}` : messageOf(error));
+  }
+}
+
+function readPem(setting: string, source: ConfigDataSource | undefined): { data: Buffer } | undefined {
+  try {
+    // Decoding drops a byte order mark.
+    return source && { data: Buffer.from(new TextDecoder().decode(loadConfigData(source))) };
+  } catch (error) {
+    throw invalid(`cannot read the file of TEMPORAL_TLS_${setting}_PATH (${codeOf(error)})`);
+  }
+}
+
+function assertParses(problem: string, parse: () => unknown): void {
+  try {
+    parse();
+  } catch (error) {
+    throw invalid(`${problem} (${codeOf(error)})`);
+  }
+}
+
+function checkedTls(tls: ClientConfigTLS): ClientConfigTLS {
+  if (tls.disabled) return tls;
+  const serverCACert = readPem('SERVER_CA_CERT', tls.serverCACert);
+  const clientCert = readPem('CLIENT_CERT', tls.clientCert);
+  const clientKey = readPem('CLIENT_KEY', tls.clientKey);
+  if (serverCACert) {
+    assertParses(
+      'TEMPORAL_TLS_SERVER_CA_CERT_* holds no PEM certificate',
+      () => new X509Certificate(serverCACert.data),
+    );
+  }
+  const pair = 'TEMPORAL_TLS_CLIENT_CERT_* and TEMPORAL_TLS_CLIENT_KEY_*';
+  if (!clientCert !== !clientKey) throw invalid(`${pair} must be given together`);
+  if (clientCert && clientKey) {
+    assertParses(`${pair} are not a PEM certificate and its unencrypted key`, () =>
+      createSecureContext({ cert: clientCert.data, key: clientKey.data }),
+    );
+  }
+  return { ...tls, serverCACert, clientCert, clientKey };
+}
+
+/** Reads the standard `TEMPORAL_*` variables, over the profile that they choose. */
+export function readConnectionSettings(env: NodeJS.ProcessEnv): ConnectionSettings {
+  const profile = readProfile(env);
+  const { address = 'localhost:7233', namespace = 'default', apiKey, grpcMeta } = profile;
+  if (/[/@\s]/.test(address)) throw invalid('TEMPORAL_ADDRESS must be host:port, with no scheme');
+  for (const [name, value = ''] of Object.entries({ TEMPORAL_API_KEY: apiKey, ...grpcMeta })) {
+    if (/[^ -~]/.test(value))
+      throw invalid(`${name} holds a line break, or another character that no header can`);
+  }
+  const { connectionOptions } = toClientOptions({ ...profile, tls: profile.tls && checkedTls(profile.tls) });
+  return { namespace, options: { ...connectionOptions, address } };
+}
