@@ -6,23 +6,29 @@ RUN npm ci --ignore-scripts
 COPY tsconfig.json ./
 COPY scripts scripts
 COPY src src
-RUN npm run build && npm prune --omit=dev --ignore-scripts
+COPY deploy/crds deploy/crds
+# COPY keeps the modes of the checkout, which may be for its owner alone.
+RUN npm run build \
+  && npm prune --omit=dev --ignore-scripts \
+  && chmod -R a+rX package.json deploy
 
 FROM node:24-slim
 # That core verifies Temporal's certificate against the system's roots, not Node's.
 RUN apt-get update \
   && apt-get install --yes --no-install-recommends ca-certificates \
   && rm -rf /var/lib/apt/lists/*
-ENV NODE_ENV=production
+# The user has no entry in /etc/passwd, and commands such as "pawl freeze" record a name.
+ENV NODE_ENV=production USER=pawl
+COPY LICENSE /opt/pawl/
 COPY --from=build /opt/pawl/package.json /opt/pawl/
 COPY --from=build /opt/pawl/node_modules /opt/pawl/node_modules
 COPY --from=build /opt/pawl/dist /opt/pawl/dist
-COPY deploy /opt/pawl/deploy
+COPY --from=build /opt/pawl/deploy /opt/pawl/deploy
 # Lifecycle Manager's Deployment runs /manager, so it needs no change but the image.
 RUN ln -s /opt/pawl/dist/cli/main.js /usr/local/bin/pawl \
   && printf '#!/bin/sh\nexec pawl run "$@"\n' > /manager \
   && chmod 755 /manager
 USER 65532:65532
-EXPOSE 8080 8081 8082
+EXPOSE 8080 8081 8082 9443
 ENTRYPOINT ["pawl"]
 CMD ["run"]

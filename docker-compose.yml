@@ -1,15 +1,22 @@
 # Temporal on PostgreSQL with its UI (http://localhost:8233), a worker and a starter. The control plane is yours:
 #
-#   PAWL_KUBECONFIG=./control-plane.kubeconfig PAWL_USER=$(id -u) docker compose up --build
+#   export PAWL_KUBECONFIG=./control-plane.kubeconfig PAWL_USER=$(id -u)
+#   export PAWL_FLAGS='--enable-kcp-watcher=false --oci-registry-host=registry.example.com'
+#   docker compose run --build --rm --no-deps worker install
+#   docker compose up --build
 #
-# The kubeconfig must embed its credentials and name a server that containers can reach. PAWL_FLAGS replaces
-# the flags below. Temporal has no authentication here, so every port is published on loopback only.
+# The control plane needs the namespace kcp-system. The kubeconfig must embed its credentials and name a server
+# that containers can reach. Temporal has no authentication here, so every port is published on loopback only.
 name: pawl
 
 x-pawl: &pawl
   build: .
   user: ${PAWL_USER:-65532}
   read_only: true
+  cap_drop: [ALL]
+  security_opt: ['no-new-privileges:true']
+  # Pawl takes up to 9 s to hand over its work and the Lease.
+  stop_grace_period: 15s
   restart: unless-stopped
   environment:
     TEMPORAL_ADDRESS: temporal:7233
