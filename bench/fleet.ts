@@ -1,9 +1,11 @@
 import { controlPlaneNamespace, kymaKinds } from '../src/domain/kyma/names.js';
 import type { Kyma } from '../src/domain/kyma/types.js';
 import { convergedOf } from '../src/domain/marks.js';
+import type { Kind, KubeClient, KubeObject } from '../src/kube/types.js';
 import { addKyma, setAccess } from '../src/sandbox/kymas.js';
 import { addModule, releaseModule } from '../src/sandbox/modules/catalog.js';
 import { mapLimited } from '../src/support/concurrency.js';
+import { aborted } from '../src/support/timing.js';
 import type { Stage } from './stage.js';
 
 export const fiveModules = ['alpha', 'beta', 'gamma', 'delta', 'epsilon'];
@@ -11,6 +13,7 @@ export const fiveModules = ['alpha', 'beta', 'gamma', 'delta', 'epsilon'];
 /** A fleet that gets no further for this long is stuck. */
 const stallMs = 300_000;
 
+export type Fleet = Awaited<ReturnType<typeof fleetOf>>;
 type Runtime = { name: string; pawlKubeconfig: string };
 /** The versions of a converged, Ready Kyma's modules. */
 type Versions = Record<string, string | undefined>;
@@ -73,4 +76,19 @@ export async function publish(stage: Stage, modules: string[], upgrades: number)
   for (const name of modules) await add({ name });
   for (const version of versions) await add({ name: modules[0]!, version, channel: [] });
   return versions;
+}
+
+/** Starts watching. `seen` resolves once `count` objects of the kind have matched. */
+export async function untilSeen(
+  client: KubeClient,
+  kind: Kind,
+  count: number,
+  matches: (object: KubeObject) => boolean,
+) {
+  const [names, enough] = [new Set<string>(), new AbortController()];
+  await client.watch(kind, {
+    signal: enough.signal,
+    changed: (object) => matches(object) && names.add(object.metadata.name).size === count && enough.abort(),
+  }).synced;
+  return { seen: aborted(enough.signal) };
 }

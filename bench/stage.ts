@@ -10,7 +10,9 @@ import type { RunFlags } from '../src/sandbox/types.js';
 import { cpuSecondsOf, peakMiBOf } from './usage.js';
 
 export type Stage = Awaited<ReturnType<typeof startStage>>;
-type StageOptions = Partial<Pick<SandboxOptions, 'runtimes' | 'simulated' | 'audit'>>;
+type StageOptions = Partial<Pick<SandboxOptions, 'runtimes' | 'simulated' | 'audit'>> & {
+  packages?: boolean;
+};
 
 /** Releases are not spread over time, and a sweep runs only when a benchmark asks for one. */
 const benchFlags: RunFlags = {
@@ -21,7 +23,7 @@ const benchFlags: RunFlags = {
 async function startStage(dir: string, options: StageOptions) {
   const sandbox = await startSandbox({
     ...{ dir, runtimes: 0, garbageCollector: false, temporal: 'free-ports', ...options },
-    standIns: standIns.filter(({ optional }) => !optional),
+    standIns: standIns.filter(({ name, optional }) => !optional || (name === 'packages' && options.packages)),
     crashed(_name, error) {
       throw error;
     },
@@ -30,7 +32,6 @@ async function startStage(dir: string, options: StageOptions) {
   sandbox.onStop(() => connection.close());
   const client = new Client({ connection });
   let pawl: Record<string, PawlProcess> = {};
-  const isRunning = 'ExecutionStatus = "Running"';
 
   return {
     ...sandbox,
@@ -62,10 +63,10 @@ async function startStage(dir: string, options: StageOptions) {
         args: [{ kind: 'kyma' }],
       }) as Promise<{ probed: number; signalled: number }>,
 
-    /** Resolves once no more than `allowed` Kymas have an open run. */
-    async settled(allowed = 0) {
-      const query = `WorkflowType = "kyma" AND ${isRunning}`;
-      while ((await client.workflow.count(query)).count > allowed) await sleep(250);
+    /** Resolves once no run of that kind is open. */
+    async settled(kind = 'kyma') {
+      const query = `WorkflowType = "${kind}" AND ExecutionStatus = "Running"`;
+      while ((await client.workflow.count(query)).count > 0) await sleep(250);
     },
 
     /** Kyma runs begun since then, and the events in their histories. */

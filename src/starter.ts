@@ -13,6 +13,7 @@ export const starter: Role = async (host) => {
   const notifier = createNotifier({
     client: host.temporal.client,
     taskQueue: flags['task-queue'],
+    places: flags['max-concurrent-fleet-runs'],
     log,
     signal,
   });

@@ -1,11 +1,14 @@
 import { Context } from '@temporalio/activity';
 import { type OperationKind, parseWorkflowId, workflowIdOf } from '../domain/operation.js';
+import { untilAtRest } from '../temporal/at-rest.js';
 import { signalChanged } from '../temporal/signal.js';
 import { mapLimited } from '../support/concurrency.js';
 import type { Logger } from '../support/log.js';
 import type { Subject } from './subject.js';
 
 const batchSize = 100;
+/** For each batch, so that a sweep which finds the whole fleet drifted does not start it all at once. */
+const runsAtOnce = 6;
 
 export interface SweepActivities {
   /** Workflow IDs, in batches. */
@@ -30,9 +33,14 @@ export const createSweepActivities = ({ subjectOf, taskQueue, log }: SweepDeps):
   async sweepBatch(kind, workflowIds) {
     const refs = workflowIds.flatMap((id) => parseWorkflowId(id) ?? []);
     const findings = (await subjectOf({ kind }).sweep?.probe(refs)) ?? [];
-    await mapLimited(findings, 8, async ({ ref, reason }) => {
+    const { client, cancellationSignal } = Context.current();
+    let unsent = findings.length;
+    await mapLimited(findings, runsAtOnce, async ({ ref, reason }) => {
+      cancellationSignal.throwIfAborted();
+      unsent -= 1;
       log.info({ workflowId: workflowIdOf(ref), reason }, 'the sweep found work');
-      await signalChanged(Context.current().client, taskQueue, ref, `sweep: ${reason}`);
+      await signalChanged(client, taskQueue, ref, `sweep: ${reason}`);
+      if (unsent > 0) await untilAtRest(client, workflowIdOf(ref), cancellationSignal);
     });
     return findings.length;
   },

@@ -6,6 +6,7 @@ import {
   type Progress,
   reportStepId,
   type StepProgress,
+  type StepState,
 } from './operation.js';
 
 /** Trouble outranks work, and work outranks waiting. */
@@ -31,12 +32,16 @@ export function percentOf(steps: StepProgress[]): number {
   return planned.length === 0 ? 0 : Math.floor((100 * done.length) / planned.length);
 }
 
+/** Most waits end with their first look, and until one has a reason it is as good as work. */
+export const shownState = ({ state, waitingFor }: StepProgress): StepState =>
+  state === 'Waiting' && !waitingFor ? 'Running' : state;
+
 /** The step that explains the operation's state. */
 export function decisiveStep(steps: StepProgress[]): StepProgress | undefined {
   // Planning again is routine, and must not make a waiting operation look busy.
   const telling = steps.filter((step) => step.id !== planStepId || isFailing(step));
   for (const state of precedence) {
-    const step = telling.find((candidate) => candidate.state === state);
+    const step = telling.find((candidate) => shownState(candidate) === state);
     if (step) return step;
   }
   return steps.find((step) => step.state === 'Running');
@@ -50,7 +55,7 @@ export function summarize(steps: StepProgress[], runningSince: string): Summary 
     const { state, name, error, errorClass, failingSince } = step;
     return { state, since: failingSince ?? runningSince, step: name, error, errorClass };
   }
-  if (step?.state === 'Waiting') {
+  if (step && shownState(step) === 'Waiting') {
     return { state: 'Waiting', since: step.waitingSince ?? runningSince, step: step.name };
   }
   return { state: 'Running', since: runningSince, step: step?.name };

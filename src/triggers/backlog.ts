@@ -1,45 +1,53 @@
-/** How many signalled objects may be waiting for their run to plan. */
-const places = 16;
-/** A run that has not planned by then, as for an unreachable cluster, gives up its place. */
-const longestHoldMs = 5000;
+export interface BacklogOptions {
+  /** How many of the runs that it starts may be at work at once. */
+  places: number;
+  /** Signals an object, and resolves once its run is at rest or `finished` has aborted. */
+  run(key: string, reason: string, finished: AbortSignal): Promise<void>;
+}
 
 /**
- * Holds the signals of a change that reaches the whole fleet, and releases them as fast as workers take them
- * up. In Temporal's queues, which are first come, first served, they would be ahead of every later edit.
+ * Holds signals that come by the thousand, and releases them as runs finish. Sent at once, they would slow
+ * every run until its requests missed their deadlines, and stand ahead of each later edit.
  */
 export class Backlog {
-  private readonly waiting = new Map<string, string>();
-  private readonly released = new Map<string, NodeJS.Timeout>();
+  private readonly first = new Map<string, string>();
+  private readonly rest = new Map<string, string>();
+  private readonly working = new Map<AbortController, string>();
 
-  constructor(private readonly send: (key: string, reason: string) => void) {}
+  constructor(private readonly options: BacklogOptions) {}
 
   has(key: string): boolean {
-    return this.waiting.has(key);
+    return this.first.has(key) || this.rest.has(key);
   }
 
-  add(key: string, reason: string): void {
-    this.waiting.set(key, reason);
+  add(key: string, reason: string, { first = false } = {}): void {
+    if (first) this.rest.delete(key);
+    (first || this.first.has(key) ? this.first : this.rest).set(key, reason);
     this.release();
   }
 
   /** It is being signalled for another reason, and one signal serves both. */
   withdraw(key: string): void {
-    this.waiting.delete(key);
+    this.first.delete(key);
+    this.rest.delete(key);
   }
 
-  /** Its run has planned. */
-  takenUp(key: string): void {
-    clearTimeout(this.released.get(key));
-    if (this.released.delete(key)) this.release();
+  finished(key: string): void {
+    for (const [place, holder] of this.working) if (holder === key) place.abort();
   }
 
   private release(): void {
-    for (const [key, reason] of this.waiting) {
-      if (this.released.size >= places) return;
-      this.waiting.delete(key);
-      clearTimeout(this.released.get(key));
-      this.released.set(key, setTimeout(() => this.takenUp(key), longestHoldMs).unref());
-      this.send(key, reason);
+    while (this.working.size < this.options.places) {
+      const [next] = this.first.size > 0 ? this.first : this.rest;
+      if (!next) return;
+      const [key, reason] = next;
+      const place = new AbortController();
+      this.withdraw(key);
+      this.working.set(place, key);
+      void this.options.run(key, reason, place.signal).finally(() => {
+        this.working.delete(place);
+        this.release();
+      });
     }
   }
 }

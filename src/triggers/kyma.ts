@@ -56,7 +56,8 @@ export class KymaTriggers {
     const { notifier, settings } = this.deps;
     const kymas = this.watch<Kyma>(kymaKinds.Kyma, {
       keep: withoutManagedFields,
-      changed: (kyma) => this.observe(kyma),
+      // New clusters may come by the thousand, as when a landscape moves to Pawl.
+      changed: (kyma, previous) => this.observe(kyma, { fleetWide: !previous }),
       deleted: ({ metadata }) => {
         notifier.forget(kymaRef(metadata.namespace, metadata.name));
         notifier.notify(kymaRef(metadata.namespace, metadata.name), 'deleted');

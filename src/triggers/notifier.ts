@@ -4,6 +4,7 @@ import { type Converged, convergedOf, holdOf, stalenessOf } from '../domain/mark
 import { type ObjectRef, parseWorkflowId, workflowIdOf } from '../domain/operation.js';
 import { messageOf } from '../support/errors.js';
 import type { Logger } from '../support/log.js';
+import { untilAtRest } from '../temporal/at-rest.js';
 import { signalChanged } from '../temporal/signal.js';
 import { Backlog } from './backlog.js';
 import { createCoalescer } from './coalescer.js';
@@ -12,6 +13,8 @@ import type { Notifier } from './types.js';
 interface NotifierDeps {
   client: Client;
   taskQueue: string;
+  /** How many runs of a fleet-wide change may be at work at once. */
+  places: number;
   log: Logger;
   signal: AbortSignal;
 }
@@ -32,7 +35,7 @@ interface Tracked {
 const tickMs = 1000;
 const ticksPerRollCall = 10;
 
-export function createNotifier({ client, taskQueue, log, signal }: NotifierDeps): Notifier {
+export function createNotifier({ client, taskQueue, places, log, signal }: NotifierDeps): Notifier {
   const tracked = new Map<string, Tracked>();
 
   const enqueue = createCoalescer({
@@ -52,13 +55,21 @@ export function createNotifier({ client, taskQueue, log, signal }: NotifierDeps)
     },
   });
 
-  const backlog = new Backlog(enqueue);
+  const backlog = new Backlog({
+    places,
+    run(workflowId, reason, finished) {
+      enqueue(workflowId, reason);
+      return untilAtRest(client, workflowId, finished);
+    },
+  });
+  // Without a mark it is new, or stuck, perhaps for want of this very change.
+  const inTurn = (workflowId: string, reason: string): void =>
+    backlog.add(workflowId, reason, { first: !tracked.get(workflowId)?.mark });
 
   const notify: Notifier['notify'] = (ref, reason, { delayMs = 0, fleetWide } = {}) => {
     const workflowId = workflowIdOf(ref);
     const send = (): void => {
-      // Without a mark it has a run already, which may be stuck for want of this very change.
-      if (fleetWide && tracked.get(workflowId)?.mark) return backlog.add(workflowId, reason);
+      if (fleetWide) return inTurn(workflowId, reason);
       backlog.withdraw(workflowId);
       enqueue(workflowId, reason);
     };
@@ -77,7 +88,8 @@ export function createNotifier({ client, taskQueue, log, signal }: NotifierDeps)
       const situation = `${mark.inputs}/${inputs}/${mark.dueAt}/${due}`;
       if (entry.handled === situation) continue;
       entry.handled = situation;
-      enqueue(workflowId, due ? 'due' : 'changed');
+      if (due) backlog.add(workflowId, 'due', { first: true });
+      else enqueue(workflowId, 'changed');
     }
   }
 
@@ -102,7 +114,9 @@ export function createNotifier({ client, taskQueue, log, signal }: NotifierDeps)
   async function rollCall(): Promise<void> {
     const needsRun = (entry: Tracked | undefined): boolean =>
       !!entry && (entry.heldBy !== undefined || (!entry.mark && !entry.unmarked));
-    const missing = new Set([...tracked].filter(([, entry]) => needsRun(entry)).map(([id]) => id));
+    const missing = new Set(
+      [...tracked].filter(([id, entry]) => needsRun(entry) && !backlog.has(id)).map(([id]) => id),
+    );
     if (missing.size === 0) return;
     for await (const { workflowId } of client.workflow.list({ query: 'ExecutionStatus = "Running"' })) {
       missing.delete(workflowId);
@@ -110,7 +124,7 @@ export function createNotifier({ client, taskQueue, log, signal }: NotifierDeps)
     for (const workflowId of missing) {
       // The list lags behind, and so does the watch.
       if (!(await openRunOf(workflowId)) && needsRun(tracked.get(workflowId)))
-        enqueue(workflowId, 'unconverged');
+        inTurn(workflowId, 'unconverged');
     }
   }
 
@@ -149,7 +163,7 @@ export function createNotifier({ client, taskQueue, log, signal }: NotifierDeps)
         quietUntil,
         handled: before?.handled,
       });
-      if (mark?.inputs !== before?.mark?.inputs) backlog.takenUp(workflowId);
+      if (mark && !before?.mark) backlog.finished(workflowId);
       if (stale) notify(ref, stale, { delayMs, fleetWide });
       if (heldBy !== before?.heldBy) notify(ref, heldBy === undefined ? 'released' : 'held');
     },

@@ -4,7 +4,7 @@ import type { KubeObject } from '../kube/types.js';
 export interface NotifyOptions {
   /** Holds back the signal for this change of inputs, to spread a change that reaches the whole fleet. */
   delayMs?: number;
-  /** Every object gets this signal, so it waits until workers are free for it, and other signals overtake it. */
+  /** Many objects may get this signal, so it waits until workers are free for it, and other signals overtake it. */
   fleetWide?: boolean;
 }
 

@@ -26,13 +26,18 @@ test.each([
   },
   {
     why: 'work outranks waiting',
-    steps: [step('a', 'Waiting'), step('b', 'Running')],
+    steps: [step('a', 'Waiting', { waitingFor: 'a pod' }), step('b', 'Running')],
     want: { state: 'Running', since: 'start' },
   },
   {
     why: 'planning again is not work',
-    steps: [step('plan', 'Running'), step('a', 'Waiting', { waitingSince: 'then' })],
+    steps: [step('plan', 'Running'), step('a', 'Waiting', { waitingSince: 'then', waitingFor: 'a pod' })],
     want: { state: 'Waiting', since: 'then' },
+  },
+  {
+    why: 'a wait is work until it has a reason',
+    steps: [step('a', 'Waiting', { waitingSince: 'then' })],
+    want: { state: 'Running', step: 'a', since: 'start' },
   },
   {
     why: 'a failing plan hides older errors',

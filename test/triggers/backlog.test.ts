@@ -1,32 +1,49 @@
-import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { setImmediate as turn } from 'node:timers/promises';
+import { beforeEach, expect, test } from 'vitest';
+import { aborted } from '../../src/support/timing.js';
 import { Backlog } from '../../src/triggers/backlog.js';
 
 let sent;
 let backlog;
 beforeEach(() => {
-  vi.useFakeTimers();
   sent = [];
-  backlog = new Backlog((key) => sent.push(key));
-  for (let index = 0; index < 100; index++) backlog.add(`k${index}`, 'changed');
-});
-afterEach(() => vi.useRealTimers());
-
-test('a signal is released for each run that plans', () => {
-  expect(sent).toHaveLength(16);
-  for (const key of ['k3', 'k3', 'k50']) backlog.takenUp(key);
-  expect(sent.slice(16)).toEqual(['k16']);
+  const run = (key, _reason, finished) => (sent.push(key), aborted(finished));
+  backlog = new Backlog({ places: 4, run });
+  for (let index = 0; index < 20; index++) backlog.add(`k${index}`, 'changed');
 });
 
-test('runs that never plan delay the rest, and lose none of it', () => {
-  vi.advanceTimersByTime(5000);
-  expect(sent).toHaveLength(32);
-  vi.runAllTimers();
-  expect(new Set(sent).size).toBe(100);
+async function finishAll() {
+  for (let index = 0; index < sent.length; index++) {
+    backlog.finished(sent[index]);
+    await turn();
+  }
+}
+
+test('a signal is released for each run that finishes', async () => {
+  expect(sent).toEqual(['k0', 'k1', 'k2', 'k3']);
+  for (const key of ['k3', 'k3', 'k15']) backlog.finished(key);
+  await turn();
+  expect(sent.slice(4)).toEqual(['k4']);
 });
 
-test('an object is signalled once for two changes, and not at all if an edit has overtaken them', () => {
-  backlog.add('k40', 'changed again');
-  backlog.withdraw('k41');
-  vi.runAllTimers();
-  expect(sent.filter((key) => ['k40', 'k41'].includes(key))).toEqual(['k40']);
+test('a new or stuck object goes ahead of the fleet, and stays there', async () => {
+  backlog.add('k12', 'stuck', { first: true });
+  backlog.add('new', 'unconverged', { first: true });
+  backlog.add('new', 'changed');
+  await finishAll();
+  expect(sent.slice(4, 7)).toEqual(['k12', 'new', 'k4']);
+  expect(sent).toHaveLength(21);
+});
+
+test('an object is signalled once for two changes, and not at all if an edit has overtaken them', async () => {
+  backlog.add('k10', 'changed again');
+  backlog.withdraw('k11');
+  await finishAll();
+  expect(sent.filter((key) => ['k10', 'k11'].includes(key))).toEqual(['k10']);
+});
+
+test('a change that comes while a run works is signalled too', async () => {
+  backlog.add('k0', 'changed again');
+  await finishAll();
+  expect(sent.at(-1)).toBe('k0');
 });

@@ -6,10 +6,13 @@ const plan = { operation: 'Reconcile', inputs: '' };
 test('a step that a later plan makes a milestone is news when it ends', () => {
   const board = new Board();
   board.install(plan, [{ id: 'a', name: 'A' }]);
-  board.install(plan, [{ id: 'a', name: 'A', milestone: true }]);
-  const before = board.news();
+  board.install(plan, [{ id: 'a', name: 'A', milestone: true }, { id: 'b' }]);
+  const before = board.milestones();
   succeed(board.recordOf({ id: 'a' }));
-  expect(board.news()).not.toBe(before);
+  expect(board.milestones()).toEqual(expect.stringContaining('a'));
+  expect(board.milestones()).not.toBe(before);
+  succeed(board.recordOf({ id: 'b' }));
+  expect(board.milestones(), 'the final report follows').toBeUndefined();
 });
 
 test('beside a step that is stuck, the end of the others is news', () => {
@@ -17,7 +20,7 @@ test('beside a step that is stuck, the end of the others is news', () => {
   board.install(plan, [{ id: 'stuck' }, { id: 'other' }]);
   startWaiting(board.recordOf({ id: 'stuck' }), 'something');
   begin(board.recordOf({ id: 'other' }));
-  const before = board.news();
+  const before = board.troubles();
   succeed(board.recordOf({ id: 'other' }));
-  expect(board.news()).not.toBe(before);
+  expect(board.troubles()).not.toBe(before);
 });

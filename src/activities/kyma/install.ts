@@ -1,5 +1,6 @@
 import {
   appliedByOthers,
+  inventoryOf,
   moduleFingerprintOf,
   recordOf,
   shortKeyOf,
@@ -22,6 +23,7 @@ import { assertStillOwner } from '../runtime/ownership.js';
 import { pollUntil, waitingFor } from '../runtime/waits.js';
 import type { KymaDeps } from './deps.js';
 import { judgeWorkload } from './probe.js';
+import { recordPruned } from './prune.js';
 
 export const holdingFinalizers = [finalizers.manifest, finalizers.labelRemoval];
 
@@ -92,8 +94,11 @@ export async function establishModule(deps: KymaDeps, ref: ObjectRef, name: stri
   await store.setInventory(recorded, [...objects, ...before.filter((id) => !shipped.has(keyOf(id)))]);
 }
 
-/** `outdated`: what was checked is no longer what is wanted. `contested`: another module applied alongside. */
-export type ApplyOutcome = 'applied' | 'outdated' | 'contested';
+/**
+ * `complete`: applied, and there is nothing to prune. `outdated`: what was checked is no longer what is
+ * wanted. `contested`: another module applied alongside.
+ */
+export type ApplyOutcome = 'complete' | 'applied' | 'outdated' | 'contested';
 
 export async function applyModule(deps: KymaDeps, ref: ObjectRef, name: string): Promise<ApplyOutcome> {
   const { store, counters } = deps;
@@ -113,11 +118,16 @@ export async function applyModule(deps: KymaDeps, ref: ObjectRef, name: string):
     ...replies.map((reply) => [shortKeyOf(reply), moduleFingerprintOf(reply)] as const),
   ]);
   await assertStillOwner();
-  const recorded = await store.record(manifest, { applied: digest, objects: fingerprints });
+  const applied = { applied: digest, objects: fingerprints };
+  const complete = inventoryOf(manifest).stale.length === 0;
+  const recorded = await (complete
+    ? recordPruned(store, manifest, applied)
+    : store.record(manifest, applied));
   const all = await store.recentManifests(ref, recorded);
   counters.requeued('manifest_sync_resources_enqueue_required', 'intended');
   counters.manifestPassTook(name, (Date.now() - startedAt) / 1000);
-  return ownAmong(objects, manifest, all).length === own.length ? 'applied' : 'contested';
+  if (ownAmong(objects, manifest, all).length !== own.length) return 'contested';
+  return complete ? 'complete' : 'applied';
 }
 
 export async function createDefaultResource(deps: KymaDeps, ref: ObjectRef, name: string): Promise<void> {

@@ -9,6 +9,7 @@ import type { KubeClient, ObjectId } from '../../kube/types.js';
 import { PawlError } from '../../support/errors.js';
 import { assertStillOwner } from '../runtime/ownership.js';
 import type { KymaDeps } from './deps.js';
+import type { KymaStore } from './store.js';
 
 export interface PruneRound {
   /** An object that is still on its way out. Call again once it has gone. */
@@ -56,6 +57,14 @@ export async function dropStale(
   return { handedOver: stale.some((id) => claimed.has(keyOf(id))) };
 }
 
+/** Notes that nothing is left of earlier releases. */
+export const recordPruned = (store: KymaStore, manifest: Manifest, more?: object): Promise<Manifest> =>
+  store.record(
+    manifest,
+    { ...more, upgrading: undefined, releasing: undefined },
+    { [annotations.syncedRef]: recordOf(manifest)?.layer ?? '' },
+  );
+
 export async function pruneModule(
   deps: KymaDeps,
   ref: ObjectRef,
@@ -74,10 +83,6 @@ export async function pruneModule(
   }
   const round = await dropStale(deps, ref, manifest, await runtimes.require(ref), inDoubt);
   if (round.blocker || round.spared) return round;
-  await store.record(
-    manifest,
-    { upgrading: undefined, releasing: undefined },
-    { [annotations.syncedRef]: record.layer },
-  );
+  await recordPruned(store, manifest);
   return round;
 }

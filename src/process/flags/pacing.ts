@@ -32,6 +32,10 @@ export const pacingFlags = table('Pacing', {
   'failure-max-delay': duration('30s', 'The longest backoff'),
   'rate-limiter-frequency': int(1000, noEffect),
   'rate-limiter-burst': int(2000, noEffect),
+  'max-concurrent-fleet-runs': int(
+    25,
+    'Runs at work at once after a change that reaches the whole fleet. Other edits do not wait for them',
+  ),
   'max-concurrent-activities': int(200, 'Activities that one worker runs at once'),
   'max-concurrent-waits': int(1000, 'Waits that one worker holds at once, on a queue of their own'),
   'max-concurrent-kyma-reconciles': int(1, "If given, counts towards a worker's activity slots"),

@@ -71,6 +71,7 @@ const rules: Rule[] = [
     flags['leader-elect'] &&
     flags['leader-election-retry-period'] >= flags['leader-election-renew-deadline'] &&
     '--leader-election-retry-period must be less than --leader-election-renew-deadline',
+  positive('max-concurrent-fleet-runs'),
   positive('max-concurrent-activities'),
   positive('max-concurrent-waits'),
   positive('metrics-cleanup-interval'),

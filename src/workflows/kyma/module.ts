@@ -141,6 +141,7 @@ class ModuleBranch {
 
   private applying(): (KymaStep | false)[] {
     const { ref, manifest, module } = this;
+    let complete = false;
     return [
       !!module.apply &&
         !module.established &&
@@ -152,10 +153,11 @@ class ModuleBranch {
       !!module.apply &&
         this.step('apply', `apply (${module.apply})`, async (context) => {
           const outcome = await context.work.applyModule(ref, manifest);
-          if (outcome !== 'applied') context.startOver();
+          complete = outcome === 'complete';
+          if (!complete && outcome !== 'applied') context.startOver();
         }),
       !!module.prune &&
-        this.step('prune', 'prune', (context) => this.pruning(context, 'pruneModule'), {
+        this.step('prune', 'prune', async (context) => complete || this.pruning(context, 'pruneModule'), {
           notBefore: this.notBefore,
         }),
     ];

@@ -7,7 +7,7 @@ import {
   reportStepId,
   type StepProgress,
 } from '../../domain/operation.js';
-import { isFailing, nextActions, percentOf, summarize } from '../../domain/progress.js';
+import { isFailing, nextActions, percentOf, shownState, summarize } from '../../domain/progress.js';
 import type { Step } from './step.js';
 
 export const now = (): string => new Date().toISOString();
@@ -112,12 +112,16 @@ export class Board {
     return { operation, ...summary, percent, nextAction: nextActions[summary.state], passes, details, steps };
   }
 
+  get isWorking(): boolean {
+    return this.state.records.some((record) => shownState(record) === 'Running');
+  }
+
   get planIsFailing(): boolean {
     return this.state.records.some((record) => record.id === planStepId && isFailing(record));
   }
 
-  /** Changes whenever the object's status should be written again. */
-  news(): string {
+  /** Changes whenever an error or a wait begins or ends, which the object's status should show at once. */
+  troubles(): string {
     const { records, passes } = this.state;
     // While one step is stuck the final report never comes, so each plan gets one once the rest are done.
     const stuck = records.some((record) => isFailing(record) || record.waitingFor !== undefined);
@@ -125,10 +129,18 @@ export class Board {
     return records
       .map((record) => {
         if (isFailing(record)) return `${record.id}:${record.state}:${record.error}\n`;
-        if (record.state === 'Waiting' && record.waitingFor) return `${record.id}:${record.waitingFor}\n`;
-        return record.milestone && record.state === 'Succeeded' ? `${record.id}:${record.endedAt}\n` : '';
+        return record.state === 'Waiting' && record.waitingFor ? `${record.id}:${record.waitingFor}\n` : '';
       })
       .concat(atRest ? `pass ${passes}` : [])
+      .join('');
+  }
+
+  /** Changes with each milestone. Undefined once every step is done, since the final report says more. */
+  milestones(): string | undefined {
+    const { records } = this.state;
+    if (records.every(({ state }) => state === 'Succeeded')) return undefined;
+    return records
+      .map(({ id, milestone, state, endedAt }) => (milestone && state === 'Succeeded' ? id + endedAt : ''))
       .join('');
   }
 }

@@ -5,10 +5,12 @@ import { workActivities } from './activities.js';
 import type { Board } from './board.js';
 
 const retryMs = 10_000;
+/** A milestone passed sooner than this after a report waits for the next step to end. */
+const milestoneGapMs = 2000;
 
 /** Writes the object's status while steps run: one write at a time, and only when there is news. */
 export class Reporter {
-  private reported = '';
+  private reported = { troubles: '', milestones: '' as string | undefined, at: -Infinity };
 
   constructor(
     private readonly ref: ObjectRef,
@@ -22,8 +24,7 @@ export class Reporter {
   async during<T>(plan: Plan | undefined, work: () => Promise<T>): Promise<T> {
     let over = false;
     // Without a plan there is nothing to tell but why there is none.
-    const hasNews = (): boolean =>
-      (!!plan || this.board.planIsFailing) && this.board.news() !== this.reported;
+    const hasNews = (): boolean => (!!plan || this.board.planIsFailing) && this.hasNews();
     const reporting = CancellationScope.nonCancellable(async () => {
       for (;;) {
         await condition(() => over || hasNews());
@@ -39,13 +40,20 @@ export class Reporter {
     }
   }
 
+  private hasNews(): boolean {
+    const { troubles, milestones, at } = this.reported;
+    if (this.board.troubles() !== troubles) return true;
+    const canWait = this.board.isWorking && Date.now() - at < milestoneGapMs;
+    return !canWait && (this.board.milestones() ?? milestones) !== milestones;
+  }
+
   private async report(plan: Plan | undefined): Promise<boolean> {
-    const news = this.board.news();
+    const news = { troubles: this.board.troubles(), milestones: this.board.milestones() };
     const progress = this.board.progress();
     try {
       const shared = workActivities<SharedActivities>(`${progress.state}, ${progress.percent}%`);
       await shared.reportProgress(this.ref, { plan, progress });
-      this.reported = news;
+      this.reported = { ...news, at: Date.now() };
       return true;
     } catch {
       // The steps matter more than their status, and the final report is retried until it is written.
