@@ -1,5 +1,6 @@
 import type { Role } from './process/host.js';
 import { measureOpenRuns } from './process/metrics/open-runs.js';
+import { registerHeldCertificates } from './process/metrics/held-certificates.js';
 import { dropStoredVersions } from './process/stored-versions.js';
 import { formatDuration } from './support/duration.js';
 import { PawlError } from './support/errors.js';
@@ -18,6 +19,7 @@ export const starter: Role = async (host) => {
     signal,
   });
   const environment = { ...host.environment(), notifier, signal };
+  registerHeldCertificates(environment.metrics, notifier.heldCertificates);
   await Promise.all(features.map(async (feature) => feature.serve?.(environment)));
 
   async function lead(): Promise<void> {

@@ -15,6 +15,7 @@ import type { KubeObject } from '../kube/types.js';
 import { digestOf } from '../support/digest.js';
 import { messageOf, PawlError } from '../support/errors.js';
 import type { Logger } from '../support/log.js';
+import { firstExpiry } from './expiry.js';
 import { whoCancelled } from './runtime/cancellation.js';
 import { toFailure } from './runtime/interceptor.js';
 import { assertStillOwner, currentRunId } from './runtime/ownership.js';
@@ -76,7 +77,10 @@ async function standingHold(
     return undefined;
   }
   // A spec that was unreadable at the cancellation counts from the first sight of it.
-  await mark(subject, object, markKeys.hold, { ...hold, specs: { ...hold.specs, ...basis.specs } });
+  const specs = { ...hold.specs, ...basis.specs };
+  const expiries = subject.certificateExpiries?.(object) ?? [];
+  const certificateExpiresAt = await firstExpiry(expiries, hold.certificateExpiresAt);
+  await mark(subject, object, markKeys.hold, { ...hold, specs, certificateExpiresAt });
   return hold;
 }
 
@@ -127,7 +131,8 @@ export function createSharedActivities({ subjects, backoff, log, taskQueue }: Sh
       }
       await subject.report(object, report);
       if (progress.state !== 'Succeeded' || !plan || plan.unmarked) return;
-      await mark(subject, object, markKeys.converged, { inputs: plan.inputs, dueAt: plan.dueAt });
+      const { inputs, dueAt, specs } = plan;
+      await mark(subject, object, markKeys.converged, { inputs, dueAt, specs, at: specs && progress.since });
     },
 
     async recordHold(ref, basis, report) {

@@ -23,6 +23,8 @@ export interface Subject<T extends KubeObject = KubeObject, P extends Plan = Pla
   read(ref: ObjectRef): Promise<T | undefined>;
   /** What a hold is about. Default: the object's `spec`. Must not fail because another cluster is down. */
   specDigests?(object: T): Promise<SpecDigests>;
+  /** When the certificates that its runs renew expire, as reads that may each fail. Asked during a hold. */
+  certificateExpiries?(object: T): Promise<Date[]>[];
   /** Decides from live state what is left to do. Writes belong in steps. */
   plan(ref: ObjectRef, object: T | undefined, context: PlanContext): Promise<P>;
   /**

@@ -6,7 +6,13 @@ import type { SpecDigests } from './operation.js';
 
 export const markKeys = { converged: 'pawl.dev/converged', hold: 'pawl.dev/hold' } as const;
 
-const converged = z.object({ inputs: z.string(), dueAt: z.iso.datetime().optional() });
+const converged = z.object({
+  inputs: z.string(),
+  dueAt: z.iso.datetime().optional(),
+  /** If the run read specs beyond the object's own: their digests, and when it ended. */
+  specs: z.record(z.string(), z.string()).optional(),
+  at: z.string().optional(),
+});
 
 const hold = z.object({
   specs: z.record(z.string(), z.string()),
@@ -16,6 +22,8 @@ const hold = z.object({
   runId: z.string(),
   by: z.string().optional(),
   reason: z.string().optional(),
+  /** When the first of the object's certificates expires. */
+  certificateExpiresAt: z.iso.datetime().optional(),
 });
 
 /** Present only between the end of one run and the first write of the next. */

@@ -135,6 +135,8 @@ export type WaitResult<T = undefined> =
       waitingFor: string;
       /** The worker had no slot to spare for lingering: ask again after a pause. */
       crowded?: boolean;
+      /** For work that knows its own pace: the pause before it is called again. */
+      pauseMs?: number;
     };
 
 /** What every plan says. It is stored in history: names and digests only, never secrets or manifests. */

@@ -18,10 +18,11 @@ import { gatewaySecretId, rootSecretId } from '../domain/watcher/names.js';
 import { parseAddress } from '../support/address.js';
 import { createFollowUp, type FollowUpOptions } from '../triggers/listener/follow-up.js';
 import { createHandler } from '../triggers/listener/handler.js';
+import { notingReports } from '../triggers/listener/heard.js';
 import { createListenerMetrics } from '../triggers/listener/metrics.js';
 import { kymaRoutes, manifestRoutes, type Routes } from '../triggers/listener/routes.js';
 import { startListener } from '../triggers/listener/server.js';
-import { registerCertificateAlarms } from '../triggers/watcher-alarms.js';
+import { registerWatcherAlarms } from '../triggers/watcher-alarms.js';
 import { kymaRefOf, watchKymaIdentities } from '../triggers/watcher-kymas.js';
 import { watchWatcherInputs } from '../triggers/watcher-watches.js';
 import type { Environment, Feature, StarterEnvironment, WorkerParts } from './feature.js';
@@ -55,6 +56,7 @@ export async function createRuntimeWatcher(environment: Environment): Promise<Ru
     issuer: issuerFor(environment, settings),
     scheme: settings.authority.scheme,
     watcherNamespace: settings.namespace,
+    certificateNamespace: settings.certificates.namespace,
     settings: settings.runtime,
   });
 }
@@ -100,19 +102,28 @@ async function serve(environment: StarterEnvironment): Promise<void> {
   const secret = authority.scheme === 'legacy' ? rootSecretId : gatewaySecretId;
   const tls = flags['listener-mtls'] ? { controlPlane, secret } : undefined;
 
-  async function listen(bindAddress: string, routes: Routes, look?: FollowUpOptions['look']): Promise<void> {
+  async function listen(
+    bindAddress: string,
+    routes: Routes,
+    passes: Omit<FollowUpOptions, 'signal'>,
+  ): Promise<void> {
     const address = parseAddress(bindAddress);
     if (!address) return;
-    const followUp = createFollowUp({ notifier, look, signal });
+    const followUp = createFollowUp({ ...passes, signal });
     const handler = createHandler({ routes, accept: (kyma) => followUp(kymaRefOf(kyma)), metrics, log });
     await startListener(handler, { address, tls, signal, log });
   }
 
   const kymas = await watchKymaIdentities({ ...environment, namespace });
   const deps = { kymas, pinDomains: flags['enable-domain-name-pinning'] };
-  await listen(flags['kyma-skr-listener-bind-address'], kymaRoutes(deps), lookAtRuntimeKyma(environment));
+  await listen(flags['kyma-skr-listener-bind-address'], kymaRoutes(deps), {
+    notifier: notingReports(environment, kymas),
+    look: lookAtRuntimeKyma(environment),
+  });
   if (flags.given('manifest-skr-listener-bind-address')) {
-    await listen(flags['manifest-skr-listener-bind-address'], manifestRoutes(deps, controlPlane));
+    await listen(flags['manifest-skr-listener-bind-address'], manifestRoutes(deps, controlPlane), {
+      notifier,
+    });
   }
 }
 
@@ -125,7 +136,7 @@ async function lead(environment: StarterEnvironment): Promise<void> {
     contract: settings.runtime.contract,
     authorityCertificateName: flags['ca-cert-name'],
   });
-  registerCertificateAlarms(environment.metrics, view, {
+  registerWatcherAlarms(environment.metrics, view, {
     scheme: settings.authority.scheme,
     renewBufferMs: flags['self-signed-cert-renew-buffer'],
     expiryWindowMs: flags['istio-gateway-server-cert-expiry-window'],

@@ -26,6 +26,8 @@ interface Tracked {
   /** The run that the present hold names, and the last that any hold named. */
   heldBy?: string;
   dyingRun?: string;
+  /** What the present hold says of the object's certificates. */
+  certificateExpiresAt?: string;
   /** The last thing about the mark that was acted on, so that each is acted on once. */
   handled?: string;
   /** A held-back signal is on its way, so until then the mark is expected to be out of date. */
@@ -35,7 +37,12 @@ interface Tracked {
 const tickMs = 1000;
 const ticksPerRollCall = 10;
 
-export function createNotifier({ client, taskQueue, places, log, signal }: NotifierDeps): Notifier {
+interface TrackingNotifier extends Notifier {
+  /** For each held object that has a certificate: its workflow ID, and when the first expires. */
+  heldCertificates(): [string, string][];
+}
+
+export function createNotifier({ client, taskQueue, places, log, signal }: NotifierDeps): TrackingNotifier {
   const tracked = new Map<string, Tracked>();
 
   const enqueue = createCoalescer({
@@ -143,12 +150,16 @@ export function createNotifier({ client, taskQueue, places, log, signal }: Notif
 
   return {
     notify,
+    heldCertificates: () =>
+      [...tracked].flatMap(([id, { certificateExpiresAt: at }]): [string, string][] =>
+        at ? [[id, at]] : [],
+      ),
     forget: (ref: ObjectRef) => void tracked.delete(workflowIdOf(ref)),
 
     observe(ref, object, inputs, { delayMs = 0, fleetWide, unmarked = false } = {}) {
       const workflowId = workflowIdOf(ref);
       const before = tracked.get(workflowId);
-      const heldBy = holdOf(object)?.runId;
+      const { runId: heldBy, certificateExpiresAt } = holdOf(object) ?? {};
       const mark = convergedOf(object);
       const stale = before ? before.inputs !== inputs && 'changed' : stalenessOf(object, inputs, new Date());
       const settleMs = stale ? delayMs + 5 * tickMs : tickMs;
@@ -160,6 +171,7 @@ export function createNotifier({ client, taskQueue, places, log, signal }: Notif
         unmarked,
         heldBy,
         dyingRun,
+        certificateExpiresAt,
         quietUntil,
         handled: before?.handled,
       });

@@ -5,7 +5,7 @@ import { bundledAtOf, isOverdue } from '../domain/watcher/renewal.js';
 import type { RotationScheme } from '../domain/watcher/settings.js';
 import type { Secret } from '../kube/types.js';
 import { describeCertificate } from '../pki/index.js';
-import type { CertificateView } from './watcher-watches.js';
+import type { WatcherView } from './watcher-watches.js';
 
 interface AlarmSettings {
   scheme: RotationScheme;
@@ -22,11 +22,7 @@ function expiresWithin(secret: Secret, ms: number): boolean {
   }
 }
 
-export function registerCertificateAlarms(
-  registry: Registry,
-  view: CertificateView,
-  settings: AlarmSettings,
-): void {
+export function registerWatcherAlarms(registry: Registry, view: WatcherView, settings: AlarmSettings): void {
   new Gauge({
     name: 'lifecycle_mgr_self_signed_cert_not_renew',
     help: "1 if the renewal of a Kyma's watcher certificate is overdue",
@@ -48,6 +44,16 @@ export function registerCertificateAlarms(
     collect() {
       const secret = view.servingSecret();
       this.set(Number(!!secret && expiresWithin(secret, settings.expiryWindowMs)));
+    },
+  });
+  new Gauge({
+    name: 'pawl_watcher_silent',
+    help: "1 from when the sweep finds a change that a runtime's watcher never reported, until it reports again",
+    labelNames: ['kyma_name'],
+    registers: [registry],
+    collect() {
+      this.reset();
+      for (const name of view.silent()) this.set({ kyma_name: name }, 1);
     },
   });
 }

@@ -1,6 +1,7 @@
 import { annotations, kymaKinds, labels } from '../domain/kyma/names.js';
 import { isDeleting } from '../domain/objects.js';
 import type { ObjectRef } from '../domain/operation.js';
+import { isFlaggedSilent, silenceKeys } from '../domain/watcher/silence.js';
 import type { KubeClient, KubeObject, Watched } from '../kube/types.js';
 import type { Logger } from '../support/log.js';
 import type { Notifier } from './types.js';
@@ -24,10 +25,10 @@ export const logWatchFailure =
   (error: Error): void =>
     log.warn({ kind, error: error.message }, 'a watch failed and is starting again');
 
-const only = (record: Record<string, string> | undefined, key: string): Record<string, string> =>
-  record?.[key] === undefined ? {} : { [key]: record[key] };
+const only = (record: Record<string, string> | undefined, ...keys: string[]): Record<string, string> =>
+  Object.fromEntries(Object.entries(record ?? {}).filter(([key]) => keys.includes(key)));
 
-/** Every Kyma, cut down to what tells it from the others. */
+/** Every Kyma, cut down to what tells it from the others and whether its watcher is silent. */
 export async function watchKymaIdentities({
   controlPlane,
   namespace,
@@ -44,8 +45,8 @@ export async function watchKymaIdentities({
         name: metadata.name,
         namespace: metadata.namespace,
         deletionTimestamp: metadata.deletionTimestamp,
-        labels: only(metadata.labels, labels.runtimeId),
-        annotations: only(metadata.annotations, annotations.domain),
+        labels: only(metadata.labels, labels.runtimeId, labels.skip),
+        annotations: only(metadata.annotations, annotations.domain, silenceKeys.silentSince),
       },
     }),
     failed: logWatchFailure(log, 'Kyma'),
@@ -57,6 +58,8 @@ export async function watchKymaIdentities({
 /** The Kymas that are not being deleted. */
 export interface Fleet {
   names(): string[];
+  /** The names of those whose watcher has gone silent. */
+  silent(): string[];
   notify(name: string | undefined, reason: string): void;
   /** Reaches ten Kymas a second, so that other work is not queued behind a whole fleet. */
   notifyAll(reason: string): void;
@@ -72,6 +75,10 @@ export function fleetOf(kymas: Pick<Watched<KubeObject>, 'all'>, notifier: Pick<
     );
   return {
     names: () => living().map(({ metadata }) => metadata.name),
+    silent: () =>
+      living()
+        .filter(isFlaggedSilent)
+        .map(({ metadata }) => metadata.name),
     notify: (name, reason) =>
       tell(
         living().filter(({ metadata }) => metadata.name === name),

@@ -38,11 +38,13 @@ interface WatcherWatchDeps extends WatchDeps {
 }
 
 /** What the watches know, for the metrics. */
-export interface CertificateView {
+export interface WatcherView {
   /** The Secret that the gateway serves with. */
   servingSecret(): Secret | undefined;
   /** By the name of the Kyma. */
   validities(): Map<string, Validity>;
+  /** The names of the Kymas whose watcher has gone silent. */
+  silent(): string[];
 }
 
 type Options<T> = Omit<WatchOptions<T>, 'signal'>;
@@ -77,10 +79,7 @@ async function watch<T extends KubeObject>(
 const differs = <T>(aspect: (object: T) => unknown, object: T, previous: T | undefined): boolean =>
   !previous || digestOf(aspect(object)) !== digestOf(aspect(previous));
 
-async function watchAuthority(
-  deps: WatcherWatchDeps,
-  fleet: Fleet,
-): Promise<CertificateView['servingSecret']> {
+async function watchAuthority(deps: WatcherWatchDeps, fleet: Fleet): Promise<WatcherView['servingSecret']> {
   const { notifier, authority } = deps;
   const isLegacy = authority.scheme === 'legacy';
   const watches: { root?: Watched<Secret>; gateway?: Watched<Secret> } = {};
@@ -190,7 +189,7 @@ async function watchCertificates(deps: WatcherWatchDeps, fleet: Fleet): Promise<
 }
 
 /** Resolves once every watch has synced. */
-export async function watchWatcherInputs(deps: WatcherWatchDeps): Promise<CertificateView> {
+export async function watchWatcherInputs(deps: WatcherWatchDeps): Promise<WatcherView> {
   const fleet = fleetOf(await watchKymaIdentities(deps), deps.notifier);
   const [servingSecret, issued] = await Promise.all([
     watchAuthority(deps, fleet),
@@ -198,5 +197,9 @@ export async function watchWatcherInputs(deps: WatcherWatchDeps): Promise<Certif
     watchWatchers(deps, fleet),
   ]);
   const validityOf = (name: string): Validity => issued.get(certificateNameOf(name))?.validity ?? {};
-  return { servingSecret, validities: () => new Map(fleet.names().map((name) => [name, validityOf(name)])) };
+  return {
+    servingSecret,
+    silent: fleet.silent,
+    validities: () => new Map(fleet.names().map((name) => [name, validityOf(name)])),
+  };
 }

@@ -10,6 +10,7 @@ import { type ObjectRef, type Progress, workflowIdOf } from '../../domain/operat
 import { mapLimited } from '../../support/concurrency.js';
 import { classOf } from '../../support/errors.js';
 import type { Subject } from '../subject.js';
+import { checkForSilence } from '../watcher/silence.js';
 import type { KymaDeps } from './deps.js';
 import { establishModule } from './install.js';
 import type { Parts } from './parts.js';
@@ -28,11 +29,8 @@ const nothingLeft: Progress = {
 };
 
 /** Why a run would do anything for this Kyma, if it would. */
-async function reasonToRun(
-  { store }: KymaDeps,
-  planner: Planner,
-  ref: ObjectRef,
-): Promise<string | undefined> {
+async function reasonToRun(deps: KymaDeps, planner: Planner, ref: ObjectRef): Promise<string | undefined> {
+  const { store } = deps;
   const kyma = await store.kyma(ref);
   if (!kyma) return (await store.recentManifests(ref)).length > 0 ? 'Manifests without a Kyma' : undefined;
   const marked = !isLeftAlone(kyma);
@@ -40,6 +38,7 @@ async function reasonToRun(
 
   const now = new Date();
   const { plan, manifests, runtimeKyma } = await planner.survey(ref, kyma, store.recentManifests(ref));
+  await checkForSilence(deps, kyma, plan);
   const work = workIn(plan) ?? (marked ? stalenessOf(kyma, plan.inputs, now) : undefined);
   if (work) return work;
   const { kyma: status, manifests: misreported } = statusesOf(
@@ -88,6 +87,14 @@ export const createKymaSubject = (
       kyma,
       listens ? await deps.slowLane.admit(read()).catch(() => undefined) : undefined,
     );
+  },
+
+  certificateExpiries(kyma) {
+    const { watcher, runtimes, slowLane } = deps;
+    if (!watcher || !syncsRuntime(kyma, deps.settings)) return [];
+    // An issuer goes on renewing during a hold, but what it issues no longer reaches the runtime.
+    const delivered = runtimes.require(refOf(kyma)).then((runtime) => watcher.deliveredExpiry(runtime));
+    return [watcher.issuedExpiry(kyma.metadata.name), slowLane.admit(delivered)];
   },
 
   sweep: {

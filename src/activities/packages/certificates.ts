@@ -3,11 +3,12 @@ import type { WebhookServer } from '../../domain/packages/contents.js';
 import { rootSecretName, secretName, webhookPort } from '../../domain/packages/names.js';
 import { asController, asKeeper, isOfPackage, isOwnedBy } from '../../domain/packages/ownership.js';
 import { serviceNameOf } from '../../domain/packages/runtime.js';
-import type { Lineage, PackageRef } from '../../domain/packages/types.js';
+import type { Lineage, Package, PackageRef } from '../../domain/packages/types.js';
 import { retryOnConflict } from '../../kube/edits.js';
 import type { Secret } from '../../kube/types.js';
 import * as pki from '../../pki/index.js';
 import { PawlError, withContext } from '../../support/errors.js';
+import { expiriesIn } from '../expiry.js';
 import { dataOf, pairIn, saveSecret } from '../watcher/secrets.js';
 import { type PackageContext, readLineage } from './context.js';
 import { readRuntimeConfig } from './runtime.js';
@@ -109,6 +110,12 @@ export async function issueProviderCertificates(
     }
   });
 }
+
+/** A certificate never outlasts its CA, so the leaves say all. */
+export const providerExpiries = (context: PackageContext, provider: Package): Promise<Date[]>[] =>
+  (['server', 'client'] as const).map(async (use) =>
+    expiriesIn(await readSecret(context, secretName(provider, use))),
+  );
 
 /** Fails until the certificate is there: a webhook with a placeholder in it would block writes. */
 export async function readWebhookServer(

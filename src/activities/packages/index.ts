@@ -10,7 +10,7 @@ import type {
 } from '../../domain/packages/types.js';
 import { pollUntil } from '../runtime/waits.js';
 import type { Subject } from '../subject.js';
-import { issueProviderCertificates } from './certificates.js';
+import { issueProviderCertificates, providerExpiries } from './certificates.js';
 import { type PackageContext, readPackage } from './context.js';
 import { checkPackageDependencies } from './dependencies.js';
 import { establishOwnership } from './establish.js';
@@ -58,6 +58,7 @@ export const createPackageSubject = (
 ): Subject<Package, PackagePlan> => ({
   home: context.cluster,
   read: ({ name }) => readPackage(context.cluster, packageRef(kind, name)),
+  certificateExpiries: (pkg) => (kind === 'provider' ? providerExpiries(context, pkg) : []),
   plan: ({ name }, pkg) => planPackage(context, packageRef(kind, name), pkg),
   report: (pkg, report) => reportPackage(context, kind, pkg, report),
   establishOwnership: ({ name }, request: OwnershipRequest) =>

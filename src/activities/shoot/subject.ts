@@ -19,6 +19,7 @@ import { messageOf } from '../../support/errors.js';
 import type { Finding, Subject } from '../subject.js';
 import { refreshCluster } from './cluster.js';
 import type { ShootDependencies } from './dependencies.js';
+import { shootExpiries } from './expiries.js';
 import { findSeed, readLandscape, type Landscape } from './garden.js';
 import { updateHealth } from './health.js';
 import { planShoot, readChoreInputs, specDigestsOf } from './planner.js';
@@ -99,6 +100,7 @@ export function createShootSubject(deps: ShootDependencies): Subject<Shoot, Shoo
     home: garden,
     read,
     specDigests: (shoot) => Promise.resolve(specDigestsOf(shoot)),
+    certificateExpiries: (shoot) => shootExpiries(deps, shoot),
     plan: (ref, shoot, context) => planShoot(deps, ref, shoot, context),
     report: (shoot, news) => report(deps, shoot, news),
     sweep: {

@@ -4,6 +4,7 @@ import type { AuthoritySettings } from '../../domain/watcher/settings.js';
 import { workflowIdOf, type ObjectRef } from '../../domain/operation.js';
 import type { KubeClient, Secret } from '../../kube/types.js';
 import { digestOf } from '../../support/digest.js';
+import { expiriesIn } from '../expiry.js';
 import type { Subject } from '../subject.js';
 import type { Authority } from './authority.js';
 
@@ -54,6 +55,7 @@ export function createAuthoritySubject(deps: AuthoritySubjectDeps): Subject<Secr
     home: controlPlane,
     read: async (ref) => (isAuthority(ref) ? controlPlane.get<Secret>(rootSecretId) : undefined),
     specDigests: (root) => Promise.resolve({ certificate: digestOf(root.data?.['tls.crt']) }),
+    certificateExpiries: () => [authority.read().then(({ root, gateway }) => expiriesIn(root, gateway))],
     plan: async (ref) => (isAuthority(ref) ? plan() : nothingToDo),
     // A Secret has no status.
     report: () => Promise.resolve(),

@@ -1,13 +1,15 @@
 import { kymaKinds } from '../../domain/kyma/names.js';
 import type { Kyma, Watcher } from '../../domain/kyma/types.js';
-import { describe } from '../../domain/objects.js';
-import { gatewaySecretId } from '../../domain/watcher/names.js';
+import { describe, idOf, kinds } from '../../domain/objects.js';
+import { gatewaySecretId, webhookSecretName } from '../../domain/watcher/names.js';
 import { runtimeObjectIds, runtimeObjects } from '../../domain/watcher/runtime-objects.js';
 import type { RotationScheme, RuntimeSettings } from '../../domain/watcher/settings.js';
+import { reportingSince } from '../../domain/watcher/silence.js';
 import { ignoreAbsent } from '../../kube/errors.js';
 import type { KubeClient, Secret } from '../../kube/types.js';
+import { expiriesIn } from '../expiry.js';
 import { watcherHealth } from './health.js';
-import type { Issuer } from './issuer.js';
+import { certificateSecretId, type Issuer } from './issuer.js';
 import { isRootTrusted, readAuthoritySecrets, signerOf, trustOf } from './trust.js';
 import type { RuntimeWatcher, WatcherState } from './types.js';
 
@@ -17,16 +19,22 @@ interface RuntimeWatcherDeps {
   scheme: RotationScheme;
   /** Where Watchers are; undefined for all namespaces. */
   watcherNamespace: string | undefined;
+  certificateNamespace: string;
   settings: RuntimeSettings;
 }
 
 export function assembleRuntimeWatcher(deps: RuntimeWatcherDeps): RuntimeWatcher {
   const { controlPlane, issuer, scheme, settings } = deps;
 
+  const listWatchers = async (): Promise<Watcher[]> =>
+    (await controlPlane
+      .list<Watcher>(kymaKinds.Watcher, { namespace: deps.watcherNamespace })
+      .catch(ignoreAbsent)) ?? [];
+
   async function inspector(): Promise<(kyma: Kyma) => Promise<WatcherState>> {
-    const [secrets, watchers = []] = await Promise.all([
+    const [secrets, watchers] = await Promise.all([
       readAuthoritySecrets(controlPlane, scheme),
-      controlPlane.list<Watcher>(kymaKinds.Watcher, { namespace: deps.watcherNamespace }).catch(ignoreAbsent),
+      listWatchers(),
     ]);
     const trust = trustOf(secrets, scheme);
 
@@ -59,6 +67,11 @@ export function assembleRuntimeWatcher(deps: RuntimeWatcherDeps): RuntimeWatcher
     issueCertificate: (kyma) => issuer.issue(kyma),
     checkCaRotation: async (kyma) => ({ renewalRequested: await issuer.followAuthority(kyma) }),
     removeCertificate: (kymaName) => issuer.remove(kymaName),
+    issuedExpiry: async (kymaName) =>
+      expiriesIn(await controlPlane.get<Secret>(certificateSecretId(kymaName, deps.certificateNamespace))),
+    deliveredExpiry: async (runtime) =>
+      expiriesIn(await runtime.get<Secret>(idOf(kinds.Secret, webhookSecretName, settings.syncNamespace))),
+    reportingSince: async () => reportingSince(await listWatchers()),
     runtimeObjectIds: () => runtimeObjectIds(settings),
     health: (runtime, deployment) => watcherHealth(runtime, settings.syncNamespace, deployment),
   };

@@ -29,6 +29,11 @@ export interface RuntimeWatcher {
   checkCaRotation(kyma: Kyma): Promise<{ renewalRequested: boolean }>;
   /** Works when the Kyma is already gone. */
   removeCertificate(kymaName: string): Promise<void>;
+  /** When a Kyma's certificate expires, and when the copy on its runtime does. Empty if there is none. */
+  issuedExpiry(kymaName: string): Promise<Date[]>;
+  deliveredExpiry(runtime: KubeClient): Promise<Date[]>;
+  /** Since when a Watcher has asked for reports of the runtimes' Kymas; undefined if none does. */
+  reportingSince(): Promise<Date | undefined>;
   /** Whatever may have been put on a runtime, in either era. */
   runtimeObjectIds(): ObjectId[];
   /** Reads the watcher's Deployment, unless given it, and its pods only if it is not ready. */

@@ -1,12 +1,13 @@
-import { hasFinalizer, idOf, isDeleting } from '../../domain/objects.js';
+import { hasFinalizer, idOf, isDeleting, kinds } from '../../domain/objects.js';
 import type { ObjectRef } from '../../domain/operation.js';
 import { wiringStatus } from '../../domain/webhook/status.js';
 import { wiringKeys, wiringKind, type WebhookWiring, type WiringPlan } from '../../domain/webhook/types.js';
 import { namesOf, wiringInputs, wiringRefOf } from '../../domain/webhook/wiring.js';
 import { ignoreAbsent, isForbidden } from '../../kube/errors.js';
-import type { KubeClient } from '../../kube/types.js';
+import type { KubeClient, Secret } from '../../kube/types.js';
 import { mapLimited } from '../../support/concurrency.js';
 import { digestOf } from '../../support/digest.js';
+import { expiriesIn } from '../expiry.js';
 import type { Finding, Subject } from '../subject.js';
 import { tasksFor, warningsFor, whyRunWiring } from './assess.js';
 import { nextDue } from './certificates.js';
@@ -63,6 +64,12 @@ export function createWiringSubject(
   return {
     home: controlPlane,
     read: (ref) => readWiring(controlPlane, ref),
+    certificateExpiries(wiring) {
+      const { namespace, authoritySecret, servingSecret } = namesOf(wiring);
+      return [authoritySecret, servingSecret].map(async (name) =>
+        expiriesIn(await controlPlane.get<Secret>(idOf(kinds.Secret, name, namespace))),
+      );
+    },
     plan: async (_ref, wiring) =>
       !wiring || isDeleting(wiring) ? unwirePlan(wiring) : wirePlan(clusters, wiring),
     async report(wiring, report) {

@@ -70,13 +70,14 @@ export function contextFor<A, W>(
 
     async advance(attempt, { timeoutMs = Infinity } = {}): Promise<void> {
       const deadline = Date.parse(record.waitingSince ?? now()) + timeoutMs;
-      for (let round = 0; ; round++) {
-        await pause(round && advancePauseMs(round));
+      for (let round = 1, pauseMs = 0; ; round++) {
+        await pause(pauseMs);
         const result = await attempt(workActivities<A>(record.name));
         if (result.done) return stopWaiting(record);
         if (Date.now() >= deadline) throw timedOut(timeoutMs, result.waitingFor);
         startWaiting(record, result.waitingFor);
         stalled();
+        pauseMs = result.pauseMs ?? advancePauseMs(round);
       }
     },
 

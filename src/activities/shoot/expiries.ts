@@ -1,0 +1,25 @@
+import { accessKeys } from '../../domain/shoot/kyma-access.js';
+import type { Shoot } from '../../domain/shoot/types.js';
+import { dateOf } from '../../domain/watcher/certificates.js';
+import { expiriesIn } from '../expiry.js';
+import type { ShootDependencies } from './dependencies.js';
+import { listAccessSecrets } from './kyma-access.js';
+import { SecretStore } from './seed/secret-store.js';
+
+/** Of the control plane's certificates and CAs, and of the kubeconfig through which a Kyma reaches the shoot. */
+export function shootExpiries(
+  { garden, seed, settings }: ShootDependencies,
+  shoot: Shoot,
+): Promise<Date[]>[] {
+  async function ofControlPlane(): Promise<Date[]> {
+    const namespace = shoot.status?.technicalID;
+    return namespace ? expiriesIn(...(await SecretStore.open(seed, namespace)).secrets) : [];
+  }
+  async function ofKymaAccess(): Promise<Date[]> {
+    return (await listAccessSecrets(garden, shoot)).flatMap(({ metadata }) => {
+      const mintedAt = dateOf(metadata.annotations?.[accessKeys.lastSync]);
+      return mintedAt ? [new Date(mintedAt.getTime() + settings.access.validityMs)] : [];
+    });
+  }
+  return [ofControlPlane(), ofKymaAccess()];
+}
