@@ -68,6 +68,10 @@ export async function readWatcherSettings(environment: Environment): Promise<Wat
     lifetimeMs: flags['builtin-ca-duration'],
     renewBeforeMs: flags['builtin-ca-renew-before'],
   };
+  const gate = {
+    reissuesPerMinute: flags['ca-rotation-reissues-per-minute'],
+    forceBeforeExpiryMs: flags['ca-rotation-force-before-expiry'],
+  };
   return {
     namespace: flags['is-kyma-managed'] ? controlPlaneNamespace : undefined,
     issuerApi,
@@ -87,6 +91,7 @@ export async function readWatcherSettings(environment: Environment): Promise<Wat
       scheme: schemeOf(gateway),
       host: address.host,
       gracePeriodMs: flags['istio-gateway-server-cert-switch-grace-period'],
+      gate: flags['enable-gated-ca-rotation'] ? gate : undefined,
       builtin: issuerApi ? undefined : builtin,
     },
     runtime: {

@@ -6,6 +6,7 @@ import {
 import { createAuthority } from '../activities/watcher/authority.js';
 import { createBuiltinIssuer } from '../activities/watcher/builtin-issuer.js';
 import { createExternalIssuer } from '../activities/watcher/external-issuer.js';
+import { createGatedRotationActivities } from '../activities/watcher/gated-rotation.js';
 import type { Issuer } from '../activities/watcher/issuer.js';
 import { renewByDeletion, renewThroughIssuer } from '../activities/watcher/rotation.js';
 import { createRoutes } from '../activities/watcher/routes.js';
@@ -53,6 +54,7 @@ export async function createRuntimeWatcher(environment: Environment): Promise<Ru
   const settings = await readWatcherSettings(environment);
   return assembleRuntimeWatcher({
     controlPlane: environment.controlPlane,
+    authority: createAuthority(environment.controlPlane, settings.authority),
     issuer: issuerFor(environment, settings),
     scheme: settings.authority.scheme,
     watcherNamespace: settings.namespace,
@@ -71,6 +73,14 @@ async function worker(environment: Environment): Promise<WorkerParts> {
     settings: settings.authority,
     sweepPeriodMs: flags['istio-gateway-secret-requeue-success-interval'],
   });
+  const rotation = createGatedRotationActivities({
+    controlPlane,
+    authority,
+    runtimes: createRuntimes(environment),
+    issuer: issuerFor(environment, settings),
+    namespace: settings.namespace,
+    syncNamespace: settings.runtime.syncNamespace,
+  });
   const routes = createRoutes({
     controlPlane,
     events: createEventRecorder(controlPlane, log),
@@ -82,7 +92,7 @@ async function worker(environment: Environment): Promise<WorkerParts> {
   });
   return {
     subjects: { ca, watcher: routes.subject },
-    activities: { ...createAuthorityActivities(authority), ...routes.activities },
+    activities: { ...createAuthorityActivities(authority), ...rotation, ...routes.activities },
   };
 }
 

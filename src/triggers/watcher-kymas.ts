@@ -62,7 +62,7 @@ export interface Fleet {
   silent(): string[];
   notify(name: string | undefined, reason: string): void;
   /** Reaches ten Kymas a second, so that other work is not queued behind a whole fleet. */
-  notifyAll(reason: string): void;
+  notifyAll(reason: string, among?: (kyma: KubeObject) => boolean): void;
 }
 
 const fanOutGapMs = 100;
@@ -84,6 +84,6 @@ export function fleetOf(kymas: Pick<Watched<KubeObject>, 'all'>, notifier: Pick<
         living().filter(({ metadata }) => metadata.name === name),
         reason,
       ),
-    notifyAll: (reason) => tell(living(), reason),
+    notifyAll: (reason, among = () => true) => tell(living().filter(among), reason),
   };
 }

@@ -12,6 +12,7 @@ import {
   rootSecretId,
 } from '../domain/watcher/names.js';
 import { bundledAtOf, issuedByPawl } from '../domain/watcher/renewal.js';
+import { kymaKeyOf, rotationRecordOf, turnCame } from '../domain/watcher/rotation-record.js';
 import { watcherInputs, watcherRefOf } from '../domain/watcher/route.js';
 import type { AuthoritySettings, CertificateSettings, Contract } from '../domain/watcher/settings.js';
 import { managerOf } from '../domain/watcher/webhooks.js';
@@ -109,6 +110,8 @@ async function watchAuthority(deps: WatcherWatchDeps, fleet: Fleet): Promise<Wat
     observe();
     if (isLegacy && differs(({ data }) => data?.['tls.crt'], secret, previous))
       fleet.notifyAll('the CA changed');
+    const [before, after] = [rotationRecordOf(previous), rotationRecordOf(secret)];
+    fleet.notifyAll('its turn in the CA rotation', (kyma) => turnCame(before, after, kymaKeyOf(kyma)));
   });
   observe();
   return isLegacy ? root : gateway;

@@ -78,6 +78,7 @@ describe.skipIf(!hasUpstream)('with only namespaced rights', () => {
       kubeconfig: await restrictedKubeconfig(),
       'manifest-skr-listener-bind-address': `127.0.0.1:${manifestPort}`,
       'watcher-requeue-success-interval': '3s',
+      'enable-gated-ca-rotation': false,
       'istio-gateway-server-cert-switch-grace-period': '3s',
     };
     await (

@@ -1,4 +1,5 @@
 import { authorityInputs, type AuthorityPlan } from '../../domain/watcher/authority.js';
+import { rotationDetails } from '../../domain/watcher/gated-rotation.js';
 import { authorityRef, rootSecretId } from '../../domain/watcher/names.js';
 import type { AuthoritySettings } from '../../domain/watcher/settings.js';
 import { workflowIdOf, type ObjectRef } from '../../domain/operation.js';
@@ -43,11 +44,15 @@ export function createAuthoritySubject(deps: AuthoritySubjectDeps): Subject<Secr
   async function plan(): Promise<AuthorityPlan> {
     const secrets = await authority.read();
     const work = authority.workFor(secrets);
+    const gate = authority.gateFacts(secrets);
+    const timed = work.switchAt && !work.serve ? { 'Gateway switches at': work.switchAt } : undefined;
     return {
       operation: 'Rotate',
       inputs: authorityInputs(secrets.root, secrets.gateway, settings),
       ...work,
-      details: work.switchAt && !work.serve ? { 'Gateway switches at': work.switchAt } : undefined,
+      // Keeps the finished checklist in view.
+      resumeKey: gate?.authority,
+      details: gate ? rotationDetails(gate, work.rotation) : timed,
     };
   }
 
@@ -64,7 +69,7 @@ export function createAuthoritySubject(deps: AuthoritySubjectDeps): Subject<Secr
       list: () => Promise.resolve([authorityRef]),
       async probe() {
         const hasWork = await plan().then(
-          ({ renew, trust, serve }) => renew || trust || serve,
+          ({ renew, trust, serve, rotation }) => renew || trust || serve || !!rotation,
           () => true,
         );
         return hasWork ? [{ ref: authorityRef, reason: 'the CA or its bundle needs attention' }] : [];

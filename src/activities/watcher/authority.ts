@@ -1,6 +1,7 @@
 import { isIP } from 'node:net';
 import { describe, secretData, secretText, timestamp } from '../../domain/objects.js';
 import { authorityWork, type AuthorityWork, type GatewayFacts } from '../../domain/watcher/authority.js';
+import type { GateFacts } from '../../domain/watcher/gated-rotation.js';
 import {
   authorityCommonName,
   bundledAtAnnotation,
@@ -8,8 +9,16 @@ import {
   rootSecretId,
 } from '../../domain/watcher/names.js';
 import { bundledAtOf } from '../../domain/watcher/renewal.js';
+import {
+  hasHadTurn,
+  kymaKeyOf,
+  newRecord,
+  rotationKeys,
+  rotationRecordOf,
+  type RotationRecord,
+} from '../../domain/watcher/rotation-record.js';
 import type { AuthoritySettings } from '../../domain/watcher/settings.js';
-import { retryOnConflict } from '../../kube/edits.js';
+import { annotate, retryOnConflict } from '../../kube/edits.js';
 import type { KubeClient, KubeObject, Secret } from '../../kube/types.js';
 import * as pki from '../../pki/index.js';
 import { PawlError, withContext } from '../../support/errors.js';
@@ -21,6 +30,12 @@ export interface Authority {
   read(): Promise<AuthoritySecrets>;
   /** Throws if either Secret is damaged. */
   workFor(secrets: AuthoritySecrets): AuthorityWork;
+  /** Undefined unless rotations are gated and there is a CA. */
+  gateFacts(secrets: AuthoritySecrets): GateFacts | undefined;
+  /** Whether a Kyma's certificate may follow the CA now. Only a gated rotation makes it wait for its turn. */
+  letsReissue(secrets: AuthoritySecrets, kyma: KubeObject): boolean;
+  /** Stores a gated rotation's record. */
+  keep(record: RotationRecord): Promise<void>;
   /** Makes the built-in CA, if there is none or it is due. */
   renew(): Promise<void>;
   /** Puts the root into the gateway's bundle, and drops what has expired. */
@@ -83,6 +98,15 @@ export function createAuthority(client: KubeClient, settings: AuthoritySettings)
     };
   }
 
+  function gateFacts({ root }: AuthoritySecrets): GateFacts | undefined {
+    const pair = pairIn(root);
+    if (!settings.gate || !pair) return undefined;
+    const authority = pki.describeCertificate(pair.certificate).fingerprint.slice(0, 16);
+    const record = rotationRecordOf(root);
+    const override = root?.metadata.annotations?.[rotationKeys.override];
+    return { authority, record: record?.authority === authority ? record : undefined, override };
+  }
+
   function workFor({ root, gateway }: AuthoritySecrets): AuthorityWork {
     const pair = pairIn(root);
     if (!pair && (root?.data?.['tls.crt'] || root?.data?.['tls.key'])) {
@@ -91,8 +115,31 @@ export function createAuthority(client: KubeClient, settings: AuthoritySettings)
     const facts = pair && {
       root: about(rootSecretId, () => rootFacts(pair)),
       gateway: gateway && about(gateway, () => gatewayFacts(gateway, pair)),
+      gate: gateFacts({ root }),
     };
     return authorityWork(facts ?? {}, settings, new Date());
+  }
+
+  function letsReissue(secrets: AuthoritySecrets, kyma: KubeObject): boolean {
+    if (!settings.gate) return true;
+    try {
+      return !workFor(secrets).rotation || hasHadTurn(gateFacts(secrets)?.record, kymaKeyOf(kyma));
+    } catch {
+      // The `ca` operation reports the damage, and the present certificate goes on working.
+      return false;
+    }
+  }
+
+  const keep = async (record: RotationRecord): Promise<void> =>
+    void (await annotate(client, rootSecretId, { [rotationKeys.record]: JSON.stringify(record) }, 'pawl'));
+
+  /** Before the switch: once the gateway serves with the root, nothing would come back to record why. */
+  async function recordSwitch(secrets: AuthoritySecrets): Promise<void> {
+    const { authority, because } = workFor(secrets).rotation ?? {};
+    if (!authority || !because) return;
+    const now = new Date();
+    const record = gateFacts(secrets)?.record ?? newRecord(authority, now);
+    await keep({ ...record, switched: { at: timestamp(now), because } });
   }
 
   async function serverPair(root: pki.KeyPair): Promise<pki.KeyPair> {
@@ -120,6 +167,9 @@ export function createAuthority(client: KubeClient, settings: AuthoritySettings)
   return {
     read,
     workFor,
+    gateFacts,
+    letsReissue,
+    keep,
 
     renew: ifNeeded('renew', async ({ root = { ...rootSecretId, type: 'kubernetes.io/tls' } }) => {
       if (!builtin) return;
@@ -145,6 +195,7 @@ export function createAuthority(client: KubeClient, settings: AuthoritySettings)
       const pair = pairIn(root);
       if (!pair || !gateway) return;
       const { certificate, key } = await serverPair(pair);
+      await recordSwitch({ root, gateway });
       await saveSecret(client, gateway, { data: secretData({ 'tls.crt': certificate, 'tls.key': key }) });
     }),
   };

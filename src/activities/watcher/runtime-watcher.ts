@@ -8,13 +8,15 @@ import { reportingSince } from '../../domain/watcher/silence.js';
 import { ignoreAbsent } from '../../kube/errors.js';
 import type { KubeClient, Secret } from '../../kube/types.js';
 import { expiriesIn } from '../expiry.js';
+import type { Authority } from './authority.js';
 import { watcherHealth } from './health.js';
 import { certificateSecretId, type Issuer } from './issuer.js';
-import { isRootTrusted, readAuthoritySecrets, signerOf, trustOf } from './trust.js';
+import { isRootTrusted, signerOf, trustOf } from './trust.js';
 import type { RuntimeWatcher, WatcherState } from './types.js';
 
 interface RuntimeWatcherDeps {
   controlPlane: KubeClient;
+  authority: Authority;
   issuer: Issuer;
   scheme: RotationScheme;
   /** Where Watchers are; undefined for all namespaces. */
@@ -24,7 +26,7 @@ interface RuntimeWatcherDeps {
 }
 
 export function assembleRuntimeWatcher(deps: RuntimeWatcherDeps): RuntimeWatcher {
-  const { controlPlane, issuer, scheme, settings } = deps;
+  const { controlPlane, authority, issuer, scheme, settings } = deps;
 
   const listWatchers = async (): Promise<Watcher[]> =>
     (await controlPlane
@@ -32,10 +34,7 @@ export function assembleRuntimeWatcher(deps: RuntimeWatcherDeps): RuntimeWatcher
       .catch(ignoreAbsent)) ?? [];
 
   async function inspector(): Promise<(kyma: Kyma) => Promise<WatcherState>> {
-    const [secrets, watchers] = await Promise.all([
-      readAuthoritySecrets(controlPlane, scheme),
-      listWatchers(),
-    ]);
+    const [secrets, watchers] = await Promise.all([authority.read(), listWatchers()]);
     const trust = trustOf(secrets, scheme);
 
     function objectsFor(secret: Secret | undefined): Pick<WatcherState, 'objects' | 'waitingFor'> {
@@ -56,7 +55,8 @@ export function assembleRuntimeWatcher(deps: RuntimeWatcherDeps): RuntimeWatcher
 
     return async (kyma) => {
       const { secret, ...assessment } = await issuer.assess(kyma, trust);
-      return { ...assessment, ...objectsFor(secret) };
+      const rotate = assessment.rotate && authority.letsReissue(secrets, kyma);
+      return { ...assessment, rotate, ...objectsFor(secret) };
     };
   }
 
@@ -65,7 +65,10 @@ export function assembleRuntimeWatcher(deps: RuntimeWatcherDeps): RuntimeWatcher
     inspector,
     inspect: async (kyma) => (await inspector())(kyma),
     issueCertificate: (kyma) => issuer.issue(kyma),
-    checkCaRotation: async (kyma) => ({ renewalRequested: await issuer.followAuthority(kyma) }),
+    checkCaRotation: async (kyma) => ({
+      renewalRequested:
+        authority.letsReissue(await authority.read(), kyma) && (await issuer.followAuthority(kyma)),
+    }),
     removeCertificate: (kymaName) => issuer.remove(kymaName),
     issuedExpiry: async (kymaName) =>
       expiriesIn(await controlPlane.get<Secret>(certificateSecretId(kymaName, deps.certificateNamespace))),

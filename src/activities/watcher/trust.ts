@@ -1,5 +1,4 @@
 import { LRUCache } from 'lru-cache';
-import { secretText } from '../../domain/objects.js';
 import { gatewaySecretId, rootSecretId } from '../../domain/watcher/names.js';
 import { bundledAtOf } from '../../domain/watcher/renewal.js';
 import type { RotationScheme } from '../../domain/watcher/settings.js';
@@ -34,22 +33,26 @@ export interface Trust {
 }
 
 /** Damage to either Secret is the `ca` operation's to report, once; it does not fail every Kyma too. */
-function certificatesIn(secret: Secret | undefined, key: string): string[] {
+function certificatesIn(base64: string | undefined): string[] {
   try {
-    return splitBundle(secretText(secret, key) ?? '');
+    return splitBundle(Buffer.from(base64 ?? '', 'base64').toString());
   } catch {
     return [];
   }
 }
 
 export function trustOf({ root, gateway }: AuthoritySecrets, scheme: RotationScheme): Trust {
-  const roots = certificatesIn(root, 'tls.crt');
-  const trusted = scheme === 'legacy' ? roots : certificatesIn(gateway, 'ca.crt');
+  const roots = certificatesIn(root?.data?.['tls.crt']);
+  const trusted = scheme === 'legacy' ? roots : certificatesIn(gateway?.data?.['ca.crt']);
   return { root: roots[0], trusted, bundledAt: bundledAtOf(gateway) };
 }
 
 export const isRootTrusted = ({ root, trusted }: Trust): boolean =>
   root !== undefined && trusted.includes(root);
+
+/** `bundle` is in base64, as Secrets and webhook configurations hold it. */
+export const bundleHoldsRoot = (bundle: string | undefined, { root }: Trust): boolean =>
+  root !== undefined && certificatesIn(bundle).includes(root);
 
 type Signer = 'root' | 'previous' | 'unknown';
 
@@ -61,7 +64,7 @@ export function signerOf(secret: Secret | undefined, { root, trusted }: Trust): 
   const authorities = root ? [root, ...trusted] : trusted;
   const key = digestOf([secret?.data?.['tls.crt'], authorities], 32);
   if (!signers.has(key)) {
-    const [certificate] = certificatesIn(secret, 'tls.crt');
+    const [certificate] = certificatesIn(secret?.data?.['tls.crt']);
     const authority = authorities.find((candidate) => certificate && isSignedBy(certificate, candidate));
     signers.set(key, authority ? (authority === root ? 'root' : 'previous') : 'unknown');
   }

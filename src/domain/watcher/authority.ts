@@ -2,7 +2,9 @@
 import type { Secret } from '../../kube/types.js';
 import { digestOf } from '../../support/digest.js';
 import type { Plan } from '../operation.js';
+import { gatedRotation, type GatedRotation, type GateFacts } from './gated-rotation.js';
 import { bundledAtAnnotation } from './names.js';
+import { rotationKeys } from './rotation-record.js';
 import type { AuthoritySettings } from './settings.js';
 
 export interface GatewayFacts {
@@ -18,14 +20,17 @@ export interface AuthorityFacts {
   /** `renewAt` is there only if the renewal is Pawl's to do. */
   root?: { renewAt?: Date };
   gateway?: GatewayFacts;
+  gate?: GateFacts;
 }
 
 export interface AuthorityWork {
   renew: boolean;
   trust: boolean;
   serve: boolean;
-  /** When the gateway will move to the root, if it has not. */
+  /** When the gateway will move to the root, if it has not and that goes by time. */
   switchAt?: string;
+  /** If it goes by evidence. */
+  rotation?: GatedRotation;
   dueAt?: string;
 }
 
@@ -45,7 +50,7 @@ function switchTime(
 
 /** What is to be done now. Work that depends on its outcome is left to the next plan. */
 export function authorityWork(
-  { root, gateway }: AuthorityFacts,
+  { root, gateway, gate }: AuthorityFacts,
   settings: AuthoritySettings,
   now: Date,
 ): AuthorityWork {
@@ -56,12 +61,19 @@ export function authorityWork(
   if (settings.scheme === 'legacy') return { ...nothing, dueAt: root.renewAt?.toISOString() };
   if (!gateway?.rootBundledAt) return { ...nothing, trust: true };
 
-  const switchAt = switchTime(gateway, settings.gracePeriodMs);
+  const { rootBundledAt: bundledAt, previousServesUntil: servesUntil } = gateway;
+  const rotation =
+    settings.gate &&
+    gate &&
+    servesUntil &&
+    gatedRotation(gate, { bundledAt, servesUntil }, settings.gate, now);
+  const switchAt = rotation ? undefined : switchTime(gateway, settings.gracePeriodMs);
   const upcoming = [root.renewAt, switchAt, ...gateway.expiries].filter((date) => !hasCome(date));
   return {
     renew: false,
     trust: gateway.expiries.some(hasCome),
-    serve: hasCome(switchAt),
+    serve: !!rotation?.because || hasCome(switchAt),
+    rotation,
     switchAt: switchAt?.toISOString(),
     dueAt: earliest(upcoming)?.toISOString(),
   };
@@ -78,5 +90,6 @@ export const authorityInputs = (
     gateway?.data?.['tls.crt'],
     gateway?.data?.['ca.crt'],
     gateway?.metadata.annotations?.[bundledAtAnnotation],
+    root?.metadata.annotations?.[rotationKeys.override],
     settings,
   ]);

@@ -40,12 +40,20 @@ export interface RuntimeSettings {
   goDebug?: string;
 }
 
+export interface GateSettings {
+  reissuesPerMinute: number;
+  /** This long before the served certificate expires, the switch stops waiting for evidence. */
+  forceBeforeExpiryMs: number;
+}
+
 export interface AuthoritySettings {
   scheme: RotationScheme;
   /** The name or address that runtimes dial. */
   host: string;
   /** From trusting a new CA to serving with it. */
   gracePeriodMs: number;
+  /** Present if the switch waits for evidence, and not for the grace period. */
+  gate?: GateSettings;
   /** Present if Pawl makes and renews the CA itself. */
   builtin?: { lifetimeMs: number; renewBeforeMs: number };
 }

@@ -80,6 +80,7 @@ const rules: Rule[] = [
     !['', 'v1', 'v2'].includes(flags['skr-watcher-contract']) && '--skr-watcher-contract must be v1 or v2',
   positive('self-signed-cert-duration'),
   positive('builtin-ca-duration'),
+  positive('ca-rotation-reissues-per-minute'),
   within('skr-webhook-service-port', 1, 65535),
   (flags) => flags['task-queue'] === '' && '--task-queue must not be empty',
   bindAddress('metrics-bind-address'),

@@ -1,10 +1,16 @@
 import type { AuthorityActivities } from '../../activities/watcher/authority-subject.js';
+import type { GatedRotationActivities } from '../../activities/watcher/gated-rotation.js';
 import type { AuthorityPlan } from '../../domain/watcher/authority.js';
+import type { GatedRotation } from '../../domain/watcher/gated-rotation.js';
+import type { Stage } from '../../domain/watcher/rotation-record.js';
 import { workflowFor } from '../runner/run.js';
 import { inOrder, type Step } from '../runner/step.js';
 
+type Activities = AuthorityActivities & GatedRotationActivities;
+type CaStep = Step<Activities, never>;
+
 /** Each change moves what is due next, so the run ends only on a plan with nothing in it. */
-const change = (activity: keyof AuthorityActivities, name: string): Step<AuthorityActivities, never> => ({
+const change = (activity: keyof AuthorityActivities, name: string): CaStep => ({
   id: activity,
   name,
   async run({ work, replan }) {
@@ -13,12 +19,39 @@ const change = (activity: keyof AuthorityActivities, name: string): Step<Authori
   },
 });
 
-/** Rotates the watcher's CA. No run stays open through the grace period: the plan says when one is due. */
-export const ca = workflowFor<AuthorityPlan, AuthorityActivities, never>({
-  steps: ({ renew, trust, serve }) =>
+const switchGateway = (note = ''): CaStep =>
+  change('switchGatewayCertificate', `Switch the gateway's certificate${note}`);
+
+function checklist({ authority, reissuesPerMinute, because }: GatedRotation): CaStep[] {
+  if (because === 'Override') return [switchGateway(', forced by an override')];
+  if (because === 'Expiry') return [switchGateway(', forced by its expiry')];
+  const stage = (id: Stage, name: string): CaStep => ({
+    id,
+    name,
+    run: ({ advance, startOver }) =>
+      advance(async (work) => {
+        const round = await work.advanceCaRotation(authority, id);
+        return round === 'outdated' ? startOver() : round;
+      }),
+  });
+  return [
+    stage('Spreading', 'Spread trust in the new CA'),
+    stage('Reissuing', `Reissue certificates, ${reissuesPerMinute} a minute`),
+    stage('Confirming', 'Confirm that every runtime holds the new CA'),
+    switchGateway(),
+  ];
+}
+
+/**
+ * Rotates the watcher's CA. Gated on evidence, one run goes through the whole checklist. Otherwise no run
+ * stays open through the grace period: the plan says when one is due.
+ */
+export const ca = workflowFor<AuthorityPlan, Activities, never>({
+  steps: ({ renew, trust, serve, rotation, resumeKey, inputs }) =>
     inOrder(
       renew && change('renewAuthority', 'Make a new CA'),
       trust && change('updateTrustBundle', "Update the gateway's trust bundle"),
-      serve && change('switchGatewayCertificate', "Switch the gateway's certificate"),
-    ),
+      ...(rotation ? checklist(rotation) : [serve && switchGateway()]),
+      // A finished step stands only for the Secrets that it saw.
+    ).map((step) => ({ ...step, key: resumeKey && inputs })),
 });

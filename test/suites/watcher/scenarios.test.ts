@@ -1,7 +1,6 @@
 import { once } from 'node:events';
 import { createServer } from 'node:https';
 import { json } from 'node:stream/consumers';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { labels } from '../../../src/domain/kyma/names.js';
 import { runtimeKymaId } from '../../../src/domain/kyma/runtime-objects.js';
@@ -188,24 +187,15 @@ describe.skipIf(!hasUpstream)('with a legacy installation', () => {
 describe.each([certManager, gardener])('with %s', (api) => {
   let kyma;
   beforeAll(async () => {
-    kyma = await stage.install(api.split('/')[0], api, { 'self-signed-cert-renew-buffer': '1s' });
+    kyma = await stage.install(api.split('/')[0], api, {
+      'self-signed-cert-renew-buffer': '1s',
+      'enable-gated-ca-rotation': false,
+    });
   });
   afterAll(() => stage.uninstall(kyma, api));
 
   test('scenario 2: no event fails while the CA rotates under continuous traffic', async () => {
-    await kyma.isWatched();
-    const counts = () =>
-      Promise.all(['watcher_failed_kcp_total', 'watcher_kcp_requests_total'].map(stage.podCount));
-    const [failed, sent] = await counts();
-    let flipping = true;
-    onTestFinished(() => void (flipping = false));
-    const traffic = (async () => {
-      for (let flip = 0; flipping; flip++) {
-        await kyma.edit(() => ({ channel: flip % 2 ? 'regular' : 'fast' }));
-        await sleep(500);
-      }
-    })();
-
+    const traffic = await stage.startTraffic(kyma);
     for (let rotation = 0; rotation < 2; rotation++) {
       const served = await readTls(client(), gatewaySecretId);
       await rotateAuthority();
@@ -214,14 +204,11 @@ describe.each([certManager, gardener])('with %s', (api) => {
       // The four days of grace pass.
       await setBundledAt(new Date(Date.now() - 4 * DAY));
       await changes(gatewaySecretId, served);
-      const [, atSwitch] = await counts();
-      await expect.poll(async () => (await counts())[1]).toBeGreaterThan(atSwitch + 1);
+      await traffic.flows();
     }
-    flipping = false;
-    await traffic;
-    const after = await counts();
-    expect(after[0]).toBe(failed);
-    expect(after[1]).toBeGreaterThan(sent + 3);
+    const { sent, failed } = await traffic.stop();
+    expect(failed).toBe(0);
+    expect(sent).toBeGreaterThan(3);
   });
 
   test('scenario 3: the not-renewed metric rises while the issuer is down, and then disappears', async () => {

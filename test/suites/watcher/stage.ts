@@ -1,4 +1,5 @@
-import { afterAll, beforeAll, expect } from 'vitest';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
 import { runtimeKymaId } from '../../../src/domain/kyma/runtime-objects.js';
 import { idOf, kinds } from '../../../src/domain/objects.js';
 import { isSignedBy } from '../../../src/pki/index.js';
@@ -24,12 +25,12 @@ export const onRuntime = {
 };
 
 /** One control plane and one runtime, which Pawls with different flags and their Kymas use in turn. */
-export function useStage(standIns) {
+export function useStage(standIns, { simulated = 0, mesh = hasUpstream } = {}) {
   let world: World;
   let pawl: PawlProcess;
   beforeAll(async () => {
-    world = await startWorld({ crds: hasUpstream ? installUpstreamCrds : 'ours', standIns });
-    if (hasUpstream) await client().apply(gateway(), asTest);
+    world = await startWorld({ crds: mesh ? installUpstreamCrds : 'ours', standIns, simulated });
+    if (mesh) await client().apply(gateway(), asTest);
   });
   afterAll(() => world?.stop());
 
@@ -51,11 +52,11 @@ export function useStage(standIns) {
         const [root, issued] = await Promise.all(
           [rootSecretId, secretIdOf(kyma.name)].map((id) => readTls(client(), id)),
         );
-        const held = await readTls(runtime(), onRuntime.secret);
+        const held = await readTls(kyma.runtime.client, onRuntime.secret);
         expect(held.certificate).toBe(issued.certificate);
         expect(isSignedBy(held.certificate, root.certificate)).toBe(true);
         expect(held.bundle).toContain(root.certificate);
-        const { metadata } = (await runtime().get(onRuntime.deployment)).spec.template;
+        const { metadata } = (await kyma.runtime.client.get(onRuntime.deployment)).spec.template;
         expect(metadata.labels['operator.kyma-project.io/pod-restart-trigger']).toBe(
           issued.secret.metadata.resourceVersion,
         );
@@ -86,30 +87,69 @@ export function useStage(standIns) {
     return { ...kyma, catchesUp, isWatched, channelBecomes, reportsEdit, lastRun };
   }
 
+  async function addKyma(name, cluster = world.runtimes[0]) {
+    await world.addKyma(name, cluster);
+    return helpersFor(kymaIn(world, name, cluster));
+  }
+
+  /** With an hourly sweep. */
+  async function startPawl(api, flags, command = 'run') {
+    const hourly = { 'kyma-requeue-success-interval': '1h', 'cert-management': api };
+    const started = await world.startPawl({ command, flags: { ...hourly, ...flags } });
+    if (command !== 'worker') pawl = started;
+    return started;
+  }
+
+  /** Asks `api`'s issuer to look after the CA. */
+  function orderAuthority(api) {
+    const names = { commonName: 'klm-watcher-selfsigned-ca', ipAddresses: ['127.0.0.1'] };
+    const spec = { ...names, isCA: true, secretName: 'klm-watcher', issuerRef: { name: 'klm-watcher-root' } };
+    return eventually(() => client().apply({ ...authorityCertificate(api), spec }, asTest));
+  }
+
+  /** Edits a Kyma twice a second. `stop` answers how many events the pod sent, and failed to, meanwhile. */
+  async function startTraffic(kyma) {
+    await kyma.isWatched();
+    const sent = () => podCount('watcher_kcp_requests_total');
+    const failed = () => podCount('watcher_failed_kcp_total');
+    const before = { sent: await sent(), failed: await failed() };
+    let flipping = true;
+    onTestFinished(() => void (flipping = false));
+    const traffic = (async () => {
+      for (let flip = 0; flipping; flip++) {
+        await kyma.edit(() => ({ channel: flip % 2 ? 'regular' : 'fast' }));
+        await sleep(500);
+      }
+    })();
+    return {
+      async flows() {
+        const count = await sent();
+        await expect.poll(sent).toBeGreaterThan(count + 1);
+      },
+      async stop() {
+        flipping = false;
+        await traffic;
+        return { sent: (await sent()) - before.sent, failed: (await failed()) - before.failed };
+      },
+    };
+  }
+
   return {
     world: () => world,
     client,
     runtime,
-    podCount,
+    addKyma,
+    startPawl,
+    orderAuthority,
+    startTraffic,
     metric: (name) => samplesOf(pawl.metricsUrl, name),
 
-    /** Starts a Pawl with an hourly sweep and no CA but the one that `api`'s issuer makes, and gives it a Kyma. */
+    /** Starts a Pawl with no CA but the one that `api`'s issuer makes, and gives it a Kyma. */
     async install(name, api, flags = {}) {
       for (const id of [gatewaySecretId, rootSecretId]) await client().delete(id);
-      if (api !== 'builtin') {
-        const names = { commonName: 'klm-watcher-selfsigned-ca', ipAddresses: ['127.0.0.1'] };
-        const spec = {
-          ...names,
-          isCA: true,
-          secretName: 'klm-watcher',
-          issuerRef: { name: 'klm-watcher-root' },
-        };
-        await eventually(() => client().apply({ ...authorityCertificate(api), spec }, asTest));
-      }
-      const hourly = { 'kyma-requeue-success-interval': '1h', 'cert-management': api };
-      pawl = await world.startPawl({ flags: { ...hourly, ...flags } });
-      await world.addKyma(name, world.runtimes[0]);
-      const kyma = helpersFor(kymaIn(world, name, world.runtimes[0]));
+      if (api !== 'builtin') await orderAuthority(api);
+      await startPawl(api, flags);
+      const kyma = await addKyma(name);
       await pawl.ready;
       await kyma.converges();
       await kyma.catchesUp();

@@ -1,0 +1,104 @@
+// Looks at runtimes for a gated CA rotation. It reads them, and writes only its findings, on their Kymas.
+import { isLeftAlone } from '../../domain/kyma/inputs.js';
+import type { Kyma } from '../../domain/kyma/types.js';
+import { holdOf } from '../../domain/marks.js';
+import { idOf, kinds } from '../../domain/objects.js';
+import { restartLabel, webhookName, webhookSecretName } from '../../domain/watcher/names.js';
+import {
+  evidenceFor,
+  hasEvidence,
+  kymaKeyOf,
+  rotationKeys,
+  type RotationRecord,
+  type Straggler,
+} from '../../domain/watcher/rotation-record.js';
+import { lagOf, notChecked, type Sighting } from '../../domain/watcher/stragglers.js';
+import { workloadState } from '../../domain/workload.js';
+import { annotate } from '../../kube/edits.js';
+import type { KubeClient, KubeObject, Secret } from '../../kube/types.js';
+import { mapLimited } from '../../support/concurrency.js';
+import { classOf } from '../../support/errors.js';
+import { refOf } from '../kyma/report.js';
+import type { Runtimes } from '../kyma/runtimes.js';
+import type { Issuer } from './issuer.js';
+import { bundleHoldsRoot, signerOf, type Trust } from './trust.js';
+
+export interface EvidenceDeps {
+  controlPlane: KubeClient;
+  runtimes: Pick<Runtimes, 'require'>;
+  issuer: Issuer;
+  syncNamespace: string;
+}
+
+interface WebhookConfiguration extends KubeObject {
+  webhooks?: { clientConfig: { caBundle?: string } }[];
+}
+
+interface Deployment extends KubeObject {
+  spec?: { template?: { metadata?: { labels?: Record<string, string> } } };
+}
+
+const looksAtOnce = 32;
+/** What a round has not come to by then is left to the next. */
+const roundMs = 30_000;
+
+async function lookAt(
+  deps: EvidenceDeps,
+  kyma: Kyma,
+  trust: Trust,
+  rotation: RotationRecord,
+): Promise<Sighting> {
+  const runtime = await deps.runtimes.require(refOf(kyma));
+  const [secret, configuration] = await Promise.all([
+    runtime.get<Secret>(idOf(kinds.Secret, webhookSecretName, deps.syncNamespace)),
+    runtime.get<WebhookConfiguration>(idOf(kinds.ValidatingWebhookConfiguration, webhookName)),
+  ]);
+  const callers = configuration?.webhooks?.map(({ clientConfig }) => clientConfig.caBundle) ?? [];
+  const trusts = [secret?.data?.['ca.crt'], ...callers].every((bundle) => bundleHoldsRoot(bundle, trust));
+  const sighting = { hasWatcher: !!secret, trusts };
+  if (!trusts || rotation.stage === 'Spreading') return sighting;
+
+  const [issued, deployment] = await Promise.all([
+    deps.issuer.assess(kyma, trust),
+    runtime.get<Deployment>(idOf(kinds.Deployment, webhookName, deps.syncNamespace)),
+  ]);
+  const isRunning =
+    !!deployment &&
+    secret?.data?.['tls.crt'] === issued.secret?.data?.['tls.crt'] &&
+    deployment.spec?.template?.metadata?.labels?.[restartLabel] === issued.secret?.metadata.resourceVersion &&
+    workloadState(deployment) === 'Ready';
+  const isNew = !issued.rotate && signerOf(issued.secret, trust) === 'root';
+  return { ...sighting, certificate: { isNew, isRunning } };
+}
+
+/** Those of the Kymas that do not pass the check of the rotation's stage. A failed read never passes. */
+export async function findStragglers(
+  deps: EvidenceDeps,
+  kymas: Kyma[],
+  trust: Trust,
+  rotation: RotationRecord,
+): Promise<Straggler[]> {
+  const deadline = Date.now() + roundMs;
+
+  async function check(kyma: Kyma): Promise<string | undefined> {
+    if (Date.now() > deadline) return notChecked;
+    const why = await lookAt(deps, kyma, trust, rotation).then(lagOf, classOf);
+    // No run will bring these up to date, and nothing may be written to them.
+    if (holdOf(kyma)) return why && 'Held';
+    if (isLeftAlone(kyma)) return why && 'Skipped';
+    if (!why)
+      await annotate(deps.controlPlane, kyma, { [rotationKeys.evidence]: evidenceFor(rotation) }, 'pawl');
+    return why;
+  }
+
+  // In another order each time, so that runtimes which hang cannot keep the rest from being looked at.
+  const unproven = kymas
+    .filter((kyma) => !hasEvidence(kyma, rotation))
+    .map((kyma) => ({ kyma, place: Math.random() }))
+    .sort((a, b) => a.place - b.place);
+  const found = await mapLimited(unproven, looksAtOnce, async ({ kyma }) => {
+    const why = await check(kyma);
+    return why ? [{ kyma: kymaKeyOf(kyma), why }] : [];
+  });
+  return found.flat();
+}

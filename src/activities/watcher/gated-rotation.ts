@@ -1,0 +1,66 @@
+import { kymaKinds } from '../../domain/kyma/names.js';
+import { syncsRuntime } from '../../domain/kyma/runtime-objects.js';
+import type { Kyma } from '../../domain/kyma/types.js';
+import { isDeleting } from '../../domain/objects.js';
+import type { WaitResult } from '../../domain/operation.js';
+import { afterCheck, afterTurns } from '../../domain/watcher/gated-rotation.js';
+import { isPast, kymaKeyOf, newRecord, type Stage } from '../../domain/watcher/rotation-record.js';
+import { assertStillOwner } from '../runtime/ownership.js';
+import { done } from '../runtime/waits.js';
+import type { Authority } from './authority.js';
+import { findStragglers, type EvidenceDeps } from './evidence.js';
+import { trustOf } from './trust.js';
+
+export interface GatedRotationActivities {
+  /**
+   * One round of the rotation to that CA, from its stored record. Done once it is past `stage`, and
+   * `outdated` if something else must happen first, such as a forced switch.
+   */
+  advanceCaRotation(authorityId: string, stage: Stage): Promise<WaitResult | 'outdated'>;
+}
+
+interface GatedRotationDeps extends EvidenceDeps {
+  authority: Authority;
+  /** Where Kymas are; undefined for all namespaces. */
+  namespace: string | undefined;
+}
+
+export function createGatedRotationActivities(deps: GatedRotationDeps): GatedRotationActivities {
+  const { controlPlane, authority, namespace } = deps;
+
+  async function kymasWithWatchers(): Promise<Kyma[]> {
+    const kymas = await controlPlane.list<Kyma>(kymaKinds.Kyma, { namespace, metadataOnly: true });
+    return kymas.filter((kyma) => !isDeleting(kyma) && syncsRuntime(kyma, { remote: true }));
+  }
+
+  return {
+    async advanceCaRotation(authorityId, stage) {
+      const [secrets] = await Promise.all([authority.read(), assertStillOwner()]);
+      const { rotation, trust, serve } = authority.workFor(secrets);
+      if (rotation?.authority !== authorityId) return 'outdated';
+      if (isPast(rotation.stage, stage)) return done;
+      if (trust || serve) return 'outdated';
+
+      const before = authority.gateFacts(secrets)?.record ?? newRecord(authorityId, new Date());
+      const kymas = await kymasWithWatchers();
+      const { record, waitingFor, pauseMs } =
+        before.stage === 'Reissuing'
+          ? afterTurns(before, kymas.map(kymaKeyOf), rotation.reissuesPerMinute, new Date())
+          : afterCheck(
+              before,
+              await findStragglers(deps, kymas, trustOf(secrets, 'bundle'), before),
+              kymas.length,
+              new Date(),
+            );
+      await assertStillOwner();
+      await authority.keep(record);
+      if (isPast(record.stage, stage)) return done;
+      const untilForcedMs = Math.max(Date.parse(rotation.forceAt) - Date.now(), 0);
+      return {
+        done: false,
+        waitingFor: waitingFor ?? 'an earlier stage to be done again, as its record was lost',
+        pauseMs: Math.ceil(Math.min(pauseMs ?? 0, untilForcedMs)),
+      };
+    },
+  };
+}
