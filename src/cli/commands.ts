@@ -36,6 +36,11 @@ export const commands: CommandEntry[] = [
     summary: "Follow and steer a module version's way through the fleet",
     load: () => import('./rollout.js'),
   },
+  {
+    name: 'plan',
+    summary: 'Show what would change on a cluster, or with a new module version',
+    load: () => import('./plan.js'),
+  },
   { name: 'freeze', summary: 'Stop all changes of module versions', load: () => import('./freeze.js') },
   { name: 'unfreeze', summary: 'Let module versions change again', load: () => import('./unfreeze.js') },
   {

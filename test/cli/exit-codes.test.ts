@@ -15,6 +15,9 @@ describe.concurrent('with no servers', () => {
     { line: 'starter --in-kcp-mode=false --kubeconfig=absent', code: 1, stdout: /InvalidKubeconfig/ },
     { line: 'retry kymas/a', code: 2, stderr: /as kyma\/<namespace>\/<name>\./ },
     { line: 'cancel kyma/a/\u001b[2J', code: 2, stderr: /kyma\/a\/\\u001b\[2J/ },
+    { line: 'plan', code: 2, stderr: /say what to plan/ },
+    { line: 'plan app', code: 2, stderr: /"app" is not kyma\/<namespace>/ },
+    { line: 'plan -f absent.yaml', code: 1, stderr: /cannot read absent.yaml/ },
     { line: 'status -o yaml', code: 2, stderr: /table, json/ },
   ])('pawl $line exits with $code', async ({ line, code, stdout = /^$/, stderr = /^$/ }) => {
     expect(await pawl(line.split(' '))).toEqual({

@@ -94,19 +94,23 @@ export class Parts {
   }
 }
 
-/** Removes only what the sync itself once wrote: users may keep templates of their own. */
-async function pruneCatalog(runtime: KubeClient, desired: KubeObject[]): Promise<void> {
+/** Only what the sync itself once wrote: users may keep templates of their own. */
+export async function staleCatalog(runtime: KubeClient, desired: KubeObject[]): Promise<KubeObject[]> {
   const wanted = new Set(desired.map(keyOf));
   const lists = [kymaKinds.ModuleReleaseMeta, kymaKinds.ModuleTemplate].map((kind) =>
     runtime.list(kind, { metadataOnly: true }),
   );
-  const stale = (await Promise.all(lists))
+  return (await Promise.all(lists))
     .flat()
     .filter(
       (live) =>
         !wanted.has(keyOf(live)) &&
         live.metadata.managedFields?.some(({ manager }) => manager === managers.catalog),
     );
+}
+
+async function pruneCatalog(runtime: KubeClient, desired: KubeObject[]): Promise<void> {
+  const stale = await staleCatalog(runtime, desired);
   if (stale.length > 0) await assertStillOwner();
   await mapLimited(stale, 8, (live) => runtime.delete(live, { uid: live.metadata.uid }));
 }

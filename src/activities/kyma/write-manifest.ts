@@ -13,7 +13,7 @@ import { assertPermitted, templateOf } from '../rollout/permit.js';
 import { assertStillOwner } from '../runtime/ownership.js';
 import type { KymaDeps } from './deps.js';
 
-async function describeRelease(
+export async function describeRelease(
   sources: ModuleSources,
   target: ReleaseTarget,
   template: ModuleTemplate,

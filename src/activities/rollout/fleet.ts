@@ -1,7 +1,6 @@
 // What a rollout reads of its clusters: their Kymas and Manifests, and now and then their workloads.
 import { recordOf } from '../../domain/kyma/inventory.js';
 import { runtimeKymaId } from '../../domain/kyma/runtime-objects.js';
-import type { Kyma } from '../../domain/kyma/types.js';
 import { describe } from '../../domain/objects.js';
 import type { Look, Member } from '../../domain/rollout/members.js';
 import type { Offer } from '../../domain/rollout/offers.js';
@@ -9,31 +8,36 @@ import type { KubeObject } from '../../kube/types.js';
 import { mapLimited } from '../../support/concurrency.js';
 import { messageOf } from '../../support/errors.js';
 import type { KymaDeps } from '../kyma/deps.js';
-import { once } from '../kyma/parts.js';
 import { judgeWorkload } from '../kyma/probe.js';
 import { refOf } from '../kyma/report.js';
-import type { Query } from './mirror.js';
+import { keyOfQuery, type Query } from './mirror.js';
 import { kymasIn, manifestsOf, type Roster } from './roster.js';
 
 const looksAtOnce = 32;
 
-/** Serves one round, or one batch of the sweep. It lists the Kymas once, and looks at each workload once. */
+/** Serves one round, or one batch of the sweep. It makes each list, and takes each look, only once. */
 export class Fleet {
-  private readonly kymas: () => Promise<Kyma[]>;
+  private readonly lists = new Map<string, Promise<KubeObject[]>>();
   private readonly looks = new Map<string, Look>();
 
-  constructor(private readonly deps: KymaDeps) {
-    this.kymas = once(() => this.list(kymasIn(deps.settings.scope)));
-  }
+  constructor(private readonly deps: KymaDeps) {}
 
   async read(offer: Offer): Promise<Roster> {
-    const query = manifestsOf(offer, this.deps.settings.scope);
-    const [kymas, manifests] = await Promise.all([this.kymas(), this.list(query)]);
+    const { scope } = this.deps.settings;
+    const [kymas, manifests] = await Promise.all([
+      this.list(kymasIn(scope)),
+      this.list(manifestsOf(offer, scope)),
+    ]);
     return { kymas, manifests };
   }
 
-  private async list<T extends KubeObject>({ kind, options, keep }: Query<T>): Promise<T[]> {
-    return (await this.deps.controlPlane.list<T>(kind, options)).map(keep);
+  private list<T extends KubeObject>(query: Query<T>): Promise<T[]> {
+    const { kind, options, keep } = query;
+    const key = keyOfQuery(query);
+    const list =
+      this.lists.get(key) ?? this.deps.controlPlane.list<T>(kind, options).then((all) => all.map(keep));
+    this.lists.set(key, list);
+    return list as Promise<T[]>;
   }
 
   /** A Manifest's state can be as old as the last sweep, and does not say whether an error is the network's. */

@@ -16,7 +16,8 @@ interface Followed {
 /** Several times the longest pause between two rounds of a rollout that is busy. */
 const idleMs = 60_000;
 
-const keyOf = <T extends KubeObject>({ kind, options }: Query<T>): string => JSON.stringify([kind, options]);
+export const keyOfQuery = <T extends KubeObject>({ kind, options }: Query<T>): string =>
+  JSON.stringify([kind, options]);
 
 /** Watches that stand in for lists which would be repeated often. They may lag, and end when not asked for. */
 export class Mirror {
@@ -26,12 +27,12 @@ export class Mirror {
 
   /** Undefined unless it is being followed, and its watch is sound. */
   seen<T extends KubeObject>(query: Query<T>): T[] | undefined {
-    const entry = this.followed.get(keyOf(query));
+    const entry = this.followed.get(keyOfQuery(query));
     return entry?.filled ? (entry.watched.all() as T[]) : undefined;
   }
 
   follow<T extends KubeObject>(query: Query<T>): void {
-    const key = keyOf(query);
+    const key = keyOfQuery(query);
     if (this.followed.get(key)?.expiry.refresh()) return;
     const stop = new AbortController();
     const end = (): void => {

@@ -35,14 +35,11 @@ export function manifestsOf(
   { source, module, channel, namespace }: Offer,
   scope: string | undefined,
 ): Query<Manifest> {
-  const mandatory = channel === mandatoryChannel;
+  // Mandatory modules and legacy templates reach the Kymas of every namespace.
+  const local = isMeta(source) && channel !== mandatoryChannel;
   return {
     kind: kymaKinds.Manifest,
-    options: {
-      // Mandatory modules and legacy templates reach the Kymas of every namespace.
-      namespace: isMeta(source) && !mandatory ? namespace : scope,
-      labels: { [labels.moduleName]: module, ...(!mandatory && { [labels.channel]: channel }) },
-    },
+    options: { namespace: local ? namespace : scope, labels: { [labels.moduleName]: module } },
     keep: withoutInventory,
   };
 }

@@ -1,0 +1,92 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { ProposedVersion } from '../domain/preview/proposal.js';
+import type { Preview } from '../domain/preview/types.js';
+import { flagHelp, type Flags, HelpRequested, parseFlags, UsageError } from '../process/flags/index.js';
+import { PawlError } from '../support/errors.js';
+import { kubeconfigOption, openControlPlane } from './control-plane.js';
+import { parseObjectName } from './object-name.js';
+import { readEntries } from './plan/files.js';
+import type { Question } from './plan/preview.js';
+import { renderPreview } from './plan/render.js';
+import { namespaceOption, type RolloutOptions } from './rollout/records.js';
+import { printableJson } from './terminal.js';
+
+interface PlanOptions extends RolloutOptions {
+  filename?: string[];
+  sample: number;
+  output?: 'json';
+}
+
+const targetHelp = 'kyma/<namespace>/<name>, or <module>[/<channel>]@<version>';
+
+function parseSample(text: string): number {
+  if (text === 'all') return Infinity;
+  if (/^\d+$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('Give a whole number, or all.');
+}
+
+function parseVersion(text: string, namespace: string): ProposedVersion {
+  const [, module, channel, version] = /^([^/@]+)(?:\/([^/@]+))?@([^/@]+)$/.exec(text) ?? [];
+  if (!module || !version) throw new UsageError(`"${text}" is not ${targetHelp}`);
+  return { namespace, module, channel, version };
+}
+
+/** Commander has taken the `--` out, so Pawl's flags begin at the first word with a dash. */
+function parseWords(
+  words: string[],
+  { namespace, filename }: PlanOptions,
+): Pick<Question, 'clusters' | 'versions' | 'flags'> {
+  const dash = words.findIndex((word) => word.startsWith('-'));
+  const targets = [...new Set(dash < 0 ? words : words.slice(0, dash))];
+  const flags: Flags = parseFlags(dash < 0 ? [] : words.slice(dash));
+  if (targets.length === 0 && !filename)
+    throw new UsageError(`say what to plan: ${targetHelp}, or -f <file>`);
+  const isCluster = (word: string): boolean => word.startsWith('kyma/') && !word.includes('@');
+  const versions = targets.filter((word) => !isCluster(word)).map((word) => parseVersion(word, namespace));
+  return { clusters: targets.filter(isCluster).map(parseObjectName), versions, flags };
+}
+
+/** A sample may hold clusters that gave no answer, as long as others did. */
+function faultIn({ affected, dryRuns }: Preview, sampled: boolean): string | undefined {
+  const changes = dryRuns.flatMap((run) => run.changes);
+  if (changes.some(({ objects }) => objects.some(({ change }) => change === 'refused')))
+    return 'a runtime would refuse some of these objects';
+  const failed = dryRuns.filter(({ error }) => error).length;
+  const blind = failed > 0 && (!(affected && sampled) || failed === dryRuns.length);
+  return blind || changes.some(({ error }) => error) ? 'the plan is incomplete' : undefined;
+}
+
+async function plan(words: string[], options: PlanOptions, command: Command): Promise<void> {
+  const { filename = [], namespace, sample, output } = options;
+  let asked;
+  try {
+    asked = parseWords(words, options);
+  } catch (error) {
+    if (error instanceof HelpRequested) command.addHelpText('after', `\n${flagHelp()}`).help();
+    if (error instanceof UsageError || error instanceof InvalidArgumentError)
+      command.error(`error: ${error.message}`);
+    throw error;
+  }
+  const entries = (await Promise.all(filename.map((file) => readEntries(file, namespace)))).flat();
+  const { preview } = await import('./plan/preview.js');
+  const found = await preview(openControlPlane(options), { ...asked, entries, sample });
+  console.log(output ? printableJson(found) : renderPreview(found));
+  const fault = faultIn(found, asked.clusters.length === 0);
+  if (fault) throw new PawlError('Refused', fault);
+}
+
+export function define(command: Command): void {
+  command
+    .usage('[options] [targets...] [-- flags of pawl run]')
+    .argument('[targets...]', targetHelp)
+    .option(
+      '-f, --filename <file>',
+      'ModuleTemplates and ModuleReleaseMetas to propose; may be repeated, and - is the standard input',
+      (file, files: string[] = []) => [...files, file],
+    )
+    .option('--sample <count>', 'clusters to dry-run for each kind of change, or all', parseSample, 1)
+    .addOption(new Option('-o, --output <format>', 'for programs').choices(['json']))
+    .addOption(namespaceOption())
+    .addOption(kubeconfigOption())
+    .action(plan);
+}

@@ -1,0 +1,90 @@
+// What a run would do on one cluster, from the plan that it would make.
+import type { KymaDeps } from '../../activities/kyma/deps.js';
+import { Parts, staleCatalog } from '../../activities/kyma/parts.js';
+import { Planner, type Survey } from '../../activities/kyma/planner.js';
+import { refOf } from '../../activities/kyma/report.js';
+import { assignModules } from '../../domain/kyma/assign.js';
+import { isLeftAlone } from '../../domain/kyma/inputs.js';
+import { moduleNameOf } from '../../domain/kyma/manifest.js';
+import { partManagers } from '../../domain/kyma/runtime-objects.js';
+import type { Kyma } from '../../domain/kyma/types.js';
+import { holdOf } from '../../domain/marks.js';
+import { isDeleting } from '../../domain/objects.js';
+import { clusterNameOf } from '../../domain/preview/affected.js';
+import type { Change, DryRun } from '../../domain/preview/types.js';
+import { ignoreAbsent } from '../../kube/errors.js';
+import { classOf, messageOf, PawlError } from '../../support/errors.js';
+import type { Desk } from './desk.js';
+import { previewModules, type Site } from './modules.js';
+import { changeOf, previewApply } from './objects.js';
+
+const partNames = {
+  namespace: 'the namespace',
+  crds: "Kyma's CRDs",
+  pullSecret: 'the pull Secret',
+  catalog: 'the catalog',
+};
+
+async function previewParts({ deps, kyma, runtime }: Site, { plan }: Survey): Promise<Change[]> {
+  const parts = new Parts(deps);
+  const changes: Change[] = [];
+  for (const part of plan.parts.filter((each) => each !== 'watcher')) {
+    const desired = await parts.desired(part, kyma, parts.shared());
+    const stale = part === 'catalog' ? await staleCatalog(runtime, desired).catch(ignoreAbsent) : [];
+    const objects = [
+      ...(await previewApply(runtime, desired, { manager: partManagers[part] })),
+      ...(stale ?? []).map((object) => changeOf('pruned', object)),
+    ];
+    if (objects.length > 0) changes.push({ name: partNames[part], action: 'sync', objects });
+  }
+  return changes;
+}
+
+/** Says of each module what the catalog alone would have given it. */
+async function withGateNotes(site: Site, { runtimeKyma }: Survey, changes: Change[]): Promise<Change[]> {
+  const { deps, kyma, manifests } = site;
+  if (isLeftAlone(kyma) || isDeleting(kyma)) return changes;
+  const [catalog, { frozen }] = await Promise.all([deps.store.catalog(), deps.store.gate()]);
+  const context = { kyma, catalog, settings: deps.settings, now: new Date() };
+  const ungated = assignModules((runtimeKyma ?? kyma).spec, manifests, context);
+  return changes.map((change) => {
+    const offered = ungated.find(({ plan }) => plan.name === change.name)?.plan.write?.version;
+    if (change.note || !offered || [change.to, change.from].includes(offered)) return change;
+    return { ...change, note: `${offered} is held back by ${frozen ? 'the freeze' : 'its rollout'}` };
+  });
+}
+
+function noteOn(kyma: Kyma): string | undefined {
+  if (holdOf(kyma)) return 'it is held, so nothing happens until "pawl retry" or a new spec';
+  if (isDeleting(kyma)) return 'it is being deleted';
+  return isLeftAlone(kyma) ? 'it has the skip label, so its modules keep their versions' : undefined;
+}
+
+async function changesOn(desk: Desk, given: KymaDeps, kyma: Kyma, only?: string[]): Promise<Change[]> {
+  const ref = refOf(kyma);
+  const survey = await new Planner(given, new Parts(given)).survey(ref, kyma);
+  const { plan, manifests } = survey;
+  if (plan.problem) throw new PawlError(plan.problem.errorClass, plan.problem.message);
+  const modules = plan.modules.filter(({ name }) => only?.includes(name) ?? true);
+  const example = manifests.find((manifest) => only?.includes(moduleNameOf(manifest))) ?? manifests[0];
+  const deps = { ...given, sources: await desk.sourcesLike(example) };
+  const site = { deps, kyma, manifests, runtime: await deps.runtimes.require(ref) };
+  const changes = await previewModules(site, modules);
+  return only
+    ? changes
+    : [...(await withGateNotes(site, survey, changes)), ...(await previewParts(site, survey))];
+}
+
+/** `proposed` gives the catalog to plan from, and the only modules that are of interest. */
+export async function previewCluster(
+  desk: Desk,
+  kyma: Kyma,
+  proposed?: { deps: KymaDeps; modules: string[] },
+): Promise<DryRun> {
+  const about = { cluster: clusterNameOf(kyma), note: noteOn(kyma) };
+  try {
+    return { ...about, changes: await changesOn(desk, proposed?.deps ?? desk.deps, kyma, proposed?.modules) };
+  } catch (error) {
+    return { ...about, error: `${classOf(error)}: ${messageOf(error)}`, changes: [] };
+  }
+}

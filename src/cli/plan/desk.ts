@@ -1,0 +1,64 @@
+// A worker's clients and settings, set up in the CLI's own process so that no manifest enters a history.
+import { pino } from 'pino';
+import { Registry } from 'prom-client';
+import type { KymaDeps } from '../../activities/kyma/deps.js';
+import { KymaStore } from '../../activities/kyma/store.js';
+import type { ModuleSources } from '../../activities/modules/types.js';
+import type { Catalog } from '../../domain/kyma/catalog.js';
+import type { Manifest, ModuleTemplate } from '../../domain/kyma/types.js';
+import type { Gate } from '../../domain/rollout/gate.js';
+import { createKymaDeps } from '../../features/kyma.js';
+import { createModuleSources } from '../../features/module-sources.js';
+import type { KubeClient } from '../../kube/types.js';
+import type { Flags } from '../../process/flags/index.js';
+
+export interface Desk {
+  deps: KymaDeps;
+  /** Unless a flag names the registry, it is the one that this Manifest came from. */
+  sourcesLike(manifest: Manifest | undefined): Promise<ModuleSources>;
+}
+
+export async function openDesk(controlPlane: KubeClient, given: Flags): Promise<Desk> {
+  const flags = { ...given, 'enable-kcp-watcher': false };
+  const log = pino({ enabled: false });
+  const environment = { flags, controlPlane, clientOptions: {}, log, metrics: new Registry() };
+  const deps = await createKymaDeps(environment);
+  const byRegistry = new Map<string, Promise<ModuleSources>>();
+  return {
+    deps,
+    async sourcesLike(manifest) {
+      const repo = manifest?.spec.install.source.repo;
+      if (!repo || flags['oci-registry-host'] || flags['oci-registry-cred-secret']) return deps.sources;
+      const registry = { 'oci-registry-host': repo, 'modules-repository-subpath': '' };
+      const sources =
+        byRegistry.get(repo) ?? createModuleSources({ ...environment, flags: { ...flags, ...registry } });
+      byRegistry.set(repo, sources);
+      return sources;
+    },
+  };
+}
+
+/** The control plane as it would be with another catalog, for a cluster that has been let through to it. */
+export class ProposedStore extends KymaStore {
+  constructor(
+    { controlPlane, settings }: KymaDeps,
+    private readonly proposed: Catalog,
+  ) {
+    super(controlPlane, settings);
+  }
+
+  override catalog(): Promise<Catalog> {
+    return Promise.resolve(this.proposed);
+  }
+
+  override gate(): Promise<Gate> {
+    return Promise.resolve({ frozen: false, policies: [], rollouts: [] });
+  }
+
+  override async template(id: { name: string; namespace: string }): Promise<ModuleTemplate> {
+    const found = this.proposed.templates.find(
+      ({ metadata }) => metadata.name === id.name && metadata.namespace === id.namespace,
+    );
+    return found ?? super.template(id);
+  }
+}

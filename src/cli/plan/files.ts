@@ -1,0 +1,45 @@
+import { readFile } from 'node:fs/promises';
+import { buffer } from 'node:stream/consumers';
+import type { CatalogEntry } from '../../domain/kyma/catalog.js';
+import { kymaKinds } from '../../domain/kyma/names.js';
+import { describe, isKind } from '../../domain/objects.js';
+import { normalize } from '../../kube/apply/index.js';
+import type { KubeClient, KubeObject } from '../../kube/types.js';
+import { decodeText, parseManifests } from '../../kube/yaml.js';
+import { mapLimited } from '../../support/concurrency.js';
+import { PawlError, withContext } from '../../support/errors.js';
+
+const isEntry = (object: KubeObject): boolean =>
+  isKind(object, kymaKinds.ModuleTemplate) || isKind(object, kymaKinds.ModuleReleaseMeta);
+
+/** `-` is the standard input. */
+export async function readEntries(file: string, namespace: string): Promise<KubeObject[]> {
+  const bytes = await (file === '-' ? buffer(process.stdin) : readFile(file)).catch((error: unknown) => {
+    throw withContext(`cannot read ${file}`, error);
+  });
+  const objects = parseManifests(decodeText(bytes), { source: file });
+  const stray = objects.find((object) => !isEntry(object));
+  if (stray || objects.length === 0) {
+    const found = stray ? describe(stray) : 'nothing';
+    throw new PawlError('Rejected', `${file} holds ${found}: give ModuleTemplates and ModuleReleaseMetas`);
+  }
+  return objects.map((object) => ({
+    ...object,
+    metadata: { ...object.metadata, namespace: object.metadata.namespace || namespace },
+  }));
+}
+
+/** As the control plane would store them, by a dry run, which also says whether it would take them. */
+export async function asStored(client: KubeClient, objects: KubeObject[]): Promise<CatalogEntry[]> {
+  const options = { manager: 'pawl-cli', dryRun: true };
+  // Of two with one name, the later would be the one that stays.
+  return mapLimited(await normalize(client, objects.toReversed()), 8, async (object) => {
+    const live = await client.get(object, { metadataOnly: true });
+    if (!live) return client.create<CatalogEntry>(object, options);
+    const { resourceVersion } = live.metadata;
+    return client.replace<CatalogEntry>(
+      { ...object, metadata: { ...object.metadata, resourceVersion } },
+      options,
+    );
+  });
+}

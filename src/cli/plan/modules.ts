@@ -1,0 +1,99 @@
+// Takes a Kyma's plan for its modules as far as the dry run, with the renderer and the rules of a real run.
+import type { KymaDeps } from '../../activities/kyma/deps.js';
+import { moduleResources } from '../../activities/kyma/module-resources.js';
+import { describeRelease } from '../../activities/kyma/write-manifest.js';
+import { templateOf } from '../../activities/rollout/permit.js';
+import { recordOf, syncedIds } from '../../domain/kyma/inventory.js';
+import { defaultResourceOf, desiredManifest } from '../../domain/kyma/manifest.js';
+import { managers } from '../../domain/kyma/names.js';
+import type { ModulePlan } from '../../domain/kyma/plan.js';
+import { injectsSecrets, render, renderDigest } from '../../domain/kyma/render.js';
+import type { Kyma, Manifest } from '../../domain/kyma/types.js';
+import { keyOf } from '../../domain/objects.js';
+import { shareOf, type Shipment } from '../../domain/preview/inventories.js';
+import { moveOf } from '../../domain/preview/move.js';
+import type { Change, ObjectChange } from '../../domain/preview/types.js';
+import { normalize } from '../../kube/apply/index.js';
+import type { KubeClient } from '../../kube/types.js';
+import { messageOf } from '../../support/errors.js';
+import { changeOf, findLive, previewApply, previewPrune } from './objects.js';
+
+export interface Site {
+  deps: KymaDeps;
+  kyma: Kyma;
+  manifests: Manifest[];
+  runtime: KubeClient;
+}
+
+const otherFlags = 'Pawl applied it with other flags than these, so give its own after "--"';
+
+async function shipmentOf(site: Site, plan: ModulePlan, present?: Manifest): Promise<Shipment | undefined> {
+  const { store, sources, settings } = site.deps;
+  if (plan.action === 'remove') return present && { manifest: present, objects: [] };
+  if (plan.action !== 'install' || moveOf(plan, present).action === 'none') return undefined;
+  let manifest = present;
+  if (plan.write) {
+    const template = await templateOf(store, plan.write);
+    const release = await describeRelease(sources, plan.write, template);
+    manifest = desiredManifest(site.kyma, plan.write, template, release, settings);
+  }
+  if (!manifest) return undefined;
+  const layer = await normalize(site.runtime, await sources.load(manifest.spec.install.source));
+  return { manifest, objects: render(layer, manifest, settings, await store.injectableSecrets()) };
+}
+
+async function defaultResourceChange(
+  { runtime }: Site,
+  plan: ModulePlan,
+  { manifest, objects }: Shipment,
+): Promise<ObjectChange[]> {
+  const note = "the module's default resource";
+  if (plan.action === 'remove') {
+    const { defaultResource } = await moduleResources(runtime, manifest);
+    return defaultResource ? [changeOf('pruned', defaultResource, { note })] : [];
+  }
+  const resource = plan.createResource ? defaultResourceOf(manifest) : undefined;
+  if (!resource || objects.some((object) => keyOf(object) === keyOf(resource))) return [];
+  return (await findLive(runtime, resource)) ? [] : [changeOf('created', resource, { note })];
+}
+
+function noteOn({ deps: { settings } }: Site, plan: ModulePlan, present?: Manifest): string | undefined {
+  if (plan.problem) return plan.problem.message;
+  if (plan.entry?.maintenance) return 'a new version waits for its maintenance window';
+  if (plan.inUse) return "it stays until its users' resources are gone";
+  if (plan.action === 'orphan') return 'no Kyma refers to its Manifest';
+  if (!present) return undefined;
+  if (plan.action === 'leave') return 'its Manifest has the skip label';
+  const { applied, layer } = recordOf(present) ?? {};
+  const comparable =
+    applied && layer === present.spec.install.source.ref && !injectsSecrets(present, settings);
+  return comparable && applied !== renderDigest(present, settings, []) ? otherFlags : undefined;
+}
+
+/** A module that cannot be pulled or read has an error, and the others are still worked out. */
+export async function previewModules(site: Site, plans: ModulePlan[]): Promise<Change[]> {
+  const { manifests, runtime } = site;
+  const modules = await Promise.all(
+    plans.map(async (plan) => {
+      const present = manifests.find(({ metadata }) => metadata.name === plan.manifest);
+      const note = noteOn(site, plan, present);
+      const change: Change = { name: plan.name, ...moveOf(plan, present), note, objects: [] };
+      const failed = (error: unknown): undefined => void (change.error = messageOf(error));
+      return { plan, present, change, failed, shipment: await shipmentOf(site, plan, present).catch(failed) };
+    }),
+  );
+  // An object may move from one module to another, so none is judged until all have said what they ship.
+  const shipments = modules.flatMap(({ shipment }) => shipment ?? []);
+  for (const { plan, present, change, failed, shipment } of modules) {
+    if (!shipment) continue;
+    const { applied, pruned } = shareOf(shipment, shipments, manifests);
+    const options = { manager: managers.applier, ownWebhooks: present && syncedIds(present) };
+    const found = await Promise.all([
+      previewApply(runtime, applied, options),
+      defaultResourceChange(site, plan, shipment),
+      previewPrune(runtime, pruned),
+    ]).catch(failed);
+    change.objects = found?.flat() ?? [];
+  }
+  return modules.map(({ change }) => change);
+}

@@ -1,0 +1,70 @@
+import type { Affected, Change, DryRun, Move, ObjectChange, Preview } from '../../domain/preview/types.js';
+import { clusters } from '../../domain/rollout/round.js';
+import { groupsOf } from '../../support/groups.js';
+import { formatTable, printable } from '../terminal.js';
+
+const namesShown = 3;
+const signs = { created: '+', changed: '~', pruned: '-', refused: '!', unchecked: '?' };
+
+function describeMove({ action, from, to }: Move): string {
+  if (action === 'none') return from ? `stays at ${from}` : 'not installed';
+  return [action, [...new Set([from, to].filter(Boolean))].join(' to ')].join(' ').trim();
+}
+
+function someNames(items: { cluster: string }[]): string {
+  const names = items.slice(0, namesShown).map(({ cluster }) => cluster.split('/').at(-1));
+  const more = items.length - names.length;
+  return names.join(', ') + (more > 0 ? ` and ${more} more` : '');
+}
+
+function renderTrack(affected: [Affected, ...Affected[]]): string {
+  const [{ module, channel }] = affected;
+  const rows = groupsOf(affected, (each) => [each.wave, describeMove(each), each.obstacle?.reason]).map(
+    (group) => {
+      const [{ wave = '-', obstacle }] = group;
+      const why = [obstacle?.reason, obstacle?.message].filter(Boolean).join(': ');
+      return [`  ${wave}`, describeMove(group[0]), String(group.length), someNames(group), why];
+    },
+  );
+  const heading = [
+    '  WAVE',
+    'CHANGE',
+    'CLUSTERS',
+    'WHICH',
+    affected.some((each) => each.obstacle) ? 'NOTE' : '',
+  ];
+  return `${printable(`${module}/${channel}: ${clusters(affected.length)}`)}\n${formatTable([heading, ...rows])}`;
+}
+
+const withNote = (text: string, note?: string): string => (note ? `${text} (${note})` : text);
+
+const objectLines = ({ change, kind, namespace, name, diff, note }: ObjectChange): string[] => [
+  withNote(`    ${signs[change]} ${change} ${kind} ${namespace ? `${namespace}/` : ''}${name}`, note),
+  ...(diff?.split('\n').map((line) => `        ${line}`) ?? []),
+];
+
+const changeLines = (change: Change): string[] => [
+  withNote(`  ${change.name}: ${describeMove(change)}`, change.note),
+  ...(change.error ? [`    ! ${change.error}`] : []),
+  ...change.objects.flatMap(objectLines),
+];
+
+function renderRuns([first, ...alike]: [DryRun, ...DryRun[]]): string {
+  const { cluster, note, error, changes } = first;
+  return [
+    withNote(`Dry run on ${cluster}${alike.length > 0 ? `, and alike on ${someNames(alike)}` : ''}`, note),
+    ...(error ? [`  ! ${error}`] : changes.length > 0 ? changes.flatMap(changeLines) : ['  nothing to do']),
+  ]
+    .map(printable)
+    .join('\n');
+}
+
+export const renderPreview = ({ notices, affected, dryRuns }: Preview): string =>
+  [
+    notices.map(printable).join('\n'),
+    affected?.length === 0 && 'No cluster would change.',
+    ...groupsOf(affected ?? [], ({ module, channel }) => [module, channel]).map(renderTrack),
+    ...groupsOf(dryRuns, (run) => ({ ...run, cluster: undefined })).map(renderRuns),
+  ]
+    .filter(Boolean)
+    .join('\n\n');

@@ -1,0 +1,56 @@
+// What `pawl plan` finds. With `-o json` these are its output.
+
+export interface ObjectChange {
+  /** `unchecked`: it exists, and the server cannot judge its new form until more of the release is applied. */
+  change: 'created' | 'changed' | 'pruned' | 'refused' | 'unchecked';
+  apiVersion: string;
+  kind: string;
+  namespace?: string;
+  name: string;
+  /** Unified, of the object as YAML. */
+  diff?: string;
+  note?: string;
+}
+
+/** `update` applies another release of the same version. `sync` is for what is not a module. */
+export type Action =
+  'install' | 'upgrade' | 'downgrade' | 'update' | 'repair' | 'remove' | 'unmanage' | 'sync' | 'none';
+
+export interface Move {
+  action: Action;
+  from?: string;
+  to?: string;
+}
+
+/** What would become of one module, or of one of the other things that every runtime gets. */
+export interface Change extends Move {
+  name: string;
+  note?: string;
+  /** Why its objects are not known. */
+  error?: string;
+  objects: ObjectChange[];
+}
+
+export interface DryRun {
+  /** The Kyma's name, as `pawl status` lists it. */
+  cluster: string;
+  note?: string;
+  error?: string;
+  changes: Change[];
+}
+
+export interface Affected extends Move {
+  cluster: string;
+  module: string;
+  channel: string;
+  wave?: string;
+  /** Why it would not go ahead for now. */
+  obstacle?: { reason: string; message?: string };
+}
+
+export interface Preview {
+  notices: string[];
+  /** Absent unless a release is proposed. In the order of the waves. */
+  affected?: Affected[];
+  dryRuns: DryRun[];
+}
