@@ -12,7 +12,20 @@ export const yamlLimits = {
   aliasCharacters: 8 * 1024 * 1024,
   nesting: 200,
   objects: 5_000,
+  // A value costs far more memory than its text, so a limit on bytes alone does not protect the process.
+  values: 5_000_000,
+  documents: 100_000,
 } as const;
+
+/** A document is parsed whole before anything in it can be counted. */
+const maxDocumentCharacters = 8 * 1024 * 1024;
+const separator = /(?<=^|\n)\uFEFF?---[ \t]*(?:#[^\n]*)?\r?(?:\n|$)/;
+
+function lineBreaksIn(text: string): number {
+  let count = 0;
+  for (let at = text.indexOf('\n'); at >= 0; at = text.indexOf('\n', at + 1)) count++;
+  return count;
+}
 
 export interface ParseOptions {
   /** Leads every error message, such as a file's name. */
@@ -81,6 +94,7 @@ class Reader {
   private readonly seen = new WeakSet<object>();
   private valuesLeft: number = yamlLimits.aliasValues;
   private charactersLeft: number;
+  private values = 0;
 
   constructor(
     private readonly text: string,
@@ -92,18 +106,17 @@ class Reader {
   /** kubectl cuts at separators before it parses, so each part may have its own byte order mark. */
   *documents(): Generator<Document> {
     let firstLine = 1;
-    for (const part of this.text.split(/(?<=^|\n)\uFEFF?---[ \t]*(?:#[^\n]*)?\r?(?:\n|$)/)) {
-      const lines = part.split('\n');
-      const line =
-        firstLine +
-        Math.max(
-          0,
-          lines.findIndex((each) => /^\s*[^\s#]/.test(each)),
-        );
+    const parts = this.text.split(separator, yamlLimits.documents + 1);
+    if (parts.length > yamlLimits.documents)
+      throw this.overLimit(1, `more than ${yamlLimits.documents} documents`);
+    for (const part of parts) {
+      if (part.length > maxDocumentCharacters)
+        throw this.overLimit(firstLine, `a document has more than ${maxDocumentCharacters} characters`);
+      const line = firstLine + lineBreaksIn(part.slice(0, Math.max(0, part.search(/^[ \t\uFEFF]*[^\s#]/m))));
       for (const value of this.load(part, firstLine)) {
         if (value !== null && value !== undefined) yield { value: this.expand(value, line, 0, false), line };
       }
-      firstLine += lines.length;
+      firstLine += lineBreaksIn(part) + 1;
     }
   }
 
@@ -154,6 +167,8 @@ class Reader {
     if (depth > yamlLimits.nesting) throw this.tooDeep(line);
     if (typeof value === 'string') this.charactersLeft -= value.length;
     if (aliased) this.valuesLeft -= 1;
+    if (++this.values > yamlLimits.values)
+      throw this.overLimit(line, `more than ${yamlLimits.values} values`);
     if (this.valuesLeft < 0 || this.charactersLeft < 0) throw this.tooManyAliases(line);
     if (Number.isNaN(value)) throw this.invalid(line, 'JSON has no .inf or .nan: put it in quotes');
     if (value === null || typeof value !== 'object') return value;

@@ -38,7 +38,7 @@ export function splitLocation(text: string): { scheme?: string; host: string; pa
  * Given a `defaultHost`, a first segment with no dot or port is part of the path, as it is for Docker.
  */
 export function parseReference(text: string, defaultHost?: string): Reference {
-  const shown = text.replace(/^((?:\w+:\/\/)?)[^/]*@(?=[^/]*\/)/, '$1…@').slice(0, 300);
+  const shown = text.replace(/^((?:\w+:\/\/)?)(?=[^/]*\/)[^/]*@/, '$1…@').slice(0, 300);
   const invalid = (cause: string): OciError =>
     new OciError('InvalidReference', `${JSON.stringify(shown)} is not an OCI reference: ${cause}`);
   let { scheme, host, path: rest } = splitLocation(text);

@@ -84,8 +84,11 @@ export function embeddedIdentity(template: ModuleTemplate): { componentName: str
   return { componentName: name, version };
 }
 
+/** Without the look back, a long run of slashes would be tried from each of them. */
+const withoutLastSlashes = (url: string): string => url.replace(/(?<!\/)\/+$/, '');
+
 const descriptorsRoot = (repo: string): string => {
-  const root = repo.replace(/\/+$/, '');
+  const root = withoutLastSlashes(repo);
   return root.endsWith(`/${descriptorsPath}`) ? root : `${root}/${descriptorsPath}`;
 };
 
@@ -178,6 +181,6 @@ export function legacyReleaseOf(descriptor: Descriptor): DescribedRelease {
   if (!baseUrl) throw invalidDescriptor('its last repository context has no baseUrl');
   const installed = layersOf(descriptor).findLast(({ name }) => !neverInstalled.includes(name));
   if (!installed) throw invalidDescriptor('it has no layer to install');
-  const repo = descriptorsRoot([baseUrl.replace(/\/+$/, ''), subPath].filter(Boolean).join('/'));
+  const repo = descriptorsRoot([withoutLastSlashes(baseUrl), subPath].filter(Boolean).join('/'));
   return releaseFrom(descriptor, repo, installed, credentialSelector);
 }

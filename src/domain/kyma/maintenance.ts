@@ -52,7 +52,10 @@ const matchSchema = z.record(z.string(), z.string()).transform((match, context) 
     try {
       // Go's spelling of "ignore case", which JavaScript takes as a flag.
       const anyCase = source.startsWith('(?i)');
-      return [{ label, pattern: anyCase ? new RegExp(source.slice(4), 'i') : new RegExp(source) }];
+      const pattern = anyCase ? new RegExp(source.slice(4), 'i') : new RegExp(source);
+      // One that is too large to compile fails only when it is first used.
+      pattern.test('');
+      return [{ label, pattern }];
     } catch (error) {
       context.addIssue({ code: 'custom', path: [key], message: messageOf(error) });
       return [];

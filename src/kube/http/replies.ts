@@ -93,8 +93,8 @@ function withoutStructures(text: string): string {
   let kept = '';
   let depth = 0;
   const tokens = /"(?:[^"\\]|\\.)*"|\{\d*,?\d*\}|map\[|./gs;
-  for (const [token] of text.matchAll(tokens)) {
-    const opensList = token === '[' && (depth > 0 || kept.endsWith('value: '));
+  for (const { 0: token, index } of text.matchAll(tokens)) {
+    const opensList = token === '[' && (depth > 0 || text.endsWith('value: ', index));
     if (token === '{' || token === 'map[' || opensList) {
       if (depth++ === 0) kept += '{…}';
     } else if (depth === 0) kept += token;
