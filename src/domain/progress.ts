@@ -47,7 +47,7 @@ export function decisiveStep(steps: StepProgress[]): StepProgress | undefined {
   return steps.find((step) => step.state === 'Running');
 }
 
-type Summary = Pick<Progress, 'state' | 'since' | 'step' | 'error' | 'errorClass'>;
+export type Summary = Pick<Progress, 'state' | 'since' | 'step' | 'error' | 'errorClass'>;
 
 export function summarize(steps: StepProgress[], runningSince: string): Summary {
   const step = decisiveStep(steps);

@@ -7,7 +7,7 @@ import {
   type WorkflowInternalsInterceptor,
 } from '@temporalio/workflow';
 import { checklistOf } from '../../domain/checklist.js';
-import { summarize } from '../../domain/progress.js';
+import { summarize, type Summary } from '../../domain/progress.js';
 import type { Board, BoardState } from './board.js';
 import { rememberError } from './memo.js';
 
@@ -27,22 +27,22 @@ export const checklistOnDemand: WorkflowInternalsInterceptor = {
   },
 };
 
-/** Changes with anything that the search attributes derive from. It is checked often, so it copies little. */
-function outlineOf({ operation, outcome, records, runningSince }: BoardState): string {
-  const summary = outcome ?? summarize(records, runningSince);
-  let outline = `${operation} ${summary.state} ${summary.since}`;
-  for (const { name, state, attempts, error, waitingFor } of records) {
-    outline += name;
-    if (state === 'Succeeded') continue;
-    outline += `${state} ${Math.max(attempts, 1)} ${!error} ${state === 'Waiting' ? waitingFor : error}`;
-  }
-  return outline;
+/** An upsert costs Temporal about as much as an activity, so `PawlStep` alone follows no faster than this. */
+const stepLagMs = 5000;
+
+/** What the search attributes and the memo derive from. It is checked often, so it copies little. */
+function outlineOf({ operation, outcome, records, runningSince }: BoardState): {
+  gist: string;
+  step?: string;
+} {
+  const { state, since, step, error, errorClass }: Summary = outcome ?? summarize(records, runningSince);
+  return { gist: `${operation} ${state} ${since} ${errorClass} ${error}`, step };
 }
 
 /** Keeps what the Temporal UI shows in step with the board. Returns a function that does so at once. */
 export function display(board: Board): () => void {
   let attributes = '';
-  let outline = '';
+  let outline: ReturnType<typeof outlineOf> = { gist: '' };
   shown = board;
 
   const refresh = (): void => {
@@ -61,11 +61,13 @@ export function display(board: Board): () => void {
       { key: defineSearchAttributeKey('PawlSince', 'DATETIME'), value: new Date(since) },
     ]);
   };
+  const differs = (part: 'gist' | 'step'): boolean => outlineOf(board.state)[part] !== outline[part];
 
   // Conditions are checked when everything else has come to rest, so a burst of changes is one upsert.
   void CancellationScope.nonCancellable(async () => {
     for (;;) {
-      await condition(() => outlineOf(board.state) !== outline);
+      await condition(() => differs('gist') || differs('step'));
+      if (!differs('gist')) await condition(() => differs('gist'), stepLagMs);
       refresh();
     }
   });

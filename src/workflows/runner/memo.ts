@@ -1,4 +1,4 @@
-import { patched, upsertMemo, workflowInfo } from '@temporalio/workflow';
+import { upsertMemo, workflowInfo } from '@temporalio/workflow';
 import { type Failure, lastErrorMemo, longestNote, type Progress } from '../../domain/operation.js';
 
 /** Writes only when the error is a new one, so a run that never fails pays nothing. It outlasts the error. */
@@ -7,5 +7,5 @@ export function rememberError({ errorClass, error }: Progress): void {
   const latest: Failure = { errorClass, message: error?.slice(0, 2 * longestNote) ?? '' };
   const known = workflowInfo().memo?.[lastErrorMemo] as Failure | undefined;
   if (known?.errorClass === latest.errorClass && known.message === latest.message) return;
-  if (patched('last-error-memo')) upsertMemo({ [lastErrorMemo]: latest });
+  upsertMemo({ [lastErrorMemo]: latest });
 }
