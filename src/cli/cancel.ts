@@ -1,44 +1,62 @@
-import { CancelledFailure, WorkflowFailedError, type Client } from '@temporalio/client';
+import { randomUUID } from 'node:crypto';
+import { CancelledFailure, WorkflowFailedError } from '@temporalio/client';
 import type { Command } from 'commander';
-import { workflowIdOf, type ObjectRef } from '../domain/operation.js';
+import { type Author, workflowIdOf, type ObjectRef } from '../domain/operation.js';
 import { PawlError } from '../support/errors.js';
-import { kubeconfigOption, openControlPlane, type ClusterOptions } from './control-plane.js';
 import { findObject, noSuchObject } from './fleet/objects.js';
+import { defineOrder, type Done } from './fleet/orders.js';
+import type { Sources } from './fleet/read.js';
 import { latestRun } from './fleet/runs.js';
-import { objectHelp, parseObjectName } from './object-name.js';
-import { withTemporal } from './temporal.js';
 
 const stopTimeoutMs = 20_000;
 
 /** Waits for the run to stop, so that a person who is told "held" can rely on it. */
-async function cancel(client: Client, ref: ObjectRef, options: ClusterOptions): Promise<string> {
+async function cancel({ client, controlPlane }: Sources, ref: ObjectRef, author: Author): Promise<Done> {
   const name = workflowIdOf(ref);
   const nothingToCancel = (why: string): PawlError =>
     new PawlError('NotFound', `${name} ${why}, so nothing was cancelled and it is not held`);
   const run = await latestRun(client, ref);
-  if (!run && !(await findObject(openControlPlane(options), ref))) throw noSuchObject(ref);
+  if (!run && !(await findObject(await controlPlane(), ref))) throw noSuchObject(ref);
   if (!run?.open && run?.status !== 'CANCELLED') throw nothingToCancel('has no open run');
-  if (!run.open) return `${name} has no open run: its last one was already cancelled.`;
+  if (!run.open) {
+    const message = `${name} has no open run: its last one was already cancelled.`;
+    return { outcome: 'cancelled already', message };
+  }
 
-  await client.workflow.getHandle(name).cancel();
+  // The SDK's own cancel() takes no reason.
+  await client.workflowService.requestCancelWorkflowExecution({
+    namespace: client.options.namespace,
+    workflowExecution: { workflowId: name },
+    requestId: randomUUID(),
+    identity: author.by,
+    reason: author.reason,
+  });
   try {
     await client.withDeadline(Date.now() + stopTimeoutMs, () => client.workflow.result(name, run.runId));
   } catch (error) {
     if (!(error instanceof WorkflowFailedError)) {
-      return `Asked ${name} to stop, and it has not yet. It is held once a worker has stopped it.`;
+      return {
+        outcome: 'asked to stop, and held once a worker has stopped them',
+        message: `Asked ${name} to stop, and it has not yet. It is held once a worker has stopped it.`,
+      };
     }
     if (error.cause instanceof CancelledFailure) {
-      return `Cancelled ${name}. It is held until its spec changes or you run: pawl retry ${name}`;
+      return {
+        outcome: 'cancelled and held',
+        message: `Cancelled ${name}. It is held until its spec changes or you run: pawl retry ${name}`,
+      };
     }
   }
   throw nothingToCancel('ended its run first');
 }
 
-export function define(command: Command): void {
-  command
-    .argument('<object>', objectHelp, parseObjectName)
-    .addOption(kubeconfigOption())
-    .action((ref: ObjectRef, options: ClusterOptions) =>
-      withTemporal(async (client) => console.log(await cancel(client, ref, options))),
-    );
-}
+export const define = (command: Command): void =>
+  defineOrder(command, {
+    verb: 'cancel',
+    give: cancel,
+    leaveOut: {
+      test: ({ state }, hasOpenRun) => state === 'Held' || !hasOpenRun,
+      why: 'held already, or with no open run to cancel',
+    },
+    caution: () => 'Each is then held until its spec changes or someone sends retry.',
+  });

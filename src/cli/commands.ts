@@ -32,6 +32,16 @@ export const commands: CommandEntry[] = [
     load: () => import('./cancel.js'),
   },
   {
+    name: 'history',
+    summary: "List an object's past operations: trigger, duration and outcome",
+    load: () => import('./history.js'),
+  },
+  {
+    name: 'doctor',
+    summary: 'Check what Pawl depends on, and say what to fix',
+    load: () => import('./doctor.js'),
+  },
+  {
     name: 'rollout',
     summary: "Follow and steer a module version's way through the fleet",
     load: () => import('./rollout.js'),

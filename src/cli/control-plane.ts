@@ -12,3 +12,9 @@ export const kubeconfigOption = (): Option =>
 
 export const openControlPlane = ({ kubeconfig }: ClusterOptions): KubeClient =>
   connect(ambientAccess(kubeconfig));
+
+/** For a command that can do without the control plane. It is opened once, when first asked for. */
+export function lazyControlPlane(options: ClusterOptions): () => Promise<KubeClient> {
+  let opened: KubeClient | undefined;
+  return async () => (opened ??= openControlPlane(options));
+}

@@ -1,20 +1,13 @@
 import type { Command } from 'commander';
-import {
-  flagHelp,
-  HelpRequested,
-  parseFlags,
-  UsageError,
-  validateFlags,
-  type Flags,
-} from '../process/flags/index.js';
+import { flagHelp, HelpRequested, parseFlags, UsageError, validateFlags } from '../process/flags/index.js';
 import type { Role } from '../process/host.js';
 
 const syntax = `Flags are written as in Go: -name or --name, --name=value or --name value, --boolean=false, 1h30m.
 Temporal is found through TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and the other standard TEMPORAL_* settings.`;
 
-function flagsOf(command: Command): Flags {
+export function readArguments<T>(command: Command, read: (args: string[]) => T): T {
   try {
-    return parseFlags(process.argv.slice(3));
+    return read(process.argv.slice(3));
   } catch (error) {
     if (error instanceof HelpRequested) command.help();
     if (error instanceof UsageError) command.error(`error: ${error.message}`);
@@ -22,16 +15,15 @@ function flagsOf(command: Command): Flags {
   }
 }
 
-/** `run`, `worker` and `starter` take Lifecycle Manager's flags, which commander leaves unread. */
+/** Commander leaves Lifecycle Manager's flags unread. */
+export const takeGoFlags = (command: Command): Command =>
+  command.usage('[flags]').helpOption(false).allowUnknownOption().allowExcessArguments();
+
 export function defineProcess(command: Command, loadRoles: () => Promise<Role[]>): void {
-  command
-    .usage('[flags]')
-    .helpOption(false)
-    .allowUnknownOption()
-    .allowExcessArguments()
+  takeGoFlags(command)
     .addHelpText('after', () => `\n${syntax}\n\n${flagHelp()}`)
     .action(async () => {
-      const flags = flagsOf(command);
+      const flags = readArguments(command, parseFlags);
       const { createLogger } = await import('../process/logging.js');
       const { exitCodes, exitWith, stopSignal } = await import('../process/lifetime.js');
       const log = createLogger(flags['log-level']);

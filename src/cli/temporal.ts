@@ -4,6 +4,11 @@ import { PawlError } from '../support/errors.js';
 
 const connectTimeoutMs = 15_000;
 const commandTimeoutMs = 120_000;
+const turnTimeoutMs = 30_000;
+
+/** For each turn of a command that may outlast the deadline of a whole one: a watch, or one that asks. */
+export const withFreshDeadline = <T>(client: Client, work: () => Promise<T>): Promise<T> =>
+  client.withDeadline(Date.now() + turnTimeoutMs, work);
 
 /** Fails at once, naming the address, if Temporal is not there. */
 export async function withTemporal(command: (client: Client) => Promise<void>): Promise<void> {

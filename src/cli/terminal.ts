@@ -13,6 +13,15 @@ const escapeCharacter = (character: string): string =>
 export const printableJson = (value: unknown): string =>
   JSON.stringify(value, undefined, 2).replace(/[\x7f-\x9f\p{Bidi_Control}]/gu, escapeCharacter);
 
+/** The same on one line, for a stream. */
+export const printableJsonLine = (value: unknown): string => printable(JSON.stringify(value));
+
+export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
+
+/** `a, b, c and 797 more` */
+export const aFewOf = (items: string[], most = 3): string =>
+  items.slice(0, most).join(', ') + (items.length > most ? ` and ${items.length - most} more` : '');
+
 /** Aligned columns. The first row is the heading. */
 export function formatTable(rows: string[][]): string {
   const cells = rows.map((row) => row.map(printable));

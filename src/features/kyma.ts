@@ -76,6 +76,12 @@ export async function createKymaDeps(environment: Environment): Promise<KymaDeps
   };
 }
 
+export function kymaSweepPeriodMs(flags: Flags): number {
+  const names = ['kyma-requeue-success-interval', 'manifest-requeue-success-interval'] as const;
+  const given = names.filter((name) => flags.given(name)).map((name) => flags[name]);
+  return given.length > 0 ? Math.min(...given) : flags['kyma-requeue-success-interval'];
+}
+
 export const kymaFeature: Feature = {
   name: 'kyma',
   enabled: () => true,
@@ -86,13 +92,7 @@ export const kymaFeature: Feature = {
     const deps = await createKymaDeps(environment);
     const parts = new Parts(deps);
     const mandatory = createMandatory(deps);
-    const intervals = (
-      ['kyma-requeue-success-interval', 'manifest-requeue-success-interval'] as const
-    ).filter((name) => flags.given(name));
-    const periodMs =
-      intervals.length > 0
-        ? Math.min(...intervals.map((name) => flags[name]))
-        : flags['kyma-requeue-success-interval'];
+    const periodMs = kymaSweepPeriodMs(flags);
     const rollouts = createRollouts(deps, periodMs);
     return {
       subjects: {

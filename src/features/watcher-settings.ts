@@ -13,6 +13,8 @@ import type { Flags } from '../process/flags/index.js';
 import { classOf, messageOf, PawlError, withContext } from '../support/errors.js';
 import type { Environment } from './feature.js';
 
+type Sources = Pick<Environment, 'flags' | 'controlPlane'>;
+
 export interface WatcherSettings {
   /** Where Kymas and Watchers are; undefined for all namespaces. */
   namespace: string | undefined;
@@ -24,7 +26,7 @@ export interface WatcherSettings {
 }
 
 /** Given an address to dial, the Gateway only tells the rotation scheme, and need not be there at all. */
-async function readGateway({ flags, controlPlane }: Environment): Promise<Gateway | undefined> {
+async function readGateway({ flags, controlPlane }: Sources): Promise<Gateway | undefined> {
   const id = idOf(istioKinds.Gateway, flags['istio-gateway-name'], flags['istio-gateway-namespace']);
   const isOptional = flags['listener-address'] !== '';
   const gateway = await controlPlane.get<Gateway>(id).catch((error: unknown) => {
@@ -55,7 +57,7 @@ function imageOf(flags: Flags): string {
 }
 
 /** Reads the Gateway and the watcher's resources. A failure here stops the process from starting. */
-export async function readWatcherSettings(environment: Environment): Promise<WatcherSettings> {
+export async function readWatcherSettings(environment: Sources): Promise<WatcherSettings> {
   const { flags } = environment;
   const { resources, contract } = await readResources(flags['skr-watcher-path']);
   const gateway = await readGateway(environment);

@@ -6,6 +6,9 @@ const labelName = '[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?';
 const labelKey = new RegExp(`^([a-z0-9][-a-z0-9.]{0,252}/)?${labelName}$`);
 const labelValue = new RegExp(`^(${labelName})?$`);
 
+export const isLabelKey = (text: string): boolean => labelKey.test(text);
+export const isLabelValue = (text: string): boolean => labelValue.test(text);
+
 /** No object can have this name, so none was asked for. */
 export const isInvalidName = (error: unknown): boolean =>
   error instanceof ApiError && error.reason === 'InvalidName';

@@ -21,13 +21,13 @@ import { registerSearchAttributes } from './temporal/search-attributes.js';
 const drainMs = 7000;
 const releaseMs = 2000;
 
-const podNamespace = (): Promise<string> =>
+export const podNamespace = (): Promise<string> =>
   readFile('/var/run/secrets/kubernetes.io/serviceaccount/namespace', 'utf8').then(
     (namespace) => namespace.trim(),
     () => controlPlaneNamespace,
   );
 
-async function assertKindsServed(client: KubeClient, enabled: Feature[], flags: Flags): Promise<void> {
+export async function unservedKinds(client: KubeClient, enabled: Feature[], flags: Flags): Promise<string[]> {
   const missing: string[] = [];
   for (const feature of enabled) {
     for (const kind of feature.requires?.(flags) ?? []) {
@@ -37,6 +37,11 @@ async function assertKindsServed(client: KubeClient, enabled: Feature[], flags: 
       if (!served) missing.push(`${kind.kind} (${kind.apiVersion}) for ${feature.name}`);
     }
   }
+  return missing;
+}
+
+async function assertKindsServed(client: KubeClient, enabled: Feature[], flags: Flags): Promise<void> {
+  const missing = await unservedKinds(client, enabled, flags);
   if (missing.length === 0) return;
   throw new PawlError(
     'UnknownKind',

@@ -1,64 +1,101 @@
-// The tests run in order, on a Kyma that converges and one whose runtime is down.
-import { afterAll, beforeAll, expect, test } from 'vitest';
+// The tests run in order, in one world: a Kyma that converges, three whose runtimes are down, and one with no Secret.
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { holdOf } from '../../src/domain/marks.js';
 import { eventually, startWorld, type PawlProcess, type World } from '../support/index.js';
+import { doctorBeforePawl, doctorWithPawl } from './doctor-cases.js';
+import { converse } from './converse.js';
 
-const down = 'kyma/kcp-system/down';
-const healthy = 'kyma/kcp-system/healthy';
+const [down, east, west, healthy, orphan] = ['down', 'east', 'west', 'healthy', 'orphan'].map(
+  (name) => `kyma/kcp-system/${name}`,
+);
+const silentSince = '2020-01-02T03:04:05Z';
+const flags = {
+  'leader-elect': true,
+  'kyma-requeue-success-interval': '0',
+  'watcher-requeue-success-interval': '24h',
+  'istio-gateway-secret-requeue-success-interval': '24h',
+  'webhook-wiring-sync-period': '24h',
+  'failure-base-delay': '1h',
+  'failure-max-delay': '1h',
+};
 let world: World;
 let pawl: PawlProcess;
 let downKyma;
 
-const runOf = (id) => world.temporal.client.workflow.getHandle(id).describe();
+const handle = (id) => world.temporal.client.workflow.getHandle(id);
+const runOf = (id) => handle(id).describe();
 const stateOf = async (id) => (await runOf(id)).searchAttributes.PawlState?.[0];
 const failing = async () => (await world.progress(down)).steps.find(({ state }) => state === 'Retrying');
 const json = async (...args) => JSON.parse((await world.pawl(['status', ...args, '-o', 'json'])).stdout);
+const soon = (check) => eventually(check, { timeoutMs: 45_000 });
+
+/** Waits for Temporal's list, which lags behind, to show just these open runs of Kymas. */
+const listed = (states) =>
+  soon(async () => {
+    const open = {};
+    const query = 'ExecutionStatus = "Running" AND WorkflowType = "kyma"';
+    for await (const { workflowId, searchAttributes } of world.temporal.client.workflow.list({ query }))
+      open[workflowId] = searchAttributes.PawlState?.[0];
+    expect(open).toEqual(states);
+  });
 
 beforeAll(async () => {
-  world = await startWorld({ runtimes: 0 });
-  const { controlPlane } = world;
-  const nobodyListens = `https://127.0.0.1:${await world.ports.any()}`;
-  downKyma = await world.addKyma(
-    'down',
-    controlPlane.pawlKubeconfig.replace(controlPlane.url, nobodyListens),
-  );
-  await world.addKyma('healthy', controlPlane);
-  pawl = await world.startPawl({
-    flags: {
-      'enable-kcp-watcher': false,
-      'kyma-requeue-success-interval': '0',
-      'failure-base-delay': '1h',
-      'failure-max-delay': '1h',
-    },
-  });
-  await eventually(async () => {
-    const count = async (query) => (await world.temporal.client.workflow.count(query)).count;
-    expect([await stateOf(down), await stateOf(healthy)]).toEqual(['Retrying', 'Succeeded']);
-    expect(await count('ExecutionStatus = "Running" AND WorkflowType = "kyma"')).toBe(1);
-    expect(await count('ExecutionStatus = "Running" AND PawlState = "Retrying"')).toBe(1);
-  });
+  world = await startWorld({ runtimes: 0, simulated: 2 });
+  await world.addModule({ name: 'greeter' });
 });
 afterAll(() => world?.stop());
 
-test.concurrent(
-  'status lists the failing object with its cause, and the converged one that has no run',
-  async () => {
-    expect((await json()).filter(({ kind }) => kind === 'kyma')).toMatchObject([
-      {
-        object: down,
-        state: 'Retrying',
-        status: 'Error',
-        errorClass: 'Unreachable',
-        since: expect.any(String),
-      },
-      { object: healthy, state: 'Succeeded', status: 'Ready' },
-    ]);
-  },
-);
+describe('before Pawl has ever run', () => doctorBeforePawl(() => world, flags));
 
-test("status shows one object's steps, error and next action", async () => {
+test('Pawl starts, and the fleet settles', async () => {
+  const { controlPlane, simulated } = world;
+  const unreachable = async (name, labels) => {
+    const nobodyListens = `https://127.0.0.1:${await world.ports.any()}`;
+    return world.addKyma(name, controlPlane.pawlKubeconfig.replace(controlPlane.url, nobodyListens), {
+      labels,
+    });
+  };
+  downKyma = await unreachable('down', { region: 'us' });
+  await unreachable('east', { region: 'eu' });
+  await unreachable('west', { region: 'eu' });
+  await world.addKyma('orphan');
+  await world.addKyma('healthy', simulated[0], { labels: { region: 'eu' } });
+  pawl = await world.startPawl({ flags });
+  await soon(async () => expect(await stateOf(healthy)).toBe('Succeeded'));
+  await listed({ [down]: 'Retrying', [east]: 'Retrying', [west]: 'Retrying', [orphan]: 'Blocked' });
+  const annotations = { 'pawl.dev/watcher-silent-since': silentSince };
+  await controlPlane.client.patch(downKyma, { metadata: { annotations } }, { manager: 'test' });
+});
+
+describe('with Pawl running', () => doctorWithPawl(() => world, flags));
+
+test.concurrent('status lists trouble first, with a silent watcher flagged', async () => {
+  const unreachable = {
+    state: 'Retrying',
+    status: 'Error',
+    errorClass: 'Unreachable',
+    since: expect.any(String),
+  };
+  expect(await json('--kind', 'kyma')).toMatchObject([
+    { object: orphan, state: 'Blocked', errorClass: 'AccessSecretMissing' },
+    { object: down, ...unreachable, watcherSilentSince: silentSince },
+    { object: east, ...unreachable, error: expect.stringContaining('127.0.0.1') },
+    { object: west, ...unreachable },
+    { object: healthy, state: 'Succeeded', status: 'Ready' },
+  ]);
+});
+
+test.concurrent('status filters, and sums up the failures beside the table', async () => {
+  const filters = ['--state=retrying', '--error=Unreachable', '-l', 'region in (eu)', '--newer-than=1h'];
+  const { stdout, stderr } = await world.pawl(['status', ...filters]);
+  expect(stdout.match(/^\S+/gm)).toEqual(['OBJECT', east, west]);
+  expect(stderr).toMatch(/Unreachable: 2 objects.*\n.*cannot reach.*\n.*east, .*west\n/);
+});
+
+test.concurrent("status shows one object's steps, error and next action", async () => {
   const { stdout, code } = await world.pawl(['status', down]);
   expect(code).toBe(0);
+  expect(stdout).toMatch(/^Watcher: +silent since 2020-01-02/m);
   expect(stdout).toMatch(/^What to do: +Fix the cause/m);
   expect(stdout).toMatch(/ Retrying +\d+ +Unreachable: .*127\.0\.0\.1.*next attempt in \d+m/);
 });
@@ -71,7 +108,7 @@ test.concurrent('status shows the runs, with a warning, when the control plane c
   });
 });
 
-test.concurrent.each(['status', 'retry', 'cancel'])(
+test.concurrent.each(['status', 'retry', 'cancel', 'history'])(
   '%s refuses an object that does not exist',
   async (command) => {
     const result = await world.pawl([command, 'kyma/kcp-system/typo']);
@@ -87,6 +124,30 @@ test.concurrent('cancel says when there is nothing to cancel', async () => {
   });
 });
 
+test.concurrent('with no terminal and no --yes, a filter is counted and nothing is touched', async () => {
+  expect(await world.pawl(['cancel', '--error', 'Unreachable'], { input: 'y\n' })).toEqual({
+    code: 1,
+    stdout: expect.stringContaining('This will cancel 3 objects'),
+    stderr: expect.stringContaining('Add --yes'),
+  });
+  expect(await stateOf(down)).toBe('Retrying');
+});
+
+test.concurrent('labels that cannot be read select nothing', async () => {
+  expect(await world.pawl(['cancel', '-l', '!region', '--yes', '--kubeconfig', 'absent'])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('cannot tell what matches'),
+  });
+});
+
+test.concurrent('on a terminal, any answer but yes touches nothing', async () => {
+  const session = converse(world, ['cancel', '--error', 'Unreachable'], { terminal: true });
+  await session.shows('[y/N]');
+  session.type('\n');
+  expect(await session.ended).toBe(1);
+  expect(await stateOf(down)).toBe('Retrying');
+});
+
 test("a run's logs name its workflow and object", () => {
   const contexts = pawl
     .logs()
@@ -97,7 +158,10 @@ test("a run's logs name its workflow and object", () => {
 
 test('retry skips the backoff, and starts a run where there is none', async () => {
   const [{ attempts }, { runId }] = await Promise.all([failing(), runOf(healthy)]);
-  const results = await Promise.all([down, healthy].map((object) => world.pawl(['retry', object])));
+  const results = await Promise.all([
+    world.pawl(['retry', down, '--reason', 'the VPN is back', '--kubeconfig', 'absent']),
+    world.pawl(['retry', healthy]),
+  ]);
   expect(results).toMatchObject([
     { code: 0, stdout: expect.stringContaining('to retry now') },
     { code: 0, stdout: expect.stringContaining('Started a run') },
@@ -106,24 +170,107 @@ test('retry skips the backoff, and starts a run where there is none', async () =
   expect((await runOf(healthy)).runId).not.toBe(runId);
 });
 
-test('cancel returns once the object is held, and retry releases it', async () => {
-  const hold = async () => holdOf(await world.controlPlane.client.get(downKyma));
-  expect(await world.pawl(['cancel', down])).toMatchObject({
+const reason = 'INC-7 "quoted" \u001b[2J [link](x)';
+
+test('cancel returns once the object is held, and who and why show wherever the hold does', async () => {
+  expect(await world.pawl(['cancel', down, '--reason', reason])).toMatchObject({
     code: 0,
     stdout: expect.stringContaining('Cancelled'),
   });
-  expect(await hold()).toBeDefined();
-  await eventually(async () => expect(await json(down)).toMatchObject({ state: 'Held' }));
+  expect(holdOf(await world.controlPlane.client.get(downKyma))).toMatchObject({ by: 'pawl', reason });
+  await soon(async () =>
+    expect(await world.progress(down)).toMatchObject({ state: 'Held', cancelled: { reason } }),
+  );
+  expect((await world.pawl(['status', down])).stdout).toMatch(
+    /^Cancelled by: +pawl: INC-7 "quoted" \\u001b/m,
+  );
 
-  expect(await world.pawl(['retry', down])).toMatchObject({ code: 0 });
-  await expect.poll(() => stateOf(down)).toBe('Retrying');
-  expect(await hold()).toBeUndefined();
+  // What the Temporal UI shows as the run's current details.
+  const { queryResult } = await world.temporal.client.workflowService.queryWorkflow({
+    namespace: world.temporal.namespace,
+    execution: { workflowId: down },
+    query: { queryType: '__temporal_workflow_metadata' },
+  });
+  expect(Buffer.from(queryResult.payloads[0].data).toString()).toMatch(/Cancelled by.*pawl.*INC/s);
 });
 
-test('with no worker, status falls back on what Temporal has recorded', async () => {
-  await pawl.stop('SIGKILL');
-  expect(await json(down)).toMatchObject({
-    ...{ state: 'Retrying', errorClass: 'Unreachable', steps: [] },
-    nextAction: expect.stringContaining('No worker answered'),
+test('a confirmed cancel holds what it can, reports the rest, and shows in a watch', async () => {
+  await listed({ [down]: 'Held', [east]: 'Retrying', [west]: 'Retrying', [orphan]: 'Blocked' });
+  const piped = converse(world, ['status', '--watch', '--state', 'Retrying,Blocked']);
+  const screen = converse(world, ['status', '--watch', '--kind', 'kyma'], { terminal: true });
+  const session = converse(world, ['cancel', '-l', 'region', '--reason', 'network work'], { terminal: true });
+  await Promise.all([piped.shows(west), screen.shows('Unreachable: 2 objects'), session.shows('[y/N]')]);
+  expect(session.output()).toMatch(/Leaving out 2 objects.*This will cancel 2 objects/s);
+
+  await world.setAccess('west', world.simulated[1].kubeconfig);
+  await soon(async () => expect((await runOf(west)).status.name).toBe('COMPLETED'));
+  session.type('y\n');
+  expect(await session.ended).toBe(1);
+  expect(session.output()).toMatch(/1 cancelled and held.*could not cancel 1 of 2 objects: \S+west/s);
+
+  await Promise.all([piped.shows(`Z  ${east}  `), screen.shows('cancelled by pawl: network work')]);
+  screen.type('\x03');
+  await Promise.all([piped.stop(), screen.ended]);
+  expect(piped.output()).not.toContain('\x1b');
+  expect(piped.output().match(/orphan/g)).toHaveLength(1);
+});
+
+test('a retry by filter releases holds', async () => {
+  await listed({ [down]: 'Held', [east]: 'Held', [orphan]: 'Blocked' });
+  expect(await world.pawl(['retry', '--state', 'Held', '--yes', '--reason', 'work is over'])).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/retry 2 objects.*releases 2 holds.*2 told to retry now/s),
+  });
+  await listed({ [down]: 'Retrying', [east]: 'Retrying', [orphan]: 'Blocked' });
+  expect(holdOf(await world.controlPlane.client.get(downKyma))).toBeUndefined();
+});
+
+describe.concurrent('with no worker', () => {
+  beforeAll(() => pawl.stop('SIGKILL'));
+
+  test('status falls back on what Temporal has recorded', async () => {
+    expect(await json(down)).toMatchObject({
+      ...{ state: 'Retrying', errorClass: 'Unreachable', steps: [] },
+      nextAction: expect.stringContaining('No worker answered'),
+    });
+  });
+
+  test('failures are still grouped by cause, and a cause is a filter', async () => {
+    const causes = await json('--by-cause');
+    expect(causes).toMatchObject([
+      {
+        errorClass: 'Unreachable',
+        count: 2,
+        objects: [down, east],
+        example: expect.stringContaining('reach'),
+      },
+      { errorClass: 'AccessSecretMissing', count: 1, objects: [orphan] },
+    ]);
+    expect(await json('--cause', causes[1].cause)).toMatchObject([{ object: orphan }]);
+  });
+
+  test('history lists each operation with its trigger, duration, outcome, and who asked for what', async () => {
+    const { stdout } = await world.pawl(['history', down, '-o', 'json']);
+    expect(JSON.parse(stdout)).toMatchObject([
+      {
+        trigger: expect.any(String),
+        open: true,
+        outcome: 'Retrying',
+        requests: [{ by: 'pawl', reason: 'work is over' }],
+      },
+      {
+        ...{ trigger: expect.any(String), open: false, outcome: 'Cancelled', durationMs: expect.any(Number) },
+        lastError: { errorClass: 'Unreachable' },
+        requests: [
+          { action: 'retry', by: expect.stringContaining('(local user)'), reason: 'the VPN is back' },
+          { action: 'cancel', by: 'pawl', reason },
+        ],
+      },
+    ]);
+  });
+
+  test('history shows a run that a retry began', async () => {
+    const { stdout } = await world.pawl(['history', healthy]);
+    expect(stdout).toMatch(/ retry +[\d.]+m?s +Succeeded\n +retry at \S+ by pawl\n/);
   });
 });

@@ -40,6 +40,30 @@ test('the table joins runs with objects, trouble first', () => {
   ]);
 });
 
+test('a silent watcher and a hold are noted, whatever their annotations say', () => {
+  const noted = (name, annotations) =>
+    stored(name, { annotations: { ...converged.annotations, ...annotations } });
+  const hold = { specs: {}, deleting: false, since, runId: 'r', by: 'ada', reason: 'INC\u001b7' };
+  const objects = [
+    noted('a', {}),
+    noted('b', { 'pawl.dev/watcher-silent-since': since }),
+    noted('c', { 'pawl.dev/watcher-silent-since': 'noon' }),
+    noted('d', { 'pawl.dev/hold': JSON.stringify(hold) }),
+  ];
+  expect(renderRows(joinRows(objects, []), now).split('\n')).toEqual([
+    'OBJECT             STATE      STATUS  STEP  ERROR  SINCE   NOTE',
+    'kyma/kcp-system/d  Held       -       -     -      5m ago  cancelled by ada: INC\\u001b7',
+    'kyma/kcp-system/b  Succeeded  -       -     -      -       watcher silent for 5m',
+    'kyma/kcp-system/c  Succeeded  -       -     -      -       watcher silent for some time',
+    'kyma/kcp-system/a  Succeeded  -       -     -      -',
+  ]);
+});
+
+test.each([undefined, 'Running'])('a held object whose parked run is %s is Held', (state) => {
+  const held = stored('a', { annotations: { 'pawl.dev/hold': 'by hand' } });
+  expect(joinRows([held], [run('a', { state })])).toMatchObject([{ state: 'Held' }]);
+});
+
 test('a terminated run does not lend its last state to the object', () => {
   const terminated = run('a', {
     open: false,

@@ -1,12 +1,11 @@
 import type { ObjectRef, Progress, StepProgress } from '../../domain/operation.js';
 import { nextActions } from '../../domain/progress.js';
 import type { KubeObject } from '../../kube/types.js';
-import { rowOf, type Row, type RowState } from './rows.js';
+import { failureOf, rowOf, type Row, type RowState } from './rows.js';
 import type { Run } from './runs.js';
 
 export interface Detail extends Row {
   percent?: number;
-  error?: string;
   nextAction?: string;
   details?: Record<string, string>;
   /** The open run, or else the last one. */
@@ -36,6 +35,10 @@ export function detailOf(
   if (!run?.open)
     return { ...known, nextAction: object && advice[row.state], details: object && progress?.details };
   if (!progress) return { ...known, nextAction: noWorker };
-  const { operation, state, since, step, errorClass, error, percent, nextAction, details } = progress;
-  return { ...known, operation, state, since, step, errorClass, error, percent, nextAction, details };
+  const { operation, state, since, step, percent, nextAction, details } = progress;
+  const { by, reason } = row.cancelled ?? progress.cancelled ?? {};
+  return {
+    ...{ ...known, operation, state, since, step, ...failureOf(ref, progress) },
+    ...{ cancelled: by || reason ? { by, reason } : undefined, percent, nextAction, details },
+  };
 }

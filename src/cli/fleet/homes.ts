@@ -10,6 +10,7 @@ import { packageKinds } from '../../domain/packages/names.js';
 import { isPaused } from '../../domain/packages/revisions.js';
 import { rolloutKinds } from '../../domain/rollout/types.js';
 import { authorityRef } from '../../domain/watcher/names.js';
+import { silenceKeys } from '../../domain/watcher/silence.js';
 import { wiringKind } from '../../domain/webhook/types.js';
 import type { Kind, KubeObject, ListOptions } from '../../kube/types.js';
 
@@ -31,6 +32,7 @@ export interface Home {
   skipped?(object: KubeObject): boolean;
   /** Its status in a word, if that is not a `state` field. */
   status?(object: KubeObject): string | undefined;
+  watcherSilentSince?(object: KubeObject): string | undefined;
 }
 
 const isMarked = ({ metadata }: KubeObject): boolean =>
@@ -43,6 +45,7 @@ export const homes: Partial<Record<OperationKind, Home>> = {
     // A cluster can be a runtime too, and then holds that runtime's own Kyma.
     includes: ({ metadata }) => metadata.labels?.[labels.managedBy] !== managedBy.runtime,
     skipped: (kyma) => isLeftAlone(kyma as Kyma),
+    watcherSilentSince: ({ metadata }) => metadata.annotations?.[silenceKeys.silentSince] || undefined,
   },
   watcher: { kinds: [kymaKinds.Watcher], namespace: controlPlaneNamespace },
   ca: {

@@ -43,8 +43,11 @@ async function listHome(client: KubeClient, kind: OperationKind): Promise<Stored
 }
 
 /** A kind that cannot be listed hides no other: its failure is handed back with the rest. */
-export async function listObjects(client: KubeClient): Promise<{ stored: Stored[]; failures: unknown[] }> {
-  const results = await Promise.allSettled(operationKinds.map((kind) => listHome(client, kind)));
+export async function listObjects(
+  client: KubeClient,
+  kinds = operationKinds,
+): Promise<{ stored: Stored[]; failures: unknown[] }> {
+  const results = await Promise.allSettled(kinds.map((kind) => listHome(client, kind)));
   return {
     stored: results.flatMap((result) => (result.status === 'fulfilled' ? result.value : [])),
     failures: results.flatMap((result) => (result.status === 'rejected' ? [result.reason as unknown] : [])),

@@ -1,7 +1,9 @@
-import type { StepProgress } from '../../domain/operation.js';
-import { formatTable } from '../terminal.js';
+import type { Author, StepProgress } from '../../domain/operation.js';
+import { clip } from '../../kube/http/replies.js';
+import { aFewOf, counted, formatTable, printable } from '../terminal.js';
+import type { Cause } from './causes.js';
 import type { Detail } from './detail.js';
-import type { Row } from './rows.js';
+import { rowStates, type Row } from './rows.js';
 
 const units = [
   ['d', 86_400],
@@ -16,18 +18,71 @@ export function formatAge(ms: number): string {
   return `${Math.floor(seconds / size)}${unit}`;
 }
 
-const ago = (time: string | undefined, now: number): string | undefined =>
-  time && Number.isFinite(Date.parse(time)) ? `${formatAge(now - Date.parse(time))} ago` : undefined;
+const ageOf = (time: string | undefined, now: number): string | undefined =>
+  time && Number.isFinite(Date.parse(time)) ? formatAge(now - Date.parse(time)) : undefined;
 
-const orDash = (cells: (string | undefined)[]): string[] => cells.map((cell) => cell || '-');
+export const ago = (time: string | undefined, now: number): string | undefined =>
+  ageOf(time, now)?.concat(' ago');
 
-export const renderRows = (rows: Row[], now: number): string =>
-  formatTable([
-    ['OBJECT', 'STATE', 'STATUS', 'STEP', 'ERROR', 'SINCE'],
-    ...rows.map((row) =>
-      orDash([row.object, row.state, row.status, row.step, row.errorClass, ago(row.since, now)]),
-    ),
+export const orDash = (cells: (string | undefined)[]): string[] => cells.map((cell) => cell || '-');
+
+export const describeAuthor = ({ by = 'someone', reason }: Author): string =>
+  reason ? `${by}: ${reason}` : by;
+
+/** `780 Retrying, 20 Held` */
+export const tally = (rows: Row[]): string =>
+  rowStates
+    .map((state) => [rows.filter((row) => row.state === state).length, state])
+    .flatMap(([count, state]) => (count ? `${count} ${state}` : []))
+    .join(', ');
+
+export function remarksOn({ cancelled, watcherSilentSince: silent }: Row, now: number): string {
+  const remarks = [
+    silent && `watcher silent for ${ageOf(silent, now) ?? 'some time'}`,
+    cancelled && clip(`cancelled by ${describeAuthor(cancelled)}`, 80),
+  ];
+  return remarks.filter(Boolean).join('; ');
+}
+
+/** The last column is there only if some row has a note. */
+export function renderRows(rows: Row[], now: number): string {
+  const cells = rows.map((row) => [
+    ...orDash([row.object, row.state, row.status, row.step, row.errorClass, ago(row.since, now)]),
+    remarksOn(row, now),
   ]);
+  const note = cells.some((row) => row.at(-1)) ? 'NOTE' : '';
+  return formatTable([['OBJECT', 'STATE', 'STATUS', 'STEP', 'ERROR', 'SINCE', note], ...cells]);
+}
+
+function renderCause(
+  { cause, errorClass, count, example, steps, since, objects }: Cause,
+  now: number,
+): string {
+  const heading = [
+    `${errorClass}: ${counted(count, 'object')}`,
+    since && `for ${count > 1 ? 'up to ' : ''}${ageOf(since, now)}`,
+    steps.length > 0 &&
+      `at step ${aFewOf(
+        steps.map((step) => `"${step}"`),
+        2,
+      )}`,
+  ];
+  const lines = [example && `${count > 1 ? 'such as: ' : ''}${clip(example, 400)}`, aFewOf(objects)];
+  return [
+    `${heading.filter(Boolean).join(', ')}  [--cause ${cause}]`,
+    ...lines.flatMap((line) => (line ? `    ${line}` : [])),
+  ]
+    .map(printable)
+    .join('\n');
+}
+
+export function renderCauses(causes: Cause[], now: number, most = Infinity): string {
+  const more = causes.length - most;
+  const rest = more > 0 ? [`And ${counted(more, 'rarer cause')}: add --by-cause to see all.`] : [];
+  return [...causes.slice(0, most).map((cause) => renderCause(cause, now)), ...rest].join('\n');
+}
+
+const dated = (time: string, now: number): string => (ago(time, now) ? `${time} (${ago(time, now)})` : time);
 
 function noteOf(step: StepProgress, now: number): string {
   if (step.state === 'Waiting' && step.waitingFor) return `waiting for ${step.waitingFor}`;
@@ -38,13 +93,15 @@ function noteOf(step: StepProgress, now: number): string {
 }
 
 export function renderDetail(detail: Detail, now: number): string {
-  const { run, since, percent, steps } = detail;
+  const { run, since, percent, steps, cancelled, watcherSilentSince: silent } = detail;
   const facts = Object.entries({
     Object: detail.object,
     Operation: detail.operation && detail.operation + (percent === undefined ? '' : `, ${percent}% done`),
     State: detail.state,
-    Since: since && `${since} (${ago(since, now)})`,
+    Since: since && dated(since, now),
+    'Cancelled by': cancelled && describeAuthor(cancelled),
     Status: detail.status,
+    Watcher: silent && `silent since ${dated(silent, now)}: edits on the runtime wait for the next sweep`,
     Step: detail.step,
     Error: [detail.errorClass, detail.error].filter(Boolean).join(': '),
     [run?.closedAt ? 'Last run' : 'Run']:

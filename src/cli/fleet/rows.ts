@@ -2,11 +2,13 @@
 import { convergedOf, holdOf } from '../../domain/marks.js';
 import {
   workflowIdOf,
+  type Author,
   type ObjectRef,
   type OperationKind,
   type OperationState,
 } from '../../domain/operation.js';
 import type { KubeObject } from '../../kube/types.js';
+import { causeIdOf } from './causes.js';
 import { homes } from './homes.js';
 import type { Stored } from './objects.js';
 import type { Run } from './runs.js';
@@ -23,7 +25,13 @@ export interface Row {
   operation?: string;
   step?: string;
   errorClass?: string;
+  error?: string;
+  /** The same for failures that differ only in names, addresses and IDs. */
+  cause?: string;
   since?: string;
+  /** Of a held object. */
+  cancelled?: Author;
+  watcherSilentSince?: string;
 }
 
 interface CommonStatus {
@@ -41,24 +49,37 @@ function restingState(ref: ObjectRef, object: KubeObject): Pick<Row, 'state' | '
   return { state: 'Succeeded', since: statusOf(object).lastOperation?.lastUpdateTime };
 }
 
+export function failureOf(
+  ref: ObjectRef,
+  { errorClass, error, step }: Pick<Row, 'errorClass' | 'error' | 'step'>,
+): Pick<Row, 'errorClass' | 'error' | 'cause'> {
+  return { errorClass, error, cause: errorClass && causeIdOf(errorClass, error ?? step, ref.name) };
+}
+
+function runningState(ref: ObjectRef, run: Run | undefined): Omit<Row, 'object' | 'kind'> {
+  const { state = 'Pending', operation, step, errorClass, lastError } = run ?? {};
+  const error = errorClass && lastError?.errorClass === errorClass ? lastError.message : undefined;
+  const since = run?.since ?? run?.startedAt;
+  return { state, operation, step, ...failureOf(ref, { errorClass, error, step }), since };
+}
+
 export function rowOf(ref: ObjectRef, object: KubeObject | undefined, run: Run | undefined): Row {
   const { state, lastOperation } = statusOf(object);
   const status = state || (lastOperation?.state ?? (object && homes[ref.kind]?.status?.(object)));
-  const row = { object: workflowIdOf(ref), kind: ref.kind, status };
-  if (object && !run?.open) return { ...row, ...restingState(ref, object) };
-  const { operation, step, errorClass } = run ?? {};
+  const hold = object && holdOf(object);
+  // The run that parks a held object begins like any other, and must not make it look busy.
+  const parking = hold && (run?.state ?? 'Running') === 'Running';
+  const work = object && (parking || !run?.open) ? restingState(ref, object) : runningState(ref, run);
+  const { by, reason } = hold ?? {};
   return {
-    ...row,
-    state: run?.state ?? 'Pending',
-    operation,
-    step,
-    errorClass,
-    since: run?.since ?? run?.startedAt,
+    ...{ object: workflowIdOf(ref), kind: ref.kind, status, ...work },
+    cancelled: by || reason ? { by, reason } : undefined,
+    watcherSilentSince: object && homes[ref.kind]?.watcherSilentSince?.(object),
   };
 }
 
 /** What needs a person comes first. */
-const urgency: RowState[] = [
+export const rowStates: RowState[] = [
   'Blocked',
   'Retrying',
   'Held',
@@ -69,11 +90,13 @@ const urgency: RowState[] = [
   'Succeeded',
 ];
 
+const rankOf = (row: Row): number => 2 * rowStates.indexOf(row.state) + (row.watcherSilentSince ? 0 : 1);
+
 export function joinRows(stored: Stored[], openRuns: Run[]): Row[] {
   const objects = new Map(stored.map(({ ref, object }) => [workflowIdOf(ref), object]));
   const runs = new Map(openRuns.map((run) => [workflowIdOf(run.ref), run]));
   const refs = new Map([...stored, ...openRuns].map(({ ref }) => [workflowIdOf(ref), ref]));
   return [...refs]
     .map(([id, ref]) => rowOf(ref, objects.get(id), runs.get(id)))
-    .sort((a, b) => urgency.indexOf(a.state) - urgency.indexOf(b.state) || (a.object < b.object ? -1 : 1));
+    .sort((a, b) => rankOf(a) - rankOf(b) || (a.object < b.object ? -1 : 1));
 }

@@ -1,9 +1,11 @@
 import { WorkflowNotFoundError, type Client, type WorkflowExecutionInfo } from '@temporalio/client';
 import { defineSearchAttributeKey } from '@temporalio/common';
 import {
+  lastErrorMemo,
   parseWorkflowId,
   progressQuery,
   workflowIdOf,
+  type Failure,
   type ObjectRef,
   type OperationState,
   type Progress,
@@ -24,11 +26,13 @@ export interface Run {
   step?: string;
   errorClass?: string;
   since?: string;
+  /** It stays after the step has recovered. */
+  lastError?: Failure;
 }
 
 const queryTimeoutMs = 5000;
 
-function runOf(ref: ObjectRef, info: Omit<WorkflowExecutionInfo, 'raw'>): Run {
+export function runOf(ref: ObjectRef, info: Omit<WorkflowExecutionInfo, 'raw'>): Run {
   const keyword = (name: string): string | undefined =>
     info.typedSearchAttributes.get(defineSearchAttributeKey(name, 'KEYWORD'));
   return {
@@ -44,6 +48,7 @@ function runOf(ref: ObjectRef, info: Omit<WorkflowExecutionInfo, 'raw'>): Run {
     step: keyword('PawlStep'),
     errorClass: keyword('PawlError'),
     since: info.typedSearchAttributes.get(defineSearchAttributeKey('PawlSince', 'DATETIME'))?.toISOString(),
+    lastError: info.memo?.[lastErrorMemo] as Failure | undefined,
   };
 }
 

@@ -33,7 +33,10 @@ function scheduleOf(kind: OperationKind, { periodsMs, jitter, taskQueue }: Sweep
   };
 }
 
-const describeSchedule = (client: Client, kind: OperationKind): Promise<ScheduleDescription | undefined> =>
+export const describeSchedule = (
+  client: Client,
+  kind: OperationKind,
+): Promise<ScheduleDescription | undefined> =>
   client.schedule
     .getHandle(scheduleIdOf(kind))
     .describe()

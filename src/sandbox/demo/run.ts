@@ -74,7 +74,7 @@ export async function runDemo(options: DemoOptions): Promise<void> {
     });
     say('  Starting Pawl');
     const pawl = await startReadyPawl(sandbox, options.runArgs);
-    await writeTools(sandbox);
+    await writeTools(sandbox, options.runArgs);
     signal.throwIfAborted();
 
     say(welcome(sandbox));

@@ -1,0 +1,42 @@
+// Commander cannot pick these out: it would read Go's `-oci-registry-host` as `-o ci-registry-host`.
+import { UsageError } from '../../process/flags/index.js';
+import { parseDuration } from '../../support/duration.js';
+import type { ServiceAccount } from './checks.js';
+
+export interface DoctorOptions {
+  asJson: boolean;
+  serviceAccount?: ServiceAccount;
+  timeoutMs: number;
+}
+
+export const ownHelp = `Give it the flags of "pawl run" (see its --help), from which it knows what is on. Its own are:
+  --service-account <namespace>/<name>  check this account's rights instead of yours
+  --check-timeout <duration>            each check's deadline (default 20s)
+  -o, --output <table|json>             how to print`;
+
+function serviceAccountOf(text: string): ServiceAccount {
+  const [, namespace, name] = /^([a-z\d][-a-z\d]*)\/([a-z\d][-a-z\d.]*)$/.exec(text) ?? [];
+  if (!namespace || !name) throw new UsageError('--service-account must be <namespace>/<name>');
+  return { namespace, name };
+}
+
+/** Doctor's own options, and the rest as it was typed. */
+export function splitArguments(args: string[]): { options: DoctorOptions; runArgs: string[] } {
+  const own = new Map<string, string>();
+  const [rest, runArgs]: [string[], string[]] = [[...args], []];
+  for (let arg = rest.shift(); arg !== undefined; arg = rest.shift()) {
+    const [, name, inline] = /^--?(o|output|service-account|check-timeout)(?:=(.*))?$/s.exec(arg) ?? [];
+    if (name) own.set(name === 'o' ? 'output' : name, inline ?? rest.shift() ?? '');
+    else runArgs.push(arg);
+  }
+  const {
+    output = 'table',
+    'service-account': account,
+    'check-timeout': timeout = '20s',
+  } = Object.fromEntries(own);
+  const timeoutMs = parseDuration(timeout) ?? 0;
+  if (timeoutMs <= 0) throw new UsageError('--check-timeout must be a duration such as 20s');
+  if (output !== 'table' && output !== 'json') throw new UsageError('--output must be table or json');
+  const serviceAccount = account === undefined ? undefined : serviceAccountOf(account);
+  return { options: { asJson: output === 'json', serviceAccount, timeoutMs }, runArgs };
+}

@@ -1,0 +1,125 @@
+import { controlPlaneNamespace } from '../../domain/kyma/names.js';
+import { idOf } from '../../domain/objects.js';
+import { rolloutKinds } from '../../domain/rollout/types.js';
+import { isForbidden } from '../../kube/errors.js';
+import type { KubeClient } from '../../kube/types.js';
+import { mapLimited } from '../../support/concurrency.js';
+import { openControlPlane } from '../control-plane.js';
+import { kubernetesUser } from '../identity.js';
+import { aFewOf } from '../terminal.js';
+import {
+  type Check,
+  failed,
+  type Finding,
+  ok,
+  type Patient,
+  type ServiceAccount,
+  warning,
+} from './checks.js';
+import { onControlPlane } from './control-plane.js';
+import { describeRights, type NeededRight, neededRights, rbacFiles, type Right } from './needed-rights.js';
+
+const seedRole = 'pawl-seed';
+
+const userOf = ({ namespace, name }: ServiceAccount): string => `system:serviceaccount:${namespace}:${name}`;
+
+async function isAllowed(cluster: KubeClient, right: Right, account?: ServiceAccount): Promise<boolean> {
+  const kind = account ? 'SubjectAccessReview' : 'SelfSubjectAccessReview';
+  const subject = account && {
+    user: userOf(account),
+    groups: ['system:serviceaccounts', `system:serviceaccounts:${account.namespace}`, 'system:authenticated'],
+  };
+  const { status } = await cluster.request<{ status: { allowed: boolean } }>({
+    method: 'POST',
+    path: `/apis/authorization.k8s.io/v1/${kind.toLowerCase()}s`,
+    body: { apiVersion: 'authorization.k8s.io/v1', kind, spec: { ...subject, resourceAttributes: right } },
+  });
+  return status.allowed;
+}
+
+async function lacking(
+  cluster: KubeClient,
+  needed: NeededRight[],
+  account?: ServiceAccount,
+): Promise<NeededRight[]> {
+  const allowed = await mapLimited(needed, 16, ({ right }) => isAllowed(cluster, right, account));
+  return needed.filter((_, index) => !allowed[index]);
+}
+
+const filesOf = (rights: NeededRight[]): string => [...new Set(rights.map(({ file }) => file))].join(' and ');
+
+const listed = (rights: NeededRight[]): string => aFewOf(describeRights(rights.map(({ right }) => right)));
+
+/** Pawl runs without these, and only leaves out what they are for, unless somebody is relying on it. */
+async function optionalFiles(cluster: KubeClient, { flags }: Patient): Promise<string[]> {
+  const policies = await cluster
+    .list(rolloutKinds.RolloutPolicy, { namespace: controlPlaneNamespace, metadataOnly: true })
+    .catch(() => []);
+  return [
+    ...(policies.length > 0 ? [] : [rbacFiles.rollouts]),
+    ...(flags.given('enable-webhook-wiring') ? [] : [rbacFiles.wiring]),
+  ];
+}
+
+async function exists(cluster: KubeClient, { namespace, name }: ServiceAccount): Promise<boolean> {
+  try {
+    return !!(await cluster.get(idOf({ apiVersion: 'v1', kind: 'ServiceAccount' }, name, namespace)));
+  } catch (error) {
+    if (isForbidden(error)) return true;
+    throw error;
+  }
+}
+
+async function checkRights(patient: Patient): Promise<Finding> {
+  const { flags, serviceAccount: account } = patient;
+  const cluster = await patient.controlPlane();
+  if (account && !(await exists(cluster, account))) {
+    const fix = `Correct --service-account, or apply ${rbacFiles.core}.`;
+    return failed(`ServiceAccount ${account.namespace}/${account.name} does not exist`, fix);
+  }
+  const needed = (await neededRights(patient)).filter(
+    ({ role }) => role !== seedRole || !flags['seed-kubeconfig'],
+  );
+  const [missing, optional, who = 'the caller'] = await Promise.all([
+    lacking(cluster, needed, account),
+    optionalFiles(cluster, patient),
+    account ? userOf(account) : kubernetesUser(patient.controlPlane),
+  ]);
+  const vital = missing.filter(({ file }) => !optional.includes(file));
+  if (vital.length > 0) {
+    const other = account
+      ? ''
+      : ` If Pawl runs as someone else, add --service-account ${controlPlaneNamespace}/pawl.`;
+    return failed(`${who} may not ${listed(vital)}`, `Grant the roles in ${filesOf(vital)}.${other}`);
+  }
+  if (missing.length === 0) return ok(`${who} has all ${needed.length} rights that these flags need`);
+  return warning(
+    `${who} has what is required, but may not ${listed(missing)}`,
+    `Before using RolloutPolicies or WebhookWirings, grant the roles in ${filesOf(missing)}.`,
+  );
+}
+
+async function checkSeedRights(patient: Patient): Promise<Finding> {
+  const seed = openControlPlane({ kubeconfig: patient.flags['seed-kubeconfig'] });
+  const needed = (await neededRights(patient)).filter(({ role }) => role === seedRole);
+  const missing = await lacking(seed, needed);
+  if (missing.length === 0)
+    return ok(`the user of --seed-kubeconfig has all ${needed.length} rights that shoots need`);
+  return failed(
+    `the user of --seed-kubeconfig may not ${listed(missing)}`,
+    `On the seed, bind the role ${seedRole} of ${rbacFiles.shoots} to that user.`,
+  );
+}
+
+export function rightsChecks(patient: Patient): Check[] {
+  const { flags } = patient;
+  const seed = {
+    name: 'Seed rights',
+    fix: "Check that the seed's API server is up, and --seed-kubeconfig.",
+    run: () => checkSeedRights(patient),
+  };
+  return [
+    { ...onControlPlane, name: 'Rights', run: () => checkRights(patient) },
+    ...(flags['enable-shoots'] && flags['seed-kubeconfig'] ? [seed] : []),
+  ];
+}

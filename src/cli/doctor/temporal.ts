@@ -1,0 +1,149 @@
+import proto from '@temporalio/proto';
+import { searchAttributeTypes, waitQueueOf } from '../../domain/operation.js';
+import {
+  grpcCodes,
+  grpcErrorOf,
+  isRefusal,
+  openTemporal,
+  type Temporal,
+} from '../../process/temporal/connection.js';
+import { describeSchedule, scheduleIdOf } from '../../process/temporal/schedules.js';
+import { classOf } from '../../support/errors.js';
+import { formatAge } from '../fleet/render.js';
+import { aFewOf, counted } from '../terminal.js';
+import { type Check, failed, type Finding, ok, type Patient } from './checks.js';
+import { sweptKinds } from './sweeps.js';
+
+const { IndexedValueType, TaskQueueType } = proto.temporal.api.enums.v1;
+
+/** A poll lasts up to a minute, and Temporal goes on listing a dead worker for five. */
+const pollMaxAgeMs = 90_000;
+
+async function isUsable({ client }: Temporal, attribute: string): Promise<boolean> {
+  try {
+    await client.workflow.count(`WorkflowId = "-" AND ${attribute} IS NULL`);
+    return true;
+  } catch (error) {
+    if (grpcErrorOf(error)?.code === grpcCodes.invalidArgument) return false;
+    throw error;
+  }
+}
+
+async function checkAttributes(temporal: Temporal): Promise<Finding> {
+  const { connection, namespace } = temporal;
+  // Temporal Cloud refuses this, and a query then has to tell.
+  const listed = await connection.operatorService
+    .listSearchAttributes({ namespace })
+    .catch((error: unknown) => {
+      if (!isRefusal(error)) throw error;
+    });
+  const problems = await Promise.all(
+    Object.entries(searchAttributeTypes).map(async ([name, type]) => {
+      const found = listed?.customAttributes[name];
+      if (found !== undefined && found !== IndexedValueType[`INDEXED_VALUE_TYPE_${type}`])
+        return [`${name} is not of type ${type}`];
+      return (await isUsable(temporal, name)) ? [] : [`${name} (${type}) is missing`];
+    }),
+  );
+  if (problems.flat().length === 0) return ok(Object.keys(searchAttributeTypes).join(', '));
+  return failed(
+    problems.flat().join(', '),
+    'Pawl registers them when it starts. If Temporal does not let it, or a type is wrong, use "temporal operator search-attribute".',
+  );
+}
+
+async function checkSchedules({ client }: Temporal, { flags }: Patient): Promise<Finding> {
+  const queue = flags['task-queue'];
+  const kinds = sweptKinds(flags);
+  const problems = await Promise.all(
+    kinds.map(async (kind) => {
+      const [id, schedule] = [scheduleIdOf(kind), await describeSchedule(client, kind)];
+      if (!schedule) return { id, is: 'missing' };
+      if (schedule.state.paused) return { id, is: 'paused' };
+      const used = schedule.action.taskQueue;
+      return used === queue ? [] : { id, is: `on task queue ${used}, not ${queue}` };
+    }),
+  ).then((found) => found.flat());
+  if (problems.length === 0) return ok(`drift is swept for ${kinds.join(', ') || 'no kind'}`);
+  const faults = [...new Set(problems.map(({ is }) => is))];
+  const idsOf = (fault: string): string[] => problems.filter(({ is }) => is === fault).map(({ id }) => id);
+  const fixes = [
+    ...idsOf('paused').map((id) => `Run: temporal schedule toggle --unpause --schedule-id ${id}`),
+    faults.some((fault) => fault !== 'paused') &&
+      'A worker with these flags sets them up once it polls: start one.',
+  ];
+  return failed(
+    faults.map((fault) => `${fault}: ${idsOf(fault).join(', ')}`).join('; '),
+    fixes.filter(Boolean).join(' '),
+  );
+}
+
+async function checkPollers(
+  { client, namespace }: Temporal,
+  name: string,
+  types: ('WORKFLOW' | 'ACTIVITY')[],
+): Promise<Finding> {
+  const workers = new Set<string>();
+  let freshestMs = Infinity;
+  for (const type of types) {
+    const { pollers } = await client.workflowService.describeTaskQueue({
+      namespace,
+      taskQueue: { name },
+      taskQueueType: TaskQueueType[`TASK_QUEUE_TYPE_${type}`],
+    });
+    const live = pollers
+      .map(({ identity, lastAccessTime }) => ({
+        identity: identity ?? '',
+        ageMs: Date.now() - Number(lastAccessTime?.seconds ?? 0) * 1000,
+      }))
+      .filter(({ ageMs }) => ageMs < pollMaxAgeMs);
+    if (live.length === 0) {
+      return failed(
+        `no worker has polled ${name} for ${type.toLowerCase()} tasks in the last ${formatAge(pollMaxAgeMs)}`,
+        'Start "pawl run" or "pawl worker" with this --task-queue. One that is running stops polling while Pawl does not hold the Lease, or while all its slots are taken.',
+      );
+    }
+    for (const { identity } of live) workers.add(identity);
+    freshestMs = Math.min(freshestMs, ...live.map(({ ageMs }) => ageMs));
+  }
+  return ok(
+    `${counted(workers.size, 'worker')} on ${name} (${aFewOf([...workers])}), last poll ${formatAge(freshestMs)} ago`,
+  );
+}
+
+export function temporalChecks(patient: Patient): Check[] {
+  const queue = patient.flags['task-queue'];
+  let opened: Temporal | undefined;
+  const temporal = (): Temporal => (opened ??= openTemporal({ maxAttempts: 3 }));
+  // A little short of the check's deadline, so that the failure names the address.
+  const describeNamespace = (): Promise<void> => temporal().check(patient.timeoutMs * 0.9);
+  const inNamespace = (name: string, run: Check['run']): Check => ({
+    name,
+    needs: 'Namespace',
+    fix: "Look at Temporal's own health, and at what these credentials may do there.",
+    run,
+  });
+
+  return [
+    {
+      name: 'Temporal',
+      fix: 'Check that Temporal is up, and TEMPORAL_ADDRESS, TEMPORAL_TLS* and TEMPORAL_API_KEY.',
+      async run() {
+        await describeNamespace().catch((error: unknown) => {
+          if (classOf(error) !== 'NotFound') throw error;
+        });
+        return ok(`answers at ${temporal().address}`);
+      },
+    },
+    {
+      name: 'Namespace',
+      needs: 'Temporal',
+      fix: 'Correct TEMPORAL_NAMESPACE, or create it with "temporal operator namespace create".',
+      run: () => describeNamespace().then(() => ok(temporal().namespace)),
+    },
+    inNamespace('Search attributes', () => checkAttributes(temporal())),
+    inNamespace('Schedules', () => checkSchedules(temporal(), patient)),
+    inNamespace('Workers', () => checkPollers(temporal(), queue, ['WORKFLOW', 'ACTIVITY'])),
+    inNamespace('Wait workers', () => checkPollers(temporal(), waitQueueOf(queue), ['ACTIVITY'])),
+  ];
+}

@@ -1,0 +1,61 @@
+// The control plane may be the very thing that is down, so what Temporal knows is handed back regardless.
+import type { Client } from '@temporalio/client';
+import { type ObjectRef, workflowIdOf } from '../../domain/operation.js';
+import type { KubeClient } from '../../kube/types.js';
+import { messageOf } from '../../support/errors.js';
+import { type Detail, detailOf } from './detail.js';
+import { type Filter, matches } from './filters.js';
+import { findObject, listObjects, noSuchObject } from './objects.js';
+import { joinRows, type Row } from './rows.js';
+import { latestRun, listOpenRuns, progressOf, type Run } from './runs.js';
+
+export interface Sources {
+  client: Client;
+  /** Rejects if the kubeconfig is of no use. */
+  controlPlane(): Promise<KubeClient>;
+}
+
+export interface Fleet {
+  /** Those that match. */
+  rows: Row[];
+  all: Row[];
+  openRuns: Run[];
+  /** Why some objects could not be listed. */
+  unreadable?: string;
+}
+
+export interface One {
+  detail: Detail;
+  unreadable?: string;
+}
+
+export const incompleteWarning = (unreadable: string): string =>
+  `warning: only runs are shown for what cannot be read: ${unreadable}`;
+
+/** One list of each kind and one of the open runs, however large the fleet. */
+export async function readFleet({ client, controlPlane }: Sources, filter: Filter): Promise<Fleet> {
+  const [{ stored, failures }, openRuns] = await Promise.all([
+    controlPlane().then(
+      (cluster) => listObjects(cluster, filter.kind),
+      (error: unknown) => ({ stored: [], failures: [error] }),
+    ),
+    listOpenRuns(client),
+  ]);
+  const objects = new Map(stored.map(({ ref, object }) => [workflowIdOf(ref), object]));
+  const all = joinRows(stored, openRuns);
+  const now = Date.now();
+  const rows = all.filter((row) => matches(filter, row, objects.get(row.object), now));
+  return { rows, all, openRuns, unreadable: failures.length > 0 ? messageOf(failures[0]) : undefined };
+}
+
+export async function readOne({ client, controlPlane }: Sources, ref: ObjectRef): Promise<One> {
+  const run = await latestRun(client, ref);
+  let unreadable: string | undefined;
+  const found = controlPlane().then((cluster) => findObject(cluster, ref));
+  const [object, progress] = await Promise.all([
+    run ? found.catch((error: unknown) => void (unreadable = messageOf(error))) : found,
+    run && progressOf(client, run),
+  ]);
+  if (!object && !run) throw noSuchObject(ref);
+  return { detail: detailOf(ref, object, run, progress), unreadable };
+}

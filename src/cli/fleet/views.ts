@@ -1,0 +1,79 @@
+// What `pawl status` shows, once or again and again: the list, its causes, or one object.
+import { timestamp } from '../../domain/objects.js';
+import { printable, printableJsonLine } from '../terminal.js';
+import { groupByCause } from './causes.js';
+import type { Fleet, One } from './read.js';
+import { remarksOn, renderCauses, renderDetail, renderRows, tally } from './render.js';
+import type { Row } from './rows.js';
+
+export interface View<T> {
+  json(found: T): unknown;
+  text(found: T, now: number): string;
+  /** What sums up a long text, if anything does. */
+  summary?(found: T, now: number): string | undefined;
+  /** For a pipe: the lines that tell what is new. Default: all of it, if anything is. */
+  news?(before: T | undefined, found: T, now: number, asJson: boolean): string[];
+}
+
+/** `Gone` has neither an object nor an open run any more. */
+type Change = Row | (Pick<Row, 'object' | 'kind'> & { state: 'Gone' });
+
+const causesInSummary = 5;
+
+export const clock = (now: number): string => timestamp(new Date(now));
+
+/** Leaves out what moves while nothing happens, such as a port in the error. */
+const gistOf = ({ error: _error, since: _since, ...row }: Row): string => JSON.stringify(row);
+
+/** An object that has left the filter is told once more, so that one sees where it went. */
+export function changesBetween(before: Fleet | undefined, after: Fleet): Change[] {
+  const shown = new Map(before?.rows.map((row) => [row.object, row]));
+  const matching = new Set(after.rows.map(({ object }) => object));
+  const latest = new Map(after.all.map((row) => [row.object, row]));
+  const changed = after.rows.filter((row) => {
+    const earlier = shown.get(row.object);
+    return !earlier || gistOf(earlier) !== gistOf(row);
+  });
+  const left = [...shown.values()]
+    .filter(({ object }) => !matching.has(object))
+    // What could not be read is not gone.
+    .flatMap(
+      ({ object, kind }): Change | [] =>
+        latest.get(object) ?? (after.unreadable ? [] : { object, kind, state: 'Gone' }),
+    );
+  return [...changed, ...left];
+}
+
+function describeChange(change: Change, now: number): string {
+  const facts =
+    change.state === 'Gone'
+      ? []
+      : [change.step, [change.errorClass, change.error].filter(Boolean).join(': '), remarksOn(change, now)];
+  return printable([clock(now), change.object, change.state, ...facts].filter(Boolean).join('  '));
+}
+
+export const listView = (whenEmpty: string): View<Fleet> => ({
+  json: ({ rows }) => rows,
+  text: ({ rows }, now) => (rows.length > 0 ? renderRows(rows, now) : whenEmpty),
+  summary({ rows }, now) {
+    const causes = groupByCause(rows);
+    if (causes.length === 0) return undefined;
+    return `${tally(rows)}. Failures by cause:\n${renderCauses(causes, now, causesInSummary)}`;
+  },
+  news(before, fleet, now, asJson) {
+    if (!before && !asJson) return [this.text(fleet, now)];
+    return changesBetween(before, fleet).map((change) =>
+      asJson ? printableJsonLine({ time: clock(now), ...change }) : describeChange(change, now),
+    );
+  },
+});
+
+export const causesView = (whenEmpty: string): View<Fleet> => ({
+  json: ({ rows }) => groupByCause(rows),
+  text: ({ rows }, now) => renderCauses(groupByCause(rows), now) || whenEmpty,
+});
+
+export const detailView: View<One> = {
+  json: ({ detail }) => detail,
+  text: ({ detail }, now) => renderDetail(detail, now),
+};

@@ -1,0 +1,79 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { clip } from '../../kube/http/replies.js';
+import { temporalMessageOf } from '../../process/temporal/connection.js';
+import { printable, printableJsonLine } from '../terminal.js';
+import { incompleteWarning } from './read.js';
+import { clock, type View } from './views.js';
+
+type Size = Pick<NodeJS.WriteStream, 'rows' | 'columns'>;
+type Show<T> = (found: T, problem: string | undefined, readAt: number) => void;
+
+const shortestPauseMs = 2000;
+const longestPauseMs = 30_000;
+const [home, eraseLine, eraseBelow] = ['\x1b[H', '\x1b[K', '\x1b[J'];
+
+/** What is worst comes first, so it is the end that gives way. */
+export function fitScreen(text: string, { rows, columns }: Size): string[] {
+  const lines = text.split('\n');
+  const room = Math.max(2, (rows || 24) - 1);
+  const kept =
+    lines.length > room ? [...lines.slice(0, room - 1), `… ${lines.length - room + 1} more lines`] : lines;
+  return kept.map((line) => clip(line, (columns || 80) - 1));
+}
+
+function onScreen<T>(view: View<T>): Show<T> {
+  return (found, problem, readAt) => {
+    const heading = [`As of ${clock(readAt)}. Ctrl-C ends.`, problem && printable(problem)];
+    const parts = [
+      heading.filter(Boolean).join('\n'),
+      view.summary?.(found, readAt),
+      view.text(found, readAt),
+    ];
+    const lines = fitScreen(parts.filter(Boolean).join('\n\n'), process.stdout);
+    process.stdout.write(`${home}${lines.map((line) => `${line}${eraseLine}\n`).join('')}${eraseBelow}`);
+  };
+}
+
+function asStream<T>(view: View<T>, asJson: boolean): Show<T> {
+  let before: T | undefined;
+  let told: string | undefined;
+
+  function wholeIfChanged(found: T, now: number): string[] {
+    const json = printableJsonLine(view.json(found));
+    if (before && json === printableJsonLine(view.json(before))) return [];
+    return [asJson ? json : `${clock(now)}\n${view.text(found, now)}\n`];
+  }
+
+  return (found, problem, readAt) => {
+    if (problem !== told) console.error(`pawl: ${printable(problem ?? 'reading works again')}`);
+    const lines = view.news?.(before, found, readAt, asJson) ?? wholeIfChanged(found, readAt);
+    if (lines.length > 0) console.log(lines.join('\n'));
+    [before, told] = [found, problem];
+  };
+}
+
+/** Redraws on a terminal, and elsewhere appends what changes. Only a failure of the first read ends it. */
+export async function watch<T extends { unreadable?: string }>(
+  read: () => Promise<T>,
+  view: View<T>,
+  asJson: boolean,
+): Promise<void> {
+  const show = process.stdout.isTTY && !asJson ? onScreen(view) : asStream(view, asJson);
+  let last: { found: T; at: number } | undefined;
+  let readerLeft = false;
+  process.stdout.once('error', () => (readerLeft = true));
+
+  while (!readerLeft) {
+    const began = Date.now();
+    try {
+      const found = await read();
+      last = { found, at: Date.now() };
+      show(found, found.unreadable && incompleteWarning(found.unreadable), last.at);
+    } catch (error) {
+      if (!last) throw error;
+      show(last.found, `warning: this is out of date, trying again: ${temporalMessageOf(error)}`, last.at);
+    }
+    // A large fleet is read less often: those who watch an incident must not add to it.
+    await sleep(Math.min(longestPauseMs, Math.max(shortestPauseMs, 4 * (Date.now() - began))));
+  }
+}

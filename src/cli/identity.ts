@@ -1,0 +1,24 @@
+import type { KubeClient } from '../kube/types.js';
+import { within } from '../support/timing.js';
+import { whoAmI } from './rollout/records.js';
+
+const timeoutMs = 5000;
+
+/** The name that the control plane knows the caller by. Undefined if it cannot say, or not at once. */
+export function kubernetesUser(controlPlane: () => Promise<KubeClient>): Promise<string | undefined> {
+  const ask = async (): Promise<string | undefined> => {
+    const cluster = await controlPlane();
+    const { status } = await cluster.request<{ status?: { userInfo?: { username?: string } } }>({
+      method: 'POST',
+      path: '/apis/authentication.k8s.io/v1/selfsubjectreviews',
+      body: { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' },
+      timeoutMs,
+    });
+    return status?.userInfo?.username;
+  };
+  return within(timeoutMs, ask(), () => undefined).catch(() => undefined);
+}
+
+/** A local name is marked as such, so that nobody takes it for one that the control plane vouched for. */
+export const callerName = async (controlPlane: () => Promise<KubeClient>): Promise<string> =>
+  (await kubernetesUser(controlPlane)) || `${whoAmI()} (local user)`;
