@@ -105,6 +105,16 @@ describe('deadlines and limits', () => {
     expect(times[1] - times[0]).toBeGreaterThanOrEqual(990);
   });
 
+  test('a read waits for a cache that is behind, and a write that timed out is not repeated', async () => {
+    let requests = 0;
+    const { client } = await clientOf((_, response) =>
+      ++requests === 2 ? json(response, one) : json(response, status(504), 504, { 'retry-after': '0' }),
+    );
+    expect(await client.get(one)).toEqual(one);
+    expect(await failureOf(client.apply(one, asTest))).toMatchObject({ status: 504 });
+    expect(requests).toBe(3);
+  });
+
   test.each([
     { why: 'that never stops', retryAfter: '0', requests: 6 },
     { why: 'that asks for longer than the deadline', retryAfter: '3600', requests: 1 },

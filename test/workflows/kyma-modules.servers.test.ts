@@ -65,6 +65,14 @@ describe('a new Kyma', () => {
     }
   });
 
+  test("it is installed without a read of the whole fleet's Manifests or Secrets", async () => {
+    const own = (await world.controlPlane.requests()).filter(
+      ({ verb, uri }) => verb === 'list' && uri.includes(`kyma-name%3D${kyma.name}`),
+    );
+    expect(own.length).toBeGreaterThan(0);
+    expect(own.filter(({ uri }) => !uri.includes('NotOlderThan'))).toEqual([]);
+  });
+
   test('1,000 quick edits end in the state of the last, after a handful of passes', async () => {
     const passes = async () =>
       (await world.histories(kyma.workflowId))

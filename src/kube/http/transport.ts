@@ -139,7 +139,10 @@ export class Transport {
           if (isRead && staleSocketCodes.includes(codeOf(error)) && stale++ < maxStaleSocketRetries) continue;
           throw error;
         }
-        if (reply.status !== 429 || throttled++ === maxThrottledRetries) return reply;
+        // The other is a cache that has yet to reach the version that a list asked for.
+        const tooSoon =
+          reply.status === 429 || (isRead && reply.status === 504 && reply.headers['retry-after']);
+        if (!tooSoon || throttled++ === maxThrottledRetries) return reply;
         const seconds = Number(reply.headers['retry-after']);
         const waitMs = (seconds >= 0 ? seconds : 1) * 1000 + Math.random() * 100;
         if (Date.now() + waitMs >= deadline) return reply;
