@@ -1,0 +1,110 @@
+{{- $image := .Values.image }}
+{{- $repository := required "give image.repository" $image.repository }}
+{{- $pod := .Values.pod }}
+{{- $secrets := include "pawl.secretFolders" . | fromYaml }}
+{{- $restricted := dict "runAsNonRoot" true "runAsUser" 65532 "runAsGroup" 65532 "fsGroup" 65532 "seccompProfile" (dict "type" "RuntimeDefault") }}
+{{- range $role := list "worker" "starter" }}
+{{- $own := get $.Values $role }}
+{{- $selector := set (include "pawl.selector" $ | fromYaml) "app.kubernetes.io/component" $role }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "pawl.metadata" (list $ $role) | nindent 2 }}
+spec:
+  replicas: {{ $own.replicas }}
+  # An old pod goes only once its successor has reached Temporal, so wrong credentials stop no work.
+  strategy: { type: RollingUpdate, rollingUpdate: { maxUnavailable: 0, maxSurge: 100% } }
+  minReadySeconds: 10
+  selector:
+    matchLabels: {{- toYaml $selector | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- merge (dict) $selector $pod.labels | toYaml | nindent 8 }}
+      annotations: {{- toYaml $pod.annotations | nindent 8 }}
+    spec:
+      serviceAccountName: {{ include "pawl.serviceAccount" $ | quote }}
+      automountServiceAccountToken: true
+      # A Service named temporal would otherwise add TEMPORAL_* variables of its own.
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 20
+      securityContext: {{- mergeOverwrite (deepCopy $restricted) $pod.securityContext | toYaml | nindent 8 }}
+      {{- range $field := list "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+      {{- with get $pod $field }}
+      {{ $field }}: {{ toJson . }}
+      {{- end }}
+      {{- end }}
+      {{- with $image.pullSecrets }}
+      imagePullSecrets: {{ toJson . }}
+      {{- end }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- toYaml $selector | nindent 14 }}
+      containers:
+        - name: pawl
+          {{- if $image.digest }}
+          image: {{ printf "%s@%s" $repository $image.digest | quote }}
+          {{- else }}
+          image: {{ printf "%s:%s" $repository ($image.tag | default $.Chart.AppVersion) | quote }}
+          {{- end }}
+          imagePullPolicy: {{ $image.pullPolicy }}
+          args:
+            - {{ $role }}
+            {{- include "pawl.args" $ | trim | nindent 12 }}
+          env: {{- include "pawl.env" $ | nindent 12 }}
+          ports:
+            - { name: metrics, containerPort: 8080 }
+            - { name: probes, containerPort: 8081 }
+            {{- if and (eq $role "starter") $.Values.watcher.enabled }}
+            - { name: listener, containerPort: 8082 }
+            {{- end }}
+            {{- if and (eq $role "starter") $.Values.validator.enabled }}
+            - { name: validator, containerPort: 9443 }
+            {{- end }}
+          startupProbe: { httpGet: { path: /healthz, port: probes }, periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 60 }
+          # Patient, since a busy process answers late, and a restart only adds to its work.
+          livenessProbe: { httpGet: { path: /healthz, port: probes }, periodSeconds: 20, timeoutSeconds: 10, failureThreshold: 6 }
+          # It waits up to 2 s for Temporal.
+          readinessProbe: { httpGet: { path: /readyz, port: probes }, periodSeconds: 10, timeoutSeconds: 5 }
+          {{- if eq $role "starter" }}
+          # Goes on answering until Services have stopped sending it traffic.
+          lifecycle: { preStop: { exec: { command: [sleep, "5"] } } }
+          {{- end }}
+          resources: {{- toYaml $own.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+          volumeMounts:
+            {{- range $name, $_ := $secrets }}
+            - { name: {{ $name }}, mountPath: /etc/pawl/{{ $name }}, readOnly: true }
+            {{- end }}
+            {{- if $.Values.maintenancePolicyConfigMap }}
+            - { name: maintenance-policy, mountPath: /etc/maintenance-policy, readOnly: true }
+            {{- end }}
+            {{- range $pod.volumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
+      volumes:
+        {{- range $name, $secret := $secrets }}
+        - { name: {{ $name }}, secret: {{ set $secret "defaultMode" 0440 | toJson }} }
+        {{- end }}
+        {{- with $.Values.maintenancePolicyConfigMap }}
+        - { name: maintenance-policy, configMap: { name: {{ toJson . }} } }
+        {{- end }}
+        {{- range $pod.volumes }}
+        - {{ toJson . }}
+        {{- end }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {{- include "pawl.metadata" (list $ $role) | nindent 2 }}
+spec:
+  maxUnavailable: {{ $own.maxUnavailable }}
+  # No pod is ready while Temporal is down, and that must not block a node's drain.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- toYaml $selector | nindent 6 }}
+{{- end }}

@@ -1,0 +1,193 @@
+// What the chart renders. No server is started.
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, describe, expect, test } from 'vitest';
+import { parseManifests, parseYaml } from '../../../src/kube/yaml.js';
+import { parseFlags, validateFlags } from '../../../src/process/flags/index.js';
+import { version } from '../../../src/support/about.js';
+import { chart, helmIn, succeeding } from './support.js';
+
+const dir = mkdtempSync(join(tmpdir(), 'pawl-test-'));
+afterAll(() => rmSync(dir, { recursive: true }));
+const helm = await helmIn(dir);
+
+const least = {
+  image: { repository: 'registry.example.com/pawl' },
+  temporal: { address: 'temporal.example.com:7233' },
+  watcher: { imageTag: '2.1.0' },
+};
+const template = (values, ...args) =>
+  helm(['template', 'pawl', chart, '--namespace=kcp-system', ...args], { ...least, ...values });
+const render = async (values, ...args) => parseManifests(await succeeding(template(values, ...args)));
+const find = (objects, kind, name) =>
+  objects.find((object) => object.kind === kind && object.metadata.name === name);
+const containerOf = (objects, role) =>
+  find(objects, 'Deployment', `pawl-${role}`).spec.template.spec.containers[0];
+const withWatcher = (watcher) => ({ watcher: { ...least.watcher, ...watcher } });
+
+describe.concurrent('rights', () => {
+  /** One line for each verb that is granted on a resource, and where. */
+  const rightsIn = (objects) =>
+    objects
+      .filter(({ roleRef }) => roleRef)
+      .flatMap(({ metadata: { namespace }, roleRef }) =>
+        objects
+          .find(
+            ({ kind, metadata }) =>
+              kind === roleRef.kind &&
+              metadata.name === roleRef.name &&
+              (kind === 'ClusterRole' || metadata.namespace === namespace),
+          )
+          .rules.flatMap(({ apiGroups, resources, verbs, resourceNames = [] }) =>
+            apiGroups.flatMap((group) =>
+              resources.flatMap((resource) =>
+                verbs.map((verb) =>
+                  [namespace ?? '*', verb, `${resource}.${group}`, ...resourceNames].join(' '),
+                ),
+              ),
+            ),
+          ),
+      );
+  const plain = (file) => rightsIn(parseManifests(readFileSync(`deploy/rbac/${file}.yaml`, 'utf8')));
+  const sorted = (...lists) => [...new Set(lists.flat())].sort();
+
+  // pawl.yaml has these because Lifecycle Manager does. Pawl never uses them.
+  const inherited =
+    /^kcp-system ((create|update|delete) secrets\.$|\w+ services\.$|update (?!kymas)\w+\/finalizers\.)/;
+  const forWatcher = /^istio-system |watchers|istio\.io/;
+  // It lacks these, so Pawl has a patch refused and then updates.
+  const patches = [
+    'kcp-system patch modulereleasemetas.operator.kyma-project.io',
+    'istio-system patch secrets.',
+  ];
+  const all = [...plain('pawl').filter((right) => !inherited.test(right)), ...patches];
+  const forKymas = [
+    ...all.filter((right) => !forWatcher.test(right)),
+    ...plain('rollouts').filter((right) => right.includes('rolloutpolicies')),
+  ];
+  const watcherLess = (issuers) => all.filter((right) => forWatcher.test(right) && !issuers.test(right));
+
+  test.each([
+    ['Kymas alone', {}, []],
+    ['the watcher and cert-manager', withWatcher({}), watcherLess(/gardener/)],
+    [
+      "the watcher and Gardener's issuer",
+      withWatcher({ certManagement: 'cert.gardener.cloud/v1alpha1' }),
+      watcherLess(/cert-manager/),
+    ],
+    ['the watcher and no issuer', withWatcher({ certManagement: 'builtin' }), watcherLess(/certificates/)],
+    ['rollouts', { rollouts: { enabled: true } }, plain('rollouts')],
+    ['shoots', { shoots: { enabled: true, seedName: 'a' } }, plain('shoots')],
+    ['packages', { packages: { enabled: true } }, plain('packages')],
+    ['webhook wiring', { webhookWiring: { enabled: true } }, plain('webhook-wiring/roles')],
+  ])('for %s they are those of deploy/rbac, and no others', async (_feature, values, more) => {
+    const objects = await render({ watcher: { enabled: false }, rollouts: { enabled: false }, ...values });
+    expect(sorted(rightsIn(objects))).toEqual(sorted(forKymas, more));
+  });
+
+  test('a seed elsewhere brings its kubeconfig, and no rights here', async () => {
+    const shoots = { enabled: true, seedName: 'a', seedKubeconfigSecret: { name: 'seed-a' } };
+    const objects = await render({ shoots });
+    expect(find(objects, 'ClusterRole', 'pawl-garden')).toBeDefined();
+    expect(find(objects, 'ClusterRole', 'pawl-seed')).toBeUndefined();
+    const { args, volumeMounts } = containerOf(objects, 'worker');
+    expect(args).toContain(`--seed-kubeconfig=${volumeMounts[0].mountPath}/kubeconfig`);
+  });
+
+  test('whoever brings an account and rights gets neither', async () => {
+    const objects = await render({
+      ...{ rbac: { create: false }, serviceAccount: { create: false, name: 'mine' } },
+      flags: { 'is-kyma-managed': false },
+    });
+    expect(objects.filter(({ kind }) => /Role|Account/.test(kind))).toEqual([]);
+    expect(find(objects, 'Deployment', 'pawl-worker').spec.template.spec.serviceAccountName).toBe('mine');
+  });
+});
+
+test.concurrent('it passes helm lint, and names this version of the image', async () => {
+  await succeeding(helm(['lint', '--strict', chart], least));
+  expect(containerOf(await render({}), 'worker').image).toBe(`${least.image.repository}:${version}`);
+});
+
+test.concurrent('both roles get the same flags, and Pawl reads them as they were meant', async () => {
+  const objects = await render({
+    flags: { 'k8s-client-burst': 20_000_000, pprof: true, 'task-queue': 'a: "b" #c' },
+  });
+  const [[, ...worker], [, ...starter]] = ['worker', 'starter'].map(
+    (role) => containerOf(objects, role).args,
+  );
+  expect(starter).toEqual(worker);
+  const flags = parseFlags(worker);
+  validateFlags(flags);
+  expect([flags['k8s-client-burst'], flags.pprof, flags['task-queue']]).toEqual([
+    20_000_000,
+    true,
+    'a: "b" #c',
+  ]);
+});
+
+test.concurrent.each([
+  [
+    'that believes a header admits only the gateway',
+    {},
+    [{ podSelector: { matchLabels: { istio: 'ingressgateway' } } }],
+  ],
+  ['that ends mutual TLS admits anybody', { mtls: true, address: 'pawl.example.com:443' }, undefined],
+])('a listener %s', async (_what, listener, from) => {
+  const objects = await render(withWatcher({ listener }));
+  const [{ targetPort }] = find(objects, 'Service', 'pawl-listener').spec.ports;
+  const { containerPort } = containerOf(objects, 'starter').ports.find(({ name }) => name === targetPort);
+  const { ingress } = find(objects, 'NetworkPolicy', 'pawl-ingress').spec;
+  const rules = ingress.filter(({ ports }) => ports.some(({ port }) => port === containerPort));
+  expect(rules.map((rule) => rule.from)).toMatchObject([from]);
+});
+
+test.concurrent(
+  'it hands on the alerts and the dashboard as they are, and has every pod scraped',
+  async () => {
+    const [alerts, dashboard] = ['alerts.yaml', 'dashboard.json'].map((file) => `deploy/monitoring/${file}`);
+    const objects = await render(
+      { metrics: { serviceMonitor: { enabled: true } } },
+      `--set-file=metrics.alerts=${alerts},metrics.dashboard=${dashboard}`,
+    );
+    expect([find(objects, 'PrometheusRule', 'pawl').spec]).toEqual(parseYaml(readFileSync(alerts, 'utf8')));
+    expect(find(objects, 'ConfigMap', 'pawl-dashboard').data['pawl.json']).toBe(
+      readFileSync(dashboard, 'utf8'),
+    );
+
+    const { selector, endpoints } = find(objects, 'ServiceMonitor', 'pawl').spec;
+    const service = find(objects, 'Service', 'pawl-metrics');
+    expect(service).toMatchObject({
+      metadata: { labels: selector.matchLabels },
+      spec: { ports: [{ name: endpoints[0].port }] },
+    });
+    for (const { spec } of objects.filter(({ kind }) => kind === 'Deployment'))
+      expect(spec.template.metadata.labels).toMatchObject(service.spec.selector);
+  },
+);
+
+test.concurrent.each([
+  ['a misspelt value', { shoot: { enabled: true } }, 'shoot'],
+  ['no image', { image: {} }, 'give image.repository'],
+  ['no Temporal', { temporal: {} }, 'give temporal.address'],
+  ['a URL for Temporal', { temporal: { address: 'https://temporal.example.com' } }, 'not match pattern'],
+  ['a tag that YAML reads as a number', { watcher: { imageTag: 2.1 } }, 'imageTag'],
+  [
+    'a flag that would go without its rights',
+    { flags: { 'enable-shoots': true } },
+    'the chart sets this flag',
+  ],
+  ['a flag that needs other rights', { flags: { 'in-kcp-mode': false } }, 'rbac.create=false'],
+  ['shoots without a seed', { shoots: { enabled: true } }, 'needs shoots.seedName'],
+  ['a validator that nothing wires', { validator: { enabled: true } }, 'needs webhookWiring.enabled'],
+  ['an empty list, which would admit everybody', { networkPolicy: { gateway: [] } }, 'gateway'],
+  [
+    'a trusting listener in public',
+    withWatcher({ listener: { service: { type: 'LoadBalancer' } } }),
+    'must be a ClusterIP',
+  ],
+  ["a file's name in place of its text", { metrics: { alerts: 'alerts.yaml' } }, '--set-file'],
+])('it refuses %s', async (_what, values, message) => {
+  expect(await template(values)).toMatchObject({ code: 1, stderr: expect.stringContaining(message) });
+});
