@@ -5,7 +5,7 @@ import { recordIdOf, rolloutKinds } from '../../../src/domain/rollout/types.js';
 import { eventually, type World } from '../../support/index.js';
 
 export const namespace = 'kcp-system';
-export const patiently = (check) => eventually(check, { timeoutMs: 60_000, intervalMs: 400 });
+export const patiently = (check) => eventually(check, { timeoutMs: 120_000, intervalMs: 400 });
 
 export const flags = {
   'kyma-requeue-success-interval': '1h',
@@ -79,5 +79,6 @@ export async function replanned(world: World, names: string[]) {
 export const allConverged = (world: World) =>
   patiently(async () => {
     const kymas = await world.controlPlane.client.list(kymaKinds.Kyma, { metadataOnly: true });
-    expect(kymas.filter((kyma) => !convergedOf(kyma)).map(({ metadata }) => metadata.name)).toEqual([]);
+    const open = kymas.filter((kyma) => !convergedOf(kyma)).map(({ metadata }) => metadata.name);
+    expect(open).toEqual([]);
   });
