@@ -5,7 +5,8 @@ groups:
   - name: pawl-operations
     rules:
       - alert: PawlOperationsStuck
-        expr: max by (kind, state, error_class) (pawl_operations_stuck) > 0
+        # The range bridges the backoffs of a run that goes back and forth between Waiting and Retrying.
+        expr: max by (kind, state, error_class) (max_over_time(pawl_operations_stuck[2m])) > 0
         for: 5m
         labels: { severity: warning }
         annotations:

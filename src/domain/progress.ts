@@ -56,7 +56,9 @@ export function summarize(steps: StepProgress[], runningSince: string): Summary 
     return { state, since: failingSince ?? runningSince, step: name, error, errorClass };
   }
   if (step && shownState(step) === 'Waiting') {
-    return { state: 'Waiting', since: step.waitingSince ?? runningSince, step: step.name };
+    // A step that keeps timing out and waiting again must not look new each time.
+    const since = step.failingSince ?? step.waitingSince ?? runningSince;
+    return { state: 'Waiting', since, step: step.name };
   }
   return { state: 'Running', since: runningSince, step: step?.name };
 }

@@ -35,6 +35,11 @@ test.each([
     want: { state: 'Waiting', since: 'then' },
   },
   {
+    why: 'a wait that follows a failure is as old as the failure',
+    steps: [step('a', 'Waiting', { failingSince: 'then', waitingSince: 'now', waitingFor: 'a pod' })],
+    want: { state: 'Waiting', since: 'then' },
+  },
+  {
     why: 'a wait is work until it has a reason',
     steps: [step('a', 'Waiting', { waitingSince: 'then' })],
     want: { state: 'Running', step: 'a', since: 'start' },

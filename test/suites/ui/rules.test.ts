@@ -31,6 +31,11 @@ const cases = {
       series: { [stuck('a')]: steady(1), [stuck('b')]: steady(1) },
       fires: { kind: 'kyma', state: 'Retrying', error_class: 'Unreachable' },
     },
+    {
+      why: 'though it leaves its state for a moment now and then',
+      series: { [stuck('a')]: '1 1 1 stale '.repeat(9).trim() },
+      fires: { kind: 'kyma', state: 'Retrying', error_class: 'Unreachable' },
+    },
     { why: 'open, but not for long', series: { [stuck('a')]: steady(0) } },
     { why: 'stuck for two minutes only', series: { [stuck('a')]: '0+0x27 1+0x10' } },
   ],
