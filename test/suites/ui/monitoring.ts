@@ -36,9 +36,8 @@ export function namesIn(query: string) {
   };
 }
 
-export async function scrape(...processes: { metricsUrl: string }[]) {
-  const texts = await Promise.all(processes.map(async ({ metricsUrl }) => (await fetch(metricsUrl)).text()));
-  const text = texts.join('');
+export async function scrape({ metricsUrl }: { metricsUrl: string }) {
+  const text = await (await fetch(metricsUrl)).text();
   const samples = [...text.matchAll(/^(\w+)(?:\{(.*)\})? (\S+)$/gm)].map(([, name, labels = '', value]) => ({
     name,
     labels: Object.fromEntries([...labels.matchAll(/(\w+)="([^"]*)"/g)].map((match) => match.slice(1))),

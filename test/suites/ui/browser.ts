@@ -1,0 +1,117 @@
+// The Temporal UI in headless Chromium, as a person uses it.
+import { mkdir, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { chromium } from 'playwright-core';
+import { onPath } from '../../../src/sandbox/host/binaries.js';
+import { eventually } from '../../support/index.js';
+
+const quiet = [
+  '--disable-gpu',
+  '--disable-quic',
+  '--no-first-run',
+  '--disable-background-networking',
+  '--disable-component-update',
+  '--disable-sync',
+  '--no-proxy-server',
+  '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',
+];
+
+/** Each `save` leaves a screenshot and the page's text in `folder`. */
+export async function openUi(origin: string, folder: string) {
+  const executablePath = process.env.PAWL_CHROMIUM ?? onPath('chromium') ?? onPath('chromium-browser');
+  if (!executablePath) throw new Error('put chromium on PATH, or name it in PAWL_CHROMIUM');
+  await mkdir(folder, { recursive: true });
+  const browser = await chromium.launch({ executablePath, args: quiet });
+  const context = await browser.newContext({
+    viewport: { width: 1440, height: 1200 },
+    colorScheme: 'light',
+    reducedMotion: 'reduce',
+    serviceWorkers: 'block',
+    bypassCSP: true,
+  });
+  // Without a GPU, the pulse of each "Running" badge keeps a core busy.
+  await context.addInitScript(`addEventListener('DOMContentLoaded', () =>
+    document.head.insertAdjacentHTML('beforeend', '<style>* { animation: none !important; transition: none !important }</style>'))`);
+  context.setDefaultTimeout(30_000);
+  await context.route(
+    (url) => url.origin !== origin,
+    (route) => route.abort(),
+  );
+  await context.route(
+    (url) => url.origin === origin && url.pathname === '/api/v1/settings',
+    async (route) => {
+      const settings = await (await fetch(route.request().url())).json();
+      await route.fulfill({ json: { ...settings, NotifyOnNewVersion: false, DisableNewsFetch: true } });
+    },
+  );
+  const page = await context.newPage();
+  await page.goto(`${origin}/namespaces/default/workflows`);
+  const button = (name: string) => page.getByRole('button', { name, exact: true }).filter({ visible: true });
+  const confirm = () => page.locator('dialog[open]').getByTestId('confirm-modal-button').click();
+  const pane = (id: string) => page.frameLocator(`#user-metadata-${id}`).locator('main');
+
+  async function save(name: string) {
+    await page.screenshot({ path: join(folder, `${name}.png`) });
+    const texts = page.frames().map((frame) => frame.evaluate('document.body?.innerText').catch(String));
+    await writeFile(join(folder, `${name}.txt`), (await Promise.all(texts)).join('\n\n'));
+  }
+
+  return {
+    save,
+    close: () => browser.close(),
+
+    /** The page that the UI puts in a frame to show this Markdown. */
+    async render(markdown: string) {
+      const tab = await context.newPage();
+      await tab.goto(`${origin}/render?content=${encodeURIComponent(markdown)}`);
+      return tab;
+    },
+
+    /** Types a filter into the list of workflows, and waits until the IDs listed pass `check`. */
+    async filter(query: string, check: (ids: string[]) => void) {
+      const back = page.getByTestId('back-to-workflows');
+      if (await back.isVisible()) await back.click();
+      const [toggle, input] = ['toggle-manual-query', 'manual-search-input'].map((id) =>
+        page.getByTestId(id),
+      );
+      await toggle.waitFor();
+      if (!(await input.isVisible())) await toggle.click();
+      await input.fill(query);
+      await input.press('Enter');
+      const rows = page.getByTestId('workflows-summary-configurable-table-row');
+      await eventually(
+        async () => check((await rows.allInnerTexts()).map((row) => /\S+\/\S+\/\S+/.exec(row)?.[0] ?? row)),
+        { timeoutMs: 30_000 },
+      );
+    },
+
+    /** Opens a listed run, and reads its summary and current details. */
+    async read(workflowId: string) {
+      await page.getByRole('link', { name: workflowId, exact: true }).click();
+      await page.getByTestId('user-metadata-tab').click();
+      await pane('current-details').locator('h3').waitFor();
+      return {
+        summary: await pane('summary').innerText(),
+        details: await pane('current-details').innerText(),
+      };
+    },
+
+    async signal(name: string) {
+      await button('More Actions').click();
+      await page.getByTestId('signal-button').filter({ visible: true }).click();
+      await page.locator('dialog[open]').getByTestId('signal-select-button').click();
+      const option = page.getByRole('option', { name: new RegExp(`^${name}\\b`) });
+      await option.waitFor();
+      await save(`signal-${name}`);
+      await option.click();
+      await confirm();
+      await page.getByText('Workflow signaled.').first().waitFor();
+    },
+
+    async cancel() {
+      await button('Request Cancellation').click();
+      await confirm();
+      await page.getByText('Workflow canceled.').first().waitFor();
+    },
+  };
+}
