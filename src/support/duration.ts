@@ -32,7 +32,7 @@ export function formatDuration(ms: number): string {
   if (ms < 1000) return `${toWholeNanoseconds(ms)}ms`;
   const hours = Math.floor(ms / 3_600_000);
   const minutes = Math.floor(ms / 60_000) % 60;
-  const seconds = `${Number(((ms % 60_000) / 1000).toFixed(9))}s`;
+  const seconds = `${((ms % 60_000) / 1000).toFixed(9).replace(/\.?0+$/, '')}s`;
   if (hours > 0) return `${hours}h${minutes}m${seconds}`;
   return minutes > 0 ? `${minutes}m${seconds}` : seconds;
 }
