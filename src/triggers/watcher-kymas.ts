@@ -61,7 +61,7 @@ export interface Fleet {
   /** The names of those whose watcher has gone silent. */
   silent(): string[];
   notify(name: string | undefined, reason: string): void;
-  /** Reaches ten Kymas a second, so that other work is not queued behind a whole fleet. */
+  /** Reaches at most ten Kymas a second, so that other work is not queued behind a whole fleet. */
   notifyAll(reason: string, among?: (kyma: KubeObject) => boolean): void;
 }
 
@@ -69,9 +69,9 @@ const fanOutGapMs = 100;
 
 export function fleetOf(kymas: Pick<Watched<KubeObject>, 'all'>, notifier: Pick<Notifier, 'notify'>): Fleet {
   const living = (): KubeObject[] => kymas.all().filter((kyma) => !isDeleting(kyma));
-  const tell = (chosen: KubeObject[], reason: string): void =>
+  const tell = (chosen: KubeObject[], reason: string, fleetWide = false): void =>
     chosen.forEach((kyma, index) =>
-      notifier.notify(kymaRefOf(kyma), reason, { delayMs: index * fanOutGapMs }),
+      notifier.notify(kymaRefOf(kyma), reason, { delayMs: index * fanOutGapMs, fleetWide }),
     );
   return {
     names: () => living().map(({ metadata }) => metadata.name),
@@ -84,6 +84,6 @@ export function fleetOf(kymas: Pick<Watched<KubeObject>, 'all'>, notifier: Pick<
         living().filter(({ metadata }) => metadata.name === name),
         reason,
       ),
-    notifyAll: (reason, among = () => true) => tell(living().filter(among), reason),
+    notifyAll: (reason, among = () => true) => tell(living().filter(among), reason, true),
   };
 }

@@ -57,7 +57,7 @@ export interface Round {
 const minuteMs = 60_000;
 const clamp = (value: number, least: number, most: number): number => Math.min(Math.max(value, least), most);
 
-/** A new bundle reaches ten Kymas a second. One that is stuck for another reason gets ten minutes more. */
+/** A new bundle reaches up to ten Kymas a second. One that is stuck for another reason gets ten minutes more. */
 const spreadPatienceMs = (runtimes: number): number => 10 * minuteMs + 100 * runtimes;
 
 /** Spreading goes on without runtimes that cannot catch up now. Confirming goes on without none. */

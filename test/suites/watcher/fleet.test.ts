@@ -5,7 +5,6 @@ import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { firstExpiry } from '../../../src/activities/expiry.js';
 import { shootExpiries } from '../../../src/activities/shoot/expiries.js';
 import { SecretStore } from '../../../src/activities/shoot/seed/secret-store.js';
-import { kymaKinds } from '../../../src/domain/kyma/names.js';
 import { idOf, kinds, secretData } from '../../../src/domain/objects.js';
 import { rotationRecordOf } from '../../../src/domain/watcher/rotation-record.js';
 import { describeCertificate, issue } from '../../../src/pki/index.js';
@@ -92,16 +91,23 @@ test('a watcher that missed a change is flagged until it reports again', async (
   await expect.poll(silent).toEqual([]);
 });
 
-test('a sweep that overtakes a report flags nothing', async () => {
-  const versions = await versionsOf(kymaKinds.Kyma, { namespace: 'kcp-system', name: 'busy' });
-  await busy.converges();
-  // Edits in quick succession hold their own signals back, which gives the sweep its chance.
-  for (const channel of ['first', 'second', 'third']) {
-    await busy.edit(() => ({ channel }));
+test('a sweep that finds a reported change before any run has flags nothing', async () => {
+  const mark = 'pawl.dev/converged';
+  const before = (await busy.converges()).metadata.annotations[mark];
+  await busy.edit(() => ({ channel: 'heard' }));
+  await busy.channelBecomes('heard');
+
+  // With the earlier mark back, the Kyma is as it was between the report and its run.
+  const flagAfterSweep = async (annotations) => {
+    await busy.converges();
+    await annotate(busy.id, { [mark]: before, ...annotations });
     await sweepNow(world());
-  }
-  await busy.channelBecomes('third');
-  expect(versions.filter(silentSince)).toEqual([]);
+    return silentSince(await busy.read());
+  };
+  expect(await flagAfterSweep()).toBeUndefined();
+  await eventually(async () =>
+    expect(await flagAfterSweep({ 'pawl.dev/watcher-heard-at': null })).toBeDefined(),
+  );
 });
 
 describe('a gated rotation', () => {
@@ -172,6 +178,9 @@ describe('a gated rotation', () => {
         "Switch the gateway's certificate",
         'Report progress',
       ].map((name) => `Succeeded: ${name}`),
+    );
+    expect((await world().histories(ca)).map(({ text }) => text).join()).not.toMatch(
+      /-----BEGIN|LS0tLS1CRUdJT/,
     );
     issuer.misbehave();
   });
