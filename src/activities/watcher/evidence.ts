@@ -35,7 +35,7 @@ interface WebhookConfiguration extends KubeObject {
 }
 
 interface Deployment extends KubeObject {
-  spec?: { template?: { metadata?: { labels?: Record<string, string> } } };
+  spec?: { replicas?: number; template?: { metadata?: { labels?: Record<string, string> } } };
 }
 
 const looksAtOnce = 32;

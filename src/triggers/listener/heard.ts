@@ -1,7 +1,6 @@
 // Any starter may take a report and any worker may sweep, so the Kyma itself says when it was last heard from.
-import { kymaKinds, labels } from '../../domain/kyma/names.js';
 import { labelIsTrue } from '../../domain/kyma/catalog.js';
-import { idOf } from '../../domain/objects.js';
+import { labels } from '../../domain/kyma/names.js';
 import { parseWorkflowId, workflowIdOf } from '../../domain/operation.js';
 import { isFlaggedSilent, silenceKeys } from '../../domain/watcher/silence.js';
 import { ignoreAbsent, isForbidden } from '../../kube/errors.js';
@@ -29,10 +28,11 @@ export function notingReports(
       const ref = parseWorkflowId(workflowId);
       const kyma = ref && kymas.get(ref.name, ref.namespace);
       if (!kyma || (labelIsTrue(kyma, labels.skip) && !isFlaggedSilent(kyma))) return true;
-      const id = idOf(kymaKinds.Kyma, ref.name, ref.namespace);
       const annotations = { [silenceKeys.heardAt]: heardAt, [silenceKeys.silentSince]: null };
       try {
-        await controlPlane.patch(id, { metadata: { annotations } }, { manager: 'pawl' }).catch(ignoreAbsent);
+        await controlPlane
+          .patch(kyma, { metadata: { annotations } }, { manager: 'pawl' })
+          .catch(ignoreAbsent);
         return true;
       } catch (error) {
         log.warn({ workflowId, error: messageOf(error) }, "could not note a watcher's report");
