@@ -35,7 +35,8 @@ async function checkAttributes(temporal: Temporal): Promise<Finding> {
   const listed = await connection.operatorService
     .listSearchAttributes({ namespace })
     .catch((error: unknown) => {
-      if (!isRefusal(error)) throw error;
+      if (isRefusal(error)) return undefined;
+      throw error;
     });
   const problems = await Promise.all(
     Object.entries(searchAttributeTypes).map(async ([name, type]) => {

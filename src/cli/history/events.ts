@@ -6,16 +6,17 @@ import type { Request, RunEvents } from './operations.js';
 
 type Event = temporal.api.history.v1.IHistoryEvent;
 type Signal = temporal.api.history.v1.IWorkflowExecutionSignaledEventAttributes;
+type Sent = { by?: unknown; reason?: unknown } | null | undefined;
 
 const noteOf = (value: unknown): string | undefined =>
   typeof value === 'string' && value ? clip(value, longestNote) : undefined;
 
 /** Anybody can send a signal, with any payload or none. */
 function authorOf({ input, identity }: Signal): Author {
-  let sent: { by?: unknown; reason?: unknown } | null | undefined;
+  let sent: Sent;
   try {
     const [payload] = input?.payloads ?? [];
-    sent = payload && defaultPayloadConverter.fromPayload<typeof sent>(payload);
+    sent = payload && defaultPayloadConverter.fromPayload<Sent>(payload);
   } catch {
     // It was a signal all the same.
   }
