@@ -1,24 +1,28 @@
-// Doctor's cases in the world of operations.servers.test.ts. A start is dear, so each breaks several things.
+// Doctor's cases in the world of operations.servers.test.ts.
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { dump, load } from 'js-yaml';
 import { expect, test } from 'vitest';
+import { splitArguments } from '../../src/cli/doctor/arguments.js';
+import { examine } from '../../src/cli/doctor/examine.js';
 import { rbacFiles } from '../../src/cli/doctor/needed-rights.js';
 import { idOf, kinds } from '../../src/domain/objects.js';
 import { parseManifests } from '../../src/kube/yaml.js';
+import { parseFlags } from '../../src/process/flags/index.js';
 import { writeTools } from '../../src/sandbox/demo/welcome.js';
-import { startRegistry } from '../../src/sandbox/registry/index.js';
 import { flagsOf } from '../../src/sandbox/servers/server.js';
 import { eventually, run, type World } from '../support/index.js';
+import { inWorld } from './in-process.js';
 
 const asTest = { manager: 'test' };
 const is = (status, detail) => ({ status, detail: expect.stringMatching(detail) });
 const fails = (detail, fix) => ({ ...is('failed', detail), fix: expect.stringMatching(fix) });
 
+const byName = (results) => Object.fromEntries(results.map((result) => [result.check, result]));
+
 async function doctor(world: World, flags, env = {}) {
-  const args = ['doctor', '-o', 'json', ...flagsOf({ ...world.runFlags, ...flags })];
-  const { code, stdout } = await world.pawl(args, { env });
-  return { code, ...Object.fromEntries(JSON.parse(stdout).map((result) => [result.check, result])) };
+  const { options, runArgs } = splitArguments(flagsOf({ ...world.runFlags, ...flags }));
+  return byName(await inWorld(world, env, () => examine(parseFlags(runArgs), options)));
 }
 
 async function grant(world: World, file) {
@@ -60,7 +64,6 @@ export function doctorBeforePawl(getWorld: () => World, flags) {
     });
     world.registry.setAuth(undefined);
     expect(results).toMatchObject({
-      code: 1,
       Flags: fails(/key-size/, /pawl run/),
       Temporal: { status: 'ok' },
       'Search attributes': fails(/PawlState \(KEYWORD\) is missing/, /registers them/),
@@ -95,8 +98,10 @@ export function doctorWithPawl(getWorld: () => World, flags) {
   test.concurrent('without Temporal or the control plane, doctor still checks the registry', async () => {
     const world = getWorld();
     const env = { TEMPORAL_ADDRESS: `127.0.0.1:${await world.ports.any()}` };
-    expect(await doctor(world, { ...flags, kubeconfig: 'absent' }, env)).toMatchObject({
-      code: 1,
+    const args = flagsOf({ ...world.runFlags, ...flags, kubeconfig: 'absent' });
+    const { code, stdout } = await world.pawl(['doctor', '-o', 'json', ...args], { env });
+    expect(code).toBe(1);
+    expect(byName(JSON.parse(stdout))).toMatchObject({
       Temporal: fails(/cannot reach Temporal/, /TEMPORAL_ADDRESS/),
       Workers: is('skipped', /because Temporal failed/),
       'Control plane': fails(/absent/, /KUBECONFIG/),
@@ -105,12 +110,18 @@ export function doctorWithPawl(getWorld: () => World, flags) {
     });
   });
 
-  test.concurrent('a registry that hangs and a mistyped namespace hide no other check', async () => {
+  test('a registry that hangs runs out of time', async () => {
+    const world = getWorld();
+    const cure = world.registry.fail('hang');
+    expect(await doctor(world, { ...flags, 'check-timeout': '1s' }).finally(cure)).toMatchObject({
+      Flags: { status: 'ok' },
+      Registry: fails(/no answer within 1s/, /registry is up/),
+    });
+  });
+
+  test('a mistyped namespace hides no check of the clusters', async () => {
     const world = getWorld();
     const { client, kubeconfigPath } = world.controlPlane;
-    const registry = await startRegistry();
-    world.onStop(registry.stop);
-    registry.fail('hang');
     for (const kind of ['Certificate', 'Issuer']) await client.apply(schemalessCrd(kind), asTest);
     const issuer = idOf(
       { apiVersion: 'cert-manager.io/v1', kind: 'Issuer' },
@@ -121,18 +132,12 @@ export function doctorWithPawl(getWorld: () => World, flags) {
     await eventually(() => client.apply({ ...issuer, status }, asTest));
 
     const given = {
-      ...{
-        'oci-registry-host': registry.url,
-        'check-timeout': '9s',
-        'cert-management': 'cert-manager.io/v1',
-      },
+      'cert-management': 'cert-manager.io/v1',
       ...{ 'enable-shoots': true, 'seed-name': 'seed', 'seed-kubeconfig': kubeconfigPath },
     };
     expect(await doctor(world, { ...flags, ...given }, { TEMPORAL_NAMESPACE: 'typo' })).toMatchObject({
-      code: 1,
       Temporal: { status: 'ok' },
       Namespace: fails(/no namespace typo/, /TEMPORAL_NAMESPACE/),
-      Registry: fails(/no answer within 9s/, /registry is up/),
       Rights: is('ok', /^pawl has all/),
       'Seed rights': { status: 'ok' },
       Issuer: is('ok', /klm-watcher-selfsigned is ready; the CA is valid/),
@@ -144,7 +149,6 @@ export function doctorWithPawl(getWorld: () => World, flags) {
     await world.temporal.client.schedule.getHandle('pawl-sweep-ca').pause();
     const given = { 'cert-management': 'cert.gardener.cloud/v1alpha1', 'service-account': 'kcp-system/typo' };
     expect(await doctor(world, { ...flags, ...given })).toMatchObject({
-      code: 1,
       Schedules: fails(/^paused: pawl-sweep-ca$/, /--unpause --schedule-id pawl-sweep-ca/),
       Issuer: fails(/does not serve Certificate/, /builtin/),
       Rights: fails(/typo does not exist/, /--service-account/),

@@ -4,6 +4,7 @@ import { holdOf } from '../../src/domain/marks.js';
 import { eventually, startWorld, type PawlProcess, type World } from '../support/index.js';
 import { doctorBeforePawl, doctorWithPawl } from './doctor-cases.js';
 import { converse } from './converse.js';
+import { runCommand } from './in-process.js';
 
 const [down, east, west, healthy, orphan] = ['down', 'east', 'west', 'healthy', 'orphan'].map(
   (name) => `kyma/kcp-system/${name}`,
@@ -26,7 +27,8 @@ const handle = (id) => world.temporal.client.workflow.getHandle(id);
 const runOf = (id) => handle(id).describe();
 const stateOf = async (id) => (await runOf(id)).searchAttributes.PawlState?.[0];
 const failing = async () => (await world.progress(down)).steps.find(({ state }) => state === 'Retrying');
-const json = async (...args) => JSON.parse((await world.pawl(['status', ...args, '-o', 'json'])).stdout);
+const cli = (args) => runCommand(world, args);
+const json = async (...args) => JSON.parse((await cli(['status', ...args, '-o', 'json'])).stdout);
 const soon = (check) => eventually(check, { timeoutMs: 45_000 });
 
 /** Waits for Temporal's list, which lags behind, to show just these open runs of Kymas. */
@@ -69,7 +71,7 @@ test('Pawl starts, and the fleet settles', async () => {
 
 describe('with Pawl running', () => doctorWithPawl(() => world, flags));
 
-test.concurrent('status lists trouble first, with a silent watcher flagged', async () => {
+test('status lists trouble first, with a silent watcher flagged', async () => {
   const unreachable = {
     state: 'Retrying',
     status: 'Error',
@@ -85,62 +87,60 @@ test.concurrent('status lists trouble first, with a silent watcher flagged', asy
   ]);
 });
 
-test.concurrent('status filters, and sums up the failures beside the table', async () => {
+test('status filters, and sums up the failures beside the table', async () => {
   const filters = ['--state=retrying', '--error=Unreachable', '-l', 'region in (eu)', '--newer-than=1h'];
-  const { stdout, stderr } = await world.pawl(['status', ...filters]);
+  const { stdout, stderr } = await cli(['status', ...filters]);
   expect(stdout.match(/^\S+/gm)).toEqual(['OBJECT', east, west]);
   expect(stderr).toMatch(/Unreachable: 2 objects.*\n.*cannot reach.*\n.*east, .*west\n/);
 });
 
-test.concurrent("status shows one object's steps, error and next action", async () => {
-  const { stdout, code } = await world.pawl(['status', down]);
-  expect(code).toBe(0);
+test("status shows one object's steps, error and next action", async () => {
+  const { stdout, failure } = await cli(['status', down]);
+  expect(failure).toBeUndefined();
   expect(stdout).toMatch(/^Watcher: +silent since 2020-01-02/m);
   expect(stdout).toMatch(/^What to do: +Fix the cause/m);
   expect(stdout).toMatch(/ Retrying +\d+ +Unreachable: .*127\.0\.0\.1.*next attempt in \d+m/);
 });
 
-test.concurrent('status shows the runs, with a warning, when the control plane cannot be read', async () => {
-  expect(await world.pawl(['status', '--kubeconfig', 'absent'])).toEqual({
-    code: 0,
+test('status shows the runs, with a warning, when the control plane cannot be read', async () => {
+  expect(await cli(['status', '--kubeconfig', 'absent'])).toEqual({
+    failure: undefined,
     stdout: expect.stringMatching(/down +Retrying .* Unreachable +\d+[sm] ago/),
     stderr: expect.stringContaining('warning'),
   });
 });
 
-test.concurrent.each(['status', 'retry', 'cancel', 'history'])(
+test.each(['status', 'retry', 'cancel', 'history'])(
   '%s refuses an object that does not exist',
   async (command) => {
-    const result = await world.pawl([command, 'kyma/kcp-system/typo']);
-    expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining('typo does not exist') });
+    const result = await cli([command, 'kyma/kcp-system/typo']);
+    expect(result).toMatchObject({ failure: expect.stringContaining('typo does not exist') });
     await expect(runOf('kyma/kcp-system/typo')).rejects.toThrow('not found');
   },
 );
 
-test.concurrent('cancel says when there is nothing to cancel', async () => {
-  expect(await world.pawl(['cancel', healthy])).toMatchObject({
-    code: 1,
-    stderr: expect.stringContaining('has no open run'),
+test('cancel says when there is nothing to cancel', async () => {
+  expect(await cli(['cancel', healthy])).toMatchObject({
+    failure: expect.stringContaining('has no open run'),
   });
 });
 
-test.concurrent('with no terminal and no --yes, a filter is counted and nothing is touched', async () => {
-  expect(await world.pawl(['cancel', '--error', 'Unreachable'], { input: 'y\n' })).toEqual({
-    code: 1,
+test('with no terminal and no --yes, a filter is counted and nothing is touched', async () => {
+  expect(await cli(['cancel', '--error', 'Unreachable'])).toEqual({
     stdout: expect.stringContaining('This will cancel 3 objects'),
-    stderr: expect.stringContaining('Add --yes'),
+    stderr: '',
+    failure: expect.stringContaining('Add --yes'),
   });
   expect(await stateOf(down)).toBe('Retrying');
 });
 
-test.concurrent('labels that cannot be read select nothing', async () => {
-  expect(await world.pawl(['cancel', '-l', '!region', '--yes', '--kubeconfig', 'absent'])).toMatchObject({
-    code: 1,
-    stderr: expect.stringContaining('cannot tell what matches'),
+test('labels that cannot be read select nothing', async () => {
+  expect(await cli(['cancel', '-l', '!region', '--yes', '--kubeconfig', 'absent'])).toMatchObject({
+    failure: expect.stringContaining('cannot tell what matches'),
   });
 });
 
-test.concurrent('on a terminal, any answer but yes touches nothing', async () => {
+test('on a terminal, any answer but yes touches nothing', async () => {
   const session = converse(world, ['cancel', '--error', 'Unreachable'], { terminal: true });
   await session.shows('[y/N]');
   session.type('\n');
@@ -158,13 +158,13 @@ test("a run's logs name its workflow and object", () => {
 
 test('retry skips the backoff, and starts a run where there is none', async () => {
   const [{ attempts }, { runId }] = await Promise.all([failing(), runOf(healthy)]);
-  const results = await Promise.all([
-    world.pawl(['retry', down, '--reason', 'the VPN is back', '--kubeconfig', 'absent']),
-    world.pawl(['retry', healthy]),
-  ]);
+  const results = [
+    await cli(['retry', down, '--reason', 'the VPN is back', '--kubeconfig', 'absent']),
+    await cli(['retry', healthy]),
+  ];
   expect(results).toMatchObject([
-    { code: 0, stdout: expect.stringContaining('to retry now') },
-    { code: 0, stdout: expect.stringContaining('Started a run') },
+    { failure: undefined, stdout: expect.stringContaining('to retry now') },
+    { failure: undefined, stdout: expect.stringContaining('Started a run') },
   ]);
   await eventually(async () => expect((await failing()).attempts).toBeGreaterThan(attempts));
   expect((await runOf(healthy)).runId).not.toBe(runId);
@@ -173,17 +173,15 @@ test('retry skips the backoff, and starts a run where there is none', async () =
 const reason = 'INC-7 "quoted" \u001b[2J [link](x)';
 
 test('cancel returns once the object is held, and who and why show wherever the hold does', async () => {
-  expect(await world.pawl(['cancel', down, '--reason', reason])).toMatchObject({
-    code: 0,
+  expect(await cli(['cancel', down, '--reason', reason])).toMatchObject({
+    failure: undefined,
     stdout: expect.stringContaining('Cancelled'),
   });
   expect(holdOf(await world.controlPlane.client.get(downKyma))).toMatchObject({ by: 'pawl', reason });
   await soon(async () =>
     expect(await world.progress(down)).toMatchObject({ state: 'Held', cancelled: { reason } }),
   );
-  expect((await world.pawl(['status', down])).stdout).toMatch(
-    /^Cancelled by: +pawl: INC-7 "quoted" \\u001b/m,
-  );
+  expect((await cli(['status', down])).stdout).toMatch(/^Cancelled by: +pawl: INC-7 "quoted" \\u001b/m);
 
   // What the Temporal UI shows as the run's current details.
   const { queryResult } = await world.temporal.client.workflowService.queryWorkflow({
@@ -217,15 +215,15 @@ test('a confirmed cancel holds what it can, reports the rest, and shows in a wat
 
 test('a retry by filter releases holds', async () => {
   await listed({ [down]: 'Held', [east]: 'Held', [orphan]: 'Blocked' });
-  expect(await world.pawl(['retry', '--state', 'Held', '--yes', '--reason', 'work is over'])).toMatchObject({
-    code: 0,
+  expect(await cli(['retry', '--state', 'Held', '--yes', '--reason', 'work is over'])).toMatchObject({
+    failure: undefined,
     stdout: expect.stringMatching(/retry 2 objects.*releases 2 holds.*2 told to retry now/s),
   });
   await listed({ [down]: 'Retrying', [east]: 'Retrying', [orphan]: 'Blocked' });
   expect(holdOf(await world.controlPlane.client.get(downKyma))).toBeUndefined();
 });
 
-describe.concurrent('with no worker', () => {
+describe('with no worker', () => {
   beforeAll(() => pawl.stop('SIGKILL'));
 
   test('status falls back on what Temporal has recorded', async () => {
@@ -250,7 +248,7 @@ describe.concurrent('with no worker', () => {
   });
 
   test('history lists each operation with its trigger, duration, outcome, and who asked for what', async () => {
-    const { stdout } = await world.pawl(['history', down, '-o', 'json']);
+    const { stdout } = await cli(['history', down, '-o', 'json']);
     expect(JSON.parse(stdout)).toMatchObject([
       {
         trigger: expect.any(String),
@@ -270,7 +268,7 @@ describe.concurrent('with no worker', () => {
   });
 
   test('history shows a run that a retry began', async () => {
-    const { stdout } = await world.pawl(['history', healthy]);
+    const { stdout } = await cli(['history', healthy]);
     expect(stdout).toMatch(/ retry +[\d.]+m?s +Succeeded\n +retry at \S+ by pawl\n/);
   });
 });
