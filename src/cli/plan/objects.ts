@@ -1,5 +1,5 @@
 // What an apply or a prune would do to each object, by reads and server-side dry runs.
-import { runtimeNamespace } from '../../domain/kyma/names.js';
+import { group, runtimeNamespace } from '../../domain/kyma/names.js';
 import { describe, groupOf, idOf, isKind, kinds } from '../../domain/objects.js';
 import { diffOf } from '../../domain/preview/diff.js';
 import type { ObjectChange } from '../../domain/preview/types.js';
@@ -21,6 +21,13 @@ export async function findLive(runtime: KubeClient, id: ObjectId): Promise<KubeO
   const served = (await runtime.discover(id)) ?? (await runtime.discoverAnyVersion(groupOf(id), id.kind));
   return served && runtime.get({ ...id, apiVersion: served.apiVersion });
 }
+
+/** A first run makes Kyma's namespace and CRDs before all else. */
+const awaitsSetUp = async (runtime: KubeClient, object: KubeObject, error: unknown): Promise<boolean> =>
+  error instanceof UnknownKindError
+    ? groupOf(object) === group
+    : object.metadata.namespace === runtimeNamespace &&
+      !(await runtime.get(idOf(kinds.Namespace, runtimeNamespace)));
 
 /** Objects that would stay as they are are left out. */
 export async function previewApply(
@@ -44,10 +51,7 @@ export async function previewApply(
       if (!isRefusal(error)) throw error;
       const pending = release.dependencies.foundationsOf(object).find((each) => changes.get(each));
       if (pending) return undecided(`${describe(pending)} is applied`);
-      // A first run makes this namespace and Kyma's CRDs before all else.
-      const isBare = !(await runtime.get(idOf(kinds.Namespace, runtimeNamespace)));
-      if (isBare && (error instanceof UnknownKindError || object.metadata.namespace === runtimeNamespace))
-        return undecided('the runtime is set up');
+      if (await awaitsSetUp(runtime, object, error)) return undecided('the runtime is set up');
       return changeOf('refused', object, { note: messageOf(error).replace(`${describe(object)}: `, '') });
     }
   }

@@ -10,6 +10,7 @@ import { recordIdOf } from '../../../src/domain/rollout/types.js';
 import { sampleModule } from '../../../src/sandbox/modules/sample.js';
 import { startWorld, type PawlProcess, type World } from '../../support/index.js';
 import { asUser, kymaIn } from '../../support/kyma.js';
+import { recordHistories } from '../../support/recorded-histories.js';
 import {
   allConverged,
   canaryLabel,
@@ -22,7 +23,7 @@ import {
   rolloutIn,
 } from './support.js';
 
-vi.setConfig({ testTimeout: 180_000, hookTimeout: 180_000 });
+vi.setConfig({ testTimeout: 300_000, hookTimeout: 300_000 });
 
 const name = 'billing';
 const waves = [canaryWave, { name: 'rest', percent: 100, approval: 'manual' }];
@@ -32,6 +33,7 @@ let client;
 let flags;
 let starter: PawlProcess;
 let rollout;
+let firstPlan;
 
 async function succeeding(command) {
   const result = await command;
@@ -54,8 +56,21 @@ beforeAll(async () => {
   await writeFile(flags.kubeconfig, dump(config));
 
   await world.addModule({ name, version: '1.0.0' });
+  const stray = idOf(kinds.ConfigMap, 'stray', 'nowhere');
+  await world.addModule({
+    name,
+    version: '1.0.1',
+    channel: [],
+    objects: ({ objects }) => [...objects, stray],
+  });
   await world.addKyma('canary', world.simulated[0], { modules: [name], labels: canaryLabel });
   await world.addKyma('other', world.simulated[1], { modules: [name] });
+  firstPlan = await world.pawl([
+    'plan',
+    `kyma/${namespace}/other`,
+    '--',
+    `--oci-registry-host=${world.registry.url}`,
+  ]);
   [starter] = await Promise.all([
     world.startPawl({ command: 'starter', flags }),
     world.startPawl({ command: 'worker', flags }),
@@ -63,6 +78,27 @@ beforeAll(async () => {
   await rollout.runs('1.0.0', ['canary', 'other']);
 });
 afterAll(() => world?.stop());
+
+test('the plan for a cluster that Pawl has never seen creates everything', () => {
+  expect(firstPlan).toMatchObject({ code: 0, stdout: expect.stringContaining('billing: install 1.0.0\n') });
+  for (const object of [
+    'Namespace kyma-system',
+    'Deployment kyma-system/billing-manager',
+    'Sample',
+    'ModuleTemplate',
+  ])
+    expect(firstPlan.stdout).toContain(`+ created ${object}`);
+});
+
+test('a plan fails if the runtime would refuse an object, and passes over a cluster that is offline', async () => {
+  await allConverged(world);
+  await world.simulated[0].stop();
+  const { code, stdout } = await world.pawl(['plan', `${name}@1.0.1`]);
+  await world.simulated[0].start();
+  expect(stdout).toMatch(/kcp-system\/canary\n +! Unreachable: /);
+  expect(stdout).toContain('! refused ConfigMap nowhere/stray (namespaces "nowhere" not found)');
+  expect(code).toBe(1);
+});
 
 test('with no policy a version goes to all, but not past a freeze that came after the plan', async () => {
   await world.addModule({ name, version: '1.1.0', channel: [] });
@@ -145,6 +181,8 @@ test('a policy that only Pawl can tell is invalid blocks the rollout and names t
   expect(rollout.everGot('1.2.0')).toEqual(['canary']);
   await client.apply(policyOf({ waves }), asUser);
   await rollout.shows({ state: 'Waiting', step: '1.2.0: wave rest' });
+  // By the time that the world stops, no rollout is in flight.
+  if (process.env.PAWL_RECORD_HISTORIES) await recordHistories(world.temporal.client);
 });
 
 test('cancel holds a rollout, and retry releases it', async () => {
