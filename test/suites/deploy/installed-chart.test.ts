@@ -34,12 +34,12 @@ function release(changes) {
   return succeeding(helm(['upgrade', '--install', 'pawl', chart, ...where], values));
 }
 
-/** As the Deployments would: old pods go once the new ones are ready. */
+/** Replaces both pods at once. */
 async function roll() {
-  const old = pods;
+  const stopped = Promise.all(pods.map((pod) => pod.stop()));
   pods = await Promise.all(['starter', 'worker'].map((role) => startPod(world, role)));
   await Promise.all(pods.map((pod) => pod.ready()));
-  for (const exit of await Promise.all(old.map((pod) => pod.stop()))) expect(exit.code).toBe(0);
+  for (const exit of await stopped) expect(exit.code).toBe(0);
 }
 
 async function expectNothingForbidden() {
@@ -195,7 +195,7 @@ test('an open run outlasts an upgrade to an API key and fewer features', async (
     ...{ watcher: { enabled: false }, shoots: {}, packages: {}, validator: {} },
   });
   await roll();
-  await succeeding(cli(['retry', kyma('two').workflowId]));
+  expect(await succeeding(cli(['retry', kyma('two').workflowId]))).toContain('Told the run');
   await world.releaseModule({ name: 'stuck', version: '1.0.1' });
   await kyma('two').moduleBecomes('stuck', { version: '1.0.1', state: 'Ready' });
   await fleet.workflow.getHandle(kyma('two').workflowId, runId).result();
