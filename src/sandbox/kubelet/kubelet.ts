@@ -41,7 +41,10 @@ export class StandInKubelet {
     const { signal } = this.stopping;
     this.loop = controlLoop((uid) => this.sync(uid), { signal, log });
 
-    const wakeRunning = (): void => this.byUid.forEach(({ running }, uid) => running && this.loop.wake(uid));
+    const wakeRunning = ({ metadata: { namespace } }: Service): void =>
+      this.byUid.forEach(({ running, workload }, uid) => {
+        if (running && workload.metadata.namespace === namespace) this.loop.wake(uid);
+      });
     this.services = client.watch<Service>(kinds.Service, {
       signal,
       changed: wakeRunning,

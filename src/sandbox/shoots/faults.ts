@@ -1,12 +1,14 @@
 import { idOf, kinds } from '../../domain/objects.js';
 import { annotations } from '../../domain/shoot/names.js';
 import { gardenKinds } from '../../domain/shoot/types.js';
-import type { KubeClient, KubeObject } from '../../kube/types.js';
+import type { Kind, KubeClient, KubeObject, Watched } from '../../kube/types.js';
+import type { Sandbox } from '../types.js';
 
 /**
  * Annotations, on a Shoot or on its seed namespace, that make the stand-ins misbehave. Each but `pretend`
  * is a comma list of `<part>` or `<part>=<value>`. A part is an extension kind (`Worker`), one object of a
- * kind (`DNSRecord/local-external`), a control plane workload (`etcd-main`), or `LoadBalancer`.
+ * kind (`DNSRecord/local-external`), a control plane workload (`etcd-main`), `LoadBalancer`, or
+ * `Machines`, which fail after their Worker has listed them.
  */
 export const shootFaults = {
   /** `true`: no process is started, and a make-believe API server answers. Set it before creation. */
@@ -19,6 +21,8 @@ export const shootFaults = {
   slow: 'sandbox.pawl.dev/slow',
   /** An extension swallows this many of an object's triggers, or one. */
   missTrigger: 'sandbox.pawl.dev/miss-trigger',
+  /** The cloud knows only this account: the part is refused unless its Secret has it under `account`. */
+  account: 'sandbox.pawl.dev/account',
 } as const;
 
 export class Faults {
@@ -27,15 +31,6 @@ export class Faults {
     readonly namespace: KubeObject | undefined,
     private readonly annotations: Record<string, string>,
   ) {}
-
-  /** Reads the Shoot itself, not its copy in the Cluster object, so that a change counts at once. */
-  static async read(client: KubeClient, namespaceName: string): Promise<Faults> {
-    const namespace = await client.get(idOf(kinds.Namespace, namespaceName), { metadataOnly: true });
-    const own = namespace?.metadata.annotations ?? {};
-    const shoots = await client.list(gardenKinds.Shoot, { metadataOnly: true });
-    const shoot = shoots.find(({ metadata }) => metadata.uid === own[annotations.uid]);
-    return new Faults(namespace, { ...shoot?.metadata.annotations, ...own });
-  }
 
   get pretend(): boolean {
     return this.annotations[shootFaults.pretend] === 'true';
@@ -56,18 +51,61 @@ export class Faults {
   }
 }
 
-/** Calls back whenever a fault may have changed. */
-export function watchFaults(client: KubeClient, signal: AbortSignal, changed: () => void): void {
-  const faultsOf = (object?: KubeObject): string =>
-    Object.values(shootFaults)
-      .map((key) => object?.metadata.annotations?.[key])
-      .join('\n');
-  for (const kind of [gardenKinds.Shoot, kinds.Namespace]) {
-    const watched = client.watch(kind, {
-      signal,
-      metadataOnly: true,
-      changed: (object, previous) => faultsOf(object) !== faultsOf(previous) && changed(),
-    });
-    watched.synced.catch(() => {});
+const faultsOf = (object?: KubeObject): string =>
+  Object.values(shootFaults)
+    .map((key) => object?.metadata.annotations?.[key] ?? '')
+    .join('\n');
+
+/** Follows the faults of every shoot, for all stand-ins. */
+export class FaultWatch {
+  private readonly shoots: Watched<KubeObject>;
+  private readonly namespaces: Watched<KubeObject>;
+  private readonly listeners: ((namespace: string) => void)[] = [];
+
+  constructor(
+    private readonly client: KubeClient,
+    signal: AbortSignal,
+  ) {
+    const watch = (kind: Kind, namespacesOf: (object: KubeObject) => KubeObject[]): Watched<KubeObject> => {
+      const watched = client.watch(kind, {
+        signal,
+        metadataOnly: true,
+        changed: (object, previous) => {
+          if (faultsOf(object) === faultsOf(previous)) return;
+          for (const { metadata } of namespacesOf(object))
+            this.listeners.forEach((tell) => tell(metadata.name));
+        },
+      });
+      watched.synced.catch(() => {});
+      return watched;
+    };
+    this.namespaces = watch(kinds.Namespace, (namespace) => [namespace]);
+    this.shoots = watch(gardenKinds.Shoot, (shoot) =>
+      this.namespaces.all().filter((namespace) => shootUidOf(namespace) === shoot.metadata.uid),
+    );
   }
+
+  /** Calls back with a seed namespace whenever its faults may have changed. */
+  onChange(listener: (namespace: string) => void): void {
+    this.listeners.push(listener);
+  }
+
+  /** From the Shoot itself, not from its copy in the Cluster object, so that a change counts at once. */
+  async read(namespaceName: string): Promise<Faults> {
+    await this.shoots.synced;
+    const namespace = await this.client.get(idOf(kinds.Namespace, namespaceName), { metadataOnly: true });
+    const shoot = this.shoots.all().find(({ metadata }) => metadata.uid === shootUidOf(namespace));
+    return new Faults(namespace, { ...shoot?.metadata.annotations, ...namespace?.metadata.annotations });
+  }
+}
+
+const shootUidOf = (namespace?: KubeObject): string | undefined =>
+  namespace?.metadata.annotations?.[annotations.uid];
+
+const watches = new WeakMap<KubeClient, FaultWatch>();
+
+export function faultsIn({ controlPlane: { client }, signal }: Sandbox): FaultWatch {
+  const watch = watches.get(client) ?? new FaultWatch(client, signal);
+  watches.set(client, watch);
+  return watch;
 }

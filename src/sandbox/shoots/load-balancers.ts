@@ -4,16 +4,19 @@ import { selectorOf } from '../../domain/shoot/control-plane/pod.js';
 import { controlLoop } from '../control-loop.js';
 import { asSandbox } from '../kubelet/types.js';
 import type { Sandbox } from '../types.js';
-import { Faults, watchFaults } from './faults.js';
+import { faultsIn } from './faults.js';
 
 /** A stand-in for the seed's cloud controller: an API server's load balancer is its Service's own address. */
-export function startLoadBalancers({ controlPlane: { client }, signal, log }: Sandbox): Promise<void> {
+export function startLoadBalancers(sandbox: Sandbox): Promise<void> {
+  const { signal, log } = sandbox;
+  const { client } = sandbox.controlPlane;
+  const faults = faultsIn(sandbox);
   const loop = controlLoop(
     async (key) => {
       const [namespace = '', name = ''] = key.split('/');
       const service = await client.get<Service>(idOf(kinds.Service, name, namespace));
       if (!service || loadBalancerOf(service)) return;
-      if ((await Faults.read(client, namespace)).of('fail', 'LoadBalancer') !== undefined) return;
+      if ((await faults.read(namespace)).of('fail', 'LoadBalancer') !== undefined) return;
       const status = { loadBalancer: { ingress: [{ ip: service.spec.clusterIP }] } };
       await client.replace({ ...service, status }, { ...asSandbox, subresource: 'status' });
     },
@@ -25,6 +28,11 @@ export function startLoadBalancers({ controlPlane: { client }, signal, log }: Sa
     labels: selectorOf('kube-apiserver'),
     changed: wake,
   });
-  watchFaults(client, signal, () => services.all().forEach(wake));
+  faults.onChange((namespace) =>
+    services
+      .all()
+      .filter(({ metadata }) => metadata.namespace === namespace)
+      .forEach(wake),
+  );
   return services.synced;
 }

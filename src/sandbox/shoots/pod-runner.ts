@@ -10,7 +10,7 @@ import { startChild } from '../host/child.js';
 import { loopback } from '../host/ports.js';
 import type { Container, PodContext, PodRunner, RunningPod } from '../kubelet/types.js';
 import type { Sandbox } from '../types.js';
-import { Faults } from './faults.js';
+import { faultsIn, type Faults } from './faults.js';
 import { preparePod, type Place } from './pod-setup.js';
 import { PretendCluster } from './pretend-cluster.js';
 
@@ -30,10 +30,10 @@ async function passesProbe(container: Container, place: Place): Promise<boolean>
   return statusCode === 200;
 }
 
-async function obeyFaults({ client, workload, signal }: PodContext): Promise<Faults> {
+async function obeyFaults(sandbox: Sandbox, { workload, signal }: PodContext): Promise<Faults> {
   const { name, namespace = '' } = workload.metadata;
   for (const startedAt = Date.now(); ; await sleep(250, undefined, { signal })) {
-    const faults = await Faults.read(client, namespace);
+    const faults = await faultsIn(sandbox).read(namespace);
     if (faults.of('fail', name) !== undefined) throw new Error('told to fail');
     if (Date.now() - startedAt >= faults.delayMs(name)) return faults;
   }
@@ -60,7 +60,7 @@ export class ControlPlaneRunner implements PodRunner {
 
   async start(context: PodContext): Promise<RunningPod> {
     const [container] = context.pod.containers as [Container];
-    const { namespace, pretend } = await obeyFaults(context);
+    const { namespace, pretend } = await obeyFaults(this.sandbox, context);
     if (!namespace?.metadata.uid) throw new Error('its namespace is gone');
     const { uid, name: namespaceName } = namespace.metadata;
     if (pretend && container.name !== 'kube-apiserver') return { stop() {} };

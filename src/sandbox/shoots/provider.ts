@@ -1,14 +1,22 @@
-import { hasFinalizer, idOf, isDeleting, kinds, secretData, timestamp } from '../../domain/objects.js';
+import {
+  hasFinalizer,
+  idOf,
+  isDeleting,
+  kinds,
+  secretData,
+  secretText,
+  timestamp,
+} from '../../domain/objects.js';
 import type { ExtensionObject } from '../../domain/shoot/extensions/protocol.js';
 import { extensionKinds, type ExtensionKind } from '../../domain/shoot/extensions/targets.js';
 import { annotations, isTruthy, wantsHibernation } from '../../domain/shoot/names.js';
 import type { Shoot } from '../../domain/shoot/types.js';
 import { removeFinalizers } from '../../kube/edits.js';
-import type { KubeClient, KubeObject, Watched } from '../../kube/types.js';
+import type { KubeClient, KubeObject, Secret } from '../../kube/types.js';
 import { controlLoop, type ControlLoop } from '../control-loop.js';
 import { asSandbox } from '../kubelet/types.js';
 import type { Sandbox } from '../types.js';
-import { Faults, watchFaults } from './faults.js';
+import { faultsIn, type Faults, type FaultWatch } from './faults.js';
 import { poolsOf, StandInMachines } from './machines.js';
 
 interface Cluster extends KubeObject {
@@ -41,7 +49,7 @@ export class StandInProvider {
   private readonly client: KubeClient;
   private readonly machines: StandInMachines;
   private readonly loop: ControlLoop;
-  private readonly watches: Watched<KubeObject>[];
+  private readonly faults: FaultWatch;
   /** By the object's UID. */
   private readonly startedAt = new Map<string | undefined, number>();
   private readonly missed = new Map<string | undefined, number>();
@@ -51,31 +59,35 @@ export class StandInProvider {
     this.client = sandbox.controlPlane.client;
     this.machines = new StandInMachines(sandbox);
     this.loop = controlLoop((key) => this.pass(key), { signal, log });
-    const changed = (object: KubeObject): void => this.loop.wake(keyOf(object));
-    this.watches = Object.values(extensionKinds).map((kind) =>
-      this.client.watch(kind, { signal, metadataOnly: true, changed }),
+    this.faults = faultsIn(sandbox);
+    const changed = (object: ExtensionObject): void => {
+      if (!this.isSettled(object)) this.loop.wake(keyOf(object));
+    };
+    const watches = Object.values(extensionKinds).map((kind) =>
+      this.client.watch<ExtensionObject>(kind, { signal, changed }),
     );
-    const objects = (): KubeObject[] => this.watches.flatMap((watched) => watched.all());
-    watchFaults(this.client, signal, () => objects().forEach(changed));
+    const changedIn = (namespace: string): void =>
+      watches
+        .flatMap((watched) => watched.all())
+        .filter(({ metadata }) => metadata.namespace === namespace)
+        .forEach(changed);
+    this.faults.onChange(changedIn);
     const clusters = this.client.watch(clusterKind, {
       signal,
       metadataOnly: true,
-      changed: ({ metadata: { name } }) =>
-        objects()
-          .filter(({ metadata }) => metadata.namespace === name)
-          .forEach(changed),
+      changed: ({ metadata }) => changedIn(metadata.name),
     });
-    for (const { synced } of [clusters, ...this.watches]) synced.catch(() => {});
+    for (const { synced } of [clusters, ...watches]) synced.catch(() => {});
   }
 
   private async pass(key: string): Promise<void> {
     const [kind, namespace = '', name = ''] = key.split('/') as [ExtensionKind, string, string];
     const object = await this.client.get<ExtensionObject>(idOf(extensionKinds[kind], name, namespace));
-    if (!object || this.isSettled(object, namespace)) return;
+    if (!object || this.isSettled(object)) return;
     const shoot = (await this.client.get<Cluster>(idOf(clusterKind, namespace)))?.spec.shoot;
     if (hasFailed(shoot)) return;
 
-    const faults = await Faults.read(this.client, namespace);
+    const faults = await this.faults.read(namespace);
     const sight = { object, namespace, shoot, faults, parts: [kind, `${kind}/${name}`] };
     if (isDeleting(object)) return this.delete(sight);
     if (object.metadata.annotations?.[annotations.operation]) return this.accept(sight);
@@ -84,7 +96,8 @@ export class StandInProvider {
     return this.reconcile(sight);
   }
 
-  private isSettled(object: ExtensionObject, namespace: string): boolean {
+  private isSettled(object: ExtensionObject): boolean {
+    const { namespace = '' } = object.metadata;
     if (isDeleting(object) || object.metadata.annotations?.[annotations.operation]) return false;
     const state = object.status?.lastOperation?.state;
     return (
@@ -92,7 +105,8 @@ export class StandInProvider {
     );
   }
 
-  private async accept({ object, faults, parts }: Sight): Promise<void> {
+  private async accept(sight: Sight): Promise<void> {
+    const { object, faults, parts } = sight;
     const { uid, finalizers = [], generation } = object.metadata;
     const toMiss = faults.of('missTrigger', ...parts);
     const missed = this.missed.get(uid) ?? 0;
@@ -105,18 +119,31 @@ export class StandInProvider {
       annotations: { [annotations.operation]: null },
       finalizers: [...new Set([...finalizers, finalizer])],
     };
-    await this.client.patch(object, { metadata: change }, asSandbox);
-    if (misses) this.missed.set(uid, missed + 1);
-    else this.startedAt.set(uid, Date.now());
+    const accepted = await this.client.patch<ExtensionObject>(object, { metadata: change }, asSandbox);
+    if (misses) return void this.missed.set(uid, missed + 1);
+    this.startedAt.set(uid, Date.now());
+    await this.reconcile({ ...sight, object: accepted });
   }
 
   private async reconcile(sight: Sight): Promise<void> {
     const { object, faults, parts } = sight;
     const leftMs = (this.startedAt.get(object.metadata.uid) ?? 0) + faults.delayMs(...parts) - Date.now();
     if (leftMs > 0) return this.loop.wake(keyOf(object), leftMs);
-    const code = faults.of('fail', ...parts);
+    const code = faults.of('fail', ...parts) ?? (await this.refusal(sight));
     if (code !== undefined) return this.fail(object, code);
-    await this.report(object, 'Succeeded', { ...(await this.make(sight)), lastError: undefined });
+    const made = await this.make(sight);
+    const machinesCode = object.kind === 'Worker' ? faults.of('fail', 'Machines') : undefined;
+    if (machinesCode !== undefined) return this.fail(object, machinesCode, made);
+    await this.report(object, 'Succeeded', { ...made, lastError: undefined });
+  }
+
+  /** The code with which the cloud turns down the credentials that the object refers to. */
+  private async refusal({ object, namespace, faults, parts }: Sight): Promise<string | undefined> {
+    const account = faults.of('account', ...parts);
+    if (account === undefined) return undefined;
+    const { name = '' } = (object.spec.secretRef ?? {}) as { name?: string };
+    const secret = await this.client.get<Secret>(idOf(kinds.Secret, name, namespace));
+    return secret && secretText(secret, 'account') === account ? undefined : 'ERR_INFRA_UNAUTHENTICATED';
   }
 
   /** Answers the status fields that are particular to the kind. */
@@ -152,22 +179,26 @@ export class StandInProvider {
     if (asked || !shoot?.status?.hibernated) await this.machines.start(namespace, object, faults);
   }
 
-  private async delete({ object, namespace, shoot, faults, parts }: Sight): Promise<void> {
+  private async delete(sight: Sight): Promise<void> {
+    const { object, namespace, shoot, faults, parts } = sight;
     if (!hasFinalizer(object, finalizer)) return;
     const forced = isTruthy(shoot?.metadata.annotations?.[annotations.forceDeletion]);
-    const code = faults.of('failDeletion', ...parts);
+    const code = faults.of('failDeletion', ...parts) ?? (await this.refusal(sight));
     if (code !== undefined && !forced) return this.fail(object, code);
     if (object.kind === 'Worker')
       await (forced ? this.machines.detach(namespace) : this.machines.stop(namespace));
     await removeFinalizers(this.client, object, [finalizer], asSandbox.manager);
   }
 
-  private async fail(object: ExtensionObject, code: string): Promise<void> {
+  private async fail(object: ExtensionObject, code: string, fields = {}): Promise<void> {
     const description = `the stand-in provider was told to fail ${isDeleting(object) ? 'deleting' : 'reconciling'} it`;
     const { lastOperation, lastError } = object.status ?? {};
     const reported = lastError?.description === description && (lastError.codes?.[0] ?? '') === code;
     if (reported && lastOperation?.state === 'Error') return;
-    await this.report(object, 'Error', { lastError: { description, codes: code ? [code] : undefined } });
+    await this.report(object, 'Error', {
+      ...fields,
+      lastError: { description, codes: code ? [code] : undefined },
+    });
   }
 
   private report(object: ExtensionObject, state: string, fields: object): Promise<ExtensionObject> {
