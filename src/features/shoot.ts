@@ -1,5 +1,6 @@
 import { createEventRecorder } from '../activities/events.js';
 import { createShootActivities } from '../activities/shoot/activities.js';
+import { createInputsCache } from '../activities/shoot/context.js';
 import type { ShootDependencies, ShootSettings } from '../activities/shoot/dependencies.js';
 import { updateSeedStatus } from '../activities/shoot/seed-status.js';
 import { createSeedSide, seedContextOf } from '../activities/shoot/seed/index.js';
@@ -67,6 +68,7 @@ export const shootFeature: Feature = {
       log,
       settings: settingsOf(flags),
       seedSide: createSeedSide({ garden, seed, clientOptions, settings: seedSettingsOf(flags) }),
+      inputsCache: createInputsCache(),
       events: createEventRecorder(garden, log, { reporter: 'pawl', noteLength: 1024 }),
     };
     return {

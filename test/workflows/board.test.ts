@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { begin, Board, startWaiting, succeed } from '../../src/workflows/runner/board.js';
+import { begin, Board, fail, startWaiting, succeed } from '../../src/workflows/runner/board.js';
 
 const plan = { operation: 'Reconcile', inputs: '' };
 
@@ -23,4 +23,13 @@ test('beside a step that is stuck, the end of the others is news', () => {
   const before = board.troubles();
   succeed(board.recordOf({ id: 'other' }));
   expect(board.troubles()).not.toBe(before);
+});
+
+test('some steps are milestones only while another is blocked', () => {
+  const board = new Board();
+  board.install(plan, [{ id: 'a', milestone: 'besideBlocked' }, { id: 'b' }]);
+  succeed(board.recordOf({ id: 'a' }));
+  expect(board.milestones()).toBe('');
+  fail(board.recordOf({ id: 'b' }), { errorClass: 'Failed', message: 'no' }, 'Blocked');
+  expect(board.milestones()).toEqual(expect.stringContaining('a'));
 });

@@ -13,7 +13,10 @@ export const done: WaitResult = { done: true, value: undefined };
 export const waitingFor = (reason: string): WaitResult<never> => ({ done: false, waitingFor: reason });
 
 /** The body of a wait activity: repeats a read-only check for as long as this round may take. */
-export async function pollUntil<T>(check: () => Promise<WaitResult<T>>): Promise<WaitResult<T>> {
+export async function pollUntil<T>(
+  check: () => Promise<WaitResult<T>>,
+  shortestIntervalMs = 100,
+): Promise<WaitResult<T>> {
   const context = Context.current();
   const lingerMs = context.info.startToCloseTimeoutMs - waitMarginMs;
   const deadline = Date.now() + lingerMs;
@@ -24,7 +27,7 @@ export async function pollUntil<T>(check: () => Promise<WaitResult<T>>): Promise
   lingering += 1;
   try {
     // Short rounds come first, when an answer is likeliest and most wanted.
-    const intervalMs = Math.min(Math.max(lingerMs / 20, 100), 2000);
+    const intervalMs = Math.min(Math.max(lingerMs / 20, shortestIntervalMs), 2000);
     while (!result.done && Date.now() < deadline) {
       await context.sleep(intervalMs);
       result = await check();

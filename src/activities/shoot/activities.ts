@@ -5,9 +5,9 @@ import { cleanupFailure } from '../../domain/shoot/codes.js';
 import { advertisedAddressesOf } from '../../domain/shoot/describe.js';
 import { tasks } from '../../domain/shoot/names.js';
 import type { Chore, ShootRef, Start } from '../../domain/shoot/plan.js';
-import { recordKeys, recordOf, recordWith } from '../../domain/shoot/record.js';
+import { recordKeys, recordOf, recordWith, runningVersionOf } from '../../domain/shoot/record.js';
 import { tasksAnnotation, tasksOf, withAnnotations } from '../../domain/shoot/requests.js';
-import { classOf } from '../../support/errors.js';
+import { classOf, messageOf } from '../../support/errors.js';
 import { doChore } from './chores.js';
 import { deleteCluster, refreshCluster } from './cluster.js';
 import { isApiServerRunning } from './connection.js';
@@ -15,11 +15,12 @@ import type { ShootDependencies } from './dependencies.js';
 import { finishDeletion, finishReconciliation } from './finish.js';
 import { removeAccessSecrets } from './kyma-access.js';
 import { recordNetworks } from './networks.js';
-import type { CleanupStage, Component, ExtensionTarget } from './seed/types.js';
+import type { CleanupStage, Component, ExtensionTarget, Met } from './seed/types.js';
 import { startOperation, type StartOutcome } from './start.js';
 import { scopesFor, type Described } from './step-scope.js';
 import { editShoot, editStatus } from './store.js';
 
+export type { Met };
 export type StaleTarget = 'operatingSystemConfigs' | 'extensions';
 
 export interface ShootActivities {
@@ -32,23 +33,25 @@ export interface ShootActivities {
   deployCloudProviderSecret(ref: ShootRef): Promise<void>;
   deployReferencedResources(ref: ShootRef): Promise<void>;
   initializeShootSecrets(ref: ShootRef): Promise<void>;
-  deployApiServerService(ref: ShootRef): Promise<void>;
+  deployApiServerService(ref: ShootRef): Promise<Met>;
   advertiseShootAddresses(ref: ShootRef): Promise<void>;
-  deployShootComponent(ref: ShootRef, component: Component): Promise<void>;
+  deployShootComponent(ref: ShootRef, component: Component): Promise<Met>;
   deployShootAccess(ref: ShootRef): Promise<void>;
-  triggerShootExtension(ref: ShootRef, target: ExtensionTarget): Promise<void>;
+  triggerShootExtension(ref: ShootRef, target: ExtensionTarget): Promise<Met>;
   /** For a wait that failed or was interrupted. It leaves alone an extension that has finished meanwhile. */
   retriggerShootExtension(ref: ShootRef, target: ExtensionTarget): Promise<void>;
   /** Takes over what an extension has reported, and removes its entry from the `tasks` annotation. */
   completeShootTask(ref: ShootRef, target: keyof typeof tasks): Promise<void>;
-  deleteStaleShootExtensions(ref: ShootRef, target: StaleTarget): Promise<void>;
+  deleteStaleShootExtensions(ref: ShootRef, target: StaleTarget): Promise<Met>;
   hibernateControlPlane(ref: ShootRef): Promise<WaitResult>;
   cleanUpShootSecrets(ref: ShootRef): Promise<string[]>;
 
   removeKymaAccess(ref: ShootRef): Promise<void>;
   cleanShoot(ref: ShootRef, stage: CleanupStage, skipCleanup: boolean): Promise<WaitResult>;
-  deleteShootExtension(ref: ShootRef, target: ExtensionTarget): Promise<void>;
-  deleteShootComponent(ref: ShootRef, component: Component): Promise<void>;
+  /** Before a deletion is asked for again. What cannot be copied does not stop that. */
+  renewShootCredentials(ref: ShootRef, target: ExtensionTarget): Promise<void>;
+  deleteShootExtension(ref: ShootRef, target: ExtensionTarget): Promise<Met>;
+  deleteShootComponents(ref: ShootRef, components: Component[]): Promise<void>;
   deleteApiServerService(ref: ShootRef): Promise<void>;
   deleteReferencedResources(ref: ShootRef): Promise<void>;
   deleteClusterObject(ref: ShootRef): Promise<void>;
@@ -67,9 +70,16 @@ export function createShootActivities(deps: ShootDependencies): ShootActivities 
       if (!isDeleting(live) || classOf(error) !== 'NotFound') throw error;
     });
 
-  function trigger({ live, shoot }: Described, target: ExtensionTarget): Promise<void> {
-    const task = target in tasks && tasks[target as keyof typeof tasks];
-    return extensions.trigger(shoot, target, { requested: !!task && tasksOf(live).includes(task) });
+  async function trigger({ live, shoot }: Described, target: ExtensionTarget): Promise<Met> {
+    const requested = target in tasks && tasksOf(live).includes(tasks[target as keyof typeof tasks]);
+    return (await extensions.trigger(shoot, target, { requested })) && !requested;
+  }
+
+  /** The usual cure for a failing extension is a corrected Secret, and the steps that copy it are over. */
+  async function renew(scope: Described, target: ExtensionTarget): Promise<void> {
+    await copy(scope, extensions.renewCredentials(scope.shoot, target));
+    await copy(scope, namespace.deployCloudProviderSecret(scope.shoot));
+    await copy(scope, namespace.deployReferencedResources(scope.shoot));
   }
 
   return {
@@ -95,13 +105,14 @@ export function createShootActivities(deps: ShootDependencies): ShootActivities 
       const addresses = advertisedAddressesOf(shoot, service.done ? service.value : undefined, access.urlOf);
       await editStatus(garden, ref, () => addresses && { advertisedAddresses: addresses });
     }),
-    deployShootComponent: described(async ({ ref, shoot }, component: Component) => {
-      await controlPlane.deploy(shoot, component);
+    deployShootComponent: described(async ({ ref, live, shoot }, component: Component) => {
+      const met = await controlPlane.deploy(shoot, component);
       // From here on etcd may hold what an older version cannot read, however the operation ends.
-      if (component === 'kube-apiserver')
-        await editShoot(garden, ref, (live) =>
-          withAnnotations(live, { [recordKeys.version]: shoot.version }),
+      if (component === 'kube-apiserver' && runningVersionOf(live) !== shoot.version)
+        await editShoot(garden, ref, (current) =>
+          withAnnotations(current, { [recordKeys.version]: shoot.version }),
         );
+      return met;
     }),
     deployShootAccess: described(async ({ ref, live, shoot }) => {
       await access.deploy(shoot);
@@ -112,9 +123,7 @@ export function createShootActivities(deps: ShootDependencies): ShootActivities 
     }),
     triggerShootExtension: described(trigger),
     retriggerShootExtension: described(async (scope, target: ExtensionTarget) => {
-      // The usual cure for a failing extension is a corrected Secret, and the steps that copy it are over.
-      await copy(scope, namespace.deployCloudProviderSecret(scope.shoot));
-      await copy(scope, namespace.deployReferencedResources(scope.shoot));
+      await renew(scope, target);
       const ready = await extensions.checkReady(scope.shoot, target).catch(() => undefined);
       if (!ready?.done) await trigger(scope, target);
     }),
@@ -136,8 +145,14 @@ export function createShootActivities(deps: ShootDependencies): ShootActivities 
         throw classOf(error) === 'Unreachable' ? cleanupFailure(error) : error;
       }),
     ),
+    renewShootCredentials: (ref, target) =>
+      described(renew)(ref, target).catch((error: unknown) =>
+        deps.log.warn({ error: messageOf(error) }, "could not copy a shoot's credentials again"),
+      ),
     deleteShootExtension: placed(({ place }, target: ExtensionTarget) => extensions.delete(place, target)),
-    deleteShootComponent: placed(({ place }, component: Component) => controlPlane.delete(place, component)),
+    deleteShootComponents: placed(async ({ place }, components: Component[]) => {
+      for (const component of components) await controlPlane.delete(place, component);
+    }),
     deleteApiServerService: placed(({ place }) => controlPlane.deleteService(place)),
     deleteReferencedResources: placed(({ place }) => namespace.deleteReferencedResources(place)),
     deleteClusterObject: placed(({ live }) => deleteCluster(seed, live)),

@@ -1,9 +1,13 @@
-// The operation context: all that a step knows of its shoot. It is built from live state for each step, so
-// any worker can run any step.
-import { describeShoot } from '../../domain/shoot/describe.js';
+// The operation context: all that a step knows of its shoot. Any worker can build it from live state, so any
+// worker can run any step.
+import { LRUCache } from 'lru-cache';
+import { isDeleting } from '../../domain/objects.js';
+import { describeShoot, type DescriptionSources } from '../../domain/shoot/describe.js';
 import { technicalIdOf } from '../../domain/shoot/names.js';
 import { ingressHostsOf } from '../../domain/shoot/observability.js';
-import type { CloudProfile, Shoot } from '../../domain/shoot/types.js';
+import { recordOf } from '../../domain/shoot/record.js';
+import type { CloudProfile, Shoot, ShootSpec } from '../../domain/shoot/types.js';
+import { digestOf } from '../../support/digest.js';
 import { PawlError } from '../../support/errors.js';
 import { findCluster } from './cluster.js';
 import type { ShootDependencies } from './dependencies.js';
@@ -15,27 +19,55 @@ export interface OperationContext {
   description: ShootDescription;
 }
 
-export async function buildContext(
+/** What a context takes from elsewhere than the Shoot's own metadata and status. It names Secrets only. */
+type Inputs = Omit<DescriptionSources, 'shoot' | 'ingressHost'> & { spec: ShootSpec };
+
+export type InputsCache = LRUCache<string, Inputs>;
+
+/** Inputs cost nine reads, and an operation has dozens of steps. */
+export const createInputsCache = (): InputsCache => new LRUCache({ max: 1000, ttl: 60_000 });
+
+/** A retry starts the operation anew, and so reads its inputs again. */
+const cacheKeyOf = (live: Shoot): string =>
+  [live.metadata.uid, live.metadata.generation, isDeleting(live), recordOf(live).operation?.startedAt].join();
+
+async function readInputs(
   deps: ShootDependencies,
   shoot: Shoot,
   garden: Garden,
   cloudProfile: CloudProfile,
-): Promise<OperationContext> {
+): Promise<Inputs> {
   const [account, managedSeed] = await Promise.all([
     readAccount(deps.garden, shoot),
     readManagedSeed(deps.garden, shoot),
   ]);
-  const technicalId = technicalIdOf(garden.projectName, shoot);
-  const hosts = ingressHostsOf(shoot, technicalId, garden.seed, deps.settings.switches);
-  const description = describeShoot({
-    ...garden,
-    shoot,
-    cloudProfile,
-    account,
-    ingressHost: hosts.apiServer,
-    managedSeedApiServer: managedSeed?.apiServer,
-  });
-  return { shoot, description };
+  return { ...garden, spec: shoot.spec, cloudProfile, account, managedSeedApiServer: managedSeed?.apiServer };
+}
+
+function contextOf({ settings }: ShootDependencies, live: Shoot, inputs: Inputs): OperationContext {
+  const shoot = { ...live, spec: inputs.spec };
+  const technicalId = technicalIdOf(inputs.projectName, shoot);
+  const ingressHost = ingressHostsOf(shoot, technicalId, inputs.seed, settings.switches).apiServer;
+  return { shoot, description: describeShoot({ ...inputs, shoot, ingressHost }) };
+}
+
+export const buildContext = async (
+  deps: ShootDependencies,
+  shoot: Shoot,
+  garden: Garden,
+  cloudProfile: CloudProfile,
+): Promise<OperationContext> => contextOf(deps, shoot, await readInputs(deps, shoot, garden, cloudProfile));
+
+async function findRolledOutInputs(
+  deps: ShootDependencies,
+  live: Shoot,
+  landscape?: Landscape,
+): Promise<Inputs | undefined> {
+  const cluster = await findCluster(deps.seed, live);
+  if (!cluster) return undefined;
+  const { shoot, cloudProfile } = cluster.spec;
+  const garden = await readGarden(deps, live, landscape);
+  return readInputs(deps, { ...live, spec: shoot.spec }, garden, cloudProfile);
 }
 
 /** The spec that is being rolled out, or last was, with the given Shoot's metadata and status. */
@@ -44,20 +76,25 @@ export async function findRolledOutContext(
   live: Shoot,
   landscape?: Landscape,
 ): Promise<OperationContext | undefined> {
-  const cluster = await findCluster(deps.seed, live);
-  if (!cluster) return undefined;
-  const { shoot, cloudProfile } = cluster.spec;
-  return buildContext(
-    deps,
-    { ...live, spec: shoot.spec },
-    await readGarden(deps, live, landscape),
-    cloudProfile,
-  );
+  const inputs = await findRolledOutInputs(deps, live, landscape);
+  return inputs && contextOf(deps, live, inputs);
 }
 
+/** The same, for the steps of an operation. */
 export async function rolledOutContext(deps: ShootDependencies, live: Shoot): Promise<OperationContext> {
-  const context = await findRolledOutContext(deps, live);
-  if (context) return context;
-  const cause = `Cluster ${live.status?.technicalID} is missing from the seed`;
-  throw new PawlError('NotFound', `shoot object is required but not set: ${cause}; ask for a reconcile`);
+  const key = cacheKeyOf(live);
+  const known = deps.inputsCache.get(key);
+  const inputs = known ?? (await findRolledOutInputs(deps, live));
+  if (!inputs) {
+    const cause = `Cluster ${live.status?.technicalID} is missing from the seed`;
+    throw new PawlError('NotFound', `shoot object is required but not set: ${cause}; ask for a reconcile`);
+  }
+  const context = contextOf(deps, live, inputs);
+  // A Cluster whose spec is behind the Shoot's may be rewritten at any moment.
+  if (!known && digestOf(inputs.spec) === digestOf(live.spec)) deps.inputsCache.set(key, inputs);
+  return context;
 }
+
+/** For a step that has failed: the cure may be a change to one of its inputs. */
+export const forgetInputs = ({ inputsCache }: ShootDependencies, live: Shoot): void =>
+  void inputsCache.delete(cacheKeyOf(live));

@@ -5,6 +5,7 @@ import type { ObservabilitySwitches } from '../../domain/shoot/observability.js'
 import type { KubeClient } from '../../kube/types.js';
 import type { Logger } from '../../support/log.js';
 import type { EventRecorder } from '../events.js';
+import type { InputsCache } from './context.js';
 import type { SeedSide } from './seed/types.js';
 
 export interface ShootSettings {
@@ -22,6 +23,7 @@ export interface ShootDependencies {
   /** May be the same cluster as the garden. */
   seed: KubeClient;
   seedSide: SeedSide;
+  inputsCache: InputsCache;
   settings: ShootSettings;
   events: EventRecorder;
   log: Logger;

@@ -1,10 +1,12 @@
 import { hasFinalizer, isDeleting } from '../../domain/objects.js';
-import type { ObjectRef, SpecDigests } from '../../domain/operation.js';
+import type { ObjectRef, SpecDigests, WaitResult } from '../../domain/operation.js';
 import { dueChores, nextChoreTimes, type ChoreInputs } from '../../domain/shoot/chores.js';
+import { components } from '../../domain/shoot/control-plane/description.js';
 import { decide, flowOf, inputsOf, isResponsible, operationTypeOf } from '../../domain/shoot/decide.js';
+import { extensionTargets, type ExtensionTarget } from '../../domain/shoot/extensions/targets.js';
 import { kymaNameOf } from '../../domain/shoot/kyma-access.js';
 import { annotations, isWorkerless, shootFinalizer, wantsHibernation } from '../../domain/shoot/names.js';
-import type { Remains, ShootOperation, ShootPlan, Start } from '../../domain/shoot/plan.js';
+import type { Part, Remains, ShootOperation, ShootPlan, Start } from '../../domain/shoot/plan.js';
 import { recordOf } from '../../domain/shoot/record.js';
 import { requestsOf } from '../../domain/shoot/requests.js';
 import { rotationAtStart } from '../../domain/shoot/rotation.js';
@@ -16,6 +18,7 @@ import type { ShootDependencies } from './dependencies.js';
 import { detailsOf } from './details.js';
 import { findCloudProfile } from './garden.js';
 import { listAccessSecrets } from './kyma-access.js';
+import type { ShootPlace } from './seed/types.js';
 import { refOf } from './store.js';
 
 /** Besides a new spec, the `retry` annotation and force deletion release a hold. */
@@ -34,13 +37,32 @@ export const readChoreInputs = async (
   access: settings.access,
 });
 
-async function readRemains({ seedSide }: ShootDependencies, shoot: Shoot): Promise<Remains> {
-  const facts = await seedSide.namespace.inspect(placeOf(shoot));
+async function readParts({ seedSide }: ShootDependencies, place: ShootPlace): Promise<Part[]> {
+  const unlessGone = (part: Part, check: Promise<WaitResult>): Promise<Part[]> =>
+    check.then(
+      ({ done }) => (done ? [] : [part]),
+      // Its own step will say what is wrong.
+      () => [part],
+    );
+  const targets = Object.keys(extensionTargets) as ExtensionTarget[];
+  const parts = await Promise.all([
+    ...targets.map((target) => unlessGone(target, seedSide.extensions.checkDeleted(place, target))),
+    ...components.map((component) =>
+      unlessGone(component, seedSide.controlPlane.checkDeleted(place, component)),
+    ),
+  ]);
+  return parts.flat();
+}
+
+async function readRemains(deps: ShootDependencies, shoot: Shoot): Promise<Remains> {
+  const place = placeOf(shoot);
+  const [facts, parts] = await Promise.all([deps.seedSide.namespace.inspect(place), readParts(deps, place)]);
   const { namespace, controllerManager, infrastructure } = facts;
   return {
     namespace,
     controllerManager,
-    infrastructure: facts.infrastructureExists,
+    parts,
+    references: !!shoot.spec.resources?.length,
     cleanable: namespace && facts.apiServer && (infrastructure || isWorkerless(shoot)),
     controlPlaneExtension: facts.controlPlaneExtension && facts.infrastructureProviderStatus,
   };
@@ -66,6 +88,7 @@ async function operationOf(
     initialized,
     creation: recordOf(shoot).creation,
     remains: start.flow === 'delete' && initialized ? await readRemains(deps, shoot) : undefined,
+    tasksInError: status?.lastErrors?.flatMap(({ taskID }) => taskID ?? []),
     waitTimeoutMs: deps.settings.waitTimeoutMs,
   };
 }

@@ -6,7 +6,7 @@ import type { Shoot } from '../../domain/shoot/types.js';
 import { PawlError } from '../../support/errors.js';
 import { assertStillOwner } from '../runtime/ownership.js';
 import { placeOf } from './cluster.js';
-import { rolledOutContext } from './context.js';
+import { forgetInputs, rolledOutContext } from './context.js';
 import type { ShootDependencies } from './dependencies.js';
 import type { ShootDescription, ShootPlace } from './seed/types.js';
 import { readShoot } from './store.js';
@@ -39,9 +39,13 @@ export function scopesFor(deps: ShootDependencies, role: 'writer' | 'reader'): S
     <Subject>(open: (live: Shoot, ref: ShootRef) => Promise<Subject>): Scope<Subject> =>
     (body) =>
     async (ref, ...args) => {
-      const subject = await open(await readShoot(deps.garden, ref), ref);
+      const live = await readShoot(deps.garden, ref);
+      const subject = await open(live, ref);
       if (role === 'writer') await assertStillOwner();
-      return body(subject, ...args).catch(stopOnFinalCode);
+      return body(subject, ...args).catch((error: unknown) => {
+        forgetInputs(deps, live);
+        return stopOnFinalCode(error);
+      });
     };
   return {
     placed: scope((live) => Promise.resolve({ live, place: placeOf(live) })),

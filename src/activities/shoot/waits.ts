@@ -19,9 +19,15 @@ export interface ShootWaits {
   awaitRootCaPublished(ref: ShootRef): Promise<WaitResult>;
   awaitControllerManagerActive(ref: ShootRef): Promise<WaitResult>;
   awaitShootExtensionGone(ref: ShootRef, target: ExtensionTarget): Promise<WaitResult>;
-  awaitShootComponentGone(ref: ShootRef, component: Component): Promise<WaitResult>;
+  awaitShootComponentsGone(ref: ShootRef, components: Component[]): Promise<WaitResult>;
   awaitShootNamespaceGone(ref: ShootRef): Promise<WaitResult>;
 }
+
+/** Nothing that a shoot waits for takes less. */
+const shortestIntervalMs = 400;
+
+const poll = <T>(check: () => Promise<WaitResult<T>>): Promise<WaitResult<T>> =>
+  pollUntil(check, shortestIntervalMs);
 
 /** What an API server that is still rolling out may answer. */
 function notYet(error: unknown): WaitResult {
@@ -33,32 +39,36 @@ export function createShootWaits(deps: ShootDependencies): ShootWaits {
   const { namespace, controlPlane, extensions, inside } = deps.seedSide;
   const { described, placed } = scopesFor(deps, 'reader');
   return {
-    awaitApiServerService: placed(({ place }) => pollUntil(() => controlPlane.checkService(place))),
+    awaitApiServerService: placed(({ place }) => poll(() => controlPlane.checkService(place))),
     awaitShootComponent: placed(({ place }, component: Component) =>
-      pollUntil(() => controlPlane.checkRolledOut(place, component)),
+      poll(() => controlPlane.checkRolledOut(place, component)),
     ),
     awaitShootConnection: described(({ shoot }) =>
-      pollUntil(() => desiredShootClient(deps, shoot).then(() => done, notYet)),
+      poll(() => desiredShootClient(deps, shoot).then(() => done, notYet)),
     ),
     awaitShootExtension: described(({ shoot }, target: ExtensionTarget) =>
-      pollUntil(() => extensions.checkReady(shoot, target)),
+      poll(() => extensions.checkReady(shoot, target)),
     ),
-    awaitMachineDeployments: described(({ shoot }) =>
-      pollUntil(() => extensions.checkMachineDeployments(shoot)),
-    ),
+    awaitMachineDeployments: described(({ shoot }) => poll(() => extensions.checkMachineDeployments(shoot))),
     awaitStaleShootExtensionsGone: described(({ shoot }, target: StaleTarget) =>
-      pollUntil(() => extensions.checkStaleDeleted(shoot, target)),
+      poll(() => extensions.checkStaleDeleted(shoot, target)),
     ),
-    awaitRootCaPublished: placed(({ place }) => pollUntil(() => inside.checkRootCaPublished(place))),
+    awaitRootCaPublished: placed(({ place }) => poll(() => inside.checkRootCaPublished(place))),
     awaitControllerManagerActive: placed(({ place }) =>
-      pollUntil(() => inside.checkControllerManagerActive(place)),
+      poll(() => inside.checkControllerManagerActive(place)),
     ),
     awaitShootExtensionGone: placed(({ place }, target: ExtensionTarget) =>
-      pollUntil(() => extensions.checkDeleted(place, target)),
+      poll(() => extensions.checkDeleted(place, target)),
     ),
-    awaitShootComponentGone: placed(({ place }, component: Component) =>
-      pollUntil(() => controlPlane.checkDeleted(place, component)),
+    awaitShootComponentsGone: placed(({ place }, components: Component[]) =>
+      poll(async () => {
+        for (const component of components) {
+          const gone = await controlPlane.checkDeleted(place, component);
+          if (!gone.done) return gone;
+        }
+        return done;
+      }),
     ),
-    awaitShootNamespaceGone: placed(({ place }) => pollUntil(() => namespace.checkDeleted(place))),
+    awaitShootNamespaceGone: placed(({ place }) => poll(() => namespace.checkDeleted(place))),
   };
 }

@@ -1,5 +1,7 @@
 // What a shoot's workflow is told to do. It is stored in history, so it holds names and switches only.
 import type { Plan } from '../operation.js';
+import type { Component } from './control-plane/description.js';
+import type { ExtensionTarget } from './extensions/targets.js';
 import type { Flow, ShootRecord } from './record.js';
 import type { LastError, OperationType } from './types.js';
 
@@ -24,15 +26,18 @@ export interface Start {
   requests: string[];
 }
 
+export type Part = Component | ExtensionTarget;
+
 /** What stands in the seed for a deletion to deal with. */
 export interface Remains {
   namespace: boolean;
   /** The shoot can be woken and emptied. */
   cleanable: boolean;
   controllerManager: boolean;
-  /** It exists, terminating or not, so its extension still needs the cloud account. */
-  infrastructure: boolean;
   controlPlaneExtension: boolean;
+  references: boolean;
+  /** All that is not known to be gone, terminating or not. */
+  parts: Part[];
 }
 
 export interface ShootOperation extends Start {
@@ -49,6 +54,8 @@ export interface ShootOperation extends Start {
   initialized: boolean;
   creation?: ShootRecord['creation'];
   remains?: Remains;
+  /** The tasks that `lastErrors` names. */
+  tasksInError?: string[];
   /** Replaces every wait's own limit. */
   waitTimeoutMs?: number;
   /** The Shoot is `Failed` with these errors, and nothing runs until it is retried or changed. */

@@ -16,7 +16,7 @@ const maxDoneEarlier = 100;
 
 export interface StepRecord extends StepProgress {
   key?: string;
-  milestone?: boolean;
+  milestone?: Step['milestone'];
   /** Failures in a row, which set the backoff. */
   failures: number;
 }
@@ -139,8 +139,10 @@ export class Board {
   milestones(): string | undefined {
     const { records } = this.state;
     if (records.every(({ state }) => state === 'Succeeded')) return undefined;
+    const blocked = records.some(({ state }) => state === 'Blocked');
     return records
-      .map(({ id, milestone, state, endedAt }) => (milestone && state === 'Succeeded' ? id + endedAt : ''))
+      .filter(({ milestone }) => (milestone === 'besideBlocked' ? blocked : milestone))
+      .map(({ id, state, endedAt }) => (state === 'Succeeded' ? id + endedAt : ''))
       .join('');
   }
 }

@@ -30,8 +30,8 @@ export interface Step<A = unknown, W = unknown> {
   notBefore?: string[];
   /** Errors and attempts follow a step into the next plan only while this stays the same. */
   key?: string;
-  /** The object's status is written when this step succeeds. */
-  milestone?: boolean;
+  /** The object's status is written when this step succeeds: always, or only while another is blocked. */
+  milestone?: boolean | 'besideBlocked';
   /** The plan already knows that this cannot be done: the step is `Blocked` and never runs. */
   blockedBy?: Failure;
   run(context: StepContext<A, W>): Promise<unknown>;

@@ -1,25 +1,23 @@
 import { cleanupFailure } from '../../domain/shoot/codes.js';
 import type { CleanupStage } from '../../domain/shoot/control-plane/cleanup.js';
-import type { Component } from '../../domain/shoot/control-plane/description.js';
 import { extensionTargets, type ExtensionTarget } from '../../domain/shoot/extensions/targets.js';
-import type { ShootOperation, ShootRef } from '../../domain/shoot/plan.js';
+import type { Part, ShootOperation, ShootRef } from '../../domain/shoot/plan.js';
 import { classOf } from '../../support/errors.js';
+import { actionsFor, groundwork, write } from './actions.js';
 import { deleteNames } from './names.js';
 import {
-  actionsFor,
   graphOf,
-  inTurn,
+  onlyIf,
   skipping,
   startOf,
   task,
   type Action,
   type ShootStep,
   type Task,
+  type TaskId,
 } from './tasks.js';
 
-/** What is left changes as a deletion goes on. Such tasks stay in the graph, so that progress cannot fall. */
-const onlyIf = (needed: boolean | undefined, tasks: Task[]): Task[] =>
-  needed ? tasks : tasks.map((each) => ({ ...each, run: () => Promise.resolve() }));
+const apiServerAndClients = ['kube-scheduler', 'kube-controller-manager', 'kube-apiserver'] as const;
 
 /** A control plane that never comes up must leave a way out. */
 const forceableOnTimeout = (each: Task): Task => ({
@@ -30,210 +28,145 @@ const forceableOnTimeout = (each: Task): Task => ({
     }),
 });
 
+/** The extensions need the namespace and the cloud account until they have let go. */
+function preparation(shoot: ShootRef, run: ShootOperation): Task[] {
+  const { namespace, account, secrets, references } = groundwork(shoot, run);
+  const { creation, remains } = run;
+  const neverReached = creation === 'begun';
+  return onlyIf(remains?.namespace, [
+    ...skipping(neverReached, [namespace, secrets]),
+    ...onlyIf(!neverReached || remains?.parts.includes('infrastructure'), [account]),
+    ...skipping(creation !== undefined, [references]),
+  ]);
+}
+
 /**
  * Wakes the control plane and empties the shoot, so that its load balancers and disks are released. A
  * deletion never waits for something that the creation did not get to work: a shoot whose API server never
  * answered holds nothing, and one that was never finished is emptied without its controllers.
  */
 function cleaning(shoot: ShootRef, run: ShootOperation): Task[] {
-  const { write, wait, advance, deploy, rolledOut, trigger, ready } = actionsFor(shoot, run);
+  const { wait, advance, rollout, reconciliation, ...actions } = actionsFor(shoot, run);
   const { workers, creation, remains, skipCleanup } = run;
+  const unfinished = creation !== undefined;
+  const service = actions.service();
+  const etcd = rollout('etcd-main');
+  const apiServer = rollout('kube-apiserver');
+  const components = reconciliation('controlPlane');
+  const access = write((work) => work.deployShootAccess(shoot));
+  const connection = wait(2, (waits) => waits.awaitShootConnection(shoot));
+  const managerActive = wait(5, (waits) => waits.awaitControllerManagerActive(shoot));
   const clean = (stage: CleanupStage): Action =>
     advance(10, (work) => work.cleanShoot(shoot, stage, skipCleanup));
-  const neverReached = creation === 'begun';
-  const unfinished = creation !== undefined;
-  return [
-    ...onlyIf(remains?.namespace, [
-      task(
-        'namespace',
-        [],
-        write((work) => work.deployShootNamespace(shoot)),
-        neverReached,
-      ),
-      ...onlyIf(!neverReached || remains?.infrastructure, [
-        task(
-          'account',
-          ['namespace'],
-          write((work) => work.deployCloudProviderSecret(shoot)),
-          !workers,
-        ),
-      ]),
-      task(
-        'secrets',
-        ['namespace'],
-        write((work) => work.initializeShootSecrets(shoot)),
-        neverReached,
-      ),
-      task(
-        'references',
-        ['namespace'],
-        write((work) => work.deployReferencedResources(shoot)),
-        unfinished,
-      ),
-    ]),
+  const tasks = [
+    task('service', ['account', 'secrets', 'references'], service.ask),
+    task('serviceReady', ['service'], service.answer),
+    task('internalDns', ['serviceReady'], actions.record('internalDns'), unfinished),
+    task('etcd', ['account', 'secrets', 'references'], etcd.ask),
+    task('etcdReady', ['etcd'], etcd.answer),
+    task('apiServer', ['etcdReady', 'serviceReady'], apiServer.ask),
+    task('apiServerReady', ['apiServer'], apiServer.answer),
     ...skipping(
-      neverReached,
-      onlyIf(remains?.cleanable, [
-        task(
-          'service',
-          ['account', 'secrets', 'references'],
-          write((work) => work.deployApiServerService(shoot)),
-        ),
-        task(
-          'serviceReady',
-          ['service'],
-          wait(10, (waits) => waits.awaitApiServerService(shoot)),
-        ),
-        task(
-          'internalDns',
-          ['serviceReady'],
-          inTurn(trigger('internalDns'), ready('internalDns')),
-          unfinished,
-        ),
-        task('etcd', ['account', 'secrets', 'references'], deploy('etcd-main')),
-        task('etcdReady', ['etcd'], rolledOut('etcd-main')),
-        task('apiServer', ['etcdReady', 'serviceReady'], deploy('kube-apiserver')),
-        task('apiServerReady', ['apiServer'], rolledOut('kube-apiserver')),
-        ...skipping(
-          !workers || unfinished,
-          onlyIf(remains?.controlPlaneExtension, [
-            task('components', ['apiServerReady'], trigger('controlPlane')),
-            task('componentsReady', ['components'], ready('controlPlane')),
-          ]),
-        ),
-        task(
-          'access',
-          ['internalDns', 'apiServerReady'],
-          write((work) => work.deployShootAccess(shoot)),
-        ),
-        task(
-          'connection',
-          ['access'],
-          wait(2, (waits) => waits.awaitShootConnection(shoot)),
-        ),
-        task('webhooks', ['connection', 'kymaAccess'], clean('webhooks')),
-        ...skipping(
-          unfinished,
-          onlyIf(remains?.controllerManager, [
-            task('controllerManager', ['componentsReady', 'connection'], deploy('kube-controller-manager')),
-            task(
-              'controllerManagerActive',
-              ['webhooks', 'controllerManager'],
-              wait(5, (waits) => waits.awaitControllerManagerActive(shoot)),
-            ),
-          ]),
-        ),
-        task('apis', ['controllerManagerActive'], clean('extendedApis'), skipCleanup),
-        task('cleaned', ['apis'], clean('resources')),
+      !workers || unfinished,
+      onlyIf(remains?.controlPlaneExtension, [
+        task('components', ['apiServerReady'], components.ask),
+        task('componentsReady', ['components'], components.answer),
       ]),
     ),
-  ];
-}
-
-function removal(shoot: ShootRef, run: ShootOperation, ...components: Component[]): [Action, Action] {
-  const { write, wait } = actionsFor(shoot, run);
-  return [
-    inTurn(...components.map((component) => write((work) => work.deleteShootComponent(shoot, component)))),
-    inTurn(
-      ...components.map((component) => wait(5, (waits) => waits.awaitShootComponentGone(shoot, component))),
+    task('access', ['internalDns', 'apiServerReady'], access),
+    task('connection', ['access'], connection),
+    task('webhooks', ['connection', 'kymaAccess'], clean('webhooks')),
+    ...skipping(
+      unfinished,
+      onlyIf(remains?.controllerManager, [
+        task('controllerManager', ['componentsReady', 'connection'], rollout('kube-controller-manager').ask),
+        task('controllerManagerActive', ['webhooks', 'controllerManager'], managerActive),
+      ]),
     ),
+    task('apis', ['controllerManagerActive'], clean('extendedApis'), skipCleanup),
+    task('cleaned', ['apis'], clean('resources')),
   ];
+  return skipping(creation === 'begun', onlyIf(remains?.cleanable, tasks));
 }
 
 function destruction(shoot: ShootRef, run: ShootOperation): Task[] {
-  const { write, destroy, destroyed } = actionsFor(shoot, run);
-  const [deleteApiServer, apiServerGone] = removal(
-    shoot,
-    run,
-    'kube-scheduler',
-    'kube-controller-manager',
-    'kube-apiserver',
-  );
-  const [deleteEtcd, etcdGone] = removal(shoot, run, 'etcd-main');
-  /** The extension needs the account for this, and a corrected Secret is the usual cure when it fails. */
-  const released =
-    (target: ExtensionTarget): Action =>
-    async (context) => {
-      if (context.again && run.remains?.infrastructure) await context.work.deployCloudProviderSecret(shoot);
-      await destroyed(target)(context);
-    };
+  const { removal, recordRemoval, ...actions } = actionsFor(shoot, run);
+  const { workers, remains } = run;
+  const exists = (part: Part): boolean => !!remains?.parts.includes(part);
+  const destroying = (target: ExtensionTarget, [id, gone]: [TaskId, TaskId], after: TaskId[]): Task[] => {
+    const { ask, answer } = actions.destruction(target);
+    return onlyIf(exists(target), [task(id, after, ask), task(gone, [id], answer)]);
+  };
+  const apiServer = removal(...apiServerAndClients);
+  const etcd = removal('etcd-main');
+  const deleteService = write((work) => work.deleteApiServerService(shoot));
+  const deleteReferences = write((work) => work.deleteReferencedResources(shoot));
+  const unexposed: TaskId[] = ['infrastructureGone', 'serviceGone', 'externalDnsGone'];
   return [
-    ...skipping(!run.workers, [
-      task('network', ['cleaned'], destroy('network')),
-      task('networkGone', ['network'], destroyed('network')),
-      task('workers', ['cleaned'], destroy('worker')),
-      task('workersGone', ['workers'], released('worker')),
-      task('systems', ['workersGone'], destroy('operatingSystemConfigs')),
-      task('systemsGone', ['systems'], destroyed('operatingSystemConfigs')),
+    ...skipping(!workers, [
+      ...destroying('network', ['network', 'networkGone'], ['cleaned']),
+      ...destroying('worker', ['workers', 'workersGone'], ['cleaned']),
+      ...destroying('operatingSystemConfigs', ['systems', 'systemsGone'], ['workersGone']),
     ]),
-    task('extensions', ['systemsGone'], destroy('extensions')),
-    task('extensionsGone', ['extensions'], destroyed('extensions')),
-    ...skipping(!run.workers, [
-      task('destroyComponents', ['networkGone', 'extensionsGone'], destroy('controlPlane')),
-      task('componentsGone', ['destroyComponents'], released('controlPlane')),
-      task('infrastructure', ['componentsGone'], destroy('infrastructure')),
-      task('infrastructureGone', ['infrastructure'], released('infrastructure')),
+    ...destroying('extensions', ['extensions', 'extensionsGone'], ['systemsGone']),
+    ...skipping(!workers, [
+      ...destroying(
+        'controlPlane',
+        ['destroyComponents', 'componentsGone'],
+        ['networkGone', 'extensionsGone'],
+      ),
+      ...destroying('infrastructure', ['infrastructure', 'infrastructureGone'], ['componentsGone']),
     ]),
-    task('deleteApiServer', ['componentsGone'], deleteApiServer),
-    task('apiServerGone', ['deleteApiServer'], apiServerGone),
-    task(
-      'serviceGone',
-      ['apiServerGone'],
-      write((work) => work.deleteApiServerService(shoot)),
-    ),
-    task('externalDnsGone', ['apiServerGone'], inTurn(destroy('externalDns'), destroyed('externalDns'))),
-    task(
-      'internalDnsGone',
-      ['infrastructureGone', 'serviceGone', 'externalDnsGone'],
-      inTurn(destroy('internalDns'), destroyed('internalDns')),
-    ),
-    task(
-      'referencesGone',
-      ['internalDnsGone'],
-      write((work) => work.deleteReferencedResources(shoot)),
-    ),
-    task('deleteEtcd', ['infrastructureGone', 'serviceGone', 'externalDnsGone'], deleteEtcd),
-    task('etcdGone', ['deleteEtcd'], etcdGone),
+    ...onlyIf(apiServerAndClients.some(exists), [
+      task('deleteApiServer', ['componentsGone'], apiServer.ask),
+      task('apiServerGone', ['deleteApiServer'], apiServer.answer),
+    ]),
+    ...onlyIf(remains?.namespace, [task('serviceGone', ['apiServerGone'], deleteService)]),
+    ...onlyIf(exists('externalDns'), [
+      task('externalDnsGone', ['apiServerGone'], recordRemoval('externalDns')),
+    ]),
+    // The cleaning may bring these two back.
+    ...onlyIf(exists('internalDns') || remains?.cleanable, [
+      task('internalDnsGone', unexposed, recordRemoval('internalDns')),
+    ]),
+    ...onlyIf(exists('etcd-main') || remains?.cleanable, [
+      task('deleteEtcd', unexposed, etcd.ask),
+      task('etcdGone', ['deleteEtcd'], etcd.answer),
+    ]),
+    ...onlyIf(remains?.references, [task('referencesGone', ['internalDnsGone'], deleteReferences)]),
   ];
 }
 
 /** Never contacts the shoot. Extensions see the request in the Cluster, and let go without cleaning up. */
 function abandonment(shoot: ShootRef, run: ShootOperation): Task[] {
-  const { write, destroy, destroyed } = actionsFor(shoot, run);
-  const targets = Object.keys(extensionTargets) as ExtensionTarget[];
-  const [deleteComponents] = removal(
-    shoot,
-    run,
-    'kube-scheduler',
-    'kube-controller-manager',
-    'kube-apiserver',
-    'etcd-main',
-  );
+  const { removal, ...actions } = actionsFor(shoot, run);
+  const extensions = (Object.keys(extensionTargets) as ExtensionTarget[]).map(actions.destruction);
+  const forEach =
+    (half: 'ask' | 'answer'): Action =>
+    async (context) => {
+      for (const exchange of extensions) await exchange[half](context);
+    };
+  const deleteCluster = write((work) => work.deleteClusterObject(shoot));
+  const purge = write((work) => work.purgeShootNamespace(shoot));
   return [
-    task('allExtensions', [], inTurn(...targets.map(destroy))),
-    task('allExtensionsGone', ['allExtensions'], async (context) => {
-      for (const target of targets) await destroyed(target)(context);
-    }),
-    task(
-      'cluster',
-      ['allExtensionsGone'],
-      write((work) => work.deleteClusterObject(shoot)),
-    ),
-    task('workloads', ['cluster'], deleteComponents),
-    task(
-      'purge',
-      ['workloads'],
-      write((work) => work.purgeShootNamespace(shoot)),
-    ),
+    task('allExtensions', [], forEach('ask')),
+    task('allExtensionsGone', ['allExtensions'], forEach('answer')),
+    task('cluster', ['allExtensionsGone'], deleteCluster),
+    task('workloads', ['cluster'], removal(...apiServerAndClients, 'etcd-main').ask),
+    task('purge', ['workloads'], purge),
   ];
 }
 
 export function deleteSteps(shoot: ShootRef, run: ShootOperation): ShootStep[] {
-  const { write, wait } = actionsFor(shoot, run);
+  const { wait } = actionsFor(shoot, run);
   const contents =
     run.flow === 'forceDelete'
       ? abandonment(shoot, run)
-      : [...cleaning(shoot, run).map(forceableOnTimeout), ...destruction(shoot, run)];
+      : [
+          ...preparation(shoot, run),
+          ...cleaning(shoot, run).map(forceableOnTimeout),
+          ...destruction(shoot, run),
+        ];
   const tasks: Task[] = [
     // First, or the Kyma would put its modules back while the shoot is being emptied.
     task(

@@ -1,180 +1,108 @@
 // One flow creates, reconciles, upgrades, hibernates and wakes a shoot, and rotates its CAs.
-import type { StaleTarget } from '../../activities/shoot/activities.js';
 import type { ShootOperation, ShootRef } from '../../domain/shoot/plan.js';
+import { actionsFor, groundwork, write } from './actions.js';
 import { hibernationNames, reconcileNames } from './names.js';
-import {
-  actionsFor,
-  graphOf,
-  inTurn,
-  skipping,
-  startOf,
-  task,
-  type Action,
-  type ShootStep,
-  type Task,
-} from './tasks.js';
+import { graphOf, skipping, startOf, task, type Action, type ShootStep, type Task } from './tasks.js';
 
 function foundation(shoot: ShootRef, run: ShootOperation): Task[] {
-  const { write, wait, trigger, ready } = actionsFor(shoot, run);
+  const actions = actionsFor(shoot, run);
   const { workers, hibernate, skipReadiness } = run;
-  const record = (target: 'internalDns' | 'externalDns'): Action =>
-    inTurn(
-      trigger(target),
-      ready(target),
-      write((work) => work.completeShootTask(shoot, target)),
-    );
+  const infrastructure = actions.reconciliation('infrastructure');
+  const service = actions.service();
   const infrastructureReady: Action = async (context) => {
-    if (!skipReadiness) await ready('infrastructure')(context);
+    if (!skipReadiness) await infrastructure.answer(context);
     await context.work.completeShootTask(shoot, 'infrastructure');
   };
+  const advertise = write((work) => work.advertiseShootAddresses(shoot));
   return [
-    task(
-      'namespace',
-      [],
-      write((work) => work.deployShootNamespace(shoot)),
-    ),
-    task(
-      'account',
-      ['namespace'],
-      write((work) => work.deployCloudProviderSecret(shoot)),
-      !workers,
-    ),
-    task(
-      'secrets',
-      ['namespace'],
-      write((work) => work.initializeShootSecrets(shoot)),
-    ),
-    task(
-      'references',
-      ['namespace'],
-      write((work) => work.deployReferencedResources(shoot)),
-    ),
+    ...Object.values(groundwork(shoot, run)),
     ...skipping(!workers, [
-      task('infrastructure', ['account', 'secrets', 'references'], trigger('infrastructure')),
+      task('infrastructure', ['account', 'secrets', 'references'], infrastructure.ask),
       task('infrastructureReady', ['infrastructure'], infrastructureReady),
     ]),
     task(
       'service',
       run.awaitsNetworks && workers ? ['secrets', 'infrastructureReady'] : ['secrets'],
-      write((work) => work.deployApiServerService(shoot)),
+      service.ask,
     ),
-    task(
-      'serviceReady',
-      ['service'],
-      wait(
-        10,
-        (waits) => waits.awaitApiServerService(shoot),
-        (work) => work.deployApiServerService(shoot),
-      ),
-      hibernate,
-    ),
-    task(
-      'addresses',
-      ['serviceReady'],
-      write((work) => work.advertiseShootAddresses(shoot)),
-    ),
+    task('serviceReady', ['service'], service.answer, hibernate),
+    task('addresses', ['serviceReady'], advertise),
     ...skipping(hibernate, [
-      task('internalDns', ['references', 'serviceReady'], record('internalDns')),
-      task('externalDns', ['references', 'serviceReady'], record('externalDns')),
+      task('internalDns', ['references', 'serviceReady'], actions.record('internalDns')),
+      task('externalDns', ['references', 'serviceReady'], actions.record('externalDns')),
     ]),
   ];
 }
 
 function controlPlane(shoot: ShootRef, run: ShootOperation): Task[] {
-  const { write, wait, deploy, rolledOut, trigger, ready } = actionsFor(shoot, run);
-  const { workers, hibernate, skipReadiness } = run;
+  const { wait, rollout, reconciliation } = actionsFor(shoot, run);
+  const { workers, hibernate, skipReadiness, preparesRotation } = run;
+  const etcd = rollout('etcd-main');
+  const apiServer = rollout('kube-apiserver');
+  const manager = rollout('kube-controller-manager', 3);
+  const components = reconciliation('controlPlane');
+  const access = write((work) => work.deployShootAccess(shoot));
+  const connection = wait(2, (waits) => waits.awaitShootConnection(shoot));
+  const kymaAccess = write((work) => work.doShootChore(shoot, 'kymaAccess'));
   return [
-    task('etcd', ['account', 'secrets'], deploy('etcd-main')),
-    task('etcdReady', ['etcd'], rolledOut('etcd-main'), hibernate || skipReadiness),
-    task('apiServer', ['serviceReady', 'etcdReady', 'infrastructureReady'], deploy('kube-apiserver')),
-    task('apiServerReady', ['apiServer'], rolledOut('kube-apiserver'), skipReadiness),
-    task(
-      'access',
-      ['apiServerReady'],
-      write((work) => work.deployShootAccess(shoot)),
-    ),
-    task(
-      'connection',
-      ['internalDns', 'access'],
-      wait(2, (waits) => waits.awaitShootConnection(shoot)),
-    ),
-    task('controllerManager', ['apiServerReady'], deploy('kube-controller-manager')),
-    task(
-      'controllerManagerReady',
-      ['controllerManager'],
-      rolledOut('kube-controller-manager', 3),
-      skipReadiness || !run.preparesRotation,
-    ),
+    task('etcd', ['account', 'secrets'], etcd.ask),
+    task('etcdReady', ['etcd'], etcd.answer, hibernate || skipReadiness),
+    task('apiServer', ['serviceReady', 'etcdReady', 'infrastructureReady'], apiServer.ask),
+    task('apiServerReady', ['apiServer'], apiServer.answer, skipReadiness),
+    task('access', ['apiServerReady'], access),
+    task('connection', ['internalDns', 'access'], connection),
+    task('controllerManager', ['apiServerReady'], manager.ask),
+    task('controllerManagerReady', ['controllerManager'], manager.answer, skipReadiness || !preparesRotation),
     ...skipping(!workers, [
-      task('scheduler', ['apiServerReady'], deploy('kube-scheduler')),
-      task('components', ['apiServerReady'], trigger('controlPlane')),
-      task('componentsReady', ['components'], ready('controlPlane'), skipReadiness),
+      task('scheduler', ['apiServerReady'], rollout('kube-scheduler').ask),
+      task('components', ['apiServerReady'], components.ask),
+      task('componentsReady', ['components'], components.answer, skipReadiness),
     ]),
-    task(
-      'kymaAccess',
-      ['connection', 'addresses'],
-      write((work) => work.doShootChore(shoot, 'kymaAccess')),
-      !run.kymaAccess,
-    ),
+    task('kymaAccess', ['connection', 'addresses'], kymaAccess, !run.kymaAccess),
   ];
 }
 
 function extensionsAndWorkers(shoot: ShootRef, run: ShootOperation): Task[] {
-  const { write, wait, trigger, ready } = actionsFor(shoot, run);
+  const { wait, reconciliation, staleRemoval } = actionsFor(shoot, run);
   const { hibernate, skipReadiness } = run;
-  const deleteStale = (target: StaleTarget): Action =>
-    write((work) => work.deleteStaleShootExtensions(shoot, target));
-  const staleGone = (target: StaleTarget): Action =>
-    wait(
-      3,
-      (waits) => waits.awaitStaleShootExtensionsGone(shoot, target),
-      (work) => work.deleteStaleShootExtensions(shoot, target),
-    );
+  const extensions = reconciliation('extensions');
+  const staleExtensions = staleRemoval('extensions');
+  const systems = reconciliation('operatingSystemConfigs');
+  const staleSystems = staleRemoval('operatingSystemConfigs');
+  const network = reconciliation('network');
+  const machines = reconciliation('worker', (waits) => waits.awaitMachineDeployments(shoot));
+  const rootCa = wait(5, (waits) => waits.awaitRootCaPublished(shoot));
+  const unawaited = hibernate || skipReadiness;
   return [
-    task('extensions', ['connection', 'references'], trigger('extensions')),
-    task('extensionsReady', ['extensions'], ready('extensions'), skipReadiness),
-    task('staleExtensions', ['connection'], deleteStale('extensions')),
-    task('staleExtensionsGone', ['staleExtensions'], staleGone('extensions'), hibernate || skipReadiness),
+    task('extensions', ['connection', 'references'], extensions.ask),
+    task('extensionsReady', ['extensions'], extensions.answer, skipReadiness),
+    task('staleExtensions', ['connection'], staleExtensions.ask),
+    task('staleExtensionsGone', ['staleExtensions'], staleExtensions.answer, unawaited),
     ...skipping(!run.workers, [
-      task('systems', ['componentsReady', 'extensionsReady'], trigger('operatingSystemConfigs')),
-      task('systemsReady', ['systems'], ready('operatingSystemConfigs')),
-      task('staleSystems', ['systems'], deleteStale('operatingSystemConfigs')),
-      task(
-        'staleSystemsGone',
-        ['staleSystems'],
-        staleGone('operatingSystemConfigs'),
-        hibernate || skipReadiness,
-      ),
-      task('network', ['scheduler', 'componentsReady', 'extensionsReady'], trigger('network')),
-      task('networkReady', ['network'], ready('network'), skipReadiness),
-      task(
-        'rootCa',
-        ['connection', 'controllerManagerReady'],
-        wait(5, (waits) => waits.awaitRootCaPublished(shoot)),
-        hibernate || skipReadiness || !run.preparesRotation,
-      ),
-      task('workers', ['systemsReady', 'staleSystemsGone', 'rootCa'], trigger('worker')),
-      task(
-        'machines',
-        ['workers'],
-        ready('worker', (waits) => waits.awaitMachineDeployments(shoot)),
-        hibernate,
-      ),
-      task('workersReady', ['machines'], ready('worker'), skipReadiness),
+      task('systems', ['componentsReady', 'extensionsReady'], systems.ask),
+      task('systemsReady', ['systems'], systems.answer),
+      task('staleSystems', ['systems'], staleSystems.ask),
+      task('staleSystemsGone', ['staleSystems'], staleSystems.answer, unawaited),
+      task('network', ['scheduler', 'componentsReady', 'extensionsReady'], network.ask),
+      task('networkReady', ['network'], network.answer, skipReadiness),
+      task('rootCa', ['connection', 'controllerManagerReady'], rootCa, unawaited || !run.preparesRotation),
+      task('workers', ['systemsReady', 'staleSystemsGone', 'rootCa'], machines.ask),
+      task('machines', ['workers'], machines.answer, hibernate),
+      task('workersReady', ['machines'], reconciliation('worker').answer, skipReadiness),
     ]),
   ];
 }
 
 function hibernation(shoot: ShootRef, run: ShootOperation): Task[] {
-  const { advance, destroy, destroyed } = actionsFor(shoot, run);
+  const { advance, recordRemoval } = actionsFor(shoot, run);
   return skipping(!run.hibernate, [
     task(
       'hibernate',
       ['networkReady', 'workersReady', 'staleExtensions', 'addresses', 'kymaAccess'],
       advance(5, (work) => work.hibernateControlPlane(shoot)),
     ),
-    task('externalDnsGone', ['hibernate'], inTurn(destroy('externalDns'), destroyed('externalDns'))),
-    task('internalDnsGone', ['hibernate'], inTurn(destroy('internalDns'), destroyed('internalDns'))),
+    task('externalDnsGone', ['hibernate'], recordRemoval('externalDns')),
+    task('internalDnsGone', ['hibernate'], recordRemoval('internalDns')),
   ]);
 }
 

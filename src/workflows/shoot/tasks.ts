@@ -1,9 +1,6 @@
-// The vocabulary of the shoot flows: what their tasks do, and how a graph leaves tasks out.
+// How the tasks of a shoot flow become steps, and how a graph leaves tasks out.
 import type { ShootActivities } from '../../activities/shoot/activities.js';
 import type { ShootWaits } from '../../activities/shoot/waits.js';
-import type { WaitResult } from '../../domain/operation.js';
-import type { Component } from '../../domain/shoot/control-plane/description.js';
-import { extensionTargets, type ExtensionTarget } from '../../domain/shoot/extensions/targets.js';
 import { initializeTask, type ShootOperation, type ShootRef, type Start } from '../../domain/shoot/plan.js';
 import type { Step, StepContext } from '../runner/step.js';
 import type { deleteNames, reconcileNames } from './names.js';
@@ -11,7 +8,7 @@ import type { deleteNames, reconcileNames } from './names.js';
 export type ShootStep = Step<ShootActivities, ShootWaits>;
 export type Action = (context: StepContext<ShootActivities, ShootWaits>) => Promise<unknown>;
 
-type TaskId = keyof typeof reconcileNames | keyof typeof deleteNames;
+export type TaskId = keyof typeof reconcileNames | keyof typeof deleteNames;
 
 export interface Task {
   id: TaskId;
@@ -24,8 +21,23 @@ export function task(id: TaskId, after: TaskId[], run: Action, skip = false): Ta
   return { id, after, run, skip };
 }
 
+/** What is left changes as a deletion goes on. Such tasks stay in the graph, so that progress cannot fall. */
+export const onlyIf = (needed: boolean | undefined, tasks: Task[]): Task[] =>
+  needed ? tasks : tasks.map((each) => ({ ...each, run: () => Promise.resolve() }));
+
 export const skipping = (skip: boolean, tasks: Task[]): Task[] =>
   tasks.map((each) => ({ ...each, skip: skip || each.skip }));
+
+/** Besides these, a wait that takes more than a moment is reported, and so is every error. */
+const milestones: TaskId[] = [
+  'secrets',
+  'apiServerReady',
+  'connection',
+  'systemsReady',
+  'cleaned',
+  'apiServerGone',
+  'allExtensionsGone',
+];
 
 /**
  * The steps of a flow, between the one that starts the operation and the one that ends it. Order passes
@@ -42,7 +54,6 @@ export function graphOf(
     id: initializeTask,
     name: 'Initializing the operation',
     key: run.startedAt,
-    milestone: true,
     async run({ work, replan, sleepUntil }) {
       const outcome = await work.startShootOperation(shoot, startOf(run));
       if (outcome !== 'started') replan();
@@ -56,16 +67,14 @@ export function graphOf(
     standsFor.set(id, skip ? before : [id]);
     if (skip) continue;
     const name = names[id] ?? id;
-    // A request and its wait are reported as one, which keeps the history short.
-    const isWait = name.startsWith('Waiting') && after.length === 1;
-    const request = isWait && steps.find((step) => step.id === after[0]);
-    if (request) request.milestone = false;
+    // An old error is cleared as soon as its task succeeds, and `Failed` waits for the last branch to end.
+    const milestone = milestones.includes(id) || run.tasksInError?.includes(name) || 'besideBlocked';
     // When an operation is taken up again, its start is repeated, and comes before every unfinished step.
     steps.push({
       id,
       name,
       after: [...new Set([start.id, ...before])],
-      milestone: true,
+      milestone,
       run: action,
     });
   }
@@ -89,68 +98,3 @@ export const startOf = ({ id, startedAt, resumes, flow, type, generation, reques
   generation,
   requests,
 });
-
-type Waiting = (waits: ShootWaits) => Promise<WaitResult<unknown>>;
-type Working<T = unknown> = (work: ShootActivities) => Promise<T>;
-
-export interface Actions {
-  write(working: Working): Action;
-  /** A wait that failed or was interrupted first repeats `ask`: its request may have been lost. */
-  wait(minutes: number, waiting: Waiting, ask?: Working): Action;
-  advance(minutes: number, working: Working<WaitResult>): Action;
-  deploy(component: Component): Action;
-  rolledOut(component: Component, minutes?: number): Action;
-  trigger(target: ExtensionTarget): Action;
-  ready(target: ExtensionTarget, waiting?: Waiting): Action;
-  destroy(target: ExtensionTarget): Action;
-  destroyed(target: ExtensionTarget): Action;
-}
-
-/** One step that is retried from its first action, so its waits have nothing to ask for again. */
-export const inTurn =
-  (...actions: (Action | false)[]): Action =>
-  async (context) => {
-    for (const action of actions) if (action) await action({ ...context, again: false });
-  };
-
-export function actionsFor(shoot: ShootRef, { waitTimeoutMs }: ShootOperation): Actions {
-  const limit = (minutes: number): { timeoutMs: number } => ({
-    timeoutMs: waitTimeoutMs ?? minutes * 60_000,
-  });
-  const minutesFor = (target: ExtensionTarget): number => extensionTargets[target].timeoutMs / 60_000;
-  const write: Actions['write'] =
-    (working) =>
-    ({ work }) =>
-      working(work);
-  const wait: Actions['wait'] =
-    (minutes, waiting, ask) =>
-    async ({ work, until, again }) => {
-      if (again) await ask?.(work);
-      await until(waiting, limit(minutes));
-    };
-  return {
-    write,
-    wait,
-    advance:
-      (minutes, working) =>
-      ({ advance }) =>
-        advance(working, limit(minutes)),
-    deploy: (component) => write((work) => work.deployShootComponent(shoot, component)),
-    rolledOut: (component, minutes = 5) =>
-      wait(
-        minutes,
-        (waits) => waits.awaitShootComponent(shoot, component),
-        (work) => work.deployShootComponent(shoot, component),
-      ),
-    trigger: (target) => write((work) => work.triggerShootExtension(shoot, target)),
-    ready: (target, waiting = (waits) => waits.awaitShootExtension(shoot, target)) =>
-      wait(minutesFor(target), waiting, (work) => work.retriggerShootExtension(shoot, target)),
-    destroy: (target) => write((work) => work.deleteShootExtension(shoot, target)),
-    destroyed: (target) =>
-      wait(
-        minutesFor(target),
-        (waits) => waits.awaitShootExtensionGone(shoot, target),
-        (work) => work.deleteShootExtension(shoot, target),
-      ),
-  };
-}

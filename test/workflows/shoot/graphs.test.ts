@@ -103,7 +103,7 @@ test.each([
   ['connection', ['ERR_CLEANUP_CLUSTER_RESOURCES']],
   ['namespaceGone', []],
 ])('a deletion that times out at %s has the codes %j', async (id, codes) => {
-  const steps = stepsOf({ flow: 'delete', remains: { namespace: true, cleanable: true } });
+  const steps = stepsOf({ flow: 'delete', remains: { namespace: true, cleanable: true, parts: [] } });
   const until = () => Promise.reject(new PawlError('TimedOut', 'gave up'));
   await expect(steps.find((step) => step.id === id).run({ until })).rejects.toMatchObject({
     errorClass: 'TimedOut',
@@ -121,4 +121,54 @@ test.each([
   });
   expect(first).toMatchObject({ id: blocked, blockedBy: { message: expect.stringMatching(/no$/) } });
   expect(others.map(({ after }) => after)).toEqual(others.map(() => [blocked]));
+});
+
+/** The activities that these steps call, one step after the other, if every request answers `met`. */
+async function callsOf(run: object, ids: string[], { met = false, again = false } = {}) {
+  const calls = [];
+  const work = new Proxy({}, { get: (_, name) => async () => (calls.push(name), met) });
+  for (const step of stepsOf(run).filter(({ id }) => ids.includes(id)))
+    await step.run({ work, again, until: (wait) => wait(work) });
+  return calls;
+}
+
+test('a request that is already met is not waited for', async () => {
+  const ids = ['etcd', 'etcdReady'];
+  expect(await callsOf({}, ids)).toEqual(['deployShootComponent', 'awaitShootComponent']);
+  expect(await callsOf({}, ids, { met: true })).toEqual(['deployShootComponent']);
+});
+
+test('a deletion has work only for what it finds, and for what its cleaning brings back', async () => {
+  const ids = ['network', 'workers', 'internalDnsGone', 'deleteEtcd'];
+  const finding = (remains: object) => callsOf({ ...deletion, remains: { parts: [], ...remains } }, ids);
+  expect(await finding({})).toEqual([]);
+  expect(await finding({ parts: ['worker'] })).toEqual(['deleteShootExtension']);
+  expect(await finding({ cleanable: true })).toEqual([
+    'deleteShootExtension',
+    'awaitShootExtensionGone',
+    'deleteShootComponents',
+  ]);
+});
+
+test.each([
+  ['networkGone', 'network'],
+  ['workersGone', 'worker'],
+  ['systemsGone', 'operatingSystemConfigs'],
+  ['extensionsGone', 'extensions'],
+  ['componentsGone', 'controlPlane'],
+  ['infrastructureGone', 'infrastructure'],
+  ['externalDnsGone', 'externalDns'],
+  ['internalDnsGone', 'internalDns'],
+])('another try at %s copies the credentials before it asks again', async (id, part) => {
+  expect(await callsOf({ ...deletion, remains: { parts: [part] } }, [id], { again: true })).toEqual([
+    'renewShootCredentials',
+    'deleteShootExtension',
+    'awaitShootExtensionGone',
+  ]);
+});
+
+test('a task that has an entry in lastErrors is reported when it succeeds', () => {
+  const etcdOf = (run: object) => stepsOf(run).find(({ id }) => id === 'etcd');
+  const { name, milestone } = etcdOf({});
+  expect([milestone, etcdOf({ tasksInError: [name] }).milestone]).toEqual(['besideBlocked', true]);
 });

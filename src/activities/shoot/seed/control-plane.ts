@@ -1,5 +1,5 @@
 import { describe } from '../../../domain/objects.js';
-import type { Service } from '../../../domain/shoot/control-plane/addresses.js';
+import { loadBalancerOf, type Service } from '../../../domain/shoot/control-plane/addresses.js';
 import {
   apiServerAutoscaler,
   apiServerDeployment,
@@ -14,7 +14,12 @@ import {
 import { etcdService, etcdServiceId, etcdStatefulSet } from '../../../domain/shoot/control-plane/etcd.js';
 import { workloadIdOf, type Rendering } from '../../../domain/shoot/control-plane/pod.js';
 import { replicasFor } from '../../../domain/shoot/control-plane/replicas.js';
-import { isLive, replicasOf } from '../../../domain/shoot/control-plane/rollout.js';
+import {
+  isLive,
+  replicasOf,
+  whyNotRolledOut,
+  type Workload,
+} from '../../../domain/shoot/control-plane/rollout.js';
 import type { KubeObject } from '../../../kube/types.js';
 import { asPawl, done, waitingFor, type SeedContext } from './common.js';
 import { hibernate, keepsServiceAsleep } from './hibernation.js';
@@ -65,8 +70,12 @@ export function createControlPlane(context: SeedContext, access: ShootAccess): C
     async deployService(shoot) {
       // Each reconcile of a sleeping shoot would otherwise order a load balancer only to give it back.
       const asleep = shoot.hibernated && replicasOf(await readWorkload(seed, shoot, 'kube-apiserver')) === 0;
-      if (asleep && !keepsServiceAsleep(shoot)) return;
-      await seed.apply(apiService(shoot.technicalId, settings.apiServerPort), asPawl);
+      if (asleep && !keepsServiceAsleep(shoot)) return false;
+      const service = await seed.apply<Service>(
+        apiService(shoot.technicalId, settings.apiServerPort),
+        asPawl,
+      );
+      return !!loadBalancerOf(service);
     },
 
     async checkService(shoot) {
@@ -81,8 +90,10 @@ export function createControlPlane(context: SeedContext, access: ShootAccess): C
 
     async deploy(shoot, component) {
       if (component === 'etcd-main') await seed.apply(etcdService(shoot.technicalId), asPawl);
-      await seed.apply(await render(shoot, component), asPawl);
+      const workload = await seed.apply<Workload>(await render(shoot, component), asPawl);
       if (component === 'kube-apiserver') await syncAutoscaler(shoot);
+      const unchanged = workload.status?.observedGeneration === workload.metadata.generation;
+      return unchanged && !whyNotRolledOut(workload, await readPods(seed, shoot, component));
     },
 
     checkRolledOut: (shoot, component) => checkRolledOut(seed, shoot, component),

@@ -46,22 +46,33 @@ async function readUserDataSecrets(
   return Object.fromEntries(await Promise.all(entries));
 }
 
-async function prepareRecord(
+/** Answers the Secret's data. An unmanaged domain has none. */
+export async function copyRecordSecret(
   { garden, seed }: SeedContext,
+  shoot: ShootDescription,
+  target: specs.DnsTarget,
+): Promise<unknown> {
+  const domain = specs.domainOf(shoot, target);
+  if (!isManaged(domain)) return undefined;
+  const data = domain.credentials && (await readGardenSecret(garden, domain.credentials)).data;
+  const id = idOf(kinds.Secret, specs.recordSecretNameOf(shoot.name, target), shoot.technicalId);
+  await seed.apply({ ...id, data }, asPawl);
+  return data;
+}
+
+async function prepareRecord(
+  context: SeedContext,
   shoot: ShootDescription,
   target: specs.DnsTarget,
 ): Promise<WantedExtensions> {
   const domain = specs.domainOf(shoot, target);
   if (!isManaged(domain)) return { specs: {} };
-  const address = await readLoadBalancer(seed, shoot);
+  const address = await readLoadBalancer(context.seed, shoot);
   if (!address)
     throw new PawlError('NotFound', "the API server's load balancer has no address to point a record at");
-  const data = domain.credentials && (await readGardenSecret(garden, domain.credentials)).data;
-  const id = idOf(kinds.Secret, specs.recordSecretNameOf(shoot.name, target), shoot.technicalId);
-  await seed.apply({ ...id, data }, asPawl);
   return {
     specs: { [specs.recordNameOf(shoot.name, target)]: specs.dnsRecordSpec(shoot, target, domain, address) },
-    unseen: data,
+    unseen: await copyRecordSecret(context, shoot, target),
   };
 }
 

@@ -18,8 +18,8 @@ import type { Kind } from '../../../kube/types.js';
 import { digestOf } from '../../../support/digest.js';
 import { PawlError } from '../../../support/errors.js';
 import { asPawl, done, listServed, waitingFor, type SeedContext } from './common.js';
-import { prepareExtensions, readInfrastructure } from './extension-specs.js';
-import type { Extensions, ExtensionTarget, ShootDescription, ShootPlace } from './types.js';
+import { copyRecordSecret, prepareExtensions, readInfrastructure } from './extension-specs.js';
+import type { Extensions, ExtensionTarget, Met, ShootDescription, ShootPlace } from './types.js';
 
 const kindOf = (target: ExtensionTarget): Kind => extensionKinds[extensionTargets[target].kind];
 
@@ -37,7 +37,7 @@ export function createExtensions(context: SeedContext): Extensions {
     return (await existing(shoot, target)).filter(({ metadata }) => !wanted.includes(metadata.name));
   }
 
-  async function remove(objects: ExtensionObject[]): Promise<void> {
+  async function remove(objects: ExtensionObject[]): Promise<Met> {
     for (const object of objects) {
       const confirmation = {
         [annotations.confirmDeletion]: 'true',
@@ -46,6 +46,7 @@ export function createExtensions(context: SeedContext): Extensions {
       await annotate(seed, object, confirmation, asPawl.manager);
       await seed.delete(object, { uid: object.metadata.uid });
     }
+    return objects.length === 0;
   }
 
   function throwIfSevere(object: ExtensionObject, target: ExtensionTarget, lead: string): void {
@@ -78,8 +79,8 @@ export function createExtensions(context: SeedContext): Extensions {
       const lead = `Error while waiting for ${describe(idOf(kindOf(target), name, shoot.technicalId))} to become ready`;
       const object = objects.find((candidate) => candidate.metadata.name === name && !isDeleting(candidate));
       if (!object) throw new PawlError('NotFound', `${lead}: it has been deleted`);
-      throwIfSevere(object, target, `${lead}: error during reconciliation`);
       const problem = whyNot(object);
+      if (problem) throwIfSevere(object, target, `${lead}: error during reconciliation`);
       return problem ? [`${describe(object)}: ${problem}`] : [];
     });
     return problems[0] ? waitingFor(problems[0]) : done;
@@ -105,14 +106,16 @@ export function createExtensions(context: SeedContext): Extensions {
   return {
     async trigger(shoot, target, { requested = false } = {}) {
       const { specs, unseen } = await prepareExtensions(context, shoot, target);
-      if (isDnsTarget(target)) await remove(await stale(shoot, target));
+      let met = !isDnsTarget(target) || (await remove(await stale(shoot, target)));
       const refresh = requested || !(target === 'infrastructure' || isDnsTarget(target));
       for (const [name, spec] of Object.entries(specs)) {
         const wanted = { ...idOf(kindOf(target), name, shoot.technicalId), spec };
         const live = await reusable(wanted);
         const [inputs, now] = [digestOf([spec, unseen]), new Date()];
-        if (!needsTrigger(live, { inputs, refresh, now, timeoutMs: extensionTargets[target].timeoutMs }))
-          continue;
+        const { timeoutMs } = extensionTargets[target];
+        const needed = needsTrigger(live, { inputs, refresh, now, timeoutMs });
+        met &&= !needed && !!live && !whyNotReady(live);
+        if (!needed) continue;
         const request = {
           [annotations.operation]: 'reconcile',
           [annotations.timestamp]: now.toISOString(),
@@ -120,6 +123,11 @@ export function createExtensions(context: SeedContext): Extensions {
         };
         await seed.apply({ ...wanted, metadata: { ...wanted.metadata, annotations: request } }, asPawl);
       }
+      return met;
+    },
+
+    async renewCredentials(shoot, target) {
+      if (isDnsTarget(target)) await copyRecordSecret(context, shoot, target);
     },
 
     async checkReady(shoot, target) {

@@ -96,7 +96,6 @@ export function createNamespace({ garden, seed }: SeedContext): SeedNamespace {
         apiServer: isPresent(apiServer),
         controllerManager: isPresent(controllerManager),
         infrastructure: isPresent(infrastructure),
-        infrastructureExists: infrastructure !== undefined,
         infrastructureProviderStatus: isPresent(infrastructure) && !!infrastructure?.status?.providerStatus,
         controlPlaneExtension: isPresent(controlPlane),
       };

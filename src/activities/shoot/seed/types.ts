@@ -16,6 +16,9 @@ export type { CleanupStage, Component, ExtensionTarget, HealthFact, ShootDescrip
 /** Looking and removing need no more than this, so a shoot whose inputs are broken can still be deleted. */
 export type ShootPlace = Pick<ShootDescription, 'technicalId' | 'name' | 'namespace'>;
 
+/** What was asked for is already so: there is nothing to wait for. */
+export type Met = boolean;
+
 export interface SeedSettings {
   /** The port of each API server's Service, and so of its advertised addresses. Default 443. */
   apiServerPort: number;
@@ -62,8 +65,6 @@ export interface SeedFacts {
   apiServer: boolean;
   controllerManager: boolean;
   infrastructure: boolean;
-  /** Also true while it is being deleted. */
-  infrastructureExists: boolean;
   infrastructureProviderStatus: boolean;
   controlPlaneExtension: boolean;
 }
@@ -78,7 +79,7 @@ export interface ShootSecrets {
 }
 
 export interface ControlPlane {
-  deployService(shoot: ShootDescription): Promise<void>;
+  deployService(shoot: ShootDescription): Promise<Met>;
   /** Done with the load balancer's IP address or host name. */
   checkService(shoot: ShootPlace): Promise<WaitResult<string>>;
   deleteService(shoot: ShootPlace): Promise<void>;
@@ -86,7 +87,7 @@ export interface ControlPlane {
    * Writes the workload with its certificates. Awake, this also scales it up from 0. Hibernated, the
    * scheduler goes to 0 and the others stay as they are until `hibernate`.
    */
-  deploy(shoot: ShootDescription, component: Component): Promise<void>;
+  deploy(shoot: ShootDescription, component: Component): Promise<Met>;
   checkRolledOut(shoot: ShootPlace, component: Component): Promise<WaitResult>;
   delete(shoot: ShootPlace, component: Component): Promise<void>;
   checkDeleted(shoot: ShootPlace, component: Component): Promise<WaitResult>;
@@ -152,17 +153,19 @@ export interface Extensions {
    * An Infrastructure or DNSRecord that is ready and unchanged is asked only if `requested`, which says
    * that its `shoot.gardener.cloud/tasks` entry is present. An unmanaged domain's record is deleted.
    */
-  trigger(shoot: ShootDescription, target: ExtensionTarget, options?: { requested?: boolean }): Promise<void>;
+  trigger(shoot: ShootDescription, target: ExtensionTarget, options?: { requested?: boolean }): Promise<Met>;
+  /** Copies the credentials of a DNS record's provider again. Other targets have none of their own. */
+  renewCredentials(shoot: ShootDescription, target: ExtensionTarget): Promise<void>;
   /** Throws the extension's error, with its codes, once the trigger is older than `severeAfterMs`. */
   checkReady(shoot: ShootDescription, target: ExtensionTarget): Promise<WaitResult>;
   /** The Worker has listed its machine deployments since its trigger. Throws like `checkReady`. */
   checkMachineDeployments(shoot: ShootDescription): Promise<WaitResult>;
   infrastructureNetworks(shoot: ShootPlace): Promise<InfrastructureNetworks>;
-  delete(shoot: ShootPlace, target: ExtensionTarget): Promise<void>;
+  delete(shoot: ShootPlace, target: ExtensionTarget): Promise<Met>;
   /** Throws like `checkReady`. */
   checkDeleted(shoot: ShootPlace, target: ExtensionTarget): Promise<WaitResult>;
   /** Deletes the target's objects that the description no longer asks for. */
-  deleteStale(shoot: ShootDescription, target: 'operatingSystemConfigs' | 'extensions'): Promise<void>;
+  deleteStale(shoot: ShootDescription, target: 'operatingSystemConfigs' | 'extensions'): Promise<Met>;
   checkStaleDeleted(
     shoot: ShootDescription,
     target: 'operatingSystemConfigs' | 'extensions',

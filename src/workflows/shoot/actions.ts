@@ -1,0 +1,136 @@
+// What the tasks of the shoot flows do.
+import type { Met, ShootActivities, StaleTarget } from '../../activities/shoot/activities.js';
+import type { ShootWaits } from '../../activities/shoot/waits.js';
+import type { WaitResult } from '../../domain/operation.js';
+import type { Component } from '../../domain/shoot/control-plane/description.js';
+import type { DnsTarget } from '../../domain/shoot/extensions/specs.js';
+import { extensionTargets, type ExtensionTarget } from '../../domain/shoot/extensions/targets.js';
+import type { ShootOperation, ShootRef } from '../../domain/shoot/plan.js';
+import { task, type Action, type Task } from './tasks.js';
+
+type Waiting = (waits: ShootWaits) => Promise<WaitResult<unknown>>;
+type Working<T = unknown> = (work: ShootActivities) => Promise<T>;
+
+/** A request, and the wait for its outcome. Each is a task. */
+export interface Exchange {
+  ask: Action;
+  /** Does nothing if the request was already met. After a failure or an interruption it asks again first. */
+  answer: Action;
+}
+
+export interface Actions {
+  wait(minutes: number, waiting: Waiting): Action;
+  advance(minutes: number, working: Working<WaitResult>): Action;
+  service(): Exchange;
+  rollout(component: Component, minutes?: number): Exchange;
+  removal(...components: Component[]): Exchange;
+  reconciliation(target: ExtensionTarget, waiting?: Waiting): Exchange;
+  staleRemoval(target: StaleTarget): Exchange;
+  destruction(target: ExtensionTarget): Exchange;
+  /** A DNS record is requested and awaited in one task. */
+  record(target: DnsTarget): Action;
+  recordRemoval(target: DnsTarget): Action;
+}
+
+export const write =
+  (working: Working): Action =>
+  ({ work }) =>
+    working(work);
+
+function exchange(request: Working<Met | void>, wait: Action, repeat: Working = request): Exchange {
+  let met: Met | void = false;
+  const ask: Action = async ({ work }) => (met = await request(work));
+  const answer: Action = async (context) => {
+    if (met) return;
+    if (context.again) await repeat(context.work);
+    await wait(context);
+  };
+  return { ask, answer };
+}
+
+export function actionsFor(shoot: ShootRef, { waitTimeoutMs }: ShootOperation): Actions {
+  const limit = (minutes: number): { timeoutMs: number } => ({
+    timeoutMs: waitTimeoutMs ?? minutes * 60_000,
+  });
+  const minutesFor = (target: ExtensionTarget): number => extensionTargets[target].timeoutMs / 60_000;
+  const wait: Actions['wait'] =
+    (minutes, waiting) =>
+    ({ until }) =>
+      until(waiting, limit(minutes));
+  const actions: Actions = {
+    wait,
+    advance:
+      (minutes, working) =>
+      ({ advance }) =>
+        advance(working, limit(minutes)),
+    service: () =>
+      exchange(
+        (work) => work.deployApiServerService(shoot),
+        wait(10, (waits) => waits.awaitApiServerService(shoot)),
+      ),
+    rollout: (component, minutes = 5) =>
+      exchange(
+        (work) => work.deployShootComponent(shoot, component),
+        wait(minutes, (waits) => waits.awaitShootComponent(shoot, component)),
+      ),
+    removal: (...components) =>
+      exchange(
+        (work) => work.deleteShootComponents(shoot, components),
+        wait(5, (waits) => waits.awaitShootComponentsGone(shoot, components)),
+      ),
+    reconciliation: (target, waiting = (waits) => waits.awaitShootExtension(shoot, target)) =>
+      exchange(
+        (work) => work.triggerShootExtension(shoot, target),
+        wait(minutesFor(target), waiting),
+        (work) => work.retriggerShootExtension(shoot, target),
+      ),
+    staleRemoval: (target) =>
+      exchange(
+        (work) => work.deleteStaleShootExtensions(shoot, target),
+        wait(3, (waits) => waits.awaitStaleShootExtensionsGone(shoot, target)),
+        async (work) => {
+          await work.renewShootCredentials(shoot, target);
+          await work.deleteStaleShootExtensions(shoot, target);
+        },
+      ),
+    destruction: (target) =>
+      exchange(
+        (work) => work.deleteShootExtension(shoot, target),
+        wait(minutesFor(target), (waits) => waits.awaitShootExtensionGone(shoot, target)),
+        async (work) => {
+          await work.renewShootCredentials(shoot, target);
+          await work.deleteShootExtension(shoot, target);
+        },
+      ),
+    record: (target) => async (context) => {
+      if (await context.work.triggerShootExtension(shoot, target)) return;
+      await wait(minutesFor(target), (waits) => waits.awaitShootExtension(shoot, target))(context);
+      await context.work.completeShootTask(shoot, target);
+    },
+    recordRemoval: (target) => async (context) => {
+      const { ask, answer } = actions.destruction(target);
+      if (!context.again) await ask(context);
+      await answer(context);
+    },
+  };
+  return actions;
+}
+
+/** The tasks with which both a reconciliation and a deletion begin. */
+export function groundwork(
+  shoot: ShootRef,
+  { workers }: ShootOperation,
+): Record<'namespace' | 'account' | 'secrets' | 'references', Task> {
+  const deploying = {
+    namespace: write((work) => work.deployShootNamespace(shoot)),
+    account: write((work) => work.deployCloudProviderSecret(shoot)),
+    secrets: write((work) => work.initializeShootSecrets(shoot)),
+    references: write((work) => work.deployReferencedResources(shoot)),
+  };
+  return {
+    namespace: task('namespace', [], deploying.namespace),
+    account: task('account', ['namespace'], deploying.account, !workers),
+    secrets: task('secrets', ['namespace'], deploying.secrets),
+    references: task('references', ['namespace'], deploying.references),
+  };
+}
