@@ -2,6 +2,7 @@ import { expect } from 'vitest';
 import { idOf, kinds } from '../../src/domain/objects.js';
 import { clusterKind } from '../../src/activities/shoot/cluster.js';
 import { gardenKinds, type Shoot } from '../../src/domain/shoot/types.js';
+import type { KubeClient, Watched } from '../../src/kube/types.js';
 import { projectNamespace, shootFaults } from '../../src/sandbox/shoots/index.js';
 import { eventually } from './eventually.js';
 import type { World } from './world.js';
@@ -26,35 +27,55 @@ export function windowIn(hours: number) {
 
 export type TestShoot = ReturnType<typeof shootIn>;
 
-/** Drives one Shoot as its user would, through the garden's API. */
-export function shootIn(world: World, name: string, { timeoutMs = 200_000 } = {}) {
-  const garden = world.controlPlane.client;
+const watches = new WeakMap<KubeClient, Watched<Shoot>>();
+
+/** Drives one Shoot as its user would, through the garden's API. The world's control plane is its seed. */
+export function shootIn(
+  world: World,
+  name: string,
+  { timeoutMs = 120_000, garden = world.controlPlane.client } = {},
+) {
+  const seed = world.controlPlane.client;
   const id = idOf(gardenKinds.Shoot, name, projectNamespace);
   const technicalId = `shoot--local--${name}`;
   const workflowId = `shoot/${projectNamespace}/${name}`;
   const get = async () => (await garden.get<Shoot>(id))!;
   const patch = (change: object) => garden.patch<Shoot>(id, change, asTest);
   const annotate = (annotations: Record<string, string | null>) => patch({ metadata: { annotations } });
-  const soon = <T>(check: () => Promise<T>) => eventually(check, { timeoutMs, intervalMs: 700 });
+  const soon = <T>(check: () => Promise<T>) => eventually(check, { timeoutMs, intervalMs: 500 });
 
-  const until = (expected: object) =>
+  if (!watches.has(garden)) watches.set(garden, garden.watch(gardenKinds.Shoot, { signal: world.signal }));
+  /** A watch is cheap to ask but may lag, so the API server has the last word. */
+  const once = (check: (shoot: Shoot) => void) =>
     soon(async () => {
+      check(watches.get(garden)!.get(name, projectNamespace)!);
       const shoot = await get();
-      expect(shoot, `${name}: ${JSON.stringify(shoot?.status?.lastOperation)}`).toMatchObject(expected);
+      check(shoot);
       return shoot;
     });
+  const described = (shoot?: Shoot) => `${name}: ${JSON.stringify(shoot?.status?.lastOperation)}`;
+  const until = (expected: object) =>
+    once((shoot) => expect(shoot, described(shoot)).toMatchObject(expected));
 
   /** The present spec and every request have been carried out, and the run has ended. */
   const settled = () =>
-    soon(async () => {
-      const shoot = await get();
+    once((shoot) => {
       const { lastOperation, observedGeneration } = shoot.status ?? {};
-      expect(lastOperation?.state, `${name}: ${lastOperation?.description}`).toBe('Succeeded');
+      expect(lastOperation?.state, described(shoot)).toBe('Succeeded');
       expect(observedGeneration).toBe(shoot.metadata.generation);
       expect(shoot.metadata.annotations).not.toHaveProperty(['gardener.cloud/operation']);
       expect(shoot.metadata.annotations).toHaveProperty(['pawl.dev/converged']);
-      return shoot;
     });
+
+  const waitsAt = (task: string) =>
+    eventually(
+      async () => {
+        const step = (await world.progress(workflowId)).steps.find((each) => each.name.includes(task));
+        expect(step).toMatchObject({ state: 'Waiting', waitingFor: expect.any(String) });
+        return step!;
+      },
+      { timeoutMs, intervalMs: 1500 },
+    );
 
   const remove = async () => {
     await annotate({ 'confirmation.gardener.cloud/deletion': 'true' });
@@ -62,7 +83,21 @@ export function shootIn(world: World, name: string, { timeoutMs = 200_000 } = {}
   };
 
   return {
-    ...{ name, id, technicalId, workflowId, get, patch, annotate, until, settled, remove, soon },
+    ...{
+      name,
+      id,
+      garden,
+      technicalId,
+      workflowId,
+      get,
+      patch,
+      annotate,
+      until,
+      settled,
+      waitsAt,
+      remove,
+      soon,
+    },
 
     /** With a make-believe API server and no processes, unless `annotations` says otherwise. */
     create: (spec = {}, annotations = {}, labels = {}) =>
@@ -80,17 +115,18 @@ export function shootIn(world: World, name: string, { timeoutMs = 200_000 } = {}
       ),
     request: (operation: string) => annotate({ 'gardener.cloud/operation': operation }),
     hibernate: (enabled: boolean) => patch({ spec: { hibernation: { enabled } } }),
-    inSeed: (kind, objectName = name) => garden.get(idOf(kind, objectName, technicalId)),
+    /** For stand-ins that cannot see the garden. Null lifts a fault. */
+    async tellSeed(annotations: Record<string, string | null>) {
+      const namespace = await seed.apply(idOf(kinds.Namespace, technicalId), asTest);
+      await seed.patch(namespace, { metadata: { annotations } }, asTest);
+    },
+    inSeed: (kind, objectName = name) => seed.get(idOf(kind, objectName, technicalId)),
     inState: (state: string) => until({ status: { lastOperation: { state } } }),
 
     /** Waits until the status names a task as running, and the workflow says what it is waiting for. */
     async waitsIn(task: string) {
       await until({ status: { lastOperation: { description: expect.stringContaining(task) } } });
-      return soon(async () => {
-        const step = (await world.progress(workflowId)).steps.find((each) => each.name.includes(task));
-        expect(step).toMatchObject({ state: 'Waiting', waitingFor: expect.any(String) });
-        return step!;
-      });
+      return waitsAt(task);
     },
 
     /** How often each activity has completed, over all runs, by its name and its step's. */
@@ -103,20 +139,19 @@ export function shootIn(world: World, name: string, { timeoutMs = 200_000 } = {}
     },
 
     async gone() {
-      await soon(async () => expect((await get())?.status?.lastOperation, name).toBeUndefined());
-      await soon(async () => expect(await get()).toBeUndefined());
-      expect(await garden.get(idOf(kinds.Namespace, technicalId))).toBeUndefined();
-      expect(await garden.get(idOf(clusterKind, technicalId))).toBeUndefined();
+      await once((shoot) => expect(shoot?.metadata.name, described(shoot)).toBeUndefined());
+      expect(await seed.get(idOf(kinds.Namespace, technicalId))).toBeUndefined();
+      expect(await seed.get(idOf(clusterKind, technicalId))).toBeUndefined();
     },
   };
 }
 
 /** Every `lastOperation` that a Shoot goes through from now on. */
-export async function recordOperations(world: World, { name }: TestShoot) {
+export async function recordOperations(world: World, { name, garden }: TestShoot) {
   const seen: NonNullable<NonNullable<Shoot['status']>['lastOperation']>[] = [];
   const changed = ({ status }: Shoot) => void (status?.lastOperation && seen.push(status.lastOperation));
   const options = { signal: world.signal, namespace: projectNamespace, name, changed };
-  await world.controlPlane.client.watch<Shoot>(gardenKinds.Shoot, options).synced;
+  await garden.watch<Shoot>(gardenKinds.Shoot, options).synced;
   return seen;
 }
 

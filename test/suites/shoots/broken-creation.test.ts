@@ -1,7 +1,10 @@
-// One shoot for each step of the creation, all at once, each with a make-believe API server.
+// Every step of a creation fails, and its shoot is deleted. The API servers are make-believe.
+import pLimit from 'p-limit';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { idOf, kinds, secretData } from '../../../src/domain/objects.js';
+import { extensionKinds } from '../../../src/domain/shoot/extensions/targets.js';
 import type { ShootOperation } from '../../../src/domain/shoot/plan.js';
+import type { Kind } from '../../../src/kube/types.js';
 import { shootFaults } from '../../../src/sandbox/shoots/index.js';
 import { reconcileSteps } from '../../../src/workflows/shoot/reconcile.js';
 import { eventually, startWorld, type World } from '../../support/index.js';
@@ -15,12 +18,25 @@ interface Breakage {
   /** A write that the API server refuses, as a condition on `object`. */
   refuse?: string;
   slow?: string;
-  meddle?(shoot: TestShoot): Promise<void>;
+  /** An object that an earlier spec would have left in the seed. Its name is `leftover`. */
+  leftover?: { kind: Kind; [field: string]: unknown };
+  /** What keeps the leftover from going, until the shoot itself is deleted. */
+  lock?: 'label' | 'extension';
+  meddle?(shoot: TestShoot): Promise<unknown>;
 }
 
 const named = (kind: string, name = '') =>
   `object.kind == '${kind}' && object.metadata.name.startsWith('${name}')`;
 const extension = { extensions: [{ type: 'audit' }] };
+const staleExtension = { kind: extensionKinds.Extension, spec: { type: 'leftover' } };
+const staleSystem = {
+  kind: extensionKinds.OperatingSystemConfig,
+  spec: { type: 'local', purpose: 'reconcile' },
+};
+const lockLabel = 'example.com/locked';
+
+const reached = (shoot: TestShoot) =>
+  shoot.until({ metadata: { annotations: { 'pawl.dev/shoot': expect.stringContaining('reached') } } });
 
 const breakages: Record<string, Breakage> = {
   initializeOperation: { spec: { ...withWorkers, credentialsBindingName: 'absent' } },
@@ -33,7 +49,7 @@ const breakages: Record<string, Breakage> = {
   service: { refuse: named('Service', 'kube-apiserver') },
   serviceReady: { fail: 'LoadBalancer' },
   addresses: { refuse: `${named('Shoot')} && object.?status.?advertisedAddresses.hasValue()` },
-  internalDns: { fail: 'DNSRecord/NAME-internal' },
+  internalDns: { fail: 'DNSRecord/NAME-internal', meddle: reached },
   externalDns: { fail: 'DNSRecord/NAME-external' },
   etcd: { refuse: named('StatefulSet') },
   etcdReady: { fail: 'etcd-main' },
@@ -43,9 +59,7 @@ const breakages: Record<string, Breakage> = {
   connection: {
     slow: 'DNSRecord',
     async meddle(shoot) {
-      await shoot.until({
-        metadata: { annotations: { 'pawl.dev/shoot': expect.stringContaining('reached') } },
-      });
+      await reached(shoot);
       const secret = idOf(kinds.Secret, 'gardener-internal', shoot.technicalId);
       await world.controlPlane.client.patch(secret, { data: secretData({ kubeconfig: 'garbled' }) }, asTest);
       await shoot.annotate({ [shootFaults.slow]: null });
@@ -56,54 +70,87 @@ const breakages: Record<string, Breakage> = {
   components: { spec: withWorkers, refuse: named('ControlPlane') },
   componentsReady: { spec: withWorkers, fail: 'ControlPlane' },
   kymaAccess: { labels: { 'operator.kyma-project.io/kyma-name': 'taken' } },
-  extensions: { spec: extension, refuse: named('Extension') },
+  extensions: { spec: extension, refuse: named('Extension', 'audit') },
   extensionsReady: { spec: extension, fail: 'Extension' },
+  staleExtensions: { leftover: staleExtension, lock: 'label' },
+  staleExtensionsGone: { leftover: staleExtension, lock: 'extension' },
   systems: { spec: withWorkers, refuse: named('OperatingSystemConfig') },
   systemsReady: { spec: withWorkers, fail: 'OperatingSystemConfig' },
+  staleSystems: { spec: withWorkers, leftover: staleSystem, lock: 'label' },
+  staleSystemsGone: { spec: withWorkers, leftover: staleSystem, lock: 'extension' },
   network: { spec: withWorkers, refuse: named('Network') },
   networkReady: { spec: withWorkers, fail: 'Network' },
   workers: { spec: withWorkers, refuse: named('Worker') },
   machines: { spec: withWorkers, fail: 'Worker' },
+  workersReady: { spec: withWorkers, fail: 'Machines' },
+  unusedSecrets: { leftover: { kind: kinds.Secret }, lock: 'label' },
   finish: {
     refuse: `${named('Shoot')} && object.?status.?hibernated.hasValue() && object.status.lastOperation.type == 'Create'`,
   },
 };
 
-/** A new shoot has nothing stale or unused, and the stand-in's Worker is ready once it lists its machines. */
-const cannotFail = [
-  'staleExtensions',
-  'staleExtensionsGone',
-  'staleSystems',
-  'staleSystemsGone',
-  'unusedSecrets',
-  'workersReady',
+/** One shoot for each line. Steps that run side by side, and so cannot hold each other up, share theirs. */
+const turns = [
+  ['initializeOperation'],
+  ['namespace'],
+  ['account', 'secrets', 'references'],
+  ['infrastructure', 'etcdReady'],
+  ['infrastructureReady', 'etcd'],
+  ['service'],
+  ['serviceReady'],
+  ['apiServer'],
+  ['apiServerReady'],
+  ['access', 'scheduler', 'components'],
+  ['addresses', 'internalDns', 'externalDns', 'controllerManager'],
+  ['connection'],
+  ['kymaAccess', 'extensions', 'staleExtensions'],
+  ['componentsReady', 'extensionsReady', 'staleExtensionsGone'],
+  ['systems', 'network'],
+  ['systemsReady', 'staleSystems', 'networkReady'],
+  ['staleSystemsGone'],
+  ['workers'],
+  ['machines'],
+  ['workersReady'],
+  ['unusedSecrets'],
+  ['finish'],
 ];
 
-const rows = Object.entries(breakages).map(([step, breakage], index) => ({
-  step,
-  name: `b${index}`,
-  ...breakage,
-}));
+const rows = turns
+  .map((ids, index) => ({
+    ids,
+    title: ids.join(', '),
+    name: `b${index}`,
+    parts: ids.map((id) => breakages[id]),
+  }))
+  // The longest first, so that the short ones fill the end.
+  .reverse();
 const steps = reconcileSteps({ namespace: '', name: '', uid: '' }, {
   workers: true,
   kymaAccess: true,
 } as ShootOperation);
 let world: World;
+/** More at once are no faster, and each would sit through more rounds of its waits. */
+const inTurn = pLimit(5);
 
 async function refuseWrites() {
   const { client } = world.controlPlane;
   const admission = (kind: string) =>
     idOf({ apiVersion: 'admissionregistration.k8s.io/v1', kind }, 'breakages');
   const validations = rows
+    .flatMap(({ name, parts }) => parts.map(({ refuse }) => ({ name, refuse })))
     .filter(({ refuse }) => refuse)
     .map(({ name, refuse }) => ({
-      expression: `!((request.namespace == 'shoot--local--${name}' || request.name in ['${name}', 'shoot--local--${name}']) && ${refuse})`,
+      expression: `object == null || !((request.namespace == 'shoot--local--${name}' || request.name in ['${name}', 'shoot--local--${name}']) && ${refuse})`,
       message: 'the test refuses this write',
-    }));
+    }))
+    .concat({
+      expression: `oldObject == null || !oldObject.metadata.?labels[?'${lockLabel}'].hasValue()`,
+      message: 'the test has locked this object',
+    });
   const rule = (resources: string[]) => ({
     apiGroups: ['*'],
     apiVersions: ['*'],
-    operations: ['CREATE', 'UPDATE'],
+    operations: ['CREATE', 'UPDATE', 'DELETE'],
     resources,
   });
   const spec = {
@@ -132,6 +179,23 @@ async function refuseWrites() {
   );
 }
 
+/** Answers how to unlock it. */
+async function leaveBehind(shoot: TestShoot, { leftover: { kind, ...fields }, lock }: Breakage) {
+  const { client } = world.controlPlane;
+  const id = idOf(kind, 'leftover', shoot.technicalId);
+  const generated = { 'managed-by': 'secrets-manager', 'manager-identity': 'gardenlet' };
+  const held =
+    lock === 'label'
+      ? { labels: { ...generated, [lockLabel]: 'true' } }
+      : { finalizers: ['sandbox.pawl.dev/provider'] };
+  await shoot.tellSeed({ [shootFaults.failDeletion]: `${kind.kind}/leftover` });
+  await client.create({ ...id, ...fields, metadata: { ...id.metadata, ...held } }, asTest);
+  if (lock === 'extension') return () => shoot.tellSeed({ [shootFaults.failDeletion]: null });
+  // Pawl need not touch a Secret again, so that one stays locked.
+  return () =>
+    kind === kinds.Secret || client.patch(id, { metadata: { labels: { [lockLabel]: null } } }, asTest);
+}
+
 beforeAll(async () => {
   world = await startWorld({ runtimes: 0, garbageCollector: true, standIns: ['shoots'] });
   const flags = {
@@ -145,28 +209,37 @@ beforeAll(async () => {
 });
 afterAll(() => world?.stop());
 
-test('every step of a creation is accounted for', () => {
-  expect(steps.map(({ id }) => id).sort()).toEqual([...Object.keys(breakages), ...cannotFail].sort());
+test('every step of a creation gets its turn', () => {
+  expect(steps.map(({ id }) => id).sort()).toEqual(turns.flat().sort());
 });
 
+async function expectStuckAt(shoot: TestShoot, id: string) {
+  const taskID = id === 'initializeOperation' ? id : steps.find((step) => step.id === id).name;
+  // A pod that crashes and a load balancer without an address are waited for, for minutes.
+  if (['LoadBalancer', 'etcd-main', 'kube-apiserver'].includes(breakages[id].fail))
+    return shoot.waitsAt(taskID);
+  await shoot.until({
+    status: { lastErrors: expect.arrayContaining([expect.objectContaining({ taskID })]) },
+  });
+}
+
 test.concurrent.each(rows)(
-  'a deletion interrupts a creation that is stuck at $step, and finishes',
-  { timeout: 500_000 },
-  async ({ step, name, spec, labels, fail, slow, meddle }) => {
-    const shoot = shootIn(world, name, { timeoutMs: 300_000 });
-    await shoot.create(
-      spec,
-      { [shootFaults.fail]: fail?.replace('NAME', name), [shootFaults.slow]: slow },
-      labels,
-    );
-    await meddle?.(shoot);
-    const taskID = step === 'initializeOperation' ? step : steps.find(({ id }) => id === step).name;
-    if (['LoadBalancer', 'etcd-main', 'kube-apiserver'].includes(fail)) await shoot.waitsIn(taskID);
-    else
-      await shoot.until({
-        status: { lastErrors: expect.arrayContaining([expect.objectContaining({ taskID })]) },
-      });
-    await shoot.remove();
-    await shoot.gone();
-  },
+  'a deletion interrupts a creation that is stuck at $title, and finishes',
+  ({ ids, name, parts }) =>
+    inTurn(async () => {
+      const shoot = shootIn(world, name, { timeoutMs: 100_000 });
+      const all = (key: keyof Breakage) => parts.flatMap((part) => part[key] ?? []);
+      const left = parts.find(({ leftover }) => leftover);
+      const unlock = left && (await leaveBehind(shoot, left));
+      const faults = {
+        [shootFaults.fail]: all('fail').join().replaceAll('NAME', name),
+        [shootFaults.slow]: all('slow').join(),
+      };
+      await shoot.create(Object.assign({}, ...all('spec')), faults, Object.assign({}, ...all('labels')));
+      for (const { meddle } of parts) await meddle?.(shoot);
+      for (const id of ids) await expectStuckAt(shoot, id);
+      await shoot.remove();
+      await unlock?.();
+      await shoot.gone();
+    }),
 );

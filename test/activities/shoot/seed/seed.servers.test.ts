@@ -8,16 +8,23 @@ import { idOf, kinds, secretText } from '../../../../src/domain/objects.js';
 import { accessFromText } from '../../../../src/kube/access.js';
 import { connect } from '../../../../src/kube/client.js';
 import { describeCertificate, isSignedBy, splitBundle } from '../../../../src/pki/index.js';
+import { installCrds } from '../../../../src/process/install.js';
 import { shootFaults } from '../../../../src/sandbox/shoots/index.js';
-import { eventually, startWorld } from '../../../support/index.js';
+import { eventually, hasUpstream, startWorld, upstream } from '../../../support/index.js';
 import { pool, seedDriver, until } from '../../../support/seed.js';
+import { extensionCases, prepareExtensionCases } from './extension-cases.js';
 
 let world, client, seed;
 const pretend = { [shootFaults.pretend]: 'true' };
 const asTest = { manager: 'test' };
 
 beforeAll(async () => {
-  world = await startWorld({ runtimes: 0, temporal: false, standIns: ['shoots'] });
+  const crds = async (client) => {
+    if (hasUpstream) await installCrds(client, upstream('gardener/crds'));
+    await installCrds(client);
+  };
+  world = await startWorld({ runtimes: 0, temporal: false, standIns: ['shoots'], crds });
+  prepareExtensionCases(world);
   client = world.controlPlane.client;
   seed = seedDriver(world);
 });
@@ -168,6 +175,16 @@ describe.concurrent('the control plane', () => {
     expect(await replicasOf(shoot)).toEqual([1, 1, 1]);
   });
 
+  test('keeps running until its nodes have drained', async () => {
+    const asleep = { ...(await running('drain', { workers: [pool] })), hibernated: true };
+    expect(await seed.controlPlane.hibernate(asleep)).toMatchObject({
+      waitingFor: expect.stringContaining('Node machine-'),
+    });
+    expect(await replicasOf(asleep)).toEqual([1, 1, 1, 1]);
+    await seed.reconcile(asleep);
+    expect(await replicasOf(asleep)).toEqual([0, 0, 0, 0]);
+  });
+
   test('can be created asleep, and wakes under a new load balancer where DNS is unmanaged', async () => {
     const shoot = await running('asleep', { hibernated: true, externalDomain: undefined });
     expect(await replicasOf(shoot)).toEqual([0, 0, 0]);
@@ -216,6 +233,8 @@ describe.concurrent('the control plane', () => {
     expect(await copy()).toBeUndefined();
   });
 });
+
+describe.concurrent(`extension objects under ${hasUpstream ? "Gardener's" : "Pawl's"} CRDs`, extensionCases);
 
 describe.concurrent('pawl kubeconfig', () => {
   const object = 'shoot/garden-local/admin';

@@ -1,24 +1,19 @@
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+// Part of seed.servers.test.ts, whose world these cases share.
+import { expect, test } from 'vitest';
 import { idOf } from '../../../../src/domain/objects.js';
 import { extensionKinds, extensionTargets } from '../../../../src/domain/shoot/extensions/targets.js';
-import { installCrds } from '../../../../src/process/install.js';
 import { shootFaults } from '../../../../src/sandbox/shoots/index.js';
-import { eventually, hasUpstream, startWorld, upstream } from '../../../support/index.js';
+import { eventually, type World } from '../../../support/index.js';
 import { pool, seedDriver, until } from '../../../support/seed.js';
 
 let world, client, seed, extensions;
 
-beforeAll(async () => {
-  const crds = async (client) => {
-    if (hasUpstream) await installCrds(client, upstream('gardener/crds'));
-    await installCrds(client);
-  };
-  world = await startWorld({ runtimes: 0, temporal: false, standIns: ['shoots'], crds });
+export function prepareExtensionCases(shared: World) {
+  world = shared;
   client = world.controlPlane.client;
   seed = seedDriver(world, { extensionSevereAfterMs: 0 });
   ({ extensions } = seed);
-});
-afterAll(() => world?.stop());
+}
 
 const withWorkers = (name, faults = {}, fields = {}) =>
   seed.prepare(name, { workers: [pool], ...fields }, { [shootFaults.pretend]: 'true', ...faults });
@@ -36,7 +31,7 @@ async function reconcile(shoot, target, options = {}) {
   await until(() => extensions.checkReady(shoot, target));
 }
 
-describe.concurrent(`extension objects under ${hasUpstream ? "Gardener's" : "Pawl's"} CRDs`, () => {
+export function extensionCases() {
   test('every kind is written whole, becomes ready and is deleted', async () => {
     const config = { apiVersion: 'example.com/v1', kind: 'Config', deep: { value: 1 } };
     const provider = { type: 'local', infrastructureConfig: config, controlPlaneConfig: config };
@@ -124,6 +119,18 @@ describe.concurrent(`extension objects under ${hasUpstream ? "Gardener's" : "Paw
     expect(await stampOf(shoot, 'Infrastructure')).not.toBe(stamp);
   });
 
+  test('a request that changes nothing, and a removal of nothing, are met at once', async () => {
+    const shoot = await withWorkers('met', { [shootFaults.slow]: 'Infrastructure' });
+    expect(await extensions.delete(shoot, 'infrastructure')).toBe(true);
+    expect(await extensions.trigger(shoot, 'infrastructure')).toBe(false);
+    await pickedUp(shoot, 'Infrastructure');
+    expect(await extensions.trigger(shoot, 'infrastructure')).toBe(false);
+    await seed.tell(shoot, { [shootFaults.slow]: null });
+    await until(() => extensions.checkReady(shoot, 'infrastructure'));
+    expect(await extensions.trigger(shoot, 'infrastructure')).toBe(true);
+    expect(await extensions.delete(shoot, 'infrastructure')).toBe(false);
+  });
+
   test('an error is shown at once, and fails the wait with its code once it is severe', async () => {
     const shoot = await withWorkers('quota', {
       [shootFaults.fail]: 'Infrastructure=ERR_INFRA_QUOTA_EXCEEDED',
@@ -179,4 +186,4 @@ describe.concurrent(`extension objects under ${hasUpstream ? "Gardener's" : "Paw
     );
     expect(await read(shoot, 'DNSRecord', 'dns-external')).toBeUndefined();
   });
-});
+}

@@ -1,0 +1,91 @@
+// The garden is a cluster of its own. The sandbox's control plane, with its stand-ins, is only the seed.
+// Pawl has no more rights in either than deploy/rbac gives it. The shoots' API servers are make-believe.
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { expect } from 'vitest';
+import { idOf, kinds } from '../../../../src/domain/objects.js';
+import type { KubeClient } from '../../../../src/kube/types.js';
+import { parseYaml } from '../../../../src/kube/yaml.js';
+import { installCrds } from '../../../../src/process/install.js';
+import { seedGarden } from '../../../../src/sandbox/shoots/garden.js';
+import { shootFaults } from '../../../../src/sandbox/shoots/index.js';
+import { eventually, startWorld, type Cluster, type World } from '../../../support/index.js';
+import { asTest, shootIn, type TestShoot } from '../../../support/shoots.js';
+
+export let world: World;
+export let garden: KubeClient;
+export let seed: KubeClient;
+
+export const audit = { extensions: [{ type: 'audit' }] };
+export const extensionsReady = 'Waiting until extension resources handled after';
+export const kymaLabel = 'operator.kyma-project.io/kyma-name';
+
+/** A kubeconfig for Pawl's account, with the shipped roles less the one that is for the other cluster. */
+async function accountIn(cluster: Cluster, otherRole: string) {
+  const kubectl = (...args: string[]) => world.kubectl(cluster, args);
+  await cluster.client.apply(idOf(kinds.Namespace, 'kcp-system'), asTest);
+  await cluster.client.apply(idOf(kinds.Namespace, 'istio-system'), asTest);
+  const files = ['pawl', 'shoots'].map((name) =>
+    fileURLToPath(new URL(`../../../../deploy/rbac/${name}.yaml`, import.meta.url)),
+  );
+  expect(await kubectl('apply', ...files.flatMap((file) => ['-f', file]))).toMatchObject({ code: 0 });
+  await kubectl('delete', 'clusterrolebinding', otherRole);
+  const token = (await kubectl('-n', 'kcp-system', 'create', 'token', 'pawl')).stdout.trim();
+  const [kubeconfig] = parseYaml(cluster.kubeconfig);
+  kubeconfig.users[0].user = { token };
+  const path = join(world.dir, `${cluster.name}-account.kubeconfig`);
+  await writeFile(path, JSON.stringify(kubeconfig));
+  return path;
+}
+
+export async function startStage() {
+  world = await startWorld({ runtimes: 1, garbageCollector: true, standIns: ['shoots'] });
+  [garden, seed] = [world.runtimes[0].client, world.controlPlane.client];
+  await installCrds(garden);
+  await seedGarden(garden, '1.34.1');
+  const flags = {
+    'seed-kubeconfig': await accountIn(world.controlPlane, 'pawl-garden'),
+    'enable-kcp-watcher': false,
+    'shoot-health-interval': '10s',
+    'shoot-condition-threshold': '0',
+    // The stand-in must have time to take back an error before a retry gives up on it.
+    'shoot-extension-severe-after': '6s',
+    'shoot-respect-sync-period-overwrite': true,
+    'kyma-kubeconfig-rotation-ratio': 0.5,
+  };
+  const env = { KUBECONFIG: await accountIn(world.runtimes[0], 'pawl-seed') };
+  const pawl = await world.startPawl({ flags, env });
+  await pawl.ready;
+}
+
+export const shootNamed = (name: string) => shootIn(world, name, { garden, timeoutMs: 150_000 });
+
+export async function ordered(name: string, spec = {}, { faults = {}, annotations = {}, labels = {} } = {}) {
+  const shoot = shootNamed(name);
+  await shoot.tellSeed({ [shootFaults.pretend]: 'true', ...faults });
+  await shoot.create(spec, annotations, labels);
+  return shoot;
+}
+
+export const pawl = (...args: string[]) =>
+  world.pawl(args, { env: { KUBECONFIG: world.runtimes[0].kubeconfigPath } });
+
+export const workflowOf = ({ workflowId }: TestShoot) => world.temporal.client.workflow.getHandle(workflowId);
+
+export const replicas = async (shoot: TestShoot) =>
+  Promise.all(
+    [shoot.inSeed(kinds.StatefulSet, 'etcd-main')]
+      .concat(
+        ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'].map((name) =>
+          shoot.inSeed(kinds.Deployment, name),
+        ),
+      )
+      .map(async (workload) => (await workload)?.spec.replicas),
+  );
+
+/** A query of a closed run replays it, so this asks seldom. */
+export const detailsBecome = (shoot: TestShoot, details: object) =>
+  eventually(async () => expect((await world.progress(shoot.workflowId)).details).toMatchObject(details), {
+    intervalMs: 2000,
+  });
