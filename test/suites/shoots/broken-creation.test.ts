@@ -115,7 +115,8 @@ const turns = [
   ['finish'],
 ];
 
-const rows = turns
+/** A shoot for every single step takes about twice as long. */
+const rows = (process.env.PAWL_EACH_STEP_ALONE ? turns.flat().map((id) => [id]) : turns)
   .map((ids, index) => ({
     ids,
     title: ids.join(', '),
