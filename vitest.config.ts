@@ -29,6 +29,7 @@ export default defineConfig({
       },
       { extends: true, test: { name: 'servers', include: [servers], ...withServers } },
       { extends: true, test: { name: 'suites', include: [suites], ...withServers } },
+      { extends: true, test: { name: 'chaos', include: ['test/chaos/*.chaos.ts'], ...withServers } },
     ],
   },
 });

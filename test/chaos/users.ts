@@ -1,0 +1,73 @@
+// The people around the fleet: users who keep changing their objects, and whoever is on call.
+import { messageOf } from '../../src/support/errors.js';
+import { sleepUnlessAborted } from '../../src/support/timing.js';
+import type { World } from '../support/index.js';
+import type { Dice } from './dice.js';
+import type { Subject } from './subjects/subject.js';
+
+const pollMs = 1000;
+
+interface Circumstances {
+  dice: Dice;
+  /** How many at most. */
+  lives: number;
+  /** Throws unless the subject has converged and left nothing behind. */
+  check(subject: Subject): Promise<void>;
+  done(change: string): void;
+  /** Aborts when the last fault has hit. */
+  calm: AbortSignal;
+  /** Aborts when time is up. */
+  deadline: AbortSignal;
+}
+
+/** Repeats `attempt` until it succeeds. If the signal aborts first, answers its last error. */
+export async function persist(attempt: () => Promise<unknown>, signal: AbortSignal) {
+  for (;;) {
+    const error = await attempt().then(() => undefined, messageOf);
+    if (error === undefined || signal.aborted) return error;
+    await sleepUnlessAborted(pollMs, signal);
+  }
+}
+
+/**
+ * Goes through the subject's life at least once, and on for as long as faults come. Half of the changes
+ * are overtaken by the next. Answers what stood in the way, if time ran out.
+ */
+export async function live(subject: Subject, { dice, lives, check, done, calm, deadline }: Circumstances) {
+  const converged = (signal: AbortSignal) => persist(() => check(subject), signal);
+  for (
+    let count = 0, canStop = false;
+    count < lives * subject.life.length && !(canStop && calm.aborted);
+    count++
+  ) {
+    const { name, make, next } = subject.life[count % subject.life.length];
+    const obstacle = await persist(make, deadline);
+    if (obstacle) return `"${name}" could not be done: ${obstacle}`;
+    done(name);
+    canStop = next !== 'at once' && count + 1 >= subject.life.length;
+    if (next === 'at once') continue;
+
+    const [impatient, patienceMs] = [dice.chance(0.5), dice.between(500, 8000)];
+    const hurry = new AbortController();
+    if (impatient) setTimeout(() => hurry.abort(), patienceMs);
+    const difference = await converged(next ? deadline : AbortSignal.any([calm, hurry.signal]));
+    if (next && difference) return `after "${name}": ${difference}`;
+  }
+  return converged(deadline);
+}
+
+/** Finds held objects as a person would in the Temporal UI, and retries them. It helps no other. */
+export async function beOnCall({ temporal: { client } }: World, retried: () => void, until: AbortSignal) {
+  const query = 'ExecutionStatus = "Running" AND PawlState = "Held"';
+  while (!until.aborted) {
+    await client
+      .withDeadline(Date.now() + 5000, async () => {
+        for await (const { workflowId } of client.workflow.list({ query })) {
+          await client.workflow.getHandle(workflowId).signal('retry');
+          retried();
+        }
+      })
+      .catch(() => {});
+    await sleepUnlessAborted(3000, until);
+  }
+}
