@@ -10,6 +10,7 @@ import { histories } from './histories.js';
 
 const root = fileURLToPath(new URL('../histories', import.meta.url));
 const maxEvents = 800;
+const closing = /workflowExecution(Completed|Failed|TimedOut|Canceled|Terminated|ContinuedAsNew)Event/;
 const read = (file: string) => JSON.parse(gunzipSync(readFileSync(file)).toString());
 
 /** Every release's recordings. A workflow reads its object's name from its ID, so that is kept too. */
@@ -26,6 +27,8 @@ export async function recordHistories(client: Client) {
   for (const { workflowId, type, status, raw, events, activities } of await histories(client).catch(
     () => [],
   )) {
+    // The list lags, so a run that it calls open may have ended.
+    if (status === 'RUNNING' && closing.test(Object.keys(events.at(-1)).join())) continue;
     const operation = activities.find(({ result }) => result?.plan)?.result.plan.operation ?? 'unplanned';
     const file = join(dir, `${type}-${operation}-${status}.json.gz`.toLowerCase().replace(/[^\w.-]/g, '-'));
     if (events.length > maxEvents || (existsSync(file) && read(file).history.events.length >= events.length))
