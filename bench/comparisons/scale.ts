@@ -14,10 +14,12 @@ async function measure(stage: Stage, samples: Samples): Promise<{ peakMiB: numbe
     const [since, before] = [new Date(), stage.cpu()];
     const add = (what: string, unit: string, total: number) =>
       samples.add(`${size}: ${what}`, `${unit} a cluster`, total / size);
-    add(name, 'ms', 1000 * (await secondsFor(work)));
+    const seconds = await secondsFor(work);
+    console.error(`${size} runtimes: ${name} took ${seconds.toFixed(1)} s`);
+    add(name, 'ms', 1000 * seconds);
     await stage.settled();
-    for (const [part, seconds] of Object.entries(stage.cpu()))
-      add(`${name}, ${part}`, 'ms of CPU', 1000 * (seconds - before[part]!));
+    for (const [part, used] of Object.entries(stage.cpu()))
+      add(`${name}, ${part}`, 'ms of CPU', 1000 * (used - before[part]!));
     add(`${name}, history`, 'events', (await stage.historySince(since)).events);
   }
 
@@ -35,7 +37,7 @@ async function measure(stage: Stage, samples: Samples): Promise<{ peakMiB: numbe
 }
 
 export async function scale({ quick }: Options): Promise<Result[]> {
-  const [small, large] = quick ? [15, 150] : [250, 2500];
+  const [small, large] = quick ? [10, 100] : [250, 2500];
   const samples = new Samples();
   const inSmall = await onStage({ simulated: small }, (stage) => measure(stage, samples));
   const inLarge = await onStage({ simulated: large }, (stage) => measure(stage, samples));

@@ -184,6 +184,9 @@ export const stalePlan = 'StalePlan';
 /** A wait may linger for its activity's time limit less this, which is left for its last check. */
 export const waitMarginMs = 60_000;
 
+/** The heartbeat of an activity that costs its worker next to nothing for now. */
+export const idleHeartbeat = 'waiting for the cluster';
+
 /** The runner's own steps. They count for nothing in `percent`. */
 export const planStepId = 'plan';
 export const reportStepId = 'report';

@@ -2,6 +2,8 @@ import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { idOf, kinds } from '../../src/domain/objects.js';
+import { untilAtRest } from '../../src/temporal/at-rest.js';
+import { signalChanged } from '../../src/temporal/signal.js';
 import { eventually, faults, type PawlProcess, startWorld, type World } from '../support/index.js';
 import { asUser, crdsUnderTest, kymaIn, type KymaUnderTest, sweepNow } from '../support/kyma.js';
 
@@ -10,6 +12,7 @@ const flags = {
   'kyma-requeue-success-interval': '1h',
   'max-concurrent-activities': slots,
   'max-concurrent-waits': slots,
+  'max-concurrent-fleet-runs': 2,
   'k8s-skr-client-qps': 0,
 };
 
@@ -155,7 +158,27 @@ test('a long run continues as new, and keeps its error and since when', async ()
   await world.controlPlane.client.delete(lost.id);
 });
 
-test('with more stuck modules and hung clusters than slots, a healthy cluster still converges', async () => {
+test('a run that the control plane slows down keeps its place', async () => {
+  const { client } = world.temporal;
+  world.controlPlane.pause();
+  let resting;
+  try {
+    await signalChanged(client, 'pawl', { kind: 'kyma', namespace: 'kcp-system', name: 'healthy' }, 'test');
+    resting = untilAtRest(client, healthy.workflowId, new AbortController().signal).then(() => 'at rest');
+    const stillPlanning = eventually(async () => {
+      const [plan] = (await healthy.handle().describe()).raw.pendingActivities;
+      expect(plan.lastHeartbeatTime.seconds - plan.lastStartedTime.seconds).toBeGreaterThan(4);
+      return 'at work';
+    });
+    expect(await Promise.race([resting, stillPlanning])).toBe('at work');
+  } finally {
+    world.controlPlane.resume();
+  }
+  await resting;
+  await healthy.converges();
+});
+
+test('with more stuck modules and hung clusters than slots and places, a healthy cluster still converges', async () => {
   const stuck = ['aaa', 'bbb', 'ccc', 'ddd', 'eee', 'fff'].map((suffix) => `stuck-${suffix}`);
   for (const name of stuck) await world.addModule({ name, imageTag: 'never-starts' });
   await world.addKyma('sick', world.runtimes[1], { modules: stuck });

@@ -1,7 +1,9 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { kymaKinds } from '../../src/domain/kyma/names.js';
 import { runtimeKymaId, syncedCrds } from '../../src/domain/kyma/runtime-objects.js';
+import { convergedOf } from '../../src/domain/marks.js';
 import { idOf, kinds, secretText } from '../../src/domain/objects.js';
+import { rootSecretId } from '../../src/domain/watcher/names.js';
 import { publishModule } from '../../src/sandbox/registry/index.js';
 import { eventually, faults, sampleModule, startWorld, type World } from '../support/index.js';
 import { asUser, crdsUnderTest, kymaIn, type KymaUnderTest } from '../support/kyma.js';
@@ -23,6 +25,10 @@ beforeAll(async () => {
   world = await startWorld({ crds: crdsUnderTest });
   const flags = { 'kyma-requeue-success-interval': '1h', 'k8s-skr-client-qps': 0 };
   await world.startPawl({ flags });
+  // The first CA signals every Kyma, which would cut this one's first pass short.
+  await eventually(async () =>
+    expect(convergedOf(await world.controlPlane.client.get(rootSecretId))).toBeDefined(),
+  );
   await world.addKyma('one', world.runtimes[0]);
   kyma = kymaIn(world, 'one', world.runtimes[0]);
   await kyma.converges();

@@ -3,9 +3,11 @@ import { ApplicationFailure, CancelledFailure, defaultPayloadConverter } from '@
 import type { ActivityInterceptorsFactory } from '@temporalio/worker';
 import { type Backoff, type FailureDetails, plannedByHeader, stalePlan } from '../../domain/operation.js';
 import { classOf, messageOf, PawlError } from '../../support/errors.js';
+import { heartbeat } from './heartbeat.js';
 import { currentRunId } from './ownership.js';
 
-const heartbeatMs = 500;
+/** Each is a write to Temporal's database, and most activities end sooner. */
+const heartbeatMs = 1000;
 const maxMessageLength = 4000;
 
 /** The running activity's cancellation, for clients that serve many activities. */
@@ -33,7 +35,7 @@ export function toFailure(error: unknown, backoff?: Backoff): ApplicationFailure
 export const activityInterceptor: ActivityInterceptorsFactory = (context: Context) => ({
   inbound: {
     async execute(input, next) {
-      const heartbeat = setInterval(() => context.heartbeat(), heartbeatMs);
+      const beating = setInterval(() => heartbeat(context), heartbeatMs);
       try {
         const plannedBy = input.headers[plannedByHeader];
         if (plannedBy && defaultPayloadConverter.fromPayload(plannedBy) !== currentRunId()) {
@@ -44,7 +46,7 @@ export const activityInterceptor: ActivityInterceptorsFactory = (context: Contex
         if (context.cancellationSignal.aborted) throw new CancelledFailure('cancelled');
         throw error instanceof ApplicationFailure ? error : toFailure(error);
       } finally {
-        clearInterval(heartbeat);
+        clearInterval(beating);
       }
     },
   },

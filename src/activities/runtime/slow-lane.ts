@@ -1,7 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { UnreachableError } from '../../kube/errors.js';
+import { whileIdle } from './heartbeat.js';
 
+const idleAfterMs = 750;
 const promptMs = 3000;
+
+const settlesWithin = (request: Promise<unknown>, ms: number): Promise<boolean> =>
+  Promise.race([Promise.allSettled([request]).then(() => true), sleep(ms, false, { ref: false })]);
 
 /**
  * Caps the slots that clusters can hold by not answering. A client's circuit breaker does that once its
@@ -14,11 +19,11 @@ export class SlowLane {
 
   /** A request that is given up on runs on to its deadline, and so still opens the breaker. */
   async admit<T>(request: Promise<T>): Promise<T> {
-    const settled = request.then(
-      () => true,
-      () => true,
-    );
-    if (await Promise.race([settled, sleep(promptMs, false, { ref: false })])) return request;
+    return (await settlesWithin(request, idleAfterMs)) ? request : whileIdle(this.outwait(request));
+  }
+
+  private async outwait<T>(request: Promise<T>): Promise<T> {
+    if (await settlesWithin(request, promptMs - idleAfterMs)) return request;
     if (this.waiting >= this.places) {
       throw new UnreachableError(
         `no answer within ${promptMs / 1000} s, and too many clusters are slow to wait longer`,

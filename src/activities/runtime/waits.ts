@@ -1,5 +1,6 @@
 import { Context } from '@temporalio/activity';
 import { waitMarginMs, type WaitResult } from '../../domain/operation.js';
+import { whileIdle } from './heartbeat.js';
 
 let lingering = 0;
 let maxLingering = Infinity;
@@ -29,8 +30,7 @@ export async function pollUntil<T>(
     // Short rounds come first, when an answer is likeliest and most wanted.
     const intervalMs = Math.min(Math.max(lingerMs / 20, shortestIntervalMs), 2000);
     while (!result.done && Date.now() < deadline) {
-      await context.sleep(intervalMs);
-      result = await check();
+      result = await whileIdle(context.sleep(intervalMs).then(check));
     }
     return result;
   } finally {

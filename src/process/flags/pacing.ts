@@ -33,7 +33,7 @@ export const pacingFlags = table('Pacing', {
   'rate-limiter-frequency': int(1000, noEffect),
   'rate-limiter-burst': int(2000, noEffect),
   'max-concurrent-fleet-runs': int(
-    25,
+    10,
     'Runs at work at once after a change that reaches the whole fleet. Other edits do not wait for them',
   ),
   'max-concurrent-activities': int(200, 'Activities that one worker runs at once'),
