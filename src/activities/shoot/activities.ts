@@ -1,7 +1,7 @@
 // The writing steps of shoot operations. Each is safe to repeat.
 import { isDeleting } from '../../domain/objects.js';
 import type { WaitResult } from '../../domain/operation.js';
-import { cleanupFailure } from '../../domain/shoot/codes.js';
+import { throwForceable } from '../../domain/shoot/codes.js';
 import { advertisedAddressesOf } from '../../domain/shoot/describe.js';
 import { tasks } from '../../domain/shoot/names.js';
 import type { Chore, ShootRef, Start } from '../../domain/shoot/plan.js';
@@ -48,7 +48,7 @@ export interface ShootActivities {
 
   removeKymaAccess(ref: ShootRef): Promise<void>;
   cleanShoot(ref: ShootRef, stage: CleanupStage, skipCleanup: boolean): Promise<WaitResult>;
-  /** Before a deletion is asked for again. What cannot be copied does not stop that. */
+  /** Before a deletion is asked for. What cannot be copied does not stop that. */
   renewShootCredentials(ref: ShootRef, target: ExtensionTarget): Promise<void>;
   deleteShootExtension(ref: ShootRef, target: ExtensionTarget): Promise<Met>;
   deleteShootComponents(ref: ShootRef, components: Component[]): Promise<void>;
@@ -115,7 +115,8 @@ export function createShootActivities(deps: ShootDependencies): ShootActivities 
       return met;
     }),
     deployShootAccess: described(async ({ ref, live, shoot }) => {
-      await access.deploy(shoot);
+      const deploying = access.deploy(shoot);
+      await (shoot.deleting ? deploying.catch(throwForceable) : deploying);
       if (recordOf(live).creation === 'begun' && (await isApiServerRunning(seed, shoot)))
         await editShoot(garden, ref, (current) =>
           withAnnotations(current, recordWith(current, { creation: 'reached' })),
@@ -141,9 +142,7 @@ export function createShootActivities(deps: ShootDependencies): ShootActivities 
 
     removeKymaAccess: placed(({ live }) => removeAccessSecrets(garden, live)),
     cleanShoot: placed(({ place }, stage: CleanupStage, skipCleanup: boolean) =>
-      inside.clean(place, stage, { skipCleanup }).catch((error: unknown) => {
-        throw classOf(error) === 'Unreachable' ? cleanupFailure(error) : error;
-      }),
+      inside.clean(place, stage, { skipCleanup }).catch(throwForceable),
     ),
     renewShootCredentials: (ref, target) =>
       described(renew)(ref, target).catch((error: unknown) =>

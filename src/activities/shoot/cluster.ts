@@ -1,6 +1,7 @@
 // The Cluster object shows a shoot to the extensions in the seed. It also fixes the spec of an operation:
 // steps and health checks read the spec from it, so a newer one reaches them only with a new operation.
 import { idOf } from '../../domain/objects.js';
+import { configurationProblem } from '../../domain/shoot/codes.js';
 import { fieldManager } from '../../domain/shoot/names.js';
 import type { CloudProfile, Seed, Shoot } from '../../domain/shoot/types.js';
 import { retryOnConflict } from '../../kube/edits.js';
@@ -25,6 +26,15 @@ export const placeOf = ({ metadata: { name, namespace }, status }: Shoot): Shoot
 
 export const findCluster = async (seed: KubeClient, { status }: Shoot): Promise<Cluster | undefined> =>
   status?.technicalID ? seed.get<Cluster>(idOf(clusterKind, status.technicalID)) : undefined;
+
+/** A Project that is created again in another namespace gives its shoots the technical IDs of the old one's. */
+export async function assertIdFree(seed: KubeClient, technicalId: string, shoot: Shoot): Promise<void> {
+  const holder = (await seed.get<Cluster>(idOf(clusterKind, technicalId)))?.spec.shoot.metadata;
+  if (holder && holder.namespace !== shoot.metadata.namespace)
+    throw configurationProblem(
+      `${technicalId} in the seed belongs to Shoot ${holder.namespace}/${holder.name}`,
+    );
+}
 
 const plain = <T extends KubeObject>(object: T): T => ({
   ...object,

@@ -25,7 +25,7 @@ import { parseServerVersion } from '../../domain/shoot/versions.js';
 import { digestOf } from '../../support/digest.js';
 import { PawlError } from '../../support/errors.js';
 import { assertStillOwner } from '../runtime/ownership.js';
-import { findCluster, placeOf, refreshCluster, writeCluster } from './cluster.js';
+import { assertIdFree, findCluster, placeOf, refreshCluster, writeCluster } from './cluster.js';
 import { readServerVersion } from './connection.js';
 import { buildContext } from './context.js';
 import type { ShootDependencies } from './dependencies.js';
@@ -73,6 +73,8 @@ async function fixSpec(
   const kubernetesVersion = parseServerVersion(await readServerVersion(deps.seed));
   await buildContext(deps, started, garden, cloudProfile);
   const technicalID = technicalIdOf(garden.projectName, started);
+  // Before the status names it: a Shoot without an identity is deleted without touching the seed.
+  await assertIdFree(deps.seed, technicalID, started);
   const { status } = await editStatus(deps.garden, ref, ({ status }) => ({
     technicalID,
     uid: ref.uid,

@@ -1,5 +1,4 @@
 // What every step begins with: its shoot as it is now, and the rule for errors that carry Gardener's codes.
-import { isDeleting } from '../../domain/objects.js';
 import { hasFinalCode } from '../../domain/shoot/codes.js';
 import type { ShootRef } from '../../domain/shoot/plan.js';
 import type { Shoot } from '../../domain/shoot/types.js';
@@ -55,7 +54,7 @@ export function scopesFor(deps: ShootDependencies, role: 'writer' | 'reader'): S
       return {
         ref,
         live,
-        shoot: { ...description, hibernated: description.hibernated && !isDeleting(live) },
+        shoot: { ...description, hibernated: description.hibernated && !description.deleting },
       };
     }),
   };

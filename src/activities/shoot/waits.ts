@@ -1,5 +1,6 @@
 // The waits of shoot operations. They only read.
 import type { WaitResult } from '../../domain/operation.js';
+import { throwForceable } from '../../domain/shoot/codes.js';
 import type { ShootRef } from '../../domain/shoot/plan.js';
 import { classOf, messageOf } from '../../support/errors.js';
 import { done, pollUntil, waitingFor } from '../runtime/waits.js';
@@ -43,9 +44,10 @@ export function createShootWaits(deps: ShootDependencies): ShootWaits {
     awaitShootComponent: placed(({ place }, component: Component) =>
       poll(() => controlPlane.checkRolledOut(place, component)),
     ),
-    awaitShootConnection: described(({ shoot }) =>
-      poll(() => desiredShootClient(deps, shoot).then(() => done, notYet)),
-    ),
+    awaitShootConnection: described(({ shoot }) => {
+      const connecting = poll(() => desiredShootClient(deps, shoot).then(() => done, notYet));
+      return shoot.deleting ? connecting.catch(throwForceable) : connecting;
+    }),
     awaitShootExtension: described(({ shoot }, target: ExtensionTarget) =>
       poll(() => extensions.checkReady(shoot, target)),
     ),
@@ -55,7 +57,7 @@ export function createShootWaits(deps: ShootDependencies): ShootWaits {
     ),
     awaitRootCaPublished: placed(({ place }) => poll(() => inside.checkRootCaPublished(place))),
     awaitControllerManagerActive: placed(({ place }) =>
-      poll(() => inside.checkControllerManagerActive(place)),
+      poll(() => inside.checkControllerManagerActive(place)).catch(throwForceable),
     ),
     awaitShootExtensionGone: placed(({ place }, target: ExtensionTarget) =>
       poll(() => extensions.checkDeleted(place, target)),

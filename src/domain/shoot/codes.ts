@@ -20,6 +20,11 @@ export const hasFinalCode = (codes: string[] = []): boolean => codes.some((code)
 export const cleanupFailure = (cause: unknown): PawlError =>
   new PawlError(classOf(cause), messageOf(cause), { cause, codes: [cleanupCode] });
 
+/** For `.catch()` where a deletion talks to the shoot, whose users can break it in any way. */
+export function throwForceable(error: unknown): never {
+  throw error instanceof PawlError && error.codes.length === 0 ? cleanupFailure(error) : error;
+}
+
 /** Only a change to the Shoot, or to an object that it names, mends this. */
 export const configurationProblem = (message: string): PawlError =>
   new PawlError('Misconfigured', message, { retryable: false, codes: ['ERR_CONFIGURATION_PROBLEM'] });

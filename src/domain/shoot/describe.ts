@@ -1,5 +1,6 @@
 // From a Shoot and what it refers to, to the plain description that the seed side works from.
 import { PawlError } from '../../support/errors.js';
+import { isDeleting } from '../objects.js';
 import { configurationProblem } from './codes.js';
 import type { SecretReference, ShootDescription } from './control-plane/description.js';
 import { externalDomainOf, type GardenDomains } from './domains.js';
@@ -51,6 +52,7 @@ export function describeShoot(sources: DescriptionSources): ShootDescription {
     clusterIdentity: status?.clusterIdentity,
     version,
     hibernated: wantsHibernation(shoot),
+    deleting: isDeleting(shoot),
     region: spec.region,
     provider: { type, infrastructureConfig, controlPlaneConfig, credentials: account },
     workers,

@@ -1,4 +1,5 @@
 import type { Secret } from '../../kube/types.js';
+import { isDeleting } from '../objects.js';
 import { configurationProblem } from './codes.js';
 import type { DomainDescription, SecretReference } from './control-plane/description.js';
 import { roles, secretsOfRole, type SecretsByRole } from './garden-secrets.js';
@@ -74,7 +75,9 @@ export function externalDomainOf(
     );
   const ownSecret = primary.credentialsRef?.name ?? primary.secretName;
   const credentials = ownSecret ? { name: ownSecret, namespace: shoot.metadata.namespace } : account;
-  if (!credentials) throw configurationProblem('the primary DNS provider needs a credentialsRef');
+  // A deletion whose binding went first makes do with the seed's copy.
+  if (!credentials && !isDeleting(shoot))
+    throw configurationProblem('the primary DNS provider needs a credentialsRef');
   const zones = primary.zones?.include ?? [];
   return { domain, provider: primary.type, zone: zones.length === 1 ? zones[0] : undefined, credentials };
 }

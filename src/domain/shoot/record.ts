@@ -6,7 +6,7 @@ import type { Shoot } from './types.js';
 
 export const recordKeys = {
   record: 'pawl.dev/shoot',
-  /** The version that the API server was last deployed with. Admission compares upgrades with it. */
+  /** The version that the API server was last deployed with, even asleep. Admission compares upgrades with it. */
   version: 'pawl.dev/kubernetes-version',
 } as const;
 

@@ -36,7 +36,7 @@ export function resolveVersion(
   return highestOffered(offered, wanted ?? '', now);
 }
 
-/** Where maintenance takes a version: to the newest patch, or, once expired, forward by any means. */
+/** Where maintenance takes a version: to the newest patch, or, once expired or unlisted, forward by any means. */
 export function maintainedVersion(
   current: string,
   offered: OfferedVersion[],

@@ -57,7 +57,7 @@ export function actionsFor(shoot: ShootRef, { waitTimeoutMs }: ShootOperation): 
     (minutes, waiting) =>
     ({ until }) =>
       until(waiting, limit(minutes));
-  const actions: Actions = {
+  return {
     wait,
     advance:
       (minutes, working) =>
@@ -108,12 +108,12 @@ export function actionsFor(shoot: ShootRef, { waitTimeoutMs }: ShootOperation): 
       await context.work.completeShootTask(shoot, target);
     },
     recordRemoval: (target) => async (context) => {
-      const { ask, answer } = actions.destruction(target);
-      if (!context.again) await ask(context);
-      await answer(context);
+      // No earlier step copies a record's credentials, and a new run cannot tell that an old one failed here.
+      await context.work.renewShootCredentials(shoot, target);
+      if (await context.work.deleteShootExtension(shoot, target)) return;
+      await wait(minutesFor(target), (waits) => waits.awaitShootExtensionGone(shoot, target))(context);
     },
   };
-  return actions;
 }
 
 /** The tasks with which both a reconciliation and a deletion begin. */

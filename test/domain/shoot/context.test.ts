@@ -6,7 +6,7 @@ import { issuerHostOf, secretsByRole, secretsOfRole } from '../../../src/domain/
 import { managedSeedApiServerOf, managedSeedOf } from '../../../src/domain/shoot/managed-seed.js';
 import { ingressHostOf, internalDomainOf } from '../../../src/domain/shoot/names.js';
 import { ingressHostsOf } from '../../../src/domain/shoot/observability.js';
-import { profile, seedOf, shootOf } from './fixtures.js';
+import { minutesAgo, profile, seedOf, shootOf } from './fixtures.js';
 
 const secret = (role: string, data = {}, annotations = {}, name = role) => ({
   ...kinds.Secret,
@@ -99,6 +99,16 @@ describe('domains', () => {
     expect(externalDomainOf(shootOf({ spec: { dns } }), 'bar', defaults, account)).toMatchObject({
       domain: dns.domain,
       ...want,
+    });
+  });
+
+  test('only a deletion does without credentials for the external record', () => {
+    const domainOf = (metadata: object) =>
+      externalDomainOf(shootOf({ metadata, spec: { dns: primary() } }), 'bar', defaults, undefined);
+    expect(() => domainOf({})).toThrow('needs a credentialsRef');
+    expect(domainOf({ deletionTimestamp: minutesAgo(1) })).toEqual({
+      domain: 'notexample.com',
+      provider: 'gcp',
     });
   });
 

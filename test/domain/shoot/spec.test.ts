@@ -40,6 +40,10 @@ describe('versions', () => {
     ['1.34.10', true, undefined],
     ['1.33.1', false, '1.33.2'],
     ['1.32.5', false, '1.33.2'],
+    // These have left the CloudProfile.
+    ['1.34.1', false, '1.34.10'],
+    ['1.33.9', false, '1.34.10'],
+    ['1.30.1', false, undefined],
   ])('maintenance takes %s, with autoUpdate %s, to %s', (current, autoUpdate, want) => {
     expect(maintainedVersion(current, offered, autoUpdate, now)).toBe(want);
   });

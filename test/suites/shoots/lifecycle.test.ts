@@ -163,20 +163,43 @@ describe.concurrent('that workerless shoot', () => {
     },
   );
 
-  test.sequential('leaves nothing when it is deleted', async () => {
-    await shoot.remove();
-    await shoot.gone();
-    await shoot.soon(async () => {
-      for (const kind of [kinds.Secret, kinds.ConfigMap]) {
-        const names = (await garden().list(kind, { namespace: projectNamespace })).map(
-          ({ metadata }) => metadata.name,
-        );
-        expect(names.filter((name) => name.startsWith(shoot.name))).toEqual([]);
-      }
-    });
-    for (const { text } of await world.histories(shoot.workflowId))
-      expect(text).not.toMatch(/BEGIN |LS0tLS1C/);
-  });
+  test.sequential(
+    'leaves nothing when it is deleted, although a broken webhook refuses its roles',
+    async () => {
+      const webhook = {
+        name: 'broken.example.com',
+        clientConfig: { service: { name: 'absent', namespace: 'default' } },
+        rules: [
+          { apiGroups: ['*'], apiVersions: ['*'], operations: ['*'], resources: ['clusterrolebindings'] },
+        ],
+        failurePolicy: 'Fail',
+        sideEffects: 'None',
+        admissionReviewVersions: ['v1'],
+      };
+      const kind = { apiVersion: 'admissionregistration.k8s.io/v1', kind: 'ValidatingWebhookConfiguration' };
+      const file = join(world.dir, 'broken-webhook.json');
+      await writeFile(file, JSON.stringify({ ...idOf(kind, 'broken'), webhooks: [webhook] }));
+      kubectl = await kubectlFor(shoot);
+      expect(await kubectl('create', '-f', file)).toMatchObject({ code: 0 });
+      const probe = ['create', 'clusterrolebinding', 'probe', '--clusterrole=view', '--dry-run=server'];
+      await shoot.soon(async () =>
+        expect((await kubectl(...probe)).stderr).toContain('failed calling webhook'),
+      );
+
+      await shoot.remove();
+      await shoot.gone();
+      await shoot.soon(async () => {
+        for (const kind of [kinds.Secret, kinds.ConfigMap]) {
+          const names = (await garden().list(kind, { namespace: projectNamespace })).map(
+            ({ metadata }) => metadata.name,
+          );
+          expect(names.filter((name) => name.startsWith(shoot.name))).toEqual([]);
+        }
+      });
+      for (const { text } of await world.histories(shoot.workflowId))
+        expect(text).not.toMatch(/BEGIN |LS0tLS1C/);
+    },
+  );
 });
 
 describe.concurrent('a Shoot with workers', () => {

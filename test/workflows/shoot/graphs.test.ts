@@ -144,6 +144,7 @@ test('a deletion has work only for what it finds, and for what its cleaning brin
   expect(await finding({})).toEqual([]);
   expect(await finding({ parts: ['worker'] })).toEqual(['deleteShootExtension']);
   expect(await finding({ cleanable: true })).toEqual([
+    'renewShootCredentials',
     'deleteShootExtension',
     'awaitShootExtensionGone',
     'deleteShootComponents',
@@ -164,6 +165,16 @@ test.each([
     'renewShootCredentials',
     'deleteShootExtension',
     'awaitShootExtensionGone',
+  ]);
+});
+
+test.each([
+  { why: 'a deletion', run: { ...deletion, remains: { parts: ['externalDns'] } } },
+  { why: 'a hibernation', run: { hibernate: true } },
+])("$why copies a record's credentials on its first try too", async ({ run }) => {
+  expect(await callsOf(run, ['externalDnsGone'], { met: true })).toEqual([
+    'renewShootCredentials',
+    'deleteShootExtension',
   ]);
 });
 

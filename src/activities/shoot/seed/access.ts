@@ -10,6 +10,7 @@ import { replicasOf } from '../../../domain/shoot/control-plane/rollout.js';
 import { apiHostOf } from '../../../domain/shoot/names.js';
 import { accessFromText } from '../../../kube/access.js';
 import { connect } from '../../../kube/client.js';
+import { ApiError } from '../../../kube/errors.js';
 import { ClientPool } from '../../../kube/pool.js';
 import type { ClientOptions } from '../../../kube/types.js';
 import { describeCertificate, generateKey, issue } from '../../../pki/index.js';
@@ -55,6 +56,10 @@ export function createAccess(context: SeedContext, clientOptions: ClientOptions 
     const client = connect(accessFromText(kubeconfig), clientOptions);
     try {
       for (const object of accessObjectsOf(shoot)) await client.apply(object, asPawl);
+    } catch (error) {
+      // A deletion is about to remove the webhook that may be refusing these. The roles are there from
+      // the creation, and any answer but 401 shows that the certificate was accepted.
+      if (!(shoot.deleting && error instanceof ApiError && error.status !== 401)) throw error;
     } finally {
       await client.close();
     }

@@ -4,7 +4,7 @@ import { isManaged, isWorkerless } from '../../../domain/shoot/control-plane/des
 import type { ExtensionObject } from '../../../domain/shoot/extensions/protocol.js';
 import * as specs from '../../../domain/shoot/extensions/specs.js';
 import { extensionKinds } from '../../../domain/shoot/extensions/targets.js';
-import type { KubeClient } from '../../../kube/types.js';
+import type { KubeClient, Secret } from '../../../kube/types.js';
 import { PawlError } from '../../../support/errors.js';
 import { asPawl, readGardenSecret, type SeedContext } from './common.js';
 import { SecretStore } from './secret-store.js';
@@ -54,8 +54,11 @@ export async function copyRecordSecret(
 ): Promise<unknown> {
   const domain = specs.domainOf(shoot, target);
   if (!isManaged(domain)) return undefined;
-  const data = domain.credentials && (await readGardenSecret(garden, domain.credentials)).data;
   const id = idOf(kinds.Secret, specs.recordSecretNameOf(shoot.name, target), shoot.technicalId);
+  // With its binding gone, the copy is all that a deletion has.
+  const kept = shoot.deleting && !domain.credentials && (await seed.get<Secret>(id));
+  if (kept) return kept.data;
+  const data = domain.credentials && (await readGardenSecret(garden, domain.credentials)).data;
   await seed.apply({ ...id, data }, asPawl);
   return data;
 }

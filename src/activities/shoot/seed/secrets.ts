@@ -107,7 +107,8 @@ export function createSecrets(context: SeedContext): ShootSecrets {
       }
       const pointer = { [genericKubeconfigKey]: (await genericKubeconfig(pki)).metadata.name };
       await annotate(seed, idOf(kinds.Namespace, shoot.technicalId), pointer, asPawl.manager);
-      await publish(shoot, pki);
+      // The project's namespace may be terminating, and then takes no new objects.
+      if (!shoot.deleting) await publish(shoot, pki);
     },
 
     async cleanUp(shoot) {

@@ -70,7 +70,7 @@ export interface SeedFacts {
 }
 
 export interface ShootSecrets {
-  /** Makes the CAs and keys that the rotation phase calls for, and publishes their public parts. */
+  /** Makes the CAs and keys that the rotation phase calls for, and publishes their public parts unless `deleting`. */
   initialize(shoot: ShootDescription): Promise<void>;
   /** After a successful run: deletes generated Secrets that nothing wants or mounts. Returns their names. */
   cleanUp(shoot: ShootDescription): Promise<string[]>;

@@ -46,6 +46,8 @@ export interface ShootDescription {
   version: string;
   /** Whether it should sleep. To wake a control plane for deletion, deploy it with `false`. */
   hibernated: boolean;
+  /** The Shoot is being deleted, and its project's namespace and bindings may be going with it. */
+  deleting: boolean;
   region: string;
   provider: {
     type: string;

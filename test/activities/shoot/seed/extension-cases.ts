@@ -1,6 +1,6 @@
 // Part of seed.servers.test.ts, whose world these cases share.
 import { expect, test } from 'vitest';
-import { idOf } from '../../../../src/domain/objects.js';
+import { idOf, kinds, secretText } from '../../../../src/domain/objects.js';
 import { extensionKinds, extensionTargets } from '../../../../src/domain/shoot/extensions/targets.js';
 import { shootFaults } from '../../../../src/sandbox/shoots/index.js';
 import { eventually, type World } from '../../../support/index.js';
@@ -173,6 +173,15 @@ export function extensionCases() {
     expect(await client.list(extensionKinds.Extension, { namespace: shoot.technicalId })).toMatchObject([
       { spec: { type: 'kept' } },
     ]);
+  });
+
+  test("a deletion whose binding is gone keeps the copy of a record's credentials", async () => {
+    const shoot = await seed.prepare('unbound');
+    const externalDomain = { ...shoot.externalDomain, credentials: shoot.provider.credentials };
+    await extensions.renewCredentials({ ...shoot, externalDomain }, 'externalDns');
+    await extensions.renewCredentials({ ...shoot, deleting: true }, 'externalDns');
+    const copy = await client.get(idOf(kinds.Secret, 'dnsrecord-unbound-external', shoot.technicalId));
+    expect(secretText(copy, 'account')).toBe('stand-in');
   });
 
   test('a domain that becomes unmanaged loses its record', async () => {

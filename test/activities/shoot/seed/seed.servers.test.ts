@@ -156,6 +156,14 @@ describe.concurrent('secrets', () => {
     expect(published.flatMap(({ data }) => Object.keys(data))).not.toContain('ca.key');
   });
 
+  test("a deletion writes nothing into the project's namespace, which may be terminating", async () => {
+    const shoot = await seed.prepare('leaving');
+    const published = idOf(kinds.ConfigMap, 'leaving.ca-cluster', shoot.namespace);
+    await client.delete(published);
+    await seed.secrets.initialize({ ...shoot, deleting: true });
+    expect(await client.get(published)).toBeUndefined();
+  });
+
   test('a lost encryption key is not silently replaced', async () => {
     const shoot = await seed.prepare('lost', { hibernated: true });
     await seed.controlPlane.deploy(shoot, 'kube-apiserver');

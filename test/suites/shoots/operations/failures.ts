@@ -114,6 +114,28 @@ export function failureCases() {
     );
   });
 
+  test("a namesake from another namespace is refused, and its deletion leaves the first one's control plane", async () => {
+    const id = idOf(clusterKind, 'shoot--local--namesake');
+    const spec = {
+      cloudProfile: idOf(gardenKinds.CloudProfile, 'local'),
+      shoot: idOf(gardenKinds.Shoot, 'namesake', 'garden-earlier'),
+    };
+    const cluster = await seed.apply({ ...id, spec }, asTest);
+    const shoot = await ordered('namesake');
+    const namespace = await seed.get(idOf(kinds.Namespace, shoot.technicalId));
+
+    const { status } = await shoot.inState('Failed');
+    expect(status.lastErrors).toMatchObject([
+      {
+        description: expect.stringContaining('garden-earlier/namesake'),
+        codes: ['ERR_CONFIGURATION_PROBLEM'],
+      },
+    ]);
+    await shoot.remove();
+    await shoot.soon(async () => expect(await shoot.get()).toBeUndefined());
+    expect([await seed.get(id), await seed.get(namespace)]).toEqual([cluster, namespace]);
+  });
+
   // Here, because an API server needs up to half a minute to learn of CloudProfiles as parameters.
   test('admission holds a Shoot to its CloudProfile', async () => {
     const offer = (...versions: object[]) => {
