@@ -7,6 +7,8 @@ COPY tsconfig.json ./
 COPY scripts scripts
 COPY src src
 COPY deploy/crds deploy/crds
+# "pawl doctor" reads the rights that it checks from these.
+COPY deploy/rbac deploy/rbac
 # COPY keeps the modes of the checkout, which may be for its owner alone.
 RUN npm run build \
   && npm prune --omit=dev --ignore-scripts \
@@ -17,7 +19,7 @@ FROM node:24-slim
 RUN apt-get update \
   && apt-get install --yes --no-install-recommends ca-certificates \
   && rm -rf /var/lib/apt/lists/*
-# The user has no entry in /etc/passwd, and commands such as "pawl freeze" record a name.
+# The user has no entry in /etc/passwd, and commands such as "pawl rollout pause" record a name.
 ENV NODE_ENV=production USER=pawl
 COPY LICENSE /opt/pawl/
 COPY --from=build /opt/pawl/package.json /opt/pawl/

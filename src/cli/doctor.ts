@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { parseFlags } from '../process/flags/index.js';
-import { ownHelp, splitArguments } from './doctor/arguments.js';
+import { describesPawl, ownHelp, splitArguments } from './doctor/arguments.js';
 import { renderResults } from './doctor/render.js';
 import { readArguments, takeGoFlags } from './process-command.js';
 import { printableJson } from './terminal.js';
@@ -8,8 +8,10 @@ import { printableJson } from './terminal.js';
 async function doctor(command: Command): Promise<void> {
   const { options, runArgs } = readArguments(command, splitArguments);
   const flags = readArguments(command, () => parseFlags(runArgs));
-  if (runArgs.length === 0)
-    console.error('No flags were given, so this assumes the defaults. Add those that "pawl run" has.\n');
+  if (!describesPawl(flags))
+    console.error(
+      'Without the flags that "pawl run" has, some checks are skipped and the rest assume the defaults.\n',
+    );
   const { examine } = await import('./doctor/examine.js');
   const results = await examine(flags, options);
   const text = options.asJson

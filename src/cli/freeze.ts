@@ -3,7 +3,7 @@ import { freezeId } from '../domain/rollout/types.js';
 import { isConflict } from '../kube/errors.js';
 import type { KubeObject } from '../kube/types.js';
 import { type ClusterOptions, kubeconfigOption, openControlPlane } from './control-plane.js';
-import { whoAmI } from './rollout/records.js';
+import { callerName } from './identity.js';
 import { printable } from './terminal.js';
 
 const longestReason = 500;
@@ -23,7 +23,8 @@ export function describeFreeze({ metadata, data }: KubeObject): string {
 
 async function freeze(options: ClusterOptions & { reason?: string }): Promise<void> {
   const client = openControlPlane(options);
-  const wanted = { ...freezeId, data: { by: whoAmI(), reason: options.reason } };
+  const by = await callerName(() => Promise.resolve(client));
+  const wanted = { ...freezeId, data: { by, reason: options.reason } };
   const stored = await client.create(wanted, { manager: 'pawl-cli' }).catch(async (error: unknown) => {
     // An earlier freeze keeps its author and its reason.
     const earlier = isConflict(error) && (await client.get(freezeId));

@@ -1,6 +1,8 @@
 import type { Command } from 'commander';
+import { holdOf } from '../domain/marks.js';
 import { type Author, workflowIdOf, type ObjectRef } from '../domain/operation.js';
 import { processFlags } from '../process/flags/process.js';
+import { PawlError } from '../support/errors.js';
 import { signalWithStart } from '../temporal/signal.js';
 import { homes } from './fleet/homes.js';
 import { findObject, noSuchObject } from './fleet/objects.js';
@@ -16,19 +18,29 @@ interface RetryOptions extends OrderOptions {
 
 const defaultQueue = processFlags.flags['task-queue'].default;
 
-async function retry(
+export async function retry(
   { client, controlPlane }: Sources,
   ref: ObjectRef,
   author: Author,
   options: RetryOptions,
+  listed?: Row,
 ): Promise<Done> {
+  const name = workflowIdOf(ref);
   const run = await latestRun(client, ref);
   // An open run may be cleaning up after an object that has gone.
-  const exists = run?.open || (homes[ref.kind] ? await findObject(await controlPlane(), ref) : run);
-  if (!exists) throw noSuchObject(ref);
+  const mustBeStored = !run?.open && !!homes[ref.kind];
+  const object = mustBeStored ? await findObject(await controlPlane(), ref) : undefined;
+  if (mustBeStored ? !object : !run) throw noSuchObject(ref);
+  const isHeld = object ? !!holdOf(object) : run?.state === 'Held';
+  if (isHeld && listed && listed.state !== 'Held') {
+    const advice = `To release it, run: pawl retry ${name}`;
+    throw new PawlError(
+      'Conflict',
+      `${name} was not listed as held, but is now, so it was skipped. ${advice}`,
+    );
+  }
   const taskQueue = options.taskQueue ?? run?.taskQueue ?? defaultQueue;
   const runId = await signalWithStart(client, taskQueue, ref, 'retry', author);
-  const name = workflowIdOf(ref);
   const follow = `Follow it with: pawl status ${name}`;
   return runId === run?.runId
     ? { outcome: 'told to retry now', message: `Told the run of ${name} to retry now. ${follow}` }

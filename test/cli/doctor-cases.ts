@@ -110,6 +110,13 @@ export function doctorWithPawl(getWorld: () => World, flags) {
     });
   });
 
+  test('with no flags, doctor fails nothing on a healthy installation', async () => {
+    const { options } = splitArguments([]);
+    const results = await inWorld(getWorld(), {}, () => examine(parseFlags([]), options));
+    expect(results.filter(({ status }) => status === 'failed')).toEqual([]);
+    expect(byName(results)).toMatchObject({ Workers: { status: 'ok' }, Lease: { status: 'ok' } });
+  });
+
   test('a registry that hangs runs out of time', async () => {
     const world = getWorld();
     const cure = world.registry.fail('hang');

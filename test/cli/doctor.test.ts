@@ -1,8 +1,10 @@
+import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { splitArguments } from '../../src/cli/doctor/arguments.js';
 import { ok, runChecks } from '../../src/cli/doctor/checks.js';
 import { judgeLease } from '../../src/cli/doctor/control-plane.js';
-import { describeRights, neededRights } from '../../src/cli/doctor/needed-rights.js';
+import { checksFor } from '../../src/cli/doctor/examine.js';
+import { describeRights, neededRights, rbacFiles } from '../../src/cli/doctor/needed-rights.js';
 import { renderResults } from '../../src/cli/doctor/render.js';
 import { judgeAuthority, judgeIssuer } from '../../src/cli/doctor/watcher.js';
 import { ApiError } from '../../src/kube/errors.js';
@@ -91,12 +93,32 @@ test.each([
   ['--is-kyma-managed=false', /kymas.operator.kyma-project.io cluster-wide/, /kymas\S* in kcp-system/],
   ['--enable-packages --package-namespace=x', /deployments.apps in x/, /crossplane-system/],
   ['--enable-webhook-wiring=false', /rolloutpolicies/, /webhookwirings/],
+  ['--enable-webhook-wiring=false', /^get\/list\/watch secrets in kcp-system/m, / services /],
+  ['--enable-webhook-wiring=false', /kymas\S*\/finalizers/, / (?!kymas)\S*\/finalizers/],
+  ['--webhook-namespace=kcp-system', /create\S* secrets in kcp-system/, /manifests\S*\/finalizers/],
 ])('the flags %j need %s and not %s', async (line, wanted, unwanted) => {
   const flags = parseFlags(line.split(' ').filter(Boolean));
   const needed = await neededRights({ flags, leaseNamespace: 'elsewhere' });
   const text = describeRights(needed.map(({ right }) => right)).join('\n');
   expect(text).toMatch(wanted);
   expect(text).not.toMatch(unwanted);
+});
+
+test.each(Object.values(rbacFiles))('the image has %s', (file) => {
+  const folder = file.split('/').slice(0, 2).join('/');
+  expect(readFileSync('.dockerignore', 'utf8')).toContain(`!${folder}\n`);
+  expect(readFileSync('Dockerfile', 'utf8')).toContain(`COPY ${folder} ${folder}\n`);
+});
+
+const needingFlags = ['Flags', 'Schedules', 'CRDs', 'Rights', 'Gateway', 'Issuer', 'Registry'];
+
+test.each([
+  [[], needingFlags],
+  [['--kubeconfig=a', '--task-queue=b', '--leader-election-namespace=c'], needingFlags],
+  [['--skr-watcher-image-tag=1'], []],
+])('with the flags %j, doctor skips %j', (args, skipped) => {
+  const checks = checksFor({ flags: parseFlags(args) });
+  expect(checks.filter(({ off }) => off).map(({ name }) => name)).toEqual(skipped);
 });
 
 test('the report fits the terminal, and ends with what failed', () => {

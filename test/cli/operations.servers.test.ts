@@ -173,6 +173,8 @@ test('retry skips the backoff, and starts a run where there is none', async () =
 const reason = 'INC-7 "quoted" \u001b[2J [link](x)';
 
 test('cancel returns once the object is held, and who and why show wherever the hold does', async () => {
+  const colleague = converse(world, ['retry', '-l', 'region=us'], { terminal: true });
+  await colleague.shows('[y/N]');
   expect(await cli(['cancel', down, '--reason', reason])).toMatchObject({
     failure: undefined,
     stdout: expect.stringContaining('Cancelled'),
@@ -190,6 +192,12 @@ test('cancel returns once the object is held, and who and why show wherever the 
     query: { queryType: '__temporal_workflow_metadata' },
   });
   expect(Buffer.from(queryResult.payloads[0].data).toString()).toMatch(/Cancelled by.*pawl.*INC/s);
+
+  // A retry that was listed before the hold leaves it in place.
+  await soon(async () => expect(await stateOf(down)).toBe('Held'));
+  colleague.type('y\n');
+  expect(await colleague.ended).toBe(1);
+  expect(colleague.output()).toContain(`${down} was not listed as held`);
 });
 
 test('a confirmed cancel holds what it can, reports the rest, and shows in a watch', async () => {
@@ -265,6 +273,11 @@ describe('with no worker', () => {
         ],
       },
     ]);
+  });
+
+  test('a freeze records the same name as a retry does', async () => {
+    expect((await cli(['freeze'])).stdout).toMatch(/^Frozen by pawl since/);
+    expect((await cli(['unfreeze'])).failure).toBeUndefined();
   });
 
   test('history shows a run that a retry began', async () => {

@@ -1,9 +1,11 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { detailOf } from '../../src/cli/fleet/detail.js';
+import { listObjects } from '../../src/cli/fleet/objects.js';
 import { formatAge, renderDetail, renderRows } from '../../src/cli/fleet/render.js';
 import { joinRows } from '../../src/cli/fleet/rows.js';
 import { printable, printableJson } from '../../src/cli/terminal.js';
+import { ApiError } from '../../src/kube/errors.js';
 
 const now = Date.parse('2030-01-01T12:00:00Z');
 const since = '2030-01-01T11:55:00.000Z';
@@ -74,6 +76,37 @@ test('a terminated run does not lend its last state to the object', () => {
   const detail = detailOf(ref('a'), stored('a').object, terminated, undefined);
   expect(detail).toMatchObject({ state: 'Pending', nextAction: expect.stringContaining('retry') });
   expect(detail.errorClass).toBeUndefined();
+});
+
+test.each(['shoot', 'provider', 'configuration'])(
+  'a %s is listed only if Pawl has a mark or a run for it',
+  (kind) => {
+    const of = (each) => ({ ...each, ref: { ...each.ref, kind } });
+    const [foreign, ...own] = [
+      stored('foreign'),
+      stored('busy', {}, { state: 'Error' }),
+      stored('done', converged),
+    ].map(of);
+    expect(joinRows([foreign, ...own], [of(run('busy', { state: 'Retrying' }))])).toMatchObject([
+      { state: 'Retrying', status: 'Error' },
+      { state: 'Succeeded' },
+    ]);
+    expect(detailOf(foreign.ref, foreign.object, undefined, undefined).nextAction).toContain(
+      'may not look after',
+    );
+  },
+);
+
+test.each([
+  { why: 'optional kinds may be forbidden', forbidden: /Shoot|Provider|Configuration/, failures: 0 },
+  { why: 'unless one is named', forbidden: /Shoot/, named: ['kyma', 'shoot'], failures: 1 },
+  { why: 'Kymas may not', forbidden: /Kyma/, failures: 1 },
+])('$why', async ({ forbidden, named, failures }) => {
+  const list = async ({ kind }) => {
+    if (forbidden.test(kind)) throw new ApiError(403, 'Forbidden', 'no');
+    return [];
+  };
+  expect((await listObjects({ list }, named)).failures).toHaveLength(failures);
 });
 
 test("an error's text cannot drive the terminal or forge a line", () => {

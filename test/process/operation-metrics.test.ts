@@ -1,12 +1,14 @@
+import { readFileSync } from 'node:fs';
 import { Registry } from 'prom-client';
 import { expect, test } from 'vitest';
-import { openRunGauges } from '../../src/process/metrics/open-runs.js';
+import { openRunGauges, pacedStep } from '../../src/process/metrics/open-runs.js';
 import { maxStepLabels, measureSteps, stepLabelOf } from '../../src/process/metrics/steps.js';
 
 const minute = 60_000;
 const now = 100 * minute;
 const valuesOf = async (registry, name) => (await registry.getSingleMetric(name).get()).values;
-const run = (kind: string, state: string, minutes: number) => ({
+const run = (kind: string, state: string, minutes: number, step?: string) => ({
+  step,
   labels: { kind, state, error_class: '' },
   since: new Date(now - minutes * minute),
 });
@@ -43,10 +45,25 @@ test.each([
   { why: 'a hold is meant to last', run: run('kyma', 'Held', 90), stuck: 0 },
   { why: "so is a rollout's soak", run: run('rollout', 'Waiting', 90), stuck: 0 },
   { why: 'but not its halt', run: run('rollout', 'Blocked', 90), stuck: 1 },
+  {
+    why: 'reissuing keeps its own pace',
+    run: run('ca', 'Waiting', 42, 'Reissue certificates, 60 a minute'),
+    stuck: 0,
+  },
+  { why: 'unless it fails', run: run('ca', 'Retrying', 42, 'Reissue certificates, 60 a minute'), stuck: 1 },
+  {
+    why: 'confirming waits for stragglers',
+    run: run('ca', 'Waiting', 42, 'Confirm that every runtime holds the new CA'),
+    stuck: 1,
+  },
 ])('$why', async ({ run, stuck }) => {
   const registry = new Registry();
   openRunGauges(registry, 15 * minute)([run], now);
   expect(await valuesOf(registry, 'pawl_operations_stuck')).toEqual([{ labels: run.labels, value: stuck }]);
+});
+
+test('the CA workflow still gives its paced step that name', () => {
+  expect(readFileSync('src/workflows/ca/index.ts', 'utf8')).toContain(`'Reissuing', \`${pacedStep}`);
 });
 
 test('a reading replaces the one before, and gives the age of the oldest run', async () => {

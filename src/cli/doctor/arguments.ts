@@ -1,5 +1,6 @@
 // Commander cannot pick these out: it would read Go's `-oci-registry-host` as `-o ci-registry-host`.
-import { UsageError } from '../../process/flags/index.js';
+import { type FlagName, type Flags, UsageError } from '../../process/flags/index.js';
+import { flagsByName } from '../../process/flags/tables.js';
 import { parseDuration } from '../../support/duration.js';
 import type { ServiceAccount } from './checks.js';
 
@@ -19,6 +20,13 @@ function serviceAccountOf(text: string): ServiceAccount {
   if (!namespace || !name) throw new UsageError('--service-account must be <namespace>/<name>');
   return { namespace, name };
 }
+
+/** These only say where to look. */
+const locators = ['kubeconfig', 'task-queue', 'leader-election-namespace'];
+
+/** Pawl does not start on its defaults alone, so they describe no installation. */
+export const describesPawl = (flags: Flags): boolean =>
+  [...flagsByName.keys()].some((name) => !locators.includes(name) && flags.given(name as FlagName));
 
 /** Doctor's own options, and the rest as it was typed. */
 export function splitArguments(args: string[]): { options: DoctorOptions; runArgs: string[] } {

@@ -1,7 +1,8 @@
+import { controlPlaneNamespace } from '../../domain/kyma/names.js';
 import { type Flags, validateFlags } from '../../process/flags/index.js';
 import { podNamespace } from '../../process/run.js';
 import { lazyControlPlane } from '../control-plane.js';
-import type { DoctorOptions } from './arguments.js';
+import { describesPawl, type DoctorOptions } from './arguments.js';
 import { type Check, ok, type Patient, type Result, runChecks } from './checks.js';
 import { controlPlaneChecks } from './control-plane.js';
 import { registryCheck } from './registry.js';
@@ -18,21 +19,33 @@ const flagsCheck = (flags: Flags): Check => ({
   },
 });
 
-/** Only reads, and asks the API server about rights. */
-export async function examine(flags: Flags, { serviceAccount, timeoutMs }: DoctorOptions): Promise<Result[]> {
-  const patient: Patient = {
-    ...{ flags, serviceAccount, timeoutMs },
-    controlPlane: lazyControlPlane(flags),
-    leaseNamespace:
-      flags['leader-election-namespace'] || (serviceAccount?.namespace ?? (await podNamespace())),
-  };
+/** These would fail a healthy installation if they guessed what is on. */
+const needingFlags = ['Flags', 'Schedules', 'CRDs', 'Rights', 'Gateway', 'Issuer', 'Registry'];
+
+export function checksFor(patient: Patient): Check[] {
   const checks = [
-    flagsCheck(flags),
+    flagsCheck(patient.flags),
     ...temporalChecks(patient),
     ...controlPlaneChecks(patient),
     ...rightsChecks(patient),
     ...watcherChecks(patient),
     registryCheck(patient),
   ];
-  return runChecks(checks, timeoutMs);
+  if (describesPawl(patient.flags)) return checks;
+  const off = 'not checked without the flags of "pawl run"';
+  return checks.map((check) => (needingFlags.includes(check.name) ? { ...check, off } : check));
+}
+
+/** Only reads, and asks the API server about rights. */
+export async function examine(flags: Flags, { serviceAccount, timeoutMs }: DoctorOptions): Promise<Result[]> {
+  // The chart keeps the Lease with the Kymas, wherever its pods are.
+  const usualNamespace = describesPawl(flags)
+    ? (serviceAccount?.namespace ?? (await podNamespace()))
+    : controlPlaneNamespace;
+  const patient: Patient = {
+    ...{ flags, serviceAccount, timeoutMs },
+    controlPlane: lazyControlPlane(flags),
+    leaseNamespace: flags['leader-election-namespace'] || usualNamespace,
+  };
+  return runChecks(checksFor(patient), timeoutMs);
 }

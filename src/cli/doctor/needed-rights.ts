@@ -1,6 +1,6 @@
 // The roles that Pawl ships say what it needs. Here they are cut to what the flags turn on, and where.
 import { readFile } from 'node:fs/promises';
-import { group as kymaGroup } from '../../domain/kyma/names.js';
+import { controlPlaneNamespace, group as kymaGroup } from '../../domain/kyma/names.js';
 import { authorityNamespace } from '../../domain/watcher/names.js';
 import type { KubeObject } from '../../kube/types.js';
 import { parseManifests } from '../../kube/yaml.js';
@@ -62,6 +62,13 @@ async function grantedBy(file: string): Promise<NeededRight[]> {
   });
 }
 
+/** The core role has these only because Lifecycle Manager does. Pawl never uses them, and the chart leaves them out. */
+function isInherited({ right: { verb, resource, subresource, namespace }, file }: NeededRight): boolean {
+  if (file !== rbacFiles.core || namespace !== controlPlaneNamespace) return false;
+  if (subresource === 'finalizers') return resource !== 'kymas';
+  return resource === 'services' || (resource === 'secrets' && ['create', 'update', 'delete'].includes(verb));
+}
+
 /** Where a shipped right is needed under these flags: nowhere, or in some namespaces. */
 function placesOf({ right, file }: NeededRight, { flags, leaseNamespace }: Settings): (string | undefined)[] {
   const { group, namespace } = right;
@@ -94,6 +101,7 @@ export async function neededRights(settings: Settings): Promise<NeededRight[]> {
   ];
   return (await Promise.all(files.map(grantedBy)))
     .flat()
+    .filter((needed) => !isInherited(needed))
     .flatMap((needed) =>
       placesOf(needed, settings).map((namespace) => ({ ...needed, right: { ...needed.right, namespace } })),
     );

@@ -1,6 +1,7 @@
 import type { ObjectRef, Progress, StepProgress } from '../../domain/operation.js';
 import { nextActions } from '../../domain/progress.js';
 import type { KubeObject } from '../../kube/types.js';
+import { isUnclaimed } from './homes.js';
 import { failureOf, rowOf, type Row, type RowState } from './rows.js';
 import type { Run } from './runs.js';
 
@@ -20,6 +21,9 @@ const advice: Record<RowState, string | undefined> = {
   Skipped: 'Its owner asked for it to be left alone. Remove the skip label to resume.',
 };
 
+const unclaimed =
+  'Pawl may not look after it: it may belong to another seed, or its feature may be off. If neither is so, check that a starter is leading, or send retry.';
+
 const noWorker =
   'No worker answered, so its steps are unknown. Check that one is running and that Pawl holds the Lease.';
 
@@ -32,8 +36,11 @@ export function detailOf(
   const row = rowOf(ref, object, run);
   const { runId = '', status = '', startedAt = '', closedAt } = run ?? {};
   const known = { ...row, run: run && { runId, status, startedAt, closedAt }, steps: progress?.steps ?? [] };
-  if (!run?.open)
-    return { ...known, nextAction: object && advice[row.state], details: object && progress?.details };
+  if (!run?.open) {
+    const isInDoubt = object && row.state === 'Pending' && isUnclaimed(ref.kind, object);
+    const nextAction = isInDoubt ? unclaimed : advice[row.state];
+    return { ...known, nextAction: object && nextAction, details: object && progress?.details };
+  }
   if (!progress) return { ...known, nextAction: noWorker };
   const { operation, state, since, step, percent, nextAction, details } = progress;
   const { by, reason } = row.cancelled ?? progress.cancelled ?? {};

@@ -24,8 +24,10 @@ export interface Home {
   namespace?: string;
   /** For a kind whose operation and stored object are named differently: each name from the other. */
   names?: { shown(stored: string): string; stored(shown: string): string };
-  /** A user with no right to list this kind is shown the others without a complaint. */
+  /** A user with no right to list this kind is shown the others without a complaint, unless they name it. */
   optional?: boolean;
+  /** Whether an object is Pawl's depends on flags that the CLI does not have, such as the seed's name. */
+  shared?: boolean;
   /** Whether Pawl looks after this object. Default: it does. */
   includes?(object: KubeObject): boolean;
   /** Whether its owner asked for it to be left alone. */
@@ -37,6 +39,8 @@ export interface Home {
 
 const isMarked = ({ metadata }: KubeObject): boolean =>
   Object.values(markKeys).some((key) => metadata.annotations?.[key] !== undefined);
+
+const packageHome = { optional: true, shared: true, skipped: isPaused, status: verdictOf };
 
 export const homes: Partial<Record<OperationKind, Home>> = {
   kyma: {
@@ -63,8 +67,16 @@ export const homes: Partial<Record<OperationKind, Home>> = {
     namespace: controlPlaneNamespace,
     names: { shown: (name) => name.replace(/\.([^.]*)$/, '/$1'), stored: (name) => name.replace('/', '.') },
   },
-  shoot: { kinds: [{ apiVersion: 'core.gardener.cloud/v1beta1', kind: 'Shoot' }] },
-  provider: { kinds: [packageKinds.provider], skipped: isPaused, status: verdictOf },
-  configuration: { kinds: [packageKinds.configuration], skipped: isPaused, status: verdictOf },
+  shoot: {
+    kinds: [{ apiVersion: 'core.gardener.cloud/v1beta1', kind: 'Shoot' }],
+    optional: true,
+    shared: true,
+  },
+  provider: { kinds: [packageKinds.provider], ...packageHome },
+  configuration: { kinds: [packageKinds.configuration], ...packageHome },
   webhook: { kinds: [wiringKind], namespace: controlPlaneNamespace, optional: true },
 };
+
+/** Nothing on the object says that Pawl looks after it. An open run still would. */
+export const isUnclaimed = (kind: OperationKind, object: KubeObject): boolean =>
+  !!homes[kind]?.shared && !isMarked(object);

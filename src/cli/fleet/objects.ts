@@ -25,10 +25,11 @@ async function listKind(
   );
 }
 
-async function listHome(client: KubeClient, kind: OperationKind): Promise<Stored[]> {
+async function listHome(client: KubeClient, kind: OperationKind, isNamed: boolean): Promise<Stored[]> {
   const home = homes[kind];
   if (!home) return [];
-  const objects = await Promise.all(home.kinds.map((stored) => listKind(client, stored, home)));
+  const asked = isNamed ? { ...home, optional: false } : home;
+  const objects = await Promise.all(home.kinds.map((stored) => listKind(client, stored, asked)));
   return objects
     .flat()
     .filter((object) => home.includes?.(object) ?? true)
@@ -45,9 +46,10 @@ async function listHome(client: KubeClient, kind: OperationKind): Promise<Stored
 /** A kind that cannot be listed hides no other: its failure is handed back with the rest. */
 export async function listObjects(
   client: KubeClient,
-  kinds = operationKinds,
+  named?: OperationKind[],
 ): Promise<{ stored: Stored[]; failures: unknown[] }> {
-  const results = await Promise.allSettled(kinds.map((kind) => listHome(client, kind)));
+  const kinds = named ?? operationKinds;
+  const results = await Promise.allSettled(kinds.map((kind) => listHome(client, kind, !!named)));
   return {
     stored: results.flatMap((result) => (result.status === 'fulfilled' ? result.value : [])),
     failures: results.flatMap((result) => (result.status === 'rejected' ? [result.reason as unknown] : [])),

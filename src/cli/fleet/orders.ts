@@ -31,8 +31,8 @@ export interface Done {
 
 export interface Order<Options> {
   verb: string;
-  /** Throws if it was not done. */
-  give(sources: Sources, ref: ObjectRef, author: Author, options: Options): Promise<Done>;
+  /** Throws if it was not done. `listed` is the row that a filter matched, which may be out of date by now. */
+  give(sources: Sources, ref: ObjectRef, author: Author, options: Options, listed?: Row): Promise<Done>;
   /** Matches that the order would do nothing for. */
   leaveOut?: { test(row: Row, hasOpenRun: boolean): boolean; why: string };
   /** What to know before saying yes. */
@@ -100,11 +100,13 @@ async function giveToAll<O extends OrderOptions>(
   process.once('SIGINT', interrupt);
   const outcomes = new Map<string, number>();
   const failed: string[] = [];
+  const listed = new Map(rows.map((row) => [row.object, row]));
   const refs = rows.flatMap(({ object }) => parseWorkflowId(object) ?? []);
   const begun = await atPace(refs, options.rate, interrupted.signal, async (ref, index) => {
     if (index > 0 && index % 100 === 0) console.error(`${index} of ${rows.length}…`);
     try {
-      const give = (): Promise<Done> => order.give(sources, ref, author, options);
+      const give = (): Promise<Done> =>
+        order.give(sources, ref, author, options, listed.get(workflowIdOf(ref)));
       const { outcome } = await withFreshDeadline(sources.client, give);
       outcomes.set(outcome, (outcomes.get(outcome) ?? 0) + 1);
     } catch (error) {

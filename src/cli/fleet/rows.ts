@@ -9,7 +9,7 @@ import {
 } from '../../domain/operation.js';
 import type { KubeObject } from '../../kube/types.js';
 import { causeIdOf } from './causes.js';
-import { homes } from './homes.js';
+import { homes, isUnclaimed } from './homes.js';
 import type { Stored } from './objects.js';
 import type { Run } from './runs.js';
 
@@ -95,7 +95,8 @@ const rankOf = (row: Row): number => 2 * rowStates.indexOf(row.state) + (row.wat
 export function joinRows(stored: Stored[], openRuns: Run[]): Row[] {
   const objects = new Map(stored.map(({ ref, object }) => [workflowIdOf(ref), object]));
   const runs = new Map(openRuns.map((run) => [workflowIdOf(run.ref), run]));
-  const refs = new Map([...stored, ...openRuns].map(({ ref }) => [workflowIdOf(ref), ref]));
+  const claimed = stored.filter(({ ref, object }) => !isUnclaimed(ref.kind, object));
+  const refs = new Map([...claimed, ...openRuns].map(({ ref }) => [workflowIdOf(ref), ref]));
   return [...refs]
     .map(([id, ref]) => rowOf(ref, objects.get(id), runs.get(id)))
     .sort((a, b) => rankOf(a) - rankOf(b) || (a.object < b.object ? -1 : 1));

@@ -10,14 +10,23 @@ import { gauge } from './series.js';
 
 export interface OpenRun {
   labels: { kind: string; state: string; error_class: string };
+  step?: string;
   since: Date;
 }
 
 const deadlineMs = 60_000;
 
-/** A person asked for a hold, and a rollout waits out soaks and approvals under deadlines of its own. */
-const isMeantToLast = ({ kind, state }: OpenRun['labels']): boolean =>
-  state === 'Held' || (kind === 'rollout' && state === 'Waiting');
+/** How the name of a CA rotation's paced step begins. Temporal's list has a step's name, and not its ID. */
+export const pacedStep = 'Reissue certificates';
+
+/**
+ * A person asked for a hold, a rollout waits out soaks and approvals under deadlines of its own, and a CA
+ * rotation's reissuing waits for nothing but its own pace.
+ */
+function isMeantToLast({ labels: { kind, state }, step = '' }: OpenRun): boolean {
+  if (state !== 'Waiting') return state === 'Held';
+  return kind === 'rollout' || (kind === 'ca' && step.startsWith(pacedStep));
+}
 
 function openRunOf({ type, startTime, typedSearchAttributes: attributes }: WorkflowExecutionInfo): OpenRun {
   const keyword = (name: string): string | undefined =>
@@ -25,6 +34,7 @@ function openRunOf({ type, startTime, typedSearchAttributes: attributes }: Workf
   return {
     // A run has no state until a worker has taken it.
     labels: { kind: type, state: keyword('PawlState') ?? 'Pending', error_class: keyword('PawlError') ?? '' },
+    step: keyword('PawlStep'),
     since: attributes.get(defineSearchAttributeKey('PawlSince', 'DATETIME')) ?? startTime,
   };
 }
@@ -48,7 +58,7 @@ export function openRunGauges(
   const stuck = gauge(
     registry,
     'pawl_operations_stuck',
-    'Open runs that have been in one state for --stuck-after, but for holds and waiting rollouts',
+    'Open runs that have been in one state for --stuck-after, but for holds, waiting rollouts and paced reissuing',
     labelNames,
   );
   const longest = gauge(
@@ -66,10 +76,11 @@ export function openRunGauges(
   return (runs, now) => {
     for (const each of [open, stuck, longest]) each.reset();
     // The oldest of each group comes last.
-    for (const { labels, since } of runs.toSorted((a, b) => b.since.getTime() - a.since.getTime())) {
+    for (const run of runs.toSorted((a, b) => b.since.getTime() - a.since.getTime())) {
+      const { labels, since } = run;
       const ageMs = Math.max(0, now - since.getTime());
       open.inc(labels);
-      stuck.inc(labels, Number(ageMs >= stuckAfterMs && !isMeantToLast(labels)));
+      stuck.inc(labels, Number(ageMs >= stuckAfterMs && !isMeantToLast(run)));
       longest.set(labels, ageMs / 1000);
     }
     readAt.set(now / 1000);

@@ -128,6 +128,14 @@ test("its pods become ready over mutual TLS, and the starter takes Lifecycle Man
   });
 });
 
+test("doctor, given the pods' flags, finds that their account has every right", async () => {
+  const { spec } = await client.get(idOf(kinds.Deployment, 'pawl-worker', namespace));
+  const [, ...flags] = spec.template.spec.containers[0].args;
+  const { stdout } = await cli(['doctor', '-o', 'json', '--service-account', `${namespace}/pawl`, ...flags]);
+  const rights = JSON.parse(stdout).find(({ check }) => check === 'Rights');
+  expect(rights.status, rights.detail).toBe('ok');
+});
+
 test.concurrent(
   'a Kyma becomes Ready with its watcher, is upgraded by a rollout, and is deleted',
   async () => {
