@@ -3,10 +3,10 @@ import type { Release } from '../../domain/kyma/resolve.js';
 import type { Failure } from '../../domain/operation.js';
 import { advance } from '../../domain/rollout/advance.js';
 import type { Brief } from '../../domain/rollout/inputs.js';
-import { absence, isApplied, type Member, membersOf } from '../../domain/rollout/members.js';
+import { type Member, membersOf } from '../../domain/rollout/members.js';
 import { type Offer, releaseAt, slimRelease } from '../../domain/rollout/offers.js';
-import { follow, isUnderWay, resumed, ungoverned } from '../../domain/rollout/record.js';
-import type { Outcome, Situation } from '../../domain/rollout/round.js';
+import { follow, isUnderWay, resumed, ungoverned, withoutSoak } from '../../domain/rollout/record.js';
+import { firstLooks, type Outcome, type Situation } from '../../domain/rollout/round.js';
 import type { RolloutStatus } from '../../domain/rollout/types.js';
 import type { KymaDeps } from '../kyma/deps.js';
 import type { Fleet } from './fleet.js';
@@ -18,31 +18,13 @@ export interface Survey extends Partial<Outcome> {
   relapsed?: Member[];
 }
 
-/** How many of a soaking wave's runtimes are looked at in a round. All of them are before it passes. */
-const soakSample = 50;
-
-const sampleOf = <T>(items: T[], size: number): T[] => {
-  const start = Math.floor(Math.random() * items.length);
-  return [...items.slice(start), ...items.slice(0, start)].slice(0, size);
-};
-
-/** Admitted, and by its own account neither Ready nor away. */
-const isInDoubt = (member: Member): boolean =>
-  !!member.admission &&
-  !absence(member) &&
-  !(isApplied(member, member.admission.version) && member.manifest.status?.state === 'Ready');
-
 /** Advances, and looks at runtimes for as long as the outcome depends on more of them. */
 async function withLooks(status: RolloutStatus, given: Situation, fleet: Fleet): Promise<Survey> {
   let situation = given;
   let outcome = advance(status, situation);
   // Nothing that a runtime says would change these.
   if (status.state === 'Halted' || status.state === 'Aborted') return outcome;
-  let wanted = [
-    ...given.members.filter(isInDoubt),
-    ...sampleOf(outcome.soaking ?? [], soakSample),
-    ...(outcome.unverified ?? []),
-  ];
+  let wanted = firstLooks(given.members, outcome, Math.random());
   while (wanted.length > 0) {
     const looks = await fleet.lookAt([...new Map(wanted.map((each) => [each.cluster, each])).values()]);
     const members = situation.members.map((each) => ({
@@ -70,7 +52,7 @@ function keepingReleases(status: RolloutStatus, offer: Offer, { catalog }: Brief
 }
 
 const blocked = (status: RolloutStatus, { errorClass, message }: Failure): Survey => ({
-  status: { ...status, message },
+  status: { ...withoutSoak(status), message },
   problem: { errorClass, message },
 });
 
@@ -86,7 +68,11 @@ export async function survey(
   if (!rule) return { status: stored && ungoverned(stored) };
   if (!offer)
     return {
-      status: stored && { ...stored, dueAt: undefined, message: 'the catalog no longer has this channel' },
+      status: stored && {
+        ...withoutSoak(stored),
+        dueAt: undefined,
+        message: 'the catalog no longer has this channel',
+      },
     };
 
   const { kymas, manifests } = roster ?? (await fleet.read(offer));
@@ -94,7 +80,9 @@ export async function survey(
   const founders = stored?.lastGood ? [] : membersOf(track, kymas, manifests);
   const followed = follow(stored, offer.version, founders, now.toISOString());
   const again = retried && followed.state === 'Halted';
-  const status = keepingReleases(again ? resumed(followed, now.toISOString()) : followed, offer, brief);
+  // A retry may end a hold, during which no round ran.
+  const carried = retried ? withoutSoak(followed) : followed;
+  const status = keepingReleases(again ? resumed(carried, now.toISOString()) : carried, offer, brief);
   if ('invalid' in rule) {
     const problem = { errorClass: 'InvalidPolicy', message: rule.invalid } as const;
     // Why it stopped matters more, and is not written again.

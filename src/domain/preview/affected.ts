@@ -8,7 +8,7 @@ import { type Gate, recordFor, ruleFor } from '../rollout/gate.js';
 import { type Member, membersOf, standingOf, type Surroundings } from '../rollout/members.js';
 import { releaseAt } from '../rollout/offers.js';
 import { follow } from '../rollout/record.js';
-import { mandatoryChannel } from '../rollout/types.js';
+import { isRollback, mandatoryChannel } from '../rollout/types.js';
 import { splitIntoWaves } from '../rollout/waves.js';
 import { moveOf } from './move.js';
 import type { Proposal } from './proposal.js';
@@ -104,7 +104,14 @@ export function noticeFor(offer: Offer, gate: Gate): string {
   const rule = ruleFor(gate, offer);
   if (!rule) return `No RolloutPolicy covers ${name}, so ${offer.version} would go to its clusters at once.`;
   if ('invalid' in rule) return `${name} would not move: ${rule.invalid}`;
-  const { rejected = [], target, state } = recordFor(gate, offer)?.status ?? {};
+  const stored = recordFor(gate, offer)?.status;
+  const next = follow(stored, offer.version, [], '');
+  if (next.target !== offer.version) {
+    const back = `Putting ${offer.version} back downgrades nobody`;
+    const advice = isRollback(next.state) ? '' : ` To take its clusters back: pawl rollout rollback ${name}`;
+    return `${back}, and the rollout of ${name} ${next.target} would be ${next.state}.${advice}`;
+  }
+  const { rejected = [], target, state } = stored ?? {};
   if (rejected.includes(offer.version))
     return `${offer.version} of ${name} has been rejected, and would wait for "pawl rollout resume".`;
   if (target === offer.version) return `The rollout of ${name} ${target} has begun, and is ${state}.`;

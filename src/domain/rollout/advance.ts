@@ -1,5 +1,6 @@
 // Takes a rollout one round forward: which wave it is in, whether that passes, and who goes next.
 import { failureBudget, type Wave } from './policy.js';
+import { withoutSoak } from './record.js';
 import { rollBack } from './rollback.js';
 import {
   admissionsFor,
@@ -7,6 +8,7 @@ import {
   clusters,
   judge,
   type Judged,
+  notesKept,
   type Outcome,
   type Situation,
   summaryOf,
@@ -29,6 +31,15 @@ const noWave = { is: 'Deferred', reason: 'NoWave', message: 'no wave of the poli
 
 /** One that already has a higher version has no part in the rollout, beyond being listed. */
 const takesPart = ({ standing }: Judged): boolean => !('reason' in standing && standing.reason === 'Ahead');
+
+const passingReasons = ['Unreachable', 'Held', 'OutOfWindow'];
+
+const isStillToCome = ({ standing }: Judged): boolean =>
+  standing.is === 'Waiting' || (standing.is === 'Deferred' && passingReasons.includes(standing.reason));
+
+const hasTarget = ({ running, goal }: Judged): boolean => running === goal.version;
+
+const admittedAfter = ({ admission }: Judged, time: string): boolean => !!admission && admission.at > time;
 
 function stagesOf(status: RolloutStatus, situation: Situation): { stages: Stage[]; all: Judged[] } {
   const { policy, members } = situation;
@@ -56,6 +67,20 @@ function haltMessage(failed: Judged[], budget: number, target: string): string {
   return `${target} failed on ${clusters(failed.length)}, with ${budget} allowed: ${named.join(', ')}${more}`;
 }
 
+/** Earlier waves may have broken since they passed, and their Manifests may not say so yet. */
+function relapse({ wave, members }: Stage, begun: Judged[], spare: number): Verdict | undefined {
+  if (members.some(({ admission }) => admission) || among(members, 'Waiting').length === 0) return undefined;
+  const earlier = begun.filter((member) => member.wave !== wave.name);
+  const unready = among(earlier, 'Waiting', 'Updating').filter(hasTarget).length;
+  if (unready > spare) {
+    const message = `wave ${wave.name} waits for ${clusters(unready)} of earlier waves to be Ready`;
+    return { message, busy: true };
+  }
+  const unverified = among(earlier, 'Ready').filter(({ look }) => !look);
+  if (unverified.length === 0) return undefined;
+  return { message: `wave ${wave.name} waits for a look at earlier waves`, unverified, busy: true };
+}
+
 /** Why the wave has not passed, or undefined if it has. `begun` includes the clusters of earlier waves. */
 function obstacle(stage: Stage, begun: Judged[], later: Judged[], situation: Situation): Verdict | undefined {
   const { wave, members, status } = stage;
@@ -63,39 +88,64 @@ function obstacle(stage: Stage, begun: Judged[], later: Judged[], situation: Sit
   if (wave.approval === 'manual' && !status.approved)
     return { awaiting: 'Approval', message: `wave ${wave.name} needs "pawl rollout approve"` };
 
-  // Once a soak has begun, the budget also covers clusters that are briefly not Ready.
-  const unsettled = among(begun, 'Waiting', 'Updating').length;
+  // A soak is of the clusters that it began with, and the budget covers those that are briefly not Ready.
+  const since = status.soakingSince;
+  const soaked = since ? members.filter((member) => hasTarget(member) && !admittedAfter(member, since)) : [];
+  const goesOn = among(soaked, 'Ready').length > 0;
+  const unsettled = among(goesOn ? soaked : begun, 'Waiting', 'Updating').length;
   const spare = failureBudget(policy, begun.length) - among(begun, 'Failed').length;
-  const own = among(members, 'Waiting', 'Updating').length;
-  if (status.soakingSince ? own > spare : unsettled > 0) {
+  if (unsettled > (goesOn ? spare : 0)) {
     const message = `wave ${wave.name}: ${status.ready} of ${clusters(status.total)} Ready`;
-    return { message, admits: true, busy: true };
+    return relapse(stage, begun, spare) ?? { message, admits: true, busy: true };
   }
 
   const proof = among(members, 'Ready');
   if (proof.length === 0) {
     // An earlier wave's proof serves a wave that is empty, or that opens the way for nobody.
-    const idle = !members.some(takesPart) || among(later, 'Waiting').length === 0;
+    const idle = !members.some(takesPart) || !later.some(isStillToCome);
     if (status.waived || (idle && among(begun, 'Ready').length > 0)) return undefined;
     const why = members.length === 0 ? 'has no clusters' : 'has no cluster that can prove the version';
     const message = `wave ${wave.name} ${why}; wait for one, or pass it with "pawl rollout approve"`;
     return { awaiting: 'Proof', message };
   }
 
-  const soakingSince = status.soakingSince ?? now.toISOString();
+  const soakingSince = goesOn && since ? since : now.toISOString();
   const endsAt = new Date(Date.parse(soakingSince) + wave.soak);
-  const unverified = now < endsAt ? [] : proof.filter(({ look }) => !look);
-  if (now >= endsAt && unverified.length === 0) return undefined;
-  const message = `wave ${wave.name} is soaking until ${endsAt.toISOString()}`;
+  // One that joined during the soak may yet fail. Later ones are not waited for, or the wait might never end.
+  const joining = among(members, 'Updating').some(
+    (member) => admittedAfter(member, soakingSince) && !admittedAfter(member, endsAt.toISOString()),
+  );
+  const over = now >= endsAt && !joining;
+  const unverified = over ? proof.filter(({ look }) => !look) : [];
+  if (over && unverified.length === 0) return undefined;
+  const rest = joining ? ', and until the clusters that joined it are Ready' : '';
+  const message = `wave ${wave.name} is soaking until ${endsAt.toISOString()}${rest}`;
   return { message, soakingSince, soaking: proof, unverified, admits: true, busy: true };
 }
 
 function rollForward(before: RolloutStatus, situation: Situation): Outcome {
   const { policy, frozen, now } = situation;
   const { stages, all } = stagesOf(before, situation);
+  // A failed cluster that is tried again stays on the list until it is Ready, or has failed anew.
+  const notes = new Map(before.failed.map((note) => [note.cluster, note]));
+  const onTrial = among(all, 'Waiting', 'Updating').filter(({ cluster }) => notes.has(cluster));
+  const listed = all.map((member): Judged => {
+    const note = onTrial.includes(member) && notes.get(member.cluster);
+    return note
+      ? { ...member, standing: { is: 'Failed', reason: note.reason, message: note.message } }
+      : member;
+  });
+  const summary = summaryOf(listed);
+  /** Nobody else begins while those on trial could break the budget. A full list may stand for any number. */
+  const admissible = (open: Judged[], begun: number): Judged[] => {
+    const inDoubt = onTrial.some((member) => member.standing.is === 'Updating' || open.includes(member));
+    const allowed = Math.min(failureBudget(policy, begun), notesKept - 1);
+    const atRisk = inDoubt && among(listed, 'Failed').length > allowed;
+    return atRisk ? open.filter((member) => onTrial.includes(member)) : open;
+  };
   const conclude = (change: Partial<RolloutStatus>, open?: Judged[], more?: Partial<Outcome>): Outcome => {
     const waves = stages.map((stage) => stage.status);
-    const status = { ...before, ...summaryOf(all), waves, awaiting: undefined, ...change };
+    const status = { ...before, ...summary, waves, awaiting: undefined, ...change };
     const admissions = open ? admissionsFor(all, open, status, situation) : [];
     // Behind a closed gate, only a cluster that has begun goes anywhere.
     const moving = among(all, 'Updating').filter(({ running }) => open ?? running === before.target);
@@ -116,9 +166,9 @@ function rollForward(before: RolloutStatus, situation: Situation): Outcome {
     // What goes wrong long after a cluster's upgrade says nothing about the version.
     const late = among(all, 'Failed').filter(({ admission }) => admission?.late);
     // A new cluster that is still installing the version needs no leave to.
-    const behind = among(all, 'Waiting').filter(({ running }) => running !== before.target);
+    const behind = among(all, 'Waiting').filter((member) => !hasTarget(member) || onTrial.includes(member));
     const halted = behind.length > 0 && halt(late, all.length);
-    return halted || conclude(done, frozen ? undefined : behind);
+    return halted || conclude(done, frozen ? undefined : admissible(behind, all.length));
   };
 
   if (before.state === 'Succeeded') return catchUp();
@@ -144,14 +194,15 @@ function rollForward(before: RolloutStatus, situation: Situation): Outcome {
     }
     const { message, awaiting, admits, soakingSince: _, ...more } = verdict;
     const open = admits ? begun : stages.slice(0, index).flatMap(({ members }) => members);
-    return conclude({ wave: stage.wave.name, message, awaiting }, open, more);
+    return conclude({ wave: stage.wave.name, message, awaiting }, admissible(open, begun.length), more);
   }
   return catchUp();
 }
 
 export function advance(stored: RolloutStatus, situation: Situation): Outcome {
   const thawed = stored.frozen && !situation.frozen;
-  const status = { ...stored, frozen: situation.frozen || undefined, epoch: stored.epoch + (thawed ? 1 : 0) };
+  const kept = situation.frozen ? withoutSoak(stored) : stored;
+  const status = { ...kept, frozen: situation.frozen || undefined, epoch: stored.epoch + (thawed ? 1 : 0) };
   if (isRollback(status.state)) return rollBack(status, situation);
   // These keep the picture of the moment that they stopped.
   if (status.state === 'Halted' || status.state === 'Aborted') return { status, admissions: [] };

@@ -77,19 +77,19 @@ export function permit(gate: Gate, offer: Track & { version: string }, applicant
   const status = record?.status;
   if (!manifest) return { version: status?.lastGood };
   if (!record || !status?.lastGood || 'invalid' in rule) return stay;
-  if (switching) {
-    // Where even the offer is lower, resolution refuses the switch, and says why.
-    const refused = offer.channel !== mandatoryChannel && isDowngrade(running ?? '', offer.version);
-    return { version: isDowngrade(running ?? '', status.lastGood) && !refused ? running : status.lastGood };
-  }
 
   const admission = lastAdmission(kyma, offer.module);
-  if (!belongsTo(admission, offer, status) || admission.suspended || holdOf(record)) return stay;
-  if (admission.rollback)
-    return isRollback(status.state) ? { version: admission.version, rollback: true } : stay;
-  const open = status.state === 'Progressing' || status.state === 'Succeeded';
-  const current = admission.version === offer.version && status.target === offer.version;
-  return open && current ? { version: offer.version } : stay;
+  if (belongsTo(admission, offer, status) && !admission.suspended && !holdOf(record)) {
+    if (admission.rollback && isRollback(status.state) && !switching)
+      return { version: admission.version, rollback: true };
+    const open = status.state === 'Progressing' || status.state === 'Succeeded';
+    const current = admission.version === offer.version && status.target === offer.version;
+    if (open && current && !admission.rollback) return { version: offer.version };
+  }
+  if (!switching) return stay;
+  // Where even the offer is lower, resolution refuses the switch, and says why.
+  const refused = offer.channel !== mandatoryChannel && isDowngrade(running ?? '', offer.version);
+  return { version: isDowngrade(running ?? '', status.lastGood) && !refused ? running : status.lastGood };
 }
 
 const notBegun = ({ module, channel }: Offer): Resolution => ({

@@ -2,7 +2,7 @@
 import { installedVersion } from '../kyma/assign.js';
 import { isLeftAlone } from '../kyma/inputs.js';
 import { recordOf } from '../kyma/inventory.js';
-import { isSkipped, isUnmanaged } from '../kyma/manifest.js';
+import { isMandatory, isSkipped, isUnmanaged } from '../kyma/manifest.js';
 import { labels } from '../kyma/names.js';
 import { checkRelease, isDowngrade, type Release, type ResolveContext } from '../kyma/resolve.js';
 import type { Kyma, Manifest, ModuleStatus } from '../kyma/types.js';
@@ -34,6 +34,12 @@ export type Standing =
   | { is: 'Updating'; stalled?: boolean }
   | { is: 'Failed' | 'Deferred'; reason: string; message?: string; until?: Date };
 
+/** A Manifest keeps its labels for a while after its module has become mandatory, or has ceased to be. */
+function isOn({ channel }: Track, manifest: Manifest, entry?: ModuleStatus): boolean {
+  if (channel === mandatoryChannel) return true;
+  return (isMandatory(manifest) ? entry?.channel : channelOf(manifest)) === channel;
+}
+
 /** The Kymas that have the module from this channel. `manifests` are the module's. */
 export function membersOf(
   track: Track,
@@ -46,8 +52,8 @@ export function membersOf(
     const cluster = `${manifest.metadata.namespace}/${manifest.metadata.labels?.[labels.kymaName]}`;
     const kyma = byName.get(cluster);
     if (!kyma || isDeleting(kyma) || isDeleting(manifest) || isUnmanaged(manifest)) return [];
-    if (channelOf(manifest) !== track.channel) return [];
     const entry = kyma.status?.modules?.find(({ name }) => name === track.module);
+    if (!isOn(track, manifest, entry)) return [];
     const last = lastAdmission(kyma, track.module);
     const admission = status && belongsTo(last, track, status) ? last : undefined;
     const running = installedVersion(manifest, entry) ?? manifest.spec.version ?? '';

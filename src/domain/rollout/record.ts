@@ -86,17 +86,23 @@ export const ungoverned = (status: RolloutStatus): RolloutStatus => ({
   releases: [],
 });
 
+/** Time in which no round watched a wave is no part of its soak. */
+export const withoutSoak = (status: RolloutStatus): RolloutStatus => ({
+  ...status,
+  waves: status.waves.map((wave) => ({ ...wave, soakingSince: undefined })),
+});
+
 /** Nothing is forgiven: a rollout whose failures are still past the budget halts again. */
 export function resumed(status: RolloutStatus, at: string): RolloutStatus {
   const { target, lastGood = '', epoch, state } = status;
   const rejected = status.rejected.filter((version) => version !== target);
   if (isRollback(state)) return begin(target, lastGood, at, { ...status, rejected });
-  const waves = status.waves.map((wave) => ({ ...wave, soakingSince: undefined }));
+  const { waves } = withoutSoak(status);
   const endedAt = undefined;
   return { ...status, state: 'Progressing', message: 'resuming', rejected, epoch: epoch + 1, waves, endedAt };
 }
 
-export const canBeOrdered: Record<Verb, (status: RolloutStatus) => boolean> = {
+const canBeOrdered: Record<Verb, (status: RolloutStatus) => boolean> = {
   pause: ({ state }) => state === 'Progressing',
   resume: ({ state }) => ['Paused', 'Halted', 'Aborted', 'RolledBack'].includes(state),
   approve: ({ state, awaiting }) => state === 'Progressing' && !!awaiting,
@@ -115,7 +121,9 @@ const needs: Record<Verb, string> = {
 function carryOut(status: RolloutStatus, { verb, by, at }: Order): RolloutStatus {
   if (verb === 'pause') return { ...status, state: 'Paused', message: `paused by ${by}` };
   if (verb === 'resume') return resumed(status, at);
-  if (verb === 'abort') return stop(status, at, `aborted by ${by}`);
+  // A version that halts while clusters are caught up has become the last good one already.
+  if (verb === 'abort')
+    return stop({ ...status, lastGood: status.previous ?? status.lastGood }, at, `aborted by ${by}`);
   if (verb === 'rollback') {
     const stopped = stop({ ...status, lastGood: status.previous }, at, `rolling back, at ${by}'s order`);
     const cleared = { wave: undefined, endedAt: undefined, waves: [], failed: [], deferred: [] };

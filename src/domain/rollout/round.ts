@@ -1,7 +1,15 @@
 // One round of a rollout: the clusters as they stand, and what is to be written about them.
 import type { Release } from '../kyma/resolve.js';
 import { type Admission, lastAdmission } from './admission.js';
-import { type Goal, type Member, type Standing, standingOf, type Surroundings } from './members.js';
+import {
+  absence,
+  type Goal,
+  isApplied,
+  type Member,
+  type Standing,
+  standingOf,
+  type Surroundings,
+} from './members.js';
 import type { Policy } from './policy.js';
 import type { ClusterNote, RolloutStatus, Tally, Track } from './types.js';
 
@@ -16,7 +24,7 @@ export interface Situation extends Surroundings {
 export interface Outcome {
   status: RolloutStatus;
   admissions: { member: Member; admission: Admission }[];
-  /** Clusters whose runtimes must be looked at before a wave can pass. */
+  /** Clusters whose runtimes must be looked at before a wave can open or pass. */
   unverified?: Member[];
   /** Ready clusters of the wave that is soaking. */
   soaking?: Member[];
@@ -30,7 +38,7 @@ export interface Judged extends Member {
   goal: Goal;
 }
 
-const notesKept = 50;
+export const notesKept = 50;
 const noteLength = 300;
 
 export const among = (members: Judged[], ...states: Standing['is'][]): Judged[] =>
@@ -49,6 +57,23 @@ export function judge(
   const release = situation.release(version);
   const goal = { ...track, version, rollback, release, epoch, deadlineMs: policy.deadline };
   return { ...member, wave, goal, standing: standingOf(member, goal, situation) };
+}
+
+/** How many of a soaking wave's runtimes are looked at in a round. All of them are before it passes. */
+const soakSample = 50;
+
+/** Admitted, and by its own account neither Ready nor away. */
+const isInDoubt = (member: Member): boolean =>
+  !!member.admission &&
+  !absence(member) &&
+  !(isApplied(member, member.admission.version) && member.manifest.status?.state === 'Ready');
+
+/** The runtimes that a round looks at first, given its outcome with no looks. `chance` is from 0 up to 1. */
+export function firstLooks(members: Member[], outcome: Outcome, chance: number): Member[] {
+  const { soaking = [], unverified = [] } = outcome;
+  const start = Math.floor(chance * soaking.length);
+  const sample = [...soaking.slice(start), ...soaking.slice(0, start)].slice(0, soakSample);
+  return [...members.filter(isInDoubt), ...sample, ...unverified];
 }
 
 export const tally = (members: Judged[]): Tally => ({

@@ -90,6 +90,18 @@ describe('a release', () => {
     ['in waves', { ...open, policies: [policyOf()] }],
     ['would not move: RolloutPolicy default is invalid', { ...open, policies: [policyOf({ waves: [] })] }],
     ['has been rejected', { ...open, policies: [policyOf()], rollouts: [recordOf({ rejected: ['2.0.0'] })] }],
+    ...[
+      [
+        '3.0.0 would be Aborted. To take its clusters back: pawl rollout rollback app/regular',
+        'Halted',
+        '2.0.0',
+      ],
+      ['downgrades nobody', 'Succeeded', '3.0.0'],
+      ['3.0.0 would be RolledBack.', 'RolledBack', '2.0.0'],
+    ].map(([want, state, lastGood]) => {
+      const record = recordOf({ state, lastGood, target: '3.0.0', previous: '2.0.0' });
+      return [want, { ...open, policies: [policyOf()], rollouts: [record] }];
+    }),
   ])('is announced with "%s"', (want, gate) =>
     expect(noticeFor(propose(context.catalog, [], [versionOf('2.0.0')]).offers[0], gate)).toContain(want),
   );

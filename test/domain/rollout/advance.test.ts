@@ -60,6 +60,98 @@ describe('waves', () => {
   });
 });
 
+describe('a soak', () => {
+  const soaking = () => {
+    const fleet = fleetOf(6, { waves: [{ ...canaryWave, soak: '60s' }, everyone] });
+    fleet.release('2.0.0', 'Ready', 50);
+    return fleet;
+  };
+
+  test('starts again after a freeze', () => {
+    const fleet = soaking();
+    fleet.frozen = true;
+    fleet.run(1);
+    fleet.wait(3600);
+    fleet.frozen = false;
+    expect(fleet.run(50).wave).toBe('canary');
+    expect(fleet.run(20).state).toBe('Succeeded');
+  });
+
+  test.each([
+    { why: 'goes on when a cluster joins', workload: 'Ready', want: { state: 'Succeeded' } },
+    { why: 'waits for a newcomer that is slow', workload: 'Processing', want: { wave: 'canary' } },
+    { why: 'halts on a newcomer that fails', workload: 'Error', want: { state: 'Halted' } },
+  ])('$why', ({ workload, want }) => {
+    const fleet = soaking();
+    fleet.addCanary();
+    expect(fleet.release('2.0.0', workload, 20)).toMatchObject(want);
+  });
+
+  test('starts again if only a newcomer is left to prove the version', () => {
+    const fleet = soaking();
+    fleet.addCanary();
+    fleet.run(3);
+    for (const cluster of fleet.clusters.slice(0, 2)) cluster.offline = true;
+    expect(fleet.run(20).wave).toBe('canary');
+  });
+});
+
+describe('a canary that has changed since its wave passed', () =>
+  test.each([
+    { why: 'keeps the next closed if it is not Ready', change: { workload: 'Processing' }, reached: 2 },
+    { why: 'does so before its Manifest says it', change: { look: 'Processing' }, reached: 2 },
+    { why: 'does so if only a look shows its error', change: { look: 'Error' }, reached: 2 },
+    { why: 'does not within the budget', change: { look: 'Processing' }, maxFailures: 1, reached: 6 },
+    { why: 'does not if it is offline', change: { offline: true }, reached: 6 },
+  ])('$why', ({ change, maxFailures = 0, reached }) => {
+    const fleet = fleetOf(6, { ...manual, maxFailures });
+    fleet.release('2.0.0');
+    Object.assign(fleet.clusters[0], change);
+    fleet.order('approve');
+    fleet.run();
+    expect(fleet.on('2.0.0')).toHaveLength(reached);
+  }));
+
+describe('after a resume, a cluster that never got the version', () =>
+  test.each([
+    { why: 'halts it again before others begin', stuck: true, want: 'Halted', reached: 0 },
+    { why: 'lets others begin once it is Ready', stuck: false, want: 'Succeeded', reached: 6 },
+  ])('$why', ({ stuck, want, reached }) => {
+    const spec = { waves: [everyone], maxConcurrent: 2, deadline: '10s' };
+    const fleet = fleetOf(6, spec);
+    for (const cluster of fleet.clusters) cluster.stuck = true;
+    expect(fleet.release('2.0.0', 'Ready', 25).state).toBe('Halted');
+    // With the second away, a place is free for another cluster.
+    const [first, second] = fleet.clusters.filter(({ annotations }) => Object.keys(annotations).length > 0);
+    for (const cluster of fleet.clusters) cluster.stuck = cluster === first && stuck;
+    second.offline = stuck;
+    fleet.order('resume');
+    expect(fleet.run(25).state).toBe(want);
+    expect(fleet.on('2.0.0')).toHaveLength(reached);
+  }));
+
+describe('a halt while clusters are caught up', () =>
+  test.each([
+    {
+      why: 'and then an abort rejects the version',
+      act: (fleet) => fleet.order('abort'),
+      want: { state: 'Aborted', lastGood: '1.0.0', rejected: ['2.0.0'] },
+    },
+    {
+      why: 'and then a newer release leaves it the last good one',
+      act: (fleet) => fleet.release('2.0.1', 'Error'),
+      want: { target: '2.0.1', lastGood: '2.0.0', rejected: [] },
+    },
+  ])('$why', ({ act, want }) => {
+    const fleet = fleetOf(6, { maxConcurrent: 1 });
+    const away = fleet.clusters.slice(-2);
+    for (const cluster of away) cluster.offline = true;
+    fleet.release('2.0.0');
+    for (const cluster of away) cluster.offline = false;
+    expect(fleet.release('2.0.0', 'Error')).toMatchObject({ state: 'Halted', lastGood: '2.0.0' });
+    expect(act(fleet)).toMatchObject(want);
+  }));
+
 describe('failures', () => {
   test('a broken version halts at the canaries, and a fixed one supersedes it', () => {
     const fleet = fleetOf(10);
@@ -144,6 +236,15 @@ describe('clusters that are away', () => {
     expect(fleet.on('2.0.0')).toEqual([]);
     fleet.order('approve');
     expect(fleet.run().state).toBe('Succeeded');
+  });
+
+  test.each(['offline', 'held'])('a wave with no proof opens no way for later ones that are %s', (how) => {
+    const fleet = fleetOf(12, { waves: [canaryWave, quarter, everyone] });
+    for (const cluster of fleet.clusters.slice(2)) cluster[how] = true;
+    expect(fleet.release('2.0.0')).toMatchObject({ wave: 'quarter', awaiting: 'Proof', lastGood: '1.0.0' });
+    for (const cluster of fleet.clusters) cluster[how] = false;
+    expect(fleet.release('2.0.0', 'Error').state).toBe('Halted');
+    expect(fleet.on('2.0.0')).toHaveLength(3);
   });
 
   test('one that comes back after a halt does not get the broken version', () => {

@@ -13,9 +13,17 @@ const frozen = { frozen: true, policies: [], rollouts: [] };
 const kept = (template, version, legacy = false) => ({ template, version, legacy, componentName: 'a.b/app' });
 
 /** The version that the module ends up with, or the class of the problem that is reported. */
-function outcome({ gate, catalog = offering('2.0.0'), has = '1.0.0', annotations, channel, mandatory }) {
+function outcome({
+  gate,
+  catalog = offering('2.0.0'),
+  has = '1.0.0',
+  annotations,
+  channel,
+  mandatory,
+  labelled,
+}) {
   const kyma = kymaOf({ modules: mandatory ? [] : [{ name: 'app', channel }] }, { annotations });
-  const manifestLabels = mandatory ? { [labels.mandatory]: 'true' } : {};
+  const manifestLabels = labelled ?? (mandatory ? { [labels.mandatory]: 'true' } : {});
   const manifests = has ? [manifestAt(has, 'kyma', 'Ready', manifestLabels)] : [];
   const [{ plan }] = assignModules(kyma.spec, manifests, { ...contextOf(catalog, kyma), gate });
   return plan.problem?.errorClass ?? plan.write?.version ?? has;
@@ -106,6 +114,12 @@ describe('a cluster gets the new version when', () =>
     'the policy is for other modules': { gate: { ...governed(), policies: [policyOf({ modules: ['b'] })] } },
     'it is admitted': { gate: governed(recordOf()), ...admission },
     'it is admitted to a legacy template': { gate: governed(recordOf()), catalog: legacy, ...admission },
+    'it is admitted to a module that has just become mandatory': {
+      gate: governed(recordOf({}, 'mandatory')),
+      annotations: admitted({ channel: 'mandatory' }),
+      ...mandatory,
+      labelled: {},
+    },
     'it is admitted to a mandatory module': {
       gate: governed(recordOf({}, 'mandatory')),
       annotations: admitted({ channel: 'mandatory' }),

@@ -5,6 +5,7 @@ import { permit } from '../../../src/domain/rollout/gate.js';
 import { membersOf } from '../../../src/domain/rollout/members.js';
 import { parsePolicy } from '../../../src/domain/rollout/policy.js';
 import { follow, obey } from '../../../src/domain/rollout/record.js';
+import { firstLooks } from '../../../src/domain/rollout/round.js';
 import { contextOf, kymaOf, now as beginning, templateOf } from '../kyma/fixtures.js';
 import { manifestAt, policyOf, recordOf, track } from './fixtures.js';
 
@@ -12,12 +13,13 @@ const unknown = { state: 'Error', conditions: [{ type: 'Modules', status: 'Unkno
 
 /** A fleet on paper: rounds are the real rules, and its clusters go wherever the real gate lets them. */
 export function fleetOf(size, spec = {}, { canaries = 2, settings = {}, template = {} } = {}) {
-  const clusters = Array.from({ length: size }, (_, index) => ({
+  const clusterAt = (index, canary) => ({
     name: `c${index}`,
-    labels: index < canaries ? { tier: 'canary' } : {},
+    labels: canary ? { tier: 'canary' } : {},
     annotations: {},
     ...{ version: '1.0.0', workload: 'Ready', offline: false, held: false },
-  }));
+  });
+  const clusters = Array.from({ length: size }, (_, index) => clusterAt(index, index < canaries));
   const policy = policyOf(spec);
   const kyma = ({ name, labels, annotations, offline, held }) =>
     kymaOf(
@@ -40,23 +42,31 @@ export function fleetOf(size, spec = {}, { canaries = 2, settings = {}, template
     wait: (seconds) => (fleet.now = new Date(fleet.now.getTime() + seconds * 1000)),
     order: (verb) => (fleet.status = obey(fleet.status, { verb, by: 'ada', at: fleet.now.toISOString() })),
 
+    addCanary() {
+      const cluster = clusterAt(clusters.length, true);
+      clusters.push(cluster);
+      byCluster.set(`kcp-system/${cluster.name}`, cluster);
+    },
+
     round() {
       const { now, frozen, offered } = fleet;
       const [kymas, manifests] = [clusters.map(kyma), clusters.map(manifest)];
       const status = follow(fleet.status, offered, membersOf(track, kymas, manifests), now.toISOString());
-      const members = membersOf(track, kymas, manifests, status).map((member) => {
-        const { look, workload } = byCluster.get(member.cluster);
-        return { ...member, look: { state: look ?? workload, workload: 'Deployment manager' } };
-      });
+      const members = membersOf(track, kymas, manifests, status);
       const release = (version) => ({ version, template: templateOf('app', version, template) });
       const around = { ...contextOf([], undefined, settings), now, frozen };
-      const outcome = advance(status, {
-        ...around,
-        track,
-        members,
-        release,
-        policy: parsePolicy(policy).policy,
-      });
+      const situation = { ...around, track, members, release, policy: parsePolicy(policy).policy };
+      let outcome = advance(status, situation);
+      let wanted = firstLooks(members, outcome, 0);
+      while (wanted.length > 0) {
+        const names = new Set(wanted.map(({ cluster }) => cluster));
+        for (const member of members.filter(({ cluster }) => names.has(cluster))) {
+          const { look, workload } = byCluster.get(member.cluster);
+          member.look = { state: look ?? workload, workload: 'Deployment manager' };
+        }
+        outcome = advance(status, situation);
+        wanted = outcome.unverified ?? [];
+      }
       fleet.status = outcome.status;
       for (const { member, admission } of outcome.admissions)
         byCluster.get(member.cluster).annotations[admissionKey(track.module)] = JSON.stringify(admission);
@@ -65,7 +75,7 @@ export function fleetOf(size, spec = {}, { canaries = 2, settings = {}, template
 
     reconcile() {
       const gate = { frozen: fleet.frozen, policies: [policy], rollouts: [recordOf(fleet.status)] };
-      for (const cluster of clusters.filter(({ offline, held }) => !offline && !held)) {
+      for (const cluster of clusters.filter(({ offline, held, stuck }) => !offline && !held && !stuck)) {
         const applicant = { kyma: kyma(cluster), manifest: manifest(cluster), installed: cluster.version };
         const { version } = permit(gate, { ...track, version: fleet.offered }, applicant);
         if (version !== cluster.version)

@@ -8,6 +8,7 @@ import { holdOf } from '../../../src/domain/marks.js';
 import { idOf, kinds } from '../../../src/domain/objects.js';
 import { recordIdOf } from '../../../src/domain/rollout/types.js';
 import { sampleModule } from '../../../src/sandbox/modules/sample.js';
+import { converse } from '../../cli/converse.js';
 import { startWorld, type PawlProcess, type World } from '../../support/index.js';
 import { asUser, kymaIn } from '../../support/kyma.js';
 import { recordHistories } from '../../support/recorded-histories.js';
@@ -193,6 +194,20 @@ test('cancel holds a rollout, and retry releases it', async () => {
   await pawl('retry', rollout.workflowId);
   await rollout.shows({ state: 'Waiting', step: '1.2.0: wave rest' });
   expect(holdOf(await record())).toBeUndefined();
+});
+
+test('pause, abort and resume are obeyed, and show in a watch', async () => {
+  const watch = converse(world, ['rollout', 'status', name, '--watch']);
+  await pawl('rollout', 'pause', name);
+  await watch.shows('billing/regular  Paused');
+  await pawl('rollout', 'abort', name, '--reason', 'second thoughts');
+  await watch.shows('billing/regular  Aborted  (target 1.2.0, last good 1.1.0, rejected 1.2.0)');
+  expect(watch.output()).toMatch(/canary +\[█+\] +1\/1 +passed/);
+  await watch.stop();
+
+  await pawl('rollout', 'resume', name);
+  await rollout.becomes({ state: 'Progressing', rejected: [], awaiting: 'Approval' });
+  expect(rollout.everGot('1.2.0')).toEqual(['canary']);
 });
 
 test('a rollback downgrades the clusters that the rollout changed, and no other', async () => {
