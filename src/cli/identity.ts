@@ -1,6 +1,6 @@
+import { userInfo } from 'node:os';
 import type { KubeClient } from '../kube/types.js';
 import { within } from '../support/timing.js';
-import { whoAmI } from './rollout/records.js';
 
 const timeoutMs = 5000;
 
@@ -21,4 +21,4 @@ export function kubernetesUser(controlPlane: () => Promise<KubeClient>): Promise
 
 /** A local name is marked as such, so that nobody takes it for one that the control plane vouched for. */
 export const callerName = async (controlPlane: () => Promise<KubeClient>): Promise<string> =>
-  (await kubernetesUser(controlPlane)) || `${whoAmI()} (local user)`;
+  (await kubernetesUser(controlPlane)) || `${process.env.USER || userInfo().username} (local user)`;

@@ -6,6 +6,7 @@ import type { KubeClient } from '../kube/types.js';
 import { PawlError, withContext } from '../support/errors.js';
 import { kubeconfigOption, openControlPlane } from './control-plane.js';
 import { describeFreeze, reasonOption } from './freeze.js';
+import { callerName } from './identity.js';
 import {
   findRollout,
   nameOf,
@@ -13,7 +14,6 @@ import {
   rolloutHelp,
   type RolloutOptions,
   selectionOf,
-  whoAmI,
 } from './rollout/records.js';
 import { showStatus } from './rollout/status.js';
 import { printable } from './terminal.js';
@@ -52,11 +52,12 @@ async function giveOrder(
   seen: Rollout,
   reason?: string,
 ): Promise<RolloutStatus> {
+  const by = await callerName(() => Promise.resolve(client));
   return retryOnConflict(async () => {
     const record = await client.get<Rollout>(seen);
     if (!record?.status || record.status.startedAt !== seen.status?.startedAt)
       throw new PawlError('Rejected', 'another rollout has just begun in its place; look at its status');
-    const status = obey(record.status, { verb, by: whoAmI(), at: new Date().toISOString(), reason });
+    const status = obey(record.status, { verb, by, at: new Date().toISOString(), reason });
     await client.replace({ ...record, status }, { manager: 'pawl-cli' });
     return status;
   });

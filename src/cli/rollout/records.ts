@@ -1,4 +1,3 @@
-import { userInfo } from 'node:os';
 import { Option } from 'commander';
 import { controlPlaneNamespace } from '../../domain/kyma/names.js';
 import { parseWorkflowId } from '../../domain/operation.js';
@@ -20,7 +19,6 @@ export const namespaceOption = (): Option =>
 export const nameOf = ({ spec }: Rollout): string => `${spec.module}/${spec.channel}`;
 
 /** A note for colleagues. The API server's audit log has the authenticated name. */
-export const whoAmI = (): string => process.env.USER || userInfo().username;
 
 export interface Selection {
   namespace: string;
