@@ -16,8 +16,9 @@ export class Backlog {
 
   constructor(private readonly options: BacklogOptions) {}
 
+  /** Whether it waits for its turn, or is having it. */
   has(key: string): boolean {
-    return this.first.has(key) || this.rest.has(key);
+    return this.first.has(key) || this.rest.has(key) || [...this.working.values()].includes(key);
   }
 
   add(key: string, reason: string, { first = false } = {}): void {

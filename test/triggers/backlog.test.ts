@@ -26,6 +26,12 @@ test('a signal is released for each run that finishes', async () => {
   expect(sent.slice(4)).toEqual(['k4']);
 });
 
+test('it answers for an object until its run has finished, so that nobody signals it twice', async () => {
+  backlog.finished('k0');
+  await turn();
+  expect(['k0', 'k1', 'k19'].map((key) => backlog.has(key))).toEqual([false, true, true]);
+});
+
 test('a new or stuck object goes ahead of the fleet, and stays there', async () => {
   backlog.add('k12', 'stuck', { first: true });
   backlog.add('new', 'unconverged', { first: true });
