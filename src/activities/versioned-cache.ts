@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import { keyOf } from '../domain/objects.js';
-import type { Kind, KubeClient, KubeObject, ListOptions, ObjectId } from '../kube/types.js';
+import type { Kind, KubeClient, KubeObject, ListOptions, ObjectId, ReadOptions } from '../kube/types.js';
 import { mapLimited } from '../support/concurrency.js';
 
 /**
@@ -13,8 +13,8 @@ export class VersionedCache {
 
   constructor(private readonly client: KubeClient) {}
 
-  async get<T extends KubeObject>(id: ObjectId): Promise<T | undefined> {
-    const head = await this.client.get(id, { metadataOnly: true });
+  async get<T extends KubeObject>(id: ObjectId, options?: ReadOptions): Promise<T | undefined> {
+    const head = await this.client.get(id, { ...options, metadataOnly: true });
     return head && this.whole<T>(head);
   }
 

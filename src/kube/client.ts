@@ -8,6 +8,7 @@ import type {
   ClientOptions,
   ClusterAccess,
   DeleteOptions,
+  Keeping,
   Kind,
   KubeClient,
   KubeObject,
@@ -57,12 +58,14 @@ export function connect(access: ClusterAccess, options: ClientOptions = {}): Clo
 
   async function get<T extends KubeObject>(
     id: ObjectId,
-    { metadataOnly }: ReadOptions = {},
+    { metadataOnly, cached }: ReadOptions = {},
   ): Promise<T | undefined> {
     const object = await resources
       .call<T>(id, signal(), (served) => ({
         subject: describe(id),
-        path: objectPath(served, id.metadata),
+        path: withQuery(objectPath(served, id.metadata), {
+          resourceVersion: cached && (cached.since ?? '0'),
+        }),
         accept: acceptFor(metadataOnly),
       }))
       .catch(ignoreAbsent);
@@ -98,8 +101,10 @@ export function connect(access: ClusterAccess, options: ClientOptions = {}): Clo
   return {
     get,
     delete: remove,
-    list: async <T extends KubeObject>(kind: Kind, listOptions: ListOptions = {}) =>
-      (await resources.list<T>(kind, listOptions, signal())).items,
+    list: async <T extends KubeObject>(
+      kind: Kind,
+      { keep = (whole) => whole, ...rest }: ListOptions & Keeping<T> = {},
+    ) => (await resources.list(kind, rest, signal(), keep)).items,
     apply: (body, writeOptions) =>
       write(body, writeOptions, {
         method: 'PATCH',

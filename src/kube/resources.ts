@@ -55,11 +55,12 @@ export class Resources {
   }
 
   /** One consistent snapshot: if it expires between two pages, the list starts again. */
-  async list<T extends KubeObject>(
+  async list<T extends KubeObject, Kept>(
     kind: Kind,
     options: ListOptions,
     signal: AbortSignal | undefined,
-  ): Promise<{ items: T[]; resourceVersion: string }> {
+    keep: (whole: T) => Kept,
+  ): Promise<{ items: Kept[]; resourceVersion: string }> {
     const { cached } = options;
     const query = {
       ...selectorsOf(options),
@@ -67,7 +68,7 @@ export class Resources {
         ? { resourceVersion: cached.since ?? '0', resourceVersionMatch: 'NotOlderThan' }
         : { limit: pageSize }),
     };
-    let items: T[] = [];
+    let items: Kept[] = [];
     let token: string | undefined;
     for (let restarts = 0; ;) {
       try {
@@ -77,7 +78,7 @@ export class Resources {
           accept: acceptFor(options.metadataOnly, 'List'),
         }));
         if (page.items === undefined) throw notKubernetes(`list of ${kind.kind}`, 200);
-        for (const item of page.items ?? []) items.push(withKind(item, kind));
+        for (const item of page.items ?? []) items.push(keep(withKind(item, kind)));
         token = page.metadata.continue;
         if (!token) return { items, resourceVersion: page.metadata.resourceVersion };
       } catch (error) {

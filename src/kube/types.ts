@@ -71,6 +71,11 @@ export interface ServedKind extends Kind {
 export interface ReadOptions {
   /** Fetch `metadata` alone. The results still carry their real `apiVersion` and `kind`. */
   metadataOnly?: boolean;
+  /**
+   * Answer from the API server's cache, which may be a moment behind, but not behind `since`: a resource
+   * version of this kind. Otherwise a server may read the whole collection from etcd to match a selector.
+   */
+  cached?: { since?: string };
 }
 
 export interface ListOptions extends ReadOptions {
@@ -82,11 +87,11 @@ export interface ListOptions extends ReadOptions {
   hasLabels?: string[];
   /** Only the object of this name. */
   name?: string;
-  /**
-   * Answer from the API server's cache, which may be a moment behind, but not behind `since`: a resource
-   * version of this kind. Otherwise a server may read the whole collection from etcd to match a selector.
-   */
-  cached?: { since?: string };
+}
+
+export interface Keeping<T> {
+  /** Cuts each object down as it arrives, to bound memory. */
+  keep?(this: void, object: T): T;
 }
 
 export interface WriteOptions {
@@ -124,11 +129,9 @@ export interface WatchHandlers<T> {
   failed?(error: Error): void;
 }
 
-export interface WatchOptions<T> extends ListOptions, WatchHandlers<T> {
+export interface WatchOptions<T> extends ListOptions, WatchHandlers<T>, Keeping<T> {
   /** Ends the watch. */
   signal: AbortSignal;
-  /** Cuts an object down before it is kept, to bound memory. */
-  keep?(object: T): T;
 }
 
 /** A self-healing watch and the objects that it has seen. The store is updated before a handler runs. */
@@ -147,7 +150,7 @@ export interface KubeClient {
   /** Undefined only when the server says that the object, or its whole kind, does not exist. */
   get<T extends KubeObject = KubeObject>(id: ObjectId, options?: ReadOptions): Promise<T | undefined>;
   /** Every page. Items carry `apiVersion` and `kind`. Throws if the kind is not served. */
-  list<T extends KubeObject = KubeObject>(kind: Kind, options?: ListOptions): Promise<T[]>;
+  list<T extends KubeObject = KubeObject>(kind: Kind, options?: ListOptions & Keeping<T>): Promise<T[]>;
   /** Server-side apply, always forced. */
   apply<T extends KubeObject = KubeObject>(object: KubeObject, options: WriteOptions): Promise<T>;
   create<T extends KubeObject = KubeObject>(object: KubeObject, options: WriteOptions): Promise<T>;

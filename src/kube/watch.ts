@@ -15,6 +15,9 @@ interface Entry<T> {
   resourceVersion: string | undefined;
 }
 
+/** It has no object if `keep` failed. */
+type Sighting<T> = Omit<Entry<T>, 'object'> & { key: string; object?: T };
+
 const storeKey = ({ name, namespace }: { name: string; namespace?: string }): string =>
   `${namespace ?? ''}/${name}`;
 
@@ -64,7 +67,7 @@ export class Watch<T extends KubeObject> implements Watched<T> {
         await this.resources.follow<T>(this.kind, options, ({ type, object }) => {
           resourceVersion = object.metadata.resourceVersion;
           if (type === 'DELETED') this.remove(storeKey(object.metadata), object);
-          else if (type !== 'BOOKMARK') this.put(object);
+          else if (type !== 'BOOKMARK') this.put(this.sight(object));
         });
         if (Date.now() - startedAt >= healthyStreamMs) {
           backoffMs = firstBackoffMs;
@@ -81,29 +84,30 @@ export class Watch<T extends KubeObject> implements Watched<T> {
   }
 
   private async relist(): Promise<string> {
-    const { items, resourceVersion } = await this.resources.list<T>(
-      this.kind,
-      this.options,
-      this.stop.signal,
-    );
-    this.replaceAll(items);
-    return resourceVersion;
+    const { kind, options, stop } = this;
+    const listed = await this.resources.list(kind, options, stop.signal, (whole: T) => this.sight(whole));
+    this.replaceAll(listed.items);
+    return listed.resourceVersion;
   }
 
-  private replaceAll(objects: T[]): void {
-    const present = new Set(objects.map(({ metadata }) => storeKey(metadata)));
-    for (const key of this.store.keys()) if (!present.has(key)) this.remove(key);
-    for (const object of objects) this.put(object);
-  }
-
-  private put(whole: T): void {
-    const key = storeKey(whole.metadata);
+  private sight(whole: T): Sighting<T> {
     const { uid, resourceVersion } = whole.metadata;
+    const sighting: Sighting<T> = { key: storeKey(whole.metadata), uid, resourceVersion };
+    this.guarded(() => (sighting.object = this.options.keep?.(whole) ?? whole));
+    return sighting;
+  }
+
+  private replaceAll(sightings: Sighting<T>[]): void {
+    const present = new Set(sightings.map(({ key }) => key));
+    for (const key of this.store.keys()) if (!present.has(key)) this.remove(key);
+    for (const sighting of sightings) this.put(sighting);
+  }
+
+  private put({ key, object, uid, resourceVersion }: Sighting<T>): void {
     if (this.store.get(key)?.uid !== uid) this.remove(key);
     const previous = this.store.get(key);
-    if (previous && previous.resourceVersion === resourceVersion) return;
+    if (!object || (previous && previous.resourceVersion === resourceVersion)) return;
     this.guarded(() => {
-      const object = this.options.keep?.(whole) ?? whole;
       this.store.set(key, { object, uid, resourceVersion });
       return this.options.changed?.(object, previous?.object);
     });

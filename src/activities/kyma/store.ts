@@ -14,7 +14,7 @@ import type {
 import { describe, idOf, kinds } from '../../domain/objects.js';
 import type { ObjectRef } from '../../domain/operation.js';
 import type { Gate } from '../../domain/rollout/gate.js';
-import type { KubeClient, KubeObject, ListOptions, ObjectId, Secret } from '../../kube/types.js';
+import type { KubeClient, KubeObject, ListOptions, ObjectId, ReadOptions, Secret } from '../../kube/types.js';
 import { mapLimited } from '../../support/concurrency.js';
 import { digestOf } from '../../support/digest.js';
 import type { ErrorClass } from '../../support/error-classes.js';
@@ -83,8 +83,9 @@ export class KymaStore {
     return this.required(idOf(kymaKinds.ModuleTemplate, name, namespace), 'NotInCatalog');
   }
 
+  /** No signal follows a change to these, so a read that is a moment behind misses nothing. */
   crds(): Promise<KubeObject[]> {
-    return Promise.all(Object.values(syncedCrds).map((id) => this.required(id, 'NotFound')));
+    return Promise.all(Object.values(syncedCrds).map((id) => this.required(id, 'NotFound', { cached: {} })));
   }
 
   pullSecret(name: string): Promise<Secret> {
@@ -133,8 +134,12 @@ export class KymaStore {
     return this.client.list<Manifest>(kymaKinds.Manifest, { namespace, labels: selector, ...options });
   }
 
-  private async required<T extends KubeObject>(id: ObjectId, errorClass: ErrorClass): Promise<T> {
-    const object = await this.cache.get<T>(id);
+  private async required<T extends KubeObject>(
+    id: ObjectId,
+    errorClass: ErrorClass,
+    options?: ReadOptions,
+  ): Promise<T> {
+    const object = await this.cache.get<T>(id, options);
     if (!object) throw new PawlError(errorClass, `${describe(id)} was not found in the control plane`);
     return object;
   }

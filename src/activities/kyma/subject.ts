@@ -7,6 +7,7 @@ import type { Kyma } from '../../domain/kyma/types.js';
 import { convergedOf, holdOf, stalenessOf } from '../../domain/marks.js';
 import { isDeleting } from '../../domain/objects.js';
 import { type ObjectRef, type Progress, workflowIdOf } from '../../domain/operation.js';
+import type { KubeObject } from '../../kube/types.js';
 import { mapLimited } from '../../support/concurrency.js';
 import { classOf } from '../../support/errors.js';
 import type { Subject } from '../subject.js';
@@ -27,6 +28,11 @@ const nothingLeft: Progress = {
   passes: 0,
   steps: [],
 };
+
+const nameAndLabels = ({ apiVersion, kind, metadata }: KubeObject): KubeObject => ({
+  ...{ apiVersion, kind },
+  metadata: { name: metadata.name, namespace: metadata.namespace, labels: metadata.labels },
+});
 
 /** Why a run would do anything for this Kyma, if it would. */
 async function reasonToRun(deps: KymaDeps, planner: Planner, ref: ObjectRef): Promise<string | undefined> {
@@ -100,7 +106,7 @@ export const createKymaSubject = (
   sweep: {
     periodMs: sweepPeriodMs,
     async list() {
-      const options = { namespace: deps.settings.scope, metadataOnly: true };
+      const options = { namespace: deps.settings.scope, metadataOnly: true, keep: nameAndLabels };
       const kymas = (await deps.controlPlane.list(kymaKinds.Kyma, options)).map(refOf);
       // A Kyma that is gone has no mark to say that its Manifests still need a run.
       const manifests = await deps.controlPlane.list(kymaKinds.Manifest, {
