@@ -18,8 +18,6 @@ export const namespaceOption = (): Option =>
 
 export const nameOf = ({ spec }: Rollout): string => `${spec.module}/${spec.channel}`;
 
-/** A note for colleagues. The API server's audit log has the authenticated name. */
-
 export interface Selection {
   namespace: string;
   module?: string;
