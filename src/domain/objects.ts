@@ -1,4 +1,7 @@
 import type { Condition, Kind, KubeObject, ObjectId, Secret } from '../kube/types.js';
+import { describe, groupOf } from '../support/naming.js';
+
+export { describe, groupOf };
 
 export const kinds = {
   Namespace: { apiVersion: 'v1', kind: 'Namespace' },
@@ -22,9 +25,6 @@ export const idOf = ({ apiVersion, kind }: Kind, name: string, namespace?: strin
   metadata: namespace ? { name, namespace } : { name },
 });
 
-export const groupOf = ({ apiVersion }: Kind): string =>
-  apiVersion.includes('/') ? apiVersion.slice(0, apiVersion.indexOf('/')) : '';
-
 export const versionOf = ({ apiVersion }: Kind): string => apiVersion.slice(apiVersion.indexOf('/') + 1);
 
 export const isKind = (object: Kind, kind: Kind): boolean =>
@@ -33,10 +33,6 @@ export const isKind = (object: Kind, kind: Kind): boolean =>
 /** Leaves out the version: one object can be served at several. */
 export const keyOf = (id: ObjectId): string =>
   `${groupOf(id)}/${id.kind}/${id.metadata.namespace ?? ''}/${id.metadata.name}`;
-
-/** How messages name an object: `Deployment kyma-system/manager`. */
-export const describe = ({ kind, metadata }: ObjectId): string =>
-  `${kind} ${metadata.namespace ? `${metadata.namespace}/` : ''}${metadata.name}`;
 
 export const isDeleting = (object: KubeObject): boolean => object.metadata.deletionTimestamp !== undefined;
 
