@@ -95,12 +95,6 @@ export function appliedByOthers(manifest: Manifest, all: Manifest[]): Set<string
   return new Set(earlier.flatMap((other) => inventoryOf(other).shipped).map(keyOf));
 }
 
-/** Whether another module ships one of this module's objects. */
-export function sharesObjects(manifest: Manifest, all: Manifest[]): boolean {
-  const claimed = claimedByOthers(manifest, all);
-  return syncedIds(manifest).some((id) => claimed.has(keyOf(id)));
-}
-
 /** The objects that this module applies and that no longer look as it left them. */
 export function driftedObjects(
   manifest: Manifest,
