@@ -243,6 +243,8 @@ test("scenario 40: all that took no right beyond Lifecycle Manager's", async () 
   const everywhere = {
     'customresourcedefinitions.apiextensions.k8s.io': read,
     'customresourcedefinitions/status.apiextensions.k8s.io': 'update',
+    // This one comes with Pawl's CRD, to every account of the namespace.
+    'rolloutpolicies.pawl.dev': read,
   };
 
   for (const [place, rights] of Object.entries(expected)) {

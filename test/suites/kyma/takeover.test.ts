@@ -1,5 +1,5 @@
 // Pawl starts on a fleet that Lifecycle Manager has been running, with one runtime from each era.
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, test } from 'vitest';
 import { annotations, finalizers, labels } from '../../../src/domain/kyma/names.js';
 import { idOf, kinds } from '../../../src/domain/objects.js';
 import { eventually } from '../../support/index.js';
@@ -74,8 +74,11 @@ beforeAll(async () => {
 });
 afterAll(() => world?.stop());
 
-describe.concurrent.each([2026, 2024])('from the release of %i', (year) => {
-  test.sequential('Pawl changes no UID and no pod template of a module', async () => {
+const years = [2026, 2024];
+
+test.each(years)(
+  'from the release of %i, Pawl changes no UID and no pod template of a module',
+  async (year) => {
     const site = sites[year];
     const { name, kyma, skr, modules, left, before } = site;
     const { metadata, status } = await kyma.converges();
@@ -89,21 +92,22 @@ describe.concurrent.each([2026, 2024])('from the release of %i', (year) => {
     expect(adopted.labels[labels.managedBy]).toBe('kyma');
     expect(adopted.labels).not.toHaveProperty([labels.watchedBy]);
     expect(adopted.annotations).not.toHaveProperty([annotations.legacyOwnedBy]);
-  });
+  },
+);
 
-  test.sequential(
-    'a later upgrade removes the fields and objects that Lifecycle Manager had applied',
-    async () => {
-      const { name, kyma, skr } = sites[year];
-      const { sample } = await release(year, name, '2.0.0');
-      await kyma.moduleBecomes(name, { state: 'Ready', version: '2.0.0' });
-      expect((await skr.get(sample.configMap)).data).toEqual({ version: '2.0.0' });
-      expect((await skr.get(sample.deployment)).spec.template.spec.containers[0]).not.toHaveProperty('args');
-      expect(await skr.get(extraOf(name))).toBeUndefined();
-      expect((await kyma.manifest(name)).spec).not.toHaveProperty('config');
-    },
-  );
-});
+// Only after both of those: a release also deletes the old template from the other runtime's catalog.
+test.concurrent.each(years)(
+  'from the release of %i, a later upgrade removes the fields and objects that Lifecycle Manager had applied',
+  async (year) => {
+    const { name, kyma, skr } = sites[year];
+    const { sample } = await release(year, name, '2.0.0');
+    await kyma.moduleBecomes(name, { state: 'Ready', version: '2.0.0' });
+    expect((await skr.get(sample.configMap)).data).toEqual({ version: '2.0.0' });
+    expect((await skr.get(sample.deployment)).spec.template.spec.containers[0]).not.toHaveProperty('args');
+    expect(await skr.get(extraOf(name))).toBeUndefined();
+    expect((await kyma.manifest(name)).spec).not.toHaveProperty('config');
+  },
+);
 
 test('the fleet is then idle', async () => {
   await eventually(async () => expect(await sweepNow(world)).toMatchObject({ probed: 2, signalled: 0 }));
