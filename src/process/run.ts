@@ -1,4 +1,5 @@
 import { readFile } from 'node:fs/promises';
+import { setFlagsFromString } from 'node:v8';
 import { activityUserAgent } from '../activities/runtime/user-agent.js';
 import { controlPlaneNamespace } from '../domain/kyma/names.js';
 import type { Feature } from '../features/feature.js';
@@ -83,6 +84,8 @@ export async function runRoles(
   log: ProcessLogger,
   signal: AbortSignal,
 ): Promise<never> {
+  // V8 would let the heap reach four times what is live, and what is live grows with the fleet.
+  setFlagsFromString('--heap-growing-percent=100');
   const running: Running[] = [];
   const failWith =
     (code: number, message: string) =>

@@ -95,16 +95,12 @@ export class Planner {
     };
   }
 
-  /** The sweep only hints, so it passes a cheaper read of the Manifests. */
-  async survey(
-    ref: ObjectRef,
-    kyma: Kyma | undefined,
-    reading = this.deps.store.manifests(ref, manifestNamesIn(kyma)),
-  ): Promise<Survey> {
-    const { runtimes, settings } = this.deps;
+  /** Nothing acts on a `hint`, so its lists come from the API servers' caches, which may be a moment behind. */
+  async survey(ref: ObjectRef, kyma: Kyma | undefined, { hint = false } = {}): Promise<Survey> {
+    const { store, runtimes, settings } = this.deps;
     const now = new Date();
     const [manifests, accessSecrets, catalog] = await Promise.all([
-      reading,
+      hint ? store.recentManifests(ref) : store.manifests(ref, manifestNamesIn(kyma)),
       runtimes.secrets(ref),
       this.reads.catalog(),
     ]);
@@ -165,7 +161,7 @@ export class Planner {
     const { spec } = runtimeKyma ?? kyma;
     const problem = spec.channel === 'none' && !isLeftAlone(kyma) ? channelNone : undefined;
     const active = !isLeftAlone(kyma) && !problem;
-    const probe = new Probe(runtime);
+    const probe = new Probe(runtime, hint ? { cached: {} } : {});
     const gate = await this.reads.gate();
     const assignments = assignModules(active ? spec : undefined, manifests, { ...context, gate });
     const [modules, synced] = await Promise.all([

@@ -2,7 +2,7 @@ import { runtimeLabels } from '../../domain/kyma/runtime-objects.js';
 import { keyOf, kinds } from '../../domain/objects.js';
 import { isWorkload, needsPods, workloadState, type WorkloadState } from '../../domain/workload.js';
 import { ignoreAbsent } from '../../kube/errors.js';
-import type { Kind, KubeClient, KubeObject, ObjectId } from '../../kube/types.js';
+import type { Kind, KubeClient, KubeObject, ListOptions, ObjectId } from '../../kube/types.js';
 
 export type LiveObjects = (id: ObjectId) => KubeObject | undefined;
 
@@ -10,7 +10,10 @@ export type LiveObjects = (id: ObjectId) => KubeObject | undefined;
 export class Probe {
   private readonly lists = new Map<string, Promise<KubeObject[]>>();
 
-  constructor(readonly runtime: KubeClient) {}
+  constructor(
+    readonly runtime: KubeClient,
+    private readonly freshness: Pick<ListOptions, 'cached'> = {},
+  ) {}
 
   async find(ids: readonly ObjectId[]): Promise<LiveObjects> {
     const lists = await Promise.all([...new Set(ids.map((id) => this.list(id)))]);
@@ -24,7 +27,7 @@ export class Probe {
     if (!list) {
       const options = { labels: runtimeLabels, metadataOnly: !isWorkload({ apiVersion, kind }) };
       list = this.runtime
-        .list({ apiVersion, kind }, options)
+        .list({ apiVersion, kind }, { ...options, ...this.freshness })
         .catch((error: unknown) => ignoreAbsent(error) ?? []);
       this.lists.set(key, list);
     }

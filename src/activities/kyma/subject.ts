@@ -43,7 +43,7 @@ async function reasonToRun(deps: KymaDeps, planner: Planner, ref: ObjectRef): Pr
   if (holdOf(kyma) || (marked && !convergedOf(kyma))) return 'unconverged';
 
   const now = new Date();
-  const { plan, manifests, runtimeKyma } = await planner.survey(ref, kyma, store.recentManifests(ref));
+  const { plan, manifests, runtimeKyma } = await planner.survey(ref, kyma, { hint: true });
   await checkForSilence(deps, kyma, plan);
   const work = workIn(plan) ?? (marked ? stalenessOf(kyma, plan.inputs, now) : undefined);
   if (work) return work;

@@ -8,6 +8,8 @@ import { Refusals } from './refusals.js';
 
 /** Just after a release has mended a clash, the status still tells of it. */
 const clashSettlesMs = 1_500;
+/** The server establishes CRDs one after another, so asking after many at once only slows it down. */
+const awaitedAtOnce = 4;
 
 const conditionOf = (crd: KubeObject | undefined, type: string): Condition | undefined =>
   (crd?.status as { conditions?: Condition[] | null } | undefined)?.conditions?.find(
@@ -24,10 +26,10 @@ export async function waitEstablished(
   { timeoutMs = 60_000 }: { timeoutMs?: number } = {},
 ): Promise<void> {
   const refusals = new Refusals();
-  await mapLimited(objects.filter(isCrd), 16, async (given) => {
+  await mapLimited(objects.filter(isCrd), awaitedAtOnce, async (given) => {
     const startedAt = Date.now();
     let crd = given.metadata.uid ? given : await client.get(given);
-    for (let delayMs = 10; ; delayMs = Math.min(500, delayMs * 2)) {
+    for (let delayMs = 0; ; delayMs = Math.min(500, delayMs * 2 || 40)) {
       if (crd?.metadata.deletionTimestamp) {
         throw new PawlError(
           'Terminating',
