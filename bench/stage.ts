@@ -7,7 +7,7 @@ import { type PawlProcess, startPawl } from '../src/sandbox/pawl-process.js';
 import { type SandboxOptions, startSandbox } from '../src/sandbox/sandbox.js';
 import { standIns } from '../src/sandbox/stand-ins.js';
 import type { RunFlags } from '../src/sandbox/types.js';
-import { cpuSecondsOf, peakMiBOf } from './usage.js';
+import { cpuSecondsOf, peakMiBOf, totalOf } from './usage.js';
 
 export type Stage = Awaited<ReturnType<typeof startStage>>;
 type StageOptions = Partial<Pick<SandboxOptions, 'runtimes' | 'simulated' | 'audit'>> & {
@@ -55,6 +55,18 @@ async function startStage(dir: string, options: StageOptions) {
       etcd: cpuSecondsOf(sandbox.etcd.pid()),
       standIns: cpuSecondsOf(process.pid),
     }),
+
+    /** So far, as the servers count them. Heartbeats are actions too. */
+    async counts(): Promise<Record<string, number>> {
+      const temporal = await (await fetch(sandbox.temporal!.metrics)).text();
+      const api = await sandbox.controlPlane.client.request<string>({ path: '/metrics' });
+      return {
+        actions: totalOf(temporal, /^action\{.*namespace="default"/),
+        heartbeats: totalOf(temporal, /^action\{.*Heartbeat.*namespace="default"/),
+        reads: totalOf(api, /^apiserver_request_total\{.*verb="(GET|LIST)"/),
+        writes: totalOf(api, /^apiserver_request_total\{.*verb="(APPLY|PATCH|POST|PUT|DELETE)"/),
+      };
+    },
 
     sweep: () =>
       client.workflow.execute('sweep', {

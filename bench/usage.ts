@@ -1,4 +1,4 @@
-// What processes have used, from Linux's /proc.
+// What processes have used, from Linux's /proc and their own metrics.
 import { readdirSync, readFileSync } from 'node:fs';
 
 const ticksPerSecond = 100;
@@ -18,6 +18,13 @@ export const exactCpuSecondsOf = (pid: number | undefined): number =>
 /** The most that the process has held at any one time. */
 export const peakMiBOf = (pid: number | undefined): number =>
   Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024;
+
+/** Adds up the series that match, in Prometheus's text format. */
+export const totalOf = (metrics: string, series: RegExp): number =>
+  metrics
+    .split('\n')
+    .filter((line) => series.test(line))
+    .reduce((sum, line) => sum + Number(line.slice(line.lastIndexOf(' '))), 0);
 
 export async function secondsFor(work: () => Promise<unknown>): Promise<number> {
   const startedAt = performance.now();

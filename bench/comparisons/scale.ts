@@ -1,6 +1,6 @@
 // The same work on a fleet of simulated runtimes and on one ten times its size, each on fresh servers.
 import { fiveModules, fleetOf, publish } from '../fleet.js';
-import { check, type Options, ratio, type Result, Samples } from '../report.js';
+import { check, type Options, ratio, render, type Result, Samples } from '../report.js';
 import { onStage, type Stage } from '../stage.js';
 import { secondsFor } from '../usage.js';
 
@@ -11,7 +11,7 @@ async function measure(stage: Stage, samples: Samples): Promise<{ peakMiB: numbe
   await stage.startPawl();
 
   async function phase(name: string, work: () => Promise<unknown>): Promise<void> {
-    const [since, before] = [new Date(), stage.cpu()];
+    const [counted, since, before] = [await stage.counts(), new Date(), stage.cpu()];
     const add = (what: string, unit: string, total: number) =>
       samples.add(`${size}: ${what}`, `${unit} a cluster`, total / size);
     const seconds = await secondsFor(work);
@@ -20,6 +20,8 @@ async function measure(stage: Stage, samples: Samples): Promise<{ peakMiB: numbe
     await stage.settled();
     for (const [part, used] of Object.entries(stage.cpu()))
       add(`${name}, ${part}`, 'ms of CPU', 1000 * (used - before[part]!));
+    for (const [what, count] of Object.entries(await stage.counts()))
+      add(`${name}, ${what}`, what, count - counted[what]!);
     add(`${name}, history`, 'events', (await stage.historySince(since)).events);
   }
 
@@ -40,6 +42,7 @@ export async function scale({ quick }: Options): Promise<Result[]> {
   const [small, large] = quick ? [10, 100] : [250, 2500];
   const samples = new Samples();
   const inSmall = await onStage({ simulated: small }, (stage) => measure(stage, samples));
+  console.error(render({ title: 'So far', figures: samples.all(), checks: [] }));
   const inLarge = await onStage({ simulated: large }, (stage) => measure(stage, samples));
   const compared = [
     'install',

@@ -8,6 +8,7 @@ export interface Temporal extends ServerProcess {
   address: string;
   namespace: string;
   ui: string;
+  metrics: string;
 }
 
 export const standardTemporalPorts = { grpc: 7233, ui: 8233 };
@@ -37,7 +38,7 @@ export async function startTemporal(
   const { grpc, ui } = standardPorts
     ? standardTemporalPorts
     : { grpc: await host.ports.toListenOn('temporal'), ui: await host.ports.toListenOn('temporal-ui') };
-  const httpPort = await host.ports.any();
+  const [httpPort, metricsPort] = [await host.ports.any(), await host.ports.any()];
   const dir = join(host.dir, 'temporal');
   await mkdir(dir, { recursive: true });
 
@@ -53,7 +54,7 @@ export async function startTemporal(
         port: grpc,
         'ui-port': ui,
         'http-port': httpPort,
-        'metrics-port': await host.ports.any(),
+        'metrics-port': metricsPort,
         'db-filename': join(dir, 'temporal.db'),
       }),
       ...['journal_mode=WAL', 'synchronous=NORMAL'].map((pragma) => `--sqlite-pragma=${pragma}`),
@@ -66,5 +67,6 @@ export async function startTemporal(
       (await answersOk(`http://${loopback}:${httpPort}/api/v1/namespaces/${namespace}`)) &&
       answersOk(`${uiUrl}/api/v1/settings`),
   });
-  return { ...server, address: `${loopback}:${grpc}`, namespace, ui: uiUrl };
+  const metrics = `http://${loopback}:${metricsPort}/metrics`;
+  return { ...server, address: `${loopback}:${grpc}`, namespace, ui: uiUrl, metrics };
 }
