@@ -5,7 +5,7 @@ import type { Kind, KubeClient, KubeObject } from '../src/kube/types.js';
 import { addKyma, setAccess } from '../src/sandbox/kymas.js';
 import { addModule, releaseModule } from '../src/sandbox/modules/catalog.js';
 import { mapLimited } from '../src/support/concurrency.js';
-import { aborted } from '../src/support/timing.js';
+import { aborted, within } from '../src/support/timing.js';
 import type { Stage } from './stage.js';
 
 export const fiveModules = ['alpha', 'beta', 'gamma', 'delta', 'epsilon'];
@@ -90,5 +90,8 @@ export async function untilSeen(
     signal: enough.signal,
     changed: (object) => matches(object) && names.add(object.metadata.name).size === count && enough.abort(),
   }).synced;
-  return { seen: aborted(enough.signal) };
+  const stuck = () => {
+    throw new Error(`stuck: ${names.size} of ${count}`);
+  };
+  return { seen: within(stallMs, aborted(enough.signal), stuck) };
 }

@@ -7,6 +7,7 @@ import { type PawlProcess, startPawl } from '../src/sandbox/pawl-process.js';
 import { type SandboxOptions, startSandbox } from '../src/sandbox/sandbox.js';
 import { standIns } from '../src/sandbox/stand-ins.js';
 import type { RunFlags } from '../src/sandbox/types.js';
+import type { SweepResult } from '../src/workflows/sweep.js';
 import { cpuSecondsOf, peakMiBOf, totalOf } from './usage.js';
 
 export type Stage = Awaited<ReturnType<typeof startStage>>;
@@ -68,12 +69,14 @@ async function startStage(dir: string, options: StageOptions) {
       };
     },
 
-    sweep: () =>
-      client.workflow.execute('sweep', {
+    async sweep() {
+      const { failedBatches } = (await client.workflow.execute('sweep', {
         taskQueue: 'pawl',
         workflowId: `bench-sweep-${crypto.randomUUID()}`,
         args: [{ kind: 'kyma' }],
-      }) as Promise<{ probed: number; signalled: number }>,
+      })) as SweepResult;
+      if (failedBatches > 0) throw new Error(`${failedBatches} of a sweep's batches failed`);
+    },
 
     /** Resolves once no run of that kind is open. */
     async settled(kind = 'kyma') {

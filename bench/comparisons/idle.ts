@@ -16,7 +16,10 @@ import { check, type Options, ratio, type Result, Samples } from '../report.js';
 import { onStage, type Stage } from '../stage.js';
 import { exactCpuSecondsOf, secondsFor } from '../usage.js';
 
-const periodsPerSample = 5;
+/** Longer than Pawl keeps an idle connection, so that each sweep pays for its handshakes. */
+const restMs = 11_000;
+/** For what a server does after its answer. */
+const tailMs = 200;
 
 /** A Kyma's pass and its Manifests': every object applied again, the status written, and six reads. */
 async function replayFor(stage: Stage, runtime: Cluster): Promise<() => Promise<unknown>> {
@@ -42,14 +45,14 @@ async function replayFor(stage: Stage, runtime: Cluster): Promise<() => Promise<
   };
 }
 
-/** Per period and cluster, less what the servers use in as long a time with no request. */
+/** Per cluster, less what the runtimes' API servers use in as long a time with no request. */
 async function cpuMsFor({ runtimes }: Stage, period: () => Promise<unknown>): Promise<number> {
   const used = () => runtimes.reduce((sum, runtime) => sum + exactCpuSecondsOf(runtime.pid()), 0);
   const atStart = used();
-  const seconds = await secondsFor(() => mapLimited(Array(periodsPerSample).keys(), 1, period));
+  const seconds = await secondsFor(() => period().then(() => sleep(tailMs)));
   const atEnd = used();
   await sleep(seconds * 1000);
-  return ((atEnd - atStart - (used() - atEnd)) * 1000) / periodsPerSample / runtimes.length;
+  return ((atEnd - atStart - (used() - atEnd)) * 1000) / runtimes.length;
 }
 
 export const idle = ({ quick, runs }: Options): Promise<Result[]> =>
@@ -68,12 +71,15 @@ export const idle = ({ quick, runs }: Options): Promise<Result[]> =>
 
     const writeCount = async () =>
       (await Promise.all([controlPlane, ...runtimes].map((cluster) => cluster.writes()))).flat().length;
-    const [samples, since, unit] = [new Samples(), new Date(), 'ms of API server CPU a cluster'];
+    const [samples, since, unit] = [new Samples(), new Date(), "ms of CPU in a runtime's API server"];
     let writes = 0;
-    for (let run = 0; run < runs; run++) {
+    for (let run = 0; run < 2 * runs - 1; run++) {
       writes -= await writeCount();
+      await sleep(restMs);
       samples.add('Pawl', unit, await cpuMsFor(stage, stage.sweep));
       writes += await writeCount();
+      // Lifecycle Manager's passes are spread over the period, so its connections stay open.
+      await replay();
       samples.add('replay', unit, await cpuMsFor(stage, replay));
     }
     const checks = [

@@ -161,7 +161,7 @@ export class Planner {
     const { spec } = runtimeKyma ?? kyma;
     const problem = spec.channel === 'none' && !isLeftAlone(kyma) ? channelNone : undefined;
     const active = !isLeftAlone(kyma) && !problem;
-    const probe = new Probe(runtime, hint ? { cached: {} } : {});
+    const probe = new Probe(runtime, hint);
     const gate = await this.reads.gate();
     const assignments = assignModules(active ? spec : undefined, manifests, { ...context, gate });
     const [modules, synced] = await Promise.all([

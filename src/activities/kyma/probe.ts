@@ -1,19 +1,26 @@
+import pLimit, { type LimitFunction } from 'p-limit';
 import { runtimeLabels } from '../../domain/kyma/runtime-objects.js';
 import { keyOf, kinds } from '../../domain/objects.js';
 import { isWorkload, needsPods, workloadState, type WorkloadState } from '../../domain/workload.js';
 import { ignoreAbsent } from '../../kube/errors.js';
-import type { Kind, KubeClient, KubeObject, ListOptions, ObjectId } from '../../kube/types.js';
+import type { Kind, KubeClient, KubeObject, ObjectId } from '../../kube/types.js';
 
 export type LiveObjects = (id: ObjectId) => KubeObject | undefined;
+
+/** A sweep finds no connection open, and a TLS handshake costs the server more than a list from its cache. */
+const hintsAtOnce = 2;
 
 /** One look at a runtime: a request per kind, by label, for metadata alone unless the kind is a workload. */
 export class Probe {
   private readonly lists = new Map<string, Promise<KubeObject[]>>();
+  private readonly inTurn: LimitFunction;
 
   constructor(
     readonly runtime: KubeClient,
-    private readonly freshness: Pick<ListOptions, 'cached'> = {},
-  ) {}
+    private readonly hint = false,
+  ) {
+    this.inTurn = pLimit(hint ? hintsAtOnce : Infinity);
+  }
 
   async find(ids: readonly ObjectId[]): Promise<LiveObjects> {
     const lists = await Promise.all([...new Set(ids.map((id) => this.list(id)))]);
@@ -25,10 +32,14 @@ export class Probe {
     const key = `${apiVersion}/${kind}`;
     let list = this.lists.get(key);
     if (!list) {
-      const options = { labels: runtimeLabels, metadataOnly: !isWorkload({ apiVersion, kind }) };
-      list = this.runtime
-        .list({ apiVersion, kind }, { ...options, ...this.freshness })
-        .catch((error: unknown) => ignoreAbsent(error) ?? []);
+      const options = {
+        labels: runtimeLabels,
+        metadataOnly: !isWorkload({ apiVersion, kind }),
+        cached: this.hint ? {} : undefined,
+      };
+      list = this.inTurn(() => this.runtime.list({ apiVersion, kind }, options)).catch(
+        (error: unknown) => ignoreAbsent(error) ?? [],
+      );
       this.lists.set(key, list);
     }
     return list;

@@ -192,7 +192,7 @@ describe('mandatory modules', () => {
       expect(await fleet.metric('lifecycle_mgr_mandatory_module_state', series)).toBe(ready);
     });
 
-  test('scenario 33, 34: one is installed, upgraded and removed, counted, and never seen on the Kyma', async () => {
+  test('scenario 33: scenario 34: one is installed, upgraded and removed, counted, and never seen on the Kyma', async () => {
     const name = 'required';
     await kyma.converges();
     const seen = new Set();

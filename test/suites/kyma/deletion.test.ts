@@ -219,7 +219,7 @@ test.each([
   },
 );
 
-test('scenario L1, L2: an overdue deletion has its finalizers purged, and is counted', async () => {
+test('scenario L1: scenario L2: an overdue deletion has its finalizers purged, and is counted', async () => {
   const spared = await world.addModule({ name: 'spared' });
   const flags = {
     'enable-purge-finalizer': true,
