@@ -5,32 +5,36 @@ export interface BacklogOptions {
   run(key: string, reason: string, finished: AbortSignal): Promise<void>;
 }
 
+/** In the order in which they are served. */
+const ranks = ['deadline', 'urgent', 'routine'] as const;
+type Rank = (typeof ranks)[number];
+
 /**
  * Holds signals that come by the thousand, and releases them as runs finish. Sent at once, they would slow
  * every run until its requests missed their deadlines, and stand ahead of each later edit.
  */
 export class Backlog {
-  private readonly first = new Map<string, string>();
-  private readonly rest = new Map<string, string>();
+  private readonly queues = ranks.map((rank) => ({ rank, reasons: new Map<string, string>() }));
   private readonly working = new Map<AbortController, string>();
 
   constructor(private readonly options: BacklogOptions) {}
 
   /** Whether it waits for its turn, or is having it. */
   has(key: string): boolean {
-    return this.first.has(key) || this.rest.has(key) || [...this.working.values()].includes(key);
+    return this.queues.some(({ reasons }) => reasons.has(key)) || [...this.working.values()].includes(key);
   }
 
-  add(key: string, reason: string, { first = false } = {}): void {
-    if (first) this.rest.delete(key);
-    (first || this.first.has(key) ? this.first : this.rest).set(key, reason);
+  /** An object that is waiting already can only move up. */
+  add(key: string, reason: string, rank: Rank = 'routine'): void {
+    const { reasons } = this.queues.find((queue) => queue.rank === rank || queue.reasons.has(key))!;
+    if (!reasons.has(key)) this.withdraw(key);
+    reasons.set(key, reason);
     this.release();
   }
 
   /** It is being signalled for another reason, and one signal serves both. */
   withdraw(key: string): void {
-    this.first.delete(key);
-    this.rest.delete(key);
+    for (const { reasons } of this.queues) reasons.delete(key);
   }
 
   finished(key: string): void {
@@ -39,7 +43,7 @@ export class Backlog {
 
   private release(): void {
     while (this.working.size < this.options.places) {
-      const [next] = this.first.size > 0 ? this.first : this.rest;
+      const [next] = this.queues.find(({ reasons }) => reasons.size > 0)?.reasons ?? [];
       if (!next) return;
       const [key, reason] = next;
       const place = new AbortController();

@@ -9,7 +9,9 @@ import type { Kyma } from '../domain/kyma/types.js';
 import { convergedOf } from '../domain/marks.js';
 import { isDeleting, keyOf, kinds } from '../domain/objects.js';
 import type { ObjectRef } from '../domain/operation.js';
+import { admissionsOn } from '../domain/rollout/admission.js';
 import type { Kind, KubeClient, KubeObject, Watched, WatchOptions } from '../kube/types.js';
+import { digestOf } from '../support/digest.js';
 import type { Logger } from '../support/log.js';
 import { isForeignManifestChange, isForeignManifestDeletion, slimManifest } from './manifest-changes.js';
 import type { Notifier, NotifyOptions } from './types.js';
@@ -42,6 +44,10 @@ const slimSecret = ({ apiVersion, kind, metadata }: KubeObject): KubeObject => (
   metadata: { ...metadata, annotations: undefined, managedFields: undefined },
 });
 
+/** A rollout lets clusters through by the dozen. */
+const admissionsDiffer = (kyma: Kyma, previous: KubeObject): boolean =>
+  digestOf(admissionsOn(kyma)) !== digestOf(admissionsOn(previous));
+
 export class KymaTriggers {
   private readonly catalogEntries = new Map<string, string>();
   private readonly secretsByKyma = new Map<string, Map<string, KubeObject>>();
@@ -57,7 +63,11 @@ export class KymaTriggers {
     const kymas = this.watch<Kyma>(kymaKinds.Kyma, {
       keep: withoutManagedFields,
       // New clusters may come by the thousand, as when a landscape moves to Pawl.
-      changed: (kyma, previous) => this.observe(kyma, { fleetWide: !previous }),
+      changed: (kyma, previous) =>
+        this.observe(
+          kyma,
+          previous ? { hasDeadline: admissionsDiffer(kyma, previous) } : { fleetWide: true },
+        ),
       deleted: ({ metadata }) => {
         notifier.forget(kymaRef(metadata.namespace, metadata.name));
         notifier.notify(kymaRef(metadata.namespace, metadata.name), 'deleted');

@@ -71,11 +71,12 @@ export function createNotifier({ client, taskQueue, places, log, signal }: Notif
   });
   // Without a mark it is new, or stuck, perhaps for want of this very change.
   const inTurn = (workflowId: string, reason: string): void =>
-    backlog.add(workflowId, reason, { first: !tracked.get(workflowId)?.mark });
+    backlog.add(workflowId, reason, tracked.get(workflowId)?.mark ? 'routine' : 'urgent');
 
-  const notify: Notifier['notify'] = (ref, reason, { delayMs = 0, fleetWide } = {}) => {
+  const notify: Notifier['notify'] = (ref, reason, { delayMs = 0, fleetWide, hasDeadline } = {}) => {
     const workflowId = workflowIdOf(ref);
     const send = (): void => {
+      if (hasDeadline) return backlog.add(workflowId, reason, 'deadline');
       if (fleetWide) return inTurn(workflowId, reason);
       backlog.withdraw(workflowId);
       enqueue(workflowId, reason);
@@ -95,7 +96,7 @@ export function createNotifier({ client, taskQueue, places, log, signal }: Notif
       const situation = `${mark.inputs}/${inputs}/${mark.dueAt}/${due}`;
       if (entry.handled === situation) continue;
       entry.handled = situation;
-      if (due) backlog.add(workflowId, 'due', { first: true });
+      if (due) backlog.add(workflowId, 'due', 'urgent');
       else enqueue(workflowId, 'changed');
     }
   }
@@ -156,13 +157,13 @@ export function createNotifier({ client, taskQueue, places, log, signal }: Notif
       ),
     forget: (ref: ObjectRef) => void tracked.delete(workflowIdOf(ref)),
 
-    observe(ref, object, inputs, { delayMs = 0, fleetWide, unmarked = false } = {}) {
+    observe(ref, object, inputs, { unmarked = false, ...options } = {}) {
       const workflowId = workflowIdOf(ref);
       const before = tracked.get(workflowId);
       const { runId: heldBy, certificateExpiresAt } = holdOf(object) ?? {};
       const mark = convergedOf(object);
       const stale = before ? before.inputs !== inputs && 'changed' : stalenessOf(object, inputs, new Date());
-      const settleMs = stale ? delayMs + 5 * tickMs : tickMs;
+      const settleMs = stale ? (options.delayMs ?? 0) + 5 * tickMs : tickMs;
       const quietUntil = Math.max(before?.quietUntil ?? 0, Date.now() + settleMs);
       const dyingRun = heldBy ?? before?.dyingRun;
       tracked.set(workflowId, {
@@ -176,7 +177,7 @@ export function createNotifier({ client, taskQueue, places, log, signal }: Notif
         handled: before?.handled,
       });
       if (mark && !before?.mark) backlog.finished(workflowId);
-      if (stale) notify(ref, stale, { delayMs, fleetWide });
+      if (stale) notify(ref, stale, options);
       if (heldBy !== before?.heldBy) notify(ref, heldBy === undefined ? 'released' : 'held');
     },
   };

@@ -6,6 +6,8 @@ export interface NotifyOptions {
   delayMs?: number;
   /** Many objects may get this signal, so it waits until workers are free for it, and other signals overtake it. */
   fleetWide?: boolean;
+  /** It waits for free workers too, but ahead of all others that do. */
+  hasDeadline?: boolean;
 }
 
 export interface ObserveOptions extends NotifyOptions {

@@ -33,9 +33,18 @@ test('it answers for an object until its run has finished, so that nobody signal
 });
 
 test('a new or stuck object goes ahead of the fleet, and stays there', async () => {
-  backlog.add('k12', 'stuck', { first: true });
-  backlog.add('new', 'unconverged', { first: true });
+  backlog.add('k12', 'stuck', 'urgent');
+  backlog.add('new', 'unconverged', 'urgent');
   backlog.add('new', 'changed');
+  await finishAll();
+  expect(sent.slice(4, 7)).toEqual(['k12', 'new', 'k4']);
+  expect(sent).toHaveLength(21);
+});
+
+test('a cluster that a rollout is waiting for goes ahead of new and stuck ones', async () => {
+  backlog.add('new', 'unconverged', 'urgent');
+  backlog.add('k12', 'admitted', 'deadline');
+  backlog.add('k12', 'due', 'urgent');
   await finishAll();
   expect(sent.slice(4, 7)).toEqual(['k12', 'new', 'k4']);
   expect(sent).toHaveLength(21);
