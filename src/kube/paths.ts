@@ -62,8 +62,10 @@ export function selectorsOf({ labels = {}, hasLabels = [], name }: ListOptions):
     );
   };
   const terms = [
-    ...Object.entries(labels).map(
-      ([key, value]) => `${checked(key, labelKey)}=${checked(value, labelValue)}`,
+    ...Object.entries(labels).map(([key, value]) =>
+      Array.isArray(value)
+        ? `${checked(key, labelKey)} in (${value.map((each) => checked(each, labelValue)).join(',')})`
+        : `${checked(key, labelKey)}=${checked(value, labelValue)}`,
     ),
     ...hasLabels.map((key) => checked(key, labelKey)),
   ];

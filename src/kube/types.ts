@@ -81,8 +81,8 @@ export interface ReadOptions {
 export interface ListOptions extends ReadOptions {
   /** Absent: all namespaces. */
   namespace?: string;
-  /** Equality selector. Values are checked, so that none can change the selector's meaning. */
-  labels?: Record<string, string>;
+  /** A value, or several of which any will do. They are checked, so that none can change the selector's meaning. */
+  labels?: Record<string, string | string[]>;
   /** Labels that must be present, with any value. */
   hasLabels?: string[];
   /** Only the object of this name. */

@@ -68,6 +68,7 @@ describe.concurrent('objects', () => {
     expect(all[500]).toEqual({ ...ConfigMap, metadata: expect.any(Object) });
     for (const selector of [
       { labels: objects[7].metadata.labels },
+      { labels: { 'example.com/lucky': ['other', objects[7].metadata.labels['example.com/lucky']] } },
       { hasLabels: ['example.com/lucky'] },
       { name: 'item-7' },
     ]) {

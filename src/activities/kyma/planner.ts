@@ -1,7 +1,7 @@
 // Works out, read-only, what a Kyma needs. A run acts on the answer; the sweep only asks whether there is any.
 import { type Assignment, assignModules, assignOrphans } from '../../domain/kyma/assign.js';
 import { catalogDigest, entryDigest, inputsDigest, isLeftAlone } from '../../domain/kyma/inputs.js';
-import { finalizers, labels } from '../../domain/kyma/names.js';
+import { finalizers, kymaKinds, labels } from '../../domain/kyma/names.js';
 import type { KymaPlan, ModulePlan, Part } from '../../domain/kyma/plan.js';
 import {
   carriesMetadata,
@@ -20,6 +20,7 @@ import type { KubeClient, Secret } from '../../kube/types.js';
 import { digestOf } from '../../support/digest.js';
 import type { SlowLane } from '../runtime/slow-lane.js';
 import type { WatcherState } from '../watcher/types.js';
+import type { BatchLists } from './batch-lists.js';
 import type { KymaDeps } from './deps.js';
 import { findingsFor, unlessUnreachable } from './findings.js';
 import { once, type Parts, type Shared } from './parts.js';
@@ -37,6 +38,13 @@ interface FleetReads extends Shared {
   gate(): Promise<Gate>;
   injectable(): Promise<Secret[]>;
   inspect(kyma: Kyma): Promise<WatcherState | undefined>;
+}
+
+interface PlannerOptions {
+  /** For a run, whose plan holds a writer's slot. */
+  lane?: Pick<SlowLane, 'admit'>;
+  /** For the sweep. Its plans are only hints, so their lists come from caches, which may be a moment behind. */
+  batch?: BatchLists;
 }
 
 const channelNone = {
@@ -74,13 +82,16 @@ const earliest = (times: (Date | string | undefined)[]): string | undefined =>
 /** One planner serves one plan, or one batch of the sweep: it reads what Kymas share only once. */
 export class Planner {
   private readonly reads: FleetReads;
+  private readonly lane: Pick<SlowLane, 'admit'>;
+  private readonly batch?: BatchLists;
 
   constructor(
     private readonly deps: KymaDeps,
     private readonly parts: Parts,
-    /** For a run, whose plan holds a writer's slot. */
-    private readonly lane: Pick<SlowLane, 'admit'> = { admit: (request) => request },
+    { lane = { admit: (request) => request }, batch }: PlannerOptions = {},
   ) {
+    this.lane = lane;
+    this.batch = batch;
     const shared = parts.shared();
     const inspector = once(async () => deps.watcher?.inspector());
     this.reads = {
@@ -95,13 +106,13 @@ export class Planner {
     };
   }
 
-  /** Nothing acts on a `hint`, so its lists come from the API servers' caches, which may be a moment behind. */
-  async survey(ref: ObjectRef, kyma: Kyma | undefined, { hint = false } = {}): Promise<Survey> {
+  async survey(ref: ObjectRef, kyma: Kyma | undefined): Promise<Survey> {
     const { store, runtimes, settings } = this.deps;
     const now = new Date();
     const [manifests, accessSecrets, catalog] = await Promise.all([
-      hint ? store.recentManifests(ref) : store.manifests(ref, manifestNamesIn(kyma)),
-      runtimes.secrets(ref),
+      this.batch?.labelledFor<Manifest>(ref.name, kymaKinds.Manifest, ref.namespace) ??
+        store.manifests(ref, manifestNamesIn(kyma)),
+      runtimes.secrets(ref, this.batch),
       this.reads.catalog(),
     ]);
     if (!kyma) {
@@ -161,7 +172,7 @@ export class Planner {
     const { spec } = runtimeKyma ?? kyma;
     const problem = spec.channel === 'none' && !isLeftAlone(kyma) ? channelNone : undefined;
     const active = !isLeftAlone(kyma) && !problem;
-    const probe = new Probe(runtime, hint);
+    const probe = new Probe(runtime, { hint: !!this.batch });
     const gate = await this.reads.gate();
     const assignments = assignModules(active ? spec : undefined, manifests, { ...context, gate });
     const [modules, synced] = await Promise.all([

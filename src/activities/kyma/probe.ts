@@ -13,12 +13,14 @@ const hintsAtOnce = 2;
 /** One look at a runtime: a request per kind, by label, for metadata alone unless the kind is a workload. */
 export class Probe {
   private readonly lists = new Map<string, Promise<KubeObject[]>>();
+  private readonly hint: boolean;
   private readonly inTurn: LimitFunction;
 
   constructor(
     readonly runtime: KubeClient,
-    private readonly hint = false,
+    { hint = false } = {},
   ) {
+    this.hint = hint;
     this.inTurn = pLimit(hint ? hintsAtOnce : Infinity);
   }
 

@@ -5,6 +5,7 @@ import type { ObjectRef } from '../../domain/operation.js';
 import type { ClientPool } from '../../kube/pool.js';
 import type { KubeClient, ListOptions, Secret } from '../../kube/types.js';
 import { PawlError, withContext } from '../../support/errors.js';
+import type { BatchLists } from './batch-lists.js';
 
 export const accessMissing = ({ name }: ObjectRef): PawlError =>
   new PawlError(
@@ -20,9 +21,9 @@ export class Runtimes {
     private readonly pool: ClientPool | undefined,
   ) {}
 
-  async secrets(ref: ObjectRef): Promise<Secret[]> {
+  async secrets(ref: ObjectRef, batch?: BatchLists): Promise<Secret[]> {
     if (!this.pool) return [];
-    const labelled = await this.labelledFor(ref, { cached: {} });
+    const labelled = await this.labelledFor(ref, { cached: {} }, batch);
     if (labelled.length > 0) return labelled;
     const namesake = await this.controlPlane.get<Secret>(idOf(kinds.Secret, ref.name, ref.namespace));
     const named = accessSecretsAmong(namesake ? [namesake] : [], ref);
@@ -58,10 +59,12 @@ export class Runtimes {
     return runtime;
   }
 
-  private async labelledFor(ref: ObjectRef, options: ListOptions): Promise<Secret[]> {
+  private async labelledFor(ref: ObjectRef, options: ListOptions, batch?: BatchLists): Promise<Secret[]> {
     const selector = { [labels.kymaName]: ref.name };
-    const lists = accessNamespaces(ref).map((namespace) =>
-      this.controlPlane.list<Secret>(kinds.Secret, { namespace, labels: selector, ...options }),
+    const lists = accessNamespaces(ref).map(
+      (namespace) =>
+        batch?.labelledFor<Secret>(ref.name, kinds.Secret, namespace) ??
+        this.controlPlane.list<Secret>(kinds.Secret, { namespace, labels: selector, ...options }),
     );
     return (await Promise.all(lists)).flat();
   }

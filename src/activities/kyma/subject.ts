@@ -12,6 +12,7 @@ import { mapLimited } from '../../support/concurrency.js';
 import { classOf } from '../../support/errors.js';
 import type { Subject } from '../subject.js';
 import { checkForSilence } from '../watcher/silence.js';
+import { BatchLists } from './batch-lists.js';
 import type { KymaDeps } from './deps.js';
 import { establishModule } from './install.js';
 import type { Parts } from './parts.js';
@@ -43,7 +44,7 @@ async function reasonToRun(deps: KymaDeps, planner: Planner, ref: ObjectRef): Pr
   if (holdOf(kyma) || (marked && !convergedOf(kyma))) return 'unconverged';
 
   const now = new Date();
-  const { plan, manifests, runtimeKyma } = await planner.survey(ref, kyma, { hint: true });
+  const { plan, manifests, runtimeKyma } = await planner.survey(ref, kyma);
   await checkForSilence(deps, kyma, plan);
   const work = workIn(plan) ?? (marked ? stalenessOf(kyma, plan.inputs, now) : undefined);
   if (work) return work;
@@ -76,7 +77,7 @@ export const createKymaSubject = (
 
   async plan(ref, kyma) {
     try {
-      return (await new Planner(deps, parts, deps.slowLane).survey(ref, kyma)).plan;
+      return (await new Planner(deps, parts, { lane: deps.slowLane }).survey(ref, kyma)).plan;
     } catch (error) {
       const reason = classOf(error) === 'Unauthorized' ? 'kyma_unauthorized' : 'sync_context_retrieval';
       deps.counters.requeued(reason, 'unexpected');
@@ -120,7 +121,7 @@ export const createKymaSubject = (
       return [...new Map([...kymas, ...owners].map((ref) => [workflowIdOf(ref), ref])).values()];
     },
     async probe(refs) {
-      const planner = new Planner(deps, parts);
+      const planner = new Planner(deps, parts, { batch: new BatchLists(deps.controlPlane, refs) });
       const findings = await mapLimited(refs, probesAtOnce, async (ref) => {
         // A run will meet the same failure, and show it.
         const reason = await reasonToRun(deps, planner, ref).catch(classOf);
