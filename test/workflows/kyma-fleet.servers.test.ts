@@ -61,6 +61,18 @@ describe('the sweep', () => {
 
   test('when idle, makes no write and starts no run', expectIdleSweep);
 
+  test("lists the control plane's objects for a batch, and not for each Kyma", async () => {
+    const earlier = (await world.controlPlane.requests()).length;
+    await expectIdleSweep();
+    await eventually(async () => {
+      const lists = (await world.controlPlane.requests()).slice(earlier).flatMap(({ resource, uri }) => {
+        const selector = new URLSearchParams(uri.split('?')[1]).get('labelSelector');
+        return selector?.includes('healthy') ? `${resource}: ${selector.split('kyma-name')[1]}` : [];
+      });
+      expect([...new Set(lists)].sort()).toEqual(['manifests:  in (healthy)', 'secrets:  in (healthy)']);
+    });
+  });
+
   test("leaves other people's annotations and fields alone", async () => {
     const metadata = { annotations: { 'example.com/note': 'mine' } };
     await client().patch(sample.deployment, { metadata }, asUser);
