@@ -15,7 +15,6 @@ async function measure(stage: Stage, samples: Samples): Promise<{ peakMiB: numbe
     const add = (what: string, unit: string, total: number) =>
       samples.add(`${size}: ${what}`, `${unit} a cluster`, total / size);
     const seconds = await secondsFor(work);
-    console.error(`${size} runtimes: ${name} took ${seconds.toFixed(1)} s`);
     add(name, 'ms', 1000 * seconds);
     await stage.settled();
     for (const [part, used] of Object.entries(stage.cpu()))
@@ -23,6 +22,9 @@ async function measure(stage: Stage, samples: Samples): Promise<{ peakMiB: numbe
     for (const [what, count] of Object.entries(await stage.counts()))
       add(`${name}, ${what}`, what, count - counted[what]!);
     add(`${name}, history`, 'events', (await stage.historySince(since)).events);
+    // The large fleet takes over an hour, so a later failure must not lose this.
+    const figures = samples.all().filter((figure) => figure.name.startsWith(`${size}: ${name}`));
+    console.error(render({ title: 'So far', figures, checks: [check('MiB', stage.pawlPeakMiB())] }));
   }
 
   await phase('install', () => fleet.install(fiveModules));
@@ -42,7 +44,6 @@ export async function scale({ quick }: Options): Promise<Result[]> {
   const [small, large] = quick ? [10, 100] : [250, 2500];
   const samples = new Samples();
   const inSmall = await onStage({ simulated: small }, (stage) => measure(stage, samples));
-  console.error(render({ title: 'So far', figures: samples.all(), checks: [] }));
   const inLarge = await onStage({ simulated: large }, (stage) => measure(stage, samples));
   const compared = [
     'install',
