@@ -17,8 +17,8 @@ test("the table and the tests' titles agree", () => {
   const titled = readdirSync(new URL('suites', import.meta.url), { recursive: true })
     .filter((file) => file.endsWith('.test.ts'))
     .flatMap((file) =>
-      [...read(`suites/${file}`).matchAll(/['"]scenario (L?\d+(?:, L?\d+)*)[:']/g)].flatMap(([, scenarios]) =>
-        scenarios.split(', ').map((scenario) => `${scenario} in ${file}`),
+      [...read(`suites/${file}`).matchAll(/(?<=['"]|: )scenario (L?\d+)[:']/g)].map(
+        ([, scenario]) => `${scenario} in ${file}`,
       ),
     );
   expect(new Set(titled)).toEqual(new Set(rows.map(([, scenario, file]) => `${scenario} in ${file}`)));
