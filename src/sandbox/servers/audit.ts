@@ -11,6 +11,7 @@ export interface AuditedRequest {
   namespace?: string;
   name?: string;
   code?: number;
+  userAgent?: string;
   dryRun: boolean;
   at: Date;
 }
@@ -19,6 +20,7 @@ interface AuditEvent {
   verb: string;
   requestURI: string;
   requestReceivedTimestamp: string;
+  userAgent?: string;
   objectRef?: Pick<AuditedRequest, 'resource' | 'subresource' | 'namespace' | 'name'>;
   responseStatus?: { code: number };
 }
@@ -48,11 +50,14 @@ export async function readAudit(dir: string): Promise<AuditedRequest[]> {
       uri: event.requestURI,
       ...{ resource, subresource, namespace, name },
       code: event.responseStatus?.code,
+      userAgent: event.userAgent,
       dryRun: /[?&]dryRun=/.test(event.requestURI),
       at: new Date(event.requestReceivedTimestamp),
     };
   });
 }
 
-export const isWrite = ({ verb }: AuditedRequest): boolean =>
-  ['create', 'update', 'patch', 'delete', 'deletecollection'].includes(verb);
+/** Asking who one is, or what one may do, is a `create` that stores nothing. */
+export const isWrite = ({ verb, resource }: AuditedRequest): boolean =>
+  ['create', 'update', 'patch', 'delete', 'deletecollection'].includes(verb) &&
+  !resource?.startsWith('selfsubject');
