@@ -2,13 +2,14 @@ import { writeFile } from 'node:fs/promises';
 import { availableParallelism, cpus, loadavg } from 'node:os';
 import { Argument, Command } from 'commander';
 import { crds } from './comparisons/crds.js';
-import { crowd } from './comparisons/crowd.js';
+import { edit } from './comparisons/edit.js';
+import { hanging } from './comparisons/hanging.js';
 import { idle } from './comparisons/idle.js';
 import { scale } from './comparisons/scale.js';
 import { upgrade } from './comparisons/upgrade.js';
 import { render, type Result } from './report.js';
 
-const comparisons = { upgrade, idle, crds, crowd, scale };
+const comparisons = { upgrade, idle, crds, hanging, edit, scale };
 type Name = keyof typeof comparisons;
 
 const command = new Command('npm run bench --')
