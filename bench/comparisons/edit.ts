@@ -13,8 +13,8 @@ import { onStage, type Stage } from '../stage.js';
 import { secondsFor } from '../usage.js';
 
 const edits = 5;
-/** Values of `--max-concurrent-fleet-runs`: its default, and what just fills two cores. */
-const limits = [10, 3];
+/** Values of `--max-concurrent-fleet-runs`: its default, and one for each of two cores. */
+const limits = [10, 2];
 const upgraded = fiveModules[0]!;
 /** Longer than the starter takes one edit for part of a burst. */
 const betweenEditsMs = 3000;
