@@ -105,6 +105,7 @@ afterAll(() => world?.stop());
 test('a plan names the clusters, waves and objects of a release, and writes nothing', async () => {
   await rollout.becomes({ state: 'Succeeded', lastGood: '1.0.0' });
   await allConverged(world);
+  await world.temporal.client.workflow.getHandle(rollout.workflowId).result();
   const real = [world.controlPlane, ...world.runtimes];
   const writes = async () => (await Promise.all(real.map((cluster) => cluster.writes()))).flat();
   const since = new Date();
@@ -128,9 +129,9 @@ test('a plan names the clusters, waves and objects of a release, and writes noth
     expect(text + JSON.stringify(planned)).not.toContain(secret);
 
   // The rollout's own workflow may still be answering the signal for its new record.
-  const written = (await writes()).filter(
-    ({ at, userAgent }) => at >= since && !userAgent.includes(rollout.workflowId),
-  );
+  const isOwnRecord = ({ resource, userAgent }) =>
+    resource === 'rollouts' && userAgent.includes(rollout.workflowId);
+  const written = (await writes()).filter((write) => write.at >= since && !isOwnRecord(write));
   expect(written.map(({ resource }) => resource)).toEqual(
     expect.arrayContaining(['moduletemplates', 'deployments']),
   );
