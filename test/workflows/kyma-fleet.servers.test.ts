@@ -62,10 +62,13 @@ describe('the sweep', () => {
   test('when idle, makes no write and starts no run', expectIdleSweep);
 
   test("lists the control plane's objects for a batch, and not for each Kyma", async () => {
-    const earlier = (await world.controlPlane.requests()).length;
     await expectIdleSweep();
     await eventually(async () => {
-      const lists = (await world.controlPlane.requests()).slice(earlier).flatMap(({ resource, uri }) => {
+      // The starter reads too, for half a minute after a watcher's event.
+      const bySweeps = (await world.controlPlane.requests()).filter(({ userAgent }) =>
+        userAgent?.includes('(test-sweep-'),
+      );
+      const lists = bySweeps.flatMap(({ resource, uri }) => {
         const selector = new URLSearchParams(uri.split('?')[1]).get('labelSelector');
         return selector?.includes('healthy') ? `${resource}: ${selector.split('kyma-name')[1]}` : [];
       });
