@@ -112,7 +112,9 @@ export function lifecycleManager(world: World, year: keyof typeof eras, runtime:
       { manager: applier },
     );
     for (const object of module.objects) await skr.apply(rendered(object, manifest), { manager: applier });
-    await becomes(skr, module.sample.deployment, { status: { readyReplicas: 1 } });
+    // In an upgrade the status is the old pod's at first.
+    const { generation: observedGeneration } = (await skr.get(module.sample.deployment))!.metadata;
+    await becomes(skr, module.sample.deployment, { status: { observedGeneration, readyReplicas: 1 } });
 
     const { resource } = manifest.spec;
     if (resource && !(await skr.get(resource))) {

@@ -305,5 +305,9 @@ test('once no Watcher asks for reports, no runtime counts as silent', async () =
   await down.edit(() => ({ channel: 'unheard' }));
   await sweepNow(world());
   expect(silentSince(await down.read())).toBeUndefined();
-  await expect.poll(silent).toEqual([]);
+  // A sweep passes over a Kyma whose run is open, as a late one for the Watcher's deletion may be.
+  await eventually(async () => {
+    await sweepNow(world());
+    expect(await silent()).toEqual([]);
+  });
 });

@@ -112,5 +112,8 @@ test("yields the channel webhook's objects from the example, each in its turn", 
   await client.delete(crd);
   const { status } = await reaches(client, idOf(wiringKind, 'channels', namespace), 'Warning');
   expect(status.warnings).toEqual([`the owner CustomResourceDefinition ${crd.metadata.name} does not exist`]);
-  expect((await client.get(configuration)).metadata.ownerReferences).toBeUndefined();
+  // The warning can come first, if Pawl misses the owner before the garbage collector does.
+  await eventually(async () =>
+    expect((await client.get(configuration)).metadata.ownerReferences).toBeUndefined(),
+  );
 });
