@@ -1,7 +1,7 @@
 // The tests run in order, in one world: a Kyma that converges, three whose runtimes are down, and one with no Secret.
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { holdOf } from '../../src/domain/marks.js';
-import { eventually, startWorld, type PawlProcess, type World } from '../support/index.js';
+import { eventually, noSweep, type PawlProcess, startWorld, type World } from '../support/index.js';
 import { doctorBeforePawl, doctorWithPawl } from './doctor-cases.js';
 import { converse } from './converse.js';
 import { runCommand } from './in-process.js';
@@ -13,9 +13,9 @@ const silentSince = '2020-01-02T03:04:05Z';
 const flags = {
   'leader-elect': true,
   'kyma-requeue-success-interval': '0',
-  'watcher-requeue-success-interval': '24h',
-  'istio-gateway-secret-requeue-success-interval': '24h',
-  'webhook-wiring-sync-period': '24h',
+  'watcher-requeue-success-interval': noSweep,
+  'istio-gateway-secret-requeue-success-interval': noSweep,
+  'webhook-wiring-sync-period': noSweep,
   'failure-base-delay': '1h',
   'failure-max-delay': '1h',
 };
@@ -222,6 +222,8 @@ test('a confirmed cancel holds what it can, reports the rest, and shows in a wat
 });
 
 test('a retry by filter releases holds', async () => {
+  // The list may still show the cancelled run as open and held, before another has parked the object.
+  await soon(async () => expect((await runOf(east)).status.name).toBe('RUNNING'));
   await listed({ [down]: 'Held', [east]: 'Held', [orphan]: 'Blocked' });
   expect(await cli(['retry', '--state', 'Held', '--yes', '--reason', 'work is over'])).toMatchObject({
     failure: undefined,

@@ -6,7 +6,7 @@ import { runtimeKymaId, runtimeLabels } from '../../src/domain/kyma/runtime-obje
 import { describe as nameOf, idOf, kinds } from '../../src/domain/objects.js';
 import type { KubeClient } from '../../src/kube/types.js';
 import { builtInKinds } from '../../src/sandbox/simulated/kinds.js';
-import { eventually, sampleModule, startWorld, type World } from '../support/index.js';
+import { eventually, noSweep, sampleModule, startWorld, type World } from '../support/index.js';
 import { asUser, kymaIn, sweepNow } from '../support/kyma.js';
 
 let world: World;
@@ -25,7 +25,7 @@ async function expectAlike(work: (client: KubeClient) => Promise<unknown>) {
 
 beforeAll(async () => {
   world = await startWorld({ simulated: 1 });
-  await world.startPawl({ flags: { 'kyma-requeue-success-interval': '1h' } });
+  await world.startPawl({ flags: { 'kyma-requeue-success-interval': noSweep } });
   await world.addModule({ name: 'twin' });
   kymas = [kymaIn(world, 'real', world.runtimes[0]), kymaIn(world, 'fake', world.simulated[0])];
   for (const { name, runtime } of kymas) await world.addKyma(name, runtime, { modules: ['twin'] });

@@ -5,5 +5,6 @@ export type { PawlProcess } from '../../src/sandbox/pawl-process.js';
 export type { Cluster } from '../../src/sandbox/servers/cluster.js';
 export { pawl, run } from './cli.js';
 export { eventually } from './eventually.js';
+export { noSweep } from './sweeps.js';
 export { hasUpstream, upstream } from './upstream.js';
 export { startWorld, type World } from './world.js';

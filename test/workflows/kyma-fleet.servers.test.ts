@@ -4,12 +4,12 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { idOf, kinds } from '../../src/domain/objects.js';
 import { untilAtRest } from '../../src/temporal/at-rest.js';
 import { signalChanged } from '../../src/temporal/signal.js';
-import { eventually, faults, type PawlProcess, startWorld, type World } from '../support/index.js';
+import { eventually, faults, noSweep, type PawlProcess, startWorld, type World } from '../support/index.js';
 import { asUser, crdsUnderTest, kymaIn, type KymaUnderTest, sweepNow } from '../support/kyma.js';
 
 const slots = 4;
 const flags = {
-  'kyma-requeue-success-interval': '1h',
+  'kyma-requeue-success-interval': noSweep,
   'max-concurrent-activities': slots,
   'max-concurrent-waits': slots,
   'max-concurrent-fleet-runs': 2,
@@ -21,7 +21,8 @@ let pawl: PawlProcess;
 let healthy: KymaUnderTest;
 let sample;
 const secret = { ...idOf(kinds.Secret, 'steady', 'kyma-system'), stringData: { key: 'shipped' } };
-const kymaRuns = async () => (await world.histories(healthy.workflowId)).length;
+// Not from Temporal's list, which may not show a run until after it has ended.
+const lastRun = async () => (await healthy.handle().describe()).runId;
 
 beforeAll(async () => {
   world = await startWorld({
@@ -43,17 +44,18 @@ describe('the sweep', () => {
     await healthy.converges();
     const clusters = [world.controlPlane, healthy.runtime];
     const writes = () => Promise.all(clusters.map(async (cluster) => (await cluster.writes()).length));
-    const before = [await writes(), await kymaRuns()];
+    const before = [await writes(), await lastRun()];
     expect(await sweepNow(world)).toEqual({ probed: 1, signalled: 0, failedBatches: 0 });
-    expect([await writes(), await kymaRuns()]).toEqual(before);
+    expect([await writes(), await lastRun()]).toEqual(before);
   }
 
   test('is started by a schedule', async () => {
     const schedule = world.temporal.client.schedule.getHandle('pawl-sweep-kyma');
-    expect((await schedule.describe()).spec.intervals).toMatchObject([{ every: 3_600_000 }]);
+    const { spec } = await schedule.describe();
+    expect(spec.intervals).toMatchObject([{ every: parseInt(noSweep) * 3_600_000 }]);
     await schedule.trigger();
     const { action } = await eventually(
-      async () => (await schedule.describe()).info.recentActions.at(-1)! ?? expect.fail(),
+      async () => (await schedule.describe()).info.recentActions.at(-1) ?? expect.fail(),
     );
     const result = await world.temporal.client.workflow.getHandle(action.workflow.workflowId).result();
     expect(result).toMatchObject({ probed: 1 });
@@ -140,12 +142,12 @@ describe('the sweep', () => {
   });
 
   test('and a restart write nothing and start no run', async () => {
-    const before = [(await healthy.runtime.writes()).length, await kymaRuns()];
+    const before = [(await healthy.runtime.writes()).length, await lastRun()];
     await pawl.stop();
     pawl = await world.startPawl({ flags });
     await eventually(() => expect(pawl.logs()).toContain('watching Kymas'));
     await expectIdleSweep();
-    expect([(await healthy.runtime.writes()).length, await kymaRuns()]).toEqual(before);
+    expect([(await healthy.runtime.writes()).length, await lastRun()]).toEqual(before);
   });
 });
 

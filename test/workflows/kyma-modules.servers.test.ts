@@ -5,7 +5,7 @@ import { convergedOf } from '../../src/domain/marks.js';
 import { idOf, kinds, secretText } from '../../src/domain/objects.js';
 import { rootSecretId } from '../../src/domain/watcher/names.js';
 import { publishModule } from '../../src/sandbox/registry/index.js';
-import { eventually, faults, sampleModule, startWorld, type World } from '../support/index.js';
+import { eventually, faults, noSweep, sampleModule, startWorld, type World } from '../support/index.js';
 import { asUser, crdsUnderTest, kymaIn, type KymaUnderTest } from '../support/kyma.js';
 
 let world: World;
@@ -23,7 +23,7 @@ async function install(options) {
 
 beforeAll(async () => {
   world = await startWorld({ crds: crdsUnderTest });
-  const flags = { 'kyma-requeue-success-interval': '1h', 'k8s-skr-client-qps': 0 };
+  const flags = { 'kyma-requeue-success-interval': noSweep, 'k8s-skr-client-qps': 0 };
   await world.startPawl({ flags });
   // The first CA signals every Kyma, which would cut this one's first pass short.
   await eventually(async () =>

@@ -3,12 +3,12 @@ import { holdOf } from '../../src/domain/marks.js';
 import { idOf, kinds } from '../../src/domain/objects.js';
 import { signalChanged } from '../../src/temporal/signal.js';
 import { startGate } from '../support/gate.js';
-import { eventually, type PawlProcess, startWorld, type World } from '../support/index.js';
+import { eventually, noSweep, type PawlProcess, startWorld, type World } from '../support/index.js';
 import { asUser, crdsUnderTest, kymaIn, type KymaUnderTest } from '../support/kyma.js';
 
 // Backoffs and the sweep are too long to be what mends anything here.
 const flags = {
-  'kyma-requeue-success-interval': '1h',
+  'kyma-requeue-success-interval': noSweep,
   'failure-base-delay': '1h',
   'failure-max-delay': '1h',
   'k8s-skr-client-qps': 0,
@@ -122,6 +122,8 @@ describe('a stopped runtime', () => {
   test('shows as Retrying, Unreachable and since when, everywhere', async () => {
     await two.enable('applying');
     await two.moduleBecomes('applying', { state: 'Ready' });
+    // The status is copied to the runtime after it is written, and that must not be the step that fails.
+    await two.converges();
     await two.runtime.stop();
     await world.pawl(['retry', two.workflowId]);
     await inState(two, { state: 'Retrying', errorClass: 'Unreachable' });

@@ -15,6 +15,7 @@ import {
   eventually,
   faults,
   hasUpstream,
+  noSweep,
   operatorFinalizer,
   type PawlProcess,
   sampleModule,
@@ -57,7 +58,7 @@ export async function startFleet(options: WorldOptions = {}) {
     /** Takes the place of the Pawl that runs, if one does. */
     async startPawl(flags: RunFlags = {}, env?: NodeJS.ProcessEnv) {
       await pawl?.stop();
-      const timers = { 'kyma-requeue-success-interval': '8760h' };
+      const timers = { 'kyma-requeue-success-interval': noSweep };
       pawl = await world.startPawl({ flags: { kubeconfig, ...timers, ...flags }, env });
       await pawl.ready;
     },

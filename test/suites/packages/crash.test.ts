@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { kinds } from '../../../src/domain/objects.js';
-import { startWorld } from '../../support/index.js';
+import { noSweep, startWorld } from '../../support/index.js';
 import { controllerName, packageIn, sampleCrd } from '../../support/packages.js';
 
 let world;
@@ -9,7 +9,7 @@ afterAll(() => world?.stop());
 
 test('a worker killed halfway through 300 CRDs is followed by one that writes only the rest', async () => {
   const { client, writes } = world.controlPlane;
-  const flags = { 'package-sweep-interval': '1h' };
+  const flags = { 'package-sweep-interval': noSweep };
   const [worker] = await Promise.all(
     ['worker', 'starter'].map((command) => world.startPawl({ command, flags })),
   );

@@ -5,7 +5,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { idOf, kinds } from '../../../src/domain/objects.js';
 import { webhookKinds } from '../../../src/domain/packages/names.js';
 import { installCrds } from '../../../src/process/install.js';
-import { eventually, hasUpstream, startWorld, upstream } from '../../support/index.js';
+import { eventually, hasUpstream, noSweep, startWorld, upstream } from '../../support/index.js';
 import {
   asUser,
   conditionOf,
@@ -42,7 +42,7 @@ describe.skipIf(!hasUpstream)('real providers', () => {
     });
     ({ client } = world.controlPlane);
     await (
-      await world.startPawl({ flags: { 'package-sweep-interval': '1h' } })
+      await world.startPawl({ flags: { 'package-sweep-interval': noSweep } })
     ).ready;
   });
   afterAll(() => world?.stop());

@@ -2,13 +2,13 @@ import { expect } from 'vitest';
 import { kymaKinds, labels } from '../../../src/domain/kyma/names.js';
 import { convergedOf } from '../../../src/domain/marks.js';
 import { recordIdOf, rolloutKinds } from '../../../src/domain/rollout/types.js';
-import { eventually, type World } from '../../support/index.js';
+import { eventually, noSweep, type World } from '../../support/index.js';
 
 export const namespace = 'kcp-system';
 export const patiently = (check) => eventually(check, { timeoutMs: 120_000, intervalMs: 400 });
 
 export const flags = {
-  'kyma-requeue-success-interval': '1h',
+  'kyma-requeue-success-interval': noSweep,
   'k8s-skr-client-qps': 0,
   'k8s-client-qps': 0,
   'enable-kcp-watcher': false,

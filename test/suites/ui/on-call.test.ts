@@ -2,7 +2,7 @@
 import { fileURLToPath } from 'node:url';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { checklistOf } from '../../../src/domain/checklist.js';
-import { eventually, type PawlProcess, startWorld, type World } from '../../support/index.js';
+import { eventually, noSweep, type PawlProcess, startWorld, type World } from '../../support/index.js';
 import { kymaIn } from '../../support/kyma.js';
 import { openUi } from './browser.js';
 import { dashboardQueries, namesIn, promtool, rules, scrape } from './monitoring.js';
@@ -11,7 +11,7 @@ import { dashboardQueries, namesIn, promtool, rules, scrape } from './monitoring
 const flags = {
   'failure-base-delay': '1h',
   'failure-max-delay': '1h',
-  'kyma-requeue-success-interval': '1h',
+  'kyma-requeue-success-interval': noSweep,
   'leader-elect': false,
   'stuck-after': '1s',
   'open-runs-interval': '500ms',

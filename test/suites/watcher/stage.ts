@@ -3,7 +3,14 @@ import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
 import { runtimeKymaId } from '../../../src/domain/kyma/runtime-objects.js';
 import { idOf, kinds } from '../../../src/domain/objects.js';
 import { isSignedBy } from '../../../src/pki/index.js';
-import { eventually, hasUpstream, startWorld, type PawlProcess, type World } from '../../support/index.js';
+import {
+  eventually,
+  hasUpstream,
+  noSweep,
+  type PawlProcess,
+  startWorld,
+  type World,
+} from '../../support/index.js';
 import { kymaIn } from '../../support/kyma.js';
 import {
   asTest,
@@ -92,10 +99,9 @@ export function useStage(standIns, { simulated = 0, mesh = hasUpstream } = {}) {
     return helpersFor(kymaIn(world, name, cluster));
   }
 
-  /** With an hourly sweep. */
   async function startPawl(api, flags, command = 'run') {
-    const hourly = { 'kyma-requeue-success-interval': '1h', 'cert-management': api };
-    const started = await world.startPawl({ command, flags: { ...hourly, ...flags } });
+    const defaults = { 'kyma-requeue-success-interval': noSweep, 'cert-management': api };
+    const started = await world.startPawl({ command, flags: { ...defaults, ...flags } });
     if (command !== 'worker') pawl = started;
     return started;
   }

@@ -2,7 +2,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { idOf, kinds, secretData, secretText } from '../../../src/domain/objects.js';
 import { endpointSliceKind, wiringKind } from '../../../src/domain/webhook/types.js';
 import { createAuthority, isSignedBy } from '../../../src/pki/index.js';
-import { eventually, startWorld, type World } from '../../support/index.js';
+import { eventually, noSweep, startWorld, type World } from '../../support/index.js';
 import { asTest, authoritiesIn, teamIn, underTraffic } from './team.js';
 
 let world: World;
@@ -13,7 +13,11 @@ beforeAll(async () => {
   world = await startWorld({ runtimes: 1, standIns: ['webhooks'] });
   ({ client } = world.controlPlane);
   [hosted] = world.runtimes;
-  const flags = { 'enable-webhooks': false, 'enable-kcp-watcher': false, 'webhook-wiring-sync-period': '1h' };
+  const flags = {
+    'enable-webhooks': false,
+    'enable-kcp-watcher': false,
+    'webhook-wiring-sync-period': noSweep,
+  };
   await (
     await world.startPawl({ flags })
   ).ready;
@@ -172,7 +176,10 @@ describe.concurrent('a wiring', () => {
     expect((await team.reaches('Warning')).status.conditions[0].reason).toBe('Held');
     await team.deploy();
     await client.delete(team.ids.serving);
-    expect((await world.pawl(['status'])).stdout).toMatch(/webhook\/operated\/operated +Held/);
+    // Temporal's list may still show the cancelled run as waiting.
+    await eventually(async () =>
+      expect((await world.pawl(['status'])).stdout).toMatch(/webhook\/operated\/operated +Held/),
+    );
     for (const id of [team.ids.configuration, team.ids.serving]) expect(await client.get(id)).toBeUndefined();
 
     expect(await world.pawl(['retry', team.workflowId])).toMatchObject({ code: 0 });
@@ -302,14 +309,15 @@ test('an idle sweep writes nothing and starts no run, and no history holds a key
     expect((await runs()).filter(({ status }) => status === 'RUNNING')).toEqual([]),
   );
   const [writes, before] = [await world.controlPlane.writes(), await runs()];
-  expect(await sweep()).toEqual({
-    probed: (await client.list(wiringKind)).length,
-    signalled: 0,
-    failedBatches: 0,
-  });
+  const swept = (await client.list(wiringKind)).map(
+    ({ metadata }) => `webhook/${metadata.namespace}/${metadata.name}`,
+  );
+  expect(await sweep()).toEqual({ probed: swept.length, signalled: 0, failedBatches: 0 });
   expect(await world.controlPlane.writes()).toEqual(writes);
 
   const all = await runs();
-  expect(all).toHaveLength(before.length);
+  // The last run of a wiring that has just been deleted may reach Temporal's list only now.
+  const ofSwept = ({ workflowId }) => swept.includes(workflowId);
+  expect(all.filter(ofSwept)).toHaveLength(before.filter(ofSwept).length);
   for (const { text } of all) expect(text).not.toMatch(/-----BEGIN|LS0tLS1CRUdJT/);
 });

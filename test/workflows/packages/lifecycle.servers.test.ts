@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { idOf, kinds } from '../../../src/domain/objects.js';
 import { sampleComposition } from '../../../src/sandbox/packages/samples.js';
-import { eventually, faults, startWorld } from '../../support/index.js';
+import { eventually, faults, noSweep, startWorld } from '../../support/index.js';
 import {
   asUser,
   conditionOf,
@@ -17,7 +17,7 @@ beforeAll(async () => {
   world = await startWorld({ runtimes: 0, standIns: ['packages'] });
   ({ client } = world.controlPlane);
   await (
-    await world.startPawl({ flags: { 'package-sweep-interval': '1h' } })
+    await world.startPawl({ flags: { 'package-sweep-interval': noSweep } })
   ).ready;
 });
 afterAll(() => world?.stop());
