@@ -21,7 +21,7 @@ const admissionSchema = z.object({
   rollback: z.boolean().optional(),
   /** It dropped out, and waits for a free place like any other when it is back. */
   suspended: z.boolean().optional(),
-  /** It was admitted after the last wave had passed. */
+  /** It was admitted after the last wave's soak, so no wave has vouched for it. */
   late: z.boolean().optional(),
   /** Its deadline has been restarted once, because Pawl had not got round to it. */
   extended: z.boolean().optional(),

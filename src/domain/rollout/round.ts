@@ -105,7 +105,13 @@ export const summaryOf = (members: Judged[]): Summary => ({
   deferred: notesOn(among(members, 'Deferred')),
 });
 
-function admit(member: Judged, status: RolloutStatus, { now }: Situation): Admission {
+/** No wave waits for a cluster that is admitted once the last soak's time is up. */
+function isLate({ state, waves }: RolloutStatus, { policy, now }: Situation): boolean {
+  const [since, soak = 0] = [waves.at(-1)?.soakingSince, policy.waves.at(-1)?.soak];
+  return state === 'Succeeded' || (!!since && now.getTime() >= Date.parse(since) + soak);
+}
+
+function admit(member: Judged, status: RolloutStatus, situation: Situation): Admission {
   const { kyma, running, goal, wave } = member;
   const last = lastAdmission(kyma, goal.module);
   // A version that an unfinished rollout left behind is nothing to go back to.
@@ -117,9 +123,9 @@ function admit(member: Judged, status: RolloutStatus, { now }: Situation): Admis
     wave,
     version: goal.version,
     from: member.admission?.from ?? (leftBehind ? last.from : running),
-    at: now.toISOString(),
+    at: situation.now.toISOString(),
     rollback: goal.rollback,
-    late: status.state === 'Succeeded' || undefined,
+    late: isLate(status, situation) || undefined,
   };
 }
 

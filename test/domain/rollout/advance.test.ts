@@ -87,6 +87,24 @@ describe('a soak', () => {
     expect(fleet.release('2.0.0', workload, 20)).toMatchObject(want);
   });
 
+  test('that is the last and is over still halts on a cluster that it did not wait for', () => {
+    const fleet = fleetOf(5, { waves: [{ ...everyone, soak: '60s' }] });
+    const [, , joiner, latecomer, next] = fleet.clusters;
+    for (const cluster of [joiner, latecomer, next]) cluster.offline = true;
+    fleet.release('2.0.0', 'Ready', 50);
+    joiner.offline = false;
+    fleet.release('2.0.0', 'Processing', 20);
+    latecomer.offline = false;
+    fleet.run(2);
+    joiner.workload = 'Ready';
+    expect(fleet.run(2).state).toBe('Succeeded');
+
+    latecomer.workload = 'Error';
+    next.offline = false;
+    expect(fleet.run()).toMatchObject({ state: 'Halted', failed: [{ cluster: 'kcp-system/c3' }] });
+    expect(next.version).toBe('1.0.0');
+  });
+
   test('starts again if only a newcomer is left to prove the version', () => {
     const fleet = soaking();
     fleet.addCanary();
