@@ -42,6 +42,7 @@ export const errorClasses = [
   'NameClash',
   'NoCertificate',
   'NoMaintenanceWindow',
+  'NoProgress',
   'NoRegistry',
   'NotEnabled',
   'NotEstablished',

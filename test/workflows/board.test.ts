@@ -33,3 +33,20 @@ test('some steps are milestones only while another is blocked', () => {
   fail(board.recordOf({ id: 'b' }), { errorClass: 'Failed', message: 'no' }, 'Blocked');
   expect(board.milestones()).toEqual(expect.stringContaining('a'));
 });
+
+test('a step that goes in circles is shown as failing, until it waits, fails or the run is over', () => {
+  const board = new Board();
+  board.install(plan, [{ id: 'a', name: 'A' }]);
+  const [record, since] = [board.recordOf({ id: 'a' }), '2030-01-01T00:00:00.000Z'];
+  board.state.circling = { id: 'a', since };
+  begin(record);
+  expect(board.shown()).toMatchObject({ state: 'Retrying', errorClass: 'NoProgress', step: 'A', since });
+  expect(board.progress().state, 'reports tell of the steps as they are').toBe('Running');
+  startWaiting(record, 'something');
+  expect(board.shown().state).toBe('Waiting');
+  fail(record, { errorClass: 'Unreachable', message: 'no' }, 'Retrying');
+  expect(board.shown().errorClass).toBe('Unreachable');
+  succeed(record);
+  board.conclude('Succeeded');
+  expect(board.shown()).toMatchObject({ state: 'Succeeded', steps: [{ state: 'Succeeded' }] });
+});

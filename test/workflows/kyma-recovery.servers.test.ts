@@ -232,3 +232,18 @@ test('a reset does not act on the plan that it replays', async () => {
   await world.temporal.client.workflow.getHandle(one.workflowId, runId).result();
   expect((await one.manifest('stuck'))?.metadata.uid).toBe(uid);
 });
+
+test('a run whose work is undone again and again says so, and names the step', async () => {
+  const { sample } = await world.addModule({ name: 'undone', imageTag: 'never-starts' });
+  await two.enable('undone');
+  await eventually(async () => {
+    await two.runtime.client.delete(sample.deployment);
+    const { stdout } = await world.pawl(['status', '--error', 'NoProgress']);
+    expect(stdout).toMatch(/kcp-system\/two .*undone: wait until ready/);
+  });
+
+  await world.addModule({ name: 'undone', version: '1.0.1' });
+  await two.moduleBecomes('undone', { state: 'Ready', version: '1.0.1' });
+  await two.converges();
+  expect((await two.progress()).steps.filter(({ errorClass }) => errorClass)).toEqual([]);
+});

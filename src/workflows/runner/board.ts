@@ -34,7 +34,25 @@ export interface BoardState {
   records: StepRecord[];
   /** Finished steps that later plans left out. Only the checklist shows them. */
   doneEarlier?: Pick<Step, 'id' | 'name'>[];
+  /** The step that keeps asking for another plan, only to get the same one. */
+  circling?: { id: string; since: string };
 }
+
+const noProgress = {
+  state: 'Retrying',
+  errorClass: 'NoProgress',
+  error: 'this step keeps sending the run back to the same plan: something may be undoing its work',
+} as const;
+
+/** A step that goes in circles has not failed, but people must find it as if it had. */
+export const shownRecords = ({ records, circling }: BoardState): StepRecord[] =>
+  circling
+    ? records.map((record) =>
+        record.id === circling.id && !isFailing(record) && shownState(record) !== 'Waiting'
+          ? { ...record, ...noProgress, failingSince: circling.since }
+          : record,
+      )
+    : records;
 
 type Described = Pick<Step, 'id' | 'name' | 'key' | 'milestone'>;
 
@@ -97,15 +115,20 @@ export class Board {
   conclude(state: 'Held' | 'Succeeded', since = now(), cancelled?: Author): void {
     this.state.outcome = { state, since, cancelled };
     // What follows a convergence or a hold is new work, whatever its key.
-    this.state.resumeKey = undefined;
+    this.state.resumeKey = this.state.circling = undefined;
     for (const record of this.state.records) {
       if (record.state !== 'Succeeded' && record.state !== 'Pending') record.state = 'Cancelled';
       record.nextAttemptAt = undefined;
     }
   }
 
-  progress(outcome = this.state.outcome): Progress {
-    const { operation, passes, details, runningSince, records } = this.state;
+  /** For the query and the UI. */
+  shown(): Progress {
+    return this.progress(this.state.outcome, shownRecords(this.state));
+  }
+
+  progress(outcome = this.state.outcome, records = this.state.records): Progress {
+    const { operation, passes, details, runningSince } = this.state;
     const steps = records.map(({ key: _key, milestone: _milestone, failures: _failures, ...step }) => step);
     const summary = outcome ?? summarize(steps, runningSince);
     const percent = summary.state === 'Succeeded' ? 100 : percentOf(steps);

@@ -44,9 +44,9 @@ export function contextFor<A, W>(
   return {
     work: workActivities<A>(record.name),
     again,
-    replan: () => inbox.replan(),
+    replan: () => inbox.replan(record.id),
     startOver() {
-      inbox.replan();
+      inbox.replan(record.id);
       throw new Interruption();
     },
 

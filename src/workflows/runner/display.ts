@@ -8,13 +8,13 @@ import {
 } from '@temporalio/workflow';
 import { checklistOf } from '../../domain/checklist.js';
 import { summarize, type Summary } from '../../domain/progress.js';
-import type { Board, BoardState } from './board.js';
+import { type Board, type BoardState, shownRecords } from './board.js';
 import { rememberError } from './memo.js';
 
 const keyword = (name: string, value: string | undefined) =>
   ({ key: defineSearchAttributeKey(name, 'KEYWORD'), value: value?.slice(0, 200) ?? null }) as const;
 
-let shown: Board | undefined;
+let displayed: Board | undefined;
 
 /** The checklist is written only when the UI asks for it, so a run that nobody looks at pays nothing. */
 export const checklistOnDemand: WorkflowInternalsInterceptor = {
@@ -22,7 +22,7 @@ export const checklistOnDemand: WorkflowInternalsInterceptor = {
     const asked = input.activation.jobs?.some(
       (job) => job.queryWorkflow?.queryType === '__temporal_workflow_metadata',
     );
-    if (asked && shown) setCurrentDetails(checklistOf(shown.progress(), shown.state.doneEarlier));
+    if (asked && displayed) setCurrentDetails(checklistOf(displayed.shown(), displayed.state.doneEarlier));
     next(input);
   },
 };
@@ -31,11 +31,10 @@ export const checklistOnDemand: WorkflowInternalsInterceptor = {
 const stepLagMs = 5000;
 
 /** What the search attributes and the memo derive from. It is checked often, so it copies little. */
-function outlineOf({ operation, outcome, records, runningSince }: BoardState): {
-  gist: string;
-  step?: string;
-} {
-  const { state, since, step, error, errorClass }: Summary = outcome ?? summarize(records, runningSince);
+function outlineOf(board: BoardState): { gist: string; step?: string } {
+  const { operation, outcome, runningSince } = board;
+  const { state, since, step, error, errorClass }: Summary =
+    outcome ?? summarize(shownRecords(board), runningSince);
   return { gist: `${operation} ${state} ${since} ${errorClass} ${error}`, step };
 }
 
@@ -43,11 +42,11 @@ function outlineOf({ operation, outcome, records, runningSince }: BoardState): {
 export function display(board: Board): () => void {
   let attributes = '';
   let outline: ReturnType<typeof outlineOf> = { gist: '' };
-  shown = board;
+  displayed = board;
 
   const refresh = (): void => {
     outline = outlineOf(board.state);
-    const progress = board.progress();
+    const progress = board.shown();
     rememberError(progress);
     const { operation, state, step, errorClass, since } = progress;
     const latest = JSON.stringify([operation, state, step, errorClass, since]);

@@ -101,7 +101,7 @@ export class Executor {
         if (error instanceof Interruption || scope.consideredCancelled) break;
         const { retryable, backoff, ...failure } = failureOf(error);
         if (failure.errorClass === stalePlan) {
-          this.inbox.replan();
+          this.inbox.replan(step.id);
           break;
         }
         this.backoff = backoff ?? this.backoff;
@@ -112,7 +112,7 @@ export class Executor {
         if (delay) record.nextAttemptAt = new Date(Date.now() + delay).toISOString();
         if (await this.interruptedWithin(delay)) break;
         if (failures >= this.replanAfterFailures) {
-          this.inbox.replan();
+          this.inbox.replan(step.id);
           break;
         }
       }

@@ -6,7 +6,8 @@ const maxHistoryEvents = 3000;
 
 /** Signals are hints: all that is kept of them is that the plan may be out of date. */
 export class Inbox {
-  private stale = false;
+  /** The first step to have asked for another plan. */
+  replanAskedBy?: string;
   /** A signal came, as opposed to a step asking for another plan. */
   signalled = false;
 
@@ -19,14 +20,15 @@ export class Inbox {
     });
   }
 
-  replan(): void {
-    this.stale = true;
+  replan(stepId: string): void {
+    this.replanAskedBy ??= stepId;
   }
 
   /** The plan about to be made covers everything heard so far. Returns whether that includes a retry. */
   take(): boolean {
     const { retried } = this;
-    this.stale = this.signalled = this.retried = false;
+    this.signalled = this.retried = false;
+    this.replanAskedBy = undefined;
     return retried;
   }
 
@@ -36,5 +38,5 @@ export class Inbox {
   }
 
   /** Waits and backoffs end when this holds. */
-  readonly interrupted = (): boolean => this.signalled || this.stale || this.historyIsFull;
+  readonly interrupted = (): boolean => this.signalled || !!this.replanAskedBy || this.historyIsFull;
 }

@@ -19,9 +19,9 @@ import {
   progressQuery,
   reportStepId,
 } from '../../domain/operation.js';
-import { backoffDelay } from '../../domain/progress.js';
 import { workActivities } from './activities.js';
 import { Board, type BoardState, now } from './board.js';
+import { Brake } from './brake.js';
 import { display } from './display.js';
 import { Executor } from './executor.js';
 import { Inbox } from './inbox.js';
@@ -38,15 +38,13 @@ export interface Carried {
 
 type Next<P, A, W> = { heldSince: string; cancelled?: Author } | { plan: P; steps: Step<A, W>[] };
 
-const freeRepeats = 3;
-
 class Run<P extends Plan, A, W> {
   private readonly board: Board;
   private readonly inbox: Inbox;
   private readonly executor: Executor;
   private readonly reporter: Reporter;
+  private readonly brake: Brake;
   private readonly refreshDisplay: () => void;
-  private repeats = { plan: '', count: 0 };
   private current?: { plan: P; basis: Basis };
 
   constructor(
@@ -58,8 +56,9 @@ class Run<P extends Plan, A, W> {
     this.inbox = new Inbox(carried?.retried ?? false);
     this.executor = new Executor(this.board, this.inbox, operation.replanAfterFailures);
     this.reporter = new Reporter(ref, this.board);
+    this.brake = new Brake(this.board, this.inbox);
     this.refreshDisplay = display(this.board);
-    setHandler(defineQuery<Progress>(progressQuery), () => this.board.progress());
+    setHandler(defineQuery<Progress>(progressQuery), () => this.board.shown());
   }
 
   async untilConverged(): Promise<void> {
@@ -95,21 +94,10 @@ class Run<P extends Plan, A, W> {
     }
     const { plan, steps } = next;
     this.board.install(plan, steps);
-    const startedAt = Date.now();
+    this.brake.beforeSteps(plan);
     const done = await this.reporter.during(plan, () => this.executor.runGraph(steps));
-    await this.brake(plan, startedAt);
+    await this.brake.afterSteps(this.executor.backoff);
     return done && !this.inbox.interrupted() && this.finish(plan);
-  }
-
-  /** Steps that ask for another plan, and get the same one again and again, must not spin. */
-  private async brake(plan: P, startedAt: number): Promise<void> {
-    const text = JSON.stringify(plan);
-    const repeated = this.inbox.interrupted() && !this.inbox.signalled && text === this.repeats.plan;
-    this.repeats = { plan: text, count: repeated ? this.repeats.count + 1 : 0 };
-    if (this.repeats.count <= freeRepeats) return;
-    const ms =
-      startedAt + backoffDelay(this.executor.backoff, this.repeats.count - freeRepeats, 0) - Date.now();
-    if (ms > 0) await condition(() => this.inbox.signalled, ms).catch(() => undefined);
   }
 
   /** Planning is a step like any other, so its failures show, back off and obey `retry`. */
