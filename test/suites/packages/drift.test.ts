@@ -39,7 +39,7 @@ test('an idle sweep writes nothing, pulls nothing and starts no run, whatever ot
   const activity = async () => [
     (await world.controlPlane.writes()).filter(({ uri }) => /crossplane|drift/.test(uri)).length,
     world.registry.requests(),
-    (await world.histories(provider.workflowId)).length,
+    (await world.temporal.client.workflow.getHandle(provider.workflowId).describe()).runId,
   ];
   const before = await activity();
   await provider.annotate({ theirs: 'b' }, crd);

@@ -1,11 +1,13 @@
-// Activation, pausing, pull policies and runtime configs, with Pawl holding only the roles in deploy/rbac.
+// Activation, pausing, pulling, pruning and runtime configs, with Pawl holding only the roles in deploy/rbac.
+import { X509Certificate } from 'node:crypto';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { load } from 'js-yaml';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { idOf, kinds } from '../../../src/domain/objects.js';
+import { idOf, kinds, secretText } from '../../../src/domain/objects.js';
 import { runtimeConfigKind, webhookKinds } from '../../../src/domain/packages/names.js';
 import { clusterRoleKind } from '../../../src/domain/packages/rbac.js';
+import { serviceAccountKind } from '../../../src/domain/packages/runtime.js';
 import { packageStream } from '../../../src/sandbox/packages/publish.js';
 import { eventually, startWorld } from '../../support/index.js';
 import {
@@ -47,6 +49,13 @@ const reasonOf = (provider, type, reason) =>
   eventually(async () => expect(conditionOf(await provider.read(), type)?.reason).toBe(reason));
 const setState = (provider, { revision }, desiredState) =>
   client.patch(provider.revisionId(revision), { spec: { desiredState } }, asUser);
+const named = (name) => ({ metadata: { name } });
+
+/** Answers the part of a package's spec that refers to it. */
+async function runtimeConfig(name, spec) {
+  await client.apply({ ...idOf(runtimeConfigKind, name), spec }, asUser);
+  return { runtimeConfigRef: { name } };
+}
 
 test.concurrent('under the manual policy a revision only owns until a person activates it', async () => {
   const provider = packageIn(world, 'manual');
@@ -166,7 +175,6 @@ test.concurrent('the gates name what is wrong, and can be switched off', async (
 
 test.concurrent("a runtime config's names are used, also by webhooks and across an upgrade", async () => {
   const provider = packageIn(world, 'tuned');
-  const named = (name) => ({ metadata: { name } });
   const containers = [{ name: 'package-runtime', args: ['--debug'] }];
   const spec = {
     deploymentTemplate: { ...named('fixed'), spec: { selector: {}, template: { spec: { containers } } } },
@@ -179,7 +187,7 @@ test.concurrent("a runtime config's names are used, also by webhooks and across 
   const configured = { runtimeConfigRef: { name: 'tuned' } };
   await provider.install(a, configured);
   await provider.unhealthy('DeploymentRuntimeConfig tuned does not exist');
-  await client.apply({ ...idOf(runtimeConfigKind, 'tuned'), spec }, asUser);
+  await runtimeConfig('tuned', spec);
   await provider.converged(a.revision);
   await provider.install(b, configured);
   await provider.converged(b.revision);
@@ -191,6 +199,65 @@ test.concurrent("a runtime config's names are used, also by webhooks and across 
     serviceAccountName: 'account',
     containers: [{ image: b.image, args: ['--debug'], securityContext: { runAsUser: 2000 } }],
   });
+});
+
+test.concurrent('an account that two providers share stays when the first moves to another', async () => {
+  const [first, second] = ['mover', 'stayer'].map((name) => packageIn(world, name));
+  const sharing = await runtimeConfig('sharing', { serviceAccountTemplate: named('shared') });
+  const account = () => client.get(idOf(serviceAccountKind, 'shared', namespace));
+  const revisions = [];
+  for (const provider of [first, second]) {
+    await provider.install(await provider.publish('v1', []), sharing);
+    revisions.push((await provider.converged()).status.currentRevision);
+  }
+  const before = await account();
+  expect(controllerName(before)).toBe(revisions[0]);
+
+  await client.patch(first.id, { spec: { runtimeConfigRef: { name: 'default' } } }, asUser);
+  await first.converged(revisions[0]);
+  const after = await account();
+  expect(after.metadata.uid).toBe(before.metadata.uid);
+  expect(ownerNames(after)).toContain(revisions[1]);
+  expect(ownerNames(after)).not.toContain(revisions[0]);
+});
+
+test.concurrent('after a refused upgrade the certificate still names the running Service', async () => {
+  const provider = packageIn(world, 'refused');
+  const crd = sampleCrd('Thing', 'refused.test');
+  const a = await provider.publish('v1', [crd]);
+  const b = await provider.publish('v2', [{ ...crd, spec: { ...crd.spec, scope: 'Galactic' } }]);
+  await provider.install(a);
+  await provider.converged(a.revision);
+  await provider.install(b, await runtimeConfig('refused', { serviceTemplate: named('successor') }));
+  await provider.unhealthy('spec.scope');
+
+  const secret = await client.get(idOf(kinds.Secret, 'refused-tls-server', namespace));
+  const certificate = new X509Certificate(secretText(secret, 'tls.crt'));
+  const hosts = ['refused', 'successor'].map((service) => `${service}.${namespace}.svc`);
+  expect(hosts.map((host) => certificate.checkHost(host))).toEqual(hosts);
+  await provider.install(a);
+  await provider.converged(a.revision);
+});
+
+test.concurrent('a package that is made anew takes over a CRD before it prunes its last owner', async () => {
+  const provider = packageIn(world, 'anew');
+  const [dropped, ...later] = ['Dropped', 'Second', 'Third'].map((kind) => sampleCrd(kind, 'anew.test'));
+  const [a, b, c] = await Promise.all(
+    [dropped, ...later].map((crd, index) => provider.publish(`v${index + 1}`, [crd])),
+  );
+  for (const release of [a, b]) {
+    await provider.install(release);
+    await provider.converged(release.revision);
+  }
+  const { uid } = (await client.get(dropped)).metadata;
+  await world.kubectl(world.controlPlane, ['delete', 'providers.pkg.crossplane.io/anew', '--cascade=orphan']);
+  await eventually(async () => expect(ownerNames(await client.get(dropped))).toEqual([a.revision]));
+
+  await provider.install(c);
+  await provider.converged(c.revision);
+  expect(await provider.revisions()).toEqual([b.revision, c.revision].sort());
+  await eventually(async () => expect(ownerNames(await client.get(dropped))).toEqual(['anew']));
+  expect((await client.get(dropped)).metadata.uid).toBe(uid);
 });
 
 test.concurrent("providers of a family may use each other's resources", async () => {
