@@ -226,6 +226,29 @@ test('a rollback downgrades the clusters that the rollout changed, and no other'
   });
 });
 
+test('a cluster that switches to a channel gets its last good version, and then waits for its wave', async () => {
+  const ledger = { name: 'ledger', channel: 'fast' };
+  const fast = rolloutIn(world, ledger.name, ledger.channel);
+  const [canary, other, newcomer] = ['canary', 'other', 'new'].map((each, index) =>
+    kymaIn(world, each, world.simulated[index]),
+  );
+  await world.addModule({ name: ledger.name, version: '1.0.0' });
+  await world.addModule({ ...ledger, version: '1.1.0' });
+  await Promise.all([canary.enable(ledger), newcomer.enable(ledger), other.enable(ledger.name)]);
+  await replanned(world, ['canary', 'other', 'new']);
+  await fast.runs('1.0.0', ['other']);
+  await fast.runs('1.1.0', ['canary', 'new']);
+  await world.addModule({ ...ledger, version: '1.2.0' });
+  await fast.becomes({ target: '1.2.0', lastGood: '1.1.0', awaiting: 'Approval' });
+
+  await other.enable(ledger);
+  await replanned(world, ['other']);
+  await fast.runs('1.1.0', ['other', 'new']);
+  expect(fast.everGot('1.2.0')).toEqual(['canary']);
+  await pawl('rollout', 'approve', 'ledger/fast');
+  await fast.runs('1.2.0', ['canary', 'other', 'new']);
+});
+
 test('a mandatory module goes in waves too, and halts on a canary that misses its deadline', async () => {
   const agent = { name: 'agent', mandatory: true };
   const mandatory = rolloutIn(world, agent.name, 'mandatory');
