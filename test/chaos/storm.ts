@@ -1,4 +1,5 @@
 import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
+import { WorkflowNotFoundError } from '@temporalio/client';
 import { idOf, kinds, secretData } from '../../src/domain/objects.js';
 import { offerVersions, projectNamespace } from '../../src/sandbox/shoots/index.js';
 import { sleepUnlessAborted } from '../../src/support/timing.js';
@@ -56,11 +57,23 @@ async function populate(world: World, proxy: FaultProxy, ledger: Ledger, setting
   return { subjects, halfDoneRollout: () => rollout.halfDone().catch(() => undefined) };
 }
 
-async function expectNoOpenRun({ temporal: { client } }: World) {
+async function expectNoOpenRun({ temporal: { client } }: World, { writes }: FaultProxy) {
   const open = [];
   const query = 'ExecutionStatus = "Running" AND WorkflowType != "sweep"';
   for await (const { workflowId, searchAttributes } of client.workflow.list({ query }))
     open.push(`${workflowId} ${JSON.stringify(searchAttributes)}`);
+  // The list lags behind a run that a late signal has started, whose plan takes the converged mark away.
+  const writers = new Set(writes.flatMap(({ writer }) => writer?.workflowId ?? []));
+  await Promise.all(
+    [...writers].map(async (workflowId) => {
+      try {
+        const { type, status } = await client.workflow.getHandle(workflowId).describe();
+        if (type !== 'sweep' && status.name === 'RUNNING') open.push(workflowId);
+      } catch (error) {
+        if (!(error instanceof WorkflowNotFoundError)) throw error;
+      }
+    }),
+  );
   if (open.length > 0) throw new Error(`still open: ${open.join(', ')}`);
 }
 
@@ -133,7 +146,7 @@ export async function runStorm(world: World, settings: Settings) {
 
   const patience = setTimeout(() => deadline.abort(), settleMs);
   const unconverged = (await Promise.all(obstacles)).flat();
-  const openRuns = await persist(() => expectNoOpenRun(world), deadline.signal);
+  const openRuns = await persist(() => expectNoOpenRun(world, proxy), deadline.signal);
   clearTimeout(patience);
   deadline.abort();
   await onCall;

@@ -63,7 +63,8 @@ test('Pawl starts, and the fleet settles', async () => {
   await world.addKyma('orphan');
   await world.addKyma('healthy', simulated[0], { labels: { region: 'eu' } });
   pawl = await world.startPawl({ flags });
-  await soon(async () => expect(await stateOf(healthy)).toBe('Succeeded'));
+  // Pawl's start, a CA and a whole install take half a minute on two busy cores.
+  await eventually(async () => expect(await stateOf(healthy)).toBe('Succeeded'), { timeoutMs: 150_000 });
   await listed({ [down]: 'Retrying', [east]: 'Retrying', [west]: 'Retrying', [orphan]: 'Blocked' });
   const annotations = { 'pawl.dev/watcher-silent-since': silentSince };
   await controlPlane.client.patch(downKyma, { metadata: { annotations } }, { manager: 'test' });

@@ -54,16 +54,20 @@ describe('a new Kyma', () => {
   });
 
   test('its runs name the fixed activities, and each has a summary and a short heartbeat', async () => {
-    const activities = (await world.histories(kyma.workflowId)).flatMap((run) => run.activities);
-    expect(activities.map(({ name }) => name)).toEqual(
-      expect.arrayContaining([
-        'issueCertificate',
-        'checkCaRotation',
-        'applyWatcherResources',
-        'establishOwnership',
-        'reportProgress',
-      ]),
-    );
+    // Temporal's list may not show the install's run yet.
+    const activities = await eventually(async () => {
+      const listed = (await world.histories(kyma.workflowId)).flatMap((run) => run.activities);
+      expect(listed.map(({ name }) => name)).toEqual(
+        expect.arrayContaining([
+          'issueCertificate',
+          'checkCaRotation',
+          'applyWatcherResources',
+          'establishOwnership',
+          'reportProgress',
+        ]),
+      );
+      return listed;
+    });
     for (const { summary, heartbeatTimeoutSeconds } of activities) {
       expect(summary).toBeTruthy();
       expect(heartbeatTimeoutSeconds).toBeGreaterThan(0);
@@ -88,14 +92,18 @@ describe('a new Kyma', () => {
     const startedAt = Date.now();
     const label = 'kyma-project.io/subaccount-id';
     const { client } = world.controlPlane;
+    // The starter takes 300 ms without an edit for a lull, and rightly asks for a pass.
+    let lulls = 0;
     for (let edit = 1; edit < 1000; edit++) {
+      const sentAt = Date.now();
       await client.patch(kyma.id, { metadata: { labels: { [label]: `edit-${edit}` } } }, asUser);
+      if (Date.now() - sentAt >= 300) lulls += 1;
     }
     await client.patch(kyma.id, { metadata: { labels: { [label]: 'last' } } }, asUser);
     await eventually(async () => expect((await kyma.onRuntime())?.metadata.labels?.[label]).toBe('last'));
     await kyma.converges();
     // Edits that never pause still get a pass every ten seconds, so a slow machine has a few more.
-    expect((await passes()) - before).toBeLessThanOrEqual(8 + (Date.now() - startedAt) / 10_000);
+    expect((await passes()) - before).toBeLessThanOrEqual(8 + lulls + (Date.now() - startedAt) / 10_000);
   });
 });
 
@@ -123,8 +131,8 @@ describe.concurrent('modules side by side', () => {
     const before = await live(sample.deployment);
     const bad = [configMap('bad-one', { 'no spaces': '' }), configMap('bad-two', { 'no/slash': '' })];
     await world.addModule({ name, version: '2.0.0', objects: (all) => [...all.objects, ...bad] });
-    const { message } = await kyma.moduleBecomes(name, { state: 'Error' });
-    expect(message).toMatch(/bad-one[^]*bad-two/);
+    // A plan that lists the templates just before the release and the metas just after has another error.
+    await kyma.moduleBecomes(name, { state: 'Error', message: expect.stringMatching(/bad-one[^]*bad-two/) });
     expect((await live(sample.deployment))?.metadata.generation).toBe(before?.metadata.generation);
     expect(await live(sample.configMap)).toMatchObject({ data: { version: '1.0.0' } });
 

@@ -214,7 +214,9 @@ test('a terminated run is picked up, and a hold lasts until the spec changes', a
 test('a reset does not act on the plan that it replays', async () => {
   const removes = ({ activities }) =>
     activities.some(({ summary }) => summary === 'stuck: delete the Manifest');
-  const run = (await world.histories(one.workflowId)).findLast(removes)!;
+  const run = await eventually(
+    async () => (await world.histories(one.workflowId)).findLast(removes) ?? expect.fail('not listed yet'),
+  );
   const deletion = run.events.find((event) => event.userMetadata?.summary === 'stuck: delete the Manifest');
   await world.addModule({ name: 'stuck', version: '1.0.1' });
   await one.enable('stuck');

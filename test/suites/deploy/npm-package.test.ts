@@ -114,17 +114,19 @@ test('pawl sandbox, installed from git, brings a Kyma to Ready', async () => {
 
 test("pawl run, installed from the tarball, upgrades a module while the sandbox's own is frozen", async () => {
   const pawl = (...args) => succeed(dir, at('sandbox', 'tools', 'pawl'), ...args);
+  const temporal = (...args) => succeed(dir, at('sandbox', 'tools', 'temporal'), ...args, '-o', 'json');
+  const frozen = Number(/Pawl is running as process (\d+)/.exec(sandbox.logs())[1]);
+  // A run that a late signal starts would stay on the frozen process's queue, so this freezes it first.
   await eventually(
     async () => {
-      const query = ['--query', 'ExecutionStatus="Running" AND WorkflowType="kyma"'];
-      expect(await succeed(dir, at('sandbox', 'tools', 'temporal'), 'workflow', 'count', ...query)).toBe(
-        'Total: 0',
-      );
+      process.kill(frozen, 'SIGSTOP');
+      const latest = await temporal('workflow', 'describe', '-w', 'kyma/kcp-system/simulated-1');
+      const { closeTime } = JSON.parse(latest).workflowExecutionInfo;
+      if (!closeTime) process.kill(frozen, 'SIGCONT');
+      expect(closeTime).toBeTruthy();
     },
     { intervalMs: 1000 },
   );
-  const [, frozen] = /Pawl is running as process (\d+)/.exec(sandbox.logs());
-  process.kill(Number(frozen), 'SIGSTOP');
 
   const flags = [
     // The frozen process still has polls open on the usual queue.

@@ -106,7 +106,9 @@ describe('restricted modules', () => {
   test('scenario 45: a selector needs the flag, and a module that stops matching is uninstalled', async () => {
     await world.addModule({ name: 'unlisted' });
     const { sample } = await world.addModule({ name: 'chosen', defaultCr: false });
-    await Promise.all([select('unlisted', tier('gold')), select('chosen', tier('gold'))]);
+    for (const name of ['unlisted', 'chosen']) await select(name, tier('gold'));
+    // A plan reads the catalog before the wishes, and without its selector `unlisted` would be installed.
+    await shows('chosen', { templates: ['chosen-1.0.0'], channels: ['regular'] });
     await kyma.enable('unlisted', 'chosen');
     await kyma.moduleBecomes('unlisted', {
       state: 'Error',

@@ -223,7 +223,8 @@ test('scenario L1: scenario L2: an overdue deletion has its finalizers purged, a
   const spared = await world.addModule({ name: 'spared' });
   const flags = {
     'enable-purge-finalizer': true,
-    'purge-finalizer-timeout': '8s',
+    // The default CR must be deleted by then, or its operator would put the purged finalizer back.
+    'purge-finalizer-timeout': '15s',
     'skip-finalizer-purging-for': `Sample.${spared.sample.crd.spec.group}`,
   };
   await fleet.startPawl(flags);
@@ -240,7 +241,7 @@ test('scenario L1: scenario L2: an overdue deletion has its finalizers purged, a
   const [purge] = (await fleet.runtime.writes()).filter(
     ({ verb, uri }) => verb === 'patch' && uri.startsWith(`/apis/${sample.defaultCr.apiVersion}/`),
   );
-  expect(purge.at.getTime()).toBeGreaterThanOrEqual(deletedAt + 8000);
+  expect(purge.at.getTime()).toBeGreaterThanOrEqual(deletedAt + 15_000);
   await becomes(kcp, kyma.id, { metadata: { finalizers: [finalizers.kyma] } });
   expect((await skr.get(spared.sample.defaultCr)).metadata.finalizers).toEqual([operatorFinalizer]);
 

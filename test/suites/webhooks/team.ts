@@ -76,7 +76,7 @@ export async function teamIn(world: World, name: string) {
   return team;
 }
 
-/** Makes one request after another while `work` runs, and answers their number and failures. */
+/** Makes one request after another while `work` runs, and shows it and the caller their number and failures. */
 export async function underTraffic(request, work) {
   const traffic = { requests: 0, failures: [] };
   let over = false;
@@ -86,7 +86,7 @@ export async function underTraffic(request, work) {
       await new Promise((resolve) => setTimeout(resolve, 25));
     }
   })();
-  await work().finally(() => (over = true));
+  await work(traffic).finally(() => (over = true));
   await sending;
   return traffic;
 }

@@ -47,14 +47,14 @@ describe.concurrent('a wiring', () => {
     await team.deploy();
     await team.isGuarded();
     const signers = new Set();
-    const traffic = await underTraffic(team.request, async () => {
+    const traffic = await underTraffic(team.request, async (soFar) => {
       await eventually(async () => {
         signers.add(secretText(await client.get(team.ids.serving), 'ca.crt'));
         expect(signers.size).toBeGreaterThanOrEqual(3);
+        expect(soFar.requests).toBeGreaterThan(20);
       });
     });
     expect(traffic.failures).toEqual([]);
-    expect(traffic.requests).toBeGreaterThan(20);
     expect(authoritiesIn(await client.get(team.ids.configuration))).toEqual(
       expect.arrayContaining([...signers]),
     );

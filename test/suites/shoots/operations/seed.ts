@@ -18,6 +18,14 @@ const seedId = idOf(gardenKinds.Seed, 'local');
 const accessSecret = idOf(kinds.Secret, 'kubeconfig-whole', 'kcp-system');
 const taint = (key: string) => garden.patch(seedId, { spec: { taints: [{ key }] } }, asTest);
 
+/** Pawl's periodic look can find the same first, but no operation starts until it has seen the new spec. */
+async function lookAgain(key: string, components: object) {
+  const { metadata } = await taint(key);
+  await expect
+    .poll(async () => (await garden.get(seedId)).status)
+    .toMatchObject({ observedGeneration: metadata.generation, conditions: [{}, components] });
+}
+
 /** It is ordered while its seed cannot take it, and built once that can. */
 let shoot: TestShoot;
 let operations: Awaited<ReturnType<typeof recordOperations>>;
@@ -55,10 +63,7 @@ export function seedCases() {
     const crd = idOf(kinds.CustomResourceDefinition, 'workers.extensions.gardener.cloud');
     await seed.delete(crd);
     await expect.poll(() => seed.get(crd)).toBeUndefined();
-    await taint('look-again');
-    await expect
-      .poll(async () => (await garden.get(seedId)).status?.conditions[1].reason)
-      .toBe('ExtensionKindMissing');
+    await lookAgain('look-again', { reason: 'ExtensionKindMissing' });
     await stop(null);
     const { status } = await shoot.inState('Error');
     expect(status.lastOperation.description).toMatch(
@@ -66,8 +71,7 @@ export function seedCases() {
     );
 
     await installCrds(seed);
-    await taint('once-more');
-    await expect.poll(async () => (await garden.get(seedId)).status.conditions[1].status).toBe('True');
+    await lookAgain('once-more', { status: 'True' });
   });
 }
 
