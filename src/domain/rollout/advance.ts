@@ -112,7 +112,7 @@ function obstacle(stage: Stage, begun: Judged[], later: Judged[], situation: Sit
   const soakingSince = goesOn && since ? since : now.toISOString();
   const endsAt = new Date(Date.parse(soakingSince) + wave.soak);
   // One that joined during the soak may yet fail. Later ones are not waited for, or the wait might never end.
-  const joining = among(members, 'Updating').some(
+  const joining = among(begun, 'Updating').some(
     (member) => admittedAfter(member, soakingSince) && !admittedAfter(member, endsAt.toISOString()),
   );
   const over = now >= endsAt && !joining;

@@ -143,7 +143,8 @@ export function admissionsFor(
     if (!admission || admission.suspended) return [];
     if (standing.is === 'Deferred') return [{ member, admission: { ...admission, suspended: true } }];
     if (standing.is !== 'Updating' || !standing.stalled) return [];
-    return [{ member, admission: { ...admission, at: situation.now.toISOString(), extended: true } }];
+    const late = admission.late ?? (isLate(status, situation) || undefined);
+    return [{ member, admission: { ...admission, at: situation.now.toISOString(), extended: true, late } }];
   });
   return [
     ...amended,

@@ -105,6 +105,33 @@ describe('a soak', () => {
     expect(next.version).toBe('1.0.0');
   });
 
+  test('that is the last waits for a cluster of an earlier wave that is back', () => {
+    const fleet = fleetOf(4, { waves: [canaryWave, { ...everyone, soak: '60s' }] });
+    const [, canary] = fleet.clusters;
+    canary.offline = true;
+    fleet.release('2.0.0', 'Ready', 50);
+    canary.offline = false;
+    expect(fleet.release('2.0.0', 'Processing', 30)).toMatchObject({ wave: 'all', lastGood: '1.0.0' });
+
+    canary.workload = 'Error';
+    expect(fleet.run()).toMatchObject({ state: 'Halted', failed: [{ cluster: 'kcp-system/c1' }] });
+  });
+
+  test('that is the last still halts on a newcomer whose deadline was extended past it', () => {
+    const fleet = fleetOf(4, { waves: [{ ...everyone, soak: '60s' }], deadline: '30s' });
+    const [, , stalled, next] = fleet.clusters;
+    stalled.offline = next.offline = true;
+    fleet.release('2.0.0', 'Ready', 50);
+    Object.assign(stalled, { offline: false, stuck: true });
+    expect(fleet.run(35).state).toBe('Succeeded');
+
+    stalled.stuck = false;
+    fleet.release('2.0.0', 'Error', 2);
+    next.offline = false;
+    expect(fleet.run()).toMatchObject({ state: 'Halted', failed: [{ cluster: 'kcp-system/c2' }] });
+    expect(next.version).toBe('1.0.0');
+  });
+
   test('starts again if only a newcomer is left to prove the version', () => {
     const fleet = soaking();
     fleet.addCanary();
