@@ -144,6 +144,8 @@ export interface Plan {
   operation: string;
   /** Digest of the inputs that were planned from, stored on the object when it converges. */
   inputs: string;
+  /** Plans that differ only in this count as the same. */
+  plannedAt?: string;
   /** When the object needs a run even if nothing changes: a window, a renewal, a schedule. */
   dueAt?: string;
   /** Finished steps are not run again by a later plan of this run that has the same key. */

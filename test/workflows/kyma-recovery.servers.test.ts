@@ -235,17 +235,26 @@ test('a reset does not act on the plan that it replays', async () => {
   expect((await one.manifest('stuck'))?.metadata.uid).toBe(uid);
 });
 
-test('a run whose work is undone again and again says so, and names the step', async () => {
+test('a run whose work is undone again and again names the step, until that step succeeds', async () => {
   const { sample } = await world.addModule({ name: 'undone', imageTag: 'never-starts' });
-  await two.enable('undone');
+  await world.addModule({ name: 'slow', imageTag: 'never-starts' });
+  await two.enable('undone', 'slow');
+  const { client } = two.runtime;
   await eventually(async () => {
-    await two.runtime.client.delete(sample.deployment);
+    await client.delete(sample.deployment);
     const { stdout } = await world.pawl(['status', '--error', 'NoProgress']);
     expect(stdout).toMatch(/kcp-system\/two .*undone: wait until ready/);
   });
 
-  await world.addModule({ name: 'undone', version: '1.0.1' });
-  await two.moduleBecomes('undone', { state: 'Ready', version: '1.0.1' });
-  await two.converges();
+  // The plan stays the same, and the other module keeps the run open.
+  await two.handle().signal('changed');
+  await eventually(async () => {
+    const { spec } = await client.get(sample.deployment);
+    const [container] = spec.template.spec.containers;
+    container.image = container.image.replace('never-starts', '1.0.0');
+    await client.patch(sample.deployment, { spec }, asUser);
+  });
+  await two.moduleBecomes('undone', { state: 'Ready' });
+  await waitsFor(two, 'slow');
   expect((await two.progress()).steps.filter(({ errorClass }) => errorClass)).toEqual([]);
 });

@@ -122,6 +122,11 @@ export class Board {
     }
   }
 
+  /** The run may stay open for another step, with no new plan to clear the mark. */
+  leftCircle(stepId: string): void {
+    if (this.state.circling?.id === stepId) this.state.circling = undefined;
+  }
+
   /** For the query and the UI. */
   shown(): Progress {
     return this.progress(this.state.outcome, shownRecords(this.state));

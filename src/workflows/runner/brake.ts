@@ -1,17 +1,14 @@
 import { condition } from '@temporalio/workflow';
 import type { Backoff, Plan } from '../../domain/operation.js';
-import { backoffDelay, isFailing } from '../../domain/progress.js';
+import { isFailing } from '../../domain/progress.js';
 import { type Board, now } from './board.js';
 import type { Inbox } from './inbox.js';
 import { measure } from './measures.js';
-
-const freeRepeats = 3;
+import { Repeats } from './repeats.js';
 
 /** Steps that ask for another plan, and get the same one again and again, must neither spin nor look well. */
 export class Brake {
-  private plan?: string;
-  private samePlan = false;
-  private repeats = 0;
+  private readonly repeats = new Repeats();
   private startedAt = 0;
 
   constructor(
@@ -20,31 +17,21 @@ export class Brake {
   ) {}
 
   beforeSteps(plan: Plan): void {
-    const text = JSON.stringify(plan);
-    this.samePlan = text === this.plan;
-    // A run that has just continued as new has no plan to compare with.
-    if (this.plan && !this.samePlan) this.board.state.circling = undefined;
-    this.plan = text;
+    if (this.repeats.begin(plan)) this.board.state.circling = undefined;
     this.startedAt = Date.now();
   }
 
   async afterSteps(backoff: Backoff): Promise<void> {
     const { inbox } = this;
-    this.repeats = this.samePlan && inbox.interrupted() && !inbox.signalled ? this.repeats + 1 : 0;
-    if (this.repeats <= freeRepeats) return;
-    const delay = backoffDelay(backoff, this.repeats - freeRepeats, 0);
-    const ms = this.startedAt + delay - Date.now();
-    if (ms <= 0) return;
-    if (delay >= backoff.maxMs) this.flag();
-    await condition(() => inbox.signalled, ms).catch(() => undefined);
-  }
-
-  private flag(): void {
     const { state } = this.board;
-    const step = state.records.find(({ id }) => id === this.inbox.replanAskedBy);
-    // A failure of the step's own says more.
-    if (!step || isFailing(step)) return;
-    state.circling = { id: step.id, since: state.circling?.since ?? now() };
-    measure({ event: 'stepFailed', step: step.id, errorClass: 'NoProgress' });
+    const asker = inbox.signalled ? undefined : state.records.find(({ id }) => id === inbox.replanAskedBy);
+    const { delayMs, circling } = this.repeats.end(asker && { failing: isFailing(asker) }, backoff);
+    const ms = this.startedAt + delayMs - Date.now();
+    if (!asker || ms <= 0) return;
+    if (circling) {
+      state.circling = { id: asker.id, since: state.circling?.since ?? now() };
+      measure({ event: 'stepFailed', step: asker.id, errorClass: 'NoProgress' });
+    }
+    await condition(() => inbox.signalled, ms).catch(() => undefined);
   }
 }

@@ -125,7 +125,7 @@ class Run<P extends Plan, A, W> {
             // The request stands until a plan has honoured it.
             this.inbox.retried ||= retried;
             this.current = undefined;
-            this.board.state.outcome = undefined;
+            this.board.state.outcome = this.board.state.circling = undefined;
           }
           throw error;
         }

@@ -1,0 +1,35 @@
+import type { Backoff, Plan } from '../../domain/operation.js';
+import { backoffDelay } from '../../domain/progress.js';
+
+const freeRepeats = 3;
+
+const delayAfter = (repeats: number, backoff: Backoff): number =>
+  repeats > freeRepeats ? backoffDelay(backoff, repeats - freeRepeats, 0) : 0;
+
+/** Counts the passes in a row that had the same plan and ended with a step asking for another. */
+export class Repeats {
+  private plan?: string;
+  private samePlan = false;
+  private all = 0;
+  /** The latest of them, since a failure last explained one. */
+  private unexplained = 0;
+
+  /** Returns whether the plan is known to be new. A run that has just continued as new cannot tell. */
+  begin(plan: Plan): boolean {
+    const [last, text] = [this.plan, JSON.stringify({ ...plan, plannedAt: undefined })];
+    this.plan = text;
+    this.samePlan = text === last;
+    return last !== undefined && !this.samePlan;
+  }
+
+  /** `delayMs` is the least time from the start of this pass to the next. */
+  end(asker: { failing: boolean } | undefined, backoff: Backoff): { delayMs: number; circling: boolean } {
+    const repeated = this.samePlan && asker;
+    this.all = repeated ? this.all + 1 : 0;
+    this.unexplained = repeated && !asker.failing ? this.unexplained + 1 : 0;
+    return {
+      delayMs: delayAfter(this.all, backoff),
+      circling: delayAfter(this.unexplained, backoff) >= backoff.maxMs,
+    };
+  }
+}
