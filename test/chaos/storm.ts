@@ -1,6 +1,7 @@
 import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
-import { WorkflowNotFoundError } from '@temporalio/client';
+import { latestRun } from '../../src/cli/fleet/runs.js';
 import { idOf, kinds, secretData } from '../../src/domain/objects.js';
+import { parseWorkflowId } from '../../src/domain/operation.js';
 import { offerVersions, projectNamespace } from '../../src/sandbox/shoots/index.js';
 import { sleepUnlessAborted } from '../../src/support/timing.js';
 import type { World } from '../support/index.js';
@@ -66,12 +67,8 @@ async function expectNoOpenRun({ temporal: { client } }: World, { writes }: Faul
   const writers = new Set(writes.flatMap(({ writer }) => writer?.workflowId ?? []));
   await Promise.all(
     [...writers].map(async (workflowId) => {
-      try {
-        const { type, status } = await client.workflow.getHandle(workflowId).describe();
-        if (type !== 'sweep' && status.name === 'RUNNING') open.push(workflowId);
-      } catch (error) {
-        if (!(error instanceof WorkflowNotFoundError)) throw error;
-      }
+      const ref = parseWorkflowId(workflowId);
+      if (ref && (await latestRun(client, ref))?.open) open.push(workflowId);
     }),
   );
   if (open.length > 0) throw new Error(`still open: ${open.join(', ')}`);
