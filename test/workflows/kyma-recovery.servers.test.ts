@@ -256,5 +256,11 @@ test('a run whose work is undone again and again names the step, until that step
   });
   await two.moduleBecomes('undone', { state: 'Ready' });
   await waitsFor(two, 'slow');
-  expect((await two.progress()).steps.filter(({ errorClass }) => errorClass)).toEqual([]);
+  const failingSteps = async () => (await two.progress()).steps.filter(({ errorClass }) => errorClass);
+  expect(await failingSteps()).toEqual([]);
+
+  for (const name of ['undone', 'slow']) await world.addModule({ name, version: '1.0.1' });
+  for (const name of ['undone', 'slow']) await two.moduleBecomes(name, { state: 'Ready', version: '1.0.1' });
+  await two.converges();
+  expect(await failingSteps()).toEqual([]);
 });
