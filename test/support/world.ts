@@ -16,7 +16,6 @@ import type { RunFlags, Sandbox, StandIn } from '../../src/sandbox/types.js';
 import { pawl, run, type RunOptions } from './cli.js';
 import { failures } from './failures.js';
 import { histories } from './histories.js';
-import { recordHistories } from './recorded-histories.js';
 import { upstream } from './upstream.js';
 
 export interface WorldOptions {
@@ -155,7 +154,6 @@ export async function startWorld(options: WorldOptions = {}) {
 
     async stop() {
       failures.explainers.delete(explain);
-      if (temporal && process.env.PAWL_RECORD_HISTORIES) await recordHistories(temporal.client);
       await Promise.all(started.map((each) => each.stop('SIGKILL')));
       await sandbox.stop();
       if (!failures.seen && !process.env.PAWL_KEEP_LOGS) await rm(dir, { recursive: true, force: true });

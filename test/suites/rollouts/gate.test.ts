@@ -11,7 +11,6 @@ import { sampleModule } from '../../../src/sandbox/modules/sample.js';
 import { converse } from '../../cli/converse.js';
 import { startWorld, type PawlProcess, type World } from '../../support/index.js';
 import { asUser, kymaIn } from '../../support/kyma.js';
-import { recordHistories } from '../../support/recorded-histories.js';
 import {
   allConverged,
   canaryLabel,
@@ -182,8 +181,6 @@ test('a policy that only Pawl can tell is invalid blocks the rollout and names t
   expect(rollout.everGot('1.2.0')).toEqual(['canary']);
   await client.apply(policyOf({ waves }), asUser);
   await rollout.shows({ state: 'Waiting', step: '1.2.0: wave rest' });
-  // By the time that the world stops, no rollout is in flight.
-  if (process.env.PAWL_RECORD_HISTORIES) await recordHistories(world.temporal.client);
 });
 
 test('cancel holds a rollout, and retry releases it', async () => {
