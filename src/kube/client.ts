@@ -93,7 +93,7 @@ export function connect(access: ClusterAccess, options: ClientOptions = {}): Clo
   }
 
   /** Discovery is shared, so one caller's cancellation ends only that caller's wait. */
-  async function discovered(find: () => Promise<ServedKind | undefined>): Promise<ServedKind | undefined> {
+  async function discovered<T>(find: () => Promise<T>): Promise<T> {
     signal()?.throwIfAborted();
     return unlessAborted(find(), signal());
   }
@@ -128,6 +128,7 @@ export function connect(access: ClusterAccess, options: ClientOptions = {}): Clo
     discover: (kind) => discovered(() => resources.discovery.find(kind, discoverMaxAgeMs)),
     discoverAnyVersion: (group, kind) =>
       discovered(() => resources.discovery.findAnyVersion(group, kind, discoverMaxAgeMs)),
+    discoverAll: () => discovered(() => resources.discovery.all()),
     async request<T>(request: RawRequest): Promise<T> {
       const subject = `${request.method ?? 'GET'} ${request.path.split('?')[0]}`;
       const call = { ...request, subject, accept: 'application/json, */*', signal: signal() };

@@ -1,3 +1,4 @@
+import { mapLimited } from '../support/concurrency.js';
 import { bodyOf, notKubernetes, statusIn, type Call, type Reply } from './http/replies.js';
 import type { Transport } from './http/transport.js';
 import { groupVersionPath } from './paths.js';
@@ -5,8 +6,17 @@ import type { Kind, ServedKind } from './types.js';
 
 interface ResourceList {
   kind?: string;
-  resources?: { name: string; kind: string; namespaced: boolean }[] | null;
+  resources?: { name: string; kind: string; namespaced: boolean; verbs?: string[] | null }[] | null;
 }
+
+interface Discovered {
+  served: ServedKind;
+  verbs: string[];
+}
+
+/** They are often down, and store nothing. */
+const metricsGroups = ['metrics.k8s.io', 'custom.metrics.k8s.io', 'external.metrics.k8s.io'];
+const concurrentLoads = 8;
 
 interface GroupList {
   kind?: string;
@@ -40,17 +50,15 @@ class Cached<T> {
 
 /** Which kinds a server has. A hit may come from the cache; a miss is always checked with the server. */
 export class Discovery {
-  private readonly versions = new Map<string, Cached<ServedKind[]>>();
+  private readonly versions = new Map<string, Cached<Discovered[]>>();
   private readonly groups = new Cached(() => this.loadGroups());
 
   constructor(private readonly transport: Transport) {}
 
   async find({ apiVersion, kind }: Kind, maxAgeMs = Infinity): Promise<ServedKind | undefined> {
     const asked = performance.now();
-    const cached = this.versions.get(apiVersion) ?? new Cached(() => this.loadKinds(apiVersion));
-    this.versions.set(apiVersion, cached);
     const lookUp = async (time: number): Promise<ServedKind | undefined> =>
-      (await cached.since(time)).find((served) => served.kind === kind);
+      (await this.kindsOf(apiVersion, time)).find(({ served }) => served.kind === kind)?.served;
     return (await lookUp(asked - maxAgeMs)) ?? lookUp(asked);
   }
 
@@ -68,11 +76,38 @@ export class Discovery {
     return undefined;
   }
 
+  /** A group's versions need not have the same kinds, so each is read. */
+  async all(): Promise<ServedKind[]> {
+    const asked = performance.now();
+    const groups = [...(await this.groups.since(asked))].filter(([name]) => !metricsGroups.includes(name));
+    const perGroup = await mapLimited(
+      [['v1'], ...groups.map(([, versions]) => versions)],
+      concurrentLoads,
+      async (versions) => {
+        const byPlural = new Map<string, ServedKind>();
+        for (const apiVersion of versions) {
+          for (const { served, verbs } of await this.kindsOf(apiVersion, asked)) {
+            const wanted = verbs.includes('list') && verbs.includes('delete');
+            if (wanted && !byPlural.has(served.plural)) byPlural.set(served.plural, served);
+          }
+        }
+        return [...byPlural.values()];
+      },
+    );
+    return perGroup.flat();
+  }
+
+  private kindsOf(apiVersion: string, since: number): Promise<Discovered[]> {
+    const cached = this.versions.get(apiVersion) ?? new Cached(() => this.loadKinds(apiVersion));
+    this.versions.set(apiVersion, cached);
+    return cached.since(since);
+  }
+
   /**
    * An API server answers an unknown group with the same bare 404 as a proxy that has lost its backend,
    * and so does one that is still starting. Only its list of groups, or its readiness, settles the matter.
    */
-  private async loadKinds(apiVersion: string): Promise<ServedKind[]> {
+  private async loadKinds(apiVersion: string): Promise<Discovered[]> {
     const call = { subject: `discovery of ${apiVersion}`, path: groupVersionPath(apiVersion) };
     let reply = await this.transport.send(call);
     if (reply.status === 404) {
@@ -85,7 +120,10 @@ export class Discovery {
     }
     return (documentOf<ResourceList>('APIResourceList', call, reply).resources ?? [])
       .filter(({ name }) => !name.includes('/'))
-      .map(({ name, kind, namespaced }) => ({ apiVersion, kind, plural: name, namespaced }));
+      .map(({ name, kind, namespaced, verbs }) => ({
+        served: { apiVersion, kind, plural: name, namespaced },
+        verbs: verbs ?? [],
+      }));
   }
 
   /** Each group's versions, the preferred one first. */

@@ -61,7 +61,7 @@ export class Resources {
     signal: AbortSignal | undefined,
     keep: (whole: T) => Kept,
   ): Promise<{ items: Kept[]; resourceVersion: string }> {
-    const { cached } = options;
+    const { cached, until } = options;
     const query = {
       ...selectorsOf(options),
       ...(cached
@@ -78,9 +78,12 @@ export class Resources {
           accept: acceptFor(options.metadataOnly, 'List'),
         }));
         if (page.items === undefined) throw notKubernetes(`list of ${kind.kind}`, 200);
-        for (const item of page.items ?? []) items.push(keep(withKind(item, kind)));
+        const objects = (page.items ?? []).map((item) => withKind(item, kind));
+        if (until) items = [];
+        for (const object of objects) items.push(keep(object));
         token = page.metadata.continue;
-        if (!token) return { items, resourceVersion: page.metadata.resourceVersion };
+        if ((await until?.(objects)) || !token)
+          return { items, resourceVersion: page.metadata.resourceVersion };
       } catch (error) {
         const expired = token !== undefined && error instanceof ApiError && error.status === 410;
         if (!expired || restarts++ === maxListRestarts) throw error;

@@ -87,6 +87,11 @@ export interface ListOptions extends ReadOptions {
   hasLabels?: string[];
   /** Only the object of this name. */
   name?: string;
+  /**
+   * Called on every page, the last included; true ends the list. The result is then the last page alone.
+   * If the list has to start again, earlier objects come again.
+   */
+  until?: (page: KubeObject[]) => boolean | Promise<boolean>;
 }
 
 export interface Keeping<T> {
@@ -129,7 +134,7 @@ export interface WatchHandlers<T> {
   failed?(error: Error): void;
 }
 
-export interface WatchOptions<T> extends ListOptions, WatchHandlers<T>, Keeping<T> {
+export interface WatchOptions<T> extends Omit<ListOptions, 'until'>, WatchHandlers<T>, Keeping<T> {
   /** Ends the watch. */
   signal: AbortSignal;
 }
@@ -165,6 +170,11 @@ export interface KubeClient {
   discover(kind: Kind): Promise<ServedKind | undefined>;
   /** The kind at whichever version is served, the preferred one first; undefined if there is none. */
   discoverAnyVersion(group: string, kind: string): Promise<ServedKind | undefined>;
+  /**
+   * Every kind that can be listed and deleted, at one version each, read afresh. Throws if a group cannot
+   * be discovered; the metrics APIs, which store nothing, are not asked.
+   */
+  discoverAll(): Promise<ServedKind[]>;
   /** Any other path, such as `/version`. JSON answers are parsed; others come as text. */
   request<T = unknown>(request: RawRequest): Promise<T>;
 }

@@ -66,6 +66,15 @@ describe.concurrent('objects', () => {
     const all = await client.list(ConfigMap, { namespace: 'paged', metadataOnly: true });
     expect(new Set(all.map(({ metadata }) => metadata.name)).size).toBe(501);
     expect(all[500]).toEqual({ ...ConfigMap, metadata: expect.any(Object) });
+    for (const { stops, sizes } of [
+      { stops: true, sizes: [500] },
+      { stops: false, sizes: [500, 1] },
+    ]) {
+      const seen: number[] = [];
+      const until = async (page) => seen.push(page.length) > 0 && stops;
+      expect(await client.list(ConfigMap, { namespace: 'paged', until })).toHaveLength(sizes.at(-1));
+      expect(seen).toEqual(sizes);
+    }
     for (const selector of [
       { labels: objects[7].metadata.labels },
       { labels: { 'example.com/lucky': ['other', objects[7].metadata.labels['example.com/lucky']] } },
@@ -161,6 +170,15 @@ describe.concurrent('objects', () => {
     await eventually(async () =>
       expect([await client.discover(widget), watched.all()]).toEqual([undefined, []]),
     );
+  });
+
+  test('every kind that can be listed and deleted is found once, a new one too', async () => {
+    await client.discoverAll();
+    await waitEstablished(client, [await apply(widgetCrd('all.example.com', { versions: ['v1', 'v2'] }))]);
+    const kinds = (await client.discoverAll()).map(({ apiVersion, kind }) => `${apiVersion} ${kind}`);
+    expect(kinds).toEqual(expect.arrayContaining(['v1 ConfigMap', 'apps/v1 Deployment']));
+    expect(kinds.filter((kind) => kind.startsWith('all.example.com'))).toEqual(['all.example.com/v2 Widget']);
+    expect(kinds.filter((kind) => / (Binding|TokenReview|ComponentStatus)$/.test(kind))).toEqual([]);
   });
 
   test("a service account's token logs in", async () => {

@@ -190,6 +190,22 @@ describe('doubt is never absence', () => {
     );
     expect(errors.map((error) => error.errorClass)).toEqual(['ServerError', 'ServerError', 'ServerError']);
   });
+
+  test.each([
+    { name: 'example.com', outcome: 'ServerError' },
+    { name: 'metrics.k8s.io', outcome: 'found' },
+  ])('the search for all kinds while $name is down: $outcome', async ({ name, outcome }) => {
+    const listed = { ...groups, groups: [{ name, versions: [{ groupVersion: `${name}/v1` }] }] };
+    const { client } = await clientOf((_, response, { pathname }) =>
+      pathname === '/apis' ? json(response, listed) : json(response, status(503), 503),
+    );
+    expect(
+      await client.discoverAll().then(
+        () => 'found',
+        (error) => error.errorClass,
+      ),
+    ).toBe(outcome);
+  });
 });
 
 test('a list whose continue token expires starts again, without duplicates', async () => {
