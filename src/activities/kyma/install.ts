@@ -110,6 +110,7 @@ export async function applyModule(deps: KymaDeps, ref: ObjectRef, name: string):
     manager: managers.applier,
     ownWebhooks: syncedIds(manifest),
     beforeStage: assertStillOwner,
+    checked: true,
   };
   const replies = await applyInStages(runtime, own, options);
 

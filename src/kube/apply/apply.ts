@@ -1,7 +1,7 @@
 import { mapLimited } from '../../support/concurrency.js';
 import type { KubeClient, KubeObject } from '../types.js';
 import { pause } from '../waiting.js';
-import { dryRun, releaseOf, type CheckOptions, type Release } from './check.js';
+import { checkAll, dryRun, releaseOf, type CheckOptions, type Release } from './check.js';
 import { waitEstablished } from './established.js';
 import { isRefusal, Refusals } from './refusals.js';
 import { stagesOf } from './stages.js';
@@ -13,14 +13,17 @@ const relaxDelaysMs = [20, 50, 100, 200, 400, 800, 1_600, 3_200];
 export interface ApplyOptions extends CheckOptions {
   /** Awaited before each stage that writes. It throws to stop the apply, say when the run was superseded. */
   beforeStage?: () => Promise<void>;
+  /** The caller has just had `checkAll` pass this very set, so it is not checked again. */
+  checked?: boolean;
 }
 
-/** Applies a normalized set and resolves with the server's replies, in the same order. Safe to repeat. */
+/** Checks a normalized set, applies it and resolves with the server's replies, in the same order. Safe to repeat. */
 export async function applyInStages(
   client: KubeClient,
   objects: readonly KubeObject[],
   options: ApplyOptions,
 ): Promise<KubeObject[]> {
+  if (!options.checked) await checkAll(client, objects, options);
   const release = await releaseOf(client, objects, options);
   const { dependencies, webhooks, concurrency } = release;
   const { foundations, rest, hooks } = stagesOf(objects);

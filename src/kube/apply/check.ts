@@ -1,11 +1,12 @@
 import { mapLimited } from '../../support/concurrency.js';
 import { digestOf } from '../../support/digest.js';
-import type { KubeClient, KubeObject, ObjectId } from '../types.js';
+import type { KubeClient, KubeObject, ObjectId, WriteOptions } from '../types.js';
 import { Dependencies } from './dependencies.js';
 import { isNamespace } from './kinds.js';
 import { OwnWebhooks } from './own-webhooks.js';
 import { Refusals } from './refusals.js';
 import { stagesOf } from './stages.js';
+import { stamped } from './stamp.js';
 
 export interface CheckOptions {
   /** The field manager. */
@@ -14,6 +15,15 @@ export interface CheckOptions {
   concurrency?: number;
   /** The previous release's webhook configurations. Other kinds are ignored, so its whole inventory will do. */
   ownWebhooks?: readonly ObjectId[];
+  /** Stamps each object with a digest of its content under this key, which the cluster must not know. */
+  digestKey?: string;
+  /** What the caller will prune afterwards. One that holds a node port which the set needs goes first. */
+  departing?: readonly ObjectId[];
+  /**
+   * Stands in for `client.apply`, for a caller that adds owners or preconditions. It may be given a changed
+   * copy of an object, and more than once. It must pass the options on, and let the server's errors through.
+   */
+  send?: (object: KubeObject, options: WriteOptions) => Promise<KubeObject>;
 }
 
 /** One set of objects on its way into one cluster. */
@@ -28,7 +38,13 @@ export interface Release {
 export async function releaseOf(
   client: KubeClient,
   objects: readonly KubeObject[],
-  { manager, concurrency = 8, ownWebhooks = [] }: CheckOptions,
+  {
+    manager,
+    concurrency = 8,
+    ownWebhooks = [],
+    digestKey,
+    send = (...given) => client.apply(...given),
+  }: CheckOptions,
 ): Promise<Release> {
   const webhooks = await OwnWebhooks.read(client, [...objects, ...ownWebhooks], manager);
   const timeoutMs = webhooks.writeTimeoutMs;
@@ -37,7 +53,7 @@ export async function releaseOf(
     concurrency,
     webhooks,
     dependencies: new Dependencies(objects),
-    apply: (object, options) => client.apply(object, { manager, timeoutMs, ...options }),
+    apply: (object, options) => send(stamped(object, digestKey), { manager, timeoutMs, ...options }),
   };
 }
 

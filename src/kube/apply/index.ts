@@ -5,3 +5,4 @@ export { waitEstablished } from './established.js';
 export { normalize, withoutStringData } from './normalize.js';
 export { isRefusal, Refusals } from './refusals.js';
 export { stagesOf, type Stages } from './stages.js';
+export { contentDigestOf } from './stamp.js';

@@ -75,7 +75,6 @@ const webhookOf = (namespace, behaviour, { kind = 'Validating', ...fields } = {}
   });
 
 async function install(objects, options = {}, through = client) {
-  await checkAll(through, objects, { manager, ...options });
   return applyInStages(through, objects, { manager, ...options });
 }
 
@@ -191,6 +190,18 @@ describe.concurrent('applying', () => {
     expect(await client.list({ apiVersion: 'clash.example.com/v1', kind: 'Gadget' })).toEqual([]);
   });
 
+  test('a keyed digest of the content is stamped on the object, and not on its pods', async () => {
+    await install([namespaceOf('stamp')]);
+    const stampOf = async (image, digestKey) => {
+      const [live] = await install([deploymentOf('stamp', image)], { digestKey });
+      expect(live.spec.template.metadata.annotations).toBeUndefined();
+      return live.metadata.annotations['pawl.dev/content'];
+    };
+    const first = await stampOf('v1', 'a');
+    expect(new Set([first, await stampOf('v2', 'a'), await stampOf('v1', 'b')]).size).toBe(3);
+    expect(await stampOf('v1', 'a')).toBe(first);
+  });
+
   test('the text of many refusals is bounded and counts them all', () => {
     const refusals = new Refusals();
     for (let index = 0; index < 1000; index++) refusals.add(configMapOf(`item-${index}`), 'no. '.repeat(200));
@@ -261,7 +272,7 @@ describe.concurrent('webhooks', () => {
       signal: () => death.signal,
       observe: ({ method, code }) => method === 'PATCH' && code === 200 && death.abort(new Error('died')),
     });
-    await failureOf(applyInStages(dying, next, { manager }));
+    await failureOf(applyInStages(dying, next, { manager, checked: true }));
     await dying.close();
     expect(await client.get(webhook)).toMatchObject({
       metadata: { annotations: { [relaxedAnnotation]: 'crash.example.com' } },
