@@ -131,8 +131,8 @@ describe.concurrent('modules side by side', () => {
     const before = await live(sample.deployment);
     const bad = [configMap('bad-one', { 'no spaces': '' }), configMap('bad-two', { 'no/slash': '' })];
     await world.addModule({ name, version: '2.0.0', objects: (all) => [...all.objects, ...bad] });
-    // A plan that lists the templates just before the release and the metas just after has another error.
-    await kyma.moduleBecomes(name, { state: 'Error', message: expect.stringMatching(/bad-one[^]*bad-two/) });
+    const { message } = await kyma.moduleBecomes(name, { state: 'Error' });
+    expect(message).toMatch(/bad-one[^]*bad-two/);
     expect((await live(sample.deployment))?.metadata.generation).toBe(before?.metadata.generation);
     expect(await live(sample.configMap)).toMatchObject({ data: { version: '1.0.0' } });
 

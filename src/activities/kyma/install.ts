@@ -6,7 +6,7 @@ import {
   shortKeyOf,
   syncedIds,
 } from '../../domain/kyma/inventory.js';
-import { defaultResourceOf } from '../../domain/kyma/manifest.js';
+import { defaultResourceOf, isSkipped } from '../../domain/kyma/manifest.js';
 import { waitingForReadiness } from '../../domain/kyma/module-status.js';
 import { annotations, finalizers, managers } from '../../domain/kyma/names.js';
 import { render, renderDigest } from '../../domain/kyma/render.js';
@@ -48,7 +48,8 @@ async function renderModule(deps: KymaDeps, ref: ObjectRef, name: string): Promi
     runtimes.require(ref),
     store.injectableSecrets(),
   ]);
-  if (!manifest) return undefined;
+  // The skip label may have come after the plan.
+  if (!manifest || isSkipped(manifest)) return undefined;
   const [all, layer] = await Promise.all([
     store.recentManifests(ref, manifest),
     sources.load(manifest.spec.install.source),

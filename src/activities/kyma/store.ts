@@ -22,9 +22,15 @@ import { PawlError } from '../../support/errors.js';
 import { readGate } from '../rollout/gate.js';
 import { VersionedCache } from '../versioned-cache.js';
 
+const catalogRounds = 5;
+
+const versionsOf = (objects: KubeObject[]): string =>
+  objects.map(({ metadata }) => `${metadata.uid}@${metadata.resourceVersion}`).join();
+
 /** The control plane's Kymas, Manifests and catalog. */
 export class KymaStore {
   private readonly cache: VersionedCache;
+  private lastMetas: ModuleReleaseMeta[] = [];
 
   constructor(
     private readonly client: KubeClient,
@@ -66,13 +72,22 @@ export class KymaStore {
     return this.client.get<Manifest>(idOf(kymaKinds.Manifest, name, namespace));
   }
 
+  /**
+   * The catalog as it was at one moment: the release metas were the same before and after the templates were
+   * read. Otherwise a meta could name a template that a release had yet to add, or had just removed.
+   */
   async catalog(): Promise<Catalog> {
     const options = { namespace: this.settings.scope };
-    const [metas, templates] = await Promise.all([
-      this.cache.list<ModuleReleaseMeta>(kymaKinds.ModuleReleaseMeta, options),
-      this.cache.list<ModuleTemplate>(kymaKinds.ModuleTemplate, options),
-    ]);
-    return { metas, templates };
+    let before = this.lastMetas;
+    for (let round = 1; ; round++) {
+      const templates = await this.cache.list<ModuleTemplate>(kymaKinds.ModuleTemplate, options);
+      const metas = await this.cache.list<ModuleReleaseMeta>(kymaKinds.ModuleReleaseMeta, options);
+      this.lastMetas = metas;
+      // Edits that never pause must not stop every plan. A template is added before its meta names it.
+      if (versionsOf(metas) === versionsOf(before) || round === catalogRounds)
+        return { metas: before, templates };
+      before = metas;
+    }
   }
 
   gate(): Promise<Gate> {

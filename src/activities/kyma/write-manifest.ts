@@ -1,4 +1,4 @@
-import { mandatoryModules } from '../../domain/kyma/catalog.js';
+import { audienceDenial, mandatoryModules, metaFor, restrictionDenial } from '../../domain/kyma/catalog.js';
 import { desiredManifest, moduleNameOf, releaseAnnotation } from '../../domain/kyma/manifest.js';
 import { waitingForReadiness } from '../../domain/kyma/module-status.js';
 import { labels, managers } from '../../domain/kyma/names.js';
@@ -46,6 +46,20 @@ async function assertStillMandatory({ store }: KymaDeps, module: string): Promis
   throw new PawlError(stalePlan, `${module} is no longer mandatory`, { retryable: false });
 }
 
+/** The plan's catalog and labels may be older than the wish for the module, so both are read again. */
+async function assertStillAllowed(
+  { store, settings }: KymaDeps,
+  ref: ObjectRef,
+  module: string,
+  template: ModuleTemplate,
+): Promise<void> {
+  const [kyma, catalog] = await Promise.all([store.requireKyma(ref), store.catalog()]);
+  const meta = metaFor(catalog, module, ref.namespace);
+  const restriction = meta && restrictionDenial(meta, kyma, settings.restrictedModules);
+  if (restriction === undefined && !audienceDenial(template, kyma)) return;
+  throw new PawlError(stalePlan, `${module} is no longer allowed for this Kyma`, { retryable: false });
+}
+
 /** Pulls a release's descriptor and makes the module's Manifest say what it does. */
 export async function writeManifest(deps: KymaDeps, ref: ObjectRef, target: ReleaseTarget): Promise<void> {
   const { controlPlane, store, sources, settings } = deps;
@@ -60,7 +74,8 @@ export async function writeManifest(deps: KymaDeps, ref: ObjectRef, target: Rele
     const cause = `Manifest ${target.manifest} belongs to module ${moduleNameOf(live)}; names are cut at 62 characters`;
     throw new PawlError('NameClash', `${cause}, so the Kyma needs a shorter one`, { retryable: false });
   }
-  if (!live && !target.channel) await assertStillMandatory(deps, target.module);
+  if (target.channel) await assertStillAllowed(deps, ref, target.module, template);
+  else if (!live) await assertStillMandatory(deps, target.module);
   // A legacy template may have been overwritten with another version since the plan.
   await assertPermitted(store, ref, target.legacy ? { ...target, version: release.version } : target, live);
 

@@ -1,7 +1,9 @@
 // What a runtime is shown and what it is given unasked: the catalog, restricted and mandatory modules.
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { KymaStore } from '../../../src/activities/kyma/store.js';
 import { annotations, finalizers, kymaKinds, labels } from '../../../src/domain/kyma/names.js';
 import { idOf, kinds, secretData } from '../../../src/domain/objects.js';
+import { startGate } from '../../support/gate.js';
 import { eventually } from '../../support/index.js';
 import { asUser, sweepNow } from '../../support/kyma.js';
 import {
@@ -106,9 +108,7 @@ describe('restricted modules', () => {
   test('scenario 45: a selector needs the flag, and a module that stops matching is uninstalled', async () => {
     await world.addModule({ name: 'unlisted' });
     const { sample } = await world.addModule({ name: 'chosen', defaultCr: false });
-    for (const name of ['unlisted', 'chosen']) await select(name, tier('gold'));
-    // A plan reads the catalog before the wishes, and without its selector `unlisted` would be installed.
-    await shows('chosen', { templates: ['chosen-1.0.0'], channels: ['regular'] });
+    await Promise.all([select('unlisted', tier('gold')), select('chosen', tier('gold'))]);
     await kyma.enable('unlisted', 'chosen');
     await kyma.moduleBecomes('unlisted', {
       state: 'Error',
@@ -278,5 +278,47 @@ describe('mandatory modules', () => {
     await runs('fine', '1.0.0');
     await eventually(async () => expect(await kyma.progress()).toMatchObject({ errorClass: 'NotInCatalog' }));
     await kyma.becomes('Ready');
+  });
+});
+
+describe('a catalog that changes while it is used', () => {
+  test.each([
+    ['first', 1],
+    ['second', 2],
+  ])('is read whole when a release follows the %s list', async (name, after) => {
+    const { template } = await world.addModule({ name });
+    let lists = -Infinity;
+    async function list(...args) {
+      const found = await kcp.list(...args);
+      if (++lists !== after) return found;
+      await world.addModule({ name, version: '2.0.0' });
+      await kcp.delete(template);
+      return found;
+    }
+    const store = new KymaStore({ list, get: (...args) => kcp.get(...args) }, { restrictedModules: [] });
+    await store.catalog();
+    lists = 0;
+    const { metas, templates } = await store.catalog();
+    const { version } = metas.find(({ metadata }) => metadata.name === name).spec.channels[0];
+    expect(templates.map(({ metadata }) => metadata.name)).toContain(`${name}-${version}`);
+  });
+
+  test('installs no module that was restricted after the plan', async () => {
+    await world.addModule({ name: 'late' });
+    await shows('late', { templates: ['late-1.0.0'], channels: ['regular'] });
+    await kyma.converges();
+    // With no starter, no signal tells the run of the selector.
+    await fleet.stopPawl();
+    await world.startPawl({ command: 'worker', flags: { 'restricted-default-modules': 'deployer' } });
+    await kyma.enable('late');
+    const gate = await startGate(world.controlPlane);
+    const endOfPlan = gate.hold(({ kind }) => kind.kind === 'Kyma');
+    await world.pawl(['retry', kyma.workflowId]);
+    await endOfPlan.caught();
+    await select('late', tier('gold'));
+    endOfPlan.open(true);
+    await gate.stop();
+    await kyma.moduleBecomes('late', { state: 'Error', message: expect.stringContaining('not allowed') });
+    expect(await kyma.manifest('late')).toBeUndefined();
   });
 });

@@ -243,8 +243,6 @@ test("scenario 11: a Manifest's skip label stops repairs, and a foreign finalize
   const [manifest] = await Promise.all([install(name), install('witness')]);
 
   await label(kcp, manifest, { [labels.skip]: 'true' });
-  // A plan that read the Manifest before it had the label would still repair it.
-  await kyma.converges();
   await skr.delete(sample.deployment);
   // The pass that repairs the witness has seen this Deployment missing too.
   await skr.delete(witness.sample.deployment);
