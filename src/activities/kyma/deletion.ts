@@ -89,7 +89,7 @@ export function createDeletionActivities(deps: KymaDeps): DeletionActivities {
 
     async deleteFromRuntime(ref, target) {
       const runtime = (await doomed(ref)) && (await runtimes.find(ref));
-      return runtime && (await deleteInWaves(runtime, [runtimeTargets[target]]))[0];
+      return runtime && (await deleteInWaves(runtime, [runtimeTargets[target]])).left[0];
     },
 
     async releaseKyma(ref) {

@@ -51,7 +51,8 @@ export async function dropStale(
   }
   // The server may know an entry by another key, such as one without the namespace that it was listed with.
   const keep = (object: ObjectId): boolean => needed.has(keyOf(object)) || isPermanent(object);
-  const [blocker] = await deleteInWaves(runtime, doomed, { beforeStage: assertStillOwner, keep });
+  const [blocker] = (await deleteInWaves(runtime, doomed, { beforeStage: assertStillOwner, spare: keep }))
+    .left;
   if (blocker) return { blocker };
   await store.setInventory(manifest, shipped);
   return { handedOver: stale.some((id) => claimed.has(keyOf(id))) };

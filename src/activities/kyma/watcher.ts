@@ -53,7 +53,8 @@ export const createWatcherActivities = (
   async removeWatcherResources(ref) {
     const runtime = watcher && (await runtimes.find(ref));
     if (!runtime) return undefined;
-    return (await deleteInWaves(runtime, watcher.runtimeObjectIds(), { beforeStage: assertStillOwner }))[0];
+    return (await deleteInWaves(runtime, watcher.runtimeObjectIds(), { beforeStage: assertStillOwner }))
+      .left[0];
   },
 });
 

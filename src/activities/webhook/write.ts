@@ -46,9 +46,9 @@ export async function deleteClaimed(
   wiring: WebhookWiring,
   ids: ObjectId[],
 ): Promise<void> {
-  const [left] = await deleteInWaves(client, ids, {
+  const { left } = await deleteInWaves(client, ids, {
     beforeStage: assertStillOwner,
-    keep: (live) => claimantOf(live) !== claimOf(wiring),
+    spare: (live) => claimantOf(live) !== claimOf(wiring),
   });
-  if (left) throw terminating(left);
+  if (left[0]) throw terminating(left[0]);
 }

@@ -1,17 +1,26 @@
 import { mapLimited } from '../../support/concurrency.js';
+import { isStorage } from '../../support/retention.js';
 import { retryOnConflict } from '../edits.js';
 import { groupKindOf, groupOf } from '../identity.js';
 import { isInvalidName } from '../paths.js';
-import type { Kind, KubeClient, KubeObject, ObjectId } from '../types.js';
+import type { Kind, KubeClient, ObjectId } from '../types.js';
+import { getAtAnyVersion, hasContents } from './guard-contents.js';
+import { DeletionGuard, type GuardOptions, type Kept } from './guard.js';
 import { isHook } from './kinds.js';
 
-export interface WaveOptions {
+/** `departing` defaults to the objects given. One that is spared counts as done, and is not listed as kept. */
+export interface WaveOptions extends Partial<GuardOptions> {
   /** Awaited before each wave. It throws to stop the round. */
   beforeStage?: () => Promise<void>;
-  /** Spares an object, which then counts as done. */
-  keep?: (live: KubeObject) => boolean;
   /** Default 8. */
   concurrency?: number;
+}
+
+export interface Round<T> {
+  /** What holds up the current wave, followed by the later waves, which the round has not looked at. */
+  left: T[];
+  /** What the guard keeps, of the waves that the round has looked at. */
+  kept: Kept[];
 }
 
 /** Listed, because CRDs also use groups under k8s.io. */
@@ -37,8 +46,6 @@ const builtInGroups = new Set([
 
 /** What an operator needs in order to release the finalizers of everything else. */
 const operatorKinds = new Set([
-  'CustomResourceDefinition.apiextensions.k8s.io',
-  'Namespace',
   'ServiceAccount',
   'Service',
   'Deployment.apps',
@@ -48,58 +55,57 @@ const operatorKinds = new Set([
   ),
 ]);
 
+const operatorWave = 3;
+
 function waveOf(kind: Kind): number {
+  // Last, so that they are judged by what is really left in them.
+  if (hasContents(kind)) return 4;
   if (!builtInGroups.has(groupOf(kind))) return 0;
   // Ahead of the other kinds, so that a dead webhook cannot veto their deletion.
   if (isHook(kind)) return 1;
-  return operatorKinds.has(groupKindOf(kind)) ? 3 : 2;
+  // A claim is not released until the pods that mount it have gone.
+  return operatorKinds.has(groupKindOf(kind)) || isStorage(kind) ? operatorWave : 2;
 }
 
-/** Custom resources; webhook configurations and APIServices; other kinds; the operator's kinds. None is empty. */
-export const wavesOf = <T extends Kind>(ids: readonly T[]): T[][] =>
-  [0, 1, 2, 3].map((wave) => ids.filter((id) => waveOf(id) === wave)).filter((wave) => wave.length > 0);
+/** Whether objects of this kind are deleted while their operator still runs. */
+export const goesBeforeOperator = (kind: Kind): boolean => waveOf(kind) < operatorWave;
 
-/**
- * One round, without waiting: call it again until it returns nothing. It returns what holds up the
- * current wave, followed by the later waves, which it has not looked at.
- */
+/** Custom resources; hooks; other kinds; the operator's kinds and claims; CRDs and namespaces. None is empty. */
+export const wavesOf = <T extends Kind>(ids: readonly T[]): T[][] =>
+  [0, 1, 2, 3, 4].map((wave) => ids.filter((id) => waveOf(id) === wave)).filter((wave) => wave.length > 0);
+
+/** One round of deleting what the guard lets go, without waiting: call it again until nothing is left. */
 export async function deleteInWaves<T extends ObjectId>(
   client: KubeClient,
   ids: readonly T[],
-  { beforeStage, keep, concurrency = 8 }: WaveOptions = {},
-): Promise<T[]> {
+  { beforeStage, concurrency = 8, departing = ids, spare, created }: WaveOptions = {},
+): Promise<Round<T>> {
+  const guard = new DeletionGuard(client, { departing, spare, created });
+
+  async function deleteOne(id: ObjectId): Promise<Kept | 'gone' | 'deleting'> {
+    const live = await getAtAnyVersion(client, id);
+    if (!live || spare?.(live)) return 'gone';
+    const { uid, resourceVersion, deletionTimestamp } = live.metadata;
+    const kept = await guard.judge(live);
+    // Someone else's deletion of a kept object may take for ever, and is no reason to wait.
+    if (kept) return kept;
+    // The verdict holds only for the state that the guard saw.
+    return deletionTimestamp ? 'deleting' : client.delete(live, { uid, resourceVersion });
+  }
+
   const waves = wavesOf(ids);
+  const kept: Kept[] = [];
   for (const [index, wave] of waves.entries()) {
     await beforeStage?.();
-    const done = await mapLimited(wave, concurrency, (id) =>
-      retryOnConflict(() => deleteOne(client, id, keep)).catch((error: unknown) => {
-        if (isInvalidName(error)) return true;
+    const outcomes = await mapLimited(wave, concurrency, (id) =>
+      retryOnConflict(() => deleteOne(id)).catch((error: unknown) => {
+        if (isInvalidName(error)) return 'gone';
         throw error;
       }),
     );
-    const left = wave.filter((_, position) => !done[position]);
-    if (left.length > 0) return [...left, ...waves.slice(index + 1).flat()];
+    kept.push(...outcomes.filter((outcome) => typeof outcome !== 'string'));
+    const left = wave.filter((_, position) => outcomes[position] === 'deleting');
+    if (left.length > 0) return { left: [...left, ...waves.slice(index + 1).flat()], kept };
   }
-  return [];
-}
-
-async function deleteOne(client: KubeClient, id: ObjectId, keep: WaveOptions['keep']): Promise<boolean> {
-  const live = await readAtAnyVersion(client, id, keep === undefined);
-  if (!live || keep?.(live)) return true;
-  const { uid, resourceVersion, deletionTimestamp } = live.metadata;
-  if (deletionTimestamp) return false;
-  // The verdict of `keep` holds only for the state that it saw.
-  return (await client.delete(live, { uid, resourceVersion: keep && resourceVersion })) === 'gone';
-}
-
-/** "Absent" at a version that is no longer served says nothing about the object. */
-async function readAtAnyVersion(
-  client: KubeClient,
-  id: ObjectId,
-  metadataOnly: boolean,
-): Promise<KubeObject | undefined> {
-  const live = await client.get(id, { metadataOnly });
-  if (live || (await client.discover(id))) return live;
-  const served = await client.discoverAnyVersion(groupOf(id), id.kind);
-  return served && client.get({ ...id, apiVersion: served.apiVersion }, { metadataOnly });
+  return { left: [], kept };
 }

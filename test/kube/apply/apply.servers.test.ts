@@ -302,7 +302,7 @@ describe.concurrent('webhooks', () => {
 
 describe.concurrent('deleting', () => {
   const deleteAll = (ids, options?) =>
-    eventually(async () => expect(await deleteInWaves(client, ids, options)).toEqual([]));
+    eventually(async () => expect((await deleteInWaves(client, ids, options)).left).toEqual([]));
 
   test('the operator stays until its custom resources have gone, and its webhook goes before it', async () => {
     await install([namespaceOf('waves')]);
@@ -314,26 +314,27 @@ describe.concurrent('deleting', () => {
     for (const held of [widget, settings])
       await addFinalizers(client, held, ['example.com/operator'], manager);
 
-    expect(await deleteInWaves(client, objects)).toHaveLength(5);
+    expect((await deleteInWaves(client, objects)).left).toHaveLength(5);
     expect(await present(objects)).toEqual([true, true, true, true, true]);
     await removeFinalizers(client, widget, 'all', manager);
-    expect(await deleteInWaves(client, objects)).toEqual([settings, objects[0], objects[1]]);
+    expect((await deleteInWaves(client, objects)).left).toEqual([settings, objects[0], objects[1]]);
     expect(await present(objects)).toEqual([true, true, true, false, false]);
     await removeFinalizers(client, settings, 'all', manager);
     await deleteAll(objects);
     expect(await present(objects)).not.toContain(true);
   });
 
-  test('an object is found at another version, an unknown kind is done, and a kept one stays', async () => {
+  test('an object is found at another version, an unknown kind is done, and a spared one stays', async () => {
     const widget = widgetOf('moved.example.com', 'one');
-    const shared = configMapOf('shared', 'default', { keep: 'yes' });
+    const shared = configMapOf('shared', 'default');
     await install([widgetCrd('moved.example.com'), widget, shared]);
     const ids = [
       { ...widget, apiVersion: 'moved.example.com/v1alpha1' },
       widgetOf('never.example.com', 'one'),
       shared,
     ];
-    expect(await deleteInWaves(client, ids, { keep: (live) => live.data?.keep === 'yes' })).toEqual([]);
+    const spare = ({ metadata }) => metadata.name === 'shared';
+    expect(await deleteInWaves(client, ids, { spare })).toEqual({ left: [], kept: [] });
     expect(await present([widget, shared])).toEqual([false, true]);
   });
 });

@@ -1,0 +1,45 @@
+// The reasons to keep an object that can be read from its kind and metadata alone.
+
+interface Described {
+  apiVersion: string;
+  kind: string;
+  metadata: { name: string; annotations?: Record<string, string>; labels?: Record<string, string> };
+}
+
+export const pruneAnnotation = 'pawl.dev/prune';
+
+const fluxPrune = 'kustomize.toolkit.fluxcd.io/prune';
+const systemNamespaces = ['default', 'kube-system', 'kube-public', 'kube-node-lease'];
+
+/** Helm and Flux ignore case and spaces here. A manifest may also hold a value that is not text. */
+const plain = (value: unknown): string => String(value).trim().toLowerCase();
+
+/** The annotation that asks for an object to be kept, if it has one. */
+export function keepMarkOf({ metadata: { annotations, labels } }: Described): string | undefined {
+  const own = annotations?.[pruneAnnotation];
+  // A misspelt value must not be the reason that something is deleted.
+  if (own !== undefined && plain(own) !== 'always') return `${pruneAnnotation}: never`;
+  if (plain(annotations?.['helm.sh/resource-policy']) === 'keep') return 'helm.sh/resource-policy: keep';
+  if ([annotations, labels].some((marks) => plain(marks?.[fluxPrune]) === 'disabled'))
+    return `${fluxPrune}: disabled`;
+  const argo = /\b(prune|delete)=(false|confirm)\b/i.exec(
+    annotations?.['argocd.argoproj.io/sync-options'] ?? '',
+  );
+  return argo ? `argocd.argoproj.io/sync-options: ${argo[0]}` : undefined;
+}
+
+export const isStorage = ({ apiVersion, kind }: Pick<Described, 'apiVersion' | 'kind'>): boolean =>
+  apiVersion === 'v1' && (kind === 'PersistentVolumeClaim' || kind === 'PersistentVolume');
+
+/** Why an object stays whatever it holds. Completes "it is kept because". */
+export function retentionOf(live: Described, shipped?: Described): string | undefined {
+  const mark = keepMarkOf(live);
+  if (mark) return `it is annotated ${mark}`;
+  if (shipped && keepMarkOf(shipped)) return 'it was shipped with an annotation that keeps it';
+  if (isStorage(live) && plain(live.metadata.annotations?.[pruneAnnotation]) !== 'always')
+    return `it may hold data, and is not annotated ${pruneAnnotation}: always`;
+  const isNamespace = live.apiVersion === 'v1' && live.kind === 'Namespace';
+  return isNamespace && systemNamespaces.includes(live.metadata.name)
+    ? 'it belongs to Kubernetes'
+    : undefined;
+}
