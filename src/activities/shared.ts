@@ -67,11 +67,11 @@ const basisOf = async (subject: Subject, object: KubeObject, plan?: Plan): Promi
 async function standingHold(
   subject: Subject,
   object: KubeObject,
-  retried: boolean,
+  { retried, keepHold }: PlanContext,
 ): Promise<Hold | undefined> {
   const hold = holdOf(object);
   if (!hold) return undefined;
-  const basis = retried ? undefined : await basisOf(subject, object);
+  const basis = retried && !keepHold ? undefined : await basisOf(subject, object);
   if (!basis || releasesHold(hold, basis.specs, basis.deleting)) {
     await mark(subject, object, markKeys.hold, null);
     return undefined;
@@ -98,7 +98,7 @@ export function createSharedActivities({ subjects, backoff, log, taskQueue }: Sh
   async function plan(ref: ObjectRef, context: PlanContext): Promise<Planned> {
     const subject = subjectOf(ref);
     const object = await subject.read(ref);
-    const hold = object && (await standingHold(subject, object, context.retried));
+    const hold = object && (await standingHold(subject, object, context));
     if (hold) return { backoff, heldSince: hold.since, cancelled: { by: hold.by, reason: hold.reason } };
 
     const plan = await subject.plan(ref, object, context);
@@ -139,13 +139,20 @@ export function createSharedActivities({ subjects, backoff, log, taskQueue }: Sh
       const subject = subjects[ref.kind];
       const object = await subject?.read(ref);
       if (!subject || !object) return;
-      // Cancelling a parked run changes nothing but the run that the hold names, and the reason if it gives one.
+      // Cancelling a parked run keeps the hold's age, and its author unless this one gives a reason.
       const earlier = holdOf(object);
+      const runId = currentRunId();
+      const planned = earlier ?? basis ?? (await basisOf(subject, object));
+      // An order that follows the hold stands, even if this activity is tried again.
+      const settled =
+        earlier?.runId === runId ? undefined : await subject.basisAtHold?.(object, planned, report.plan);
       const author = await whoCancelled();
       const hold: Hold = {
-        ...(earlier ?? { ...(basis ?? (await basisOf(subject, object))), since: report.progress.since }),
+        since: report.progress.since,
+        ...planned,
+        ...settled,
         ...((!earlier || author.reason) && author),
-        runId: currentRunId(),
+        runId,
       };
       const marks = { [markKeys.hold]: JSON.stringify(hold), [markKeys.converged]: null };
       await annotate(subject.home, object, marks, manager);

@@ -1,9 +1,11 @@
-import type { ObjectRef, Plan, Report, SpecDigests } from '../domain/operation.js';
+import type { Basis, ObjectRef, Plan, Report, SpecDigests } from '../domain/operation.js';
 import type { KubeClient, KubeObject } from '../kube/types.js';
 
 export interface PlanContext {
   /** A person asked for a retry since the last plan. */
   retried: boolean;
+  /** Nobody who asked for it meant to release a hold. */
+  keepHold?: boolean;
 }
 
 /** A reason to signal an object, found by the sweep. */
@@ -23,6 +25,11 @@ export interface Subject<T extends KubeObject = KubeObject, P extends Plan = Pla
   read(ref: ObjectRef): Promise<T | undefined>;
   /** What a hold is about. Default: the object's `spec`. Must not fail because another cluster is down. */
   specDigests?(object: T): Promise<SpecDigests>;
+  /**
+   * A hold is about what the run planned from, so that an edit made during a cancellation releases it. This
+   * brings up to date what must not release it: the run's own changes, and orders given before the hold.
+   */
+  basisAtHold?(object: T, planned: Basis, plan: P | undefined): Promise<Basis>;
   /** When the certificates that its runs renew expire, as reads that may each fail. Asked during a hold. */
   certificateExpiries?(object: T): Promise<Date[]>[];
   /** Decides from live state what is left to do. Writes belong in steps. */

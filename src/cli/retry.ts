@@ -32,7 +32,9 @@ export async function retry(
   const object = mustBeStored ? await findObject(await controlPlane(), ref) : undefined;
   if (mustBeStored ? !object : !run) throw noSuchObject(ref);
   const isHeld = object ? !!holdOf(object) : run?.state === 'Held';
-  if (isHeld && listed && listed.state !== 'Held') {
+  // The run has the last word: a cancellation may be under way, or come before the signal does.
+  const keepHold = (listed && listed.state !== 'Held') || undefined;
+  if (isHeld && keepHold) {
     const advice = `To release it, run: pawl retry ${name}`;
     throw new PawlError(
       'Conflict',
@@ -40,7 +42,7 @@ export async function retry(
     );
   }
   const taskQueue = options.taskQueue ?? run?.taskQueue ?? defaultQueue;
-  const runId = await signalWithStart(client, taskQueue, ref, 'retry', author);
+  const runId = await signalWithStart(client, taskQueue, ref, 'retry', { ...author, keepHold });
   const follow = `Follow it with: pawl status ${name}`;
   return runId === run?.runId
     ? { outcome: 'told to retry now', message: `Told the run of ${name} to retry now. ${follow}` }

@@ -92,6 +92,12 @@ export interface Author {
   reason?: string;
 }
 
+/** What a `retry` signal may carry. */
+export interface RetryOrder extends Author {
+  /** Its sender knew of no hold, so one that has come since stays. */
+  keepHold?: boolean;
+}
+
 export const longestNote = 500;
 
 /** The memo that holds a run's latest error, so that a list of runs needs no query to show it. */

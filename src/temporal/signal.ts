@@ -1,5 +1,5 @@
 import type { Client } from '@temporalio/client';
-import { type Author, type ObjectRef, signals, workflowIdOf } from '../domain/operation.js';
+import { type ObjectRef, type RetryOrder, signals, workflowIdOf } from '../domain/operation.js';
 
 const deadlineMs = 15_000;
 
@@ -9,7 +9,7 @@ export async function signalWithStart(
   taskQueue: string,
   ref: ObjectRef,
   signal: keyof typeof signals,
-  payload: Author,
+  payload: RetryOrder,
 ): Promise<string> {
   const { signaledRunId } = await client.withDeadline(Date.now() + deadlineMs, () =>
     client.workflow.signalWithStart(ref.kind, {

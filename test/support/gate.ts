@@ -7,6 +7,7 @@ import { idOf, kinds } from '../../src/domain/objects.js';
 import { createAuthority, issue } from '../../src/pki/index.js';
 import type { Cluster } from '../../src/sandbox/servers/cluster.js';
 import { eventually } from './eventually.js';
+import type { World } from './world.js';
 
 export interface Admission {
   operation: string;
@@ -14,11 +15,13 @@ export interface Admission {
   name: string;
   subResource?: string;
   dryRun: boolean;
+  object?: any;
+  oldObject?: any;
   userInfo: { username: string };
 }
 
 /** A real admission webhook that holds up chosen writes by Pawl, so that a test can catch it mid-step. */
-export async function startGate(cluster: Cluster) {
+export async function startGate(cluster: Cluster, username = 'pawl') {
   const authority = await createAuthority({ commonName: 'gate', lifetimeMs: 86_400_000 });
   const pair = await issue(authority, { ips: ['127.0.0.1'], lifetimeMs: 86_400_000 });
   const holds = new Set<{ matches(request: Admission): boolean; caught: number; opened: Promise<boolean> }>();
@@ -28,7 +31,7 @@ export async function startGate(cluster: Cluster) {
     const review = await json(request);
     calls += 1;
     const hold = [...holds].find(
-      ({ matches }) => review.request.userInfo.username === 'pawl' && matches(review.request),
+      ({ matches }) => review.request.userInfo.username === username && matches(review.request),
     );
     if (hold) hold.caught += 1;
     const allowed = (await hold?.opened) ?? true;
@@ -83,3 +86,29 @@ export async function startGate(cluster: Cluster) {
     },
   };
 }
+
+/** Cancels a run while one of its writes is held up, then refuses that write. Answers the run's ID. */
+export async function cancelAt(world: World, workflowId: string, write, meanwhile?: () => Promise<unknown>) {
+  await write.caught();
+  const workflow = world.temporal.client.workflow.getHandle(workflowId);
+  const { runId } = await workflow.describe();
+  await workflow.cancel();
+  await eventually(async () => {
+    const { events } = await world.temporal.client.workflow.getHandle(workflowId, runId).fetchHistory();
+    const since = events.slice(
+      events.findIndex((each) => each.workflowExecutionCancelRequestedEventAttributes),
+    );
+    expect(since.some((each) => each.workflowTaskCompletedEventAttributes)).toBe(true);
+  });
+  await meanwhile?.();
+  write.open();
+  return runId;
+}
+
+/** Waits until the run after the cancelled one has planned, and found that the hold stands. */
+export const staysHeld = (world: World, workflowId: string, cancelledRunId: string) =>
+  eventually(async () => {
+    const { runId } = await world.temporal.client.workflow.getHandle(workflowId).describe();
+    expect(runId).not.toBe(cancelledRunId);
+    expect(await world.progress(workflowId)).toMatchObject({ state: 'Held' });
+  });

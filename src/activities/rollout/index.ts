@@ -1,4 +1,5 @@
 import { convergedOf, stalenessOf } from '../../domain/marks.js';
+import { isDeleting } from '../../domain/objects.js';
 import type { ObjectRef } from '../../domain/operation.js';
 import { type Brief, briefsIn, rolloutInputs } from '../../domain/rollout/inputs.js';
 import type { Position, RolloutPlan } from '../../domain/rollout/plan.js';
@@ -80,6 +81,12 @@ export function createRollouts(
         const { offer } = await readBrief(deps, refOfTrack(trackOfRecord(record)));
         return { offer: digestOf(offer?.version), order: digestOf(record.status?.lastOrder) };
       },
+      // Rounds obey an order, and make the record, without a new plan.
+      basisAtHold: (record, { specs }) =>
+        Promise.resolve({
+          specs: { ...specs, order: digestOf(record.status?.lastOrder) },
+          deleting: isDeleting(record),
+        }),
 
       sweep: {
         periodMs: sweepPeriodMs,

@@ -126,6 +126,7 @@ export async function planShoot(
     ...nothing,
     operation,
     shoot: refOf(shoot),
+    generation: shoot.metadata.generation,
     inputs: inputsOf(shoot, seed, settings.rules),
     specs: specDigestsOf(shoot),
   };

@@ -3,6 +3,8 @@
 import { idOf } from '../../domain/objects.js';
 import { fieldManager } from '../../domain/shoot/names.js';
 import type { ShootRef } from '../../domain/shoot/plan.js';
+import { authoredGenerationOf, recordWith } from '../../domain/shoot/record.js';
+import { withAnnotations } from '../../domain/shoot/requests.js';
 import { gardenKinds, type Shoot, type ShootStatus } from '../../domain/shoot/types.js';
 import { retryOnConflict } from '../../kube/edits.js';
 import type { KubeClient } from '../../kube/types.js';
@@ -44,7 +46,14 @@ export const editShoot = (
   garden: KubeClient,
   ref: ShootRef,
   change: (live: Shoot) => Shoot,
-): Promise<Shoot> => edit(garden, ref, change);
+): Promise<Shoot> =>
+  edit(garden, ref, (live) => {
+    const changed = change(live);
+    if (digestOf(changed.spec) === digestOf(live.spec)) return changed;
+    // A hold must tell this change from a person's.
+    const amended = { from: authoredGenerationOf(live), to: (live.metadata.generation ?? 0) + 1 };
+    return withAnnotations(changed, recordWith(changed, { amended }));
+  });
 
 /** The fields that `change` answers replace the stored ones; an undefined one is removed. */
 export const editStatus = (

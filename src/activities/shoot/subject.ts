@@ -4,6 +4,7 @@ import { idOf, isDeleting } from '../../domain/objects.js';
 import {
   progressQuery,
   workflowIdOf,
+  type Basis,
   type ObjectRef,
   type Progress,
   type Report,
@@ -12,7 +13,9 @@ import { isFailing } from '../../domain/progress.js';
 import { dueChores } from '../../domain/shoot/chores.js';
 import { hasRunOutOfRetries, inputsOf, isRateLimitOver, isResponsible } from '../../domain/shoot/decide.js';
 import { chorePrefix, type Chore, type ShootPlan } from '../../domain/shoot/plan.js';
+import { authoredGenerationOf } from '../../domain/shoot/record.js';
 import { progressRefusal, reportedStatus } from '../../domain/shoot/report.js';
+import { requestsAnnotation, requestsOf, withAnnotations } from '../../domain/shoot/requests.js';
 import { gardenKinds, type Seed, type Shoot } from '../../domain/shoot/types.js';
 import { mapLimited } from '../../support/concurrency.js';
 import { messageOf } from '../../support/errors.js';
@@ -23,7 +26,7 @@ import { shootExpiries } from './expiries.js';
 import { findSeed, readLandscape, type Landscape } from './garden.js';
 import { updateHealth } from './health.js';
 import { planShoot, readChoreInputs, specDigestsOf } from './planner.js';
-import { editStatus, findShoot, refOf } from './store.js';
+import { editShoot, editStatus, findShoot, refOf } from './store.js';
 
 const shootsCheckedAtOnce = 20;
 const queryDeadlineMs = 5000;
@@ -44,6 +47,23 @@ async function report(deps: ShootDependencies, shoot: Shoot, news: Report<ShootP
     await deps.events.warning(reported, isDeleting(shoot) ? 'DeleteError' : 'ReconcileError', description);
   // Extensions stop work on a shoot whose Cluster shows it as failed.
   if (state === 'Failed') await refreshCluster(deps, reported);
+}
+
+/** Takes back a `retry` annotation, so that one which is found later was written after the cancellation. */
+async function basisAtHold(
+  { garden }: ShootDependencies,
+  shoot: Shoot,
+  { specs, deleting }: Basis,
+  plan: ShootPlan | undefined,
+): Promise<Basis> {
+  const live = await editShoot(garden, refOf(shoot), (each) => {
+    const others = requestsOf(each).filter((request) => request !== 'retry');
+    return requestsOf(each).includes('retry') ? withAnnotations(each, requestsAnnotation(others)) : each;
+  });
+  const unedited =
+    plan?.shoot.uid === live.metadata.uid && authoredGenerationOf(live) <= (plan?.generation ?? 0);
+  const planned = !unedited && specs.spec ? { spec: specs.spec } : undefined;
+  return { specs: { ...specDigestsOf(live), ...planned }, deleting };
 }
 
 /** A signal would interrupt the run's waits, so it gets none for a chore that it is already retrying. */
@@ -100,6 +120,7 @@ export function createShootSubject(deps: ShootDependencies): Subject<Shoot, Shoo
     home: garden,
     read,
     specDigests: (shoot) => Promise.resolve(specDigestsOf(shoot)),
+    basisAtHold: (shoot, planned, plan) => basisAtHold(deps, shoot, planned, plan),
     certificateExpiries: (shoot) => shootExpiries(deps, shoot),
     plan: (ref, shoot, context) => planShoot(deps, ref, shoot, context),
     report: (shoot, news) => report(deps, shoot, news),

@@ -2,7 +2,8 @@ import { authorityInputs, type AuthorityPlan } from '../../domain/watcher/author
 import { rotationDetails } from '../../domain/watcher/gated-rotation.js';
 import { authorityRef, rootSecretId } from '../../domain/watcher/names.js';
 import type { AuthoritySettings } from '../../domain/watcher/settings.js';
-import { workflowIdOf, type ObjectRef } from '../../domain/operation.js';
+import { isDeleting } from '../../domain/objects.js';
+import { workflowIdOf, type ObjectRef, type SpecDigests } from '../../domain/operation.js';
 import type { KubeClient, Secret } from '../../kube/types.js';
 import { digestOf } from '../../support/digest.js';
 import { expiriesIn } from '../expiry.js';
@@ -30,6 +31,8 @@ const nothingToDo: AuthorityPlan = {
   trust: false,
   serve: false,
 };
+
+const specDigestsOf = (root: Secret): SpecDigests => ({ certificate: digestOf(root.data?.['tls.crt']) });
 
 interface AuthoritySubjectDeps {
   controlPlane: KubeClient;
@@ -59,7 +62,9 @@ export function createAuthoritySubject(deps: AuthoritySubjectDeps): Subject<Secr
   return {
     home: controlPlane,
     read: async (ref) => (isAuthority(ref) ? controlPlane.get<Secret>(rootSecretId) : undefined),
-    specDigests: (root) => Promise.resolve({ certificate: digestOf(root.data?.['tls.crt']) }),
+    specDigests: (root) => Promise.resolve(specDigestsOf(root)),
+    // The run itself makes and renews the CA.
+    basisAtHold: (root) => Promise.resolve({ specs: specDigestsOf(root), deleting: isDeleting(root) }),
     certificateExpiries: () => [authority.read().then(({ root, gateway }) => expiriesIn(root, gateway))],
     plan: async (ref) => (isAuthority(ref) ? plan() : nothingToDo),
     // A Secret has no status.

@@ -68,6 +68,8 @@ export type Chore = 'schedule' | 'maintenance' | 'kymaAccess' | 'cluster';
 export interface ShootPlan extends Plan {
   shoot: ShootRef;
   plannedAt: string;
+  /** The generation that was planned from. Absent if the Shoot is gone or another seed's. */
+  generation?: number;
   chores: Chore[];
   run?: ShootOperation;
   /** Why no operation may run. */

@@ -25,6 +25,8 @@ const shootRecord = z.object({
       specFixed: z.boolean().optional(),
     })
     .optional(),
+  /** Pawl's latest changes to the spec took the generation from one to the other, with nobody's in between. */
+  amended: z.object({ from: z.number(), to: z.number() }).optional(),
   /** The ID of the last operation that succeeded. */
   finished: z.string().optional(),
   /** Present until creation has succeeded: whether the API server has ever answered. */
@@ -52,6 +54,13 @@ export const recordOf = (shoot: Shoot): ShootRecord =>
 export const recordWith = (shoot: Shoot, changes: ShootRecord): Record<string, string> => ({
   [recordKeys.record]: JSON.stringify({ ...recordOf(shoot), ...changes }),
 });
+
+/** The last generation that did not come of Pawl's own defaults, schedules or maintenance. */
+export function authoredGenerationOf(shoot: Shoot): number {
+  const { generation = 0 } = shoot.metadata;
+  const { amended } = recordOf(shoot);
+  return amended?.to === generation ? amended.from : generation;
+}
 
 export const runningVersionOf = ({ metadata }: Shoot): string | undefined =>
   /^\d+\.\d+\.\d+$/.exec(metadata.annotations?.[recordKeys.version] ?? '')?.[0];

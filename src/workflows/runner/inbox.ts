@@ -1,5 +1,6 @@
 import { defineSignal, setHandler, workflowInfo } from '@temporalio/workflow';
-import { signals } from '../../domain/operation.js';
+import type { PlanContext } from '../../activities/subject.js';
+import { type RetryOrder, signals } from '../../domain/operation.js';
 
 /** Well under Temporal's own limits, so that a worker which takes a run over replays it quickly. */
 const maxHistoryEvents = 3000;
@@ -11,13 +12,30 @@ export class Inbox {
   /** A signal came, as opposed to a step asking for another plan. */
   signalled = false;
 
-  constructor(public retried: boolean) {
+  constructor(public asked: PlanContext = { retried: false }) {
     setHandler(defineSignal(signals.changed), () => void (this.signalled = true), {
       description: 'Plan again from live state. A hold stays',
     });
-    setHandler(defineSignal(signals.retry), () => void (this.signalled = this.retried = true), {
+    const retry = (order?: RetryOrder): void => {
+      this.signalled = true;
+      this.ask({ retried: true, keepHold: order?.keepHold === true });
+    };
+    setHandler(defineSignal<[RetryOrder?]>(signals.retry), retry, {
       description: 'Try again now: skips a backoff, or releases a hold. Needs no data',
     });
+  }
+
+  /** Of several retries, one that releases a hold is enough. */
+  ask(context: PlanContext): void {
+    if (context.retried && !this.releasesHold) this.asked = context;
+  }
+
+  get releasesHold(): boolean {
+    return this.asked.retried && !this.asked.keepHold;
+  }
+
+  forgetRetries(): void {
+    this.asked = { retried: false };
   }
 
   replan(stepId: string): void {
@@ -25,11 +43,12 @@ export class Inbox {
   }
 
   /** The plan about to be made covers everything heard so far. Returns whether that includes a retry. */
-  take(): boolean {
-    const { retried } = this;
-    this.signalled = this.retried = false;
+  take(): PlanContext {
+    const { asked } = this;
+    this.forgetRetries();
+    this.signalled = false;
     this.replanAskedBy = undefined;
-    return retried;
+    return asked;
   }
 
   get historyIsFull(): boolean {

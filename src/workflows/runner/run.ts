@@ -8,6 +8,7 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import type { Planned, SharedActivities } from '../../activities/shared.js';
+import type { PlanContext } from '../../activities/subject.js';
 import {
   type Author,
   type Basis,
@@ -33,7 +34,7 @@ import { checkOrder, type Operation, type Step } from './step.js';
 /** What crosses continue-as-new. A first run takes no argument: its workflow ID names the object. */
 export interface Carried {
   board: BoardState;
-  retried: boolean;
+  asked: PlanContext;
 }
 
 type Next<P, A, W> = { heldSince: string; cancelled?: Author } | { plan: P; steps: Step<A, W>[] };
@@ -53,7 +54,7 @@ class Run<P extends Plan, A, W> {
     carried?: Carried,
   ) {
     this.board = new Board(carried?.board);
-    this.inbox = new Inbox(carried?.retried ?? false);
+    this.inbox = new Inbox(carried?.asked);
     this.executor = new Executor(this.board, this.inbox, operation.replanAfterFailures);
     this.reporter = new Reporter(ref, this.board);
     this.brake = new Brake(this.board, this.inbox);
@@ -64,7 +65,7 @@ class Run<P extends Plan, A, W> {
   async untilConverged(): Promise<void> {
     const root = CancellationScope.current();
     // Only a retry sent after a cancellation may undo it.
-    root.cancelRequested.catch(() => (this.inbox.retried = false));
+    root.cancelRequested.catch(() => this.inbox.forgetRetries());
     for (;;) {
       const converged = await this.pass();
       if (converged && !this.inbox.interrupted() && !root.consideredCancelled) {
@@ -76,7 +77,7 @@ class Run<P extends Plan, A, W> {
         await root.cancelRequested;
       }
       if (this.inbox.historyIsFull) {
-        const carried: Carried = { board: this.board.state, retried: this.inbox.retried };
+        const carried: Carried = { board: this.board.state, asked: this.inbox.asked };
         await continueAsNew(carried);
       }
     }
@@ -107,12 +108,12 @@ class Run<P extends Plan, A, W> {
       id: planStepId,
       name: 'Plan',
       run: async ({ work }) => {
-        const retried = this.inbox.take();
+        const asked = this.inbox.take();
         actOnPlanOf(undefined);
         this.board.state.passes += 1;
         if (this.board.state.outcome?.state === 'Succeeded') this.board.state.outcome = undefined;
         try {
-          const planned = (await work.planOperation(this.ref, { retried })) as Planned<P>;
+          const planned = (await work.planOperation(this.ref, asked)) as Planned<P>;
           this.executor.backoff = planned.backoff;
           if ('plan' in planned) actOnPlanOf(planned.runId);
           this.current = 'plan' in planned ? planned : undefined;
@@ -123,7 +124,7 @@ class Run<P extends Plan, A, W> {
         } catch (error) {
           if (!CancellationScope.current().consideredCancelled) {
             // The request stands until a plan has honoured it.
-            this.inbox.retried ||= retried;
+            this.inbox.ask(asked);
             this.current = undefined;
             this.board.state.outcome = this.board.state.circling = undefined;
           }
@@ -162,7 +163,7 @@ class Run<P extends Plan, A, W> {
       plan: this.current?.plan,
       progress: this.board.progress(),
     });
-    if (this.inbox.retried) await shared.releaseHold(this.ref);
+    if (this.inbox.releasesHold) await shared.releaseHold(this.ref);
   }
 }
 

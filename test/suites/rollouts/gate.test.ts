@@ -9,6 +9,7 @@ import { idOf, kinds } from '../../../src/domain/objects.js';
 import { recordIdOf } from '../../../src/domain/rollout/types.js';
 import { sampleModule } from '../../../src/sandbox/modules/sample.js';
 import { converse } from '../../cli/converse.js';
+import { cancelAt, startGate, staysHeld } from '../../support/gate.js';
 import { startWorld, type PawlProcess, type World } from '../../support/index.js';
 import { asUser, kymaIn } from '../../support/kyma.js';
 import {
@@ -191,6 +192,23 @@ test('cancel holds a rollout, and retry releases it', async () => {
   await pawl('retry', rollout.workflowId);
   await rollout.shows({ state: 'Waiting', step: '1.2.0: wave rest' });
   expect(holdOf(await record())).toBeUndefined();
+});
+
+test('a cancel that follows an order holds, and a later order releases it', async () => {
+  const workflow = world.temporal.client.workflow.getHandle(rollout.workflowId);
+  const { runId } = await workflow.describe();
+  await workflow.cancel();
+  await staysHeld(world, rollout.workflowId, runId);
+
+  const gate = await startGate(world.controlPlane, `system:serviceaccount:${namespace}:pawl`);
+  const release = gate.hold(({ kind, object }) => kind.kind === 'Rollout' && !holdOf(object));
+  await pawl('rollout', 'pause', name);
+  await staysHeld(world, rollout.workflowId, await cancelAt(world, rollout.workflowId, release));
+  await gate.stop();
+
+  await pawl('rollout', 'resume', name);
+  await rollout.becomes({ state: 'Progressing', awaiting: 'Approval' });
+  await rollout.shows({ state: 'Waiting', step: '1.2.0: wave rest' });
 });
 
 test('pause, abort and resume are obeyed, and show in a watch', async () => {

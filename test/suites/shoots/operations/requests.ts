@@ -35,10 +35,6 @@ function createWithRetries(way: keyof typeof retries, labels = {}) {
     expect((await extension()).status).toBeUndefined();
     await retries[way](shoot);
     await shoot.soon(async () => expect((await extension()).status?.lastOperation.state).toBe('Processing'));
-    // Only the next plan's wait says this. A hold from the plan that saw the annotation would not stand.
-    await shoot.soon(async () =>
-      expect((await shoot.waitsAt(extensionsReady)).waitingFor).toContain('in state Processing'),
-    );
 
     const workflow = workflowOf(shoot);
     const cancelled = (await workflow.describe()).runId;
