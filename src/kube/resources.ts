@@ -1,3 +1,4 @@
+import { parseJson } from '../support/json.js';
 import { Discovery } from './discovery.js';
 import { ApiError, UnknownKindError } from './errors.js';
 import { bodyOf, errorOf, notKubernetes, statusIn, type Call } from './http/replies.js';
@@ -129,7 +130,7 @@ export class Resources {
 
 function eventOf(call: Call, line: string): { type: string; object: KubeObject } {
   try {
-    const event = JSON.parse(line) as { type: string; object: KubeObject };
+    const event = parseJson(line) as { type: string; object: KubeObject };
     if (event.type === 'ERROR' ? event.object : event.object.metadata) return event;
   } catch {
     // The parser's message would quote the line.

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import yaml from 'js-yaml';
+import { exactInteger } from '../support/json.js';
 
 // kubectl reads YAML with go-yaml v2, whose scalars are neither YAML 1.1's nor 1.2's.
 const nulls = /^(~|null|Null|NULL|)$/;
@@ -12,12 +13,12 @@ const nonFinite = /^([-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN))$/;
 const withoutSeparators = (text: string): string =>
   /^[-+\d]/.test(text) ? text.replaceAll('_', '') : text.replace(/(?<=\d)_(?=\d)/g, '');
 
-function integerOf(text: string): number | undefined {
+function integerOf(text: string): number | bigint | undefined {
   const [, sign, digits] = integers.exec(withoutSeparators(text)) ?? [];
   if (digits === undefined) return undefined;
-  const size = Number(digits.replace(/^0(?=\d)/, '0o'));
-  if (size > 2 ** 64) return undefined;
-  return sign === '-' ? 0 - size : size;
+  const literal = digits.replace(/^0(?=\d)/, '0o');
+  if (Number(literal) > 2 ** 64) return undefined;
+  return exactInteger(sign === '-' ? -BigInt(literal) : BigInt(literal));
 }
 
 function floatOf(text: string): number | undefined {

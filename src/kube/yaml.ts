@@ -1,8 +1,10 @@
 import yaml from 'js-yaml';
 import { PawlError } from '../support/errors.js';
 import { isRecord } from './identity.js';
+import { jsonObjectAt } from './json-row.js';
 import type { KubeObject } from './types.js';
 import { isMergeKey, kubectlSchema, markEmptyItems, unmarked } from './yaml-schema.js';
+import { lineBreaksIn, lookAlikeKeyIn, type Slip, slipBehind, slipListener } from './yaml-slips.js';
 
 /** Each holds for one whole text, however many documents it has. */
 export const yamlLimits = {
@@ -21,12 +23,6 @@ export const yamlLimits = {
 const maxDocumentCharacters = 8 * 1024 * 1024;
 const separator = /(?<=^|\n)\uFEFF?---[ \t]*(?:#[^\n]*)?\r?(?:\n|$)/;
 
-function lineBreaksIn(text: string): number {
-  let count = 0;
-  for (let at = text.indexOf('\n'); at >= 0; at = text.indexOf('\n', at + 1)) count++;
-  return count;
-}
-
 export interface ParseOptions {
   /** Leads every error message, such as a file's name. */
   source?: string;
@@ -35,9 +31,16 @@ export interface ParseOptions {
 interface Document {
   value: unknown;
   line: number;
+  /** What it was read from, and the line on which that begins. */
+  text: string;
+  firstLine: number;
 }
 
-export const decodeText = (bytes: Uint8Array): string => new TextDecoder().decode(bytes);
+/** UTF-8, or UTF-16 with a byte order mark, which is how Windows PowerShell saves a command's output. */
+export function decodeText(bytes: Uint8Array): string {
+  const utf16 = { fffe: 'utf-16le', feff: 'utf-16be' }[Buffer.from(bytes.subarray(0, 2)).toString('hex')];
+  return new TextDecoder(utf16).decode(bytes);
+}
 
 /** The documents that are not empty, read as kubectl reads them. */
 export const parseYaml = (text: string, { source }: ParseOptions = {}): unknown[] =>
@@ -57,10 +60,16 @@ export function* eachManifest(
 ): Generator<KubeObject> {
   const reader = new Reader(text, source);
   let count = 0;
-  for (const { value, line } of reader.documents()) {
+  for (const { value, line, text: own, firstLine } of reader.documents()) {
     for (const object of flatten(value)) {
       const fault = faultOf(object);
-      if (fault) throw reader.invalid(line, fault);
+      if (fault) {
+        const slip = lookAlikeKeyIn(own);
+        throw reader.invalid(
+          line,
+          slip ? `${fault}; line ${firstLine + slip.line} has ${slip.cause}` : fault,
+        );
+      }
       if (count++ === maxObjects) throw reader.overLimit(line, `more than ${maxObjects} objects`);
       yield object as KubeObject;
     }
@@ -95,6 +104,7 @@ class Reader {
   private valuesLeft: number = yamlLimits.aliasValues;
   private charactersLeft: number;
   private values = 0;
+  private documentCount = 0;
 
   constructor(
     private readonly text: string,
@@ -105,19 +115,39 @@ class Reader {
 
   /** kubectl cuts at separators before it parses, so each part may have its own byte order mark. */
   *documents(): Generator<Document> {
-    let firstLine = 1;
     const parts = this.text.split(separator, yamlLimits.documents + 1);
-    if (parts.length > yamlLimits.documents)
-      throw this.overLimit(1, `more than ${yamlLimits.documents} documents`);
+    this.countDocuments(parts.length, 1);
+    let firstLine = 1;
     for (const part of parts) {
-      if (part.length > maxDocumentCharacters)
-        throw this.overLimit(firstLine, `a document has more than ${maxDocumentCharacters} characters`);
-      const line = firstLine + lineBreaksIn(part.slice(0, Math.max(0, part.search(/^[ \t\uFEFF]*[^\s#]/m))));
-      for (const value of this.load(part, firstLine)) {
-        if (value !== null && value !== undefined) yield { value: this.expand(value, line, 0, false), line };
-      }
+      yield* this.documentsIn(part, firstLine);
       firstLine += lineBreaksIn(part) + 1;
     }
+  }
+
+  /** JSON objects may follow each other without a separator. What is left after them is YAML. */
+  private *documentsIn(part: string, partLine: number): Generator<Document> {
+    let [read, firstLine] = [0, partLine];
+    for (let json; (json = jsonObjectAt(part, read, maxDocumentCharacters)); read = json.end) {
+      const line = firstLine + lineBreaksIn(part.slice(read, json.start));
+      if (read > 0) this.countDocuments(1, line);
+      const text = part.slice(read, json.end);
+      yield { value: this.expand(json.value, line, 0, false), line, text, firstLine };
+      firstLine += lineBreaksIn(text);
+    }
+    const text = part.slice(read);
+    if (text.length > maxDocumentCharacters)
+      throw this.overLimit(firstLine, `a document has more than ${maxDocumentCharacters} characters`);
+    const line = firstLine + lineBreaksIn(text.slice(0, Math.max(0, text.search(/^[ \t\uFEFF]*[^\s#]/m))));
+    for (const value of this.load(text, firstLine)) {
+      if (value === null || value === undefined) continue;
+      yield { value: this.expand(value, line, 0, false), line, text, firstLine };
+    }
+  }
+
+  private countDocuments(more: number, line: number): void {
+    this.documentCount += more;
+    if (this.documentCount > yamlLimits.documents)
+      throw this.overLimit(line, `more than ${yamlLimits.documents} documents`);
   }
 
   invalid(line: number, cause: string): PawlError {
@@ -141,11 +171,15 @@ class Reader {
   }
 
   private load(part: string, firstLine: number): unknown[] {
+    const refuse = ({ line, cause }: Slip): never => {
+      throw this.invalid(firstLine + line, cause);
+    };
     // `json` lets the last of two equal keys win. The parser counts depth a little differently, so it
     // gets slack and `expand` has the last word.
     const options = {
       schema: kubectlSchema,
       json: true,
+      listener: slipListener(part, refuse),
       maxDepth: yamlLimits.nesting + 10,
       maxTotalMergeKeys: yamlLimits.aliasValues,
     };
@@ -156,6 +190,8 @@ class Reader {
       const line = firstLine + (error.mark?.line ?? 0);
       if (error.reason.includes('maxDepth')) throw this.tooDeep(line);
       if (/max\w*Merge/.test(error.reason)) throw this.tooManyAliases(line);
+      const slip = slipBehind(part, line - firstLine, error.reason);
+      if (slip) refuse(slip);
       // An unquoted password that starts with * or ! is read as an alias or a tag, and the reason names it.
       throw this.invalid(line, error.reason.replace(/ ?("|!<|: ).*/s, ''));
     }
@@ -170,7 +206,8 @@ class Reader {
     if (++this.values > yamlLimits.values)
       throw this.overLimit(line, `more than ${yamlLimits.values} values`);
     if (this.valuesLeft < 0 || this.charactersLeft < 0) throw this.tooManyAliases(line);
-    if (Number.isNaN(value)) throw this.invalid(line, 'JSON has no .inf or .nan: put it in quotes');
+    if (typeof value === 'number' && !Number.isFinite(value))
+      throw this.invalid(line, 'JSON has no .inf or .nan: put it in quotes');
     if (value === null || typeof value !== 'object') return value;
 
     const repeated = aliased || this.seen.has(value);

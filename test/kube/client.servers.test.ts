@@ -6,6 +6,7 @@ import { connect } from '../../src/kube/client.js';
 import { addFinalizers, annotate, removeFinalizers } from '../../src/kube/edits.js';
 import type { KubeClient } from '../../src/kube/types.js';
 import { decodeText, parseManifests, parseYaml } from '../../src/kube/yaml.js';
+import { parseJson } from '../../src/support/json.js';
 import { eventually, hasUpstream, startWorld, upstream, type World } from '../support/index.js';
 import { configMapOf, deploymentOf, namespaceOf, objectOf, widgetCrd, widgetOf } from './objects.js';
 import { ConfigMap, failureOf } from './stand-in-server.js';
@@ -47,6 +48,20 @@ describe.concurrent('objects', () => {
     const first = await apply(object);
     expect(first.data).toEqual(object.data);
     expect((await apply(object)).metadata.resourceVersion).toBe(first.metadata.resourceVersion);
+  });
+
+  test('a 64-bit integer is stored exactly, also when it is read and written back', async () => {
+    const crd = widgetCrd('long.example.com');
+    await waitEstablished(client, [await apply(crd)]);
+    const text = 'apiVersion: long.example.com/v1\nkind: Widget\nmetadata: {name: one, namespace: default}';
+    const [widget] = parseManifests(`${text}\nspec: {size: 1234567890123456789}`);
+    const watched = client.watch(widget, { signal: stop.signal });
+    await watched.synced;
+    await apply(widget);
+    await client.replace(await client.get(widget), { manager });
+    const args = ['get', crd.metadata.name, 'one', '-n', 'default', '-o', 'json'];
+    expect((await world.kubectl(world.controlPlane, args)).stdout).toContain('"size": 1234567890123456789');
+    await eventually(() => expect(watched.all()).toMatchObject([widget]));
   });
 
   test('a namespace on a cluster-scoped object is ignored', async () => {
@@ -212,13 +227,15 @@ describe.concurrent('YAML reads as in kubectl', () => {
       ...files.flatMap((file) => ['-f', file]),
     ];
     const { code, stdout, stderr } = await world.kubectl(world.controlPlane, args, { input });
-    return code === 0 ? JSON.parse(`[${stdout.replaceAll('}\n{', '},{')}]`) : new Error(stderr);
+    return code === 0 ? parseJson(`[${stdout.replaceAll('}\n{', '},{')}]`) : new Error(stderr);
   }
 
   test('on awkward scalars, keys and merges', async () => {
     const scalars = `0644 0o644 0O644 -0644 08 09.5 0x1F 0X1f -0x1f 0b101 -0b101 1_000 1__0 _1 0_7 +1 1e3 1E3 1.e3 1e+3 .5 -.5 +.5
       1. 1.10 1.2.3 .5_5 1e999 0x 0o8 - + . yes Yes YES yEs no on On off OFF y Y n N true True tRUE null Null nULL ~ = << 1:30
-      2024-01-01 2024-01-01T10:00:00Z 1e 100m 0x1p3 0xFFFFFFFFFFFFFFFFFF .Infinity "yes" '0644'`;
+      2024-01-01 2024-01-01T10:00:00Z 1e 100m 0x1p3 0xFFFFFFFFFFFFFFFFFF .Infinity "yes" '0644'
+      9007199254740993 -9223372036854775808 9223372036854775807 0x7FFFFFFFFFFFFFFF 1_234567890_123456789
+      18446744073709551615 1000000000000000000 1234567890123456789.0 "1234567890123456789"`;
     const text = [
       'apiVersion: example.com/v1\nkind: Sample\nmetadata: {name: sample}\nscalars:',
       ...scalars.split(/\s+/).map((scalar) => `- ${scalar}`),
@@ -231,6 +248,13 @@ describe.concurrent('YAML reads as in kubectl', () => {
       'emptyItems:\n- args:\n  - a\n  - # nothing\n\n- text: |\n    -\n- -\n  - b\n- last',
       'empty:',
     ].join('\n');
+    expect(parseManifests(text)).toEqual(await kubectlReads(['-'], text));
+  });
+
+  const json = (name) =>
+    `{"apiVersion": "a.io/v1", "kind": "A",\n\t"metadata": {"name": "${name}"}, "n": [1234567890123456789, "}\\"{\\/"]}`;
+  test('on JSON objects in a row', async () => {
+    const text = `${json('a')}${json('b')} \r\n\n${json('c')}\n`;
     expect(parseManifests(text)).toEqual(await kubectlReads(['-'], text));
   });
 

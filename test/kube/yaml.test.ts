@@ -23,6 +23,11 @@ test.each([
   expect(parseManifests(decodeText(Buffer.from(text)))).toEqual(parseManifests(clean));
 });
 
+test('UTF-16 with a byte order mark reads like UTF-8', () => {
+  const littleEndian = Buffer.from(`\uFEFF${clean}`, 'utf16le');
+  expect([littleEndian, Buffer.from(littleEndian).swap16()].map(decodeText)).toEqual([clean, clean]);
+});
+
 test('lists are flattened, and a typed list lends its kind', () => {
   const typed = '{apiVersion: v1, kind: SecretList, items: [{metadata: {name: one}}]}';
   expect(
@@ -35,8 +40,16 @@ test('JSON reads as itself', () => {
   const sameAsJson = (value) => {
     const text = JSON.stringify({ value }, null, '\t');
     expect(parseYaml(text)).toEqual([JSON.parse(text)]);
+    expect(parseYaml(`# YAML\n${text}`)).toEqual([JSON.parse(text)]);
+    expect(parseYaml(text + text)).toEqual([JSON.parse(text), JSON.parse(text)]);
   };
   fc.assert(fc.property(fc.jsonValue(), sameAsJson), { seed: 1, numRuns: 200 });
+});
+
+test('JSON and YAML documents can share a file', () => {
+  const json = (name) => JSON.stringify(parseManifests(manifest(name))[0]);
+  const text = `${json('a')} # note\n---\n${json('b')}\n${json('c')}\n---\n${manifest('d')}`;
+  expect(namesIn(text)).toEqual(['a', 'b', 'c', 'd']);
 });
 
 test('an alias gives a copy, so changing one place leaves the other', () => {
@@ -56,6 +69,16 @@ test.each([
     want: "line 10: an object's metadata.name is not text",
   },
   { why: 'bare text', text: 'hunter2', want: 'line 10: expected a Kubernetes object' },
+  {
+    why: 'a nameless object in a row of JSON',
+    text: '{"apiVersion": "v1", "kind": "A",\n"metadata": {"name": "a"}}\n\n{"apiVersion": "v1", "kind": "hunter2"}',
+    want: 'line 13: an object has no metadata.name',
+  },
+  {
+    why: 'a row of JSON that is cut short',
+    text: '{"apiVersion": "v1", "kind": "A",\n"metadata": {"name": "a"}}\n{"a": "hunter2"',
+    want: 'line 13: unexpected end',
+  },
   { why: 'infinity', text: 'a: .inf', want: 'line 10: JSON has no .inf' },
 ])('$why is InvalidYaml, with its line and without its content', async ({ text, want }) => {
   const error = await failureOf(() => parseManifests(`${manifest('one')}---\n${text}`, { source: 'layer' }));
@@ -77,6 +100,8 @@ test.each([
     why: 'many merges',
     text: `a: &a\n${levels(1000, (n) => `  k${n}: 1`)}\nb: [${'{<<: *a}, '.repeat(200)}]`,
   },
+  { why: 'too many JSON objects in a row', text: '{}'.repeat(yamlLimits.documents + 1) },
+  { why: 'JSON nested too deep', text: `{"a": ${nested(100_000)}}` },
   { why: 'an alias inside its own anchor', text: 'a: &a [*a]' },
   { why: 'nesting just past the limit', text: nested(yamlLimits.nesting + 1) },
   { why: 'nesting that would overflow the stack', text: nested(100_000) },

@@ -1,6 +1,6 @@
 import { structuredPatch } from 'diff';
-import { dump } from 'js-yaml';
 import type { KubeObject } from '../../kube/types.js';
+import { toYaml } from '../../support/to-yaml.js';
 import { isKind, kinds } from '../objects.js';
 
 type Values = Record<string, unknown> | undefined;
@@ -34,7 +34,7 @@ function masked(object: KubeObject, other: KubeObject, side: string): KubeObject
 }
 
 const asText = (object: KubeObject): string =>
-  dump(withoutBookkeeping(object), { sortKeys: true, noRefs: true, skipInvalid: true, lineWidth: -1 });
+  toYaml(withoutBookkeeping(object), { sortKeys: true, noRefs: true, skipInvalid: true, lineWidth: -1 });
 
 /** Between two answers of an API server. Undefined if they are alike. Of a Secret it shows only what changes. */
 export function diffOf(before: KubeObject, after: KubeObject): string | undefined {

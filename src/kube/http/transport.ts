@@ -1,6 +1,7 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { Dispatcher } from 'undici';
 import { messageOf, PawlError, withContext } from '../../support/errors.js';
+import { parseJson, toJson } from '../../support/json.js';
 import { codeOf, UnreachableError } from '../errors.js';
 import type { ClientOptions, ClusterAccess, Credentials } from '../types.js';
 import { onAbort, pause, unlessAborted } from '../waiting.js';
@@ -23,8 +24,8 @@ const staleSocketCodes = ['UND_ERR_SOCKET', 'ECONNRESET', 'EPIPE'];
 const probePath = '/api/v1/namespaces/default';
 
 /** Apply patches are parsed as YAML, which refuses or rewrites these characters unless they are escaped. */
-const toJson = (body: unknown): string =>
-  JSON.stringify(body).replace(
+const encode = (body: unknown): string =>
+  toJson(body).replace(
     /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g,
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );
@@ -200,7 +201,7 @@ export class Transport {
         path: this.server.pathname.replace(/\/$/, '') + call.path,
         method,
         headers: body === undefined ? headers : { ...headers, 'content-type': contentType },
-        body: body === undefined || typeof body === 'string' ? body : toJson(body),
+        body: body === undefined || typeof body === 'string' ? body : encode(body),
         signal,
       });
       // undici heeds the signal only once it has a connection.
@@ -227,7 +228,7 @@ export class Transport {
     if (size === 0 || !String(headers['content-type']).includes('json'))
       return { status, headers, body: text };
     try {
-      return { status, headers, body: JSON.parse(text) as unknown };
+      return { status, headers, body: parseJson(text) };
     } catch {
       throw notKubernetes(call.subject, status);
     }

@@ -1,10 +1,10 @@
-import { dump } from 'js-yaml';
 import { controlPlaneNamespace, kymaKinds, labels, managedBy } from '../../domain/kyma/names.js';
 import type { ModuleReleaseMeta, ModuleTemplate } from '../../domain/kyma/types.js';
 import { idOf } from '../../domain/objects.js';
 import type { KubeClient, KubeObject } from '../../kube/types.js';
 import { asSandbox } from '../kubelet/types.js';
 import { publishModule, type ModuleContent, type PublishedModule } from '../registry/index.js';
+import { toYaml } from '../../support/to-yaml.js';
 import { sampleModule, type SampleModule, type SampleOptions } from './sample.js';
 
 export interface ModuleOptions extends Omit<SampleOptions, 'version'> {
@@ -70,7 +70,7 @@ export async function addModule(
 
   const componentName = componentNameOf(name);
   const manifest =
-    yaml ?? content.map((object) => dump(object, { noRefs: true, skipInvalid: true })).join('---\n');
+    yaml ?? content.map((object) => toYaml(object, { noRefs: true, skipInvalid: true })).join('---\n');
   const published = await publishModule(registryUrl, {
     componentName,
     version,

@@ -1,9 +1,9 @@
 import { gzipSync } from 'node:zlib';
-import { dump } from 'js-yaml';
 import type { KubeObject } from '../../kube/types.js';
 import { contentDigest } from '../../oci/digest.js';
 import { xpkgAnnotation } from '../../oci/xpkg.js';
 import { type Login, manifestType, Pusher, tarOf } from '../registry/push.js';
+import { toYaml } from '../../support/to-yaml.js';
 
 export interface PackageLayer {
   files: Record<string, string | Buffer>;
@@ -12,7 +12,7 @@ export interface PackageLayer {
 }
 
 export const packageStream = (objects: KubeObject[]): string =>
-  objects.map((object) => dump(object, { noRefs: true })).join('---\n');
+  objects.map((object) => toYaml(object, { noRefs: true })).join('---\n');
 
 /** Pushes an xpkg image as `<repository>:<tag>`: a YAML stream in a base layer, or the given layers. */
 export async function publishPackage(

@@ -10,6 +10,7 @@ import { messageOf } from '../../support/errors.js';
 import type { Host } from '../host/host.js';
 import { loopback } from '../host/ports.js';
 import type { Server } from '../servers/server.js';
+import { parseJson, toJson } from '../../support/json.js';
 import { answer } from './api.js';
 import { Refusal, SimulatedCluster } from './cluster.js';
 
@@ -61,8 +62,8 @@ export class SimulatedRuntime implements Server {
     try {
       const sent = await text(request);
       const [accept, contentType] = [headers.accept ?? '', headers['content-type'] ?? ''];
-      const body: unknown = sent ? JSON.parse(sent) : undefined;
-      response.end(JSON.stringify(answer(this.cluster, { method, path, query, accept, contentType, body })));
+      const body: unknown = sent ? parseJson(sent) : undefined;
+      response.end(toJson(answer(this.cluster, { method, path, query, accept, contentType, body })));
     } catch (error) {
       const { code, reason, message, objectName } =
         error instanceof Refusal ? error : new Refusal(400, 'BadRequest', messageOf(error));
