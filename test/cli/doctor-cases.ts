@@ -106,7 +106,7 @@ export function doctorWithPawl(getWorld: () => World, flags) {
       Workers: is('skipped', /because Temporal failed/),
       'Control plane': fails(/absent/, /KUBECONFIG/),
       Rights: is('skipped', /because Control plane failed/),
-      Registry: is('ok', /answers/),
+      Registry: fails(/answers; cannot read the catalog/, /control plane/),
     });
   });
 

@@ -49,16 +49,22 @@ export const warning = (detail: string, fix?: string): Finding => ({ status: 'wa
 const isCallersLack = (error: unknown): boolean =>
   isForbidden(error) || (error instanceof Error && isCallersLack(error.cause));
 
+/** A read that failed says nothing about what is there. */
+export const unread = (error: unknown, fix: string): Finding =>
+  isCallersLack(error)
+    ? warning(
+        `not checked: ${temporalMessageOf(error)}`,
+        'Run doctor with a kubeconfig that is allowed this.',
+      )
+    : failed(temporalMessageOf(error), fix);
+
 async function examine(check: Check, timeoutMs: number): Promise<Finding> {
   try {
     const late = (): Finding => failed(`no answer within ${formatDuration(timeoutMs)}`);
     const finding = await within(timeoutMs, check.run(), late);
     return finding.status === 'failed' ? { ...finding, fix: finding.fix ?? check.fix } : finding;
   } catch (error) {
-    const message = temporalMessageOf(error);
-    return isCallersLack(error)
-      ? warning(`not checked: ${message}`, 'Run doctor with a kubeconfig that is allowed this.')
-      : failed(message, check.fix);
+    return unread(error, check.fix);
   }
 }
 

@@ -6,10 +6,13 @@ import {
 import { RegistryModuleSources } from '../../activities/modules/sources.js';
 import { controlPlaneNamespace, kymaKinds } from '../../domain/kyma/names.js';
 import type { ModuleReleaseMeta } from '../../domain/kyma/types.js';
+import { ignoreAbsent } from '../../kube/errors.js';
 import { OciClient } from '../../oci/client.js';
-import { classOf, messageOf } from '../../support/errors.js';
+import { formatDuration } from '../../support/duration.js';
+import { classOf, messageOf, PawlError, withContext } from '../../support/errors.js';
 import { within } from '../../support/timing.js';
-import { type Check, failed, type Finding, ok, type Patient, warning } from './checks.js';
+import { type Check, failed, type Finding, ok, type Patient, unread, warning } from './checks.js';
+import { onControlPlane } from './control-plane.js';
 
 interface Release {
   component: string;
@@ -20,11 +23,14 @@ const tries = 3;
 /** For when the catalog names nothing to pull. To be told that it is not there is an answer. */
 const probe: Release = { component: 'pawl.dev/doctor', version: '0.0.0' };
 
-async function releasesIn(controlPlane: SecretReader): Promise<Release[]> {
-  const metas = await controlPlane.list<ModuleReleaseMeta>(kymaKinds.ModuleReleaseMeta, {
-    namespace: controlPlaneNamespace,
+async function releasesIn(controlPlane: SecretReader, timeoutMs: number): Promise<Release[]> {
+  const listing = controlPlane
+    .list<ModuleReleaseMeta>(kymaKinds.ModuleReleaseMeta, { namespace: controlPlaneNamespace })
+    .catch(ignoreAbsent);
+  const metas = await within(timeoutMs, listing, () => {
+    throw new PawlError('TimedOut', `no answer within ${formatDuration(timeoutMs)}`);
   });
-  return metas.flatMap(({ spec: { ocmComponentName: component, mandatory, channels } }) => {
+  return (metas ?? []).flatMap(({ spec: { ocmComponentName: component, mandatory, channels } }) => {
     const version = (mandatory ?? channels?.[0])?.version;
     return component && version ? { component, version } : [];
   });
@@ -43,14 +49,23 @@ async function checkRegistry(patient: Patient): Promise<Finding> {
     get: async (id, options) => (await patient.controlPlane()).get(id, options),
     list: async (kind, options) => (await patient.controlPlane()).list(kind, options),
   };
-  const catalog = releasesIn(controlPlane).catch(() => []);
-  const releases = await within(patient.timeoutMs / 3, catalog, () => []);
+  // The rest of the check's time is for the registry.
+  const catalog = await releasesIn(controlPlane, Math.ceil(patient.timeoutMs * 0.75)).catch(
+    (error: unknown) => unread(withContext('cannot read the catalog', error), onControlPlane.fix),
+  );
+  const releases = Array.isArray(catalog) ? catalog : [];
+  /** With no release to pull, the verdict depends on why there is none. */
+  const withoutRelease = (known: string, ifEmpty: Finding): Finding =>
+    Array.isArray(catalog) ? ifEmpty : { ...catalog, detail: `${known}; ${catalog.detail}` };
   const registry = await moduleRegistry(controlPlane, settings);
   if (!registry) {
     const fix = 'Give --oci-registry-host or --oci-registry-cred-secret.';
     return releases.length > 0
       ? failed('none is set, and the catalog has modules that need one', fix)
-      : warning('none is set, so only modules with a legacy descriptor can be installed', fix);
+      : withoutRelease(
+          'none is set',
+          warning('none is set, so only modules with a legacy descriptor can be installed', fix),
+        );
   }
 
   const sources = new RegistryModuleSources({ client: new OciClient(), controlPlane, registry: settings });
@@ -65,14 +80,17 @@ async function checkRegistry(patient: Patient): Promise<Finding> {
     }
   }
   const [error] = errors;
+  const answers = `${registry.repo} answers`;
+  const noRelease = 'no released module was found to pull';
   if (releases.length === 0 && classOf(error) === 'ArtifactNotFound')
-    return ok(`${registry.repo} answers; no released module was found to pull`);
+    return withoutRelease(answers, ok(`${answers}; ${noRelease}`));
   if (classOf(error) !== 'RegistryDenied') throw error;
   const fix = 'Name a Docker config Secret with a valid login in --oci-registry-cred-secret.';
+  const denied = `${answers}, but denied a probe`;
   // Many registries deny a repository that does not exist.
   return releases.length > 0
     ? failed(messageOf(error), fix)
-    : warning(`${registry.repo} answers, but denied a probe; no released module was found to pull`, fix);
+    : withoutRelease(denied, warning(`${denied}; ${noRelease}`, fix));
 }
 
 export const registryCheck = (patient: Patient): Check => ({

@@ -1,9 +1,10 @@
 import { controlPlaneNamespace } from '../../domain/kyma/names.js';
 import { idOf } from '../../domain/objects.js';
 import { rolloutKinds } from '../../domain/rollout/types.js';
-import { isForbidden } from '../../kube/errors.js';
+import { ignoreAbsent } from '../../kube/errors.js';
 import type { KubeClient } from '../../kube/types.js';
 import { mapLimited } from '../../support/concurrency.js';
+import { withContext } from '../../support/errors.js';
 import { openControlPlane } from '../control-plane.js';
 import { kubernetesUser } from '../identity.js';
 import { aFewOf } from '../terminal.js';
@@ -14,6 +15,7 @@ import {
   ok,
   type Patient,
   type ServiceAccount,
+  unread,
   warning,
 } from './checks.js';
 import { onControlPlane } from './control-plane.js';
@@ -50,41 +52,32 @@ const filesOf = (rights: NeededRight[]): string => [...new Set(rights.map(({ fil
 
 const listed = (rights: NeededRight[]): string => aFewOf(describeRights(rights.map(({ right }) => right)));
 
-/** Pawl runs without these, and only leaves out what they are for, unless somebody is relying on it. */
-async function optionalFiles(cluster: KubeClient, { flags }: Patient): Promise<string[]> {
-  const policies = await cluster
-    .list(rolloutKinds.RolloutPolicy, { namespace: controlPlaneNamespace, metadataOnly: true })
-    .catch(() => []);
-  return [
-    ...(policies.length > 0 ? [] : [rbacFiles.rollouts]),
-    ...(flags.given('enable-webhook-wiring') ? [] : [rbacFiles.wiring]),
-  ];
+async function hasPolicies(cluster: KubeClient): Promise<boolean> {
+  const options = { namespace: controlPlaneNamespace, metadataOnly: true };
+  return !!(await cluster.list(rolloutKinds.RolloutPolicy, options).catch(ignoreAbsent))?.length;
 }
 
-async function exists(cluster: KubeClient, { namespace, name }: ServiceAccount): Promise<boolean> {
-  try {
-    return !!(await cluster.get(idOf({ apiVersion: 'v1', kind: 'ServiceAccount' }, name, namespace)));
-  } catch (error) {
-    if (isForbidden(error)) return true;
-    throw error;
-  }
-}
-
-async function checkRights(patient: Patient): Promise<Finding> {
+async function judgeRights(cluster: KubeClient, patient: Patient): Promise<Finding> {
   const { flags, serviceAccount: account } = patient;
-  const cluster = await patient.controlPlane();
-  if (account && !(await exists(cluster, account))) {
-    const fix = `Correct --service-account, or apply ${rbacFiles.core}.`;
-    return failed(`ServiceAccount ${account.namespace}/${account.name} does not exist`, fix);
-  }
   const needed = (await neededRights(patient)).filter(
     ({ role }) => role !== seedRole || !flags['seed-kubeconfig'],
   );
-  const [missing, optional, who = 'the caller'] = await Promise.all([
+  const [missing, who = 'the caller'] = await Promise.all([
     lacking(cluster, needed, account),
-    optionalFiles(cluster, patient),
     account ? userOf(account) : kubernetesUser(patient.controlPlane),
   ]);
+  // Pawl runs without these, and only leaves out what they are for, unless somebody is relying on it.
+  const optional: string[] = flags.given('enable-webhook-wiring') ? [] : [rbacFiles.wiring];
+  let doubt: Finding | undefined;
+  if (missing.some(({ file }) => file === rbacFiles.rollouts)) {
+    const inUse = await hasPolicies(cluster).catch((error: unknown) => {
+      doubt = unread(
+        withContext('cannot tell whether RolloutPolicies are in use', error),
+        onControlPlane.fix,
+      );
+    });
+    if (!inUse) optional.push(rbacFiles.rollouts);
+  }
   const vital = missing.filter(({ file }) => !optional.includes(file));
   if (vital.length > 0) {
     const other = account
@@ -92,11 +85,36 @@ async function checkRights(patient: Patient): Promise<Finding> {
       : ` If Pawl runs as someone else, add --service-account ${controlPlaneNamespace}/pawl.`;
     return failed(`${who} may not ${listed(vital)}`, `Grant the roles in ${filesOf(vital)}.${other}`);
   }
+  if (doubt) return { ...doubt, detail: `${who} may not ${listed(missing)}; ${doubt.detail}` };
   if (missing.length === 0) return ok(`${who} has all ${needed.length} rights that these flags need`);
   return warning(
     `${who} has what is required, but may not ${listed(missing)}`,
     `Before using RolloutPolicies or WebhookWirings, grant the roles in ${filesOf(missing)}.`,
   );
+}
+
+/** Undefined if it is known to exist. */
+async function faultOfAccount(
+  cluster: KubeClient,
+  { namespace, name }: ServiceAccount,
+): Promise<Finding | undefined> {
+  try {
+    if (await cluster.get(idOf({ apiVersion: 'v1', kind: 'ServiceAccount' }, name, namespace)))
+      return undefined;
+  } catch (error) {
+    return unread(error, onControlPlane.fix);
+  }
+  const fix = `Correct --service-account, or apply ${rbacFiles.core}.`;
+  return failed(`ServiceAccount ${namespace}/${name} does not exist`, fix);
+}
+
+async function checkRights(patient: Patient): Promise<Finding> {
+  const cluster = await patient.controlPlane();
+  const fault = patient.serviceAccount && (await faultOfAccount(cluster, patient.serviceAccount));
+  if (fault?.status === 'failed') return fault;
+  const rights = await judgeRights(cluster, patient);
+  if (!fault || rights.status === 'failed') return rights;
+  return warning(`${rights.detail}; ${fault.detail}`, rights.fix ?? fault.fix);
 }
 
 async function checkSeedRights(patient: Patient): Promise<Finding> {

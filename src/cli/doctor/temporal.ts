@@ -46,7 +46,8 @@ async function checkAttributes(temporal: Temporal): Promise<Finding> {
       return (await isUsable(temporal, name)) ? [] : [`${name} (${type}) is missing`];
     }),
   );
-  if (problems.flat().length === 0) return ok(Object.keys(searchAttributeTypes).join(', '));
+  const unlisted = listed ? '' : '; Temporal does not let doctor read their types';
+  if (problems.flat().length === 0) return ok(Object.keys(searchAttributeTypes).join(', ') + unlisted);
   return failed(
     problems.flat().join(', '),
     'Pawl registers them when it starts. If Temporal does not let it, or a type is wrong, use "temporal operator search-attribute".',
