@@ -1,4 +1,4 @@
-import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
@@ -19,7 +19,8 @@ function launch(folder, runtimes = '2') {
   const sandbox = startChild({
     command: process.execPath,
     args: [pawlBin, 'sandbox', '--dir', folder, '--runtimes', runtimes, '--free-ports'],
-    env: isolatedEnv(),
+    // As in a shell that has followed the README.
+    env: { ...isolatedEnv(), PATH: `${join(dir, 'tools')}:${process.env.PATH}` },
     logFile: join(root, `output-${started.length}.log`),
   });
   started.push(sandbox);
@@ -127,7 +128,9 @@ describe('pawl sandbox', () => {
     });
   });
 
-  test("resumes at the same addresses, with the user's changes and the earlier runs", async () => {
+  test("resumes at the same addresses, with the user's changes and runs, and mends tools that call themselves", async () => {
+    for (const tool of ['kubectl', 'temporal'].map((name) => join(dir, 'tools', name)))
+      writeFileSync(tool, readFileSync(tool, 'utf8').replace(/^exec \S+/m, `exec ${tool}`));
     const { sandbox, addresses } = await launchDemo();
     expect(addresses).toEqual(first.addresses);
     await expectReady('runtime-2', { ...initial, 'template-operator': '1.1.0' });

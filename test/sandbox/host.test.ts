@@ -1,12 +1,21 @@
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { join, relative } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
-import { findBinaries, findKubernetesBinary, findTool } from '../../src/sandbox/host/binaries.js';
+import { findBinaries, findKubernetesBinary, findTool, onPath } from '../../src/sandbox/host/binaries.js';
 import { startChild } from '../../src/sandbox/host/child.js';
 import { openFolder } from '../../src/sandbox/host/folder.js';
 import { close, tryListen } from '../../src/sandbox/host/listen.js';
 import { Ports, serviceRangeOf } from '../../src/sandbox/host/ports.js';
+import { writeTool } from '../../src/sandbox/host/tools.js';
 import { eventually } from '../support/eventually.js';
 import { descendantsOf, isAlive } from '../support/processes.js';
 
@@ -38,6 +47,36 @@ describe('binaries', () => {
     expect(found.etcd).toBe(join(machine.dir, 'etcd'));
     expect(found.temporal).toContain(machine.env.PAWL_CACHE_DIR);
     expect(machine.installs()).toEqual(['kubernetes-server=1.34', 'temporalio-cli=1.7']);
+  });
+
+  test("no sandbox's own command is taken for the program, however PATH leads to it", async () => {
+    const real = join(machineWith({ kubectl: '' }).dir, 'kubectl');
+    const root = newDir();
+    const at = (...names) => join(root, ...names);
+    for (const dir of ['damaged/tools', 'relinked/tools', 'links', 'copies', 'folders/kubectl'])
+      mkdirSync(at(dir), { recursive: true });
+    for (const dir of ['damaged', 'relinked']) writeFileSync(at(dir, 'sandbox-state.json'), '{}');
+    // As format 1 wrote it, when it found itself on PATH.
+    const damaged = [
+      '#!/bin/sh',
+      String.raw`unset $(env | sed -n 's/^\(TEMPORAL_[A-Z0-9_]*\)=.*/\1/p')`,
+      `exec ${at('damaged/tools/kubectl')} "$@"`,
+    ].join('\n');
+    for (const dir of ['damaged/tools', 'copies'])
+      writeFileSync(at(dir, 'kubectl'), damaged, { mode: 0o700 });
+    symlinkSync(at('damaged/tools'), at('shortcut'));
+    symlinkSync(at('damaged/tools/kubectl'), at('links/kubectl'));
+    symlinkSync(real, at('relinked/tools/kubectl'));
+
+    const entries = ['damaged/tools/', 'shortcut', 'links', 'copies', 'relinked/tools', 'folders'].map(
+      (dir) => at(dir),
+    );
+    for (const entry of [...entries, relative('.', at('damaged/tools'))])
+      expect(onPath('kubectl', { PATH: `${entry}:${join(real, '..')}` }), entry).toBe(real);
+
+    const program = readFileSync(real, 'utf8');
+    await writeTool(at('relinked/tools/kubectl'), [`exec ${real}`]);
+    expect(readFileSync(real, 'utf8')).toBe(program);
   });
 
   test('a tool that only suites need is fetched alone, when it is asked for', async () => {

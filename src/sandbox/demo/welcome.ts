@@ -1,6 +1,5 @@
-import { mkdir, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
 import { runtimeKymaName, runtimeNamespace } from '../../domain/kyma/names.js';
+import { toolPath, writeTool } from '../host/tools.js';
 import { envOf, pawlBin } from '../pawl-process.js';
 import type { Cluster } from '../servers/cluster.js';
 import { flagsOf } from '../servers/server.js';
@@ -10,7 +9,6 @@ import { enabledModules } from './fleet.js';
 const quote = (word: string): string =>
   /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 const commandLine = (...words: string[]): string => words.map(quote).join(' ');
-const toolPath = ({ dir }: Sandbox, name: string): string => join(dir, 'tools', name);
 
 /** Writes `pawl`, `kubectl` and `temporal` commands that reach this sandbox whatever the shell's settings. */
 export async function writeTools(sandbox: Sandbox, runArgs: string[] = []): Promise<void> {
@@ -22,16 +20,13 @@ export async function writeTools(sandbox: Sandbox, runArgs: string[] = []): Prom
   };
   const runFlags = commandLine(...flagsOf(sandbox.runFlags), ...runArgs);
   const informDoctor = `if [ "$1" = doctor ]; then shift; set -- doctor ${runFlags} "$@"; fi`;
-  await mkdir(toolPath(sandbox, ''), { recursive: true });
   for (const [name, command] of Object.entries(tools)) {
     const script = [
-      '#!/bin/sh',
-      `unset $(env | sed -n 's/^\\(TEMPORAL_[A-Z0-9_]*\\)=.*/\\1/p')`,
       ...Object.entries(env).map(([key, value = '']) => `export ${key}=${quote(value)}`),
       ...(name === 'pawl' ? [informDoctor] : []),
       `exec ${commandLine(...command)} "$@"`,
     ];
-    await writeFile(toolPath(sandbox, name), `${script.join('\n')}\n`, { mode: 0o700 });
+    await writeTool(toolPath(sandbox, name), script);
   }
 }
 

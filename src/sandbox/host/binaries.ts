@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { accessSync, constants, existsSync } from 'node:fs';
+import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
@@ -8,6 +8,7 @@ import { promisify } from 'node:util';
 import { PawlError } from '../../support/errors.js';
 import { startChild } from './child.js';
 import { tryLock } from './lock.js';
+import { isSandboxTool } from './tools.js';
 
 export const kubernetesMinor = '1.34';
 
@@ -34,21 +35,22 @@ export interface FindOptions {
   progress?: (message: string) => void;
 }
 
-function isExecutable(file: string): boolean {
+function isProgram(file: string): boolean {
   try {
     accessSync(file, constants.X_OK);
-    return true;
+    return statSync(file).isFile() && !isSandboxTool(file);
   } catch {
     return false;
   }
 }
 
+/** Never a sandbox's own command of that name: it only calls the real one, and is written again on resuming. */
 export const onPath = (name: string, env = process.env): string | undefined =>
   (env.PATH ?? '')
     .split(delimiter)
     .filter(Boolean)
     .map((dir) => resolve(dir, name))
-    .find(isExecutable);
+    .find(isProgram);
 
 const cacheDir = (env: NodeJS.ProcessEnv): string =>
   resolve(env.PAWL_CACHE_DIR || join(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'pawl'));

@@ -8,6 +8,8 @@ import { tryLock } from './lock.js';
 /** Raise it when a folder written by an earlier release can no longer be resumed. */
 const format = 1;
 
+export const stateFileName = 'sandbox-state.json';
+
 const stateSchema = z.object({
   format: z.literal(format),
   ports: z.record(z.string(), z.int().min(1).max(65535)),
@@ -56,7 +58,7 @@ export async function openFolder(dir: string): Promise<Folder> {
     );
   }
   try {
-    const file = join(dir, 'sandbox-state.json');
+    const file = join(dir, stateFileName);
     const state = await readState(dir, file);
     return { state, save: () => writeJsonAtomically(file, state), release: lock.release };
   } catch (error) {
