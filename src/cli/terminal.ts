@@ -1,3 +1,5 @@
+import { toJson } from '../support/json.js';
+
 /** One line in which users' text cannot move the cursor, recolour or reorder what a terminal shows. */
 export const printable = (text: string): string =>
   text
@@ -11,10 +13,10 @@ const escapeCharacter = (character: string): string =>
 
 /** Indented JSON that is as safe to print. `JSON.stringify` escapes only the controls below a space. */
 export const printableJson = (value: unknown): string =>
-  JSON.stringify(value, undefined, 2).replace(/[\x7f-\x9f\p{Bidi_Control}]/gu, escapeCharacter);
+  toJson(value, { indent: 2 }).replace(/[\x7f-\x9f\p{Bidi_Control}]/gu, escapeCharacter);
 
 /** The same on one line, for a stream. */
-export const printableJsonLine = (value: unknown): string => printable(JSON.stringify(value));
+export const printableJsonLine = (value: unknown): string => printable(toJson(value));
 
 export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 

@@ -7,7 +7,8 @@ export function createRuntimes({ flags, controlPlane, clientOptions }: Environme
     ...clientOptions,
     qps: flags['k8s-skr-client-qps'],
     burst: flags['k8s-skr-client-burst'],
-    timeoutMs: flags['skr-request-timeout'],
+    // Left alone, it is the deadline of reads, and a write may outlast its admission webhooks.
+    timeoutMs: flags.given('skr-request-timeout') ? flags['skr-request-timeout'] : undefined,
     allowLocal: flags['allow-local-kubeconfig-access'],
   });
   return new Runtimes(controlPlane, flags['in-kcp-mode'] ? pool : undefined);

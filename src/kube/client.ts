@@ -16,7 +16,6 @@ import type {
   ObjectId,
   RawRequest,
   ReadOptions,
-  ServedKind,
   Watched,
   WatchOptions,
   WriteOptions,
@@ -123,6 +122,7 @@ export function connect(access: ClusterAccess, options: ClientOptions = {}): Clo
     watch: <T extends KubeObject>(kind: Kind, watchOptions: WatchOptions<T>): Watched<T> =>
       new Watch(resources, kind, watchOptions, {
         silenceMs: options.watchSilenceMs ?? clientDefaults.watchSilenceMs,
+        maxBytes: transport.limits.bytes,
         closed: closed.signal,
       }),
     discover: (kind) => discovered(() => resources.discovery.find(kind, discoverMaxAgeMs)),

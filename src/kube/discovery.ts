@@ -1,4 +1,6 @@
 import { mapLimited } from '../support/concurrency.js';
+import { PawlError } from '../support/errors.js';
+import { overBudget, sizeOf } from './http/budget.js';
 import { bodyOf, notKubernetes, statusIn, type Call, type Reply } from './http/replies.js';
 import type { Transport } from './http/transport.js';
 import { groupVersionPath } from './paths.js';
@@ -17,6 +19,9 @@ interface Discovered {
 /** They are often down, and store nothing. */
 const metricsGroups = ['metrics.k8s.io', 'custom.metrics.k8s.io', 'external.metrics.k8s.io'];
 const concurrentLoads = 8;
+const maxGroupVersions = 5_000;
+/** The cache may hold this part of the client's budget, on top of it. */
+const cacheShare = 1 / 8;
 
 interface GroupList {
   kind?: string;
@@ -52,6 +57,7 @@ class Cached<T> {
 export class Discovery {
   private readonly versions = new Map<string, Cached<Discovered[]>>();
   private readonly groups = new Cached(() => this.loadGroups());
+  private readonly sizes = new Map<string, number>();
 
   constructor(private readonly transport: Transport) {}
 
@@ -118,24 +124,41 @@ export class Discovery {
       reply = await this.transport.send(call);
       if (reply.status === 404 && (statusIn(reply) ?? reply.headers['audit-id'])) return [];
     }
-    return (documentOf<ResourceList>('APIResourceList', call, reply).resources ?? [])
+    const kinds = (documentOf<ResourceList>('APIResourceList', call, reply).resources ?? [])
       .filter(({ name }) => !name.includes('/'))
       .map(({ name, kind, namespaced, verbs }) => ({
         served: { apiVersion, kind, plural: name, namespaced },
         verbs: verbs ?? [],
       }));
+    this.count(call, kinds);
+    return kinds;
   }
 
   /** Each group's versions, the preferred one first. */
   private async loadGroups(): Promise<Map<string, string[]>> {
     const call = { subject: 'discovery of API groups', path: '/apis' };
     const { groups } = documentOf<GroupList>('APIGroupList', call, await this.transport.send(call));
-    return new Map(
-      (groups ?? []).map(({ name, versions, preferredVersion }) => [
-        name,
-        [preferredVersion ?? [], versions].flat().map(({ groupVersion }) => groupVersion),
-      ]),
-    );
+    const entries = (groups ?? []).map(({ name, versions, preferredVersion }): [string, string[]] => [
+      name,
+      [...new Set([preferredVersion ?? [], versions].flat().map(({ groupVersion }) => groupVersion))],
+    ]);
+    if (entries.flatMap(([, versions]) => versions).length > maxGroupVersions)
+      throw new PawlError(
+        'LimitExceeded',
+        `${call.subject}: there are more than ${maxGroupVersions} versions`,
+      );
+    this.count(call, entries);
+    return new Map(entries);
+  }
+
+  /** A cache that is full is emptied, so that a cluster works again once it is mended. */
+  private count({ subject, path }: Call, cached: unknown): void {
+    const limit = this.transport.limits.bytes * cacheShare;
+    this.sizes.set(path, sizeOf(cached));
+    if ([...this.sizes.values()].reduce((sum, size) => sum + size) <= limit) return;
+    this.sizes.clear();
+    this.versions.clear();
+    throw overBudget(subject, limit);
   }
 }
 

@@ -19,6 +19,8 @@ export class ApiError extends PawlError {
     /** The `reason` of the server's Status, such as `AlreadyExists`. */
     readonly reason: string,
     message: string,
+    /** A proxy's own answer has no Status. */
+    readonly answer: { hasStatus?: boolean; retryAfterMs?: number } = {},
   ) {
     super(classByStatus[status] ?? 'ServerError', message);
   }

@@ -2,6 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { digestOf } from '../support/digest.js';
 import { accessFromText } from './access.js';
 import { connect, type ClosableClient } from './client.js';
+import { budgets } from './http/budget.js';
 import type { ClientOptions, KubeClient } from './types.js';
 
 export interface PoolOptions extends ClientOptions {
@@ -28,7 +29,7 @@ export class ClientPool {
     const known = this.clients.get(key);
     if (known) return known;
     const access = accessFromText(kubeconfigText, { allowLocal: this.options.allowLocal });
-    const client = connect(access, { circuitBreaker: true, ...this.options });
+    const client = connect(access, { circuitBreaker: true, budget: budgets.runtime, ...this.options });
     this.clients.set(key, client);
     return client;
   }

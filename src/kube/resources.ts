@@ -1,6 +1,8 @@
+import { PawlError } from '../support/errors.js';
 import { parseJson } from '../support/json.js';
 import { Discovery } from './discovery.js';
 import { ApiError, UnknownKindError } from './errors.js';
+import { sizeOf } from './http/budget.js';
 import { bodyOf, errorOf, notKubernetes, statusIn, type Call } from './http/replies.js';
 import type { Transport } from './http/transport.js';
 import { isRecord } from './identity.js';
@@ -69,28 +71,40 @@ export class Resources {
         ? { resourceVersion: cached.since ?? '0', resourceVersionMatch: 'NotOlderThan' }
         : { limit: pageSize }),
     };
+    const subject = `list of ${kind.kind}${options.namespace ? ` in ${options.namespace}` : ''}`;
+    const { limits, budget } = this.transport;
+    const share = budget.share(subject);
     let items: Kept[] = [];
+    const forget = (): void => {
+      items = [];
+      share.release();
+    };
     let token: string | undefined;
-    for (let restarts = 0; ;) {
-      try {
+    try {
+      for (let pages = 0, restarts = 0; pages < limits.pages; pages++) {
         const page = await this.call<Page<T>>(kind, signal, (served) => ({
-          subject: `list of ${kind.kind}${options.namespace ? ` in ${options.namespace}` : ''}`,
+          subject,
           path: withQuery(collectionPath(served, options.namespace), { ...query, continue: token }),
           accept: acceptFor(options.metadataOnly, 'List'),
-        }));
-        if (page.items === undefined) throw notKubernetes(`list of ${kind.kind}`, 200);
-        const objects = (page.items ?? []).map((item) => withKind(item, kind));
-        if (until) items = [];
-        for (const object of objects) items.push(keep(object));
-        token = page.metadata.continue;
+        })).catch((error: unknown): undefined => {
+          const expired = token !== undefined && error instanceof ApiError && error.status === 410;
+          if (!expired || restarts++ === maxListRestarts) throw error;
+        });
+        if (!page || until) forget();
+        token = page?.metadata?.continue;
+        if (!page) continue;
+        const objects = objectsOf(page, subject).map((item) => withKind(item, kind));
+        for (const object of objects) {
+          const kept = keep(object);
+          share.take(sizeOf(kept));
+          items.push(kept);
+        }
         if ((await until?.(objects)) || !token)
           return { items, resourceVersion: page.metadata.resourceVersion };
-      } catch (error) {
-        const expired = token !== undefined && error instanceof ApiError && error.status === 410;
-        if (!expired || restarts++ === maxListRestarts) throw error;
-        items = [];
-        token = undefined;
       }
+      throw new PawlError('LimitExceeded', `${subject}: it has more than ${limits.pages} pages`);
+    } finally {
+      share.release();
     }
   }
 
@@ -115,7 +129,8 @@ export class Resources {
     };
     await this.transport.stream(call, silenceMs, (line) => {
       const { type, object } = eventOf(call, line);
-      if (type === 'ERROR') throw errorOf(call, { status: Number(object.code ?? 500), body: object });
+      if (type === 'ERROR')
+        throw errorOf(call, { status: Number(object.code ?? 500), headers: {}, body: object });
       onEvent({ type, object: withKind(object, kind) } as WatchEvent<T>);
     });
   }
@@ -126,6 +141,12 @@ export class Resources {
     if (!served) throw new UnknownKindError(kind.apiVersion, kind.kind);
     return served;
   }
+}
+
+function objectsOf<T>({ metadata, items }: Page<T>, subject: string): T[] {
+  const isObject = (item: unknown): boolean => isRecord(item) && isRecord(item.metadata);
+  if (metadata && (items === null || (Array.isArray(items) && items.every(isObject)))) return items ?? [];
+  throw notKubernetes(subject, 200);
 }
 
 function eventOf(call: Call, line: string): { type: string; object: KubeObject } {

@@ -1,3 +1,5 @@
+import type { LookupFunction } from 'node:net';
+
 export interface OwnerReference {
   apiVersion: string;
   kind: string;
@@ -182,6 +184,8 @@ export interface KubeClient {
 export interface ClientOptions {
   /** Deadline of one request. Default 15 s. */
   timeoutMs?: number;
+  /** A write gets this instead, as long as the cluster answers probes. Default: a given `timeoutMs`, else 50 s. */
+  writeTimeoutMs?: number;
   /** Most connections open at once, watches aside. Default 16. */
   connections?: number;
   /** Client-side rate limit; none unless given. */
@@ -189,6 +193,10 @@ export interface ClientOptions {
   burst?: number;
   /** Largest answer, list page or watch event. Default 128 MiB. */
   maxResponseBytes?: number;
+  /** What the cluster's answers may hold at once, and the most pages of a list. `ClientPool` has a tighter default. */
+  budget?: { bytes: number; pages: number };
+  /** Finds a name's addresses. Default `systemLookup`. */
+  lookup?: LookupFunction;
   /** A watch that says nothing for this long is taken for dead and replaced. Default 30 s. */
   watchSilenceMs?: number;
   /** After a missed deadline, fail fast until the cluster answers a probe. `ClientPool` turns it on. */

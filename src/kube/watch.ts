@@ -1,4 +1,5 @@
-import { UnknownKindError } from './errors.js';
+import { ApiError, UnknownKindError } from './errors.js';
+import { overBudget, sizeOf } from './http/budget.js';
 import type { Resources } from './resources.js';
 import type { Kind, KubeObject, Watched, WatchOptions } from './types.js';
 import { onAbort, pause, unlessAborted } from './waiting.js';
@@ -7,16 +8,34 @@ const firstBackoffMs = 100;
 const maxBackoffMs = 5_000;
 /** A stream that ends sooner than this counts as a fault, so a server that only hangs up is not hammered. */
 const healthyStreamMs = 900;
+const maxRetryAfterMs = 5 * 60_000;
+/** An event that the server cannot send fails every watch from before it. A list gets past it. */
+const maxServerErrors = 3;
+
+const isThrottled = (error: unknown): boolean => error instanceof ApiError && error.status === 429;
+
+/**
+ * The server is there, and only busy or unwell. One that was out of reach may have been restored meanwhile,
+ * and might never reach the version that we last saw.
+ */
+function isPassing(error: unknown, serverErrors: number): boolean {
+  if (!(error instanceof ApiError)) return false;
+  if (isThrottled(error)) return true;
+  const { hasStatus, retryAfterMs } = error.answer;
+  if (error.status < 500 || /too large resource version/i.test(error.message)) return false;
+  return retryAfterMs !== undefined || (!!hasStatus && serverErrors < maxServerErrors);
+}
 
 /** The UID and version are kept beside the object, since `keep` may cut them off. */
 interface Entry<T> {
   object: T;
   uid: string | undefined;
   resourceVersion: string | undefined;
+  size: number;
 }
 
 /** It has no object if `keep` failed. */
-type Sighting<T> = Omit<Entry<T>, 'object'> & { key: string; object?: T };
+type Sighting<T> = Omit<Entry<T>, 'object' | 'size'> & { key: string; object?: T };
 
 const storeKey = ({ name, namespace }: { name: string; namespace?: string }): string =>
   `${namespace ?? ''}/${name}`;
@@ -24,13 +43,14 @@ const storeKey = ({ name, namespace }: { name: string; namespace?: string }): st
 export class Watch<T extends KubeObject> implements Watched<T> {
   readonly synced: Promise<void>;
   private readonly store = new Map<string, Entry<T>>();
+  private storeSize = 0;
   private readonly stop = new AbortController();
 
   constructor(
     private readonly resources: Resources,
     private readonly kind: Kind,
     private readonly options: WatchOptions<T>,
-    private readonly client: { silenceMs: number; closed: AbortSignal },
+    private readonly client: { silenceMs: number; maxBytes: number; closed: AbortSignal },
   ) {
     const subscriptions = [options.signal, client.closed].map((signal) =>
       onAbort(signal, (reason) => this.stop.abort(reason)),
@@ -52,13 +72,14 @@ export class Watch<T extends KubeObject> implements Watched<T> {
     return Array.from(this.store.values(), ({ object }) => object);
   }
 
-  /** Every fault leads to a new list: a restored server may never reach the version that we last saw. */
   private async run(onListed: () => void): Promise<void> {
     const { signal } = this.stop;
-    const { silenceMs } = this.client;
+    const { silenceMs, maxBytes } = this.client;
     let resourceVersion: string | undefined;
     let backoffMs = firstBackoffMs;
+    let serverErrors = 0;
     while (!signal.aborted) {
+      let retryAfterMs = 0;
       try {
         resourceVersion ??= await this.relist();
         onListed();
@@ -68,17 +89,22 @@ export class Watch<T extends KubeObject> implements Watched<T> {
           resourceVersion = object.metadata.resourceVersion;
           if (type === 'DELETED') this.remove(storeKey(object.metadata), object);
           else if (type !== 'BOOKMARK') this.put(this.sight(object));
+          if (this.storeSize > maxBytes) throw overBudget(`watch of ${this.kind.kind}`, maxBytes);
         });
+        serverErrors = 0;
         if (Date.now() - startedAt >= healthyStreamMs) {
           backoffMs = firstBackoffMs;
           continue;
         }
       } catch (error) {
-        resourceVersion = undefined;
+        if (!isPassing(error, serverErrors)) [resourceVersion, serverErrors] = [undefined, 0];
+        else if (!isThrottled(error)) serverErrors += 1;
+        if (error instanceof ApiError)
+          retryAfterMs = Math.min(maxRetryAfterMs, error.answer.retryAfterMs ?? 0);
         if (error instanceof UnknownKindError) this.replaceAll([]);
         this.report(error);
       }
-      await pause(backoffMs * (0.5 + Math.random() / 2), signal).catch(() => {});
+      await pause(retryAfterMs + backoffMs * (0.5 + Math.random() / 2), signal).catch(() => {});
       backoffMs = Math.min(maxBackoffMs, backoffMs * 2);
     }
   }
@@ -108,7 +134,9 @@ export class Watch<T extends KubeObject> implements Watched<T> {
     const previous = this.store.get(key);
     if (!object || (previous && previous.resourceVersion === resourceVersion)) return;
     this.guarded(() => {
-      this.store.set(key, { object, uid, resourceVersion });
+      const size = key.length + sizeOf([object, uid, resourceVersion]);
+      this.storeSize += size - (previous?.size ?? 0);
+      this.store.set(key, { object, uid, resourceVersion, size });
       return this.options.changed?.(object, previous?.object);
     });
   }
@@ -117,6 +145,7 @@ export class Watch<T extends KubeObject> implements Watched<T> {
     const entry = this.store.get(key);
     if (!entry) return;
     this.store.delete(key);
+    this.storeSize -= entry.size;
     this.guarded(() => this.options.deleted?.(last ? (this.options.keep?.(last) ?? last) : entry.object));
   }
 

@@ -1,5 +1,7 @@
+import type { LookupFunction } from 'node:net';
 import { Agent, type Dispatcher, EnvHttpProxyAgent, request } from 'undici';
 import { messageOf } from '../support/errors.js';
+import { systemLookup } from '../support/lookup.js';
 import { unlessAborted } from '../kube/waiting.js';
 import { KiB, OciError, tooLarge } from './errors.js';
 import { isLoopback } from './reference.js';
@@ -12,6 +14,8 @@ export interface TransportOptions {
   timeoutMs?: number;
   /** Default: `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`. Loopback is never proxied. */
   proxy?: Pick<EnvHttpProxyAgent.Options, 'httpProxy' | 'httpsProxy' | 'noProxy'>;
+  /** Finds a name's addresses. Default `systemLookup`. */
+  lookup?: LookupFunction;
 }
 
 export interface Call {
@@ -54,10 +58,15 @@ export class Transport {
   private readonly silenceMs: number;
   private readonly timeoutMs: number;
 
-  constructor({ silenceMs = 10_000, timeoutMs = 120_000, proxy }: TransportOptions = {}) {
-    const options = { connectTimeout: silenceMs, bodyTimeout: silenceMs };
+  constructor({
+    silenceMs = 10_000,
+    timeoutMs = 120_000,
+    proxy,
+    lookup = systemLookup,
+  }: TransportOptions = {}) {
+    const options = { connectTimeout: silenceMs, bodyTimeout: silenceMs, connect: { lookup } };
     this.direct = new Agent(options);
-    this.proxied = new EnvHttpProxyAgent({ ...options, ...proxy });
+    this.proxied = new EnvHttpProxyAgent({ ...options, proxyTls: { lookup }, ...proxy });
     this.silenceMs = silenceMs;
     this.timeoutMs = timeoutMs;
   }

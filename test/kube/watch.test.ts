@@ -12,15 +12,19 @@ async function watching({ options = {}, handlers = {} } = {}) {
     streams: [],
     versions: [],
     lists: 0,
+    refusals: [],
+    times: [],
   };
   const { client } = await clientOf((_, response, url) => {
     if (!url.searchParams.has('watch')) {
       server.lists += 1;
       return json(response, { metadata: { resourceVersion: '1' }, items: server.items });
     }
+    server.versions.push(url.searchParams.get('resourceVersion'));
+    server.times.push(Date.now());
+    if (server.refusals.length > 0) return server.refusals.shift()(response);
     response.writeHead(200).flushHeaders();
     server.streams.push(response);
-    server.versions.push(url.searchParams.get('resourceVersion'));
   }, options);
   const events = [];
   const failures = [];
@@ -60,6 +64,47 @@ test('a stream that the server ends resumes from its bookmark, without a new lis
   server.streams[0].end(line('BOOKMARK', { metadata: { resourceVersion: '7' } }));
   await eventually(() => expect(server.versions).toEqual(['1', '7']), soon);
   expect([server.lists, events]).toEqual([1, []]);
+});
+
+const answer = (code, headers, fields) => (response) => json(response, status(code, fields), code, headers);
+const inStream = (code, fields) => (response) => response.end(line('ERROR', status(code, fields)));
+const fromProxy = (code, headers) => (response) => response.writeHead(code, headers).end();
+const oneSecond = { 'retry-after': '1' };
+const tooNew = { message: 'Timeout: Too large resource version: 7, current: 3' };
+
+async function refusedAtBookmark(refusals) {
+  const { server } = await watching();
+  server.refusals.push(...refusals);
+  server.streams[0].end(line('BOOKMARK', { metadata: { resourceVersion: '7' } }));
+  await eventually(() => expect(server.streams).toHaveLength(2), soon);
+  return server;
+}
+
+test.each([
+  { why: 'a 429', refusal: answer(429, oneSecond), waitMs: 1000 },
+  {
+    why: 'a 429 inside the stream',
+    refusal: inStream(429, { details: { retryAfterSeconds: 1 } }),
+    waitMs: 1000,
+  },
+  { why: "a proxy's 429", refusal: fromProxy(429), waitMs: 0 },
+  { why: "a proxy's 503 that says when to return", refusal: fromProxy(503, oneSecond), waitMs: 1000 },
+  { why: 'a 503', refusal: answer(503), waitMs: 0 },
+  { why: 'a 500 inside the stream', refusal: inStream(500), waitMs: 0 },
+])('after $why it waits as asked, and resumes without a list', async ({ refusal, waitMs }) => {
+  const { lists, versions, times } = await refusedAtBookmark([refusal]);
+  expect([lists, versions]).toEqual([1, ['1', '7', '7']]);
+  expect(times[2] - times[1]).toBeGreaterThanOrEqual(waitMs);
+});
+
+test.each([
+  { why: 'a 410', refusals: [answer(410)] },
+  { why: 'a version that the server has not reached', refusals: [answer(504, oneSecond, tooNew)] },
+  { why: 'a proxy that has lost the server', refusals: [fromProxy(502)] },
+  { why: 'a 500 that does not pass', refusals: Array(4).fill(inStream(500)) },
+])('after $why it lists again', async ({ refusals }) => {
+  const { lists, versions } = await refusedAtBookmark(refusals);
+  expect([lists, versions]).toEqual([2, ['1', ...refusals.map(() => '7'), '1']]);
 });
 
 test('an event that is cut inside a character arrives whole', async () => {

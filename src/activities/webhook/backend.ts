@@ -6,6 +6,7 @@ import type { WebhookWiring } from '../../domain/webhook/types.js';
 import { addressTypeOf, hostOf, namesOf, urlOf } from '../../domain/webhook/wiring.js';
 import { codeOf } from '../../kube/errors.js';
 import type { Condition, KubeClient, KubeObject, Secret } from '../../kube/types.js';
+import { systemLookup } from '../../support/lookup.js';
 import { done, pollUntil, waitingFor } from '../runtime/waits.js';
 import { readWiring } from './survey.js';
 
@@ -41,6 +42,7 @@ async function checkHandshake(client: KubeClient, wiring: WebhookWiring, url: UR
     host,
     port: Number(url.port || 443),
     ca,
+    lookup: systemLookup,
     servername: addressTypeOf(host) ? '' : host,
   });
   try {

@@ -25,7 +25,7 @@ export interface Reply {
 interface Status {
   reason?: string;
   message?: string;
-  details?: { name?: string };
+  details?: { name?: string; retryAfterSeconds?: number };
 }
 
 export const statusIn = ({ body }: Pick<Reply, 'body'>): Status | undefined =>
@@ -41,12 +41,22 @@ export function bodyOf<T>(call: Call, reply: Reply): T {
 export const notKubernetes = (subject: string, status: number): ApiError =>
   new ApiError(502, 'BadGateway', `${subject}: the answer (HTTP ${status}) is not a Kubernetes API answer`);
 
-export function errorOf(call: Call, reply: Omit<Reply, 'headers'>): ApiError {
+/** An error inside a watch has no headers, and gives the wait in its Status. */
+export function retryAfterMsOf(reply: Reply): number | undefined {
+  const given = String(reply.headers['retry-after'] ?? statusIn(reply)?.details?.retryAfterSeconds);
+  const ms = Number.isNaN(Number(given)) ? Date.parse(given) - Date.now() : Number(given) * 1000;
+  return Number.isNaN(ms) ? undefined : Math.max(0, ms);
+}
+
+export function errorOf(call: Call, reply: Reply): ApiError {
   const status = statusIn(reply);
   if (!status && reply.status === 404) return notKubernetes(call.subject, reply.status);
   const secrets = /\/secrets(\/|\?|$)/.test(call.path) ? valuesIn(call.body, false) : [];
   const message = status?.message ? scrub(String(status.message), secrets) : `HTTP ${reply.status}`;
-  return new ApiError(reply.status, status?.reason ?? '', `${clip(call.subject, 400)}: ${message}`);
+  return new ApiError(reply.status, status?.reason ?? '', `${clip(call.subject, 400)}: ${message}`, {
+    hasStatus: !!status,
+    retryAfterMs: retryAfterMsOf(reply),
+  });
 }
 
 export const clip = (text: string, length: number): string =>

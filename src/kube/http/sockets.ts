@@ -1,3 +1,4 @@
+import type { LookupFunction } from 'node:net';
 import { createSecureContext } from 'node:tls';
 import { Pool, ProxyAgent, type Dispatcher } from 'undici';
 import { UnreachableError } from '../errors.js';
@@ -19,7 +20,7 @@ export class Sockets {
 
   constructor(
     private readonly access: ClusterAccess,
-    private readonly limits: { connections: number; timeoutMs: number },
+    private readonly settings: { connections: number; timeoutMs: number; lookup: LookupFunction },
   ) {}
 
   for(lane: Lane, { ca, cert, key }: Credentials): Dispatcher {
@@ -58,15 +59,17 @@ export class Sockets {
   }
 
   private open(lane: Lane): Dispatcher {
+    const { connections, timeoutMs, lookup } = this.settings;
     const server = new URL(this.access.server);
     const connect = {
       secureContext: createSecureContext(this.tls),
       servername: this.access.tlsServerName,
       rejectUnauthorized: !this.access.skipTlsVerify,
-      timeout: this.limits.timeoutMs,
+      timeout: timeoutMs,
+      lookup,
     };
     const options = {
-      connections: lane === 'requests' ? this.limits.connections : null,
+      connections: lane === 'requests' ? connections : null,
       keepAliveTimeout: idleMs,
       keepAliveMaxTimeout: idleMs,
       // Callers keep the deadlines, which also cover the time spent queueing.
@@ -75,12 +78,11 @@ export class Sockets {
     };
     const uri = this.access.proxyUrl ?? proxyFromEnvironment(server);
     if (!uri) return new Pool(server.origin, { ...options, connect });
-    const { timeoutMs } = this.limits;
     return new ProxyAgent({
       ...options,
       uri,
       requestTls: connect,
-      proxyTls: { timeout: timeoutMs },
+      proxyTls: { timeout: timeoutMs, lookup },
       clientFactory: (origin, given) => new Pool(origin, { ...given, headersTimeout: timeoutMs }),
     });
   }

@@ -1,17 +1,22 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { Dispatcher } from 'undici';
 import { messageOf, PawlError, withContext } from '../../support/errors.js';
-import { parseJson, toJson } from '../../support/json.js';
+import { systemLookup } from '../../support/lookup.js';
 import { codeOf, UnreachableError } from '../errors.js';
 import type { ClientOptions, ClusterAccess, Credentials } from '../types.js';
 import { onAbort, pause, unlessAborted } from '../waiting.js';
+import { Bodies, encode } from './bodies.js';
 import { Breaker } from './breaker.js';
+import { Budget, budgets, type Limits } from './budget.js';
+import { fixedDeadline, WriteDeadlines } from './deadline.js';
 import { RateLimit } from './rate-limit.js';
-import { clip, errorOf, notKubernetes, type Call, type Reply } from './replies.js';
+import { clip, errorOf, retryAfterMsOf, type Call, type Reply } from './replies.js';
 import { Sockets, type Lane } from './sockets.js';
 
 export const clientDefaults = {
   timeoutMs: 15_000,
+  /** An API server queues a request for up to 15 s, and then gives a write and its webhooks 34 s. */
+  writeTimeoutMs: 50_000,
   connections: 16,
   maxResponseBytes: 128 * 1024 * 1024,
   watchSilenceMs: 30_000,
@@ -23,20 +28,21 @@ const staleSocketCodes = ['UND_ERR_SOCKET', 'ECONNRESET', 'EPIPE'];
 /** Read from etcd, unlike /version, so a server whose storage hangs does not pass for healthy. */
 const probePath = '/api/v1/namespaces/default';
 
-/** Apply patches are parsed as YAML, which refuses or rewrites these characters unless they are escaped. */
-const encode = (body: unknown): string =>
-  toJson(body).replace(
-    /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
+const isRead = ({ method = 'GET' }: Call): boolean => method === 'GET';
 
 /** HTTP to one API server: credentials, deadlines, limits and the retries that are always safe. */
 export class Transport {
+  readonly limits: Limits;
+  readonly budget: Budget;
   private readonly server: URL;
   private readonly timeoutMs: number;
-  private readonly maxBytes: number;
+  private readonly writeTimeoutMs: number;
+  private readonly writeDeadlines: WriteDeadlines;
+  private readonly bodies: Bodies;
   private readonly sockets: Sockets;
   private readonly slots: LimitFunction;
+  /** Fewer than all, so that writes which wait on webhooks do not make reads miss their deadline. */
+  private readonly writeSlots: LimitFunction;
   private readonly rate: RateLimit | undefined;
   private readonly breaker: Breaker | undefined;
   private readonly underWay = new Set<Promise<unknown>>();
@@ -45,12 +51,17 @@ export class Transport {
     private readonly access: ClusterAccess,
     private readonly options: ClientOptions,
   ) {
-    const { connections = clientDefaults.connections, qps = 0, burst } = options;
+    const { connections = clientDefaults.connections, qps = 0, burst, lookup = systemLookup } = options;
     this.server = new URL(access.server);
     this.timeoutMs = options.timeoutMs ?? clientDefaults.timeoutMs;
-    this.maxBytes = options.maxResponseBytes ?? clientDefaults.maxResponseBytes;
-    this.sockets = new Sockets(access, { connections, timeoutMs: this.timeoutMs });
+    this.writeTimeoutMs = options.writeTimeoutMs ?? options.timeoutMs ?? clientDefaults.writeTimeoutMs;
+    this.writeDeadlines = new WriteDeadlines((ms) => this.probe(ms), this.timeoutMs);
+    this.limits = options.budget ?? budgets.own;
+    this.budget = new Budget(this.limits.bytes);
+    this.bodies = new Bodies(this.budget, options.maxResponseBytes ?? clientDefaults.maxResponseBytes);
+    this.sockets = new Sockets(access, { connections, timeoutMs: this.timeoutMs, lookup });
     this.slots = pLimit(connections);
+    this.writeSlots = pLimit(Math.ceil(connections * 0.75));
     this.rate = qps > 0 ? new RateLimit(qps, Math.max(1, burst ?? qps)) : undefined;
     this.breaker = options.circuitBreaker ? new Breaker((ms) => this.probe(ms), this.timeoutMs) : undefined;
   }
@@ -61,15 +72,20 @@ export class Transport {
     if (this.breaker && !(await unlessAborted(this.breaker.admits(), call.signal))) {
       throw this.unreachable(call, 'it missed a deadline and has not answered since');
     }
-    const timeoutMs = call.timeoutMs ?? this.timeoutMs;
+    const timeoutMs = call.timeoutMs ?? (isRead(call) ? this.timeoutMs : this.writeTimeoutMs);
     const stop = new AbortController();
     const startedAt = performance.now();
-    const timer = setTimeout(() => {
+    const expire = (why: string): void => {
       this.breaker?.trip();
       this.sockets.distrust(startedAt);
-      stop.abort(this.unreachable(call, `no answer within ${timeoutMs / 1000} s`));
-    }, timeoutMs);
-    const sending = this.sendWithRetries(call, stop, Date.now() + timeoutMs);
+      stop.abort(this.unreachable(call, why));
+    };
+    const patient = !isRead(call) && timeoutMs > this.timeoutMs;
+    const deadline = patient
+      ? this.writeDeadlines.start(timeoutMs, expire)
+      : fixedDeadline(timeoutMs, expire);
+    const retryUntil = Date.now() + (patient ? this.timeoutMs : timeoutMs);
+    const sending = this.sendWithRetries(call, stop, retryUntil, () => deadline.sent());
     const answer = unlessAborted(sending, stop.signal);
     this.underWay.add(answer);
     try {
@@ -77,7 +93,7 @@ export class Transport {
     } catch (error) {
       throw stop.signal.aborted ? stop.signal.reason : this.classify(call, error);
     } finally {
-      clearTimeout(timer);
+      deadline.clear();
       this.underWay.delete(answer);
     }
   }
@@ -93,17 +109,8 @@ export class Transport {
     }, silenceMs);
     try {
       const response = await unlessAborted(this.open('streams', call, stop.signal), stop.signal);
-      if (response.statusCode !== 200) throw errorOf(call, await this.read(call, response));
-      const decoder = new TextDecoder();
-      let partial = '';
-      for await (const chunk of response.body as AsyncIterable<Buffer>) {
-        timer.refresh();
-        const lines = decoder.decode(chunk, { stream: true }).split('\n');
-        lines[0] = partial + lines[0]!;
-        partial = lines.pop()!;
-        if (partial.length > this.maxBytes) throw this.tooLarge(call);
-        for (const line of lines) if (line.trim()) onLine(line);
-      }
+      if (response.statusCode !== 200) throw errorOf(call, await this.bodies.read(call, response));
+      await this.bodies.readLines(call, response, { data: () => void timer.refresh(), line: onLine });
     } catch (error) {
       throw stop.signal.aborted ? stop.signal.reason : this.classify(call, error);
     } finally {
@@ -118,15 +125,23 @@ export class Transport {
     await this.sockets.destroy();
   }
 
-  private async sendWithRetries(call: Call, stop: AbortController, deadline: number): Promise<Reply> {
-    const isRead = (call.method ?? 'GET') === 'GET';
+  private async sendWithRetries(
+    call: Call,
+    stop: AbortController,
+    deadline: number,
+    onSent: () => void,
+  ): Promise<Reply> {
+    const reads = isRead(call);
     let writing = false;
     const heedCaller = (): void => {
       if (call.signal?.aborted && !writing) stop.abort(call.signal.reason);
     };
     const exchange = async (): Promise<Reply> => {
       stop.signal.throwIfAborted();
-      return this.read(call, await this.open('requests', call, stop.signal, () => (writing = !isRead)));
+      onSent();
+      const response = await this.open('requests', call, stop.signal, () => (writing = !reads));
+      if (!reads) this.writeDeadlines.noteAnswer();
+      return this.bodies.read(call, response);
     };
 
     const unsubscribe = onAbort(call.signal, heedCaller);
@@ -135,17 +150,16 @@ export class Transport {
         await this.waitForTurn(call, deadline, stop.signal);
         let reply: Reply;
         try {
-          reply = await this.slots(exchange);
+          reply = await (reads ? this.slots(exchange) : this.writeSlots(() => this.slots(exchange)));
         } catch (error) {
-          if (isRead && staleSocketCodes.includes(codeOf(error)) && stale++ < maxStaleSocketRetries) continue;
+          if (reads && staleSocketCodes.includes(codeOf(error)) && stale++ < maxStaleSocketRetries) continue;
           throw error;
         }
         // The other is a cache that has yet to reach the version that a list asked for.
         const tooSoon =
-          reply.status === 429 || (isRead && reply.status === 504 && reply.headers['retry-after']);
+          reply.status === 429 || (reads && reply.status === 504 && reply.headers['retry-after']);
         if (!tooSoon || throttled++ === maxThrottledRetries) return reply;
-        const seconds = Number(reply.headers['retry-after']);
-        const waitMs = (seconds >= 0 ? seconds : 1) * 1000 + Math.random() * 100;
+        const waitMs = (retryAfterMsOf(reply) ?? 1000) + Math.random() * 100;
         if (Date.now() + waitMs >= deadline) return reply;
         writing = false;
         heedCaller();
@@ -180,7 +194,7 @@ export class Transport {
     onStart?.();
     const response = await this.dispatch(lane, call, credentials, signal);
     if (response.statusCode !== 401) return response;
-    const refusal = errorOf(call, await this.read(call, response));
+    const refusal = errorOf(call, await this.bodies.read(call, response));
     const renewed = await unlessAborted(this.access.credentials(credentials), signal);
     if (JSON.stringify(renewed) === JSON.stringify(credentials)) throw refusal;
     return this.dispatch(lane, call, renewed, signal);
@@ -213,27 +227,6 @@ export class Transport {
     }
   }
 
-  private async read(
-    call: Call,
-    { statusCode: status, headers, body }: Dispatcher.ResponseData,
-  ): Promise<Reply> {
-    const chunks: Buffer[] = [];
-    let size = 0;
-    for await (const chunk of body as AsyncIterable<Buffer>) {
-      size += chunk.length;
-      if (size > this.maxBytes) throw this.tooLarge(call);
-      chunks.push(chunk);
-    }
-    const text = Buffer.concat(chunks, size).toString();
-    if (size === 0 || !String(headers['content-type']).includes('json'))
-      return { status, headers, body: text };
-    try {
-      return { status, headers, body: parseJson(text) };
-    } catch {
-      throw notKubernetes(call.subject, status);
-    }
-  }
-
   private async probe(timeoutMs: number): Promise<void> {
     const signal = AbortSignal.timeout(timeoutMs);
     const credentials = await unlessAborted(this.access.credentials(), signal);
@@ -258,12 +251,5 @@ export class Transport {
 
   private unreachable(call: Call, why: string, cause?: unknown): UnreachableError {
     return new UnreachableError(`${call.subject}: cannot reach ${this.server.host}: ${why}`, cause);
-  }
-
-  private tooLarge(call: Call): PawlError {
-    return new PawlError(
-      'LimitExceeded',
-      `${call.subject}: the answer is larger than ${this.maxBytes} bytes`,
-    );
   }
 }

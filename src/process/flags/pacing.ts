@@ -51,7 +51,10 @@ export const pacingFlags = table('Pacing', {
   ),
   'k8s-client-qps': float(1000, 'Requests a second to the control plane; 0 or less means no limit'),
   'k8s-client-burst': int(2000, 'Burst of requests to the control plane'),
-  'skr-request-timeout': duration('15s', 'Deadline of one request to a runtime'),
+  'skr-request-timeout': duration(
+    '15s',
+    'Deadline of a request to a runtime. Unless it is given, a write may take 50 s',
+  ),
   'k8s-skr-client-qps': float(50, 'Requests a second to each runtime'),
   'k8s-skr-client-burst': int(100, 'Burst of requests to each runtime'),
 });
