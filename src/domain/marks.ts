@@ -30,14 +30,17 @@ const hold = z.object({
 export type Converged = z.infer<typeof converged>;
 export type Hold = z.infer<typeof hold>;
 
-/** A JSON annotation, or undefined if it is missing or not of that shape. */
-export function readRecord<T>(object: KubeObject, key: string, schema: z.ZodType<T>): T | undefined {
+/** Undefined if the text is missing, or is not JSON of that shape. */
+export function parseRecord<T>(text: string | undefined, schema: z.ZodType<T>): T | undefined {
   try {
-    return schema.safeParse(JSON.parse(object.metadata.annotations?.[key] ?? 'null')).data;
+    return schema.safeParse(JSON.parse(text ?? 'null')).data;
   } catch {
     return undefined;
   }
 }
+
+export const readRecord = <T>(object: KubeObject, key: string, schema: z.ZodType<T>): T | undefined =>
+  parseRecord(object.metadata.annotations?.[key], schema);
 
 export const convergedOf = (object: KubeObject): Converged | undefined =>
   readRecord(object, markKeys.converged, converged);

@@ -11,6 +11,7 @@ export const kinds = {
   Pod: { apiVersion: 'v1', kind: 'Pod' },
   Deployment: { apiVersion: 'apps/v1', kind: 'Deployment' },
   StatefulSet: { apiVersion: 'apps/v1', kind: 'StatefulSet' },
+  Job: { apiVersion: 'batch/v1', kind: 'Job' },
   Lease: { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease' },
   CustomResourceDefinition: { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition' },
   ValidatingWebhookConfiguration: {

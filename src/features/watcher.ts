@@ -100,7 +100,7 @@ async function worker(environment: Environment): Promise<WorkerParts> {
 function lookAtRuntimeKyma(environment: Environment): FollowUpOptions['look'] {
   const runtimes = createRuntimes(environment);
   return async (ref) => {
-    const kyma = await (await runtimes.require(ref)).get(runtimeKymaId, { metadataOnly: true });
+    const kyma = await (await runtimes.require(ref)).client.get(runtimeKymaId, { metadataOnly: true });
     return `${kyma?.metadata.uid}/${kyma?.metadata.generation}`;
   };
 }

@@ -56,3 +56,11 @@ export function ignoreAbsent(error: unknown): undefined {
   if (isNotFound(error) || error instanceof UnknownKindError) return undefined;
   throw error;
 }
+
+/** For `.catch()`, where one kind or object that cannot be read must not stop the rest. A dead cluster does. */
+export function unlessUnreachable<T>(fallback: T): (error: unknown) => T {
+  return (error) => {
+    if (!(error instanceof PawlError) || error.errorClass === 'Unreachable') throw error;
+    return fallback;
+  };
+}

@@ -75,6 +75,7 @@ export const errorClasses = [
   'WatcherUnhealthy',
   'WindowUnknown',
   'WorkerLost',
+  'WrongCluster',
 ] as const;
 
 export type ErrorClass = (typeof errorClasses)[number];

@@ -1,9 +1,14 @@
 // The reasons to keep an object that can be read from its kind and metadata alone.
 
+interface Marks {
+  annotations?: Record<string, string>;
+  labels?: Record<string, string>;
+}
+
 interface Described {
   apiVersion: string;
   kind: string;
-  metadata: { name: string; annotations?: Record<string, string>; labels?: Record<string, string> };
+  metadata: Marks & { name: string };
 }
 
 export const pruneAnnotation = 'pawl.dev/prune';
@@ -15,7 +20,7 @@ const systemNamespaces = ['default', 'kube-system', 'kube-public', 'kube-node-le
 const plain = (value: unknown): string => String(value).trim().toLowerCase();
 
 /** The annotation that asks for an object to be kept, if it has one. */
-export function keepMarkOf({ metadata: { annotations, labels } }: Described): string | undefined {
+export function keepMarkOf({ metadata: { annotations, labels } }: { metadata: Marks }): string | undefined {
   const own = annotations?.[pruneAnnotation];
   // A misspelt value must not be the reason that something is deleted.
   if (own !== undefined && plain(own) !== 'always') return `${pruneAnnotation}: never`;
@@ -28,6 +33,9 @@ export function keepMarkOf({ metadata: { annotations, labels } }: Described): st
   return argo ? `argocd.argoproj.io/sync-options: ${argo[0]}` : undefined;
 }
 
+export const isPrunedAlways = ({ metadata }: Described): boolean =>
+  plain(metadata.annotations?.[pruneAnnotation]) === 'always';
+
 export const isStorage = ({ apiVersion, kind }: Pick<Described, 'apiVersion' | 'kind'>): boolean =>
   apiVersion === 'v1' && (kind === 'PersistentVolumeClaim' || kind === 'PersistentVolume');
 
@@ -36,7 +44,7 @@ export function retentionOf(live: Described, shipped?: Described): string | unde
   const mark = keepMarkOf(live);
   if (mark) return `it is annotated ${mark}`;
   if (shipped && keepMarkOf(shipped)) return 'it was shipped with an annotation that keeps it';
-  if (isStorage(live) && plain(live.metadata.annotations?.[pruneAnnotation]) !== 'always')
+  if (isStorage(live) && !isPrunedAlways(live))
     return `it may hold data, and is not annotated ${pruneAnnotation}: always`;
   const isNamespace = live.apiVersion === 'v1' && live.kind === 'Namespace';
   return isNamespace && systemNamespaces.includes(live.metadata.name)

@@ -1,6 +1,7 @@
 import { finalizers, managers } from '../../domain/kyma/names.js';
-import { type Crd, isPurged } from '../../domain/kyma/purge.js';
+import { type Crd, isPurged, withoutSchemas } from '../../domain/kyma/purge.js';
 import { runtimeKymaId, syncedCrds } from '../../domain/kyma/runtime-objects.js';
+import { runtimeRecordId } from '../../domain/kyma/runtime-record.js';
 import { deletingNote } from '../../domain/kyma/status.js';
 import type { Kyma } from '../../domain/kyma/types.js';
 import { isDeleting, kinds, timestamp } from '../../domain/objects.js';
@@ -13,6 +14,8 @@ import { mapLimited } from '../../support/concurrency.js';
 import { PawlError } from '../../support/errors.js';
 import { assertStillOwner } from '../runtime/ownership.js';
 import type { KymaDeps } from './deps.js';
+import { noteKept } from './kept.js';
+import { isCatalogCopy, pruneCatalog } from './parts.js';
 import { writeKymaStatus } from './report.js';
 
 const runtimeTargets = {
@@ -20,6 +23,7 @@ const runtimeTargets = {
   DeleteSkrModuleReleaseMetaCrd: syncedCrds.meta,
   DeleteSkrKyma: runtimeKymaId,
   DeleteSkrKymaCrd: syncedCrds.kyma,
+  DeleteRuntimeRecord: runtimeRecordId,
 };
 
 export type RuntimeTarget = keyof typeof runtimeTargets;
@@ -78,7 +82,7 @@ export function createDeletionActivities(deps: KymaDeps): DeletionActivities {
     },
 
     async markRuntimeKymaDeleting(ref) {
-      const runtime = (await doomed(ref)) && (await runtimes.find(ref));
+      const runtime = (await doomed(ref)) && (await runtimes.find(ref))?.client;
       const live = await runtime?.get<Kyma>(runtimeKymaId);
       if (!runtime || !live || live.status?.state === 'Deleting') return;
       const options = { manager: managers.operator, subresource: 'status' };
@@ -89,7 +93,14 @@ export function createDeletionActivities(deps: KymaDeps): DeletionActivities {
 
     async deleteFromRuntime(ref, target) {
       const runtime = (await doomed(ref)) && (await runtimes.find(ref));
-      return runtime && (await deleteInWaves(runtime, [runtimeTargets[target]])).left[0];
+      if (!runtime || runtime.standing === 'shared') return undefined;
+      const { left, kept } = await deleteInWaves(runtime.client, [runtimeTargets[target]], {
+        created: isCatalogCopy,
+      });
+      await noteKept(deps, ref, 'catalog', kept);
+      // A CRD that stays for users' own templates takes no copy with it.
+      if (kept.length > 0) await pruneCatalog(runtime.client, []);
+      return left[0];
     },
 
     async releaseKyma(ref) {
@@ -112,11 +123,11 @@ export function createDeletionActivities(deps: KymaDeps): DeletionActivities {
       const startedAt = Date.now();
       counters.purgeStarted();
       await purgeStep(kyma, 'CleanupError', async () => {
-        const runtime = await runtimes.find(ref);
+        const runtime = (await runtimes.find(ref))?.client;
         if (!runtime) return;
-        const crds = (await runtime.list<Crd>(kinds.CustomResourceDefinition)).filter((crd) =>
-          isPurged(crd, skip),
-        );
+        const crds = (
+          await runtime.list<Crd>(kinds.CustomResourceDefinition, { keep: withoutSchemas })
+        ).filter((crd) => isPurged(crd, skip));
         // One kind whose webhook is dead must not keep the others from being purged.
         const errors: unknown[] = [];
         await mapLimited(crds, 4, (crd) =>

@@ -2,32 +2,35 @@ import type { Assignment } from '../../domain/kyma/assign.js';
 import { driftedObjects, inventoryOf, recordOf } from '../../domain/kyma/inventory.js';
 import { finalizers } from '../../domain/kyma/names.js';
 import { renderDigest } from '../../domain/kyma/render.js';
+import { forgottenUpgrade } from '../../domain/kyma/runtime-record.js';
 import type { KymaSettings } from '../../domain/kyma/settings.js';
-import type { Manifest } from '../../domain/kyma/types.js';
+import type { Kyma, Manifest } from '../../domain/kyma/types.js';
 import type { ModuleFindings } from '../../domain/kyma/work.js';
 import { describe, hasFinalizer, isDeleting } from '../../domain/objects.js';
+import { unlessUnreachable } from '../../kube/errors.js';
 import type { Secret } from '../../kube/types.js';
-import { classOf } from '../../support/errors.js';
-import { moduleResources } from './module-resources.js';
+import { deliveryTo, inStep } from './inventory.js';
 import { judgeWorkload, type Probe } from './probe.js';
+import { Removal } from './removal.js';
+import type { Runtime } from './runtime-record.js';
 
 export interface FindingsContext {
+  runtime: Runtime;
   probe: Probe;
   manifests: Manifest[];
   injectable: Secret[];
   settings: KymaSettings;
+  kyma?: Kyma;
 }
 
-/** A failure that is about one kind or one object is that branch's problem, and its steps will show it. */
-export function unlessUnreachable<T>(fallback: T): (error: unknown) => T {
-  return (error) => {
-    if (classOf(error) === 'Unreachable') throw error;
-    return fallback;
-  };
+/** A release that passed its dry run need not pass again, unless the runtime has since had a later one. */
+function resumes(runtime: Runtime, manifest: Manifest): boolean {
+  const since = recordOf(manifest)?.since;
+  return !!since && (deliveryTo(runtime, manifest)?.since ?? 0) <= since;
 }
 
-async function compare(manifest: Manifest, context: FindingsContext): Promise<ModuleFindings> {
-  const { probe, manifests, injectable, settings } = context;
+export async function compare(manifest: Manifest, context: FindingsContext): Promise<ModuleFindings> {
+  const { runtime, probe, manifests, injectable, settings } = context;
   const record = recordOf(manifest);
   const digest = renderDigest(manifest, settings, injectable);
   const { shipped } = inventoryOf(manifest);
@@ -35,7 +38,9 @@ async function compare(manifest: Manifest, context: FindingsContext): Promise<Mo
   if (record?.checked !== digest) return differs('not applied');
   if (!hasFinalizer(manifest, finalizers.manifest) && !isDeleting(manifest)) return differs('no finalizer');
   if (shipped.length !== Object.keys(record.objects ?? {}).length) return differs('inventory incomplete');
-  if (record.applied !== digest) return { ...differs('not applied'), established: true };
+  if (record.applied !== digest)
+    return { ...differs('not applied'), established: resumes(runtime, manifest) };
+  if (!inStep(runtime, manifest)) return differs('restored');
 
   const live = await probe.find(shipped);
   const [drifted] = driftedObjects(manifest, manifests, live);
@@ -55,11 +60,15 @@ export async function findingsFor(
     compare(manifest, context).catch(unlessUnreachable({ difference: 'could not be read', ready: false }));
   if (plan.action === 'install') return compared();
 
+  // The operator that runs is newer than any that could be applied.
+  const version = plan.write?.version ?? manifest.spec.version;
+  if (forgottenUpgrade(deliveryTo(context.runtime, manifest), manifest, version)) return undefined;
   // If they cannot be listed, a newer operator may be the cure, and applying one harms nothing.
-  const resources = await moduleResources(context.probe.runtime, manifest).then(
-    ({ users, defaultResource }): ModuleFindings['resources'] => {
-      if (users.length > 0) return users.some(isDeleting) ? 'releasing' : 'users';
-      return defaultResource ? 'releasing' : 'none';
+  const removal = new Removal(context.runtime.client, manifest, context.manifests, context.kyma);
+  const resources = await removal.nextObstacle().then(
+    (obstacle): ModuleFindings['resources'] => {
+      if (!obstacle) return 'none';
+      return obstacle.kind === 'inUse' && !obstacle.objects.some(isDeleting) ? 'users' : 'releasing';
     },
     unlessUnreachable('releasing' as const),
   );

@@ -1,16 +1,18 @@
 import type { ObjectRef } from '../../domain/operation.js';
 import { createDeletionActivities, type DeletionActivities } from './deletion.js';
 import type { KymaDeps } from './deps.js';
-import { applyModule, awaitModuleReady, createDefaultResource } from './install.js';
+import { awaitModuleReady, createDefaultResource } from './install.js';
+import { reviewKept } from './kept.js';
 import type { Parts } from './parts.js';
 import { pruneModule } from './prune.js';
+import { applyModule } from './release.js';
 import { createSyncActivities, type SyncActivities } from './sync.js';
 import { withTelemetry } from './telemetry.js';
 import {
   awaitRuntimeObjectGone,
   awaitUsersResourcesGone,
-  deleteDefaultResource,
   deleteManifest,
+  deleteModuleResources,
   releaseManifest,
   reportOrphan,
   uninstallModule,
@@ -30,11 +32,12 @@ const moduleActivities = {
   pruneModule,
   createDefaultResource,
   deleteManifest,
-  deleteDefaultResource,
+  deleteModuleResources,
   uninstallModule,
   releaseManifest,
   unmanageModule,
   reportOrphan,
+  reviewKept,
 };
 const moduleWaits = { awaitModuleReady, awaitUsersResourcesGone, awaitRuntimeObjectGone };
 

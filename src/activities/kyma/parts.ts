@@ -12,14 +12,16 @@ import {
   pullSecretCopy,
 } from '../../domain/kyma/runtime-objects.js';
 import type { Kyma } from '../../domain/kyma/types.js';
-import { isKind, keyOf, kinds } from '../../domain/objects.js';
-import { stagesOf, waitEstablished } from '../../kube/apply/index.js';
+import { keyOf } from '../../domain/objects.js';
+import { applyInStages, type CheckOptions, deleteInWaves, type Kept } from '../../kube/apply/index.js';
 import { annotate } from '../../kube/edits.js';
+import { ignoreAbsent } from '../../kube/errors.js';
 import type { KubeClient, KubeObject } from '../../kube/types.js';
-import { mapLimited } from '../../support/concurrency.js';
 import { assertStillOwner } from '../runtime/ownership.js';
 import type { KymaDeps } from './deps.js';
+import { noteKept } from './kept.js';
 import type { Probe } from './probe.js';
+import { refOf } from './report.js';
 
 /** What many Kymas have in common. Each is read at most once, and only if asked for. */
 export interface Shared {
@@ -70,21 +72,18 @@ export class Parts {
   }
 
   /** Applies a part and records how it then looked, for the probe to compare with. */
-  async apply(part: Part, kyma: Kyma, desired: KubeObject[], runtime: KubeClient): Promise<void> {
-    const replies = new Map<KubeObject, KubeObject>();
-    const { foundations, rest, hooks } = stagesOf(desired);
-    for (const stage of [foundations, rest, hooks].filter(({ length }) => length > 0)) {
-      await assertStillOwner();
-      await mapLimited(stage, 8, async (object) => {
-        replies.set(object, await runtime.apply(object, { manager: partManagers[part] }));
-      });
-    }
-    const live = desired.map((object) => replies.get(object));
-    await waitEstablished(
-      runtime,
-      [...replies.values()].filter((object) => isKind(object, kinds.CustomResourceDefinition)),
-    );
-    if (part === 'catalog') await pruneCatalog(runtime, desired);
+  async apply(part: Part, kyma: Kyma, desired: KubeObject[]): Promise<void> {
+    await assertStillOwner();
+    const ref = refOf(kyma);
+    const { client } = await this.deps.runtimes.claim(ref);
+    // The catalog's entries stand each alone, and the control plane has taken them under the same CRDs.
+    const options = {
+      ...applyOptionsOf(part, kyma),
+      beforeStage: assertStillOwner,
+      checked: part === 'catalog',
+    };
+    const live = await applyInStages(client, desired, options);
+    if (part === 'catalog') await noteKept(this.deps, ref, part, await pruneCatalog(client, desired));
     await annotate(
       this.deps.controlPlane,
       kyma,
@@ -94,23 +93,25 @@ export class Parts {
   }
 }
 
-/** Only what the sync itself once wrote: users may keep templates of their own. */
+/** The Kyma's UID keys the digests of content, because the runtime never learns it. */
+export const applyOptionsOf = (part: Part, kyma: Kyma): CheckOptions => ({
+  manager: partManagers[part],
+  digestKey: kyma.metadata.uid,
+});
+
+/** Users may keep templates of their own. */
+export const isCatalogCopy = ({ metadata }: KubeObject): boolean =>
+  !!metadata.managedFields?.some(({ manager }) => manager === managers.catalog);
+
 export async function staleCatalog(runtime: KubeClient, desired: KubeObject[]): Promise<KubeObject[]> {
   const wanted = new Set(desired.map(keyOf));
-  const lists = [kymaKinds.ModuleReleaseMeta, kymaKinds.ModuleTemplate].map((kind) =>
-    runtime.list(kind, { metadataOnly: true }),
+  const lists = [kymaKinds.ModuleReleaseMeta, kymaKinds.ModuleTemplate].map(
+    async (kind) => (await runtime.list(kind, { metadataOnly: true }).catch(ignoreAbsent)) ?? [],
   );
-  return (await Promise.all(lists))
-    .flat()
-    .filter(
-      (live) =>
-        !wanted.has(keyOf(live)) &&
-        live.metadata.managedFields?.some(({ manager }) => manager === managers.catalog),
-    );
+  return (await Promise.all(lists)).flat().filter((live) => !wanted.has(keyOf(live)) && isCatalogCopy(live));
 }
 
-async function pruneCatalog(runtime: KubeClient, desired: KubeObject[]): Promise<void> {
-  const stale = await staleCatalog(runtime, desired);
-  if (stale.length > 0) await assertStillOwner();
-  await mapLimited(stale, 8, (live) => runtime.delete(live, { uid: live.metadata.uid }));
+export async function pruneCatalog(runtime: KubeClient, desired: KubeObject[]): Promise<Kept[]> {
+  const options = { beforeStage: assertStillOwner, spare: (live: KubeObject) => !isCatalogCopy(live) };
+  return (await deleteInWaves(runtime, await staleCatalog(runtime, desired), options)).kept;
 }

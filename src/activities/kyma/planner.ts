@@ -1,36 +1,46 @@
 // Works out, read-only, what a Kyma needs. A run acts on the answer; the sweep only asks whether there is any.
-import { type Assignment, assignModules, assignOrphans } from '../../domain/kyma/assign.js';
+import { type Assignment, assignModules, assignOrphans, withoutDowngrade } from '../../domain/kyma/assign.js';
 import { catalogDigest, entryDigest, inputsDigest, isLeftAlone } from '../../domain/kyma/inputs.js';
+import { keptIn } from '../../domain/kyma/kept.js';
 import { finalizers, kymaKinds, labels } from '../../domain/kyma/names.js';
 import type { KymaPlan, ModulePlan, Part } from '../../domain/kyma/plan.js';
-import {
-  carriesMetadata,
-  runtimeKymaId,
-  runtimeKymaMetadata,
-  syncsRuntime,
-  wishesDigest,
-} from '../../domain/kyma/runtime-objects.js';
+import type { ResolveContext } from '../../domain/kyma/resolve.js';
+import { runtimeKymaId, syncsRuntime, wishesDigest } from '../../domain/kyma/runtime-objects.js';
+import { runtimeKymaWork, specInForce } from '../../domain/kyma/runtime-spec.js';
 import type { KymaSettings } from '../../domain/kyma/settings.js';
-import type { Kyma, Manifest } from '../../domain/kyma/types.js';
+import type { Kyma, KymaSpec, Manifest } from '../../domain/kyma/types.js';
 import { withWork } from '../../domain/kyma/work.js';
 import { hasFinalizer, isDeleting, isKind, kinds } from '../../domain/objects.js';
-import type { ObjectRef, SpecDigests } from '../../domain/operation.js';
+import { type ObjectRef, type SpecDigests, stalePlan } from '../../domain/operation.js';
 import type { Gate } from '../../domain/rollout/gate.js';
+import { unlessUnreachable } from '../../kube/errors.js';
 import type { KubeClient, Secret } from '../../kube/types.js';
 import { digestOf } from '../../support/digest.js';
+import { PawlError } from '../../support/errors.js';
 import type { SlowLane } from '../runtime/slow-lane.js';
 import type { WatcherState } from '../watcher/types.js';
 import type { BatchLists } from './batch-lists.js';
 import type { KymaDeps } from './deps.js';
-import { findingsFor, unlessUnreachable } from './findings.js';
+import { type FindingsContext, findingsFor } from './findings.js';
+import { needsReview } from './kept.js';
 import { once, type Parts, type Shared } from './parts.js';
 import { Probe } from './probe.js';
+import type { Runtime } from './runtime-record.js';
 import { accessMissing } from './runtimes.js';
 
 export interface Survey {
   plan: KymaPlan;
   manifests: Manifest[];
   runtimeKyma?: Kyma;
+  /** The spec in force, if the Kyma is being served. */
+  spec?: KymaSpec;
+}
+
+interface Subject {
+  ref: ObjectRef;
+  kyma: Kyma;
+  manifests: Manifest[];
+  secrets: Secret[];
 }
 
 interface FleetReads extends Shared {
@@ -107,16 +117,14 @@ export class Planner {
   }
 
   async survey(ref: ObjectRef, kyma: Kyma | undefined): Promise<Survey> {
-    const { store, runtimes, settings } = this.deps;
-    const now = new Date();
-    const [manifests, accessSecrets, catalog] = await Promise.all([
+    const { store, runtimes } = this.deps;
+    const [manifests, secrets] = await Promise.all([
       this.batch?.labelledFor<Manifest>(ref.name, kymaKinds.Manifest, ref.namespace) ??
         store.manifests(ref, manifestNamesIn(kyma)),
       runtimes.secrets(ref, this.batch),
-      this.reads.catalog(),
     ]);
     if (!kyma) {
-      const modules = await this.removals(assignOrphans(manifests, now), manifests, accessSecrets);
+      const modules = await this.removals({ ref, manifests, secrets }, assignOrphans(manifests, new Date()));
       const plan: KymaPlan = {
         operation: 'CleanUp',
         inputs: '',
@@ -127,82 +135,100 @@ export class Planner {
       };
       return { plan, manifests };
     }
+    const subject = { ref, kyma, manifests, secrets };
+    // Whatever else is skipped, this shows that the runtime answers, lets us in, and is not another's.
+    const runtime = isDeleting(kyma) ? undefined : await this.lane.admit(runtimes.open(ref, secrets));
+    if (runtime) return this.served(subject, runtime);
 
+    const { base, context } = await this.start(subject);
+    const assignments = assignModules(undefined, manifests, context);
+    if (isDeleting(kyma)) {
+      const modules = await this.removals(subject, assignments);
+      return {
+        plan: { ...base, operation: 'Delete', modules, deletion: this.deletion(kyma, secrets) },
+        manifests,
+      };
+    }
+    const { errorClass, message } = accessMissing(ref);
+    const leaving = assignments.filter(
+      ({ plan, manifest }) => plan.action === 'remove' && manifest && (isDeleting(manifest) || !plan.entry),
+    );
+    const modules = leaving.map((assignment) => withWork(assignment, undefined));
+    return { plan: { ...base, problem: { errorClass, message }, disconnected: true, modules }, manifests };
+  }
+
+  /** A plan with nothing to do yet, and what modules are resolved against. */
+  private async start({ kyma, secrets }: Subject): Promise<{ base: KymaPlan; context: ResolveContext }> {
+    const { settings } = this.deps;
     const syncs = syncsRuntime(kyma, settings);
-    const context = { kyma, catalog, settings, now };
+    const inputs = {
+      accessSecrets: secrets,
+      catalog: await this.reads.catalogDigest(),
+      settings: settings.digest,
+    };
     const base: KymaPlan = {
       operation: isLeftAlone(kyma) ? 'Skip' : 'Reconcile',
       unmarked: isLeftAlone(kyma) || undefined,
-      inputs: inputsDigest(kyma, {
-        accessSecrets,
-        catalog: await this.reads.catalogDigest(),
-        settings: settings.digest,
-      }),
+      inputs: inputsDigest(kyma, inputs),
       specs: specDigestsOf(kyma, undefined),
       syncs,
       conditions: conditionsFor(syncs, settings),
       parts: [],
       modules: [],
     };
-    if (isDeleting(kyma)) {
-      const modules = await this.removals(
-        assignModules(undefined, manifests, context),
-        manifests,
-        accessSecrets,
-      );
-      return {
-        plan: { ...base, operation: 'Delete', modules, deletion: this.deletion(kyma, accessSecrets) },
-        manifests,
-      };
-    }
+    return { base, context: { kyma, catalog: await this.reads.catalog(), settings, now: new Date() } };
+  }
 
-    const runtime = runtimes.open(accessSecrets);
-    if (!runtime) {
-      const { errorClass, message } = accessMissing(ref);
-      const leaving = assignModules(undefined, manifests, context).filter(
-        ({ plan, manifest }) => plan.action === 'remove' && manifest && (isDeleting(manifest) || !plan.entry),
-      );
-      const modules = leaving.map((assignment) => withWork(assignment, undefined));
-      return { plan: { ...base, problem: { errorClass, message }, disconnected: true, modules }, manifests };
-    }
+  private async served(subject: Subject, runtime: Runtime): Promise<Survey> {
+    const { kyma, manifests } = subject;
+    const { settings } = this.deps;
+    const syncs = syncsRuntime(kyma, settings);
+    // Before the catalog, which then has every module that was released before it was asked for.
+    const runtimeKyma = syncs ? await this.lane.admit(runtime.client.get<Kyma>(runtimeKymaId)) : undefined;
+    const { base, context } = await this.start(subject);
+    const inForce = isLeftAlone(kyma) ? {} : specInForce(kyma, runtimeKyma, manifests, syncs);
+    const invalid = inForce.spec?.channel === 'none';
+    const spec = invalid ? undefined : inForce.spec;
+    const assignments = assignModules(spec, manifests, { ...context, gate: await this.reads.gate() }).map(
+      (assignment) => withoutDowngrade(assignment, runtime.record),
+    );
+    if (assignments.some(({ plan }) => plan.delete && plan.problem?.uninstall))
+      await this.assertSameLabels(subject);
 
-    // Whatever else is skipped, one request must show that the runtime answers and lets us in.
-    const found = await this.lane.admit(runtime.get<Kyma>(runtimeKymaId));
-    const runtimeKyma = syncs ? found : undefined;
-    const { spec } = runtimeKyma ?? kyma;
-    const problem = spec.channel === 'none' && !isLeftAlone(kyma) ? channelNone : undefined;
-    const active = !isLeftAlone(kyma) && !problem;
-    const probe = new Probe(runtime, { hint: !!this.batch });
-    const gate = await this.reads.gate();
-    const assignments = assignModules(active ? spec : undefined, manifests, { ...context, gate });
-    const [modules, synced] = await Promise.all([
-      this.modules(assignments, manifests, probe),
-      active && syncs ? this.synced(kyma, runtimeKyma, probe) : undefined,
+    const probe = new Probe(runtime.client, { hint: !!this.batch });
+    const [modules, synced, outdated] = await Promise.all([
+      this.modules(assignments, { kyma, runtime, probe, manifests }),
+      spec && syncs ? this.synced(kyma, probe) : undefined,
+      spec && needsReview(runtime, kyma, manifests),
     ]);
+    const moving = modules.some(({ action, apply }) => apply || action === 'remove');
     const plan: KymaPlan = {
       ...base,
       ...synced,
       specs: specDigestsOf(kyma, runtimeKyma),
-      channel: spec.channel,
-      problem,
-      adopt: (active && needsAdopting(kyma, settings)) || undefined,
+      channel: inForce.spec?.channel,
+      problem: invalid ? channelNone : inForce.problem,
+      adopt: (spec && needsAdopting(kyma, settings)) || undefined,
+      runtimeKyma: spec && syncs ? runtimeKymaWork(kyma, runtimeKyma, spec, settings) : undefined,
       modules,
+      reviewKept: outdated || (spec && moving && keptIn(kyma).length > 0) || undefined,
       dueAt: earliest([synced?.dueAt, ...assignments.map(({ dueAt }) => dueAt)]),
     };
-    return { plan, manifests, runtimeKyma };
+    return { plan, manifests, runtimeKyma, spec };
+  }
+
+  /** A Kyma that was labelled just before a module's selector was narrowed must not lose the module. */
+  private async assertSameLabels({ ref, kyma }: Subject): Promise<void> {
+    if (digestOf((await this.deps.store.kyma(ref))?.metadata.labels) === digestOf(kyma.metadata.labels))
+      return;
+    throw new PawlError(stalePlan, 'the labels of the Kyma changed', { retryable: false });
   }
 
   private async modules(
     assignments: Assignment[],
-    manifests: Manifest[],
-    probe: Probe,
+    site: Omit<FindingsContext, 'injectable' | 'settings'>,
   ): Promise<ModulePlan[]> {
-    const context = {
-      probe,
-      manifests,
-      injectable: await this.reads.injectable(),
-      settings: this.deps.settings,
-    };
+    const context = { ...site, injectable: await this.reads.injectable(), settings: this.deps.settings };
     return Promise.all(
       assignments.map(async (assignment) => withWork(assignment, await findingsFor(assignment, context))),
     );
@@ -210,19 +236,16 @@ export class Planner {
 
   /** A deletion is planned even if the runtime is out of reach: the control plane's share can be done. */
   private async removals(
+    { ref, kyma, manifests, secrets }: Omit<Subject, 'kyma'> & { kyma?: Kyma },
     assignments: Assignment[],
-    manifests: Manifest[],
-    secrets: Secret[],
   ): Promise<ModulePlan[]> {
     const blind = assignments.map((assignment) => withWork(assignment, undefined));
-    try {
-      const runtime = this.deps.runtimes.open(secrets);
-      return runtime
-        ? await this.lane.admit(this.modules(assignments, manifests, new Probe(runtime)))
-        : blind;
-    } catch {
-      return blind;
-    }
+    const look = async (): Promise<ModulePlan[]> => {
+      const runtime = await this.deps.runtimes.open(ref, secrets);
+      if (!runtime || runtime.standing === 'abandoned') return blind;
+      return this.modules(assignments, { runtime, probe: new Probe(runtime.client), manifests, kyma });
+    };
+    return assignments.length > 0 ? this.lane.admit(look()).catch(() => blind) : blind;
   }
 
   private deletion(kyma: Kyma, accessSecrets: Secret[]): KymaPlan['deletion'] {
@@ -236,11 +259,7 @@ export class Planner {
     };
   }
 
-  private async synced(
-    kyma: Kyma,
-    runtimeKyma: Kyma | undefined,
-    probe: Probe,
-  ): Promise<Pick<KymaPlan, 'parts' | 'runtimeKyma' | 'watcher' | 'dueAt'>> {
+  private async synced(kyma: Kyma, probe: Probe): Promise<Pick<KymaPlan, 'parts' | 'watcher' | 'dueAt'>> {
     const { settings } = this.deps;
     const wanted = [
       'namespace',
@@ -256,13 +275,7 @@ export class Planner {
       this.watcher(kyma, probe),
       ...wanted.map((part) => differs(part).catch(unlessUnreachable([part]))),
     ]);
-    const inOrder =
-      runtimeKyma && carriesMetadata(runtimeKyma, runtimeKymaMetadata(kyma, settings.watcherContract));
-    return {
-      ...watcher,
-      parts: [...parts.flat(), ...(watcher?.parts ?? [])],
-      runtimeKyma: inOrder ? undefined : { wishes: wishesDigest(runtimeKyma ?? kyma) },
-    };
+    return { ...watcher, parts: [...parts.flat(), ...(watcher?.parts ?? [])] };
   }
 
   private async watcher(

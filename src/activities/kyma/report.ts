@@ -36,10 +36,10 @@ export async function writeKymaStatus(
 }
 
 async function copyStatus({ runtimes }: KymaDeps, ref: ObjectRef, status: KymaStatus): Promise<void> {
-  const runtime = await runtimes.require(ref);
-  const live = await runtime.get<Kyma>(runtimeKymaId);
+  const runtime = (await runtimes.find(ref))?.client;
+  const live = await runtime?.get<Kyma>(runtimeKymaId);
   const copy = runtimeStatus(status);
-  if (!live || isDeleting(live) || sameStatus(copy, live.status)) return;
+  if (!runtime || !live || isDeleting(live) || sameStatus(copy, live.status)) return;
   const patch = { status: { ...copy, activeChannel: copy.activeChannel ?? null } };
   await runtime
     .patch(live, patch, { manager: managers.lifecycle, subresource: 'status' })
@@ -57,6 +57,11 @@ export async function reportKyma(deps: KymaDeps, kyma: Kyma, report: Report<Kyma
       throw error;
     };
 
+  for (const { name, problem } of report.plan?.modules ?? []) {
+    // A mandatory module is in no status, so nothing else on the Kyma would say it.
+    if (problem?.errorClass === 'DowngradeRefused')
+      await events.warning(kyma, problem.errorClass, `${name}: ${problem.message}`, { noteLength: Infinity });
+  }
   const planned = (report.plan?.modules ?? []).map(({ manifest }) => manifest);
   const statuses = statusesOf(kyma, await store.manifests(ref, planned), report, new Date());
   await mapLimited(statuses.manifests, 8, ({ manifest, status }) =>

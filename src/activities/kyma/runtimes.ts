@@ -2,10 +2,12 @@ import { accessNamespaces, accessSecretsAmong } from '../../domain/kyma/access.j
 import { labels } from '../../domain/kyma/names.js';
 import { describe, idOf, kinds, secretText } from '../../domain/objects.js';
 import type { ObjectRef } from '../../domain/operation.js';
+import { retryOnConflict } from '../../kube/edits.js';
 import type { ClientPool } from '../../kube/pool.js';
 import type { KubeClient, ListOptions, Secret } from '../../kube/types.js';
 import { PawlError, withContext } from '../../support/errors.js';
 import type { BatchLists } from './batch-lists.js';
+import { checkOwnership, recordOwner, type Runtime } from './runtime-record.js';
 
 export const accessMissing = ({ name }: ObjectRef): PawlError =>
   new PawlError(
@@ -13,7 +15,7 @@ export const accessMissing = ({ name }: ObjectRef): PawlError =>
     `access secret not found: none is labelled ${labels.kymaName}=${name}`,
   );
 
-/** Finds a Kyma's runtime. The Secret is read each time, so new credentials take effect at once. */
+/** The only way to a Kyma's runtime. The Secret and the runtime's owner are read each time. */
 export class Runtimes {
   /** Without a pool there are no runtimes, and the control plane stands for each. */
   constructor(
@@ -31,8 +33,32 @@ export class Runtimes {
     return named.length > 0 ? named : this.labelledFor(ref, {});
   }
 
-  /** Undefined only if there is no Secret. One that is of no use is an error. */
-  open([secret, ...rivals]: Secret[]): KubeClient | undefined {
+  /** Undefined only if there is no Secret. One that is of no use, or opens another's runtime, is an error. */
+  async open(ref: ObjectRef, secrets: Secret[]): Promise<Runtime | undefined> {
+    const client = this.clientFor(secrets);
+    if (!client) return undefined;
+    return this.pool ? checkOwnership(this.controlPlane, client, ref) : { client, standing: 'shared' };
+  }
+
+  /** For removals, which have nothing to do without a Secret, or on a runtime that was only ever another's. */
+  async find(ref: ObjectRef): Promise<Runtime | undefined> {
+    const runtime = await this.open(ref, await this.secrets(ref));
+    return runtime?.standing === 'abandoned' ? undefined : runtime;
+  }
+
+  /** For reads and dry runs. */
+  async require(ref: ObjectRef): Promise<Runtime> {
+    const runtime = await this.open(ref, await this.secrets(ref));
+    if (!runtime) throw accessMissing(ref);
+    return runtime;
+  }
+
+  /** For writes: the runtime then names this Kyma as its owner. */
+  claim(ref: ObjectRef): Promise<Runtime> {
+    return retryOnConflict(async () => recordOwner(await this.require(ref), ref));
+  }
+
+  private clientFor([secret, ...rivals]: Secret[]): KubeClient | undefined {
     if (!this.pool) return this.controlPlane;
     if (!secret) return undefined;
     if (rivals.length > 0) {
@@ -46,17 +72,6 @@ export class Runtimes {
     } catch (error) {
       throw withContext(describe(secret), error);
     }
-  }
-
-  /** For removals, which have nothing left to do once the Secret is gone. A failed read is an error. */
-  async find(ref: ObjectRef): Promise<KubeClient | undefined> {
-    return this.open(await this.secrets(ref));
-  }
-
-  async require(ref: ObjectRef): Promise<KubeClient> {
-    const runtime = await this.find(ref);
-    if (!runtime) throw accessMissing(ref);
-    return runtime;
   }
 
   private async labelledFor(ref: ObjectRef, options: ListOptions, batch?: BatchLists): Promise<Secret[]> {

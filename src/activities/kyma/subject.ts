@@ -14,9 +14,9 @@ import type { Subject } from '../subject.js';
 import { checkForSilence } from '../watcher/silence.js';
 import { BatchLists } from './batch-lists.js';
 import type { KymaDeps } from './deps.js';
-import { establishModule } from './install.js';
 import type { Parts } from './parts.js';
 import { Planner, specDigestsOf } from './planner.js';
+import { establishModule } from './release.js';
 import { refOf, reportKyma } from './report.js';
 import { withTelemetry } from './telemetry.js';
 
@@ -87,7 +87,7 @@ export const createKymaSubject = (
 
   async specDigests(kyma) {
     const read = async (): Promise<Kyma | undefined> =>
-      (await deps.runtimes.find(refOf(kyma)))?.get<Kyma>(runtimeKymaId);
+      (await deps.runtimes.find(refOf(kyma)))?.client.get<Kyma>(runtimeKymaId);
     // A Kyma that is being deleted takes no more wishes from its runtime.
     const listens = syncsRuntime(kyma, deps.settings) && !isDeleting(kyma);
     return specDigestsOf(
@@ -100,7 +100,7 @@ export const createKymaSubject = (
     const { watcher, runtimes, slowLane } = deps;
     if (!watcher || !syncsRuntime(kyma, deps.settings)) return [];
     // An issuer goes on renewing during a hold, but what it issues no longer reaches the runtime.
-    const delivered = runtimes.require(refOf(kyma)).then((runtime) => watcher.deliveredExpiry(runtime));
+    const delivered = runtimes.require(refOf(kyma)).then(({ client }) => watcher.deliveredExpiry(client));
     return [watcher.issuedExpiry(kyma.metadata.name), slowLane.admit(delivered)];
   },
 

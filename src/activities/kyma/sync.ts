@@ -5,9 +5,15 @@ import {
   runtimeKymaMetadata,
   wishesDigest,
 } from '../../domain/kyma/runtime-objects.js';
+import {
+  lastRuntimeSpec,
+  limitProblem,
+  runtimeSpecAnnotation,
+  runtimeSpecText,
+} from '../../domain/kyma/runtime-spec.js';
 import type { Kyma } from '../../domain/kyma/types.js';
 import type { ObjectRef } from '../../domain/operation.js';
-import { addFinalizers, removeFinalizers } from '../../kube/edits.js';
+import { addFinalizers, annotate, removeFinalizers } from '../../kube/edits.js';
 import { assertStillOwner } from '../runtime/ownership.js';
 import type { KymaDeps } from './deps.js';
 import type { Parts, SyncedPart } from './parts.js';
@@ -37,29 +43,31 @@ export const createSyncActivities = (
   },
 
   async syncRuntimePart(ref, part) {
-    const [kyma, runtime] = await Promise.all([store.requireKyma(ref), runtimes.require(ref)]);
-    await parts.apply(part, kyma, await parts.desired(part, kyma, parts.shared()), runtime);
+    const kyma = await store.requireKyma(ref);
+    await parts.apply(part, kyma, await parts.desired(part, kyma, parts.shared()));
   },
 
   async syncRuntimeKyma(ref, wishes) {
-    const [kyma, runtime] = await Promise.all([
-      store.requireKyma(ref),
-      runtimes.require(ref),
-      assertStillOwner(),
-    ]);
+    const [kyma] = await Promise.all([store.requireKyma(ref), assertStillOwner()]);
+    const { client: runtime } = await runtimes.claim(ref);
     const wanted = runtimeKymaMetadata(kyma, settings.watcherContract);
     const options = { manager: managers.syncContext };
     let live = await runtime.get<Kyma>(runtimeKymaId);
     if (!live) {
+      const spec = lastRuntimeSpec(kyma, await store.manifests(ref, []));
       // Created, not applied: from here on the spec is its users', and no later apply may take it back.
-      live = await runtime.create<Kyma>({ ...wanted, spec: kyma.spec }, options);
+      live = await runtime.create<Kyma>({ ...wanted, spec }, options);
       await events.normal(kyma, 'RemoteInstallation', 'Kyma was installed to SKR');
     } else if (!carriesMetadata(live, wanted)) {
-      await runtime.apply(wanted, options).catch(async (error: unknown) => {
+      // With the UID, one that has just been deleted is not made again with no modules.
+      const metadata = { ...wanted.metadata, uid: live.metadata.uid };
+      await runtime.apply({ ...wanted, metadata }, options).catch(async (error: unknown) => {
         await events.warning(kyma, 'MetadataSynchronization', error);
         throw error;
       });
     }
+    if (!limitProblem(live.spec))
+      await annotate(controlPlane, kyma, { [runtimeSpecAnnotation]: runtimeSpecText(live.spec) }, 'pawl');
     return wishesDigest(live) === wishes;
   },
 });

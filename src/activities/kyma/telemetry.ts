@@ -32,7 +32,7 @@ const table: Record<string, Telemetry> = {
   pruneModule: { reason: 'manifest_prune_diff' },
   createDefaultResource: { reason: 'manifest_sync_resources' },
   awaitModuleReady: { reason: 'manifest_sync_state' },
-  deleteDefaultResource: { reason: 'manifest_pre_delete' },
+  deleteModuleResources: { reason: 'manifest_pre_delete' },
   uninstallModule: { reason: 'manifest_prune_diff' },
   unmanageModule: { reason: 'manifest_unmanaged_update', warning: manifestWarning('UpdateObject') },
   releaseManifest: { reason: 'manifest_reconcile_finished', warning: manifestWarning('PatchObject') },

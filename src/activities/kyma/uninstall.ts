@@ -1,19 +1,37 @@
 // A module's way out. With no access Secret there is no runtime to clean, and each of these lets it go.
-import { claimedByOthers, isPermanent, syncedIds } from '../../domain/kyma/inventory.js';
+import {
+  claimedByOthers,
+  isPermanent,
+  recordOf,
+  shortKeyOf,
+  syncedIds,
+  withInventory,
+} from '../../domain/kyma/inventory.js';
+import { isSkipped, moduleNameOf } from '../../domain/kyma/manifest.js';
 import { manifestStatus } from '../../domain/kyma/module-status.js';
 import { annotations, finalizers, labels, managers } from '../../domain/kyma/names.js';
+import type { Manifest } from '../../domain/kyma/types.js';
 import { describe, groupOf, isDeleting, keyOf, timestamp } from '../../domain/objects.js';
 import type { ObjectRef, WaitResult } from '../../domain/operation.js';
+import { bareId, deleteInWaves } from '../../kube/apply/index.js';
 import { addFinalizers, annotate, removeFinalizers } from '../../kube/edits.js';
 import { ignoreAbsent } from '../../kube/errors.js';
 import type { ObjectId } from '../../kube/types.js';
 import { mapLimited } from '../../support/concurrency.js';
+import { describeSome } from '../../support/naming.js';
+import { retentionOf } from '../../support/retention.js';
 import { assertStillOwner } from '../runtime/ownership.js';
 import { done, pollUntil, waitingFor } from '../runtime/waits.js';
 import type { KymaDeps } from './deps.js';
-import { holdingFinalizers } from './install.js';
-import { moduleResources } from './module-resources.js';
-import { dropStale, type PruneRound } from './prune.js';
+import { recoveredInventory } from './inventory.js';
+import { editKept, noteKept } from './kept.js';
+import { deletionOptionsFor, dropStale, type PruneRound } from './prune.js';
+import { holdingFinalizers } from './release.js';
+import { Removal, waitsForUsers } from './removal.js';
+import { recordDelivery, type Runtime } from './runtime-record.js';
+
+/** Each look lists every kind that the module defines. */
+const usersPollMs = 500;
 
 export async function deleteManifest(
   { controlPlane, store }: KymaDeps,
@@ -29,58 +47,85 @@ export async function deleteManifest(
   await controlPlane.delete(manifest, { uid: manifest.metadata.uid });
 }
 
-export async function awaitUsersResourcesGone(
+async function removalOf(
   { store, runtimes }: KymaDeps,
   ref: ObjectRef,
   name: string,
+): Promise<{ manifest: Manifest; runtime: Runtime; removal: Removal } | undefined> {
+  const [kyma, all, runtime] = await Promise.all([
+    store.kyma(ref),
+    store.manifests(ref, [name]),
+    runtimes.find(ref),
+  ]);
+  const stored = all.find(({ metadata }) => metadata.name === name);
+  if (!stored || !runtime || !isDeleting(stored) || isSkipped(stored)) return undefined;
+  const manifest = withInventory(stored, await recoveredInventory(runtime, stored));
+  return { manifest, runtime, removal: new Removal(runtime.client, manifest, all, kyma) };
+}
+
+export async function awaitUsersResourcesGone(
+  deps: KymaDeps,
+  ref: ObjectRef,
+  name: string,
 ): Promise<WaitResult> {
-  const [manifest, runtime] = await Promise.all([store.manifest(ref, name), runtimes.find(ref)]);
-  if (!manifest || !runtime) return done;
-  return pollUntil(async () =>
-    (await moduleResources(runtime, manifest)).users.length > 0
-      ? waitingFor('waiting for module crs deletion')
-      : done,
-  );
+  const { removal } = (await removalOf(deps, ref, name)) ?? {};
+  return pollUntil(async () => {
+    const obstacle = await removal?.nextObstacle();
+    return waitsForUsers(obstacle)
+      ? waitingFor(`waiting for module crs deletion: ${describeSome(obstacle.objects)}`)
+      : done;
+  }, usersPollMs);
 }
 
-/** Returns the default CR while its operator has yet to release it. */
-export async function deleteDefaultResource(
+export interface RemovalRound extends PruneRound {
+  /** Something is in the way that this activity does not delete. */
+  inUse?: boolean;
+}
+
+/** One round of deleting what needs the operator to go: the default CR, then whatever has a finalizer. */
+export async function deleteModuleResources(
   deps: KymaDeps,
   ref: ObjectRef,
   name: string,
-): Promise<ObjectId | undefined> {
-  const { store, runtimes, counters } = deps;
-  const [manifest, runtime] = await Promise.all([store.manifest(ref, name), runtimes.find(ref)]);
-  const resource = manifest && runtime && (await moduleResources(runtime, manifest)).defaultResource;
-  if (!resource) return undefined;
+): Promise<RemovalRound> {
+  const found = await removalOf(deps, ref, name);
+  const obstacle = await found?.removal.nextObstacle();
+  if (!found || !obstacle) return {};
+  if (obstacle.kind === 'inUse' || obstacle.kind === 'othersInUse') return { inUse: true };
+  const { manifest, runtime } = found;
+  const ids = obstacle.objects.map(bareId);
   await assertStillOwner();
-  counters.requeued('manifest_pre_delete_enqueue_required', 'intended');
-  const { apiVersion, kind, metadata } = resource;
-  if (!isDeleting(resource) && (await runtime.delete(resource, { uid: metadata.uid })) === 'gone')
-    return undefined;
-  return { apiVersion, kind, metadata: { name: metadata.name, namespace: metadata.namespace } };
+  // A repair of the operator must not make them again.
+  const listed = new Set(syncedIds(manifest).map(shortKeyOf));
+  const removed = new Set([...(recordOf(manifest)?.removed ?? []), ...ids.map(shortKeyOf)]);
+  await deps.store.record(manifest, { removed: [...removed].filter((key) => listed.has(key)) });
+  deps.counters.requeued('manifest_pre_delete_enqueue_required', 'intended');
+  const { left } = await deleteInWaves(runtime.client, ids, deletionOptionsFor(manifest));
+  // Even one that went at once is named, so that the caller comes back for the next obstacle.
+  return { blocker: left[0] ?? ids[0] };
 }
 
-/** `inUse` if a custom resource has appeared since the steps before this one looked. */
-export async function uninstallModule(
-  deps: KymaDeps,
-  ref: ObjectRef,
-  name: string,
-  inDoubt: boolean,
-): Promise<PruneRound & { inUse?: boolean }> {
-  const { store, runtimes } = deps;
-  const [manifest, runtime] = await Promise.all([store.manifest(ref, name), runtimes.find(ref)]);
-  if (!manifest || !runtime || !isDeleting(manifest)) return {};
-  const { users, defaultResource } = await moduleResources(runtime, manifest);
-  if (users.length > 0 || defaultResource) return { inUse: true };
+/** `inUse` if an obstacle has appeared since the steps before this one looked. */
+export async function uninstallModule(deps: KymaDeps, ref: ObjectRef, name: string): Promise<RemovalRound> {
+  const { store } = deps;
+  const found = await removalOf(deps, ref, name);
+  if (!found) return {};
+  const { manifest, runtime, removal } = found;
+  if (await removal.nextObstacle()) return { inUse: true };
+  const resource = await removal.defaultResource();
+  const reason = resource && retentionOf(resource);
+  await assertStillOwner();
+  if (reason) await noteKept(deps, ref, moduleNameOf(manifest), [{ id: bareId(resource), reason }]);
   // By the inventory alone, so a registry that is down holds nothing up.
-  return dropStale(
+  const emptied = await store.record(manifest, { objects: {}, checked: undefined, applied: undefined });
+  const round = await dropStale(
     deps,
     ref,
-    await store.record(manifest, { objects: {}, checked: undefined, applied: undefined }),
-    runtime,
-    inDoubt,
+    await store.setInventory(emptied, syncedIds(manifest)),
+    runtime.client,
   );
+  if (!round.blocker) await recordDelivery(runtime, moduleNameOf(manifest), null);
+  return round;
 }
 
 /** Returns the finalizers of others that still hold the Manifest, or undefined if it is not ready to go. */
@@ -121,9 +166,12 @@ export async function unmanageModule(deps: KymaDeps, ref: ObjectRef, name: strin
   const released = syncedIds(manifest).filter((id) => !isPermanent(id) && !claimed.has(keyOf(id)));
   const patch = { metadata: { labels: { [labels.managedBy]: null } } };
   await mapLimited(released, 8, async (id) =>
-    runtime?.patch(id, patch, { manager: managers.applier }).catch(ignoreAbsent),
+    runtime?.client.patch(id, patch, { manager: managers.applier }).catch(ignoreAbsent),
   );
   await assertStillOwner();
+  const module = moduleNameOf(manifest);
+  if (runtime) await recordDelivery(runtime, module, null);
+  await editKept(deps, ref, (entries) => entries.filter((entry) => entry.module !== module));
   await store.record(manifest, { removing: true });
   await removeFinalizers(controlPlane, manifest, 'all', managers.applier);
   await controlPlane.delete(manifest, { uid: manifest.metadata.uid });
@@ -152,7 +200,7 @@ export async function awaitRuntimeObjectGone(
   ref: ObjectRef,
   id: ObjectId,
 ): Promise<WaitResult> {
-  const runtime = await runtimes.find(ref);
+  const runtime = (await runtimes.find(ref))?.client;
   const served = await runtime?.discoverAnyVersion(groupOf(id), id.kind);
   if (!runtime || !served) return done;
   return pollUntil(async () => {

@@ -1,3 +1,4 @@
+import { partManagers } from '../../domain/kyma/runtime-objects.js';
 import type { ObjectRef, WaitResult } from '../../domain/operation.js';
 import { deleteInWaves } from '../../kube/apply/index.js';
 import type { ObjectId } from '../../kube/types.js';
@@ -5,6 +6,7 @@ import { PawlError } from '../../support/errors.js';
 import { assertStillOwner } from '../runtime/ownership.js';
 import { done, pollUntil, waitingFor } from '../runtime/waits.js';
 import type { KymaDeps } from './deps.js';
+import { noteKept } from './kept.js';
 import type { Parts } from './parts.js';
 
 export interface WatcherActivities {
@@ -24,39 +26,42 @@ export interface WatcherWaits {
 
 // Each does nothing while the watcher is off: a run may have been planned before a restart turned it off.
 
-export const createWatcherActivities = (
-  { store, runtimes, watcher }: KymaDeps,
-  parts: Parts,
-): WatcherActivities => ({
-  async issueCertificate(ref) {
-    const [kyma] = await Promise.all([store.requireKyma(ref), assertStillOwner()]);
-    await watcher?.issueCertificate(kyma);
-  },
+export function createWatcherActivities(deps: KymaDeps, parts: Parts): WatcherActivities {
+  const { store, runtimes, watcher } = deps;
+  return {
+    async issueCertificate(ref) {
+      const [kyma] = await Promise.all([store.requireKyma(ref), assertStillOwner()]);
+      await watcher?.issueCertificate(kyma);
+    },
 
-  async checkCaRotation(ref) {
-    const [kyma] = await Promise.all([store.requireKyma(ref), assertStillOwner()]);
-    return (await watcher?.checkCaRotation(kyma)) ?? { renewalRequested: false };
-  },
+    async checkCaRotation(ref) {
+      const [kyma] = await Promise.all([store.requireKyma(ref), assertStillOwner()]);
+      return (await watcher?.checkCaRotation(kyma)) ?? { renewalRequested: false };
+    },
 
-  async applyWatcherResources(ref) {
-    const kyma = await store.requireKyma(ref);
-    const objects = (await watcher?.inspect(kyma))?.objects;
-    if (objects) await parts.apply('watcher', kyma, objects, await runtimes.require(ref));
-    return !watcher || !!objects;
-  },
+    async applyWatcherResources(ref) {
+      const kyma = await store.requireKyma(ref);
+      const objects = (await watcher?.inspect(kyma))?.objects;
+      if (objects) await parts.apply('watcher', kyma, objects);
+      return !watcher || !!objects;
+    },
 
-  async removeCertificate(ref) {
-    await assertStillOwner();
-    await watcher?.removeCertificate(ref.name);
-  },
+    async removeCertificate(ref) {
+      await assertStillOwner();
+      await watcher?.removeCertificate(ref.name);
+    },
 
-  async removeWatcherResources(ref) {
-    const runtime = watcher && (await runtimes.find(ref));
-    if (!runtime) return undefined;
-    return (await deleteInWaves(runtime, watcher.runtimeObjectIds(), { beforeStage: assertStillOwner }))
-      .left[0];
-  },
-});
+    async removeWatcherResources(ref) {
+      const runtime = watcher && (await runtimes.find(ref));
+      if (!runtime) return undefined;
+      const ids = watcher.runtimeObjectIds();
+      const options = { beforeStage: assertStillOwner, manager: partManagers.watcher, ownWebhooks: ids };
+      const { left, kept } = await deleteInWaves(runtime.client, ids, options);
+      await noteKept(deps, ref, 'watcher', kept);
+      return left[0];
+    },
+  };
+}
 
 export const createWatcherWaits = ({ store, runtimes, watcher }: KymaDeps): WatcherWaits => ({
   async awaitCertificate(ref) {
@@ -68,7 +73,7 @@ export const createWatcherWaits = ({ store, runtimes, watcher }: KymaDeps): Watc
   },
 
   async awaitWatcherReady(ref) {
-    const runtime = await runtimes.require(ref);
+    const { client: runtime } = await runtimes.require(ref);
     return pollUntil(async () => {
       const health = await watcher?.health(runtime);
       if (health?.state === 'failing') throw new PawlError('WatcherUnhealthy', health.message);

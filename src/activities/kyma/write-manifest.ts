@@ -1,4 +1,5 @@
 import { audienceDenial, mandatoryModules, metaFor, restrictionDenial } from '../../domain/kyma/catalog.js';
+import { recordOf, releaseSpecOf } from '../../domain/kyma/inventory.js';
 import { desiredManifest, moduleNameOf, releaseAnnotation } from '../../domain/kyma/manifest.js';
 import { waitingForReadiness } from '../../domain/kyma/module-status.js';
 import { labels, managers } from '../../domain/kyma/names.js';
@@ -12,6 +13,7 @@ import type { ModuleRelease, ModuleSources } from '../modules/types.js';
 import { assertPermitted, templateOf } from '../rollout/permit.js';
 import { assertStillOwner } from '../runtime/ownership.js';
 import type { KymaDeps } from './deps.js';
+import type { KymaStore } from './store.js';
 
 export async function describeRelease(
   sources: ModuleSources,
@@ -60,6 +62,20 @@ async function assertStillAllowed(
   throw new PawlError(stalePlan, `${module} is no longer allowed for this Kyma`, { retryable: false });
 }
 
+/** Once the Manifest names another release, nothing else would say which one runs, or how to repair it. */
+async function recordRunning(store: KymaStore, manifest: Manifest): Promise<void> {
+  const { version, install } = manifest.spec;
+  const layer = install.source.ref;
+  const record = recordOf(manifest);
+  const fromLifecycleManager =
+    !manifest.metadata.annotations?.[releaseAnnotation] && manifest.status?.synced?.length;
+  if (fromLifecycleManager || (record?.layer === layer && !record.running))
+    await store.record(manifest, {
+      ...(fromLifecycleManager && { version, layer }),
+      running: releaseSpecOf(manifest.spec),
+    });
+}
+
 /** Pulls a release's descriptor and makes the module's Manifest say what it does. */
 export async function writeManifest(deps: KymaDeps, ref: ObjectRef, target: ReleaseTarget): Promise<void> {
   const { controlPlane, store, sources, settings } = deps;
@@ -79,10 +95,7 @@ export async function writeManifest(deps: KymaDeps, ref: ObjectRef, target: Rele
   // A legacy template may have been overwritten with another version since the plan.
   await assertPermitted(store, ref, target.legacy ? { ...target, version: release.version } : target, live);
 
-  if (live && !live.metadata.annotations?.[releaseAnnotation] && live.status?.synced?.length) {
-    // Lifecycle Manager installed it, and after this write nothing else would say which version runs.
-    await store.record(live, { version: live.spec.version, layer: live.spec.install.source.ref });
-  }
+  if (live) await recordRunning(store, live);
   if (live?.status?.state === 'Ready' && live.spec.install.source.ref !== release.source.ref) {
     // First, so that the new version is never seen beside the old one's Ready.
     const lastOperation = { operation: waitingForReadiness, lastUpdateTime: timestamp(new Date()) };

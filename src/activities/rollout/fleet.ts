@@ -56,7 +56,7 @@ export class Fleet {
   }
 
   private async look({ kyma, manifest }: Member): Promise<Look> {
-    const runtime = await this.deps.runtimes.require(refOf(kyma));
+    const { client: runtime } = await this.deps.runtimes.require(refOf(kyma));
     const id = recordOf(manifest)?.workload;
     const live = await runtime.get(id ?? runtimeKymaId);
     if (!id) return { state: 'Ready' };

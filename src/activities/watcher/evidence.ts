@@ -48,7 +48,7 @@ async function lookAt(
   trust: Trust,
   rotation: RotationRecord,
 ): Promise<Sighting> {
-  const runtime = await deps.runtimes.require(refOf(kyma));
+  const { client: runtime } = await deps.runtimes.require(refOf(kyma));
   const [secret, configuration] = await Promise.all([
     runtime.get<Secret>(idOf(kinds.Secret, webhookSecretName, deps.syncNamespace)),
     runtime.get<WebhookConfiguration>(idOf(kinds.ValidatingWebhookConfiguration, webhookName)),

@@ -1,3 +1,5 @@
+import { keptIn } from '../../domain/kyma/kept.js';
+import { describe } from '../../domain/objects.js';
 import type { ObjectRef, Progress, StepProgress } from '../../domain/operation.js';
 import { nextActions } from '../../domain/progress.js';
 import type { KubeObject } from '../../kube/types.js';
@@ -9,6 +11,8 @@ export interface Detail extends Row {
   percent?: number;
   nextAction?: string;
   details?: Record<string, string>;
+  /** What the deletion guard keeps on a Kyma's runtime. */
+  kept?: { module: string; object: string; reason: string }[];
   /** The open run, or else the last one. */
   run?: Pick<Run, 'runId' | 'status' | 'startedAt' | 'closedAt'>;
   /** Empty if there is no run, or no worker answered. */
@@ -35,7 +39,13 @@ export function detailOf(
 ): Detail {
   const row = rowOf(ref, object, run);
   const { runId = '', status = '', startedAt = '', closedAt } = run ?? {};
-  const known = { ...row, run: run && { runId, status, startedAt, closedAt }, steps: progress?.steps ?? [] };
+  const kept = keptIn(object).map(({ module, id, reason }) => ({ module, object: describe(id), reason }));
+  const known = {
+    ...row,
+    kept: kept.length > 0 ? kept : undefined,
+    run: run && { runId, status, startedAt, closedAt },
+    steps: progress?.steps ?? [],
+  };
   if (!run?.open) {
     const isInDoubt = object && row.state === 'Pending' && isUnclaimed(ref.kind, object);
     const nextAction = isInDoubt ? unclaimed : advice[row.state];

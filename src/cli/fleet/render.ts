@@ -85,7 +85,7 @@ export function renderCauses(causes: Cause[], now: number, most = Infinity): str
 const dated = (time: string, now: number): string => (ago(time, now) ? `${time} (${ago(time, now)})` : time);
 
 function noteOf(step: StepProgress, now: number): string {
-  if (step.state === 'Waiting' && step.waitingFor) return `waiting for ${step.waitingFor}`;
+  if (step.state === 'Waiting' && step.waitingFor) return step.waitingFor;
   const next = step.nextAttemptAt
     ? ` (next attempt in ${formatAge(Date.parse(step.nextAttemptAt) - now)})`
     : '';
@@ -109,7 +109,13 @@ export function renderDetail(detail: Detail, now: number): string {
     'What to do': detail.nextAction,
   }).concat(Object.entries(detail.details ?? {}));
   const summary = formatTable(facts.flatMap(([name, value]) => (value ? [[`${name}:`, value]] : [])));
-  if (steps.length === 0) return summary;
-  const rows = steps.map((step) => [step.name, step.state, String(step.attempts), noteOf(step, now)]);
-  return `${summary}\n\n${formatTable([['STEP', 'STATE', 'ATTEMPTS', 'NOTE'], ...rows])}`;
+  const table = (heading: string[], rows: string[][]): string[] =>
+    rows.length > 0 ? [formatTable([heading, ...rows])] : [];
+  const stepRows = steps.map((step) => [step.name, step.state, String(step.attempts), noteOf(step, now)]);
+  const keptRows = (detail.kept ?? []).map(({ object, module, reason }) => [`  ${object}`, module, reason]);
+  return [
+    summary,
+    ...table(['STEP', 'STATE', 'ATTEMPTS', 'NOTE'], stepRows),
+    ...table(['  OBJECT', 'MODULE', 'BECAUSE'], keptRows).map((text) => `Kept:\n${text}`),
+  ].join('\n\n');
 }

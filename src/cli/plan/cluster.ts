@@ -12,11 +12,11 @@ import { holdOf } from '../../domain/marks.js';
 import { isDeleting } from '../../domain/objects.js';
 import { clusterNameOf } from '../../domain/preview/affected.js';
 import type { Change, DryRun } from '../../domain/preview/types.js';
-import { ignoreAbsent } from '../../kube/errors.js';
 import { classOf, messageOf, PawlError } from '../../support/errors.js';
 import type { Desk } from './desk.js';
 import { previewModules, type Site } from './modules.js';
-import { changeOf, previewApply } from './objects.js';
+import { previewApply } from './objects.js';
+import { previewPrune } from './prune.js';
 
 const partNames = {
   namespace: 'the namespace',
@@ -30,10 +30,10 @@ async function previewParts({ deps, kyma, runtime }: Site, { plan }: Survey): Pr
   const changes: Change[] = [];
   for (const part of plan.parts.filter((each) => each !== 'watcher')) {
     const desired = await parts.desired(part, kyma, parts.shared());
-    const stale = part === 'catalog' ? await staleCatalog(runtime, desired).catch(ignoreAbsent) : [];
+    const stale = part === 'catalog' ? await staleCatalog(runtime, desired) : [];
     const objects = [
       ...(await previewApply(runtime, desired, { manager: partManagers[part] })),
-      ...(stale ?? []).map((object) => changeOf('pruned', object)),
+      ...(await previewPrune(runtime, { departing: stale, spare: () => false })),
     ];
     if (objects.length > 0) changes.push({ name: partNames[part], action: 'sync', objects });
   }
@@ -41,12 +41,12 @@ async function previewParts({ deps, kyma, runtime }: Site, { plan }: Survey): Pr
 }
 
 /** Says of each module what the catalog alone would have given it. */
-async function withGateNotes(site: Site, { runtimeKyma }: Survey, changes: Change[]): Promise<Change[]> {
+async function withGateNotes(site: Site, { spec }: Survey, changes: Change[]): Promise<Change[]> {
   const { deps, kyma, manifests } = site;
-  if (isLeftAlone(kyma) || isDeleting(kyma)) return changes;
+  if (!spec) return changes;
   const [catalog, { frozen }] = await Promise.all([deps.store.catalog(), deps.store.gate()]);
   const context = { kyma, catalog, settings: deps.settings, now: new Date() };
-  const ungated = assignModules((runtimeKyma ?? kyma).spec, manifests, context);
+  const ungated = assignModules(spec, manifests, context);
   return changes.map((change) => {
     const offered = ungated.find(({ plan }) => plan.name === change.name)?.plan.write?.version;
     if (change.note || !offered || [change.to, change.from].includes(offered)) return change;
@@ -64,11 +64,12 @@ async function changesOn(desk: Desk, given: KymaDeps, kyma: Kyma, only?: string[
   const ref = refOf(kyma);
   const survey = await new Planner(given, new Parts(given)).survey(ref, kyma);
   const { plan, manifests } = survey;
-  if (plan.problem) throw new PawlError(plan.problem.errorClass, plan.problem.message);
+  if (plan.problem && plan.problem.state !== 'Warning')
+    throw new PawlError(plan.problem.errorClass, plan.problem.message);
   const modules = plan.modules.filter(({ name }) => only?.includes(name) ?? true);
   const example = manifests.find((manifest) => only?.includes(moduleNameOf(manifest))) ?? manifests[0];
   const deps = { ...given, sources: await desk.sourcesLike(example) };
-  const site = { deps, kyma, manifests, runtime: await deps.runtimes.require(ref) };
+  const site = { deps, kyma, manifests, runtime: (await deps.runtimes.require(ref)).client };
   const changes = await previewModules(site, modules);
   return only
     ? changes

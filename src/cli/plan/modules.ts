@@ -1,6 +1,6 @@
 // Takes a Kyma's plan for its modules as far as the dry run, with the renderer and the rules of a real run.
 import type { KymaDeps } from '../../activities/kyma/deps.js';
-import { moduleResources } from '../../activities/kyma/module-resources.js';
+import { Removal, waitsForUsers } from '../../activities/kyma/removal.js';
 import { describeRelease } from '../../activities/kyma/write-manifest.js';
 import { templateOf } from '../../activities/rollout/permit.js';
 import { recordOf, syncedIds } from '../../domain/kyma/inventory.js';
@@ -16,7 +16,9 @@ import type { Change, ObjectChange } from '../../domain/preview/types.js';
 import { normalize } from '../../kube/apply/index.js';
 import type { KubeClient } from '../../kube/types.js';
 import { messageOf } from '../../support/errors.js';
-import { changeOf, findLive, previewApply, previewPrune } from './objects.js';
+import { describeSome } from '../../support/naming.js';
+import { changeOf, findLive, previewApply } from './objects.js';
+import { previewPrune, previewRemoval } from './prune.js';
 
 export interface Site {
   deps: KymaDeps;
@@ -48,10 +50,6 @@ async function defaultResourceChange(
   { manifest, objects }: Shipment,
 ): Promise<ObjectChange[]> {
   const note = "the module's default resource";
-  if (plan.action === 'remove') {
-    const { defaultResource } = await moduleResources(runtime, manifest);
-    return defaultResource ? [changeOf('pruned', defaultResource, { note })] : [];
-  }
   const resource = plan.createResource ? defaultResourceOf(manifest) : undefined;
   if (!resource || objects.some((object) => keyOf(object) === keyOf(resource))) return [];
   return (await findLive(runtime, resource)) ? [] : [changeOf('created', resource, { note })];
@@ -60,7 +58,6 @@ async function defaultResourceChange(
 function noteOn({ deps: { settings } }: Site, plan: ModulePlan, present?: Manifest): string | undefined {
   if (plan.problem) return plan.problem.message;
   if (plan.entry?.maintenance) return 'a new version waits for its maintenance window';
-  if (plan.inUse) return "it stays until its users' resources are gone";
   if (plan.action === 'orphan') return 'no Kyma refers to its Manifest';
   if (!present) return undefined;
   if (plan.action === 'leave') return 'its Manifest has the skip label';
@@ -70,30 +67,56 @@ function noteOn({ deps: { settings } }: Site, plan: ModulePlan, present?: Manife
   return comparable && applied !== renderDigest(present, settings, []) ? otherFlags : undefined;
 }
 
+async function objectChanges(
+  site: Site,
+  plan: ModulePlan,
+  shipment: Shipment,
+  shipments: Shipment[],
+): Promise<Pick<Change, 'objects' | 'note'>> {
+  const { kyma, manifests, runtime } = site;
+  const { applied, departure, all } = shareOf(shipment, shipments, manifests);
+  const present = manifests.find(({ metadata }) => metadata.name === plan.manifest);
+  if (plan.action === 'remove') {
+    const removal = new Removal(runtime, shipment.manifest, all, kyma);
+    const obstacle = await removal.nextObstacle();
+    const waits = waitsForUsers(obstacle) && {
+      note: `it stays until its users' resources are gone: ${describeSome(obstacle.objects)}`,
+    };
+    return { objects: await previewRemoval(runtime, removal, departure), ...waits };
+  }
+  const options = {
+    manager: managers.applier,
+    ownWebhooks: present && syncedIds(present),
+    departing: departure.departing,
+  };
+  const found = await Promise.all([
+    previewApply(runtime, applied, options),
+    defaultResourceChange(site, plan, shipment),
+    previewPrune(
+      runtime,
+      departure,
+      shipments.flatMap(({ objects }) => objects),
+    ),
+  ]);
+  return { objects: found.flat() };
+}
+
 /** A module that cannot be pulled or read has an error, and the others are still worked out. */
 export async function previewModules(site: Site, plans: ModulePlan[]): Promise<Change[]> {
-  const { manifests, runtime } = site;
+  const { manifests } = site;
   const modules = await Promise.all(
     plans.map(async (plan) => {
       const present = manifests.find(({ metadata }) => metadata.name === plan.manifest);
       const note = noteOn(site, plan, present);
       const change: Change = { name: plan.name, ...moveOf(plan, present), note, objects: [] };
       const failed = (error: unknown): undefined => void (change.error = messageOf(error));
-      return { plan, present, change, failed, shipment: await shipmentOf(site, plan, present).catch(failed) };
+      return { plan, change, failed, shipment: await shipmentOf(site, plan, present).catch(failed) };
     }),
   );
   // An object may move from one module to another, so none is judged until all have said what they ship.
   const shipments = modules.flatMap(({ shipment }) => shipment ?? []);
-  for (const { plan, present, change, failed, shipment } of modules) {
-    if (!shipment) continue;
-    const { applied, pruned } = shareOf(shipment, shipments, manifests);
-    const options = { manager: managers.applier, ownWebhooks: present && syncedIds(present) };
-    const found = await Promise.all([
-      previewApply(runtime, applied, options),
-      defaultResourceChange(site, plan, shipment),
-      previewPrune(runtime, pruned),
-    ]).catch(failed);
-    change.objects = found?.flat() ?? [];
+  for (const { plan, change, failed, shipment } of modules) {
+    if (shipment) Object.assign(change, await objectChanges(site, plan, shipment, shipments).catch(failed));
   }
   return modules.map(({ change }) => change);
 }

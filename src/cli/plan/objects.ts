@@ -1,6 +1,6 @@
 // What an apply or a prune would do to each object, by reads and server-side dry runs.
 import { group, runtimeNamespace } from '../../domain/kyma/names.js';
-import { describe, groupOf, idOf, isKind, kinds } from '../../domain/objects.js';
+import { describe, groupOf, idOf, kinds } from '../../domain/objects.js';
 import { diffOf } from '../../domain/preview/diff.js';
 import type { ObjectChange } from '../../domain/preview/types.js';
 import { type CheckOptions, dryRun, releaseOf } from '../../kube/apply/check.js';
@@ -60,17 +60,4 @@ export async function previewApply(
   for (const stage of [foundations, [...rest, ...hooks]])
     await mapLimited(stage, release.concurrency, async (object) => changes.set(object, await judge(object)));
   return objects.flatMap((object) => changes.get(object) ?? []);
-}
-
-function lossWith(id: ObjectId): string | undefined {
-  if (isKind(id, kinds.CustomResourceDefinition)) return 'and every resource of its kind';
-  if (isKind(id, kinds.Namespace)) return 'and everything in it';
-  return id.kind === 'PersistentVolumeClaim' ? 'and perhaps its data' : undefined;
-}
-
-export async function previewPrune(runtime: KubeClient, ids: ObjectId[]): Promise<ObjectChange[]> {
-  const changes = await mapLimited(ids, 8, async (id) =>
-    (await findLive(runtime, id)) ? [changeOf('pruned', id, { note: lossWith(id) })] : [],
-  );
-  return changes.flat();
 }

@@ -16,6 +16,8 @@ import {
 import { annotations, kymaKinds, labels } from './names.js';
 import type { ModuleEntry, ModulePlan, ReleaseTarget } from './plan.js';
 import type { Release, Resolution, ResolveContext } from './resolve.js';
+import { deliveryOf, forgottenUpgrade, type RuntimeRecord } from './runtime-record.js';
+import { maxModules } from './runtime-spec.js';
 import type { KymaSpec, Manifest, ModuleSpec, ModuleStatus } from './types.js';
 
 /** A Manifest that no status names is left to run for this long before it is called an orphan. */
@@ -165,6 +167,16 @@ function assignUnclaimed(
     : { manifest, plan, dueAt: orphanFrom };
 }
 
+/** Leaves a module as it is on the runtime, if writing to it would undo an upgrade that is no longer on record. */
+export function withoutDowngrade(assignment: Assignment, record: RuntimeRecord | undefined): Assignment {
+  const { plan, manifest } = assignment;
+  const version = plan.write?.version ?? manifest?.spec.version;
+  const problem = forgottenUpgrade(deliveryOf(record, plan.name), manifest, version);
+  if (!problem || plan.action !== 'install') return assignment;
+  const untouched = { action: 'leave', manifest: manifest?.metadata.name, write: undefined } as const;
+  return { ...assignment, plan: { ...plan, ...untouched, problem } };
+}
+
 /** The Manifests of a Kyma that is gone. Those being deleted are seen through; the rest are orphans. */
 export const assignOrphans = (manifests: Manifest[], now: Date): Assignment[] =>
   manifests.map((manifest) => assignUnclaimed(manifest, false, now, now));
@@ -214,7 +226,10 @@ export function assignModules(
   const ours = [...unclaimed]
     .filter((manifest) => !isMandatory(manifest) && recordOf(manifest))
     .map(moduleNameOf);
-  const names = new Set([...(wishes?.modules ?? []), ...statuses].map(({ name }) => name).concat(ours));
+  // An entry with no Manifest needs no work once it is not wanted, and a stored status may list thousands.
+  const installed = new Set(manifests.map(moduleNameOf));
+  const listed = statuses.filter(({ name }, index) => installed.has(name) || (frozen && index < maxModules));
+  const names = new Set([...(wishes?.modules ?? []), ...listed].map(({ name }) => name).concat(ours));
   const regular = [...names].sort().map((module) => {
     const stored = statuses.find(({ name }) => name === module);
     const spec = deleting

@@ -3,20 +3,26 @@
 import { z } from 'zod';
 import type { KubeObject, ObjectId } from '../../kube/types.js';
 import { digestOf } from '../../support/digest.js';
+import { pruneAnnotation } from '../../support/retention.js';
 import { fingerprintOf } from '../fingerprint.js';
 import { readRecord } from '../marks.js';
 import { groupOf, idOf, isKind, keyOf, kinds, versionOf } from '../objects.js';
 import { isUnmanaged } from './manifest.js';
 import { annotations, managers, runtimeNamespace } from './names.js';
-import type { Manifest, SyncedResource } from './types.js';
+import type { Manifest, ManifestSpec, SyncedResource } from './types.js';
 
 export const recordAnnotation = 'pawl.dev/inventory';
 
-const workloadId = z.object({
+export const objectIdSchema = z.object({
   apiVersion: z.string(),
   kind: z.string(),
   metadata: z.object({ name: z.string(), namespace: z.string().optional() }),
 });
+
+/** The part of a Manifest's spec that says what a release's objects are. */
+export type ReleaseSpec = Pick<ManifestSpec, 'version' | 'install' | 'localizedImages' | 'manager'>;
+
+const shortKeys = z.array(z.string()).optional();
 
 const recordSchema = z.object({
   /** A copied or restored Manifest has another UID, and its record counts for nothing. */
@@ -24,13 +30,25 @@ const recordSchema = z.object({
   /** The version whose writes have begun, and its layer. */
   version: z.string().optional(),
   layer: z.string().optional(),
+  /** When they began, in milliseconds. The runtime's record has the same number unless one side was restored. */
+  since: z.number().optional(),
+  /** The release that runs, for as long as the Manifest names one that has not passed its dry run. */
+  running: z
+    .custom<ReleaseSpec>((value) => !!(value as Partial<ReleaseSpec> | null)?.install?.source)
+    .optional(),
   /** Digests of the inputs that passed the dry run, and of those that were applied whole. */
   checked: z.string().optional(),
   applied: z.string().optional(),
   /** What that release ships, by short key. The value is its fingerprint, or empty if we did not apply it. */
   objects: z.record(z.string(), z.string()).optional(),
+  /** The objects that were last shipped with an annotation that keeps them. */
+  keep: shortKeys,
+  /** The Jobs that this release has run, and that Kubernetes deletes once they finish. */
+  ran: shortKeys,
+  /** The objects that a removal has deleted ahead of their operator. */
+  removed: shortKeys,
   /** The workload that decides readiness. */
-  workload: workloadId.optional(),
+  workload: objectIdSchema.optional(),
   /** A new layer has come since the last prune, so stale objects are expected. */
   upgrading: z.boolean().optional(),
   /** Objects that the release does not ship are no longer claimed. */
@@ -65,6 +83,11 @@ export const syncedIds = ({ status }: Manifest): ObjectId[] =>
     idOf({ apiVersion: group ? `${group}/${version}` : version, kind }, name, namespace),
   );
 
+export const withInventory = (manifest: Manifest, ids: ObjectId[]): Manifest => ({
+  ...manifest,
+  status: { state: '', ...manifest.status, synced: ids.map(toSynced) },
+});
+
 /** The inventory, split by whether the present release ships it. Without a record it ships it all. */
 export function inventoryOf(manifest: Manifest): { shipped: ObjectId[]; stale: ObjectId[] } {
   const objects = recordOf(manifest)?.objects;
@@ -89,11 +112,59 @@ export function claimedByOthers(manifest: Manifest, all: Manifest[]): Set<string
   return new Set(claims.map(keyOf));
 }
 
+export interface Departure {
+  /** Those that were shipped with an annotation that keeps them have one here too. */
+  departing: KubeObject[];
+  spare(this: void, live: KubeObject): boolean;
+}
+
+/** What a module lets go of, were it to ship only these objects. */
+export function departureOf(manifest: Manifest, all: Manifest[], shipped: ObjectId[]): Departure {
+  const needed = new Set([...claimedByOthers(manifest, all), ...shipped.map(keyOf)]);
+  const stays = (id: ObjectId): boolean => isPermanent(id) || needed.has(keyOf(id));
+  const keep = new Set(recordOf(manifest)?.keep);
+  const marks = { annotations: { [pruneAnnotation]: 'never' } };
+  return {
+    departing: syncedIds(manifest)
+      .filter((id) => !stays(id))
+      .map((id) => ({ ...id, metadata: { ...id.metadata, ...(keep.has(shortKeyOf(id)) && marks) } })),
+    // The server may know an entry by another key, such as one without the namespace that it was listed with.
+    spare: (live) => stays(live) || !wasShipped(live),
+  };
+}
+
+/** An inventory names what may exist. A namesake that someone else made is not the module's. */
+export const wasShipped = ({ metadata }: KubeObject): boolean =>
+  metadata.annotations?.[annotations.ownedBy] !== undefined ||
+  !!metadata.managedFields?.some(({ manager }) => manager === managers.applier);
+
 /** Keys of the objects that another module applies: of those that ship an object, the first by name. */
 export function appliedByOthers(manifest: Manifest, all: Manifest[]): Set<string> {
   const earlier = all.filter((other) => other.metadata.name < manifest.metadata.name && !isUnmanaged(other));
   return new Set(earlier.flatMap((other) => inventoryOf(other).shipped).map(keyOf));
 }
+
+/** Those of a release's objects that this module keeps applied. */
+export function appliedAmong<T extends ObjectId>(
+  objects: T[],
+  manifest: Manifest,
+  all: Manifest[],
+  { ran = [], removed = [] }: Partial<InventoryRecord> = recordOf(manifest) ?? {},
+): T[] {
+  const theirs = appliedByOthers(manifest, all);
+  const finished = new Set([...ran, ...removed]);
+  return objects.filter((object) => !theirs.has(keyOf(object)) && !finished.has(shortKeyOf(object)));
+}
+
+/** The Manifest as it would be if it still named the release that runs. */
+export function asRunning(manifest: Manifest): Manifest | undefined {
+  const running = recordOf(manifest)?.running;
+  return running && { ...manifest, spec: { ...manifest.spec, ...releaseSpecOf(running) } };
+}
+
+export const releaseSpecOf = ({ version, install, localizedImages, manager }: ReleaseSpec): ReleaseSpec => ({
+  ...{ version, install, localizedImages, manager },
+});
 
 /** The objects that this module applies and that no longer look as it left them. */
 export function driftedObjects(
@@ -102,8 +173,7 @@ export function driftedObjects(
   live: (id: ObjectId) => KubeObject | undefined,
 ): ObjectId[] {
   const fingerprints = recordOf(manifest)?.objects ?? {};
-  const theirs = appliedByOthers(manifest, all);
-  return inventoryOf(manifest).shipped.filter(
-    (id) => !theirs.has(keyOf(id)) && fingerprints[shortKeyOf(id)] !== moduleFingerprintOf(live(id)),
+  return appliedAmong(inventoryOf(manifest).shipped, manifest, all).filter(
+    (id) => fingerprints[shortKeyOf(id)] !== moduleFingerprintOf(live(id)),
   );
 }

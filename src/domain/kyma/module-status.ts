@@ -151,7 +151,10 @@ export function moduleStatus(
   const waitingForWindow =
     entry.maintenance && 'waiting for next maintenance window to update module version';
   // An operator that has crashed is only Processing, and its users have no Manifest to look at.
-  const hasCause = troubled || lastOperation?.operation.startsWith(`${waitingForReadiness}:`);
+  const hasCause =
+    troubled ||
+    manifestState === 'Deleting' ||
+    lastOperation?.operation.startsWith(`${waitingForReadiness}:`);
   const message = hasCause ? lastOperation?.operation : waitingForWindow || undefined;
   return { ...base, state, message };
 }

@@ -30,6 +30,7 @@ export const labels = {
   beta: `${group}/beta`,
   internal: `${group}/internal`,
   purpose: `${group}/purpose`,
+  component: 'app.kubernetes.io/component',
   runtimeId: 'kyma-project.io/runtime-id',
   instanceId: 'kyma-project.io/instance-id',
   globalAccountId: 'kyma-project.io/global-account-id',

@@ -1,5 +1,4 @@
-// What a Kyma's run is to do. Workflows load this file, and plans are stored in history: keep it pure,
-// and change the types only in ways that old histories still satisfy.
+// What a Kyma's run is to do. Workflows load this file, so keep it pure.
 import type { Failure, Plan } from '../operation.js';
 import type { Problem } from './resolve.js';
 import type { ResourcePolicy, TrackedObject } from './types.js';
@@ -42,7 +41,7 @@ export interface ModulePlan {
   branch: string;
   /** Absent if there is none and none is to be made. */
   manifest?: string;
-  /** `leave` is for a Manifest with the skip label, and for a module that has none. */
+  /** `leave` is for a Manifest with the skip label, a module that has none, and one that must not be touched. */
   action: 'install' | 'remove' | 'unmanage' | 'orphan' | 'leave';
   /** Absent for mandatory modules and orphans, which the Kyma's status does not list. */
   entry?: ModuleEntry;
@@ -58,7 +57,7 @@ export interface ModulePlan {
   prune?: boolean;
   createResource?: boolean;
   awaitReady?: boolean;
-  /** Users' own resources hold up its removal, and until they are gone nothing is applied. */
+  /** Users' resources of its default CR's kind hold up its removal, and until they go nothing is applied. */
   inUse?: boolean;
   /** Errors belong to one release, and are forgotten with it. */
   key?: string;
@@ -69,7 +68,8 @@ export interface KymaPlan extends Plan {
   operation: 'Reconcile' | 'Skip' | 'Delete' | 'CleanUp';
   /** The default channel in force, which is the runtime's. */
   channel?: string;
-  problem?: Failure;
+  /** One whose state is `Warning` holds up nothing else. */
+  problem?: Failure & { state?: Problem['state'] };
   /** There is no access Secret, so nothing is known of the runtime. */
   disconnected?: boolean;
   /** Whether the runtime gets anything but modules, and which conditions the status therefore has. */
@@ -79,8 +79,13 @@ export interface KymaPlan extends Plan {
   adopt?: boolean;
   /** The parts that differ from what was last applied. */
   parts: Part[];
-  /** The runtime's Kyma is missing or lacks metadata. The digest is of the spec that was planned from. */
-  runtimeKyma?: { wishes: string };
+  /**
+   * The runtime's Kyma is missing, lacks metadata, or has a spec that is not yet remembered. The digest is of
+   * the spec that was planned from. `canWait`: it is no reason to start a run.
+   */
+  runtimeKyma?: { wishes: string; canWait?: boolean };
+  /** Objects that were kept may have gone, emptied, or been shipped again. */
+  reviewKept?: boolean;
   watcher?: { issue: boolean; rotate: boolean; awaitReady: boolean };
   modules: ModulePlan[];
   /** Which of Pawl's two finalizers the Kyma still has. Without `purgeAt` there is nothing to purge. */
@@ -117,10 +122,11 @@ export function workIn(plan: KymaPlan): string | undefined {
     plan.deletion && 'deletion',
     plan.adopt && 'finalizers',
     plan.parts[0],
-    plan.runtimeKyma && "the runtime's Kyma",
+    plan.runtimeKyma && !plan.runtimeKyma.canWait && "the runtime's Kyma",
     (watcher?.issue || watcher?.rotate) && 'certificate',
     watcher?.awaitReady && 'watcher not ready',
     ...plan.modules.map((module) => moduleWork(module) && `${module.name}: ${moduleWork(module)}`),
+    plan.reviewKept && 'kept objects',
   ].filter((work) => typeof work === 'string');
   return first;
 }

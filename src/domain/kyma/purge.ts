@@ -16,3 +16,12 @@ export function isPurged({ spec }: Crd, skip: string[]): boolean {
   const spellings = [plural, singular, kind, '*'].map((name) => `${name}.${spec.group}`.toLowerCase());
   return !skip.some((entry) => spellings.includes(entry.trim().toLowerCase()));
 }
+
+/** A runtime may have thousands of CRDs, and their schemas are nearly all of their size. */
+export const withoutSchemas = ({ apiVersion, kind, metadata, spec }: Crd): Crd => ({
+  ...{ apiVersion, kind, metadata: { name: metadata.name } },
+  spec: {
+    ...{ group: spec.group, names: spec.names },
+    versions: spec.versions.map(({ name, storage, served }) => ({ name, storage, served })),
+  },
+});

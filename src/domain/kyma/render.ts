@@ -99,6 +99,9 @@ export function render(
   injectable: Secret[],
 ): KubeObject[] {
   const { name, namespace } = manifest.metadata;
+  // Applied, it would prune the whole module, and be Ready.
+  if (objects.length === 0)
+    throw new PawlError('InvalidModule', `release ${manifest.spec.version} has no objects in its manifest`);
   return objects.map((original) => {
     const object = isWorkload(original) ? structuredClone(original) : { ...original };
     object.metadata = {
@@ -106,7 +109,7 @@ export function render(
       labels: {
         ...object.metadata.labels,
         [labels.managedBy]: managedBy.runtime,
-        'app.kubernetes.io/component': name,
+        [labels.component]: name,
         'app.kubernetes.io/part-of': 'Kyma',
       },
       annotations: {

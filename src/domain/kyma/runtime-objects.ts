@@ -1,6 +1,7 @@
 // What every runtime gets besides its modules and the watcher.
 import type { KubeObject, Secret } from '../../kube/types.js';
 import { digestOf } from '../../support/digest.js';
+import { keepMarkOf } from '../../support/retention.js';
 import { fingerprintOf } from '../fingerprint.js';
 import { foreignAnnotations } from '../marks.js';
 import { idOf, kinds } from '../objects.js';
@@ -68,12 +69,22 @@ export const crdCopy = memoized((crd: KubeObject): KubeObject => ({
   spec: { ...(crd.spec as object), conversion: { strategy: 'None' } },
 }));
 
+/** A mark that keeps the source in the control plane says nothing about its copies. */
+const withoutKeepMarks = (marks: Record<string, string> = {}): Record<string, string> =>
+  Object.fromEntries(
+    Object.entries(marks).filter(
+      ([key, value]) => !keepMarkOf({ metadata: { annotations: { [key]: value } } }),
+    ),
+  );
+
 function copiedMetadata(source: KubeObject, namespace: string): KubeObject['metadata'] {
-  const { 'kubectl.kubernetes.io/last-applied-configuration': _, ...copied } = foreignAnnotations(source);
+  const { 'kubectl.kubernetes.io/last-applied-configuration': _, ...copied } = withoutKeepMarks(
+    foreignAnnotations(source),
+  );
   return {
     name: source.metadata.name,
     namespace,
-    labels: { ...source.metadata.labels, ...runtimeLabels },
+    labels: { ...withoutKeepMarks(source.metadata.labels), ...runtimeLabels },
     annotations: Object.keys(copied).length > 0 ? copied : undefined,
   };
 }
@@ -126,7 +137,8 @@ export const carriesMetadata = (live: KubeObject, { metadata }: KubeObject): boo
   );
 
 /** The two fields that the runtime's own Kyma decides. */
-export const wishesDigest = ({ spec }: Kyma): string => digestOf([spec.channel, spec.modules ?? []]);
+export const wishesDigest = ({ spec }: Pick<Kyma, 'spec'>): string =>
+  digestOf([spec.channel, spec.modules ?? []]);
 
 /** The status as the runtime's users see it: no Manifests, and templates where they can find them. */
 export const runtimeStatus = (status: KymaStatus): KymaStatus => ({

@@ -147,13 +147,16 @@ function unplanned(kyma: Kyma, manifests: Manifest[], progress: Progress, now: D
 function verdictOf(plan: KymaPlan, { state, steps }: Progress, aggregated: State): Verdict {
   const ofModule = ({ id }: StepProgress): boolean =>
     plan.modules.some(({ branch }) => id.startsWith(`${branch}:`));
-  const error = failedAmong(steps.filter((step) => !ofModule(step)))?.error;
+  const warning = plan.problem?.state === 'Warning' ? plan.problem.message : undefined;
+  const others = steps.filter((step) => !ofModule(step) && !(warning && step.id === problemStepId));
+  const error = failedAmong(others)?.error;
   if (state === 'Held') {
     const worst = error || aggregated === 'Error' ? 'Error' : 'Warning';
     return { state: plan.deletion ? 'Deleting' : worst, operation: heldNote };
   }
   if (plan.deletion) return { state: 'Deleting', operation: error ?? deletingNote };
   if (error) return { state: 'Error', operation: error };
+  if (warning) return { state: aggregated === 'Error' ? 'Error' : 'Warning', operation: warning };
   const operation = aggregated === 'Ready' ? 'kyma is ready' : 'waiting for all modules to become ready';
   return { state: aggregated, operation };
 }
@@ -197,7 +200,7 @@ export function statusesOf(
       ? modulesReady
         ? 'True'
         : 'False'
-      : plan.deletion || plan.problem
+      : plan.deletion || (plan.problem && plan.problem.state !== 'Warning')
         ? 'Unknown'
         : branchStatus(stepsOf(branch, steps), before);
     return conditionOf(kyma, type, status, now);

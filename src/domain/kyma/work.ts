@@ -13,7 +13,7 @@ export interface ModuleFindings {
   ready: boolean;
   /** The release has passed its dry run and its inventory is recorded, so only the apply is left. */
   established?: boolean;
-  /** For a module on its way out: whether its custom resources wait for its operator, or for their users. */
+  /** For a module on its way out: whether anything is left for its operator, or waits for its users. */
   resources?: 'none' | 'releasing' | 'users';
 }
 

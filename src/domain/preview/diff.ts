@@ -1,5 +1,6 @@
 import { structuredPatch } from 'diff';
 import type { KubeObject } from '../../kube/types.js';
+import { contentAnnotation } from '../../support/content-annotation.js';
 import { toYaml } from '../../support/to-yaml.js';
 import { isKind, kinds } from '../objects.js';
 
@@ -10,7 +11,9 @@ const longestDiff = 3000;
 
 function withoutBookkeeping({ status: _status, metadata, ...rest }: KubeObject): KubeObject {
   const unset = { managedFields: undefined, resourceVersion: undefined, generation: undefined };
-  return { ...rest, metadata: { ...metadata, ...unset } };
+  const { [contentAnnotation]: _digest, ...others } = metadata.annotations ?? {};
+  const annotations = Object.keys(others).length > 0 ? others : undefined;
+  return { ...rest, metadata: { ...metadata, ...unset, annotations } };
 }
 
 const maskedValues = (values: Values, others: Values, side: string): Record<string, string> | undefined =>

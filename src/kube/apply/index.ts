@@ -1,7 +1,14 @@
 export { applyInStages, replacePastOwnWebhooks, type ApplyOptions } from './apply.js';
 export { checkAll, type CheckOptions } from './check.js';
 export { deleteInWaves, goesBeforeOperator, wavesOf, type WaveOptions } from './delete.js';
-export { bareId, collectionsIn, firstIn, getAtAnyVersion, hasContents } from './guard-contents.js';
+export {
+  bareId,
+  type Collection,
+  collectionsIn,
+  firstIn,
+  getAtAnyVersion,
+  hasContents,
+} from './guard-contents.js';
 export { DeletionGuard, type GuardOptions, type Kept } from './guard.js';
 export { waitEstablished } from './established.js';
 export { normalize, withoutStringData } from './normalize.js';

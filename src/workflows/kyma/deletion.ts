@@ -68,15 +68,17 @@ export function deletionSteps({ modules, syncs, deletion }: KymaPlan, ref: Objec
     certificateRemoval(ref),
     ...(syncs && deletion?.tearDown ? runtimeTearDown(ref, marked) : []),
   ];
-  const release = step(
-    'release',
-    'Remove the finalizer',
-    ({ work }) => work.releaseKyma(ref),
-    tearDown.map(({ id }) => id),
-  );
+  const wroteToRuntime = (syncs && !!deletion?.tearDown) || modules.length > 0;
+  const release = inOrder(
+    wroteToRuntime &&
+      step('record', "Delete the runtime's record", ({ work }) =>
+        work.deleteFromRuntime(ref, 'DeleteRuntimeRecord'),
+      ),
+    step('release', 'Remove the finalizer', ({ work }) => work.releaseKyma(ref)),
+  ).map((each) => ({ ...each, after: [...(each.after ?? []), ...tearDown.map(({ id }) => id)] }));
   return [
     ...tearDown,
-    ...(complete ? [release] : []),
+    ...(complete ? release : []),
     ...(deletion?.purge ? purgeSteps(ref, deletion.purgeAt) : []),
   ];
 }

@@ -6,27 +6,17 @@ import { untilGone } from './until-gone.js';
 
 const establishStep = 'establish';
 
-/** What the branches of one plan tell each other. */
-interface Claims {
-  /** The modules that have yet to say which objects their release ships. */
-  pending: Set<ModulePlan>;
-  /** A prune is waiting to hear. */
-  awaited?: boolean;
-}
-
 /** The steps of one module. They run beside every other module's, in the same workflow. */
 class ModuleBranch {
   private readonly manifest: string;
-  /** The steps in which the other modules claim their objects. Nothing is pruned before they have tried. */
-  private readonly notBefore: string[];
 
+  /** `notBefore` names the steps in which other modules claim their objects. Pruning lets them try first. */
   constructor(
     private readonly ref: ObjectRef,
     private readonly module: ModulePlan,
-    private readonly claims: Claims,
+    private readonly notBefore: string[],
   ) {
     this.manifest = module.manifest ?? '';
-    this.notBefore = this.undecided().map(({ branch }) => stepId(branch, establishStep));
   }
 
   steps(): KymaStep[] {
@@ -61,8 +51,14 @@ class ModuleBranch {
         await until((waits) => waits.awaitUsersResourcesGone(ref, manifest));
         if (module.inUse && module.apply) startOver();
       }),
-      this.step('resource', 'delete the default CR', async (context) => {
-        await untilGone(context, ref, () => context.work.deleteDefaultResource(ref, manifest));
+      this.step('resource', 'delete its custom resources', async (context) => {
+        await untilGone(context, ref, async () => {
+          for (;;) {
+            const { inUse, blocker } = await context.work.deleteModuleResources(ref, manifest);
+            if (!inUse) return blocker;
+            await context.until((waits) => waits.awaitUsersResourcesGone(ref, manifest));
+          }
+        });
         // The operator may be being mended alongside, and that must have stopped before it is removed.
         if (module.apply) context.replan();
       }),
@@ -145,11 +141,7 @@ class ModuleBranch {
     return [
       !!module.apply &&
         !module.established &&
-        this.step(establishStep, 'establish ownership', async ({ work, replan }) => {
-          await work.establishOwnership(ref, manifest);
-          this.claims.pending.delete(module);
-          if (this.claims.awaited) replan();
-        }),
+        this.step(establishStep, 'establish ownership', ({ work }) => work.establishOwnership(ref, manifest)),
       !!module.apply &&
         this.step('apply', `apply (${module.apply})`, async (context) => {
           const outcome = await context.work.applyModule(ref, manifest);
@@ -165,23 +157,11 @@ class ModuleBranch {
 
   private pruning(context: KymaContext, activity: 'pruneModule' | 'uninstallModule'): Promise<void> {
     return untilGone(context, this.ref, async () => {
-      const round = await context.work[activity](this.ref, this.manifest, this.undecided().length > 0);
-      if (round.spared) {
-        const other = this.undecided()[0] ?? context.startOver();
-        this.claims.awaited = true;
-        await context.sleepUntil(
-          undefined,
-          `keeping ${round.spared} until ${other.name} says whether it ships it`,
-        );
-      }
+      const round = await context.work[activity](this.ref, this.manifest);
       if ('inUse' in round) context.startOver();
       if (round.handedOver) context.replan();
       return round.blocker;
     });
-  }
-
-  private undecided(): ModulePlan[] {
-    return [...this.claims.pending].filter((other) => other !== this.module);
   }
 
   private async release({ work, sleepUntil, replan, startOver }: KymaContext): Promise<void> {
@@ -200,12 +180,13 @@ class ModuleBranch {
 
 /** `after` names the steps that a module's first write needs. */
 export function moduleSteps(ref: ObjectRef, modules: ModulePlan[], after: string[]): KymaStep[] {
-  const claims = {
-    pending: new Set(
-      modules.filter(({ action, apply, established }) => action === 'install' && apply && !established),
-    ),
-  };
+  const claiming = modules.filter(
+    ({ action, apply, established }) => action === 'install' && apply && !established,
+  );
   return modules.flatMap((module) => {
+    const claims = claiming
+      .filter((other) => other !== module)
+      .map(({ branch }) => stepId(branch, establishStep));
     const steps = new ModuleBranch(ref, module, claims).steps();
     return steps.map((step, index) => ({
       ...step,

@@ -44,7 +44,7 @@ function watcherSteps(ref: ObjectRef, { watcher, parts }: KymaPlan): KymaStep[] 
 }
 
 export function reconcileSteps(plan: KymaPlan, ref: ObjectRef): KymaStep[] {
-  const { problem, adopt, parts, runtimeKyma, modules } = plan;
+  const { problem, adopt, parts, runtimeKyma, modules, reviewKept } = plan;
   const sync = (part: Exclude<Part, 'watcher'>, name: string, after: string[]): KymaStep | false =>
     parts.includes(part) && {
       id: synced(part),
@@ -54,6 +54,7 @@ export function reconcileSteps(plan: KymaPlan, ref: ObjectRef): KymaStep[] {
     };
   const base = [synced('namespace'), synced('crds')];
 
+  const ofModules = moduleSteps(ref, modules, [adopted, synced('namespace'), runtimeKymaSynced]);
   const steps: (KymaStep | false | undefined)[] = [
     problem && blocked(problemStepId, 'Check the Kyma', problem),
     adopt && {
@@ -75,7 +76,14 @@ export function reconcileSteps(plan: KymaPlan, ref: ObjectRef): KymaStep[] {
     },
     sync('catalog', 'Sync the catalog', base),
     ...watcherSteps(ref, plan),
-    ...moduleSteps(ref, modules, [adopted, synced('namespace'), runtimeKymaSynced]),
+    ...ofModules,
+    reviewKept && {
+      id: stepId('kyma', 'kept'),
+      name: 'Review the kept objects',
+      // A module may be about to ship one again.
+      notBefore: ofModules.map(({ id }) => id),
+      run: ({ work }) => work.reviewKept(ref),
+    },
   ];
   return steps.filter((step) => !!step);
 }

@@ -118,8 +118,8 @@ test('an object is pruned only if no module ships it afterwards, and applied by 
     { manifest: first, objects: objects('kept', 'moving') },
     { manifest: second, objects: objects('kept', 'new') },
   ];
-  expect(shareOf(shipments[1], shipments, [first, second, idle])).toEqual({
+  expect(shareOf(shipments[1], shipments, [first, second, idle])).toMatchObject({
     applied: objects('new'),
-    pruned: objects('stale'),
+    departure: { departing: objects('stale') },
   });
 });

@@ -1,0 +1,39 @@
+// Mends a module's inventory after a restore of either cluster, when the runtime may hold objects of a release
+// that the control plane does not list.
+import { syncedIds, wasShipped } from '../../domain/kyma/inventory.js';
+import { moduleNameOf } from '../../domain/kyma/manifest.js';
+import { labels } from '../../domain/kyma/names.js';
+import { runtimeLabels } from '../../domain/kyma/runtime-objects.js';
+import { agrees, type Delivery, deliveryOf } from '../../domain/kyma/runtime-record.js';
+import type { Manifest } from '../../domain/kyma/types.js';
+import { keyOf } from '../../domain/objects.js';
+import type { Kind, KubeObject, ObjectId } from '../../kube/types.js';
+import { unlessUnreachable } from '../../kube/errors.js';
+import { mapLimited } from '../../support/concurrency.js';
+import type { Runtime } from './runtime-record.js';
+
+export const kindsOf = (ids: readonly Kind[]): Kind[] => [
+  ...new Map(ids.map(({ apiVersion, kind }) => [`${apiVersion}/${kind}`, { apiVersion, kind }])).values(),
+];
+
+export const deliveryTo = ({ record }: Runtime, manifest: Manifest): Delivery | undefined =>
+  deliveryOf(record, moduleNameOf(manifest));
+
+export const inStep = (runtime: Runtime, manifest: Manifest): boolean =>
+  runtime.standing === 'shared' || agrees(deliveryTo(runtime, manifest), manifest);
+
+/** Controllers copy labels, and sometimes annotations, to what they make from a shipped object. */
+const wasApplied = (live: KubeObject): boolean => wasShipped(live) && !live.metadata.ownerReferences?.length;
+
+/** The inventory, and whatever else of the module the runtime has. A kind that cannot be listed is left out. */
+export async function recoveredInventory(runtime: Runtime, manifest: Manifest): Promise<ObjectId[]> {
+  const known = syncedIds(manifest);
+  if (inStep(runtime, manifest)) return known;
+  const delivery = deliveryTo(runtime, manifest);
+  const selector = { ...runtimeLabels, [labels.component]: delivery?.manifest ?? manifest.metadata.name };
+  const lists = await mapLimited(kindsOf([...known, ...(delivery?.kinds ?? [])]), 4, (kind) =>
+    runtime.client.list(kind, { labels: selector, metadataOnly: true }).catch(unlessUnreachable([])),
+  );
+  const found = lists.flat().filter(wasApplied);
+  return [...new Map([...found, ...known].map((id) => [keyOf(id), id])).values()];
+}

@@ -1,0 +1,214 @@
+// Checks a module's release against its runtime, and applies it.
+import {
+  appliedAmong,
+  asRunning,
+  departureOf,
+  inventoryOf,
+  moduleFingerprintOf,
+  recordOf,
+  shortKeyOf,
+  syncedIds,
+  withInventory,
+} from '../../domain/kyma/inventory.js';
+import { isSkipped, moduleNameOf } from '../../domain/kyma/manifest.js';
+import { annotations, finalizers, managers } from '../../domain/kyma/names.js';
+import { render, renderDigest } from '../../domain/kyma/render.js';
+import { forgottenUpgrade, nextSince } from '../../domain/kyma/runtime-record.js';
+import type { Manifest } from '../../domain/kyma/types.js';
+import { hasFinalizer, idOf, isKind, keyOf, kinds } from '../../domain/objects.js';
+import type { ObjectRef } from '../../domain/operation.js';
+import { isWorkload } from '../../domain/workload.js';
+import { applyInStages, checkAll, type CheckOptions, normalize } from '../../kube/apply/index.js';
+import { addFinalizers } from '../../kube/edits.js';
+import type { KubeObject } from '../../kube/types.js';
+import { classOf, messageOf, PawlError } from '../../support/errors.js';
+import { keepMarkOf } from '../../support/retention.js';
+import { assertStillOwner } from '../runtime/ownership.js';
+import type { KymaDeps } from './deps.js';
+import { compare } from './findings.js';
+import { deliveryTo, inStep, kindsOf, recoveredInventory } from './inventory.js';
+import { Probe } from './probe.js';
+import { recordPruned } from './prune.js';
+import { recordDelivery, type Runtime } from './runtime-record.js';
+
+export const holdingFinalizers = [finalizers.manifest, finalizers.labelRemoval];
+
+interface Rendered {
+  manifest: Manifest;
+  /** Every Manifest of the Kyma. */
+  all: Manifest[];
+  runtime: Runtime;
+  digest: string;
+  objects: KubeObject[];
+}
+
+/** Picks the release to work on. Without one there is nothing to do. */
+type Choice = (manifest: Manifest) => Manifest | undefined;
+const asNamed: Choice = (manifest) => manifest;
+
+async function renderModule(
+  { store, sources, settings }: KymaDeps,
+  ref: ObjectRef,
+  name: string,
+  choose: Choice,
+  opening: Promise<Runtime>,
+): Promise<Rendered | undefined> {
+  const [stored, runtime, injectable] = await Promise.all([
+    store.manifest(ref, name),
+    opening,
+    store.injectableSecrets(),
+  ]);
+  // The skip label may have come after the plan.
+  const manifest = stored && !isSkipped(stored) ? choose(stored) : undefined;
+  if (!manifest) return undefined;
+  const refusal = forgottenUpgrade(deliveryTo(runtime, manifest), manifest, manifest.spec.version);
+  if (refusal) throw new PawlError(refusal.errorClass, refusal.message);
+  const [all, layer] = await Promise.all([
+    store.recentManifests(ref, manifest),
+    sources.load(manifest.spec.install.source),
+  ]);
+  const objects = render(await normalize(runtime.client, layer), manifest, settings, injectable);
+  return { manifest, all, runtime, objects, digest: renderDigest(manifest, settings, injectable) };
+}
+
+/** The Manifest's UID keys the digests of content, because the runtime never learns it. */
+const applyOptionsFor = ({ manifest, all, objects }: Rendered): CheckOptions => ({
+  manager: managers.applier,
+  digestKey: manifest.metadata.uid,
+  ownWebhooks: syncedIds(manifest),
+  departing: departureOf(manifest, all, objects).departing,
+});
+
+async function establish(deps: KymaDeps, ref: ObjectRef, name: string, choose: Choice): Promise<void> {
+  const { controlPlane, store, runtimes, counters } = deps;
+  const rendered = await renderModule(deps, ref, name, choose, runtimes.require(ref));
+  if (!rendered) return;
+  const { all, runtime, digest, objects } = rendered;
+  const before = await recoveredInventory(runtime, rendered.manifest);
+  const manifest = withInventory(rendered.manifest, before);
+  const record = recordOf(manifest);
+  const { version, install } = manifest.spec;
+  const layer = install.source.ref;
+  const restored = !inStep(runtime, manifest);
+  const continues = !restored && record?.since && record.layer === layer && record.version === version;
+
+  const own = appliedAmong(objects, manifest, all, continues ? record : { removed: record?.removed });
+  await checkAll(runtime.client, own, applyOptionsFor({ ...rendered, manifest }));
+
+  await assertStillOwner();
+  if (!holdingFinalizers.every((finalizer) => hasFinalizer(manifest, finalizer))) {
+    await addFinalizers(controlPlane, manifest, holdingFinalizers, managers.applier);
+    counters.requeued('manifest_add_finalizer', 'intended');
+  }
+  const shipped = new Set(objects.map(keyOf));
+  const stale = before.filter((id) => !shipped.has(keyOf(id)));
+  const keep = [
+    ...objects.filter(keepMarkOf).map(shortKeyOf),
+    ...stale.map(shortKeyOf).filter((key) => record?.keep?.includes(key)),
+  ];
+  const syncedLayer = manifest.metadata.annotations?.[annotations.syncedRef] ?? layer;
+  const workload = objects.find(isWorkload);
+  const intent = {
+    ...{ version, layer, checked: digest, applied: undefined, releasing: undefined },
+    ...(!continues && {
+      since: nextSince(deliveryTo(runtime, manifest), manifest, Date.now()),
+      ran: undefined,
+    }),
+    ...(choose === asNamed && { running: undefined }),
+    objects: Object.fromEntries(objects.map((object) => [shortKeyOf(object), ''])),
+    keep: keep.length > 0 ? keep : undefined,
+    workload: workload && idOf(workload, workload.metadata.name, workload.metadata.namespace),
+    upgrading: record?.upgrading || syncedLayer !== layer || (restored && stale.length > 0) || undefined,
+  };
+  const recorded = await store.record(manifest, intent, { [annotations.syncedRef]: syncedLayer });
+  await store.setInventory(recorded, [...objects, ...stale]);
+}
+
+/**
+ * `complete`: applied, and there is nothing to prune. `outdated`: what was checked is no longer what is
+ * wanted, or no longer fits the runtime. `contested`: another module applied alongside.
+ */
+export type ApplyOutcome = 'complete' | 'applied' | 'outdated' | 'contested';
+
+const expires = (object: KubeObject): boolean =>
+  isKind(object, kinds.Job) &&
+  typeof (object.spec as { ttlSecondsAfterFinished?: unknown } | undefined)?.ttlSecondsAfterFinished ===
+    'number';
+
+async function apply(deps: KymaDeps, ref: ObjectRef, name: string, choose: Choice): Promise<ApplyOutcome> {
+  const { store, runtimes, counters } = deps;
+  const startedAt = Date.now();
+  const claiming = assertStillOwner().then(() => runtimes.claim(ref));
+  const rendered = await renderModule(deps, ref, name, choose, claiming);
+  const record = rendered && recordOf(rendered.manifest);
+  if (!rendered || record?.checked !== rendered.digest || !record.since) return 'outdated';
+  const { manifest, all, runtime, digest, objects } = rendered;
+  const { version, since } = record;
+  if ((deliveryTo(runtime, manifest)?.since ?? 0) > since) return 'outdated';
+
+  // First, so that the runtime never holds more than its record admits.
+  const delivery = { version, since, manifest: name, kinds: kindsOf(syncedIds(manifest)) };
+  await recordDelivery(runtime, moduleNameOf(manifest), delivery);
+  const own = appliedAmong(objects, manifest, all);
+  const replies = await applyInStages(runtime.client, own, {
+    ...applyOptionsFor(rendered),
+    beforeStage: assertStillOwner,
+    checked: true,
+  });
+
+  const fingerprints = Object.fromEntries([
+    ...objects.map((object) => [shortKeyOf(object), ''] as const),
+    ...replies.map((reply) => [shortKeyOf(reply), moduleFingerprintOf(reply)] as const),
+  ]);
+  const ran = [...(record.ran ?? []), ...own.filter(expires).map(shortKeyOf)];
+  await assertStillOwner();
+  const applied = { applied: digest, objects: fingerprints, ran: ran.length > 0 ? ran : undefined };
+  const complete = inventoryOf(manifest).stale.length === 0;
+  const recorded = await (complete
+    ? recordPruned(store, manifest, applied)
+    : store.record(manifest, applied));
+  const after = await store.recentManifests(ref, recorded);
+  counters.requeued('manifest_sync_resources_enqueue_required', 'intended');
+  counters.manifestPassTook(name, (Date.now() - startedAt) / 1000);
+  if (appliedAmong(objects, manifest, after).length !== own.length) return 'contested';
+  return complete ? 'complete' : 'applied';
+}
+
+export const applyModule = (deps: KymaDeps, ref: ObjectRef, name: string): Promise<ApplyOutcome> =>
+  apply(deps, ref, name, asNamed);
+
+async function repairRunning(deps: KymaDeps, ref: ObjectRef, name: string): Promise<void> {
+  const { store, runtimes, settings } = deps;
+  const stored = await store.manifest(ref, name);
+  const manifest = stored && asRunning(stored);
+  if (!manifest) return;
+  const [runtime, manifests, injectable] = await Promise.all([
+    runtimes.require(ref),
+    store.recentManifests(ref, manifest),
+    store.injectableSecrets(),
+  ]);
+  const context = { runtime, probe: new Probe(runtime.client), manifests, injectable, settings };
+  if (!(await compare(manifest, context)).difference) return;
+  await establish(deps, ref, name, asRunning);
+  await apply(deps, ref, name, asRunning);
+}
+
+/**
+ * Dry-runs a release and, only if all of it would be taken, records what it is about to write. Until then
+ * the version that runs stays, and each failed attempt repairs it.
+ */
+export async function establishModule(deps: KymaDeps, ref: ObjectRef, name: string): Promise<void> {
+  try {
+    await establish(deps, ref, name, asNamed);
+  } catch (error) {
+    if (!(error instanceof PawlError) || ['Unreachable', 'Superseded'].includes(error.errorClass))
+      throw error;
+    await repairRunning(deps, ref, name).catch((failure: unknown) => {
+      if (!(failure instanceof PawlError) || failure.errorClass === 'Superseded') throw failure;
+      if (failure.message === error.message) return;
+      const message = `${error.message}; the version that runs could not be repaired: ${messageOf(failure)}`;
+      throw new PawlError(classOf(error), message, { cause: error });
+    });
+    throw error;
+  }
+}

@@ -1,0 +1,130 @@
+// What must go, on a module's removal, while its operator still runs. It only reads.
+import { type Departure, departureOf, syncedIds, wasShipped } from '../../domain/kyma/inventory.js';
+import { keptIn } from '../../domain/kyma/kept.js';
+import { defaultResourceOf } from '../../domain/kyma/manifest.js';
+import type { Kyma, Manifest } from '../../domain/kyma/types.js';
+import { groupOf, isDeleting, isKind, keyOf, kinds } from '../../domain/objects.js';
+import {
+  type Collection,
+  collectionsIn,
+  DeletionGuard,
+  firstIn,
+  getAtAnyVersion,
+  goesBeforeOperator,
+} from '../../kube/apply/index.js';
+import { ignoreAbsent, unlessUnreachable } from '../../kube/errors.js';
+import type { KubeClient, KubeObject, ObjectId } from '../../kube/types.js';
+import { mapLimited } from '../../support/concurrency.js';
+import { retentionOf } from '../../support/retention.js';
+
+/**
+ * In the order in which they are cleared. `inUse`: users' resources of the default CR's kind. `defaultResource`:
+ * the default CR. `othersInUse`: users' resources of the module's other CRDs. `finalizing`: the module's own
+ * objects that have a finalizer.
+ */
+export interface Obstacle {
+  kind: 'inUse' | 'defaultResource' | 'othersInUse' | 'finalizing';
+  objects: KubeObject[];
+}
+
+export const waitsForUsers = (obstacle: Obstacle | undefined): obstacle is Obstacle =>
+  obstacle?.kind === 'inUse' || obstacle?.kind === 'othersInUse';
+
+const hasFinalizers = ({ metadata }: KubeObject): boolean => !!metadata.finalizers?.length;
+
+export class Removal {
+  readonly departure: Departure;
+
+  constructor(
+    private readonly runtime: KubeClient,
+    private readonly manifest: Manifest,
+    all: Manifest[],
+    private readonly kyma: Kyma | undefined,
+  ) {
+    this.departure = departureOf(manifest, all, []);
+  }
+
+  async defaultResource(): Promise<KubeObject | undefined> {
+    const resource = defaultResourceOf(this.manifest);
+    return resource && getAtAnyVersion(this.runtime, resource);
+  }
+
+  /** The first that is left. A failed read of the default CR's kind throws. */
+  async nextObstacle(): Promise<Obstacle | undefined> {
+    const { runtime, manifest, departure, kyma } = this;
+    const defaultResource = await this.defaultResource();
+    const kept = keptIn(kyma).map(({ id }) => id);
+    const own = new Set(
+      [...syncedIds(manifest), ...kept, ...(defaultResource ? [defaultResource] : [])].map(keyOf),
+    );
+    const guard = new DeletionGuard(runtime, { ...departure, created: (live) => own.has(keyOf(live)) });
+    const isUsers = async (live: KubeObject): Promise<boolean> => !(await guard.belongs(live));
+    const obstacle = (kind: Obstacle['kind'], objects: KubeObject[]): Obstacle | undefined =>
+      objects.length > 0 ? { kind, objects } : undefined;
+
+    const inUse = obstacle('inUse', await this.ofDefaultKind(isUsers));
+    if (inUse) return inUse;
+    if (defaultResource && !retentionOf(defaultResource))
+      return obstacle('defaultResource', [defaultResource]);
+
+    const collections = await this.departingCollections();
+    // A Kyma's deletion does not wait for these: it leaves them, and their CRDs, behind.
+    const users =
+      !kyma || isDeleting(kyma)
+        ? []
+        : await this.inEach(collections, async (live) => !wasShipped(live) && (await isUsers(live)));
+    return (
+      obstacle('othersInUse', users) ?? obstacle('finalizing', await this.finalizing(collections, guard))
+    );
+  }
+
+  /** An upgrade can end a version between the discovery and the list, and then the objects are at another. */
+  private async ofDefaultKind(matches: (live: KubeObject) => Promise<boolean>): Promise<KubeObject[]> {
+    const { resource } = this.manifest.spec;
+    const find = async (): Promise<KubeObject[]> => {
+      const kind = resource && (await this.runtime.discoverAnyVersion(groupOf(resource), resource.kind));
+      return kind ? firstIn(this.runtime, [{ kind }], matches) : [];
+    };
+    return (await find().catch(ignoreAbsent)) ?? find();
+  }
+
+  /** The live objects among these that the guard would let go, whatever they hold. */
+  private async deletable(ids: readonly ObjectId[]): Promise<KubeObject[]> {
+    const found = await mapLimited(ids, 8, async (id) => {
+      const live = await getAtAnyVersion(this.runtime, id).catch(unlessUnreachable(undefined));
+      return live && !this.departure.spare(live) && !retentionOf(live, id) ? [live] : [];
+    });
+    return found.flat();
+  }
+
+  private async departingCollections(): Promise<Collection[]> {
+    const crds = this.departure.departing.filter((id) => isKind(id, kinds.CustomResourceDefinition));
+    const collections = await mapLimited(await this.deletable(crds), 8, (crd) =>
+      collectionsIn(this.runtime, crd).catch(unlessUnreachable([])),
+    );
+    return collections.flat();
+  }
+
+  /** A kind that cannot be listed holds nothing up, because the guard then keeps its CRD. */
+  private async inEach(
+    collections: Collection[],
+    matches: (live: KubeObject) => Promise<boolean>,
+  ): Promise<KubeObject[]> {
+    const found = await mapLimited(collections, 4, (collection) =>
+      firstIn(this.runtime, [collection], matches).catch(unlessUnreachable([])),
+    );
+    return found.flat();
+  }
+
+  private async finalizing(collections: Collection[], guard: DeletionGuard): Promise<KubeObject[]> {
+    const shipped = await this.deletable(this.departure.departing.filter(goesBeforeOperator));
+    if (shipped.some(hasFinalizers)) return shipped.filter(hasFinalizers);
+    // The garbage collector is taking what the deleted objects owned, and those need the operator too.
+    const orphans = new DeletionGuard(this.runtime, { departing: [] });
+    return this.inEach(
+      collections,
+      async (live) =>
+        hasFinalizers(live) && (await (isDeleting(live) ? guard.belongs(live) : orphans.departs(live))),
+    );
+  }
+}

@@ -1,0 +1,66 @@
+// Reads and writes the record that a runtime keeps of its owner and its releases.
+import { kymaKinds, runtimeNamespace } from '../../domain/kyma/names.js';
+import { runtimeKymaId } from '../../domain/kyma/runtime-objects.js';
+import {
+  type Delivery,
+  deliveryKey,
+  ownerKey,
+  ownerOf,
+  ownerValue,
+  type RuntimeRecord,
+  runtimeRecordId,
+} from '../../domain/kyma/runtime-record.js';
+import { idOf, kinds } from '../../domain/objects.js';
+import type { ObjectRef } from '../../domain/operation.js';
+import type { KubeClient } from '../../kube/types.js';
+import { PawlError } from '../../support/errors.js';
+
+export interface Runtime {
+  client: KubeClient;
+  /** `abandoned`: it names a Kyma that is gone. `shared`: the control plane stands for it, and has no record. */
+  standing: 'ours' | 'unclaimed' | 'abandoned' | 'shared';
+  record?: RuntimeRecord;
+}
+
+const options = { manager: 'pawl' };
+const metadataOnly = { metadataOnly: true };
+
+export async function checkOwnership(
+  controlPlane: KubeClient,
+  client: KubeClient,
+  ref: ObjectRef,
+): Promise<Runtime> {
+  const record = await client.get<RuntimeRecord>(runtimeRecordId);
+  const owner = ownerOf(record) ?? ownerOf(undefined, await client.get(runtimeKymaId, metadataOnly));
+  if (!owner) return { client, record, standing: 'unclaimed' };
+  if (ownerValue(owner) === ownerValue(ref)) return { client, record, standing: 'ours' };
+  if (!(await controlPlane.get(idOf(kymaKinds.Kyma, owner.name, owner.namespace), metadataOnly)))
+    return { client, record, standing: 'abandoned' };
+  throw new PawlError('WrongCluster', `the access Secret opens the runtime of Kyma ${ownerValue(owner)}`);
+}
+
+/** Of two Kymas that claim a runtime together, one gets a conflict. */
+export async function recordOwner(runtime: Runtime, ref: ObjectRef): Promise<Runtime> {
+  const { client, record, standing } = runtime;
+  const data = { [ownerKey]: ownerValue(ref) };
+  if (standing === 'shared' || record?.data?.[ownerKey] === data[ownerKey]) return runtime;
+  if (record) {
+    const patch = { metadata: { resourceVersion: record.metadata.resourceVersion }, data };
+    return { client, standing: 'ours', record: await client.patch<RuntimeRecord>(record, patch, options) };
+  }
+  const namespace = idOf(kinds.Namespace, runtimeNamespace);
+  if (!(await client.get(namespace, metadataOnly))) await client.create(namespace, options);
+  const created = await client.create<RuntimeRecord>({ ...runtimeRecordId, data }, options);
+  return { client, standing: 'ours', record: created };
+}
+
+/** Null takes the module off the record. */
+export async function recordDelivery(
+  { client, record }: Runtime,
+  module: string,
+  delivery: Delivery | null,
+): Promise<void> {
+  const [key, text] = [deliveryKey(module), delivery && JSON.stringify(delivery)];
+  if (!record || (record.data?.[key] ?? null) === text) return;
+  await client.patch(record, { metadata: { uid: record.metadata.uid }, data: { [key]: text } }, options);
+}

@@ -1,0 +1,72 @@
+// What a runtime says about itself: whose it is, and which releases it was given. It is stored there, so a
+// restore of either cluster makes it disagree with the control plane's records.
+import { z } from 'zod';
+import type { KubeObject } from '../../kube/types.js';
+import { parseRecord } from '../marks.js';
+import { idOf, kinds } from '../objects.js';
+import type { ObjectRef } from '../operation.js';
+import { recordOf } from './inventory.js';
+import { annotations, runtimeNamespace } from './names.js';
+import { isDowngrade, type Problem } from './resolve.js';
+import type { Manifest } from './types.js';
+
+export interface RuntimeRecord extends KubeObject {
+  data?: Record<string, string>;
+}
+
+export const runtimeRecordId = idOf(kinds.ConfigMap, 'pawl-record', runtimeNamespace);
+
+export const ownerKey = 'kyma';
+export const ownerValue = ({ namespace, name }: ObjectRef): string => `${namespace}/${name}`;
+
+/** The runtime's own Kyma speaks for one that has no record, such as one that Lifecycle Manager set up. */
+export function ownerOf(record: RuntimeRecord | undefined, runtimeKyma?: KubeObject): ObjectRef | undefined {
+  const marks = runtimeKyma?.metadata.annotations;
+  const text = record?.data?.[ownerKey] ?? marks?.[annotations.ownedBy] ?? marks?.[annotations.legacyOwnedBy];
+  const [, namespace, name] =
+    /^([a-z0-9-]{1,63})\/([a-z0-9][a-z0-9.-]{0,252})$/.exec(text?.trim() ?? '') ?? [];
+  return namespace && name ? { kind: 'kyma', namespace, name } : undefined;
+}
+
+// The runtime's users can edit it, so nothing in it is unbounded.
+const text = z.string().max(256);
+const deliverySchema = z.object({
+  version: text.optional(),
+  /** The `since` of the Manifest's record. */
+  since: z.number().min(0).max(1e14),
+  /** The Manifest's name and the kinds of its inventory, by which the objects can be found again. */
+  manifest: text,
+  kinds: z.array(z.object({ apiVersion: text, kind: text })).max(500),
+});
+
+/** The release of a module that Pawl last began to write to the runtime. */
+export type Delivery = z.infer<typeof deliverySchema>;
+
+export const deliveryKey = (module: string): string => `module.${module}`;
+
+export const deliveryOf = (record: RuntimeRecord | undefined, module: string): Delivery | undefined =>
+  parseRecord(record?.data?.[deliveryKey(module)], deliverySchema);
+
+export const agrees = (delivery: Delivery | undefined, manifest: Manifest): boolean =>
+  delivery?.since === recordOf(manifest)?.since;
+
+/** Later than both records, whatever the clocks say. */
+export const nextSince = (delivery: Delivery | undefined, manifest: Manifest, now: number): number =>
+  Math.max(now, (delivery?.since ?? 0) + 1, (recordOf(manifest)?.since ?? 0) + 1);
+
+/** Refuses a version below one that the runtime was given and the control plane has forgotten. */
+export function forgottenUpgrade(
+  delivery: Delivery | undefined,
+  manifest: Manifest | undefined,
+  version: string | undefined,
+): Problem | undefined {
+  const known = (manifest && recordOf(manifest)?.since) ?? 0;
+  if (!delivery?.version || delivery.since <= known || !isDowngrade(delivery.version, version ?? ''))
+    return undefined;
+  const cause = `the runtime runs a higher version (${delivery.version}) than the control plane has on record`;
+  return {
+    errorClass: 'DowngradeRefused',
+    state: 'Warning',
+    message: `refusing to go back to ${version}: ${cause}, as after a restore`,
+  };
+}
