@@ -22,7 +22,7 @@ async function install(options) {
 }
 
 beforeAll(async () => {
-  world = await startWorld({ crds: crdsUnderTest });
+  world = await startWorld({ crds: crdsUnderTest, simulated: 3 });
   const flags = { 'kyma-requeue-success-interval': noSweep, 'k8s-skr-client-qps': 0 };
   await world.startPawl({ flags });
   // The first CA signals every Kyma, which would cut this one's first pass short.
@@ -292,18 +292,19 @@ describe.concurrent('bad input names its cause, harms nothing else, and clears b
       cause: /Secret kcp-system\/no-yaml/,
     },
   ])('$errorClass', async ({ name, access, errorClass, cause }) => {
+    const runtime = world.simulated[access ? 0 : 1];
     await world.addKyma(name, access, { labels: { 'operator.kyma-project.io/sync': 'false' } });
-    const other = kymaIn(world, name, kyma.runtime);
+    const other = kymaIn(world, name, runtime);
     await other.becomes('Error');
     expect((await other.read()).status?.lastOperation?.operation).toMatch(cause);
     expect(await other.progress()).toMatchObject({ errorClass });
-    await world.setAccess(name, kyma.runtime.pawlKubeconfig);
+    await world.setAccess(name, runtime.pawlKubeconfig);
     await other.converges();
   });
 });
 
 describe('a module that stumbles', () => {
-  test("keeps a CRD with users' resources from being pruned, in case it is to take it over", async () => {
+  test("takes over, once it can, a CRD whose users' resources hold up another's removal", async () => {
     const { crd, defaultCr } = sampleModule({ name: 'heirloom', version: '1.0.0' });
     await install({ name: 'elder', objects: (all) => [...all.objects, crd] });
     const theirs = await kyma.runtime.client.create(defaultCr, asUser);
@@ -314,7 +315,7 @@ describe('a module that stumbles', () => {
     }));
     await eventually(async () =>
       expect((await kyma.manifest('elder'))?.status?.lastOperation?.operation).toMatch(
-        /^keeping .* until heir says/,
+        /^waiting for module crs deletion: Sample kyma-system\/default$/,
       ),
     );
     mend();
@@ -343,12 +344,13 @@ describe('a module that stumbles', () => {
     const twins = ['same-beginning-one', 'same-beginning-two'];
     for (const twin of twins) await world.addModule({ name: twin, objects: [configMap(twin)] });
     const labels = { 'operator.kyma-project.io/sync': 'false' };
-    const other = kymaIn(world, name, kyma.runtime);
-    await world.addKyma(name, kyma.runtime, { labels, modules: twins.slice(0, 1) });
+    const runtime = world.simulated[2];
+    const other = kymaIn(world, name, runtime);
+    await world.addKyma(name, runtime, { labels, modules: twins.slice(0, 1) });
     await other.converges();
-    await world.addKyma(name, kyma.runtime, { labels, modules: twins });
+    await world.addKyma(name, runtime, { labels, modules: twins });
     await other.moduleBecomes(twins[1], { state: 'Error', message: expect.stringContaining('cut at 62') });
-    expect(await live(configMap(twins[0]))).toBeDefined();
+    expect(await runtime.client.get(configMap(twins[0]))).toBeDefined();
     await world.controlPlane.client.delete(other.id);
     await eventually(async () => expect(await other.read()).toBeUndefined());
   });

@@ -57,11 +57,6 @@ interface PlannerOptions {
   batch?: BatchLists;
 }
 
-const channelNone = {
-  errorClass: 'InvalidSpec',
-  message: 'invalid kyma spec: value "none" is not allowed in spec.channel',
-} as const;
-
 export const specDigestsOf = (kyma: Kyma, runtimeKyma: Kyma | undefined): SpecDigests => ({
   spec: digestOf(kyma.spec),
   ...(runtimeKyma && { runtime: wishesDigest(runtimeKyma) }),
@@ -186,9 +181,7 @@ export class Planner {
     // Before the catalog, which then has every module that was released before it was asked for.
     const runtimeKyma = syncs ? await this.lane.admit(runtime.client.get<Kyma>(runtimeKymaId)) : undefined;
     const { base, context } = await this.start(subject);
-    const inForce = isLeftAlone(kyma) ? {} : specInForce(kyma, runtimeKyma, manifests, syncs);
-    const invalid = inForce.spec?.channel === 'none';
-    const spec = invalid ? undefined : inForce.spec;
+    const { spec, problem } = isLeftAlone(kyma) ? {} : specInForce(kyma, runtimeKyma, manifests, syncs);
     const assignments = assignModules(spec, manifests, { ...context, gate: await this.reads.gate() }).map(
       (assignment) => withoutDowngrade(assignment, runtime.record),
     );
@@ -206,8 +199,8 @@ export class Planner {
       ...base,
       ...synced,
       specs: specDigestsOf(kyma, runtimeKyma),
-      channel: inForce.spec?.channel,
-      problem: invalid ? channelNone : inForce.problem,
+      channel: spec?.channel,
+      problem,
       adopt: (spec && needsAdopting(kyma, settings)) || undefined,
       runtimeKyma: spec && syncs ? runtimeKymaWork(kyma, runtimeKyma, spec, settings) : undefined,
       modules,

@@ -27,8 +27,7 @@ export interface Obstacle {
   objects: KubeObject[];
 }
 
-export const waitsForUsers = (obstacle: Obstacle | undefined): obstacle is Obstacle =>
-  obstacle?.kind === 'inUse' || obstacle?.kind === 'othersInUse';
+export const waitsForUsers = ({ kind }: Obstacle): boolean => kind === 'inUse' || kind === 'othersInUse';
 
 const hasFinalizers = ({ metadata }: KubeObject): boolean => !!metadata.finalizers?.length;
 

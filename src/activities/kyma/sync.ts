@@ -7,7 +7,7 @@ import {
 } from '../../domain/kyma/runtime-objects.js';
 import {
   lastRuntimeSpec,
-  limitProblem,
+  problemOf,
   runtimeSpecAnnotation,
   runtimeSpecText,
 } from '../../domain/kyma/runtime-spec.js';
@@ -66,7 +66,7 @@ export const createSyncActivities = (
         throw error;
       });
     }
-    if (!limitProblem(live.spec))
+    if (!problemOf(live.spec))
       await annotate(controlPlane, kyma, { [runtimeSpecAnnotation]: runtimeSpecText(live.spec) }, 'pawl');
     return wishesDigest(live) === wishes;
   },

@@ -13,7 +13,7 @@ import { annotations, finalizers, labels, managers } from '../../domain/kyma/nam
 import type { Manifest } from '../../domain/kyma/types.js';
 import { describe, groupOf, isDeleting, keyOf, timestamp } from '../../domain/objects.js';
 import type { ObjectRef, WaitResult } from '../../domain/operation.js';
-import { bareId, deleteInWaves } from '../../kube/apply/index.js';
+import { bareId, deleteInWaves, getAtAnyVersion } from '../../kube/apply/index.js';
 import { addFinalizers, annotate, removeFinalizers } from '../../kube/edits.js';
 import { ignoreAbsent } from '../../kube/errors.js';
 import type { ObjectId } from '../../kube/types.js';
@@ -27,11 +27,8 @@ import { recoveredInventory } from './inventory.js';
 import { editKept, noteKept } from './kept.js';
 import { deletionOptionsFor, dropStale, type PruneRound } from './prune.js';
 import { holdingFinalizers } from './release.js';
-import { Removal, waitsForUsers } from './removal.js';
+import { type Obstacle, Removal, waitsForUsers } from './removal.js';
 import { recordDelivery, type Runtime } from './runtime-record.js';
-
-/** Each look lists every kind that the module defines. */
-const usersPollMs = 500;
 
 export async function deleteManifest(
   { controlPlane, store }: KymaDeps,
@@ -68,13 +65,18 @@ export async function awaitUsersResourcesGone(
   ref: ObjectRef,
   name: string,
 ): Promise<WaitResult> {
-  const { removal } = (await removalOf(deps, ref, name)) ?? {};
+  const found = await removalOf(deps, ref, name);
+  if (!found) return done;
+  let obstacle: Obstacle | undefined;
   return pollUntil(async () => {
-    const obstacle = await removal?.nextObstacle();
-    return waitsForUsers(obstacle)
+    // This may last for months, so while one resource is still there nothing is listed again.
+    const [first] = obstacle?.objects ?? [];
+    if (!first || !(await getAtAnyVersion(found.runtime.client, first)))
+      obstacle = await found.removal.nextObstacle();
+    return obstacle && waitsForUsers(obstacle)
       ? waitingFor(`waiting for module crs deletion: ${describeSome(obstacle.objects)}`)
       : done;
-  }, usersPollMs);
+  });
 }
 
 export interface RemovalRound extends PruneRound {
@@ -91,7 +93,7 @@ export async function deleteModuleResources(
   const found = await removalOf(deps, ref, name);
   const obstacle = await found?.removal.nextObstacle();
   if (!found || !obstacle) return {};
-  if (obstacle.kind === 'inUse' || obstacle.kind === 'othersInUse') return { inUse: true };
+  if (waitsForUsers(obstacle)) return { inUse: true };
   const { manifest, runtime } = found;
   const ids = obstacle.objects.map(bareId);
   await assertStillOwner();

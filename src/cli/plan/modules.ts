@@ -79,9 +79,10 @@ async function objectChanges(
   if (plan.action === 'remove') {
     const removal = new Removal(runtime, shipment.manifest, all, kyma);
     const obstacle = await removal.nextObstacle();
-    const waits = waitsForUsers(obstacle) && {
-      note: `it stays until its users' resources are gone: ${describeSome(obstacle.objects)}`,
-    };
+    const waits = obstacle &&
+      waitsForUsers(obstacle) && {
+        note: `it stays until its users' resources are gone: ${describeSome(obstacle.objects)}`,
+      };
     return { objects: await previewRemoval(runtime, removal, departure), ...waits };
   }
   const options = {

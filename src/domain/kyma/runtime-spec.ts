@@ -36,7 +36,12 @@ function excessOf(spec: KymaSpec): string | undefined {
     : undefined;
 }
 
-export function limitProblem(spec: KymaSpec): Problem | undefined {
+/** Why a spec is not acceptable, if it is not. */
+export function problemOf(spec: KymaSpec): Problem | undefined {
+  if (spec.channel === 'none') {
+    const message = 'invalid kyma spec: value "none" is not allowed in spec.channel';
+    return { errorClass: 'InvalidSpec', state: 'Error', message };
+  }
   const excess = excessOf(spec);
   const message = `the Kyma ${excess}: the last good list stays in force`;
   return excess ? { errorClass: 'LimitExceeded', state: 'Warning', message } : undefined;
@@ -76,8 +81,9 @@ export function specInForce(
 ): { spec?: KymaSpec; problem?: Problem } {
   const last = syncs ? lastRuntimeSpec(kyma, manifests) : kyma.spec;
   const asked = runtimeKyma?.spec ?? last;
-  const problem = limitProblem(asked);
-  return problem ? { spec: limitProblem(last) ? undefined : last, problem } : { spec: asked };
+  const problem = problemOf(asked);
+  if (!problem) return { spec: asked };
+  return { spec: problem.state === 'Warning' && !problemOf(last) ? last : undefined, problem };
 }
 
 /** Whether the runtime's Kyma is to be made, marked or remembered, given the spec in force. */

@@ -207,7 +207,7 @@ export function statusesOf(
   });
   const { state, operation } = verdictOf(plan, progress, aggregate(modules, conditions));
   const settled = (state === 'Ready' || state === 'Warning') && progress.state !== 'Held';
-  const activeChannel = settled ? plan.channel : stored?.activeChannel;
+  const activeChannel = (settled && plan.channel) || stored?.activeChannel;
   const status = { state, conditions, modules, activeChannel, lastOperation: { operation } };
   return { kyma: stamped<KymaStatus>(status, stored, now), manifests: changed };
 }

@@ -149,6 +149,7 @@ test('a deletion that is reset in Temporal after its CRDs are gone finishes', as
     const { steps } = await run.query('progress');
     expect(steps.filter(({ state }) => state !== 'Succeeded').map(({ id }) => id)).toEqual([
       'module/reset:release',
+      'deletion:record',
       'deletion:release',
     ]);
   });

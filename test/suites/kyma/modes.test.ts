@@ -20,7 +20,7 @@ beforeAll(async () => {
 });
 afterAll(() => world?.stop());
 
-/** A Kyma whose runtime gets modules and nothing else, so that several can share one. */
+/** A Kyma whose runtime gets modules and nothing else. */
 async function addUnsynced(name) {
   const { sample } = await world.addModule({ name, objects: withHome, defaultCr: false });
   const kyma = await fleet.addKyma(name, { modules: [name], labels: { [labels.sync]: 'false' } });
@@ -97,7 +97,7 @@ test("the skip label freezes a Kyma's wishes and status, but neither its Manifes
   expect(await skr.get(runtimeKymaId)).toBeUndefined();
 });
 
-test('the channel "none" is an Error, and a deleted runtime Kyma comes back with the first spec', async () => {
+test('the channel "none" is an Error, and a deleted runtime Kyma comes back with its last valid spec', async () => {
   const kyma = await fleet.addKyma('restarted', { modules: ['wished'] });
   await kyma.converges();
   await kyma.edit(() => ({ channel: 'none', modules: [] }));

@@ -231,9 +231,8 @@ test('scenario 18: a shipped resource with a finalizer goes first, and its opera
 
   const order = (await deletionsOf(name)).map(({ resource }) => resource);
   expect(order.slice(0, 3)).toEqual(['samples', 'samples', 'configmaps']);
-  expect(new Set(order.slice(3))).toEqual(
-    new Set(['customresourcedefinitions', 'deployments', 'rolebindings', 'roles', 'serviceaccounts']),
-  );
+  expect(order.slice(3, -1).sort()).toEqual(['deployments', 'rolebindings', 'roles', 'serviceaccounts']);
+  expect(order.at(-1)).toBe('customresourcedefinitions');
 });
 
 test("scenario 11: a Manifest's skip label stops repairs, and a foreign finalizer holds it", async () => {
