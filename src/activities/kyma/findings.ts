@@ -41,6 +41,8 @@ export async function compare(manifest: Manifest, context: FindingsContext): Pro
   if (record.applied !== digest)
     return { ...differs('not applied'), established: resumes(runtime, manifest) };
   if (!inStep(runtime, manifest)) return differs('restored');
+  // Only by a run that has another reason, so that upgrading Pawl does not set off the whole fleet.
+  if (!record.since && !probe.hint) return differs('no digests yet');
 
   const live = await probe.find(shipped);
   const [drifted] = driftedObjects(manifest, manifests, live);

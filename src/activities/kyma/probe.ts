@@ -13,7 +13,7 @@ const hintsAtOnce = 2;
 /** One look at a runtime: a request per kind, by label, for metadata alone unless the kind is a workload. */
 export class Probe {
   private readonly lists = new Map<string, Promise<KubeObject[]>>();
-  private readonly hint: boolean;
+  readonly hint: boolean;
   private readonly inTurn: LimitFunction;
 
   constructor(
