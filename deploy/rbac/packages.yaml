@@ -13,7 +13,11 @@ rules:
     verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    verbs: [get, list, create, patch]
+    verbs: [get, list, create, patch, delete]
+  # A package may define any kind, and its deletion looks for resources of that kind and for their owners.
+  - apiGroups: ['*']
+    resources: ['*']
+    verbs: [get, list]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
     verbs: [get, list, create, patch, delete]
@@ -30,7 +34,7 @@ metadata: { name: pawl-packages, namespace: crossplane-system }
 rules:
   - apiGroups: ['']
     resources: [secrets]
-    verbs: [get, create, update]
+    verbs: [get, create, update, patch, delete]
   - apiGroups: ['']
     resources: [services, serviceaccounts]
     verbs: [get, list, create, patch, delete]

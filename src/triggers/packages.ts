@@ -1,5 +1,6 @@
 import { convergedOf } from '../domain/marks.js';
-import { isDeleting, kinds } from '../domain/objects.js';
+import { hasFinalizer, isDeleting, kinds } from '../domain/objects.js';
+import { isTrue } from '../domain/packages/conditions.js';
 import {
   labels,
   packageKinds,
@@ -7,7 +8,14 @@ import {
   revisionKinds,
   runtimeConfigKind,
 } from '../domain/packages/names.js';
-import { asksForRun, inputsOf, isPaused, packageNameOf } from '../domain/packages/revisions.js';
+import {
+  asksForRun,
+  inputsOf,
+  isActive,
+  isPaused,
+  lacksFinalizer,
+  packageNameOf,
+} from '../domain/packages/revisions.js';
 import { whyNotRunning } from '../domain/packages/runtime.js';
 import type { Package, PackageKind, Revision } from '../domain/packages/types.js';
 import type { KubeClient, KubeObject, Watched } from '../kube/types.js';
@@ -32,7 +40,13 @@ function watchPackagesOf(deps: PackageWatchDeps, kind: PackageKind): Watched<Pac
   const { cluster, notifier } = deps;
   return cluster.watch<Package>(packageKinds[kind], {
     ...common(deps),
-    changed: (pkg) => notifier.observe(packageRef(kind, pkg.metadata.name), pkg, inputsOf(pkg)),
+    changed(pkg, previous) {
+      const ref = packageRef(kind, pkg.metadata.name);
+      notifier.observe(ref, pkg, inputsOf(pkg));
+      if (convergedOf(pkg) && lacksFinalizer(pkg)) notifier.notify(ref, 'it has no finalizer');
+      if (previous && hasFinalizer(previous, 'orphan') !== hasFinalizer(pkg, 'orphan'))
+        notifier.notify(ref, 'its objects are to stay');
+    },
     deleted({ metadata }) {
       notifier.forget(packageRef(kind, metadata.name));
       notifier.notify(packageRef(kind, metadata.name), 'deleted');
@@ -68,7 +82,11 @@ function watchRevisionsOf(
 }
 
 /** A provider that stops shows at once. While a run is open, that run is watching. */
-function watchDeployments(deps: PackageWatchDeps, providers: Watched<Package>): Watched<KubeObject> {
+function watchDeployments(
+  deps: PackageWatchDeps,
+  providers: Watched<Package>,
+  revisions: Watched<Revision>,
+): Watched<KubeObject> {
   const stopped = ({ metadata }: KubeObject): void => {
     const pkg = providers.get(metadata.labels?.[labels.provider] ?? '');
     if (!pkg || !convergedOf(pkg) || pkg.status?.currentRevision !== metadata.labels?.[labels.revision])
@@ -80,7 +98,14 @@ function watchDeployments(deps: PackageWatchDeps, providers: Watched<Package>): 
     namespace: deps.namespace,
     hasLabels: [labels.revision],
     changed: (deployment) => whyNotRunning(deployment) && stopped(deployment),
-    deleted: stopped,
+    deleted(deployment) {
+      stopped(deployment);
+      // No run watches the revision that runs on behind a refused upgrade or a deletion that waits.
+      const revision = revisions.get(deployment.metadata.labels?.[labels.revision] ?? '');
+      const pkg = revision && isActive(revision) && providers.get(packageNameOf(revision) ?? '');
+      if (pkg && (isDeleting(pkg) || !isTrue(pkg, 'Installed')))
+        deps.notifier.notify(packageRef('provider', pkg.metadata.name), 'its Deployment is gone');
+    },
   });
 }
 
@@ -108,10 +133,11 @@ export async function watchPackages(deps: PackageWatchDeps): Promise<void> {
   const providers = watchPackagesOf(deps, 'provider');
   const configurations = watchPackagesOf(deps, 'configuration');
   await Promise.all([providers.synced, configurations.synced]);
+  const revisions = watchRevisionsOf(deps, 'provider', providers);
   await Promise.all([
-    watchRevisionsOf(deps, 'provider', providers).synced,
+    revisions.synced,
     watchRevisionsOf(deps, 'configuration', configurations).synced,
-    watchDeployments(deps, providers).synced,
+    watchDeployments(deps, providers, revisions).synced,
     watchRuntimeConfigs(deps, providers),
   ]);
 }

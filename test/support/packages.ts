@@ -1,6 +1,9 @@
 import { once } from 'node:events';
+import { writeFile } from 'node:fs/promises';
 import { createServer } from 'node:https';
+import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
+import { load } from 'js-yaml';
 import { expect } from 'vitest';
 import { convergedOf } from '../../src/domain/marks.js';
 import { idOf, kinds, secretData } from '../../src/domain/objects.js';
@@ -21,7 +24,12 @@ export const asUser = { manager: 'a-user' };
 export const conditionOf = (object, type) => object?.status?.conditions?.find((each) => each.type === type);
 export const controllerName = (object) =>
   object?.metadata.ownerReferences?.find((each) => each.controller)?.name;
-export const ownerNames = (object) => (object?.metadata.ownerReferences ?? []).map(({ name }) => name).sort();
+/** Without the namespace that anchors every object. */
+export const ownerNames = (object) =>
+  (object?.metadata.ownerReferences ?? [])
+    .filter(({ kind }) => kind !== 'Namespace')
+    .map(({ name }) => name)
+    .sort();
 
 export const sampleWebhooks = (type, group, names = ['check']) => ({
   apiVersion: 'admissionregistration.k8s.io/v1',
@@ -76,6 +84,19 @@ export const existingAuthority: StandIn = {
     await client.apply({ ...idOf(kinds.Secret, 'crossplane-root-ca', namespace), data }, asUser);
   },
 };
+
+/** The environment of a Pawl that holds only the roles in deploy/rbac. */
+export async function withShippedRoles(world: World) {
+  const kubectl = (...args) => world.kubectl(world.controlPlane, args);
+  await kubectl('apply', '-f', 'deploy/rbac/pawl.yaml', '-f', 'deploy/rbac/packages.yaml');
+  const kubeconfig = load(world.controlPlane.kubeconfig);
+  kubeconfig.users[0].user = {
+    token: (await kubectl('create', 'token', 'pawl', '-n', 'kcp-system')).stdout.trim(),
+  };
+  const KUBECONFIG = join(world.dir, 'restricted.kubeconfig');
+  await writeFile(KUBECONFIG, JSON.stringify(kubeconfig));
+  return { KUBECONFIG };
+}
 
 /** What a user does to one package of a world, and sees of it. */
 export function packageIn(world: World, name: string, kind = 'provider') {

@@ -1,13 +1,21 @@
-import { describe, idOf, kinds, secretText } from '../../domain/objects.js';
+import { describe, idOf, isDeleting, kinds, secretText } from '../../domain/objects.js';
 import type { WebhookServer } from '../../domain/packages/contents.js';
 import { rootSecretName, secretName, webhookPort } from '../../domain/packages/names.js';
-import { asController, asKeeper, isOfPackage, isOwnedBy } from '../../domain/packages/ownership.js';
+import {
+  asController,
+  asKeeper,
+  belongsTo,
+  isOfPackage,
+  isOwnedBy,
+  withOwners,
+} from '../../domain/packages/ownership.js';
+import { revisionsOf } from '../../domain/packages/revisions.js';
 import { serviceNameOf } from '../../domain/packages/runtime.js';
 import type { Lineage, Package, PackageRef } from '../../domain/packages/types.js';
 import { retryOnConflict } from '../../kube/edits.js';
 import type { Secret } from '../../kube/types.js';
 import * as pki from '../../pki/index.js';
-import { PawlError, withContext } from '../../support/errors.js';
+import { classOf, PawlError, withContext } from '../../support/errors.js';
 import { expiriesIn } from '../expiry.js';
 import { dataOf, pairIn, saveSecret } from '../watcher/secrets.js';
 import { type PackageContext, readLineage } from './context.js';
@@ -60,10 +68,18 @@ async function staleLeaves(
     secret: await readSecret(context, secretName(pkg, use)),
     wanted: { commonName: 'Crossplane', dnsNames, usages: [use], lifetimeMs },
   });
-  // The running revision shares the certificate, and stays behind its Service if this one is refused.
+  // The running revision and its successor share the certificate, for as long as the upgrade is refused.
+  const revisions = revisionsOf(pkg.metadata.name, all);
+  const upcoming = await readRuntimeConfig(context, revisions.at(-1) ?? revision).then(
+    (config) => [serviceNameOf(pkg, config)],
+    (error: unknown) => {
+      if (classOf(error) === 'NotFound') return [];
+      throw error;
+    },
+  );
   const existing = await context.cluster.list(kinds.Service, { namespace, metadataOnly: true });
-  const inUse = existing.filter((each) => isOwnedBy(each, pkg)).map(({ metadata }) => metadata.name);
-  const hosts = [...new Set([service, ...inUse])].flatMap((name) => [
+  const inUse = existing.filter((each) => belongsTo(each, lineage)).map(({ metadata }) => metadata.name);
+  const hosts = [...new Set([service, ...upcoming, ...inUse])].flatMap((name) => [
     name,
     `${name}.${namespace}`,
     `${name}.${namespace}.svc`,
@@ -72,13 +88,13 @@ async function staleLeaves(
   const client = await leaf('client', [revision.metadata.name]);
 
   const isSound = ({ secret, wanted }: Leaf): boolean =>
-    isOwnedBy(secret, pkg) &&
+    (isOwnedBy(secret, pkg) || isDeleting(pkg)) &&
     secretText(secret, 'ca.crt') === authority.certificate &&
     !pki.whyReissue(pairIn(secret), wanted, authority);
   // Revisions share the client certificate, so one that names an earlier revision is kept.
-  const clientIsSound = all
-    .filter((each) => isOwnedBy(each, pkg))
-    .some(({ metadata }) => isSound({ ...client, wanted: { ...client.wanted, dnsNames: [metadata.name] } }));
+  const clientIsSound = revisions.some(({ metadata }) =>
+    isSound({ ...client, wanted: { ...client.wanted, dnsNames: [metadata.name] } }),
+  );
   return [...(isSound(server) ? [] : [server]), ...(clientIsSound ? [] : [client])];
 }
 
@@ -104,7 +120,8 @@ export async function issueProviderCertificates(
       const owner = others.some(({ controller }) => controller)
         ? asKeeper(lineage.pkg)
         : asController(lineage.pkg);
-      const base = { ...secret, metadata: { ...secret.metadata, ownerReferences: [...others, owner] } };
+      const ownerReferences = withOwners(others, ...(isDeleting(lineage.pkg) ? [] : [owner]), lineage.anchor);
+      const base = { ...secret, metadata: { ...secret.metadata, ownerReferences } };
       await context.beforeWrites();
       await saveSecret(context.cluster, base, { data: dataOf(pair, authority.certificate) });
     }

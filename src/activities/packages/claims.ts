@@ -1,16 +1,25 @@
-// One revision's claims on objects: what each needs, a dry run of it, and the write.
-import { isDeleting, isKind, kinds } from '../../domain/objects.js';
+// One revision's claims on objects. It decides on their owners, and the apply engine writes their content.
+import { idOf, isDeleting, isKind, keyOf, kinds } from '../../domain/objects.js';
 import { holds, isWebhookConfiguration, keepingActivation } from '../../domain/packages/contents.js';
-import { annotations, fieldManagerOf } from '../../domain/packages/names.js';
+import { fieldManagerOf, webhookConfigurationName, webhookKinds } from '../../domain/packages/names.js';
 import { type Decision, decideOwnership } from '../../domain/packages/ownership.js';
 import { packageNameOf } from '../../domain/packages/revisions.js';
-import type { Lineage } from '../../domain/packages/types.js';
-import { Refusals } from '../../kube/apply/index.js';
+import type { Estate, Lineage } from '../../domain/packages/types.js';
+import {
+  applyInStages,
+  checkAll,
+  type CheckOptions,
+  contentDigestOf,
+  Refusals,
+  waitEstablished,
+} from '../../kube/apply/index.js';
 import { retryOnConflict } from '../../kube/edits.js';
 import { ApiError } from '../../kube/errors.js';
-import type { KubeObject, OwnerReference } from '../../kube/types.js';
+import type { KubeObject, OwnerReference, WriteOptions } from '../../kube/types.js';
 import { mapLimited } from '../../support/concurrency.js';
+import { contentAnnotation } from '../../support/content-annotation.js';
 import { digestOf } from '../../support/digest.js';
+import { classOf } from '../../support/errors.js';
 import { asPawl, type PackageContext } from './context.js';
 
 export interface Claim {
@@ -19,6 +28,8 @@ export interface Claim {
   decision: Decision;
   /** Something has to be written. */
   pending: boolean;
+  /** Why it cannot be. */
+  refusal?: string;
 }
 
 /** How to claim one object, given what is there. */
@@ -32,8 +43,21 @@ const contentOf = ({ metadata, status: _status, ...content }: KubeObject): objec
 const webhookNames = (object: KubeObject): string[] =>
   ((object.webhooks ?? []) as { name: string }[]).map(({ name }) => name);
 
+/** How a package calls the apply engine. It ships no Secret, so the key of its digests need not be one. */
+export const engineOptions = ({ settings }: PackageContext, { pkg }: Estate): CheckOptions => ({
+  manager: fieldManagerOf(pkg),
+  digestKey: fieldManagerOf(pkg),
+  concurrency: settings.concurrency,
+  ownWebhooks: webhookKinds.map((kind) => idOf(kind, webhookConfigurationName(pkg))),
+});
+
+const wantedOf = (claims: Claim[]): KubeObject[] => claims.map(({ wanted }) => wanted);
+const changesOnlyOwners = ({ pending, decision }: Claim): boolean => pending && decision.action === 'own';
+const changesContent = (claim: Claim): boolean => claim.pending && !changesOnlyOwners(claim);
+
 export class Claims {
   private readonly manager: string;
+  private readonly options: CheckOptions;
 
   constructor(
     private readonly context: PackageContext,
@@ -41,6 +65,7 @@ export class Claims {
     private readonly rule: Rule,
   ) {
     this.manager = fieldManagerOf(lineage.pkg);
+    this.options = engineOptions(context, lineage);
   }
 
   static byTable(context: PackageContext, lineage: Lineage, control: boolean): Claims {
@@ -48,31 +73,51 @@ export class Claims {
   }
 
   /** Reads every object. Throws one error that names every conflict. */
-  assess(objects: KubeObject[]): Promise<Claim[]> {
-    return this.forAll(objects, (wanted) => this.assessOne(wanted));
+  async assess(objects: KubeObject[]): Promise<Claim[]> {
+    const claims = await this.forAll(objects, (wanted) => this.assessOne(wanted));
+    const refusals = new Refusals();
+    for (const { wanted, refusal } of claims) if (refusal) refusals.add(wanted, refusal);
+    refusals.throwIfAny();
+    return claims;
   }
 
   /** The same, and also sends each pending write as a dry run. */
-  check(objects: KubeObject[]): Promise<Claim[]> {
-    return this.forAll(objects, async (wanted) => this.writeOne(await this.assessOne(wanted), true));
+  async check(objects: KubeObject[]): Promise<Claim[]> {
+    const claims = await this.forAll(objects, (wanted) => this.assessOne(wanted));
+    const { send } = this.sender(claims);
+    await checkAll(this.context.cluster, wantedOf(claims.filter(changesContent)), { ...this.options, send });
+    await this.forAll(wantedOf(claims.filter(changesOnlyOwners)), (wanted) =>
+      send(wanted, { manager: this.manager, dryRun: true }),
+    );
+    return claims;
   }
 
-  /** Writes what is pending. An object that has changed since it was read is read and decided again, alone. */
-  write(claims: Claim[]): Promise<Claim[]> {
-    const byObject = new Map(claims.map((claim) => [claim.wanted, claim]));
-    return this.forAll([...byObject.keys()], (wanted) => this.writeOne(byObject.get(wanted)!, false));
+  /** Writes what is pending, which must have been checked. */
+  async write(claims: Claim[]): Promise<Claim[]> {
+    const { cluster } = this.context;
+    const beforeStage = (): Promise<void> => this.context.beforeWrites();
+    const { send, written } = this.sender(claims);
+    const owned = wantedOf(claims.filter(changesOnlyOwners));
+    if (owned.length > 0) await beforeStage();
+    await this.forAll(owned, (wanted) => send(wanted, { manager: this.manager }));
+    // An earlier attempt may have written these and not seen them established.
+    const settled = claims.filter(({ pending, decision }) => !pending && decision.action === 'control');
+    await waitEstablished(
+      cluster,
+      settled.flatMap(({ live }) => live ?? []),
+    );
+    const options = { ...this.options, send, beforeStage, checked: true };
+    await applyInStages(cluster, wantedOf(claims.filter(changesContent)), options);
+    return claims.map((claim) => written.get(keyOf(claim.wanted)) ?? claim);
   }
 
-  private async forAll(
-    objects: KubeObject[],
-    each: (wanted: KubeObject) => Promise<Claim>,
-  ): Promise<Claim[]> {
+  private async forAll<T>(objects: KubeObject[], each: (wanted: KubeObject) => Promise<T>): Promise<T[]> {
     const refusals = new Refusals();
-    const claims = await mapLimited(objects, this.context.settings.concurrency, (wanted) =>
+    const results = await mapLimited(objects, this.context.settings.concurrency, (wanted) =>
       each(wanted).catch((error: unknown) => refusals.note(wanted, error)),
     );
     refusals.throwIfAny();
-    return claims.filter((claim) => claim !== undefined);
+    return results.filter((result) => result !== undefined);
   }
 
   /**
@@ -85,61 +130,86 @@ export class Claims {
     return isGoing && decision.action === 'control' ? { ...decision, action: 'own' } : decision;
   }
 
-  private async assessOne(wanted: KubeObject): Promise<Claim> {
+  /** Decides on the owners alone. */
+  private async read(wanted: KubeObject): Promise<Claim> {
     const live = await this.context.cluster.get(wanted);
     const decision = this.decide(live, wanted);
-    if (decision.action === 'skip') return { wanted, live, decision, pending: false };
+    const claim = { wanted, live, decision, pending: decision.action !== 'skip' };
     if (decision.action === 'refuse')
-      throw this.refusal(`it is controlled by ${this.describeOwner(decision.controller)}`);
-    if (live && isDeleting(live) && decision.action === 'control') throw this.refusal('it is being deleted');
-    const settled =
-      !!live &&
-      digestOf(decision.owners) === digestOf(live.metadata.ownerReferences) &&
-      (decision.action === 'own' ||
-        (await this.hasContent(live, this.applied(wanted, live, decision.owners))));
-    return { wanted, live, decision, pending: !settled };
+      return { ...claim, refusal: `it is controlled by ${this.describeOwner(decision.controller)}` };
+    const isGoing = live && isDeleting(live) && decision.action === 'control';
+    return isGoing ? { ...claim, refusal: 'it is being deleted' } : claim;
   }
 
-  /** Only where a plain comparison leaves doubt is the server asked what an apply would do. */
-  private async hasContent(live: KubeObject, applied: KubeObject): Promise<boolean> {
-    const stampOf = ({ metadata }: KubeObject): string | undefined =>
-      metadata.annotations?.[annotations.applied];
-    if (stampOf(live) !== stampOf(applied) || this.strayWebhooks(live, applied).length > 0) return false;
+  private async assessOne(wanted: KubeObject): Promise<Claim> {
+    const claim = await this.read(wanted);
+    const { live, decision, refusal } = claim;
+    if (!live || refusal || !('owners' in decision)) return claim;
+    const settled =
+      digestOf(decision.owners) === digestOf(live.metadata.ownerReferences) &&
+      (decision.action === 'own' || (await this.hasContent(live, wanted)));
+    return { ...claim, pending: !settled };
+  }
+
+  /** Where a plain comparison leaves doubt, the engine says what it would send, and the server what that would do. */
+  private async hasContent(live: KubeObject, wanted: KubeObject): Promise<boolean> {
+    const { cluster } = this.context;
+    const isStamped =
+      live.metadata.annotations?.[contentAnnotation] === contentDigestOf(wanted, this.manager);
+    if (!isStamped || this.strayWebhooks(live, wanted).length > 0) return false;
     const edited = live.metadata.managedFields?.some(
       ({ manager, subresource, fieldsV1 = {} }) =>
         manager !== this.manager &&
         !subresource &&
         Object.keys(fieldsV1).some((field) => field !== 'f:metadata'),
     );
-    if (!edited && holds(live, contentOf(applied))) return true;
-    const unconditional = { ...applied, metadata: { ...applied.metadata, resourceVersion: undefined } };
-    const result = await this.context.cluster.apply(unconditional, { manager: this.manager, dryRun: true });
-    return digestOf(contentOf(result)) === digestOf(contentOf(live));
-  }
+    const isPlain = (object: KubeObject): boolean =>
+      !edited && holds(live, contentOf(keepingActivation(object, live)));
+    if (isPlain(wanted)) return true;
 
-  private async writeOne(first: Claim, dryRun: boolean): Promise<Claim> {
-    let attempts = 0;
-    return retryOnConflict(async () => {
-      const claim = attempts++ === 0 ? first : await this.assessOne(first.wanted);
-      if (!claim.pending) return claim;
-      const reply = await this.send(claim, dryRun);
-      // A dry run's answer holds defaults and admission's edits, which must not feed the real write.
-      return dryRun ? claim : { ...claim, live: reply };
+    let result: KubeObject | undefined;
+    const send = async (object: KubeObject, options: WriteOptions): Promise<KubeObject> => {
+      const owned = this.applied(object, live, live.metadata.ownerReferences);
+      const unconditional = { ...owned, metadata: { ...owned.metadata, resourceVersion: undefined } };
+      return (result = isPlain(object) ? live : await cluster.apply(unconditional, options));
+    };
+    // Whatever is refused here is pending, and its check reports it with the rest.
+    await checkAll(cluster, [wanted], { ...this.options, ownWebhooks: [], send }).catch((error: unknown) => {
+      if (classOf(error) !== 'Refused') throw error;
     });
+    return !!result && digestOf(contentOf(result)) === digestOf(contentOf(live));
   }
 
-  private async send({ wanted, live, decision }: Claim, dryRun: boolean): Promise<KubeObject | undefined> {
+  /** An object that has changed since it was read, or is sent again, is read and decided again, alone. */
+  private sender(claims: Claim[]): { send: NonNullable<CheckOptions['send']>; written: Map<string, Claim> } {
+    const unsent = new Map(claims.map((claim) => [keyOf(claim.wanted), claim]));
+    const written = new Map<string, Claim>();
+    const send = (object: KubeObject, options: WriteOptions): Promise<KubeObject> =>
+      retryOnConflict(async () => {
+        const key = keyOf(object);
+        const claim = unsent.get(key) ?? (await this.read(object));
+        unsent.delete(key);
+        const reply = await this.sendOne({ ...claim, wanted: object }, options);
+        if (reply && !options.dryRun) written.set(key, { ...claim, live: reply });
+        return reply ?? object;
+      });
+    return { send, written };
+  }
+
+  private async sendOne(
+    { wanted, live, decision, refusal }: Claim,
+    options: WriteOptions,
+  ): Promise<KubeObject | undefined> {
     const { cluster } = this.context;
+    // Our own refusals are collected with the server's.
+    if (refusal) throw new ApiError(422, 'Invalid', refusal);
     if (!('owners' in decision)) return live;
     if (decision.action === 'own') {
       const metadata = { resourceVersion: live?.metadata.resourceVersion, ownerReferences: decision.owners };
-      return cluster.patch(wanted, { metadata }, { ...asPawl, dryRun });
+      return cluster.patch(wanted, { metadata }, { ...options, ...asPawl });
     }
-    const reply = await cluster.apply(this.applied(wanted, live, decision.owners), {
-      manager: this.manager,
-      dryRun,
-    });
-    const stray = dryRun ? [] : this.strayWebhooks(reply, wanted);
+    const reply = await cluster.apply(this.applied(wanted, live, decision.owners), options);
+    const stray = options.dryRun ? [] : this.strayWebhooks(reply, wanted);
     if (stray.length === 0) return reply;
     const webhooks = (reply.webhooks as { name: string }[]).filter(({ name }) => !stray.includes(name));
     return cluster.patch(
@@ -160,14 +230,9 @@ export class Claims {
   private applied(
     wanted: KubeObject,
     live: KubeObject | undefined,
-    ownerReferences: OwnerReference[],
+    ownerReferences: OwnerReference[] | undefined,
   ): KubeObject {
-    const metadata = {
-      ...wanted.metadata,
-      annotations: { ...wanted.metadata.annotations, [annotations.applied]: digestOf(wanted) },
-      resourceVersion: live?.metadata.resourceVersion,
-      ownerReferences,
-    };
+    const metadata = { ...wanted.metadata, resourceVersion: live?.metadata.resourceVersion, ownerReferences };
     return { ...keepingActivation(wanted, live), metadata };
   }
 
@@ -175,10 +240,5 @@ export class Claims {
     const revision = this.lineage.all.find(({ metadata }) => metadata.uid === uid);
     const pkg = revision && packageNameOf(revision);
     return `${kind} ${name} (UID ${uid})${pkg ? ` of package ${pkg}` : ''}`;
-  }
-
-  /** Our own refusals are collected with the server's. */
-  private refusal(cause: string): ApiError {
-    return new ApiError(422, 'Invalid', cause);
   }
 }

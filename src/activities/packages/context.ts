@@ -1,7 +1,8 @@
-import { idOf, stampCondition } from '../../domain/objects.js';
+import { idOf, kinds, stampCondition } from '../../domain/objects.js';
 import type { ConditionChanges } from '../../domain/packages/conditions.js';
-import { packageKinds, revisionKinds } from '../../domain/packages/names.js';
-import type { Lineage, Package, PackageRef, Revision } from '../../domain/packages/types.js';
+import { anchorNamespace, packageKinds, revisionKinds } from '../../domain/packages/names.js';
+import { referenceTo } from '../../domain/packages/ownership.js';
+import type { Estate, Lineage, Package, PackageRef, Revision } from '../../domain/packages/types.js';
 import { retryOnConflict } from '../../kube/edits.js';
 import { ignoreAbsent } from '../../kube/errors.js';
 import type { Condition, Kind, KubeClient, KubeObject, ListOptions } from '../../kube/types.js';
@@ -45,11 +46,36 @@ export const listServed = async <T extends KubeObject>(
 
 export const gone = (what: string): PawlError => new PawlError('NotFound', `${what} no longer exists`);
 
+const departed = ({ kind, name }: PackageRef): Package => ({
+  ...packageKinds[kind],
+  metadata: { name, deletionTimestamp: new Date(0).toISOString() },
+  spec: { package: '' },
+});
+
+export async function readAnchor(cluster: KubeClient): Promise<Estate['anchor']> {
+  const namespace = await cluster.get(idOf(kinds.Namespace, anchorNamespace), { metadataOnly: true });
+  if (!namespace) throw gone(`namespace ${anchorNamespace}`);
+  return referenceTo(namespace);
+}
+
+/** The package must have been read first: an orphaning deletion changes its revisions before it. */
+export async function estateOf(
+  cluster: KubeClient,
+  ref: PackageRef,
+  pkg: Package | undefined,
+): Promise<Estate> {
+  const [all, anchor] = await Promise.all([listRevisions(cluster, ref), readAnchor(cluster)]);
+  return { pkg: pkg ?? departed(ref), all, anchor };
+}
+
+export const readEstate = async (cluster: KubeClient, ref: PackageRef): Promise<Estate> =>
+  estateOf(cluster, ref, await readPackage(cluster, ref));
+
 export async function readLineage(cluster: KubeClient, ref: PackageRef, name: string): Promise<Lineage> {
-  const [pkg, all] = await Promise.all([readPackage(cluster, ref), listRevisions(cluster, ref)]);
-  const revision = all.find(({ metadata }) => metadata.name === name);
-  if (!pkg || !revision) throw gone(pkg ? `revision ${name}` : `package ${ref.name}`);
-  return { pkg, revision, all };
+  const estate = await readEstate(cluster, ref);
+  const revision = estate.all.find(({ metadata }) => metadata.name === name);
+  if (!revision) throw gone(`revision ${name}`);
+  return { ...estate, revision };
 }
 
 function changedConditions(

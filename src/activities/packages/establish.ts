@@ -1,6 +1,8 @@
 import { describe, isKind, keyOf, kinds } from '../../domain/objects.js';
+import { clashesOf, groupDefinedBy } from '../../domain/packages/clashes.js';
 import { restoredHealth } from '../../domain/packages/conditions.js';
 import { enrich, nameSome, underFinalNames } from '../../domain/packages/contents.js';
+import { keepRecordOf, nameKept } from '../../domain/packages/kept.js';
 import { annotations } from '../../domain/packages/names.js';
 import { fingerprintOfObjects, isControlledBy } from '../../domain/packages/ownership.js';
 import { idOfReference, isActive, packageNameOf, sortReferences } from '../../domain/packages/revisions.js';
@@ -11,13 +13,14 @@ import type {
   OwnershipSummary,
   PackageRef,
 } from '../../domain/packages/types.js';
-import { normalize, Refusals, stagesOf, waitEstablished } from '../../kube/apply/index.js';
+import { normalize, Refusals } from '../../kube/apply/index.js';
 import { annotate } from '../../kube/edits.js';
 import type { KubeObject } from '../../kube/types.js';
 import { mapLimited } from '../../support/concurrency.js';
 import { readWebhookServer } from './certificates.js';
 import { type Claim, Claims } from './claims.js';
 import { asPawl, listRevisions, type PackageContext, readLineage, updateStatus } from './context.js';
+import { listShippable } from './holdings.js';
 import { checkRuntime } from './runtime.js';
 
 /** The revision's objects, under the names that they have in the cluster. */
@@ -75,17 +78,41 @@ async function refuseIfContested(
   refusals.throwIfAny();
 }
 
-/** A dry run accepts a new CRD whose kind another CRD already has, and it would then never be established. */
-async function refuseClashingKinds({ cluster, settings }: PackageContext, claims: Claim[]): Promise<void> {
+/** A dry run accepts a CRD with a name that another of its group has, and it would then never be established. */
+async function refuseClashingNames({ cluster, settings }: PackageContext, claims: Claim[]): Promise<void> {
+  const crds = claims.filter(({ wanted }) => isKind(wanted, kinds.CustomResourceDefinition));
+  const changed = crds.filter(({ pending }) => pending).map(({ wanted }) => wanted);
+  if (changed.length === 0) return;
+  const shipped = new Set(crds.map(({ wanted }) => keyOf(wanted)));
+  const groups = new Set(changed.map(groupDefinedBy));
+  const listed = await cluster.list(kinds.CustomResourceDefinition, { metadataOnly: true });
+  const neighbours = await mapLimited(
+    listed.filter((each) => groups.has(groupDefinedBy(each)) && !shipped.has(keyOf(each))),
+    settings.concurrency,
+    (id) => cluster.get(id),
+  );
+  const others = [...neighbours.filter((each) => !!each), ...crds.map(({ wanted }) => wanted)];
   const refusals = new Refusals();
-  const added = claims.filter(({ wanted, live }) => !live && isKind(wanted, kinds.CustomResourceDefinition));
-  await mapLimited(added, settings.concurrency, async ({ wanted }) => {
-    const { group, names } = wanted.spec as { group: string; names: { kind: string; plural: string } };
-    const served = await cluster.discoverAnyVersion(group, names.kind);
-    if (served && served.plural !== names.plural)
-      refusals.add(wanted, `its kind is taken by ${served.plural}.${group}`);
-  });
+  for (const [crd, cause] of clashesOf(changed, others)) refusals.add(crd, cause);
   refusals.throwIfAny();
+}
+
+/** Answers what the revision is to record. */
+async function reportKept(
+  context: PackageContext,
+  ref: PackageRef,
+  lineage: Lineage,
+  own: KubeObject[],
+): Promise<string | null> {
+  const kept = nameKept(await listShippable(context.cluster, ref.kind), own, lineage);
+  if (kept && kept !== lineage.revision.metadata.annotations?.[annotations.kept]) {
+    await context.events.normal(
+      lineage.pkg,
+      'ObjectsKept',
+      `no longer shipped, and kept until the package is deleted: ${kept}`,
+    );
+  }
+  return kept ?? null;
 }
 
 async function reportAdoptions(
@@ -96,25 +123,7 @@ async function reportAdoptions(
   const adopted = adoptionsIn(claims);
   if (adopted.length === 0) return;
   await annotate(cluster, revision, { [annotations.adopted]: nameSome(adopted) }, asPawl.manager);
-  await events.normal(revision, 'AdoptedObjects', `will be deleted with the package: ${nameSome(adopted)}`);
-}
-
-/** CRDs first, and established; webhook configurations last. */
-async function writeInStages(context: PackageContext, claims: Claims, assessed: Claim[]): Promise<Claim[]> {
-  const byObject = new Map(assessed.map((claim) => [claim.wanted, claim]));
-  const { foundations, rest, hooks } = stagesOf([...byObject.keys()]);
-  const written: Claim[] = [];
-  for (const objects of [foundations, rest, hooks]) {
-    const stage = objects.flatMap((object) => byObject.get(object) ?? []);
-    if (stage.some(({ pending }) => pending)) await context.beforeWrites();
-    const done = await claims.write(stage);
-    const controlled = done.flatMap(({ live, decision }) =>
-      live && decision.action === 'control' ? [live] : [],
-    );
-    await waitEstablished(context.cluster, controlled);
-    written.push(...done);
-  }
-  return written;
+  await events.normal(revision, 'AdoptedObjects', `now part of the package: ${nameSome(adopted)}`);
 }
 
 async function claim(
@@ -141,7 +150,7 @@ async function claim(
       assessed = [...assessed.filter((each) => !each.pending), ...(await claims.assess(pending))];
     }
     await reportAdoptions(context, lineage, assessed);
-    const written = await writeInStages(context, claims, assessed);
+    const written = await claims.write(assessed);
     await updateStatus(
       cluster,
       revision,
@@ -151,7 +160,11 @@ async function claim(
     const lives = written.flatMap(({ live }) => live ?? []);
     await mark({
       [annotations.claiming]: null,
-      [annotations.fingerprint]: fingerprintOfObjects(lives, lineage),
+      [annotations.fingerprint]: control ? fingerprintOfObjects(lives, lineage) : null,
+      ...(control && {
+        [annotations.kept]: await reportKept(context, ref, lineage, objects),
+        [annotations.shippedToKeep]: keepRecordOf(objects),
+      }),
     });
     return summaryOf(written);
   } catch (error) {
@@ -166,6 +179,7 @@ export async function establishOwnership(
   context: PackageContext,
   ref: PackageRef,
   { revision, stage, control }: OwnershipRequest,
+  { withRuntime = true } = {},
 ): Promise<OwnershipSummary> {
   const lineage = await readLineage(context.cluster, ref, revision);
   const runs = control && ref.kind === 'provider';
@@ -175,7 +189,7 @@ export async function establishOwnership(
   if (stage === 'claim') return claim(context, ref, lineage, objects, control);
 
   const checked = await Claims.byTable(context, lineage, control).check(objects);
-  if (control) await refuseClashingKinds(context, checked);
-  if (runs) await checkRuntime(context, lineage, referencesTo(checked, lineage));
+  if (control) await refuseClashingNames(context, checked);
+  if (runs && withRuntime) await checkRuntime(context, lineage, referencesTo(checked, lineage));
   return summaryOf(checked);
 }

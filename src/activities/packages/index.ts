@@ -1,6 +1,7 @@
 import type { WaitResult } from '../../domain/operation.js';
 import { packageRef } from '../../domain/packages/names.js';
 import type {
+  Obstacle,
   OwnershipRequest,
   Package,
   PackageKind,
@@ -11,17 +12,23 @@ import type {
 import { pollUntil } from '../runtime/waits.js';
 import type { Subject } from '../subject.js';
 import { issueProviderCertificates, providerExpiries } from './certificates.js';
-import { type PackageContext, readPackage } from './context.js';
+import { type PackageContext, readEstate, readPackage } from './context.js';
 import { checkPackageDependencies } from './dependencies.js';
 import { establishOwnership } from './establish.js';
-import { planPackage } from './plan.js';
+import { protectPackage } from './holdings.js';
+import { planPackage, resolveDigest } from './plan.js';
 import { listPackages, probePackages } from './probe.js';
 import { releaseRevisions } from './release.js';
+import { repairRevision } from './repair.js';
 import { reportPackage } from './report.js';
 import { finalizeRevisions, pruneRevisions, recordRevision, unpackRevision } from './revisions.js';
 import { applyProviderRuntime, checkProvider } from './runtime.js';
+import { checkObstacle, releasePackage, reportObstacle, uninstallPackage } from './uninstall.js';
 
 export interface PackageActivities {
+  protectPackage(ref: PackageRef): Promise<void>;
+  repairRevision(ref: PackageRef, revision: string): Promise<void>;
+  resolvePackage(ref: PackageRef): Promise<string>;
   recordRevision(ref: PackageRef, target: Target): Promise<void>;
   unpackRevision(ref: PackageRef, revision: string): Promise<void>;
   checkPackageDependencies(ref: PackageRef, revision: string): Promise<void>;
@@ -30,13 +37,20 @@ export interface PackageActivities {
   applyProviderRuntime(ref: PackageRef, revision: string): Promise<string>;
   pruneRevisions(ref: PackageRef, current: string): Promise<void>;
   finalizeRevisions(ref: PackageRef, revisions: string[]): Promise<void>;
+  reportObstacle(ref: PackageRef, obstacle: Obstacle): Promise<void>;
+  uninstallPackage(ref: PackageRef): Promise<WaitResult>;
+  releasePackage(ref: PackageRef): Promise<void>;
 }
 
 export interface PackageWaits {
   waitForProvider(deployment: string): Promise<WaitResult>;
+  waitForPackageResources(ref: PackageRef, obstacle: Obstacle): Promise<WaitResult>;
 }
 
 export const createPackageActivities = (context: PackageContext): PackageActivities => ({
+  protectPackage: (ref) => protectPackage(context, ref),
+  repairRevision: (...args) => repairRevision(context, ...args),
+  resolvePackage: async (ref) => resolveDigest(context, await readEstate(context.cluster, ref)),
   recordRevision: (...args) => recordRevision(context, ...args),
   unpackRevision: (...args) => unpackRevision(context, ...args),
   checkPackageDependencies: (...args) => checkPackageDependencies(context, ...args),
@@ -45,10 +59,14 @@ export const createPackageActivities = (context: PackageContext): PackageActivit
   applyProviderRuntime: (...args) => applyProviderRuntime(context, ...args),
   pruneRevisions: (...args) => pruneRevisions(context, ...args),
   finalizeRevisions: (...args) => finalizeRevisions(context, ...args),
+  reportObstacle: (...args) => reportObstacle(context, ...args),
+  uninstallPackage: (ref) => uninstallPackage(context, ref),
+  releasePackage: (ref) => releasePackage(context, ref),
 });
 
 export const createPackageWaits = (context: PackageContext): PackageWaits => ({
   waitForProvider: (deployment) => pollUntil(() => checkProvider(context, deployment)),
+  waitForPackageResources: (...args) => pollUntil(() => checkObstacle(context, ...args), 1000),
 });
 
 export const createPackageSubject = (

@@ -1,14 +1,28 @@
-import { isDeleting } from '../../domain/objects.js';
+import { convergedOf } from '../../domain/marks.js';
+import { hasFinalizer, isDeleting } from '../../domain/objects.js';
+import { packageFinalizer } from '../../domain/packages/names.js';
 import {
   awaitsFinalizing,
   inputsOf,
   isPaused,
   knownDigest,
+  lacksFinalizer,
   revisionsOf,
   targetOf,
 } from '../../domain/packages/revisions.js';
-import type { Package, PackagePlan, PackageRef, Revision, Target } from '../../domain/packages/types.js';
-import { listRevisions, type PackageContext } from './context.js';
+import type {
+  Estate,
+  Package,
+  PackagePlan,
+  PackageRef,
+  Revision,
+  Target,
+} from '../../domain/packages/types.js';
+import { PawlError } from '../../support/errors.js';
+import { estateOf, type PackageContext } from './context.js';
+import { listHoldings, unanchoredIn } from './holdings.js';
+import { revisionToRepair } from './repair.js';
+import { findObstacle, isUninstalling } from './uninstall.js';
 
 const choices = {
   revisionActivationPolicy: ['Automatic', 'Manual'],
@@ -33,31 +47,71 @@ function operationOf({ revision, active, incumbents }: Target, revisions: Revisi
   return known ? (active ? 'Reconcile' : 'Deactivate') : 'Install';
 }
 
-export async function planPackage(
-  { cluster, images }: PackageContext,
-  ref: PackageRef,
-  pkg: Package | undefined,
-): Promise<PackagePlan> {
-  const base = { inputs: inputsOf(pkg), generation: pkg?.metadata.generation };
-  if (pkg && isPaused(pkg)) return { ...base, operation: 'Pause', paused: true };
-  const revisions = revisionsOf(ref.name, await listRevisions(cluster, ref));
-  // Before anything that needs the registry, whose outage must not hold up a deletion.
-  const finalize = revisions.filter(awaitsFinalizing).map(({ metadata }) => metadata.name);
-  if (finalize.length > 0) return { ...base, operation: 'Delete', finalize };
-  if (!pkg || isDeleting(pkg)) return { ...base, operation: 'Delete' };
-  const refusal = refusalOf(pkg);
-  if (refusal) return { ...base, operation: 'Install', refusal };
+type Work = Omit<PackagePlan, 'inputs'>;
 
-  const { spec } = pkg;
-  const known = spec.packagePullPolicy === 'Always' ? undefined : knownDigest(pkg, revisions);
-  const digest = known ?? (await images.digestOf(spec.package, spec));
-  const target = targetOf(pkg, revisions, images.fullName(spec.package), digest);
+export async function resolveDigest({ images }: PackageContext, { pkg, all }: Estate): Promise<string> {
+  const { metadata, spec } = pkg;
+  const follows = spec.packagePullPolicy === 'Always';
+  return (
+    (follows ? undefined : knownDigest(pkg, revisionsOf(metadata.name, all))) ??
+    images.digestOf(spec.package, spec)
+  );
+}
+
+async function planInstall(context: PackageContext, estate: Estate, canFail: boolean): Promise<Work> {
+  const { pkg, all } = estate;
+  const revisions = revisionsOf(pkg.metadata.name, all);
+  const refusal = refusalOf(pkg);
+  if (refusal) return { operation: 'Install', refusal };
+  let target: Target;
+  try {
+    const digest = await resolveDigest(context, estate);
+    target = targetOf(pkg, revisions, context.images.fullName(pkg.spec.package), digest);
+  } catch (error) {
+    if (canFail || !(error instanceof PawlError)) throw error;
+    return { operation: 'Install', unresolved: true };
+  }
   const described = {
-    ...base,
     operation: operationOf(target, revisions),
     details: { package: target.resolvedImage, revision: target.revision },
   };
   const involved = [target.revision, ...target.incumbents];
   const paused = revisions.find((each) => isPaused(each) && involved.includes(each.metadata.name));
   return paused ? { ...described, pausedRevision: paused.metadata.name } : { ...described, target };
+}
+
+export async function planPackage(
+  context: PackageContext,
+  ref: PackageRef,
+  live: Package | undefined,
+): Promise<PackagePlan> {
+  const estate = await estateOf(context.cluster, ref, live);
+  const { pkg } = estate;
+  const revisions = revisionsOf(ref.name, estate.all);
+  const inputs = inputsOf(live);
+  if (!live && revisions.length === 0) return { inputs, operation: 'Delete' };
+  const holdings = await listHoldings(context, ref, estate);
+  const protect = lacksFinalizer(pkg) || unanchoredIn(holdings, estate).length > 0;
+  const base = { inputs, generation: pkg.metadata.generation, protect, operation: 'Delete' };
+  if (isPaused(pkg)) return { ...base, operation: 'Pause', paused: true };
+
+  // Deletions come before anything that needs the registry, whose outage must not hold them up.
+  if (isUninstalling(estate, holdings)) {
+    const obstacle = await findObstacle(context, estate, holdings.shipped);
+    const pausedRevision = revisions.find(isPaused)?.metadata.name;
+    if (!obstacle && !pausedRevision) return { ...base, uninstall: true };
+    const repair = await revisionToRepair(context, estate, holdings.shipped);
+    return { ...base, repair, ...(obstacle ? { obstacle } : { pausedRevision }) };
+  }
+  if (isDeleting(pkg) && hasFinalizer(pkg, packageFinalizer)) return { ...base, orphan: true };
+  const finalize = revisions.filter(awaitsFinalizing).map(({ metadata }) => metadata.name);
+  if (finalize.length > 0) return { ...base, finalize };
+  if (isDeleting(pkg)) return base;
+
+  const repair = await revisionToRepair(context, estate, holdings.shipped);
+  // A plan that fails has no steps, so with something to mend first, a later step meets the failure.
+  const work = await planInstall(context, estate, !repair && !(protect && revisions.length > 0));
+  // The steps of a routine pass do the same. If they fail, the next plan finds the package unconverged.
+  const isRoutine = !!convergedOf(pkg) && work.target?.revision === repair;
+  return { ...base, ...work, repair: isRoutine ? undefined : repair };
 }

@@ -1,30 +1,35 @@
 // The sweep over packages. It writes nothing, and asks a registry only under the pull policy `Always`.
 import { convergedOf, holdOf } from '../../domain/marks.js';
-import { isDeleting } from '../../domain/objects.js';
+import { hasFinalizer, isDeleting, isKind, kinds } from '../../domain/objects.js';
 import type { ObjectRef } from '../../domain/operation.js';
-import { annotations, packageKinds, packageRef } from '../../domain/packages/names.js';
-import { fingerprintOfObjects } from '../../domain/packages/ownership.js';
+import { nameKept } from '../../domain/packages/kept.js';
+import { annotations, packageFinalizer, packageKinds, packageRef } from '../../domain/packages/names.js';
+import { belongsTo, isAnchored } from '../../domain/packages/ownership.js';
 import {
   asksForRun,
   awaitsFinalizing,
   hasLostObjects,
+  idOfReference,
   inputsOf,
   isActive,
   isPaused,
   knownDigest,
+  lacksFinalizer,
   packageNameOf,
   revisionsOf,
 } from '../../domain/packages/revisions.js';
-import type { Lineage, Package, PackageKind, Revision } from '../../domain/packages/types.js';
+import { whyNotRunning } from '../../domain/packages/runtime.js';
+import type { Estate, Lineage, Package, PackageKind, Revision } from '../../domain/packages/types.js';
 import type { KubeObject } from '../../kube/types.js';
 import { mapLimited } from '../../support/concurrency.js';
 import { classOf } from '../../support/errors.js';
 import type { Finding } from '../subject.js';
 import { needsCertificates } from './certificates.js';
-import { listRevisions, type PackageContext } from './context.js';
+import { listRevisions, type PackageContext, readAnchor } from './context.js';
 import { dependenciesOf } from './dependencies.js';
-import { listShippable } from './release.js';
-import { runtimeHasDrifted } from './runtime.js';
+import { listShippable } from './holdings.js';
+import { objectsHaveDrifted, revisionToRepair } from './repair.js';
+import { assessRuntime } from './runtime.js';
 
 /** Every package, and every deleted one that has left a revision to finalize. */
 export async function listPackages({ cluster }: PackageContext, kind: PackageKind): Promise<ObjectRef[]> {
@@ -43,14 +48,17 @@ async function driftOf(
   objects: KubeObject[],
 ): Promise<string | undefined> {
   const { pkg, revision } = lineage;
-  const recorded = revision.metadata.annotations?.[annotations.fingerprint];
-  const shipped = new Set(revision.status?.objectRefs?.map(({ uid }) => uid));
-  const own = objects.filter(({ metadata }) => shipped.has(metadata.uid));
-  if (fingerprintOfObjects(own, lineage) !== recorded) return 'an object has drifted';
+  if (objectsHaveDrifted(lineage, objects)) return 'an object has drifted';
+  const own = (revision.status?.objectRefs ?? []).map(idOfReference);
+  if (nameKept(objects, own, lineage) !== revision.metadata.annotations?.[annotations.kept])
+    return 'what is kept has changed';
   if ((await dependenciesOf(context, revision)).problems.length > 0) return 'a dependency is unmet';
   if (pkg.kind !== 'Provider') return undefined;
   if (await needsCertificates(context, lineage)) return 'a certificate is due';
-  return (await runtimeHasDrifted(context, lineage)) ? 'the runtime has drifted' : undefined;
+  const drifted = (await assessRuntime(context, lineage)).some(
+    ({ pending, live }) => pending || (live && isKind(live, kinds.Deployment) && whyNotRunning(live)),
+  );
+  return drifted ? 'the runtime has drifted' : undefined;
 }
 
 async function tagHasMoved(
@@ -66,26 +74,29 @@ async function tagHasMoved(
 
 async function reasonFor(
   context: PackageContext,
-  pkg: Package,
-  all: Revision[],
+  estate: Estate,
   objects: KubeObject[],
 ): Promise<string | undefined> {
+  const { pkg, all } = estate;
   const mark = convergedOf(pkg);
   if (mark && mark.inputs !== inputsOf(pkg)) return 'changed';
-  if (isPaused(pkg) || holdOf(pkg)) return undefined;
+  if (holdOf(pkg)) return undefined;
+  const isExposed = objects.some((live) => belongsTo(live, estate) && !isAnchored(live, estate));
+  if (isExposed || (mark && lacksFinalizer(pkg))) return 'it is open to the garbage collector';
+  if (isPaused(pkg)) return undefined;
   const revisions = revisionsOf(pkg.metadata.name, all);
   if (revisions.some(awaitsFinalizing)) return 'a revision was deleted';
-  if (isDeleting(pkg)) return undefined;
+  if (isDeleting(pkg)) return hasFinalizer(pkg, packageFinalizer) ? 'it is being deleted' : undefined;
   if (await tagHasMoved(context, pkg, revisions)) return 'the tag has moved';
   // A signal would cut a long install short at every sweep. The starter replaces a run that was lost.
-  if (!mark) return undefined;
+  if (!mark) return (await revisionToRepair(context, estate, objects)) && 'the running revision has drifted';
 
   const revision = revisions.find(({ metadata }) => metadata.name === pkg.status?.currentRevision);
   if (!revision) return 'the current revision is missing';
   if (revisions.some((each) => asksForRun(each) || (hasLostObjects(each) && !isPaused(each))))
     return 'a revision has changed';
   return isActive(revision) && !isPaused(revision)
-    ? driftOf(context, { pkg, revision, all }, objects)
+    ? driftOf(context, { ...estate, revision }, objects)
     : undefined;
 }
 
@@ -97,12 +108,16 @@ export async function probePackages(
   const { cluster } = context;
   // In this order, so that a package which counts as converged is not judged by what preceded its run.
   const packages = await cluster.list<Package>(packageKinds[kind]);
-  const [all, objects] = await Promise.all([listRevisions(cluster, { kind }), listShippable(cluster, kind)]);
+  const [all, objects, anchor] = await Promise.all([
+    listRevisions(cluster, { kind }),
+    listShippable(cluster, kind),
+    readAnchor(cluster),
+  ]);
   const findings = await mapLimited(refs, 8, async (ref) => {
     const pkg = packages.find(({ metadata }) => metadata.name === ref.name);
     // The run meets the same failure, and shows it.
     const reason = pkg
-      ? await reasonFor(context, pkg, all, objects).catch(
+      ? await reasonFor(context, { pkg, all, anchor }, objects).catch(
           (error: unknown) => `it cannot be checked: ${classOf(error)}`,
         )
       : 'deleted';

@@ -1,27 +1,17 @@
-import { groupOf, idOf, keyOf, kinds } from '../../domain/objects.js';
+import { idOf, keyOf } from '../../domain/objects.js';
 import { runtimeStopped } from '../../domain/packages/conditions.js';
-import { shippableKinds } from '../../domain/packages/contents.js';
+import { asShipped } from '../../domain/packages/kept.js';
 import { annotations, webhookConfigurationName, webhookKinds } from '../../domain/packages/names.js';
 import { controllerOf, isOfPackage, isOwnedBy, releasedOwners } from '../../domain/packages/ownership.js';
-import { bindingKind } from '../../domain/packages/rbac.js';
 import { asksForRun, isActive, isPaused, revisionsOf } from '../../domain/packages/revisions.js';
-import type { Lineage, PackageKind, PackageRef, Revision, Target } from '../../domain/packages/types.js';
-import { retryOnConflict } from '../../kube/edits.js';
-import { ignoreAbsent } from '../../kube/errors.js';
+import type { Lineage, PackageRef, Revision, Target } from '../../domain/packages/types.js';
+import { DeletionGuard } from '../../kube/apply/index.js';
+import { annotate, retryOnConflict } from '../../kube/edits.js';
 import type { KubeClient, KubeObject } from '../../kube/types.js';
-import { mapLimited } from '../../support/concurrency.js';
-import { asPawl, listServed, type PackageContext, readLineage, updateStatus } from './context.js';
+import { asPawl, type PackageContext, readLineage, updateStatus } from './context.js';
 import { shippedObjects } from './establish.js';
-import { deleteRuntimeObjects } from './runtime.js';
-
-/** The metadata of every object that a package of this kind could own. One request for each kind. */
-export async function listShippable(cluster: KubeClient, kind: PackageKind): Promise<KubeObject[]> {
-  const lists = await mapLimited(shippableKinds[kind], 4, async (shippable) => {
-    const served = await cluster.discoverAnyVersion(groupOf(shippable), shippable.kind);
-    return served ? listServed(cluster, served, { metadataOnly: true }) : [];
-  });
-  return lists.flat();
-}
+import { editOwners, listShippable } from './holdings.js';
+import { stopProviders } from './runtime.js';
 
 /** A webhook that nobody serves blocks writes, so unlike a CRD it does not outlive its revision. */
 export async function pruneWebhooks(
@@ -37,6 +27,8 @@ export async function pruneWebhooks(
       const controller = controllerOf(live);
       const ours = live && (controller ? isOfPackage(controller, lineage) : isOwnedBy(live, lineage.pkg));
       if (!ours || !goes(live)) return;
+      const guard = new DeletionGuard(cluster, { departing: asShipped([live], lineage) });
+      if (await guard.judge(live)) return;
       await cluster.delete(live, { uid: live.metadata.uid, resourceVersion: live.metadata.resourceVersion });
     });
   }
@@ -49,22 +41,11 @@ async function setState(cluster: KubeClient, revision: Revision, desiredState: s
 }
 
 /** Gives up control of whatever the revision holds, found by its UID. Needs no image and deletes nothing. */
-export async function releaseObjects(
-  { cluster, settings }: PackageContext,
+export const releaseObjects = (
+  context: PackageContext,
   lineage: Lineage,
   objects: KubeObject[],
-): Promise<void> {
-  const held = objects.filter((live) => releasedOwners(live, lineage));
-  await mapLimited(held, settings.concurrency, (listed) =>
-    retryOnConflict(async () => {
-      const live = await cluster.get(listed, { metadataOnly: true });
-      const ownerReferences = live && releasedOwners(live, lineage);
-      if (!live || !ownerReferences) return;
-      const metadata = { resourceVersion: live.metadata.resourceVersion, ownerReferences };
-      await cluster.patch(live, { metadata }, asPawl).catch(ignoreAbsent);
-    }),
-  );
-}
+): Promise<void> => editOwners(context, objects, (live) => releasedOwners(live, lineage));
 
 /**
  * Stops every revision but the one that is to be active, and activates that. What the successor ships is
@@ -85,9 +66,11 @@ export async function releaseRevisions(
   await context.beforeWrites();
   for (const revision of others)
     await setState(cluster, revision, isActive(revision) ? 'Inactive' : revision.spec.desiredState);
+  for (const revision of stopped)
+    await annotate(cluster, revision, { [annotations.fingerprint]: null }, asPawl.manager);
   if (ref.kind === 'provider') {
     await pruneWebhooks(cluster, lineage, (live) => !kept.has(keyOf(live)));
-    await deleteRuntimeObjects(context, [kinds.Deployment, bindingKind], stopped);
+    await stopProviders(context, lineage, stopped);
     for (const revision of stopped) await updateStatus(cluster, revision, {}, runtimeStopped);
   }
   const objects = stopped.length > 0 ? await listShippable(cluster, ref.kind) : [];

@@ -1,6 +1,6 @@
-import { describe, idOf, isDeleting } from '../../domain/objects.js';
+import { describe, hasFinalizer, idOf, isDeleting, kinds } from '../../domain/objects.js';
 import { unknownHealth } from '../../domain/packages/conditions.js';
-import { holds, nameSome, underFinalNames } from '../../domain/packages/contents.js';
+import { holds, invalidPackage, nameSome, underFinalNames } from '../../domain/packages/contents.js';
 import { inRange } from '../../domain/packages/dependencies.js';
 import {
   annotations,
@@ -9,16 +9,18 @@ import {
   revisionKinds,
   secretName,
 } from '../../domain/packages/names.js';
-import { asController, isControlledBy } from '../../domain/packages/ownership.js';
+import { asController, controllerOf, hasOwnerIn, isControlledBy } from '../../domain/packages/ownership.js';
 import {
   awaitsFinalizing,
+  isActive,
   numberFor,
   packageNameOf,
   revisionsOf,
   sharedSpecOf,
   surplusRevisions,
 } from '../../domain/packages/revisions.js';
-import type { Package, PackageRef, Revision, Target } from '../../domain/packages/types.js';
+import { runtimeKinds } from '../../domain/packages/runtime.js';
+import type { Lineage, Package, PackageRef, Revision, Target } from '../../domain/packages/types.js';
 import { removeFinalizers, retryOnConflict } from '../../kube/edits.js';
 import type { KubeObject } from '../../kube/types.js';
 import { digestOf } from '../../support/digest.js';
@@ -28,11 +30,14 @@ import {
   gone,
   listRevisions,
   type PackageContext,
+  readEstate,
   readLineage,
   readPackage,
   updateStatus,
 } from './context.js';
-import { listShippable, pruneWebhooks, releaseObjects } from './release.js';
+import { listShippable } from './holdings.js';
+import { pruneWebhooks, releaseObjects } from './release.js';
+import { deleteRuntimeObjects } from './runtime.js';
 
 const secretNames = (pkg: Package): object =>
   pkg.kind === 'Provider'
@@ -127,6 +132,7 @@ export async function unpackRevision(context: PackageContext, ref: PackageRef, n
   if (dropped.length > 0) {
     await events.warning(revision, 'DroppedObjects', `a ${pkg.kind} does not install ${nameSome(dropped)}`);
   }
+  if (objects.length === 0 && !revision.status?.objectRefs) throw invalidPackage('it ships no objects');
   const metadata = {
     uid: revision.metadata.uid,
     labels: harmless(meta.metadata.labels),
@@ -141,44 +147,54 @@ export async function unpackRevision(context: PackageContext, ref: PackageRef, n
   assertCompatible(revision, meta.spec?.crossplane?.version, settings.crossplaneVersion);
 }
 
-/** Their objects stay, because the package owns those too. */
+/** The Service stays with the package. */
+async function retire(context: PackageContext, ref: PackageRef, lineage: Lineage): Promise<void> {
+  const ofKinds = runtimeKinds.filter((kind) => kind !== kinds.Service);
+  const isOrphaning = isDeleting(lineage.pkg) && hasFinalizer(lineage.revision, 'orphan');
+  if (ref.kind === 'provider' && !isOrphaning) await deleteRuntimeObjects(context, lineage, ofKinds);
+  await removeFinalizers(context.cluster, lineage.revision, [revisionFinalizer], asPawl.manager);
+}
+
+/** What they shipped stays, with the package as an owner. */
 export async function pruneRevisions(
   context: PackageContext,
   ref: PackageRef,
   current: string,
 ): Promise<void> {
   const { cluster } = context;
-  const { pkg, all } = await readLineage(cluster, ref, current);
-  for (const revision of surplusRevisions(pkg, revisionsOf(ref.name, all), current)) {
+  const estate = await readEstate(cluster, ref);
+  if (isDeleting(estate.pkg)) throw gone(`package ${ref.name}`);
+  for (const revision of surplusRevisions(estate.pkg, revisionsOf(ref.name, estate.all), current)) {
     await context.beforeWrites();
     // Pruning also follows a handover that failed before its release.
-    await releaseObjects(context, { pkg, revision, all }, await listShippable(cluster, ref.kind));
+    await releaseObjects(context, { ...estate, revision }, await listShippable(cluster, ref.kind));
     // The finalizer goes first, or the deletion would look like a person's and interrupt this run.
-    await removeFinalizers(cluster, revision, [revisionFinalizer], asPawl.manager);
+    await retire(context, ref, { ...estate, revision });
     await cluster.delete(revision, { uid: revision.metadata.uid });
   }
 }
 
-/** Nothing is released: the garbage collector takes the revision off its objects, and keeps those with another owner. */
+/** Nothing is released: the garbage collector takes the revision off its objects, and the anchor keeps them. */
 export async function finalizeRevisions(
   context: PackageContext,
   ref: PackageRef,
   names: string[],
 ): Promise<void> {
   const { cluster } = context;
-  const [pkg, all] = await Promise.all([
-    readPackage(cluster, ref),
-    listRevisions(cluster, ref),
-    context.beforeWrites(),
-  ]);
-  const revisions = revisionsOf(ref.name, all);
+  const [estate] = await Promise.all([readEstate(cluster, ref), context.beforeWrites()]);
+  const revisions = revisionsOf(ref.name, estate.all);
+  // The package may have been deleted since the plan, and its provider must then run on.
+  if (isDeleting(estate.pkg) && revisions.some((each) => hasOwnerIn(each, estate))) return;
   for (const revision of revisions.filter(
     (each) => names.includes(each.metadata.name) && awaitsFinalizing(each),
   )) {
+    const lineage = { ...estate, revision };
     // The current revision is made anew and serves its webhooks again. An older one's would stay unserved.
-    if (pkg && revision !== revisions.at(-1)) {
-      await pruneWebhooks(cluster, { pkg, revision, all }, (live) => isControlledBy(live, revision));
+    if (!isDeleting(estate.pkg) && revision !== revisions.at(-1)) {
+      await pruneWebhooks(cluster, lineage, (live) =>
+        controllerOf(live) ? isControlledBy(live, revision) : isActive(revision),
+      );
     }
-    await removeFinalizers(cluster, revision, [revisionFinalizer], asPawl.manager);
+    await retire(context, ref, lineage);
   }
 }

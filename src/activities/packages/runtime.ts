@@ -1,7 +1,14 @@
-import { describe, idOf, isKind, keyOf, kinds } from '../../domain/objects.js';
+import { describe, idOf, isDeleting, isKind, keyOf, kinds } from '../../domain/objects.js';
 import type { WaitResult } from '../../domain/operation.js';
 import { labels, runtimeConfigKind } from '../../domain/packages/names.js';
-import { controllerOf, decideOwnership, isOfPackage } from '../../domain/packages/ownership.js';
+import {
+  controllerOf,
+  decideOwnership,
+  hasOnlyAnchor,
+  isControlledBy,
+  isOfPackage,
+} from '../../domain/packages/ownership.js';
+import { bindingKind, revisionInName } from '../../domain/packages/rbac.js';
 import { isActive } from '../../domain/packages/revisions.js';
 import {
   renderRuntime,
@@ -10,12 +17,14 @@ import {
   serviceAccountKind,
   whyNotRunning,
 } from '../../domain/packages/runtime.js';
-import type { Lineage, ObjectReference, PackageRef, Revision } from '../../domain/packages/types.js';
+import type { Estate, Lineage, ObjectReference, PackageRef, Revision } from '../../domain/packages/types.js';
+import { DeletionGuard } from '../../kube/apply/index.js';
 import type { Kind, KubeObject } from '../../kube/types.js';
 import { PawlError } from '../../support/errors.js';
 import { done, waitingFor } from '../runtime/waits.js';
-import { Claims } from './claims.js';
+import { type Claim, Claims } from './claims.js';
 import { asPawl, gone, type PackageContext, readLineage } from './context.js';
+import { describeKept, listRuntime } from './holdings.js';
 
 /** The default one is optional, and so is its whole kind. */
 export async function readRuntimeConfig(
@@ -73,7 +82,7 @@ const isPredecessor = (live: KubeObject, lineage: Lineage): boolean => {
 export async function checkRuntime(
   context: PackageContext,
   lineage: Lineage,
-  own: ObjectReference[],
+  own?: ObjectReference[],
 ): Promise<void> {
   const objects = await render(context, lineage, own);
   const deployment = objects.find((each) => isKind(each, kinds.Deployment));
@@ -82,31 +91,57 @@ export async function checkRuntime(
   await claimsOnRuntime(context, lineage).check(objects);
 }
 
-export async function runtimeHasDrifted(context: PackageContext, lineage: Lineage): Promise<boolean> {
-  const claims = await claimsOnRuntime(context, lineage).assess(await render(context, lineage));
-  return claims.some(
-    ({ pending, live }) => pending || (live && isKind(live, kinds.Deployment) && whyNotRunning(live)),
-  );
+export const assessRuntime = async (context: PackageContext, lineage: Lineage): Promise<Claim[]> =>
+  claimsOnRuntime(context, lineage).assess(await render(context, lineage));
+
+/** What the revisions control, or did until one was deleted in the foreground. */
+async function runtimeOf(
+  context: PackageContext,
+  estate: Estate,
+  revisions: Revision[],
+  ofKinds: Kind[],
+): Promise<KubeObject[]> {
+  if (revisions.length === 0) return [];
+  const isOf = (live: KubeObject, revision: Revision): boolean => {
+    const renderedFor = live.metadata.labels?.[labels.revision] ?? revisionInName(live.metadata.name);
+    const wasStripped = hasOnlyAnchor(live, estate) && !isDeleting(estate.pkg);
+    return isControlledBy(live, revision) || (wasStripped && renderedFor === revision.metadata.name);
+  };
+  return (await listRuntime(context, ofKinds)).filter((live) => revisions.some((each) => isOf(live, each)));
 }
 
-/** Deletes the objects of these kinds that the revisions control, except those to keep. */
-export async function deleteRuntimeObjects(
-  { cluster, settings }: PackageContext,
-  ofKinds: Kind[],
+/** No annotation keeps these, or two revisions would manage the same resources. */
+export async function stopProviders(
+  context: PackageContext,
+  estate: Estate,
   revisions: Revision[],
-  keep: KubeObject[] = [],
 ): Promise<void> {
-  if (revisions.length === 0) return;
-  for (const kind of ofKinds) {
-    for (const live of await cluster.list(kind, { namespace: settings.namespace, metadataOnly: true })) {
-      const controlled = revisions.some(({ metadata }) => metadata.uid === controllerOf(live)?.uid);
-      if (!controlled || keep.some((each) => keyOf(each) === keyOf(live))) continue;
-      const { uid, resourceVersion, ownerReferences = [] } = live.metadata;
-      const others = ownerReferences.filter(({ controller }) => !controller);
-      // Another provider may run under the same account.
-      if (isKind(kind, serviceAccountKind) && others.length > 0) {
-        await cluster.patch(live, { metadata: { resourceVersion, ownerReferences: others } }, asPawl);
-      } else await cluster.delete(live, { uid });
+  for (const live of await runtimeOf(context, estate, revisions, [kinds.Deployment, bindingKind]))
+    await context.cluster.delete(live, { uid: live.metadata.uid });
+}
+
+/** Deletes the revision's objects of these kinds, except those still wanted. */
+export async function deleteRuntimeObjects(
+  context: PackageContext,
+  lineage: Lineage,
+  ofKinds: Kind[],
+  wanted: KubeObject[] = [],
+): Promise<void> {
+  const { cluster, events } = context;
+  const guard = new DeletionGuard(cluster, { departing: [] });
+  for (const live of await runtimeOf(context, lineage, [lineage.revision], ofKinds)) {
+    if (wanted.some((each) => keyOf(each) === keyOf(live))) continue;
+    const { uid, resourceVersion, ownerReferences = [] } = live.metadata;
+    const others = ownerReferences.filter(({ controller }) => !controller);
+    // Another provider may run under the same account.
+    const isShared =
+      isKind(live, serviceAccountKind) && others.some((each) => each.uid !== lineage.anchor.uid);
+    const kept = isKind(live, kinds.Deployment) ? undefined : await guard.judge(live);
+    if (kept) await events.normal(lineage.pkg, 'ObjectsKept', describeKept([kept]));
+    if (!isShared && !kept) await cluster.delete(live, { uid });
+    else {
+      const metadata = { resourceVersion, ownerReferences: isShared ? others : null };
+      await cluster.patch(live, { metadata }, asPawl);
     }
   }
 }
@@ -123,11 +158,9 @@ export async function applyProviderRuntime(
   const assessed = await claims.assess(objects);
   await context.beforeWrites();
   // What a runtime config has renamed goes first, so that two providers never run at once.
-  await deleteRuntimeObjects(context, runtimeKinds, [lineage.revision], objects);
-  const isWorkload = ({ wanted }: { wanted: KubeObject }): boolean => isKind(wanted, kinds.Deployment);
-  await claims.write(assessed.filter((claim) => !isWorkload(claim)));
-  const [deployment] = await claims.write(assessed.filter(isWorkload));
-  return deployment?.wanted.metadata.name ?? name;
+  await deleteRuntimeObjects(context, lineage, runtimeKinds, objects);
+  await claims.write(assessed);
+  return objects.find((each) => isKind(each, kinds.Deployment))?.metadata.name ?? name;
 }
 
 export async function checkProvider(

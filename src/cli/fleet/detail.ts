@@ -3,7 +3,7 @@ import { describe } from '../../domain/objects.js';
 import type { ObjectRef, Progress, StepProgress } from '../../domain/operation.js';
 import { nextActions } from '../../domain/progress.js';
 import type { KubeObject } from '../../kube/types.js';
-import { isUnclaimed } from './homes.js';
+import { homes, isUnclaimed } from './homes.js';
 import { failureOf, rowOf, type Row, type RowState } from './rows.js';
 import type { Run } from './runs.js';
 
@@ -49,7 +49,9 @@ export function detailOf(
   if (!run?.open) {
     const isInDoubt = object && row.state === 'Pending' && isUnclaimed(ref.kind, object);
     const nextAction = isInDoubt ? unclaimed : advice[row.state];
-    return { ...known, nextAction: object && nextAction, details: object && progress?.details };
+    const objects = object && homes[ref.kind]?.objectsNote?.(object);
+    const details = objects ? { ...progress?.details, objects } : object && progress?.details;
+    return { ...known, nextAction: object && nextAction, details };
   }
   if (!progress) return { ...known, nextAction: noWorker };
   const { operation, state, since, step, percent, nextAction, details } = progress;

@@ -5,7 +5,7 @@ import type { Kyma } from '../../domain/kyma/types.js';
 import { markKeys } from '../../domain/marks.js';
 import { kinds } from '../../domain/objects.js';
 import type { OperationKind } from '../../domain/operation.js';
-import { verdictOf } from '../../domain/packages/conditions.js';
+import { objectsNoteOf, verdictOf } from '../../domain/packages/conditions.js';
 import { packageKinds } from '../../domain/packages/names.js';
 import { isPaused } from '../../domain/packages/revisions.js';
 import { rolloutKinds } from '../../domain/rollout/types.js';
@@ -34,13 +34,21 @@ export interface Home {
   skipped?(object: KubeObject): boolean;
   /** Its status in a word, if that is not a `state` field. */
   status?(object: KubeObject): string | undefined;
+  /** What its status says of the objects that it has adopted or kept. */
+  objectsNote?(object: KubeObject): string | undefined;
   watcherSilentSince?(object: KubeObject): string | undefined;
 }
 
 const isMarked = ({ metadata }: KubeObject): boolean =>
   Object.values(markKeys).some((key) => metadata.annotations?.[key] !== undefined);
 
-const packageHome = { optional: true, shared: true, skipped: isPaused, status: verdictOf };
+const packageHome = {
+  optional: true,
+  shared: true,
+  skipped: isPaused,
+  status: verdictOf,
+  objectsNote: objectsNoteOf,
+};
 
 export const homes: Partial<Record<OperationKind, Home>> = {
   kyma: {

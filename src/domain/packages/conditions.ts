@@ -1,5 +1,6 @@
 // How a run's steps show in the conditions of a package and its current revision.
 import type { Condition } from '../../kube/types.js';
+import { isDeleting } from '../objects.js';
 import type { Progress, Report, StepProgress } from '../operation.js';
 import { annotations } from './names.js';
 import { isActive } from './revisions.js';
@@ -30,10 +31,15 @@ export const isTrue = (object: Package | Revision, type: string): boolean =>
 
 /** A package's health in one word. */
 export function verdictOf(pkg: Package): string | undefined {
+  if (isDeleting(pkg)) return 'Deleting';
   const healthy = find(pkg, 'Healthy');
   if (healthy?.reason === 'AwaitingActivation') return 'Inactive';
   return healthy && { True: 'Healthy', False: 'Unhealthy', Unknown: 'Unknown' }[healthy.status];
 }
+
+/** What a healthy package says that it has adopted and kept. */
+export const objectsNoteOf = (pkg: Package): string | undefined =>
+  isTrue(pkg, 'Healthy') ? find(pkg, 'Healthy')?.message : undefined;
 
 export const unknownHealth: ConditionChanges = { RevisionHealthy: health({ status: 'Unknown' }) };
 
@@ -64,10 +70,22 @@ function synced({ plan, progress }: Report<PackagePlan>): ConditionChanges {
   return { Synced: undefined };
 }
 
+export const deletionWaits = (waitingFor: string): ConditionChanges => ({
+  Deleting: { status: 'True', reason: 'ResourcesRemain', message: waitingFor },
+});
+
+function deleting({ plan, progress }: Report<PackagePlan>): ConditionChanges {
+  if (plan?.obstacle) return deletionWaits(plan.obstacle.waitingFor);
+  const waitingFor = progress.steps.find((step) => step.waitingFor)?.waitingFor;
+  const message = progress.error ?? waitingFor;
+  return { Deleting: { status: 'True', reason: 'Deleting', message } };
+}
+
 /** The package's conditions while it has no revision to speak for it. */
 export function unresolvedConditions(pkg: Package, report: Report<PackagePlan>): ConditionChanges {
   const { plan, progress } = report;
-  const message = (!plan || plan.refusal || plan.target) && progress.error;
+  if (isDeleting(pkg)) return { ...synced(report), ...deleting(report) };
+  const message = !plan?.finalize && progress.error;
   if (!message) return synced(report);
   return {
     ...synced(report),
@@ -88,8 +106,11 @@ export function revisionConditions(pkg: Package, revision: Revision, progress: P
   const runtimeSteps = own.filter(({ id }) => id === stepIds.runtime);
 
   const objects = healthOf(own.filter(({ id }) => id !== stepIds.runtime)) ?? meanwhile('RevisionHealthy');
-  const adopted = revision.metadata.annotations?.[annotations.adopted];
-  const note = objects.status === 'True' && adopted ? { message: `adopted ${adopted}` } : {};
+  const notes = (['adopted', 'kept'] as const).flatMap((what) => {
+    const names = revision.metadata.annotations?.[annotations[what]];
+    return names ? [`${what} ${names}`] : [];
+  });
+  const note = objects.status === 'True' && notes.length > 0 ? { message: notes.join('; ') } : {};
   const RevisionHealthy = health({ ...objects, ...note });
   if (revision.kind !== 'ProviderRevision') return { RevisionHealthy, Healthy: RevisionHealthy };
   if (runtimeSteps.length === 0 || !isActive(revision)) {

@@ -71,7 +71,7 @@ export const definesResource = (object: Kind): boolean =>
   isAnyOf(object, [kinds.CustomResourceDefinition, managedResourceDefinition]);
 
 /** Retryable, because under the pull policy `Always` a tag can be mended. */
-const invalidPackage = (cause: string): PawlError =>
+export const invalidPackage = (cause: string): PawlError =>
   new PawlError('InvalidPackage', `invalid package: ${cause}`);
 
 export function nameSome(objects: KubeObject[], most = 10): string {

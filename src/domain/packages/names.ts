@@ -42,13 +42,18 @@ export const annotations = {
   claiming: 'pawl.dev/claiming',
   /** On a revision: the objects that it found in the cluster and made its own. */
   adopted: 'pawl.dev/adopted',
-  /** On a revision: what its objects looked like when it had written them. */
+  /** On a revision, while it is in control: what its objects looked like when it had written them. */
   fingerprint: 'pawl.dev/fingerprint',
-  /** On an object: a digest of the content that was applied. */
-  applied: 'pawl.dev/applied',
+  /** On a revision: the objects that only earlier revisions shipped, and that stay. */
+  kept: 'pawl.dev/kept',
+  /** On a revision: digests of the keys of the objects that it ships with an annotation that keeps them. */
+  shippedToKeep: 'pawl.dev/shipped-to-keep',
 } as const;
 
 export const revisionFinalizer = 'revision.pkg.crossplane.io';
+export const packageFinalizer = 'pawl.dev/package';
+/** Kubernetes refuses to delete this namespace, so the garbage collector never takes what it owns. */
+export const anchorNamespace = 'kube-system';
 export const rootSecretName = 'crossplane-root-ca';
 export const webhookPort = 9443;
 

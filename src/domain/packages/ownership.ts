@@ -2,10 +2,10 @@
 import type { KubeObject, OwnerReference } from '../../kube/types.js';
 import { digestOf } from '../../support/digest.js';
 import { fingerprintOf } from '../fingerprint.js';
-import { isKind, keyOf } from '../objects.js';
+import { isDeleting, isKind, keyOf } from '../objects.js';
 import { fieldManagerOf, revisionName } from './names.js';
 import { packageNameOf } from './revisions.js';
-import type { Lineage } from './types.js';
+import type { Estate, Lineage } from './types.js';
 
 export type Decision =
   | { action: 'skip' }
@@ -45,15 +45,52 @@ export const withOwners = (owners: OwnerReference[], ...entries: OwnerReference[
   ...new Map([...owners, ...entries].map((entry) => [entry.uid, entry])).values(),
 ];
 
+export const isAnchored = (live: KubeObject, { anchor }: Estate): boolean =>
+  ownersOf(live).some(({ uid }) => uid === anchor.uid);
+
+/** A deletion in the foreground leaves an object so: the garbage collector takes the deleted owners off it. */
+export const hasOnlyAnchor = (live: KubeObject, estate: Estate): boolean =>
+  isAnchored(live, estate) && ownersOf(live).length === 1;
+
+/** The garbage collector would take a package that is being deleted off the list again. */
+const keepersOf = ({ pkg }: Estate): OwnerReference[] => (isDeleting(pkg) ? [] : [asKeeper(pkg)]);
+
 /** Whether an owner is the package or one of its revisions, which may be gone and have left only its name. */
-export function isOfPackage(owner: OwnerReference, { pkg, revision, all }: Lineage): boolean {
+export function isOfPackage(owner: OwnerReference, { pkg, all }: Estate): boolean {
   const { name } = pkg.metadata;
   if (isKind(owner, pkg)) return owner.name === name;
-  if (!isKind(owner, revision)) return false;
+  if (!isKind(owner, { ...pkg, kind: `${pkg.kind}Revision` })) return false;
   const existing = all.find(({ metadata }) => metadata.uid === owner.uid);
   return existing
     ? packageNameOf(existing) === name
     : owner.name === revisionName(name, owner.name.slice(-12));
+}
+
+export const hasOwnerIn = (live: KubeObject, estate: Estate): boolean =>
+  ownersOf(live).some((owner) => isOfPackage(owner, estate));
+
+/** Whether the package wrote the object's content. Its Secrets are not applied, and are found by name. */
+function wasWrittenBy(live: KubeObject, { pkg }: Estate): boolean {
+  if (live.kind === 'Secret') return true;
+  return live.metadata.managedFields?.some(({ manager }) => manager === fieldManagerOf(pkg)) ?? false;
+}
+
+export const belongsTo = (live: KubeObject, estate: Estate): boolean =>
+  hasOwnerIn(live, estate) || (hasOnlyAnchor(live, estate) && wasWrittenBy(live, estate));
+
+const strangersAmong = (live: KubeObject, estate: Estate): OwnerReference[] =>
+  ownersOf(live).filter((owner) => owner.uid !== estate.anchor.uid && !isOfPackage(owner, estate));
+
+/** Not one that has another owner, nor one that an inactive revision found and never wrote. */
+export function goesWithPackage(live: KubeObject, estate: Estate): boolean {
+  if (!belongsTo(live, estate) || strangersAmong(live, estate).length > 0) return false;
+  return wasWrittenBy(live, estate) || !!controllerOf(live);
+}
+
+/** The owners of an object that outlives the package. Those that remain may need the anchor too. */
+export function ownersWithoutPackage(live: KubeObject, estate: Estate): OwnerReference[] {
+  const strangers = strangersAmong(live, estate);
+  return strangers.length > 0 ? [...strangers, estate.anchor] : [];
 }
 
 const demoted = (owner: OwnerReference): OwnerReference =>
@@ -64,15 +101,15 @@ const demoted = (owner: OwnerReference): OwnerReference =>
  * revision of the package in the same write, so no rival ever finds the object without a controller.
  */
 export function decideOwnership(live: KubeObject | undefined, lineage: Lineage, control: boolean): Decision {
-  const { pkg, revision } = lineage;
+  const { revision, anchor } = lineage;
   const owners = ownersOf(live);
-  const adopts = !!live && !owners.some((owner) => isOfPackage(owner, lineage));
+  const adopts = !!live && !belongsTo(live, lineage);
   if (!control) {
     if (!live) return { action: 'skip' };
     const standing = owners.find(({ uid, controller }) => uid === revision.metadata.uid && !controller);
     return {
       action: 'own',
-      owners: withOwners(owners, asKeeper(pkg), standing ?? referenceTo(revision)),
+      owners: withOwners(owners, ...keepersOf(lineage), standing ?? referenceTo(revision), anchor),
       adopts,
     };
   }
@@ -80,7 +117,7 @@ export function decideOwnership(live: KubeObject | undefined, lineage: Lineage, 
   if (controller && !isOfPackage(controller, lineage)) return { action: 'refuse', controller };
   return {
     action: 'control',
-    owners: withOwners(owners.map(demoted), asKeeper(pkg), asController(revision)),
+    owners: withOwners(owners.map(demoted), ...keepersOf(lineage), asController(revision), anchor),
     adopts,
   };
 }
@@ -89,21 +126,20 @@ export function decideOwnership(live: KubeObject | undefined, lineage: Lineage, 
  * The owners of an object once a revision has let go of it; undefined if there is nothing to write.
  * A namesake that somebody else made is not touched: owning it would get it deleted with the package.
  */
-export function releasedOwners(
-  live: KubeObject,
-  { pkg, revision }: Pick<Lineage, 'pkg' | 'revision'>,
-): OwnerReference[] | undefined {
+export function releasedOwners(live: KubeObject, lineage: Lineage): OwnerReference[] | undefined {
+  const { pkg, revision } = lineage;
+  const keepers = keepersOf(lineage);
   const owners = ownersOf(live);
-  if (isControlledBy(live, revision)) return withOwners(owners.map(demoted), asKeeper(pkg));
+  if (isControlledBy(live, revision)) return withOwners(owners.map(demoted), ...keepers);
   // A package that was made anew has another UID, and owns nothing yet.
-  if (isOwnedBy(live, revision)) return isOwnedBy(live, pkg) ? undefined : withOwners(owners, asKeeper(pkg));
+  if (isOwnedBy(live, revision)) return isOwnedBy(live, pkg) ? undefined : withOwners(owners, ...keepers);
   const wasOurs = revision.status?.objectRefs?.some(
     (reference) =>
       isKind(reference, live) &&
       reference.name === live.metadata.name &&
       (reference.uid ? reference.uid === live.metadata.uid : isOwnedBy(live, pkg)),
   );
-  return wasOurs ? withOwners(owners, asKeeper(pkg), referenceTo(revision)) : undefined;
+  return wasOurs ? withOwners(owners, ...keepers, referenceTo(revision), lineage.anchor) : undefined;
 }
 
 /** Changes when an object that the revision controls goes, changes hands or has an applied field edited. */

@@ -18,6 +18,10 @@ function resourcesByGroup(references: ObjectReference[]): Map<string, string[]> 
   return groups;
 }
 
+/** The revision that a role or a binding was rendered for. */
+export const revisionInName = (name: string): string | undefined =>
+  /^crossplane:provider:([^:]+):/.exec(name)?.[1];
+
 /** The provider's own role and binding, and the roles that let others use its resources. */
 export function renderRbac(
   revision: Revision,

@@ -1,7 +1,7 @@
 import type { KubeObject, ObjectId } from '../../kube/types.js';
 import { digestOf } from '../../support/digest.js';
 import { groupOf, hasFinalizer, isDeleting, versionOf } from '../objects.js';
-import { annotations, labels, revisionFinalizer, revisionName } from './names.js';
+import { annotations, labels, packageFinalizer, revisionFinalizer, revisionName } from './names.js';
 import type { ObjectReference, Package, Revision, SharedSpec, Target } from './types.js';
 
 export const isPaused = ({ metadata }: KubeObject): boolean =>
@@ -18,6 +18,21 @@ export const inputsOf = (pkg: Package | undefined): string =>
 /** A package's revisions, the lowest number first. */
 export const revisionsOf = (packageName: string, all: Revision[]): Revision[] =>
   all.filter((each) => packageNameOf(each) === packageName).sort((a, b) => a.spec.revision - b.spec.revision);
+
+/** The revision that has taken control and was not asked to give it up, unless it is paused. */
+export const runningRevision = (revisions: Revision[]): Revision | undefined =>
+  revisions.find((each) => {
+    const marks = each.metadata.annotations ?? {};
+    return (
+      isActive(each) &&
+      !isPaused(each) &&
+      marks[annotations.state] === 'Active' &&
+      marks[annotations.fingerprint]
+    );
+  });
+
+export const lacksFinalizer = (pkg: Package): boolean =>
+  !isDeleting(pkg) && !hasFinalizer(pkg, packageFinalizer);
 
 export const awaitsFinalizing = (revision: Revision): boolean =>
   isDeleting(revision) && hasFinalizer(revision, revisionFinalizer) && !isPaused(revision);

@@ -1,4 +1,4 @@
-import type { Condition, KubeObject } from '../../kube/types.js';
+import type { Condition, KubeObject, ObjectId, OwnerReference } from '../../kube/types.js';
 import type { Failure, ObjectRef, Plan } from '../operation.js';
 
 export type PackageKind = 'provider' | 'configuration';
@@ -55,12 +55,25 @@ export interface Revision extends KubeObject {
   status?: RevisionStatus;
 }
 
-/** A revision with what stands around it. */
-export interface Lineage {
+/** A package with what stands around it. */
+export interface Estate {
+  /** One that is gone is stood in for by its name, and counts as being deleted. */
   pkg: Package;
-  revision: Revision;
   /** Every revision of this kind in the cluster, whatever its package. */
   all: Revision[];
+  /** The owner that never goes. Pawl gives it to every object, so that only Pawl can delete them. */
+  anchor: OwnerReference;
+}
+
+export interface Lineage extends Estate {
+  revision: Revision;
+}
+
+/** What a package's deletion waits for. */
+export interface Obstacle {
+  /** The first few definitions that have resources. */
+  definitions: ObjectId[];
+  waitingFor: string;
 }
 
 /** The revision that a package's spec asks for, and what it takes to get there. */
@@ -83,15 +96,26 @@ export interface Target {
   prune: boolean;
 }
 
-/** At most one of the optional members is set. With none, there is nothing to do. */
+/** Of the members from `paused` on, at most one is set. */
 export interface PackagePlan extends Plan {
   generation?: number;
+  /** The package lacks its finalizer, or an object the anchor. */
+  protect?: boolean;
+  /** The running revision, if it has drifted and the other steps may not get as far as repairing it. */
+  repair?: string;
   /** The package itself is paused. */
   paused?: true;
   /** A revision that would have to be written is paused. */
   pausedRevision?: string;
   /** Deleted revisions that wait for their finalizer to go. */
   finalize?: string[];
+  /** The package was deleted, but users' resources remain. */
+  obstacle?: Obstacle;
+  uninstall?: true;
+  /** The package was deleted, and what it has is to stay. */
+  orphan?: true;
+  /** The image could not be looked up. */
+  unresolved?: true;
   refusal?: Failure;
   target?: Target;
 }
@@ -111,6 +135,7 @@ export interface OwnershipSummary {
 }
 
 export const stepIds = {
+  protect: 'protect',
   revision: 'revision',
   unpack: 'unpack',
   dependencies: 'dependencies',

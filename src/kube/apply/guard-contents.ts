@@ -32,10 +32,10 @@ export const bareId = ({ apiVersion, kind, metadata: { name, namespace } }: Obje
 });
 
 /** Crossplane deletes the CRDs that it made from one of these, and their resources, when it goes. */
-const isXrd = (kind: Kind): boolean =>
-  groupKindOf(kind) === 'CompositeResourceDefinition.apiextensions.crossplane.io';
+const makesCrds = (kind: Kind): boolean =>
+  /^(Composite|Managed)ResourceDefinition\.apiextensions\.crossplane\.io$/.test(groupKindOf(kind));
 
-export const hasContents = (kind: Kind): boolean => isCrd(kind) || isNamespace(kind) || isXrd(kind);
+export const hasContents = (kind: Kind): boolean => isCrd(kind) || isNamespace(kind) || makesCrds(kind);
 
 /** Reads metadata alone. "Absent" at a version that is no longer served says nothing about the object. */
 export async function getAtAnyVersion(client: KubeClient, id: ObjectId): Promise<KubeObject | undefined> {

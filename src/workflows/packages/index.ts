@@ -72,12 +72,13 @@ function housekeeping(ref: PackageRef, { revision: current, lost, prune }: Targe
   return prune ? [...restoring, pruning] : restoring;
 }
 
-const finalizing = (ref: PackageRef, revisions: string[]): PackageStep => ({
-  id: 'finalize',
-  name: 'Let deleted revisions go',
-  async run({ work, replan }) {
-    await work.finalizeRevisions(ref, revisions);
-    replan();
+/** A step after which the next plan finds something else to do. */
+const thenReplan = (id: string, name: string, run: PackageStep['run']): PackageStep => ({
+  id,
+  name,
+  async run(context) {
+    await run(context);
+    context.replan();
   },
 });
 
@@ -87,15 +88,55 @@ const pausing = (revision: string): PackageStep => ({
   run: ({ sleepUntil }) => sleepUntil(undefined, `revision ${revision} is paused`),
 });
 
+function stepsOf(plan: PackagePlan, ref: PackageRef): PackageStep[] {
+  const { target, finalize, obstacle, pausedRevision, refusal } = plan;
+  if (obstacle) {
+    return [
+      thenReplan('resources', "Wait for users' resources to go", async ({ work, until }) => {
+        await work.reportObstacle(ref, obstacle);
+        await until((waits) => waits.waitForPackageResources(ref, obstacle));
+      }),
+    ];
+  }
+  if (plan.uninstall)
+    return [
+      thenReplan('uninstall', 'Uninstall', ({ advance }) => advance((work) => work.uninstallPackage(ref))),
+    ];
+  if (plan.orphan)
+    return [thenReplan('orphan', 'Leave everything in place', ({ work }) => work.releasePackage(ref))];
+  if (finalize)
+    return [
+      thenReplan('finalize', 'Let deleted revisions go', ({ work }) => work.finalizeRevisions(ref, finalize)),
+    ];
+  if (pausedRevision) return [pausing(pausedRevision)];
+  if (plan.unresolved)
+    return [thenReplan('resolve', 'Resolve the package', ({ work }) => work.resolvePackage(ref))];
+  if (refusal) return [blocked('resolve', 'Resolve the package', refusal)];
+  return target ? [...handover(ref, target), ...housekeeping(ref, target)] : [];
+}
+
 const operation: Operation<PackagePlan, Activities, PackageWaits> = {
   // What made a step fail may be mended by an earlier one, or by a tag that has moved.
   replanAfterFailures: 3,
-  steps({ target, finalize, pausedRevision, refusal }, objectRef) {
+  steps(plan, objectRef) {
     const ref = objectRef as PackageRef;
-    if (finalize) return [finalizing(ref, finalize)];
-    if (pausedRevision) return [pausing(pausedRevision)];
-    if (refusal) return [blocked('resolve', 'Resolve the package', refusal)];
-    return target ? [...handover(ref, target), ...housekeeping(ref, target)] : [];
+    const { protect, repair } = plan;
+    const [first, ...rest] = stepsOf(plan, ref);
+    // Every other step follows the first, so no repair can bring back a revision that has been stopped.
+    const opening = inOrder<Activities, PackageWaits>(
+      protect && {
+        id: stepIds.protect,
+        name: 'Shield from the garbage collector',
+        run: ({ work }) => work.protectPackage(ref),
+      },
+      !!repair && {
+        id: 'repair',
+        name: `Repair ${repair}`,
+        run: ({ work }) => work.repairRevision(ref, repair),
+      },
+      first,
+    );
+    return [...opening, ...rest];
   },
 };
 

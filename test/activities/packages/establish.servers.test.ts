@@ -94,6 +94,7 @@ describe.concurrent('establishing', () => {
       expect(metadata.ownerReferences).toMatchObject([
         { kind: 'Provider', name: 'adopt', controller: false, blockOwnerDeletion: true },
         { kind: 'ProviderRevision', name: revision.name, controller: true, blockOwnerDeletion: true },
+        { kind: 'Namespace', name: 'kube-system' },
       ]);
     }
     expect(lives[0].metadata).toMatchObject({ ...theirs, labels: { theirs: 'a', ours: 'c' } });
@@ -147,7 +148,7 @@ describe.concurrent('establishing', () => {
 
     expect(await writesTo('absents.idle.test')).toEqual([]);
     const { metadata } = await client.get(present);
-    expect(metadata.ownerReferences.at(-1)).toEqual({
+    expect(metadata.ownerReferences.at(-2)).toEqual({
       apiVersion: expect.anything(),
       kind: 'ProviderRevision',
       name: revision.name,
@@ -237,7 +238,7 @@ describe.concurrent('establishing', () => {
     const revision = await revisionOf('clash', [
       { ...second, spec: { ...second.spec, names: { kind: 'First', plural: 'seconds' } } },
     ]);
-    await expect(revision.stage('check')).rejects.toThrow('its kind is taken by firsts.clash.test');
+    await expect(revision.stage('check')).rejects.toThrow('its kind First is taken by firsts.clash.test');
     await expect(revision.stage('claim')).rejects.toThrow('its names clash');
   });
 

@@ -5,6 +5,8 @@ import {
   asController,
   asKeeper,
   decideOwnership,
+  goesWithPackage,
+  ownersWithoutPackage,
   referenceTo,
   releasedOwners,
 } from '../../../src/domain/packages/ownership.js';
@@ -21,14 +23,19 @@ const [A, R, rival] = [
 ];
 const formerR = revisionOf('dns', 'b', 'former');
 const namesake = { ...packageKinds.configuration, metadata: { name: 'dns', uid: 'namesake' } };
-const lineage = { pkg: P, revision: R, all: [A, R, rival] };
+const anchor = { apiVersion: 'v1', kind: 'Namespace', name: 'kube-system', uid: 'anchor' };
+const lineage = { pkg: P, revision: R, all: [A, R, rival], anchor };
 
 const crd = (...ownerReferences) => ({
   apiVersion: 'x/v1',
   kind: 'K',
   metadata: { name: 'n', uid: 'u', ownerReferences },
 });
-const show = (owners) => owners?.map(({ uid, controller }) => (controller ? `${uid}*` : uid)).join(' ');
+const show = (owners) =>
+  owners
+    ?.filter((each) => each !== anchor)
+    .map(({ uid, controller }) => (controller ? `${uid}*` : uid))
+    .join(' ');
 
 test.each([
   { why: 'control creates what is absent', control: true, want: 'P R*' },
@@ -104,7 +111,27 @@ test.each([
   { why: "a stranger's object that it only meant to write is left alone", live: crd() },
 ])('release: $why', ({ live, uid, want }) => {
   const revision = { ...R, status: { objectRefs: [{ apiVersion: 'x/v1', kind: 'K', name: 'n', uid }] } };
-  expect(show(releasedOwners(live, { pkg: P, revision }))).toBe(want);
+  expect(show(releasedOwners(live, { ...lineage, revision }))).toBe(want);
+});
+
+test.each([
+  { why: 'what it controls goes', owners: [asKeeper(P), asController(R), anchor], goes: true },
+  { why: 'what an earlier revision wrote goes', owners: [asKeeper(P), anchor], writer: 'dns', goes: true },
+  { why: 'what a foreground deletion stripped goes', owners: [anchor], writer: 'dns', goes: true },
+  { why: "another package's stripped object stays", owners: [anchor], writer: 'mesh' },
+  { why: 'what it only found stays', owners: [asKeeper(P), referenceTo(R), anchor] },
+  { why: 'what it let go of stays', owners: [], writer: 'dns' },
+  {
+    why: 'what has another owner stays, anchored',
+    owners: [asController(R), anchor, referenceTo(rival)],
+    writer: 'dns',
+    left: ['rival', 'anchor'],
+  },
+])('deletion: $why', ({ owners, writer, goes = false, left = [] }) => {
+  const live = crd(...owners);
+  live.metadata.managedFields = [{ manager: `pawl/provider/${writer}` }];
+  expect(goesWithPackage(live, lineage)).toBe(goes);
+  expect(ownersWithoutPackage(live, lineage).map(({ uid }) => uid)).toEqual(left);
 });
 
 test('no decision loses an owner, makes two controllers or changes when it is repeated', () => {
@@ -114,7 +141,7 @@ test('no decision loses an owner, makes two controllers or changes when it is re
     const { owners: after, action } = decideOwnership(crd(...before), lineage, control);
     if (action === 'refuse') return void expect([rival, namesake]).toContain(objects[boss]);
     expect(after.map(({ uid }) => uid)).toEqual(
-      expect.arrayContaining([...before.map(({ uid }) => uid), 'P', 'R']),
+      expect.arrayContaining([...before.map(({ uid }) => uid), 'P', 'R', 'anchor']),
     );
     expect(after.filter(({ controller }) => controller).length).toBeLessThanOrEqual(1);
     expect(decideOwnership(crd(...after), lineage, control).owners).toEqual(after);

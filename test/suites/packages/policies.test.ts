@@ -1,8 +1,5 @@
 // Activation, pausing, pulling, pruning and runtime configs, with Pawl holding only the roles in deploy/rbac.
 import { X509Certificate } from 'node:crypto';
-import { writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
-import { load } from 'js-yaml';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { idOf, kinds, secretText } from '../../../src/domain/objects.js';
 import { runtimeConfigKind, webhookKinds } from '../../../src/domain/packages/names.js';
@@ -21,6 +18,7 @@ import {
   packageIn,
   sampleCrd,
   sampleWebhooks,
+  withShippedRoles,
 } from '../../support/packages.js';
 
 let world, client;
@@ -31,16 +29,9 @@ beforeAll(async () => {
     standIns: ['packages', existingAuthority],
   });
   ({ client } = world.controlPlane);
-  const kubectl = (...args) => world.kubectl(world.controlPlane, args);
-  await kubectl('apply', '-f', 'deploy/rbac/pawl.yaml', '-f', 'deploy/rbac/packages.yaml');
-  const kubeconfig = load(world.controlPlane.kubeconfig);
-  kubeconfig.users[0].user = {
-    token: (await kubectl('create', 'token', 'pawl', '-n', 'kcp-system')).stdout.trim(),
-  };
-  const KUBECONFIG = join(world.dir, 'restricted.kubeconfig');
-  await writeFile(KUBECONFIG, JSON.stringify(kubeconfig));
+  const env = await withShippedRoles(world);
   await (
-    await world.startPawl({ env: { KUBECONFIG }, flags: { 'package-sweep-interval': '5s' } })
+    await world.startPawl({ env, flags: { 'package-sweep-interval': '5s' } })
   ).ready;
 });
 afterAll(() => world?.stop());
@@ -149,7 +140,7 @@ test.concurrent('Always follows a tag, and a restored revision finds its objects
 test.concurrent('the gates name what is wrong, and can be switched off', async () => {
   const [base, provider] = ['base', 'gated'].map((name) => packageIn(world, name));
   const crd = sampleCrd('Thing', 'gated.test');
-  await base.install(await base.publish('v1.0.0', []));
+  await base.install(await base.publish('v1.0.0', [sampleCrd('Thing', 'base.test')]));
   const dependsOn = [{ provider: `${world.registry.host}/acme/base`, version: '>=v2.0.0' }];
   const release = await provider.publish('v1', [crd], { crossplane: { version: '>=v99' }, dependsOn });
 
@@ -207,7 +198,10 @@ test.concurrent('an account that two providers share stays when the first moves 
   const account = () => client.get(idOf(serviceAccountKind, 'shared', namespace));
   const revisions = [];
   for (const provider of [first, second]) {
-    await provider.install(await provider.publish('v1', []), sharing);
+    await provider.install(
+      await provider.publish('v1', [sampleCrd('Thing', `${provider.id.metadata.name}.test`)]),
+      sharing,
+    );
     revisions.push((await provider.converged()).status.currentRevision);
   }
   const before = await account();

@@ -137,6 +137,12 @@ describe.skipIf(!hasUpstream)('real providers', () => {
       watching.abort();
 
       await client.delete(nop.id);
+      await eventually(async () =>
+        expect(conditionOf(await nop.read(), 'Deleting')?.message).toContain(
+          'NopResource admitted, NopResource mine',
+        ),
+      );
+      await Promise.all(['admitted', 'mine'].map((name) => client.delete(resource(name))));
       for (const id of [crd, service, idOf(kinds.Secret, 'provider-nop-tls-server', namespace)])
         await isGone(id);
       await eventually(async () => expect(await nop.revisions()).toEqual([]));

@@ -95,7 +95,7 @@ test.concurrent(
   'a provider that stops is unhealthy until it runs again, and a deleted Deployment comes back',
   async () => {
     const provider = packageIn(world, 'flaky');
-    const release = await provider.publish('v1', []);
+    const release = await provider.publish('v1', [sampleCrd('Thing', 'flaky.test')]);
     await provider.install(release);
     await provider.converged();
 

@@ -1,0 +1,92 @@
+// Everything in the cluster that belongs to a package, and its protection from the garbage collector.
+import { describe, groupOf, idOf, kinds } from '../../domain/objects.js';
+import { shippableKinds } from '../../domain/packages/contents.js';
+import { packageFinalizer, secretName } from '../../domain/packages/names.js';
+import { belongsTo, isAnchored, withOwners } from '../../domain/packages/ownership.js';
+import { runtimeKinds } from '../../domain/packages/runtime.js';
+import type { Estate, PackageKind, PackageRef } from '../../domain/packages/types.js';
+import type { Kept } from '../../kube/apply/index.js';
+import { addFinalizers, retryOnConflict } from '../../kube/edits.js';
+import { ignoreAbsent } from '../../kube/errors.js';
+import type { Kind, KubeClient, KubeObject, OwnerReference } from '../../kube/types.js';
+import { mapLimited } from '../../support/concurrency.js';
+import { asPawl, listServed, type PackageContext, readEstate } from './context.js';
+
+/** Metadata only. */
+export interface Holdings {
+  shipped: KubeObject[];
+  /** What runs a provider, its Secrets included. */
+  runtime: KubeObject[];
+}
+
+const metadataOnly = true;
+
+/** The metadata of every object that a package of this kind could own. One request for each kind. */
+export async function listShippable(cluster: KubeClient, kind: PackageKind): Promise<KubeObject[]> {
+  const lists = await mapLimited(shippableKinds[kind], 4, async (shippable) => {
+    const served = await cluster.discoverAnyVersion(groupOf(shippable), shippable.kind);
+    return served ? listServed(cluster, served, { metadataOnly }) : [];
+  });
+  return lists.flat();
+}
+
+export async function listRuntime(
+  { cluster, settings }: PackageContext,
+  ofKinds: Kind[],
+): Promise<KubeObject[]> {
+  const { namespace } = settings;
+  return (await Promise.all(ofKinds.map((kind) => cluster.list(kind, { namespace, metadataOnly })))).flat();
+}
+
+export async function listHoldings(
+  context: PackageContext,
+  ref: PackageRef,
+  estate: Estate,
+): Promise<Holdings> {
+  const { cluster, settings } = context;
+  const own = (objects: (KubeObject | undefined)[]): KubeObject[] =>
+    objects.filter((live) => !!live).filter((live) => belongsTo(live, estate));
+  const shipped = own(await listShippable(cluster, ref.kind));
+  if (ref.kind !== 'provider') return { shipped, runtime: [] };
+  const secrets = await Promise.all(
+    (['server', 'client'] as const).map((use) =>
+      cluster.get(idOf(kinds.Secret, secretName(estate.pkg, use), settings.namespace), { metadataOnly }),
+    ),
+  );
+  return { shipped, runtime: own([...secrets, ...(await listRuntime(context, runtimeKinds))]) };
+}
+
+export const unanchoredIn = ({ shipped, runtime }: Holdings, estate: Estate): KubeObject[] =>
+  [...shipped, ...runtime].filter((live) => !isAnchored(live, estate));
+
+/** `ownersOf` answers undefined for an object that needs no write. */
+export async function editOwners(
+  { cluster, settings }: PackageContext,
+  objects: KubeObject[],
+  ownersOf: (live: KubeObject) => OwnerReference[] | undefined,
+): Promise<void> {
+  await mapLimited(objects.filter(ownersOf), settings.concurrency, (listed) =>
+    retryOnConflict(async () => {
+      const live = await cluster.get(listed, { metadataOnly });
+      const ownerReferences = live && ownersOf(live);
+      if (!live || !ownerReferences) return;
+      const metadata = { resourceVersion: live.metadata.resourceVersion, ownerReferences };
+      await cluster.patch(live, { metadata }, asPawl).catch(ignoreAbsent);
+    }),
+  );
+}
+
+/** The finalizer comes last, so a package that has it has had all its objects anchored. */
+export async function protectPackage(context: PackageContext, ref: PackageRef): Promise<void> {
+  const estate = await readEstate(context.cluster, ref);
+  const exposed = unanchoredIn(await listHoldings(context, ref, estate), estate);
+  await context.beforeWrites();
+  await editOwners(context, exposed, (live) =>
+    belongsTo(live, estate) ? withOwners(live.metadata.ownerReferences ?? [], estate.anchor) : undefined,
+  );
+  if (estate.pkg.metadata.uid)
+    await addFinalizers(context.cluster, estate.pkg, [packageFinalizer], asPawl.manager);
+}
+
+export const describeKept = (kept: Kept[]): string =>
+  kept.map(({ id, reason }) => `${describe(id)} is kept because ${reason}`).join('; ');

@@ -1,0 +1,72 @@
+// Keeps the running revision whole while its package's run is held up by something else.
+import { annotations } from '../../domain/packages/names.js';
+import { fingerprintOfObjects } from '../../domain/packages/ownership.js';
+import { revisionsOf, runningRevision } from '../../domain/packages/revisions.js';
+import type { Estate, Lineage, PackageRef } from '../../domain/packages/types.js';
+import type { KubeObject } from '../../kube/types.js';
+import { messageOf, PawlError } from '../../support/errors.js';
+import { issueProviderCertificates, needsCertificates } from './certificates.js';
+import { type PackageContext, readLineage } from './context.js';
+import { establishOwnership } from './establish.js';
+import { applyProviderRuntime, assessRuntime, checkRuntime } from './runtime.js';
+
+export function objectsHaveDrifted(lineage: Lineage, objects: KubeObject[]): boolean {
+  const { metadata, status } = lineage.revision;
+  const shipped = new Set(status?.objectRefs?.map(({ uid }) => uid));
+  const own = objects.filter((live) => shipped.has(live.metadata.uid));
+  return fingerprintOfObjects(own, lineage) !== metadata.annotations?.[annotations.fingerprint];
+}
+
+async function runtimeHasDrifted(context: PackageContext, lineage: Lineage): Promise<boolean> {
+  if (lineage.pkg.kind !== 'Provider') return false;
+  try {
+    if (await needsCertificates(context, lineage)) return true;
+    return (await assessRuntime(context, lineage)).some(({ pending }) => pending);
+  } catch (error) {
+    // The repair meets the same failure, and reports it.
+    if (error instanceof PawlError) return true;
+    throw error;
+  }
+}
+
+/** The name of the running revision, if it has drifted. `objects` hold at least the package's shipped ones. */
+export async function revisionToRepair(
+  context: PackageContext,
+  estate: Estate,
+  objects: KubeObject[],
+): Promise<string | undefined> {
+  const revision = runningRevision(revisionsOf(estate.pkg.metadata.name, estate.all));
+  if (!revision) return undefined;
+  const lineage = { ...estate, revision };
+  const drifted = objectsHaveDrifted(lineage, objects) || (await runtimeHasDrifted(context, lineage));
+  return drifted ? revision.metadata.name : undefined;
+}
+
+/**
+ * A part that fails is reported in an Event and left to the next plan. It must not hold up the others, which
+ * need no image, nor the upgrade or deletion that may be its cure.
+ */
+export async function repairRevision(
+  context: PackageContext,
+  ref: PackageRef,
+  revision: string,
+): Promise<void> {
+  const lineage = await readLineage(context.cluster, ref, revision);
+  if (runningRevision([lineage.revision]) === undefined) return;
+  const certificates = (): Promise<void> => issueProviderCertificates(context, ref, revision);
+  const objects = async (): Promise<void> => {
+    for (const stage of ['check', 'claim'] as const)
+      await establishOwnership(context, ref, { revision, stage, control: true }, { withRuntime: false });
+  };
+  const runtime = async (): Promise<void> => {
+    await checkRuntime(context, lineage);
+    await applyProviderRuntime(context, ref, revision);
+  };
+  for (const part of ref.kind === 'provider' ? [certificates, objects, runtime] : [objects]) {
+    await context.beforeWrites();
+    await part().catch((error: unknown) => {
+      if (!(error instanceof PawlError)) throw error;
+      return context.events.warning(lineage.pkg, 'RepairFailed', `${revision}: ${messageOf(error)}`);
+    });
+  }
+}

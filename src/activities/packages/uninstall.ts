@@ -1,0 +1,147 @@
+// A package's deletion: it waits for users' resources, then deletes what the guard lets go.
+import { hasFinalizer, isDeleting } from '../../domain/objects.js';
+import type { WaitResult } from '../../domain/operation.js';
+import { deletionWaits } from '../../domain/packages/conditions.js';
+import { asShipped } from '../../domain/packages/kept.js';
+import { packageFinalizer, revisionFinalizer } from '../../domain/packages/names.js';
+import {
+  belongsTo,
+  goesWithPackage,
+  hasOwnerIn,
+  ownersWithoutPackage,
+} from '../../domain/packages/ownership.js';
+import { idOfReference, revisionsOf } from '../../domain/packages/revisions.js';
+import type { Estate, Obstacle, PackageRef } from '../../domain/packages/types.js';
+import {
+  deleteInWaves,
+  DeletionGuard,
+  getAtAnyVersion,
+  type GuardOptions,
+  hasContents,
+  type Kept,
+} from '../../kube/apply/index.js';
+import { removeFinalizers } from '../../kube/edits.js';
+import type { KubeObject } from '../../kube/types.js';
+import { mapLimited } from '../../support/concurrency.js';
+import { describeSome } from '../../support/naming.js';
+import { done, waitingFor } from '../runtime/waits.js';
+import { engineOptions } from './claims.js';
+import { asPawl, type PackageContext, readEstate, readPackage, updateStatus } from './context.js';
+import { describeKept, editOwners, type Holdings, listHoldings } from './holdings.js';
+
+/** Enough to fill a message. A provider may have a thousand. */
+const definitionsSought = 6;
+
+/**
+ * The finalizer `orphan` may have come and gone unseen, so the revisions are the witness: they have no anchor,
+ * and only an orphaning deletion takes the package off them. Orphans are uninstalled once all are deleted.
+ */
+export function isUninstalling(estate: Estate, { shipped, runtime }: Holdings): boolean {
+  const { pkg, all } = estate;
+  const revisions = revisionsOf(pkg.metadata.name, all);
+  if (!isDeleting(pkg) || [pkg, ...revisions].some((each) => hasFinalizer(each, 'orphan'))) return false;
+  const isOwned = (live: KubeObject): boolean => hasOwnerIn(live, estate);
+  return revisions.some(isOwned) || (revisions.every(isDeleting) && [...shipped, ...runtime].some(isOwned));
+}
+
+function guardOptions(estate: Estate, objects: KubeObject[]): GuardOptions {
+  const { pkg, all } = estate;
+  const revisions = revisionsOf(pkg.metadata.name, all);
+  const listed = revisions.flatMap(({ status }) => status?.objectRefs ?? []).map(idOfReference);
+  return {
+    departing: asShipped([...listed, ...objects], estate),
+    spare: (live) => !goesWithPackage(live, estate),
+    created: (live) => [pkg, ...revisions].some(({ metadata }) => metadata.uid === live.metadata.uid),
+  };
+}
+
+/** What is kept for an annotation holds nothing up. */
+export async function findObstacle(
+  { cluster, settings }: PackageContext,
+  estate: Estate,
+  objects: KubeObject[],
+): Promise<Obstacle | undefined> {
+  const guard = new DeletionGuard(cluster, guardOptions(estate, objects));
+  const definitions = objects.filter((live) => hasContents(live) && goesWithPackage(live, estate));
+  let found = 0;
+  const verdicts = await mapLimited(definitions, settings.concurrency, async (live): Promise<Kept[]> => {
+    const kept = found < definitionsSought ? await guard.judge(live) : undefined;
+    if (!kept?.holders) return [];
+    found += 1;
+    return [kept];
+  });
+  const held = verdicts.flat().slice(0, definitionsSought);
+  const [first] = held;
+  if (!first) return undefined;
+  const holders = held.flatMap((kept) => kept.holders ?? []);
+  return {
+    definitions: held.map(({ id }) => id),
+    waitingFor:
+      holders.length > 0 ? `waiting for the deletion of ${describeSome(holders)}` : describeKept([first]),
+  };
+}
+
+/** The revisions say it too, since the package may be gone already. */
+export async function reportObstacle(
+  context: PackageContext,
+  ref: PackageRef,
+  obstacle: Obstacle,
+): Promise<void> {
+  const { cluster, events } = context;
+  const { pkg, all } = await readEstate(cluster, ref);
+  await context.beforeWrites();
+  await events.warning(pkg, 'DeletionBlocked', obstacle.waitingFor);
+  for (const object of pkg.metadata.uid ? [pkg] : revisionsOf(ref.name, all))
+    await updateStatus(cluster, object, {}, deletionWaits(obstacle.waitingFor));
+}
+
+/** Done as soon as there is something else to say. It reads only the definitions that the plan found. */
+export async function checkObstacle(
+  context: PackageContext,
+  ref: PackageRef,
+  obstacle: Obstacle,
+): Promise<WaitResult> {
+  const { cluster } = context;
+  const estate = await readEstate(cluster, ref);
+  const lives = await Promise.all(obstacle.definitions.map((id) => getAtAnyVersion(cluster, id)));
+  const now = await findObstacle(
+    context,
+    estate,
+    lives.filter((live) => !!live),
+  );
+  return now?.waitingFor === obstacle.waitingFor ? waitingFor(now.waitingFor) : done;
+}
+
+export async function releasePackage(context: PackageContext, ref: PackageRef): Promise<void> {
+  const [pkg] = await Promise.all([readPackage(context.cluster, ref), context.beforeWrites()]);
+  if (pkg && isDeleting(pkg))
+    await removeFinalizers(context.cluster, pkg, [packageFinalizer], asPawl.manager);
+}
+
+/** One round. The provider runs until what it ships has gone, and the revisions record that until the end. */
+export async function uninstallPackage(context: PackageContext, ref: PackageRef): Promise<WaitResult> {
+  const { cluster, events } = context;
+  const estate = await readEstate(cluster, ref);
+  const holdings = await listHoldings(context, ref, estate);
+  if (!isUninstalling(estate, holdings)) return done;
+  const beforeStage = (): Promise<void> => context.beforeWrites();
+
+  for (const objects of [holdings.shipped, holdings.runtime]) {
+    const options = { ...engineOptions(context, estate), ...guardOptions(estate, objects), beforeStage };
+    const { left, kept } = await deleteInWaves(cluster, objects, options);
+    // A resource was made since the plan. The next plan waits for it, and brings back what has gone.
+    if (kept.some(({ holders }) => holders)) return done;
+    if (left.length > 0) return waitingFor(`waiting for the deletion of ${describeSome(left)}`);
+    if (kept.length > 0) await events.normal(estate.pkg, 'ObjectsKept', describeKept(kept));
+    await editOwners(context, objects, (live) =>
+      belongsTo(live, estate) ? ownersWithoutPackage(live, estate) : undefined,
+    );
+  }
+  await beforeStage();
+  for (const revision of revisionsOf(ref.name, estate.all)) {
+    await removeFinalizers(cluster, revision, [revisionFinalizer], asPawl.manager);
+    await cluster.delete(revision, { uid: revision.metadata.uid });
+  }
+  await releasePackage(context, ref);
+  return done;
+}
