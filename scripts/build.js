@@ -1,6 +1,7 @@
 // Strips the types, which `npm run typecheck` checks, and makes the workflow bundle, which a worker would
 // otherwise build at every start.
-import { chmod, mkdir, readdir, rm, writeFile } from 'node:fs/promises';
+import { createHash } from 'node:crypto';
+import { chmod, mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { transformFile } from '@swc/core';
@@ -16,9 +17,18 @@ async function compile(source) {
   await writeFile(target, code);
 }
 
+/** Any change of code or dependencies makes another build, so nobody has to judge whether runs still replay. */
+async function buildIdOf(sources) {
+  const hash = createHash('sha256');
+  for (const path of [at('package-lock.json'), ...sources.toSorted().map((source) => at('src', source))])
+    hash.update(await readFile(path));
+  return `build-${hash.digest('hex').slice(0, 12)}`;
+}
+
 await rm(at('dist'), { recursive: true, force: true });
 const sources = (await readdir(at('src'), { recursive: true })).filter((path) => path.endsWith('.ts'));
 await Promise.all(sources.map(compile));
+await writeFile(at('dist/support/build-id.js'), `export const buildId = '${await buildIdOf(sources)}';\n`);
 await chmod(at('dist/cli/main.js'), 0o755);
 
 const { code } = await bundleWorkflowCode({

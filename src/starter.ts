@@ -25,6 +25,7 @@ export const starter: Role = async (host) => {
   async function lead(): Promise<void> {
     void dropStoredVersions(environment.controlPlane, flags['drop-crd-stored-version-map'], log);
     void measureOpenRuns(host);
+    notifier.lead();
     const timeoutMs = flags['cache-sync-timeout'];
     await within(timeoutMs, Promise.all(features.map(async (feature) => feature.lead?.(environment))), () => {
       throw new PawlError(

@@ -1,6 +1,7 @@
 import { activityInterceptor, activitySignal } from './activities/runtime/interceptor.js';
 import { limitLingeringWaits } from './activities/runtime/waits.js';
 import { createSharedActivities } from './activities/shared.js';
+import { takeOverActivities } from './activities/take-over.js';
 import { activitySlots, limitByKind } from './process/concurrency.js';
 import type { Role } from './process/host.js';
 import { measureActivities } from './process/metrics/activities.js';
@@ -25,6 +26,7 @@ export const worker: Role = async (host) => {
   const backoff = { baseMs: flags['failure-base-delay'], maxMs: flags['failure-max-delay'] };
   const { activities, waits } = mergeParts([
     own,
+    { activities: takeOverActivities },
     createSharedActivities({ subjects, backoff, log, taskQueue }),
   ]);
 

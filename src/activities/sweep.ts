@@ -1,5 +1,6 @@
 import { Context } from '@temporalio/activity';
 import { type OperationKind, parseWorkflowId, workflowIdOf } from '../domain/operation.js';
+import { bytesOf, maxBytes } from '../domain/payloads.js';
 import { untilAtRest } from '../temporal/at-rest.js';
 import { signalChanged } from '../temporal/signal.js';
 import { mapLimited } from '../support/concurrency.js';
@@ -7,12 +8,28 @@ import type { Logger } from '../support/log.js';
 import type { Subject } from './subject.js';
 
 const batchSize = 100;
+/** The batch that passes this is a page's last, and fits in what is left. */
+const pageBytes = maxBytes.activityResult * 0.75;
 /** For each batch, so that a sweep which finds the whole fleet drifted does not start it all at once. */
 const runsAtOnce = 6;
 
+interface SweepPage {
+  batches: string[][];
+  /** Where the next page begins, if there is one. */
+  after?: string;
+}
+
+export function pageOf(ids: string[], after = ''): SweepPage {
+  const left = ids.filter((id) => id > after).sort();
+  const batches: string[][] = [];
+  for (let bytes = 0; left.length > 0 && bytes < pageBytes; bytes += bytesOf(batches.at(-1)))
+    batches.push(left.splice(0, batchSize));
+  return { batches, after: left.length > 0 ? batches.at(-1)?.at(-1) : undefined };
+}
+
 export interface SweepActivities {
-  /** Workflow IDs, in batches. */
-  listSweepBatches(kind: OperationKind): Promise<string[][]>;
+  /** The workflow IDs that sort after `after`, in batches, as many as one result may hold. */
+  listSweepBatches(kind: OperationKind, after?: string): Promise<SweepPage>;
   /** Returns how many objects it signalled. */
   sweepBatch(kind: OperationKind, workflowIds: string[]): Promise<number>;
 }
@@ -24,10 +41,8 @@ interface SweepDeps {
 }
 
 export const createSweepActivities = ({ subjectOf, taskQueue, log }: SweepDeps): SweepActivities => ({
-  async listSweepBatches(kind) {
-    const ids = ((await subjectOf({ kind }).sweep?.list()) ?? []).map(workflowIdOf);
-    const count = Math.ceil(ids.length / batchSize);
-    return Array.from({ length: count }, (_, index) => ids.slice(index * batchSize, (index + 1) * batchSize));
+  async listSweepBatches(kind, after) {
+    return pageOf(((await subjectOf({ kind }).sweep?.list()) ?? []).map(workflowIdOf), after);
   },
 
   async sweepBatch(kind, workflowIds) {

@@ -103,6 +103,15 @@ export const longestNote = 500;
 /** The memo that holds a run's latest error, so that a list of runs needs no query to show it. */
 export const lastErrorMemo = 'lastError';
 
+/** The run that the starter ended to open this one, since no worker could move it on. */
+export interface Replaced {
+  runId: string;
+  /** How many runs in a row were replaced because a workflow task kept failing. */
+  taskFailures: number;
+}
+
+export const taskFailuresMemo = 'taskFailures';
+
 /** The answer to the `progress` query. */
 export interface Progress {
   /** What is being done, such as `Reconcile` or `Delete`. */
@@ -188,6 +197,9 @@ export interface FailureDetails {
 /** An activity refuses, with this class of error, a plan that another run made. */
 export const plannedByHeader = 'pawl-planned-by';
 export const stalePlan = 'StalePlan';
+
+/** An activity also refuses a run of another build, whose arguments may mean something else. */
+export const buildHeader = 'pawl-build';
 
 /** A wait may linger for its activity's time limit less this, which is left for its last check. */
 export const waitMarginMs = 60_000;

@@ -1,5 +1,14 @@
-import type { Client } from '@temporalio/client';
-import { type ObjectRef, type RetryOrder, signals, workflowIdOf } from '../domain/operation.js';
+import type { Client, WorkflowStartOptions } from '@temporalio/client';
+import {
+  longestNote,
+  type ObjectRef,
+  type Replaced,
+  type RetryOrder,
+  signals,
+  taskFailuresMemo,
+  workflowIdOf,
+} from '../domain/operation.js';
+import { clip } from '../support/text.js';
 
 const deadlineMs = 15_000;
 
@@ -9,17 +18,21 @@ export async function signalWithStart(
   taskQueue: string,
   ref: ObjectRef,
   signal: keyof typeof signals,
-  payload: RetryOrder,
+  { by, reason, keepHold }: RetryOrder,
+  options?: Pick<WorkflowStartOptions, 'args' | 'memo' | 'workflowIdConflictPolicy'>,
 ): Promise<string> {
   const { signaledRunId } = await client.withDeadline(Date.now() + deadlineMs, () =>
     client.workflow.signalWithStart(ref.kind, {
       workflowId: workflowIdOf(ref),
       taskQueue,
       signal: signals[signal],
-      signalArgs: [payload],
+      signalArgs: [
+        { by: by && clip(by, longestNote), reason: reason && clip(reason, longestNote), keepHold },
+      ],
       // A replay that outlasts this starts over, and a busy worker needs more than the default for a long run's.
       workflowTaskTimeout: '30s',
       staticSummary: `Brings this ${ref.kind} to its desired state, then ends`,
+      ...options,
     }),
   );
   return signaledRunId;
@@ -31,3 +44,23 @@ export const signalChanged = (
   ref: ObjectRef,
   reason: string,
 ): Promise<string> => signalWithStart(client, taskQueue, ref, 'changed', { reason });
+
+/** Temporal ends the open run and starts the next in one transaction, so a crash cannot leave neither. */
+export const replaceRun = (
+  client: Client,
+  taskQueue: string,
+  ref: ObjectRef,
+  { reason, ...replaces }: Replaced & { reason: string },
+): Promise<string> =>
+  signalWithStart(
+    client,
+    taskQueue,
+    ref,
+    'changed',
+    { reason },
+    {
+      workflowIdConflictPolicy: 'TERMINATE_EXISTING',
+      args: [{ replaces }],
+      memo: { [taskFailuresMemo]: replaces.taskFailures },
+    },
+  );

@@ -21,7 +21,11 @@ export class Backlog {
 
   /** Whether it waits for its turn, or is having it. */
   has(key: string): boolean {
-    return this.queues.some(({ reasons }) => reasons.has(key)) || [...this.working.values()].includes(key);
+    return this.queues.some(({ reasons }) => reasons.has(key)) || this.isWorking(key);
+  }
+
+  isWorking(key: string): boolean {
+    return [...this.working.values()].includes(key);
   }
 
   /** An object that is waiting already can only move up. */

@@ -1,13 +1,14 @@
 import { setInterval } from 'node:timers/promises';
-import { type Client, WorkflowNotFoundError } from '@temporalio/client';
+import { type Client, type WorkflowExecutionInfo, WorkflowNotFoundError } from '@temporalio/client';
 import { type Converged, convergedOf, holdOf, stalenessOf } from '../domain/marks.js';
 import { type ObjectRef, parseWorkflowId, workflowIdOf } from '../domain/operation.js';
 import { messageOf } from '../support/errors.js';
 import type { Logger } from '../support/log.js';
 import { untilAtRest } from '../temporal/at-rest.js';
-import { signalChanged } from '../temporal/signal.js';
+import { replaceRun, signalChanged } from '../temporal/signal.js';
 import { Backlog } from './backlog.js';
 import { createCoalescer } from './coalescer.js';
+import { StalledRuns } from './stalled-runs.js';
 import type { Notifier } from './types.js';
 
 interface NotifierDeps {
@@ -35,21 +36,36 @@ interface Tracked {
 }
 
 const tickMs = 1000;
-const ticksPerRollCall = 10;
+const checkRunsMs = 10_000;
 
 interface TrackingNotifier extends Notifier {
+  /** Begins the checks that only the leading starter makes. */
+  lead(): void;
   /** For each held object that has a certificate: its workflow ID, and when the first expires. */
   heldCertificates(): [string, string][];
 }
 
 export function createNotifier({ client, taskQueue, places, log, signal }: NotifierDeps): TrackingNotifier {
   const tracked = new Map<string, Tracked>();
+  const stalled = new StalledRuns(client, taskQueue);
+
+  /** True if the open run was one that takes no signal, and has been ended. */
+  async function replaceIfStalled(workflowId: string, ref: ObjectRef | undefined): Promise<boolean> {
+    const stall = await stalled.confirm(workflowId);
+    if (!stall) return false;
+    if (ref) await replaceRun(client, taskQueue, ref, stall);
+    // A sweep's schedule starts the next.
+    else await client.workflow.getHandle(workflowId, stall.runId).terminate(stall.reason);
+    log[stall.taskFailures > 0 ? 'warn' : 'info']({ workflowId, ...stall }, 'replaced a run');
+    return true;
+  }
 
   const enqueue = createCoalescer({
     signal,
     async send(workflowId, reason) {
       const ref = parseWorkflowId(workflowId);
       try {
+        if (await replaceIfStalled(workflowId, ref)) return true;
         if (await isDying(workflowId)) return false;
         // A cancelled run takes signals while it cleans up, and they die with it.
         return (
@@ -119,21 +135,33 @@ export function createNotifier({ client, taskQueue, places, log, signal }: Notif
   }
 
   /** An unconverged object without a run had it terminated, or Temporal has lost its data. */
-  async function rollCall(): Promise<void> {
+  async function findMissingRuns(open: WorkflowExecutionInfo[]): Promise<void> {
     const needsRun = (entry: Tracked | undefined): boolean =>
       !!entry && (entry.heldBy !== undefined || (!entry.mark && !entry.unmarked));
     const missing = new Set(
       [...tracked].filter(([id, entry]) => needsRun(entry) && !backlog.has(id)).map(([id]) => id),
     );
-    if (missing.size === 0) return;
-    for await (const { workflowId } of client.workflow.list({ query: 'ExecutionStatus = "Running"' })) {
-      missing.delete(workflowId);
-    }
+    for (const { workflowId } of open) missing.delete(workflowId);
     for (const workflowId of missing) {
       // The list lags behind, and so does the watch.
       if (!(await openRunOf(workflowId)) && needsRun(tracked.get(workflowId)))
         inTurn(workflowId, 'unconverged');
     }
+  }
+
+  /** After an upgrade that is every open run, so they take turns. */
+  async function findStalledRuns(open: WorkflowExecutionInfo[]): Promise<void> {
+    for (const workflowId of await stalled.find(open)) {
+      const needsNoTurn = backlog.isWorking(workflowId) || !parseWorkflowId(workflowId);
+      if (needsNoTurn) enqueue(workflowId, 'unconverged');
+      else inTurn(workflowId, 'unconverged');
+    }
+  }
+
+  async function checkRuns(): Promise<void> {
+    const open: WorkflowExecutionInfo[] = [];
+    for await (const run of client.workflow.list({ query: 'ExecutionStatus = "Running"' })) open.push(run);
+    await Promise.all([findMissingRuns(open), findStalledRuns(open)]);
   }
 
   async function every(ms: number, task: () => void | Promise<void>): Promise<void> {
@@ -142,15 +170,17 @@ export function createNotifier({ client, taskQueue, places, log, signal }: Notif
       try {
         await client.withDeadline(Date.now() + 60_000, async () => task());
       } catch (error) {
-        log.warn({ error: messageOf(error) }, 'could not look for objects without a run');
+        log.warn({ error: messageOf(error) }, 'could not check the open runs');
       }
     }
   }
-  void every(tickMs, checkMarks);
-  void every(tickMs * ticksPerRollCall, rollCall);
 
   return {
     notify,
+    lead() {
+      void every(tickMs, checkMarks);
+      void every(checkRunsMs, checkRuns);
+    },
     heldCertificates: () =>
       [...tracked].flatMap(([id, { certificateExpiresAt: at }]): [string, string][] =>
         at ? [[id, at]] : [],
@@ -177,6 +207,8 @@ export function createNotifier({ client, taskQueue, places, log, signal }: Notif
         handled: before?.handled,
       });
       if (mark && !before?.mark) backlog.finished(workflowId);
+      // Its run is waiting to be replaced, and the next one plans from all of this.
+      if (!before && stalled.isSuspect(workflowId) && backlog.has(workflowId)) return;
       if (stale) notify(ref, stale, options);
       if (heldBy !== before?.heldBy) notify(ref, heldBy === undefined ? 'released' : 'held');
     },

@@ -14,10 +14,9 @@ export interface SweepResult {
 /** Probes every object of a kind, read-only, and signals those that differ. A schedule starts it. */
 export async function sweep({ kind }: { kind: OperationKind }): Promise<SweepResult> {
   const waits = (summary: string): SharedWaits => waitActivities(summary, batchLimitMs);
-  const batches = await waits(`List every ${kind}`).listSweepBatches(kind);
   const result: SweepResult = { probed: 0, signalled: 0, failedBatches: 0 };
 
-  const drain = async (): Promise<void> => {
+  const drain = async (batches: string[][]): Promise<void> => {
     for (let batch = batches.shift(); batch; batch = batches.shift()) {
       try {
         const signalled = await waits(`Probe ${batch.length} from ${batch[0]}`).sweepBatch(kind, batch);
@@ -29,6 +28,11 @@ export async function sweep({ kind }: { kind: OperationKind }): Promise<SweepRes
       }
     }
   };
-  await Promise.all(Array.from({ length: batchesAtOnce }, drain));
+  let after: string | undefined;
+  do {
+    const page = await waits(`List every ${kind}`).listSweepBatches(kind, after);
+    await Promise.all(Array.from({ length: batchesAtOnce }, () => drain(page.batches)));
+    after = page.after;
+  } while (after);
   return result;
 }

@@ -29,7 +29,7 @@ const unclaimed =
   'Pawl may not look after it: it may belong to another seed, or its feature may be off. If neither is so, check that a starter is leading, or send retry.';
 
 const noWorker =
-  'No worker answered, so its steps are unknown. Check that one is running and that Pawl holds the Lease.';
+  'No worker answered, so its steps are unknown. Check that one is running and that Pawl holds the Lease. Just after an upgrade, the run may be waiting to be replaced.';
 
 export function detailOf(
   ref: ObjectRef,

@@ -8,6 +8,7 @@ import {
 import { waitQueueOf } from '../../domain/operation.js';
 import { PawlError, messageOf } from '../../support/errors.js';
 import { aborted } from '../../support/timing.js';
+import { workerIdentity } from '../../temporal/builds.js';
 import type { Host } from '../host.js';
 import { measureSteps } from '../metrics/steps.js';
 import { onceTemporalIsUp } from './connection.js';
@@ -44,12 +45,15 @@ export async function poll(host: Host, main: Queue, waits: Queue, until: AbortSi
 
   const create = (options: WorkerOptions): Promise<Worker> =>
     whenUp(() =>
-      Worker.create({ connection, namespace: temporal.namespace, ...options }).catch(
-        async (error: unknown) => {
-          await temporal.check(5000);
-          throw new PawlError('Internal', `cannot start a worker: ${messageOf(error)}`, { retryable: false });
-        },
-      ),
+      Worker.create({
+        connection,
+        namespace: temporal.namespace,
+        identity: workerIdentity(),
+        ...options,
+      }).catch(async (error: unknown) => {
+        await temporal.check(5000);
+        throw new PawlError('Internal', `cannot start a worker: ${messageOf(error)}`, { retryable: false });
+      }),
     );
 
   const workers = [

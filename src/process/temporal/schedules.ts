@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import {
   ScheduleAlreadyRunning,
   ScheduleNotFoundError,
@@ -64,7 +65,12 @@ async function align(kind: OperationKind, existing: ScheduleDescription, sweeps:
   const samePace =
     existing.spec.intervals?.[0]?.every === spec.intervals?.[0]?.every &&
     (existing.spec.jitter ?? 0) === spec.jitter;
-  if (!sameQueue || !samePace) await handle.update(({ state }) => ({ spec, action, policies, state }));
+  const sameWorkflow = isDeepStrictEqual(
+    [existing.action.workflowType, existing.action.args],
+    [action.workflowType, action.args],
+  );
+  if (!sameQueue || !samePace || !sameWorkflow)
+    await handle.update(({ state }) => ({ spec, action, policies, state }));
 }
 
 /** Creates, changes and deletes sweep schedules until they match this worker's settings. */

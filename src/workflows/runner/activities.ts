@@ -15,6 +15,10 @@ import {
 } from '../../domain/operation.js';
 import type { ErrorClass } from '../../support/error-classes.js';
 import { classOf, messageOf, PawlError } from '../../support/errors.js';
+import { clip } from '../../support/text.js';
+
+/** Temporal allows 400 bytes. */
+const longestSummary = 130;
 
 const common = {
   heartbeatTimeout: '15s',
@@ -26,7 +30,7 @@ const common = {
 export const workActivities = <A>(summary: string, options?: ActivityOptions): A =>
   proxyActivities({
     ...common,
-    summary,
+    summary: clip(summary, longestSummary),
     startToCloseTimeout: '30m',
     cancellationType: 'WAIT_CANCELLATION_COMPLETED',
     ...options,
@@ -36,7 +40,7 @@ export const workActivities = <A>(summary: string, options?: ActivityOptions): A
 export const waitActivities = <W>(summary: string, lingerMs: number): W =>
   proxyActivities({
     ...common,
-    summary,
+    summary: clip(summary, longestSummary),
     taskQueue: waitQueueOf(workflowInfo().taskQueue),
     startToCloseTimeout: lingerMs + waitMarginMs,
     cancellationType: 'TRY_CANCEL',

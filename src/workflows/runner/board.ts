@@ -7,6 +7,7 @@ import {
   reportStepId,
   type StepProgress,
 } from '../../domain/operation.js';
+import { withTextsClipped } from '../../domain/payloads.js';
 import { isFailing, nextActions, percentOf, shownState, summarize } from '../../domain/progress.js';
 import type { Step } from './step.js';
 
@@ -127,6 +128,11 @@ export class Board {
     if (this.state.circling?.id === stepId) this.state.circling = undefined;
   }
 
+  /** What crosses continue-as-new. */
+  carried(): BoardState {
+    return { ...this.state, records: withTextsClipped(this.state.records) };
+  }
+
   /** For the query and the UI. */
   shown(): Progress {
     return this.progress(this.state.outcome, shownRecords(this.state));
@@ -134,7 +140,9 @@ export class Board {
 
   progress(outcome = this.state.outcome, records = this.state.records): Progress {
     const { operation, passes, details, runningSince } = this.state;
-    const steps = records.map(({ key: _key, milestone: _milestone, failures: _failures, ...step }) => step);
+    const steps = withTextsClipped(records).map(
+      ({ key: _key, milestone: _milestone, failures: _failures, ...step }) => step,
+    );
     const summary = outcome ?? summarize(steps, runningSince);
     const percent = summary.state === 'Succeeded' ? 100 : percentOf(steps);
     return { operation, ...summary, percent, nextAction: nextActions[summary.state], passes, details, steps };

@@ -1,7 +1,10 @@
 // A reset replays an old plan in a new run, and acting on it could undo whatever has happened since.
 // Workflow code cannot tell that it was reset, so each activity is told which run made its plan.
 import { defaultPayloadConverter, type WorkflowInterceptorsFactory } from '@temporalio/workflow';
-import { plannedByHeader } from '../../domain/operation.js';
+import { buildHeader, plannedByHeader } from '../../domain/operation.js';
+import { checkInput } from '../../domain/payloads.js';
+import { buildId } from '../../support/build-id.js';
+import { claimForThisBuild } from './build.js';
 import { checklistOnDemand } from './display.js';
 
 let plannedBy: string | undefined;
@@ -13,12 +16,21 @@ export function actOnPlanOf(runId: string | undefined): void {
 
 export const interceptors: WorkflowInterceptorsFactory = () => ({
   internals: [checklistOnDemand],
+  inbound: [
+    {
+      execute(input, next) {
+        claimForThisBuild();
+        return next(input);
+      },
+    },
+  ],
   outbound: [
     {
-      scheduleActivity(input, next) {
-        if (!plannedBy) return next(input);
-        const header = defaultPayloadConverter.toPayload(plannedBy);
-        return next({ ...input, headers: { ...input.headers, [plannedByHeader]: header } });
+      async scheduleActivity(input, next) {
+        checkInput(input.activityType, input.args);
+        const headers = { ...input.headers, [buildHeader]: defaultPayloadConverter.toPayload(buildId) };
+        const planned = plannedBy && { [plannedByHeader]: defaultPayloadConverter.toPayload(plannedBy) };
+        return next({ ...input, headers: { ...headers, ...planned } });
       },
     },
   ],

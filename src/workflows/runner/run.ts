@@ -9,6 +9,7 @@ import {
 } from '@temporalio/workflow';
 import type { Planned, SharedActivities } from '../../activities/shared.js';
 import type { PlanContext } from '../../activities/subject.js';
+import type { TakeOverActivities } from '../../activities/take-over.js';
 import {
   type Author,
   type Basis,
@@ -18,8 +19,12 @@ import {
   planStepId,
   type Progress,
   progressQuery,
+  type Replaced,
   reportStepId,
 } from '../../domain/operation.js';
+import { checkSteps } from '../../domain/payloads.js';
+import { buildId } from '../../support/build-id.js';
+import { PawlError } from '../../support/errors.js';
 import { workActivities } from './activities.js';
 import { Board, type BoardState, now } from './board.js';
 import { Brake } from './brake.js';
@@ -31,10 +36,14 @@ import { measure, secondsSince } from './measures.js';
 import { Reporter } from './reporter.js';
 import { checkOrder, type Operation, type Step } from './step.js';
 
-/** What crosses continue-as-new. A first run takes no argument: its workflow ID names the object. */
+/** What a run gets from the one before it. A first run takes no argument: its workflow ID names the object. */
 export interface Carried {
-  board: BoardState;
-  asked: PlanContext;
+  /** The build that made `board`. No other reads it. */
+  build?: string;
+  board?: BoardState;
+  asked?: PlanContext;
+  /** Until the run has taken over from it. */
+  replaces?: Replaced;
 }
 
 type Next<P, A, W> = { heldSince: string; cancelled?: Author } | { plan: P; steps: Step<A, W>[] };
@@ -47,13 +56,15 @@ class Run<P extends Plan, A, W> {
   private readonly brake: Brake;
   private readonly refreshDisplay: () => void;
   private current?: { plan: P; basis: Basis };
+  private replaces?: Replaced;
 
   constructor(
     private readonly ref: ObjectRef,
     private readonly operation: Operation<P, A, W>,
     carried?: Carried,
   ) {
-    this.board = new Board(carried?.board);
+    this.board = new Board(carried?.build === buildId ? carried.board : undefined);
+    this.replaces = carried?.replaces;
     this.inbox = new Inbox(carried?.asked);
     this.executor = new Executor(this.board, this.inbox, operation.replanAfterFailures);
     this.reporter = new Reporter(ref, this.board);
@@ -77,7 +88,12 @@ class Run<P extends Plan, A, W> {
         await root.cancelRequested;
       }
       if (this.inbox.historyIsFull) {
-        const carried: Carried = { board: this.board.state, asked: this.inbox.asked };
+        const carried: Carried = {
+          build: buildId,
+          board: this.board.carried(),
+          asked: this.inbox.asked,
+          replaces: this.replaces,
+        };
         await continueAsNew(carried);
       }
     }
@@ -108,19 +124,21 @@ class Run<P extends Plan, A, W> {
       id: planStepId,
       name: 'Plan',
       run: async ({ work }) => {
-        const asked = this.inbox.take();
+        let asked = this.inbox.take();
         actOnPlanOf(undefined);
         this.board.state.passes += 1;
         if (this.board.state.outcome?.state === 'Succeeded') this.board.state.outcome = undefined;
         try {
+          if (this.replaces) {
+            await this.takeOver(this.replaces, step);
+            this.inbox.ask(asked);
+            asked = this.inbox.take();
+          }
           const planned = (await work.planOperation(this.ref, asked)) as Planned<P>;
           this.executor.backoff = planned.backoff;
           if ('plan' in planned) actOnPlanOf(planned.runId);
           this.current = 'plan' in planned ? planned : undefined;
-          next =
-            'plan' in planned
-              ? { ...planned, steps: checkOrder(this.operation.steps(planned.plan, this.ref)) }
-              : planned;
+          next = 'plan' in planned ? { ...planned, steps: this.stepsOf(planned.plan) } : planned;
         } catch (error) {
           if (!CancellationScope.current().consideredCancelled) {
             // The request stands until a plan has honoured it.
@@ -134,6 +152,27 @@ class Run<P extends Plan, A, W> {
     };
     await this.reporter.during(undefined, () => this.executor.retry(step));
     return next;
+  }
+
+  private stepsOf(plan: P): Step<A, W>[] {
+    const steps = this.operation.steps(plan, this.ref);
+    checkSteps(steps);
+    return checkOrder(steps);
+  }
+
+  /** When replacing the run has not helped, that shows and backs off as a failure of the plan. */
+  private async takeOver(
+    { runId, taskFailures }: Replaced,
+    planStep: Step<SharedActivities, never>,
+  ): Promise<void> {
+    await workActivities<TakeOverActivities>('Take over from the last run').takeOver(runId);
+    this.replaces = undefined;
+    if (taskFailures < 2) return;
+    this.board.recordOf(planStep).failures = taskFailures - 2;
+    throw new PawlError(
+      'Internal',
+      `the workflow task of its last ${taskFailures} runs kept failing: see the worker's log`,
+    );
   }
 
   private async finish(plan: P): Promise<boolean> {
