@@ -3,18 +3,16 @@ import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { describe, isKind, kinds } from '../domain/objects.js';
-import type { Condition, KubeClient, KubeObject } from '../kube/types.js';
+import type { KubeClient, KubeObject } from '../kube/types.js';
 import { parseManifests } from '../kube/yaml.js';
 import { PawlError, withContext } from '../support/errors.js';
+import { type Crd, isInstalledBy, matches, withStoredVersions } from './crd-updates.js';
 
-interface Crd extends KubeObject {
-  spec: { group: string; names: { kind: string } };
-  status?: { conditions?: Condition[] };
-}
+const foreign = 'already served, and left to its owner';
 
 export interface Installed {
   object: string;
-  outcome: 'applied' | 'already served';
+  outcome: 'applied' | 'updated' | 'already served' | typeof foreign;
 }
 
 const ownCrds = fileURLToPath(new URL('../../deploy/crds/', import.meta.url));
@@ -51,28 +49,49 @@ async function waitUntilServed(client: KubeClient, crd: Crd): Promise<void> {
   }
 }
 
-/**
- * Applies the CRDs under `root` that are not served yet, and waits until they are. Whatever else a folder
- * holds belongs to its CRDs, so it is skipped when all of those are served already.
- */
+interface Change {
+  object: KubeObject;
+  outcome: Installed['outcome'];
+}
+
+function changeOf(object: KubeObject, live: KubeObject | undefined): Change {
+  if (!live) return { object, outcome: 'applied' };
+  return { object, outcome: matches(live, object) ? 'already served' : 'updated' };
+}
+
+async function crdChangeOf(client: KubeClient, crd: Crd, manager: string): Promise<Change> {
+  const live = await client.get<Crd>(crd);
+  const isForeign = live ? !isInstalledBy(manager, live) : await isServed(client, crd);
+  if (isForeign) return { object: crd, outcome: foreign };
+  return changeOf(live ? withStoredVersions(crd, live) : crd, live);
+}
+
+/** Whatever else a folder holds belongs to its CRDs, so it is skipped when none of those is Pawl's. */
+async function changesOf(client: KubeClient, folder: KubeObject[], manager: string): Promise<Change[]> {
+  const crds = await Promise.all(folder.filter(isCrd).map((crd) => crdChangeOf(client, crd, manager)));
+  if (crds.every(({ outcome }) => outcome === foreign)) return crds;
+  const others = folder.filter((object) => !isCrd(object));
+  // Policies first: an install that is interrupted then never leaves a served kind without them.
+  return [
+    ...(await Promise.all(others.map(async (object) => changeOf(object, await client.get(object))))),
+    ...crds,
+  ];
+}
+
+/** Applies the CRDs under `root` that are missing, or its own and out of date, and waits until they are served. */
 export async function installCrds(client: KubeClient, root = ownCrds): Promise<Installed[]> {
-  const installed: Installed[] = [];
-  const wanted: KubeObject[] = [];
-  for (const objects of await readFolders(root)) {
-    const missing: Crd[] = [];
-    for (const crd of objects.filter(isCrd)) {
-      if (await isServed(client, crd)) installed.push({ object: describe(crd), outcome: 'already served' });
-      else missing.push(crd);
-    }
-    // Policies first: an install that is interrupted then never leaves a served kind without them.
-    if (missing.length > 0) wanted.push(...objects.filter((object) => !isCrd(object)), ...missing);
-  }
+  // Another folder's CRDs are not Pawl's to update.
+  const manager = root === ownCrds ? 'pawl' : 'pawl-import';
+  const changes: Change[] = [];
+  for (const folder of await readFolders(root)) changes.push(...(await changesOf(client, folder, manager)));
+  const wanted = changes
+    .filter(({ outcome }) => outcome === 'applied' || outcome === 'updated')
+    .map(({ object }) => object);
   for (const object of wanted) {
-    await client.apply(object, { manager: 'pawl' }).catch((error: unknown) => {
+    await client.apply(object, { manager }).catch((error: unknown) => {
       throw withContext(`applying ${describe(object)}`, error);
     });
-    installed.push({ object: describe(object), outcome: 'applied' });
   }
   for (const crd of wanted.filter(isCrd)) await waitUntilServed(client, crd);
-  return installed;
+  return changes.map(({ object, outcome }) => ({ object: describe(object), outcome }));
 }

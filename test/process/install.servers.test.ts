@@ -55,6 +55,30 @@ describe('pawl install', () => {
     });
     expect(await world.controlPlane.writes()).toEqual(writes);
   });
+
+  test("updates Pawl's own CRDs with their stored versions, and leaves alone one that another has written", async () => {
+    const ids = [
+      crdOf('rollouts', 'pawl.dev'),
+      crdOf('providers', 'pkg.crossplane.io'),
+      crdOf('seeds', 'core.gardener.cloud'),
+    ];
+    const specs = () => Promise.all(ids.map(async (id) => (await client.get(id)).spec));
+    const shipped = await specs();
+    for (const [index, manager] of ['kubectl', 'pawl', 'gardener'].entries()) {
+      const [version, ...others] = structuredClone(shipped[index].versions);
+      version.schema.openAPIV3Schema.properties.dropped = { type: 'string' };
+      const versions = [{ ...version, storage: false }, ...others, { ...version, name: 'v0', storage: true }];
+      await client.apply({ ...ids[index], spec: { ...shipped[index], versions } }, { manager });
+    }
+    const [, , foreign] = await specs();
+
+    const { stdout } = await world.pawl(['install']);
+    expect(stdout.match(/\S+(?=: updated)/g).join()).toMatch(/^\S*providers\S+,\S*rollouts\S+$/);
+    expect(stdout).toContain('seeds.core.gardener.cloud: already served, and left to its owner');
+    const stored = expect.objectContaining({ name: 'v0', storage: false });
+    const updated = shipped.slice(0, 2).map((spec) => ({ ...spec, versions: [...spec.versions, stored] }));
+    expect(await specs()).toEqual([...updated, foreign]);
+  });
 });
 
 const install = { name: 'raw', source: { any: 'thing' } };
