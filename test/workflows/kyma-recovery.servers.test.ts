@@ -53,7 +53,9 @@ test('after SIGKILL of the worker in any step, the same run finishes and repeats
   await one.converges();
 
   // Modules are parallel branches, so one kill can catch each in a different step.
-  const gates = await Promise.all([world.controlPlane, ...world.runtimes].map(startGate));
+  const gates = await Promise.all(
+    [world.controlPlane, ...world.runtimes].map((cluster) => startGate(cluster)),
+  );
   const [controlPlane, first, second] = gates;
   const holds = [
     controlPlane.hold(({ kind, name }) => kind.kind === 'Manifest' && name.includes('writing')),
