@@ -73,14 +73,18 @@ export function connect(access: ClusterAccess, options: ClientOptions = {}): Clo
 
   async function remove(
     id: ObjectId,
-    { uid, resourceVersion, propagation = 'Background' }: DeleteOptions = {},
+    { uid, resourceVersion, propagation = 'Background', dryRun }: DeleteOptions = {},
   ): Promise<'gone' | 'deleting'> {
     try {
       const answer = await resources.call<Partial<KubeObject>>(id, signal(), (served) => ({
         subject: describe(id),
         method: 'DELETE',
         path: objectPath(served, id.metadata),
-        body: { propagationPolicy: propagation, preconditions: { uid, resourceVersion } },
+        body: {
+          propagationPolicy: propagation,
+          preconditions: { uid, resourceVersion },
+          dryRun: dryRun ? ['All'] : undefined,
+        },
       }));
       return answer.metadata?.deletionTimestamp ? 'deleting' : 'gone';
     } catch (error) {

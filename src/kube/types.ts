@@ -117,6 +117,7 @@ export interface DeleteOptions {
   resourceVersion?: string;
   /** Default `Background`. */
   propagation?: 'Background' | 'Foreground' | 'Orphan';
+  dryRun?: boolean;
 }
 
 export interface RawRequest {

@@ -32,6 +32,7 @@ export const errorClasses = [
   'InvalidVersion',
   'InvalidYaml',
   'InventoryMismatch',
+  'JobRunning',
   'LeadershipLost',
   'LimitExceeded',
   'ManifestsLeft',

@@ -4,6 +4,7 @@ import { fingerprintOf } from '../../src/domain/fingerprint.js';
 import { managers } from '../../src/domain/kyma/names.js';
 import { runtimeKymaId, runtimeLabels } from '../../src/domain/kyma/runtime-objects.js';
 import { describe as nameOf, idOf, kinds } from '../../src/domain/objects.js';
+import { applyInStages, deleteInWaves } from '../../src/kube/apply/index.js';
 import type { KubeClient } from '../../src/kube/types.js';
 import { builtInKinds } from '../../src/sandbox/simulated/kinds.js';
 import { eventually, noSweep, sampleModule, startWorld, type World } from '../support/index.js';
@@ -89,6 +90,30 @@ test('an apply removes only what it alone owned, and changes nothing when repeat
     return { data, unchanged: again.metadata.resourceVersion === metadata.resourceVersion };
   });
   expect(result).toEqual({ data: { shared: '1', kept: '2' }, unchanged: true });
+});
+
+test('the apply engine leaves set-once fields alone, and the guard judges a namespace', async () => {
+  const namespace = idOf(kinds.Namespace, 'engine');
+  const settingsOf = (value) => ({
+    ...idOf(kinds.ConfigMap, 'settings', 'engine'),
+    metadata: { name: 'settings', namespace: 'engine', annotations: { 'pawl.dev/set-once': 'data.once' } },
+    data: { once: value, always: value },
+  });
+  const result = await expectAlike(async (client) => {
+    const options = { manager: 'engine', digestKey: 'key' };
+    const [, first] = await applyInStages(client, [namespace, settingsOf('1')], options);
+    const edited = await client.patch(first, { data: { once: 'theirs' } }, asUser);
+    const [, { data }] = await applyInStages(client, [namespace, settingsOf('2')], options);
+    await client.delete(first, { dryRun: true });
+    const { kept } = await deleteInWaves(client, [namespace]);
+    const drifted = fingerprintOf(edited, 'engine') !== fingerprintOf(first, 'engine');
+    return { data, drifted, kept: kept.map(({ reason }) => reason) };
+  });
+  expect(result).toEqual({
+    data: { once: 'theirs', always: '2' },
+    drifted: false,
+    kept: ['it holds ConfigMap engine/settings'],
+  });
 });
 
 test('refusals, preconditions and finalizers agree', async () => {

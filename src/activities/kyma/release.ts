@@ -77,6 +77,7 @@ const applyOptionsFor = ({ manifest, all, objects }: Rendered): CheckOptions => 
   digestKey: manifest.metadata.uid,
   ownWebhooks: syncedIds(manifest),
   departing: departureOf(manifest, all, objects).departing,
+  yieldToInjectors: true,
 });
 
 async function establish(deps: KymaDeps, ref: ObjectRef, name: string, choose: Choice): Promise<void> {

@@ -30,6 +30,9 @@ export async function converge(
     ...asWiring,
     ownWebhooks,
     beforeStage: assertStillOwner,
+    shared: true,
+    // A single object is written whole or not at all.
+    checked: true,
   });
   // Without a failure and its backoff, each run would find drift and start the next.
   if (differs(wanted, stored)) {

@@ -89,6 +89,7 @@ async function objectChanges(
     manager: managers.applier,
     ownWebhooks: present && syncedIds(present),
     departing: departure.departing,
+    yieldToInjectors: true,
   };
   const found = await Promise.all([
     previewApply(runtime, applied, options),

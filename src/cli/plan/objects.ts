@@ -3,12 +3,11 @@ import { group, runtimeNamespace } from '../../domain/kyma/names.js';
 import { describe, groupOf, idOf, kinds } from '../../domain/objects.js';
 import { diffOf } from '../../domain/preview/diff.js';
 import type { ObjectChange } from '../../domain/preview/types.js';
-import { type CheckOptions, dryRun, releaseOf } from '../../kube/apply/check.js';
-import { isRefusal, stagesOf } from '../../kube/apply/index.js';
+import { type CheckOptions, previewAll, unstamped, type Verdict } from '../../kube/apply/index.js';
 import { UnknownKindError } from '../../kube/errors.js';
 import type { KubeClient, KubeObject, ObjectId } from '../../kube/types.js';
 import { mapLimited } from '../../support/concurrency.js';
-import { messageOf } from '../../support/errors.js';
+import { classOf, messageOf } from '../../support/errors.js';
 
 export const changeOf = (
   change: ObjectChange['change'],
@@ -29,35 +28,33 @@ const awaitsSetUp = async (runtime: KubeClient, object: KubeObject, error: unkno
     : object.metadata.namespace === runtimeNamespace &&
       !(await runtime.get(idOf(kinds.Namespace, runtimeNamespace)));
 
+async function changeBy(
+  runtime: KubeClient,
+  object: KubeObject,
+  { result, replaces, note, finalAfter, error }: Verdict,
+): Promise<ObjectChange | undefined> {
+  const live = await findLive(runtime, object);
+  const undecided = (needed: string): ObjectChange =>
+    changeOf(live ? 'unchecked' : 'created', object, { note: `can be checked only after ${needed}` });
+  if (classOf(error) === 'JobRunning') return changeOf('replaced', object, { note: 'once it has finished' });
+  if (error) {
+    if (await awaitsSetUp(runtime, object, error)) return undecided('the runtime is set up');
+    return changeOf('refused', object, { note: messageOf(error).replace(`${describe(object)}: `, '') });
+  }
+  if (replaces) return changeOf('replaced', object, { note });
+  if (!result && !note && finalAfter) return undecided(finalAfter);
+  if (!live || !result) return changeOf(live ? 'changed' : 'created', object, { note });
+  const diff = diffOf(unstamped(live), unstamped(result));
+  return diff ? changeOf('changed', object, { diff }) : undefined;
+}
+
 /** Objects that would stay as they are are left out. */
 export async function previewApply(
   runtime: KubeClient,
   objects: KubeObject[],
   options: CheckOptions,
 ): Promise<ObjectChange[]> {
-  const release = await releaseOf(runtime, objects, options);
-  const changes = new Map<KubeObject, ObjectChange | undefined>();
-
-  async function judge(object: KubeObject): Promise<ObjectChange | undefined> {
-    const live = await findLive(runtime, object);
-    const undecided = (needed: string): ObjectChange =>
-      changeOf(live ? 'unchecked' : 'created', object, { note: `can be checked only after ${needed}` });
-    try {
-      const result = await dryRun(release, object);
-      if (!result) return undecided('more of the release is applied');
-      const diff = live && diffOf(live, result);
-      return live ? (diff ? changeOf('changed', object, { diff }) : undefined) : changeOf('created', object);
-    } catch (error) {
-      if (!isRefusal(error)) throw error;
-      const pending = release.dependencies.foundationsOf(object).find((each) => changes.get(each));
-      if (pending) return undecided(`${describe(pending)} is applied`);
-      if (await awaitsSetUp(runtime, object, error)) return undecided('the runtime is set up');
-      return changeOf('refused', object, { note: messageOf(error).replace(`${describe(object)}: `, '') });
-    }
-  }
-
-  const { foundations, rest, hooks } = stagesOf(objects);
-  for (const stage of [foundations, [...rest, ...hooks]])
-    await mapLimited(stage, release.concurrency, async (object) => changes.set(object, await judge(object)));
-  return objects.flatMap((object) => changes.get(object) ?? []);
+  const verdicts = await previewAll(runtime, objects, options);
+  const changes = await mapLimited(objects, 8, (object) => changeBy(runtime, object, verdicts.get(object)!));
+  return changes.filter((change) => change !== undefined);
 }

@@ -4,7 +4,15 @@ import { groupsOf } from '../../support/groups.js';
 import { formatTable, printable } from '../terminal.js';
 
 const namesShown = 3;
-const signs = { created: '+', changed: '~', pruned: '-', kept: '=', refused: '!', unchecked: '?' };
+const signs = {
+  created: '+',
+  changed: '~',
+  replaced: '*',
+  pruned: '-',
+  kept: '=',
+  refused: '!',
+  unchecked: '?',
+};
 
 function describeMove({ action, from, to }: Move): string {
   if (action === 'none') return from ? `stays at ${from}` : 'not installed';

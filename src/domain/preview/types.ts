@@ -2,7 +2,7 @@
 
 export interface ObjectChange {
   /** `unchecked`: it exists, and the server cannot judge its new form until more of the release is applied. */
-  change: 'created' | 'changed' | 'pruned' | 'kept' | 'refused' | 'unchecked';
+  change: 'created' | 'changed' | 'replaced' | 'pruned' | 'kept' | 'refused' | 'unchecked';
   apiVersion: string;
   kind: string;
   namespace?: string;

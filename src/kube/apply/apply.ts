@@ -1,18 +1,21 @@
 import { mapLimited } from '../../support/concurrency.js';
+import { retryOnConflict } from '../edits.js';
 import type { KubeClient, KubeObject } from '../types.js';
 import { pause } from '../waiting.js';
-import { checkAll, dryRun, releaseOf, type CheckOptions, type Release } from './check.js';
+import { assertDeliverable, judge, judgeAll } from './check.js';
 import { waitEstablished } from './established.js';
+import { settleOwnership } from './handover.js';
+import { isCrd, isNamespace } from './kinds.js';
+import { OwnWebhooks } from './own-webhooks.js';
 import { isRefusal, Refusals } from './refusals.js';
+import { type CheckOptions, Release } from './release.js';
+import { remedyFor } from './remedies.js';
 import { stagesOf } from './stages.js';
 
-/** The API server takes a moment to act on a changed CRD, webhook or prerequisite. */
+/** The API server takes a moment to act on a changed CRD, namespace or prerequisite. */
 const catchUpDelaysMs = [50, 150, 400, 900];
-const relaxDelaysMs = [20, 50, 100, 200, 400, 800, 1_600, 3_200];
 
 export interface ApplyOptions extends CheckOptions {
-  /** Awaited before each stage that writes. It throws to stop the apply, say when the run was superseded. */
-  beforeStage?: () => Promise<void>;
   /** The caller has just had `checkAll` pass this very set, so it is not checked again. */
   checked?: boolean;
 }
@@ -23,8 +26,7 @@ export async function applyInStages(
   objects: readonly KubeObject[],
   options: ApplyOptions,
 ): Promise<KubeObject[]> {
-  if (!options.checked) await checkAll(client, objects, options);
-  const release = await releaseOf(client, objects, options);
+  const release = await Release.read(client, objects, options);
   const { dependencies, webhooks, concurrency } = release;
   const { foundations, rest, hooks } = stagesOf(objects);
   const replies = new Map<KubeObject, KubeObject>();
@@ -52,10 +54,26 @@ export async function applyInStages(
 
   const needsWorkload = dependencies.needsWorkload.bind(dependencies);
   const isDependent = (object: KubeObject): boolean => dependencies.prerequisitesOf(object).length > 0;
-  try {
-    await stage(foundations);
+  return webhooks.restoringAfter(async () => {
+    const verdicts = options.checked ? undefined : await judgeAll(release);
+    if (verdicts) assertDeliverable(verdicts);
+    // Without verdicts, any of them may have been checked before its CRD or namespace was changed.
+    const unsure = rest.filter(
+      (object) =>
+        dependencies.foundationsOf(object).length > 0 && (!verdicts || verdicts.get(object)?.finalAfter),
+    );
+
+    await stage(foundations.filter(isNamespace));
+    await checkAgain(
+      release,
+      unsure.filter((object) => !dependencies.crdOf(object)),
+    );
+    await stage(foundations.filter(isCrd));
     await waitEstablished(client, repliesTo(foundations));
-    await checkOnFoundations(release, rest);
+    await checkAgain(
+      release,
+      unsure.filter((object) => dependencies.crdOf(object)),
+    );
     const postponed = [
       ...(await stage(
         rest.filter((object) => !isDependent(object)),
@@ -66,13 +84,8 @@ export async function applyInStages(
     await webhooks.restore();
     await stage(hooks);
     await stage(postponed);
-  } catch (error) {
-    // If this fails too, the annotation tells the next run what to restore.
-    await webhooks.restore().catch(() => {});
-    throw error;
-  }
-  await webhooks.restore();
-  return repliesTo(objects);
+    return repliesTo(objects);
+  });
 }
 
 /** Replaces one object, which a dead webhook among `ownWebhooks` cannot veto either. */
@@ -81,53 +94,49 @@ export async function replacePastOwnWebhooks(
   object: KubeObject,
   options: CheckOptions,
 ): Promise<void> {
-  const release = await releaseOf(client, [object], options);
-  const writeOptions = { manager: options.manager, timeoutMs: release.webhooks.writeTimeoutMs };
-  try {
-    await write({ ...release, apply: (each) => client.replace(each, writeOptions) }, object);
-  } finally {
-    await release.webhooks.restore();
-  }
+  const { manager, ownWebhooks = [] } = options;
+  const webhooks = await OwnWebhooks.read(client, [object, ...ownWebhooks], options);
+  await webhooks.restoringAfter(() => webhooks.pass(() => client.replace(object, { manager })));
 }
 
-/**
- * Checks all that stands on the set's own CRDs and namespaces, changed just now or not: on a second
- * attempt they no longer look changed, and a refused release must stay refused.
- */
-async function checkOnFoundations(release: Release, objects: KubeObject[]): Promise<void> {
-  const { dependencies, concurrency } = release;
-  const refusals = new Refusals();
-  let pending = objects.filter((object) => dependencies.foundationsOf(object).length > 0);
-  for (const delayMs of [...catchUpDelaysMs, undefined]) {
-    const again: KubeObject[] = [];
-    await mapLimited(pending, concurrency, (object) =>
-      dryRun(release, object).catch((error: unknown) => {
-        if (delayMs !== undefined && isRefusal(error) && dependencies.crdOf(object)) again.push(object);
-        else refusals.note(object, error);
-      }),
-    );
-    if (delayMs === undefined || again.length === 0) break;
-    pending = again;
-    await pause(delayMs);
-  }
-  refusals.throwIfAny();
-}
-
-/** The release's own dead webhook must not veto the write that mends it. */
-async function write(release: Release, object: KubeObject): Promise<KubeObject> {
-  const attemptsByCause = new Map<string | undefined, number>();
-  for (;;) {
+async function catchingUp<T>(attempt: () => Promise<T>, mayPass: (error: unknown) => boolean): Promise<T> {
+  for (const delayMs of catchUpDelaysMs) {
     try {
-      return await release.apply(object);
+      return await attempt();
     } catch (error) {
-      const dead = release.webhooks.deadIn(error);
-      if (!dead && !release.dependencies.explainsAbsence(object, error)) throw error;
-      const attempts = attemptsByCause.get(dead) ?? 0;
-      const delayMs = (dead ? relaxDelaysMs : catchUpDelaysMs)[attempts];
-      if (delayMs === undefined) throw error;
-      attemptsByCause.set(dead, attempts + 1);
-      if (dead) await release.webhooks.relax(dead);
+      if (!mayPass(error)) throw error;
       await pause(delayMs);
     }
   }
+  return attempt();
+}
+
+/** Gets the server's last word on objects whose namespace or CRD has just been written. */
+async function checkAgain(release: Release, objects: KubeObject[]): Promise<void> {
+  const refusals = new Refusals();
+  // Once one refusal has outlasted the wait, the server has caught up for the others too.
+  let caughtUp = false;
+  await mapLimited(objects, release.concurrency, (object) =>
+    catchingUp(
+      () => judge(release, object),
+      (error) => isRefusal(error) && !caughtUp,
+    ).catch((error: unknown) => {
+      caughtUp = true;
+      return refusals.note(object, error);
+    }),
+  );
+  refusals.throwIfAny();
+}
+
+async function write(release: Release, object: KubeObject): Promise<KubeObject> {
+  const apply = (): Promise<KubeObject> =>
+    catchingUp(
+      () => release.apply(object),
+      (error) => release.dependencies.explainsAbsence(object, error),
+    );
+  const reply = await apply().catch(async (error: unknown) => {
+    await retryOnConflict(async () => (await remedyFor(release, object, error)).run());
+    return apply();
+  });
+  return settleOwnership(release, object, reply);
 }

@@ -1,111 +1,181 @@
+// Asks the server about every object of a release before any is written.
 import { mapLimited } from '../../support/concurrency.js';
 import { digestOf } from '../../support/digest.js';
-import type { KubeClient, KubeObject, ObjectId, WriteOptions } from '../types.js';
-import { Dependencies } from './dependencies.js';
-import { isNamespace } from './kinds.js';
-import { OwnWebhooks } from './own-webhooks.js';
-import { Refusals } from './refusals.js';
+import { classOf } from '../../support/errors.js';
+import { retryOnConflict } from '../edits.js';
+import { ApiError, UnknownKindError } from '../errors.js';
+import { describe } from '../identity.js';
+import type { KubeClient, KubeObject } from '../types.js';
+import { changedKeysOf, checkInSubstitute, hingesOnNamespace } from './check-namespace.js';
+import { breaksLastingRule, checkAgainstSchema } from './check-schema.js';
+import { settleOwnership } from './handover.js';
+import { type Crd, isCrd, isNamespace } from './kinds.js';
+import { isMalformed, isRefusal, refusal, Refusals } from './refusals.js';
+import { type CheckOptions, Release } from './release.js';
+import { remedyFor } from './remedies.js';
+import { checkReplaceAnnotation } from './replace.js';
 import { stagesOf } from './stages.js';
-import { stamped } from './stamp.js';
 
-export interface CheckOptions {
-  /** The field manager. */
-  manager: string;
-  /** Most requests under way at once. Default 8. */
-  concurrency?: number;
-  /** The previous release's webhook configurations. Other kinds are ignored, so its whole inventory will do. */
-  ownWebhooks?: readonly ObjectId[];
-  /** Stamps each object with a digest of its content under this key, which the cluster must not know. */
-  digestKey?: string;
-  /** What the caller will prune afterwards. One that holds a node port which the set needs goes first. */
-  departing?: readonly ObjectId[];
-  /**
-   * Stands in for `client.apply`, for a caller that adds owners or preconditions. It may be given a changed
-   * copy of an object, and more than once. It must pass the options on, and let the server's errors through.
-   */
-  send?: (object: KubeObject, options: WriteOptions) => Promise<KubeObject>;
+export interface Verdict {
+  /** The object as the apply would leave it, if the server could tell. */
+  result?: KubeObject;
+  /** The live object would be deleted, and made anew. */
+  replaces?: boolean;
+  note?: string;
+  /** What must happen before the server can give its last word. */
+  finalAfter?: string;
+  /** A refusal, or `JobRunning`. */
+  error?: unknown;
 }
 
-/** One set of objects on its way into one cluster. */
-export interface Release {
-  client: KubeClient;
-  concurrency: number;
-  dependencies: Dependencies;
-  webhooks: OwnWebhooks;
-  apply(object: KubeObject, options?: { dryRun: boolean }): Promise<KubeObject>;
+/** A CRD or a namespace that the release creates, or changes in a way that matters to its objects. */
+interface Pending {
+  shipped: KubeObject;
+  live?: KubeObject;
+  /** Absent if it is refused. */
+  next?: KubeObject;
 }
 
-export async function releaseOf(
-  client: KubeClient,
-  objects: readonly KubeObject[],
-  {
-    manager,
-    concurrency = 8,
-    ownWebhooks = [],
-    digestKey,
-    send = (...given) => client.apply(...given),
-  }: CheckOptions,
-): Promise<Release> {
-  const webhooks = await OwnWebhooks.read(client, [...objects, ...ownWebhooks], manager);
-  const timeoutMs = webhooks.writeTimeoutMs;
-  return {
-    client,
-    concurrency,
-    webhooks,
-    dependencies: new Dependencies(objects),
-    apply: (object, options) => send(stamped(object, digestKey), { manager, timeoutMs, ...options }),
-  };
-}
+const isWaiting = (error: unknown): boolean => classOf(error) === 'JobRunning';
 
-/** Undefined if the server cannot judge the object until more of the release is in place. */
-export async function dryRun(release: Release, object: KubeObject): Promise<KubeObject | undefined> {
-  const { dependencies, webhooks } = release;
+/** Judges an object by the cluster as it is. Throws if it cannot be delivered. */
+export async function judge(release: Release, object: KubeObject): Promise<Verdict> {
+  const { dependencies, webhooks, options } = release;
+  const mode = { dryRun: true };
   try {
-    return await release.apply(object, { dryRun: true });
+    return await retryOnConflict(async () => {
+      try {
+        const result = await release.apply(object, mode);
+        // What follows an apply is never refused, so only a preview needs to see it.
+        const isPreview = options.readOnly && result.metadata.resourceVersion;
+        return { result: isPreview ? await settleOwnership(release, object, result, mode) : result };
+      } catch (error) {
+        return remedyFor(release, object, error);
+      }
+    });
   } catch (error) {
     const undecided =
-      webhooks.deadIn(error) !== undefined ||
+      (options.readOnly && webhooks.deadIn(error) !== undefined) ||
       dependencies.explainsAbsence(object, error) ||
       dependencies.needsWorkload(object, error);
-    if (undecided) return undefined;
+    if (undecided) return { finalAfter: 'more of the release is applied' };
     throw error;
   }
 }
 
-/**
- * Writes nothing. Throws one `Refused` error for all that the server would not take. Objects whose CRD
- * or namespace the set adds or changes are left to `applyInStages`.
- */
+/** Judges an object as far as the server can while its CRD or its namespace is not as the release wants it. */
+async function judgeAhead(release: Release, object: KubeObject, pending: Pending[]): Promise<Verdict> {
+  const crd = pending.find(({ shipped }) => isCrd(shipped));
+  const namespace = pending.find(({ shipped }) => isNamespace(shipped));
+  const finalAfter = `${describe((crd ?? namespace)!.shipped)} is applied`;
+  if (pending.some(({ next }) => !next)) return { finalAfter };
+  const change = namespace && (namespace.live ? changedKeysOf(namespace.live, namespace.next!) : 'created');
+  if (crd)
+    await checkAgainstSchema(
+      release,
+      object,
+      crd.next!,
+      change === 'created' ? undefined : object.metadata.namespace,
+    );
+  if (crd && !crd.live) return { finalAfter };
+  try {
+    return { ...(await (change === 'created' ? checkInSubstitute : judge)(release, object)), finalAfter };
+  } catch (error) {
+    if (!isRefusal(error)) throw error;
+    const byOldSchema =
+      crd &&
+      (error instanceof UnknownKindError ||
+        (error instanceof ApiError &&
+          isMalformed(error) &&
+          !breaksLastingRule(error, object, crd.live, crd.next!)));
+    const mayPass =
+      byOldSchema ||
+      release.dependencies.needsWorkload(object, error) ||
+      (change && (await hingesOnNamespace(release.client, object, error, change)));
+    if (!mayPass) throw error;
+  }
+  return { finalAfter };
+}
+
+/** A dry run takes a new CRD whose kind another CRD has, and it would then never be established. */
+async function checkKindIsFree(client: KubeClient, { spec }: Crd): Promise<void> {
+  const { group = '', names: { kind = '', plural } = {} } = spec ?? {};
+  const served = await client.discoverAnyVersion(group, kind);
+  if (served && served.plural !== plural)
+    throw refusal(`its kind is already in use by ${served.plural}.${group}`);
+}
+
+async function pendingOf(
+  client: KubeClient,
+  shipped: KubeObject,
+  verdict: Verdict,
+): Promise<Pending | undefined> {
+  const next = verdict.replaces ? shipped : verdict.result;
+  const live = next?.metadata.resourceVersion ? await client.get(shipped) : undefined;
+  if (!live || !next) return { shipped, next };
+  const changes = isCrd(shipped)
+    ? digestOf(live.spec) !== digestOf(next.spec)
+    : changedKeysOf(live, next).length > 0;
+  return changes ? { shipped, live, next } : undefined;
+}
+
+/** A verdict on every object. */
+export async function judgeAll(release: Release): Promise<Map<KubeObject, Verdict>> {
+  const { client, dependencies, concurrency } = release;
+  const { foundations, rest, hooks } = stagesOf(release.objects);
+  const verdicts = new Map<KubeObject, Verdict>();
+  const pending = new Map<KubeObject, Pending | undefined>();
+
+  async function verdictOn(object: KubeObject): Promise<Verdict> {
+    try {
+      checkReplaceAnnotation(object);
+      release.setOnce(object);
+      const awaited = dependencies.foundationsOf(object).flatMap((each) => pending.get(each) ?? []);
+      const verdict = await (awaited.length > 0
+        ? judgeAhead(release, object, awaited)
+        : judge(release, object));
+      if (isCrd(object) && verdict.result && !verdict.result.metadata.resourceVersion)
+        await checkKindIsFree(client, object);
+      return verdict;
+    } catch (error) {
+      if (!isRefusal(error) && !isWaiting(error)) throw error;
+      return { error };
+    }
+  }
+
+  const needed = new Set(rest.flatMap((object) => dependencies.foundationsOf(object)));
+  for (const stage of [foundations, [...rest, ...hooks]]) {
+    await mapLimited(stage, concurrency, async (object) => {
+      const verdict = await verdictOn(object);
+      verdicts.set(object, verdict);
+      if (needed.has(object)) pending.set(object, await pendingOf(client, object, verdict));
+    });
+  }
+  return verdicts;
+}
+
+/** Throws one `Refused` error for all that cannot be delivered, or else `JobRunning` for a Job in the way. */
+export function assertDeliverable(verdicts: Map<KubeObject, Verdict>): void {
+  const refusals = new Refusals();
+  for (const [object, { error }] of verdicts) if (error && !isWaiting(error)) refusals.note(object, error);
+  refusals.throwIfAny();
+  for (const { error } of verdicts.values()) if (error instanceof Error) throw error;
+}
+
+/** Throws what `applyInStages` would throw before its first write. It writes only to pass a dead own webhook. */
 export async function checkAll(
   client: KubeClient,
   objects: readonly KubeObject[],
   options: CheckOptions,
 ): Promise<void> {
-  const release = await releaseOf(client, objects, options);
-  const { dependencies, concurrency } = release;
-  const refusals = new Refusals();
-  const check = (object: KubeObject): Promise<KubeObject | undefined> =>
-    dryRun(release, object).catch((error: unknown) => refusals.note(object, error));
-
-  const { foundations, rest, hooks } = stagesOf(objects);
-  const needed = new Set(rest.flatMap((object) => dependencies.foundationsOf(object)));
-  const unchanged = new Set<KubeObject>();
-  await mapLimited(foundations, concurrency, async (foundation) => {
-    const result = await check(foundation);
-    if (!needed.has(foundation) || !result?.metadata.resourceVersion) return;
-    const live = await client.get(foundation);
-    if (live && effectOf(live) === effectOf(result)) unchanged.add(foundation);
-  });
-
-  const checkable = rest.filter((object) =>
-    dependencies.foundationsOf(object).every((each) => unchanged.has(each)),
-  );
-  await mapLimited([...checkable, ...hooks], concurrency, check);
-  refusals.throwIfAny();
+  const release = await Release.read(client, objects, options);
+  await release.webhooks.restoringAfter(async () => assertDeliverable(await judgeAll(release)));
 }
 
-/** The part of a foundation that decides how its objects are admitted. */
-const effectOf = (foundation: KubeObject): string =>
-  digestOf(
-    isNamespace(foundation) ? [foundation.metadata.labels, foundation.metadata.annotations] : foundation.spec,
-  );
+/** What an apply would do to each object. It makes nothing but reads and dry runs. */
+export const previewAll = async (
+  client: KubeClient,
+  objects: readonly KubeObject[],
+  options: CheckOptions,
+): Promise<Map<KubeObject, Verdict>> =>
+  judgeAll(await Release.read(client, objects, { ...options, readOnly: true }));

@@ -7,6 +7,8 @@ import type { Kind, KubeClient, ObjectId } from '../types.js';
 import { getAtAnyVersion, hasContents } from './guard-contents.js';
 import { DeletionGuard, type GuardOptions, type Kept } from './guard.js';
 import { isHook } from './kinds.js';
+import { OwnWebhooks } from './own-webhooks.js';
+import { editor } from './ownership.js';
 
 /** `departing` defaults to the objects given. One that is spared counts as done, and is not listed as kept. */
 export interface WaveOptions extends Partial<GuardOptions> {
@@ -14,6 +16,10 @@ export interface WaveOptions extends Partial<GuardOptions> {
   beforeStage?: () => Promise<void>;
   /** Default 8. */
   concurrency?: number;
+  /** Webhook configurations that cannot veto while they are dead. Other kinds are ignored. */
+  ownWebhooks?: readonly ObjectId[];
+  /** The caller's field manager, whose writes pass those webhooks too while the round lasts. */
+  manager?: string;
 }
 
 export interface Round<T> {
@@ -78,7 +84,19 @@ export const wavesOf = <T extends Kind>(ids: readonly T[]): T[][] =>
 export async function deleteInWaves<T extends ObjectId>(
   client: KubeClient,
   ids: readonly T[],
-  { beforeStage, concurrency = 8, departing = ids, spare, created }: WaveOptions = {},
+  options: WaveOptions = {},
+): Promise<Round<T>> {
+  const { ownWebhooks = [], manager = editor, beforeStage } = options;
+  const webhooks = await OwnWebhooks.read(client, ownWebhooks, { manager, beforeStage });
+  return webhooks.restoringAfter(() => deleteRound(client, ids, options, webhooks));
+}
+
+/** The same, for a caller that restores the webhooks itself. */
+export async function deleteRound<T extends ObjectId>(
+  client: KubeClient,
+  ids: readonly T[],
+  { beforeStage, concurrency = 8, departing = ids, spare, created }: WaveOptions,
+  webhooks: OwnWebhooks,
 ): Promise<Round<T>> {
   const guard = new DeletionGuard(client, { departing, spare, created });
 
@@ -98,7 +116,7 @@ export async function deleteInWaves<T extends ObjectId>(
   for (const [index, wave] of waves.entries()) {
     await beforeStage?.();
     const outcomes = await mapLimited(wave, concurrency, (id) =>
-      retryOnConflict(() => deleteOne(id)).catch((error: unknown) => {
+      retryOnConflict(() => webhooks.pass(() => deleteOne(id))).catch((error: unknown) => {
         if (isInvalidName(error)) return 'gone';
         throw error;
       }),

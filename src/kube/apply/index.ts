@@ -1,5 +1,5 @@
 export { applyInStages, replacePastOwnWebhooks, type ApplyOptions } from './apply.js';
-export { checkAll, type CheckOptions } from './check.js';
+export { checkAll, previewAll, type Verdict } from './check.js';
 export { deleteInWaves, goesBeforeOperator, wavesOf, type WaveOptions } from './delete.js';
 export {
   bareId,
@@ -13,5 +13,6 @@ export { DeletionGuard, type GuardOptions, type Kept } from './guard.js';
 export { waitEstablished } from './established.js';
 export { normalize, withoutStringData } from './normalize.js';
 export { isRefusal, Refusals } from './refusals.js';
+export type { CheckOptions } from './release.js';
 export { stagesOf, type Stages } from './stages.js';
-export { contentDigestOf } from './stamp.js';
+export { contentDigestOf, unstamped } from './stamp.js';

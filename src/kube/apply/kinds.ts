@@ -1,12 +1,19 @@
 import { groupKindOf } from '../identity.js';
 import type { Kind, KubeObject } from '../types.js';
 
+export interface CrdVersion {
+  name: string;
+  served?: boolean;
+  schema?: { openAPIV3Schema?: unknown };
+  subresources?: { status?: object; scale?: { specReplicasPath?: unknown } };
+}
+
 export interface Crd extends KubeObject {
   spec?: {
     group?: string;
     scope?: string;
-    names?: { kind?: string };
-    versions?: { name: string; served?: boolean }[];
+    names?: { kind?: string; plural?: string };
+    versions?: CrdVersion[];
   };
 }
 
@@ -33,4 +40,10 @@ export function kindsServedBy({ spec }: Crd): Kind[] {
   return versions
     .filter((version) => version?.served)
     .map(({ name }) => ({ apiVersion: `${spec?.group}/${name}`, kind: spec?.names?.kind ?? '' }));
+}
+
+/** The version of a CRD that serves this resource. */
+export function versionIn(crd: Crd | undefined, { apiVersion }: Kind): CrdVersion | undefined {
+  const versions = Array.isArray(crd?.spec?.versions) ? crd.spec.versions : [];
+  return versions.find((version) => version?.served && `${crd?.spec?.group}/${version.name}` === apiVersion);
 }

@@ -1,52 +1,90 @@
+// A release's own dead webhook must not veto the writes that mend or remove it.
 import { mapLimited } from '../../support/concurrency.js';
 import { retryOnConflict } from '../edits.js';
 import { ApiError, ignoreAbsent } from '../errors.js';
 import { keyOf } from '../identity.js';
 import type { KubeClient, KubeObject, ObjectId } from '../types.js';
+import { pause } from '../waiting.js';
+import { valueAt } from './fields.js';
 import { isWebhookConfiguration } from './kinds.js';
+import { editor } from './ownership.js';
 
-/** Names the webhooks whose failure policy must go back to Fail. Written with the change, so it outlives a crash. */
+/** The match condition that exempts Pawl. If a crash leaves it behind, the next run finds it by this name. */
+export const bypassCondition = 'pawl.dev/bypass';
+
+/** An earlier Pawl set these webhooks to `Ignore`, and may have been stopped before it undid that. */
 export const relaxedAnnotation = 'pawl.dev/relaxed-webhooks';
 
-/** The API server gives up on a write after 34 s. */
-const longestWriteMs = 36_000;
+/** The API server takes a moment to act on a changed webhook configuration. */
+const bypassDelaysMs = [20, 50, 100, 200, 400, 800, 1_600, 3_200];
+
+interface Webhook {
+  name: string;
+  failurePolicy?: string;
+  matchConditions?: { name: string; expression: string }[];
+}
 
 interface Configuration extends KubeObject {
-  webhooks?: { name: string; failurePolicy?: string }[];
+  webhooks?: Webhook[];
+}
+
+export interface BypassOptions {
+  /** The field manager of the requests that are to pass. */
+  manager: string;
+  /** Awaited before a configuration is changed. */
+  beforeStage?: () => Promise<void>;
 }
 
 const relaxedIn = (live: Configuration): string[] =>
   live.metadata.annotations?.[relaxedAnnotation]?.split(',') ?? [];
 
+const conditionsOf = (hook: Webhook): NonNullable<Webhook['matchConditions']> =>
+  (hook.matchConditions ?? []).filter(({ name }) => name !== bypassCondition);
+
+const bypassOf = (hook: Webhook): string | undefined =>
+  hook.matchConditions?.find(({ name }) => name === bypassCondition)?.expression;
+
+const isAltered = (live: Configuration): boolean =>
+  relaxedIn(live).length > 0 || !!live.webhooks?.some(bypassOf);
+
+/**
+ * False for Pawl's requests alone. A person may share Pawl's login, so a write must also name Pawl's field
+ * manager, and a deletion must have preconditions, which kubectl does not send.
+ */
+function exempting(username: string, manager: string): string {
+  const managers = JSON.stringify([manager, editor]);
+  const writes = `has(request.options.fieldManager) && request.options.fieldManager in ${managers}`;
+  return `!(request.userInfo.username == ${JSON.stringify(username)} && (has(request.options.preconditions) || ${writes}))`;
+}
+
 /** The live admission webhooks of a release and of the one before it. */
 export class OwnWebhooks {
   private readonly toRestore: Set<Configuration>;
-  private lastEdit: Promise<unknown> = Promise.resolve();
+  private readonly bypassed = new Map<string, Promise<void>>();
 
   private constructor(
     private readonly client: KubeClient,
-    private readonly manager: string,
+    private readonly options: BypassOptions,
     private readonly live: Configuration[],
   ) {
-    this.toRestore = new Set(live.filter((each) => relaxedIn(each).length > 0));
+    this.toRestore = new Set(live.filter(isAltered));
   }
 
   /** Other kinds among `ids` are ignored. */
-  static async read(client: KubeClient, ids: readonly ObjectId[], manager: string): Promise<OwnWebhooks> {
+  static async read(
+    client: KubeClient,
+    ids: readonly ObjectId[],
+    options: BypassOptions,
+  ): Promise<OwnWebhooks> {
     const unique = new Map(ids.filter(isWebhookConfiguration).map((id) => [keyOf(id), id]));
     const found = await mapLimited(unique.values(), 8, (id) =>
       client.get<Configuration>(id).catch(ignoreUnreadable),
     );
     return new OwnWebhooks(
       client,
-      manager,
+      options,
       found.filter((each) => each !== undefined),
     );
-  }
-
-  /** A webhook that hangs must time out before our request does, or the cluster would look unreachable. */
-  get writeTimeoutMs(): number | undefined {
-    return this.live.length > 0 ? longestWriteMs : undefined;
   }
 
   /** The own webhook that the server could not call, if that is what this error says. A denial is not. */
@@ -56,25 +94,71 @@ export class OwnWebhooks {
     return name !== undefined && this.holding(name).length > 0 ? name : undefined;
   }
 
-  /** Lets writes pass while this one webhook cannot be called. What it denies stays denied. */
-  async relax(name: string): Promise<void> {
-    for (const configuration of this.holding(name)) {
-      this.toRestore.add(configuration);
-      await this.edit(configuration, (live) => {
-        const strict = live.webhooks?.some((hook) => hook.name === name && hook.failurePolicy !== 'Ignore');
-        if (!strict) return undefined;
-        return { names: [name], policy: 'Ignore', note: [...new Set([...relaxedIn(live), name])].join(',') };
-      });
+  /** Makes a request. Each own webhook that proves dead is bypassed until `restore`. */
+  async pass<T>(request: () => Promise<T>): Promise<T> {
+    const attempts = new Map<string, number>();
+    for (;;) {
+      try {
+        return await request();
+      } catch (error) {
+        const dead = this.deadIn(error);
+        if (dead === undefined) throw error;
+        const count = attempts.get(dead) ?? 0;
+        const delayMs = bypassDelaysMs[count];
+        if (delayMs === undefined) throw error;
+        attempts.set(dead, count + 1);
+        // Many requests can hit the same webhook at once, and one edit serves them all.
+        if (!this.bypassed.has(dead)) this.bypassed.set(dead, this.bypass(dead));
+        await this.bypassed.get(dead);
+        await pause(delayMs);
+      }
     }
   }
 
-  /** Also undoes what an earlier, interrupted run relaxed. */
+  /** Does some work and restores the webhooks, whatever becomes of it. */
+  async restoringAfter<T>(work: () => Promise<T>): Promise<T> {
+    const result = await work().catch(async (error: unknown) => {
+      // If this fails too, the next run restores them.
+      await this.restore().catch(() => {});
+      throw error;
+    });
+    await this.restore();
+    return result;
+  }
+
+  /** Also undoes what an earlier, interrupted run left behind. */
   async restore(): Promise<void> {
+    this.bypassed.clear();
     for (const configuration of this.toRestore) {
-      await this.edit(configuration, (live) =>
-        relaxedIn(live).length > 0 ? { names: relaxedIn(live), policy: 'Fail', note: null } : undefined,
-      );
+      await this.edit(configuration, (live) => {
+        if (!isAltered(live)) return undefined;
+        const webhooks = live.webhooks?.map((hook) => ({
+          ...hook,
+          failurePolicy: relaxedIn(live).includes(hook.name) ? 'Fail' : hook.failurePolicy,
+          matchConditions: conditionsOf(hook),
+        }));
+        return { metadata: { annotations: { [relaxedAnnotation]: null } }, webhooks };
+      });
       this.toRestore.delete(configuration);
+    }
+  }
+
+  private async bypass(name: string): Promise<void> {
+    await this.options.beforeStage?.();
+    const review = await this.client.request({
+      method: 'POST',
+      path: '/apis/authentication.k8s.io/v1/selfsubjectreviews',
+      body: { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' },
+    });
+    const username = String(valueAt(review, ['status', 'userInfo', 'username']));
+    const condition = { name: bypassCondition, expression: exempting(username, this.options.manager) };
+    for (const configuration of this.holding(name)) {
+      this.toRestore.add(configuration);
+      await this.edit(configuration, ({ webhooks }) => ({
+        webhooks: webhooks?.map((hook) =>
+          hook.name === name ? { ...hook, matchConditions: [...conditionsOf(hook), condition] } : hook,
+        ),
+      }));
     }
   }
 
@@ -82,27 +166,17 @@ export class OwnWebhooks {
     return this.live.filter(({ webhooks }) => webhooks?.some((hook) => hook.name === name));
   }
 
-  /** One at a time: many writes can hit the same webhook at once, and the first edit serves them all. */
   private edit(
     id: ObjectId,
-    changeOf: (live: Configuration) => { names: string[]; policy: string; note: string | null } | undefined,
+    patchOf: (live: Configuration) => { metadata?: object; webhooks?: Webhook[] } | undefined,
   ): Promise<void> {
-    const attempt = async (): Promise<void> => {
+    return retryOnConflict(async () => {
       const live = await this.client.get<Configuration>(id);
-      const change = live && changeOf(live);
-      if (!change) return;
-      const { resourceVersion } = live.metadata;
-      const patch = {
-        metadata: { resourceVersion, annotations: { [relaxedAnnotation]: change.note } },
-        webhooks: live.webhooks?.map((hook) =>
-          change.names.includes(hook.name) ? { ...hook, failurePolicy: change.policy } : hook,
-        ),
-      };
-      await this.client.patch(id, patch, { manager: this.manager }).catch(ignoreAbsent);
-    };
-    const done = this.lastEdit.then(() => retryOnConflict(attempt));
-    this.lastEdit = done.catch(() => {});
-    return done;
+      const patch = live && patchOf(live);
+      if (!patch) return;
+      const metadata = { ...patch.metadata, resourceVersion: live.metadata.resourceVersion };
+      await this.client.patch(id, { ...patch, metadata }, { manager: editor }).catch(ignoreAbsent);
+    });
   }
 }
 

@@ -1,5 +1,5 @@
 import { messageOf, PawlError } from '../../support/errors.js';
-import { ApiError, UnknownKindError } from '../errors.js';
+import { ApiError, isConflict, UnknownKindError } from '../errors.js';
 import { clip } from '../http/replies.js';
 import { describe } from '../identity.js';
 import type { ObjectId } from '../types.js';
@@ -15,6 +15,30 @@ export const isRefusal = (error: unknown): boolean =>
   error instanceof UnknownKindError ||
   (error instanceof ApiError &&
     ([400, 403, 404, 405, 409, 413, 422].includes(error.status) || refusedWithAnyCode.test(error.message)));
+
+/** A refusal of the engine's own, which is collected like the server's. */
+export const refusal = (cause: string): ApiError => new ApiError(400, 'BadRequest', cause);
+
+const byAdmission = /admission webhook|failed calling webhook|ValidatingAdmissionPolicy/;
+
+/** The object failed the validation of its kind. Policies and webhooks can answer with the same code. */
+export const isInvalid = (error: unknown): error is ApiError =>
+  error instanceof ApiError &&
+  error.status === 422 &&
+  error.message.includes(' is invalid: ') &&
+  !byAdmission.test(error.message);
+
+/** The object is invalid, does not fit the types of its kind, or is too large: no policy had a say. */
+export const isMalformed = (error: unknown): boolean =>
+  error instanceof ApiError &&
+  !byAdmission.test(error.message) &&
+  ([400, 413, 422].includes(error.status) || error.message.includes('typed patch object'));
+
+/** For `.catch()`: a refusal becomes undefined. A conflict says nothing about the content, and is rethrown. */
+export function ignoreRefusal(error: unknown): undefined {
+  if (isRefusal(error) && !isConflict(error)) return undefined;
+  throw error;
+}
 
 /** Collects refusals, so that an author can mend them all at once. */
 export class Refusals {

@@ -60,7 +60,10 @@ function selects(query: URLSearchParams, { metadata }: KubeObject): boolean {
 }
 
 function remove(cluster: SimulatedCluster, live: KubeObject, options: unknown): object {
-  const { preconditions = {} } = (options ?? {}) as { preconditions?: Partial<KubeObject['metadata']> };
+  const { preconditions = {}, dryRun } = (options ?? {}) as {
+    preconditions?: Partial<KubeObject['metadata']>;
+    dryRun?: string[];
+  };
   const broken = (['uid', 'resourceVersion'] as const).find(
     (field) => preconditions[field] && preconditions[field] !== live.metadata[field],
   );
@@ -73,7 +76,8 @@ function remove(cluster: SimulatedCluster, live: KubeObject, options: unknown): 
       live.metadata.name,
     );
   }
-  return cluster.delete(live) ?? { kind: 'Status', apiVersion: 'v1', status: 'Success', metadata: {} };
+  const held = dryRun ? undefined : cluster.delete(live);
+  return held ?? { kind: 'Status', apiVersion: 'v1', status: 'Success', metadata: {} };
 }
 
 /** Returns the body of a success, or throws a `Refusal`. */

@@ -14,6 +14,7 @@ export interface SimulatedKind extends ServedKind {
 const builtIn: Record<string, [string, string]> = {
   v1: ['ConfigMap Secret Service ServiceAccount Pod PersistentVolumeClaim', 'Namespace'],
   'apps/v1': ['Deployment StatefulSet DaemonSet', ''],
+  'autoscaling/v2': ['HorizontalPodAutoscaler', ''],
   'batch/v1': ['Job CronJob', ''],
   'policy/v1': ['PodDisruptionBudget', ''],
   'networking.k8s.io/v1': ['NetworkPolicy', ''],

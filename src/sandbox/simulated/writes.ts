@@ -26,7 +26,10 @@ const isOf = (entry: ManagedFieldsEntry, { manager, operation, subresource }: Wr
 
 /** An apply is always forced. Returns `live` itself if nothing would change. */
 export function write(live: KubeObject | undefined, sent: KubeObject, writer: Writer): KubeObject {
-  const entries = live?.metadata.managedFields ?? [];
+  const recorded = live?.metadata.managedFields ?? [];
+  // An update may rewrite who owns what.
+  const rewrites = live && writer.operation === 'Update' && !writer.subresource;
+  const entries = rewrites && sent.metadata.managedFields?.length ? sent.metadata.managedFields : recorded;
   const owned = (entry?: ManagedFieldsEntry): string[] => pathsOf(entry?.fieldsV1 ?? {});
   const mine = entries.find((entry) => isOf(entry, writer));
   const others = entries.filter((entry) => entry !== mine);
@@ -43,7 +46,8 @@ export function write(live: KubeObject | undefined, sent: KubeObject, writer: Wr
     writer.operation === 'Apply'
       ? [...given.keys()]
       : [...owned(mine), ...changed].filter((path) => after.has(path));
-  if (live && changed.size === 0 && isDeepStrictEqual(fieldsV1Of(paths), mine?.fieldsV1 ?? {})) return live;
+  const ownersStay = isDeepStrictEqual([fieldsV1Of(paths), entries], [mine?.fieldsV1 ?? {}, recorded]);
+  if (live && changed.size === 0 && ownersStay) return live;
 
   const entryWith = (entry: ManagedFieldsEntry, kept: string[]): ManagedFieldsEntry[] =>
     kept.length > 0 ? [{ ...entry, fieldsType: 'FieldsV1', fieldsV1: fieldsV1Of(kept) }] : [];
@@ -64,6 +68,7 @@ export function write(live: KubeObject | undefined, sent: KubeObject, writer: Wr
     name,
     namespace,
     uid,
+    resourceVersion,
     generation = 0,
     creationTimestamp,
     deletionTimestamp,
@@ -77,6 +82,7 @@ export function write(live: KubeObject | undefined, sent: KubeObject, writer: Wr
     name,
     namespace,
     uid,
+    resourceVersion,
     generation: next,
     creationTimestamp,
     deletionTimestamp,

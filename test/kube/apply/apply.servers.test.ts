@@ -1,86 +1,14 @@
-import { once } from 'node:events';
-import https from 'node:https';
-import type { AddressInfo } from 'node:net';
-import { json } from 'node:stream/consumers';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { accessFromText } from '../../../src/kube/access.js';
-import {
-  applyInStages,
-  checkAll,
-  deleteInWaves,
-  normalize,
-  Refusals,
-} from '../../../src/kube/apply/index.js';
-import { relaxedAnnotation } from '../../../src/kube/apply/own-webhooks.js';
-import { connect } from '../../../src/kube/client.js';
+import { describe, expect, test } from 'vitest';
+import { deleteInWaves, normalize, Refusals } from '../../../src/kube/apply/index.js';
 import { addFinalizers, removeFinalizers } from '../../../src/kube/edits.js';
-import type { KubeClient } from '../../../src/kube/types.js';
-import { createAuthority, issue } from '../../../src/pki/index.js';
-import { eventually, startWorld, type World } from '../../support/index.js';
+import { eventually } from '../../support/index.js';
 import { configMapOf, deploymentOf, namespaceOf, objectOf, widgetCrd, widgetOf } from '../objects.js';
 import { failureOf } from '../stand-in-server.js';
-
-const manager = 'test';
-const rbac = 'rbac.authorization.k8s.io';
-let world: World;
-let client: KubeClient;
-let webhookServer: https.Server;
-let caBundle: string;
-
-/** A stand-in webhook whose path says how it behaves: /deny, /hang or /dead. */
-async function startWebhook() {
-  const authority = await createAuthority({ commonName: 'ca', lifetimeMs: 86_400_000 });
-  const { certificate, key } = await issue(authority, { ips: ['127.0.0.1'], lifetimeMs: 86_400_000 });
-  caBundle = Buffer.from(authority.certificate).toString('base64');
-  webhookServer = https.createServer({ cert: certificate, key }, async (request, response) => {
-    if (request.url.startsWith('/dead')) return request.socket.destroy();
-    if (request.url.startsWith('/hang')) return;
-    const { apiVersion, kind, request: asked } = await json(request);
-    const verdict = { uid: asked.uid, allowed: false, status: { message: 'not today' } };
-    response
-      .setHeader('content-type', 'application/json')
-      .end(JSON.stringify({ apiVersion, kind, response: verdict }));
-  });
-  await once(webhookServer.listen(0, '127.0.0.1'), 'listening');
-}
-
-beforeAll(async () => {
-  [world] = await Promise.all([startWorld({ runtimes: 0, temporal: false, crds: 'none' }), startWebhook()]);
-  client = world.controlPlane.client;
-});
-afterAll(async () => {
-  webhookServer?.close().closeAllConnections();
-  await world?.stop();
-});
-
-const clientConfig = (path) => ({
-  caBundle,
-  url: `https://127.0.0.1:${(webhookServer.address() as AddressInfo).port}/${path}`,
-});
-
-/** Intercepts the Deployments of one namespace. Its failure policy is the default, Fail. */
-const webhookOf = (namespace, behaviour, { kind = 'Validating', ...fields } = {}) =>
-  objectOf('admissionregistration.k8s.io/v1', `${kind}WebhookConfiguration`, namespace, undefined, {
-    webhooks: [
-      {
-        name: `${namespace}.example.com`,
-        admissionReviewVersions: ['v1'],
-        sideEffects: 'None',
-        clientConfig: clientConfig(behaviour),
-        namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': namespace } },
-        rules: [{ apiGroups: ['apps'], apiVersions: ['*'], resources: ['deployments'], operations: ['*'] }],
-        ...fields,
-      },
-    ],
-  });
-
-async function install(objects, options = {}, through = client) {
-  return applyInStages(through, objects, { manager, ...options });
-}
-
-const imageIn = async (namespace) =>
-  (await client.get(deploymentOf(namespace, ''))).spec.template.spec.containers[0].image;
-const present = async (objects) => (await Promise.all(objects.map((each) => client.get(each)))).map(Boolean);
+import './checking.js';
+import './delivering.js';
+import './other-writers.js';
+import './own-webhooks.js';
+import { client, imageIn, install, manager, present, rbac, requestsOf, webhookOf } from './setup.js';
 
 test.concurrent('normalize settles namespaces, duplicates and fields that are not ours', async () => {
   const given = [
@@ -123,7 +51,7 @@ describe.concurrent('applying', () => {
       beforeStage: async () => void stages.push((await present(objects)).map(Number).join('')),
     });
     expect(replies).toMatchObject(objects);
-    expect(stages).toEqual(['0000000', '0000011', '0011111', '0111111']);
+    expect(stages).toEqual(['0000000', '0000001', '0000011', '0011111', '0111111']);
 
     // The stand-in kubelet writes the workloads' status, so only the objects beside them hold still.
     expect((await install(objects)).slice(3, 5)).toEqual(replies.slice(3, 5));
@@ -159,22 +87,10 @@ describe.concurrent('applying', () => {
     expect((await install(next))[1].spec).toEqual({ colour: 2 });
   });
 
-  test('what is refused after the first stage stops the rest, on a second attempt too', async () => {
-    await install([namespaceOf('late'), deploymentOf('late', 'v1')]);
-    const next = [
-      widgetCrd('late.example.com'),
-      namespaceOf('late-new'),
-      deploymentOf('late', 'v2'),
-      widgetOf('late.example.com', 'one', { size: 'large' }),
-      configMapOf('Bad_Name', 'late-new'),
-    ];
-    await checkAll(client, next, { manager });
-    for (let attempt = 0; attempt < 2; attempt++) {
-      expect((await failureOf(applyInStages(client, next, { manager }))).message).toMatch(
-        /^2 objects refused/,
-      );
-    }
-    expect(await imageIn('late')).toBe('v1');
+  test('an ordinary upgrade costs a dry run and a write for each object, and two reads', async () => {
+    const objects = [namespaceOf('cheap'), deploymentOf('cheap', 'v1'), configMapOf('one', 'cheap')];
+    const methods = await requestsOf((through) => install(objects, { digestKey: 'key' }, through));
+    expect(methods.toSorted()).toEqual([...Array(2).fill('GET'), ...Array(6).fill('PATCH')]);
   });
 
   test('a clash of CRD names is reported, and clears when the names are mended', async () => {
@@ -206,97 +122,6 @@ describe.concurrent('applying', () => {
     const refusals = new Refusals();
     for (let index = 0; index < 1000; index++) refusals.add(configMapOf(`item-${index}`), 'no. '.repeat(200));
     expect(() => refusals.throwIfAny()).toThrow(/^1000 objects refused: .{1,4100}; and 980 more$/);
-  });
-});
-
-describe.concurrent('webhooks', () => {
-  /** Installs v1 and waits until the API server has begun to call the webhook. */
-  async function installBehind(webhook) {
-    const namespace = webhook.metadata.name;
-    await install([namespaceOf(namespace), deploymentOf(namespace, 'v1'), webhook]);
-    await eventually(() =>
-      failureOf(client.apply(deploymentOf(namespace, 'probe'), { manager, dryRun: true })),
-    );
-    return deploymentOf(namespace, 'v2');
-  }
-
-  async function expectAsShipped(webhook) {
-    const live = await client.get(webhook);
-    expect(live.webhooks).toMatchObject([{ failurePolicy: 'Fail', ...webhook.webhooks[0] }]);
-    expect(live.metadata.annotations).toBeUndefined();
-  }
-
-  test.each([
-    { name: 'dead', behaviour: 'dead', fields: {} },
-    { name: 'mutating', behaviour: 'dead', fields: { kind: 'Mutating', failurePolicy: 'Fail' } },
-    { name: 'hanging', behaviour: 'hang', fields: { timeoutSeconds: 1 } },
-  ])(
-    "the set's own $name webhook does not veto its fix, and ends as shipped",
-    async ({ name, behaviour, fields }) => {
-      const webhook = webhookOf(name, behaviour, fields);
-      await install([await installBehind(webhook), webhook]);
-      expect(await imageIn(name)).toBe('v2');
-      await expectAsShipped(webhook);
-    },
-  );
-
-  test("a dead webhook vetoes unless it is named as the previous release's", async () => {
-    const webhook = webhookOf('previous', 'dead');
-    const fix = await installBehind(webhook);
-    const error = await failureOf(install([fix]));
-    expect([error.errorClass, error.message]).toEqual([
-      'Refused',
-      expect.stringContaining('previous.example.com'),
-    ]);
-    await install([fix], { ownWebhooks: [webhook] });
-    expect(await imageIn('previous')).toBe('v2');
-    await expectAsShipped(webhook);
-  });
-
-  test("a denial by the set's own webhook stands", async () => {
-    const webhook = webhookOf('denying', 'deny');
-    const next = [await installBehind(webhook), webhook];
-    for (const attempt of [checkAll, applyInStages]) {
-      expect((await failureOf(attempt(client, next, { manager }))).message).toMatch(
-        /^1 object refused.*not today/,
-      );
-    }
-    expect(await imageIn('denying')).toBe('v1');
-  });
-
-  test('a run that dies while the webhook is relaxed is mended by the next', async () => {
-    const webhook = webhookOf('crash', 'dead');
-    const next = [await installBehind(webhook), webhook];
-    const death = new AbortController();
-    const dying = connect(accessFromText(world.controlPlane.kubeconfig), {
-      signal: () => death.signal,
-      observe: ({ method, code }) => method === 'PATCH' && code === 200 && death.abort(new Error('died')),
-    });
-    await failureOf(applyInStages(dying, next, { manager, checked: true }));
-    await dying.close();
-    expect(await client.get(webhook)).toMatchObject({
-      metadata: { annotations: { [relaxedAnnotation]: 'crash.example.com' } },
-      webhooks: [{ failurePolicy: 'Ignore' }],
-    });
-    await install(next);
-    expect(await imageIn('crash')).toBe('v2');
-    await expectAsShipped(webhook);
-  });
-
-  test('a dead conversion webhook does not keep its own workload from being applied', async () => {
-    const conversion = {
-      strategy: 'Webhook',
-      webhook: { conversionReviewVersions: ['v1'], clientConfig: clientConfig('dead') },
-    };
-    const objects = [
-      widgetCrd('convert.example.com', { versions: ['v2', 'v1'], spec: { conversion } }),
-      namespaceOf('convert'),
-      widgetOf('convert.example.com', 'one', { size: 1 }),
-      deploymentOf('convert', 'v1'),
-    ];
-    expect((await failureOf(install(objects))).message).toContain('conversion webhook');
-    expect(await imageIn('convert')).toBe('v1');
-    await checkAll(client, objects, { manager });
   });
 });
 

@@ -1,0 +1,28 @@
+// The node ports and cluster IPs of a Service, which no two Services can share.
+import { groupKindOf } from '../identity.js';
+import type { Kind, KubeObject } from '../types.js';
+import { type Path, valueAt, withValue } from './fields.js';
+
+export const isService = (kind: Kind): boolean => groupKindOf(kind) === 'Service';
+
+function addressFieldsOf(service: KubeObject): Path[] {
+  if (!isService(service)) return [];
+  const ports = valueAt(service, ['spec', 'ports']);
+  return [
+    ...(Array.isArray(ports) ? ports : []).map((_, index) => ['spec', 'ports', index, 'nodePort']),
+    ...['healthCheckNodePort', 'clusterIP', 'clusterIPs'].map((name) => ['spec', name]),
+  ];
+}
+
+const addressesAt = (service: KubeObject, path: Path): unknown[] =>
+  [valueAt(service, path)].flat().filter((address) => address && address !== 'None');
+
+/** None for any other kind. */
+export const addressesOf = (service: KubeObject): unknown[] =>
+  addressFieldsOf(service).flatMap((path) => addressesAt(service, path));
+
+/** The Service without its wish for any of these, so that the server can judge the rest of it. */
+export const withoutAddresses = (service: KubeObject, taken: unknown[]): KubeObject =>
+  addressFieldsOf(service)
+    .filter((path) => addressesAt(service, path).some((address) => taken.includes(address)))
+    .reduce((result, path) => withValue(result, path, undefined), service);

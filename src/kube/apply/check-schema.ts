@@ -1,0 +1,128 @@
+// Judges a custom resource by a CRD that the server does not have yet. The server validates the defaults in
+// a CRD's schema, so it is shown a CRD whose default is the resource.
+import { ApiError } from '../errors.js';
+import { describe, isRecord } from '../identity.js';
+import type { KubeObject } from '../types.js';
+import { type Crd, versionIn } from './kinds.js';
+import { editor } from './ownership.js';
+import { ignoreRefusal, isInvalid, refusal } from './refusals.js';
+import type { Release } from './release.js';
+
+interface Rule {
+  rule: string;
+  message?: string;
+}
+
+interface Schema {
+  default?: unknown;
+  nullable?: boolean;
+  properties?: Record<string, Schema>;
+  additionalProperties?: Schema | boolean;
+  items?: Schema;
+  'x-kubernetes-preserve-unknown-fields'?: boolean;
+  'x-kubernetes-embedded-resource'?: boolean;
+  'x-kubernetes-validations'?: Rule[];
+}
+
+const faultInDefault = /spec\.validation\.openAPIV3Schema\.default\b\.?(: )?/g;
+
+/** Of a CRD that the server has taken, so it has the right shape. */
+const schemaOf = (crd: Crd | undefined, resource: KubeObject): Schema =>
+  versionIn(crd, resource)?.schema?.openAPIV3Schema ?? {};
+
+/** The value as the server would validate it: with defaults, and without nulls. Unknown fields are noted. */
+function completed(value: unknown, schema: Schema, path: string, unknown: string[]): unknown {
+  const { items, properties = {}, additionalProperties } = schema;
+  if (Array.isArray(value))
+    return items ? value.map((item, index) => completed(item, items, `${path}[${index}]`, unknown)) : value;
+  if (!isRecord(value)) return value;
+  const isResource = path === '' || schema['x-kubernetes-embedded-resource'];
+  const members = Object.keys({ ...value, ...properties }).map((name) => {
+    if (isResource && ['apiVersion', 'kind', 'metadata'].includes(name)) return [name, value[name]];
+    const member = Object.hasOwn(properties, name) ? properties[name] : additionalProperties;
+    if (!member && !schema['x-kubernetes-preserve-unknown-fields']) unknown.push(`${path}.${name}`);
+    if (typeof member !== 'object') return [name, value[name]];
+    const given = value[name] === null && member.nullable ? null : (value[name] ?? member.default);
+    return [name, completed(given, member, `${path}.${name}`, unknown)];
+  });
+  return Object.fromEntries(members);
+}
+
+/** Rules that compare with the old value are taken out: the server would compare a default with itself. */
+function withoutTransitionRules(schema: Schema, removed: Rule[] = []): Schema {
+  const { properties, items, additionalProperties, 'x-kubernetes-validations': rules } = schema;
+  const inner = (child: Schema): Schema => withoutTransitionRules(child, removed);
+  const isTransition = ({ rule }: Rule): boolean => /\boldSelf\b/.test(rule);
+  removed.push(...(rules ?? []).filter(isTransition));
+  return {
+    ...schema,
+    properties:
+      properties &&
+      Object.fromEntries(Object.entries(properties).map(([name, child]) => [name, inner(child)])),
+    items: items && inner(items),
+    additionalProperties:
+      typeof additionalProperties === 'object' ? inner(additionalProperties) : additionalProperties,
+    'x-kubernetes-validations': rules?.filter((rule) => !isTransition(rule)),
+  };
+}
+
+/** A ConfigMap's metadata obeys the same rules as a custom resource's, and a default's does not. */
+async function checkMetadata(
+  release: Release,
+  { metadata }: KubeObject,
+  namespace = 'default',
+): Promise<void> {
+  const standIn = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { ...metadata, namespace } };
+  await release
+    .pass(() => release.client.apply(standIn, { manager: editor, dryRun: true }))
+    .catch((error: unknown) => {
+      const cause =
+        error instanceof ApiError &&
+        /is invalid: \[?(metadata\..*)|(namespaces "[^"]*" not found)/.exec(error.message);
+      if (cause) throw refusal(cause[1] ?? cause[0]);
+      ignoreRefusal(error);
+    });
+}
+
+/** Throws a refusal if the CRD would not take the resource. `namespace` is absent if the release creates it. */
+export async function checkAgainstSchema(
+  release: Release,
+  resource: KubeObject,
+  crd: Crd,
+  namespace?: string,
+): Promise<void> {
+  const version = versionIn(crd, resource);
+  if (!version) throw refusal(`${describe(crd)} does not serve ${resource.apiVersion}`);
+  const schema = schemaOf(crd, resource);
+  const unknown: string[] = [];
+  const sample = completed(resource, schema, '', unknown) as KubeObject;
+  if (unknown.length > 0) throw refusal(`${unknown.join(', ')}: field not declared in schema`);
+  if (version.subresources?.status) delete sample.status;
+
+  await checkMetadata(release, resource, namespace);
+  const openAPIV3Schema = { ...withoutTransitionRules(schema), default: sample };
+  const versions = [{ name: version.name, served: true, storage: true, schema: { openAPIV3Schema } }];
+  await release
+    .checkCreation({ ...crd, spec: { ...crd.spec, conversion: undefined, versions } })
+    .catch((error: unknown) => {
+      const start = isInvalid(error) ? error.message.search(faultInDefault) : -1;
+      if (isInvalid(error) && start >= 0)
+        throw refusal(error.message.slice(start).replace(faultInDefault, ''));
+      ignoreRefusal(error);
+    });
+}
+
+/** Whether an error comes from a rule on changes that the CRD has now and that the release keeps. */
+export function breaksLastingRule(
+  error: ApiError,
+  resource: KubeObject,
+  live: Crd | undefined,
+  next: Crd,
+): boolean {
+  const [before, after]: [Rule[], Rule[]] = [[], []];
+  withoutTransitionRules(schemaOf(live, resource), before);
+  withoutTransitionRules(schemaOf(next, resource), after);
+  return before.some(
+    ({ rule, message = rule }) => error.message.includes(message) && after.some((each) => each.rule === rule),
+  );
+}

@@ -1,0 +1,33 @@
+// What can be done about an apply that the server refuses because of what is there already.
+import { ApiError } from '../errors.js';
+import type { KubeObject } from '../types.js';
+import { freeAddresses, isAllocationError } from './free-addresses.js';
+import { clearLeftovers, dropKubectlFields } from './leftovers.js';
+import { isInvalid } from './refusals.js';
+import type { Release } from './release.js';
+import { replaceObject } from './replace.js';
+
+/** Finding one takes only reads and dry runs, which show that the apply will then succeed. */
+export interface Remedy {
+  /** The object as it will be, if the server could tell. */
+  result?: KubeObject;
+  /** The live object is deleted, and made anew. */
+  replaces?: boolean;
+  note?: string;
+  /** Clears the way for the apply. */
+  run(): Promise<unknown>;
+}
+
+/** Throws the error, or a clearer one, if nothing helps. */
+export async function remedyFor(release: Release, object: KubeObject, error: unknown): Promise<Remedy> {
+  if (error instanceof ApiError && isAllocationError(object, error))
+    return freeAddresses(release, object, error);
+  if (!isInvalid(error)) throw error;
+  const live = await release.client.get(object);
+  if (!live) throw error;
+  return (
+    (await clearLeftovers(release, object, live, error)) ??
+    (await dropKubectlFields(release, object, live)) ??
+    (await replaceObject(release, object, live, error))
+  );
+}
