@@ -1,12 +1,14 @@
 // What a rollout reads of its clusters: their Kymas and Manifests, and now and then their workloads.
 import { recordOf } from '../../domain/kyma/inventory.js';
+import { isInvalidRelease } from '../../domain/kyma/module-status.js';
+import type { Release } from '../../domain/kyma/resolve.js';
 import { runtimeKymaId } from '../../domain/kyma/runtime-objects.js';
 import { describe } from '../../domain/objects.js';
 import type { Look, Member } from '../../domain/rollout/members.js';
 import type { Offer } from '../../domain/rollout/offers.js';
 import type { KubeObject } from '../../kube/types.js';
 import { mapLimited } from '../../support/concurrency.js';
-import { messageOf } from '../../support/errors.js';
+import { classOf, messageOf } from '../../support/errors.js';
 import type { KymaDeps } from '../kyma/deps.js';
 import { judgeWorkload } from '../kyma/probe.js';
 import { refOf } from '../kyma/report.js';
@@ -29,6 +31,20 @@ export class Fleet {
       this.list(manifestsOf(offer, scope)),
     ]);
     return { kymas, manifests };
+  }
+
+  /** Why no cluster could take a release, if its own content says so. A read that fails is thrown. */
+  async flawOf({ legacy, template, componentName, version }: Release): Promise<string | undefined> {
+    const { sources } = this.deps;
+    try {
+      const { source } = legacy
+        ? sources.describeLegacy(template)
+        : await sources.describe(componentName, version, { fresh: true });
+      return (await sources.load(source)).length === 0 ? 'it has no objects' : undefined;
+    } catch (error) {
+      if (isInvalidRelease(classOf(error))) return messageOf(error);
+      throw error;
+    }
   }
 
   private list<T extends KubeObject>(query: Query<T>): Promise<T[]> {

@@ -3,7 +3,7 @@ import type { Release } from '../../domain/kyma/resolve.js';
 import type { Failure } from '../../domain/operation.js';
 import { advance } from '../../domain/rollout/advance.js';
 import type { Brief } from '../../domain/rollout/inputs.js';
-import { type Member, membersOf } from '../../domain/rollout/members.js';
+import { invalidRelease, isApplied, type Member, membersOf } from '../../domain/rollout/members.js';
 import { type Offer, releaseAt, slimRelease } from '../../domain/rollout/offers.js';
 import { follow, isUnderWay, resumed, ungoverned, withoutSoak } from '../../domain/rollout/record.js';
 import { firstLooks, type Outcome, type Situation } from '../../domain/rollout/round.js';
@@ -109,7 +109,16 @@ export async function survey(
     policy: rule.policy,
     settings: deps.settings,
   };
-  const outcome = await withLooks(status, situation, fleet);
+  let outcome = await withLooks(status, situation, fleet);
+  const promoted = outcome.status?.lastGood === status.target && stored?.lastGood !== status.target;
+  // No cluster has proved this version, so it is read before new clusters are given it.
+  if (promoted && 'release' in target && !members.some((member) => isApplied(member, status.target))) {
+    const flaw = await fleet.flawOf(target.release);
+    const message = `${status.target} is invalid: ${flaw}`;
+    // A record begins with a last good version, so there is none yet to halt.
+    if (flaw && !stored?.lastGood) return { problem: { errorClass: invalidRelease, message } };
+    if (flaw) outcome = { status: { ...status, state: 'Halted', message } };
+  }
   const { state, message = '' } = outcome.status ?? {};
   return state === 'Halted' ? { ...outcome, problem: { errorClass: 'RolloutHalted', message } } : outcome;
 }

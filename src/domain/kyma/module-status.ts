@@ -12,7 +12,18 @@ import { resourceWasCreated } from './work.js';
 export interface Verdict {
   state: State;
   operation: string;
+  /** The release itself is at fault, so no cluster can take it. */
+  invalid?: boolean;
 }
+
+export const isInvalidRelease = (errorClass: string | undefined): boolean =>
+  ['InvalidModule', 'InvalidYaml', 'InvalidArtifact', 'InvalidDescriptor'].includes(errorClass ?? '');
+
+/** Whether the release that the Manifest names now was refused as invalid. */
+export const namesInvalidRelease = ({ metadata, status }: Manifest): boolean =>
+  !!status?.conditions?.some(
+    ({ type, observedGeneration }) => type === 'ReleaseInvalid' && observedGeneration === metadata.generation,
+  );
 
 export const waitingForReadiness = 'waiting for resources to become ready';
 export const heldNote = 'held: the operation was cancelled; retry it or change the spec to carry on';
@@ -42,6 +53,7 @@ export function manifestVerdict(
     return {
       state: failed.errorClass === 'InventoryMismatch' ? 'Warning' : 'Error',
       operation: failed.error,
+      invalid: isInvalidRelease(failed.errorClass) || undefined,
     };
   }
   // A wait that has only just begun has no reason yet, and must not hide that of a later step.
@@ -66,10 +78,15 @@ const conditionTexts = {
   Resources: ['ResourcesAvailable', 'resources not parsed', 'resources are parsed and ready for use'],
   Installation: ['Ready', 'installation is not ready', 'installation is ready and resources can be used'],
   ModuleCR: ['ModuleCRCreated', 'module CR has not been created to SKR', 'module CR was created'],
+  ReleaseInvalid: ['InvalidRelease', 'the release is valid', 'the release is refused as invalid'],
 } as const;
 
 /** Everything but the inventory, which only the steps write. */
-export function manifestStatus(manifest: Manifest, { state, operation }: Verdict, now: Date): ManifestStatus {
+export function manifestStatus(
+  manifest: Manifest,
+  { state, operation, invalid }: Verdict,
+  now: Date,
+): ManifestStatus {
   const stored = manifest.status;
   const condition = (type: keyof typeof conditionTexts, holdsNow: boolean): Condition => {
     const holds = holdsNow || !!stored?.conditions?.some((old) => old.type === type && old.status === 'True');
@@ -86,6 +103,7 @@ export function manifestStatus(manifest: Manifest, { state, operation }: Verdict
     condition('Resources', recordOf(manifest)?.checked !== undefined),
     condition('Installation', state === 'Ready'),
     ...(defaultResourceOf(manifest) ? [condition('ModuleCR', resourceWasCreated(manifest))] : []),
+    ...(invalid ? [condition('ReleaseInvalid', true)] : []),
   ];
   return { state, conditions, lastOperation: { operation } };
 }

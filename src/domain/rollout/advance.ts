@@ -1,4 +1,5 @@
 // Takes a rollout one round forward: which wave it is in, whether that passes, and who goes next.
+import { invalidRelease } from './members.js';
 import { failureBudget, type Wave } from './policy.js';
 import { withoutSoak } from './record.js';
 import { rollBack } from './rollback.js';
@@ -153,7 +154,9 @@ function rollForward(before: RolloutStatus, situation: Situation): Outcome {
     return { status, admissions, busy, ...more };
   };
   const halt = (failed: Judged[], begun: number): Outcome | undefined => {
-    const budget = failureBudget(policy, begun);
+    // The budget is for clusters' own troubles. An invalid release would fail on every one.
+    const invalid = failed.some(({ standing }) => 'reason' in standing && standing.reason === invalidRelease);
+    const budget = invalid ? 0 : failureBudget(policy, begun);
     if (failed.length <= budget) return undefined;
     const message = haltMessage(failed, budget, before.target);
     return conclude({ state: 'Halted', message }, undefined, { busy: false });

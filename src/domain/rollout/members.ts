@@ -3,6 +3,7 @@ import { installedVersion } from '../kyma/assign.js';
 import { isLeftAlone } from '../kyma/inputs.js';
 import { recordOf } from '../kyma/inventory.js';
 import { isMandatory, isSkipped, isUnmanaged } from '../kyma/manifest.js';
+import { namesInvalidRelease } from '../kyma/module-status.js';
 import { labels } from '../kyma/names.js';
 import { checkRelease, isDowngrade, type Release, type ResolveContext } from '../kyma/resolve.js';
 import type { Kyma, Manifest, ModuleStatus } from '../kyma/types.js';
@@ -124,6 +125,9 @@ export function isApplied({ manifest, running }: Member, version: string): boole
   return running === version && manifest.spec.version === version && (!record || !!record.applied);
 }
 
+/** The reason of a failure that is the release's own. */
+export const invalidRelease = 'InvalidModule';
+
 export function standingOf(member: Member, goal: Goal, around: Surroundings): Standing {
   const { manifest, admission, look, running } = member;
   const away = absence(member) ?? (running === goal.version ? undefined : refusal(member, goal, around));
@@ -137,6 +141,8 @@ export function standingOf(member: Member, goal: Goal, around: Surroundings): St
   if (applied && seen?.state === 'Error')
     return { is: 'Failed', reason: 'ModuleUnhealthy', message: `${seen.workload} is in error state` };
   if (!applied && admission.epoch !== goal.epoch) return { is: 'Waiting' };
+  if (manifest.spec.version === goal.version && namesInvalidRelease(manifest))
+    return { is: 'Failed', reason: invalidRelease, message: lastOperation?.operation };
 
   // Its Kyma's workflow has yet to report what the runtime already shows.
   const arrived = running === goal.version;

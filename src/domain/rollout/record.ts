@@ -1,6 +1,7 @@
 // How a rollout's record follows the catalog, and people's orders.
 import semver from 'semver';
 import { PawlError } from '../../support/errors.js';
+import { namesInvalidRelease } from '../kyma/module-status.js';
 import { isDowngrade } from '../kyma/resolve.js';
 import type { Member } from './members.js';
 import { isRollback, type Order, type RolloutState, type RolloutStatus, type Verb } from './types.js';
@@ -15,7 +16,11 @@ export const isUnderWay = (state: RolloutState): boolean =>
 
 /** The version that most clusters run, with Ready ones counting first and a tie going to the lower. */
 export function prevailingVersion(members: Member[], offered: string): string {
-  const candidates = members.filter(({ running }) => running && !isDowngrade(running, offered));
+  const refused = ({ running, manifest }: Member): boolean =>
+    running === manifest.spec.version && namesInvalidRelease(manifest);
+  const candidates = members.filter(
+    (member) => member.running && !isDowngrade(member.running, offered) && !refused(member),
+  );
   const ready = candidates.filter(({ manifest }) => manifest.status?.state === 'Ready');
   const counts = new Map<string, number>();
   for (const { running } of ready.length > 0 ? ready : candidates)

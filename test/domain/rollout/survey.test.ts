@@ -20,6 +20,7 @@ async function surveyed(
   const fleet = {
     read: async () => ({ kymas: [kyma], manifests: [manifest] }),
     lookAt: async (members) => new Map(members.map(({ cluster }) => [cluster, { state: 'Ready' }])),
+    flawOf: async () => undefined,
   };
   const brief = briefOf({ ...track, channel }, gate, catalog);
   return (await survey({ settings }, brief, fleet, { retried })).status;
