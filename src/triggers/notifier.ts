@@ -187,12 +187,14 @@ export function createNotifier({ client, taskQueue, places, log, signal }: Notif
       ),
     forget: (ref: ObjectRef) => void tracked.delete(workflowIdOf(ref)),
 
-    observe(ref, object, inputs, { unmarked = false, ...options } = {}) {
+    observe(ref, object, inputs, { unmarked = false, ownWrite = false, ...options } = {}) {
       const workflowId = workflowIdOf(ref);
       const before = tracked.get(workflowId);
       const { runId: heldBy, certificateExpiresAt } = holdOf(object) ?? {};
       const mark = convergedOf(object);
-      const stale = before ? before.inputs !== inputs && 'changed' : stalenessOf(object, inputs, new Date());
+      const stale = before
+        ? before.inputs !== inputs && !ownWrite && 'changed'
+        : stalenessOf(object, inputs, new Date());
       const settleMs = stale ? (options.delayMs ?? 0) + 5 * tickMs : tickMs;
       const quietUntil = Math.max(before?.quietUntil ?? 0, Date.now() + settleMs);
       const dyingRun = heldBy ?? before?.dyingRun;

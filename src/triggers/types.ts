@@ -13,6 +13,8 @@ export interface NotifyOptions {
 export interface ObserveOptions extends NotifyOptions {
   /** Runs leave no marks on this object, so a missing mark means nothing. */
   unmarked?: boolean;
+  /** Its own run changed the inputs and plans again unasked. A signal could outlast that run, and start another. */
+  ownWrite?: boolean;
 }
 
 /** How watches and the listener start operations. No call waits or fails. */

@@ -1,5 +1,5 @@
 // What starts the `watcher` and `ca` operations, and tells Kymas that their watcher needs attention.
-import { kymaKinds } from '../domain/kyma/names.js';
+import { kymaKinds, managers } from '../domain/kyma/names.js';
 import type { Watcher } from '../domain/kyma/types.js';
 import { idOf, kinds, secretText } from '../domain/objects.js';
 import { authorityInputs } from '../domain/watcher/authority.js';
@@ -80,6 +80,13 @@ async function watch<T extends KubeObject>(
 const differs = <T>(aspect: (object: T) => unknown, object: T, previous: T | undefined): boolean =>
   !previous || digestOf(aspect(object)) !== digestOf(aspect(previous));
 
+/** Whoever changes a field becomes its manager. */
+const isOwnSwitch = (gateway: Secret, previous: Secret | undefined): boolean =>
+  differs(({ data }) => data?.['tls.crt'], gateway, previous) &&
+  !!gateway.metadata.managedFields?.some(
+    ({ manager, fieldsV1 }) => manager === managers.lifecycle && 'f:tls.crt' in Object(fieldsV1?.['f:data']),
+  );
+
 async function watchAuthority(deps: WatcherWatchDeps, fleet: Fleet): Promise<WatcherView['servingSecret']> {
   const { notifier, authority } = deps;
   const isLegacy = authority.scheme === 'legacy';
@@ -87,9 +94,10 @@ async function watchAuthority(deps: WatcherWatchDeps, fleet: Fleet): Promise<Wat
   const root = (): Secret | undefined => watches.root?.all()[0];
   const gateway = (): Secret | undefined => watches.gateway?.all()[0];
 
-  function observe(): void {
+  function observe(ownWrite = false): void {
     const secret = root();
-    if (secret) return notifier.observe(authorityRef, secret, authorityInputs(secret, gateway(), authority));
+    const inputs = authorityInputs(secret, gateway(), authority);
+    if (secret) return notifier.observe(authorityRef, secret, inputs, { ownWrite });
     notifier.forget(authorityRef);
     if (authority.builtin) notifier.notify(authorityRef, 'there is no CA');
   }
@@ -101,8 +109,9 @@ async function watchAuthority(deps: WatcherWatchDeps, fleet: Fleet): Promise<Wat
       kinds.Secret,
       gatewaySecretId.metadata,
       (secret, { previous }) => {
-        observe();
-        if (differs(trust, secret, previous)) fleet.notifyAll('the CA bundle changed');
+        const trustChanged = differs(trust, secret, previous);
+        observe(!trustChanged && isOwnSwitch(secret, previous));
+        if (trustChanged) fleet.notifyAll('the CA bundle changed');
       },
     );
   }

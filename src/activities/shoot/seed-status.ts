@@ -35,10 +35,11 @@ async function checkSeed(seed: KubeClient): Promise<SeedHealth> {
 
 export async function updateSeedStatus(deps: SeedStatusDeps): Promise<void> {
   const { garden, seedName } = deps;
-  const health = await checkSeed(deps.seed);
   await retryOnConflict(async () => {
     const seed = await garden.get<Seed>(idOf(gardenKinds.Seed, seedName));
     if (!seed) throw new PawlError('NotFound', `there is no Seed ${seedName}`);
+    // After the read, so that a status never vouches for a generation with an earlier check.
+    const health = await checkSeed(deps.seed);
     const status = seedStatusOf(seed, health, deps, new Date());
     if (digestOf(status) !== digestOf(seed.status))
       await garden.replace({ ...seed, status }, { manager: fieldManager, subresource: 'status' });

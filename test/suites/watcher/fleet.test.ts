@@ -169,21 +169,14 @@ describe('a gated rotation', () => {
     expect(await record()).toMatchObject({ startedAt: waiting.startedAt, stragglers: { listed: [] } });
     expect((await readTls(client(), secretIdOf('quiet'))).certificate).toBe(issued[1].certificate);
     await inState(ca, { state: 'Succeeded' });
-    // Not from the query: if the starter's signal for the switch is late, one more pass follows, with no steps.
-    const finalReport = await eventually(async () => {
-      const report = (await world().histories(ca))
-        .flatMap(({ activities }) => activities)
-        .find(({ name, input }) => name === 'reportProgress' && input[1].progress.state === 'Succeeded');
-      expect(report?.completed).toBe(true);
-      return report.input[1].progress;
-    });
-    expect(finalReport.steps.map(({ name, state }) => `${state}: ${name}`)).toEqual(
+    expect((await world().progress(ca)).steps.map(({ name, state }) => `${state}: ${name}`)).toEqual(
       [
         'Plan',
         'Spread trust in the new CA',
         'Reissue certificates, 30 a minute',
         'Confirm that every runtime holds the new CA',
         "Switch the gateway's certificate",
+        'Report progress',
       ].map((name) => `Succeeded: ${name}`),
     );
     expect((await world().histories(ca)).map(({ text }) => text).join()).not.toMatch(
