@@ -4,6 +4,7 @@ import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { expect } from 'vitest';
 import { idOf, kinds } from '../../src/domain/objects.js';
+import type { KubeObject } from '../../src/kube/types.js';
 import { createAuthority, issue } from '../../src/pki/index.js';
 import type { Cluster } from '../../src/sandbox/servers/cluster.js';
 import { eventually } from './eventually.js';
@@ -15,8 +16,8 @@ export interface Admission {
   name: string;
   subResource?: string;
   dryRun: boolean;
-  object?: any;
-  oldObject?: any;
+  object?: KubeObject;
+  oldObject?: KubeObject;
   userInfo: { username: string };
 }
 

@@ -38,13 +38,16 @@ function runtimeTearDown(ref: ObjectRef, marked: KymaStep): KymaStep[] {
   );
 }
 
-function purgeSteps(ref: ObjectRef, purgeAt: string | undefined): KymaStep[] {
+function purgeSteps(ref: ObjectRef, purgeAt: string | undefined, tearDown: KymaStep[]): KymaStep[] {
   return inOrder(
-    !!purgeAt &&
-      step('purge', "Purge the runtime's finalizers", async ({ work, sleepUntil }) => {
+    !!purgeAt && {
+      ...step('purge', "Purge the runtime's finalizers", async ({ work, sleepUntil }) => {
         await sleepUntil(purgeAt, `waiting until ${purgeAt} to purge`);
         await work.purgeRuntime(ref);
       }),
+      // An operator puts its finalizer back on a resource that is not being deleted yet.
+      notBefore: tearDown.map(({ id }) => id),
+    },
     step('purge-finalizer', 'Remove the purge finalizer', ({ work }) => work.releasePurgeFinalizer(ref)),
   );
 }
@@ -79,7 +82,7 @@ export function deletionSteps({ modules, syncs, deletion }: KymaPlan, ref: Objec
   return [
     ...tearDown,
     ...(complete ? release : []),
-    ...(deletion?.purge ? purgeSteps(ref, deletion.purgeAt) : []),
+    ...(deletion?.purge ? purgeSteps(ref, deletion.purgeAt, tearDown) : []),
   ];
 }
 

@@ -224,8 +224,7 @@ test('scenario L1: scenario L2: an overdue deletion has its finalizers purged, a
   const spared = await world.addModule({ name: 'spared' });
   const flags = {
     'enable-purge-finalizer': true,
-    // The default CR must be deleted by then, or its operator would put the purged finalizer back.
-    'purge-finalizer-timeout': '15s',
+    'purge-finalizer-timeout': '8s',
     'skip-finalizer-purging-for': `Sample.${spared.sample.crd.spec.group}`,
   };
   await fleet.startPawl(flags);
@@ -242,7 +241,7 @@ test('scenario L1: scenario L2: an overdue deletion has its finalizers purged, a
   const [purge] = (await fleet.runtime.writes()).filter(
     ({ verb, uri }) => verb === 'patch' && uri.startsWith(`/apis/${sample.defaultCr.apiVersion}/`),
   );
-  expect(purge.at.getTime()).toBeGreaterThanOrEqual(deletedAt + 15_000);
+  expect(purge.at.getTime()).toBeGreaterThanOrEqual(deletedAt + 8000);
   await becomes(kcp, kyma.id, { metadata: { finalizers: [finalizers.kyma] } });
   expect((await skr.get(spared.sample.defaultCr)).metadata.finalizers).toEqual([operatorFinalizer]);
 
@@ -251,4 +250,20 @@ test('scenario L1: scenario L2: an overdue deletion has its finalizers purged, a
   expect(await fleet.metric('lifecycle_mgr_purgectrl_error')).toBeUndefined();
   await release();
   await gone(kcp, kyma.id);
+});
+
+test('a deletion that is overdue when Pawl first sees it deletes before it purges', async () => {
+  const flags = { 'enable-purge-finalizer': true, 'purge-finalizer-timeout': '1s' };
+  await fleet.startPawl(flags);
+  const { kyma, sample } = await provision('belated');
+  await hold(skr, sample.defaultCr);
+  await fleet.stopPawl();
+  await kcp.delete(kyma.id);
+  await fleet.startPawl(flags);
+  await gone(skr, sample.defaultCr);
+  await gone(kcp, kyma.id);
+  const verbs = (await fleet.runtime.writes())
+    .filter(({ uri }) => uri.startsWith(`/apis/${sample.defaultCr.apiVersion}/`))
+    .map(({ verb }) => verb);
+  expect(verbs.indexOf('patch')).toBeGreaterThan(verbs.indexOf('delete'));
 });
