@@ -62,7 +62,16 @@ function installedSpec({ spec, status }: Kyma, manifests: Manifest[]): KymaSpec 
   const unmanaged = (status?.modules ?? [])
     .filter(({ name, state }) => state === 'Unmanaged' && !managed.some((module) => module.name === name))
     .map((entry) => ({ name: entry.name, managed: false, ...own(entry.channel) }));
-  return { ...spec, channel, modules: [...managed, ...unmanaged] };
+  // A first pass can write its status, or some Manifests, before it has made the runtime's Kyma.
+  const listed = (name: string): boolean =>
+    !status?.activeChannel || !!status.modules?.some((entry) => entry.name === name);
+  const pending = (spec.modules ?? []).filter(
+    ({ name }) =>
+      listed(name) &&
+      !manifests.some((manifest) => moduleNameOf(manifest) === name) &&
+      !unmanaged.some((module) => module.name === name),
+  );
+  return { ...spec, channel, modules: [...managed, ...unmanaged, ...pending] };
 }
 
 /** What the runtime's Kyma last asked for. The control plane's spec is only its first content. */

@@ -47,6 +47,18 @@ test("with nothing remembered, the modules that are installed stand for the runt
   expect(specInForce(kymaOf(named('first')), undefined, [], true).spec).toEqual(named('first'));
 });
 
+test.each([
+  ['its status', { activeChannel: 'regular', modules: [{ name: 'first', state: 'Warning' }] }, []],
+  [
+    "a mandatory module's Manifest",
+    undefined,
+    [manifestOf('base', { labels: { [labels.mandatory]: 'true' } })],
+  ],
+])("a first pass that writes %s before the runtime's Kyma loses no module", (_case, status, manifests) => {
+  const { spec } = specInForce(kymaOf(named('first'), {}, status), undefined, manifests, true);
+  expect(spec.modules).toEqual([{ name: 'first' }]);
+});
+
 test('without sync, a list that is too long freezes the modules', () => {
   expect(specInForce(kymaOf(numbered(201)), undefined, [], false)).toEqual({
     problem: expect.objectContaining({ errorClass: 'LimitExceeded', state: 'Warning' }),
