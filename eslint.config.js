@@ -50,6 +50,18 @@ export default defineConfig(
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
     },
   },
+  {
+    files: ['src/activities/kyma/**'],
+    rules: {
+      'no-restricted-syntax': [
+        'error',
+        {
+          selector: "CallExpression[callee.property.name='delete'][callee.object.name!='controlPlane']",
+          message: 'Delete from a runtime with deleteInWaves, which asks the guard: see docs/safety.md.',
+        },
+      ],
+    },
+  },
   layer(['src/*.ts', 'src/features/**', 'src/process/**'], { never: ['sandbox', 'cli'] }),
   layer(['src/workflows/**'], {
     never: outside('workflows', 'domain', 'activities'),
