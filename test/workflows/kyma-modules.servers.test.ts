@@ -225,7 +225,7 @@ describe.concurrent('modules side by side', () => {
     await eventually(async () =>
       expect((await kyma.manifest(name))?.status).toMatchObject({
         state: 'Deleting',
-        lastOperation: { operation: 'waiting for module crs deletion' },
+        lastOperation: { operation: 'waiting for module crs deletion: Sample default/theirs' },
       }),
     );
     for (const object of [...sample.objects, sample.defaultCr]) {
@@ -342,7 +342,8 @@ describe('a module that stumbles', () => {
   test('is refused the Manifest of another, when a long Kyma name makes theirs the same', async () => {
     const name = 'k'.repeat(50);
     const twins = ['same-beginning-one', 'same-beginning-two'];
-    for (const twin of twins) await world.addModule({ name: twin, objects: [configMap(twin)] });
+    for (const twin of twins)
+      await world.addModule({ name: twin, objects: [idOf(kinds.Namespace, 'kyma-system'), configMap(twin)] });
     const labels = { 'operator.kyma-project.io/sync': 'false' };
     const runtime = world.simulated[2];
     const other = kymaIn(world, name, runtime);

@@ -1,4 +1,4 @@
-import type { ObjectRef } from '../../domain/operation.js';
+import type { ObjectRef, WaitResult } from '../../domain/operation.js';
 import { createDeletionActivities, type DeletionActivities } from './deletion.js';
 import type { KymaDeps } from './deps.js';
 import { awaitModuleReady, createDefaultResource } from './install.js';
@@ -60,7 +60,7 @@ type OwnActivities = SyncActivities & WatcherActivities & DeletionActivities & B
 
 /** `establishOwnership` is shared with packages, and reaches modules through the Kyma's subject. */
 export type KymaActivities = OwnActivities & {
-  establishOwnership(ref: ObjectRef, manifestName: string): Promise<void>;
+  establishOwnership(ref: ObjectRef, manifestName: string): Promise<WaitResult>;
 };
 export type KymaWaits = WatcherWaits & Bound<typeof moduleWaits>;
 

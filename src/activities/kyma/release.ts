@@ -16,14 +16,15 @@ import { render, renderDigest } from '../../domain/kyma/render.js';
 import { forgottenUpgrade, nextSince } from '../../domain/kyma/runtime-record.js';
 import type { Manifest } from '../../domain/kyma/types.js';
 import { hasFinalizer, idOf, isKind, keyOf, kinds } from '../../domain/objects.js';
-import type { ObjectRef } from '../../domain/operation.js';
+import type { ObjectRef, WaitResult } from '../../domain/operation.js';
 import { isWorkload } from '../../domain/workload.js';
-import { applyInStages, checkAll, type CheckOptions, normalize } from '../../kube/apply/index.js';
+import { applyInStages, checkAll, type ApplyOptions, normalize } from '../../kube/apply/index.js';
 import { addFinalizers } from '../../kube/edits.js';
 import type { KubeObject } from '../../kube/types.js';
 import { classOf, messageOf, PawlError } from '../../support/errors.js';
 import { keepMarkOf } from '../../support/retention.js';
 import { assertStillOwner } from '../runtime/ownership.js';
+import { done, waitingFor } from '../runtime/waits.js';
 import type { KymaDeps } from './deps.js';
 import { compare } from './findings.js';
 import { deliveryTo, inStep, kindsOf, recoveredInventory } from './inventory.js';
@@ -72,12 +73,13 @@ async function renderModule(
 }
 
 /** The Manifest's UID keys the digests of content, because the runtime never learns it. */
-const applyOptionsFor = ({ manifest, all, objects }: Rendered): CheckOptions => ({
+const applyOptionsFor = ({ manifest, all, objects }: Rendered): ApplyOptions => ({
   manager: managers.applier,
   digestKey: manifest.metadata.uid,
   ownWebhooks: syncedIds(manifest),
   departing: departureOf(manifest, all, objects).departing,
   yieldToInjectors: true,
+  beforeStage: assertStillOwner,
 });
 
 async function establish(deps: KymaDeps, ref: ObjectRef, name: string, choose: Choice): Promise<void> {
@@ -153,7 +155,6 @@ async function apply(deps: KymaDeps, ref: ObjectRef, name: string, choose: Choic
   const own = appliedAmong(objects, manifest, all);
   const replies = await applyInStages(runtime.client, own, {
     ...applyOptionsFor(rendered),
-    beforeStage: assertStillOwner,
     checked: true,
   });
 
@@ -198,9 +199,10 @@ async function repairRunning(deps: KymaDeps, ref: ObjectRef, name: string): Prom
  * Dry-runs a release and, only if all of it would be taken, records what it is about to write. Until then
  * the version that runs stays, and each failed attempt repairs it.
  */
-export async function establishModule(deps: KymaDeps, ref: ObjectRef, name: string): Promise<void> {
+export async function establishModule(deps: KymaDeps, ref: ObjectRef, name: string): Promise<WaitResult> {
   try {
     await establish(deps, ref, name, asNamed);
+    return done;
   } catch (error) {
     if (!(error instanceof PawlError) || ['Unreachable', 'Superseded'].includes(error.errorClass))
       throw error;
@@ -210,6 +212,8 @@ export async function establishModule(deps: KymaDeps, ref: ObjectRef, name: stri
       const message = `${error.message}; the version that runs could not be repaired: ${messageOf(failure)}`;
       throw new PawlError(classOf(error), message, { cause: error });
     });
+    // That is no fault of the release, and must not halt its rollout.
+    if (error.errorClass === 'JobRunning') return waitingFor(error.message);
     throw error;
   }
 }

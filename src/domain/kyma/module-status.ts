@@ -170,9 +170,7 @@ export function moduleStatus(
     entry.maintenance && 'waiting for next maintenance window to update module version';
   // An operator that has crashed is only Processing, and its users have no Manifest to look at.
   const hasCause =
-    troubled ||
-    manifestState === 'Deleting' ||
-    lastOperation?.operation.startsWith(`${waitingForReadiness}:`);
+    lastOperation && manifestState !== 'Ready' && lastOperation.operation !== waitingForReadiness;
   const message = hasCause ? lastOperation?.operation : waitingForWindow || undefined;
   return { ...base, state, message };
 }

@@ -141,7 +141,9 @@ class ModuleBranch {
     return [
       !!module.apply &&
         !module.established &&
-        this.step(establishStep, 'establish ownership', ({ work }) => work.establishOwnership(ref, manifest)),
+        this.step(establishStep, 'establish ownership', ({ advance }) =>
+          advance((work) => work.establishOwnership(ref, manifest)),
+        ),
       !!module.apply &&
         this.step('apply', `apply (${module.apply})`, async (context) => {
           const outcome = await context.work.applyModule(ref, manifest);
