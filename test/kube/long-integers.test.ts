@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { diffOf } from '../../src/domain/preview/diff.js';
+import { segmentsTo } from '../../src/kube/apply/ownership.js';
 import { parseYaml } from '../../src/kube/yaml.js';
 import { digestOf } from '../../src/support/digest.js';
 import { parseJson, toJson } from '../../src/support/json.js';
@@ -34,6 +35,12 @@ test('a digest is of the sorted JSON, so it tells neighbours apart and is unchan
     const [object] = parseYaml(`size: ${size}\nname: a`);
     expect(digestOf(object)).toBe(hashOf(`{"name":"a","size":${size}}`));
   }
+});
+
+test("a list item that a long integer identifies is found among a manager's fields", () => {
+  const id = 1234567890123456789n;
+  expect(segmentsTo({ [`v:${id}`]: {} }, [id], [0])).toEqual([`v:${id}`]);
+  expect(segmentsTo({ [`k:{"id":${id}}`]: {} }, [{ id }], [0])).toEqual([`k:{"id":${id}}`]);
 });
 
 test("a plan's diff shows a change in the last digit", () => {

@@ -1,4 +1,5 @@
 // Who owns which field, as `managedFields` records it.
+import { parseJson, toJson } from '../../support/json.js';
 import { isRecord } from '../identity.js';
 import type { KubeObject, ManagedFieldsEntry } from '../types.js';
 import { childOf, hasMembers, type Path } from './fields.js';
@@ -36,8 +37,8 @@ const isOwned = (node: FieldSet): boolean => '.' in node || Object.keys(node).le
 const segmentOfItem = (list: FieldSet, item: unknown): string | undefined =>
   Object.keys(list).find((segment) =>
     segment.startsWith('k:')
-      ? hasMembers(item, JSON.parse(segment.slice(2)) as object)
-      : segment === `v:${JSON.stringify(item)}`,
+      ? hasMembers(item, parseJson(segment.slice(2)) as object)
+      : segment === `v:${toJson(item)}`,
   );
 
 /** The way to exactly this field. There is none to a field inside a list or map that is owned as a whole. */
