@@ -166,8 +166,14 @@ export function createWireActivities(clusters: Clusters): WireActivities {
 
     pruneWebhookRoute: writer(async (found) => {
       const { hosted, management } = leftoversIn(found);
-      await deleteClaimed(found.target, found.wiring, hosted);
-      await deleteClaimed(controlPlane, found.wiring, management);
+      const ownWebhooks = present(found.configuration);
+      await deleteClaimed(found.target, found.wiring, hosted, ownWebhooks);
+      await deleteClaimed(
+        controlPlane,
+        found.wiring,
+        management,
+        found.wiring.spec.hosted ? [] : ownWebhooks,
+      );
     }),
   };
 }

@@ -48,8 +48,11 @@ export async function deleteClaimed(
   client: KubeClient,
   wiring: WebhookWiring,
   ids: ObjectId[],
+  ownWebhooks: ObjectId[] = [],
 ): Promise<void> {
   const { left } = await deleteInWaves(client, ids, {
+    ...asWiring,
+    ownWebhooks,
     beforeStage: assertStillOwner,
     spare: (live) => claimantOf(live) !== claimOf(wiring),
   });

@@ -96,12 +96,19 @@ export function caBundlesOf(object: KubeObject): Path[] {
   ].filter((path) => valueAt(object, path) !== undefined);
 }
 
+const holdsCertificate = (object: KubeObject, path: Path): boolean =>
+  Buffer.from(String(valueAt(object, path)), 'base64').includes('-----BEGIN CERTIFICATE-----');
+
+/** The server does not establish a CRD whose bundle is no certificate, and refuses one for an established CRD. */
+export function withoutUnusableBundle(object: KubeObject): KubeObject {
+  const [path] = isCrd(object) ? caBundlesOf(object) : [];
+  return path && !holdsCertificate(object, path) ? withValue(object, path, undefined) : object;
+}
+
 /** The CA bundles that plainly wait for an injector: they hold no certificate, or the object asks for one. */
 export function placeholdersOf(object: KubeObject): Path[] {
   const asks = Object.keys(object.metadata.annotations ?? {}).some((key) => injectorAnnotation.test(key));
-  const holdsCertificate = (path: Path): boolean =>
-    Buffer.from(String(valueAt(object, path)), 'base64').includes('-----BEGIN CERTIFICATE-----');
-  return caBundlesOf(object).filter((path) => asks || !holdsCertificate(path));
+  return caBundlesOf(object).filter((path) => asks || !holdsCertificate(object, path));
 }
 
 /** The CA bundles that a controller has written. An edit with kubectl is drift. */

@@ -11,6 +11,7 @@ import {
   leavingAlone,
   placeholdersOf,
   setOnceFieldsOf,
+  withoutUnusableBundle,
 } from './left-alone.js';
 import { OwnWebhooks } from './own-webhooks.js';
 import { editor } from './ownership.js';
@@ -88,7 +89,9 @@ export class Release {
       send: apply = this.client.apply.bind(this.client),
     } = this.options;
     const send = (sent: KubeObject): Promise<KubeObject> =>
-      this.pass(() => apply(adjust(stamped(sent, object, digestKey)), { manager, ...mode }));
+      this.pass(() =>
+        apply(adjust(stamped(withoutUnusableBundle(sent), object, digestKey)), { manager, ...mode }),
+      );
     const setOnce = this.setOnce(object);
     const mayBeInjected = yieldToInjectors && caBundlesOf(object).length > 0;
     if (setOnce.length === 0 && !mayBeInjected) return send(object);

@@ -34,6 +34,8 @@ export function checkReplaceAnnotation({ metadata }: KubeObject): void {
 }
 
 function isStuck(pod: KubeObject): boolean {
+  if (valueAt(pod, ['status', 'conditions', { type: 'PodScheduled' }, 'reason']) === 'Unschedulable')
+    return true;
   const states = ['initContainerStatuses', 'containerStatuses']
     .flatMap((list) => valueAt(pod, ['status', list]) ?? [])
     .map((status) => valueAt(status, ['state']));

@@ -56,21 +56,29 @@ describe.concurrent('replacing', () => {
     await expectReplaced(next[0]);
   });
 
-  test('a Job that cannot pull its image does not hold up its correction', async () => {
-    const [job] = await install([jobOf('stuck', 'typo')]);
+  const containerIn = (state) => ({
+    containerStatuses: [{ name: 'main', image: 'a', imageID: '', ready: false, restartCount: 0, state }],
+  });
+
+  test.each([
+    { name: 'no-image', waits: false, status: containerIn({ waiting: { reason: 'ImagePullBackOff' } }) },
+    {
+      name: 'no-node',
+      waits: false,
+      status: { conditions: [{ type: 'PodScheduled', status: 'False', reason: 'Unschedulable' }] },
+    },
+    { name: 'at-work', waits: true, status: containerIn({ running: {} }) },
+  ])('a Job whose pod is $name is waited for: $waits', async ({ name, waits, status }) => {
+    const [job] = await install([jobOf(name, 'v1')]);
     const { metadata, spec } = job.spec.template;
     const pod = {
       apiVersion: 'v1',
       kind: 'Pod',
-      metadata: { ...metadata, name: 'stuck', namespace: 'default' },
+      metadata: { ...metadata, name, namespace: 'default' },
       spec,
     };
-    await client.create(pod, { manager: 'controller' });
-    const state = { waiting: { reason: 'ImagePullBackOff' } };
-    await setStatus(pod, {
-      containerStatuses: [{ name: 'main', image: 'typo', imageID: '', ready: false, restartCount: 0, state }],
-    });
-    await expectReplaced(jobOf('stuck', 'v2'));
+    await setStatus(await client.create(pod, { manager: 'controller' }), status);
+    await (waits ? refusedWhole([jobOf(name, 'v2')], {}, 'JobRunning') : expectReplaced(jobOf(name, 'v2')));
   });
 
   test('the old object stays if its replacement, or anything else of the release, is refused', async () => {

@@ -197,7 +197,7 @@ describe.concurrent('CA bundles', () => {
     {
       why: 'a conversion',
       objectWith: (bundle) => widgetCrd('conversion.example.com', { spec: converting(bundle) }),
-      placeholder: '',
+      placeholder: 'Cg==',
       path: '/spec/conversion/webhook/clientConfig',
     },
     { why: 'an APIService', objectWith: apiServiceOf, placeholder: 'Cg==', path: '/spec' },
@@ -237,7 +237,13 @@ describe.concurrent('CA bundles', () => {
     expect(await install(next)).toMatchObject(next);
   });
 
-  test('nor from leaving out the conversion altogether', async () => {
+  test('an established CRD can gain a conversion whose bundle is yet to be injected', async () => {
+    await install([widgetCrd('gained.example.com')]);
+    const [crd] = await install([widgetCrd('gained.example.com', { spec: converting('Cg==') })]);
+    expect(crd.spec.conversion.strategy).toBe('Webhook');
+  });
+
+  test('an injected bundle goes with a conversion that the release leaves out', async () => {
     const [crd] = await install([widgetCrd('left-out.example.com', { spec: converting('') })]);
     await inject(crd, '/spec/conversion/webhook/clientConfig', caBundle);
     expect((await install([widgetCrd('left-out.example.com')]))[0].spec.conversion).toEqual({
