@@ -1,5 +1,4 @@
-import { describe, isKind, keyOf, kinds } from '../../domain/objects.js';
-import { clashesOf, groupDefinedBy } from '../../domain/packages/clashes.js';
+import { describe, keyOf } from '../../domain/objects.js';
 import { restoredHealth } from '../../domain/packages/conditions.js';
 import { enrich, nameSome, underFinalNames } from '../../domain/packages/contents.js';
 import { keepRecordOf, nameKept } from '../../domain/packages/kept.js';
@@ -16,7 +15,6 @@ import type {
 import { normalize, Refusals } from '../../kube/apply/index.js';
 import { annotate } from '../../kube/edits.js';
 import type { KubeObject } from '../../kube/types.js';
-import { mapLimited } from '../../support/concurrency.js';
 import { readWebhookServer } from './certificates.js';
 import { type Claim, Claims } from './claims.js';
 import { asPawl, listRevisions, type PackageContext, readLineage, updateStatus } from './context.js';
@@ -75,25 +73,6 @@ async function refuseIfContested(
       if (keys.has(keyOf(id))) refusals.add(id, `it is being claimed by ${describe(rival)}`);
     }
   }
-  refusals.throwIfAny();
-}
-
-/** A dry run accepts a CRD with a name that another of its group has, and it would then never be established. */
-async function refuseClashingNames({ cluster, settings }: PackageContext, claims: Claim[]): Promise<void> {
-  const crds = claims.filter(({ wanted }) => isKind(wanted, kinds.CustomResourceDefinition));
-  const changed = crds.filter(({ pending }) => pending).map(({ wanted }) => wanted);
-  if (changed.length === 0) return;
-  const shipped = new Set(crds.map(({ wanted }) => keyOf(wanted)));
-  const groups = new Set(changed.map(groupDefinedBy));
-  const listed = await cluster.list(kinds.CustomResourceDefinition, { metadataOnly: true });
-  const neighbours = await mapLimited(
-    listed.filter((each) => groups.has(groupDefinedBy(each)) && !shipped.has(keyOf(each))),
-    settings.concurrency,
-    (id) => cluster.get(id),
-  );
-  const others = [...neighbours.filter((each) => !!each), ...crds.map(({ wanted }) => wanted)];
-  const refusals = new Refusals();
-  for (const [crd, cause] of clashesOf(changed, others)) refusals.add(crd, cause);
   refusals.throwIfAny();
 }
 
@@ -189,7 +168,6 @@ export async function establishOwnership(
   if (stage === 'claim') return claim(context, ref, lineage, objects, control);
 
   const checked = await Claims.byTable(context, lineage, control).check(objects);
-  if (control) await refuseClashingNames(context, checked);
   if (runs && withRuntime) await checkRuntime(context, lineage, referencesTo(checked, lineage));
   return summaryOf(checked);
 }

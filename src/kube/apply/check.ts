@@ -6,10 +6,11 @@ import { retryOnConflict } from '../edits.js';
 import { ApiError, UnknownKindError } from '../errors.js';
 import { describe } from '../identity.js';
 import type { KubeClient, KubeObject } from '../types.js';
+import { clashesAmong } from './check-names.js';
 import { changedKeysOf, checkInSubstitute, hingesOnNamespace } from './check-namespace.js';
 import { breaksLastingRule, checkAgainstSchema } from './check-schema.js';
 import { settleOwnership } from './handover.js';
-import { type Crd, isCrd, isNamespace } from './kinds.js';
+import { isCrd, isNamespace } from './kinds.js';
 import { isMalformed, isRefusal, refusal, Refusals } from './refusals.js';
 import { type CheckOptions, Release } from './release.js';
 import { remedyFor } from './remedies.js';
@@ -97,14 +98,6 @@ async function judgeAhead(release: Release, object: KubeObject, pending: Pending
   return { finalAfter };
 }
 
-/** A dry run takes a new CRD whose kind another CRD has, and it would then never be established. */
-async function checkKindIsFree(client: KubeClient, { spec }: Crd): Promise<void> {
-  const { group = '', names: { kind = '', plural } = {} } = spec ?? {};
-  const served = await client.discoverAnyVersion(group, kind);
-  if (served && served.plural !== plural)
-    throw refusal(`its kind is already in use by ${served.plural}.${group}`);
-}
-
 async function pendingOf(
   client: KubeClient,
   shipped: KubeObject,
@@ -131,12 +124,7 @@ export async function judgeAll(release: Release): Promise<Map<KubeObject, Verdic
       checkReplaceAnnotation(object);
       release.setOnce(object);
       const awaited = dependencies.foundationsOf(object).flatMap((each) => pending.get(each) ?? []);
-      const verdict = await (awaited.length > 0
-        ? judgeAhead(release, object, awaited)
-        : judge(release, object));
-      if (isCrd(object) && verdict.result && !verdict.result.metadata.resourceVersion)
-        await checkKindIsFree(client, object);
-      return verdict;
+      return await (awaited.length > 0 ? judgeAhead(release, object, awaited) : judge(release, object));
     } catch (error) {
       if (!isRefusal(error) && !isWaiting(error)) throw error;
       return { error };
@@ -151,6 +139,10 @@ export async function judgeAll(release: Release): Promise<Map<KubeObject, Verdic
       if (needed.has(object)) pending.set(object, await pendingOf(client, object, verdict));
     });
   }
+  const crds = new Map(foundations.filter(isCrd).map((crd) => [verdicts.get(crd)?.result, crd]));
+  const results = [...crds.keys()].filter((result) => result !== undefined);
+  for (const [result, cause] of await clashesAmong(client, results))
+    verdicts.set(crds.get(result)!, { error: refusal(cause) });
   return verdicts;
 }
 

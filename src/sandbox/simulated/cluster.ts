@@ -111,7 +111,8 @@ export class SimulatedCluster {
   private control(object: KubeObject, specChanged: boolean): void {
     if (!specChanged) return;
     if (isKind(object, kinds.CustomResourceDefinition)) {
-      this.store({ ...object, metadata: { ...object.metadata }, status: { conditions: established } });
+      const status = { conditions: established, acceptedNames: (object.spec as { names: object }).names };
+      this.store({ ...object, metadata: { ...object.metadata }, status });
       this.learnKinds();
     }
     if (isWorkload(object)) this.roll(object as Workload, Date.now());

@@ -8,7 +8,17 @@ import './checking.js';
 import './delivering.js';
 import './other-writers.js';
 import './own-webhooks.js';
-import { client, imageIn, install, manager, present, rbac, requestsOf, webhookOf } from './setup.js';
+import {
+  client,
+  imageIn,
+  install,
+  manager,
+  present,
+  rbac,
+  refusedWhole,
+  requestsOf,
+  webhookOf,
+} from './setup.js';
 
 test.concurrent('normalize settles namespaces, duplicates and fields that are not ours', async () => {
   const given = [
@@ -95,7 +105,9 @@ describe.concurrent('applying', () => {
 
   test('a clash of CRD names is reported, and clears when the names are mended', async () => {
     await install([widgetCrd('clash.example.com')]);
-    const error = await failureOf(install([widgetCrd('clash.example.com', { plural: 'gadgets' })]));
+    const clashing = [widgetCrd('clash.example.com', { plural: 'gadgets' })];
+    expect(await refusedWhole(clashing)).toContain('its kind Widget is taken by widgets.clash.example.com');
+    const error = await failureOf(install(clashing, { checked: true }));
     expect([error.errorClass, error.message]).toEqual(['Refused', expect.stringContaining('already in use')]);
     await install([
       widgetCrd('clash.example.com', {
