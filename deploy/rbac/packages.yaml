@@ -13,17 +13,17 @@ rules:
     verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    verbs: [get, list, create, patch, delete]
+    verbs: [get, list, create, update, patch, delete]
   # A package may define any kind, and its deletion looks for resources of that kind and for their owners.
   - apiGroups: ['*']
     resources: ['*']
     verbs: [get, list]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
-    verbs: [get, list, create, patch, delete]
+    verbs: [get, list, create, update, patch, delete]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles, clusterrolebindings]
-    verbs: [get, list, create, patch, delete, bind, escalate]
+    verbs: [get, list, create, update, patch, delete, bind, escalate]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
@@ -37,10 +37,10 @@ rules:
     verbs: [get, create, update, patch, delete]
   - apiGroups: ['']
     resources: [services, serviceaccounts]
-    verbs: [get, list, create, patch, delete]
+    verbs: [get, list, create, update, patch, delete]
   - apiGroups: [apps]
     resources: [deployments]
-    verbs: [get, list, watch, create, patch, delete]
+    verbs: [get, list, watch, create, update, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

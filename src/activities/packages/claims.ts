@@ -10,16 +10,16 @@ import {
   checkAll,
   type CheckOptions,
   contentDigestOf,
+  previewAll,
+  refusal,
   Refusals,
   waitEstablished,
 } from '../../kube/apply/index.js';
 import { retryOnConflict } from '../../kube/edits.js';
-import { ApiError } from '../../kube/errors.js';
 import type { KubeObject, OwnerReference, WriteOptions } from '../../kube/types.js';
 import { mapLimited } from '../../support/concurrency.js';
 import { contentAnnotation } from '../../support/content-annotation.js';
 import { digestOf } from '../../support/digest.js';
-import { classOf } from '../../support/errors.js';
 import { asPawl, type PackageContext } from './context.js';
 
 export interface Claim {
@@ -29,7 +29,7 @@ export interface Claim {
   /** Something has to be written. */
   pending: boolean;
   /** Why it cannot be. */
-  refusal?: string;
+  objection?: string;
 }
 
 /** How to claim one object, given what is there. */
@@ -44,11 +44,12 @@ const webhookNames = (object: KubeObject): string[] =>
   ((object.webhooks ?? []) as { name: string }[]).map(({ name }) => name);
 
 /** How a package calls the apply engine. It ships no Secret, so the key of its digests need not be one. */
-export const engineOptions = ({ settings }: PackageContext, { pkg }: Estate): CheckOptions => ({
+export const engineOptions = (context: PackageContext, { pkg }: Estate, own: KubeObject[]): CheckOptions => ({
   manager: fieldManagerOf(pkg),
   digestKey: fieldManagerOf(pkg),
-  concurrency: settings.concurrency,
-  ownWebhooks: webhookKinds.map((kind) => idOf(kind, webhookConfigurationName(pkg))),
+  concurrency: context.settings.concurrency,
+  beforeStage: () => context.beforeWrites(),
+  ownWebhooks: [...webhookKinds.map((kind) => idOf(kind, webhookConfigurationName(pkg))), ...own],
 });
 
 const wantedOf = (claims: Claim[]): KubeObject[] => claims.map(({ wanted }) => wanted);
@@ -57,7 +58,6 @@ const changesContent = (claim: Claim): boolean => claim.pending && !changesOnlyO
 
 export class Claims {
   private readonly manager: string;
-  private readonly options: CheckOptions;
 
   constructor(
     private readonly context: PackageContext,
@@ -65,7 +65,6 @@ export class Claims {
     private readonly rule: Rule,
   ) {
     this.manager = fieldManagerOf(lineage.pkg);
-    this.options = engineOptions(context, lineage);
   }
 
   static byTable(context: PackageContext, lineage: Lineage, control: boolean): Claims {
@@ -76,7 +75,7 @@ export class Claims {
   async assess(objects: KubeObject[]): Promise<Claim[]> {
     const claims = await this.forAll(objects, (wanted) => this.assessOne(wanted));
     const refusals = new Refusals();
-    for (const { wanted, refusal } of claims) if (refusal) refusals.add(wanted, refusal);
+    for (const { wanted, objection } of claims) if (objection) refusals.add(wanted, objection);
     refusals.throwIfAny();
     return claims;
   }
@@ -84,8 +83,9 @@ export class Claims {
   /** The same, and also sends each pending write as a dry run. */
   async check(objects: KubeObject[]): Promise<Claim[]> {
     const claims = await this.forAll(objects, (wanted) => this.assessOne(wanted));
-    const { send } = this.sender(claims);
-    await checkAll(this.context.cluster, wantedOf(claims.filter(changesContent)), { ...this.options, send });
+    const send = this.sender(claims);
+    const options = { ...engineOptions(this.context, this.lineage, objects), send };
+    await checkAll(this.context.cluster, wantedOf(claims.filter(changesContent)), options);
     await this.forAll(wantedOf(claims.filter(changesOnlyOwners)), (wanted) =>
       send(wanted, { manager: this.manager, dryRun: true }),
     );
@@ -95,20 +95,20 @@ export class Claims {
   /** Writes what is pending, which must have been checked. */
   async write(claims: Claim[]): Promise<Claim[]> {
     const { cluster } = this.context;
-    const beforeStage = (): Promise<void> => this.context.beforeWrites();
-    const { send, written } = this.sender(claims);
-    const owned = wantedOf(claims.filter(changesOnlyOwners));
-    if (owned.length > 0) await beforeStage();
-    await this.forAll(owned, (wanted) => send(wanted, { manager: this.manager }));
+    const send = this.sender(claims);
+    const toOwn = wantedOf(claims.filter(changesOnlyOwners));
+    if (toOwn.length > 0) await this.context.beforeWrites();
+    const owned = await this.forAll(toOwn, (wanted) => send(wanted, { manager: this.manager }));
     // An earlier attempt may have written these and not seen them established.
     const settled = claims.filter(({ pending, decision }) => !pending && decision.action === 'control');
     await waitEstablished(
       cluster,
       settled.flatMap(({ live }) => live ?? []),
     );
-    const options = { ...this.options, send, beforeStage, checked: true };
-    await applyInStages(cluster, wantedOf(claims.filter(changesContent)), options);
-    return claims.map((claim) => written.get(keyOf(claim.wanted)) ?? claim);
+    const options = { ...engineOptions(this.context, this.lineage, wantedOf(claims)), send, checked: true };
+    const applied = await applyInStages(cluster, wantedOf(claims.filter(changesContent)), options);
+    const replies = new Map([...owned, ...applied].map((reply) => [keyOf(reply), reply]));
+    return claims.map((claim) => ({ ...claim, live: replies.get(keyOf(claim.wanted)) ?? claim.live }));
   }
 
   private async forAll<T>(objects: KubeObject[], each: (wanted: KubeObject) => Promise<T>): Promise<T[]> {
@@ -136,15 +136,15 @@ export class Claims {
     const decision = this.decide(live, wanted);
     const claim = { wanted, live, decision, pending: decision.action !== 'skip' };
     if (decision.action === 'refuse')
-      return { ...claim, refusal: `it is controlled by ${this.describeOwner(decision.controller)}` };
+      return { ...claim, objection: `it is controlled by ${this.describeOwner(decision.controller)}` };
     const isGoing = live && isDeleting(live) && decision.action === 'control';
-    return isGoing ? { ...claim, refusal: 'it is being deleted' } : claim;
+    return isGoing ? { ...claim, objection: 'it is being deleted' } : claim;
   }
 
   private async assessOne(wanted: KubeObject): Promise<Claim> {
     const claim = await this.read(wanted);
-    const { live, decision, refusal } = claim;
-    if (!live || refusal || !('owners' in decision)) return claim;
+    const { live, decision, objection } = claim;
+    if (!live || objection || !('owners' in decision)) return claim;
     const settled =
       digestOf(decision.owners) === digestOf(live.metadata.ownerReferences) &&
       (decision.action === 'own' || (await this.hasContent(live, wanted)));
@@ -167,42 +167,41 @@ export class Claims {
       !edited && holds(live, contentOf(keepingActivation(object, live)));
     if (isPlain(wanted)) return true;
 
-    let result: KubeObject | undefined;
     const send = async (object: KubeObject, options: WriteOptions): Promise<KubeObject> => {
+      if (isPlain(object)) return live;
       const owned = this.applied(object, live, live.metadata.ownerReferences);
-      const unconditional = { ...owned, metadata: { ...owned.metadata, resourceVersion: undefined } };
-      return (result = isPlain(object) ? live : await cluster.apply(unconditional, options));
+      return cluster.apply(
+        { ...owned, metadata: { ...owned.metadata, resourceVersion: undefined } },
+        options,
+      );
     };
-    // Whatever is refused here is pending, and its check reports it with the rest.
-    await checkAll(cluster, [wanted], { ...this.options, ownWebhooks: [], send }).catch((error: unknown) => {
-      if (classOf(error) !== 'Refused') throw error;
-    });
+    const options = { ...engineOptions(this.context, this.lineage, []), ownWebhooks: [], send };
+    const result = (await previewAll(cluster, [wanted], options)).get(wanted)?.result;
     return !!result && digestOf(contentOf(result)) === digestOf(contentOf(live));
   }
 
   /** An object that has changed since it was read, or is sent again, is read and decided again, alone. */
-  private sender(claims: Claim[]): { send: NonNullable<CheckOptions['send']>; written: Map<string, Claim> } {
+  private sender(claims: Claim[]): NonNullable<CheckOptions['send']> {
     const unsent = new Map(claims.map((claim) => [keyOf(claim.wanted), claim]));
-    const written = new Map<string, Claim>();
-    const send = (object: KubeObject, options: WriteOptions): Promise<KubeObject> =>
-      retryOnConflict(async () => {
-        const key = keyOf(object);
-        const claim = unsent.get(key) ?? (await this.read(object));
-        unsent.delete(key);
-        const reply = await this.sendOne({ ...claim, wanted: object }, options);
-        if (reply && !options.dryRun) written.set(key, { ...claim, live: reply });
-        return reply ?? object;
-      });
-    return { send, written };
+    return (object, options) => {
+      // The engine sets a version when it has copied live values, and then has to copy them again itself.
+      const { resourceVersion } = object.metadata;
+      const attempt = async (): Promise<KubeObject> => {
+        const known = resourceVersion ? undefined : unsent.get(keyOf(object));
+        unsent.delete(keyOf(object));
+        const claim = known ?? (await this.read(object));
+        return (await this.sendOne({ ...claim, wanted: object }, options)) ?? object;
+      };
+      return resourceVersion ? attempt() : retryOnConflict(attempt);
+    };
   }
 
   private async sendOne(
-    { wanted, live, decision, refusal }: Claim,
+    { wanted, live, decision, objection }: Claim,
     options: WriteOptions,
   ): Promise<KubeObject | undefined> {
     const { cluster } = this.context;
-    // Our own refusals are collected with the server's.
-    if (refusal) throw new ApiError(422, 'Invalid', refusal);
+    if (objection) throw refusal(objection);
     if (!('owners' in decision)) return live;
     if (decision.action === 'own') {
       const metadata = { resourceVersion: live?.metadata.resourceVersion, ownerReferences: decision.owners };
@@ -232,7 +231,8 @@ export class Claims {
     live: KubeObject | undefined,
     ownerReferences: OwnerReference[] | undefined,
   ): KubeObject {
-    const metadata = { ...wanted.metadata, resourceVersion: live?.metadata.resourceVersion, ownerReferences };
+    const resourceVersion = wanted.metadata.resourceVersion ?? live?.metadata.resourceVersion;
+    const metadata = { ...wanted.metadata, resourceVersion, ownerReferences };
     return { ...keepingActivation(wanted, live), metadata };
   }
 

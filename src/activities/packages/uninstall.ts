@@ -124,10 +124,9 @@ export async function uninstallPackage(context: PackageContext, ref: PackageRef)
   const estate = await readEstate(cluster, ref);
   const holdings = await listHoldings(context, ref, estate);
   if (!isUninstalling(estate, holdings)) return done;
-  const beforeStage = (): Promise<void> => context.beforeWrites();
 
   for (const objects of [holdings.shipped, holdings.runtime]) {
-    const options = { ...engineOptions(context, estate), ...guardOptions(estate, objects), beforeStage };
+    const options = { ...engineOptions(context, estate, []), ...guardOptions(estate, objects) };
     const { left, kept } = await deleteInWaves(cluster, objects, options);
     // A resource was made since the plan. The next plan waits for it, and brings back what has gone.
     if (kept.some(({ holders }) => holders)) return done;
@@ -137,7 +136,7 @@ export async function uninstallPackage(context: PackageContext, ref: PackageRef)
       belongsTo(live, estate) ? ownersWithoutPackage(live, estate) : undefined,
     );
   }
-  await beforeStage();
+  await context.beforeWrites();
   for (const revision of revisionsOf(ref.name, estate.all)) {
     await removeFinalizers(cluster, revision, [revisionFinalizer], asPawl.manager);
     await cluster.delete(revision, { uid: revision.metadata.uid });
