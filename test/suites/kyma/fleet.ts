@@ -100,6 +100,7 @@ export const annotate = (client: KubeClient, id: KubeObject, annotations: Record
 export const becomes = (client: KubeClient, id: KubeObject, wanted: object = {}) =>
   eventually(async () => {
     const live = await client.get(id);
+    expect(live, describe(id)).toBeDefined();
     expect(live, describe(id)).toMatchObject(wanted);
     return live!;
   });
