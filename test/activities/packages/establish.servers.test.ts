@@ -238,7 +238,7 @@ describe.concurrent('establishing', () => {
     const revision = await revisionOf('clash', [
       { ...second, spec: { ...second.spec, names: { kind: 'First', plural: 'seconds' } } },
     ]);
-    await expect(revision.stage('check')).rejects.toThrow('its kind is already in use by firsts.clash.test');
+    await expect(revision.stage('check')).rejects.toThrow('its kind First is taken by firsts.clash.test');
     await expect(revision.stage('claim')).rejects.toThrow('its names clash');
   });
 

@@ -25,6 +25,7 @@ export async function packageSubject(world: World, ledger: Ledger, kind: string)
     const { digest } = await publishPackage(world.registry.url, image, stream);
     releases.push({ image, objects, revision: revisionName(name, digest) });
   }
+  const bucket = { ...idOf({ apiVersion: `${group}/v1`, kind: 'Bucket' }, 'photos'), spec: { size: 7 } };
   let wanted;
 
   async function install(release) {
@@ -33,7 +34,6 @@ export async function packageSubject(world: World, ledger: Ledger, kind: string)
   }
 
   async function use() {
-    const bucket = { ...idOf({ apiVersion: `${group}/v1`, kind: 'Bucket' }, 'photos'), spec: { size: 7 } };
     const object = kind === 'provider' ? await client.apply(bucket, asUser) : await client.get(shipped[0]);
     expect(object, 'its first object is there').toBeDefined();
     ledger.enter(workflowId, client, object, ({ spec }) => spec);
@@ -50,6 +50,8 @@ export async function packageSubject(world: World, ledger: Ledger, kind: string)
         async make() {
           await ledger.close(workflowId);
           await client.delete(id);
+          // The provider's deletion waits for it.
+          if (kind === 'provider') await client.delete(bucket);
           wanted = undefined;
         },
         next: 'when converged',
