@@ -211,7 +211,8 @@ export function createNotifier({ client, taskQueue, places, log, signal }: Notif
       if (mark && !before?.mark) backlog.finished(workflowId);
       // Its run is waiting to be replaced, and the next one plans from all of this.
       if (!before && stalled.isSuspect(workflowId) && backlog.has(workflowId)) return;
-      if (stale) notify(ref, stale, options);
+      // A starter that has just begun may find every object of a kind out of date, as after an upgrade.
+      if (stale) notify(ref, stale, { fleetWide: !before && !!mark, ...options });
       if (heldBy !== before?.heldBy) notify(ref, heldBy === undefined ? 'released' : 'held');
     },
   };

@@ -43,7 +43,8 @@ function watchPackagesOf(deps: PackageWatchDeps, kind: PackageKind): Watched<Pac
     changed(pkg, previous) {
       const ref = packageRef(kind, pkg.metadata.name);
       notifier.observe(ref, pkg, inputsOf(pkg));
-      if (convergedOf(pkg) && lacksFinalizer(pkg)) notifier.notify(ref, 'it has no finalizer');
+      if (convergedOf(pkg) && lacksFinalizer(pkg))
+        notifier.notify(ref, 'it has no finalizer', { fleetWide: !previous });
       if (previous && hasFinalizer(previous, 'orphan') !== hasFinalizer(pkg, 'orphan'))
         notifier.notify(ref, 'its objects are to stay');
     },

@@ -162,8 +162,8 @@ describe.each(releases)('a sandbox that $version left mid-work', ({ commit }) =>
     await shows(kymaRun('stuck-1'), 'Blocked');
   });
 
-  test('what had converged gets no run', async () => {
-    for (const workflowId of [kymaRun('runtime-2'), 'provider/provider-demo', 'shoot/garden-local/notes']) {
+  test('a Kyma and a shoot that had converged get no run', async () => {
+    for (const workflowId of [kymaRun('runtime-2'), 'shoot/garden-local/notes']) {
       const last = before.runs.findLast((run) => run.workflowId === workflowId);
       expect((await box.describe(workflowId)).runId, workflowId).toBe(last.runId);
       expect(JSON.parse(await box.pawl('status', workflowId, '-o', 'json')).state).toBe('Succeeded');
