@@ -1,5 +1,5 @@
 import { ApiError } from './errors.js';
-import { clip } from './http/replies.js';
+import { clip } from '../support/text.js';
 import type { ListOptions, ServedKind } from './types.js';
 
 const labelName = '[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { clip } from '../../kube/http/replies.js';
+import { clip } from '../../support/text.js';
 import { temporalMessageOf } from '../../process/temporal/connection.js';
 import { printable, printableJsonLine } from '../terminal.js';
 import { incompleteWarning } from './read.js';

@@ -1,7 +1,7 @@
 import { defaultPayloadConverter } from '@temporalio/common';
 import type { temporal } from '@temporalio/proto';
 import { type Author, longestNote, signals } from '../../domain/operation.js';
-import { clip } from '../../kube/http/replies.js';
+import { clip } from '../../support/text.js';
 import type { Request, RunEvents } from './operations.js';
 
 type Event = temporal.api.history.v1.IHistoryEvent;

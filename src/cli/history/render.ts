@@ -1,5 +1,5 @@
 import { timestamp } from '../../domain/objects.js';
-import { clip } from '../../kube/http/replies.js';
+import { clip } from '../../support/text.js';
 import { formatDuration } from '../../support/duration.js';
 import { ago, describeAuthor, orDash } from '../fleet/render.js';
 import { formatTable, printable } from '../terminal.js';

@@ -1,6 +1,6 @@
 import { messageOf, PawlError } from '../../support/errors.js';
 import { ApiError, isConflict, UnknownKindError } from '../errors.js';
-import { clip } from '../http/replies.js';
+import { clip } from '../../support/text.js';
 import { describe } from '../identity.js';
 import type { ObjectId } from '../types.js';
 

@@ -1,3 +1,4 @@
+import { clip } from '../../support/text.js';
 import { ApiError } from '../errors.js';
 import { isRecord } from '../identity.js';
 
@@ -58,9 +59,6 @@ export function errorOf(call: Call, reply: Reply): ApiError {
     retryAfterMs: retryAfterMsOf(reply),
   });
 }
-
-export const clip = (text: string, length: number): string =>
-  text.length > length ? `${text.slice(0, length - 1)}…` : text;
 
 /** The values of a Secret, or of a patch to one. */
 function valuesIn(value: unknown, secret: boolean): string[] {

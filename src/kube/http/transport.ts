@@ -10,7 +10,8 @@ import { Breaker } from './breaker.js';
 import { Budget, budgets, type Limits } from './budget.js';
 import { fixedDeadline, WriteDeadlines } from './deadline.js';
 import { RateLimit } from './rate-limit.js';
-import { clip, errorOf, retryAfterMsOf, type Call, type Reply } from './replies.js';
+import { errorOf, retryAfterMsOf, type Call, type Reply } from './replies.js';
+import { clip } from '../../support/text.js';
 import { Sockets, type Lane } from './sockets.js';
 
 export const clientDefaults = {
