@@ -131,6 +131,7 @@ describe.each(releases)('a sandbox that $version left mid-work', ({ commit }) =>
       open: await openRuns(),
       hold: holdOf(await get(kymaId('held'))),
     };
+    process.kill(pid, 'SIGKILL');
     await box.stop();
     box = await start(pawlBin);
   }, 600_000);
@@ -228,7 +229,7 @@ describe.each(releases)('a sandbox that $version left mid-work', ({ commit }) =>
       }),
     );
     expect(Object.keys(before.pods).join()).toMatch(
-      /Pod crossplane-system\/provider-demo.*2 Pod template-operator/,
+      /Pod crossplane-system\/provider-demo.*2 Pod kyma-system\/template-operator/,
     );
     expect(settled(await box.pods())).toEqual(before.pods);
   });
