@@ -12,7 +12,7 @@ import { kymaWatcher } from '../../../src/sandbox/watcher/index.js';
 import { standInIssuer } from '../../../src/sandbox/watcher/issuer.js';
 import { eventually, faults } from '../../support/index.js';
 import { sweepNow } from '../../support/kyma.js';
-import { existingAuthority, packageIn } from '../../support/packages.js';
+import { existingAuthority, packageIn, sampleCrd } from '../../support/packages.js';
 import {
   asTest,
   DAY,
@@ -262,7 +262,7 @@ describe.concurrent("the expiry of a held object's certificate", () => {
 
   test('is exported for a provider, until that is gone', async ({ expect }) => {
     const provider = packageIn(world(), 'held');
-    await provider.install(await provider.publish('v1', []));
+    await provider.install(await provider.publish('v1', [sampleCrd('Thing', 'held.test')]));
     await provider.converged();
     await provider.annotate({ 'pawl.dev/hold': 'by hand' });
     const { notAfter } = await readTls(client(), idOf(kinds.Secret, 'held-tls-server', 'crossplane-system'));
