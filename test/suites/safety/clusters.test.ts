@@ -1,12 +1,13 @@
 // Pawl never acts on the wrong cluster, or on a wish that nobody made. The tests run in order.
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { labels } from '../../../src/domain/kyma/names.js';
 import { runtimeKymaId, syncedCrds } from '../../../src/domain/kyma/runtime-objects.js';
 import { idOf, kinds, secretData } from '../../../src/domain/objects.js';
 import { contentAnnotation } from '../../../src/support/content-annotation.js';
 import { eventually } from '../../support/index.js';
 import { asUser, sweepNow } from '../../support/kyma.js';
 import { snapshot } from '../../support/restore.js';
-import { becomes, deletionBegun, type Fleet, gone, namespace, startFleet } from '../kyma/fleet.js';
+import { becomes, deletionBegun, type Fleet, gone, label, namespace, startFleet } from '../kyma/fleet.js';
 import { configMap, home, invoicesOf } from './objects.js';
 import {
   createAsUser,
@@ -96,12 +97,13 @@ describe("a runtime's own Kyma", () => {
 
 describe('a runtime that belongs to another Kyma', () => {
   let stray, other;
+  const notByItsOwner = ({ userAgent }) => !userAgent.includes(kyma.workflowId);
 
   test('is refused, and nothing is written there', async () => {
     other = world.runtimes[1];
     stray = await fleet.addKyma('stray', { modules: ['later'] }, other);
     await Promise.all([stray.converges(), kyma.converges()]);
-    const writes = writesFromNow(runtime);
+    const writes = writesFromNow(runtime, notByItsOwner);
 
     await world.setAccess('stray', runtime.pawlKubeconfig);
     await failsWith(stray, 'WrongCluster');
@@ -113,7 +115,7 @@ describe('a runtime that belongs to another Kyma', () => {
 
   test('is not emptied by the deletion of a Kyma that points at it, which waits for its own runtime', async () => {
     const allStay = await remember(runtime, ...everything(), watcher, runtimeKymaId);
-    const writes = writesFromNow(runtime);
+    const writes = writesFromNow(runtime, notByItsOwner);
 
     await kcp.delete(stray.id);
     await eventually(async () =>
@@ -129,8 +131,9 @@ describe('a runtime that belongs to another Kyma', () => {
   });
 
   test("is refused to a new Kyma, even while the runtime's own Kyma is missing", async () => {
+    await label(kcp, kyma.id, { [labels.skip]: 'true' });
     await skr.delete(runtimeKymaId);
-    const writes = writesFromNow(runtime, ({ userAgent }) => !userAgent.includes(kyma.workflowId));
+    const writes = writesFromNow(runtime, notByItsOwner);
 
     const newcomer = await fleet.addKyma('newcomer');
     await failsWith(newcomer, 'WrongCluster');
@@ -138,8 +141,10 @@ describe('a runtime that belongs to another Kyma', () => {
     await kcp.delete(newcomer.id);
     await gone(kcp, newcomer.id);
     expect(await writes()).toEqual([]);
+    expect(await kyma.onRuntime()).toBeUndefined();
 
-    await sweepUntil(world, async () => expect((await kyma.onRuntime()).status.state).toBe('Ready'));
+    await label(kcp, kyma.id, { [labels.skip]: null });
+    await becomes(skr, runtimeKymaId, { status: { state: 'Ready' } });
     await kyma.converges();
   });
 
@@ -163,11 +168,11 @@ test("the digest that shows a restore is keyed, so a Secret's value cannot be gu
   const secret = { ...idOf(kinds.Secret, name, home), data: secretData({ pin: '0000' }) };
   async function installOnce() {
     await deliver(world, kyma, { name, objects: [secret] });
-    const { labels, annotations } = (await skr.get(secret)).metadata;
+    const { metadata } = await skr.get(secret);
     await kyma.disable(name);
     await kyma.moduleGoes(name);
-    const { [contentAnnotation]: digest, ...others } = annotations;
-    return { digest, visible: [labels, others] };
+    const { [contentAnnotation]: digest, ...others } = metadata.annotations;
+    return { digest, visible: [metadata.labels, others] };
   }
 
   const [once, again] = [await installOnce(), await installOnce()];
