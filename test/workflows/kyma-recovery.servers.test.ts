@@ -17,7 +17,7 @@ const flags = {
 const impatient = { 'failure-base-delay': '1s', 'failure-max-delay': '1s' };
 
 // Waits, reports and rounds of deletion take as many activities as they need.
-const repeatsByDesign = /^(plan|report|await|prune|uninstall|deleteDefault|applyWatcher)/;
+const repeatsByDesign = /^(plan|report|await|prune|uninstall|deleteModuleResources|applyWatcher)/;
 
 let world: World;
 let one: KymaUnderTest;
@@ -34,7 +34,7 @@ const waitsFor = (kyma: KymaUnderTest, name: string) =>
   inState(kyma, { state: 'Waiting', step: `${name}: wait until ready` });
 
 beforeAll(async () => {
-  world = await startWorld({ runtimes: 2, crds: crdsUnderTest });
+  world = await startWorld({ runtimes: 3, crds: crdsUnderTest });
   [one, two] = ['one', 'two'].map((name, index) => kymaIn(world, name, world.runtimes[index]));
   // A write that the first test holds up may run out of time before the kill.
   await Promise.all([startStarter(), startWorker(impatient)]);
@@ -49,14 +49,17 @@ test('after SIGKILL of the worker in any step, the same run finishes and repeats
   const added = ['writing', 'establishing', 'applying', 'creating', 'waiting'];
   for (const name of added)
     await world.addModule({ name, imageTag: name === 'waiting' ? 'never-starts' : undefined });
-  await world.addKyma('one', one.runtime, { modules: ['pruning', 'leaving'] });
-  await one.converges();
+  // On a runtime of their own, because a prune waits for the other modules' dry runs.
+  const three = kymaIn(world, 'three', world.runtimes[2]);
+  await world.addKyma('three', three.runtime, { modules: ['pruning', 'leaving'] });
+  await world.addKyma('one', one.runtime);
+  await Promise.all([one.converges(), three.converges()]);
 
   // Modules are parallel branches, so one kill can catch each in a different step.
   const gates = await Promise.all(
     [world.controlPlane, ...world.runtimes].map((cluster) => startGate(cluster)),
   );
-  const [controlPlane, first, second] = gates;
+  const [controlPlane, first, second, third] = gates;
   const holds = [
     controlPlane.hold(({ kind, name }) => kind.kind === 'Manifest' && name.includes('writing')),
     first.hold(({ name, dryRun }) => name.includes('establishing') && dryRun),
@@ -65,19 +68,18 @@ test('after SIGKILL of the worker in any step, the same run finishes and repeats
       ({ kind, operation }) =>
         kind.kind === 'Sample' && operation === 'CREATE' && JSON.stringify(kind).includes('creating'),
     ),
-    first.hold(({ name, operation }) => name === 'dropped' && operation === 'DELETE'),
-    first.hold(({ name, operation }) => name === 'leaving-config' && operation === 'DELETE'),
+    third.hold(({ name, operation }) => name === 'dropped' && operation === 'DELETE'),
+    third.hold(({ name, operation }) => name === 'leaving-config' && operation === 'DELETE'),
     second.hold(({ kind }) => kind.kind === 'CustomResourceDefinition'),
     controlPlane.hold(({ name }) => name === 'two-webhook-tls'),
     controlPlane.hold(({ name, subResource }) => name === 'two' && subResource === 'status'),
   ];
   // With the starter away no hint can plan again, so each step is in the history once or was repeated.
   await starter.stop();
-  await one.edit(() => ({
-    modules: [{ name: 'pruning', channel: 'fast' }, ...added.map((name) => ({ name }))],
-  }));
+  await one.enable(...added);
+  await three.edit(() => ({ modules: [{ name: 'pruning', channel: 'fast' }] }));
   await world.addKyma('two', two.runtime);
-  for (const { name } of [one, two]) {
+  for (const { name } of [one, two, three]) {
     await signalChanged(
       world.temporal.client,
       'pawl',
@@ -86,23 +88,25 @@ test('after SIGKILL of the worker in any step, the same run finishes and repeats
     );
   }
   await Promise.all(holds.map((hold) => hold.caught()));
-  const runIds = await Promise.all([one, two].map(async (kyma) => (await kyma.handle().describe()).runId));
+  const runIds = await Promise.all(
+    [one, two, three].map(async (kyma) => (await kyma.handle().describe()).runId),
+  );
 
   await worker.stop('SIGKILL');
   for (const hold of holds) hold.open();
   await Promise.all(gates.map((gate) => gate.stop()));
   await startWorker(impatient);
   await Promise.all(added.slice(0, -1).map((name) => one.moduleBecomes(name, { state: 'Ready' })));
-  await one.moduleBecomes('pruning', { state: 'Ready', version: '2.0.0' });
-  await one.moduleGoes('leaving');
+  await three.moduleBecomes('pruning', { state: 'Ready', version: '2.0.0' });
+  await three.moduleGoes('leaving');
   await waitsFor(one, 'waiting');
-  await two.converges();
+  await Promise.all([two.converges(), three.converges()]);
 
-  for (const [index, kyma] of [one, two].entries()) {
+  for (const [index, kyma] of [one, two, three].entries()) {
     const run = (await world.histories(kyma.workflowId)).at(-1)!;
     expect(run.runId).toBe(runIds[index]);
     const retried = run.events.filter((event) => event.activityTaskStartedEventAttributes?.attempt > 1);
-    expect(retried.length).toBeGreaterThanOrEqual(3);
+    expect(retried.length).toBeGreaterThanOrEqual(kyma === three ? 2 : 3);
     const steps = run.activities
       .filter(({ name, completed }) => completed && !repeatsByDesign.test(name))
       .map(({ summary }) => summary);
