@@ -1,15 +1,16 @@
 // Random releases, removals, restores and users' changes against the real Pawl. See docs/model-test.md.
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { signalChanged } from '../../../src/temporal/signal.js';
 import { diceFor } from '../../chaos/dice.js';
-import { eventually, noSweep, startWorld, type World } from '../../support/index.js';
-import { asUser, kymaIn } from '../../support/kyma.js';
+import { noSweep, type PawlProcess, startWorld, type World } from '../../support/index.js';
+import { asUser } from '../../support/kyma.js';
 import { snapshot } from '../../support/restore.js';
 import { policyOf } from '../rollouts/support.js';
 import { pairNames } from './objects.js';
 import { isAhead, leftBehind } from './oracle.js';
 import { settle, sweepAll, Violation } from './settle.js';
-import { kymaName, newPair, type Observation, type Pair } from './state.js';
-import { release, stepKinds, takeStep } from './steps.js';
+import { kymaName, namespace, newPair, type Observation, type Pair } from './state.js';
+import { moduleSteps, release, takeSteps, usersSteps } from './steps.js';
 
 function setting(name: string, otherwise: number) {
   const text = process.env[name];
@@ -18,28 +19,25 @@ function setting(name: string, otherwise: number) {
 }
 
 const seed = setting('PAWL_MODEL_SEED', 1);
-const steps = setting('PAWL_MODEL_STEPS', 98);
+const steps = setting('PAWL_MODEL_STEPS', 100);
 const onlyPair = process.env.PAWL_MODEL_PAIR;
 if (onlyPair && !pairNames.includes(onlyPair)) throw new Error(`PAWL_MODEL_PAIR must be one of ${pairNames}`);
+
+/** In rounds. */
+const oldestBackup = 7;
 
 type Side = 'runtime' | 'controlPlane';
 const sideNames = { runtime: 'runtime', controlPlane: 'control plane' };
 
-/** A round is a step of every pair, or one restore of the backup taken before round `from`. */
-function planRounds() {
-  const dice = diceFor(seed, 'restores');
-  const rounds: { restore?: Side; from?: number }[] = [];
-  for (let taken = 0, sides: Side[] = []; taken < steps;) {
-    const round = rounds.length;
-    if (sides.length === 0) sides = dice.shuffled<Side>(['runtime', 'controlPlane']);
-    const restore = round % 5 === 4 ? sides.pop() : undefined;
-    rounds.push(restore ? { restore, from: Math.max(0, round - dice.between(1, 7)) } : {});
-    taken += restore ? 1 : pairNames.length;
-  }
-  return rounds;
+/** Round 2 and every sixth restore a backup taken before round `from`. The sides take turns. */
+function restoreIn(round: number) {
+  if (round !== 2 && round % 6 !== 5) return undefined;
+  const side: Side = (seed + Math.floor((round + 1) / 6)) % 2 ? 'controlPlane' : 'runtime';
+  return { side, from: Math.max(0, round - diceFor(seed, `restore ${round}`).between(1, oldestBackup)) };
 }
 
 let world: World;
+let pawl: PawlProcess;
 const pairs = (onlyPair ? [onlyPair] : pairNames).map((name) => newPair(seed, name));
 
 beforeAll(async () => {
@@ -50,10 +48,10 @@ beforeAll(async () => {
     'k8s-client-qps': 0,
     'k8s-skr-client-qps': 0,
     // Refused releases are tried again at each round's signal, and need not be in between.
-    'failure-base-delay': '2s',
-    'failure-max-delay': '10s',
+    'failure-base-delay': '15s',
+    'failure-max-delay': '15s',
   };
-  const pawl = await world.startPawl({ flags });
+  pawl = await world.startPawl({ flags });
   const modules = pairs.filter(({ governed }) => governed).flatMap((pair) => pair.modules);
   const policy = policyOf({ modules, waves: [{ name: 'all', percent: 100 }] });
   if (modules.length > 0) await world.controlPlane.client.apply(policy, asUser);
@@ -61,12 +59,23 @@ beforeAll(async () => {
 });
 afterAll(() => world?.stop());
 
-async function install() {
-  for (const pair of pairs)
-    for (const module of pair.modules) pair.history.push(`install: ${await release(world, pair, module)}`);
-  await world.addKyma(kymaName, world.runtimes[0], { modules: pairs.flatMap(({ modules }) => modules) });
-  await eventually(() => kymaIn(world, kymaName, world.runtimes[0]).handle().describe());
+/** Pawl meets a round's changes together, and so plans for them once rather than once for each. */
+async function atOnce(change: () => Promise<string[][]>) {
+  pawl.signal('SIGSTOP');
+  const taken = await change().finally(() => pawl.signal('SIGCONT'));
+  await signalChanged(world.temporal.client, 'pawl', { kind: 'kyma', namespace, name: kymaName }, 'a round');
+  return taken.flat();
 }
+
+const stepAll = () => atOnce(() => Promise.all(pairs.map((pair) => takeSteps(world, pair))));
+
+const install = () =>
+  atOnce(async () => {
+    for (const pair of pairs)
+      for (const module of pair.modules) pair.history.push(`install: ${await release(world, pair, module)}`);
+    await world.addKyma(kymaName, world.runtimes[0], { modules: pairs.flatMap(({ modules }) => modules) });
+    return [];
+  });
 
 /** The model's memory of a side is saved and restored with it. */
 async function backUp(side: Side) {
@@ -83,7 +92,7 @@ async function backUp(side: Side) {
       pair.history.push(`restore of the ${sideNames[side]}: as it was after step ${step}`);
     }
     await sweepAll(world);
-    return `restore of the ${sideNames[side]}`;
+    return [`restore of the ${sideNames[side]}`];
   };
 }
 
@@ -101,7 +110,7 @@ function reportOf({ found }: Violation) {
     `\n${pair.name}${pair.governed ? ', under a policy' : ''}:`,
     ...found.filter((each) => each.pair === pair).map(({ problem }) => `  ! ${problem}`),
     ...pair.history.map((step, index) => `  ${index + 1}. ${step}`),
-    `  Alone: PAWL_MODEL_SEED=${seed} PAWL_MODEL_STEPS=${steps} PAWL_MODEL_PAIR=${pair.name} npm run test:model`,
+    `  Alone: PAWL_MODEL_SEED=${seed} PAWL_MODEL_STEPS=${pair.history.length} PAWL_MODEL_PAIR=${pair.name} npm run test:model`,
   ]);
   return reports.flat().join('\n');
 }
@@ -114,18 +123,18 @@ const tally = (names: string[]) =>
 
 // Each round has a limit of its own.
 test(`${steps} random steps from seed ${seed} lose nothing, and Ready is true`, { timeout: 0 }, async () => {
-  const rounds = planRounds();
-  const restores = new Map<object, () => Promise<string>>();
+  const restores = new Map<number, () => Promise<string[]>>();
   const [taken, reached]: string[][] = [[], []];
   const startedAt = Date.now();
   try {
     await install();
     await settle(world, pairs);
-    for (const [index, round] of rounds.entries()) {
-      for (const later of rounds.filter(({ from }) => from === index))
-        restores.set(later, await backUp(later.restore));
-      const begun = round.restore ? [restores.get(round)()] : pairs.map((pair) => takeStep(world, pair));
-      taken.push(...(await Promise.all(begun)));
+    for (let round = 0; taken.length < steps; round++) {
+      for (let later = round + 1; later <= round + oldestBackup; later++) {
+        const restore = restoreIn(later);
+        if (restore?.from === round) restores.set(later, await backUp(restore.side));
+      }
+      taken.push(...(await (restores.get(round) ?? stepAll)()));
       restores.delete(round);
       const seenOf = await settle(world, pairs);
       reached.push(...pairs.flatMap((pair) => [...situations(pair, seenOf(pair))]));
@@ -142,5 +151,7 @@ test(`${steps} random steps from seed ${seed} lose nothing, and Ready is true`, 
   }
   // A long run that never takes some kind of step has a fault of its own.
   if (steps >= 1000 && !onlyPair)
-    expect(Object.keys(stepKinds).filter((kind) => !taken.includes(kind))).toEqual([]);
+    expect(Object.keys({ ...usersSteps, ...moduleSteps }).filter((kind) => !taken.includes(kind))).toEqual(
+      [],
+    );
 });

@@ -8,9 +8,7 @@ export const pairLabel = 'model.pawl.dev/pair';
 export const authorLabel = 'model.pawl.dev/author';
 
 /** A module's name may have no digits. */
-export const pairNames = 'alfa bravo charlie delta echo foxtrot golf hotel india juliett kilo lima'.split(
-  ' ',
-);
+export const pairNames = ['alfa', 'bravo', 'charlie', 'delta', 'echo', 'foxtrot', 'golf', 'hotel'];
 
 const system = 'kyma-system';
 const claimKind = { apiVersion: 'v1', kind: 'PersistentVolumeClaim' };

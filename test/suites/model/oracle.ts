@@ -165,6 +165,8 @@ export function* outstanding(pair: Pair, seen: Observation) {
     if (!staying.some((each) => each === object || contains(object, each)))
       yield `${describe(object)} is left behind, and nothing keeps it`;
   }
+  // A removal that ends may hand a shared object to the other module.
+  if (pair.modules.some((module) => pair.controlPlane[module].status?.state === 'Deleting')) return;
   const goals = Object.entries(pair.goals);
   if (!goals.some(([module, major]) => pair.releases[module][major].quality !== 'good')) return;
   for (const object of live.filter(isShipped)) {

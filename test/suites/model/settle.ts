@@ -45,7 +45,6 @@ export const sweepAll = (world: World) => Promise.all([sweepNow(world), sweepNow
 
 export async function settle(world: World, pairs: Pair[]) {
   const deadline = Date.now() + limitMs;
-  await sweepNow(world);
   for (let idlePolls = 0, sweptAt = 0; ; await sleep(pollMs)) {
     const isLate = Date.now() > deadline;
     if (!isLate && !(await isAtRest(world))) continue;

@@ -138,7 +138,53 @@ interface StepKind {
   take(world: World, pair: Pair, target): Promise<string>;
 }
 
-export const stepKinds: Record<string, StepKind> = {
+/** Changes of what the runtime holds beside the modules' content. They cost Pawl little or no work. */
+export const usersSteps: Record<string, StepKind> = {
+  'user creates': {
+    weight: 14,
+    targets: (pair) =>
+      pair.runtime.live.filter(isUsers).length < 3
+        ? usersOptions(pair.name, nameOfStep(pair), pair.runtime.live)
+        : [],
+    take: create,
+  },
+
+  'user deletes': { weight: 14, targets: (pair) => pair.runtime.live.filter(isUsers), take: remove },
+
+  'user annotates to keep': {
+    weight: 2,
+    targets: (pair) =>
+      repairable(pair).filter((object) => ['ConfigMap', 'Secret'].includes(object.kind) && !mustStay(object)),
+    take(world, pair, object) {
+      const annotations = Object.fromEntries([pair.dice.pick(keepAnnotations)]);
+      return patch(world, pair, object, { metadata: { annotations } });
+    },
+  },
+
+  'user deletes what was kept': {
+    weight: 3,
+    targets(pair) {
+      if (pair.modules.some((module) => isAhead(pair, module))) return [];
+      const shipped = pair.modules.flatMap((module) => shippedBy(pair, module, running(pair, module)));
+      return pair.runtime.live.filter((each) => isShipped(each) && mustStay(each) && !among(shipped, each));
+    },
+    take: remove,
+  },
+
+  'operator creates a dependent': {
+    weight: 3,
+    targets(pair) {
+      const { live } = pair.runtime;
+      const inNamespace = (object) =>
+        live.some((each) => each.kind === 'Namespace' && contains(each, object));
+      return repairable(pair).filter((object) => object.kind === 'ConfigMap' && inNamespace(object));
+    },
+    take: (world, pair, owner) => create(world, pair, dependentOf(pair.name, nameOfStep(pair), owner)),
+  },
+};
+
+/** Changes that Pawl must answer. */
+export const moduleSteps: Record<string, StepKind> = {
   release: { weight: 18, targets: releasable, take: release },
 
   'refused release': {
@@ -209,7 +255,7 @@ export const stepKinds: Record<string, StepKind> = {
   },
 
   rollback: {
-    weight: 22,
+    weight: 40,
     targets: modulesThat((pair, module) => {
       const { rollout, lastReady, upgradedFrom } = pair.controlPlane[module];
       if (!rollout || !isActive(pair, module) || !lastReady || running(pair, module) !== lastReady)
@@ -247,48 +293,6 @@ export const stepKinds: Record<string, StepKind> = {
     },
   },
 
-  'user creates': {
-    weight: 22,
-    targets: (pair) =>
-      pair.runtime.live.filter(isUsers).length < 3
-        ? usersOptions(pair.name, nameOfStep(pair), pair.runtime.live)
-        : [],
-    take: create,
-  },
-
-  'user deletes': { weight: 14, targets: (pair) => pair.runtime.live.filter(isUsers), take: remove },
-
-  'user annotates to keep': {
-    weight: 3,
-    targets: (pair) =>
-      repairable(pair).filter((object) => ['ConfigMap', 'Secret'].includes(object.kind) && !mustStay(object)),
-    take(world, pair, object) {
-      const annotations = Object.fromEntries([pair.dice.pick(keepAnnotations)]);
-      return patch(world, pair, object, { metadata: { annotations } });
-    },
-  },
-
-  'user deletes what was kept': {
-    weight: 6,
-    targets(pair) {
-      if (pair.modules.some((module) => isAhead(pair, module))) return [];
-      const shipped = pair.modules.flatMap((module) => shippedBy(pair, module, running(pair, module)));
-      return pair.runtime.live.filter((each) => isShipped(each) && mustStay(each) && !among(shipped, each));
-    },
-    take: remove,
-  },
-
-  'operator creates a dependent': {
-    weight: 6,
-    targets(pair) {
-      const { live } = pair.runtime;
-      const inNamespace = (object) =>
-        live.some((each) => each.kind === 'Namespace' && contains(each, object));
-      return repairable(pair).filter((object) => object.kind === 'ConfigMap' && inNamespace(object));
-    },
-    take: (world, pair, owner) => create(world, pair, dependentOf(pair.name, nameOfStep(pair), owner)),
-  },
-
   'drift by deletion': { weight: 4, targets: repairable, take: remove },
 
   'drift by edit': {
@@ -299,11 +303,16 @@ export const stepKinds: Record<string, StepKind> = {
   },
 };
 
-/** Takes one step that is possible for the pair, and answers its kind. */
-export async function takeStep(world: World, pair: Pair) {
-  const possible = Object.entries(stepKinds).filter(([, { targets }]) => targets(pair).length > 0);
-  const name = pair.dice.pick(possible.flatMap(([each, { weight }]) => Array(weight).fill(each)));
-  const { targets, take } = stepKinds[name];
-  pair.history.push(`${name}: ${await take(world, pair, pair.dice.pick(targets(pair)))}`);
-  return name;
+/** A pair's part of a round: up to two steps of users, then one for Pawl. Answers their kinds. */
+export async function takeSteps(world: World, pair: Pair) {
+  const taken: string[] = [];
+  for (const kinds of [usersSteps, usersSteps, moduleSteps]) {
+    const possible = Object.entries(kinds).filter(([, { targets }]) => targets(pair).length > 0);
+    if (possible.length === 0) continue;
+    const name = pair.dice.pick(possible.flatMap(([each, { weight }]) => Array(weight).fill(each)));
+    const { targets, take } = kinds[name];
+    pair.history.push(`${name}: ${await take(world, pair, pair.dice.pick(targets(pair)))}`);
+    taken.push(name);
+  }
+  return taken;
 }
