@@ -114,8 +114,9 @@ export function evolve(dice: Dice, pair: string, major: number, from: KubeObject
   const objects = pool(pair, `v${major}`).flatMap((fresh) => {
     const old = among(from, fresh);
     if (old) return dice.chance(0.3) ? [] : dice.chance(0.4) ? fresh : old;
-    const isContainer = ['CustomResourceDefinition', 'Namespace'].includes(fresh.kind);
-    return dice.chance(among(taken, fresh) ? 0.03 : isContainer ? 0.5 : 0.25) ? fresh : [];
+    // CRDs, the namespace and their contents are what the rules are most about.
+    const isFavoured = fresh.metadata.namespace !== system && fresh.kind !== 'ClusterRole';
+    return dice.chance(among(taken, fresh) ? 0.03 : isFavoured ? 0.55 : 0.25) ? fresh : [];
   });
   return selfContained(pair, objects);
 }

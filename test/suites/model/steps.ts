@@ -172,7 +172,7 @@ export const usersSteps: Record<string, StepKind> = {
   },
 
   'operator creates a dependent': {
-    weight: 3,
+    weight: 6,
     targets(pair) {
       const { live } = pair.runtime;
       const inNamespace = (object) =>
