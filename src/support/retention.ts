@@ -12,6 +12,8 @@ interface Described {
 }
 
 export const pruneAnnotation = 'pawl.dev/prune';
+/** On an object that existed before Pawl first wrote to it. */
+export const adoptedAnnotation = 'pawl.dev/adopted';
 
 const fluxPrune = 'kustomize.toolkit.fluxcd.io/prune';
 const systemNamespaces = ['default', 'kube-system', 'kube-public', 'kube-node-lease'];
@@ -39,11 +41,15 @@ export const isPrunedAlways = ({ metadata }: Described): boolean =>
 export const isStorage = ({ apiVersion, kind }: Pick<Described, 'apiVersion' | 'kind'>): boolean =>
   apiVersion === 'v1' && (kind === 'PersistentVolumeClaim' || kind === 'PersistentVolume');
 
+export const isAdopted = (live: Described): boolean =>
+  live.metadata.annotations?.[adoptedAnnotation] !== undefined && !isPrunedAlways(live);
+
 /** Why an object stays whatever it holds. Completes "it is kept because". */
 export function retentionOf(live: Described, shipped?: Described): string | undefined {
   const mark = keepMarkOf(live);
   if (mark) return `it is annotated ${mark}`;
   if (shipped && keepMarkOf(shipped)) return 'it was shipped with an annotation that keeps it';
+  if (isAdopted(live)) return 'it was there before the module shipped it';
   if (isStorage(live) && !isPrunedAlways(live))
     return `it may hold data, and is not annotated ${pruneAnnotation}: always`;
   const isNamespace = live.apiVersion === 'v1' && live.kind === 'Namespace';

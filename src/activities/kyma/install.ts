@@ -1,6 +1,11 @@
 // What follows a module's apply: its default CR, and the wait for its workload.
 import { recordOf } from '../../domain/kyma/inventory.js';
-import { defaultResourceOf, isSkipped } from '../../domain/kyma/manifest.js';
+import {
+  createdForAnnotation,
+  defaultResourceOf,
+  isSkipped,
+  moduleNameOf,
+} from '../../domain/kyma/manifest.js';
 import { waitingForReadiness } from '../../domain/kyma/module-status.js';
 import { finalizers, managers } from '../../domain/kyma/names.js';
 import { resourceWasCreated } from '../../domain/kyma/work.js';
@@ -11,6 +16,7 @@ import { addFinalizers } from '../../kube/edits.js';
 import { PawlError } from '../../support/errors.js';
 import { assertStillOwner } from '../runtime/ownership.js';
 import { pollUntil, waitingFor } from '../runtime/waits.js';
+import { markAdopted } from './adoption.js';
 import type { KymaDeps } from './deps.js';
 import { judgeWorkload } from './probe.js';
 
@@ -21,9 +27,11 @@ export async function createDefaultResource(deps: KymaDeps, ref: ObjectRef, name
   if (!resource || resourceWasCreated(manifest) || isDeleting(manifest) || isSkipped(manifest)) return;
   await assertStillOwner();
   const { client: runtime } = await runtimes.claim(ref);
-  if (!(await runtime.get(resource, { metadataOnly: true }))) {
-    await runtime.create(resource, { manager: managers.moduleResource });
-  }
+  const annotations = { ...resource.metadata.annotations, [createdForAnnotation]: moduleNameOf(manifest) };
+  const marked = { ...resource, metadata: { ...resource.metadata, annotations } };
+  await ((await runtime.get(resource, { metadataOnly: true }))
+    ? markAdopted(runtime, [resource])
+    : runtime.create(marked, { manager: managers.moduleResource }));
   await addFinalizers(controlPlane, manifest, [finalizers.moduleResource], managers.moduleResource);
 }
 

@@ -72,7 +72,7 @@ export async function noteKept(deps: KymaDeps, ref: ObjectRef, module: string, k
   }
 }
 
-/** Whoever takes the label off has taken the object over. */
+/** Whoever takes the label off has taken the object over. One that never had it is named once, in an Event. */
 const isTakenOver = ({ metadata }: KubeObject): boolean =>
   metadata.labels?.[labels.managedBy] !== managedBy.runtime;
 

@@ -31,6 +31,7 @@ export const deletionOptionsFor = (manifest: Manifest): WaveOptions => ({
   beforeStage: assertStillOwner,
   manager: managers.applier,
   ownWebhooks: syncedIds(manifest),
+  inventory: syncedIds(manifest),
 });
 
 /** One round of deleting what the Manifest's record no longer ships. */

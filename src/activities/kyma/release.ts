@@ -25,6 +25,7 @@ import { classOf, messageOf, PawlError } from '../../support/errors.js';
 import { keepMarkOf } from '../../support/retention.js';
 import { assertStillOwner } from '../runtime/ownership.js';
 import { done, waitingFor } from '../runtime/waits.js';
+import { markAdopted } from './adoption.js';
 import type { KymaDeps } from './deps.js';
 import { compare } from './findings.js';
 import { deliveryTo, inStep, kindsOf, recoveredInventory } from './inventory.js';
@@ -77,6 +78,7 @@ const applyOptionsFor = ({ manifest, all, objects }: Rendered): ApplyOptions => 
   manager: managers.applier,
   digestKey: manifest.metadata.uid,
   ownWebhooks: syncedIds(manifest),
+  inventory: syncedIds(manifest),
   departing: departureOf(manifest, all, objects).departing,
   yieldToInjectors: true,
   beforeStage: assertStillOwner,
@@ -103,6 +105,11 @@ async function establish(deps: KymaDeps, ref: ObjectRef, name: string, choose: C
     await addFinalizers(controlPlane, manifest, holdingFinalizers, managers.applier);
     counters.requeued('manifest_add_finalizer', 'intended');
   }
+  const listed = new Set(before.map(keyOf));
+  await markAdopted(
+    runtime.client,
+    own.filter((object) => !listed.has(keyOf(object))),
+  );
   const shipped = new Set(objects.map(keyOf));
   const stale = before.filter((id) => !shipped.has(keyOf(id)));
   const keep = [

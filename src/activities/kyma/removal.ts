@@ -1,7 +1,7 @@
 // What must go, on a module's removal, while its operator still runs. It only reads.
 import { type Departure, departureOf, syncedIds, wasShipped } from '../../domain/kyma/inventory.js';
 import { keptIn } from '../../domain/kyma/kept.js';
-import { defaultResourceOf } from '../../domain/kyma/manifest.js';
+import { createdForAnnotation, defaultResourceOf, moduleNameOf } from '../../domain/kyma/manifest.js';
 import type { Kyma, Manifest } from '../../domain/kyma/types.js';
 import { groupOf, isDeleting, isKind, keyOf, kinds } from '../../domain/objects.js';
 import {
@@ -15,12 +15,12 @@ import {
 import { ignoreAbsent, unlessUnreachable } from '../../kube/errors.js';
 import type { KubeClient, KubeObject, ObjectId } from '../../kube/types.js';
 import { mapLimited } from '../../support/concurrency.js';
-import { retentionOf } from '../../support/retention.js';
+import { isAdopted, retentionOf } from '../../support/retention.js';
 
 /**
  * In the order in which they are cleared. `inUse`: users' resources of the default CR's kind. `defaultResource`:
- * the default CR. `othersInUse`: users' resources of the module's other CRDs. `finalizing`: the module's own
- * objects that have a finalizer.
+ * the default CR. `othersInUse`: users' resources of the module's other CRDs. `finalizing`: earlier default
+ * CRs, and the module's own objects that have a finalizer.
  */
 export interface Obstacle {
   kind: 'inUse' | 'defaultResource' | 'othersInUse' | 'finalizing';
@@ -51,12 +51,18 @@ export class Removal {
   /** The first that is left. A failed read of the default CR's kind throws. */
   async nextObstacle(): Promise<Obstacle | undefined> {
     const { runtime, manifest, departure, kyma } = this;
-    const defaultResource = await this.defaultResource();
+    const kymaDeleted = !kyma || isDeleting(kyma);
+    const named = await this.defaultResource();
+    // One that its user made first is waited for like any other, except by a Kyma's deletion.
+    const defaultResource = named && (kymaDeleted || !isAdopted(named)) ? named : undefined;
     const kept = keptIn(kyma).map(({ id }) => id);
     const own = new Set(
       [...syncedIds(manifest), ...kept, ...(defaultResource ? [defaultResource] : [])].map(keyOf),
     );
-    const guard = new DeletionGuard(runtime, { ...departure, created: (live) => own.has(keyOf(live)) });
+    const guard = new DeletionGuard(runtime, {
+      ...departure,
+      created: (live) => own.has(keyOf(live)) || this.wasDefault(live),
+    });
     const isUsers = async (live: KubeObject): Promise<boolean> => !(await guard.belongs(live));
     const obstacle = (kind: Obstacle['kind'], objects: KubeObject[]): Obstacle | undefined =>
       objects.length > 0 ? { kind, objects } : undefined;
@@ -68,12 +74,19 @@ export class Removal {
 
     const collections = await this.departingCollections();
     // A Kyma's deletion does not wait for these: it leaves them, and their CRDs, behind.
-    const users =
-      !kyma || isDeleting(kyma)
-        ? []
-        : await this.inEach(collections, async (live) => !wasShipped(live) && (await isUsers(live)));
+    const users = kymaDeleted
+      ? []
+      : await this.inEach(collections, async (live) => !wasShipped(live) && (await isUsers(live)));
     return (
       obstacle('othersInUse', users) ?? obstacle('finalizing', await this.finalizing(collections, guard))
+    );
+  }
+
+  /** An earlier release's default CR may have had another name or kind. */
+  private wasDefault({ metadata }: KubeObject): boolean {
+    return (
+      !!defaultResourceOf(this.manifest) &&
+      metadata.annotations?.[createdForAnnotation] === moduleNameOf(this.manifest)
     );
   }
 
@@ -116,6 +129,11 @@ export class Removal {
   }
 
   private async finalizing(collections: Collection[], guard: DeletionGuard): Promise<KubeObject[]> {
+    const earlier = await this.inEach(
+      collections,
+      async (live) => this.wasDefault(live) && !retentionOf(live),
+    );
+    if (earlier.length > 0) return earlier;
     const shipped = await this.deletable(this.departure.departing.filter(goesBeforeOperator));
     if (shipped.some(hasFinalizers)) return shipped.filter(hasFinalizers);
     // The garbage collector is taking what the deleted objects owned, and those need the operator too.

@@ -19,7 +19,7 @@ import { ignoreAbsent } from '../../kube/errors.js';
 import type { ObjectId } from '../../kube/types.js';
 import { mapLimited } from '../../support/concurrency.js';
 import { describeSome } from '../../support/naming.js';
-import { retentionOf } from '../../support/retention.js';
+import { pruneAnnotation, retentionOf } from '../../support/retention.js';
 import { assertStillOwner } from '../runtime/ownership.js';
 import { done, pollUntil, waitingFor } from '../runtime/waits.js';
 import type { KymaDeps } from './deps.js';
@@ -102,7 +102,8 @@ export async function deleteModuleResources(
   const removed = new Set([...(recordOf(manifest)?.removed ?? []), ...ids.map(shortKeyOf)]);
   await deps.store.record(manifest, { removed: [...removed].filter((key) => listed.has(key)) });
   deps.counters.requeued('manifest_pre_delete_enqueue_required', 'intended');
-  const { left } = await deleteInWaves(runtime.client, ids, deletionOptionsFor(manifest));
+  const { left, kept } = await deleteInWaves(runtime.client, ids, deletionOptionsFor(manifest));
+  await noteKept(deps, ref, moduleNameOf(manifest), kept);
   // Even one that went at once is named, so that the caller comes back for the next obstacle.
   return { blocker: left[0] ?? ids[0] };
 }
@@ -165,10 +166,15 @@ export async function unmanageModule(deps: KymaDeps, ref: ObjectRef, name: strin
   if (!manifest) return;
   await annotate(controlPlane, manifest, { [annotations.unmanaged]: 'true' }, managers.lifecycle);
   const claimed = claimedByOthers(manifest, all);
-  const released = syncedIds(manifest).filter((id) => !isPermanent(id) && !claimed.has(keyOf(id)));
-  const patch = { metadata: { labels: { [labels.managedBy]: null } } };
+  const released = syncedIds(manifest).filter((id) => !isPermanent(id));
+  // Another module goes on applying what they share, and must not delete it.
+  const patchOf = (id: ObjectId): object => ({
+    metadata: claimed.has(keyOf(id))
+      ? { annotations: { [pruneAnnotation]: 'never' } }
+      : { labels: { [labels.managedBy]: null } },
+  });
   await mapLimited(released, 8, async (id) =>
-    runtime?.client.patch(id, patch, { manager: managers.applier }).catch(ignoreAbsent),
+    runtime?.client.patch(id, patchOf(id), { manager: 'pawl' }).catch(ignoreAbsent),
   );
   await assertStillOwner();
   const module = moduleNameOf(manifest);

@@ -35,6 +35,9 @@ export const isSkipped = ({ metadata }: Manifest): boolean => metadata.labels?.[
 export const isUnmanaged = ({ metadata }: Manifest): boolean =>
   metadata.annotations?.[annotations.unmanaged] === 'true';
 
+/** On a default CR that Pawl created: the module's name. */
+export const createdForAnnotation = 'pawl.dev/created-for';
+
 /** The default CR, if the module has one and Pawl is to create and delete it. */
 export const defaultResourceOf = ({ spec }: Manifest): ManifestSpec['resource'] =>
   spec.customResourcePolicy === 'Ignore' ? undefined : (spec.resource ?? undefined);

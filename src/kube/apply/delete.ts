@@ -5,6 +5,7 @@ import { groupKindOf, groupOf } from '../identity.js';
 import { isInvalidName } from '../paths.js';
 import type { Kind, KubeClient, ObjectId } from '../types.js';
 import { getAtAnyVersion, hasContents } from './guard-contents.js';
+import { orphanProtected } from './guard-dependents.js';
 import { DeletionGuard, type GuardOptions, type Kept } from './guard.js';
 import { isHook } from './kinds.js';
 import { OwnWebhooks } from './own-webhooks.js';
@@ -18,6 +19,8 @@ export interface WaveOptions extends Partial<GuardOptions> {
   concurrency?: number;
   /** Webhook configurations that cannot veto while they are dead. Other kinds are ignored. */
   ownWebhooks?: readonly ObjectId[];
+  /** All that the caller ships, if its objects may own others: what the guard would keep then outlives its owner. */
+  inventory?: readonly ObjectId[];
   /** The caller's field manager, whose writes pass those webhooks too while the round lasts. */
   manager?: string;
 }
@@ -61,12 +64,14 @@ const operatorKinds = new Set([
   ),
 ]);
 
+export const isCustomResource = (kind: Kind): boolean => !builtInGroups.has(groupOf(kind));
+
 const operatorWave = 3;
 
 function waveOf(kind: Kind): number {
   // Last, so that they are judged by what is really left in them.
   if (hasContents(kind)) return 4;
-  if (!builtInGroups.has(groupOf(kind))) return 0;
+  if (isCustomResource(kind)) return 0;
   // Ahead of the other kinds, so that a dead webhook cannot veto their deletion.
   if (isHook(kind)) return 1;
   // A claim is not released until the pods that mount it have gone.
@@ -95,24 +100,32 @@ export async function deleteInWaves<T extends ObjectId>(
 export async function deleteRound<T extends ObjectId>(
   client: KubeClient,
   ids: readonly T[],
-  { beforeStage, concurrency = 8, departing = ids, spare, created }: WaveOptions,
+  { beforeStage, concurrency = 8, departing = ids, spare, created, inventory }: WaveOptions,
   webhooks: OwnWebhooks,
 ): Promise<Round<T>> {
   const guard = new DeletionGuard(client, { departing, spare, created });
+
+  const kept: Kept[] = [];
+  let orphaning: Promise<unknown> | undefined;
+  // Owners across namespaces are custom resources, and looking everywhere for each ClusterRole is dear.
+  const owners = ids.filter((id) => id.metadata.namespace || isCustomResource(id));
+  const orphan = async (all: readonly ObjectId[]): Promise<unknown> =>
+    kept.push(...(await orphanProtected(client, guard, owners, all, (write) => webhooks.pass(write))));
 
   async function deleteOne(id: ObjectId): Promise<Kept | 'gone' | 'deleting'> {
     const live = await getAtAnyVersion(client, id);
     if (!live || spare?.(live)) return 'gone';
     const { uid, resourceVersion, deletionTimestamp } = live.metadata;
-    const kept = await guard.judge(live);
+    const verdict = await guard.judge(live);
     // Someone else's deletion of a kept object may take for ever, and is no reason to wait.
-    if (kept) return kept;
+    if (verdict) return verdict;
+    if (deletionTimestamp) return 'deleting';
+    if (inventory) await (orphaning ??= orphan(inventory));
     // The verdict holds only for the state that the guard saw.
-    return deletionTimestamp ? 'deleting' : client.delete(live, { uid, resourceVersion });
+    return client.delete(live, { uid, resourceVersion });
   }
 
   const waves = wavesOf(ids);
-  const kept: Kept[] = [];
   for (const [index, wave] of waves.entries()) {
     await beforeStage?.();
     const outcomes = await mapLimited(wave, concurrency, (id) =>

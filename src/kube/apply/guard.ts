@@ -59,14 +59,21 @@ export class DeletionGuard {
 
   /** Whether an object goes anyway: it departs itself, or the garbage collector takes it with its owners. */
   departs(live: KubeObject): Promise<boolean> {
-    // A CRD or a namespace may yet be kept, and then so is whatever it owns.
-    return this.followsOwners(live, (object) => !!this.retention(object) || hasContents(object));
+    return this.followsOwners(live, this.mayStay);
+  }
+
+  /** Whether all of an object's owners go, or have gone. */
+  losesOwners(live: KubeObject): Promise<boolean> {
+    return this.ownersGo(live, this.mayStay, []);
   }
 
   /** Whether an object would go if nothing were kept. One that would not is somebody else's. */
   belongs(live: KubeObject): Promise<boolean> {
     return this.followsOwners(live, () => false);
   }
+
+  /** A CRD or a namespace may yet be kept, and then so is whatever it owns. */
+  private readonly mayStay = (live: KubeObject): boolean => !!this.retention(live) || hasContents(live);
 
   private async followsOwners(
     live: KubeObject,
@@ -75,7 +82,14 @@ export class DeletionGuard {
   ): Promise<boolean> {
     if (stays(live)) return false;
     if (this.departing.has(keyOf(live)) && !this.options.spare?.(live)) return true;
-    if (this.options.created?.(live)) return true;
+    return !!this.options.created?.(live) || this.ownersGo(live, stays, dependents);
+  }
+
+  private async ownersGo(
+    live: KubeObject,
+    stays: (object: KubeObject) => boolean,
+    dependents: string[],
+  ): Promise<boolean> {
     const { uid = '', namespace, ownerReferences = [] } = live.metadata;
     if (ownerReferences.length === 0 || dependents.includes(uid)) return false;
     for (const reference of ownerReferences) {

@@ -1,6 +1,6 @@
 export { applyInStages, replacePastOwnWebhooks, type ApplyOptions } from './apply.js';
 export { checkAll, previewAll, type Verdict } from './check.js';
-export { deleteInWaves, goesBeforeOperator, wavesOf, type WaveOptions } from './delete.js';
+export { deleteInWaves, goesBeforeOperator, isCustomResource, wavesOf, type WaveOptions } from './delete.js';
 export {
   bareId,
   type Collection,

@@ -8,13 +8,16 @@ const maxTextLength = 4_000;
 const minLineLength = 200;
 
 /** The server reports these as its own errors, although they are about the object. */
-const refusedWithAnyCode = /typed patch object|admission webhook|failed calling webhook|conversion webhook/;
+const misfit = /typed patch object|failed to convert new object/;
+const byWebhook = /admission webhook|failed calling webhook|conversion webhook/;
 
 /** The server will not take this object. An outage, a throttle or a lost login is not that. */
 export const isRefusal = (error: unknown): boolean =>
   error instanceof UnknownKindError ||
   (error instanceof ApiError &&
-    ([400, 403, 404, 405, 409, 413, 422].includes(error.status) || refusedWithAnyCode.test(error.message)));
+    ([400, 403, 404, 405, 409, 413, 422].includes(error.status) ||
+      misfit.test(error.message) ||
+      byWebhook.test(error.message)));
 
 /** A refusal of the engine's own, which is collected like the server's. */
 export const refusal = (cause: string): ApiError => new ApiError(400, 'BadRequest', cause);
@@ -32,7 +35,7 @@ export const isInvalid = (error: unknown): error is ApiError =>
 export const isMalformed = (error: unknown): boolean =>
   error instanceof ApiError &&
   !byAdmission.test(error.message) &&
-  ([400, 413, 422].includes(error.status) || error.message.includes('typed patch object'));
+  ([400, 413, 422].includes(error.status) || misfit.test(error.message));
 
 /** For `.catch()`: a refusal becomes undefined. A conflict says nothing about the content, and is rethrown. */
 export function ignoreRefusal(error: unknown): undefined {

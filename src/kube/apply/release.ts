@@ -30,6 +30,8 @@ export interface CheckOptions {
   digestKey?: string;
   /** What the caller will prune afterwards. One that holds a node port which the set needs goes first. */
   departing?: readonly ObjectId[];
+  /** See `WaveOptions`. It counts when an object is replaced. */
+  inventory?: readonly ObjectId[];
   /** The caller did not issue the set's CA bundles, so a controller that replaces one is taken for its injector. */
   yieldToInjectors?: boolean;
   /** The objects are partly other people's, so what `kubectl apply` put there stays. */

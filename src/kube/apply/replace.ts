@@ -58,7 +58,8 @@ async function isRunning(client: KubeClient, job: KubeObject): Promise<boolean> 
   const active = pods.filter(
     (pod) => !/^(Succeeded|Failed)$/.test(String(valueAt(pod, ['status', 'phase']))),
   );
-  return active.length === 0 || !active.every(isStuck);
+  // With finished pods alone it is between two of them.
+  return active.length === 0 ? pods.length > 0 : !active.every(isStuck);
 }
 
 /** Why this object must not be deleted to make way, if there is a reason. Throws what the server would answer. */
@@ -77,11 +78,17 @@ export async function objectionTo(
 }
 
 /** Deletes exactly this incarnation, if the guard agrees, and waits a little for it to go. */
-export async function remove({ client, webhooks }: Release, live: KubeObject): Promise<void> {
+export async function remove({ client, webhooks, options }: Release, live: KubeObject): Promise<void> {
   const spare = ({ metadata }: KubeObject): boolean => metadata.uid !== live.metadata.uid;
   for (const delayMs of goneDelaysMs) {
-    const { left, kept } = await deleteRound(client, [live], { spare }, webhooks);
-    if (kept[0]) throw refusal(`${describe(live)} is kept because ${kept[0].reason}`);
+    const { left, kept } = await deleteRound(
+      client,
+      [live],
+      { spare, inventory: options.inventory },
+      webhooks,
+    );
+    const reason = kept.find(({ id }) => keyOf(id) === keyOf(live))?.reason;
+    if (reason) throw refusal(`${describe(live)} is kept because ${reason}`);
     if (left.length === 0) return;
     await pause(delayMs);
   }

@@ -46,9 +46,22 @@ async function expectReplaced(object, options?) {
   expect(live.metadata.uid).not.toBe(before);
 }
 
+function startPodOf({ metadata: { name }, spec: { template } }) {
+  const metadata = { ...template.metadata, name, namespace: 'default' };
+  return client.create(
+    { apiVersion: 'v1', kind: 'Pod', metadata, spec: template.spec },
+    { manager: 'controller' },
+  );
+}
+
 describe.concurrent('replacing', () => {
+  test('a Job that could make no pod is replaced at once', async () => {
+    await install([jobOf('podless', 'v1')]);
+    await expectReplaced(jobOf('podless', 'v2'));
+  });
+
   test('a running Job holds up the whole release, and is replaced once it has finished', async () => {
-    await install([jobOf('migrate', 'v1')]);
+    await startPodOf((await install([jobOf('migrate', 'v1')]))[0]);
     const next = [jobOf('migrate', 'v2'), configMapOf('beside-the-job', 'default')];
     expect(await refusedWhole(next, {}, 'JobRunning')).toContain('Job default/migrate is still running');
     expect((await preview(next))[0]).toMatchObject({ change: 'replaced', note: 'once it has finished' });
@@ -70,14 +83,7 @@ describe.concurrent('replacing', () => {
     { name: 'at-work', waits: true, status: containerIn({ running: {} }) },
   ])('a Job whose pod is $name is waited for: $waits', async ({ name, waits, status }) => {
     const [job] = await install([jobOf(name, 'v1')]);
-    const { metadata, spec } = job.spec.template;
-    const pod = {
-      apiVersion: 'v1',
-      kind: 'Pod',
-      metadata: { ...metadata, name, namespace: 'default' },
-      spec,
-    };
-    await setStatus(await client.create(pod, { manager: 'controller' }), status);
+    await setStatus(await startPodOf(job), status);
     await (waits ? refusedWhole([jobOf(name, 'v2')], {}, 'JobRunning') : expectReplaced(jobOf(name, 'v2')));
   });
 

@@ -1,0 +1,28 @@
+// Marks what someone else made before a module came to ship it, so that the deletion guard keeps it.
+import { isPermanent, wasShipped } from '../../domain/kyma/inventory.js';
+import { createdForAnnotation } from '../../domain/kyma/manifest.js';
+import { managers } from '../../domain/kyma/names.js';
+import { isKind, kinds } from '../../domain/objects.js';
+import { getAtAnyVersion, hasContents, isCustomResource } from '../../kube/apply/index.js';
+import { annotate } from '../../kube/edits.js';
+import type { KubeClient, KubeObject, ObjectId } from '../../kube/types.js';
+import { mapLimited } from '../../support/concurrency.js';
+import { adoptedAnnotation } from '../../support/retention.js';
+
+/** A workload, a role or a webhook is all the release's once it is applied, and does harm if it is left. */
+const holdsData = (id: ObjectId): boolean =>
+  isKind(id, kinds.Secret) || isKind(id, kinds.ConfigMap) || hasContents(id) || isCustomResource(id);
+
+const isPawls = (live: KubeObject): boolean =>
+  wasShipped(live) ||
+  live.metadata.annotations?.[createdForAnnotation] !== undefined ||
+  !!live.metadata.managedFields?.some(({ manager }) => manager === managers.moduleResource);
+
+/** Call it before the first write to these objects. */
+export async function markAdopted(runtime: KubeClient, ids: ObjectId[]): Promise<void> {
+  const candidates = ids.filter((id) => holdsData(id) && !isPermanent(id));
+  await mapLimited(candidates, 8, async (id) => {
+    const live = await getAtAnyVersion(runtime, id);
+    if (live && !isPawls(live)) await annotate(runtime, live, { [adoptedAnnotation]: 'true' }, 'pawl');
+  });
+}
