@@ -24,6 +24,11 @@ const includes = (live, shipped) =>
 const matches = (live: KubeObject, shipped: KubeObject) =>
   includes(live, shipped) && isDeepStrictEqual(live.data, shipped.data);
 
+/** The running version may be applied again, and that alone can change a claim's resource version. */
+function contentOf({ metadata, status: _status, ...body }: KubeObject) {
+  return { ...body, metadata: { ...metadata, resourceVersion: undefined, managedFields: undefined } };
+}
+
 /** Since a restore, the runtime runs a version that the control plane has never seen Ready. */
 export function isAhead(pair: Pair, module: string, live = pair.runtime.live) {
   return runningIn(live, pair, module) > (pair.controlPlane[module].lastReady ?? 0);
@@ -170,7 +175,8 @@ export function* outstanding(pair: Pair, seen: Observation) {
   const goals = Object.entries(pair.goals);
   if (!goals.some(([module, major]) => pair.releases[module][major].quality !== 'good')) return;
   for (const object of live.filter(isShipped)) {
-    if (among(pair.runtime.live, object)?.metadata.resourceVersion !== object.metadata.resourceVersion)
+    const before = among(pair.runtime.live, object);
+    if (!before || !isDeepStrictEqual(contentOf(before), contentOf(object)))
       yield `${describe(object)} was written for a release that is refused`;
   }
 }
