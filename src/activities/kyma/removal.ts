@@ -82,10 +82,10 @@ export class Removal {
     );
   }
 
-  /** An earlier release's default CR may have had another name or kind. */
+  /** An earlier release's default CR may have had another name or kind, or been the last. */
   private wasDefault({ metadata }: KubeObject): boolean {
     return (
-      !!defaultResourceOf(this.manifest) &&
+      this.manifest.spec.customResourcePolicy !== 'Ignore' &&
       metadata.annotations?.[createdForAnnotation] === moduleNameOf(this.manifest)
     );
   }

@@ -90,11 +90,12 @@ test.concurrent("a user's resource with the default CR's name holds the removal"
   await kyma.moduleGoes(name);
 });
 
-test.concurrent('a default CR that a later release renamed goes with its module', async () => {
+test.concurrent('a default CR that later releases renamed and dropped goes with its module', async () => {
   const name = 'rechristened';
   const { crd, invoice } = invoicesOf(name);
   await release(name, '1.0.0', [crd], invoice('old', home));
   await release(name, '1.1.0', [crd], invoice('new', home));
+  await release(name, '1.2.0', [crd]);
   await remove(name);
   await gone(skr, crd);
 });
