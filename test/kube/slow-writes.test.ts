@@ -67,6 +67,7 @@ test('a write that is never answered fails, however well the cluster answers pro
 test('a given --skr-request-timeout holds for writes too', async () => {
   const { url } = await standInServer(admission().handler);
   const runtimes = createRuntimes({ flags: parseFlags(['--skr-request-timeout=1s', '--in-kcp-mode']) });
-  const runtime = runtimes.open([{ data: { config: btoa(kubeconfig({ server: url })) } }]);
-  expect(await failureOf(runtime.apply(one, asTest))).toMatchObject(unreachable(1));
+  const secret = { data: { config: btoa(kubeconfig({ server: url })) } };
+  const { client } = await runtimes.open({ namespace: 'kcp-system', name: 'one' }, [secret]);
+  expect(await failureOf(client.apply(one, asTest))).toMatchObject(unreachable(1));
 });
