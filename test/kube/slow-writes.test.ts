@@ -65,7 +65,11 @@ test('a write that is never answered fails, however well the cluster answers pro
 });
 
 test('a given --skr-request-timeout holds for writes too', async () => {
-  const { url } = await standInServer(admission().handler);
+  // Its record names the Kyma, and it answers no write.
+  const record = { ...configMap('pawl-record'), data: { kyma: 'kcp-system/one' } };
+  const { url } = await standInServer(
+    (request, response) => request.method === 'GET' && json(response, record),
+  );
   const runtimes = createRuntimes({ flags: parseFlags(['--skr-request-timeout=1s', '--in-kcp-mode']) });
   const secret = { data: { config: btoa(kubeconfig({ server: url })) } };
   const { client } = await runtimes.open({ namespace: 'kcp-system', name: 'one' }, [secret]);
