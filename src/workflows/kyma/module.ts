@@ -141,9 +141,11 @@ class ModuleBranch {
     return [
       !!module.apply &&
         !module.established &&
-        this.step(establishStep, 'establish ownership', ({ advance }) =>
-          advance((work) => work.establishOwnership(ref, manifest)),
-        ),
+        this.step(establishStep, 'establish ownership', async ({ work, advance }) => {
+          // A signal ends a wait at once, but must let the first attempt have its turn.
+          if ((await work.establishOwnership(ref, manifest)).done) return;
+          await advance((again) => again.establishOwnership(ref, manifest));
+        }),
       !!module.apply &&
         this.step('apply', `apply (${module.apply})`, async (context) => {
           const outcome = await context.work.applyModule(ref, manifest);

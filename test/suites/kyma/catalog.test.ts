@@ -278,6 +278,8 @@ describe('mandatory modules', () => {
     await runs('fine', '1.0.0');
     await eventually(async () => expect(await kyma.progress()).toMatchObject({ errorClass: 'NotInCatalog' }));
     await kyma.becomes('Ready');
+    await kcp.delete(metaId('absent'));
+    await gone(kcp, metaId('absent'));
   });
 });
 
