@@ -1,13 +1,17 @@
 import { mapLimited } from '../../support/concurrency.js';
 import { PawlError } from '../../support/errors.js';
+import { annotate } from '../edits.js';
 import { describe } from '../identity.js';
 import type { Condition, KubeClient, KubeObject } from '../types.js';
 import { pause } from '../waiting.js';
 import { isCrd, kindsServedBy } from './kinds.js';
+import { editor } from './ownership.js';
 import { Refusals } from './refusals.js';
 
 /** Just after a release has mended a clash, the status still tells of it. */
 const clashSettlesMs = 1_500;
+/** A group of API servers waits 5 s on purpose before it establishes a CRD. */
+const overdueMs = 7_000;
 /** The server establishes CRDs one after another, so asking after many at once only slows it down. */
 const awaitedAtOnce = 4;
 
@@ -28,6 +32,7 @@ export async function waitEstablished(
   const refusals = new Refusals();
   await mapLimited(objects.filter(isCrd), awaitedAtOnce, async (given) => {
     const startedAt = Date.now();
+    let touched = false;
     let crd = given.metadata.uid ? given : await client.get(given);
     for (let delayMs = 0; ; delayMs = Math.min(500, delayMs * 2 || 40)) {
       if (crd?.metadata.deletionTimestamp) {
@@ -49,11 +54,21 @@ export async function waitEstablished(
           `${describe(given)} is not established after ${timeoutMs / 1000} s`,
         );
       }
+      const stalled = names?.status === 'True' && conditionOf(crd, 'Established')?.status !== 'True';
+      if (stalled && waitedMs >= overdueMs && !touched) {
+        touched = true;
+        await touch(client, given);
+      }
       await pause(delayMs);
       crd = await client.get(given);
     }
   });
   refusals.throwIfAny();
+}
+
+/** A server that restarted between accepting a CRD's names and establishing it goes on only when it changes. */
+async function touch(client: KubeClient, crd: KubeObject): Promise<void> {
+  for (const value of ['true', null]) await annotate(client, crd, { 'pawl.dev/touched': value }, editor);
 }
 
 async function isServed(client: KubeClient, crd: KubeObject): Promise<boolean> {
