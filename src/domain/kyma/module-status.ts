@@ -3,7 +3,7 @@ import type { Condition } from '../../kube/types.js';
 import { isDeleting, stampCondition } from '../objects.js';
 import type { StepProgress } from '../operation.js';
 import { recordOf } from './inventory.js';
-import { defaultResourceOf } from './manifest.js';
+import { defaultResourceOf, isSkipped } from './manifest.js';
 import { annotations, kymaKinds } from './names.js';
 import { type ModulePlan, resolveStep, stepId, writeStep } from './plan.js';
 import type { Manifest, ManifestStatus, ModuleStatus, State, TrackedObject } from './types.js';
@@ -44,6 +44,9 @@ export function manifestVerdict(
   allSteps: StepProgress[],
   held: boolean,
 ): Verdict | undefined {
+  // A restored Manifest's status is about a release that the runtime has left behind.
+  if (module.action === 'leave' && module.problem?.errorClass === 'DowngradeRefused' && !isSkipped(manifest))
+    return { state: 'Warning', operation: module.problem.message };
   if (module.action !== 'install' && module.action !== 'remove') return undefined;
   const branch = stepsOf(module.branch, allSteps);
   const write = branch.find(({ id }) => id === stepId(module.branch, writeStep));
