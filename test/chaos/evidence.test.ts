@@ -33,6 +33,7 @@ describe('two writers', () => {
     ['a late write that comes before its successor', [write(11, 'terminated'), write(12, 'open')], 0],
     ['a late write elsewhere', [write(11, 'open'), write(12, 'terminated', { object: '/other' })], 0],
     ["one run's steps side by side", [write(11, 'open'), write(12, 'open', second), write(13, 'open')], 0],
+    ["a terminated run's steps side by side", [write(11, 'terminated', second), write(12, 'terminated')], 0],
     ['a terminated run after its successor', [write(11, 'open'), write(12, 'terminated')], 1],
     ['the same, recorded out of order', [write(12, 'terminated'), write(11, 'open')], 1],
     ['a run that Temporal lost, after its successor', [write(11, 'open'), write(12, 'lost')], 1],

@@ -75,7 +75,7 @@ export const lateness = (writes: Write[], runs: Run[]) =>
  */
 export function twoWriters(writes: Write[], runs: Run[], mayShare: (write: Write) => boolean): string[] {
   const findings = new Set<string>();
-  const byObject = new Map<string, Write[]>();
+  const byObject = new Map<string, (Write & { endedAt?: number })[]>();
   for (const write of withEnds(writes, runs)) {
     if (mayShare(write)) continue;
     const { writer, endedAt } = write;
@@ -87,11 +87,12 @@ export function twoWriters(writes: Write[], runs: Run[], mayShare: (write: Write
     const earlier = byObject.get(key) ?? [];
     const rival = earlier.find((other) => other.writer.workflowId !== writer.workflowId);
     if (rival) findings.add(`${key} was written by ${rival.writer.workflowId} and ${writer.workflowId}`);
-    const successor = earlier.find(({ at, writer: other }) =>
-      other.runId === writer.runId && other.activityId === writer.activityId
-        ? other.attempt > writer.attempt
-        : at > endedAt,
-    );
+    const successor = earlier.find(({ at, writer: other, endedAt: otherEndedAt }) => {
+      if (other.runId !== writer.runId) return at > endedAt;
+      if (other.activityId === writer.activityId) return other.attempt > writer.attempt;
+      // Steps that ran side by side, and ended together with their run, do not succeed each other.
+      return at > endedAt && otherEndedAt !== endedAt;
+    });
     if (successor) findings.add(`${key} was written by ${nameOf(writer)} after ${nameOf(successor.writer)}`);
     byObject.set(key, [...earlier, write]);
   }

@@ -84,6 +84,7 @@ export class Parts {
     };
     const live = await applyInStages(client, desired, options);
     if (part === 'catalog') await noteKept(this.deps, ref, part, await pruneCatalog(client, desired));
+    await assertStillOwner();
     await annotate(
       this.deps.controlPlane,
       kyma,
