@@ -30,7 +30,7 @@ import type { KymaDeps } from './deps.js';
 import { compare } from './findings.js';
 import { deliveryTo, inStep, kindsOf, recoveredInventory } from './inventory.js';
 import { Probe } from './probe.js';
-import { recordPruned } from './prune.js';
+import { pruneModule, recordPruned } from './prune.js';
 import { recordDelivery, type Runtime } from './runtime-record.js';
 
 export const holdingFinalizers = [finalizers.manifest, finalizers.labelRemoval];
@@ -197,9 +197,13 @@ async function repairRunning(deps: KymaDeps, ref: ObjectRef, name: string): Prom
     store.injectableSecrets(),
   ]);
   const context = { runtime, probe: new Probe(runtime.client), manifests, injectable, settings };
-  if (!(await compare(manifest, context)).difference) return;
-  await establish(deps, ref, name, asRunning);
-  await apply(deps, ref, name, asRunning);
+  const differs = !!(await compare(manifest, context)).difference;
+  if (differs) {
+    await establish(deps, ref, name, asRunning);
+    await apply(deps, ref, name, asRunning);
+  }
+  // A restore brings back what only an earlier release shipped. Each attempt makes one round.
+  if (differs || inventoryOf(manifest).stale.length > 0) await pruneModule(deps, ref, name);
 }
 
 /**
