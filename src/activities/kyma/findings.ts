@@ -9,7 +9,7 @@ import type { ModuleFindings } from '../../domain/kyma/work.js';
 import { describe, hasFinalizer, isDeleting } from '../../domain/objects.js';
 import { unlessUnreachable } from '../../kube/errors.js';
 import type { Secret } from '../../kube/types.js';
-import { deliveryTo, inStep } from './inventory.js';
+import { appliers, deliveryTo, inStep } from './inventory.js';
 import { judgeWorkload, type Probe } from './probe.js';
 import { Removal } from './removal.js';
 import type { Runtime } from './runtime-record.js';
@@ -45,7 +45,7 @@ export async function compare(manifest: Manifest, context: FindingsContext): Pro
   if (!record.since && !probe.hint) return differs('no digests yet');
 
   const live = await probe.find(shipped);
-  const [drifted] = driftedObjects(manifest, manifests, live);
+  const [drifted] = driftedObjects(manifest, appliers(runtime, manifests), live);
   const workload = record.workload && live(record.workload);
   const ready =
     !record.workload || (!!workload && (await judgeWorkload(probe.runtime, workload)) === 'Ready');

@@ -4,7 +4,7 @@ import { syncedIds, wasShipped } from '../../domain/kyma/inventory.js';
 import { moduleNameOf } from '../../domain/kyma/manifest.js';
 import { labels } from '../../domain/kyma/names.js';
 import { runtimeLabels } from '../../domain/kyma/runtime-objects.js';
-import { agrees, type Delivery, deliveryOf } from '../../domain/kyma/runtime-record.js';
+import { agrees, type Delivery, deliveryOf, forgottenUpgrade } from '../../domain/kyma/runtime-record.js';
 import type { Manifest } from '../../domain/kyma/types.js';
 import { keyOf } from '../../domain/objects.js';
 import type { Kind, KubeObject, ObjectId } from '../../kube/types.js';
@@ -21,6 +21,10 @@ export const deliveryTo = ({ record }: Runtime, manifest: Manifest): Delivery | 
 
 export const inStep = (runtime: Runtime, manifest: Manifest): boolean =>
   runtime.standing === 'shared' || agrees(deliveryTo(runtime, manifest), manifest);
+
+/** A module whose downgrade is refused applies nothing, so no other may leave a shared object to it. */
+export const appliers = (runtime: Runtime, all: Manifest[]): Manifest[] =>
+  all.filter((each) => !forgottenUpgrade(deliveryTo(runtime, each), each, each.spec.version));
 
 /** Controllers copy labels, and sometimes annotations, to what they make from a shipped object. */
 const wasApplied = (live: KubeObject): boolean => wasShipped(live) && !live.metadata.ownerReferences?.length;

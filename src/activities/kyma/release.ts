@@ -28,7 +28,7 @@ import { done, waitingFor } from '../runtime/waits.js';
 import { markAdopted } from './adoption.js';
 import type { KymaDeps } from './deps.js';
 import { compare } from './findings.js';
-import { deliveryTo, inStep, kindsOf, recoveredInventory } from './inventory.js';
+import { appliers, deliveryTo, inStep, kindsOf, recoveredInventory } from './inventory.js';
 import { Probe } from './probe.js';
 import { pruneModule, recordPruned } from './prune.js';
 import { recordDelivery, type Runtime } from './runtime-record.js';
@@ -97,7 +97,12 @@ async function establish(deps: KymaDeps, ref: ObjectRef, name: string, choose: C
   const restored = !inStep(runtime, manifest);
   const continues = !restored && record?.since && record.layer === layer && record.version === version;
 
-  const own = appliedAmong(objects, manifest, all, continues ? record : { removed: record?.removed });
+  const own = appliedAmong(
+    objects,
+    manifest,
+    appliers(runtime, all),
+    continues ? record : { removed: record?.removed },
+  );
   await checkAll(runtime.client, own, applyOptionsFor({ ...rendered, manifest }));
 
   await assertStillOwner();
@@ -159,7 +164,7 @@ async function apply(deps: KymaDeps, ref: ObjectRef, name: string, choose: Choic
   // First, so that the runtime never holds more than its record admits.
   const delivery = { version, since, manifest: name, kinds: kindsOf(syncedIds(manifest)) };
   await recordDelivery(runtime, moduleNameOf(manifest), delivery);
-  const own = appliedAmong(objects, manifest, all);
+  const own = appliedAmong(objects, manifest, appliers(runtime, all));
   const replies = await applyInStages(runtime.client, own, {
     ...applyOptionsFor(rendered),
     checked: true,
@@ -179,7 +184,7 @@ async function apply(deps: KymaDeps, ref: ObjectRef, name: string, choose: Choic
   const after = await store.recentManifests(ref, recorded);
   counters.requeued('manifest_sync_resources_enqueue_required', 'intended');
   counters.manifestPassTook(name, (Date.now() - startedAt) / 1000);
-  if (appliedAmong(objects, manifest, after).length !== own.length) return 'contested';
+  if (appliedAmong(objects, manifest, appliers(runtime, after)).length !== own.length) return 'contested';
   return complete ? 'complete' : 'applied';
 }
 
