@@ -1,8 +1,9 @@
 // What a rollout reads of its clusters: their Kymas and Manifests, and now and then their workloads.
 import { recordOf } from '../../domain/kyma/inventory.js';
+import { moduleNameOf } from '../../domain/kyma/manifest.js';
 import { isInvalidRelease } from '../../domain/kyma/module-status.js';
 import type { Release } from '../../domain/kyma/resolve.js';
-import { runtimeKymaId } from '../../domain/kyma/runtime-objects.js';
+import { deliveryOf, forgottenVersion } from '../../domain/kyma/runtime-record.js';
 import { describe } from '../../domain/objects.js';
 import type { Look, Member } from '../../domain/rollout/members.js';
 import type { Offer } from '../../domain/rollout/offers.js';
@@ -72,10 +73,12 @@ export class Fleet {
   }
 
   private async look({ kyma, manifest }: Member): Promise<Look> {
-    const { client: runtime } = await this.deps.runtimes.require(refOf(kyma));
+    const { client: runtime, record } = await this.deps.runtimes.require(refOf(kyma));
     const id = recordOf(manifest)?.workload;
-    const live = await runtime.get(id ?? runtimeKymaId);
-    if (!id) return { state: 'Ready' };
-    return { state: live ? await judgeWorkload(runtime, live) : 'Processing', workload: describe(id) };
+    const forgotten = forgottenVersion(deliveryOf(record, moduleNameOf(manifest)), manifest);
+    if (!id) return { state: 'Ready', forgotten };
+    const live = await runtime.get(id);
+    const state = live ? await judgeWorkload(runtime, live) : 'Processing';
+    return { state, workload: describe(id), forgotten };
   }
 }

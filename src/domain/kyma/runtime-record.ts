@@ -54,16 +54,24 @@ export const agrees = (delivery: Delivery | undefined, manifest: Manifest): bool
 export const nextSince = (delivery: Delivery | undefined, manifest: Manifest, now: number): number =>
   Math.max(now, (delivery?.since ?? 0) + 1, (recordOf(manifest)?.since ?? 0) + 1);
 
+/** The version that the runtime was last given, if the control plane has forgotten that. */
+export function forgottenVersion(
+  delivery: Delivery | undefined,
+  manifest: Manifest | undefined,
+): string | undefined {
+  const known = (manifest && recordOf(manifest)?.since) ?? 0;
+  return delivery && delivery.since > known ? delivery.version : undefined;
+}
+
 /** Refuses a version below one that the runtime was given and the control plane has forgotten. */
 export function forgottenUpgrade(
   delivery: Delivery | undefined,
   manifest: Manifest | undefined,
   version: string | undefined,
 ): Problem | undefined {
-  const known = (manifest && recordOf(manifest)?.since) ?? 0;
-  if (!delivery?.version || delivery.since <= known || !isDowngrade(delivery.version, version ?? ''))
-    return undefined;
-  const cause = `the runtime runs a higher version (${delivery.version}) than the control plane has on record`;
+  const forgotten = forgottenVersion(delivery, manifest);
+  if (!forgotten || !isDowngrade(forgotten, version ?? '')) return undefined;
+  const cause = `the runtime runs a higher version (${forgotten}) than the control plane has on record`;
   return {
     errorClass: 'DowngradeRefused',
     state: 'Warning',

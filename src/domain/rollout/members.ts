@@ -14,8 +14,8 @@ import { type Admission, belongsTo, lastAdmission } from './admission.js';
 import { channelOf } from './gate.js';
 import { mandatoryChannel, type RolloutStatus, type Track } from './types.js';
 
-/** What the runtime itself says of the module's workload. */
-export type Look = { state: WorkloadState; workload?: string } | { unreachable: string };
+/** What the runtime itself says of the module. `forgotten` is a version that its Manifest knows nothing of. */
+export type Look = { state: WorkloadState; workload?: string; forgotten?: string } | { unreachable: string };
 
 export interface Member {
   /** `<namespace>/<name>` of the Kyma. */
@@ -135,6 +135,8 @@ export function standingOf(member: Member, goal: Goal, around: Surroundings): St
 
   const applied = isApplied(member, goal.version);
   const seen = look && 'state' in look ? look : undefined;
+  if (seen?.forgotten && isDowngrade(seen.forgotten, goal.version))
+    return deferred('Ahead', `it runs ${seen.forgotten}`);
   const { state, lastOperation } = manifest.status ?? {};
   if (applied && state === 'Ready' && (seen?.state ?? 'Ready') === 'Ready') return { is: 'Ready' };
   if (admission?.version !== goal.version || admission.suspended) return { is: 'Waiting' };

@@ -1,6 +1,7 @@
 // What the API server would delete along with a CRD or a namespace.
 import { mapLimited } from '../../support/concurrency.js';
 import { PawlError } from '../../support/errors.js';
+import { UnknownKindError } from '../errors.js';
 import { describe, groupKindOf, groupOf, keyOf } from '../identity.js';
 import type { Condition, Kind, KubeClient, KubeObject, ObjectId } from '../types.js';
 import { isCrd, isNamespace } from './kinds.js';
@@ -88,7 +89,10 @@ export async function firstIn(
       }
       return matching.size === objectsSought;
     };
-    await client.list(kind, { namespace, metadataOnly: true, until });
+    await client.list(kind, { namespace, metadataOnly: true, until }).catch((error: unknown) => {
+      // Discovery lags behind the removal of a CRD. A namespace takes along only the kinds that are served.
+      if (!namespace || !(error instanceof UnknownKindError)) throw error;
+    });
     return [...matching.values()];
   });
   return found.flat().slice(0, objectsSought);

@@ -38,7 +38,7 @@ function restoreIn(round: number) {
 
 let world: World;
 let pawl: PawlProcess;
-const pairs = (onlyPair ? [onlyPair] : pairNames).map((name) => newPair(seed, name));
+let pairs = (onlyPair ? [onlyPair] : pairNames).map((name) => newPair(seed, name));
 
 beforeAll(async () => {
   world = await startWorld({ garbageCollector: true });
@@ -65,6 +65,20 @@ async function atOnce(change: () => Promise<string[][]>) {
   const taken = await change().finally(() => pawl.signal('SIGCONT'));
   await signalChanged(world.temporal.client, 'pawl', { kind: 'kyma', namespace, name: kymaName }, 'a round');
   return taken.flat();
+}
+
+/** A pair that breaks a rule is reported at once and takes no more steps, so one long run finds every fault. */
+async function settleAll(broken: string[], taken: number) {
+  for (;;) {
+    try {
+      return await settle(world, pairs);
+    } catch (error) {
+      if (!(error instanceof Violation)) throw error;
+      broken.push(`Seed ${seed}, after ${taken} steps${reportOf(error)}`);
+      console.error(broken.at(-1));
+      pairs = pairs.filter((pair) => !error.found.some((each) => each.pair === pair));
+    }
+  }
 }
 
 const stepAll = () => atOnce(() => Promise.all(pairs.map((pair) => takeSteps(world, pair))));
@@ -124,31 +138,29 @@ const tally = (names: string[]) =>
 // Each round has a limit of its own.
 test(`${steps} random steps from seed ${seed} lose nothing, and Ready is true`, { timeout: 0 }, async () => {
   const restores = new Map<number, () => Promise<string[]>>();
-  const [taken, reached]: string[][] = [[], []];
+  const [taken, reached, broken]: string[][] = [[], [], []];
   const startedAt = Date.now();
   try {
     await install();
-    await settle(world, pairs);
-    for (let round = 0; taken.length < steps; round++) {
+    await settleAll(broken, 0);
+    for (let round = 0; taken.length < steps && pairs.length > 0; round++) {
       for (let later = round + 1; later <= round + oldestBackup; later++) {
         const restore = restoreIn(later);
         if (restore?.from === round) restores.set(later, await backUp(restore.side));
       }
       taken.push(...(await (restores.get(round) ?? stepAll)()));
       restores.delete(round);
-      const seenOf = await settle(world, pairs);
+      if (round % 10 === 9) console.log(`${taken.length} steps`);
+      const seenOf = await settleAll(broken, taken.length);
       reached.push(...pairs.flatMap((pair) => [...situations(pair, seenOf(pair))]));
     }
-  } catch (error) {
-    if (error instanceof Violation)
-      expect.fail(`Seed ${seed}, after ${taken.length} steps${reportOf(error)}`);
-    throw error;
   } finally {
     const seconds = Math.round((Date.now() - startedAt) / 1000);
     console.log(
       `Seed ${seed}: ${taken.length} steps in ${seconds} s\n${tally(taken)}\nSeen after them:\n${tally(reached)}`,
     );
   }
+  if (broken.length > 0) expect.fail(broken.join('\n\n'));
   // A long run that never takes some kind of step has a fault of its own.
   if (steps >= 1000 && !onlyPair)
     expect(Object.keys({ ...usersSteps, ...moduleSteps }).filter((kind) => !taken.includes(kind))).toEqual(
