@@ -13,7 +13,7 @@ import {
 import { isSkipped, moduleNameOf } from '../../domain/kyma/manifest.js';
 import { annotations, finalizers, managers } from '../../domain/kyma/names.js';
 import { render, renderDigest } from '../../domain/kyma/render.js';
-import { forgottenUpgrade, nextSince } from '../../domain/kyma/runtime-record.js';
+import { forgottenUpgrade, highestVersionOf, nextSince } from '../../domain/kyma/runtime-record.js';
 import type { Manifest } from '../../domain/kyma/types.js';
 import { hasFinalizer, idOf, isKind, keyOf, kinds } from '../../domain/objects.js';
 import type { ObjectRef, WaitResult } from '../../domain/operation.js';
@@ -129,6 +129,7 @@ async function establish(deps: KymaDeps, ref: ObjectRef, name: string, choose: C
       since: nextSince(deliveryTo(runtime, manifest), manifest, Date.now()),
       ran: undefined,
     }),
+    highest: highestVersionOf(record),
     ...(choose === asNamed && { running: undefined }),
     objects: Object.fromEntries(objects.map((object) => [shortKeyOf(object), ''])),
     keep: keep.length > 0 ? keep : undefined,

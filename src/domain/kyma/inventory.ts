@@ -32,6 +32,8 @@ const recordSchema = z.object({
   layer: z.string().optional(),
   /** When they began, in milliseconds. The runtime's record has the same number unless one side was restored. */
   since: z.number().optional(),
+  /** The highest version before that one. It is the higher of the two after a rollback. */
+  highest: z.string().optional(),
   /** The release that runs, for as long as the Manifest names one that has not passed its dry run. */
   running: z
     .custom<ReleaseSpec>((value) => !!(value as Partial<ReleaseSpec> | null)?.install?.source)

@@ -5,7 +5,7 @@ import type { KubeObject } from '../../kube/types.js';
 import { parseRecord } from '../marks.js';
 import { idOf, kinds } from '../objects.js';
 import type { ObjectRef } from '../operation.js';
-import { recordOf } from './inventory.js';
+import { type InventoryRecord, recordOf } from './inventory.js';
 import { annotations, runtimeNamespace } from './names.js';
 import { isDowngrade, type Problem } from './resolve.js';
 import type { Manifest } from './types.js';
@@ -54,13 +54,25 @@ export const agrees = (delivery: Delivery | undefined, manifest: Manifest): bool
 export const nextSince = (delivery: Delivery | undefined, manifest: Manifest, now: number): number =>
   Math.max(now, (delivery?.since ?? 0) + 1, (recordOf(manifest)?.since ?? 0) + 1);
 
+/** The highest version that was ever written under this record. */
+export function highestVersionOf(record: InventoryRecord | undefined): string | undefined {
+  const { version, highest } = record ?? {};
+  return highest && isDowngrade(highest, version ?? '') ? highest : version;
+}
+
 /** The version that the runtime was last given, if the control plane has forgotten that. */
 export function forgottenVersion(
   delivery: Delivery | undefined,
   manifest: Manifest | undefined,
 ): string | undefined {
-  const known = (manifest && recordOf(manifest)?.since) ?? 0;
-  return delivery && delivery.since > known ? delivery.version : undefined;
+  const record = manifest && recordOf(manifest);
+  if (!delivery?.version) return undefined;
+  // A runtime's backup may be of a release that the Manifest never had, such as one from before a reinstall.
+  const isUnknown =
+    !!record &&
+    delivery.since !== record.since &&
+    isDowngrade(delivery.version, highestVersionOf(record) ?? '');
+  return delivery.since > (record?.since ?? 0) || isUnknown ? delivery.version : undefined;
 }
 
 /** Refuses a version below one that the runtime was given and the control plane has forgotten. */

@@ -6,8 +6,10 @@ import { deliveryOf, forgottenUpgrade, nextSince, ownerOf } from '../../../src/d
 import { idOf, kinds } from '../../../src/domain/objects.js';
 import { kymaOf, manifestOf } from './fixtures.js';
 
-const recordedSince = (since) =>
-  manifestOf('shop', { annotations: { [recordAnnotation]: JSON.stringify({ uid: 'shop', since }) } });
+const recordedSince = (since, more = {}) =>
+  manifestOf('shop', {
+    annotations: { [recordAnnotation]: JSON.stringify({ uid: 'shop', since, ...more }) },
+  });
 const delivered = (version, since) => ({ version, since, manifest: 'kyma-shop', kinds: [] });
 
 test.each([
@@ -25,9 +27,16 @@ test.each([
   [
     'the runtime was restored to before a rollback',
     delivered('2.0.0', 20),
-    recordedSince(30),
+    recordedSince(30, { version: '1.0.0', highest: '2.0.0' }),
     '1.0.0',
     false,
+  ],
+  [
+    'it was restored to before a reinstall',
+    delivered('2.0.0', 20),
+    recordedSince(30, { version: '1.0.0' }),
+    '1.0.0',
+    true,
   ],
   ['the runtime has no record', undefined, recordedSince(10), '1.0.0', false],
 ])('when %s, the version is refused or not', (_case, delivery, manifest, version, refused) => {

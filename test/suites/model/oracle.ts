@@ -63,7 +63,11 @@ export function* losses(pair: Pair, { live }: Observation) {
   }
   for (const module of pair.modules.filter((each) => !isLeaving(pair, each))) {
     const [was, is] = [runningIn(before, pair, module), runningIn(live, pair, module)];
-    if (is < was && !pair.rolledBack.has(`${module}@${was}`))
+    // A runtime's restore may bring back a version between the two of a rollback.
+    const isOrdered = pair.releases[module].some(
+      (_, major) => major >= was && pair.rolledBack.has(`${module}@${major}`),
+    );
+    if (is < was && !isOrdered)
       yield `${module} was downgraded from ${was} to ${is}, and nobody rolled it back`;
     if (pair.releases[module][is]?.quality === 'refused')
       yield `part of ${module}'s refused ${is} was applied`;
