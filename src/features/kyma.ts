@@ -38,6 +38,8 @@ export const settingsOf = (flags: Flags): Omit<KymaSettings, 'windows'> => ({
   purge: flags['enable-purge-finalizer']
     ? { afterMs: flags['purge-finalizer-timeout'], skip: flags['skip-finalizer-purging-for'] }
     : undefined,
+  failAfterMs: flags['workload-failure-after'],
+  spreadMs: flags['module-upgrade-rollout-max-delay'],
   digest: digestOf(Object.fromEntries(Object.entries(flags).filter(([name]) => shapingFlag.test(name)))),
 });
 

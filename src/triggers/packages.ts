@@ -16,7 +16,7 @@ import {
   lacksFinalizer,
   packageNameOf,
 } from '../domain/packages/revisions.js';
-import { whyNotRunning } from '../domain/packages/runtime.js';
+import { whyUnready } from '../domain/health/workload.js';
 import type { Package, PackageKind, Revision } from '../domain/packages/types.js';
 import type { KubeClient, KubeObject, Watched } from '../kube/types.js';
 import type { Logger } from '../support/log.js';
@@ -98,7 +98,7 @@ function watchDeployments(
     ...common(deps),
     namespace: deps.namespace,
     hasLabels: [labels.revision],
-    changed: (deployment) => whyNotRunning(deployment) && stopped(deployment),
+    changed: (deployment) => whyUnready(deployment) && stopped(deployment),
     deleted(deployment) {
       stopped(deployment);
       // No run watches the revision that runs on behind a refused upgrade or a deletion that waits.

@@ -45,6 +45,7 @@ const impatientFlags: RunFlags = {
   'failure-base-delay': '200ms',
   'failure-max-delay': '2s',
   'module-upgrade-rollout-max-delay': '0',
+  'workload-failure-after': '1s',
 };
 
 const installers = {

@@ -10,7 +10,8 @@ import { describe, hasFinalizer, isDeleting } from '../../domain/objects.js';
 import { unlessUnreachable } from '../../kube/errors.js';
 import type { Secret } from '../../kube/types.js';
 import { appliers, deliveryTo, inStep } from './inventory.js';
-import { judgeWorkload, type Probe } from './probe.js';
+import type { Probe } from './probe.js';
+import { readinessOf } from './readiness.js';
 import { Removal } from './removal.js';
 import type { Runtime } from './runtime-record.js';
 
@@ -46,9 +47,8 @@ export async function compare(manifest: Manifest, context: FindingsContext): Pro
 
   const live = await probe.find(shipped);
   const [drifted] = driftedObjects(manifest, appliers(runtime, manifests), live);
-  const workload = record.workload && live(record.workload);
-  const ready =
-    !record.workload || (!!workload && (await judgeWorkload(probe.runtime, workload)) === 'Ready');
+  const { unready, expiring } = await readinessOf(probe.runtime, manifest, settings.failAfterMs, live);
+  const ready = !unready && expiring.length === 0;
   return { difference: drifted && `${describe(drifted)} drifted`, ready };
 }
 

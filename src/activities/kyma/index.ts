@@ -1,10 +1,11 @@
 import type { ObjectRef, WaitResult } from '../../domain/operation.js';
 import { createDeletionActivities, type DeletionActivities } from './deletion.js';
 import type { KymaDeps } from './deps.js';
-import { awaitModuleReady, createDefaultResource } from './install.js';
+import { createDefaultResource } from './default-resource.js';
 import { reviewKept } from './kept.js';
 import type { Parts } from './parts.js';
 import { pruneModule } from './prune.js';
+import { awaitModuleReady, helpWorkloads } from './readiness.js';
 import { applyModule } from './release.js';
 import { createSyncActivities, type SyncActivities } from './sync.js';
 import { withTelemetry } from './telemetry.js';
@@ -31,6 +32,7 @@ const moduleActivities = {
   applyModule,
   pruneModule,
   createDefaultResource,
+  helpWorkloads,
   deleteManifest,
   deleteModuleResources,
   uninstallModule,

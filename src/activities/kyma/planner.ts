@@ -18,6 +18,7 @@ import type { KubeClient, Secret } from '../../kube/types.js';
 import { digestOf } from '../../support/digest.js';
 import { PawlError } from '../../support/errors.js';
 import type { SlowLane } from '../runtime/slow-lane.js';
+import { whyWatcherUnready } from '../watcher/health.js';
 import type { WatcherState } from '../watcher/types.js';
 import type { BatchLists } from './batch-lists.js';
 import type { KymaDeps } from './deps.js';
@@ -282,7 +283,8 @@ export class Planner {
       const holds = !issue && !rotate && objects && (await this.parts.holds('watcher', kyma, objects, probe));
       const deployments = holds ? objects.filter((object) => isKind(object, kinds.Deployment)) : [];
       const deployment = deployments.map(await probe.find(deployments))[0];
-      const ready = holds && (await watcher.health(runtime, deployment)).state === 'ready';
+      const ready =
+        holds && !(await whyWatcherUnready(runtime, this.deps.settings.syncNamespace, deployment));
       return {
         parts: holds ? [] : ['watcher'],
         watcher: { issue, rotate, awaitReady: !ready },

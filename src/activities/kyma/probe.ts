@@ -1,7 +1,7 @@
 import pLimit, { type LimitFunction } from 'p-limit';
+import { isWorkload } from '../../domain/health/types.js';
 import { runtimeLabels } from '../../domain/kyma/runtime-objects.js';
-import { keyOf, kinds } from '../../domain/objects.js';
-import { isWorkload, needsPods, workloadState, type WorkloadState } from '../../domain/workload.js';
+import { keyOf } from '../../domain/objects.js';
 import { ignoreAbsent } from '../../kube/errors.js';
 import type { Kind, KubeClient, KubeObject, ObjectId } from '../../kube/types.js';
 
@@ -46,16 +46,4 @@ export class Probe {
     }
     return list;
   }
-}
-
-export async function judgeWorkload(runtime: KubeClient, workload: KubeObject): Promise<WorkloadState> {
-  const labels = (workload.spec as { selector?: { matchLabels?: Record<string, string> } }).selector
-    ?.matchLabels;
-  const { namespace, uid } = workload.metadata;
-  const pods = needsPods(workload) ? await runtime.list(kinds.Pod, { namespace, labels }) : [];
-  // A selector that is all expressions lists the whole namespace.
-  const own = pods.filter(
-    ({ metadata }) => labels ?? metadata.ownerReferences?.some((owner) => owner.uid === uid),
-  );
-  return workloadState(workload, own);
 }

@@ -15,9 +15,8 @@ import { annotations, finalizers, managers } from '../../domain/kyma/names.js';
 import { render, renderDigest } from '../../domain/kyma/render.js';
 import { forgottenUpgrade, highestVersionOf, nextSince } from '../../domain/kyma/runtime-record.js';
 import type { Manifest } from '../../domain/kyma/types.js';
-import { hasFinalizer, idOf, isKind, keyOf, kinds } from '../../domain/objects.js';
+import { hasFinalizer, keyOf } from '../../domain/objects.js';
 import type { ObjectRef, WaitResult } from '../../domain/operation.js';
-import { isWorkload } from '../../domain/workload.js';
 import { applyInStages, checkAll, type ApplyOptions, normalize } from '../../kube/apply/index.js';
 import { addFinalizers } from '../../kube/edits.js';
 import type { KubeObject } from '../../kube/types.js';
@@ -26,11 +25,13 @@ import { keepMarkOf } from '../../support/retention.js';
 import { assertStillOwner } from '../runtime/ownership.js';
 import { done, waitingFor } from '../runtime/waits.js';
 import { markAdopted } from './adoption.js';
+import { erringUnder } from './default-resource.js';
 import type { KymaDeps } from './deps.js';
 import { compare } from './findings.js';
 import { appliers, deliveryTo, inStep, kindsOf, recoveredInventory } from './inventory.js';
 import { Probe } from './probe.js';
 import { pruneModule, recordPruned } from './prune.js';
+import { deleteFailedJobs } from './readiness.js';
 import { recordDelivery, type Runtime } from './runtime-record.js';
 
 export const holdingFinalizers = [finalizers.manifest, finalizers.labelRemoval];
@@ -111,6 +112,7 @@ async function establish(deps: KymaDeps, ref: ObjectRef, name: string, choose: C
     counters.requeued('manifest_add_finalizer', 'intended');
   }
   const listed = new Set(before.map(keyOf));
+  if (!continues && before.length > 0) await deleteFailedJobs(runtime.client, own);
   await markAdopted(
     runtime.client,
     own.filter((object) => !listed.has(keyOf(object))),
@@ -122,18 +124,17 @@ async function establish(deps: KymaDeps, ref: ObjectRef, name: string, choose: C
     ...stale.map(shortKeyOf).filter((key) => record?.keep?.includes(key)),
   ];
   const syncedLayer = manifest.metadata.annotations?.[annotations.syncedRef] ?? layer;
-  const workload = objects.find(isWorkload);
   const intent = {
     ...{ version, layer, checked: digest, applied: undefined, releasing: undefined },
     ...(!continues && {
       since: nextSince(deliveryTo(runtime, manifest), manifest, Date.now()),
       ran: undefined,
+      erringUnder: await erringUnder(runtime.client, manifest),
     }),
     highest: highestVersionOf(record),
     ...(choose === asNamed && { running: undefined }),
     objects: Object.fromEntries(objects.map((object) => [shortKeyOf(object), ''])),
     keep: keep.length > 0 ? keep : undefined,
-    workload: workload && idOf(workload, workload.metadata.name, workload.metadata.namespace),
     upgrading: record?.upgrading || syncedLayer !== layer || (restored && stale.length > 0) || undefined,
   };
   const recorded = await store.record(manifest, intent, { [annotations.syncedRef]: syncedLayer });
@@ -145,11 +146,6 @@ async function establish(deps: KymaDeps, ref: ObjectRef, name: string, choose: C
  * wanted, or no longer fits the runtime. `contested`: another module applied alongside.
  */
 export type ApplyOutcome = 'complete' | 'applied' | 'outdated' | 'contested';
-
-const expires = (object: KubeObject): boolean =>
-  isKind(object, kinds.Job) &&
-  typeof (object.spec as { ttlSecondsAfterFinished?: unknown } | undefined)?.ttlSecondsAfterFinished ===
-    'number';
 
 async function apply(deps: KymaDeps, ref: ObjectRef, name: string, choose: Choice): Promise<ApplyOutcome> {
   const { store, runtimes, counters } = deps;
@@ -175,9 +171,8 @@ async function apply(deps: KymaDeps, ref: ObjectRef, name: string, choose: Choic
     ...objects.map((object) => [shortKeyOf(object), ''] as const),
     ...replies.map((reply) => [shortKeyOf(reply), moduleFingerprintOf(reply)] as const),
   ]);
-  const ran = [...(record.ran ?? []), ...own.filter(expires).map(shortKeyOf)];
   await assertStillOwner();
-  const applied = { applied: digest, objects: fingerprints, ran: ran.length > 0 ? ran : undefined };
+  const applied = { applied: digest, objects: fingerprints };
   const complete = inventoryOf(manifest).stale.length === 0;
   const recorded = await (complete
     ? recordPruned(store, manifest, applied)

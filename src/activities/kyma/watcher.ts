@@ -1,10 +1,12 @@
+import { hasFailed } from '../../domain/health/workload.js';
 import { partManagers } from '../../domain/kyma/runtime-objects.js';
 import type { ObjectRef, WaitResult } from '../../domain/operation.js';
 import { deleteInWaves } from '../../kube/apply/index.js';
 import type { ObjectId } from '../../kube/types.js';
 import { PawlError } from '../../support/errors.js';
 import { assertStillOwner } from '../runtime/ownership.js';
-import { done, pollUntil, waitingFor } from '../runtime/waits.js';
+import { done, pollUntil, pollUntilNews, waitingFor } from '../runtime/waits.js';
+import { whyWatcherUnready } from '../watcher/health.js';
 import type { KymaDeps } from './deps.js';
 import { noteKept } from './kept.js';
 import type { Parts } from './parts.js';
@@ -63,7 +65,7 @@ export function createWatcherActivities(deps: KymaDeps, parts: Parts): WatcherAc
   };
 }
 
-export const createWatcherWaits = ({ store, runtimes, watcher }: KymaDeps): WatcherWaits => ({
+export const createWatcherWaits = ({ store, runtimes, watcher, settings }: KymaDeps): WatcherWaits => ({
   async awaitCertificate(ref) {
     const kyma = await store.requireKyma(ref);
     return pollUntil(async () => {
@@ -74,10 +76,15 @@ export const createWatcherWaits = ({ store, runtimes, watcher }: KymaDeps): Watc
 
   async awaitWatcherReady(ref) {
     const { client: runtime } = await runtimes.require(ref);
-    return pollUntil(async () => {
-      const health = await watcher?.health(runtime);
-      if (health?.state === 'failing') throw new PawlError('WatcherUnhealthy', health.message);
-      return health?.state === 'starting' ? waitingFor(health.message) : done;
+    return pollUntilNews(async () => {
+      const unready = watcher && (await whyWatcherUnready(runtime, settings.syncNamespace));
+      if (!unready) return done;
+      if (hasFailed(unready, settings.failAfterMs))
+        throw new PawlError(
+          'WatcherUnhealthy',
+          `SKR webhook deployment in backoff state: ${unready.message}`,
+        );
+      return waitingFor(unready.message);
     });
   },
 });

@@ -9,7 +9,7 @@ import type {
   PackageRef,
   Target,
 } from '../../domain/packages/types.js';
-import { pollUntil } from '../runtime/waits.js';
+import { pollUntil, pollUntilNews } from '../runtime/waits.js';
 import type { Subject } from '../subject.js';
 import { issueProviderCertificates, providerExpiries } from './certificates.js';
 import { type PackageContext, readEstate, readPackage } from './context.js';
@@ -65,7 +65,7 @@ export const createPackageActivities = (context: PackageContext): PackageActivit
 });
 
 export const createPackageWaits = (context: PackageContext): PackageWaits => ({
-  waitForProvider: (deployment) => pollUntil(() => checkProvider(context, deployment)),
+  waitForProvider: (deployment) => pollUntilNews(() => checkProvider(context, deployment)),
   waitForPackageResources: (...args) => pollUntil(() => checkObstacle(context, ...args), 1000),
 });
 

@@ -18,7 +18,7 @@ import {
   packageNameOf,
   revisionsOf,
 } from '../../domain/packages/revisions.js';
-import { whyNotRunning } from '../../domain/packages/runtime.js';
+import { whyUnready } from '../../domain/health/workload.js';
 import type { Estate, Lineage, Package, PackageKind, Revision } from '../../domain/packages/types.js';
 import type { KubeObject } from '../../kube/types.js';
 import { mapLimited } from '../../support/concurrency.js';
@@ -56,7 +56,7 @@ async function driftOf(
   if (pkg.kind !== 'Provider') return undefined;
   if (await needsCertificates(context, lineage)) return 'a certificate is due';
   const drifted = (await assessRuntime(context, lineage)).some(
-    ({ pending, live }) => pending || (live && isKind(live, kinds.Deployment) && whyNotRunning(live)),
+    ({ pending, live }) => pending || (live && isKind(live, kinds.Deployment) && whyUnready(live)),
   );
   return drifted ? 'the runtime has drifted' : undefined;
 }

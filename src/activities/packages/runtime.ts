@@ -15,13 +15,13 @@ import {
   type RuntimeConfig,
   runtimeKinds,
   serviceAccountKind,
-  whyNotRunning,
 } from '../../domain/packages/runtime.js';
 import type { Estate, Lineage, ObjectReference, PackageRef, Revision } from '../../domain/packages/types.js';
 import { DeletionGuard } from '../../kube/apply/index.js';
 import type { Kind, KubeObject } from '../../kube/types.js';
 import { PawlError } from '../../support/errors.js';
 import { done, waitingFor } from '../runtime/waits.js';
+import { judgeWorkload } from '../workload-health.js';
 import { type Claim, Claims } from './claims.js';
 import { asPawl, gone, type PackageContext, readLineage } from './context.js';
 import { describeKept, listRuntime } from './holdings.js';
@@ -170,6 +170,6 @@ export async function checkProvider(
   const id = idOf(kinds.Deployment, deployment, settings.namespace);
   const live = await cluster.get(id);
   if (!live) throw gone(describe(id));
-  const reason = whyNotRunning(live);
-  return reason ? waitingFor(reason) : done;
+  const unready = await judgeWorkload(cluster, live);
+  return unready ? waitingFor(`${describe(id)} is not available: ${unready.message}`) : done;
 }

@@ -1,17 +1,16 @@
 // What a rollout reads of its clusters: their Kymas and Manifests, and now and then their workloads.
-import { recordOf } from '../../domain/kyma/inventory.js';
+import { hasFailed } from '../../domain/health/workload.js';
 import { moduleNameOf } from '../../domain/kyma/manifest.js';
 import { isInvalidRelease } from '../../domain/kyma/module-status.js';
 import type { Release } from '../../domain/kyma/resolve.js';
 import { deliveryOf, forgottenVersion } from '../../domain/kyma/runtime-record.js';
-import { describe } from '../../domain/objects.js';
 import type { Look, Member } from '../../domain/rollout/members.js';
 import type { Offer } from '../../domain/rollout/offers.js';
 import type { KubeObject } from '../../kube/types.js';
 import { mapLimited } from '../../support/concurrency.js';
 import { classOf, messageOf } from '../../support/errors.js';
 import type { KymaDeps } from '../kyma/deps.js';
-import { judgeWorkload } from '../kyma/probe.js';
+import { readinessOf } from '../kyma/readiness.js';
 import { refOf } from '../kyma/report.js';
 import { keyOfQuery, type Query } from './mirror.js';
 import { kymasIn, manifestsOf, type Roster } from './roster.js';
@@ -74,11 +73,10 @@ export class Fleet {
 
   private async look({ kyma, manifest }: Member): Promise<Look> {
     const { client: runtime, record } = await this.deps.runtimes.require(refOf(kyma));
-    const id = recordOf(manifest)?.workload;
     const forgotten = forgottenVersion(deliveryOf(record, moduleNameOf(manifest)), manifest);
-    if (!id) return { state: 'Ready', forgotten };
-    const live = await runtime.get(id);
-    const state = live ? await judgeWorkload(runtime, live) : 'Processing';
-    return { state, workload: describe(id), forgotten };
+    const { failAfterMs } = this.deps.settings;
+    const { unready } = await readinessOf(runtime, manifest, failAfterMs);
+    const state = unready ? (hasFailed(unready, failAfterMs) ? 'Error' : 'Processing') : 'Ready';
+    return { state, workload: unready?.message, forgotten };
   }
 }

@@ -1,6 +1,7 @@
 // Which Kymas and Manifests a rollout reads, and how little of each it keeps.
+import { isWorkload } from '../../domain/health/types.js';
 import { isMeta } from '../../domain/kyma/catalog.js';
-import { recordAnnotation, recordOf } from '../../domain/kyma/inventory.js';
+import { recordAnnotation, recordOf, shortKeyOf, syncedIds, toSynced } from '../../domain/kyma/inventory.js';
 import { kymaKinds, labels } from '../../domain/kyma/names.js';
 import type { Kyma, Manifest } from '../../domain/kyma/types.js';
 import type { Offer } from '../../domain/rollout/offers.js';
@@ -18,16 +19,19 @@ export const kymasIn = (scope: string | undefined): Query<Kyma> => ({
   keep: (kyma) => ({ ...kyma, metadata: { ...kyma.metadata, managedFields: undefined } }),
 });
 
-/** Most of a Manifest is its inventory, of which a rollout needs to know only that there is one. */
+/** Most of a Manifest is its inventory, of which a rollout needs the workloads, and that there is one. */
 function withoutInventory(manifest: Manifest): Manifest {
   const { metadata, spec, status } = manifest;
-  const record = JSON.stringify({ ...recordOf(manifest), objects: undefined });
+  const ids = syncedIds(manifest).filter((id, index) => index === 0 || isWorkload(id));
+  const [stored, keys] = [recordOf(manifest), ids.map(shortKeyOf)];
+  const objects = stored?.objects && Object.entries(stored.objects).filter(([key]) => keys.includes(key));
+  const record = JSON.stringify({ ...stored, objects: objects && Object.fromEntries(objects) });
   const annotations = { ...metadata.annotations, [recordAnnotation]: record };
   return {
     ...manifest,
     metadata: { ...metadata, annotations, managedFields: undefined },
     spec: { ...spec, resource: undefined, localizedImages: undefined },
-    status: status && { ...status, synced: status.synced?.slice(0, 1) },
+    status: status && { ...status, synced: ids.map(toSynced) },
   };
 }
 

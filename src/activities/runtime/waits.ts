@@ -17,6 +17,7 @@ export const waitingFor = (reason: string): WaitResult<never> => ({ done: false,
 export async function pollUntil<T>(
   check: () => Promise<WaitResult<T>>,
   shortestIntervalMs = 100,
+  endsOnNews = false,
 ): Promise<WaitResult<T>> {
   const context = Context.current();
   const lingerMs = context.info.startToCloseTimeoutMs - waitMarginMs;
@@ -25,11 +26,12 @@ export async function pollUntil<T>(
   if (result.done) return result;
   if (lingering >= maxLingering) return { ...result, crowded: true };
 
+  const reason = result.waitingFor;
   lingering += 1;
   try {
     // Short rounds come first, when an answer is likeliest and most wanted.
     const intervalMs = Math.min(Math.max(lingerMs / 20, shortestIntervalMs), 2000);
-    while (!result.done && Date.now() < deadline) {
+    while (!result.done && Date.now() < deadline && (!endsOnNews || result.waitingFor === reason)) {
       result = await whileIdle(context.sleep(intervalMs).then(check));
     }
     return result;
@@ -37,3 +39,7 @@ export async function pollUntil<T>(
     lingering -= 1;
   }
 }
+
+/** The same, but another reason ends the round, so that it shows at once. For reasons that seldom change. */
+export const pollUntilNews = <T>(check: () => Promise<WaitResult<T>>): Promise<WaitResult<T>> =>
+  pollUntil(check, undefined, true);

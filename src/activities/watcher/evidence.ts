@@ -1,4 +1,5 @@
 // Looks at runtimes for a gated CA rotation. It reads them, and writes only its findings, on their Kymas.
+import { whyUnready } from '../../domain/health/workload.js';
 import { isLeftAlone } from '../../domain/kyma/inputs.js';
 import type { Kyma } from '../../domain/kyma/types.js';
 import { holdOf } from '../../domain/marks.js';
@@ -13,7 +14,6 @@ import {
   type Straggler,
 } from '../../domain/watcher/rotation-record.js';
 import { lagOf, notChecked, type Sighting } from '../../domain/watcher/stragglers.js';
-import { workloadState } from '../../domain/workload.js';
 import { annotate } from '../../kube/edits.js';
 import type { KubeClient, KubeObject, Secret } from '../../kube/types.js';
 import { mapLimited } from '../../support/concurrency.js';
@@ -66,7 +66,7 @@ async function lookAt(
     !!deployment &&
     secret?.data?.['tls.crt'] === issued.secret?.data?.['tls.crt'] &&
     deployment.spec?.template?.metadata?.labels?.[restartLabel] === issued.secret?.metadata.resourceVersion &&
-    workloadState(deployment) === 'Ready';
+    !whyUnready(deployment);
   const isNew = !issued.rotate && signerOf(issued.secret, trust) === 'root';
   return { ...sighting, certificate: { isNew, isRunning } };
 }

@@ -9,7 +9,6 @@ import { ignoreAbsent } from '../../kube/errors.js';
 import type { KubeClient, Secret } from '../../kube/types.js';
 import { expiriesIn } from '../expiry.js';
 import type { Authority } from './authority.js';
-import { watcherHealth } from './health.js';
 import { certificateSecretId, type Issuer } from './issuer.js';
 import { isRootTrusted, signerOf, trustOf } from './trust.js';
 import type { RuntimeWatcher, WatcherState } from './types.js';
@@ -76,6 +75,5 @@ export function assembleRuntimeWatcher(deps: RuntimeWatcherDeps): RuntimeWatcher
       expiriesIn(await runtime.get<Secret>(idOf(kinds.Secret, webhookSecretName, settings.syncNamespace))),
     reportingSince: async () => reportingSince(await listWatchers()),
     runtimeObjectIds: () => runtimeObjectIds(settings),
-    health: (runtime, deployment) => watcherHealth(runtime, settings.syncNamespace, deployment),
   };
 }

@@ -14,8 +14,6 @@ export interface WatcherState {
   waitingFor?: string;
 }
 
-export type WatcherHealth = { state: 'ready' } | { state: 'starting' | 'failing'; message: string };
-
 /** The watcher's side of a Kyma, whichever certificate backend and rotation scheme are in use. */
 export interface RuntimeWatcher {
   /** With `v1`, the runtime's Kyma needs the legacy owned-by annotation and watched-by value. */
@@ -36,6 +34,4 @@ export interface RuntimeWatcher {
   reportingSince(): Promise<Date | undefined>;
   /** Whatever may have been put on a runtime, in either era. */
   runtimeObjectIds(): ObjectId[];
-  /** Reads the watcher's Deployment, unless given it, and its pods only if it is not ready. */
-  health(runtime: KubeClient, deployment?: KubeObject): Promise<WatcherHealth>;
 }

@@ -30,6 +30,8 @@ const recordSchema = z.object({
   /** The version whose writes have begun, and its layer. */
   version: z.string().optional(),
   layer: z.string().optional(),
+  /** Its revision, if that is not just the version. */
+  revision: z.string().optional(),
   /** When they began, in milliseconds. The runtime's record has the same number unless one side was restored. */
   since: z.number().optional(),
   /** The highest version before that one. It is the higher of the two after a rollback. */
@@ -45,12 +47,12 @@ const recordSchema = z.object({
   objects: z.record(z.string(), z.string()).optional(),
   /** The objects that were last shipped with an annotation that keeps them. */
   keep: shortKeys,
-  /** The Jobs that this release has run, and that Kubernetes deletes once they finish. */
+  /** The Jobs that this release has run to completion, and that Kubernetes deletes after their TTL. */
   ran: shortKeys,
   /** The objects that a removal has deleted ahead of their operator. */
   removed: shortKeys,
-  /** The workload that decides readiness. */
-  workload: objectIdSchema.optional(),
+  /** The earlier release under which the default CR turned to Error, if it was so when this one came. */
+  erringUnder: z.string().optional(),
   /** A new layer has come since the last prune, so stale objects are expected. */
   upgrading: z.boolean().optional(),
   /** Objects that the release does not ship are no longer claimed. */

@@ -3,7 +3,7 @@ import type { KubeObject, Secret } from '../../kube/types.js';
 import { digestOf } from '../../support/digest.js';
 import { PawlError } from '../../support/errors.js';
 import { describe, isKind, kinds } from '../objects.js';
-import { isWorkload } from '../workload.js';
+import { withholdingTtl } from './jobs.js';
 import { moduleNameOf } from './manifest.js';
 import { annotations, controlPlaneNamespace, labels, managedBy } from './names.js';
 import type { KymaSettings } from './settings.js';
@@ -91,6 +91,10 @@ function injectData(secret: Secret, injectable: Secret[]): void {
   secret.data = source.data;
 }
 
+/** The kinds whose images Lifecycle Manager localizes, and gives the pull Secret. */
+const isAdapted = (object: KubeObject): boolean =>
+  isKind(object, kinds.Deployment) || isKind(object, kinds.StatefulSet);
+
 /** Leaves its input alone: layers are shared between Kymas. */
 export function render(
   objects: readonly KubeObject[],
@@ -103,7 +107,7 @@ export function render(
   if (objects.length === 0)
     throw new PawlError('InvalidModule', `release ${manifest.spec.version} has no objects in its manifest`);
   return objects.map((original) => {
-    const object = isWorkload(original) ? structuredClone(original) : { ...original };
+    const object = isAdapted(original) ? structuredClone(original) : { ...withholdingTtl(original) };
     object.metadata = {
       ...object.metadata,
       labels: {
@@ -119,7 +123,7 @@ export function render(
       },
     };
     const pod =
-      isWorkload(object) && (object.spec as { template?: { spec?: PodSpec } } | undefined)?.template?.spec;
+      isAdapted(object) && (object.spec as { template?: { spec?: PodSpec } } | undefined)?.template?.spec;
     if (pod) {
       localize(pod, manifest.spec.localizedImages ?? []);
       if (settings.pullSecret) addPullSecret(object, pod, settings.pullSecret, manifest);

@@ -14,6 +14,10 @@ export interface KymaSettings {
   /** Undefined while purging is off. */
   purge?: { afterMs: number; skip: string[] };
   windows: { policy: MaintenancePolicy | { unreadable: string }; minMs: number };
+  /** For how long a pod must have been failing before that counts. */
+  failAfterMs: number;
+  /** Upgrades that no policy governs are spread over this long. */
+  spreadMs: number;
   /** Of the flags that shape what a runtime holds, so that a restart with others reaches every Kyma. */
   digest: string;
 }

@@ -1,7 +1,6 @@
 // What runs a provider: its account, roles, Service and Deployment.
-import type { Condition, Kind, KubeObject } from '../../kube/types.js';
-import { describe, kinds } from '../objects.js';
-import { workloadState } from '../workload.js';
+import type { Kind, KubeObject } from '../../kube/types.js';
+import { kinds } from '../objects.js';
 import { defaultServiceName, labels, secretName, webhookPort } from './names.js';
 import { bindingKind, clusterRoleKind, renderRbac } from './rbac.js';
 import type { Lineage, ObjectReference } from './types.js';
@@ -163,11 +162,4 @@ export function renderRuntime(inputs: RuntimeInputs): KubeObject[] {
       },
     },
   ];
-}
-
-export function whyNotRunning(deployment: KubeObject): string | undefined {
-  if (workloadState(deployment) === 'Ready') return undefined;
-  const { conditions } = (deployment.status ?? {}) as { conditions?: Condition[] };
-  const cause = conditions?.findLast(({ status }) => status === 'False')?.message;
-  return `${describe(deployment)} is not available${cause ? `: ${cause}` : ''}`;
 }

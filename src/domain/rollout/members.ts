@@ -9,13 +9,14 @@ import { checkRelease, isDowngrade, type Release, type ResolveContext } from '..
 import type { Kyma, Manifest, ModuleStatus } from '../kyma/types.js';
 import { holdOf } from '../marks.js';
 import { isDeleting } from '../objects.js';
-import type { WorkloadState } from '../workload.js';
 import { type Admission, belongsTo, lastAdmission } from './admission.js';
 import { channelOf } from './gate.js';
 import { mandatoryChannel, type RolloutStatus, type Track } from './types.js';
 
 /** What the runtime itself says of the module. `forgotten` is a version that its Manifest knows nothing of. */
-export type Look = { state: WorkloadState; workload?: string; forgotten?: string } | { unreachable: string };
+export type Look =
+  | { state: 'Ready' | 'Processing' | 'Error'; workload?: string; forgotten?: string }
+  | { unreachable: string };
 
 export interface Member {
   /** `<namespace>/<name>` of the Kyma. */
@@ -141,7 +142,7 @@ export function standingOf(member: Member, goal: Goal, around: Surroundings): St
   if (applied && state === 'Ready' && (seen?.state ?? 'Ready') === 'Ready') return { is: 'Ready' };
   if (admission?.version !== goal.version || admission.suspended) return { is: 'Waiting' };
   if (applied && seen?.state === 'Error')
-    return { is: 'Failed', reason: 'ModuleUnhealthy', message: `${seen.workload} is in error state` };
+    return { is: 'Failed', reason: 'ModuleUnhealthy', message: seen.workload };
   if (!applied && admission.epoch !== goal.epoch) return { is: 'Waiting' };
   if (manifest.spec.version === goal.version && namesInvalidRelease(manifest))
     return { is: 'Failed', reason: invalidRelease, message: lastOperation?.operation };

@@ -28,6 +28,7 @@ export const pacingFlags = table('Pacing', {
     '5m',
     'Longest random delay of a Kyma after a ModuleReleaseMeta changes; 0 turns it off',
   ),
+  'workload-failure-after': duration('20s', 'How long a pod must fail to run before its module has failed'),
   'failure-base-delay': duration('5s', "A failed step's first backoff, which doubles with each failure"),
   'failure-max-delay': duration('30s', 'The longest backoff'),
   'rate-limiter-frequency': int(1000, noEffect),

@@ -3,7 +3,7 @@ import { createSeedSide } from '../../activities/shoot/seed/index.js';
 import type { ShootAccess } from '../../activities/shoot/seed/types.js';
 import { kinds } from '../../domain/objects.js';
 import { workloadIdOf } from '../../domain/shoot/control-plane/pod.js';
-import type { Workload } from '../../domain/shoot/control-plane/rollout.js';
+import type { Workload } from '../../domain/health/types.js';
 import type { ExtensionObject } from '../../domain/shoot/extensions/protocol.js';
 import { poolLabel } from '../../domain/shoot/extensions/specs.js';
 import type { KubeClient, KubeObject } from '../../kube/types.js';

@@ -1,7 +1,7 @@
 // The objects of one simulated cluster, and the little that its controllers would do to them.
 import { randomUUID } from 'node:crypto';
 import { groupOf, idOf, isKind, kinds, timestamp } from '../../domain/objects.js';
-import { isWorkload } from '../../domain/workload.js';
+import { isWorkload } from '../../domain/health/types.js';
 import type { Kind, KubeObject } from '../../kube/types.js';
 import { faultOf, planPods, statusOf } from '../kubelet/rollout.js';
 import type { Workload } from '../kubelet/types.js';

@@ -37,7 +37,12 @@ class ModuleBranch {
         ),
       !!module.awaitReady &&
         this.step('ready', 'wait until ready', async (context) => {
-          if (!(await context.until((waits) => waits.awaitModuleReady(ref, manifest)))) context.startOver();
+          for (;;) {
+            const outcome = await context.until((waits) => waits.awaitModuleReady(ref, manifest));
+            if (outcome === 'ready') return;
+            if (outcome === 'missing') context.startOver();
+            await context.work.helpWorkloads(ref, manifest);
+          }
         }),
     );
   }

@@ -2,6 +2,7 @@ import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { createAuthority as authorityKeeper } from '../../../src/activities/watcher/authority.js';
+import { whyWatcherUnready } from '../../../src/activities/watcher/health.js';
 import { idOf, kinds, secretData, secretText, timestamp } from '../../../src/domain/objects.js';
 import { createRuntimeWatcher } from '../../../src/features/watcher.js';
 import { isSignedBy, issue, namesHost } from '../../../src/pki/index.js';
@@ -250,18 +251,14 @@ test('health follows the Deployment and names a pod in backoff', async () => {
   const watcher = await builtin('--sync-namespace=default', `--skr-webhook-service-port=${port}`);
   const kyma = await world.addKyma('health');
   await watcher.issueCertificate(kyma);
-  expect(await watcher.health(client)).toMatchObject({ state: 'starting' });
+  const unready = () => whyWatcherUnready(client, 'default');
+  expect(await unready()).toEqual({ message: expect.stringContaining('does not exist') });
 
   const [secret, ...others] = (await watcher.inspect(kyma)).objects;
   for (const object of others) await client.apply(object, asTest);
-  await expect
-    .poll(() => watcher.health(client))
-    .toEqual({
-      state: 'failing',
-      message: expect.stringMatching(/^SKR webhook deployment in backoff state: .*CrashLoopBackOff/),
-    });
+  await expect.poll(unready).toMatchObject({ message: expect.stringContaining('CrashLoopBackOff') });
   await client.apply(secret, asTest);
-  await expect.poll(() => watcher.health(client)).toEqual({ state: 'ready' });
+  await expect.poll(unready).toBeUndefined();
 });
 
 describe('start-up', () => {

@@ -62,7 +62,7 @@ export function fleetOf(size, spec = {}, { canaries = 2, settings = {}, template
         const names = new Set(wanted.map(({ cluster }) => cluster));
         for (const member of members.filter(({ cluster }) => names.has(cluster))) {
           const { look, workload } = byCluster.get(member.cluster);
-          member.look = { state: look ?? workload, workload: 'Deployment manager' };
+          member.look = { state: look ?? workload, workload: 'Deployment manager is in error state' };
         }
         outcome = advance(status, situation);
         wanted = outcome.unverified ?? [];

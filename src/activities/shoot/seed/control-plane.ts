@@ -1,3 +1,6 @@
+import { isLive } from '../../../domain/health/pod.js';
+import type { Workload } from '../../../domain/health/types.js';
+import { whyUnready } from '../../../domain/health/workload.js';
 import { describe } from '../../../domain/objects.js';
 import { loadBalancerOf, type Service } from '../../../domain/shoot/control-plane/addresses.js';
 import {
@@ -14,12 +17,7 @@ import {
 import { etcdService, etcdServiceId, etcdStatefulSet } from '../../../domain/shoot/control-plane/etcd.js';
 import { workloadIdOf, type Rendering } from '../../../domain/shoot/control-plane/pod.js';
 import { replicasFor } from '../../../domain/shoot/control-plane/replicas.js';
-import {
-  isLive,
-  replicasOf,
-  whyNotRolledOut,
-  type Workload,
-} from '../../../domain/shoot/control-plane/rollout.js';
+import { replicasOf, whyNotRolledOut } from '../../../domain/shoot/control-plane/rollout.js';
 import type { KubeObject } from '../../../kube/types.js';
 import { asPawl, done, waitingFor, type SeedContext } from './common.js';
 import { hibernate, keepsServiceAsleep } from './hibernation.js';
@@ -92,8 +90,7 @@ export function createControlPlane(context: SeedContext, access: ShootAccess): C
       if (component === 'etcd-main') await seed.apply(etcdService(shoot.technicalId), asPawl);
       const workload = await seed.apply<Workload>(await render(shoot, component), asPawl);
       if (component === 'kube-apiserver') await syncAutoscaler(shoot);
-      const unchanged = workload.status?.observedGeneration === workload.metadata.generation;
-      return unchanged && !whyNotRolledOut(workload, await readPods(seed, shoot, component));
+      return !whyNotRolledOut(workload, whyUnready(workload), await readPods(seed, shoot, component));
     },
 
     checkRolledOut: (shoot, component) => checkRolledOut(seed, shoot, component),

@@ -1,3 +1,4 @@
+import type { Unready, Workload } from '../../../domain/health/types.js';
 import { kinds } from '../../../domain/objects.js';
 import { isWorkerless } from '../../../domain/shoot/control-plane/description.js';
 import {
@@ -7,12 +8,12 @@ import {
   withExtensionReports,
   type Node,
 } from '../../../domain/shoot/control-plane/health.js';
-import type { Workload } from '../../../domain/shoot/control-plane/rollout.js';
 import type { ExtensionObject } from '../../../domain/shoot/extensions/protocol.js';
 import { extensionKinds } from '../../../domain/shoot/extensions/targets.js';
 import { ApiError } from '../../../kube/errors.js';
 import type { KubeClient } from '../../../kube/types.js';
 import { messageOf, PawlError } from '../../../support/errors.js';
+import { judgeWorkload } from '../../workload-health.js';
 import { listServed } from './common.js';
 import { nodeKind } from './hibernation.js';
 import type { HealthFact, ShootAccess, ShootDescription } from './types.js';
@@ -65,7 +66,12 @@ export async function checkHealth(
     Promise.all([kinds.Deployment, kinds.StatefulSet].map((kind) => seed.list<Workload>(kind, here))),
     Promise.all(reporters.map((kind) => listServed<ExtensionObject>(seed, kind, here))),
   ]);
+  const judge = async (each: Workload): Promise<[Workload, Unready | undefined]> => [
+    each,
+    await judgeWorkload(seed, each),
+  ];
+  const judged = await Promise.all(workloads.flat().map(judge));
   return probed
-    .toSpliced(1, 0, controlPlaneHealth(shoot, workloads.flat()))
+    .toSpliced(1, 0, controlPlaneHealth(shoot, judged))
     .map((fact) => withExtensionReports(fact, extensions.flat()));
 }

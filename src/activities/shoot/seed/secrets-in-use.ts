@@ -1,5 +1,6 @@
+import type { Workload } from '../../../domain/health/types.js';
 import { kinds } from '../../../domain/objects.js';
-import { replicasOf, type Workload } from '../../../domain/shoot/control-plane/rollout.js';
+import { replicasOf } from '../../../domain/shoot/control-plane/rollout.js';
 import type { KubeClient } from '../../../kube/types.js';
 import { listServed } from './common.js';
 
@@ -9,15 +10,13 @@ export const madeFromKeys = {
   signer: 'pawl.dev/client-ca',
 } as const;
 
-const replicaSets = { apiVersion: 'apps/v1', kind: 'ReplicaSet' };
-
 const podSources = [
   kinds.Deployment,
   kinds.StatefulSet,
-  replicaSets,
-  { apiVersion: 'apps/v1', kind: 'DaemonSet' },
+  kinds.ReplicaSet,
+  kinds.DaemonSet,
   { apiVersion: 'batch/v1', kind: 'CronJob' },
-  { apiVersion: 'batch/v1', kind: 'Job' },
+  kinds.Job,
   kinds.Pod,
 ];
 
@@ -36,7 +35,7 @@ export async function namesInUse(seed: KubeClient, namespace: string): Promise<s
   return [
     ...workloads
       .flat()
-      .filter((workload) => workload.kind !== replicaSets.kind || replicasOf(workload) > 0)
+      .filter((workload) => workload.kind !== kinds.ReplicaSet.kind || replicasOf(workload) > 0)
       .flatMap(({ spec }) => stringsIn(spec)),
     ...secrets.flatMap(({ metadata }) =>
       Object.values(madeFromKeys).flatMap((key) => metadata.annotations?.[key] ?? []),

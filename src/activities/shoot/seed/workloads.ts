@@ -1,11 +1,13 @@
+import type { Pod, Workload } from '../../../domain/health/types.js';
 import { describe, kinds } from '../../../domain/objects.js';
 import type { WaitResult } from '../../../domain/operation.js';
 import { loadBalancerOf, type Service } from '../../../domain/shoot/control-plane/addresses.js';
 import { apiServiceId } from '../../../domain/shoot/control-plane/api-server.js';
 import { selectorOf, workloadIdOf } from '../../../domain/shoot/control-plane/pod.js';
-import { whyNotRolledOut, type Pod, type Workload } from '../../../domain/shoot/control-plane/rollout.js';
+import { whyNotRolledOut } from '../../../domain/shoot/control-plane/rollout.js';
 import type { KubeClient } from '../../../kube/types.js';
 import { PawlError } from '../../../support/errors.js';
+import { judgeWorkload } from '../../workload-health.js';
 import { done, waitingFor } from './common.js';
 import type { Component, ShootPlace } from './types.js';
 
@@ -30,6 +32,10 @@ export async function checkRolledOut(
   const name = describe(workloadIdOf(component, shoot.technicalId));
   // Waiting would not bring it back; failing has it deployed again.
   if (!workload) throw new PawlError('NotFound', `${name} does not exist`);
-  const problem = whyNotRolledOut(workload, await readPods(seed, shoot, component));
+  const problem = whyNotRolledOut(
+    workload,
+    await judgeWorkload(seed, workload),
+    await readPods(seed, shoot, component),
+  );
   return problem ? waitingFor(`${name}: ${problem}`) : done;
 }

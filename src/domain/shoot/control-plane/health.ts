@@ -1,10 +1,11 @@
 import semver from 'semver';
 import type { Condition, KubeObject } from '../../../kube/types.js';
+import type { Unready, Workload } from '../../health/types.js';
 import { describe } from '../../objects.js';
 import type { ExtensionObject } from '../extensions/protocol.js';
 import { poolLabel } from '../extensions/specs.js';
 import { components, isWorkerless, type Component, type ShootDescription } from './description.js';
-import { whyUnhealthy, type Workload } from './rollout.js';
+import { whyUnhealthy } from './rollout.js';
 
 /** One condition as it is now, before any threshold. */
 export interface HealthFact extends Pick<Condition, 'type' | 'status'> {
@@ -26,14 +27,17 @@ export const factsOf =
     message,
   });
 
-export function controlPlaneHealth(shoot: ShootDescription, workloads: Workload[]): HealthFact {
+export function controlPlaneHealth(
+  shoot: ShootDescription,
+  workloads: [Workload, Unready | undefined][],
+): HealthFact {
   const fact = factsOf('ControlPlaneHealthy');
   const required = components.filter((name: Component) => name !== 'kube-scheduler' || !isWorkerless(shoot));
   for (const name of required) {
-    const workload = workloads.find(({ metadata }) => metadata.name === name);
+    const [workload, unready] = workloads.find(([{ metadata }]) => metadata.name === name) ?? [];
     const isEtcd = name === 'etcd-main';
     if (!workload) return fact('False', isEtcd ? 'EtcdMissing' : 'DeploymentMissing', `${name} is missing.`);
-    const problem = whyUnhealthy(workload);
+    const problem = whyUnhealthy(workload, unready);
     if (problem)
       return fact(
         'False',

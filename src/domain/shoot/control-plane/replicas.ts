@@ -1,5 +1,6 @@
 import type { Component, ShootDescription } from './description.js';
-import { replicasOf, type Workload } from './rollout.js';
+import type { Workload } from '../../health/types.js';
+import { replicasOf } from './rollout.js';
 
 /** The ManagedSeed's replica count as last applied: the autoscaler's choice stands until that changes. */
 export const requestedReplicasKey = 'pawl.dev/requested-replicas';

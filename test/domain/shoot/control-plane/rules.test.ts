@@ -135,18 +135,7 @@ describe('replicas', () => {
   });
 });
 
-describe('a Deployment', () => {
-  const conditions = (reason) => [
-    { type: 'Available', status: 'True' },
-    { type: 'Progressing', status: 'True', reason },
-  ];
-  const whole = {
-    observedGeneration: 2,
-    replicas: 1,
-    updatedReplicas: 1,
-    conditions: conditions('NewReplicaSetAvailable'),
-  };
-
+describe('a Deployment', () =>
   test.each([
     { why: 'is rolled out', pods: ['Running'], want: undefined },
     { why: 'ignores an evicted pod', pods: ['Running', 'Failed'], want: undefined },
@@ -155,31 +144,11 @@ describe('a Deployment', () => {
       pods: ['Running', 'Running'],
       want: 'there are 2 pods instead of 1',
     },
-    {
-      why: 'is not judged by an old status',
-      status: { observedGeneration: 1 },
-      want: 'its new spec has not been observed',
-    },
-    {
-      why: 'waits for its new pods',
-      status: { conditions: conditions('ReplicaSetUpdated') },
-      want: 'its rollout has not finished',
-    },
-  ])('$why', ({ status, pods = [], want }) => {
-    const deployment = {
-      kind: 'Deployment',
-      metadata: { generation: 2 },
-      spec: { replicas: 1 },
-      status: { ...whole, ...status },
-    };
-    expect(
-      whyNotRolledOut(
-        deployment,
-        pods.map((phase) => ({ status: { phase } })),
-      ),
-    ).toBe(want);
-  });
-});
+    { why: 'waits until it is Ready', unready: { message: 'starting' }, want: 'starting' },
+  ])('$why', ({ unready, pods = [], want }) => {
+    const live = pods.map((phase) => ({ status: { phase } }));
+    expect(whyNotRolledOut({ spec: { replicas: 1 } }, unready, live)).toBe(want);
+  }));
 
 describe('clean-up', () => {
   test.each([

@@ -1,0 +1,123 @@
+// Whether a module's workloads run, and the little that Pawl does to help them along.
+import { holds, isWorkload, type Pod, type Unready, type Workload } from '../../domain/health/types.js';
+import { combined, hasFailed, stuckPodOf, whyUnready } from '../../domain/health/workload.js';
+import { inventoryOf, recordOf, shortKeyOf, wasShipped } from '../../domain/kyma/inventory.js';
+import { earnedTtlOf } from '../../domain/kyma/jobs.js';
+import { isSkipped } from '../../domain/kyma/manifest.js';
+import { waitingForReadiness } from '../../domain/kyma/module-status.js';
+import type { Manifest } from '../../domain/kyma/types.js';
+import { describe, isKind, kinds } from '../../domain/objects.js';
+import type { ObjectRef, WaitResult } from '../../domain/operation.js';
+import { deleteInWaves } from '../../kube/apply/index.js';
+import { ignoreAbsent } from '../../kube/errors.js';
+import type { KubeClient, KubeObject, ObjectId } from '../../kube/types.js';
+import { mapLimited } from '../../support/concurrency.js';
+import { PawlError } from '../../support/errors.js';
+import { assertStillOwner } from '../runtime/ownership.js';
+import { pollUntilNews, waitingFor } from '../runtime/waits.js';
+import { podsOf } from '../workload-health.js';
+import type { KymaDeps } from './deps.js';
+import type { LiveObjects } from './probe.js';
+
+export interface Readiness {
+  /** Undefined if every workload is Ready. */
+  unready?: Unready;
+  /** A workload has gone, which only another apply can mend. */
+  missing: boolean;
+  stuckPods: Pod[];
+  /** Jobs that have completed, and are still to be given their TTL. */
+  expiring: Workload[];
+}
+
+/** `known` has the workloads, if they have been read already. */
+export async function readinessOf(
+  runtime: KubeClient,
+  manifest: Manifest,
+  failAfterMs: number,
+  known?: LiveObjects,
+): Promise<Readiness> {
+  const { ran = [], removed = [], objects = {} } = recordOf(manifest) ?? {};
+  const ids = inventoryOf(manifest).shipped.filter(
+    (id) => isWorkload(id) && !removed.includes(shortKeyOf(id)),
+  );
+  const found = await mapLimited(ids, 4, async (id) => {
+    const live: Workload | undefined = known ? known(id) : await runtime.get<Workload>(id);
+    return { id, live, pods: live && (await podsOf(runtime, live)) };
+  });
+  // A Job may have expired, here or for the module that applies it.
+  const mayBeGone = (id: ObjectId): boolean =>
+    isKind(id, kinds.Job) && (ran.includes(shortKeyOf(id)) || !objects[shortKeyOf(id)]);
+  const missing = found.find(({ id, live }) => !live && !mayBeGone(id));
+  const present = found.flatMap(({ live, pods }) => (live ? { live, pods } : []));
+  return {
+    unready:
+      combined(present.map(({ live, pods }) => [live, whyUnready(live, pods)])) ??
+      (missing && { message: `${describe(missing.id)} does not exist` }),
+    missing: !!missing,
+    stuckPods: present.flatMap(({ live, pods }) => (pods && stuckPodOf(live, pods, failAfterMs)) ?? []),
+    expiring: present
+      .map(({ live }) => live)
+      .filter((job) => {
+        const ttl = earnedTtlOf(job);
+        return (
+          ttl !== undefined && !(ran.includes(shortKeyOf(job)) && job.spec?.ttlSecondsAfterFinished === ttl)
+        );
+      }),
+  };
+}
+
+/** `helpable`: `helpWorkloads` has something to do. */
+export async function awaitModuleReady(
+  { store, runtimes, settings }: KymaDeps,
+  ref: ObjectRef,
+  name: string,
+): Promise<WaitResult<'ready' | 'missing' | 'helpable'>> {
+  const [manifest, { client }] = await Promise.all([store.manifest(ref, name), runtimes.require(ref)]);
+  if (!manifest) return { done: true, value: 'missing' };
+  return pollUntilNews(async () => {
+    const { unready, missing, stuckPods, expiring } = await readinessOf(
+      client,
+      manifest,
+      settings.failAfterMs,
+    );
+    if (missing) return { done: true, value: 'missing' };
+    if (stuckPods.length + expiring.length > 0 && !isSkipped(manifest))
+      return { done: true, value: 'helpable' };
+    if (!unready) return { done: true, value: 'ready' };
+    if (hasFailed(unready, settings.failAfterMs))
+      throw new PawlError('ModuleUnhealthy', `manager is in error state: ${unready.message}`);
+    return waitingFor(unready.troubled ? `${waitingForReadiness}: ${unready.message}` : waitingForReadiness);
+  });
+}
+
+export async function helpWorkloads(deps: KymaDeps, ref: ObjectRef, name: string): Promise<void> {
+  const { store, runtimes, settings, events } = deps;
+  const manifest = await store.manifest(ref, name);
+  if (!manifest || isSkipped(manifest)) return;
+  await assertStillOwner();
+  const { client } = await runtimes.claim(ref);
+  const { stuckPods, expiring } = await readinessOf(client, manifest, settings.failAfterMs);
+  for (const pod of stuckPods) {
+    await client.delete(pod, { uid: pod.metadata.uid });
+    await events.normal(manifest, 'StuckPodDeleted', `${describe(pod)} was unready on a superseded revision`);
+  }
+  if (expiring.length === 0) return;
+  // First, so that a Job which expires at once is not taken for drift.
+  const ran = [...new Set([...(recordOf(manifest)?.ran ?? []), ...expiring.map(shortKeyOf)])];
+  await store.record(manifest, { ran });
+  for (const job of expiring) {
+    const patch = {
+      metadata: { uid: job.metadata.uid },
+      spec: { ttlSecondsAfterFinished: earnedTtlOf(job) },
+    };
+    await client.patch(job, patch, { manager: 'pawl' }).catch(ignoreAbsent);
+  }
+}
+
+/** A Job that failed under one release would fail the next too, unless it runs again. */
+export async function deleteFailedJobs(runtime: KubeClient, objects: KubeObject[]): Promise<void> {
+  const jobs = objects.filter((object) => isKind(object, kinds.Job));
+  const live = await mapLimited(jobs, 4, (job) => runtime.get<Workload>(job));
+  const failed = live.filter((job): job is Workload => !!job && holds(job, 'Failed') && wasShipped(job));
+  if (failed.length > 0) await deleteInWaves(runtime, failed);
+}
