@@ -23,7 +23,7 @@ const benchFlags: RunFlags = {
 
 async function startStage(dir: string, options: StageOptions) {
   const sandbox = await startSandbox({
-    ...{ dir, runtimes: 0, garbageCollector: false, temporal: 'free-ports', ...options },
+    ...{ dir, runtimes: 0, controllers: 'on-demand', temporal: 'free-ports', ...options },
     standIns: standIns.filter(({ name, optional }) => !optional || (name === 'packages' && options.packages)),
     crashed(_name, error) {
       throw error;

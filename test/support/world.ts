@@ -25,7 +25,10 @@ export interface WorldOptions {
   simulated?: number;
   /** Default true. */
   temporal?: boolean;
-  /** Default false: owner references then delete nothing, and namespaces stay Terminating. */
+  /**
+   * By default a cluster's controllers, the garbage collector among them, start with its first workload.
+   * True starts them at once. With false, owner references delete nothing and namespaces stay Terminating.
+   */
   garbageCollector?: boolean;
   /** `upstream` installs Lifecycle Manager's CRDs, and ours for the other kinds. Default `ours`. */
   crds?: 'ours' | 'upstream' | 'none' | ((client: KubeClient) => Promise<unknown>);
@@ -102,10 +105,12 @@ function pawlStarter(sandbox: Sandbox, started: PawlProcess[]) {
 
 /** Real servers and the stand-ins, without Pawl. Start one in `beforeAll`, and `stop` it in `afterAll`. */
 export async function startWorld(options: WorldOptions = {}) {
-  const { runtimes = 1, garbageCollector = false, crds = 'ours', apiServerArgs } = options;
+  const { runtimes = 1, garbageCollector, crds = 'ours', apiServerArgs } = options;
+  const unasked = garbageCollector === false ? 'no-garbage-collector' : 'on-demand';
   const dir = await mkdtemp(join(tmpdir(), 'pawl-test-'));
   const sandbox = await startSandbox({
-    ...{ dir, runtimes, garbageCollector, apiServerArgs, audit: true },
+    ...{ dir, runtimes, apiServerArgs, audit: true },
+    controllers: garbageCollector ? 'at-once' : unasked,
     simulated: options.simulated,
     temporalSettings: options.temporalSettings,
     temporal: options.temporal === false ? 'none' : 'free-ports',

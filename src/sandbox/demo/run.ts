@@ -61,7 +61,8 @@ export async function runDemo(options: DemoOptions): Promise<void> {
     options.signal.throwIfAborted();
     say(`Starting the sandbox in ${resolve(dir)}`);
     sandbox = await startSandbox({
-      ...{ dir, signal, runtimes: options.runtimes, simulated: options.simulated, garbageCollector: true },
+      ...{ dir, signal, runtimes: options.runtimes, simulated: options.simulated },
+      controllers: 'at-once',
       temporal: options.freePorts ? 'free-ports' : 'standard-ports',
       standIns: [...standIns, demoFleet],
       opened: withdrawAddresses,

@@ -1,148 +1,234 @@
 import { join } from 'node:path';
-import { describe, isDeleting, kinds } from '../../domain/objects.js';
-import type { KubeClient, KubeObject, Watched } from '../../kube/types.js';
+import { describe, isDeleting, keyOf, kinds } from '../../domain/objects.js';
+import { ignoreAbsent } from '../../kube/errors.js';
+import type { Condition, KubeClient, KubeObject, Watched } from '../../kube/types.js';
 import { digestOf } from '../../support/digest.js';
 import type { Logger } from '../../support/log.js';
 import { controlLoop, type ControlLoop } from '../control-loop.js';
-import { servicePortsOf, type Service } from './pod-inputs.js';
-import { listPods, ownerLabel, planOf, writePods } from './pod-objects.js';
-import { PodProcess } from './pod-process.js';
-import { faultOf, isCrashing, isReady, planPods, replicasOf, revisionOf, statusOf } from './rollout.js';
-import { asSandbox, type Health, type PodRunner, type Workload } from './types.js';
+import { activitiesOf, whileDeleted, type Activities } from './activity.js';
+import { chooseNode, isUp, type Node } from './nodes.js';
+import { Owners, workloadIdOf } from './owners.js';
+import { asWorkload, servicePortsOf, type Service } from './pod-inputs.js';
+import { nextRestartOf, podStatus, withConditions } from './pod-status.js';
+import { bindPod, delayMsOf, hasEnded, isToldToCrash, removePod } from './pods.js';
+import { asSandbox, faults, type Pod, type PodRunner, type PodStatus } from './types.js';
+import { WorkloadProcesses, type Candidate } from './workload-processes.js';
 
 export interface KubeletOptions {
   clusterName: string;
   client: KubeClient;
   /** Pods get their folders below this one. */
   dir: string;
-  /** The first that matches a workload runs it. Other workloads only get a status. */
+  /** The first that matches a workload runs it. Other pods only get a status. */
   runners: PodRunner[];
+  /** A real scheduler binds this cluster's pods. */
+  hasScheduler?: boolean;
   log: Logger;
 }
 
-/** What is remembered of one workload. All else is read from its Pod objects. */
+/** The times are finer than those in a Pod. */
 interface Tracked {
-  workload: Workload;
-  gone?: boolean;
-  /** When the newest template was first seen. */
-  seen?: { revision: string; at: number };
-  running?: { revision: string; inputs: string; process: PodProcess };
+  pod: Pod;
+  startedAt?: number;
+  deletedAt?: number;
 }
 
-/** A stand-in for one cluster's kubelets, and for its Deployment and StatefulSet controllers. */
+/** The pods of one workload, by UID. */
+interface Group {
+  id: KubeObject;
+  pods: Map<string | undefined, Tracked>;
+  processes: WorkloadProcesses;
+}
+
+/** On the pods in a folder of Pawl 0.1, which no controller made. */
+const imitationLabel = 'sandbox.pawl.dev/workload';
+
+const isImitation = ({ metadata }: Pod): boolean => metadata.labels?.[imitationLabel] !== undefined;
+const isManual = ({ metadata }: Pod): boolean => metadata.annotations?.[faults.manual] === 'true';
+
+/** A stand-in for one cluster's scheduler and kubelets. It writes nothing but pods. */
 export class StandInKubelet {
   private readonly stopping = new AbortController();
-  private readonly byUid = new Map<string, Tracked>();
+  private readonly groups = new Map<string, Group>();
+  /** Copies that a write has outdated. The watch is about to bring the next. */
+  private readonly outdated = new WeakSet<Pod>();
   private readonly loop: ControlLoop;
+  private readonly owners: Owners;
   private readonly services: Watched<Service>;
+  private readonly nodes: Watched<Node>;
+  private readonly pods: Watched<Pod>;
 
   constructor(private readonly options: KubeletOptions) {
     const { client, log } = options;
     const { signal } = this.stopping;
-    this.loop = controlLoop((uid) => this.sync(uid), { signal, log });
+    this.loop = controlLoop((key) => this.sync(key), { signal, log });
 
-    const wakeRunning = ({ metadata: { namespace } }: Service): void =>
-      this.byUid.forEach(({ running, workload }, uid) => {
-        if (running && workload.metadata.namespace === namespace) this.loop.wake(uid);
+    const wakeAround = ({ metadata: { namespace } }: KubeObject): void =>
+      this.groups.forEach(({ id }, key) => {
+        if (!namespace || id.metadata.namespace === namespace) this.loop.wake(key);
       });
-    this.services = client.watch<Service>(kinds.Service, {
+    const waking = { signal, changed: wakeAround, deleted: wakeAround };
+    this.services = client.watch<Service>(kinds.Service, waking);
+    this.nodes = client.watch<Node>(kinds.Node, waking);
+    this.owners = new Owners(client, signal, (workload) => this.loop.wake(keyOf(workload)));
+    this.pods = client.watch<Pod>(kinds.Pod, {
       signal,
-      changed: wakeRunning,
-      deleted: wakeRunning,
+      changed: (pod, previous) => {
+        // A controller may have adopted or released it.
+        if (previous && keyOf(workloadIdOf(previous)) !== keyOf(workloadIdOf(pod))) this.forget(previous);
+        this.track(pod);
+      },
+      deleted: (pod) => this.forget(pod),
     });
-    const watches = [
-      this.services,
-      client.watch(kinds.Pod, {
-        ...{ signal, metadataOnly: true, hasLabels: [ownerLabel] },
-        deleted: ({ metadata }: KubeObject) => this.loop.wake(metadata.labels?.[ownerLabel] ?? ''),
-      }),
-      ...[kinds.Deployment, kinds.StatefulSet].map((kind) =>
-        client.watch<Workload>(kind, {
-          signal,
-          changed: (workload, previous) => {
-            if (previous && previous.metadata.uid !== workload.metadata.uid) this.track(previous, true);
-            this.track(workload, isDeleting(workload));
-          },
-          deleted: (workload) => this.track(workload, true),
-        }),
-      ),
-    ];
-    for (const { synced } of watches) synced.catch(() => {});
   }
 
   async stop(): Promise<void> {
     this.stopping.abort();
-    await Promise.all([...this.byUid.values()].map((tracked) => this.stopPod(tracked)));
+    await Promise.all([...this.groups.values()].map(({ processes }) => processes.stop()));
   }
 
-  private track(workload: Workload, gone: boolean): void {
-    const uid = workload.metadata.uid ?? '';
-    this.byUid.set(uid, Object.assign(this.byUid.get(uid) ?? {}, { workload, gone }));
-    this.loop.wake(uid);
+  private track(pod: Pod): void {
+    const id = workloadIdOf(pod);
+    const key = keyOf(id);
+    const wake = (): void => this.loop.wake(key);
+    const group: Group = this.groups.get(key) ?? {
+      id,
+      pods: new Map(),
+      processes: new WorkloadProcesses(wake),
+    };
+    group.pods.set(pod.metadata.uid, Object.assign(group.pods.get(pod.metadata.uid) ?? {}, { pod }));
+    this.groups.set(key, group);
+    wake();
   }
 
-  private async stopPod(tracked: Tracked): Promise<void> {
-    await tracked.running?.process.stop();
-    tracked.running = undefined;
+  private forget(pod: Pod): void {
+    const key = keyOf(workloadIdOf(pod));
+    this.groups.get(key)?.pods.delete(pod.metadata.uid);
+    this.loop.wake(key);
   }
 
-  private async sync(uid: string): Promise<void> {
-    const tracked = this.byUid.get(uid);
-    if (!tracked) return;
-    const { client } = this.options;
-    const { workload, gone } = tracked;
-    if (gone || replicasOf(workload) === 0 || isCrashing(workload)) await this.stopPod(tracked);
+  private async sync(key: string): Promise<void> {
+    const group = this.groups.get(key);
+    if (!group) return;
+    await Promise.all([this.services.synced, this.nodes.synced, this.pods.synced]);
+    const owner = group.pods.size > 0 ? await this.owners.read(group.id) : undefined;
+    group.id = owner ?? group.id;
 
-    const existing = await listPods(client, workload);
-    if (gone) {
-      await writePods(client, workload, existing, []);
-      this.byUid.delete(uid);
+    const members = [...group.pods.values()].map((tracked) => ({
+      ...{ tracked, pod: tracked.pod },
+      activities: this.activitiesOf(tracked, isToldToCrash(owner)),
+    }));
+    const able = members.filter(
+      ({ pod, activities }) =>
+        !isDeleting(pod) && !isManual(pod) && activities?.main.every(({ is }) => is === 'ready'),
+    );
+    const pods = this.owners.newestFirst(able.map(({ pod }) => pod));
+    await group.processes.play(pods.flatMap((pod) => this.candidateOf(group.id, pod) ?? []));
+    if (group.pods.size === 0 && members.length === 0) this.groups.delete(key);
+
+    const taken = members.flatMap(({ pod }) => pod.spec.nodeName ?? []);
+    let nextMs = Infinity;
+    for (const { tracked, pod, activities } of members) {
+      if (this.outdated.has(pod) || this.stopping.signal.aborted) continue;
+      const played = group.processes.activityOf(pod);
+      if (played) activities?.main.splice(0, 1, played);
+      const inMs = await this.tend(pod, tracked, activities, taken).catch(ignoreAbsent);
+      nextMs = Math.min(nextMs, inMs ?? Infinity);
+    }
+    if (nextMs < Infinity) this.loop.wake(key, Math.max(nextMs, 1));
+  }
+
+  /** Undefined unless the pod is in a working kubelet's hands. */
+  private activitiesOf(tracked: Tracked, workloadCrashes: boolean): Activities | undefined {
+    const { pod } = tracked;
+    if (hasEnded(pod) || isImitation(pod) || !this.isOnLiveNode(pod)) return undefined;
+    tracked.startedAt ??= Date.parse(pod.status?.startTime ?? '') || Date.now();
+    return activitiesOf(pod, { ageMs: Date.now() - tracked.startedAt, workloadCrashes });
+  }
+
+  private isOnLiveNode({ spec }: Pod): boolean {
+    return isUp(this.nodes.get(spec.nodeName ?? ''));
+  }
+
+  private candidateOf(owner: KubeObject, pod: Pod): Candidate | undefined {
+    if (owner.kind === 'Pod') return undefined;
+    const { clusterName, client, runners } = this.options;
+    const workload = asWorkload(owner, pod);
+    const runner = runners.find((each) => each.matches(workload));
+    if (!runner) return undefined;
+    const { namespace = '', name } = owner.metadata;
+    const dir = join(this.options.dir, 'pods', namespace, name);
+    const log = this.options.log.child({ workload: describe(workload) });
+    const services = servicePortsOf(workload, this.services.all());
+    return { pod, runner, placement: { clusterName, client, workload, services, dir, log } };
+  }
+
+  /** Takes one pod a step further. Answers in how many milliseconds it needs another look, if it does. */
+  private async tend(
+    pod: Pod,
+    tracked: Tracked,
+    activities: Activities | undefined,
+    taken: string[],
+  ): Promise<number | void> {
+    if (isImitation(pod)) return this.remove(pod);
+    if (!pod.spec.nodeName) return this.schedule(pod, taken);
+    const now = new Date();
+    if (!this.isOnLiveNode(pod)) {
+      // The node controller changes only this condition. The rest stays as the kubelet last told it.
+      const wasReady = pod.status?.conditions?.some(
+        ({ type, status }) => type === 'Ready' && status === 'True',
+      );
+      if (wasReady) await this.write(pod, withConditions(pod, [{ type: 'Ready', status: 'False' }], now));
       return;
     }
-
-    const revision = revisionOf(workload);
-    const serving = existing.map(planOf).filter(isReady);
-    if (tracked.seen?.revision !== revision) {
-      // Pods that were ready before the sandbox was restarted have served their delay.
-      tracked.seen = { revision, at: serving.some((pod) => pod.revision === revision) ? 0 : Date.now() };
-    }
-    const fault = faultOf(workload, Date.now() - tracked.seen.at);
-    if (fault?.inMs) this.loop.wake(uid, fault.inMs);
-
-    // While a fault holds the new template back, the old one keeps running. Otherwise it makes room.
-    const health = fault?.health ?? (await this.runPod(uid, tracked, workload));
-    const older = fault && !isCrashing(workload) ? serving.filter((pod) => pod.revision !== revision) : [];
-    const pods = planPods(workload, health, older);
-    if (!pods.some((pod) => pod.revision === tracked.running?.revision)) await this.stopPod(tracked);
-    await writePods(client, workload, existing, pods);
-
-    const status = statusOf(workload, pods, new Date());
-    if (digestOf(status) === digestOf(workload.status)) return;
-    await client.replace({ ...workload, status }, { ...asSandbox, subresource: 'status' });
+    if (isDeleting(pod)) return this.terminate(pod, (tracked.deletedAt ??= now.getTime()), activities);
+    if (!activities) return;
+    const status = podStatus(pod, activities, now);
+    await this.write(pod, status);
+    return Math.min(
+      activities.changesInMs ?? Infinity,
+      isManual(pod) ? Infinity : nextRestartOf(status) - +now,
+    );
   }
 
-  private async runPod(uid: string, tracked: Tracked, workload: Workload): Promise<Health> {
-    const { clusterName, client, runners } = this.options;
-    const runner = runners.find((each) => each.matches(workload));
-    if (!runner || replicasOf(workload) === 0) return { state: 'ready' };
-
-    await this.services.synced;
-    const revision = revisionOf(workload);
-    const services = servicePortsOf(workload, this.services.all());
-    const inputs = digestOf([revision, services]);
-    if (tracked.running?.inputs !== inputs) await this.stopPod(tracked);
-    this.stopping.signal.throwIfAborted();
-
-    if (!tracked.running) {
-      const { namespace = '', name } = workload.metadata;
-      const dir = join(this.options.dir, 'pods', namespace, name);
-      const log = this.options.log.child({ workload: describe(workload) });
-      const placement = { clusterName, client, workload, services, dir, log };
-      const process = new PodProcess(runner, placement, () => this.loop.wake(uid));
-      tracked.running = { revision, inputs, process };
-      // A Service that came while the old pod was stopping has woken nobody.
-      this.loop.wake(uid);
+  private async schedule(pod: Pod, taken: string[]): Promise<void> {
+    const gates = pod.spec.schedulingGates as unknown[] | undefined;
+    if (this.options.hasScheduler || isDeleting(pod) || hasEnded(pod) || gates?.length) return;
+    const choice = chooseNode(pod, this.nodes.all(), taken);
+    if ('message' in choice) {
+      const refusal: Condition = {
+        type: 'PodScheduled',
+        status: 'False',
+        reason: 'Unschedulable',
+        ...choice,
+      };
+      return this.write(pod, withConditions(pod, [refusal], new Date()));
     }
-    return tracked.running.process.health;
+    taken.push(choice.node);
+    await bindPod(this.options.client, pod, choice.node);
+    this.outdated.add(pod);
+  }
+
+  private async terminate(pod: Pod, deletedAt: number, activities?: Activities): Promise<number | void> {
+    const now = new Date();
+    const leftMs = activities ? deletedAt + delayMsOf(pod, 'exitAfter') - now.getTime() : 0;
+    // Nobody would read the last status of a pod that is gone the next moment.
+    if (activities && (leftMs > 0 || pod.metadata.finalizers?.length)) {
+      await this.write(pod, podStatus(pod, whileDeleted(activities, { exited: leftMs <= 0 }), now));
+    }
+    if (leftMs > 0) return leftMs;
+    if (pod.metadata.deletionGracePeriodSeconds !== 0) await this.remove(pod);
+  }
+
+  private async remove(pod: Pod): Promise<void> {
+    await removePod(this.options.client, pod);
+    this.outdated.add(pod);
+  }
+
+  private async write(pod: Pod, status: PodStatus): Promise<void> {
+    if (isManual(pod) || digestOf(status) === digestOf(pod.status)) return;
+    const options = { ...asSandbox, subresource: 'status' };
+    const { metadata } = await this.options.client.replace({ ...pod, status }, options);
+    if (metadata.resourceVersion !== pod.metadata.resourceVersion) this.outdated.add(pod);
   }
 }

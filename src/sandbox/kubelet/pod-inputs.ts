@@ -3,7 +3,7 @@ import { posix } from 'node:path';
 import { describe, idOf, kinds } from '../../domain/objects.js';
 import type { Kind, KubeClient, KubeObject } from '../../kube/types.js';
 import { PawlError } from '../../support/errors.js';
-import type { Container, Projection, ServicePort, VolumeSource, Workload } from './types.js';
+import type { Container, Pod, Projection, ServicePort, VolumeSource, Workload } from './types.js';
 
 export interface Service extends KubeObject {
   spec: {
@@ -14,6 +14,14 @@ export interface Service extends KubeObject {
 }
 
 type Files = [path: string, content: Buffer][];
+
+/** The workload as it was when it made this pod, less the token volume that the API server adds to a pod. */
+export function asWorkload({ apiVersion, kind, metadata }: KubeObject, pod: Pod): Workload {
+  const { labels, annotations } = pod.metadata;
+  const volumes = pod.spec.volumes?.filter(({ name }) => !name.startsWith('kube-api-access-'));
+  const template = { metadata: { labels, annotations }, spec: { ...pod.spec, volumes } };
+  return { apiVersion, kind, metadata, spec: { template } };
+}
 
 async function project(client: KubeClient, workload: Workload, kind: Kind, from: Projection): Promise<Files> {
   const id = idOf(kind, from.secretName ?? from.name ?? '', workload.metadata.namespace);

@@ -1,15 +1,26 @@
-import type { Condition, KubeClient, KubeObject } from '../../kube/types.js';
+import { kinds } from '../../domain/objects.js';
+import type { Condition, KubeClient, KubeObject, ObjectMeta } from '../../kube/types.js';
 import type { Logger } from '../../support/log.js';
 
 /** The field manager of everything that stand-ins and seeding write. */
 export const asSandbox = { manager: 'pawl-sandbox' };
 
+const { Deployment, ReplicaSet, StatefulSet, DaemonSet, Job } = kinds;
+export const workloadKinds = { Deployment, ReplicaSet, StatefulSet, DaemonSet, Job };
+
+/** On a Deployment, and on the ReplicaSet of each of its templates. */
+export const revisionAnnotation = 'deployment.kubernetes.io/revision';
+
 /** Annotations that make a stand-in misbehave. */
 export const faults = {
   /** On a pod template: the seconds that its pods take to become ready. */
   readyAfter: 'sandbox.pawl.dev/ready-after-seconds',
-  /** On a workload itself: its pods crash for as long as this is `true`. */
+  /** On a pod template: the seconds that a deleted pod takes to exit. */
+  exitAfter: 'sandbox.pawl.dev/exit-after-seconds',
+  /** On a workload itself, or on one pod: it crashes for as long as this is `true`. */
   crash: 'sandbox.pawl.dev/crash',
+  /** On a pod: `true` leaves its status to you. */
+  manual: 'sandbox.pawl.dev/manual',
   /** On a module's custom resource: the operator keeps its finalizer for as long as this is `true`. */
   hold: 'sandbox.pawl.dev/hold',
 } as const;
@@ -49,6 +60,9 @@ export interface VolumeSource {
 
 export interface PodSpec {
   containers: Container[];
+  initContainers?: Container[];
+  nodeName?: string;
+  restartPolicy?: string;
   volumes?: (VolumeSource & {
     name: string;
     projected?: { sources?: VolumeSource[] };
@@ -57,11 +71,41 @@ export interface PodSpec {
   [field: string]: unknown;
 }
 
-/** A Deployment or a StatefulSet. */
+export interface ContainerStatus {
+  name: string;
+  image?: string;
+  imageID: string;
+  ready: boolean;
+  started: boolean;
+  restartCount: number;
+  state: ContainerState;
+  lastState: ContainerState;
+}
+
+export interface ContainerState {
+  waiting?: { reason: string; message?: string };
+  running?: { startedAt: string };
+  terminated?: { exitCode: number; reason: string; message?: string; startedAt: string; finishedAt: string };
+}
+
+export interface PodStatus {
+  phase?: string;
+  startTime?: string;
+  conditions?: Condition[];
+  initContainerStatuses?: ContainerStatus[];
+  containerStatuses?: ContainerStatus[];
+}
+
+export interface Pod extends KubeObject {
+  metadata: ObjectMeta & { deletionGracePeriodSeconds?: number };
+  spec: PodSpec;
+  status?: PodStatus;
+}
+
+/** A Deployment, StatefulSet, DaemonSet or Job. */
 export interface Workload extends KubeObject {
   spec: {
     replicas?: number;
-    strategy?: { type?: string };
     template: {
       metadata?: { labels?: Record<string, string>; annotations?: Record<string, string> };
       spec: PodSpec;
@@ -85,6 +129,7 @@ export interface ServicePort {
 export interface PodContext {
   clusterName: string;
   client: KubeClient;
+  /** Of its spec, it has only the template that this pod was made from. */
   workload: Workload;
   pod: PodSpec;
   /** The first container's variables. */
@@ -113,22 +158,15 @@ export interface RunningPod {
  */
 export interface PodRunner {
   matches(workload: Workload): boolean;
+  /** Whatever may fail or wait before `start` and needs no address. The old pod serves meanwhile. */
+  prepare?(context: PodContext): Promise<unknown>;
   /** The pod is ready once this resolves. */
   start(context: PodContext): Promise<RunningPod>;
 }
 
-export interface Health {
-  state: 'ready' | 'starting' | 'failing';
-  /** The container's waiting reason, while it is failing. */
-  reason?: string;
-  message?: string;
-  /** The rollout has run out of time. */
-  pastDeadline?: boolean;
-}
-
-export interface PodPlan {
-  name: string;
-  /** Digest of the template that the pod was made from. */
-  revision: string;
-  health: Health;
-}
+/** What a container is doing. `starting` has yet to pass its startup probe, and `exiting` was told to stop. */
+export type Activity =
+  | { is: 'starting' | 'ready' | 'exiting' }
+  | { is: 'waiting'; reason: string; message?: string }
+  | { is: 'crashing'; message?: string }
+  | { is: 'exited'; exitCode: number };

@@ -8,7 +8,7 @@ import { operatorEnv } from './operator.js';
 export interface SampleOptions {
   name: string;
   version: string;
-  /** Default: the version. The stand-in kubelet fails a tag that contains `never-starts` or `broken`. */
+  /** Default: the version. The stand-in kubelet fails a tag that contains `never-starts`, `broken` or `crashes`. */
   imageTag?: string;
   podAnnotations?: Record<string, string>;
 }

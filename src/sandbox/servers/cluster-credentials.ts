@@ -3,11 +3,20 @@ import { existsSync } from 'node:fs';
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { dump } from 'js-yaml';
+import { idOf } from '../../domain/objects.js';
+import type { KubeObject } from '../../kube/types.js';
 import { createAuthority, issue } from '../../pki/index.js';
 import { loopback } from '../host/ports.js';
 
-/** Both may do everything. Pawl has a name of its own so that its requests can be told apart. */
-const users = ['admin', 'pawl'] as const;
+/** Both may do everything. Pawl is not among the masters, whom priority and fairness exempts. */
+const groupsOf = { admin: ['system:masters'], pawl: [] };
+const rbacGroup = 'rbac.authorization.k8s.io';
+export const pawlBinding: KubeObject = {
+  ...idOf({ apiVersion: `${rbacGroup}/v1`, kind: 'ClusterRoleBinding' }, 'sandbox:pawl'),
+  roleRef: { apiGroup: rbacGroup, kind: 'ClusterRole', name: 'cluster-admin' },
+  subjects: [{ apiGroup: rbacGroup, kind: 'User', name: 'pawl' }],
+};
+
 const lifetimeMs = 10 * 365 * 24 * 3600_000;
 
 /** Writes a cluster's keys and certificates into `dir`, unless an earlier run has. */
@@ -20,7 +29,7 @@ export async function ensureCredentials(dir: string, cluster: string): Promise<v
   const authority = await createAuthority({ commonName: `pawl-sandbox-${cluster}`, lifetimeMs });
   const subjects = [
     { commonName: 'server', dnsNames: ['localhost'], ips: [loopback] },
-    ...users.map((commonName) => ({ commonName, organizations: ['system:masters'] })),
+    ...Object.entries(groupsOf).map(([commonName, organizations]) => ({ commonName, organizations })),
   ];
   for (const subject of subjects) {
     const { certificate, key } = await issue(authority, { ...subject, lifetimeMs });
@@ -35,7 +44,7 @@ export async function ensureCredentials(dir: string, cluster: string): Promise<v
 
 export async function kubeconfigFor(
   dir: string,
-  { name, server, user }: { name: string; server: string; user: (typeof users)[number] },
+  { name, server, user }: { name: string; server: string; user: keyof typeof groupsOf },
 ): Promise<string> {
   const data = (file: string): Promise<string> => readFile(join(dir, file), 'base64');
   const credentials = {

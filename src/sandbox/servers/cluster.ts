@@ -5,15 +5,17 @@ import { connect } from '../../kube/client.js';
 import type { KubeClient } from '../../kube/types.js';
 import type { Host } from '../host/host.js';
 import { loopback, serviceRangeOf } from '../host/ports.js';
+import { standInNodes } from '../kubelet/nodes.js';
+import { asSandbox } from '../kubelet/types.js';
 import { enableAudit, isWrite, readAudit, type AuditedRequest } from './audit.js';
-import { ensureCredentials, kubeconfigFor } from './cluster-credentials.js';
+import { ensureCredentials, kubeconfigFor, pawlBinding } from './cluster-credentials.js';
+import { superviseControllers, type Controllers } from './controller-manager.js';
 import type { Etcd } from './etcd.js';
-import { flagsOf, startServer, type ServerProcess } from './server.js';
+import { flagsOf, goEnv, startServer, type ServerProcess } from './server.js';
 
 export interface ClusterOptions {
   name: string;
-  /** Also run the controllers that collect garbage, empty namespaces and aggregate ClusterRoles. */
-  garbageCollector: boolean;
+  controllers: Controllers;
   /** Record Pawl's requests, for `requests` and `writes`. */
   audit?: boolean;
   apiServerArgs?: string[];
@@ -40,9 +42,6 @@ export interface Cluster extends ServerProcess {
   writes(): Promise<AuditedRequest[]>;
 }
 
-// Trades memory for CPU, which is what starting these servers costs.
-const env = { GOGC: '300' };
-
 function apiServerFlags(pki: string, port: number): string[] {
   return flagsOf({
     'bind-address': loopback,
@@ -58,10 +57,9 @@ function apiServerFlags(pki: string, port: number): string[] {
     'service-account-issuer': 'https://kubernetes.default.svc',
     'service-account-key-file': join(pki, 'service-accounts.key'),
     'service-account-signing-key-file': join(pki, 'service-accounts.key'),
-    // No controller here makes a namespace's default account, or releases a volume claim.
-    'disable-admission-plugins': 'ServiceAccount,StorageObjectInUseProtection',
+    // Stand-in nodes send no heartbeats, so no node controller runs to take a new node's taint away.
+    'disable-admission-plugins': 'TaintNodesByCondition',
     'allow-privileged': true,
-    'enable-priority-and-fairness': false,
     profiling: false,
   });
 }
@@ -94,35 +92,19 @@ export async function startCluster(host: Host, etcd: Etcd, options: ClusterOptio
       ...(options.audit ? await enableAudit(dir) : []),
       ...(options.apiServerArgs ?? []),
     ],
-    env,
+    env: goEnv,
     stopSignal: 'SIGKILL',
     isReady: async () => (await answers('/readyz')) && answers('/api/v1/namespaces/default'),
   });
 
-  await options.install?.(client);
-  if (options.garbageCollector) {
-    await startServer(host, {
-      name: `${name}-controller-manager`,
-      command: host.binaries['kube-controller-manager'],
-      args: flagsOf({
-        kubeconfig: kubeconfigPath,
-        controllers: 'garbagecollector,namespace,clusterrole-aggregation',
-        'leader-elect': false,
-        'secure-port': 0,
-        // etcd 3.4 cannot stream lists, and each attempt logs an error.
-        'feature-gates': 'WatchListClient=false',
-        'kube-api-qps': 200,
-        'kube-api-burst': 400,
-      }),
-      env,
-      stopSignal: 'SIGKILL',
-      // Its work is asynchronous anyway, so nothing needs to wait for it.
-      isReady: () => Promise.resolve(true),
-    });
+  for (const object of [pawlBinding, ...standInNodes()]) {
+    if (!(await client.get(object))) await client.create(object, asSandbox);
   }
+  await options.install?.(client);
+  const { controllers } = options;
 
   return {
-    ...apiServer,
+    ...(await superviseControllers(host, apiServer, { name, client, kubeconfigPath, controllers })),
     ...{ name, dir, url, client, kubeconfig, kubeconfigPath, pawlKubeconfig, pawlKubeconfigPath },
     serviceRange: serviceRangeOf(port),
     requests: () => readAudit(dir),

@@ -60,3 +60,6 @@ export async function answersOk(url: string): Promise<boolean> {
 
 export const flagsOf = (values: Record<string, string | number | boolean | undefined>): string[] =>
   Object.entries(values).flatMap(([name, value]) => (value === undefined ? [] : `--${name}=${value}`));
+
+/** Trades memory for CPU, which is what starting Kubernetes' servers costs. */
+export const goEnv = { GOGC: '300' };

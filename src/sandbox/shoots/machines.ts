@@ -8,8 +8,9 @@ import type { ExtensionObject } from '../../domain/shoot/extensions/protocol.js'
 import { poolLabel } from '../../domain/shoot/extensions/specs.js';
 import type { KubeClient, KubeObject } from '../../kube/types.js';
 import { StandInKubelet } from '../kubelet/kubelet.js';
-import { ownerLabel } from '../kubelet/pod-objects.js';
-import { asSandbox } from '../kubelet/types.js';
+import { standInNode } from '../kubelet/nodes.js';
+import { removePod } from '../kubelet/pods.js';
+import { asSandbox, type Pod } from '../kubelet/types.js';
 import type { Sandbox } from '../types.js';
 
 export interface Pool {
@@ -21,27 +22,18 @@ export interface Pool {
   labels?: Record<string, string>;
 }
 
-const nodeKind = { apiVersion: 'v1', kind: 'Node' };
-
 export const poolsOf = (worker: ExtensionObject): Pool[] => worker.spec.pools as Pool[];
 
 /** Named after the pool's configuration, so that a new one replaces the nodes. */
 const nodesOf = (pool: Pool): KubeObject[] =>
-  Array.from({ length: pool.minimum }, (_, index) => ({
-    ...nodeKind,
-    metadata: {
-      name: `machine-${pool.name}-${pool.nodeAgentSecretName.slice(-5)}-${index}`,
+  Array.from({ length: pool.minimum }, (_, index) =>
+    standInNode(`machine-${pool.name}-${pool.nodeAgentSecretName.slice(-5)}-${index}`, {
       labels: pool.labels,
-    },
-    // A pod that the shoot's scheduler bound to a node would wait for a real kubelet to let it go.
-    spec: { taints: [{ key: 'sandbox.pawl.dev/stand-in', effect: 'NoSchedule' }] },
-    status: {
-      conditions: [{ type: 'Ready', status: 'True', reason: 'StandIn' }],
-      nodeInfo: { kubeletVersion: `v${pool.kubernetesVersion}` },
-    },
-  }));
+      version: pool.kubernetesVersion,
+    }),
+  );
 
-/** A stand-in for a shoot's machines: Node objects in it, and the stand-in kubelet for its workloads. */
+/** A stand-in for a shoot's machines: Node objects in it, and the stand-in kubelet for their pods. */
 export class StandInMachines {
   private readonly access: ShootAccess;
   private readonly attached = new Map<string, { shoot: KubeClient; kubelet?: StandInKubelet }>();
@@ -67,7 +59,7 @@ export class StandInMachines {
     const options = { clusterName: namespace, client: shoot, runners, dir: join(dir, 'clusters', namespace) };
     const kubelet = pretend
       ? undefined
-      : new StandInKubelet({ ...options, log: log.child({ cluster: namespace }) });
+      : new StandInKubelet({ ...options, hasScheduler: true, log: log.child({ cluster: namespace }) });
     this.attached.set(namespace, { shoot, kubelet });
   }
 
@@ -77,9 +69,7 @@ export class StandInMachines {
       workloadIdOf('kube-apiserver', namespace),
     );
     if (!apiServer?.spec?.replicas || !apiServer.status?.readyReplicas) return;
-    const shoot = await this.connect(namespace);
-    for (const pod of await shoot.list(kinds.Pod, { hasLabels: [ownerLabel] })) await shoot.delete(pod);
-    await this.setNodes(shoot, []);
+    await this.setNodes(await this.connect(namespace), []);
   }
 
   async detach(namespace: string): Promise<void> {
@@ -95,9 +85,17 @@ export class StandInMachines {
     for (const { status, ...node } of nodes) {
       await shoot.apply(node, asSandbox);
       await shoot.patch(node, { status }, { ...asSandbox, subresource: 'status' });
+      // The API server taints a new node as not ready, and no node controller runs to take that back.
+      await shoot.patch(node, { spec: { taints: null } }, asSandbox);
     }
-    for (const node of await shoot.list(nodeKind, { hasLabels: [poolLabel] })) {
+    for (const node of await shoot.list(kinds.Node, { hasLabels: [poolLabel] })) {
       if (!nodes.some(({ metadata }) => metadata.name === node.metadata.name)) await shoot.delete(node);
+    }
+    // A machine's pods go with it. Pods are listed first, so that none is bound to a node newer than the list.
+    const pods = await shoot.list<Pod>(kinds.Pod);
+    const left = new Set((await shoot.list(kinds.Node)).map(({ metadata }) => metadata.name));
+    for (const pod of pods) {
+      if (pod.spec.nodeName && !left.has(pod.spec.nodeName)) await removePod(shoot, pod);
     }
   }
 }

@@ -9,6 +9,7 @@ import { findKubernetesBinary, kubernetesVersionOf } from '../host/binaries.js';
 import { startChild } from '../host/child.js';
 import { loopback } from '../host/ports.js';
 import type { Container, PodContext, PodRunner, RunningPod } from '../kubelet/types.js';
+import { goEnv } from '../servers/server.js';
 import type { Sandbox } from '../types.js';
 import { faultsIn, type Faults } from './faults.js';
 import { preparePod, type Place } from './pod-setup.js';
@@ -58,9 +59,16 @@ export class ControlPlaneRunner implements PodRunner {
     metadata.labels?.[labels.role] === 'controlplane' &&
     programs.some((program) => program === spec.template.spec.containers[0]?.name);
 
+  async prepare(context: PodContext): Promise<void> {
+    const { pretend } = await obeyFaults(this.sandbox, context);
+    if (!pretend) await this.binaryOf(context.pod.containers[0] as Container);
+  }
+
   async start(context: PodContext): Promise<RunningPod> {
     const [container] = context.pod.containers as [Container];
-    const { namespace, pretend } = await obeyFaults(this.sandbox, context);
+    const { namespace, pretend } = await faultsIn(this.sandbox).read(
+      context.workload.metadata.namespace ?? '',
+    );
     if (!namespace?.metadata.uid) throw new Error('its namespace is gone');
     const { uid, name: namespaceName } = namespace.metadata;
     if (pretend && container.name !== 'kube-apiserver') return { stop() {} };
@@ -74,7 +82,7 @@ export class ControlPlaneRunner implements PodRunner {
     const child = startChild({
       command: await this.binaryOf(container),
       args,
-      env: { GOGC: '300' },
+      env: goEnv,
       logFile: this.sandbox.logFile(`${namespaceName}-${name}`),
     });
     await child.waitUntil(() => passesProbe(container, place), context);

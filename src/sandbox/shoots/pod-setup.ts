@@ -10,9 +10,6 @@ import { flagsOf } from '../servers/server.js';
 /** For a shoot whose own Service range would lead its API server off this machine. */
 export const loopbackServiceRange = '127.240.0.0/16';
 
-/** The kubelet stand-in plays these itself, and its nodes send no heartbeats. */
-const playedControllers = ['deployment', 'replicaset', 'statefulset', 'daemonset', 'nodelifecycle'];
-
 /** Where the pod listens. */
 export interface Place {
   address: string;
@@ -52,7 +49,8 @@ function kubernetesOverrides(program: string, args: string[], place: Place, root
       /^(?!127\.[\d./]+$).*/,
       loopbackServiceRange,
     ),
-    controllers: isManager ? playedControllers.map((name) => `-${name}`).join(',') : undefined,
+    // Stand-in nodes send no heartbeats.
+    controllers: isManager ? '-nodelifecycle' : undefined,
     'flex-volume-plugin-dir': isManager ? join(root, 'flex-volumes') : undefined,
   });
 }

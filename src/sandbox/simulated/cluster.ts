@@ -1,11 +1,12 @@
 // The objects of one simulated cluster, and the little that its controllers would do to them.
 import { randomUUID } from 'node:crypto';
 import { groupOf, idOf, isKind, kinds, timestamp } from '../../domain/objects.js';
-import { isWorkload } from '../../domain/health/types.js';
 import type { Kind, KubeObject } from '../../kube/types.js';
-import { faultOf, planPods, statusOf } from '../kubelet/rollout.js';
-import type { Workload } from '../kubelet/types.js';
+import { standInNodes } from '../kubelet/nodes.js';
+import { isToldToCrash } from '../kubelet/pods.js';
+import { workloadKinds, type Pod, type Workload } from '../kubelet/types.js';
 import { builtInKinds, kindsOfCrd, type SimulatedKind, withDefaults } from './kinds.js';
+import { isSimulatedWorkload, outcomeOf } from './workloads.js';
 import { write, type Writer } from './writes.js';
 
 /** An answer that is a Kubernetes Status. */
@@ -34,6 +35,7 @@ export class SimulatedCluster {
 
   constructor() {
     for (const name of ['default', 'kube-system']) this.store(idOf(kinds.Namespace, name));
+    for (const node of standInNodes()) this.store(node);
   }
 
   get kinds(): SimulatedKind[] {
@@ -71,7 +73,7 @@ export class SimulatedCluster {
     const object = withDefaults(written, kind.schema) as KubeObject;
     if (dryRun) return object;
     if (object.metadata.deletionTimestamp && !object.metadata.finalizers?.length) this.remove(object);
-    else this.control(this.store(object), live?.metadata.generation !== object.metadata.generation);
+    else this.control(this.store(object), live);
     return object;
   }
 
@@ -87,6 +89,7 @@ export class SimulatedCluster {
   private remove(object: KubeObject): void {
     this.collectionOf(object).delete(objectKey(object.metadata));
     this.revision += 1;
+    for (const dependent of this.dependentsOf(object)) this.remove(dependent);
     if (isKind(object, kinds.CustomResourceDefinition)) {
       for (const kind of kindsOfCrd(object)) this.collections.delete(collectionKey(kind));
       this.learnKinds();
@@ -108,28 +111,38 @@ export class SimulatedCluster {
   }
 
   /** As on a real cluster, the answer to a write does not yet show what controllers make of it. */
-  private control(object: KubeObject, specChanged: boolean): void {
-    if (!specChanged) return;
+  private control(object: KubeObject, before: KubeObject | undefined): void {
+    const sameSpec = before?.metadata.generation === object.metadata.generation;
+    if (sameSpec && isToldToCrash(before) === isToldToCrash(object)) return;
     if (isKind(object, kinds.CustomResourceDefinition)) {
       const status = { conditions: established, acceptedNames: (object.spec as { names: object }).names };
       this.store({ ...object, metadata: { ...object.metadata }, status });
       this.learnKinds();
     }
-    if (isWorkload(object)) this.roll(object as Workload, Date.now());
+    if (isSimulatedWorkload(object)) this.settle(object, Date.now());
   }
 
-  /** Workloads obey the same image tags and annotations as under the stand-in kubelet, but have no Pods. */
-  private roll(workload: Workload, startedAt: number): void {
-    const { health = { state: 'ready' as const }, inMs } = faultOf(workload, Date.now() - startedAt) ?? {};
-    const status = statusOf(workload, planPods(workload, health, []), new Date());
-    this.store({ ...workload, metadata: { ...workload.metadata }, status });
-    if (inMs === undefined) return;
+  private settle(workload: Workload, startedAt: number): void {
+    const before = this.dependentsOf(workload);
+    const [pod] = [...before, ...before.flatMap((each) => this.dependentsOf(each))].filter((each) =>
+      isKind(each, kinds.Pod),
+    );
+    const { objects, changesInMs } = outcomeOf(workload, pod as Pod | undefined, Date.now() - startedAt);
+    for (const dependent of before) this.remove(dependent);
+    for (const object of objects) this.store(object);
+    if (changesInMs === undefined) return;
     setTimeout(() => {
       const live = this.get(workload);
       const { uid, generation } = workload.metadata;
       if (live && live.metadata.uid === uid && live.metadata.generation === generation)
-        this.roll(live as Workload, startedAt);
-    }, inMs).unref();
+        this.settle(live as Workload, startedAt);
+    }, changesInMs).unref();
+  }
+
+  private dependentsOf({ metadata: { uid } }: KubeObject): KubeObject[] {
+    return [workloadKinds.ReplicaSet, kinds.Pod]
+      .flatMap((kind) => this.list(kind))
+      .filter(({ metadata }) => metadata.ownerReferences?.some((owner) => owner.uid === uid));
   }
 
   private learnKinds(): void {

@@ -12,8 +12,8 @@ export interface SimulatedKind extends ServedKind {
 
 /** Namespaced kinds, then cluster-scoped ones. */
 const builtIn: Record<string, [string, string]> = {
-  v1: ['ConfigMap Secret Service ServiceAccount Pod PersistentVolumeClaim', 'Namespace'],
-  'apps/v1': ['Deployment StatefulSet DaemonSet', ''],
+  v1: ['ConfigMap Secret Service ServiceAccount Pod PersistentVolumeClaim', 'Namespace Node'],
+  'apps/v1': ['Deployment ReplicaSet StatefulSet DaemonSet ControllerRevision', ''],
   'autoscaling/v2': ['HorizontalPodAutoscaler', ''],
   'batch/v1': ['Job CronJob', ''],
   'policy/v1': ['PodDisruptionBudget', ''],

@@ -10,7 +10,7 @@ let world: World;
 let client;
 
 beforeAll(async () => {
-  world = await startWorld({ runtimes: 0, temporal: false, crds: 'none' });
+  world = await startWorld({ runtimes: 0, temporal: false, crds: 'none', garbageCollector: false });
   client = world.controlPlane.client;
 });
 afterAll(() => world?.stop());

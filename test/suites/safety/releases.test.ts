@@ -4,7 +4,6 @@ import { dump } from 'js-yaml';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { idOf, kinds, secretData } from '../../../src/domain/objects.js';
 import { createAuthority, issue } from '../../../src/pki/index.js';
-import { flagsOf, startServer } from '../../../src/sandbox/servers/server.js';
 import { certificateMount, standInWebhookPod, webhookImage } from '../../../src/sandbox/webhook/pods.js';
 import { eventually, sampleModule } from '../../support/index.js';
 import { asUser } from '../../support/kyma.js';
@@ -39,18 +38,6 @@ let world, skr, runtime, kyma;
 beforeAll(async () => {
   const standIns = [{ name: 'team-webhooks', podRunners: () => [standInWebhookPod] }];
   ({ world, skr, runtime } = fleet = await startFleet({ garbageCollector: true, standIns }));
-  await startServer(world, {
-    name: 'workload-controllers',
-    command: world.binaries['kube-controller-manager'],
-    args: flagsOf({
-      kubeconfig: runtime.kubeconfigPath,
-      controllers: 'horizontalpodautoscaling,job,ttl-after-finished',
-      'horizontal-pod-autoscaler-sync-period': '1s',
-      ...{ 'leader-elect': false, 'secure-port': 0, 'feature-gates': 'WatchListClient=false' },
-    }),
-    stopSignal: 'SIGKILL',
-    isReady: async () => true,
-  });
   await fleet.startPawl();
   kyma = await fleet.addKyma('shared');
   await kyma.converges();
@@ -68,19 +55,6 @@ async function repair(object) {
     expect(live).toBeDefined();
     return live;
   });
-}
-
-/** Plays the kubelet for the Job that has this image: its pod succeeds. */
-async function finish({ metadata, spec }) {
-  const pod = await eventually(async () => {
-    const pods = await skr.list(kinds.Pod, { namespace: home, labels: { 'job-name': metadata.name } });
-    const found = pods.find(
-      (each) => each.spec.containers[0].image === spec.template.spec.containers[0].image,
-    );
-    expect(found).toBeDefined();
-    return found;
-  });
-  await skr.patch(pod, { status: { phase: 'Succeeded' } }, { ...asUser, subresource: 'status' });
 }
 
 describe('a refused release', () => {
@@ -127,11 +101,11 @@ describe('an upgrade', () => {
       job(name, '2'),
       binding(name, 'writer'),
     ];
-    await Promise.all([ship(name, '1.0.0', ...old), finish(old[1])]);
+    await ship(name, '1.0.0', ...old);
     await becomes(skr, old[1], { status: { completionTime: expect.any(String) } });
     const before = await uidsOf(skr, old);
 
-    await Promise.all([ship(name, '1.1.0', ...next), finish(next[1])]);
+    await ship(name, '1.1.0', ...next);
     for (const object of next) expect(await skr.get(object)).toMatchObject(object);
     const stayed = (await uidsOf(skr, next)).map((uid, index) => uid === before[index]);
     expect(stayed).toEqual([true, false, false]);
@@ -287,7 +261,7 @@ describe('sweeps, repairs and upgrades', () => {
     const runs = await track(world, runtime, brief(''), ({ metadata }) => metadata.uid);
 
     for (const [index, version] of ['1.0.0', '1.1.0'].entries()) {
-      const [{ sample }] = await Promise.all([ship(name, version, brief(version)), finish(brief(version))]);
+      const { sample } = await ship(name, version, brief(version));
       await gone(skr, brief(version));
       await repair(sample.configMap);
       await kyma.moduleBecomes(name, readyAt(version));

@@ -65,8 +65,11 @@ describe.each(releases)('a sandbox that $version left mid-work', ({ commit }) =>
   const openRuns = async () =>
     (await box.histories()).filter(({ type, status }) => type !== 'sweep' && status === 'RUNNING');
   /** Those of the shoot that is being created come and go. */
-  const settled = (pods) =>
-    Object.fromEntries(Object.entries(pods).filter(([key]) => !key.includes('--slow/')));
+  const settled = async (...listed) =>
+    Object.fromEntries(
+      Object.entries(await box.identities(...listed)).filter(([key]) => !key.includes('--slow/')),
+    );
+  const workloads = () => settled(kinds.Deployment, kinds.StatefulSet);
 
   async function haltARollout(examples) {
     for (const name of ['runtime-1', 'runtime-2']) await runsOn(name, '1.0.0', 'Ready');
@@ -126,7 +129,7 @@ describe.each(releases)('a sandbox that $version left mid-work', ({ commit }) =>
     await box.temporal.workflow.getHandle(kymaRun('to-cancel')).cancel();
     await box.temporal.workflow.getHandle(kymaRun('to-retry')).signal('retry');
     before = {
-      pods: settled(await box.pods()),
+      workloads: await workloads(),
       runs: await box.histories(),
       open: await openRuns(),
       hold: holdOf(await get(kymaId('held'))),
@@ -217,7 +220,14 @@ describe.each(releases)('a sandbox that $version left mid-work', ({ commit }) =>
     await soon(async () => expect((await (await inShoot()).get(note)).data).toEqual(note.data));
   });
 
-  test('no pod restarts, even once every object has been swept and planned again', async () => {
+  test('Pawl restarts no pod, even once every object has been swept and planned again', async () => {
+    // The controllers replace the pods that the release's stand-in made up.
+    const pods = await soon(async () => {
+      const found = await settled(kinds.Pod);
+      for (const key of Object.keys(before.workloads))
+        expect(Object.keys(found).join()).toContain(key.replace(/ \w+ /, ' Pod '));
+      return found;
+    });
     expect(await sweepNow({ temporal: { client: box.temporal } })).toMatchObject({ failedBatches: 0 });
     await annotate(shootId('notes'), { 'gardener.cloud/operation': 'reconcile' });
     await Promise.all(
@@ -228,10 +238,11 @@ describe.each(releases)('a sandbox that $version left mid-work', ({ commit }) =>
         );
       }),
     );
-    expect(Object.keys(before.pods).join()).toMatch(
+    expect(Object.keys(pods).join()).toMatch(
       /Pod crossplane-system\/provider-demo.*2 Pod kyma-system\/template-operator/,
     );
-    expect(settled(await box.pods())).toEqual(before.pods);
+    expect(await workloads()).toEqual(before.workloads);
+    expect(await settled(kinds.Pod)).toEqual(pods);
   });
 
   test('the rollout is still halted, and a fix goes through', async () => {

@@ -2,7 +2,6 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
 import { expect } from 'vitest';
-import { kinds } from '../../../src/domain/objects.js';
 import { accessFromText } from '../../../src/kube/access.js';
 import { connect } from '../../../src/kube/client.js';
 import { startChild } from '../../../src/sandbox/host/child.js';
@@ -45,11 +44,11 @@ export function launch(bin: string, dir: string, logFile: string, runFlags: stri
       /** The process that the sandbox last started as Pawl. */
       pawlPid: () => Number([...child.logs().matchAll(/as process (\d+)/g)].at(-1)?.[1]),
 
-      /** What would differ if any pod had been restarted, in every cluster. */
-      async pods() {
+      /** What would differ if a pod of these kinds had been restarted, in every cluster. */
+      async identities(...listed) {
         const found = {};
         for (const [index, client] of [controlPlane, ...runtimes].entries())
-          for (const kind of [kinds.Deployment, kinds.StatefulSet, kinds.Pod])
+          for (const kind of listed)
             for (const { metadata, spec } of await client.list(kind))
               found[`${index} ${kind.kind} ${metadata.namespace}/${metadata.name}`] = {
                 uid: metadata.uid,
