@@ -11,6 +11,7 @@ import type { AuthoritySettings, CertificateSettings, RuntimeSettings } from '..
 import { decodeText, parseManifests } from '../kube/yaml.js';
 import type { Flags } from '../process/flags/index.js';
 import { classOf, messageOf, PawlError, withContext } from '../support/errors.js';
+import { gateOf } from './ca-gate.js';
 import type { Environment } from './feature.js';
 
 type Sources = Pick<Environment, 'flags' | 'controlPlane'>;
@@ -70,10 +71,7 @@ export async function readWatcherSettings(environment: Sources): Promise<Watcher
     lifetimeMs: flags['builtin-ca-duration'],
     renewBeforeMs: flags['builtin-ca-renew-before'],
   };
-  const gate = {
-    reissuesPerMinute: flags['ca-rotation-reissues-per-minute'],
-    forceBeforeExpiryMs: flags['ca-rotation-force-before-expiry'],
-  };
+  const scheme = schemeOf(gateway);
   return {
     namespace: flags['is-kyma-managed'] ? controlPlaneNamespace : undefined,
     issuerApi,
@@ -90,10 +88,10 @@ export async function readWatcherSettings(environment: Sources): Promise<Watcher
       },
     },
     authority: {
-      scheme: schemeOf(gateway),
+      scheme,
       host: address.host,
       gracePeriodMs: flags['istio-gateway-server-cert-switch-grace-period'],
-      gate: flags['enable-gated-ca-rotation'] ? gate : undefined,
+      gate: gateOf(flags, scheme),
       builtin: issuerApi ? undefined : builtin,
     },
     runtime: {

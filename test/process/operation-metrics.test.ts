@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { Registry } from 'prom-client';
 import { expect, test } from 'vitest';
-import { openRunGauges, pacedStep } from '../../src/process/metrics/open-runs.js';
+import { openRunGauges, timedSteps } from '../../src/process/metrics/open-runs.js';
 import { maxStepLabels, measureSteps, stepLabelOf } from '../../src/process/metrics/steps.js';
 
 const minute = 60_000;
@@ -52,6 +52,11 @@ test.each([
   },
   { why: 'unless it fails', run: run('ca', 'Retrying', 42, 'Reissue certificates, 60 a minute'), stuck: 1 },
   {
+    why: 'a grace period is meant to last',
+    run: run('ca', 'Waiting', 42, 'Wait out the grace period'),
+    stuck: 0,
+  },
+  {
     why: 'confirming waits for stragglers',
     run: run('ca', 'Waiting', 42, 'Confirm that every runtime holds the new CA'),
     stuck: 1,
@@ -62,8 +67,8 @@ test.each([
   expect(await valuesOf(registry, 'pawl_operations_stuck')).toEqual([{ labels: run.labels, value: stuck }]);
 });
 
-test('the CA workflow still gives its paced step that name', () => {
-  expect(readFileSync('src/workflows/ca/index.ts', 'utf8')).toContain(`'Reissuing', \`${pacedStep}`);
+test.each(timedSteps)('the CA workflow still has a step named "%s"', (name) => {
+  expect(readFileSync('src/workflows/ca/index.ts', 'utf8')).toMatch(new RegExp(`stage\\('\\w+', .${name}`));
 });
 
 test('a reading replaces the one before, and gives the age of the oldest run', async () => {

@@ -5,8 +5,9 @@ import { request } from 'node:https';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { kymaKinds, labels } from '../../src/domain/kyma/names.js';
-import { idOf, kinds } from '../../src/domain/objects.js';
+import { idOf, kinds, timestamp } from '../../src/domain/objects.js';
 import { istioKinds } from '../../src/domain/watcher/names.js';
+import { rotationRecordOf } from '../../src/domain/watcher/rotation-record.js';
 import { parseManifests, parseYaml } from '../../src/kube/yaml.js';
 import { createAuthority, issue } from '../../src/pki/index.js';
 import { kymaWatcher } from '../../src/sandbox/watcher/index.js';
@@ -23,6 +24,7 @@ import {
   watcherIdOf,
 } from '../support/watcher.js';
 
+const hourMs = 3_600_000;
 let world: World;
 let client;
 let manifestPort;
@@ -78,8 +80,7 @@ describe.skipIf(!hasUpstream)('with only namespaced rights', () => {
       kubeconfig: await restrictedKubeconfig(),
       'manifest-skr-listener-bind-address': `127.0.0.1:${manifestPort}`,
       'watcher-requeue-success-interval': '3s',
-      'enable-gated-ca-rotation': false,
-      'istio-gateway-server-cert-switch-grace-period': '3s',
+      'istio-gateway-server-cert-switch-grace-period': '1h',
     };
     await (
       await world.startPawl({ flags })
@@ -160,19 +161,26 @@ describe.skipIf(!hasUpstream)('with only namespaced rights', () => {
   );
 
   test.concurrent(
-    'a new CA is trusted at once and served after the grace period, by the listener too',
+    'with no Kymas, a new CA is confirmed at once and served after a given grace period, by the listener too',
     async ({ expect }) => {
       const first = await eventually(() => readTls(client, gatewaySecretId));
       const second = await replaceRoot(client);
+      await expect
+        .poll(() => world.progress('ca/istio-system/klm-watcher'))
+        .toMatchObject({ state: 'Waiting', step: 'Wait out the grace period' });
+      expect((await readTls(client, gatewaySecretId)).certificate).toBe(first.certificate);
+
+      // All but the last seconds of the hour pass.
+      const caAddedToBundleAt = timestamp(new Date(Date.now() - hourMs + 3000));
+      await client.patch(gatewaySecretId, { metadata: { annotations: { caAddedToBundleAt } } }, asTest);
       await eventually(async () =>
         expect((await readTls(client, gatewaySecretId)).certificate).toBe(second.certificate),
       );
-      const { bundle, secret, key } = await readTls(client, gatewaySecretId);
+      const { bundle, key } = await readTls(client, gatewaySecretId);
       expect([bundle, key]).toEqual([[second.certificate, first.certificate], second.key]);
-      const switchedAt = secret.metadata.managedFields.at(-1).time;
-      expect(
-        Date.parse(switchedAt) - Date.parse(secret.metadata.annotations.caAddedToBundleAt),
-      ).toBeGreaterThanOrEqual(3000);
+      const { switched } = rotationRecordOf(await client.get(rootSecretId));
+      expect(switched.because).toBe('Confirmed');
+      expect(Date.parse(switched.at) - Date.parse(caAddedToBundleAt)).toBeGreaterThanOrEqual(hourMs);
 
       for (const authority of [first, second]) {
         const pair = await issue(authority, { commonName: 'nobody', lifetimeMs: DAY });

@@ -14,7 +14,8 @@ import { trustOf } from './trust.js';
 export interface GatedRotationActivities {
   /**
    * One round of the rotation to that CA, from its stored record. Done once it is past `stage`, and
-   * `outdated` if something else must happen first, such as a forced switch.
+   * `outdated` if something else must happen first, such as a forced switch. It is past `Confirmed` once
+   * the grace period is over too.
    */
   advanceCaRotation(authorityId: string, stage: Stage): Promise<WaitResult | 'outdated'>;
 }
@@ -24,6 +25,8 @@ interface GatedRotationDeps extends EvidenceDeps {
   /** Where Kymas are; undefined for all namespaces. */
   namespace: string | undefined;
 }
+
+const msUntil = (time: string): number => Math.max(Date.parse(time) - Date.now(), 0);
 
 export function createGatedRotationActivities(deps: GatedRotationDeps): GatedRotationActivities {
   const { controlPlane, authority, namespace } = deps;
@@ -36,10 +39,17 @@ export function createGatedRotationActivities(deps: GatedRotationDeps): GatedRot
   return {
     async advanceCaRotation(authorityId, stage) {
       const [secrets] = await Promise.all([authority.read(), assertStillOwner()]);
-      const { rotation, trust, serve } = authority.workFor(secrets);
+      const { rotation, trust, serve, dueAt } = authority.workFor(secrets);
       if (rotation?.authority !== authorityId) return 'outdated';
-      if (isPast(rotation.stage, stage)) return done;
+      if (isPast(rotation.stage, stage) || rotation.because === 'Confirmed') return done;
       if (trust || serve) return 'outdated';
+      if (rotation.stage === 'Confirmed') {
+        const { notBefore, forceAt } = rotation;
+        const pauseMs = Math.min(
+          ...[notBefore, forceAt, dueAt].filter((time) => time !== undefined).map(msUntil),
+        );
+        return { done: false, waitingFor: `the grace period to end at ${notBefore}`, pauseMs };
+      }
 
       const before = authority.gateFacts(secrets)?.record ?? newRecord(authorityId, new Date());
       const kymas = await kymasWithWatchers();
@@ -55,11 +65,10 @@ export function createGatedRotationActivities(deps: GatedRotationDeps): GatedRot
       await assertStillOwner();
       await authority.keep(record);
       if (isPast(record.stage, stage)) return done;
-      const untilForcedMs = Math.max(Date.parse(rotation.forceAt) - Date.now(), 0);
       return {
         done: false,
         waitingFor: waitingFor ?? 'an earlier stage to be done again, as its record was lost',
-        pauseMs: Math.ceil(Math.min(pauseMs ?? 0, untilForcedMs)),
+        pauseMs: Math.ceil(Math.min(pauseMs ?? 0, msUntil(rotation.forceAt))),
       };
     },
   };

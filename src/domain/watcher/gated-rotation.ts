@@ -22,7 +22,9 @@ export interface GatedRotation {
   authority: string;
   stage: Stage;
   reissuesPerMinute: number;
-  /** When the switch stops waiting for evidence. */
+  /** The end of the grace period, if there is one. Only a forced switch comes sooner. */
+  notBefore?: string;
+  /** When the switch stops waiting for evidence and for the grace period. */
   forceAt: string;
   /** Present once the gateway may switch. */
   because?: SwitchReason;
@@ -31,20 +33,28 @@ export interface GatedRotation {
 export function gatedRotation(
   { authority, record, override }: GateFacts,
   gateway: { bundledAt: Date; servesUntil: Date },
-  { reissuesPerMinute, forceBeforeExpiryMs }: GateSettings,
+  { reissuesPerMinute, forceBeforeExpiryMs, gracePeriodMs }: GateSettings,
   now: Date,
 ): GatedRotation {
   const [start, end] = [gateway.bundledAt.getTime(), gateway.servesUntil.getTime()];
   // A rotation that begins late still gets half of what is left, or it would cut off healthy runtimes.
   const forceAt = new Date(Math.min(end, Math.max(end - forceBeforeExpiryMs, (start + end) / 2)));
+  const notBefore = gracePeriodMs ? new Date(start + gracePeriodMs) : undefined;
   const stage = record?.stage ?? 'Spreading';
   const reasons: [SwitchReason, boolean][] = [
-    ['Confirmed', stage === 'Confirmed'],
+    ['Confirmed', stage === 'Confirmed' && (!notBefore || notBefore <= now)],
     ['Override', override?.trim() === authority],
     ['Expiry', forceAt <= now],
   ];
   const because = reasons.find(([, holds]) => holds)?.[0];
-  return { authority, stage, reissuesPerMinute, forceAt: forceAt.toISOString(), because };
+  return {
+    authority,
+    stage,
+    reissuesPerMinute,
+    notBefore: notBefore?.toISOString(),
+    forceAt: forceAt.toISOString(),
+    because,
+  };
 }
 
 /** One round's outcome. Without `waitingFor` its stage is over. */
@@ -104,6 +114,7 @@ export function rotationDetails(
   if (rotation) {
     return {
       'New CA': authority,
+      ...(rotation.notBefore && { 'Grace period ends at': rotation.notBefore }),
       'Switch is forced at': rotation.forceAt,
       'To force it now': `kubectl -n ${namespace} annotate --overwrite secret ${name} ${rotationKeys.override}=${authority}`,
       ...(override !== undefined &&

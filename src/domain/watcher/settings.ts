@@ -44,15 +44,17 @@ export interface GateSettings {
   reissuesPerMinute: number;
   /** This long before the served certificate expires, the switch stops waiting for evidence. */
   forceBeforeExpiryMs: number;
+  /** Present if even a confirmed switch waits this long from when the CA was bundled. */
+  gracePeriodMs?: number;
 }
 
 export interface AuthoritySettings {
   scheme: RotationScheme;
   /** The name or address that runtimes dial. */
   host: string;
-  /** From trusting a new CA to serving with it. */
+  /** From trusting a new CA to serving with it, if there is no gate. */
   gracePeriodMs: number;
-  /** Present if the switch waits for evidence, and not for the grace period. */
+  /** Present if the switch waits for evidence. */
   gate?: GateSettings;
   /** Present if Pawl makes and renews the CA itself. */
   builtin?: { lifetimeMs: number; renewBeforeMs: number };

@@ -25,8 +25,14 @@ export const watcherFlags = table('Watcher', {
   'builtin-ca-renew-before': duration('1464h', 'How long before its expiry that CA is replaced'),
   'ca-cert-name': text('klm-watcher-serving', "The CA's Certificate, for the legacy rotation scheme"),
   'ca-cert-cache-ttl': duration('1h', "How long that Certificate's status is cached"),
-  'istio-gateway-server-cert-switch-grace-period': duration('96h', 'Time from bundling a CA to serving it'),
-  'enable-gated-ca-rotation': bool(false, 'Serve a new CA once every runtime holds it, not after that time'),
+  'istio-gateway-server-cert-switch-grace-period': duration(
+    '96h',
+    'Least time from bundling a CA to serving it; when gated, only if given',
+  ),
+  'enable-gated-ca-rotation': bool(
+    true,
+    'Serve a new CA once every runtime holds it; if false, after that time',
+  ),
   'ca-rotation-reissues-per-minute': int(60, 'The pace at which a gated rotation reissues certificates'),
   'ca-rotation-force-before-expiry': duration('72h', 'How near expiry a gated rotation switches anyway'),
   'istio-gateway-server-cert-expiry-window': duration('336h', 'Threshold of the close-to-expiry metric'),

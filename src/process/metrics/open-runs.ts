@@ -16,16 +16,16 @@ export interface OpenRun {
 
 const deadlineMs = 60_000;
 
-/** How the name of a CA rotation's paced step begins. Temporal's list has a step's name, and not its ID. */
-export const pacedStep = 'Reissue certificates';
+/** How the names of a CA rotation's timed steps begin. Temporal's list has a step's name, and not its ID. */
+export const timedSteps = ['Reissue certificates', 'Wait out the grace period'];
 
 /**
  * A person asked for a hold, a rollout waits out soaks and approvals under deadlines of its own, and a CA
- * rotation's reissuing waits for nothing but its own pace.
+ * rotation's timed steps wait for nothing but the clock.
  */
 function isMeantToLast({ labels: { kind, state }, step = '' }: OpenRun): boolean {
   if (state !== 'Waiting') return state === 'Held';
-  return kind === 'rollout' || (kind === 'ca' && step.startsWith(pacedStep));
+  return kind === 'rollout' || (kind === 'ca' && timedSteps.some((name) => step.startsWith(name)));
 }
 
 function openRunOf({ type, startTime, typedSearchAttributes: attributes }: WorkflowExecutionInfo): OpenRun {

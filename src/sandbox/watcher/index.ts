@@ -21,6 +21,5 @@ export const kymaWatcher: Watcher = {
 export const runtimeWatchers: StandIn = {
   name: 'runtime-watchers',
   podRunners: () => [standInWatcherPod()],
-  runFlags: () => ({ 'enable-gated-ca-rotation': true }),
   seed: ({ controlPlane }) => controlPlane.client.apply(kymaWatcher, asSandbox),
 };

@@ -22,7 +22,7 @@ const change = (activity: keyof AuthorityActivities, name: string): CaStep => ({
 const switchGateway = (note = ''): CaStep =>
   change('switchGatewayCertificate', `Switch the gateway's certificate${note}`);
 
-function checklist({ authority, reissuesPerMinute, because }: GatedRotation): CaStep[] {
+function checklist({ authority, reissuesPerMinute, notBefore, because }: GatedRotation): CaStep[] {
   if (because === 'Override') return [switchGateway(', forced by an override')];
   if (because === 'Expiry') return [switchGateway(', forced by its expiry')];
   const stage = (id: Stage, name: string): CaStep => ({
@@ -38,6 +38,7 @@ function checklist({ authority, reissuesPerMinute, because }: GatedRotation): Ca
     stage('Spreading', 'Spread trust in the new CA'),
     stage('Reissuing', `Reissue certificates, ${reissuesPerMinute} a minute`),
     stage('Confirming', 'Confirm that every runtime holds the new CA'),
+    ...(notBefore ? [stage('Confirmed', 'Wait out the grace period')] : []),
     switchGateway(),
   ];
 }

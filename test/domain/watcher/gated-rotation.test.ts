@@ -11,7 +11,7 @@ const keysOf = (count) => Array.from({ length: count }, (_, index) => `ns/${Stri
 
 describe('the switch', () => {
   const settings = { scheme: 'bundle', gracePeriodMs: 4 * DAY, gate: { forceBeforeExpiryMs: 3 * DAY } };
-  const workAt = (now, { stage = 'Confirming', override, expires = 60, served = 'old' }) =>
+  const workAt = (now, { stage = 'Confirming', override, expires = 60, served = 'old', grace }) =>
     authorityWork(
       {
         root: {},
@@ -20,9 +20,9 @@ describe('the switch', () => {
           expiries: [day(90)],
           previousServesUntil: served === 'old' ? day(expires) : undefined,
         },
-        gate: { authority: 'new', override, record: recordAt(stage) },
+        gate: { authority: 'new', override, record: stage ? recordAt(stage) : undefined },
       },
-      settings,
+      { ...settings, gate: { ...settings.gate, gracePeriodMs: grace && grace * DAY } },
       day(now),
     );
 
@@ -39,9 +39,22 @@ describe('the switch', () => {
     { why: 'and no more', expires: 2, now: 1, because: 'Expiry' },
     { why: 'comes at once if the certificate has expired', expires: -5, now: 0, because: 'Expiry' },
     { why: 'is not called forced if it was earned', stage: 'Confirmed', now: 59, because: 'Confirmed' },
+    { why: 'waits for a given grace period', grace: 2, stage: 'Confirmed', now: 1.9 },
+    { why: 'and no longer', grace: 2, stage: 'Confirmed', now: 2, because: 'Confirmed' },
+    { why: 'takes no grace period for evidence', grace: 2, now: 30 },
+    { why: 'is overridden within it', grace: 2, stage: 'Confirmed', override: 'new', because: 'Override' },
+    { why: 'or forced by the expiry', grace: 70, stage: 'Confirmed', now: 57, because: 'Expiry' },
   ])('$why', ({ now = 1, because, ...facts }) => {
     const { serve, rotation } = workAt(now, facts);
     expect([serve, rotation.because]).toEqual([!!because, because]);
+  });
+
+  test('of a rotation that began on the timer, and so has no record, waits for evidence too', () => {
+    expect(workAt(5, { stage: null })).toMatchObject({
+      serve: false,
+      switchAt: undefined,
+      rotation: { stage: 'Spreading' },
+    });
   });
 
   test('ends the rotation', () => {

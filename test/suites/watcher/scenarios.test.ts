@@ -6,6 +6,7 @@ import { labels } from '../../../src/domain/kyma/names.js';
 import { runtimeKymaId } from '../../../src/domain/kyma/runtime-objects.js';
 import { idOf, kinds, secretData, timestamp } from '../../../src/domain/objects.js';
 import { subject } from '../../../src/domain/watcher/certificates.js';
+import { rotationRecordOf } from '../../../src/domain/watcher/rotation-record.js';
 import { createAuthority, issue } from '../../../src/pki/index.js';
 import { nowhere } from '../../../src/sandbox/pawl-process.js';
 import { kymaWatcher } from '../../../src/sandbox/watcher/index.js';
@@ -41,6 +42,8 @@ const putPair = (id, { certificate, key }) =>
   client().patch(id, { data: secretData({ 'tls.crt': certificate, 'tls.key': key }) }, asTest);
 const changes = (id, before) =>
   eventually(async () => expect((await readTls(client(), id)).certificate).not.toBe(before.certificate));
+
+const whySwitched = async () => rotationRecordOf(await client().get(rootSecretId))?.switched?.because;
 
 /** An issuer makes a new CA when the Secret of the old one is gone. */
 async function rotateAuthority() {
@@ -148,6 +151,9 @@ describe('with the built-in issuer', () => {
     await expect
       .poll(async () => (await readTls(runtime(), onRuntime.secret)).ca)
       .not.toContain(expiring.certificate);
+    const { certificate } = await readTls(client(), rootSecretId);
+    await expect.poll(async () => (await readTls(client(), gatewaySecretId)).certificate).toBe(certificate);
+    expect(await whySwitched()).toBe('Confirmed');
     await kyma.reportsEdit('renewed');
   });
 
@@ -184,12 +190,16 @@ describe.skipIf(!hasUpstream)('with a legacy installation', () => {
   });
 });
 
-describe.each([certManager, gardener])('with %s', (api) => {
+// Either way the gateway waits four days. fleet.test.ts has cert-manager under the gate.
+describe.each([
+  [certManager, 'on the timer', { 'enable-gated-ca-rotation': false }, undefined],
+  [gardener, 'gated', { 'istio-gateway-server-cert-switch-grace-period': '96h' }, 'Confirmed'],
+])('with %s, %s', (api, _how, flags, because) => {
   let kyma;
   beforeAll(async () => {
     kyma = await stage.install(api.split('/')[0], api, {
       'self-signed-cert-renew-buffer': '1s',
-      'enable-gated-ca-rotation': false,
+      ...flags,
     });
   });
   afterAll(() => stage.uninstall(kyma, api));
@@ -204,6 +214,7 @@ describe.each([certManager, gardener])('with %s', (api) => {
       // The four days of grace pass.
       await setBundledAt(new Date(Date.now() - 4 * DAY));
       await changes(gatewaySecretId, served);
+      expect(await whySwitched()).toBe(because);
       await traffic.flows();
     }
     const { sent, failed } = await traffic.stop();
