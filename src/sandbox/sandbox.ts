@@ -73,10 +73,11 @@ async function startServers(host: Host, options: SandboxOptions): Promise<Server
   return { etcd: await etcd, registry, temporal, controlPlane, runtimes };
 }
 
-async function startStandIns(sandbox: Sandbox, standIns: StandIn[]): Promise<void> {
+async function startStandIns(sandbox: Sandbox, { standIns, controllers }: SandboxOptions): Promise<void> {
   const runners = sandbox.podRunners;
   runners.push(...standIns.flatMap((standIn) => standIn.podRunners?.(sandbox) ?? []));
-  for (const { name, client, dir } of [sandbox.controlPlane, ...sandbox.runtimes]) {
+  const clusters = controllers === 'none' ? [] : [sandbox.controlPlane, ...sandbox.runtimes];
+  for (const { name, client, dir } of clusters) {
     const log = sandbox.log.child({ cluster: name });
     const kubelet = new StandInKubelet({ clusterName: name, client, dir, runners, log });
     sandbox.onStop(() => kubelet.stop());
@@ -141,7 +142,7 @@ export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
       seedOnce: seedOnceIn(folder),
       stop,
     };
-    await startStandIns(sandbox, options.standIns);
+    await startStandIns(sandbox, options);
     return sandbox;
   } catch (error) {
     await stop();

@@ -25,11 +25,10 @@ export interface WorldOptions {
   simulated?: number;
   /** Default true. */
   temporal?: boolean;
-  /**
-   * By default a cluster's controllers, the garbage collector among them, start with its first workload.
-   * True starts them at once. With false, owner references delete nothing and namespaces stay Terminating.
-   */
+  /** Starts the controllers at once. By default a cluster gets them with its first workload or volume claim. */
   garbageCollector?: boolean;
+  /** With false no controller or kubelet ever runs, so every status is the test's to write. */
+  controllers?: boolean;
   /** `upstream` installs Lifecycle Manager's CRDs, and ours for the other kinds. Default `ours`. */
   crds?: 'ours' | 'upstream' | 'none' | ((client: KubeClient) => Promise<unknown>);
   /** Optional stand-ins by name, and any of the test's own. */
@@ -106,11 +105,10 @@ function pawlStarter(sandbox: Sandbox, started: PawlProcess[]) {
 /** Real servers and the stand-ins, without Pawl. Start one in `beforeAll`, and `stop` it in `afterAll`. */
 export async function startWorld(options: WorldOptions = {}) {
   const { runtimes = 1, garbageCollector, crds = 'ours', apiServerArgs } = options;
-  const unasked = garbageCollector === false ? 'no-garbage-collector' : 'on-demand';
   const dir = await mkdtemp(join(tmpdir(), 'pawl-test-'));
   const sandbox = await startSandbox({
     ...{ dir, runtimes, apiServerArgs, audit: true },
-    controllers: garbageCollector ? 'at-once' : unasked,
+    controllers: options.controllers === false ? 'none' : garbageCollector ? 'at-once' : 'on-demand',
     simulated: options.simulated,
     temporalSettings: options.temporalSettings,
     temporal: options.temporal === false ? 'none' : 'free-ports',

@@ -42,7 +42,13 @@ export interface Cluster extends ServerProcess {
   writes(): Promise<AuditedRequest[]>;
 }
 
-function apiServerFlags(pki: string, port: number): string[] {
+/** These leave work to a controller. Stand-in nodes send no heartbeats, so the node controller never runs. */
+const pluginsWithout = (controllers: Controllers): string[] => [
+  'TaintNodesByCondition',
+  ...(controllers === 'none' ? ['ServiceAccount', 'StorageObjectInUseProtection'] : []),
+];
+
+function apiServerFlags(pki: string, port: number, controllers: Controllers): string[] {
   return flagsOf({
     'bind-address': loopback,
     'advertise-address': loopback,
@@ -57,8 +63,7 @@ function apiServerFlags(pki: string, port: number): string[] {
     'service-account-issuer': 'https://kubernetes.default.svc',
     'service-account-key-file': join(pki, 'service-accounts.key'),
     'service-account-signing-key-file': join(pki, 'service-accounts.key'),
-    // Stand-in nodes send no heartbeats, so no node controller runs to take a new node's taint away.
-    'disable-admission-plugins': 'TaintNodesByCondition',
+    'disable-admission-plugins': pluginsWithout(controllers).join(','),
     'allow-privileged': true,
     profiling: false,
   });
@@ -87,7 +92,7 @@ export async function startCluster(host: Host, etcd: Etcd, options: ClusterOptio
     name: `${name}-apiserver`,
     command: host.binaries['kube-apiserver'],
     args: [
-      ...apiServerFlags(pki, port),
+      ...apiServerFlags(pki, port, options.controllers),
       ...flagsOf({ 'etcd-servers': etcd.url, 'etcd-prefix': `/${name}` }),
       ...(options.audit ? await enableAudit(dir) : []),
       ...(options.apiServerArgs ?? []),

@@ -5,9 +5,9 @@ import { flagsOf, goEnv, startServer, type ServerProcess } from './server.js';
 
 /**
  * `on-demand` spares a cluster its controller manager until it has a workload or a volume claim.
- * `no-garbage-collector` does too, and leaves out the controllers that delete dependents and empty namespaces.
+ * With `none` it has no kubelet either, and only stores what it is given.
  */
-export type Controllers = 'at-once' | 'on-demand' | 'no-garbage-collector';
+export type Controllers = 'at-once' | 'on-demand' | 'none';
 
 interface Options {
   name: string;
@@ -16,8 +16,8 @@ interface Options {
   controllers: Controllers;
 }
 
-const collectors = ['garbage-collector', 'namespace'];
-const others = [
+const names = [
+  ...['garbage-collector', 'namespace'],
   ...['deployment', 'replicaset', 'statefulset', 'daemonset', 'job', 'ttl-after-finished'],
   ...['horizontal-pod-autoscaler', 'pod-garbage-collector', 'serviceaccount', 'clusterrole-aggregation'],
   ...['persistentvolumeclaim-protection', 'persistentvolume-protection'],
@@ -28,8 +28,7 @@ const demandingKinds = [
   ...['PersistentVolumeClaim', 'PersistentVolume'].map((kind) => ({ apiVersion: 'v1', kind })),
 ];
 
-function startManager(host: Host, { name, kubeconfigPath, controllers }: Options): Promise<ServerProcess> {
-  const names = controllers === 'no-garbage-collector' ? others : [...others, ...collectors];
+function startManager(host: Host, { name, kubeconfigPath }: Options): Promise<ServerProcess> {
   return startServer(host, {
     name: `${name}-controller-manager`,
     command: host.binaries['kube-controller-manager'],
@@ -61,6 +60,7 @@ export async function superviseControllers(
   apiServer: ServerProcess,
   options: Options,
 ): Promise<ServerProcess> {
+  if (options.controllers === 'none') return apiServer;
   let manager: Promise<ServerProcess> | undefined;
   let [wanted, serving] = [options.controllers === 'at-once', true];
 

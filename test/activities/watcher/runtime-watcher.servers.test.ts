@@ -2,13 +2,13 @@ import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { createAuthority as authorityKeeper } from '../../../src/activities/watcher/authority.js';
-import { whyWatcherUnready } from '../../../src/activities/watcher/health.js';
+import { watcherDeploymentId, whyWatcherUnready } from '../../../src/activities/watcher/health.js';
 import { idOf, kinds, secretData, secretText, timestamp } from '../../../src/domain/objects.js';
 import { createRuntimeWatcher } from '../../../src/features/watcher.js';
 import { isSignedBy, issue, namesHost } from '../../../src/pki/index.js';
 import { parseFlags } from '../../../src/process/flags/index.js';
 import { standInIssuer } from '../../../src/sandbox/watcher/issuer.js';
-import { eventually, hasUpstream, startWorld, type World } from '../../support/index.js';
+import { faults, eventually, hasUpstream, startWorld, type World } from '../../support/index.js';
 import {
   asTest,
   certificateIdOf,
@@ -256,9 +256,12 @@ test('health follows the Deployment and names a pod in backoff', async () => {
 
   const [secret, ...others] = (await watcher.inspect(kyma)).objects;
   for (const object of others) await client.apply(object, asTest);
-  await expect.poll(unready).toMatchObject({ message: expect.stringContaining('CrashLoopBackOff') });
+  await expect.poll(unready).toMatchObject({ message: expect.stringContaining('0 of 1 pods are ready') });
   await client.apply(secret, asTest);
   await expect.poll(unready).toBeUndefined();
+  const crash = { metadata: { annotations: { [faults.crash]: 'true' } } };
+  await client.patch(watcherDeploymentId('default'), crash, asTest);
+  await expect.poll(unready).toMatchObject({ message: expect.stringContaining('CrashLoopBackOff') });
 });
 
 describe('start-up', () => {

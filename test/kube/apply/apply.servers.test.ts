@@ -63,8 +63,8 @@ describe.concurrent('applying', () => {
     expect(replies).toMatchObject(objects);
     expect(stages).toEqual(['0000000', '0000001', '0000011', '0011111', '0111111']);
 
-    // The stand-in kubelet writes the workloads' status, so only the objects beside them hold still.
-    expect((await install(objects)).slice(3, 5)).toEqual(replies.slice(3, 5));
+    // The set's own webhook is set aside for each apply, and the server writes a new CRD's status.
+    expect((await install(objects)).slice(1, 5)).toEqual(replies.slice(1, 5));
   });
 
   test('a bad upgrade reports every refusal at once and touches nothing', async () => {

@@ -10,7 +10,7 @@ let world: World;
 let client;
 
 beforeAll(async () => {
-  world = await startWorld({ runtimes: 0, temporal: false, crds: 'none', garbageCollector: false });
+  world = await startWorld({ runtimes: 0, temporal: false, crds: 'none', controllers: false });
   client = world.controlPlane.client;
 });
 afterAll(() => world?.stop());

@@ -38,7 +38,10 @@ async function startWebhook() {
 }
 
 beforeAll(async () => {
-  [world] = await Promise.all([startWorld({ runtimes: 0, temporal: false, crds: 'none' }), startWebhook()]);
+  [world] = await Promise.all([
+    startWorld({ runtimes: 0, temporal: false, crds: 'none', controllers: false }),
+    startWebhook(),
+  ]);
   client = world.controlPlane.client;
 });
 afterAll(async () => {

@@ -64,7 +64,9 @@ test.concurrent('the examples install, upgrade, survive a bad upgrade and roll b
   await moveTo('v1.0.0');
   await provider.converged(a);
   expect(controllerName(await client.get(buckets))).toBe(a);
-  expect(ownerNames(await client.get(queues))).toEqual(['provider-demo', b].sort());
+  // The revision that shipped it is now beyond the history limit.
+  expect(await provider.revisions()).not.toContain(b);
+  await eventually(async () => expect(ownerNames(await client.get(queues))).toEqual(['provider-demo']));
   expect(controllerName(await client.get(queues))).toBeUndefined();
   expect(await provider.revisions()).toHaveLength(2);
 });
