@@ -26,7 +26,7 @@ import { createRuntimeWatcher } from './watcher.js';
 const shapingFlag =
   /^(skr-|self-signed-cert-|sync-namespace|restricted-|in-kcp-mode|enable-(kcp-watcher|purge)|cert-management|listener-(address|port)|additional-dns)/;
 
-const watcherIsOn = (flags: Flags): boolean => flags['in-kcp-mode'] && flags['enable-kcp-watcher'];
+export const watcherIsOn = (flags: Flags): boolean => flags['in-kcp-mode'] && flags['enable-kcp-watcher'];
 
 export const settingsOf = (flags: Flags): Omit<KymaSettings, 'windows'> => ({
   remote: flags['in-kcp-mode'],
@@ -61,6 +61,7 @@ export async function createKymaDeps(environment: Environment): Promise<KymaDeps
   const settings = {
     ...settingsOf(flags),
     watcherContract: watcher?.contract,
+    watcher: watcher?.release,
     windows: await readWindows(environment),
   };
   const counters = createKymaCounters(metrics);

@@ -1,6 +1,7 @@
 import { RolloutTriggers } from '../triggers/rollout.js';
 import type { Feature } from './feature.js';
-import { settingsOf } from './kyma.js';
+import { settingsOf, watcherIsOn } from './kyma.js';
+import { readWatcherRelease } from './watcher-settings.js';
 
 /** Always on, and needs no CRD. Its activities share the Kyma feature's clients, so they are wired there. */
 export const rolloutFeature: Feature = {
@@ -8,9 +9,9 @@ export const rolloutFeature: Feature = {
   enabled: () => true,
 
   // Nothing waits for these watches to fill: without the CRDs or the rights they never do.
-  lead({ flags, ...environment }) {
-    const spreadMs = flags['module-upgrade-rollout-max-delay'];
-    new RolloutTriggers({ ...environment, scope: settingsOf(flags).scope, spreadMs });
-    return Promise.resolve();
+  async lead({ flags, ...environment }) {
+    const { scope, spreadMs } = settingsOf(flags);
+    const watcher = watcherIsOn(flags) ? await readWatcherRelease(flags) : undefined;
+    new RolloutTriggers({ ...environment, scope, spreadMs, watcher });
   },
 };

@@ -5,6 +5,7 @@ import { describe, idOf } from '../domain/objects.js';
 import { issuerApiOf, type IssuerApi } from '../domain/watcher/certificates.js';
 import { dialledAddress, schemeOf, type Gateway } from '../domain/watcher/gateway.js';
 import { istioKinds } from '../domain/watcher/names.js';
+import { type WatcherRelease, watcherReleaseOf } from '../domain/watcher/release.js';
 import { shippedResources } from '../domain/watcher/resources.js';
 import { contractOf } from '../domain/watcher/runtime-objects.js';
 import type { AuthoritySettings, CertificateSettings, RuntimeSettings } from '../domain/watcher/settings.js';
@@ -57,6 +58,16 @@ function imageOf(flags: Flags): string {
   return `${repository}:${flags['skr-watcher-image-tag']}`;
 }
 
+const limitsOf = (flags: Flags): RuntimeSettings['limits'] => ({
+  cpu: flags['skr-webhook-cpu-limits'],
+  memory: flags['skr-webhook-memory-limits'],
+});
+
+export async function readWatcherRelease(flags: Flags): Promise<WatcherRelease> {
+  const { resources } = await readResources(flags['skr-watcher-path']);
+  return watcherReleaseOf({ image: imageOf(flags), limits: limitsOf(flags), resources });
+}
+
 /** Reads the Gateway and the watcher's resources. A failure here stops the process from starting. */
 export async function readWatcherSettings(environment: Sources): Promise<WatcherSettings> {
   const { flags } = environment;
@@ -100,7 +111,7 @@ export async function readWatcherSettings(environment: Sources): Promise<Watcher
       syncNamespace: flags['sync-namespace'],
       gateway: address,
       image: imageOf(flags),
-      limits: { cpu: flags['skr-webhook-cpu-limits'], memory: flags['skr-webhook-memory-limits'] },
+      limits: limitsOf(flags),
       servicePort: flags['skr-webhook-service-port'],
       pullSecret: flags['skr-image-pull-secret'] || undefined,
       goDebug: process.env.GODEBUG || undefined,

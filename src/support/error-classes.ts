@@ -59,7 +59,6 @@ export const errorClasses = [
   'RegistryUnreachable',
   'Rejected',
   'RolloutHalted',
-  'RolloutPending',
   'SecretMissing',
   'SeedNotReady',
   'ServerError',

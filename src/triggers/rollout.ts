@@ -7,8 +7,9 @@ import { kinds } from '../domain/objects.js';
 import { type ObjectRef, workflowIdOf } from '../domain/operation.js';
 import { forbiddenNote } from '../domain/rollout/gate.js';
 import { briefsIn, rolloutInputs } from '../domain/rollout/inputs.js';
-import { modulesOf } from '../domain/rollout/policy.js';
+import { letsThrough } from '../domain/rollout/states.js';
 import { freezeId, refOfTrack, type Rollout, rolloutKinds, trackOfRecord } from '../domain/rollout/types.js';
+import type { WatcherRelease } from '../domain/watcher/release.js';
 import { isForbidden, UnknownKindError } from '../kube/errors.js';
 import type { Kind, KubeClient, KubeObject, Watched, WatchOptions } from '../kube/types.js';
 import { digestOf } from '../support/digest.js';
@@ -23,10 +24,8 @@ interface RolloutTriggerDeps {
   scope?: string;
   /** A change that reaches the whole fleet is spread over this long. */
   spreadMs: number;
+  watcher?: WatcherRelease;
 }
-
-/** A plan reads the gate first and marks its Kyma unconverged last, and takes no longer than this. */
-const longestPlanMs = 60_000;
 
 const kymaRef = ({ metadata }: KubeObject): ObjectRef => ({
   kind: 'kyma',
@@ -34,25 +33,20 @@ const kymaRef = ({ metadata }: KubeObject): ObjectRef => ({
   name: metadata.name,
 });
 
-/** What in a record decides the gate for clusters that are already on their way. */
-const gateDigest = (record: Rollout | undefined): string =>
-  digestOf([
-    record?.status?.state,
-    record?.status?.target,
-    record?.status?.lastGood,
-    !!record && !!holdOf(record),
-  ]);
+/** What in a record turns back, or lets on, clusters that are already on their way. */
+const gateDigest = (record: Rollout): string =>
+  digestOf([record.status && !letsThrough(record.status) && record.status.state, !!holdOf(record)]);
 
 export class RolloutTriggers {
   private readonly freeze: Watched<KubeObject>;
   private readonly policies: Watched<KubeObject>;
   private readonly records: Watched<Rollout>;
-  /** Begun only once there is a policy or a record, so that a fleet without them pays nothing. */
+  /** Begun only once there is a policy, a freeze or a place for records, so that other fleets pay nothing. */
   private fleet?: { catalog(): Catalog; kymas: Watched<KubeObject>; synced: boolean };
   /** The inputs that each track without a record was last signalled for. */
   private readonly announced = new Map<string, string>();
-  /** When a record last got its first last good version, which first installs wait for. */
-  private begunAt = 0;
+  /** Resolves once the policies are known, or their kind is found not to be served. */
+  private readonly policiesKnown: Promise<void>;
 
   constructor(private readonly deps: RolloutTriggerDeps) {
     this.freeze = this.watch(kinds.ConfigMap, {
@@ -60,33 +54,44 @@ export class RolloutTriggers {
       changed: (_freeze, previous) => previous ?? this.gateMoved('frozen'),
       deleted: () => this.gateOpened('unfrozen'),
     });
-    this.policies = this.watch(rolloutKinds.RolloutPolicy, {
-      changed: (policy, previous) =>
-        previous && digestOf(modulesOf(policy)) !== digestOf(modulesOf(previous))
-          ? this.gateOpened('a policy covers other modules')
-          : this.refresh(),
-      deleted: () => this.gateOpened('a policy was deleted'),
-    });
-    this.records = this.watch<Rollout>(rolloutKinds.Rollout, {
-      changed: (record, previous) => {
-        if (this.fleet?.synced && record.status?.lastGood && !previous?.status?.lastGood)
-          this.begunAt = Date.now();
-        if (gateDigest(record) === gateDigest(previous)) this.refresh();
-        else this.gateMoved(`rollout ${record.metadata.name}`);
+    let unserved = (): void => undefined;
+    this.policies = this.watch(
+      rolloutKinds.RolloutPolicy,
+      {
+        changed: (policy, previous) =>
+          previous && !this.fleet?.synced ? this.gateMoved(`policy ${policy.metadata.name}`) : this.refresh(),
+        deleted: () => this.gateMoved('a policy was deleted'),
       },
+      () => unserved(),
+    );
+    this.policiesKnown = Promise.race([
+      this.policies.synced,
+      new Promise<void>((resolve) => (unserved = resolve)),
+    ]);
+    this.policiesKnown.catch(() => undefined);
+    this.records = this.watch<Rollout>(rolloutKinds.Rollout, {
+      changed: (record, previous) =>
+        previous && gateDigest(record) !== gateDigest(previous)
+          ? this.gateMoved(`rollout ${record.metadata.name}`)
+          : this.refresh(),
       deleted: (record) => {
         deps.notifier.forget(refOfTrack(trackOfRecord(record)));
         this.refresh();
       },
     });
+    this.records.synced.then(() => this.refresh()).catch(() => undefined);
   }
 
-  private watch<T extends KubeObject>(kind: Kind, options: Omit<WatchOptions<T>, 'signal'>): Watched<T> {
+  private watch<T extends KubeObject>(
+    kind: Kind,
+    options: Omit<WatchOptions<T>, 'signal'>,
+    unserved?: () => void,
+  ): Watched<T> {
     const { controlPlane, scope, signal, log } = this.deps;
     let refused = false;
     // Neither the CRDs nor the rights need be there, and the watch picks up when they come.
     const failed = (error: Error): void => {
-      if (error instanceof UnknownKindError) return;
+      if (error instanceof UnknownKindError) return unserved?.();
       if (!isForbidden(error))
         return log.warn({ kind: kind.kind, error: error.message }, 'a watch failed, and is starting again');
       if (refused) return;
@@ -112,8 +117,8 @@ export class RolloutTriggers {
     const catalog = (): Catalog => ({ metas: metas.all(), templates: templates.all() });
     const fleet = { catalog, kymas, synced: false };
     this.fleet = fleet;
-    const watches = [metas, templates, kymas, this.freeze, this.policies, this.records];
-    Promise.all(watches.map(({ synced }) => synced)).then(
+    const watches = [metas, templates, kymas, this.freeze, this.records];
+    Promise.all([this.policiesKnown, ...watches.map(({ synced }) => synced)]).then(
       () => {
         fleet.synced = true;
         this.refresh();
@@ -125,10 +130,10 @@ export class RolloutTriggers {
   private refresh(): void {
     if (!this.fleet) return this.watchFleet();
     if (!this.fleet.synced) return;
-    const { notifier } = this.deps;
+    const { notifier, watcher } = this.deps;
     const frozen = this.freeze.all().length > 0;
-    const gate = { frozen, policies: this.policies.all(), rollouts: this.records.all() };
-    for (const brief of briefsIn(gate, this.fleet.catalog())) {
+    const gate = { frozen, policies: this.policies.all(), rollouts: this.records.all(), recorded: true };
+    for (const brief of briefsIn({ gate, catalog: this.fleet.catalog(), watcher })) {
       const ref = refOfTrack(brief.track);
       const inputs = rolloutInputs(brief);
       if (brief.record) {
@@ -141,7 +146,7 @@ export class RolloutTriggers {
     }
   }
 
-  /** Only a Kyma with a run can be about to change its version, or be waiting for a first one. */
+  /** Only a Kyma with a run can be about to change its version, or be blocked by the gate. */
   private gateMoved(reason: string): void {
     this.refresh();
     this.eachKyma((kyma) => convergedOf(kyma) ?? this.deps.notifier.notify(kymaRef(kyma), reason));
@@ -162,10 +167,8 @@ export class RolloutTriggers {
   }
 
   private kymaChanged(kyma: KubeObject, previous: KubeObject): void {
-    const [was, is] = [!!convergedOf(previous), !!convergedOf(kyma)];
-    if (is && !was) this.isBack(kyma);
-    if (was && !is && Date.now() < this.begunAt + longestPlanMs)
-      this.deps.notifier.notify(kymaRef(kyma), 'a rollout record was begun');
+    const converged = !!convergedOf(kyma) && !convergedOf(previous);
+    if (converged || (holdOf(previous) && !holdOf(kyma))) this.isBack(kyma);
   }
 
   /** A record lists only the first few deferred clusters. The sweep catches up the rest. */
@@ -174,7 +177,7 @@ export class RolloutTriggers {
     for (const record of this.records.all()) {
       const { deferred = [], failed = [] } = record.status ?? {};
       if ([...deferred, ...failed].some(({ cluster }) => cluster === name))
-        this.deps.notifier.notify(refOfTrack(trackOfRecord(record)), `${name} has converged`);
+        this.deps.notifier.notify(refOfTrack(trackOfRecord(record)), `${name} is back`);
     }
   }
 }

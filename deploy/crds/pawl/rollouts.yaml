@@ -86,7 +86,11 @@ spec:
                     by: { type: string }
                     at: { type: string }
                     reason: { type: string }
+                policy:
+                  description: A copy of the policy that the rollout follows, which outlives it.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 releases:
-                  description: Copies of the templates of the target, last good and previous versions.
+                  description: The templates and pinned digests of the target, last good and previous versions.
                   type: array
                   items: { type: object, x-kubernetes-preserve-unknown-fields: true }

@@ -2,6 +2,7 @@ import type { Assignment } from '../../domain/kyma/assign.js';
 import { driftedObjects, inventoryOf, recordOf } from '../../domain/kyma/inventory.js';
 import { finalizers } from '../../domain/kyma/names.js';
 import { renderDigest } from '../../domain/kyma/render.js';
+import { namedRevision } from '../../domain/kyma/revision.js';
 import { forgottenUpgrade } from '../../domain/kyma/runtime-record.js';
 import type { KymaSettings } from '../../domain/kyma/settings.js';
 import type { Kyma, Manifest } from '../../domain/kyma/types.js';
@@ -36,7 +37,8 @@ export async function compare(manifest: Manifest, context: FindingsContext): Pro
   const digest = renderDigest(manifest, settings, injectable);
   const { shipped } = inventoryOf(manifest);
   const differs = (difference: string): ModuleFindings => ({ difference, ready: false });
-  if (record?.checked !== digest) return differs('not applied');
+  const revision = record?.revision ?? manifest.spec.version ?? '';
+  if (record?.checked !== digest || revision !== namedRevision(manifest)) return differs('not applied');
   if (!hasFinalizer(manifest, finalizers.manifest) && !isDeleting(manifest)) return differs('no finalizer');
   if (shipped.length !== Object.keys(record.objects ?? {}).length) return differs('inventory incomplete');
   if (record.applied !== digest)

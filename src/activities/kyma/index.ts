@@ -4,6 +4,7 @@ import type { KymaDeps } from './deps.js';
 import { createDefaultResource } from './default-resource.js';
 import { reviewKept } from './kept.js';
 import type { Parts } from './parts.js';
+import { awaitRolloutRecords, wakeRollouts } from './permit.js';
 import { pruneModule } from './prune.js';
 import { awaitModuleReady, helpWorkloads } from './readiness.js';
 import { applyModule } from './release.js';
@@ -40,8 +41,14 @@ const moduleActivities = {
   unmanageModule,
   reportOrphan,
   reviewKept,
+  wakeRollouts,
 };
-const moduleWaits = { awaitModuleReady, awaitUsersResourcesGone, awaitRuntimeObjectGone };
+const moduleWaits = {
+  awaitModuleReady,
+  awaitUsersResourcesGone,
+  awaitRuntimeObjectGone,
+  awaitRolloutRecords,
+};
 
 /** The same functions, with their dependencies supplied. */
 type Bound<T> = {

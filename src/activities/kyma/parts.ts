@@ -72,7 +72,7 @@ export class Parts {
   }
 
   /** Applies a part and records how it then looked, for the probe to compare with. */
-  async apply(part: Part, kyma: Kyma, desired: KubeObject[]): Promise<void> {
+  async apply(part: Part, kyma: Kyma, desired: KubeObject[], marks?: Record<string, string>): Promise<void> {
     await assertStillOwner();
     const ref = refOf(kyma);
     const { client } = await this.deps.runtimes.claim(ref);
@@ -88,7 +88,7 @@ export class Parts {
     await annotate(
       this.deps.controlPlane,
       kyma,
-      { [partAnnotation(part)]: partDigest(part, desired, live) },
+      { ...marks, [partAnnotation(part)]: partDigest(part, desired, live) },
       'pawl',
     );
   }

@@ -13,6 +13,7 @@ import { withWork } from '../../domain/kyma/work.js';
 import { hasFinalizer, isDeleting, isKind, kinds } from '../../domain/objects.js';
 import { type ObjectRef, type SpecDigests, stalePlan } from '../../domain/operation.js';
 import type { Gate } from '../../domain/rollout/gate.js';
+import { deliveredWatcher, type WatcherRelease } from '../../domain/watcher/release.js';
 import { unlessUnreachable } from '../../kube/errors.js';
 import type { KubeClient, Secret } from '../../kube/types.js';
 import { digestOf } from '../../support/digest.js';
@@ -28,6 +29,7 @@ import { once, type Parts, type Shared } from './parts.js';
 import { Probe } from './probe.js';
 import type { Runtime } from './runtime-record.js';
 import { accessMissing } from './runtimes.js';
+import { permittedWatcher } from './watcher-release.js';
 
 export interface Survey {
   plan: KymaPlan;
@@ -48,7 +50,7 @@ interface FleetReads extends Shared {
   catalogDigest(): Promise<string>;
   gate(): Promise<Gate>;
   injectable(): Promise<Secret[]>;
-  inspect(kyma: Kyma): Promise<WatcherState | undefined>;
+  inspect(kyma: Kyma, release?: WatcherRelease): Promise<WatcherState | undefined>;
 }
 
 interface PlannerOptions {
@@ -108,7 +110,7 @@ export class Planner {
       }),
       gate: once(() => deps.store.gate()),
       injectable: once(() => deps.store.injectableSecrets()),
-      inspect: async (kyma) => (await inspector())?.(kyma),
+      inspect: async (kyma, release) => (await inspector())?.(kyma, release),
     };
   }
 
@@ -183,9 +185,11 @@ export class Planner {
     const runtimeKyma = syncs ? await this.lane.admit(runtime.client.get<Kyma>(runtimeKymaId)) : undefined;
     const { base, context } = await this.start(subject);
     const { spec, problem } = isLeftAlone(kyma) ? {} : specInForce(kyma, runtimeKyma, manifests, syncs);
-    const assignments = assignModules(spec, manifests, { ...context, gate: await this.reads.gate() }).map(
-      (assignment) => withoutDowngrade(assignment, runtime.record),
-    );
+    const assignments = assignModules(spec, manifests, {
+      ...context,
+      gate: await this.reads.gate(),
+      runtime: runtime.record,
+    }).map((assignment) => withoutDowngrade(assignment, runtime.record));
     if (assignments.some(({ plan }) => plan.delete && plan.problem?.uninstall))
       await this.assertSameLabels(subject);
 
@@ -279,15 +283,30 @@ export class Planner {
     const { watcher } = this.deps;
     if (!watcher) return undefined;
     const look = async (runtime: KubeClient): Promise<Pick<KymaPlan, 'parts' | 'watcher' | 'dueAt'>> => {
-      const { issue = true, rotate = false, objects, renewAt } = (await this.reads.inspect(kyma)) ?? {};
-      const holds = !issue && !rotate && objects && (await this.parts.holds('watcher', kyma, objects, probe));
+      const { release, need } = await permittedWatcher(
+        this.deps.settings,
+        await this.reads.gate(),
+        kyma,
+        runtime,
+      );
+      const {
+        issue = true,
+        rotate = false,
+        objects,
+        renewAt,
+      } = (await this.reads.inspect(kyma, release)) ?? {};
+      const delivered = deliveredWatcher(kyma)?.version;
+      // Only a run that has another reason notes the release, so that upgrading Pawl does not set off the fleet.
+      const noted = release && (delivered ? delivered === release.version : probe.hint && !need);
+      const holds =
+        !issue && !rotate && noted && objects && (await this.parts.holds('watcher', kyma, objects, probe));
       const deployments = holds ? objects.filter((object) => isKind(object, kinds.Deployment)) : [];
       const deployment = deployments.map(await probe.find(deployments))[0];
       const ready =
         holds && !(await whyWatcherUnready(runtime, this.deps.settings.syncNamespace, deployment));
       return {
         parts: holds ? [] : ['watcher'],
-        watcher: { issue, rotate, awaitReady: !ready },
+        watcher: { issue, rotate, awaitReady: !ready, need: release && need },
         dueAt: renewAt,
       };
     };

@@ -13,6 +13,7 @@ import {
 import { isSkipped, moduleNameOf } from '../../domain/kyma/manifest.js';
 import { annotations, finalizers, managers } from '../../domain/kyma/names.js';
 import { render, renderDigest } from '../../domain/kyma/render.js';
+import { namedRevision } from '../../domain/kyma/revision.js';
 import { forgottenUpgrade, highestVersionOf, nextSince } from '../../domain/kyma/runtime-record.js';
 import type { Manifest } from '../../domain/kyma/types.js';
 import { hasFinalizer, keyOf } from '../../domain/objects.js';
@@ -96,7 +97,9 @@ async function establish(deps: KymaDeps, ref: ObjectRef, name: string, choose: C
   const { version, install } = manifest.spec;
   const layer = install.source.ref;
   const restored = !inStep(runtime, manifest);
-  const continues = !restored && record?.since && record.layer === layer && record.version === version;
+  const revision = namedRevision(manifest);
+  const continues =
+    !restored && record?.since && record.layer === layer && (record.revision ?? record.version) === revision;
 
   const own = appliedAmong(
     objects,
@@ -132,6 +135,7 @@ async function establish(deps: KymaDeps, ref: ObjectRef, name: string, choose: C
       erringUnder: await erringUnder(runtime.client, manifest),
     }),
     highest: highestVersionOf(record),
+    revision: revision === version ? undefined : revision,
     ...(choose === asNamed && { running: undefined }),
     objects: Object.fromEntries(objects.map((object) => [shortKeyOf(object), ''])),
     keep: keep.length > 0 ? keep : undefined,
@@ -155,11 +159,11 @@ async function apply(deps: KymaDeps, ref: ObjectRef, name: string, choose: Choic
   const record = rendered && recordOf(rendered.manifest);
   if (!rendered || record?.checked !== rendered.digest || !record.since) return 'outdated';
   const { manifest, all, runtime, digest, objects } = rendered;
-  const { version, since } = record;
+  const { version, layer, since } = record;
   if ((deliveryTo(runtime, manifest)?.since ?? 0) > since) return 'outdated';
 
   // First, so that the runtime never holds more than its record admits.
-  const delivery = { version, since, manifest: name, kinds: kindsOf(syncedIds(manifest)) };
+  const delivery = { version, layer, since, manifest: name, kinds: kindsOf(syncedIds(manifest)) };
   await recordDelivery(runtime, moduleNameOf(manifest), delivery);
   const own = appliedAmong(objects, manifest, appliers(runtime, all));
   const replies = await applyInStages(runtime.client, own, {

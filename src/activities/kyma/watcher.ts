@@ -1,6 +1,9 @@
 import { hasFailed } from '../../domain/health/workload.js';
 import { partManagers } from '../../domain/kyma/runtime-objects.js';
+import type { Kyma } from '../../domain/kyma/types.js';
 import type { ObjectRef, WaitResult } from '../../domain/operation.js';
+import { refOfTrack, watcherTrack } from '../../domain/rollout/types.js';
+import { deliveryText, watcherAnnotation, type WatcherRelease } from '../../domain/watcher/release.js';
 import { deleteInWaves } from '../../kube/apply/index.js';
 import type { ObjectId } from '../../kube/types.js';
 import { PawlError } from '../../support/errors.js';
@@ -10,11 +13,12 @@ import { whyWatcherUnready } from '../watcher/health.js';
 import type { KymaDeps } from './deps.js';
 import { noteKept } from './kept.js';
 import type { Parts } from './parts.js';
+import { permittedWatcher } from './watcher-release.js';
 
 export interface WatcherActivities {
   issueCertificate(ref: ObjectRef): Promise<void>;
   checkCaRotation(ref: ObjectRef): Promise<{ renewalRequested: boolean }>;
-  /** False, having written nothing, while the certificate is not there yet. */
+  /** False, having written nothing, while the certificate is not there yet or no release is permitted. */
   applyWatcherResources(ref: ObjectRef): Promise<boolean>;
   removeCertificate(ref: ObjectRef): Promise<void>;
   /** Returns an object that is still on its way out, if there is one. */
@@ -24,6 +28,18 @@ export interface WatcherActivities {
 export interface WatcherWaits {
   awaitCertificate(ref: ObjectRef): Promise<WaitResult>;
   awaitWatcherReady(ref: ObjectRef): Promise<WaitResult>;
+}
+
+async function permittedTo(
+  { store, runtimes, settings }: KymaDeps,
+  ref: ObjectRef,
+): Promise<{ kyma: Kyma; release?: WatcherRelease }> {
+  const [kyma, gate, { client }] = await Promise.all([
+    store.requireKyma(ref),
+    store.gate(),
+    runtimes.require(ref),
+  ]);
+  return { kyma, ...(await permittedWatcher(settings, gate, kyma, client)) };
 }
 
 // Each does nothing while the watcher is off: a run may have been planned before a restart turned it off.
@@ -42,10 +58,14 @@ export function createWatcherActivities(deps: KymaDeps, parts: Parts): WatcherAc
     },
 
     async applyWatcherResources(ref) {
-      const kyma = await store.requireKyma(ref);
-      const objects = (await watcher?.inspect(kyma))?.objects;
-      if (objects) await parts.apply('watcher', kyma, objects);
-      return !watcher || !!objects;
+      if (!watcher) return true;
+      const { kyma, release } = await permittedTo(deps, ref);
+      const objects = release && (await watcher.inspect(kyma, release)).objects;
+      if (objects)
+        await parts.apply('watcher', kyma, objects, {
+          [watcherAnnotation]: deliveryText(kyma, release, Date.now()),
+        });
+      return !!objects;
     },
 
     async removeCertificate(ref) {
@@ -65,26 +85,33 @@ export function createWatcherActivities(deps: KymaDeps, parts: Parts): WatcherAc
   };
 }
 
-export const createWatcherWaits = ({ store, runtimes, watcher, settings }: KymaDeps): WatcherWaits => ({
-  async awaitCertificate(ref) {
-    const kyma = await store.requireKyma(ref);
-    return pollUntil(async () => {
-      const missing = (await watcher?.inspect(kyma))?.waitingFor;
-      return missing ? waitingFor(`waiting for ${missing}`) : done;
-    });
-  },
+export function createWatcherWaits(deps: KymaDeps): WatcherWaits {
+  const { store, runtimes, watcher, settings } = deps;
+  return {
+    async awaitCertificate(ref) {
+      const kyma = await store.requireKyma(ref);
+      return pollUntil(async () => {
+        const missing = (await watcher?.inspect(kyma))?.waitingFor;
+        if (missing) return waitingFor(`waiting for ${missing}`);
+        const permitted = !watcher || (await permittedTo(deps, ref)).release;
+        return permitted
+          ? done
+          : waitingFor(`waiting for the rollout ${refOfTrack(watcherTrack).name} to let a version through`);
+      });
+    },
 
-  async awaitWatcherReady(ref) {
-    const { client: runtime } = await runtimes.require(ref);
-    return pollUntilNews(async () => {
-      const unready = watcher && (await whyWatcherUnready(runtime, settings.syncNamespace));
-      if (!unready) return done;
-      if (hasFailed(unready, settings.failAfterMs))
-        throw new PawlError(
-          'WatcherUnhealthy',
-          `SKR webhook deployment in backoff state: ${unready.message}`,
-        );
-      return waitingFor(unready.message);
-    });
-  },
-});
+    async awaitWatcherReady(ref) {
+      const { client: runtime } = await runtimes.require(ref);
+      return pollUntilNews(async () => {
+        const unready = watcher && (await whyWatcherUnready(runtime, settings.syncNamespace));
+        if (!unready) return done;
+        if (hasFailed(unready, settings.failAfterMs))
+          throw new PawlError(
+            'WatcherUnhealthy',
+            `SKR webhook deployment in backoff state: ${unready.message}`,
+          );
+        return waitingFor(unready.message);
+      });
+    },
+  };
+}

@@ -8,27 +8,12 @@ import type { Kyma, Manifest, ModuleTemplate } from '../../domain/kyma/types.js'
 import { idOf, isDeleting, timestamp } from '../../domain/objects.js';
 import { type ObjectRef, stalePlan } from '../../domain/operation.js';
 import type { KubeClient } from '../../kube/types.js';
-import { PawlError, withContext } from '../../support/errors.js';
-import type { ModuleRelease, ModuleSources } from '../modules/types.js';
-import { assertPermitted, templateOf } from '../rollout/permit.js';
+import { PawlError } from '../../support/errors.js';
 import { assertStillOwner } from '../runtime/ownership.js';
+import { contentOf } from './content.js';
 import type { KymaDeps } from './deps.js';
+import { assertPermitted } from './permit.js';
 import type { KymaStore } from './store.js';
-
-export async function describeRelease(
-  sources: ModuleSources,
-  target: ReleaseTarget,
-  template: ModuleTemplate,
-): Promise<ModuleRelease> {
-  const { legacy, componentName, version, fresh } = target;
-  try {
-    return legacy
-      ? sources.describeLegacy(template)
-      : await sources.describe(componentName, version, { fresh });
-  } catch (error) {
-    throw withContext('failed to get descriptor', error);
-  }
-}
 
 /**
  * The Lifecycle Manager of 2024 applied Manifests under the Kyma's `managed-by` value. Until that manager
@@ -78,9 +63,12 @@ async function recordRunning(store: KymaStore, manifest: Manifest): Promise<void
 
 /** Pulls a release's descriptor and makes the module's Manifest say what it does. */
 export async function writeManifest(deps: KymaDeps, ref: ObjectRef, target: ReleaseTarget): Promise<void> {
-  const { controlPlane, store, sources, settings } = deps;
-  const [kyma, template] = await Promise.all([store.requireKyma(ref), templateOf(store, target)]);
-  const release = await describeRelease(sources, target, template);
+  const { controlPlane, store, settings } = deps;
+  const [kyma, kept] = await Promise.all([
+    store.requireKyma(ref),
+    target.keep ? store.manifest(ref, target.manifest) : undefined,
+  ]);
+  const { template, content: release } = await contentOf(deps, target, kept);
   const [live] = await Promise.all([store.manifest(ref, target.manifest), assertStillOwner()]);
   if (!live && (!target.create || isDeleting(kyma))) return;
   if (

@@ -1,19 +1,24 @@
 // What a rollout reads of its clusters: their Kymas and Manifests, and now and then their workloads.
-import { hasFailed } from '../../domain/health/workload.js';
 import { moduleNameOf } from '../../domain/kyma/manifest.js';
 import { isInvalidRelease } from '../../domain/kyma/module-status.js';
 import type { Release } from '../../domain/kyma/resolve.js';
+import type { Pin } from '../../domain/kyma/revision.js';
 import { deliveryOf, forgottenVersion } from '../../domain/kyma/runtime-record.js';
 import type { Look, Member } from '../../domain/rollout/members.js';
-import type { Offer } from '../../domain/rollout/offers.js';
+import type { Offer, WatcherOffer } from '../../domain/rollout/offers.js';
+import { isWatcher, type Track } from '../../domain/rollout/types.js';
+import { unlessUnreachable } from '../../kube/errors.js';
 import type { KubeObject } from '../../kube/types.js';
 import { mapLimited } from '../../support/concurrency.js';
 import { classOf, messageOf } from '../../support/errors.js';
+import { describeRelease } from '../kyma/content.js';
+import { errorOfResource } from '../kyma/default-resource.js';
 import type { KymaDeps } from '../kyma/deps.js';
 import { readinessOf } from '../kyma/readiness.js';
 import { refOf } from '../kyma/report.js';
+import { whyWatcherUnready } from '../watcher/health.js';
 import { keyOfQuery, type Query } from './mirror.js';
-import { kymasIn, manifestsOf, type Roster } from './roster.js';
+import { allManifests, kymasIn, manifestsOf, type Roster } from './roster.js';
 
 const looksAtOnce = 32;
 
@@ -22,24 +27,38 @@ export class Fleet {
   private readonly lists = new Map<string, Promise<KubeObject[]>>();
   private readonly looks = new Map<string, Look>();
 
-  constructor(private readonly deps: KymaDeps) {}
+  /** `many`: it will be asked about many tracks, for which one list of all Manifests is cheaper. */
+  constructor(
+    private readonly deps: KymaDeps,
+    private readonly many = false,
+  ) {}
 
-  async read(offer: Offer): Promise<Roster> {
+  async read(offer: Offer | WatcherOffer): Promise<Roster> {
     const { scope } = this.deps.settings;
-    const [kymas, manifests] = await Promise.all([
+    const query = manifestsOf(offer, scope);
+    const [kymas, listed] = await Promise.all([
       this.list(kymasIn(scope)),
-      this.list(manifestsOf(offer, scope)),
+      query ? this.list(this.many ? allManifests(scope) : query) : [],
     ]);
+    const manifests = listed.filter(
+      (each) =>
+        moduleNameOf(each) === offer.module &&
+        [undefined, each.metadata.namespace].includes(query?.options.namespace),
+    );
     return { kymas, manifests };
   }
 
+  /** What the release's tag stands for now. */
+  async pinOf(release: Release): Promise<Pin> {
+    const { source, config, localizedImages } = await describeRelease(this.deps.sources, release, true);
+    return { source, config, localizedImages };
+  }
+
   /** Why no cluster could take a release, if its own content says so. A read that fails is thrown. */
-  async flawOf({ legacy, template, componentName, version }: Release): Promise<string | undefined> {
+  async flawOf(release: Release): Promise<string | undefined> {
     const { sources } = this.deps;
     try {
-      const { source } = legacy
-        ? sources.describeLegacy(template)
-        : await sources.describe(componentName, version, { fresh: true });
+      const { source } = release.pin ?? (await this.pinOf(release));
       return (await sources.load(source)).length === 0 ? 'it has no objects' : undefined;
     } catch (error) {
       if (isInvalidRelease(classOf(error))) return messageOf(error);
@@ -57,26 +76,30 @@ export class Fleet {
   }
 
   /** A Manifest's state can be as old as the last sweep, and does not say whether an error is the network's. */
-  async lookAt(members: Member[]): Promise<Map<string, Look>> {
+  async lookAt(track: Track, members: Member[]): Promise<Map<string, Look>> {
     const looks = await mapLimited(members, looksAtOnce, async (member) => {
-      const { uid, resourceVersion } = member.manifest.metadata;
+      const { uid, resourceVersion } = (member.manifest ?? member.kyma).metadata;
       // A look that is older than the Manifest may have seen the version before.
-      const key = `${uid}/${resourceVersion}`;
+      const key = `${track.module}/${uid}/${resourceVersion}`;
       const look =
         this.looks.get(key) ??
-        (await this.look(member).catch((error: unknown) => ({ unreachable: messageOf(error) })));
+        (await this.look(track, member).catch((error: unknown) => ({ unreachable: messageOf(error) })));
       this.looks.set(key, look);
       return [member.cluster, look] as const;
     });
     return new Map(looks);
   }
 
-  private async look({ kyma, manifest }: Member): Promise<Look> {
-    const { client: runtime, record } = await this.deps.runtimes.require(refOf(kyma));
-    const forgotten = forgottenVersion(deliveryOf(record, moduleNameOf(manifest)), manifest);
-    const { failAfterMs } = this.deps.settings;
-    const { unready } = await readinessOf(runtime, manifest, failAfterMs);
-    const state = unready ? (hasFailed(unready, failAfterMs) ? 'Error' : 'Processing') : 'Ready';
-    return { state, workload: unready?.message, forgotten };
+  private async look(track: Track, { kyma, manifest }: Member): Promise<Look> {
+    const { runtimes, settings } = this.deps;
+    const { client: runtime, record } = await runtimes.require(refOf(kyma));
+    if (isWatcher(track)) return { unready: await whyWatcherUnready(runtime, settings.syncNamespace) };
+    const forgotten = forgottenVersion(deliveryOf(record, track.module), manifest);
+    if (!manifest) return { forgotten };
+    const [{ unready }, resourceError] = await Promise.all([
+      readinessOf(runtime, manifest, settings.failAfterMs),
+      errorOfResource(runtime, manifest).catch(unlessUnreachable(undefined)),
+    ]);
+    return { unready, resourceError, forgotten };
   }
 }

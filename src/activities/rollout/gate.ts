@@ -1,7 +1,7 @@
 import type { Gate } from '../../domain/rollout/gate.js';
 import { freezeId, type Rollout, rolloutKinds } from '../../domain/rollout/types.js';
 import { ignoreAbsent, isForbidden } from '../../kube/errors.js';
-import type { Kind, KubeClient } from '../../kube/types.js';
+import type { KubeClient } from '../../kube/types.js';
 import { withContext } from '../../support/errors.js';
 import type { VersionedCache } from '../versioned-cache.js';
 
@@ -12,19 +12,19 @@ export interface GateSources {
 }
 
 async function readRules({ client, cache, namespace }: GateSources): Promise<Omit<Gate, 'frozen'>> {
-  /** Undefined if it is served and forbidden. The server refuses a list before it looks for the kind. */
-  const unlessForbidden = <T>(kind: Kind, list: Promise<T[]>): Promise<T[] | undefined> =>
-    list.catch(async (error: unknown) => {
-      if (!isForbidden(error)) return ignoreAbsent(error) ?? [];
-      return (await client.discover(kind)) ? undefined : [];
-    });
-
+  const refusal = (error: unknown): 'forbidden' | undefined =>
+    isForbidden(error) ? 'forbidden' : ignoreAbsent(error);
   const { RolloutPolicy: policyKind, Rollout: recordKind } = rolloutKinds;
-  const policies = await unlessForbidden(policyKind, client.list(policyKind, { namespace }));
-  if (!policies) return { policies: [], rollouts: [], forbidden: 'RolloutPolicies' };
-  if (policies.length === 0) return { policies, rollouts: [] };
-  const rollouts = await unlessForbidden(recordKind, cache.list<Rollout>(recordKind, { namespace }));
-  return rollouts ? { policies, rollouts } : { policies, rollouts: [], forbidden: 'Rollouts' };
+  const [listed, rollouts] = await Promise.all([
+    client.list(policyKind, { namespace }).catch(refusal),
+    cache.list<Rollout>(recordKind, { namespace }).catch(refusal),
+  ]);
+  // The server refuses a list before it looks for the kind.
+  if (listed === 'forbidden' && (await client.discover(policyKind)))
+    return { policies: [], rollouts: [], forbidden: 'RolloutPolicies' };
+  const policies = Array.isArray(listed) ? listed : [];
+  if (Array.isArray(rollouts)) return { policies, rollouts, recorded: true };
+  return { policies, rollouts: [], forbidden: policies.length > 0 && rollouts ? 'Rollouts' : undefined };
 }
 
 /** Always from the server. A read that fails is an error, and never "no policy". */

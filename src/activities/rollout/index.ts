@@ -1,18 +1,17 @@
 import { convergedOf, stalenessOf } from '../../domain/marks.js';
 import { isDeleting } from '../../domain/objects.js';
 import type { ObjectRef } from '../../domain/operation.js';
-import { type Brief, briefsIn, rolloutInputs } from '../../domain/rollout/inputs.js';
+import { type Brief, briefOf, briefsIn, rolloutInputs } from '../../domain/rollout/inputs.js';
 import type { Position, RolloutPlan } from '../../domain/rollout/plan.js';
+import { withoutSoak } from '../../domain/rollout/record.js';
+import { isOpen, isRollback } from '../../domain/rollout/states.js';
 import {
-  isRollback,
   recordIdOf,
   refOfTrack,
   type Rollout,
-  rolloutKinds,
   trackOfRecord,
   trackOfRef,
 } from '../../domain/rollout/types.js';
-import { ignoreAbsent, isForbidden } from '../../kube/errors.js';
 import { mapLimited } from '../../support/concurrency.js';
 import { digestOf } from '../../support/digest.js';
 import { classOf } from '../../support/errors.js';
@@ -20,8 +19,8 @@ import type { KymaDeps } from '../kyma/deps.js';
 import type { Subject } from '../subject.js';
 import { Fleet } from './fleet.js';
 import { Mirror } from './mirror.js';
-import { advanceRollout, readBrief, shapeOf } from './round.js';
-import { isOpen, survey } from './survey.js';
+import { advanceRollout, readBrief, readSupply, shapeOf } from './round.js';
+import { survey } from './survey.js';
 
 export interface RolloutActivities {
   advanceRollout(ref: ObjectRef, retried?: boolean): Promise<Position>;
@@ -49,8 +48,7 @@ function planOf(brief: Brief, retried: boolean): RolloutPlan {
   };
 }
 
-async function reasonToRun(deps: KymaDeps, ref: ObjectRef, fleet: Fleet): Promise<string | undefined> {
-  const brief = await readBrief(deps, ref);
+async function reasonToRun(deps: KymaDeps, brief: Brief, fleet: Fleet): Promise<string | undefined> {
   const { record, rule, offer } = brief;
   if (!record || !convergedOf(record)) return record || (rule && offer) ? 'unconverged' : undefined;
   const stale = stalenessOf(record, rolloutInputs(brief), new Date());
@@ -64,7 +62,7 @@ export function createRollouts(
   deps: KymaDeps,
   sweepPeriodMs: number,
 ): { subject: Subject<Rollout, RolloutPlan>; activities: RolloutActivities } {
-  const { controlPlane, store, settings } = deps;
+  const { controlPlane } = deps;
   const mirror = new Mirror(controlPlane);
   return {
     activities: { advanceRollout: (ref, retried) => advanceRollout(deps, mirror, ref, retried) },
@@ -73,8 +71,12 @@ export function createRollouts(
       home: controlPlane,
       read: (ref) => controlPlane.get<Rollout>(recordIdOf(trackOfRef(ref))),
       plan: async (ref, _record, { retried }) => planOf(await readBrief(deps, ref), retried),
-      // Each round writes the record, which is the status.
-      report: () => Promise.resolve(),
+      // Each round writes the record, which is the status. No round runs during a hold.
+      async report(record, { progress }) {
+        const { status } = record;
+        if (progress.state === 'Held' && status?.waves.some(({ soakingSince }) => soakingSince))
+          await controlPlane.replace({ ...record, status: withoutSoak(status) }, { manager: 'pawl' });
+      },
 
       /** A newer version or an order releases a hold, as a newer spec does elsewhere. */
       async specDigests(record) {
@@ -91,19 +93,12 @@ export function createRollouts(
       sweep: {
         periodMs: sweepPeriodMs,
         async list() {
-          const [gate, rollouts] = await Promise.all([
-            store.gate(),
-            controlPlane
-              .list<Rollout>(rolloutKinds.Rollout, { namespace: settings.scope })
-              .catch((error: unknown) => (isForbidden(error) ? [] : (ignoreAbsent(error) ?? []))),
-          ]);
-          if (gate.policies.length + rollouts.length === 0) return [];
-          return briefsIn({ ...gate, rollouts }, await store.catalog()).map(({ track }) => refOfTrack(track));
+          return briefsIn(await readSupply(deps)).map(({ track }) => refOfTrack(track));
         },
         async probe(refs) {
-          const fleet = new Fleet(deps);
+          const [fleet, supply] = [new Fleet(deps, true), await readSupply(deps)];
           const findings = await mapLimited(refs, 1, async (ref) => {
-            const reason = await reasonToRun(deps, ref, fleet).catch(classOf);
+            const reason = await reasonToRun(deps, briefOf(trackOfRef(ref), supply), fleet).catch(classOf);
             return reason ? [{ ref, reason }] : [];
           });
           return findings.flat();

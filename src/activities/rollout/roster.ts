@@ -4,7 +4,7 @@ import { isMeta } from '../../domain/kyma/catalog.js';
 import { recordAnnotation, recordOf, shortKeyOf, syncedIds, toSynced } from '../../domain/kyma/inventory.js';
 import { kymaKinds, labels } from '../../domain/kyma/names.js';
 import type { Kyma, Manifest } from '../../domain/kyma/types.js';
-import type { Offer } from '../../domain/rollout/offers.js';
+import type { Offer, WatcherOffer } from '../../domain/rollout/offers.js';
 import { mandatoryChannel } from '../../domain/rollout/types.js';
 import type { Query } from './mirror.js';
 
@@ -21,7 +21,7 @@ export const kymasIn = (scope: string | undefined): Query<Kyma> => ({
 
 /** Most of a Manifest is its inventory, of which a rollout needs the workloads, and that there is one. */
 function withoutInventory(manifest: Manifest): Manifest {
-  const { metadata, spec, status } = manifest;
+  const { metadata, status } = manifest;
   const ids = syncedIds(manifest).filter((id, index) => index === 0 || isWorkload(id));
   const [stored, keys] = [recordOf(manifest), ids.map(shortKeyOf)];
   const objects = stored?.objects && Object.entries(stored.objects).filter(([key]) => keys.includes(key));
@@ -30,20 +30,25 @@ function withoutInventory(manifest: Manifest): Manifest {
   return {
     ...manifest,
     metadata: { ...metadata, annotations, managedFields: undefined },
-    spec: { ...spec, resource: undefined, localizedImages: undefined },
     status: status && { ...status, synced: ids.map(toSynced) },
   };
 }
 
+export const allManifests = (scope: string | undefined): Query<Manifest> => ({
+  kind: kymaKinds.Manifest,
+  options: { namespace: scope },
+  keep: withoutInventory,
+});
+
+/** Undefined for the watcher, which has none. */
 export function manifestsOf(
-  { source, module, channel, namespace }: Offer,
+  offer: Offer | WatcherOffer,
   scope: string | undefined,
-): Query<Manifest> {
+): Query<Manifest> | undefined {
+  if (!('source' in offer)) return undefined;
+  const { source, module, channel, namespace } = offer;
   // Mandatory modules and legacy templates reach the Kymas of every namespace.
   const local = isMeta(source) && channel !== mandatoryChannel;
-  return {
-    kind: kymaKinds.Manifest,
-    options: { namespace: local ? namespace : scope, labels: { [labels.moduleName]: module } },
-    keep: withoutInventory,
-  };
+  const options = { namespace: local ? namespace : scope, labels: { [labels.moduleName]: module } };
+  return { ...allManifests(scope), options };
 }

@@ -1,19 +1,15 @@
 import { Context } from '@temporalio/activity';
 import type { ObjectRef } from '../../domain/operation.js';
 import { admissionKey } from '../../domain/rollout/admission.js';
-import { type Brief, briefOf } from '../../domain/rollout/inputs.js';
+import { type Brief, briefOf, type Supply } from '../../domain/rollout/inputs.js';
 import type { Position } from '../../domain/rollout/plan.js';
-import {
-  isRollback,
-  recordIdOf,
-  type Rollout,
-  type RolloutStatus,
-  trackOfRef,
-} from '../../domain/rollout/types.js';
+import { isOpen, isRollback } from '../../domain/rollout/states.js';
+import { recordIdOf, type Rollout, type RolloutStatus, trackOfRef } from '../../domain/rollout/types.js';
 import { retryOnConflict } from '../../kube/edits.js';
 import { ignoreAbsent, isConflict } from '../../kube/errors.js';
 import { mapLimited } from '../../support/concurrency.js';
 import { digestOf } from '../../support/digest.js';
+import { PawlError } from '../../support/errors.js';
 import { signalChanged } from '../../temporal/signal.js';
 import type { KymaDeps } from '../kyma/deps.js';
 import { refOf } from '../kyma/report.js';
@@ -21,20 +17,17 @@ import { assertStillOwner } from '../runtime/ownership.js';
 import { Fleet } from './fleet.js';
 import type { Mirror } from './mirror.js';
 import { kymasIn, manifestsOf } from './roster.js';
-import { isOpen, survey, type Survey } from './survey.js';
+import { survey, type Survey } from './survey.js';
 
 const asPawl = { manager: 'pawl' };
 
-export async function readBrief({ store, controlPlane }: KymaDeps, ref: ObjectRef): Promise<Brief> {
-  const track = trackOfRef(ref);
-  // The gate has no use for records while there is no policy, but the record must hear that too.
-  const [catalog, gate, record] = await Promise.all([
-    store.catalog(),
-    store.gate(),
-    controlPlane.get<Rollout>(recordIdOf(track)),
-  ]);
-  return { ...briefOf(track, gate, catalog), record };
+export async function readSupply({ store, settings }: KymaDeps): Promise<Supply> {
+  const [catalog, gate] = await Promise.all([store.catalog(), store.gate()]);
+  return { catalog, gate, watcher: settings.watcher };
 }
+
+export const readBrief = async (deps: KymaDeps, ref: ObjectRef): Promise<Brief> =>
+  briefOf(trackOfRef(ref), await readSupply(deps));
 
 export const shapeOf = (status: RolloutStatus | undefined, { rule }: Brief): string =>
   digestOf([
@@ -49,6 +42,9 @@ async function writeRecord(deps: KymaDeps, { track, record }: Brief, status: Rol
   const written = await (record
     ? deps.controlPlane.replace({ ...record, status }, asPawl)
     : deps.controlPlane.create({ ...recordIdOf(track), spec: { module, channel }, status }, asPawl));
+  // Without the copy, deleting the policy would release the rollout.
+  if (status.policy && !(written as Rollout).status?.policy)
+    throw new PawlError('Rejected', 'the CRD of Rollouts is out of date: run "pawl install"');
   if (status.state === record?.status?.state && status.target === record.status.target) return;
   const tell = status.state === 'Halted' ? 'warning' : 'normal';
   await deps.events[tell](written, `Rollout${status.state}`, status.message, {
@@ -87,14 +83,14 @@ async function surveyRound(deps: KymaDeps, mirror: Mirror, brief: Brief, retried
   if (!offer) return survey(deps, brief, fleet);
   const { scope } = deps.settings;
   const [kymaQuery, manifestQuery] = [kymasIn(scope), manifestsOf(offer, scope)];
-  const [kymas, manifests] = [mirror.seen(kymaQuery), mirror.seen(manifestQuery)];
+  const [kymas, manifests] = [mirror.seen(kymaQuery), manifestQuery ? mirror.seen(manifestQuery) : []];
   const quick =
     kymas && manifests && (await survey(deps, brief, fleet, { retried, roster: { kymas, manifests } }));
   const routine = quick?.busy && milestonesOf(quick.status) === milestonesOf(record?.status);
   const found = quick && routine ? quick : await survey(deps, brief, fleet, { retried });
   if (found.busy) {
     mirror.follow(kymaQuery);
-    mirror.follow(manifestQuery);
+    if (manifestQuery) mirror.follow(manifestQuery);
   }
   return found;
 }
@@ -120,7 +116,7 @@ export const advanceRollout = (
       over: !problem && !busy && !(status && brief.offer && isOpen(status)),
       busy,
       moved: admissions.length > 0,
-      message: status?.message ?? '',
+      message: found.waitingFor ?? status?.message ?? '',
       dueAt: status?.dueAt,
       problem,
     };

@@ -1,32 +1,44 @@
 // Works out, without writing, what the next round of a rollout would do. The sweep asks only whether it is anything.
 import type { Release } from '../../domain/kyma/resolve.js';
+import { revisionOf } from '../../domain/kyma/revision.js';
 import type { Failure } from '../../domain/operation.js';
 import { advance } from '../../domain/rollout/advance.js';
-import type { Brief } from '../../domain/rollout/inputs.js';
-import { invalidRelease, isApplied, type Member, membersOf } from '../../domain/rollout/members.js';
-import { type Offer, releaseAt, slimRelease } from '../../domain/rollout/offers.js';
-import { follow, isUnderWay, resumed, ungoverned, withoutSoak } from '../../domain/rollout/record.js';
+import { follow } from '../../domain/rollout/follow.js';
+import { mayDowngrade, ruleFor } from '../../domain/rollout/gate.js';
+import { type Brief, newsIn } from '../../domain/rollout/inputs.js';
+import { isApplied, type Member, membersOf } from '../../domain/rollout/members.js';
+import { isSpread, releaseAt } from '../../domain/rollout/offers.js';
+import { defaultRule, type Rule } from '../../domain/rollout/policy.js';
+import { atRest, resumed, unoffered, withoutSoak } from '../../domain/rollout/record.js';
+import { releasesFor } from '../../domain/rollout/releases.js';
 import { firstLooks, type Outcome, type Situation } from '../../domain/rollout/round.js';
+import { invalidRelease } from '../../domain/rollout/standing.js';
+import { isRollback } from '../../domain/rollout/states.js';
 import type { RolloutStatus } from '../../domain/rollout/types.js';
 import type { KymaDeps } from '../kyma/deps.js';
 import type { Fleet } from './fleet.js';
+import { offeringOf } from './releases.js';
 import type { Roster } from './roster.js';
 
 export interface Survey extends Partial<Outcome> {
   problem?: Failure;
-  /** Clusters whose Manifest says Ready while their workload is not. */
+  /** Shown in place of the record's message. */
+  waitingFor?: string;
+  /** Clusters that say Ready while a workload is not. */
   relapsed?: Member[];
 }
 
 /** Advances, and looks at runtimes for as long as the outcome depends on more of them. */
-async function withLooks(status: RolloutStatus, given: Situation, fleet: Fleet): Promise<Survey> {
+async function withLooks(status: RolloutStatus, given: Situation, fleet: Fleet): Promise<Outcome & Survey> {
   let situation = given;
   let outcome = advance(status, situation);
   // Nothing that a runtime says would change these.
   if (status.state === 'Halted' || status.state === 'Aborted') return outcome;
   let wanted = firstLooks(given.members, outcome, Math.random());
   while (wanted.length > 0) {
-    const looks = await fleet.lookAt([...new Map(wanted.map((each) => [each.cluster, each])).values()]);
+    const looks = await fleet.lookAt(given.track, [
+      ...new Map(wanted.map((each) => [each.cluster, each])).values(),
+    ]);
     const members = situation.members.map((each) => ({
       ...each,
       look: looks.get(each.cluster) ?? each.look,
@@ -35,20 +47,10 @@ async function withLooks(status: RolloutStatus, given: Situation, fleet: Fleet):
     outcome = advance(status, situation);
     wanted = outcome.unverified ?? [];
   }
-  const relapsed = situation.members.filter(
-    ({ look, manifest }) =>
-      look && 'state' in look && look.state !== 'Ready' && manifest.status?.state === 'Ready',
-  );
-  return { ...outcome, relapsed };
-}
-
-function keepingReleases(status: RolloutStatus, offer: Offer, { catalog }: Brief): RolloutStatus {
-  const versions = new Set([status.previous, status.lastGood, status.target]);
-  const releases = [...versions].flatMap((version) => {
-    const found = version ? releaseAt(offer, version, catalog, status) : undefined;
-    return found && 'release' in found ? slimRelease(found.release) : [];
-  });
-  return { ...status, releases };
+  return {
+    ...outcome,
+    relapsed: situation.members.filter(({ look, state }) => look?.unready && state === 'Ready'),
+  };
 }
 
 const blocked = (status: RolloutStatus, { errorClass, message }: Failure): Survey => ({
@@ -56,71 +58,86 @@ const blocked = (status: RolloutStatus, { errorClass, message }: Failure): Surve
   problem: { errorClass, message },
 });
 
+/** A rollout that has just begun owes nothing to the policy of the one before it. */
+function ruleOf({ gate, track, record }: Brief, status: RolloutStatus): Rule {
+  const begun = status.startedAt !== record?.status?.startedAt;
+  return ruleFor(gate, track, begun ? { ...status, state: 'Succeeded' } : status) ?? defaultRule;
+}
+
+/** No cluster has proved the revision, so it is read before new clusters are given it. */
+async function unlessFlawed(
+  outcome: Survey,
+  before: RolloutStatus,
+  { record }: Brief,
+  fleet: Fleet,
+): Promise<Survey> {
+  const target = before.releases.find((release) => revisionOf(release) === before.target);
+  const flaw = target && 'template' in target && (await fleet.flawOf(target));
+  if (!flaw) return outcome;
+  const message = `${before.target} is invalid: ${flaw}`;
+  // A record begins with a last good version, so there is none yet to halt.
+  if (!record?.status?.lastGood) return { problem: { errorClass: invalidRelease, message } };
+  return { status: { ...before, state: 'Halted', message } };
+}
+
 /** Without a `roster`, the clusters are listed afresh. */
 export async function survey(
-  deps: KymaDeps,
+  { settings }: Pick<KymaDeps, 'settings'>,
   brief: Brief,
   fleet: Fleet,
-  { retried, roster }: { retried?: boolean; roster?: Roster } = {},
+  { retried, roster, now = new Date() }: { retried?: boolean; roster?: Roster; now?: Date } = {},
 ): Promise<Survey> {
-  const { track, catalog, offer, rule, record, frozen } = brief;
+  const { track, catalog, offer, record, gate } = brief;
   const stored = record?.status;
-  if (!rule) return { status: stored && ungoverned(stored) };
-  if (!offer)
-    return {
-      status: stored && {
-        ...withoutSoak(stored),
-        dueAt: undefined,
-        message: 'the catalog no longer has this channel',
-      },
-    };
+  if (!brief.rule) return {};
+  if (!offer) return { status: stored && unoffered(stored, track) };
 
   const { kymas, manifests } = roster ?? (await fleet.read(offer));
-  const now = new Date();
-  const founders = stored?.lastGood ? [] : membersOf(track, kymas, manifests);
-  const followed = follow(stored, offer.version, founders, now.toISOString());
-  const again = retried && followed.state === 'Halted';
-  // A retry may end a hold, during which no round ran.
-  const carried = retried ? withoutSoak(followed) : followed;
-  const status = keepingReleases(again ? resumed(carried, now.toISOString()) : carried, offer, brief);
-  if ('invalid' in rule) {
+  const before = membersOf(track, kymas, manifests, stored);
+  const { revision, known, unread } = await offeringOf(brief, offer, before, fleet, retried);
+  const followed = follow(stored, before, newsIn(brief, revision, now));
+  const again = retried && followed.state === 'Halted' && followed.startedAt === stored?.startedAt;
+  const rule = ruleOf(brief, followed);
+  const status: RolloutStatus = {
+    ...(again ? resumed(followed, now.toISOString()) : followed),
+    releases: releasesFor(followed, known),
+    policy: 'policy' in rule ? rule.stored : followed.policy,
+  };
+  if ('invalid' in rule && !isRollback(status.state)) {
     const problem = { errorClass: 'InvalidPolicy', message: rule.invalid } as const;
     // Why it stopped matters more, and is not written again.
     const stopped = status.state === 'Halted' || status.state === 'Aborted';
     return stopped ? { status, problem } : blocked(status, problem);
   }
-  const target = releaseAt(offer, status.target, catalog, status);
-  if ('problem' in target && status.state === 'Progressing' && status.target !== status.lastGood)
+
+  const kept = known.filter((release) => 'template' in release);
+  const find = (wanted: string): ReturnType<typeof releaseAt> | undefined =>
+    'source' in offer ? releaseAt(offer, wanted, catalog, kept) : undefined;
+  const target = find(status.target);
+  if (target && 'problem' in target && status.state === 'Progressing' && status.target !== status.lastGood)
     return blocked(status, target.problem);
 
-  const release = (version: string): Release | undefined => {
-    const found = status.releases.find((kept) => kept.version === version);
-    const other = found ? { release: found } : releaseAt(offer, version, catalog);
-    return 'release' in other ? other.release : undefined;
-  };
   const members = membersOf(track, kymas, manifests, status);
-  const situation = {
-    track,
-    catalog,
-    frozen,
-    now,
-    members,
-    release,
-    policy: rule.policy,
-    settings: deps.settings,
+  const releases = new Map<string, Release | undefined>();
+  const situation: Situation = {
+    ...{ track, catalog, now, members, settings, frozen: gate.frozen },
+    policy: 'policy' in rule ? rule.policy : defaultRule.policy,
+    mayDowngrade: mayDowngrade(track, rule),
+    spreadMs: rule === defaultRule && isSpread(offer, status) ? settings.spreadMs : 0,
+    release(wanted) {
+      const found = releases.has(wanted) ? undefined : find(wanted);
+      if (found) releases.set(wanted, 'release' in found ? found.release : undefined);
+      return releases.get(wanted);
+    },
   };
-  let outcome = await withLooks(status, situation, fleet);
+  const advanced = await withLooks(status, situation, fleet);
+  let outcome: Survey = rule === defaultRule ? { ...advanced, status: atRest(status, advanced) } : advanced;
   const promoted = outcome.status?.lastGood === status.target && stored?.lastGood !== status.target;
-  // No cluster has proved this version, so it is read before new clusters are given it.
-  if (promoted && 'release' in target && !members.some((member) => isApplied(member, status.target))) {
-    const flaw = await fleet.flawOf(target.release);
-    const message = `${status.target} is invalid: ${flaw}`;
-    // A record begins with a last good version, so there is none yet to halt.
-    if (flaw && !stored?.lastGood) return { problem: { errorClass: invalidRelease, message } };
-    if (flaw) outcome = { status: { ...status, state: 'Halted', message } };
-  }
+  if (promoted && rule !== defaultRule && !members.some((member) => isApplied(member, status.target)))
+    outcome = await unlessFlawed(outcome, status, brief, fleet);
   const { state, message = '' } = outcome.status ?? {};
-  return state === 'Halted' ? { ...outcome, problem: { errorClass: 'RolloutHalted', message } } : outcome;
+  if (state === 'Halted') return { ...outcome, problem: { errorClass: 'RolloutHalted', message } };
+  return unread
+    ? { ...outcome, busy: true, waitingFor: `the edited template's release to be read: ${unread}` }
+    : outcome;
 }
-
-export const isOpen = ({ state }: RolloutStatus): boolean => isUnderWay(state) || state === 'RollingBack';

@@ -1,7 +1,8 @@
 import { kymaKinds } from '../../domain/kyma/names.js';
-import type { Kyma, Watcher } from '../../domain/kyma/types.js';
+import type { Watcher } from '../../domain/kyma/types.js';
 import { describe, idOf, kinds } from '../../domain/objects.js';
 import { gatewaySecretId, webhookSecretName } from '../../domain/watcher/names.js';
+import { type WatcherRelease, watcherReleaseOf, withRelease } from '../../domain/watcher/release.js';
 import { runtimeObjectIds, runtimeObjects } from '../../domain/watcher/runtime-objects.js';
 import type { RotationScheme, RuntimeSettings } from '../../domain/watcher/settings.js';
 import { reportingSince } from '../../domain/watcher/silence.js';
@@ -27,16 +28,23 @@ interface RuntimeWatcherDeps {
 export function assembleRuntimeWatcher(deps: RuntimeWatcherDeps): RuntimeWatcher {
   const { controlPlane, authority, issuer, scheme, settings } = deps;
 
+  const offered = watcherReleaseOf(settings);
+  const shapeOf = (release: WatcherRelease): RuntimeSettings =>
+    release.version === offered.version ? settings : withRelease(settings, release);
+
   const listWatchers = async (): Promise<Watcher[]> =>
     (await controlPlane
       .list<Watcher>(kymaKinds.Watcher, { namespace: deps.watcherNamespace })
       .catch(ignoreAbsent)) ?? [];
 
-  async function inspector(): Promise<(kyma: Kyma) => Promise<WatcherState>> {
+  async function inspector(): ReturnType<RuntimeWatcher['inspector']> {
     const [secrets, watchers] = await Promise.all([authority.read(), listWatchers()]);
     const trust = trustOf(secrets, scheme);
 
-    function objectsFor(secret: Secret | undefined): Pick<WatcherState, 'objects' | 'waitingFor'> {
+    function objectsFor(
+      secret: Secret | undefined,
+      shape: RuntimeSettings,
+    ): Pick<WatcherState, 'objects' | 'waitingFor'> {
       const { 'tls.crt': certificate, 'tls.key': key } = secret?.data ?? {};
       if (!secret || !certificate || !key) return { waitingFor: "the watcher's certificate to be issued" };
       const source = scheme === 'legacy' ? secret : secrets.gateway;
@@ -48,21 +56,22 @@ export function assembleRuntimeWatcher(deps: RuntimeWatcherDeps): RuntimeWatcher
       }
       const data = { 'tls.crt': certificate, 'tls.key': key, 'ca.crt': bundle };
       return {
-        objects: runtimeObjects({ data, version: secret.metadata.resourceVersion ?? '' }, watchers, settings),
+        objects: runtimeObjects({ data, version: secret.metadata.resourceVersion ?? '' }, watchers, shape),
       };
     }
 
-    return async (kyma) => {
+    return async (kyma, release = offered) => {
       const { secret, ...assessment } = await issuer.assess(kyma, trust);
       const rotate = assessment.rotate && authority.letsReissue(secrets, kyma);
-      return { ...assessment, rotate, ...objectsFor(secret) };
+      return { ...assessment, rotate, ...objectsFor(secret, shapeOf(release)) };
     };
   }
 
   return {
     contract: settings.contract,
+    release: offered,
     inspector,
-    inspect: async (kyma) => (await inspector())(kyma),
+    inspect: async (kyma, release) => (await inspector())(kyma, release),
     issueCertificate: (kyma) => issuer.issue(kyma),
     checkCaRotation: async (kyma) => ({
       renewalRequested:

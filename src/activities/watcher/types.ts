@@ -1,4 +1,5 @@
 import type { Kyma } from '../../domain/kyma/types.js';
+import type { WatcherRelease } from '../../domain/watcher/release.js';
 import type { KubeClient, KubeObject, ObjectId } from '../../kube/types.js';
 
 export interface WatcherState {
@@ -18,10 +19,12 @@ export interface WatcherState {
 export interface RuntimeWatcher {
   /** With `v1`, the runtime's Kyma needs the legacy owned-by annotation and watched-by value. */
   readonly contract: 'v1' | 'v2';
+  /** What the flags describe. */
+  readonly release: WatcherRelease;
   /** Reads the control plane and writes nothing. Throws if the Kyma cannot have a certificate. */
-  inspect(kyma: Kyma): Promise<WatcherState>;
+  inspect(kyma: Kyma, release?: WatcherRelease): Promise<WatcherState>;
   /** The same for many Kymas, reading what they share only once. */
-  inspector(): Promise<(kyma: Kyma) => Promise<WatcherState>>;
+  inspector(): Promise<(kyma: Kyma, release?: WatcherRelease) => Promise<WatcherState>>;
   issueCertificate(kyma: Kyma): Promise<void>;
   /** Asks for a new certificate if the CA has moved on since this one was issued. */
   checkCaRotation(kyma: Kyma): Promise<{ renewalRequested: boolean }>;

@@ -1,8 +1,7 @@
 // Takes a Kyma's plan for its modules as far as the dry run, with the renderer and the rules of a real run.
+import { contentOf } from '../../activities/kyma/content.js';
 import type { KymaDeps } from '../../activities/kyma/deps.js';
 import { Removal, waitsForUsers } from '../../activities/kyma/removal.js';
-import { describeRelease } from '../../activities/kyma/write-manifest.js';
-import { templateOf } from '../../activities/rollout/permit.js';
 import { recordOf, syncedIds } from '../../domain/kyma/inventory.js';
 import { defaultResourceOf, desiredManifest } from '../../domain/kyma/manifest.js';
 import { managers } from '../../domain/kyma/names.js';
@@ -35,9 +34,8 @@ async function shipmentOf(site: Site, plan: ModulePlan, present?: Manifest): Pro
   if (plan.action !== 'install' || moveOf(plan, present).action === 'none') return undefined;
   let manifest = present;
   if (plan.write) {
-    const template = await templateOf(store, plan.write);
-    const release = await describeRelease(sources, plan.write, template);
-    manifest = desiredManifest(site.kyma, plan.write, template, release, settings);
+    const { template, content } = await contentOf(site.deps, plan.write, present);
+    manifest = desiredManifest(site.kyma, plan.write, template, content, settings);
   }
   if (!manifest) return undefined;
   const layer = await normalize(site.runtime, await sources.load(manifest.spec.install.source));

@@ -1,8 +1,10 @@
 // Pairs what a Kyma should have with the Manifests that it has, and decides what becomes of each.
 // Nothing here looks at the runtime: `work.ts` adds what is found there.
 import { isDeleting } from '../objects.js';
-import { resolveGated, resolveGatedMandatory } from '../rollout/gate.js';
+import { type Gated, resolveGated, resolveGatedMandatory } from '../rollout/resolve.js';
+import { refOfTrack, mandatoryChannel } from '../rollout/types.js';
 import { mandatoryModules } from './catalog.js';
+import { installedVersion } from './installed.js';
 import { recordOf } from './inventory.js';
 import {
   isMandatory,
@@ -16,6 +18,7 @@ import {
 import { annotations, kymaKinds, labels } from './names.js';
 import type { ModuleEntry, ModulePlan, ReleaseTarget } from './plan.js';
 import type { Release, Resolution, ResolveContext } from './resolve.js';
+import { namedRevision, revisionOf } from './revision.js';
 import { deliveryOf, forgottenUpgrade, type RuntimeRecord } from './runtime-record.js';
 import { maxModules } from './runtime-spec.js';
 import type { KymaSpec, Manifest, ModuleSpec, ModuleStatus } from './types.js';
@@ -27,14 +30,6 @@ export interface Assignment {
   plan: ModulePlan;
   manifest?: Manifest;
   dueAt?: Date;
-}
-
-/** The version whose writes have begun. One that was only asked for, and refused, does not count. */
-export function installedVersion(manifest: Manifest, entry?: ModuleStatus): string | undefined {
-  const record = recordOf(manifest);
-  // Without the annotation Lifecycle Manager wrote the spec, perhaps long after Pawl's record was made.
-  if (record && manifest.metadata.annotations?.[releaseAnnotation]) return record.version;
-  return manifest.status?.synced?.length ? (entry?.version ?? manifest.spec.version) : undefined;
 }
 
 /** The release has never got as far as a write, and the last try failed. */
@@ -71,13 +66,15 @@ interface Slot {
   stored?: ModuleStatus;
 }
 
-function planSlot(slot: Slot, branch: string, kymaName: string, resolution?: Resolution): ModulePlan {
+function planSlot(slot: Slot, branch: string, kymaName: string, gated: Gated = {}): ModulePlan {
+  const { resolution, offered, recovered, need } = gated;
   const { module, manifest, remove, channel, spec, stored } = slot;
   const plan: ModulePlan = {
     name: module,
     branch,
     manifest: manifest?.metadata.name,
     ...actionFor(manifest, remove),
+    need: remove ? undefined : need,
   };
   if (!resolution || !('release' in resolution) || plan.action === 'unmanage' || (remove && !manifest))
     return plan;
@@ -85,7 +82,7 @@ function planSlot(slot: Slot, branch: string, kymaName: string, resolution?: Res
   const { release } = resolution;
   const fresh = manifest && neverWorked(manifest);
   if (manifest && !fresh && isCurrent(manifest, release, channel, stored)) return plan;
-  const { template, componentName, version, legacy } = release;
+  const { template, componentName, version, revision, legacy } = release;
   const leaving = remove || (manifest && isDeleting(manifest));
   const write: ReleaseTarget = {
     module,
@@ -94,6 +91,8 @@ function planSlot(slot: Slot, branch: string, kymaName: string, resolution?: Res
     template: { name: template.metadata.name, namespace: template.metadata.namespace ?? '' },
     componentName,
     version,
+    ...{ revision, offered, recovered },
+    keep: (offered && manifest && !fresh && namedRevision(manifest) === revisionOf(release)) || undefined,
     digest: releaseDigest(release),
     legacy,
     channel,
@@ -101,6 +100,13 @@ function planSlot(slot: Slot, branch: string, kymaName: string, resolution?: Res
     create: !leaving,
     fresh: fresh || undefined,
   };
+  // Only the rollout can find that a pinned tag has been mended.
+  const rollout = refOfTrack({
+    namespace: write.template.namespace,
+    module,
+    channel: channel ?? mandatoryChannel,
+  });
+  if (fresh && offered) plan.need ??= { rollout, wake: true };
   return { ...plan, manifest: write.manifest, write, ...(!manifest && { action: 'install' }) };
 }
 
@@ -123,11 +129,7 @@ function entryFor({ manifest, channel, spec, stored }: Slot, resolution?: Resolu
   };
 }
 
-function assignRegular(
-  slot: Slot & { channel: string },
-  context: ResolveContext,
-  frozen: boolean,
-): Assignment {
+function assignRegular(slot: Slot & { channel: string }, context: ResolveContext, asIs: boolean): Assignment {
   const { module, manifest, channel, spec, stored } = slot;
   const branch = `module/${module}`;
   const kymaName = context.kyma.metadata.name;
@@ -140,11 +142,12 @@ function assignRegular(
 
   const version = manifest && installedVersion(manifest, stored);
   const installed = version ? { version, channel: manifest?.metadata.labels?.[labels.channel] } : undefined;
-  const resolution = frozen ? undefined : resolveGated({ module, channel, installed }, manifest, context);
+  const gated = asIs ? {} : resolveGated({ module, channel, installed }, manifest, stored, context);
+  const { resolution } = gated;
   // Nothing that is wrong with the catalog may hold up a removal.
   const problem = spec && resolution && 'problem' in resolution ? resolution.problem : undefined;
-  const remove = slot.remove || !!problem?.uninstall;
-  const plan = planSlot({ ...slot, remove }, branch, kymaName, resolution);
+  const remove = slot.remove || (!!problem?.uninstall && !context.gate?.frozen);
+  const plan = planSlot({ ...slot, remove }, branch, kymaName, gated);
   return {
     manifest,
     plan: { ...plan, problem, entry: entryFor(slot, resolution) },
@@ -192,7 +195,7 @@ export function assignModules(
 ): Assignment[] {
   const { kyma, catalog, now } = context;
   const deleting = isDeleting(kyma);
-  const frozen = deleting || !wishes;
+  const asIs = deleting || !wishes;
   const unclaimed = new Set(manifests);
   const claim = (
     module: string,
@@ -210,11 +213,11 @@ export function assignModules(
   const { sources, withdrawn } = mandatoryModules(catalog);
   const mandatory = sources.map((source): Assignment => {
     // A module that becomes mandatory keeps the Manifest that it has.
-    const manifest = claim(source.module, (found) => isMandatory(found) || !frozen);
-    const installed = manifest && installedVersion(manifest);
-    const resolution = frozen ? undefined : resolveGatedMandatory(source, { manifest, installed }, context);
+    const manifest = claim(source.module, (found) => isMandatory(found) || !asIs);
+    const gated = asIs ? {} : resolveGatedMandatory(source, manifest, context);
+    const { resolution } = gated;
     const slot = { module: source.module, manifest, remove: deleting };
-    const plan = planSlot(slot, `mandatory/${source.module}`, kyma.metadata.name, resolution);
+    const plan = planSlot(slot, `mandatory/${source.module}`, kyma.metadata.name, gated);
     return {
       manifest,
       plan: { ...plan, problem: resolution && 'problem' in resolution ? resolution.problem : undefined },
@@ -228,7 +231,7 @@ export function assignModules(
     .map(moduleNameOf);
   // An entry with no Manifest needs no work once it is not wanted, and a stored status may list thousands.
   const installed = new Set(manifests.map(moduleNameOf));
-  const listed = statuses.filter(({ name }, index) => installed.has(name) || (frozen && index < maxModules));
+  const listed = statuses.filter(({ name }, index) => installed.has(name) || (asIs && index < maxModules));
   const names = new Set([...(wishes?.modules ?? []), ...listed].map(({ name }) => name).concat(ours));
   const regular = [...names].sort().map((module) => {
     const stored = statuses.find(({ name }) => name === module);
@@ -238,17 +241,18 @@ export function assignModules(
         ? wishes.modules?.find(({ name }) => name === module)
         : { name: module };
     const fits = (found: Manifest): boolean =>
-      !isMandatory(found) || (!!spec && !frozen && !withdrawn.includes(module));
+      !isMandatory(found) || (!!spec && !asIs && !withdrawn.includes(module));
     const manifest = claim(module, fits, stored?.manifest?.metadata.name);
     const known = stored?.channel ?? manifest?.metadata.labels?.[labels.channel];
     const channel = (spec && wishes ? spec.channel : known) || wishes?.channel || 'regular';
     const letGo = !wishes && stored?.state === 'Unmanaged' && { managed: false };
     const slot = { module, manifest, remove: !spec, channel, spec: spec && { ...spec, ...letGo }, stored };
-    return assignRegular(slot, context, frozen);
+    return assignRegular(slot, context, asIs);
   });
 
   const rest = [...unclaimed].map((manifest) => {
-    const remove = deleting || (isMandatory(manifest) && withdrawn.includes(moduleNameOf(manifest)));
+    const isWithdrawn = isMandatory(manifest) && withdrawn.includes(moduleNameOf(manifest));
+    const remove = deleting || (isWithdrawn && !context.gate?.frozen);
     const created = Date.parse(manifest.metadata.creationTimestamp ?? '');
     const orphanFrom = isMandatory(manifest) ? undefined : new Date(created + orphanToleranceMs);
     return assignUnclaimed(manifest, remove, orphanFrom, now);

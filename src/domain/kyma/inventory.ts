@@ -9,6 +9,7 @@ import { readRecord } from '../marks.js';
 import { groupOf, idOf, isKind, keyOf, kinds, versionOf } from '../objects.js';
 import { isUnmanaged } from './manifest.js';
 import { annotations, managers, runtimeNamespace } from './names.js';
+import { revisionAnnotation } from './revision.js';
 import type { Manifest, ManifestSpec, SyncedResource } from './types.js';
 
 export const recordAnnotation = 'pawl.dev/inventory';
@@ -162,8 +163,16 @@ export function appliedAmong<T extends ObjectId>(
 
 /** The Manifest as it would be if it still named the release that runs. */
 export function asRunning(manifest: Manifest): Manifest | undefined {
-  const running = recordOf(manifest)?.running;
-  return running && { ...manifest, spec: { ...manifest.spec, ...releaseSpecOf(running) } };
+  const { running, revision = '' } = recordOf(manifest) ?? {};
+  const { metadata, spec } = manifest;
+  const annotations = { ...metadata.annotations, [revisionAnnotation]: revision };
+  return (
+    running && {
+      ...manifest,
+      metadata: { ...metadata, annotations },
+      spec: { ...spec, ...releaseSpecOf(running) },
+    }
+  );
 }
 
 export const releaseSpecOf = ({ version, install, localizedImages, manager }: ReleaseSpec): ReleaseSpec => ({

@@ -4,14 +4,20 @@ import { labelIsTrue } from './catalog.js';
 import { annotations, kymaKinds, labels, managedBy } from './names.js';
 import type { ReleaseTarget } from './plan.js';
 import type { Release } from './resolve.js';
+import { type Pin, revisionAnnotation, revisionOf } from './revision.js';
 import type { KymaSettings } from './settings.js';
 import type { Kyma, Manifest, ManifestSpec, ModuleTemplate } from './types.js';
 
 /** Says which release a Manifest was written from, so that other edits to it survive until the next. */
 export const releaseAnnotation = 'pawl.dev/release';
 
-export const releaseDigest = ({ template, componentName, version }: Release): string =>
-  digestOf([template.metadata.uid, template.metadata.generation, componentName, version]);
+export const releaseDigest = (release: Release): string => {
+  const { template, componentName } = release;
+  return digestOf([template.metadata.uid, template.metadata.generation, componentName, revisionOf(release)]);
+};
+
+/** The Manifest was written from what its runtime runs, because the control plane had lost it. */
+export const recoveredAnnotation = 'pawl.dev/recovered';
 
 /** FNV-1, not FNV-1a: existing Manifests are found by this name. */
 function fnv1(text: string): number {
@@ -42,19 +48,19 @@ export const createdForAnnotation = 'pawl.dev/created-for';
 export const defaultResourceOf = ({ spec }: Manifest): ManifestSpec['resource'] =>
   spec.customResourcePolicy === 'Ignore' ? undefined : (spec.resource ?? undefined);
 
-type Content = Pick<ManifestSpec, 'version' | 'config' | 'localizedImages'> & {
-  source: ManifestSpec['install']['source'];
-};
+/** All of a release that reaches a runtime. */
+export interface Content extends Pin, Pick<ModuleTemplate['spec'], 'data' | 'manager'> {
+  version: string;
+}
 
 export function desiredManifest(
   kyma: Kyma,
   target: ReleaseTarget,
   template: ModuleTemplate,
-  { version, source, config, localizedImages }: Content,
+  { version, source, config, localizedImages, data, manager }: Content,
   settings: Pick<KymaSettings, 'remote' | 'syncNamespace'>,
 ): Manifest {
   const { name, namespace, uid = '' } = kyma.metadata;
-  const { data, manager } = template.spec;
   const templateLabels = template.metadata.labels;
   // The schema lets a template's `data` go without metadata.
   const given: Partial<Manifest['metadata']> = data?.metadata ?? {};
@@ -79,6 +85,8 @@ export function desiredManifest(
         [annotations.fqdn]: target.componentName,
         [annotations.componentName]: target.componentName,
         [releaseAnnotation]: target.digest,
+        ...(target.revision && { [revisionAnnotation]: target.revision }),
+        ...(target.recovered && { [recoveredAnnotation]: 'true' }),
       },
       ownerReferences: [{ ...kymaKinds.Kyma, name, uid, controller: true, blockOwnerDeletion: true }],
     },

@@ -1,5 +1,5 @@
 // What a Kyma's run is to do. Workflows load this file, so keep it pure.
-import type { Failure, Plan } from '../operation.js';
+import type { Failure, ObjectRef, Plan } from '../operation.js';
 import type { Problem } from './resolve.js';
 import type { ResourcePolicy, TrackedObject } from './types.js';
 
@@ -13,6 +13,14 @@ export interface ReleaseTarget {
   template: { name: string; namespace: string };
   componentName: string;
   version: string;
+  /** Absent if it is just the version. */
+  revision?: string;
+  /** The version that the catalog offered, if the gate chose the release. */
+  offered?: string;
+  /** The Manifest names this revision already, so its content stays as it is. */
+  keep?: boolean;
+  /** It is the release that the runtime says it runs. */
+  recovered?: { layer?: string };
   digest: string;
   legacy: boolean;
   /** Absent for a mandatory module. */
@@ -22,6 +30,15 @@ export interface ReleaseTarget {
   create: boolean;
   /** The last attempt at this release failed: look again at a tag that may have been mended. */
   fresh?: boolean;
+}
+
+/** What a Kyma needs of a rollout that is holding a release back. */
+export interface RolloutNeed {
+  rollout: ObjectRef;
+  /** The record has not heard of the release. This is its resource version, or empty if there is none. */
+  seen?: string;
+  /** The rollout may be at rest, unaware of this cluster. */
+  wake?: boolean;
 }
 
 /** What a module's entry in the Kyma's status says beyond what its Manifest does. */
@@ -46,6 +63,7 @@ export interface ModulePlan {
   /** Absent for mandatory modules and orphans, which the Kyma's status does not list. */
   entry?: ModuleEntry;
   problem?: Problem;
+  need?: RolloutNeed;
   write?: ReleaseTarget;
   /** The Manifest is to be deleted, and is not yet. */
   delete?: boolean;
@@ -86,7 +104,7 @@ export interface KymaPlan extends Plan {
   runtimeKyma?: { wishes: string; canWait?: boolean };
   /** Objects that were kept may have gone, emptied, or been shipped again. */
   reviewKept?: boolean;
-  watcher?: { issue: boolean; rotate: boolean; awaitReady: boolean };
+  watcher?: { issue: boolean; rotate: boolean; awaitReady: boolean; need?: RolloutNeed };
   modules: ModulePlan[];
   /** Which of Pawl's two finalizers the Kyma still has. Without `purgeAt` there is nothing to purge. */
   deletion?: { tearDown: boolean; purge: boolean; purgeAt?: string };

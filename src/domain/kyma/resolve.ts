@@ -17,6 +17,8 @@ import {
 import { embeddedIdentity } from './descriptor.js';
 import { resolveWindow } from './maintenance.js';
 import { group } from './names.js';
+import { type Pin, revisionOf, versionIn } from './revision.js';
+import type { RuntimeRecord } from './runtime-record.js';
 import type { KymaSettings } from './settings.js';
 import type { Kyma, ModuleReleaseMeta, ModuleTemplate } from './types.js';
 
@@ -25,6 +27,9 @@ export interface Release {
   componentName: string;
   version: string;
   legacy: boolean;
+  /** Absent if it is just the version. */
+  revision?: string;
+  pin?: Pin;
 }
 
 export interface Problem {
@@ -41,7 +46,7 @@ export interface Wish {
   module: string;
   channel: string;
   /** What the runtime has, if anything. */
-  installed?: { version: string; channel?: string };
+  installed?: { version: string; revision?: string; channel?: string };
   /** The one permitted downgrade. */
   rollback?: boolean;
 }
@@ -53,6 +58,8 @@ export interface ResolveContext {
   now: Date;
   /** Absent: what the catalog alone would choose. */
   gate?: Gate;
+  /** What the runtime says that it was given. */
+  runtime?: RuntimeRecord;
 }
 
 export type Found = { release: Release } | { problem: Problem };
@@ -134,7 +141,7 @@ function windowFor({ kyma, settings, now }: ResolveContext): Resolution | undefi
 
 /** Pre-release parts play no part, and a version that is not semver is never lower. */
 export function isDowngrade(from: string, to: string): boolean {
-  const [before, after] = [semver.coerce(from), semver.coerce(to)];
+  const [before, after] = [from, to].map((each) => semver.coerce(versionIn(each)));
   return !!before && !!after && semver.lt(after, before);
 }
 
@@ -158,7 +165,8 @@ export function checkRelease(release: Release, wish: Wish, context: ResolveConte
   const meta = metaFor(catalog, module, kyma.metadata.namespace);
 
   const needsWindow = template.spec.requiresDowntime && !kyma.spec.skipMaintenanceWindows;
-  const closed = needsWindow && installed && installed.version !== version && windowFor(context);
+  const closed =
+    needsWindow && installed && revisionOf(installed) !== revisionOf(release) && windowFor(context);
   if (closed) return closed;
 
   const audience = audienceDenial(template, kyma);

@@ -32,6 +32,11 @@ export function ownerOf(record: RuntimeRecord | undefined, runtimeKyma?: KubeObj
 const text = z.string().max(256);
 const deliverySchema = z.object({
   version: text.optional(),
+  layer: z
+    .string()
+    .regex(/^[a-z0-9]+:[0-9a-f]{32,128}$/)
+    .optional()
+    .catch(undefined),
   /** The `since` of the Manifest's record. */
   since: z.number().min(0).max(1e14),
   /** The Manifest's name and the kinds of its inventory, by which the objects can be found again. */

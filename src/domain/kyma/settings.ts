@@ -1,3 +1,4 @@
+import type { WatcherRelease } from '../watcher/release.js';
 import type { MaintenancePolicy } from './maintenance.js';
 
 export interface KymaSettings {
@@ -10,6 +11,8 @@ export interface KymaSettings {
   restrictedModules: string[];
   /** Undefined while the watcher is off. */
   watcherContract?: 'v1' | 'v2';
+  /** The watcher that the flags describe, while it is on. */
+  watcher?: WatcherRelease;
   statusManager: string;
   /** Undefined while purging is off. */
   purge?: { afterMs: number; skip: string[] };

@@ -5,6 +5,7 @@ import { inventoryOf, recordOf } from './inventory.js';
 import { defaultResourceOf, releaseAnnotation } from './manifest.js';
 import { annotations, finalizers } from './names.js';
 import type { ModulePlan } from './plan.js';
+import { revisionOf } from './revision.js';
 import type { Manifest } from './types.js';
 
 export interface ModuleFindings {
@@ -34,7 +35,7 @@ const missedItsWindow = ({ entry }: ModulePlan, manifest: Manifest): boolean =>
 
 export function withWork({ plan, manifest }: Assignment, findings: ModuleFindings | undefined): ModulePlan {
   const key = plan.write?.digest ?? manifest?.metadata.annotations?.[releaseAnnotation];
-  const apply = plan.write ? `release ${plan.write.version}` : findings?.difference;
+  const apply = plan.write && !plan.write.keep ? `release ${revisionOf(plan.write)}` : findings?.difference;
   const repair = (plan.write && findings?.difference !== undefined) || undefined;
 
   if (plan.action === 'remove') {

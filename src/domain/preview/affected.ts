@@ -1,14 +1,19 @@
 // Which clusters a proposed release would reach, and in which waves, judged from the control plane alone.
 import { assignModules } from '../kyma/assign.js';
 import { labels } from '../kyma/names.js';
+import { versionIn } from '../kyma/revision.js';
 import type { Kyma, KymaSpec, Manifest } from '../kyma/types.js';
 import { isDeleting } from '../objects.js';
 import { workflowIdOf } from '../operation.js';
-import { type Gate, recordFor, ruleFor } from '../rollout/gate.js';
-import { type Member, membersOf, standingOf, type Surroundings } from '../rollout/members.js';
+import { follow } from '../rollout/follow.js';
+import { type Gate, mayDowngrade, recordFor, ruleFor } from '../rollout/gate.js';
+import { briefOf, newsIn } from '../rollout/inputs.js';
+import { type Member, membersOf } from '../rollout/members.js';
 import { releaseAt } from '../rollout/offers.js';
-import { follow } from '../rollout/record.js';
-import { isRollback, mandatoryChannel } from '../rollout/types.js';
+import { defaultRule } from '../rollout/policy.js';
+import { standingOf, type Surroundings } from '../rollout/standing.js';
+import { isRollback } from '../rollout/states.js';
+import { mandatoryChannel, type RolloutStatus } from '../rollout/types.js';
 import { splitIntoWaves } from '../rollout/waves.js';
 import { moveOf } from './move.js';
 import type { Proposal } from './proposal.js';
@@ -55,9 +60,18 @@ function changeAt(kyma: Kyma, own: Manifest[], offer: Offer, around: Surrounding
 function obstacleFor(member: Member, offer: Offer, around: Surroundings): Affected['obstacle'] {
   const found = releaseAt(offer, offer.version, around.catalog);
   const release = 'release' in found ? found.release : undefined;
-  const goal = { ...offer, release, deadlineMs: Infinity, epoch: 0 };
+  const downgrades = !!around.gate && mayDowngrade(offer, ruleFor(around.gate, offer) ?? defaultRule);
+  const goal = { ...offer, release, mayDowngrade: downgrades, rejected: [], deadlineMs: Infinity, epoch: 0 };
   const standing = standingOf(member, goal, around);
   return standing.is === 'Deferred' ? { reason: standing.reason, message: standing.message } : undefined;
+}
+
+/** The record as it would be once it had heard of the offer. */
+function recordAfter(offer: Offer, gate: Gate, members: Member[], now: Date): RolloutStatus {
+  const brief = briefOf(offer, { gate, catalog: { metas: [], templates: [] } });
+  const stored = brief.record?.status;
+  const revision = stored && versionIn(stored.target) === offer.version ? stored.target : offer.version;
+  return follow(stored, members, newsIn(brief, revision, now));
 }
 
 /** `manifests` are the module's, of every channel, and `around` has the proposed catalog. */
@@ -69,9 +83,9 @@ export function affectedBy(
 ): Affected[] {
   const { gate, now } = around;
   const rule = offer.withdrawn ? undefined : ruleFor(gate, offer);
-  const waves = rule && 'policy' in rule ? rule.policy.waves : undefined;
-  const stored = recordFor(gate, offer)?.status;
-  const members = membersOf(offer, kymas, manifests, follow(stored, offer.version, [], now.toISOString()));
+  const waves = rule && rule !== defaultRule && 'policy' in rule ? rule.policy.waves : undefined;
+  const present = membersOf(offer, kymas, manifests, recordFor(gate, offer)?.status);
+  const members = membersOf(offer, kymas, manifests, recordAfter(offer, gate, present, now));
   const groups = waves ? splitIntoWaves(members, waves) : [members];
 
   const owned = new Map<string, Manifest[]>();
@@ -86,8 +100,7 @@ export function affectedBy(
     group.flatMap((member) => {
       const change = at(member.kyma);
       if (!change) return [];
-      // Only a change of version waits for a wave.
-      const gated = !!waves && !!change.to && change.to !== change.from;
+      const gated = !!waves && !!change.to;
       const wave = gated ? waves[index]?.name : undefined;
       const outside = gated && !wave ? { reason: 'NoWave', message: 'no wave includes it' } : undefined;
       return { ...change, wave, obstacle: change.obstacle ?? obstacleFor(member, offer, around) ?? outside };
@@ -105,15 +118,17 @@ export function noticeFor(offer: Offer, gate: Gate): string {
   if (!rule) return `No RolloutPolicy covers ${name}, so ${offer.version} would go to its clusters at once.`;
   if ('invalid' in rule) return `${name} would not move: ${rule.invalid}`;
   const stored = recordFor(gate, offer)?.status;
-  const next = follow(stored, offer.version, [], '');
-  if (next.target !== offer.version) {
+  const next = recordAfter(offer, gate, [], new Date());
+  if (versionIn(next.target) !== offer.version) {
     const back = `Putting ${offer.version} back downgrades nobody`;
     const advice = isRollback(next.state) ? '' : ` To take its clusters back: pawl rollout rollback ${name}`;
     return `${back}, and the rollout of ${name} ${next.target} would be ${next.state}.${advice}`;
   }
   const { rejected = [], target, state } = stored ?? {};
-  if (rejected.includes(offer.version))
+  if (rejected.includes(next.target) || (next.state === 'Aborted' && target !== next.target))
     return `${offer.version} of ${name} has been rejected, and would wait for "pawl rollout resume".`;
-  if (target === offer.version) return `The rollout of ${name} ${target} has begun, and is ${state}.`;
+  if (target === next.target) return `The rollout of ${name} ${target} has begun, and is ${state}.`;
+  if (rule === defaultRule)
+    return `No RolloutPolicy covers ${name}, so ${offer.version} would go to all its clusters, unless most fail.`;
   return `Under RolloutPolicy ${rule.name}, ${name} would go to ${offer.version} in waves.`;
 }

@@ -1,4 +1,4 @@
-import { installedVersion } from '../kyma/assign.js';
+import { installedVersion } from '../kyma/installed.js';
 import type { ModulePlan } from '../kyma/plan.js';
 import { isDowngrade } from '../kyma/resolve.js';
 import type { Manifest } from '../kyma/types.js';

@@ -19,6 +19,10 @@ const admissionSchema = z.object({
   /** When its deadline began to run. */
   at: z.string(),
   rollback: z.boolean().optional(),
+  /** The revision that the rollback rejects. */
+  rejects: z.string().optional(),
+  /** When a look first found it failing, unless it has been Ready since. */
+  doubtedAt: z.string().optional(),
   /** It dropped out, and waits for a free place like any other when it is back. */
   suspended: z.boolean().optional(),
   /** It was admitted after the last wave's soak, so no wave has vouched for it. */

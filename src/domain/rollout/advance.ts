@@ -1,21 +1,25 @@
 // Takes a rollout one round forward: which wave it is in, whether that passes, and who goes next.
-import { invalidRelease } from './members.js';
-import { failureBudget, type Wave } from './policy.js';
+import type { Member } from './members.js';
+import type { Wave } from './policy.js';
 import { withoutSoak } from './record.js';
 import { rollBack } from './rollback.js';
 import {
   admissionsFor,
   among,
+  budgetFor,
   clusters,
   judge,
   type Judged,
+  noteLength,
   notesKept,
   type Outcome,
   type Situation,
   summaryOf,
   tally,
 } from './round.js';
-import { isRollback, type RolloutStatus, type WaveStatus } from './types.js';
+import { invalidRelease } from './standing.js';
+import { isRollback } from './states.js';
+import type { RolloutStatus, WaveStatus } from './types.js';
 import { splitIntoWaves } from './waves.js';
 
 interface Stage {
@@ -28,6 +32,8 @@ type Verdict = Pick<RolloutStatus, 'message' | 'awaiting'> &
   Pick<Outcome, 'unverified' | 'soaking' | 'busy'> & { admits?: boolean; soakingSince?: string };
 
 const failuresNamed = 5;
+/** Of a wave's Ready clusters, how many of the latest are looked at while it is filled. */
+const latestWatched = 10;
 const noWave = { is: 'Deferred', reason: 'NoWave', message: 'no wave of the policy includes it' } as const;
 
 /** One that already has a higher version has no part in the rollout, beyond being listed. */
@@ -42,11 +48,25 @@ const hasTarget = ({ running, goal }: Judged): boolean => running === goal.versi
 
 const admittedAfter = ({ admission }: Judged, time: string): boolean => !!admission && admission.at > time;
 
+/** What goes wrong after a cluster's wave has vouched for it says nothing about the version. */
+function unlessVouchedFor(member: Member, { state, target, failed, deferred }: RolloutStatus): Member {
+  const over = state === 'Succeeded' && member.running === target && !member.admission?.late;
+  return over && ![...failed, ...deferred].some(({ cluster }) => cluster === member.cluster)
+    ? { ...member, admission: undefined }
+    : member;
+}
+
 function stagesOf(status: RolloutStatus, situation: Situation): { stages: Stage[]; all: Judged[] } {
   const { policy, members } = situation;
   const groups = splitIntoWaves(members, policy.waves).map((group, index) =>
     group.map((member) =>
-      judge(member, policy.waves[index]?.name ?? '', { version: status.target }, status, situation),
+      judge(
+        unlessVouchedFor(member, status),
+        policy.waves[index]?.name ?? '',
+        { version: status.target },
+        status,
+        situation,
+      ),
     ),
   );
   const stages = policy.waves.map((wave, index) => {
@@ -60,12 +80,13 @@ function stagesOf(status: RolloutStatus, situation: Situation): { stages: Stage[
   return { stages, all: [...stages.flatMap((stage) => stage.members), ...outside] };
 }
 
-function haltMessage(failed: Judged[], budget: number, target: string): string {
+function summaryOfFailures(failed: Judged[], budget?: number): string {
   const named = summaryOf(failed)
     .failed.slice(0, failuresNamed)
     .map(({ cluster, reason, message }) => `${cluster} (${message ?? reason})`);
   const more = failed.length > named.length ? `, and ${failed.length - named.length} more` : '';
-  return `${target} failed on ${clusters(failed.length)}, with ${budget} allowed: ${named.join(', ')}${more}`;
+  const allowed = budget === undefined ? '' : `, with ${budget} allowed`;
+  return `failed on ${clusters(failed.length)}${allowed}: ${named.join(', ')}${more}`;
 }
 
 /** Earlier waves may have broken since they passed, and their Manifests may not say so yet. */
@@ -94,13 +115,26 @@ function obstacle(stage: Stage, begun: Judged[], later: Judged[], situation: Sit
   const soaked = since ? members.filter((member) => hasTarget(member) && !admittedAfter(member, since)) : [];
   const goesOn = among(soaked, 'Ready').length > 0;
   const unsettled = among(goesOn ? soaked : begun, 'Waiting', 'Updating').length;
-  const spare = failureBudget(policy, begun.length) - among(begun, 'Failed').length;
+  const spare = budgetFor(policy, begun) - among(begun, 'Failed').length;
   if (unsettled > (goesOn ? spare : 0)) {
-    const message = `wave ${wave.name}: ${status.ready} of ${clusters(status.total)} Ready`;
-    return relapse(stage, begun, spare) ?? { message, admits: true, busy: true };
+    const [cause] = begun.flatMap(({ cluster, standing }) =>
+      standing.is === 'Updating' && standing.cause
+        ? `; ${cluster}: ${standing.cause.slice(0, noteLength)}`
+        : [],
+    );
+    const message = `wave ${wave.name}: ${status.ready} of ${clusters(status.total)} Ready${cause ?? ''}`;
+    const soaking = among(members, 'Ready')
+      .filter(({ admission }) => admission)
+      .sort((a, b) => (b.since ?? 0) - (a.since ?? 0))
+      .slice(0, latestWatched);
+    return relapse(stage, begun, spare) ?? { message, soaking, admits: true, busy: true };
   }
 
   const proof = among(members, 'Ready');
+  if (policy.slowStart && status.failed > proof.length && !status.waived) {
+    const message = `it ${summaryOfFailures(among(members, 'Failed'))}; it is not taken for good until most are Ready`;
+    return { awaiting: 'Proof', message };
+  }
   if (proof.length === 0) {
     // An earlier wave's proof serves a wave that is empty, or that opens the way for nobody.
     const idle = !members.some(takesPart) || !later.some(isStillToCome);
@@ -138,9 +172,9 @@ function rollForward(before: RolloutStatus, situation: Situation): Outcome {
   });
   const summary = summaryOf(listed);
   /** Nobody else begins while those on trial could break the budget. A full list may stand for any number. */
-  const admissible = (open: Judged[], begun: number): Judged[] => {
+  const admissible = (open: Judged[], begun: Judged[]): Judged[] => {
     const inDoubt = onTrial.some((member) => member.standing.is === 'Updating' || open.includes(member));
-    const allowed = Math.min(failureBudget(policy, begun), notesKept - 1);
+    const allowed = Math.min(budgetFor(policy, begun), notesKept - 1);
     const atRisk = inDoubt && among(listed, 'Failed').length > allowed;
     return atRisk ? open.filter((member) => onTrial.includes(member)) : open;
   };
@@ -153,12 +187,12 @@ function rollForward(before: RolloutStatus, situation: Situation): Outcome {
     const busy = admissions.length + moving.length > 0;
     return { status, admissions, busy, ...more };
   };
-  const halt = (failed: Judged[], begun: number): Outcome | undefined => {
+  const halt = (failed: Judged[], begun: Judged[]): Outcome | undefined => {
     // The budget is for clusters' own troubles. An invalid release would fail on every one.
     const invalid = failed.some(({ standing }) => 'reason' in standing && standing.reason === invalidRelease);
-    const budget = invalid ? 0 : failureBudget(policy, begun);
+    const budget = invalid && !policy.slowStart ? 0 : budgetFor(policy, begun);
     if (failed.length <= budget) return undefined;
-    const message = haltMessage(failed, budget, before.target);
+    const message = `${before.target} ${summaryOfFailures(failed, budget)}`;
     return conclude({ state: 'Halted', message }, undefined, { busy: false });
   };
   const catchUp = (): Outcome => {
@@ -166,27 +200,27 @@ function rollForward(before: RolloutStatus, situation: Situation): Outcome {
     const message = `${ready} of ${clusters(total)} Ready on ${before.target}`;
     const endedAt = before.endedAt ?? now.toISOString();
     const done = { state: 'Succeeded', lastGood: before.target, wave: undefined, endedAt, message } as const;
-    // What goes wrong long after a cluster's upgrade says nothing about the version.
     const late = among(all, 'Failed').filter(({ admission }) => admission?.late);
     // A new cluster that is still installing the version needs no leave to.
     const behind = among(all, 'Waiting').filter((member) => !hasTarget(member) || onTrial.includes(member));
-    const halted = behind.length > 0 && halt(late, all.length);
-    return halted || conclude(done, frozen ? undefined : admissible(behind, all.length));
+    const halted = behind.length > 0 && halt(late, all);
+    return halted || conclude(done, frozen ? undefined : admissible(behind, all));
   };
 
   if (before.state === 'Succeeded') return catchUp();
   // With nobody to change there is nothing to prove, as when a policy is first applied to a fleet.
   const untouched = ({ running, admission }: Judged): boolean => running === before.target && !admission;
   const settled = all.filter(takesPart).every(untouched);
-  if (settled && (before.target === before.lastGood || !all.some(takesPart))) return catchUp();
+  if (settled && before.target === before.lastGood) return catchUp();
   if (before.state === 'Paused') return conclude({ message: `paused by ${before.lastOrder?.by}` });
   if (frozen) return conclude({ message: 'the fleet is frozen; "pawl unfreeze" resumes' });
+  if (!all.some(takesPart)) return catchUp();
 
   for (const [index, stage] of stages.entries()) {
     if (stage.status.passedAt) continue;
     const begun = stages.slice(0, index + 1).flatMap(({ members }) => members);
     const later = stages.slice(index + 1).flatMap(({ members }) => members);
-    const halted = halt(among(all, 'Failed'), begun.length);
+    const halted = halt(among(all, 'Failed'), begun);
     if (halted) return { ...halted, status: { ...halted.status, wave: stage.wave.name } };
 
     const verdict = obstacle(stage, begun, later, situation);
@@ -197,7 +231,7 @@ function rollForward(before: RolloutStatus, situation: Situation): Outcome {
     }
     const { message, awaiting, admits, soakingSince: _, ...more } = verdict;
     const open = admits ? begun : stages.slice(0, index).flatMap(({ members }) => members);
-    return conclude({ wave: stage.wave.name, message, awaiting }, admissible(open, begun.length), more);
+    return conclude({ wave: stage.wave.name, message, awaiting }, admissible(open, begun), more);
   }
   return catchUp();
 }

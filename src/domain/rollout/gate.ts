@@ -1,31 +1,29 @@
-// Which version a cluster may run. Under a policy or a freeze the answer is the one that it has, unless
-// something on record says otherwise: whatever is missing, stale or invalid therefore closes the gate.
+// What the control plane says about changes to runtimes, and which rule governs each track.
 import type { KubeObject } from '../../kube/types.js';
-import { isMeta, type MandatorySource, metaFor, restrictionDenial } from '../kyma/catalog.js';
 import { isMandatory } from '../kyma/manifest.js';
 import { labels } from '../kyma/names.js';
-import {
-  checkRelease,
-  isDowngrade,
-  type Release,
-  type Resolution,
-  type ResolveContext,
-  resolveMandatory,
-  resolveModule,
-  type Wish,
-} from '../kyma/resolve.js';
 import type { Manifest } from '../kyma/types.js';
-import { holdOf } from '../marks.js';
-import { belongsTo, lastAdmission } from './admission.js';
-import { channelOffers, mandatoryOffer, type Offer, releaseAt } from './offers.js';
-import { type Rule, ruleAmong } from './policy.js';
-import { isRollback, mandatoryChannel, type Rollout, sameTrack, type Track, trackOfRecord } from './types.js';
+import type { WatcherRelease } from '../watcher/release.js';
+import { defaultRule, modulesOf, parsePolicy, type Rule, ruleAmong } from './policy.js';
+import {
+  canHaveRecord,
+  isWatcher,
+  type KeptRelease,
+  mandatoryChannel,
+  type Rollout,
+  rolloutKinds,
+  type RolloutStatus,
+  sameTrack,
+  type Track,
+  trackOfRecord,
+} from './types.js';
 
-/** All that the control plane says about version changes. */
 export interface Gate {
   frozen: boolean;
   policies: KubeObject[];
   rollouts: Rollout[];
+  /** Rollouts are served and Pawl may read them, so every release has a record. */
+  recorded?: boolean;
   /** What the control plane serves and Pawl may not read. Without the policies, any module may be governed. */
   forbidden?: 'RolloutPolicies' | 'Rollouts';
 }
@@ -33,129 +31,57 @@ export interface Gate {
 export const forbiddenNote = (what: Gate['forbidden']): string =>
   `Pawl is forbidden to read ${what}, so it holds back new versions: apply deploy/rbac/rollouts.yaml`;
 
-export const ruleFor = ({ policies, forbidden }: Gate, track: Track): Rule | undefined =>
-  forbidden === 'RolloutPolicies'
-    ? { name: '', invalid: forbiddenNote(forbidden) }
-    : ruleAmong(policies, track);
-
-/** From the records of all its channels, since a cluster may bring a version from one to another. */
-export const keptReleases = ({ rollouts }: Gate, { namespace, module }: Track): Release[] =>
-  rollouts
-    .filter(({ metadata, spec }) => metadata.namespace === namespace && spec.module === module)
-    .flatMap(({ status }) => status?.releases ?? []);
-
 export const recordFor = ({ rollouts }: Gate, track: Track): Rollout | undefined =>
   rollouts.find((record) => sameTrack(trackOfRecord(record), track));
 
+const recordsOf = ({ rollouts }: Gate, { namespace, module }: Omit<Track, 'channel'>): Rollout[] =>
+  rollouts.filter(({ metadata, spec }) => metadata.namespace === namespace && spec.module === module);
+
+/** The records of the module's other channels. */
+export const siblingsOf = (gate: Gate, track: Track): RolloutStatus[] =>
+  recordsOf(gate, track).flatMap(({ spec, status }) => (spec.channel !== track.channel && status) || []);
+
+/** The policy has stopped naming the module, and names one that does not exist. */
+function isMisspelled(gate: Gate, name: string, { namespace, module }: Track): boolean {
+  const policy = gate.policies.find(
+    ({ metadata }) => metadata.name === name && metadata.namespace === namespace,
+  );
+  const listed = (policy && modulesOf(policy)) ?? [];
+  return (
+    !listed.includes(module) &&
+    listed.some((each) => recordsOf(gate, { namespace, module: each }).length === 0)
+  );
+}
+
+/**
+ * Undefined if clusters simply follow the catalog. A record's copy of its policy governs a rollout that has not
+ * succeeded once the policy is gone, and later ones too while the policy is misspelled.
+ */
+export function ruleFor(
+  gate: Gate,
+  track: Track,
+  status: Pick<RolloutStatus, 'state' | 'policy'> | undefined = recordFor(gate, track)?.status,
+): Rule | undefined {
+  if (gate.forbidden === 'RolloutPolicies') return { name: '', invalid: forbiddenNote(gate.forbidden) };
+  const rule = ruleAmong(gate.policies, track);
+  const { name, spec } = status?.policy ?? {};
+  if (name && (isMisspelled(gate, name, track) || (!rule && status?.state !== 'Succeeded')))
+    return parsePolicy({ ...rolloutKinds.RolloutPolicy, metadata: { name }, spec });
+  return rule ?? (gate.recorded && canHaveRecord(track) ? defaultRule : undefined);
+}
+
+/** Whether a lower version reaches clusters like any other. Lifecycle Manager downgrades these two as well. */
+export const mayDowngrade = (track: Track, rule: Rule | undefined): boolean =>
+  isWatcher(track) || (track.channel === mandatoryChannel && rule === defaultRule);
+
+/** From the records of all its channels, its own first, since a cluster may bring a version from one to another. */
+export const keptReleases = (gate: Gate, track: Track): KeptRelease[] =>
+  [recordFor(gate, track)?.status, ...siblingsOf(gate, track)]
+    .flatMap((status) => status?.releases ?? [])
+    .filter((release) => 'template' in release);
+
+export const keptWatchers = (status: RolloutStatus | undefined): WatcherRelease[] =>
+  (status?.releases ?? []).filter((release) => 'image' in release);
+
 export const channelOf = (manifest: Manifest): string | undefined =>
   isMandatory(manifest) ? mandatoryChannel : manifest.metadata.labels?.[labels.channel];
-
-export interface Applicant {
-  kyma: KubeObject;
-  manifest?: Manifest;
-  /** The version whose writes have begun. */
-  installed?: string;
-}
-
-/** Without a version, the Manifest stays as it is, or none is made yet. */
-export interface Permit {
-  version?: string;
-  rollback?: boolean;
-}
-
-export function permit(gate: Gate, offer: Track & { version: string }, applicant: Applicant): Permit {
-  const { kyma, manifest, installed } = applicant;
-  const running = installed ?? manifest?.spec.version;
-  const switching = !!manifest && channelOf(manifest) !== offer.channel;
-  // A switch that cannot be followed now must still look like one later.
-  const stay = { version: switching ? undefined : running };
-  if (manifest && gate.frozen) return stay;
-  const rule = ruleFor(gate, offer);
-  if (!rule) return { version: offer.version };
-
-  const record = recordFor(gate, offer);
-  const status = record?.status;
-  if (!manifest) return { version: status?.lastGood };
-  if (!record || !status?.lastGood || 'invalid' in rule) return stay;
-
-  const admission = lastAdmission(kyma, offer.module);
-  if (belongsTo(admission, offer, status) && !admission.suspended && !holdOf(record)) {
-    if (admission.rollback && isRollback(status.state) && !switching)
-      return { version: admission.version, rollback: true };
-    const open = status.state === 'Progressing' || status.state === 'Succeeded';
-    const current = admission.version === offer.version && status.target === offer.version;
-    if (open && current && !admission.rollback) return { version: offer.version };
-  }
-  if (!switching) return stay;
-  // Where even the offer is lower, resolution refuses the switch, and says why.
-  const refused = offer.channel !== mandatoryChannel && isDowngrade(running ?? '', offer.version);
-  return { version: isDowngrade(running ?? '', status.lastGood) && !refused ? running : status.lastGood };
-}
-
-const notBegun = ({ module, channel }: Offer): Resolution => ({
-  problem: {
-    errorClass: 'RolloutPending',
-    state: 'Warning',
-    message: `waiting for the rollout of ${module} in channel ${channel} to record its last good version`,
-  },
-});
-
-/** `plain` is what would be chosen with no gate. Undefined leaves the Manifest as it is. */
-function throughGate(
-  plain: Resolution,
-  offer: Offer | undefined,
-  { kyma, catalog, gate }: ResolveContext,
-  { manifest, installed }: Omit<Applicant, 'kyma'>,
-  check: (found: Resolution, rollback?: boolean) => Resolution,
-): Resolution | undefined {
-  if (!gate || !offer || (!gate.frozen && !ruleFor(gate, offer))) return plain;
-  const { version, rollback } = permit(gate, offer, { kyma, manifest, installed });
-  // No rollout can run to say why nothing moves, so the Kyma says it.
-  if (gate.forbidden && version !== offer.version && !(manifest && gate.frozen))
-    return { problem: { errorClass: 'Forbidden', state: 'Warning', message: forbiddenNote(gate.forbidden) } };
-  if (!version) return manifest ? undefined : notBegun(offer);
-  const missing = 'problem' in plain && plain.problem.errorClass === 'NotInCatalog';
-  if (version === offer.version && !rollback && !missing) return plain;
-  const found = releaseAt(offer, version, catalog, { releases: keptReleases(gate, offer) });
-  // A Manifest is all that a repair needs, so the version that runs does not miss its template.
-  return 'problem' in found && version === (installed ?? manifest?.spec.version)
-    ? undefined
-    : check(found, rollback);
-}
-
-export function resolveGated(
-  wish: Wish,
-  manifest: Manifest | undefined,
-  context: ResolveContext,
-): Resolution | undefined {
-  const { catalog, kyma, settings, gate } = context;
-  const plain = resolveModule(wish, context);
-  if (!gate?.frozen && !gate?.policies.length && !gate?.forbidden) return plain;
-  const meta = metaFor(catalog, wish.module, kyma.metadata.namespace);
-  // Whether a Kyma may have the module at all is no question of versions.
-  if (meta && restrictionDenial(meta, kyma, settings.restrictedModules) !== undefined) return plain;
-  const offer = channelOffers(catalog, wish.module).find(
-    ({ channel, source }) => channel === wish.channel && (meta ? source === meta : !isMeta(source)),
-  );
-  return throughGate(
-    plain,
-    offer,
-    context,
-    { manifest, installed: wish.installed?.version },
-    (found, rollback) =>
-      'release' in found ? checkRelease(found.release, { ...wish, rollback }, context) : found,
-  );
-}
-
-export const resolveGatedMandatory = (
-  source: MandatorySource,
-  applicant: Omit<Applicant, 'kyma'>,
-  context: ResolveContext,
-): Resolution | undefined =>
-  throughGate(
-    resolveMandatory(source, context.catalog),
-    mandatoryOffer(source)[0],
-    context,
-    applicant,
-    (found) => found,
-  );

@@ -2,49 +2,67 @@
 import { digestOf } from '../../support/digest.js';
 import type { Catalog } from '../kyma/catalog.js';
 import { releaseDigest } from '../kyma/manifest.js';
-import { type Gate, recordFor, ruleFor } from './gate.js';
-import { type Offer, offersIn, releaseAt } from './offers.js';
+import type { WatcherRelease } from '../watcher/release.js';
+import { type Gate, mayDowngrade, recordFor, ruleFor, siblingsOf } from './gate.js';
+import { type Offer, offersIn, releaseAt, watcherOffer, type WatcherOffer } from './offers.js';
 import type { Rule } from './policy.js';
-import { type Rollout, sameTrack, type Track, trackOfRecord } from './types.js';
+import type { News } from './record.js';
+import { recordIdOf, type Rollout, sameTrack, type Track, trackOfRecord } from './types.js';
 
-export interface Brief {
-  track: Track;
+/** What is on offer, and what stands between that and the fleet. */
+export interface Supply {
+  gate: Gate;
   catalog: Catalog;
-  frozen: boolean;
-  offer?: Offer;
+  /** Absent while the watcher is off. */
+  watcher?: WatcherRelease;
+}
+
+export interface Brief extends Supply {
+  track: Track;
+  offer?: Offer | WatcherOffer;
   rule?: Rule;
   record?: Rollout;
 }
 
-/** One for each track that a policy governs or that has a record. */
-export function briefsIn(gate: Gate, catalog: Catalog): Brief[] {
-  const offers = offersIn(catalog);
+const offersOf = ({ catalog, watcher }: Supply): (Offer | WatcherOffer)[] => [
+  ...(watcher ? [watcherOffer(watcher)] : []),
+  ...offersIn(catalog),
+];
+
+/** One for each track that has a record, or should have. */
+export function briefsIn(supply: Supply): Brief[] {
+  const [{ gate }, offers] = [supply, offersOf(supply)];
   const tracks = [...offers.filter((offer) => ruleFor(gate, offer)), ...gate.rollouts.map(trackOfRecord)];
-  return tracks
-    .filter((track, index) => tracks.findIndex((other) => sameTrack(other, track)) === index)
-    .map((track) => briefOf(track, gate, catalog, offers));
+  const distinct = new Map(tracks.map((track) => [JSON.stringify(recordIdOf(track)), track]));
+  return [...distinct.values()].map((track) => briefOf(track, supply, offers));
 }
 
-export const briefOf = (
+export function briefOf(
   { namespace, module, channel }: Track,
-  gate: Gate,
-  catalog: Catalog,
-  offers = offersIn(catalog),
-): Brief => {
+  supply: Supply,
+  offers = offersOf(supply),
+): Brief {
   const track = { namespace, module, channel };
   const offer = offers.find((candidate) => sameTrack(candidate, track));
   return {
+    ...supply,
     track,
-    catalog,
     offer,
-    frozen: gate.frozen,
-    rule: ruleFor(gate, track),
-    record: recordFor(gate, track),
+    rule: ruleFor(supply.gate, track),
+    record: recordFor(supply.gate, track),
   };
-};
+}
 
-export function rolloutInputs({ offer, rule, record, frozen, catalog }: Brief): string {
-  const found = offer && releaseAt(offer, offer.version, catalog);
+export const newsIn = ({ track, gate, rule }: Brief, offered: string, now: Date): News => ({
+  ...{ track, offered, at: now.toISOString() },
+  mayDowngrade: mayDowngrade(track, rule),
+  stoppedElsewhere: siblingsOf(gate, track).flatMap(({ state, target, lastGood, rejected }) =>
+    state === 'Halted' && target !== lastGood ? [...rejected, target] : rejected,
+  ),
+});
+
+export function rolloutInputs({ offer, rule, record, gate, catalog }: Brief): string {
+  const found = offer && 'source' in offer && releaseAt(offer, offer.version, catalog);
   const release = found && 'release' in found && releaseDigest(found.release);
-  return digestOf([offer?.version, release, rule, frozen, record?.status?.lastOrder]);
+  return digestOf([offer?.version, release, rule, gate.frozen, record?.status?.lastOrder]);
 }

@@ -10,13 +10,31 @@ import {
 } from '../kyma/catalog.js';
 import { annotations } from '../kyma/names.js';
 import { type Found, type Release, releaseByLegacyTemplate, releaseByMeta } from '../kyma/resolve.js';
+import { atRevision, revisionOf, versionIn } from '../kyma/revision.js';
 import type { ModuleTemplate } from '../kyma/types.js';
-import { mandatoryChannel, type RolloutStatus, type Track } from './types.js';
+import type { WatcherRelease } from '../watcher/release.js';
+import { mandatoryChannel, type RolloutStatus, type Track, watcherTrack } from './types.js';
 
 export interface Offer extends Track {
   version: string;
   source: CatalogEntry;
 }
+
+/** What the flags offer. */
+export interface WatcherOffer extends Track {
+  version: string;
+  watcher: WatcherRelease;
+}
+
+export const watcherOffer = (watcher: WatcherRelease): WatcherOffer => ({
+  ...watcherTrack,
+  version: watcher.version,
+  watcher,
+});
+
+/** As in Lifecycle Manager, only a release meta's new version is spread over time. */
+export const isSpread = (offer: Offer | WatcherOffer, { target, previous = '' }: RolloutStatus): boolean =>
+  'source' in offer && isMeta(offer.source) && !!previous && versionIn(target) !== versionIn(previous);
 
 const offer = (source: CatalogEntry, module: string, channel: string, version?: string): Offer[] =>
   version ? [{ namespace: source.metadata.namespace ?? '', module, channel, version, source }] : [];
@@ -55,17 +73,19 @@ export const offersIn = (catalog: Catalog): Offer[] => [
   ...mandatoryModules(catalog).sources.flatMap(mandatoryOffer),
 ];
 
-/** Any version of a track: from the catalog while it is there, and then from the rollout's record. */
+/** Any revision of a track: with its template from the catalog while that is there, and then from a record. */
 export function releaseAt(
   { source, module }: Offer,
-  version: string,
+  revision: string,
   catalog: Catalog,
-  status?: Pick<RolloutStatus, 'releases'>,
+  kept: Release[] = [],
 ): Found {
+  const version = versionIn(revision);
   const found = isMeta(source) ? releaseByMeta(catalog, source, version) : releaseByLegacyTemplate(source);
-  if ('release' in found && found.release.version === version) return found;
-  const kept = status?.releases.find((release) => release.version === version);
-  if (kept) return { release: kept };
+  if ('release' in found && found.release.version === version)
+    return { release: atRevision(found.release, revision) };
+  const release = kept.find((each) => revisionOf(each) === revision);
+  if (release) return { release };
   const message = `failed to get module template: none is left for version ${version} of ${module}`;
   return 'problem' in found ? found : { problem: { errorClass: 'NotInCatalog', message, state: 'Error' } };
 }

@@ -3,7 +3,7 @@ import type { KubeObject } from '../../kube/types.js';
 import { parseDuration } from '../../support/duration.js';
 import { firstIssue } from '../../support/schema.js';
 import { isEmptySelector } from '../selector.js';
-import type { Track } from './types.js';
+import type { RolloutStatus, Track } from './types.js';
 
 const duration = (leastMs: number): z.ZodType<number, string> =>
   z
@@ -67,17 +67,34 @@ const policySchema = z.object({
 });
 
 /** Durations are in milliseconds. */
-export type Policy = z.infer<typeof policySchema>['spec'];
+export type Policy = z.infer<typeof policySchema>['spec'] & {
+  /** It begins with a few clusters, widens as they become Ready, and halts only when most have failed. */
+  slowStart?: boolean;
+};
 export type Wave = Policy['waves'][number];
 
 /** How a module is governed. A rule that cannot be followed still closes the gate. */
-export type Rule = { name: string } & ({ policy: Policy } | { invalid: string });
+export type Rule = { name: string } & (
+  { policy: Policy; stored?: RolloutStatus['policy'] } | { invalid: string }
+);
+
+/** For a module that no policy covers. */
+export const defaultRule: { name: string; policy: Policy } = {
+  name: '',
+  policy: {
+    waves: [{ name: 'all', percent: 100, soak: 0, approval: 'automatic' }],
+    maxConcurrent: 200,
+    maxFailures: 2,
+    deadline: 600_000,
+    slowStart: true,
+  },
+};
 
 export function parsePolicy(object: KubeObject): Rule {
   const { name } = object.metadata;
   const result = policySchema.safeParse(object);
   return result.success
-    ? { name, policy: result.data.spec }
+    ? { name, policy: result.data.spec, stored: { name, spec: object.spec } }
     : { name, invalid: `RolloutPolicy ${name} is invalid: ${firstIssue(result.error)}` };
 }
 

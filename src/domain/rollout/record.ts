@@ -1,57 +1,54 @@
-// How a rollout's record follows the catalog, and people's orders.
-import semver from 'semver';
+// The moves of a rollout's record, and people's orders for them.
 import { PawlError } from '../../support/errors.js';
-import { namesInvalidRelease } from '../kyma/module-status.js';
-import { isDowngrade } from '../kyma/resolve.js';
-import type { Member } from './members.js';
-import { isRollback, type Order, type RolloutState, type RolloutStatus, type Verb } from './types.js';
+import type { Outcome } from './round.js';
+import { isRollback, isUnderWay, isUnproven } from './states.js';
+import { mandatoryChannel, type Order, type RolloutStatus, type Track, type Verb } from './types.js';
+
+/** What a track is offered now. */
+export interface News {
+  track: Track;
+  /** A revision. */
+  offered: string;
+  at: string;
+  mayDowngrade?: boolean;
+  /** The revisions that are halted or rejected in the module's other channels. */
+  stoppedElsewhere: string[];
+}
 
 const rejectedKept = 20;
 
 const withRejected = (rejected: string[], version: string): string[] =>
   [...rejected.filter((other) => other !== version), version].slice(-rejectedKept);
 
-export const isUnderWay = (state: RolloutState): boolean =>
-  state === 'Progressing' || state === 'Paused' || state === 'Halted';
-
-/** The version that most clusters run, with Ready ones counting first and a tie going to the lower. */
-export function prevailingVersion(members: Member[], offered: string): string {
-  const refused = ({ running, manifest }: Member): boolean =>
-    running === manifest.spec.version && namesInvalidRelease(manifest);
-  const candidates = members.filter(
-    (member) => member.running && !isDowngrade(member.running, offered) && !refused(member),
-  );
-  const ready = candidates.filter(({ manifest }) => manifest.status?.state === 'Ready');
-  const counts = new Map<string, number>();
-  for (const { running } of ready.length > 0 ? ready : candidates)
-    counts.set(running, (counts.get(running) ?? 0) + 1);
-  const order = (version: string): semver.SemVer | string =>
-    semver.parse(version) ?? semver.coerce(version) ?? '0.0.0';
-  const [first] = [...counts].sort(([a, m], [b, n]) => n - m || semver.compare(order(a), order(b)));
-  return first?.[0] ?? offered;
-}
-
-function begin(target: string, lastGood: string, at: string, before?: RolloutStatus): RolloutStatus {
-  const rejected = before?.rejected ?? [];
-  const known = rejected.includes(target) && target !== lastGood;
+export function begin(
+  { offered: target, at, stoppedElsewhere }: Pick<News, 'offered' | 'at' | 'stoppedElsewhere'>,
+  lastGood: string | undefined,
+  before: Partial<RolloutStatus> = {},
+): RolloutStatus {
+  const { rejected = [], frozen, policy, releases = [] } = before;
+  const why = rejected.includes(target)
+    ? 'was rejected before'
+    : stoppedElsewhere.includes(target) && 'was stopped in another channel';
+  const known = why && target !== lastGood;
   return {
     state: known ? 'Aborted' : 'Progressing',
-    message: known ? `${target} was rejected before; resume to try it again` : 'starting',
+    message: known ? `${target} ${why}; resume to try it again` : 'starting',
     startedAt: at,
     target,
     lastGood,
     previous: lastGood,
     rejected,
     epoch: 0,
-    frozen: before?.frozen,
+    frozen,
+    policy,
     waves: [],
     failed: [],
     deferred: [],
-    releases: before?.releases ?? [],
+    releases,
   };
 }
 
-function stop(status: RolloutStatus, at: string, message: string): RolloutStatus {
+export function stop(status: RolloutStatus, at: string, message: string): RolloutStatus {
   const { rejected, target, lastGood } = status;
   return {
     ...status,
@@ -64,32 +61,23 @@ function stop(status: RolloutStatus, at: string, message: string): RolloutStatus
   };
 }
 
-/** The record once it knows what the catalog offers. `members` matter only to a record that is being begun. */
-export function follow(
-  status: RolloutStatus | undefined,
-  offered: string,
-  members: Member[],
-  at: string,
-): RolloutStatus {
-  if (!status?.lastGood) return begin(offered, prevailingVersion(members, offered), at, status);
-  if (status.target === offered) return status;
-  // The record stays with the withdrawn version, so that it can still be rolled back.
-  const wentBack = `the catalog went back to ${offered}`;
-  if (offered === status.lastGood) return isUnderWay(status.state) ? stop(status, at, wentBack) : status;
-  if (offered === status.previous && isDowngrade(status.target, offered))
-    return stop({ ...status, lastGood: offered }, at, wentBack);
-  return begin(offered, status.lastGood, at, status.state === 'Halted' ? stop(status, at, '') : status);
-}
-
-/** The fleet will move without this record, so a later policy begins it again from the Manifests. */
-export const ungoverned = (status: RolloutStatus): RolloutStatus => ({
-  ...begin(status.target, '', status.startedAt, status),
-  state: 'NoPolicy',
-  message: 'no RolloutPolicy covers this module',
-  lastGood: undefined,
-  previous: undefined,
-  releases: [],
+/** A mandatory module that is withdrawn leaves every cluster, so it is new again when it comes back. */
+export const unoffered = (status: RolloutStatus, { channel }: Track): RolloutStatus => ({
+  ...withoutSoak(status),
+  ...(channel === mandatoryChannel && { lastGood: undefined, previous: undefined }),
+  dueAt: undefined,
+  message: 'the catalog no longer has this channel',
 });
+
+/** With no policy, a record that has nothing left to do is not rewritten as clusters come and go. */
+export function atRest(before: RolloutStatus, { status, admissions, busy }: Outcome): RolloutStatus {
+  const none = { waves: [], failed: [], deferred: [], progress: undefined, dueAt: undefined };
+  if (isUnproven(status))
+    return { ...status, ...none, message: `no cluster had to change for ${status.target}` };
+  const finished = before.state === 'Succeeded' && before.waves.every(({ ready, total }) => ready === total);
+  const idle = status.state === 'Succeeded' && admissions.length === 0 && !busy;
+  return finished && idle ? { ...before, frozen: status.frozen, epoch: status.epoch } : status;
+}
 
 /** Time in which no round watched a wave is no part of its soak. */
 export const withoutSoak = (status: RolloutStatus): RolloutStatus => ({
@@ -99,9 +87,10 @@ export const withoutSoak = (status: RolloutStatus): RolloutStatus => ({
 
 /** Nothing is forgiven: a rollout whose failures are still past the budget halts again. */
 export function resumed(status: RolloutStatus, at: string): RolloutStatus {
-  const { target, lastGood = '', epoch, state } = status;
+  const { target, lastGood, epoch, state } = status;
   const rejected = status.rejected.filter((version) => version !== target);
-  if (isRollback(state)) return begin(target, lastGood, at, { ...status, rejected });
+  if (isRollback(state))
+    return begin({ offered: target, at, stoppedElsewhere: [] }, lastGood, { ...status, rejected });
   const { waves } = withoutSoak(status);
   const endedAt = undefined;
   return { ...status, state: 'Progressing', message: 'resuming', rejected, epoch: epoch + 1, waves, endedAt };
@@ -127,8 +116,7 @@ function carryOut(status: RolloutStatus, { verb, by, at }: Order): RolloutStatus
   if (verb === 'pause') return { ...status, state: 'Paused', message: `paused by ${by}` };
   if (verb === 'resume') return resumed(status, at);
   // A version that halts while clusters are caught up has become the last good one already.
-  if (verb === 'abort')
-    return stop({ ...status, lastGood: status.previous ?? status.lastGood }, at, `aborted by ${by}`);
+  if (verb === 'abort') return stop({ ...status, lastGood: status.previous }, at, `aborted by ${by}`);
   if (verb === 'rollback') {
     const stopped = stop({ ...status, lastGood: status.previous }, at, `rolling back, at ${by}'s order`);
     const cleared = { wave: undefined, endedAt: undefined, waves: [], failed: [], deferred: [] };

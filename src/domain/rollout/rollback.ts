@@ -14,9 +14,13 @@ import type { RolloutStatus } from './types.js';
 
 const rollbackWave = 'rollback';
 
-const wasChanged = ({ admission, running, manifest }: Member, { target }: RolloutStatus): boolean =>
-  !!admission &&
-  (admission.rollback || (admission.from !== target && [running, manifest.spec.version].includes(target)));
+/** It has a rejected revision, or is being given one, and did not bring the target along from before. */
+function mustGoBack(member: Member, { target, startedAt, rejected, lastGood }: RolloutStatus): boolean {
+  const { admission, running, named, since = 0, recovered } = member;
+  if (admission?.rollback) return true;
+  if (running !== target && named !== target) return running !== lastGood && rejected.includes(running);
+  return (!!admission && admission.from !== target) || since >= Date.parse(startedAt) || !!recovered;
+}
 
 /** The last good version, unless the cluster had a higher one that nobody has rejected. */
 function versionBefore({ admission }: Member, { lastGood = '', rejected }: RolloutStatus): string {
@@ -27,7 +31,7 @@ function versionBefore({ admission }: Member, { lastGood = '', rejected }: Rollo
 /** A failure is listed and stops nothing: the other clusters still need to go back. */
 export function rollBack(before: RolloutStatus, situation: Situation): Outcome {
   const changed = situation.members
-    .filter((member) => wasChanged(member, before))
+    .filter((member) => mustGoBack(member, before))
     .map((member) => {
       const goal = { version: versionBefore(member, before), rollback: true };
       return judge(member, rollbackWave, goal, before, situation);

@@ -1,16 +1,11 @@
 // One round of a rollout: the clusters as they stand, and what is to be written about them.
+import { digestOf } from '../../support/digest.js';
 import type { Release } from '../kyma/resolve.js';
 import { type Admission, lastAdmission } from './admission.js';
-import {
-  absence,
-  type Goal,
-  isApplied,
-  type Member,
-  type Standing,
-  standingOf,
-  type Surroundings,
-} from './members.js';
-import type { Policy } from './policy.js';
+import { isApplied, type Member } from './members.js';
+import { failureBudget, type Policy } from './policy.js';
+import { absence, type Goal, type Standing, standingOf, type Surroundings } from './standing.js';
+import { isRollback } from './states.js';
 import type { ClusterNote, RolloutStatus, Tally, Track } from './types.js';
 
 export interface Situation extends Surroundings {
@@ -18,6 +13,9 @@ export interface Situation extends Surroundings {
   policy: Policy;
   frozen: boolean;
   members: Member[];
+  mayDowngrade?: boolean;
+  /** Each cluster that is Ready waits for its own share of this. */
+  spreadMs?: number;
   release(version: string): Release | undefined;
 }
 
@@ -26,7 +24,7 @@ export interface Outcome {
   admissions: { member: Member; admission: Admission }[];
   /** Clusters whose runtimes must be looked at before a wave can open or pass. */
   unverified?: Member[];
-  /** Ready clusters of the wave that is soaking. */
+  /** Ready clusters of the wave that is under way, of which a round looks at a sample. */
   soaking?: Member[];
   /** Whether anything will change by itself soon. */
   busy?: boolean;
@@ -39,7 +37,7 @@ export interface Judged extends Member {
 }
 
 export const notesKept = 50;
-const noteLength = 300;
+export const noteLength = 600;
 
 export const among = (members: Judged[], ...states: Standing['is'][]): Judged[] =>
   members.filter(({ standing }) => states.includes(standing.is));
@@ -50,23 +48,33 @@ export function judge(
   member: Member,
   wave: string,
   { version, rollback }: Pick<Goal, 'version' | 'rollback'>,
-  { epoch }: RolloutStatus,
+  { epoch, rejected }: RolloutStatus,
   situation: Situation,
 ): Judged {
-  const { track, policy } = situation;
+  const { track, policy, mayDowngrade } = situation;
   const release = situation.release(version);
-  const goal = { ...track, version, rollback, release, epoch, deadlineMs: policy.deadline };
+  const goal = {
+    ...track,
+    version,
+    rollback,
+    release,
+    epoch,
+    rejected,
+    mayDowngrade,
+    deadlineMs: policy.deadline,
+  };
   return { ...member, wave, goal, standing: standingOf(member, goal, situation) };
 }
 
 /** How many of a soaking wave's runtimes are looked at in a round. All of them are before it passes. */
 const soakSample = 50;
 
-/** Admitted, and by its own account neither Ready nor away. */
-const isInDoubt = (member: Member): boolean =>
-  !!member.admission &&
-  !absence(member) &&
-  !(isApplied(member, member.admission.version) && member.manifest.status?.state === 'Ready');
+/** Admitted and not away, and either not Ready by its own account or failing when last looked at. */
+function isInDoubt(member: Member): boolean {
+  const { admission, state } = member;
+  if (!admission || absence(member)) return false;
+  return !!admission.doubtedAt || !isApplied(member, admission.version) || state !== 'Ready';
+}
 
 /** The runtimes that a round looks at first, given its outcome with no looks. `chance` is from 0 up to 1. */
 export function firstLooks(members: Member[], outcome: Outcome, chance: number): Member[] {
@@ -83,6 +91,13 @@ export const tally = (members: Judged[]): Tally => ({
   failed: among(members, 'Failed').length,
   deferred: among(members, 'Deferred').length,
 });
+
+/** How many of the clusters in the waves that have begun may fail. */
+export const budgetFor = (policy: Policy, begun: Judged[]): number =>
+  Math.max(
+    failureBudget(policy, begun.length),
+    policy.slowStart ? Math.floor(among(begun, 'Ready', 'Updating', 'Failed').length / 2) : 0,
+  );
 
 const notesOn = (members: Judged[]): ClusterNote[] =>
   members
@@ -125,24 +140,52 @@ function admit(member: Judged, status: RolloutStatus, situation: Situation): Adm
     from: member.admission?.from ?? (leftBehind ? last.from : running),
     at: situation.now.toISOString(),
     rollback: goal.rollback,
+    rejects: goal.rollback ? status.target : undefined,
     late: isLate(status, situation) || undefined,
   };
 }
 
-/** Fills the free places from `open`, takes them back from clusters that dropped out, and extends stalls. */
+const firstPlaces = 5;
+
+/** In a slow start each cluster that is Ready makes room for two more, and one that has failed keeps its place. */
+function freePlaces(all: Judged[], { state }: RolloutStatus, { maxConcurrent, slowStart }: Policy): number {
+  const { ready, updating, failed } = tally(all);
+  const earned = slowStart && !isRollback(state) ? firstPlaces + 2 * ready - failed : Infinity;
+  return Math.max(0, Math.min(maxConcurrent, earned) - updating);
+}
+
+/** A cluster that is not Ready may be waiting for this very release. */
+function hasItsTurn(
+  { cluster, state }: Judged,
+  status: RolloutStatus,
+  { spreadMs, now }: Situation,
+): boolean {
+  if (!spreadMs || state !== 'Ready' || status.state !== 'Progressing') return true;
+  const share = parseInt(digestOf([cluster, status.target], 4), 16) / 0x10000;
+  return now.getTime() >= Date.parse(status.startedAt) + share * spreadMs;
+}
+
+/** Fills the free places from `open`, takes them back from clusters that dropped out, notes doubts and extends stalls. */
 export function admissionsFor(
   all: Judged[],
   open: Judged[],
   status: RolloutStatus,
   situation: Situation,
 ): Outcome['admissions'] {
-  const free = Math.max(0, situation.policy.maxConcurrent - among(all, 'Updating').length);
-  const waiting = among(open, 'Waiting').sort((a, b) => Number(!a.admission) - Number(!b.admission));
+  const free = freePlaces(all, status, situation.policy);
+  const waiting = among(open, 'Waiting')
+    .filter((member) => hasItsTurn(member, status, situation))
+    .sort((a, b) => Number(!a.admission) - Number(!b.admission));
   const amended = all.flatMap((member): Outcome['admissions'] => {
     const { admission, standing } = member;
     if (!admission || admission.suspended) return [];
     if (standing.is === 'Deferred') return [{ member, admission: { ...admission, suspended: true } }];
-    if (standing.is !== 'Updating' || !standing.stalled) return [];
+    if (standing.is === 'Ready' && admission.doubtedAt && member.look)
+      return [{ member, admission: { ...admission, doubtedAt: undefined } }];
+    if (standing.is !== 'Updating') return [];
+    if (standing.failing && !admission.doubtedAt)
+      return [{ member, admission: { ...admission, doubtedAt: situation.now.toISOString() } }];
+    if (!standing.stalled) return [];
     const late = admission.late ?? (isLate(status, situation) || undefined);
     return [{ member, admission: { ...admission, at: situation.now.toISOString(), extended: true, late } }];
   });

@@ -3,6 +3,7 @@ import { controlPlaneNamespace } from '../kyma/names.js';
 import type { Release } from '../kyma/resolve.js';
 import { idOf, kinds } from '../objects.js';
 import type { ObjectRef } from '../operation.js';
+import type { WatcherRelease } from '../watcher/release.js';
 
 const apiVersion = 'pawl.dev/v1alpha1';
 
@@ -24,6 +25,15 @@ export interface Track {
   channel: string;
 }
 
+/** The watcher is rolled out like a module of this name, so a policy can list it. */
+export const watcherTrack: Track = {
+  namespace: controlPlaneNamespace,
+  module: 'runtime-watcher',
+  channel: 'builtin',
+};
+
+export const isWatcher = (track: Track): boolean => sameTrack(track, watcherTrack);
+
 export const refOfTrack = ({ namespace, module, channel }: Track): ObjectRef => ({
   kind: 'rollout',
   namespace,
@@ -38,6 +48,11 @@ export function trackOfRef({ namespace, name }: ObjectRef): Track {
 export const recordIdOf = ({ namespace, module, channel }: Track): KubeObject =>
   idOf(rolloutKinds.Rollout, `${module}.${channel}`, namespace);
 
+/** A legacy template's label can name a module in a way that no object can be named. */
+export const canHaveRecord = ({ module, channel }: Track): boolean =>
+  module.length <= 63 &&
+  `${module}.${channel}`.split('.').every((part) => /^[a-z0-9]([a-z0-9-]*[a-z0-9])?$/.test(part));
+
 export const trackOfRecord = ({ metadata, spec }: Rollout): Track => ({
   namespace: metadata.namespace ?? '',
   module: spec.module,
@@ -47,10 +62,9 @@ export const trackOfRecord = ({ metadata, spec }: Rollout): Track => ({
 export const sameTrack = (a: Track, b: Track): boolean =>
   a.namespace === b.namespace && a.module === b.module && a.channel === b.channel;
 
+/** `NoPolicy` is only ever read, from records of format version 1. */
 export type RolloutState =
   'Progressing' | 'Paused' | 'Halted' | 'Succeeded' | 'Aborted' | 'RollingBack' | 'RolledBack' | 'NoPolicy';
-
-export const isRollback = (state: RolloutState): boolean => state === 'RollingBack' || state === 'RolledBack';
 
 export interface Tally {
   total: number;
@@ -85,14 +99,19 @@ export interface Order {
   reason?: string;
 }
 
-/** Its size does not grow with the fleet: who is admitted is recorded on each Kyma. */
+export interface KeptRelease extends Release {
+  /** The catalog offers its version with other content now. */
+  superseded?: boolean;
+}
+
+/** Its size does not grow with the fleet: who is admitted is recorded on each Kyma. Its versions are revisions. */
 export interface RolloutStatus {
   state: RolloutState;
   /** When the rollout of `target` began. It also tells this rollout's admissions from earlier ones. */
   startedAt: string;
   endedAt?: string;
   target: string;
-  /** What new clusters get. Absent only while no policy governs the module. */
+  /** What new clusters get. Absent until a new mandatory module has been proved. */
   lastGood?: string;
   /** What was last good when this rollout began. */
   previous?: string;
@@ -112,8 +131,10 @@ export interface RolloutStatus {
   /** When the next of the deferred clusters' maintenance windows opens. */
   dueAt?: string;
   lastOrder?: Order;
-  /** Enough of the templates of `target`, `lastGood` and `previous` to outlive their deletion. */
-  releases: Release[];
+  /** A copy of the policy that it follows, if it follows one. */
+  policy?: { name: string; spec: unknown };
+  /** The content of `target`, `lastGood` and `previous`, which outlives their templates and tags. */
+  releases: (KeptRelease | WatcherRelease)[];
 }
 
 export interface Rollout extends KubeObject {

@@ -34,7 +34,7 @@ export interface RuntimeSettings {
   gateway: Address;
   contract: Contract;
   image: string;
-  limits: { cpu: string; memory: string };
+  limits: Record<string, string>;
   servicePort: number;
   pullSecret?: string;
   goDebug?: string;

@@ -1,4 +1,4 @@
-import { type KymaPlan, type Part, problemStepId, stepId } from '../../domain/kyma/plan.js';
+import { type KymaPlan, type Part, problemStepId, stepId, writeStep } from '../../domain/kyma/plan.js';
 import type { ObjectRef } from '../../domain/operation.js';
 import { blocked, inOrder } from '../runner/step.js';
 import { moduleSteps } from './module.js';
@@ -43,6 +43,27 @@ function watcherSteps(ref: ObjectRef, { watcher, parts }: KymaPlan): KymaStep[] 
   );
 }
 
+/** It belongs to no module's branch, because a module that waits for a newer version is Ready all the same. */
+function rolloutStep(ref: ObjectRef, { modules, watcher }: KymaPlan): KymaStep | false {
+  const needs = [watcher, ...modules].flatMap((each) => each?.need ?? []);
+  const unheard = needs.filter(({ seen }) => seen !== undefined);
+  const asleep = needs.filter(({ wake }) => wake).map(({ rollout }) => rollout);
+  return (
+    needs.length > 0 && {
+      id: stepId('kyma', 'rollouts'),
+      name: 'Wait for the rollouts',
+      // A rollout learns what the runtime runs from these writes.
+      notBefore: [synced('watcher'), ...modules.map(({ branch }) => stepId(branch, writeStep))],
+      async run({ work, until, replan }) {
+        if (asleep.length > 0) await work.wakeRollouts(ref, asleep);
+        if (unheard.length === 0) return;
+        await until((waits) => waits.awaitRolloutRecords(ref, unheard));
+        replan();
+      },
+    }
+  );
+}
+
 export function reconcileSteps(plan: KymaPlan, ref: ObjectRef): KymaStep[] {
   const { problem, adopt, parts, runtimeKyma, modules, reviewKept } = plan;
   const sync = (part: Exclude<Part, 'watcher'>, name: string, after: string[]): KymaStep | false =>
@@ -77,6 +98,7 @@ export function reconcileSteps(plan: KymaPlan, ref: ObjectRef): KymaStep[] {
     sync('catalog', 'Sync the catalog', base),
     ...watcherSteps(ref, plan),
     ...ofModules,
+    rolloutStep(ref, plan),
     reviewKept && {
       id: stepId('kyma', 'kept'),
       name: 'Review the kept objects',

@@ -75,5 +75,10 @@ export const contextOf = (entries, kyma = kymaOf(), settings = {}) => ({
     metas: entries.filter(({ kind }) => kind === 'ModuleReleaseMeta'),
     templates: entries.filter(({ kind }) => kind === 'ModuleTemplate'),
   },
-  settings: { restrictedModules: [], windows: { policy: { unreadable: 'no file' }, minMs: 0 }, ...settings },
+  settings: {
+    restrictedModules: [],
+    failAfterMs: 0,
+    windows: { policy: { unreadable: 'no file' }, minMs: 0 },
+    ...settings,
+  },
 });

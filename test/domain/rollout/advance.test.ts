@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { parseMaintenancePolicy } from '../../../src/domain/kyma/maintenance.js';
-import { prevailingVersion } from '../../../src/domain/rollout/record.js';
+import { prevailingVersion } from '../../../src/domain/rollout/founding.js';
 import { splitIntoWaves } from '../../../src/domain/rollout/waves.js';
-import { canaryWave, everyone, manifestAt } from './fixtures.js';
+import { canaryWave, everyone } from './fixtures.js';
 import { fleetOf } from './model.js';
 
 const canaries = ['c0', 'c1'];
@@ -202,7 +202,7 @@ describe('failures', () => {
     const fleet = fleetOf(10);
     const halted = fleet.release('2.0.0', 'Error');
     expect(halted).toMatchObject({ state: 'Halted', wave: 'canary', lastGood: '1.0.0' });
-    expect(halted.message).toContain('kcp-system/c1 (Deployment manager is in error state)');
+    expect(halted.message).toContain('kcp-system/c1 (Deployment manager: ProgressDeadlineExceeded)');
     fleet.order('resume');
     expect(fleet.run().state).toBe('Halted');
     expect(fleet.on('2.0.0')).toEqual(canaries);
@@ -377,12 +377,11 @@ test.each([
   { why: 'the lower of a tie', running: ['1.10.0', '1.9.0'], want: '1.9.0' },
   { why: 'a Ready one before a commoner', running: ['1.0.0', '2.0.0 Error', '2.0.0 Error'], want: '1.0.0' },
   { why: 'none above the offer', running: ['3.0.0', '3.0.0', '1.0.0'], want: '1.0.0' },
-  { why: 'the offer, in an empty fleet', running: [], want: '2.0.0' },
 ])('a record begins with $why as last good', ({ running, want }) => {
   const members = running
     .map((each) => each.split(' '))
-    .map(([version, state]) => ({ running: version, manifest: manifestAt(version, 'kyma', state) }));
-  expect(prevailingVersion(members, '2.0.0')).toBe(want);
+    .map(([version, state]) => ({ running: version, state: state ?? 'Ready' }));
+  expect(prevailingVersion(members, { offered: '2.0.0' })).toBe(want);
 });
 
 test('whatever happens short of an approval, a broken version gets no further than the canaries', () => {

@@ -26,7 +26,7 @@ function outcome({
   const manifestLabels = labelled ?? (mandatory ? { [labels.mandatory]: 'true' } : {});
   const manifests = has ? [manifestAt(has, 'kyma', 'Ready', manifestLabels)] : [];
   const [{ plan }] = assignModules(kyma.spec, manifests, { ...contextOf(catalog, kyma), gate });
-  return plan.problem?.errorClass ?? plan.write?.version ?? has;
+  return plan.problem?.errorClass ?? plan.write?.version ?? has ?? (plan.need && 'Waiting');
 }
 const table = (want, cases) =>
   test.each(Object.entries(cases))('%s', (_why, given) => expect(outcome(given)).toBe(given.want ?? want));
@@ -140,7 +140,7 @@ describe('the last good version goes to', () =>
       catalog: legacy,
       has: null,
     },
-    'no cluster before it is on record': { gate: governed(), has: null, want: 'RolloutPending' },
+    'no cluster before it is on record': { gate: governed(), has: null, want: 'Waiting' },
     'a cluster that switches to a channel in mid-rollout': {
       gate: governed(recordOf(), recordOf({ lastGood: '1.5.0', target: '3.0.0' }, 'fast')),
       catalog: offering('2.0.0', { fast: '3.0.0' }),

@@ -54,13 +54,14 @@ test.each([
 ])('$why', async ({ manifest, flaw, rollouts = [recordOf()], want }) => {
   const templates = ['1.0.0', '2.0.0'].map((version) => templateOf('app', version));
   const { catalog, settings } = contextOf([metaOf('app', { regular: '2.0.0' }), ...templates]);
-  const annotations = admitted({ at: new Date().toISOString() });
+  const annotations = rollouts.length > 0 ? admitted({ at: new Date().toISOString() }) : {};
   const kyma = kymaOf({}, { name: 'kyma', labels: { tier: 'canary' }, annotations });
   const fleet = {
     read: async () => ({ kymas: [kyma], manifests: manifest ? [manifest] : [] }),
-    lookAt: async (members) => new Map(members.map(({ cluster }) => [cluster, { state: 'Ready' }])),
+    lookAt: async (_track, members) => new Map(members.map(({ cluster }) => [cluster, {}])),
+    pinOf: async ({ version }) => ({ source: { ref: `sha256:${version}` } }),
     flawOf: async () => flaw,
   };
   const gate = { frozen: false, policies: [policyOf({ maxFailures: 5 })], rollouts };
-  expect(await survey({ settings }, briefOf(track, gate, catalog), fleet)).toMatchObject(want);
+  expect(await survey({ settings }, briefOf(track, { gate, catalog }), fleet)).toMatchObject(want);
 });

@@ -1,17 +1,32 @@
 import { markKeys } from '../../../src/domain/marks.js';
 import { admissionKey } from '../../../src/domain/rollout/admission.js';
 import { advance } from '../../../src/domain/rollout/advance.js';
-import { permit } from '../../../src/domain/rollout/gate.js';
+import { follow } from '../../../src/domain/rollout/follow.js';
 import { membersOf } from '../../../src/domain/rollout/members.js';
-import { parsePolicy } from '../../../src/domain/rollout/policy.js';
-import { follow, obey } from '../../../src/domain/rollout/record.js';
+import { applicantOf, permit } from '../../../src/domain/rollout/permit.js';
+import { defaultRule, parsePolicy } from '../../../src/domain/rollout/policy.js';
+import { obey } from '../../../src/domain/rollout/record.js';
 import { firstLooks } from '../../../src/domain/rollout/round.js';
 import { contextOf, kymaOf, now as beginning, templateOf } from '../kyma/fixtures.js';
 import { manifestAt, policyOf, recordOf, track } from './fixtures.js';
 
 const unknown = { state: 'Error', conditions: [{ type: 'Modules', status: 'Unknown' }] };
 
-/** A fleet on paper: rounds are the real rules, and its clusters go wherever the real gate lets them. */
+const looks = {
+  Ready: {},
+  Processing: { unready: { message: 'Deployment manager: 0 of 1 pods are ready' } },
+  Error: {
+    unready: { message: 'Deployment manager: ProgressDeadlineExceeded', troubled: true, failingSince: 0 },
+  },
+  Crashing: { unready: { message: 'Deployment manager: CrashLoopBackOff', troubled: true, failingSince: 1 } },
+  NodeDown: { unready: { message: 'DaemonSet agent: node a is down', troubled: true, nodeDown: true } },
+  ResourceError: { resourceError: 'Sample default is in state Error' },
+};
+
+/**
+ * A fleet on paper: rounds are the real rules, and its clusters go wherever the real gate lets them. With a
+ * `spec` of null there is no policy.
+ */
 export function fleetOf(size, spec = {}, { canaries = 2, settings = {}, template = {} } = {}) {
   const clusterAt = (index, canary) => ({
     name: `c${index}`,
@@ -20,14 +35,19 @@ export function fleetOf(size, spec = {}, { canaries = 2, settings = {}, template
     ...{ version: '1.0.0', workload: 'Ready', offline: false, held: false },
   });
   const clusters = Array.from({ length: size }, (_, index) => clusterAt(index, index < canaries));
-  const policy = policyOf(spec);
+  const policy = spec && policyOf(spec);
   const kyma = ({ name, labels, annotations, offline, held }) =>
     kymaOf(
       {},
       { name, labels, annotations: { ...annotations, ...(held && { [markKeys.hold]: '{}' }) } },
       offline ? unknown : undefined,
     );
-  const manifest = ({ name, version, workload }) => manifestAt(version, name, workload);
+  const manifest = ({ name, version, workload }) =>
+    manifestAt(
+      version,
+      name,
+      { Crashing: 'Processing', NodeDown: 'Processing', ResourceError: 'Ready' }[workload] ?? workload,
+    );
   const byCluster = new Map(clusters.map((cluster) => [`kcp-system/${cluster.name}`, cluster]));
 
   const fleet = {
@@ -51,18 +71,25 @@ export function fleetOf(size, spec = {}, { canaries = 2, settings = {}, template
     round() {
       const { now, frozen, offered } = fleet;
       const [kymas, manifests] = [clusters.map(kyma), clusters.map(manifest)];
-      const status = follow(fleet.status, offered, membersOf(track, kymas, manifests), now.toISOString());
+      const news = { track, offered, at: now.toISOString(), stoppedElsewhere: [] };
+      const status = follow(fleet.status, membersOf(track, kymas, manifests, fleet.status), news);
       const members = membersOf(track, kymas, manifests, status);
       const release = (version) => ({ version, template: templateOf('app', version, template) });
       const around = { ...contextOf([], undefined, settings), now, frozen };
-      const situation = { ...around, track, members, release, policy: parsePolicy(policy).policy };
+      const situation = {
+        ...around,
+        track,
+        members,
+        release,
+        policy: (policy ? parsePolicy(policy) : defaultRule).policy,
+      };
       let outcome = advance(status, situation);
       let wanted = firstLooks(members, outcome, 0);
       while (wanted.length > 0) {
         const names = new Set(wanted.map(({ cluster }) => cluster));
         for (const member of members.filter(({ cluster }) => names.has(cluster))) {
           const { look, workload } = byCluster.get(member.cluster);
-          member.look = { state: look ?? workload, workload: 'Deployment manager is in error state' };
+          member.look = looks[look ?? workload];
         }
         outcome = advance(status, situation);
         wanted = outcome.unverified ?? [];
@@ -74,10 +101,15 @@ export function fleetOf(size, spec = {}, { canaries = 2, settings = {}, template
     },
 
     reconcile() {
-      const gate = { frozen: fleet.frozen, policies: [policy], rollouts: [recordOf(fleet.status)] };
+      const gate = {
+        frozen: fleet.frozen,
+        policies: policy ? [policy] : [],
+        rollouts: [recordOf(fleet.status)],
+        recorded: true,
+      };
       for (const cluster of clusters.filter(({ offline, held, stuck }) => !offline && !held && !stuck)) {
-        const applicant = { kyma: kyma(cluster), manifest: manifest(cluster), installed: cluster.version };
-        const { version } = permit(gate, { ...track, version: fleet.offered }, applicant);
+        const applicant = applicantOf(kyma(cluster), manifest(cluster));
+        const { revision: version } = permit(gate, { ...track, version: fleet.offered }, applicant);
         if (version !== cluster.version)
           Object.assign(cluster, { version, workload: fleet.behaviour[version] ?? 'Ready' });
       }

@@ -19,10 +19,11 @@ async function surveyed(
   const gate = { frozen: false, policies: [policyOf(spec)], rollouts: record ? [record] : [] };
   const fleet = {
     read: async () => ({ kymas: [kyma], manifests: [manifest] }),
-    lookAt: async (members) => new Map(members.map(({ cluster }) => [cluster, { state: 'Ready' }])),
+    lookAt: async (_track, members) => new Map(members.map(({ cluster }) => [cluster, {}])),
+    pinOf: async ({ version }) => ({ source: { ref: `sha256:${version}` } }),
     flawOf: async () => undefined,
   };
-  const brief = briefOf({ ...track, channel }, gate, catalog);
+  const brief = briefOf({ ...track, channel }, { gate, catalog });
   return (await survey({ settings }, brief, fleet, { retried })).status;
 }
 
@@ -50,8 +51,8 @@ test.each([
 
 test.each([
   { why: 'a soak goes on from round to round', kept: true },
-  { why: 'a retry, which may end a hold, starts it again', retried: true, kept: false },
-  { why: 'so does an invalid policy', spec: { waves: [] }, kept: false },
+  { why: 'and through a retry', retried: true, kept: true },
+  { why: 'an invalid policy starts it again', spec: { waves: [] }, kept: false },
 ])('$why', async ({ kept, ...given }) => {
   const soakingSince = new Date(Date.now() - 60_000).toISOString();
   const record = recordOf({ waves: [{ name: 'canary', soakingSince }] });

@@ -1,0 +1,62 @@
+// The gate's part in a Kyma's run: checking a write against it, and waiting for or waking a rollout.
+import { Context } from '@temporalio/activity';
+import type { ReleaseTarget, RolloutNeed } from '../../domain/kyma/plan.js';
+import { namedRevision, revisionOf } from '../../domain/kyma/revision.js';
+import type { Manifest } from '../../domain/kyma/types.js';
+import { type ObjectRef, stalePlan, type WaitResult } from '../../domain/operation.js';
+import { applicantOf, permit } from '../../domain/rollout/permit.js';
+import { mandatoryChannel, recordIdOf, type Track, trackOfRef } from '../../domain/rollout/types.js';
+import { PawlError } from '../../support/errors.js';
+import { signalChanged } from '../../temporal/signal.js';
+import { done, pollUntil, waitingFor } from '../runtime/waits.js';
+import type { KymaDeps } from './deps.js';
+import type { KymaStore } from './store.js';
+
+export const trackOf = ({ template, module, channel }: ReleaseTarget): Track => ({
+  namespace: template.namespace,
+  module,
+  channel: channel ?? mandatoryChannel,
+});
+
+/** A plan may be older than an abort or a freeze, so the gate is read again just before the write. */
+export async function assertPermitted(
+  store: KymaStore,
+  ref: ObjectRef,
+  target: ReleaseTarget,
+  manifest: Manifest | undefined,
+): Promise<void> {
+  const { version, offered = version, module, channel, recovered, keep } = target;
+  const revision = revisionOf(target);
+  if (recovered && !manifest) return;
+  const same = !!manifest && namedRevision(manifest) === revision;
+  if (same && keep) return;
+  const [gate, kyma] = await Promise.all([store.gate(), store.requireKyma(ref)]);
+  const entry = channel ? kyma.status?.modules?.find(({ name }) => name === module) : undefined;
+  // Unless the gate chose it, a revision that is written again may have other content.
+  const permitted = same
+    ? !!target.offered || !gate.frozen
+    : permit(gate, { ...trackOf(target), version: offered }, applicantOf(kyma, manifest, entry)).revision ===
+      revision;
+  if (!permitted)
+    throw new PawlError(stalePlan, `${module} ${revision} is no longer admitted`, { retryable: false });
+}
+
+export async function wakeRollouts(_deps: KymaDeps, ref: ObjectRef, rollouts: ObjectRef[]): Promise<void> {
+  const { client, info } = Context.current();
+  for (const rollout of rollouts)
+    await signalChanged(client, info.taskQueue, rollout, `${ref.name} is behind`);
+}
+
+/** Ends once any of the records is no longer as the plan saw it. */
+export const awaitRolloutRecords = (
+  { controlPlane }: KymaDeps,
+  _ref: ObjectRef,
+  needs: RolloutNeed[],
+): Promise<WaitResult> =>
+  pollUntil(async () => {
+    for (const { rollout, seen } of needs) {
+      const record = await controlPlane.get(recordIdOf(trackOfRef(rollout)), { metadataOnly: true });
+      if ((record?.metadata.resourceVersion ?? '') !== seen) return done;
+    }
+    return waitingFor(`waiting for the rollout ${needs[0]?.rollout.name} to let a version through`);
+  });

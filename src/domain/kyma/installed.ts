@@ -1,0 +1,17 @@
+import { recordOf } from './inventory.js';
+import { releaseAnnotation } from './manifest.js';
+import { versionIn } from './revision.js';
+import type { Manifest, ModuleStatus } from './types.js';
+
+/** The version whose writes have begun. One that was only asked for, and refused, does not count. */
+export function installedVersion(manifest: Manifest, entry?: ModuleStatus): string | undefined {
+  const record = recordOf(manifest);
+  // Without the annotation Lifecycle Manager wrote the spec, perhaps long after Pawl's record was made.
+  if (record && manifest.metadata.annotations?.[releaseAnnotation]) return record.version;
+  return manifest.status?.synced?.length ? (entry?.version ?? manifest.spec.version) : undefined;
+}
+
+export function installedRevision(manifest: Manifest, entry?: ModuleStatus): string | undefined {
+  const [version, revision] = [installedVersion(manifest, entry), recordOf(manifest)?.revision];
+  return revision && versionIn(revision) === version ? revision : version;
+}

@@ -1,0 +1,22 @@
+// How a rollout's record follows what is offered.
+import { isDowngrade } from '../kyma/resolve.js';
+import { found, reconsider } from './founding.js';
+import type { Member } from './members.js';
+import { begin, type News, stop } from './record.js';
+import { isFounded, isUnderWay } from './states.js';
+import type { RolloutStatus } from './types.js';
+
+export function follow(status: RolloutStatus | undefined, members: Member[], news: News): RolloutStatus {
+  const { offered, at, mayDowngrade } = news;
+  if (!status || !isFounded(status)) return found(members, news, status);
+  if (status.target === offered) return reconsider(status, members, news);
+
+  // No cluster will take the lower version, so the record stays with the withdrawn one, which can be rolled back.
+  const lower = !mayDowngrade && isDowngrade(status.target, offered);
+  const wentBack = `the catalog went back to ${offered}`;
+  if (lower && offered === status.lastGood)
+    return isUnderWay(status.state) ? stop(status, at, wentBack) : status;
+  if (lower && offered === status.previous) return stop({ ...status, lastGood: offered }, at, wentBack);
+  const before = status.state === 'Halted' ? stop(status, at, '') : status;
+  return status.lastGood ? begin(news, status.lastGood, before) : found(members, news, before);
+}
