@@ -3,10 +3,20 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { labels } from '../../../src/domain/kyma/names.js';
+import { markKeys } from '../../../src/domain/marks.js';
 import { timestamp } from '../../../src/domain/objects.js';
 import { startWorld, type PawlProcess, type World } from '../../support/index.js';
 import { asUser, kymaIn } from '../../support/kyma.js';
-import { allConverged, flags, patiently, policyOf, replanned, rolloutIn } from './support.js';
+import {
+  allConverged,
+  canaryLabel,
+  canaryWave,
+  flags,
+  patiently,
+  policyOf,
+  replanned,
+  rolloutIn,
+} from './support.js';
 
 const name = 'billing';
 const release = (version) => world.addModule({ name, version, templateSpec: { requiresDowntime: true } });
@@ -65,6 +75,10 @@ test('a held cluster and one that is out of its window are listed, and stall no 
   });
   await replanned(world, ['waiting']);
   expect(rollout.everGot('1.1.0')).toEqual(['free']);
+  expect(await waiting.module(name)).toMatchObject({
+    maintenance: true,
+    message: 'waiting for next maintenance window to update module version',
+  });
 });
 
 test('the held one is caught up when it is released', async () => {
@@ -91,4 +105,23 @@ test('the other is caught up when its window opens', async () => {
   await rollout.runs('1.1.0', ['free', 'held', 'waiting']);
   const [first] = (await writesToManifest()).slice(before.length);
   expect(first.at.getTime()).toBeGreaterThanOrEqual(Date.parse(begin));
+});
+
+test('releasing a held canary wakes its rollout, and a retry does not start its soak again', async () => {
+  const { client } = world.controlPlane;
+  await client.patch(
+    held.id,
+    { metadata: { labels: canaryLabel, annotations: { [markKeys.hold]: '{}' } } },
+    asUser,
+  );
+  await client.apply(policyOf({ waves: [{ ...canaryWave, soak: '1h' }] }), asUser);
+  await release('1.2.0');
+  await rollout.becomes({ target: '1.2.0', awaiting: 'Proof' });
+
+  expect(await world.pawl(['retry', held.workflowId])).toMatchObject({ code: 0 });
+  const [{ soakingSince }] = (await rollout.becomes({ waves: [{ soakingSince: expect.any(String) }] })).waves;
+  const { passes } = await world.progress(rollout.workflowId);
+  expect(await world.pawl(['retry', rollout.workflowId])).toMatchObject({ code: 0 });
+  await rollout.shows({ state: 'Waiting', passes: expect.toSatisfy((now) => now > passes) });
+  expect(await rollout.status()).toMatchObject({ waves: [{ soakingSince }] });
 });

@@ -123,6 +123,31 @@ test('with no policy a version goes to all, but not past a freeze that came afte
   await rollout.runs('1.1.0', ['canary', 'other']);
 });
 
+test('a module that is restricted after the plan is not installed', async () => {
+  const other = kymaIn(world, 'other', world.simulated[1]);
+  const installs = rolloutIn(world, 'private');
+  await world.addModule({ name: 'private', version: '7.0.0' });
+  world.registry.fail('error', '7.0.0');
+  await other.enable('private');
+  await pawl('retry', other.workflowId);
+  await patiently(async () =>
+    expect(await other.progress()).toMatchObject({ step: 'private: write the Manifest for 7.0.0' }),
+  );
+
+  await starter.stop('SIGKILL');
+  const restriction = { spec: { kymaSelector: { matchLabels: canaryLabel } } };
+  await client.patch(idOf(kymaKinds.ModuleReleaseMeta, 'private', namespace), restriction, asUser);
+  world.registry.heal();
+  await patiently(async () =>
+    expect(await other.progress()).toMatchObject({ errorClass: 'ModuleNotAllowed' }),
+  );
+  expect(installs.everGot('7.0.0')).toEqual([]);
+
+  starter = await world.startPawl({ command: 'starter', flags });
+  await other.disable('private');
+  await replanned(world, ['other']);
+});
+
 test.each([
   ['spec.waves[0].percent', { waves: [{ name: 'all', percent: 150 }] }],
   ['spec.waves[0].soak', { waves: [{ name: 'all', percent: 100, soak: 'ten minutes' }] }],
@@ -268,6 +293,8 @@ test('a mandatory module goes in waves too, and halts on a canary that misses it
   const agent = { name: 'agent', mandatory: true };
   const mandatory = rolloutIn(world, agent.name, 'mandatory');
   await world.addModule({ ...agent, version: '1.0.0' });
+  await mandatory.becomes({ target: '1.0.0', awaiting: 'Approval' });
+  await pawl('rollout', 'approve', agent.name);
   await mandatory.runs('1.0.0', ['canary', 'other', 'new']);
 
   await client.apply(policyOf({ waves, deadline: '3s' }), asUser);
@@ -278,11 +305,10 @@ test('a mandatory module goes in waves too, and halts on a canary that misses it
   });
   expect(mandatory.everGot('2.0.0')).not.toContain('other');
 
-  // Without its policy, the fleet follows the catalog again.
-  await world.addModule({ ...agent, version: '2.0.1' });
+  // Without its policy, the next version waits for nobody.
   await client.delete(policyOf({}));
+  await world.addModule({ ...agent, version: '2.0.1' });
   await mandatory.runs('2.0.1', ['canary', 'other', 'new']);
-  await mandatory.becomes({ state: 'NoPolicy' });
 });
 
 test("with no RolloutPolicy CRD, Lifecycle Manager's rights are enough", async () => {
