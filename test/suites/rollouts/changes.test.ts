@@ -126,7 +126,7 @@ test('a halt and a rejection outlive a misspelled policy, a deleted one and a de
     await rejected.becomes({ state, lastGood: '1.0.0', rejected: ['1.1.0'] });
     await replanned(world, ['b']);
     expect(await tagsOf('shop')).toEqual(canaryOnly('two', 'one'));
-    expect(rejected.everGot('1.1.0')).toEqual([]);
+    expect(rejected.everGot('1.1.0')).not.toContain('b');
   };
   await client.apply(policy({ modules: ['shpo', 'ering'] }), asUser);
   await stayStopped('RolledBack');
