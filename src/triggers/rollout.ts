@@ -35,7 +35,11 @@ const kymaRef = ({ metadata }: KubeObject): ObjectRef => ({
 
 /** What in a record turns back, or lets on, clusters that are already on their way. */
 const gateDigest = (record: Rollout): string =>
-  digestOf([record.status && !letsThrough(record.status) && record.status.state, !!holdOf(record)]);
+  digestOf([
+    record.status && !letsThrough(record.status) && record.status.state,
+    record.status?.policy && record.status.lastGood,
+    !!holdOf(record),
+  ]);
 
 export class RolloutTriggers {
   private readonly freeze: Watched<KubeObject>;

@@ -74,7 +74,7 @@ function planSlot(slot: Slot, branch: string, kymaName: string, gated: Gated = {
     branch,
     manifest: manifest?.metadata.name,
     ...actionFor(manifest, remove),
-    need: remove ? undefined : need,
+    need: remove && !manifest ? undefined : need,
   };
   if (!resolution || !('release' in resolution) || plan.action === 'unmanage' || (remove && !manifest))
     return plan;

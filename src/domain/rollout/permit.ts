@@ -6,6 +6,7 @@ import { isDowngrade } from '../kyma/resolve.js';
 import { namedRevision, versionIn } from '../kyma/revision.js';
 import type { Kyma, Manifest, ModuleStatus } from '../kyma/types.js';
 import { convergedOf, holdOf } from '../marks.js';
+import { isDeleting } from '../objects.js';
 import { belongsTo, lastAdmission } from './admission.js';
 import { channelOf, type Gate, recordFor, ruleFor } from './gate.js';
 import { defaultRule, type Rule } from './policy.js';
@@ -20,6 +21,8 @@ export interface Applicant {
   named?: string;
   /** The channel that its Manifest is in. */
   channel?: string;
+  /** Its Manifest is being deleted. */
+  leaving?: boolean;
   /** It has no Manifest, and only its runtime says what it runs. */
   recovered?: boolean;
 }
@@ -32,6 +35,7 @@ export function applicantOf(kyma: Kyma, manifest: Manifest | undefined, entry?: 
     named,
     running: installedRevision(manifest, entry) ?? named,
     channel: channelOf(manifest) ?? '',
+    leaving: isDeleting(manifest),
   };
 }
 
@@ -64,7 +68,7 @@ const mayOverlook = (record: Rollout, status: RolloutStatus, rule: Rule): boolea
   (rule === defaultRule && letsThrough(status) && (!!convergedOf(record) || !!status.awaiting));
 
 export function permit(gate: Gate, offer: Offered, applicant: Applicant): Permit {
-  const { kyma, running, named, channel = offer.channel, recovered } = applicant;
+  const { kyma, running, named, channel = offer.channel, recovered, leaving } = applicant;
   const switching = channel !== offer.channel;
   const mandatory = offer.channel === mandatoryChannel;
   // A switch that cannot be followed now must still look like one later.
@@ -76,23 +80,26 @@ export function permit(gate: Gate, offer: Offered, applicant: Applicant): Permit
   const record = recordFor(gate, offer);
   const status = record?.status && isFounded(record.status) ? record.status : undefined;
   const rollout = refOfTrack(offer);
+  // A rollout has no part for a module that is being removed, which may still need a fixed operator.
+  const isMember = stay !== undefined && !leaving;
   const waiting = { revision: stay, need: { rollout, seen: record?.metadata.resourceVersion ?? '' } };
+  const waking = { revision: stay, need: { rollout, wake: true } };
   const hasOffer = stay !== undefined && versionIn(stay) === offer.version;
-  if (!record || !status) return hasOffer || gate.forbidden ? { revision: stay } : waiting;
+  const unheard = hasOffer || gate.forbidden ? { revision: stay } : isMember ? waking : waiting;
+  if (!record || !status) return unheard;
 
   const admitted = recovered ? undefined : byAdmission(record, offer, applicant, rule);
   if (admitted && !(admitted.rollback && switching)) return admitted;
   const { target, lastGood } = status;
-  if (![target, lastGood ?? ''].map(versionIn).includes(offer.version))
-    return hasOffer ? { revision: stay } : waiting;
+  if (![target, lastGood ?? ''].map(versionIn).includes(offer.version)) return unheard;
 
-  if (stay !== undefined) {
+  if (isMember) {
+    // One that is on its way back to the last good revision need not turn round.
+    if (named && named === lastGood && named !== target) return { revision: named };
     const behind = stay !== target && !isDowngrade(stay, target);
-    const need = behind && mayOverlook(record, status, rule) ? { rollout, wake: true } : undefined;
-    // One that is on its way to the last good revision need not turn back.
-    return { revision: named && named === lastGood && named !== target ? named : stay, need };
+    return behind && mayOverlook(record, status, rule) ? waking : { revision: stay };
   }
-  if (switching && 'invalid' in rule) return {};
+  if (running !== undefined && 'invalid' in rule) return { revision: stay };
   const free = rule === defaultRule && !mandatory && !gate.frozen && !holdOf(record) && letsThrough(status);
   const entry = free && versionIn(target) === offer.version ? target : lastGood;
   // A new mandatory module has no last good revision, and every cluster is a member of its rollout.

@@ -21,10 +21,12 @@ function outcome({
   channel,
   mandatory,
   labelled,
+  leaving,
 }) {
   const kyma = kymaOf({ modules: mandatory ? [] : [{ name: 'app', channel }] }, { annotations });
   const manifestLabels = labelled ?? (mandatory ? { [labels.mandatory]: 'true' } : {});
   const manifests = has ? [manifestAt(has, 'kyma', 'Ready', manifestLabels)] : [];
+  if (leaving) manifests[0].metadata.deletionTimestamp = '2030-01-07T00:00:00Z';
   const [{ plan }] = assignModules(kyma.spec, manifests, { ...contextOf(catalog, kyma), gate });
   return plan.problem?.errorClass ?? plan.write?.version ?? has ?? (plan.need && 'Waiting');
 }
@@ -151,6 +153,10 @@ describe('the last good version goes to', () =>
       gate: governed(recordOf({ target: '1.0.0' }, 'slow')),
       catalog: offering('2.0.0', { slow: '1.0.0' }),
       ...{ channel: 'slow', has: '2.0.0', want: 'DowngradeRefused' },
+    },
+    'a module that is being removed, whose operator may need it': {
+      gate: governed(recordOf({ lastGood: '1.5.0' })),
+      ...{ leaving: true, want: '1.5.0' },
     },
     'a cluster that is rolled back': {
       gate: governed(recordOf({ state: 'RollingBack' })),
