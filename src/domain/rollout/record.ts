@@ -96,7 +96,7 @@ export function resumed(status: RolloutStatus, at: string): RolloutStatus {
   return { ...status, state: 'Progressing', message: 'resuming', rejected, epoch: epoch + 1, waves, endedAt };
 }
 
-const canBeOrdered: Record<Verb, (status: RolloutStatus) => boolean> = {
+export const canBeOrdered: Record<Verb, (status: RolloutStatus) => boolean> = {
   pause: ({ state }) => state === 'Progressing',
   resume: ({ state }) => ['Paused', 'Halted', 'Aborted', 'RolledBack'].includes(state),
   approve: ({ state, awaiting }) => state === 'Progressing' && !!awaiting,

@@ -52,5 +52,5 @@ export function rollBack(before: RolloutStatus, situation: Situation): Outcome {
     waves: [{ name: rollbackWave, ...counts }],
   };
   const admissions = situation.frozen ? [] : admissionsFor(changed, changed, status, situation);
-  return { status, admissions, busy: left > 0 && !situation.frozen };
+  return { status, admissions, busy: left > 0 && !situation.frozen, returning: changed };
 }

@@ -28,6 +28,8 @@ export interface Outcome {
   soaking?: Member[];
   /** Whether anything will change by itself soon. */
   busy?: boolean;
+  /** Every cluster that a rollback takes back, or has taken back. */
+  returning?: Judged[];
 }
 
 export interface Judged extends Member {
