@@ -1,3 +1,5 @@
+import { createEventRecorder } from '../activities/events.js';
+import { policyReviewer } from '../triggers/policy-warnings.js';
 import { RolloutTriggers } from '../triggers/rollout.js';
 import type { Feature } from './feature.js';
 import { settingsOf, watcherIsOn } from './kyma.js';
@@ -12,6 +14,9 @@ export const rolloutFeature: Feature = {
   async lead({ flags, ...environment }) {
     const { scope, spreadMs } = settingsOf(flags);
     const watcher = watcherIsOn(flags) ? await readWatcherRelease(flags) : undefined;
-    new RolloutTriggers({ ...environment, scope, spreadMs, watcher });
+    const { controlPlane, log } = environment;
+    const events = createEventRecorder(controlPlane, log, { reporter: 'pawl', noteLength: 1024 });
+    const reviewPolicies = policyReviewer(events, log);
+    new RolloutTriggers({ ...environment, scope, spreadMs, watcher, reviewPolicies });
   },
 };

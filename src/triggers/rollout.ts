@@ -25,6 +25,7 @@ interface RolloutTriggerDeps {
   /** A change that reaches the whole fleet is spread over this long. */
   spreadMs: number;
   watcher?: WatcherRelease;
+  reviewPolicies(policies: KubeObject[], catalog: Catalog): void;
 }
 
 const kymaRef = ({ metadata }: KubeObject): ObjectRef => ({
@@ -137,6 +138,7 @@ export class RolloutTriggers {
     const { notifier, watcher } = this.deps;
     const frozen = this.freeze.all().length > 0;
     const gate = { frozen, policies: this.policies.all(), rollouts: this.records.all(), recorded: true };
+    this.deps.reviewPolicies(gate.policies, this.fleet.catalog());
     for (const brief of briefsIn({ gate, catalog: this.fleet.catalog(), watcher })) {
       const ref = refOfTrack(brief.track);
       const inputs = rolloutInputs(brief);
