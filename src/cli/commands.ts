@@ -48,7 +48,7 @@ export const commands: CommandEntry[] = [
   },
   {
     name: 'plan',
-    summary: 'Show what would change on a cluster, or with a new module version',
+    summary: 'Show what would change on a cluster, or with a new module version or policy',
     load: () => import('./plan.js'),
   },
   { name: 'freeze', summary: 'Stop all changes of module versions', load: () => import('./freeze.js') },

@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import type { ProposedVersion } from '../domain/preview/proposal.js';
 import type { Preview } from '../domain/preview/types.js';
 import { flagHelp, type Flags, HelpRequested, parseFlags, UsageError } from '../process/flags/index.js';
@@ -6,6 +6,7 @@ import { PawlError } from '../support/errors.js';
 import { kubeconfigOption, openControlPlane } from './control-plane.js';
 import { parseObjectName } from './object-name.js';
 import { readEntries } from './plan/files.js';
+import { jsonOption, sampleOption } from './plan/options.js';
 import type { Question } from './plan/preview.js';
 import { renderPreview } from './plan/render.js';
 import { namespaceOption, type RolloutOptions } from './rollout/records.js';
@@ -18,12 +19,6 @@ interface PlanOptions extends RolloutOptions {
 }
 
 const targetHelp = 'kyma/<namespace>/<name>, or <module>[/<channel>]@<version>';
-
-function parseSample(text: string): number {
-  if (text === 'all') return Infinity;
-  if (/^\d+$/.test(text)) return Number(text);
-  throw new InvalidArgumentError('Give a whole number, or all.');
-}
 
 function parseVersion(text: string, namespace: string): ProposedVersion {
   const [, module, channel, version] = /^([^/@]+)(?:\/([^/@]+))?@([^/@]+)$/.exec(text) ?? [];
@@ -47,7 +42,8 @@ function parseWords(
 }
 
 /** A sample may hold clusters that gave no answer, as long as others did. */
-function faultIn({ affected, dryRuns }: Preview, sampled: boolean): string | undefined {
+function faultIn({ affected, dryRuns, blocked }: Preview, sampled: boolean): string | undefined {
+  if (blocked?.length) return 'these policies could not be followed';
   const changes = dryRuns.flatMap((run) => run.changes);
   if (changes.some(({ objects }) => objects.some(({ change }) => change === 'refused')))
     return 'a runtime would refuse some of these objects';
@@ -81,11 +77,11 @@ export function define(command: Command): void {
     .argument('[targets...]', targetHelp)
     .option(
       '-f, --filename <file>',
-      'ModuleTemplates and ModuleReleaseMetas to propose; may be repeated, and - is the standard input',
+      'ModuleTemplates, ModuleReleaseMetas and RolloutPolicies to propose; may be repeated, and - is the standard input',
       (file, files: string[] = []) => [...files, file],
     )
-    .option('--sample <count>', 'clusters to dry-run for each kind of change, or all', parseSample, 1)
-    .addOption(new Option('-o, --output <format>', 'for programs').choices(['json']))
+    .addOption(sampleOption())
+    .addOption(jsonOption())
     .addOption(namespaceOption())
     .addOption(kubeconfigOption())
     .action(plan);

@@ -1,12 +1,15 @@
-import { type Command, Option } from 'commander';
-import { obey } from '../domain/rollout/record.js';
+import type { Command } from 'commander';
 import { freezeId, type Rollout, type RolloutStatus, type Verb, verbs } from '../domain/rollout/types.js';
 import { retryOnConflict } from '../kube/edits.js';
 import type { KubeClient } from '../kube/types.js';
-import { PawlError, withContext } from '../support/errors.js';
+import { flagHelp, HelpRequested, parseFlags, UsageError } from '../process/flags/index.js';
+import { PawlError } from '../support/errors.js';
 import { kubeconfigOption, openControlPlane } from './control-plane.js';
 import { describeFreeze, reasonOption } from './freeze.js';
 import { callerName } from './identity.js';
+import { jsonOption, sampleOption } from './plan/options.js';
+import { renderPreview } from './plan/render.js';
+import { obeyed, orders, refusalOf } from './rollout/orders.js';
 import {
   findRollout,
   nameOf,
@@ -16,34 +19,17 @@ import {
   selectionOf,
 } from './rollout/records.js';
 import { showStatus } from './rollout/status.js';
-import { printable } from './terminal.js';
+import { printable, printableJson } from './terminal.js';
 
 interface OrderOptions extends RolloutOptions {
   reason?: string;
 }
 
-const orders: Record<Verb, { summary: string; done(status: RolloutStatus): string }> = {
-  pause: {
-    summary: 'Let no further cluster begin',
-    done: ({ target }) => `${target} is paused. Clusters that have begun will finish.`,
-  },
-  resume: {
-    summary: 'Carry on after a pause or a halt, or try a rejected version again',
-    done: ({ target }) => `${target} is resumed. Failures that still stand count against the budget.`,
-  },
-  approve: {
-    summary: 'Let the wave that is waiting go ahead',
-    done: ({ target, wave }) => `wave ${wave} of ${target} is approved.`,
-  },
-  abort: {
-    summary: 'Reject the version, and leave every cluster as it is',
-    done: ({ target }) => `${target} is aborted. Clusters that have it keep it until a rollback.`,
-  },
-  rollback: {
-    summary: 'Reject the version, and take back the clusters that this rollout changed',
-    done: ({ target, lastGood }) => `the clusters that got ${target} from it are going back to ${lastGood}.`,
-  },
-};
+interface RollbackOptions extends OrderOptions {
+  dryRun?: boolean;
+  sample: number;
+  output?: 'json';
+}
 
 /** The gate reads the record, so an order is in force once it is written, with or without Temporal. */
 async function giveOrder(
@@ -55,9 +41,9 @@ async function giveOrder(
   const by = await callerName(() => Promise.resolve(client));
   return retryOnConflict(async () => {
     const record = await client.get<Rollout>(seen);
-    if (!record?.status || record.status.startedAt !== seen.status?.startedAt)
+    if (!record || record.status?.startedAt !== seen.status?.startedAt)
       throw new PawlError('Rejected', 'another rollout has just begun in its place; look at its status');
-    const status = obey(record.status, { verb, by, at: new Date().toISOString(), reason });
+    const status = obeyed(record, { verb, by, at: new Date().toISOString(), reason });
     await client.replace({ ...record, status }, { manager: 'pawl-cli' });
     return status;
   });
@@ -66,14 +52,40 @@ async function giveOrder(
 async function order(verb: Verb, name: string, options: OrderOptions): Promise<void> {
   const client = openControlPlane(options);
   const [record, freeze] = await Promise.all([
-    findRollout(client, selectionOf(name, options)),
+    findRollout(client, selectionOf(name, options), verb),
     client.get(freezeId),
   ]);
   const status = await giveOrder(client, verb, record, options.reason).catch((error: unknown) => {
-    throw withContext(`cannot ${verb} ${nameOf(record)}`, error);
+    throw refusalOf(verb, record, error);
   });
   console.log(printable(`${nameOf(record)}: ${orders[verb].done(status)}`));
   if (freeze) console.log(printable(describeFreeze(freeze)));
+}
+
+async function rollBack(
+  name: string,
+  words: string[],
+  options: RollbackOptions,
+  command: Command,
+): Promise<void> {
+  if (!options.dryRun) {
+    if (words.length > 0 || options.output || command.getOptionValueSource('sample') !== 'default')
+      command.error('error: give one rollout; --sample, --output and the flags of pawl run need --dry-run');
+    return order('rollback', name, options);
+  }
+  let flags;
+  try {
+    flags = parseFlags(words);
+  } catch (error) {
+    if (error instanceof HelpRequested) command.addHelpText('after', `\n${flagHelp()}`).help();
+    if (error instanceof UsageError) command.error(`error: ${error.message}`);
+    throw error;
+  }
+  const { dryRunRollback } = await import('./rollout/dry-run.js');
+  const found = await dryRunRollback(name, options, flags);
+  // The notices say so when no cluster would go back.
+  const shown = { ...found, affected: found.affected?.length ? found.affected : undefined };
+  console.log(options.output ? printableJson(found) : renderPreview(shown));
 }
 
 export function define(command: Command): void {
@@ -83,12 +95,21 @@ export function define(command: Command): void {
   subcommand('status', "Show each rollout's waves, failures and deferred clusters")
     .argument('[rollout]', rolloutHelp)
     .option('-w, --watch', 'keep drawing it until interrupted')
-    .addOption(new Option('-o, --output <format>', 'for programs').choices(['json']))
+    .addOption(jsonOption())
     .action(showStatus);
   for (const verb of verbs) {
-    subcommand(verb, orders[verb].summary)
+    const ordering = subcommand(verb, orders[verb].summary)
       .argument('<rollout>', rolloutHelp)
-      .addOption(reasonOption())
-      .action((name: string, options: OrderOptions) => order(verb, name, options));
+      .addOption(reasonOption());
+    if (verb !== 'rollback')
+      ordering.action((name: string, options: OrderOptions) => order(verb, name, options));
+    else
+      ordering
+        .usage('[options] <rollout> [-- flags of pawl run]')
+        .argument('[flags...]', 'for --dry-run, as for "pawl plan"')
+        .option('--dry-run', 'show what would go back, and write nothing')
+        .addOption(sampleOption())
+        .addOption(jsonOption())
+        .action(rollBack);
   }
 }

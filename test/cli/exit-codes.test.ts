@@ -18,6 +18,7 @@ describe.concurrent('with no servers', () => {
     { line: 'plan', code: 2, stderr: /say what to plan/ },
     { line: 'plan app', code: 2, stderr: /"app" is not kyma\/<namespace>/ },
     { line: 'plan -f absent.yaml', code: 1, stderr: /cannot read absent.yaml/ },
+    { line: 'rollout rollback app -o json', code: 2, stderr: /need --dry-run/ },
     { line: 'cancel --yes', code: 2, stderr: /name the object to cancel, or give a filter/ },
     { line: 'retry kyma/a/b --state Held', code: 2, stderr: /an object or filters, not both/ },
     { line: 'status --error a"b', code: 2, stderr: /A class is one word/ },

@@ -5,6 +5,7 @@ import { lazyControlPlane } from '../control-plane.js';
 import { describesPawl, type DoctorOptions } from './arguments.js';
 import { type Check, ok, type Patient, type Result, runChecks } from './checks.js';
 import { controlPlaneChecks } from './control-plane.js';
+import { policiesCheck } from './policies.js';
 import { registryCheck } from './registry.js';
 import { rightsChecks } from './rights.js';
 import { temporalChecks } from './temporal.js';
@@ -28,6 +29,7 @@ export function checksFor(patient: Patient): Check[] {
     ...temporalChecks(patient),
     ...controlPlaneChecks(patient),
     ...rightsChecks(patient),
+    policiesCheck(patient),
     ...watcherChecks(patient),
     registryCheck(patient),
   ];

@@ -38,11 +38,12 @@ export async function openDesk(controlPlane: KubeClient, given: Flags): Promise<
   };
 }
 
-/** The control plane as it would be with another catalog, for a cluster that has been let through to it. */
+/** The control plane as it would be with another catalog and gate. By default the gate lets everything through. */
 export class ProposedStore extends KymaStore {
   constructor(
     { controlPlane, settings }: KymaDeps,
     private readonly proposed: Catalog,
+    private readonly proposedGate: Gate = { frozen: false, policies: [], rollouts: [] },
   ) {
     super(controlPlane, settings);
   }
@@ -52,7 +53,7 @@ export class ProposedStore extends KymaStore {
   }
 
   override gate(): Promise<Gate> {
-    return Promise.resolve({ frozen: false, policies: [], rollouts: [] });
+    return Promise.resolve(this.proposedGate);
   }
 
   override async template(id: { name: string; namespace: string }): Promise<ModuleTemplate> {

@@ -1,16 +1,18 @@
 import { readFile } from 'node:fs/promises';
 import { buffer } from 'node:stream/consumers';
-import type { CatalogEntry } from '../../domain/kyma/catalog.js';
 import { kymaKinds } from '../../domain/kyma/names.js';
 import { describe, isKind } from '../../domain/objects.js';
+import { rolloutKinds } from '../../domain/rollout/types.js';
 import { normalize } from '../../kube/apply/index.js';
 import type { KubeClient, KubeObject } from '../../kube/types.js';
 import { decodeText, parseManifests } from '../../kube/yaml.js';
 import { mapLimited } from '../../support/concurrency.js';
 import { PawlError, withContext } from '../../support/errors.js';
 
+export const isPolicy = (object: KubeObject): boolean => isKind(object, rolloutKinds.RolloutPolicy);
+
 const isEntry = (object: KubeObject): boolean =>
-  isKind(object, kymaKinds.ModuleTemplate) || isKind(object, kymaKinds.ModuleReleaseMeta);
+  isPolicy(object) || isKind(object, kymaKinds.ModuleTemplate) || isKind(object, kymaKinds.ModuleReleaseMeta);
 
 /** `-` is the standard input. */
 export async function readEntries(file: string, namespace: string): Promise<KubeObject[]> {
@@ -21,7 +23,10 @@ export async function readEntries(file: string, namespace: string): Promise<Kube
   const stray = objects.find((object) => !isEntry(object));
   if (stray || objects.length === 0) {
     const found = stray ? describe(stray) : 'nothing';
-    throw new PawlError('Rejected', `${file} holds ${found}: give ModuleTemplates and ModuleReleaseMetas`);
+    throw new PawlError(
+      'Rejected',
+      `${file} holds ${found}: give ModuleTemplates, ModuleReleaseMetas and RolloutPolicies`,
+    );
   }
   return objects.map((object) => ({
     ...object,
@@ -30,16 +35,13 @@ export async function readEntries(file: string, namespace: string): Promise<Kube
 }
 
 /** As the control plane would store them, by a dry run, which also says whether it would take them. */
-export async function asStored(client: KubeClient, objects: KubeObject[]): Promise<CatalogEntry[]> {
+export async function asStored(client: KubeClient, objects: KubeObject[]): Promise<KubeObject[]> {
   const options = { manager: 'pawl-cli', dryRun: true };
   // Of two with one name, the later would be the one that stays.
   return mapLimited(await normalize(client, objects.toReversed()), 8, async (object) => {
     const live = await client.get(object, { metadataOnly: true });
-    if (!live) return client.create<CatalogEntry>(object, options);
+    if (!live) return client.create(object, options);
     const { resourceVersion } = live.metadata;
-    return client.replace<CatalogEntry>(
-      { ...object, metadata: { ...object.metadata, resourceVersion } },
-      options,
-    );
+    return client.replace({ ...object, metadata: { ...object.metadata, resourceVersion } }, options);
   });
 }

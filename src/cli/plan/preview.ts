@@ -1,17 +1,30 @@
+import type { Fleet } from '../../activities/rollout/fleet.js';
+import { offeringOf } from '../../activities/rollout/releases.js';
+import type { CatalogEntry } from '../../domain/kyma/catalog.js';
 import { kymaKinds, labels } from '../../domain/kyma/names.js';
 import type { Kyma, Manifest } from '../../domain/kyma/types.js';
 import type { ObjectRef } from '../../domain/operation.js';
 import { affectedBy, asIfInWindow, clusterNameOf, noticeFor } from '../../domain/preview/affected.js';
-import { type Proposal, propose, type ProposedVersion } from '../../domain/preview/proposal.js';
-import type { Affected, DryRun, Preview } from '../../domain/preview/types.js';
+import {
+  type Proposal,
+  propose,
+  type ProposedOffer,
+  type ProposedVersion,
+} from '../../domain/preview/proposal.js';
+import type { DryRun, Preview } from '../../domain/preview/types.js';
+import type { Gate } from '../../domain/rollout/gate.js';
+import { briefOf, type Supply } from '../../domain/rollout/inputs.js';
+import { membersOf } from '../../domain/rollout/members.js';
 import type { KubeClient, KubeObject } from '../../kube/types.js';
 import type { Flags } from '../../process/flags/index.js';
 import { mapLimited } from '../../support/concurrency.js';
 import { PawlError } from '../../support/errors.js';
-import { groupsOf } from '../../support/groups.js';
 import { previewCluster } from './cluster.js';
 import { type Desk, openDesk, ProposedStore } from './desk.js';
-import { asStored } from './files.js';
+import { asStored, isPolicy } from './files.js';
+import { previewPolicies, withPolicies } from './policies.js';
+import { ReportedFleet } from './rounds.js';
+import { clustersAtOnce, sampleOf } from './sample.js';
 
 export interface Question {
   clusters: ObjectRef[];
@@ -22,54 +35,41 @@ export interface Question {
   flags: Flags;
 }
 
-const clustersAtOnce = 8;
-/** How many more clusters of a kind are tried when those chosen give no answer. */
-const spareTries = 2;
-
 const changesNothing =
-  'These files change no channel. To release a template, name it too: <module>@<version>.';
+  'These files change nothing that a channel offers. To release a template, name it too: <module>@<version>.';
 const frozenNotice = 'The fleet is frozen, so no version would change until "pawl unfreeze".';
 
-/** Clusters that go from the same version to the same version get the same objects. */
-const kindsOfChange = (affected: Affected[]): Affected[][] =>
-  groupsOf(
-    affected.filter(({ action }) => action !== 'none'),
-    ({ module, action, from, to }) => [module, action, from, to],
-  ).map((group) => group.sort((a, b) => Number(!!a.obstacle) - Number(!!b.obstacle)));
-
-async function sampleOf(
-  affected: Affected[],
-  size: number,
-  run: (cluster: string) => Promise<DryRun>,
-): Promise<DryRun[]> {
-  const runs = new Map<string, DryRun>();
-  const runOnce = async ({ cluster }: Affected): Promise<DryRun> => {
-    const found = runs.get(cluster) ?? (await run(cluster));
-    runs.set(cluster, found);
-    return found;
-  };
-  const chosen = new Set<DryRun>();
-  for (const group of size > 0 ? kindsOfChange(affected) : []) {
-    const tried = await mapLimited(group.slice(0, size), clustersAtOnce, runOnce);
-    for (const spare of group.slice(size, size + spareTries))
-      if (tried.every(({ error }) => error)) tried.push(await runOnce(spare));
-    for (const each of tried) chosen.add(each);
-  }
-  return [...chosen];
+/** Where a record has pinned the version, only the registry can say whether its content would change. */
+async function withRevision(offer: ProposedOffer, supply: Supply, fleet: Fleet): Promise<ProposedOffer> {
+  const brief = briefOf(offer, supply);
+  const status = brief.record?.status;
+  if (offer.withdrawn || !status) return offer;
+  const { kymas, manifests } = await fleet.read(offer);
+  const { revision, unread } = await offeringOf(
+    brief,
+    offer,
+    membersOf(offer, kymas, manifests, status),
+    fleet,
+  );
+  return { ...offer, revision, unread };
 }
 
 async function previewProposal(
   desk: Desk,
   proposal: Proposal,
+  gate: Gate,
   named: Kyma[],
   sample: number,
 ): Promise<Preview> {
-  const { controlPlane, store, settings } = desk.deps;
-  const { catalog, offers } = proposal;
+  const { controlPlane, settings } = desk.deps;
+  const [{ catalog }, fleet] = [proposal, new ReportedFleet(desk)];
+  const offers = await mapLimited(proposal.offers, 1, (offer) =>
+    withRevision(offer, { gate, catalog }, fleet),
+  );
   if (offers.length === 0) return { notices: [changesNothing], affected: [], dryRuns: [] };
   const modules = [...new Set(offers.map(({ module }) => module))];
   const scope = { namespace: settings.scope };
-  const [gate, kymas] = await Promise.all([store.gate(), controlPlane.list<Kyma>(kymaKinds.Kyma, scope)]);
+  const kymas = await controlPlane.list<Kyma>(kymaKinds.Kyma, scope);
   const around = { catalog, gate, settings, now: new Date() };
   const all = await mapLimited(modules, 1, async (module) => {
     const options = { ...scope, labels: { [labels.moduleName]: module } };
@@ -103,11 +103,26 @@ export async function preview(controlPlane: KubeClient, question: Question): Pro
     if (!kyma) throw new PawlError('NotFound', `there is no Kyma ${ref.namespace}/${ref.name}`);
     return kyma;
   });
+  if (named.length > 0 && entries.some(isPolicy))
+    throw new PawlError('Rejected', 'a policy is planned for the whole fleet, so name no cluster');
   if (versions.length + entries.length === 0)
     return {
       notices: [],
       dryRuns: await mapLimited(named, clustersAtOnce, (kyma) => previewCluster(desk, kyma)),
     };
-  const [catalog, stored] = await Promise.all([store.catalog(), asStored(controlPlane, entries)]);
-  return previewProposal(desk, propose(catalog, stored, versions), named, sample);
+  const [catalog, gate, stored] = await Promise.all([
+    store.catalog(),
+    store.gate(),
+    asStored(controlPlane, entries),
+  ]);
+  const policies = stored.filter(isPolicy);
+  const proposal = propose(catalog, stored.filter((each) => !isPolicy(each)) as CatalogEntry[], versions);
+  if (policies.length === 0) return previewProposal(desk, proposal, gate, named, sample);
+
+  const governed = await previewPolicies(desk, gate, policies, proposal.catalog);
+  const released =
+    proposal.offers.length > 0
+      ? await previewProposal(desk, proposal, withPolicies(gate, policies), named, sample)
+      : { notices: gate.frozen ? [frozenNotice] : [], dryRuns: [] };
+  return { ...released, ...governed, notices: [...governed.notices, ...released.notices] };
 }

@@ -1,4 +1,13 @@
-import type { Affected, Change, DryRun, Move, ObjectChange, Preview } from '../../domain/preview/types.js';
+import { describeGovernance } from '../../domain/preview/governance.js';
+import type {
+  Affected,
+  Change,
+  DryRun,
+  Forecast,
+  Move,
+  ObjectChange,
+  Preview,
+} from '../../domain/preview/types.js';
 import { clusters } from '../../domain/rollout/round.js';
 import { groupsOf } from '../../support/groups.js';
 import { formatTable, printable } from '../terminal.js';
@@ -25,8 +34,9 @@ function someNames(items: { cluster: string }[]): string {
   return names.join(', ') + (more > 0 ? ` and ${more} more` : '');
 }
 
-function renderTrack(affected: [Affected, ...Affected[]]): string {
-  const [{ module, channel }] = affected;
+const trackName = ({ module, channel }: Affected | Forecast): string => `${module}/${channel}`;
+
+function renderMoves(affected: Affected[]): string {
   const rows = groupsOf(affected, (each) => [each.wave, describeMove(each), each.obstacle?.reason]).map(
     (group) => {
       const [{ wave = '-', obstacle }] = group;
@@ -41,7 +51,36 @@ function renderTrack(affected: [Affected, ...Affected[]]): string {
     'WHICH',
     affected.some((each) => each.obstacle) ? 'NOTE' : '',
   ];
-  return `${printable(`${module}/${channel}: ${clusters(affected.length)}`)}\n${formatTable([heading, ...rows])}`;
+  return formatTable([heading, ...rows]);
+}
+
+const renderTrack = (affected: [Affected, ...Affected[]]): string =>
+  `${printable(`${trackName(affected[0])}: ${clusters(affected.length)}`)}\n${renderMoves(affected)}`;
+
+function coverageLine(alike: [Forecast, ...Forecast[]]): string {
+  const [before, after] = [alike[0].before, alike[0].after].map(describeGovernance);
+  const change = before === after ? `stays under ${after}` : `from ${before} to ${after}`;
+  return printable(`${alike.map(trackName).join(', ')}: ${change}`);
+}
+
+function renderForecast(forecast: Forecast): string {
+  const { target, state, behind, admitted, obstacle } = forecast;
+  const about = `${trackName(forecast)} ${target} (${state}, ${clusters(behind)} behind)`;
+  if (admitted.length > 0)
+    return `${printable(`${about}: ${admitted.length} would be let through at once`)}\n${renderMoves(admitted)}`;
+  return printable(`${about}: none would be let through (${obstacle?.reason}: ${obstacle?.message})`);
+}
+
+function renderPolicies(rollouts: Forecast[]): string[] {
+  if (rollouts.length === 0) return ['No module would be governed by these policies.'];
+  const live = rollouts.filter(({ admitted, obstacle }) => admitted.length > 0 || obstacle);
+  const alike = groupsOf(rollouts, ({ before, after }) => [before, after].map(describeGovernance));
+  return [
+    alike.map(coverageLine).join('\n'),
+    ...(live.length > 0
+      ? live.map(renderForecast)
+      : ['None of these has a cluster behind, so nothing would be released.']),
+  ];
 }
 
 const withNote = (text: string, note?: string): string => (note ? `${text} (${note})` : text);
@@ -67,9 +106,10 @@ function renderRuns([first, ...alike]: [DryRun, ...DryRun[]]): string {
     .join('\n');
 }
 
-export const renderPreview = ({ notices, affected, dryRuns }: Preview): string =>
+export const renderPreview = ({ notices, blocked = [], rollouts, affected, dryRuns }: Preview): string =>
   [
-    notices.map(printable).join('\n'),
+    [...blocked, ...notices].map(printable).join('\n'),
+    ...(rollouts ? renderPolicies(rollouts) : []),
     affected?.length === 0 && 'No cluster would change.',
     ...groupsOf(affected ?? [], ({ module, channel }) => [module, channel]).map(renderTrack),
     ...groupsOf(dryRuns, (run) => ({ ...run, cluster: undefined })).map(renderRuns),

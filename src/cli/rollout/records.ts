@@ -1,7 +1,8 @@
 import { Option } from 'commander';
 import { controlPlaneNamespace } from '../../domain/kyma/names.js';
 import { parseWorkflowId } from '../../domain/operation.js';
-import { type Rollout, rolloutKinds, trackOfRef } from '../../domain/rollout/types.js';
+import { canBeOrdered } from '../../domain/rollout/record.js';
+import { type Rollout, rolloutKinds, trackOfRef, type Verb } from '../../domain/rollout/types.js';
 import { ignoreAbsent } from '../../kube/errors.js';
 import type { KubeClient } from '../../kube/types.js';
 import { PawlError } from '../../support/errors.js';
@@ -33,10 +34,11 @@ export function selectionOf(name: string | undefined, { namespace }: RolloutOpti
   return { namespace, module, channel };
 }
 
-export async function findRollouts(client: KubeClient, selection: Selection): Promise<Rollout[]> {
-  const { namespace, module, channel } = selection;
-  const all = await client.list<Rollout>(rolloutKinds.Rollout, { namespace }).catch(ignoreAbsent);
-  const found = (all ?? []).filter(
+export const listRollouts = async (client: KubeClient, namespace: string): Promise<Rollout[]> =>
+  (await client.list<Rollout>(rolloutKinds.Rollout, { namespace }).catch(ignoreAbsent)) ?? [];
+
+export function selectedAmong(all: Rollout[], { namespace, module, channel }: Selection): Rollout[] {
+  const found = all.filter(
     ({ spec }) => (module ?? spec.module) === spec.module && (channel ?? spec.channel) === spec.channel,
   );
   if (found.length > 0 || !module) return found;
@@ -44,11 +46,18 @@ export async function findRollouts(client: KubeClient, selection: Selection): Pr
   throw new PawlError('NotFound', `${namespace} has no rollout of ${name}. "pawl rollout status" lists them`);
 }
 
-/** A module alone will do if only one of its channels has anything going on. */
-export async function findRollout(client: KubeClient, selection: Selection): Promise<Rollout> {
-  const found = await findRollouts(client, selection);
-  const lively = found.filter(({ status }) => status?.state !== 'Succeeded');
-  const [only, other] = found.length === 1 ? found : lively;
-  if (only && !other) return only;
-  throw new PawlError('Rejected', `name the channel too: ${found.map(nameOf).join(' or ')}`);
+/**
+ * A module alone will do if it has one channel, or if the order fits only one of those that have not succeeded.
+ * One that has succeeded is never guessed at, or a rollback given twice would take back a second channel.
+ */
+export function chooseRollout(found: Rollout[], verb: Verb): Rollout {
+  const lively = found.filter(({ status }) => status && !['Succeeded', 'NoPolicy'].includes(status.state));
+  const fitting = lively.filter(({ status }) => status && canBeOrdered[verb](status));
+  const [only] = [found, lively, fitting].find(({ length }) => length === 1) ?? [];
+  if (only) return only;
+  const choices = found.map((each) => `${nameOf(each)} (${each.status?.state ?? 'not begun'})`);
+  throw new PawlError('Rejected', `name the channel too: ${choices.join(' or ')}`);
 }
+
+export const findRollout = async (client: KubeClient, selection: Selection, verb: Verb): Promise<Rollout> =>
+  chooseRollout(selectedAmong(await listRollouts(client, selection.namespace), selection), verb);

@@ -1,6 +1,10 @@
 import { holdOf } from '../../domain/marks.js';
+import { describeGovernance } from '../../domain/preview/governance.js';
+import type { Governance } from '../../domain/preview/types.js';
+import { canBeOrdered } from '../../domain/rollout/record.js';
 import type { ClusterNote, Rollout, RolloutStatus, WaveStatus } from '../../domain/rollout/types.js';
 import { formatTable, printable } from '../terminal.js';
+import { isFirstMandatory, withdrawal } from './orders.js';
 import { nameOf } from './records.js';
 
 const barWidth = 24;
@@ -42,17 +46,22 @@ function noteLines(status: RolloutStatus, kind: 'failed' | 'deferred', heading: 
   return [`  ${heading}:`, formatTable(rows), ...(more > 0 ? [`    and ${more} more`] : [])];
 }
 
-function adviceFor(record: Rollout, { state, previous, target }: RolloutStatus): string | undefined {
+function adviceFor(record: Rollout, status: RolloutStatus): string | undefined {
+  const { state, previous, target, message } = status;
   const name = nameOf(record);
   if (holdOf(record))
     return `It was cancelled. Release it: pawl retry rollout/${record.metadata.namespace}/${name}`;
   if (state === 'Paused') return `Carry on: pawl rollout resume ${name}`;
   if (state !== 'Halted' && state !== 'Aborted') return undefined;
-  const back = previous === target ? '' : `, or go back to ${previous}: pawl rollout rollback ${name}`;
-  return `Release a fixed version${back}`;
+  const back = canBeOrdered.rollback(status) && `go back to ${previous}: pawl rollout rollback ${name}`;
+  const wayOut = back || (isFirstMandatory(record) && withdrawal);
+  // Nothing is known to have failed, so there may be nothing to fix.
+  if (message.startsWith('the record of this rollout was lost'))
+    return `If ${target} is good: pawl rollout resume ${name}. If not, ${wayOut || 'release a fixed version'}`;
+  return `Release a fixed version${wayOut ? `, or ${wayOut}` : ''}`;
 }
 
-export function renderRollout(record: Rollout): string {
+export function renderRollout(record: Rollout, governance: Governance): string {
   const { status } = record;
   if (!status) return printable(`${nameOf(record)}  not begun`);
   const { state, target, lastGood, rejected, message, waves, lastOrder } = status;
@@ -68,6 +77,7 @@ export function renderRollout(record: Rollout): string {
       `${nameOf(record)}  ${holdOf(record) ? 'Held' : state}  (${versions.filter(Boolean).join(', ')})`,
     ),
     printable(`  ${message}`),
+    printable(`  Under ${describeGovernance(governance)}`),
     waves.some(({ total }) => total > 0) && formatTable(waves.map((wave) => waveRow(wave, status))),
     ...noteLines(status, 'failed', 'Failed'),
     ...noteLines(status, 'deferred', 'Deferred'),
@@ -76,4 +86,22 @@ export function renderRollout(record: Rollout): string {
   ]
     .filter(Boolean)
     .join('\n');
+}
+
+/** Clusters that are away do not count: one of them is deferred in every module's record. */
+export const isAtRest = (record: Rollout): boolean =>
+  record.status?.state === 'Succeeded' && record.status.failed.length === 0 && !holdOf(record);
+
+/** One line for each. */
+export function renderAtRest(records: Rollout[], governanceOf: (record: Rollout) => Governance): string {
+  const rows = records.map((record) => {
+    const { state = '', target = '', waves = [] } = record.status ?? {};
+    const counts = (['updating', 'deferred'] as const).flatMap((kind) => {
+      const count = waves.reduce((sum, wave) => sum + wave[kind], 0);
+      return count > 0 ? `${count} ${kind}` : [];
+    });
+    return [nameOf(record), state, target, describeGovernance(governanceOf(record)), counts.join(', ')];
+  });
+  const note = rows.some((row) => row.at(-1)) ? 'NOTE' : '';
+  return formatTable([['ROLLOUT', 'STATE', 'VERSION', 'UNDER', note], ...rows]);
 }

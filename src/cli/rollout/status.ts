@@ -1,14 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { parsePolicy } from '../../domain/rollout/policy.js';
-import { freezeId, type Rollout, rolloutKinds } from '../../domain/rollout/types.js';
+import { governanceOf } from '../../domain/preview/governance.js';
+import type { Governance } from '../../domain/preview/types.js';
+import type { Gate } from '../../domain/rollout/gate.js';
+import { blockingNotes } from '../../domain/rollout/policy-faults.js';
+import { freezeId, type Rollout, rolloutKinds, trackOfRecord } from '../../domain/rollout/types.js';
 import { ignoreAbsent } from '../../kube/errors.js';
 import type { KubeClient } from '../../kube/types.js';
 import { messageOf } from '../../support/errors.js';
 import { openControlPlane } from '../control-plane.js';
 import { describeFreeze } from '../freeze.js';
 import { printable, printableJson } from '../terminal.js';
-import { findRollouts, type RolloutOptions, type Selection, selectionOf } from './records.js';
-import { renderRollout } from './render.js';
+import { readUnknownModules } from './policy-notes.js';
+import { listRollouts, type RolloutOptions, selectedAmong, type Selection, selectionOf } from './records.js';
+import { isAtRest, renderAtRest, renderRollout } from './render.js';
 
 export interface StatusOptions extends RolloutOptions {
   watch?: boolean;
@@ -16,48 +20,68 @@ export interface StatusOptions extends RolloutOptions {
 }
 
 interface Overview {
-  frozen: boolean;
+  gate: Gate;
   notices: string[];
-  rollouts: Rollout[];
+  shown: Rollout[];
+  /** A module was asked for, so even its rollouts at rest are shown in full. */
+  named: boolean;
 }
 
 const refreshMs = 1000;
 const clearScreen = '\x1b[H\x1b[2J';
 
-const noPolicy = 'There is no RolloutPolicy, so a new version goes to every cluster at once.';
+const noPolicy =
+  'There is no RolloutPolicy, so a new version goes to a few clusters and then to all, and halts if most fail.';
 const noRecord =
-  'Pawl has recorded no rollout. If the policy covers a module of the catalog, check that Pawl is running ' +
-  'and has the rights in deploy/rbac/rollouts.yaml. Until then those modules keep their versions.';
+  'Pawl has recorded no rollout. If the catalog has a module, check that "pawl install" has been run, and that ' +
+  'Pawl is running and has the rights in deploy/rbac/rollouts.yaml.';
 
 async function readOverview(client: KubeClient, selection: Selection): Promise<Overview> {
+  const { namespace, module } = selection;
+  // Which rule governs one record depends on the others.
   const [freeze, policies = [], rollouts] = await Promise.all([
     client.get(freezeId),
-    client.list(rolloutKinds.RolloutPolicy, { namespace: selection.namespace }).catch(ignoreAbsent),
-    findRollouts(client, selection),
+    client.list(rolloutKinds.RolloutPolicy, { namespace }).catch(ignoreAbsent),
+    listRollouts(client, namespace),
+  ]);
+  const unknown = await readUnknownModules(client, policies, namespace).catch((error: unknown) => [
+    `The modules that policies name were not checked: ${messageOf(error)}`,
   ]);
   const notices = [
-    freeze && describeFreeze(freeze),
-    ...policies.map(parsePolicy).map((rule) => 'invalid' in rule && rule.invalid),
-    policies.length === 0 ? noPolicy : rollouts.length === 0 && noRecord,
+    ...(freeze ? [describeFreeze(freeze)] : []),
+    ...blockingNotes(policies),
+    ...unknown,
+    ...(rollouts.length === 0 ? [noRecord] : policies.length === 0 ? [noPolicy] : []),
   ];
-  return { frozen: !!freeze, notices: notices.filter((notice) => typeof notice === 'string'), rollouts };
+  const gate = { frozen: !!freeze, policies, rollouts, recorded: true };
+  return { gate, notices, shown: selectedAmong(rollouts, selection), named: !!module };
 }
 
-function render({ frozen, notices, rollouts }: Overview, { output }: StatusOptions): string {
-  if (!output) return [...notices.map(printable), ...rollouts.map(renderRollout)].join('\n\n');
-  const records = rollouts.map(({ metadata, spec, status }) => ({
-    namespace: metadata.namespace,
-    ...spec,
-    ...status,
-    releases: undefined,
-  }));
-  return printableJson({ frozen, notices, rollouts: records });
+export function renderOverview({ gate, notices, shown, named }: Overview, output?: 'json'): string {
+  const governance = (record: Rollout): Governance => governanceOf(gate, trackOfRecord(record));
+  if (output) {
+    const rollouts = shown.map((record) => ({
+      ...{ namespace: record.metadata.namespace, ...record.spec, ...record.status },
+      ...{ releases: undefined, governance: governance(record) },
+    }));
+    return printableJson({ frozen: gate.frozen, notices, rollouts });
+  }
+  const resting = named ? [] : shown.filter(isAtRest);
+  // What needs a person comes last, where the eye is after a long list.
+  return [
+    resting.length > 0 && renderAtRest(resting, governance),
+    ...shown.filter((each) => !resting.includes(each)).map((each) => renderRollout(each, governance(each))),
+    notices.map(printable).join('\n'),
+  ]
+    .filter(Boolean)
+    .join('\n\n');
 }
 
 export async function showStatus(name: string | undefined, options: StatusOptions): Promise<void> {
   const client = openControlPlane(options);
   const selection = selectionOf(name, options);
-  const picture = async (): Promise<string> => render(await readOverview(client, selection), options);
+  const picture = async (): Promise<string> =>
+    renderOverview(await readOverview(client, selection), options.output);
   if (!options.watch) return console.log(await picture());
 
   // A rollout that was only just released may have no record yet.

@@ -15,11 +15,10 @@ import { standingOf, type Surroundings } from '../rollout/standing.js';
 import { isRollback } from '../rollout/states.js';
 import { mandatoryChannel, type RolloutStatus } from '../rollout/types.js';
 import { splitIntoWaves } from '../rollout/waves.js';
+import { describeGovernance, governanceOf } from './governance.js';
 import { moveOf } from './move.js';
-import type { Proposal } from './proposal.js';
+import type { ProposedOffer as Offer } from './proposal.js';
 import type { Affected } from './types.js';
-
-type Offer = Proposal['offers'][number];
 
 export const clusterNameOf = ({ metadata: { name, namespace = '' } }: Kyma): string =>
   workflowIdOf({ kind: 'kyma', namespace, name });
@@ -70,8 +69,14 @@ function obstacleFor(member: Member, offer: Offer, around: Surroundings): Affect
 function recordAfter(offer: Offer, gate: Gate, members: Member[], now: Date): RolloutStatus {
   const brief = briefOf(offer, { gate, catalog: { metas: [], templates: [] } });
   const stored = brief.record?.status;
-  const revision = stored && versionIn(stored.target) === offer.version ? stored.target : offer.version;
-  return follow(stored, members, newsIn(brief, revision, now));
+  const known = stored && versionIn(stored.target) === offer.version ? stored.target : offer.version;
+  return follow(stored, members, newsIn(brief, offer.revision ?? known, now));
+}
+
+/** A rollout that would begin owes nothing to the policy of the one before it. */
+function governingStatus(offer: Offer, gate: Gate, next: RolloutStatus): RolloutStatus {
+  const stored = recordFor(gate, offer)?.status;
+  return stored?.startedAt === next.startedAt ? stored : { ...next, state: 'Succeeded' };
 }
 
 /** `manifests` are the module's, of every channel, and `around` has the proposed catalog. */
@@ -82,10 +87,11 @@ export function affectedBy(
   around: Surroundings & { gate: Gate },
 ): Affected[] {
   const { gate, now } = around;
-  const rule = offer.withdrawn ? undefined : ruleFor(gate, offer);
-  const waves = rule && rule !== defaultRule && 'policy' in rule ? rule.policy.waves : undefined;
   const present = membersOf(offer, kymas, manifests, recordFor(gate, offer)?.status);
-  const members = membersOf(offer, kymas, manifests, recordAfter(offer, gate, present, now));
+  const next = recordAfter(offer, gate, present, now);
+  const rule = offer.withdrawn ? undefined : ruleFor(gate, offer, governingStatus(offer, gate, next));
+  const waves = rule && rule !== defaultRule && 'policy' in rule ? rule.policy.waves : undefined;
+  const members = membersOf(offer, kymas, manifests, next);
   const groups = waves ? splitIntoWaves(members, waves) : [members];
 
   const owned = new Map<string, Manifest[]>();
@@ -99,7 +105,8 @@ export function affectedBy(
   const inWaves = groups.flatMap((group, index) =>
     group.flatMap((member) => {
       const change = at(member.kyma);
-      if (!change) return [];
+      // An edit that leaves the content as it is ships nothing.
+      if (!change || (change.action === 'update' && member.running === offer.revision)) return [];
       const gated = !!waves && !!change.to;
       const wave = gated ? waves[index]?.name : undefined;
       const outside = gated && !wave ? { reason: 'NoWave', message: 'no wave includes it' } : undefined;
@@ -110,25 +117,43 @@ export function affectedBy(
   return [...inWaves, ...kymas.flatMap((kyma) => (known.has(kyma) ? [] : (at(kyma) ?? [])))];
 }
 
-/** What would become of the release as a whole. */
-export function noticeFor(offer: Offer, gate: Gate): string {
+function editNotice({ module, channel, version, revision, unread }: Offer, changes: boolean): string {
+  const edit = `The edit of ${module}/${channel} ${version}`;
+  if (unread)
+    return `${edit} would wait until its tag can be read, and may change more than this shows: ${unread}`;
+  return changes
+    ? `${edit} changes what runtimes get, or its tag was pushed again, so it is revision ${revision}.`
+    : `${edit} changes nothing that runtimes get, so no rollout would begin.`;
+}
+
+function rolloutNotice(offer: Offer, gate: Gate, next: RolloutStatus): string {
   const name = `${offer.module}/${offer.channel}`;
-  if (offer.withdrawn) return `${name} would leave the catalog.`;
-  const rule = ruleFor(gate, offer);
-  if (!rule) return `No RolloutPolicy covers ${name}, so ${offer.version} would go to its clusters at once.`;
-  if ('invalid' in rule) return `${name} would not move: ${rule.invalid}`;
-  const stored = recordFor(gate, offer)?.status;
-  const next = recordAfter(offer, gate, [], new Date());
+  const governance = governanceOf(gate, offer, governingStatus(offer, gate, next));
+  if (governance.invalid) return `${name} would not move: ${governance.invalid}`;
   if (versionIn(next.target) !== offer.version) {
     const back = `Putting ${offer.version} back downgrades nobody`;
     const advice = isRollback(next.state) ? '' : ` To take its clusters back: pawl rollout rollback ${name}`;
     return `${back}, and the rollout of ${name} ${next.target} would be ${next.state}.${advice}`;
   }
-  const { rejected = [], target, state } = stored ?? {};
-  if (rejected.includes(next.target) || (next.state === 'Aborted' && target !== next.target))
-    return `${offer.version} of ${name} has been rejected, and would wait for "pawl rollout resume".`;
+  const { rejected = [], target, state } = recordFor(gate, offer)?.status ?? {};
+  if (rejected.includes(next.target) || (next.state === 'Aborted' && target !== next.target)) {
+    const why = rejected.includes(next.target) ? 'has been rejected' : 'was stopped in another channel';
+    return `${next.target} of ${name} ${why}, and would wait for "pawl rollout resume".`;
+  }
   if (target === next.target) return `The rollout of ${name} ${target} has begun, and is ${state}.`;
-  if (rule === defaultRule)
-    return `No RolloutPolicy covers ${name}, so ${offer.version} would go to all its clusters, unless most fail.`;
-  return `Under RolloutPolicy ${rule.name}, ${name} would go to ${offer.version} in waves.`;
+  return governance.policy
+    ? `Under ${describeGovernance(governance)}, ${name} would go to ${next.target} in waves.`
+    : `No RolloutPolicy covers ${name}, so ${next.target} would go to a few clusters and then to all, unless most fail.`;
+}
+
+/** What would become of the release as a whole. */
+export function noticeFor(offer: Offer, gate: Gate): string {
+  const name = `${offer.module}/${offer.channel}`;
+  if (offer.withdrawn) return `${name} would leave the catalog.`;
+  if (!ruleFor(gate, offer))
+    return `No rollout of ${name} is recorded, or you may not read it. Without one, ${offer.version} would go to its clusters at once.`;
+  const next = recordAfter(offer, gate, [], new Date());
+  if (!offer.edited || !offer.revision) return rolloutNotice(offer, gate, next);
+  const begins = next.target !== recordFor(gate, offer)?.status?.target;
+  return [editNotice(offer, begins), ...(begins ? [rolloutNotice(offer, gate, next)] : [])].join(' ');
 }

@@ -16,10 +16,20 @@ export interface ProposedVersion {
   version: string;
 }
 
+export interface ProposedOffer extends Offer {
+  withdrawn?: boolean;
+  /** The version is as it was, and its template is not. */
+  edited?: boolean;
+  /** What a rollout would take the version for, once its tag has been read. */
+  revision?: string;
+  /** Why the tag could not be read. */
+  unread?: string;
+}
+
 export interface Proposal {
   catalog: Catalog;
   /** What the tracks that it touches would offer. One that it withdraws has its present offer. */
-  offers: (Offer & { withdrawn?: boolean })[];
+  offers: ProposedOffer[];
 }
 
 function withEntries({ metas, templates }: Catalog, entries: CatalogEntry[]): Catalog {
@@ -73,12 +83,16 @@ export function propose(present: Catalog, entries: CatalogEntry[], versions: Pro
   const touched = after.filter(
     (offer) => on(named, offer) ?? termsOf(offer, catalog) !== termsOf(on(before, offer), present),
   );
-  for (const offer of touched) {
+  const offers = touched.map((offer) => {
     const found = releaseAt(offer, offer.version, catalog);
     if ('problem' in found) throw new PawlError(found.problem.errorClass, found.problem.message);
-  }
+    const earlier = on(before, offer);
+    const was = earlier?.version === offer.version && releaseAt(earlier, offer.version, present);
+    const edited = was && 'release' in was && releaseDigest(was.release) !== releaseDigest(found.release);
+    return { ...offer, edited };
+  });
   const withdrawn = before
     .filter((offer) => !on(after, offer))
     .map((offer) => ({ ...offer, withdrawn: true }));
-  return { catalog, offers: [...touched, ...withdrawn] };
+  return { catalog, offers: [...offers, ...withdrawn] };
 }

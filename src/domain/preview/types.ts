@@ -1,4 +1,5 @@
 // What `pawl plan` finds. With `-o json` these are its output.
+import type { RolloutState, Track } from '../rollout/types.js';
 
 export interface ObjectChange {
   /** `unchecked`: it exists, and the server cannot judge its new form until more of the release is applied. */
@@ -48,8 +49,39 @@ export interface Affected extends Move {
   obstacle?: { reason: string; message?: string };
 }
 
+/** Empty for a track that no policy covers. */
+export interface Governance {
+  policy?: string;
+  /** The record's copy governs, because the policy is deleted or has stopped listing the module. */
+  kept?: 'Deleted' | 'Unlisted';
+  invalid?: string;
+}
+
+/** What one track's rollout would do at once under the proposed policies. */
+export interface Forecast extends Track {
+  before: Governance;
+  after: Governance;
+  state?: RolloutState;
+  target?: string;
+  /** How many clusters do not have the target, or in a rollback are not back. */
+  behind: number;
+  admitted: Affected[];
+  /** Why nobody would be let through. */
+  obstacle?: Affected['obstacle'];
+}
+
+export interface RollbackPreview extends Preview, Track {
+  target: string;
+  lastGood?: string;
+  rejected: string[];
+  frozen: boolean;
+}
+
 export interface Preview {
   notices: string[];
+  /** Why proposed policies could not be followed. Absent, like `rollouts`, unless one is proposed. */
+  blocked?: string[];
+  rollouts?: Forecast[];
   /** Absent unless a release is proposed. In the order of the waves. */
   affected?: Affected[];
   dryRuns: DryRun[];

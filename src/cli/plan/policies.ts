@@ -1,0 +1,52 @@
+// What applying RolloutPolicies would change, and whom it would let through.
+import type { Catalog } from '../../domain/kyma/catalog.js';
+import { keyOf } from '../../domain/objects.js';
+import { forecastOf } from '../../domain/preview/forecast.js';
+import type { Forecast, Preview } from '../../domain/preview/types.js';
+import { type Gate, ruleFor } from '../../domain/rollout/gate.js';
+import { type Brief, briefsIn } from '../../domain/rollout/inputs.js';
+import { blockingNotes, unknownModuleNotes } from '../../domain/rollout/policy-faults.js';
+import { ruleAmong } from '../../domain/rollout/policy.js';
+import type { KubeObject } from '../../kube/types.js';
+import { mapLimited } from '../../support/concurrency.js';
+import { digestOf } from '../../support/digest.js';
+import type { Desk } from './desk.js';
+import { assertReadable, nextRound, ReportedFleet, watcherIn } from './rounds.js';
+
+export const withPolicies = (gate: Gate, given: KubeObject[]): Gate => ({
+  ...gate,
+  policies: [...new Map([...gate.policies, ...given].map((each) => [keyOf(each), each])).values()],
+});
+
+/** `catalog` is the one that would be there by then. */
+export async function previewPolicies(
+  desk: Desk,
+  present: Gate,
+  given: KubeObject[],
+  catalog: Catalog,
+): Promise<Required<Pick<Preview, 'notices' | 'blocked' | 'rollouts'>>> {
+  const namespaces = given.map(({ metadata }) => metadata.namespace ?? '');
+  assertReadable(desk, present, namespaces);
+  const gate = withPolicies(present, given);
+  const proposed = gate.policies.filter((policy) => given.includes(policy));
+  const rulesOn = (each: Gate, { track }: Brief): string =>
+    digestOf([ruleAmong(each.policies, track), ruleFor(each, track)]);
+  const isConcerned = (brief: Brief): boolean =>
+    rulesOn(gate, brief) !== rulesOn(present, brief) ||
+    proposed.some(
+      ({ metadata: { name, namespace } }) => namespace === brief.track.namespace && name === brief.rule?.name,
+    );
+
+  const briefs = briefsIn({ gate, catalog, watcher: watcherIn(gate) });
+  const fleet = new ReportedFleet(desk, true);
+  const rollouts = await mapLimited(
+    briefs.filter((brief) => brief.offer && isConcerned(brief)),
+    1,
+    async (brief): Promise<Forecast> => forecastOf(brief, present, await nextRound(desk, brief, fleet)),
+  );
+  return {
+    notices: proposed.flatMap((policy) => unknownModuleNotes(policy, catalog)),
+    blocked: blockingNotes(gate.policies, proposed),
+    rollouts,
+  };
+}

@@ -1,0 +1,66 @@
+// What an order to roll back would do: the order is obeyed on a copy of the record, and one round is worked out.
+import { goingBack } from '../../domain/preview/forecast.js';
+import { clusterNameOf } from '../../domain/preview/affected.js';
+import type { DryRun, RollbackPreview } from '../../domain/preview/types.js';
+import { admissionKey } from '../../domain/rollout/admission.js';
+import { recordFor } from '../../domain/rollout/gate.js';
+import { briefOf } from '../../domain/rollout/inputs.js';
+import { clusters } from '../../domain/rollout/round.js';
+import {
+  isWatcher,
+  recordIdOf,
+  type Rollout,
+  type RolloutStatus,
+  trackOfRecord,
+} from '../../domain/rollout/types.js';
+import { previewCluster } from './cluster.js';
+import { type Desk, ProposedStore } from './desk.js';
+import { assertReadable, nextRound, ReportedFleet, watcherIn } from './rounds.js';
+import { sampleOf } from './sample.js';
+
+/** `status` is the record's once it has obeyed. */
+export async function previewRollback(
+  desk: Desk,
+  record: Rollout,
+  status: RolloutStatus,
+  sample: number,
+): Promise<RollbackPreview> {
+  const { store } = desk.deps;
+  const track = trackOfRecord(record);
+  const [catalog, present] = await Promise.all([store.catalog(), store.gate()]);
+  assertReadable(desk, present, [track.namespace]);
+  // An order releases a hold. A freeze decides when clusters go back, and not which.
+  const ordered = { ...recordIdOf(track), spec: record.spec, status };
+  const others = present.rollouts.filter((each) => each !== recordFor(present, track));
+  const gate = { ...present, frozen: false, rollouts: [ordered, ...others] };
+  const brief = briefOf(track, { gate, catalog, watcher: watcherIn(gate) });
+  const round = await nextRound(desk, brief, new ReportedFleet(desk));
+  const affected = goingBack(track, round.returning ?? []);
+
+  const admitted = new Map(round.admissions?.map((each) => [clusterNameOf(each.member.kyma), each]));
+  const deps = { ...desk.deps, store: new ProposedStore(desk.deps, catalog, gate) };
+  const run = (cluster: string): Promise<DryRun> => {
+    const { member, admission } = admitted.get(cluster)!;
+    const { metadata } = member.kyma;
+    const annotations = { ...metadata.annotations, [admissionKey(track.module)]: JSON.stringify(admission) };
+    const kyma = { ...member.kyma, metadata: { ...metadata, annotations } };
+    return previewCluster(desk, kyma, { deps, modules: [track.module] });
+  };
+  const first = affected.filter(({ cluster, obstacle }) => !obstacle && admitted.has(cluster));
+
+  const { target, lastGood, rejected } = status;
+  const deferred = affected.filter(({ obstacle }) => obstacle).length;
+  const later = deferred > 0 ? `, and ${deferred} more when they can` : '';
+  const notices = [
+    `A rollback of ${track.module}/${track.channel} would reject ${target}, and ${lastGood} would be last good.`,
+    round.returning
+      ? `${clusters(affected.length - deferred)} would go back${later}.`
+      : brief.offer
+        ? `No cluster would go back: the catalog offers ${brief.offer.version}, whose rollout would take its place.`
+        : 'No cluster would go back: this channel is no longer offered.',
+  ];
+  return {
+    ...{ ...track, target, lastGood, rejected, frozen: present.frozen, notices, affected },
+    dryRuns: await sampleOf(first, isWatcher(track) ? 0 : sample, run),
+  };
+}

@@ -1,0 +1,73 @@
+// A rollout's next round, worked out by the worker's own rules without a look at any runtime.
+import { Fleet } from '../../activities/rollout/fleet.js';
+import type { Roster } from '../../activities/rollout/roster.js';
+import { survey } from '../../activities/rollout/survey.js';
+import type { Release } from '../../domain/kyma/resolve.js';
+import type { Pin } from '../../domain/kyma/revision.js';
+import type { Manifest } from '../../domain/kyma/types.js';
+import type { Round } from '../../domain/preview/forecast.js';
+import { type Gate, keptWatchers, recordFor } from '../../domain/rollout/gate.js';
+import type { Brief } from '../../domain/rollout/inputs.js';
+import { type Look, type Member, membersOf } from '../../domain/rollout/members.js';
+import type { Offer, WatcherOffer } from '../../domain/rollout/offers.js';
+import { type Track, watcherTrack } from '../../domain/rollout/types.js';
+import type { WatcherRelease } from '../../domain/watcher/release.js';
+import { PawlError } from '../../support/errors.js';
+import type { Desk } from './desk.js';
+
+/** Takes every runtime to be as the control plane last heard. Ask it about one track at a time. */
+export class ReportedFleet extends Fleet {
+  private example?: Manifest;
+
+  constructor(
+    private readonly desk: Desk,
+    many = false,
+  ) {
+    super(desk.deps, many);
+  }
+
+  override async read(offer: Offer | WatcherOffer): Promise<Roster> {
+    const roster = await super.read(offer);
+    this.example = roster.manifests[0] ?? this.example;
+    return roster;
+  }
+
+  override async pinOf(release: Release): Promise<Pin> {
+    const sources = await this.desk.sourcesLike(this.example);
+    return new Fleet({ ...this.desk.deps, sources }).pinOf(release);
+  }
+
+  /** It is asked only about a release that no cluster takes. */
+  override flawOf(): Promise<undefined> {
+    return Promise.resolve(undefined);
+  }
+
+  override lookAt(_track: Track, members: Member[]): Promise<Map<string, Look>> {
+    const lookOf = ({ state }: Member): Look =>
+      state === 'Ready' ? {} : { unready: { message: 'it is not Ready' } };
+    return Promise.resolve(new Map(members.map((member) => [member.cluster, lookOf(member)])));
+  }
+}
+
+/** Pawl's flags offer the watcher, and its record says what they offered last. */
+export function watcherIn(gate: Gate): WatcherRelease | undefined {
+  const status = recordFor(gate, watcherTrack)?.status;
+  return keptWatchers(status).find(({ version }) => version === status?.target);
+}
+
+/** Without all of the gate, an answer would be a guess. */
+export function assertReadable({ deps: { settings } }: Desk, gate: Gate, namespaces: string[]): void {
+  if (gate.forbidden) throw new PawlError('Forbidden', `you may not read ${gate.forbidden}`);
+  if (!gate.recorded) throw new PawlError('Rejected', 'Rollouts are not served, or you may not read them');
+  const outside = namespaces.find((namespace) => namespace !== (settings.scope ?? namespace));
+  if (!outside) return;
+  const message = `Pawl does not watch ${outside}, unless it has --is-kyma-managed=false: then give that after "--"`;
+  throw new PawlError('Rejected', message);
+}
+
+export async function nextRound({ deps }: Desk, brief: Brief, fleet: Fleet): Promise<Round> {
+  const now = new Date();
+  const { kymas = [], manifests = [] } = brief.offer ? await fleet.read(brief.offer) : {};
+  const found = await survey(deps, brief, fleet, { now, roster: { kymas, manifests } });
+  return { ...found, now, members: membersOf(brief.track, kymas, manifests, found.status) };
+}

@@ -1,0 +1,30 @@
+import type { RollbackPreview } from '../../domain/preview/types.js';
+import { freezeId } from '../../domain/rollout/types.js';
+import type { Flags } from '../../process/flags/index.js';
+import { openControlPlane } from '../control-plane.js';
+import { describeFreeze } from '../freeze.js';
+import { openDesk } from '../plan/desk.js';
+import { previewRollback } from '../plan/rollback.js';
+import { obeyed, refusalOf } from './orders.js';
+import { findRollout, type RolloutOptions, selectionOf } from './records.js';
+
+export async function dryRunRollback(
+  name: string,
+  options: RolloutOptions & { sample: number },
+  flags: Flags,
+): Promise<RollbackPreview> {
+  const client = openControlPlane(options);
+  const [record, freeze, desk] = await Promise.all([
+    findRollout(client, selectionOf(name, options), 'rollback'),
+    client.get(freezeId),
+    openDesk(client, flags),
+  ]);
+  let status;
+  try {
+    status = obeyed(record, { verb: 'rollback', by: 'a dry run', at: new Date().toISOString() });
+  } catch (error) {
+    throw refusalOf('rollback', record, error);
+  }
+  const found = await previewRollback(desk, record, status, options.sample);
+  return { ...found, notices: [...found.notices, ...(freeze ? [describeFreeze(freeze)] : [])] };
+}

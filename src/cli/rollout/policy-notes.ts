@@ -1,0 +1,19 @@
+import { kymaKinds } from '../../domain/kyma/names.js';
+import type { ModuleReleaseMeta, ModuleTemplate } from '../../domain/kyma/types.js';
+import { unknownModuleNotes } from '../../domain/rollout/policy-faults.js';
+import { modulesOf } from '../../domain/rollout/policy.js';
+import type { KubeClient, KubeObject } from '../../kube/types.js';
+
+/** Templates are large, so they are read only for a name that no release meta has. */
+export async function readUnknownModules(
+  client: KubeClient,
+  policies: KubeObject[],
+  namespace: string | undefined,
+): Promise<string[]> {
+  if (!policies.some(modulesOf)) return [];
+  const metas = await client.list<ModuleReleaseMeta>(kymaKinds.ModuleReleaseMeta, { namespace });
+  const notesWith = (templates: ModuleTemplate[]): string[] =>
+    policies.flatMap((policy) => unknownModuleNotes(policy, { metas, templates }));
+  if (notesWith([]).length === 0) return [];
+  return notesWith(await client.list<ModuleTemplate>(kymaKinds.ModuleTemplate, { namespace }));
+}
