@@ -132,7 +132,8 @@ function admit(member: Judged, status: RolloutStatus, situation: Situation): Adm
   const { kyma, running, goal, wave } = member;
   const last = lastAdmission(kyma, goal.module);
   // A version that an unfinished rollout left behind is nothing to go back to.
-  const leftBehind = last?.version === running && !last.rollback && running !== status.previous;
+  const leftBehind =
+    !!last && running !== status.previous && (last.version === running || running !== goal.version);
   return {
     channel: goal.channel,
     rollout: status.startedAt,
