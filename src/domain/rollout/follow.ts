@@ -1,15 +1,18 @@
 // How a rollout's record follows what is offered.
 import { isDowngrade } from '../kyma/resolve.js';
-import { found, reconsider } from './founding.js';
+import { found, isStray, reconsider } from './founding.js';
 import type { Member } from './members.js';
 import { begin, type News, stop } from './record.js';
-import { isFounded, isUnderWay } from './states.js';
+import { isFounded, isUnderWay, isUnproven } from './states.js';
 import type { RolloutStatus } from './types.js';
 
 export function follow(status: RolloutStatus | undefined, members: Member[], news: News): RolloutStatus {
   const { offered, at, mayDowngrade } = news;
   if (!status || !isFounded(status)) return found(members, news, status);
   if (status.target === offered) return reconsider(status, members, news);
+  // A last good revision that its clusters turn out not to run is nothing to build on.
+  if (isUnproven(status) && members.some((member) => isStray(member, status, news)))
+    return found(members, news, status);
 
   // No cluster will take the lower version, so the record stays with the withdrawn one, which can be rolled back.
   const lower = !mayDowngrade && isDowngrade(status.target, offered);
@@ -18,5 +21,5 @@ export function follow(status: RolloutStatus | undefined, members: Member[], new
     return isUnderWay(status.state) ? stop(status, at, wentBack) : status;
   if (lower && offered === status.previous) return stop({ ...status, lastGood: offered }, at, wentBack);
   const before = status.state === 'Halted' ? stop(status, at, '') : status;
-  return status.lastGood ? begin(news, status.lastGood, before) : found(members, news, before);
+  return reconsider(begin(news, status.lastGood, before), members, news);
 }

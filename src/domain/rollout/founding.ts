@@ -3,7 +3,8 @@
 import semver from 'semver';
 import { namesInvalidRelease } from '../kyma/module-status.js';
 import { isDowngrade } from '../kyma/resolve.js';
-import { lastAdmission } from './admission.js';
+import { versionIn } from '../kyma/revision.js';
+import { type Admission, lastAdmission } from './admission.js';
 import type { Member } from './members.js';
 import { begin, type News } from './record.js';
 import { hasPassedAWave, isUnproven } from './states.js';
@@ -23,19 +24,24 @@ const isAhead = (
   { offered, mayDowngrade }: Pick<News, 'offered' | 'mayDowngrade'>,
 ): boolean => !mayDowngrade && isDowngrade(running, offered);
 
-/** The revision that most clusters run, with Ready ones counting first. */
+const isRefused = ({ running, named, manifest }: Member): boolean =>
+  running === named && !!manifest && namesInvalidRelease(manifest);
+
+/** The revision that most clusters run, with Ready ones counting first. One that a rollout was trying must be Ready. */
 export function prevailingVersion(
   members: Member[],
   news: News,
   rejected: string[] = [],
 ): string | undefined {
-  const refused = ({ running, named, manifest }: Member): boolean =>
-    running === named && !!manifest && namesInvalidRelease(manifest);
   const candidates = members.filter(
-    (each) => each.running && !rejected.includes(each.running) && !isAhead(each, news) && !refused(each),
+    (each) => each.running && !rejected.includes(each.running) && !isAhead(each, news) && !isRefused(each),
   );
   const ready = candidates.filter(({ state }) => state === 'Ready');
-  return commonest((ready.length > 0 ? ready : candidates).map(({ running }) => running));
+  const untried = candidates.filter(({ kyma, running }) => {
+    const admission = lastAdmission(kyma, news.track.module);
+    return !admission || admission.from === running || admission.rollback;
+  });
+  return commonest((ready.length > 0 ? ready : untried).map(({ running }) => running));
 }
 
 const behindAmong = (members: Member[], news: News): Member[] =>
@@ -56,21 +62,33 @@ export function found(members: Member[], news: News, before?: RolloutStatus): Ro
   const rejected = [
     ...new Set([...(before?.rejected ?? []), ...earlier.flatMap(({ rejects }) => rejects ?? [])]),
   ];
+  // The catalog no longer has what the offered version stood for before.
+  const originOf = (admissions: Admission[]): string | undefined =>
+    commonest(
+      admissions
+        .map(({ from }) => from)
+        .filter((from) => from && versionIn(from) !== versionIn(offered) && !rejected.includes(from)),
+    );
   const behind = behindAmong(members, news);
-  const lacking = behind.some(({ running }) => !running);
   const prevailing = prevailingVersion(members, news, rejected);
-  const unused = !prevailing && !lacking && ![...rejected, ...news.stoppedElsewhere].includes(offered);
-  const status = begin(news, unused ? offered : prevailing, { ...before, rejected });
+  const unused =
+    members.every((member) => isAhead(member, news) || isRefused(member)) &&
+    ![...rejected, ...news.stoppedElsewhere].includes(offered);
+  const status = begin(news, unused ? offered : (prevailing ?? originOf(earlier)), { ...before, rejected });
   if (prevailing === offered && before?.target === offered) status.previous = before.previous ?? offered;
 
   const traces = earlier.filter(({ rejects, version }) => (rejects ?? version) === offered);
-  const origins = traces.map(({ from }) => from).filter((from) => from && from !== offered);
-  const previous = prevailingVersion(behind, news, rejected) ?? commonest(origins);
+  const previous = prevailingVersion(behind, news, rejected) ?? originOf(traces);
   const startedAt = traces
     .map(({ rollout }) => rollout)
     .sort()
     .at(-1);
-  if (!startedAt) return behind.some(({ recovered }) => recovered) ? halted(status, previous) : status;
+  if (!startedAt) {
+    if (behind.some(({ recovered }) => recovered)) return halted(status, previous);
+    // At once, so that it is reconsidered even if no round can advance it, as under an invalid policy.
+    const idle = behind.length === 0 && status.lastGood === offered;
+    return idle ? { ...status, state: 'Succeeded', endedAt: at } : status;
+  }
   if (status.state === 'Aborted') return { ...status, startedAt, lastGood: previous, previous };
   const finished = behind.length === 0 && members.some(({ state }) => state === 'Ready');
   return finished
@@ -78,10 +96,15 @@ export function found(members: Member[], news: News, before?: RolloutStatus): Ro
     : halted({ ...status, startedAt }, previous);
 }
 
+/** It is behind the target, and neither admitted to it nor on its way there, as after a switch of channel. */
+export const isStray = (member: Member, { target }: RolloutStatus, { mayDowngrade }: News): boolean =>
+  ![member.running, member.named].includes(target) &&
+  !member.admission &&
+  !isAhead(member, { offered: target, mayDowngrade });
+
 /** A record may begin before its clusters are known, as when the control plane is rebuilt or they are taken over. */
 export function reconsider(status: RolloutStatus, members: Member[], news: News): RolloutStatus {
-  const behind = behindAmong(members, news).filter(({ admission }) => !admission);
-  if (behind.length === 0) return status;
+  if (!members.some((member) => isStray(member, status, news))) return status;
   if (isUnproven(status)) return found(members, news, status);
   const young = status.state === 'Progressing' && !hasPassedAWave(status) && !status.lastOrder;
   // Then some cluster ran this revision before the record knew of it.

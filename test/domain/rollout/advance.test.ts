@@ -367,6 +367,19 @@ describe('orders', () => {
     expect(fleet.on('1.0.0')).toHaveLength(6);
   });
 
+  test('a rollback does not return to what an unfinished rollout left behind', () => {
+    const fleet = fleetOf(4);
+    fleet.release('2.0.0', 'Processing', 2);
+    // The canaries are admitted to this one, and never get it.
+    fleet.offered = '2.1.0';
+    fleet.round();
+    fleet.wait(1);
+    fleet.release('3.0.0', 'Error');
+    fleet.order('rollback');
+    fleet.run();
+    expect(fleet.on('1.0.0')).toHaveLength(4);
+  });
+
   test.each(['pause', 'resume', 'approve', 'abort', 'rollback'])('%s is refused when idle', (verb) =>
     expect(() => fleetOf(2).order(verb)).toThrow('it is Succeeded, and'),
   );
@@ -380,8 +393,8 @@ test.each([
 ])('a record begins with $why as last good', ({ running, want }) => {
   const members = running
     .map((each) => each.split(' '))
-    .map(([version, state]) => ({ running: version, state: state ?? 'Ready' }));
-  expect(prevailingVersion(members, { offered: '2.0.0' })).toBe(want);
+    .map(([version, state]) => ({ kyma: { metadata: {} }, running: version, state: state ?? 'Ready' }));
+  expect(prevailingVersion(members, { track: { module: 'app' }, offered: '2.0.0' })).toBe(want);
 });
 
 test('whatever happens short of an approval, a broken version gets no further than the canaries', () => {
