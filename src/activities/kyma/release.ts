@@ -159,11 +159,11 @@ async function apply(deps: KymaDeps, ref: ObjectRef, name: string, choose: Choic
   const record = rendered && recordOf(rendered.manifest);
   if (!rendered || record?.checked !== rendered.digest || !record.since) return 'outdated';
   const { manifest, all, runtime, digest, objects } = rendered;
-  const { version, layer, since } = record;
+  const { version, revision, layer, since } = record;
   if ((deliveryTo(runtime, manifest)?.since ?? 0) > since) return 'outdated';
 
   // First, so that the runtime never holds more than its record admits.
-  const delivery = { version, layer, since, manifest: name, kinds: kindsOf(syncedIds(manifest)) };
+  const delivery = { version, revision, layer, since, manifest: name, kinds: kindsOf(syncedIds(manifest)) };
   await recordDelivery(runtime, moduleNameOf(manifest), delivery);
   const own = appliedAmong(objects, manifest, appliers(runtime, all));
   const replies = await applyInStages(runtime.client, own, {

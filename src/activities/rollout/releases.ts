@@ -4,8 +4,14 @@ import { keptReleases, keptWatchers } from '../../domain/rollout/gate.js';
 import type { Brief } from '../../domain/rollout/inputs.js';
 import type { Member } from '../../domain/rollout/members.js';
 import { type Offer, releaseAt, slimRelease, type WatcherOffer } from '../../domain/rollout/offers.js';
-import { asRead, knownReleases, mayBeMended, unchangedAmong } from '../../domain/rollout/releases.js';
-import { isRollback } from '../../domain/rollout/states.js';
+import {
+  asRead,
+  knownReleases,
+  mayBeMended,
+  unchangedAmong,
+  unlessContradicted,
+} from '../../domain/rollout/releases.js';
+import { isRollback, isUnproven } from '../../domain/rollout/states.js';
 import type { RolloutStatus } from '../../domain/rollout/types.js';
 import { deliveredWatcher } from '../../domain/watcher/release.js';
 import { messageOf } from '../../support/errors.js';
@@ -38,7 +44,9 @@ export async function offeringOf(
   if ('watcher' in offer) return watcherOffering(brief, offer, members);
   const { gate, catalog, record } = brief;
   const stored = record?.status;
-  const known = knownReleases(keptReleases(gate, offer), members, offer, catalog);
+  const kept = keptReleases(gate, offer);
+  const trusted = stored && !isUnproven(stored) ? kept : unlessContradicted(kept, members);
+  const known = knownReleases(trusted, members, offer, catalog);
   const same = known.filter(({ version }) => version === offer.version);
   const last = same.find(({ superseded }) => !superseded) ?? same[0];
   const asBefore = {

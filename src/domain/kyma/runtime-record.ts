@@ -32,6 +32,8 @@ export function ownerOf(record: RuntimeRecord | undefined, runtimeKyma?: KubeObj
 const text = z.string().max(256);
 const deliverySchema = z.object({
   version: text.optional(),
+  /** Absent if it is just the version. */
+  revision: text.optional(),
   layer: z
     .string()
     .regex(/^[a-z0-9]+:[0-9a-f]{32,128}$/)

@@ -1,7 +1,8 @@
 // The releases that a record keeps, and which revision the catalog's version stands for. A version is pinned to
 // the content that it was first seen with, and is read again only when there is a reason to think it has changed.
+import { digestOf } from '../../support/digest.js';
 import { groupsOf } from '../../support/groups.js';
-import { releaseDigest } from '../kyma/manifest.js';
+import { releaseAnnotation, releaseDigest } from '../kyma/manifest.js';
 import type { Release } from '../kyma/resolve.js';
 import { atRevision, contentDigest, type Pin, pinOf, revisionOf, versionIn } from '../kyma/revision.js';
 import type { Catalog } from '../kyma/catalog.js';
@@ -10,15 +11,28 @@ import { isApplied, type Member } from './members.js';
 import { type Offer, releaseAt, slimRelease } from './offers.js';
 import type { KeptRelease, RolloutStatus } from './types.js';
 
-/** For each revision that clusters run whole, a Manifest with the layer that most of them have. */
+/** What a template gives a Manifest, less the default CR's metadata, which each Manifest fills in. */
+const shapeOf = (data?: object | null, manager?: unknown): string =>
+  digestOf([{ ...data, metadata: undefined }, manager]);
+
+/** The template has been edited since Pawl wrote the Manifest from it. */
+const isEdited = ({ template }: Release, { metadata, spec }: Manifest): boolean =>
+  !!metadata.annotations?.[releaseAnnotation] &&
+  shapeOf(template.spec.data, template.spec.manager) !== shapeOf(spec.resource, spec.manager);
+
+/** For each revision that clusters run whole, a Manifest with the content that most of them have. */
 function examplesIn(members: Member[]): Map<string, Manifest> {
   const whole = members.filter((member) => member.manifest && isApplied(member, member.running));
-  const groups = groupsOf(whole, ({ running, manifest }) => [running, manifest?.spec.install.source.ref]);
+  const groups = groupsOf(whole, ({ running, manifest }) => [
+    running,
+    manifest?.spec.install.source.ref,
+    shapeOf(manifest?.spec.resource, manifest?.spec.manager),
+  ]);
   const rarestFirst = groups.sort((a, b) => a.length - b.length);
   return new Map(rarestFirst.map(([{ running, manifest }]) => [running, manifest as Manifest]));
 }
 
-/** A release whose template is gone, from a Manifest that was written from it and another's template. */
+/** A release whose template is gone or edited, from a Manifest that was written from it and another template. */
 function rebuilt(
   other: Release,
   version: string,
@@ -32,6 +46,15 @@ function rebuilt(
     version,
     template: { ...other.template, spec: { ...other.template.spec, data, manager } },
   };
+}
+
+/** A record that began before the runtimes were heard may have given a version's name to other content than theirs. */
+export function unlessContradicted(kept: KeptRelease[], members: Member[]): KeptRelease[] {
+  const recovered = examplesIn(members.filter((member) => member.recovered));
+  return kept.filter(({ version, revision, pin }) => {
+    if (revision || ![...recovered.keys()].some((each) => versionIn(each) === version)) return true;
+    return recovered.get(version)?.spec.install.source.ref === pin?.source.ref;
+  });
 }
 
 /** Those that are kept, and those that only clusters know, each pinned if anything says to what. */
@@ -51,14 +74,17 @@ export function knownReleases(
     if (kept.some((release) => revisionOf(release) === revision)) return [];
     const version = versionIn(revision);
     const found = releaseAt(offer, revision, catalog);
+    const edited = 'release' in found && isEdited(found.release, example);
+    const like = 'release' in found ? found : offered;
     const release =
-      'release' in found ? found.release : 'release' in offered && rebuilt(offered.release, version, example);
+      'release' in like &&
+      (like === found && !edited ? like.release : rebuilt(like.release, version, example));
     const rivalled = [...examples.keys()].some((other) => other !== version && versionIn(other) === version);
     return release
       ? {
           ...slimRelease(atRevision(release, revision)),
           pin: pinOf(example),
-          superseded: rivalled || undefined,
+          superseded: rivalled || edited || undefined,
         }
       : [];
   });
@@ -99,7 +125,10 @@ export function releasesFor<R extends { version: string; revision?: string }>(
   known: R[],
 ): R[] {
   const [offered] = known;
-  return [...new Set([status.previous, status.lastGood, status.target])].flatMap((revision) => {
+  const { previous, lastGood, target, rejected } = status;
+  // A plain version says nothing of its content, so only this copy could tell that the rejected one is back.
+  const namesake = rejected.find((revision) => revision === versionIn(target));
+  return [...new Set([previous, lastGood, namesake, target])].flatMap((revision) => {
     const release = known.find((each) => revisionOf(each) === revision);
     if (!release) return [];
     return release !== offered && release.version === offered?.version

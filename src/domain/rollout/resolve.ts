@@ -11,7 +11,7 @@ import {
   resolveModule,
   type Wish,
 } from '../kyma/resolve.js';
-import { versionIn } from '../kyma/revision.js';
+import { atRevision, versionIn } from '../kyma/revision.js';
 import { deliveryOf } from '../kyma/runtime-record.js';
 import type { Manifest, ModuleStatus } from '../kyma/types.js';
 import { forbiddenNote, keptReleases, recordFor, ruleFor } from './gate.js';
@@ -31,9 +31,10 @@ export interface Gated {
 }
 
 /** The template of a version that only runtimes remember may be gone, and then the offered one's stands in. */
-function orLikeOffer(found: Found, offer: Offer, version: string, { catalog }: ResolveContext): Found {
+function orLikeOffer(found: Found, offer: Offer, revision: string, { catalog }: ResolveContext): Found {
   const offered = 'release' in found ? found : releaseAt(offer, offer.version, catalog);
-  return 'release' in offered ? { release: { ...offered.release, version } } : found;
+  if ('problem' in offered) return found;
+  return { release: atRevision({ ...offered.release, version: versionIn(revision) }, revision) };
 }
 
 /** `plain` is what would be chosen with no gate. */
@@ -47,7 +48,8 @@ function throughGate(
   const { catalog, gate, runtime } = context;
   const rule = gate && offer && ruleFor(gate, offer);
   if (!gate || !offer || (!gate.frozen && !rule)) return { resolution: plain };
-  const { version: delivered, layer } = (!given.running && deliveryOf(runtime, offer.module)) || {};
+  const { version, revision: named, layer } = (!given.running && deliveryOf(runtime, offer.module)) || {};
+  const delivered = named && versionIn(named) === version ? named : version;
   const recovered = delivered && !isDowngrade(delivered, offer.version) ? { layer } : undefined;
   const applicant = recovered ? { ...given, running: delivered, recovered: true } : given;
   const { revision, rollback, need } = permit(gate, offer, applicant);
