@@ -96,7 +96,11 @@ export async function survey(
   const before = membersOf(track, kymas, manifests, stored);
   const { revision, known, unread } = await offeringOf(brief, offer, before, fleet, retried);
   const followed = follow(stored, before, newsIn(brief, revision, now));
-  const again = retried && followed.state === 'Halted' && followed.startedAt === stored?.startedAt;
+  const again =
+    retried &&
+    stored?.state === 'Halted' &&
+    followed.state === 'Halted' &&
+    followed.startedAt === stored.startedAt;
   const rule = ruleOf(brief, followed);
   const status: RolloutStatus = {
     ...(again ? resumed(followed, now.toISOString()) : followed),

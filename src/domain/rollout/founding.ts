@@ -105,7 +105,8 @@ export const isStray = (member: Member, { target }: RolloutStatus, { mayDowngrad
 /** A record may begin before its clusters are known, as when the control plane is rebuilt or they are taken over. */
 export function reconsider(status: RolloutStatus, members: Member[], news: News): RolloutStatus {
   if (!members.some((member) => isStray(member, status, news))) return status;
-  if (isUnproven(status)) return found(members, news, status);
+  // It keeps its beginning, so that a rollback finds the clusters that were given the target meanwhile.
+  if (isUnproven(status)) return { ...found(members, news, status), startedAt: status.startedAt };
   const young = status.state === 'Progressing' && !hasPassedAWave(status) && !status.lastOrder;
   // Then some cluster ran this revision before the record knew of it.
   const known = members.some(({ recovered, running }) => recovered && running === status.target);

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { follow } from '../../../src/domain/rollout/follow.js';
 import { kymaOf } from '../kyma/fixtures.js';
-import { admitted, statusOf, track } from './fixtures.js';
+import { admitted, startedAt, statusOf, track } from './fixtures.js';
 
 const news = { track, offered: '2.0.0', at: '2030-01-08T00:00:00.000Z', stoppedElsewhere: [] };
 const on = (running, { admission, ...more } = {}) => ({
@@ -74,6 +74,12 @@ test.each([
     before: unproven('2.0.0'),
     members: [on('1.0.0', { named: '2.0.0' })],
     want: { state: 'Succeeded', lastGood: '2.0.0' },
+  },
+  {
+    why: 'a record that learns of its clusters keeps its beginning',
+    before: unproven('2.0.0'),
+    members: [on('2.0.0'), on('1.0.0', { recovered })],
+    want: { state: 'Halted', lastGood: '1.0.0', startedAt },
   },
   {
     why: 'a target that a recovered cluster already runs may have been stopped',

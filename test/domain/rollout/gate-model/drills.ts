@@ -11,6 +11,14 @@ function endOutages(world: World) {
   }
 }
 
+/** After a rebuild no template is left of the version to go back to, and no Manifest has been recovered. */
+function isGone({ records, templates, clusters }: World, track: Track) {
+  const version = records.get(track).status.lastGood.split('@')[0];
+  const running = clusters.filter(({ runs }) => runs[track.module]?.content.includes(` ${version} `));
+  const unrecovered = running.length > 0 && running.every(({ manifests }) => !manifests[track.module]);
+  return unrecovered && !templates.has(`${track.module}-${version}`);
+}
+
 /** The policy and the catalog stay as they are, however broken. */
 export async function rollBackWhole({ world, pawl, oracle }: Scene, track: Track, say) {
   say(`outages end, and ${nameOf(track)} is rolled back`);
@@ -23,6 +31,7 @@ export async function rollBackWhole({ world, pawl, oracle }: Scene, track: Track
   if (!begun && !pawl.order(track, 'rollback'))
     return oracle.require(!due, rule, `that of ${target} is refused`);
   await pawl.settle();
+  if (isGone(world, track)) return;
   for (const { name, runs } of clusters)
     oracle.require(runs[track.module].content !== target, rule, `${name} still runs ${target}`);
 }
