@@ -4,11 +4,11 @@ import { revisionOf } from '../../domain/kyma/revision.js';
 import type { Failure } from '../../domain/operation.js';
 import { advance } from '../../domain/rollout/advance.js';
 import { follow } from '../../domain/rollout/follow.js';
-import { mayDowngrade, ruleFor } from '../../domain/rollout/gate.js';
+import { governingStatus, mayDowngrade, ruleFor } from '../../domain/rollout/gate.js';
 import { type Brief, newsIn } from '../../domain/rollout/inputs.js';
 import { isApplied, type Member, membersOf } from '../../domain/rollout/members.js';
 import { isSpread, releaseAt } from '../../domain/rollout/offers.js';
-import { defaultRule, type Rule } from '../../domain/rollout/policy.js';
+import { defaultRule } from '../../domain/rollout/policy.js';
 import { atRest, resumed, unoffered, withoutSoak } from '../../domain/rollout/record.js';
 import { releasesFor } from '../../domain/rollout/releases.js';
 import { firstLooks, type Outcome, type Situation } from '../../domain/rollout/round.js';
@@ -58,12 +58,6 @@ const blocked = (status: RolloutStatus, { errorClass, message }: Failure): Surve
   problem: { errorClass, message },
 });
 
-/** A rollout that has just begun owes nothing to the policy of the one before it. */
-function ruleOf({ gate, track, record }: Brief, status: RolloutStatus): Rule {
-  const begun = status.startedAt !== record?.status?.startedAt;
-  return ruleFor(gate, track, begun ? { ...status, state: 'Succeeded' } : status) ?? defaultRule;
-}
-
 /** No cluster has proved the revision, so it is read before new clusters are given it. */
 async function unlessFlawed(
   outcome: Survey,
@@ -101,7 +95,7 @@ export async function survey(
     stored?.state === 'Halted' &&
     followed.state === 'Halted' &&
     followed.startedAt === stored.startedAt;
-  const rule = ruleOf(brief, followed);
+  const rule = ruleFor(gate, track, governingStatus(gate, track, followed)) ?? defaultRule;
   const status: RolloutStatus = {
     ...(again ? resumed(followed, now.toISOString()) : followed),
     releases: releasesFor(followed, known),

@@ -6,7 +6,7 @@ import type { Kyma, KymaSpec, Manifest } from '../kyma/types.js';
 import { isDeleting } from '../objects.js';
 import { workflowIdOf } from '../operation.js';
 import { follow } from '../rollout/follow.js';
-import { type Gate, mayDowngrade, recordFor, ruleFor } from '../rollout/gate.js';
+import { type Gate, governingStatus, mayDowngrade, recordFor, ruleFor } from '../rollout/gate.js';
 import { briefOf, newsIn } from '../rollout/inputs.js';
 import { type Member, membersOf } from '../rollout/members.js';
 import { releaseAt } from '../rollout/offers.js';
@@ -73,12 +73,6 @@ function recordAfter(offer: Offer, gate: Gate, members: Member[], now: Date): Ro
   return follow(stored, members, newsIn(brief, offer.revision ?? known, now));
 }
 
-/** A rollout that would begin owes nothing to the policy of the one before it. */
-function governingStatus(offer: Offer, gate: Gate, next: RolloutStatus): RolloutStatus {
-  const stored = recordFor(gate, offer)?.status;
-  return stored?.startedAt === next.startedAt ? stored : { ...next, state: 'Succeeded' };
-}
-
 /** `manifests` are the module's, of every channel, and `around` has the proposed catalog. */
 export function affectedBy(
   offer: Offer,
@@ -89,7 +83,7 @@ export function affectedBy(
   const { gate, now } = around;
   const present = membersOf(offer, kymas, manifests, recordFor(gate, offer)?.status);
   const next = recordAfter(offer, gate, present, now);
-  const rule = offer.withdrawn ? undefined : ruleFor(gate, offer, governingStatus(offer, gate, next));
+  const rule = offer.withdrawn ? undefined : ruleFor(gate, offer, governingStatus(gate, offer, next));
   const waves = rule && rule !== defaultRule && 'policy' in rule ? rule.policy.waves : undefined;
   const members = membersOf(offer, kymas, manifests, next);
   const groups = waves ? splitIntoWaves(members, waves) : [members];
@@ -128,7 +122,7 @@ function editNotice({ module, channel, version, revision, unread }: Offer, chang
 
 function rolloutNotice(offer: Offer, gate: Gate, next: RolloutStatus): string {
   const name = `${offer.module}/${offer.channel}`;
-  const governance = governanceOf(gate, offer, governingStatus(offer, gate, next));
+  const governance = governanceOf(gate, offer, governingStatus(gate, offer, next));
   if (governance.invalid) return `${name} would not move: ${governance.invalid}`;
   if (versionIn(next.target) !== offer.version) {
     const back = `Putting ${offer.version} back downgrades nobody`;

@@ -70,6 +70,10 @@ export function ruleFor(
   return rule ?? (gate.recorded && canHaveRecord(track) ? defaultRule : undefined);
 }
 
+/** What `ruleFor` is to go by. A rollout that is just beginning owes nothing to the policy of the one before. */
+export const governingStatus = (gate: Gate, track: Track, next: RolloutStatus): RolloutStatus =>
+  recordFor(gate, track)?.status?.startedAt === next.startedAt ? next : { ...next, state: 'Succeeded' };
+
 /** Whether a lower version reaches clusters like any other. Lifecycle Manager downgrades these two as well. */
 export const mayDowngrade = (track: Track, rule: Rule | undefined): boolean =>
   isWatcher(track) || (track.channel === mandatoryChannel && rule === defaultRule);

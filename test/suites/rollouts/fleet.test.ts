@@ -150,7 +150,7 @@ test('a broken version reaches only the canaries, and the rollout halts and name
   await rollout.shows({ state: 'Blocked', errorClass: 'RolloutHalted', step: '1.1.0: wave canary' });
   const [fleet, detail] = await Promise.all([world.pawl(['status']), world.pawl(['rollout', 'status'])]);
   expect(fleet.stdout).toMatch(/rollout\/kcp-system\/billing\/regular +Blocked +Halted .*RolloutHalted/);
-  expect(detail.stdout).toMatch(/canary-\d +ModuleUnhealthy +Deployment .* is in error state/);
+  expect(detail.stdout).toMatch(/canary-\d +ModuleUnhealthy +Deployment .*: ImagePullBackOff, image/);
   await replanned(world, everyone.slice(canaries.length));
   expect(canaries).toEqual(expect.arrayContaining(rollout.everGot('1.1.0')));
 });
