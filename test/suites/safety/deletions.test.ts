@@ -119,9 +119,9 @@ describe.each([
       await createAsUser(
         runtime,
         ownedBy(invoice('grandchild', name), child),
-        idOf({ apiVersion: 'v1', kind: 'ServiceAccount' }, 'default', name),
         configMap('kube-root-ca.crt', name),
       );
+      await becomes(skr, idOf({ apiVersion: 'v1', kind: 'ServiceAccount' }, 'default', name));
 
       await drop(name);
       await gone(skr, crd, namespaceOf(name));

@@ -70,7 +70,8 @@ describe.concurrent('a wiring', () => {
       await client.get(team.ids.configuration),
     ];
     const [entry] = configuration.webhooks;
-    const stranger = { ...kinds.ConfigMap, name: 'stranger', uid: 'a-stranger' };
+    const owner = await client.create(idOf(kinds.ConfigMap, 'stranger', service.metadata.namespace), asTest);
+    const stranger = { ...kinds.ConfigMap, name: 'stranger', uid: owner.metadata.uid };
     const tampered = {
       ...foreignEntry(entry.name),
       rules: [{ ...entry.rules[0], resources: ['nothing'] }],
