@@ -164,7 +164,7 @@ test("a module that breaks says why on the runtime's own Kyma", async () => {
     expect((await skr.get(sample.deployment)).status.readyReplicas).toBeUndefined(),
   );
   await sweepNow(world);
-  await shows('Processing', 'greeter-manager: Deployment does not have minimum availability');
+  await shows('Error', 'greeter-manager: CrashLoopBackOff, exit code 1');
   await annotate(skr, sample.deployment, { [faults.crash]: null });
   await kyma.converges();
   const { status } = await becomes(skr, runtimeKymaId, { status: { state: 'Ready' } });
