@@ -11,7 +11,7 @@ import {
   unchangedAmong,
   unlessContradicted,
 } from '../../domain/rollout/releases.js';
-import { isRollback, isUnproven } from '../../domain/rollout/states.js';
+import { isRollback } from '../../domain/rollout/states.js';
 import type { RolloutStatus } from '../../domain/rollout/types.js';
 import { deliveredWatcher } from '../../domain/watcher/release.js';
 import { messageOf } from '../../support/errors.js';
@@ -44,9 +44,8 @@ export async function offeringOf(
   if ('watcher' in offer) return watcherOffering(brief, offer, members);
   const { gate, catalog, record } = brief;
   const stored = record?.status;
-  const kept = keptReleases(gate, offer);
-  const trusted = stored && !isUnproven(stored) ? kept : unlessContradicted(kept, members);
-  const known = knownReleases(trusted, members, offer, catalog);
+  const kept = unlessContradicted(keptReleases(gate, offer), members, stored);
+  const known = knownReleases(kept, members, offer, catalog);
   const same = known.filter(({ version }) => version === offer.version);
   const last = same.find(({ superseded }) => !superseded) ?? same[0];
   const asBefore = {

@@ -108,7 +108,11 @@ export function reconsider(status: RolloutStatus, members: Member[], news: News)
   // It keeps its beginning, so that a rollback finds the clusters that were given the target meanwhile.
   if (isUnproven(status)) return { ...found(members, news, status), startedAt: status.startedAt };
   const young = status.state === 'Progressing' && !hasPassedAWave(status) && !status.lastOrder;
+  if (!young || !members.some(({ recovered }) => recovered)) return status;
+  // The last good revision was chosen before any cluster was known, and none of them has it.
+  if (status.lastGood && !members.some(({ running, admission }) => admission ?? running === status.lastGood))
+    return { ...found(members, news, status), startedAt: status.startedAt };
   // Then some cluster ran this revision before the record knew of it.
   const known = members.some(({ recovered, running }) => recovered && running === status.target);
-  return young && known && status.previous !== status.target ? halted(status, status.lastGood) : status;
+  return known && status.previous !== status.target ? halted(status, status.lastGood) : status;
 }

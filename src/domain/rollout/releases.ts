@@ -9,6 +9,7 @@ import type { Catalog } from '../kyma/catalog.js';
 import type { Manifest } from '../kyma/types.js';
 import { isApplied, type Member } from './members.js';
 import { type Offer, releaseAt, slimRelease } from './offers.js';
+import { hasPassedAWave, isUnproven } from './states.js';
 import type { KeptRelease, RolloutStatus } from './types.js';
 
 /** What a template gives a Manifest, less the default CR's metadata, which each Manifest fills in. */
@@ -49,11 +50,19 @@ function rebuilt(
 }
 
 /** A record that began before the runtimes were heard may have given a version's name to other content than theirs. */
-export function unlessContradicted(kept: KeptRelease[], members: Member[]): KeptRelease[] {
+export function unlessContradicted(
+  kept: KeptRelease[],
+  members: Member[],
+  status?: RolloutStatus,
+): KeptRelease[] {
+  if (status && hasPassedAWave(status)) return kept;
   const recovered = examplesIn(members.filter((member) => member.recovered));
+  const renames = !status || isUnproven(status);
   return kept.filter(({ version, revision, pin }) => {
-    if (revision || ![...recovered.keys()].some((each) => versionIn(each) === version)) return true;
-    return recovered.get(version)?.spec.install.source.ref === pin?.source.ref;
+    if (revision) return true;
+    const example = recovered.get(version);
+    if (example) return example.spec.install.source.ref === pin?.source.ref;
+    return !renames || ![...recovered.keys()].some((each) => versionIn(each) === version);
   });
 }
 

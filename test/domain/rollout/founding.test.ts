@@ -82,6 +82,12 @@ test.each([
     want: { state: 'Halted', lastGood: '1.0.0', startedAt },
   },
   {
+    why: 'a last good version that no recovered cluster runs gives way to theirs',
+    before: statusOf({ lastGood: '1.5.0', previous: '1.5.0' }),
+    members: [on('1.0.0', { recovered })],
+    want: { state: 'Halted', lastGood: '1.0.0' },
+  },
+  {
     why: 'a target that a recovered cluster already runs may have been stopped',
     before: statusOf({ state: 'Succeeded', target: '1.0.0', waves: [{ name: 'all', passedAt: news.at }] }),
     members: [on('2.0.0', { recovered }), on('1.0.0', { recovered })],

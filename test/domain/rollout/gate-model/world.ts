@@ -1,4 +1,8 @@
 // What the model's control plane, registry and runtimes hold.
+import type { ModulePlan } from '../../../../src/domain/kyma/plan.js';
+import type { Kyma, Manifest, ModuleTemplate } from '../../../../src/domain/kyma/types.js';
+import type { Outcome } from '../../../../src/domain/rollout/round.js';
+import type { Rollout } from '../../../../src/domain/rollout/types.js';
 import { contextOf, kymaOf, metaOf, templateOf } from '../../kyma/fixtures.js';
 
 export const namespace = 'kcp-system';
@@ -38,14 +42,14 @@ export interface PolicyState {
 export interface Cluster {
   name: string;
   canary: boolean;
-  kyma: any;
-  manifests: Record<string, any>;
+  kyma: Kyma;
+  manifests: Record<string, Manifest>;
   /** The runtime's side. */
   runs: Record<string, { content: string; quality: Quality; since: number }>;
   record: { data: Record<string, string> };
   offline?: boolean;
   /** What is left of its Kyma's run. */
-  run?: { next: 'write' | 'apply'; plans: any[] };
+  run?: { next: 'write' | 'apply'; plans: ModulePlan[] };
 }
 
 export class World {
@@ -55,11 +59,11 @@ export class World {
   clusters: Cluster[] = [];
   /** The rest are by track, by tag, by layer and by name. */
   offers = new Map<Track, string>();
-  records = new Map<Track, any>();
-  unwritten = new Map<Track, any[]>();
+  records = new Map<Track, Rollout>();
+  unwritten = new Map<Track, Outcome['admissions']>();
   tags = new Map<string, string>();
   qualities = new Map<string, Quality>();
-  templates = new Map<string, any>();
+  templates = new Map<string, ModuleTemplate>();
   log: string[] = [];
   lastVersion = 0;
   /** A runtime does not record a template's data, so a world has either edits of that or rebuilds. */
