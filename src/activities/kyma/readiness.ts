@@ -98,6 +98,7 @@ export async function helpWorkloads(deps: KymaDeps, ref: ObjectRef, name: string
   const { client } = await runtimes.claim(ref);
   const { stuckPods, expiring } = await readinessOf(client, manifest, settings.failAfterMs);
   for (const pod of stuckPods) {
+    // eslint-disable-next-line no-restricted-syntax -- Its controller was asked to replace it, and its claims stay.
     await client.delete(pod, { uid: pod.metadata.uid });
     await events.normal(manifest, 'StuckPodDeleted', `${describe(pod)} was unready on a superseded revision`);
   }

@@ -79,7 +79,7 @@ export type Rule = { name: string } & (
 );
 
 /** For a module that no policy covers. */
-export const defaultRule: { name: string; policy: Policy } = {
+export const defaultRule: Extract<Rule, { policy: Policy }> = {
   name: '',
   policy: {
     waves: [{ name: 'all', percent: 100, soak: 0, approval: 'automatic' }],
