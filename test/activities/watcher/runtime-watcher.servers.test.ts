@@ -100,7 +100,8 @@ describe('the built-in issuer', () => {
   });
 
   test('no runtime gets a certificate from a new CA before the gateway trusts that CA', async () => {
-    const watcher = await builtin();
+    // On the timer a certificate follows the CA at once. A gated rotation has it wait for its turn as well.
+    const watcher = await builtin('--enable-gated-ca-rotation=false');
     const [old, young] = await Promise.all([world.addKyma('old'), world.addKyma('young')]);
     await watcher.issueCertificate(old);
     const root = await replaceRoot(client);
