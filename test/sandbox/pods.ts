@@ -30,7 +30,9 @@ export function podCases(world) {
     await expectStatus(workload('stuck'), rolledOut);
     await expectStatus(workload('stuck', { tag: '2-never-starts' }), {
       ...{ replicas: 2, updatedReplicas: 1, availableReplicas: 1 },
-      ...{ Available: 'MinimumReplicasAvailable', Progressing: 'ReplicaSetUpdated' },
+      Available: 'MinimumReplicasAvailable',
+      // Which of the two the controller leaves depends on whether it saw the new pod in its first sync.
+      Progressing: expect.stringMatching(/^(NewReplicaSetCreated|ReplicaSetUpdated)$/),
     });
     await expectStatus(workload('stuck', { tag: '3' }), { ...rolledOut, replicas: 1, updatedReplicas: 1 });
   });
