@@ -12,11 +12,21 @@ import { holdOf } from '../../domain/marks.js';
 import { isDeleting } from '../../domain/objects.js';
 import { clusterNameOf } from '../../domain/preview/affected.js';
 import type { Change, DryRun } from '../../domain/preview/types.js';
+import { withStatus } from '../../domain/rollout/gate.js';
+import { briefOf } from '../../domain/rollout/inputs.js';
+import { trackOfRef } from '../../domain/rollout/types.js';
 import { classOf, messageOf, PawlError } from '../../support/errors.js';
-import type { Desk } from './desk.js';
+import { type Desk, ProposedStore } from './desk.js';
 import { previewModules, type Site } from './modules.js';
 import { previewApply } from './objects.js';
 import { previewPrune } from './prune.js';
+import { nextRound, ReportedFleet } from './rounds.js';
+
+/** The catalog to plan from, and the only modules that are of interest. */
+interface Proposal {
+  deps: KymaDeps;
+  modules: string[];
+}
 
 const partNames = {
   namespace: 'the namespace',
@@ -60,31 +70,47 @@ function noteOn(kyma: Kyma): string | undefined {
   return isLeftAlone(kyma) ? 'it has the skip label, so its modules keep their versions' : undefined;
 }
 
-async function changesOn(desk: Desk, given: KymaDeps, kyma: Kyma, only?: string[]): Promise<Change[]> {
-  const ref = refOf(kyma);
-  const survey = await new Planner(given, new Parts(given)).survey(ref, kyma);
+const surveyOf = (deps: KymaDeps, kyma: Kyma): Promise<Survey> =>
+  new Planner(deps, new Parts(deps)).survey(refOf(kyma), kyma);
+
+/** A run waits for rollouts that have not heard of a release yet, and then plans again. So does this. */
+async function afterAwaitedRounds(desk: Desk, kyma: Kyma): Promise<[KymaDeps, Survey]> {
+  const survey = await surveyOf(desk.deps, kyma);
+  const awaited = survey.plan.modules.flatMap(({ need }) => (need?.seen === undefined ? [] : need.rollout));
+  if (awaited.length === 0) return [desk.deps, survey];
+  const catalog = await desk.deps.store.catalog();
+  let gate = await desk.deps.store.gate();
+  const fleet = new ReportedFleet(desk, true);
+  for (const track of awaited.map(trackOfRef)) {
+    const { status } = await nextRound(desk, briefOf(track, { gate, catalog }), fleet);
+    if (status) gate = withStatus(gate, track, status);
+  }
+  const deps = { ...desk.deps, store: new ProposedStore(desk.deps, catalog, gate) };
+  return [deps, await surveyOf(deps, kyma)];
+}
+
+async function changesOn(desk: Desk, kyma: Kyma, proposed?: Proposal): Promise<Change[]> {
+  const [given, survey] = proposed
+    ? [proposed.deps, await surveyOf(proposed.deps, kyma)]
+    : await afterAwaitedRounds(desk, kyma);
+  const only = proposed?.modules;
   const { plan, manifests } = survey;
   if (plan.problem && plan.problem.state !== 'Warning')
     throw new PawlError(plan.problem.errorClass, plan.problem.message);
   const modules = plan.modules.filter(({ name }) => only?.includes(name) ?? true);
   const example = manifests.find((manifest) => only?.includes(moduleNameOf(manifest))) ?? manifests[0];
   const deps = { ...given, sources: await desk.sourcesLike(example) };
-  const site = { deps, kyma, manifests, runtime: (await deps.runtimes.require(ref)).client };
+  const site = { deps, kyma, manifests, runtime: (await deps.runtimes.require(refOf(kyma))).client };
   const changes = await previewModules(site, modules);
   return only
     ? changes
     : [...(await withGateNotes(site, survey, changes)), ...(await previewParts(site, survey))];
 }
 
-/** `proposed` gives the catalog to plan from, and the only modules that are of interest. */
-export async function previewCluster(
-  desk: Desk,
-  kyma: Kyma,
-  proposed?: { deps: KymaDeps; modules: string[] },
-): Promise<DryRun> {
+export async function previewCluster(desk: Desk, kyma: Kyma, proposed?: Proposal): Promise<DryRun> {
   const about = { cluster: clusterNameOf(kyma), note: noteOn(kyma) };
   try {
-    return { ...about, changes: await changesOn(desk, proposed?.deps ?? desk.deps, kyma, proposed?.modules) };
+    return { ...about, changes: await changesOn(desk, kyma, proposed) };
   } catch (error) {
     return { ...about, error: `${classOf(error)}: ${messageOf(error)}`, changes: [] };
   }

@@ -3,16 +3,10 @@ import { goingBack } from '../../domain/preview/forecast.js';
 import { clusterNameOf } from '../../domain/preview/affected.js';
 import type { DryRun, RollbackPreview } from '../../domain/preview/types.js';
 import { admissionKey } from '../../domain/rollout/admission.js';
-import { recordFor } from '../../domain/rollout/gate.js';
+import { withStatus } from '../../domain/rollout/gate.js';
 import { briefOf } from '../../domain/rollout/inputs.js';
 import { clusters } from '../../domain/rollout/round.js';
-import {
-  isWatcher,
-  recordIdOf,
-  type Rollout,
-  type RolloutStatus,
-  trackOfRecord,
-} from '../../domain/rollout/types.js';
+import { isWatcher, type Rollout, type RolloutStatus, trackOfRecord } from '../../domain/rollout/types.js';
 import { previewCluster } from './cluster.js';
 import { type Desk, ProposedStore } from './desk.js';
 import { assertReadable, nextRound, ReportedFleet, watcherIn } from './rounds.js';
@@ -30,9 +24,7 @@ export async function previewRollback(
   const [catalog, present] = await Promise.all([store.catalog(), store.gate()]);
   assertReadable(desk, present, [track.namespace]);
   // An order releases a hold. A freeze decides when clusters go back, and not which.
-  const ordered = { ...recordIdOf(track), spec: record.spec, status };
-  const others = present.rollouts.filter((each) => each !== recordFor(present, track));
-  const gate = { ...present, frozen: false, rollouts: [ordered, ...others] };
+  const gate = { ...withStatus(present, track, status), frozen: false };
   const brief = briefOf(track, { gate, catalog, watcher: watcherIn(gate) });
   const round = await nextRound(desk, brief, new ReportedFleet(desk));
   const affected = goingBack(track, round.returning ?? []);

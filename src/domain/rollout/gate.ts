@@ -10,6 +10,7 @@ import {
   isWatcher,
   type KeptRelease,
   mandatoryChannel,
+  recordIdOf,
   type Rollout,
   rolloutKinds,
   type RolloutStatus,
@@ -33,6 +34,13 @@ export const forbiddenNote = (what: Gate['forbidden']): string =>
 
 export const recordFor = ({ rollouts }: Gate, track: Track): Rollout | undefined =>
   rollouts.find((record) => sameTrack(trackOfRecord(record), track));
+
+/** The gate as it would be if the track's record had this status, and no hold. */
+export function withStatus(gate: Gate, track: Track, status: RolloutStatus): Gate {
+  const record = { ...recordIdOf(track), spec: { module: track.module, channel: track.channel }, status };
+  const replaced = recordFor(gate, track);
+  return { ...gate, rollouts: [record, ...gate.rollouts.filter((each) => each !== replaced)] };
+}
 
 const recordsOf = ({ rollouts }: Gate, { namespace, module }: Omit<Track, 'channel'>): Rollout[] =>
   rollouts.filter(({ metadata, spec }) => metadata.namespace === namespace && spec.module === module);

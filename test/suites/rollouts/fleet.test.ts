@@ -77,6 +77,7 @@ async function publishVersions() {
 }
 
 let objectIds;
+const revisionCounter = 'deployment.kubernetes.io/revision';
 const objectsOn = ({ client }) => Promise.all(objectIds.map((id) => client.get(id)));
 
 beforeAll(async () => {
@@ -163,6 +164,9 @@ test('the upgrade did to a canary exactly what the plan had said', async () => {
     expect(after.at(-2)).toBeUndefined();
     return after.flatMap((now, position) => {
       const was = before[index][position];
+      // The Deployment controller counts revisions after the write, which no dry run can show.
+      const counted = was?.metadata.annotations?.[revisionCounter];
+      if (now && counted) now.metadata.annotations[revisionCounter] = counted;
       const diff = was && now && diffOf(was, now);
       const change = !was ? 'created' : !now ? 'pruned' : diff && 'changed';
       return change ? `${change} ${objectIds[position].metadata.name}\n${diff ?? ''}` : [];
