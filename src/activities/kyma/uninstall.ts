@@ -10,6 +10,7 @@ import {
 import { isSkipped, moduleNameOf } from '../../domain/kyma/manifest.js';
 import { manifestStatus } from '../../domain/kyma/module-status.js';
 import { annotations, finalizers, labels, managers } from '../../domain/kyma/names.js';
+import { deliveryOf } from '../../domain/kyma/runtime-record.js';
 import type { Manifest } from '../../domain/kyma/types.js';
 import { describe, groupOf, isDeleting, keyOf, timestamp } from '../../domain/objects.js';
 import type { ObjectRef, WaitResult } from '../../domain/operation.js';
@@ -31,14 +32,18 @@ import { type Obstacle, Removal, waitsForUsers } from './removal.js';
 import { recordDelivery, type Runtime } from './runtime-record.js';
 
 export async function deleteManifest(
-  { controlPlane, store }: KymaDeps,
+  { controlPlane, store, runtimes }: KymaDeps,
   ref: ObjectRef,
   name: string,
 ): Promise<void> {
   const [manifest] = await Promise.all([store.manifest(ref, name), assertStillOwner()]);
   if (!manifest || isDeleting(manifest)) return;
-  // Without a finalizer the inventory would vanish with the Manifest.
-  if (manifest.status?.synced?.length)
+  // Without a finalizer the Manifest would vanish before its objects. After a restore, only the runtime may
+  // know that it has any.
+  if (
+    manifest.status?.synced?.length ||
+    deliveryOf((await runtimes.find(ref))?.record, moduleNameOf(manifest))
+  )
     await addFinalizers(controlPlane, manifest, holdingFinalizers, managers.applier);
   await store.record(manifest, { removing: true });
   await controlPlane.delete(manifest, { uid: manifest.metadata.uid });

@@ -132,7 +132,7 @@ function* outstandingOfModule(pair: Pair, module: string, { live, statuses, roll
   }
   if (!pair.runtime.enabled.has(module)) {
     if (status) yield `${said}, but is to be removed`;
-    const shared = claimedBy(pair, siblingOf(pair, module), before);
+    const shared = [before, live].flatMap((objects) => claimedBy(pair, siblingOf(pair, module), objects));
     const blockers = crdsInUse(shippedBy(pair, module, was), live).filter((crd) => !among(shared, crd));
     if (earlier?.manifest && was === lastReady && blockers.length > 0)
       yield `${module} was removed while users have resources of ${describe(blockers[0])}`;

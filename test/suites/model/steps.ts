@@ -5,6 +5,7 @@ import { describe, idOf } from '../../../src/domain/objects.js';
 import type { KubeObject } from '../../../src/kube/types.js';
 import { eventually, type World } from '../../support/index.js';
 import { asUser, kymaIn } from '../../support/kyma.js';
+import { gone } from '../kyma/fleet.js';
 import {
   among,
   contains,
@@ -107,7 +108,9 @@ async function create(world: World, pair: Pair, object: KubeObject) {
 }
 
 async function remove(world: World, pair: Pair, object: KubeObject) {
-  expect(await runtimeOf(world).delete(object)).toBe('gone');
+  await runtimeOf(world).delete(object);
+  // A claim stays until Kubernetes has seen that no pod uses it.
+  await gone(runtimeOf(world), object);
   return note(pair, object);
 }
 

@@ -229,4 +229,21 @@ describe('after a restore', () => {
     expect(await skr.get(later.configMap)).toMatchObject({ data: { version: '2.0.0' } });
     await allStay();
   });
+
+  test('of the runtime to before a removal, the module can be removed again though no release of it applies', async () => {
+    const name = 'returned';
+    const { objects } = (await deliver(world, kyma, { name })).sample;
+    await kyma.converges();
+    const backup = await snapshot(world, runtime);
+    await kyma.disable(name);
+    await kyma.moduleGoes(name);
+    await world.addModule({ name, version: '2.0.0', objects: [idOf(kinds.ConfigMap, 'stray', 'nowhere')] });
+    await kyma.converges();
+
+    await backup.restore();
+    await sweepUntil(world, async () => expect(await kyma.module(name)).toMatchObject({ state: 'Error' }));
+    await kyma.disable(name);
+    await kyma.moduleGoes(name);
+    await gone(skr, ...objects);
+  });
 });
