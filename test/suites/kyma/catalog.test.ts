@@ -3,6 +3,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { KymaStore } from '../../../src/activities/kyma/store.js';
 import { annotations, finalizers, kymaKinds, labels } from '../../../src/domain/kyma/names.js';
 import { idOf, kinds, secretData } from '../../../src/domain/objects.js';
+import { recordIdOf } from '../../../src/domain/rollout/types.js';
 import { startGate } from '../../support/gate.js';
 import { eventually } from '../../support/index.js';
 import { asUser, sweepNow } from '../../support/kyma.js';
@@ -308,6 +309,9 @@ describe('a catalog that changes while it is used', () => {
   test('installs no module that was restricted after the plan', async () => {
     await world.addModule({ name: 'late' });
     await shows('late', { templates: ['late-1.0.0'], channels: ['regular'] });
+    // A first install waits for the record, and only the starter sets off the run that makes it.
+    const record = recordIdOf({ namespace, module: 'late', channel: 'regular' });
+    await becomes(kcp, record, { status: { lastGood: '1.0.0' } });
     await kyma.converges();
     // With no starter, no signal tells the run of the selector.
     await fleet.stopPawl();
