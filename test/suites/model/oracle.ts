@@ -97,20 +97,24 @@ export function* untruths(pair: Pair, { live, statuses }: Observation) {
 }
 
 /** The states in which an enabled module may come to rest, and the version that it has if Ready. */
-function restingStates(pair: Pair, module: string, live: KubeObject[]) {
+function restingStates(pair: Pair, module: string, { live, rollouts }: Observation) {
   const { offered } = pair.controlPlane[module];
   const goal = pair.goals[module];
   if (pair.releases[module][goal]?.quality === 'good') return { states: ['Ready'], major: goal };
   const isGood = pair.releases[module][offered].quality === 'good';
   const isDowngrade = runningIn(live, pair, module) > offered;
-  if (!pair.governed)
+  // A restore of the control plane may have undone the rollback, which only the record can tell.
+  const isRejected =
+    pair.rolledBack.has(`${module}@${offered}`) && rollouts[module]?.rejected?.map(majorOf).includes(offered);
+  if (!pair.governed && !isRejected)
     return { states: [isDowngrade ? 'Warning' : isGood ? 'Ready' : 'Error'], major: offered };
   // A rollout that has halted or was rolled back holds a cluster at a version other than the catalog's.
   const refusals = [!isGood && 'Error', (isDowngrade || isAhead(pair, module, live)) && 'Warning'];
   return { states: ['Ready', ...refusals.filter(Boolean)] };
 }
 
-function* outstandingOfModule(pair: Pair, module: string, { live, statuses, rollouts }: Observation) {
+function* outstandingOfModule(pair: Pair, module: string, seen: Observation) {
+  const { live, statuses, rollouts } = seen;
   const before = pair.runtime.live;
   const { offered, lastReady, status: earlier } = pair.controlPlane[module];
   const status = statuses[module];
@@ -139,7 +143,7 @@ function* outstandingOfModule(pair: Pair, module: string, { live, statuses, roll
     return;
   }
 
-  const { states, major } = restingStates(pair, module, live);
+  const { states, major } = restingStates(pair, module, seen);
   if (!states.includes(status?.state)) yield `${said}, and should be ${states.join(' or ')}`;
   else if (status.state === 'Ready' && major && is !== major) yield `${said}, and should run ${major}`;
   if (isLeaving(pair, module)) return;

@@ -35,7 +35,7 @@ export interface ControlPlaneRecord {
 export interface Pair {
   name: string;
   modules: string[];
-  /** Under a RolloutPolicy, without which there is no rollback. */
+  /** Under a RolloutPolicy, without which no release halts. */
   governed: boolean;
   dice: Dice;
   /** Each module's releases, by major number. */
