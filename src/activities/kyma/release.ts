@@ -141,6 +141,10 @@ async function establish(deps: KymaDeps, ref: ObjectRef, name: string, choose: C
     keep: keep.length > 0 ? keep : undefined,
     upgrading: record?.upgrading || syncedLayer !== layer || (restored && stale.length > 0) || undefined,
   };
+  // A run that finds the intent goes straight on to the apply, so what was recovered must be listed by then.
+  if (before.length > syncedIds(rendered.manifest).length) {
+    await store.setInventory(await store.record(rendered.manifest, { upgrading: true }), before);
+  }
   const recorded = await store.record(manifest, intent, { [annotations.syncedRef]: syncedLayer });
   await store.setInventory(recorded, [...objects, ...stale]);
 }
