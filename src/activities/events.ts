@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import { LRUCache } from 'lru-cache';
 import { describe, idOf, keyOf, microTimestamp } from '../domain/objects.js';
-import { isNotFound } from '../kube/errors.js';
+import { ignoreAbsent } from '../kube/errors.js';
 import type { KubeClient, KubeObject } from '../kube/types.js';
 import { messageOf } from '../support/errors.js';
 import type { Logger } from '../support/log.js';
@@ -75,8 +75,11 @@ export function createEventRecorder(
         if (known.count > 2 && Date.now() - known.writtenAt < seriesIntervalMs) return;
         known.writtenAt = Date.now();
         const series = { count: known.count, lastObservedTime: microTimestamp(new Date()) };
-        await despiteCancellation(() => client.patch(idFor(known), { series }, { manager: reporter }));
-        return;
+        const repeat = (): Promise<KubeObject> =>
+          client.patch(idFor(known), { series }, { manager: reporter });
+        // An Event that has expired is made anew.
+        if (await despiteCancellation(repeat).catch(ignoreAbsent)) return;
+        recent.delete(key);
       }
       const count = created.get(objectKey) ?? 0;
       if (count >= newEventsPerObject.count) return;
@@ -96,7 +99,7 @@ export function createEventRecorder(
       };
       await despiteCancellation(() => client.create(event, { manager: reporter }));
     } catch (error) {
-      if (!known || isNotFound(error)) recent.delete(key);
+      if (recent.get(key) !== known) recent.delete(key);
       log.warn({ object: describe(object), reason, error: messageOf(error) }, 'could not record an Event');
     }
   }

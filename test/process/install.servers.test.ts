@@ -206,6 +206,15 @@ describe.concurrent('Events', () => {
     ]);
   });
 
+  test('a repeat of one that has expired is recorded anew', async () => {
+    const events = createEventRecorder(client, log);
+    const warn = () => events.warning(idOf(kinds.ConfigMap, 'expired', namespace), 'Failed', 'again');
+    await warn();
+    await client.delete((await eventsAbout('expired'))[0]);
+    await warn();
+    expect(await eventsAbout('expired')).toMatchObject([{ note: 'again' }]);
+  });
+
   test('errors that differ each time are capped', async () => {
     const events = createEventRecorder(client, log);
     const object = idOf(kinds.ConfigMap, 'noisy', namespace);
