@@ -4,6 +4,7 @@ import { labels } from '../../../src/domain/kyma/names.js';
 import { runtimeKymaId, syncedCrds } from '../../../src/domain/kyma/runtime-objects.js';
 import { idOf, kinds, secretData } from '../../../src/domain/objects.js';
 import { contentAnnotation } from '../../../src/support/content-annotation.js';
+import { cancelAt, startGate } from '../../support/gate.js';
 import { eventually } from '../../support/index.js';
 import { asUser, sweepNow } from '../../support/kyma.js';
 import { snapshot } from '../../support/restore.js';
@@ -197,7 +198,16 @@ describe('after a restore', () => {
     await eventually(async () => expect(await imageOf(watcher)).toMatch(/:newer$/));
     await kyma.converges();
 
+    // The run is cut short as it lists what the restore brought back, and the next must not forget that.
+    const gate = await startGate(world.controlPlane);
+    const listing = gate.hold(
+      ({ kind, object }) => kind.kind === 'Manifest' && JSON.stringify(object).includes('first-dropped'),
+    );
     await backup.restore();
+    await sweepNow(world);
+    await cancelAt(world, kyma.workflowId, listing);
+    await gate.stop();
+    await world.pawl(['retry', kyma.workflowId]);
     await sweepUntil(world, async () => {
       expect(await imageOf(first.deployment)).toMatch(/:2\.0\.0$/);
       expect(await skr.get(first.configMap)).toMatchObject({ data: { version: '2.0.0' } });
