@@ -3,7 +3,6 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { KymaStore } from '../../../src/activities/kyma/store.js';
 import { annotations, finalizers, kymaKinds, labels } from '../../../src/domain/kyma/names.js';
 import { idOf, kinds, secretData } from '../../../src/domain/objects.js';
-import { recordIdOf } from '../../../src/domain/rollout/types.js';
 import { startGate } from '../../support/gate.js';
 import { eventually } from '../../support/index.js';
 import { asUser, sweepNow } from '../../support/kyma.js';
@@ -15,6 +14,7 @@ import {
   label,
   metaId,
   namespace,
+  pawlUser,
   present,
   saying,
   startFleet,
@@ -309,15 +309,13 @@ describe('a catalog that changes while it is used', () => {
   test('installs no module that was restricted after the plan', async () => {
     await world.addModule({ name: 'late' });
     await shows('late', { templates: ['late-1.0.0'], channels: ['regular'] });
-    // A first install waits for the record, and only the starter sets off the run that makes it.
-    const record = recordIdOf({ namespace, module: 'late', channel: 'regular' });
-    await becomes(kcp, record, { status: { lastGood: '1.0.0' } });
     await kyma.converges();
     // With no starter, no signal tells the run of the selector.
     await fleet.stopPawl();
-    await world.startPawl({ command: 'worker', flags: { 'restricted-default-modules': 'deployer' } });
+    const flags = { kubeconfig: fleet.kubeconfigPath, 'restricted-default-modules': 'deployer' };
+    await world.startPawl({ command: 'worker', flags });
     await kyma.enable('late');
-    const gate = await startGate(world.controlPlane);
+    const gate = await startGate(world.controlPlane, pawlUser);
     const endOfPlan = gate.hold(({ kind }) => kind.kind === 'Kyma');
     await world.pawl(['retry', kyma.workflowId]);
     await endOfPlan.caught();

@@ -26,6 +26,8 @@ import { asUser, kymaIn } from '../../support/kyma.js';
 import type { WorldOptions } from '../../support/world.js';
 
 export const namespace = 'kcp-system';
+/** Who a fleet's Pawl is to the control plane. */
+export const pawlUser = `system:serviceaccount:${namespace}:pawl`;
 export const metaId = (name: string) => idOf(kymaKinds.ModuleReleaseMeta, name, namespace);
 
 /** A kubeconfig that logs in as one of the cluster's service accounts. */

@@ -8,7 +8,16 @@ import { cancelAt, startGate } from '../../support/gate.js';
 import { eventually } from '../../support/index.js';
 import { asUser, sweepNow } from '../../support/kyma.js';
 import { snapshot } from '../../support/restore.js';
-import { becomes, deletionBegun, type Fleet, gone, label, namespace, startFleet } from '../kyma/fleet.js';
+import {
+  becomes,
+  deletionBegun,
+  type Fleet,
+  gone,
+  label,
+  namespace,
+  pawlUser,
+  startFleet,
+} from '../kyma/fleet.js';
 import { configMap, home, invoicesOf } from './objects.js';
 import {
   createAsUser,
@@ -199,7 +208,7 @@ describe('after a restore', () => {
     await kyma.converges();
 
     // The run is cut short as it lists what the restore brought back, and the next must not forget that.
-    const gate = await startGate(world.controlPlane);
+    const gate = await startGate(world.controlPlane, pawlUser);
     const listing = gate.hold(
       ({ kind, object }) => kind.kind === 'Manifest' && JSON.stringify(object).includes('first-dropped'),
     );
