@@ -1,5 +1,6 @@
 // Lets Pawl answer a round of steps, and holds every pair to the oracle.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { expect } from 'vitest';
 import { isDeleting } from '../../../src/domain/objects.js';
 import type { World } from '../../support/index.js';
 import { sweepNow } from '../../support/kyma.js';
@@ -43,6 +44,16 @@ export class Violation extends Error {
 
 export const sweepAll = (world: World) => Promise.all([sweepNow(world), sweepNow(world, 'rollout')]);
 
+/** A record that a restore has left behind its clusters halts at the next release, and asks a person. */
+async function resumeLost(world: World, { modules }: Pair, { rollouts }: Observation) {
+  const lost = modules.filter(
+    (each) => rollouts[each]?.state === 'Halted' && rollouts[each].message.includes('was lost'),
+  );
+  for (const module of lost)
+    expect(await world.pawl(['rollout', 'resume', `${module}/regular`])).toMatchObject({ code: 0 });
+  return lost.length > 0;
+}
+
 export async function settle(world: World, pairs: Pair[]) {
   const deadline = Date.now() + limitMs;
   for (let idlePolls = 0, sweptAt = 0; ; await sleep(pollMs)) {
@@ -54,6 +65,8 @@ export async function settle(world: World, pairs: Pair[]) {
 
     const lost = by(losses);
     if (lost.length > 0) throw new Violation(lost);
+    const resumed = await Promise.all(pairs.map((pair) => resumeLost(world, pair, seenOf(pair))));
+    if (resumed.includes(true) && !isLate) continue;
     const [untrue, open, moving] = [by(untruths), by(outstanding), by(underWay)];
     const problems = [...untrue, ...open, ...moving];
     const atRest = await isAtRest(world);
