@@ -40,10 +40,15 @@ export function connect(access: ClusterAccess, options: ClientOptions = {}): Clo
 
   function write<T>(
     id: ObjectId,
-    { manager, dryRun, subresource, timeoutMs }: WriteOptions,
+    { manager, dryRun, strict, subresource, timeoutMs }: WriteOptions,
     { force, ...call }: Pick<Call, 'method' | 'body' | 'contentType'> & { force?: true },
   ): Promise<T> {
-    const query = { fieldManager: manager, force, dryRun: dryRun ? 'All' : undefined };
+    const query = {
+      fieldManager: manager,
+      force,
+      dryRun: dryRun ? 'All' : undefined,
+      fieldValidation: strict ? 'Strict' : undefined,
+    };
     return resources.call<T>(id, signal(), (served) => {
       const path =
         call.method === 'POST' && !subresource

@@ -105,6 +105,8 @@ export interface WriteOptions {
   /** The field manager. */
   manager: string;
   dryRun?: boolean;
+  /** Has unknown fields refused, as `kubectl` does, instead of dropped. */
+  strict?: boolean;
   subresource?: string;
   /** Overrides the client's deadline. */
   timeoutMs?: number;

@@ -84,7 +84,7 @@ export async function survey(
   const { track, catalog, offer, record, gate } = brief;
   const stored = record?.status;
   if (!brief.rule) return {};
-  if (!offer) return { status: stored && unoffered(stored, track) };
+  if (!offer) return { status: stored && unoffered(stored, track, now.toISOString()) };
 
   const { kymas, manifests } = roster ?? (await fleet.read(offer));
   const before = membersOf(track, kymas, manifests, stored);

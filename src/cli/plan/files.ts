@@ -28,6 +28,13 @@ export async function readEntries(file: string, namespace: string): Promise<Kube
       `${file} holds ${found}: give ModuleTemplates, ModuleReleaseMetas and RolloutPolicies`,
     );
   }
+  // Put in another namespace, a policy would govern nothing, and nothing would say so.
+  const astray = objects.find((object) => isPolicy(object) && !object.metadata.namespace);
+  if (astray)
+    throw new PawlError(
+      'Rejected',
+      `${describe(astray)} in ${file} names no namespace: give it that of the catalog, such as ${namespace}`,
+    );
   return objects.map((object) => ({
     ...object,
     metadata: { ...object.metadata, namespace: object.metadata.namespace || namespace },
@@ -36,7 +43,7 @@ export async function readEntries(file: string, namespace: string): Promise<Kube
 
 /** As the control plane would store them, by a dry run, which also says whether it would take them. */
 export async function asStored(client: KubeClient, objects: KubeObject[]): Promise<KubeObject[]> {
-  const options = { manager: 'pawl-cli', dryRun: true };
+  const options = { manager: 'pawl-cli', dryRun: true, strict: true };
   // Of two with one name, the later would be the one that stays.
   return mapLimited(await normalize(client, objects.toReversed()), 8, async (object) => {
     const live = await client.get(object, { metadataOnly: true });

@@ -31,7 +31,7 @@ export const orders: Record<Verb, { summary: string; done(status: RolloutStatus)
   rollback: {
     summary: 'Reject the version, and take back the clusters that run a rejected one',
     done: ({ target, lastGood }) =>
-      `${target} is rejected. Clusters that run a rejected version are going back to ${lastGood}, but for those that had ${target} before this rollout.`,
+      `${target} is rejected. Clusters that run a rejected version are going back to ${lastGood}. Any that had ${target} before this rollout keep it.`,
   },
 };
 
@@ -51,4 +51,4 @@ export function obeyed(record: Rollout, order: Order): RolloutStatus {
 }
 
 export const refusalOf = (verb: Verb, record: Rollout, error: unknown): Error =>
-  withContext(`cannot ${verb} ${nameOf(record)}`, error);
+  withContext(`cannot ${verb === 'rollback' ? 'roll back' : verb} ${nameOf(record)}`, error);

@@ -6,9 +6,22 @@ import { begin, type News, stop } from './record.js';
 import { isFounded, isUnderWay, isUnproven } from './states.js';
 import type { RolloutStatus } from './types.js';
 
+/** Its target became last good for want of clusters, and has since been stopped in another channel. */
+export const isDiscredited = (status: RolloutStatus, news: Pick<News, 'stoppedElsewhere'>): boolean =>
+  isUnproven(status) && !status.lastOrder && news.stoppedElsewhere.includes(status.target);
+
+const proves =
+  (revision: string) =>
+  ({ running, state }: Member): boolean =>
+    running === revision && state === 'Ready';
+
 export function follow(status: RolloutStatus | undefined, members: Member[], news: News): RolloutStatus {
   const { offered, at, mayDowngrade } = news;
   if (!status || !isFounded(status)) return found(members, news, status);
+  if (status.target === offered && isDiscredited(status, news) && !members.some(proves(offered))) {
+    const lastGood = status.previous === offered ? undefined : status.previous;
+    return { ...begin(news, lastGood, status), startedAt: status.startedAt };
+  }
   if (status.target === offered) return reconsider(status, members, news);
   // A last good revision that its clusters turn out not to run is nothing to build on.
   if (isUnproven(status) && members.some((member) => isStray(member, status, news)))

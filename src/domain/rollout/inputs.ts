@@ -3,6 +3,7 @@ import { digestOf } from '../../support/digest.js';
 import type { Catalog } from '../kyma/catalog.js';
 import { releaseDigest } from '../kyma/manifest.js';
 import type { WatcherRelease } from '../watcher/release.js';
+import { isDiscredited } from './follow.js';
 import { type Gate, mayDowngrade, recordFor, ruleFor, siblingsOf } from './gate.js';
 import { type Offer, offersIn, releaseAt, watcherOffer, type WatcherOffer } from './offers.js';
 import type { Rule } from './policy.js';
@@ -53,16 +54,22 @@ export function briefOf(
   };
 }
 
+const stoppedElsewhere = (gate: Gate, track: Track): string[] =>
+  siblingsOf(gate, track).flatMap(({ state, target, lastGood, rejected }) =>
+    state === 'Halted' && target !== lastGood ? [...rejected, target] : rejected,
+  );
+
 export const newsIn = ({ track, gate, rule }: Brief, offered: string, now: Date): News => ({
   ...{ track, offered, at: now.toISOString() },
   mayDowngrade: mayDowngrade(track, rule),
-  stoppedElsewhere: siblingsOf(gate, track).flatMap(({ state, target, lastGood, rejected }) =>
-    state === 'Halted' && target !== lastGood ? [...rejected, target] : rejected,
-  ),
+  stoppedElsewhere: stoppedElsewhere(gate, track),
 });
 
-export function rolloutInputs({ offer, rule, record, gate, catalog }: Brief): string {
+export function rolloutInputs({ track, offer, rule, record, gate, catalog }: Brief): string {
   const found = offer && 'source' in offer && releaseAt(offer, offer.version, catalog);
   const release = found && 'release' in found && releaseDigest(found.release);
-  return digestOf([offer?.version, release, rule, gate.frozen, record?.status?.lastOrder]);
+  const inputs = [offer?.version, release, rule, gate.frozen, record?.status?.lastOrder];
+  const discredited =
+    record?.status && isDiscredited(record.status, { stoppedElsewhere: stoppedElsewhere(gate, track) });
+  return digestOf(discredited ? [...inputs, 'discredited'] : inputs);
 }

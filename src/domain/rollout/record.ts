@@ -62,12 +62,18 @@ export function stop(status: RolloutStatus, at: string, message: string): Rollou
 }
 
 /** A mandatory module that is withdrawn leaves every cluster, so it is new again when it comes back. */
-export const unoffered = (status: RolloutStatus, { channel }: Track): RolloutStatus => ({
-  ...withoutSoak(status),
-  ...(channel === mandatoryChannel && { lastGood: undefined, previous: undefined }),
-  dueAt: undefined,
-  message: 'the catalog no longer has this channel',
-});
+export function unoffered(status: RolloutStatus, { channel }: Track, at: string): RolloutStatus {
+  const mandatory = channel === mandatoryChannel;
+  const none = { lastGood: undefined, previous: undefined };
+  if (mandatory && status.state === 'Halted') {
+    const stopped = stop(status, at, `${status.target} was withdrawn after it had halted`);
+    return { ...stopped, ...none, waves: [], failed: [], deferred: [] };
+  }
+  // Nothing would write again why it stopped, once the channel is back.
+  const stopped = status.state === 'Halted' || status.state === 'Aborted';
+  const message = stopped ? status.message : 'the catalog no longer has this channel';
+  return { ...withoutSoak(status), ...(mandatory && none), dueAt: undefined, message };
+}
 
 /** With no policy, a record that has nothing left to do is not rewritten as clusters come and go. */
 export function atRest(before: RolloutStatus, { status, admissions, busy }: Outcome): RolloutStatus {
