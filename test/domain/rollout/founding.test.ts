@@ -94,3 +94,25 @@ test.each([
     want: { state: 'Halted', lastGood: '1.0.0' },
   },
 ])('$why', ({ before, members, want }) => expect(follow(before, members, news)).toMatchObject(want));
+
+const idle = statusOf({ state: 'Succeeded', target: '2.0.0', lastGood: '2.0.0', previous: '1.0.0' });
+const takenBack = { state: 'Aborted', lastGood: '1.0.0', rejected: [], startedAt };
+test.each([
+  { why: 'no cluster uses this one', before: idle, members: [], want: takenBack },
+  { why: 'one has come and is not Ready', before: idle, members: [on('2.0.0', failing)], want: takenBack },
+  {
+    why: 'this one never had another',
+    before: unproven('2.0.0'),
+    members: [],
+    want: { state: 'Aborted', lastGood: undefined },
+  },
+  { why: 'a cluster is Ready on it here', before: idle, members: [on('2.0.0')], want: idle },
+  {
+    why: 'a person has resumed it here',
+    before: { ...idle, lastOrder: { verb: 'resume' } },
+    members: [],
+    want: idle,
+  },
+])('another channel stops an unproven version, and $why', ({ before, members, want }) =>
+  expect(follow(before, members, { ...news, stoppedElsewhere: ['2.0.0'] })).toMatchObject(want),
+);

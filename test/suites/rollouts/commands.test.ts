@@ -8,7 +8,7 @@ import { idOf } from '../../../src/domain/objects.js';
 import { parseFlags } from '../../../src/process/flags/index.js';
 import { runCommand } from '../../cli/in-process.js';
 import { type PawlProcess, startWorld, type World } from '../../support/index.js';
-import { asUser } from '../../support/kyma.js';
+import { asUser, kymaIn } from '../../support/kyma.js';
 import {
   allConverged,
   canaryLabel,
@@ -142,4 +142,34 @@ test('a plan says whom a policy would let through, a dry run who would go back, 
   expect(written.map(({ resource }) => resource)).toContain('rolloutpolicies');
   expect(written.filter(({ dryRun }) => !dryRun)).toEqual([]);
   expect(await rollout.status()).toMatchObject({ state: 'Progressing', rejected: [] });
+});
+
+test('a plan refuses a policy that kubectl would refuse, or would put where it governs nothing', async () => {
+  expect((await plan([policyOf({ module: [name], waves })])).failure).toContain(
+    'unknown field "spec.module"',
+  );
+  const homeless = { ...policyOf({ waves }), metadata: { name: 'default' } };
+  expect((await plan([homeless])).failure).toContain('names no namespace');
+});
+
+test('a version that halts in one channel does not reach a cluster that switches to an unused one', async () => {
+  const shop = { name: 'shop', channel: ['regular', 'fast'] };
+  const [regular, fast] = shop.channel.map((channel) => rolloutIn(world, shop.name, channel));
+  const [canary, other] = ['canary', 'other'].map((each, index) =>
+    kymaIn(world, each, world.simulated[index]),
+  );
+  await world.controlPlane.client.apply(policyOf({ waves, deadline: '10s' }), asUser);
+  await world.addModule(shop);
+  pawl = await world.startPawl({ flags });
+  await Promise.all([canary, other].map((kyma) => kyma.enable(shop.name)));
+  await Promise.all([canary, other].map((kyma) => world.pawl(['retry', kyma.workflowId])));
+  await regular.runs('1.0.0', ['canary', 'other']);
+
+  await world.addModule({ ...shop, version: '1.1.0', imageTag: '1.1.0-broken' });
+  await regular.becomes({ state: 'Halted', target: '1.1.0' });
+  await fast.becomes({ state: 'Aborted', target: '1.1.0', lastGood: '1.0.0' });
+  await other.enable({ name: shop.name, channel: 'fast' });
+  await world.pawl(['retry', other.workflowId]);
+  await other.moduleBecomes(shop.name, { channel: 'fast', version: '1.0.0', state: 'Ready' });
+  expect(regular.everGot('1.1.0')).toEqual(['canary']);
 });
