@@ -264,12 +264,14 @@ export const moduleSteps: Record<string, StepKind> = {
       if (!rollout || !isActive(pair, module) || !lastReady || running(pair, module) !== lastReady)
         return false;
       const [target, previous] = [majorOf(rollout.target), majorOf(rollout.previous)];
+      if (!previous || previous === target) return false;
       if (['Progressing', 'Halted'].includes(rollout.state)) return previous === lastReady;
       return rollout.state === 'Succeeded' && target === lastReady && previous === upgradedFrom;
     }),
     async take(world, pair, module) {
       const { target, previous } = pair.controlPlane[module].rollout;
-      expect(await world.pawl(['rollout', 'rollback', `${module}/regular`])).toMatchObject({ code: 0 });
+      const { code, stderr } = await world.pawl(['rollout', 'rollback', `${module}/regular`]);
+      expect(code, stderr).toBe(0);
       pair.rolledBack.add(`${module}@${majorOf(target)}`);
       pair.goals[module] = majorOf(previous);
       return `${module} from ${majorOf(target)} to ${majorOf(previous)}`;
