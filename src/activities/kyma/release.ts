@@ -18,7 +18,13 @@ import { forgottenUpgrade, highestVersionOf, nextSince } from '../../domain/kyma
 import type { Manifest } from '../../domain/kyma/types.js';
 import { hasFinalizer, keyOf } from '../../domain/objects.js';
 import type { ObjectRef, WaitResult } from '../../domain/operation.js';
-import { applyInStages, checkAll, type ApplyOptions, normalize } from '../../kube/apply/index.js';
+import {
+  applyInStages,
+  assertStaying,
+  checkAll,
+  type ApplyOptions,
+  normalize,
+} from '../../kube/apply/index.js';
 import { addFinalizers } from '../../kube/edits.js';
 import type { KubeObject } from '../../kube/types.js';
 import { classOf, messageOf, PawlError } from '../../support/errors.js';
@@ -174,6 +180,8 @@ async function apply(deps: KymaDeps, ref: ObjectRef, name: string, choose: Choic
     ...applyOptionsFor(rendered),
     checked: true,
   });
+  // Only now, since the operator that holds such an object may be the one that this release mends.
+  replies.forEach(assertStaying);
 
   const fingerprints = Object.fromEntries([
     ...objects.map((object) => [shortKeyOf(object), ''] as const),

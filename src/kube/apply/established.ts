@@ -20,6 +20,15 @@ const conditionOf = (crd: KubeObject | undefined, type: string): Condition | und
     (each) => each.type === type,
   );
 
+/** The server takes an apply to an object that is being deleted, and deletes it all the same. */
+export function assertStaying(live: KubeObject): void {
+  if (live.metadata.deletionTimestamp)
+    throw new PawlError(
+      'Terminating',
+      `${describe(live)} is being deleted; it can be applied once it is gone`,
+    );
+}
+
 /**
  * Waits until the CRDs among `objects` are established and in discovery. Given the server's own replies,
  * it does not read again those that were established already. A name clash is `Refused`.
@@ -35,12 +44,7 @@ export async function waitEstablished(
     let touched = false;
     let crd = given.metadata.uid ? given : await client.get(given);
     for (let delayMs = 0; ; delayMs = Math.min(500, delayMs * 2 || 40)) {
-      if (crd?.metadata.deletionTimestamp) {
-        throw new PawlError(
-          'Terminating',
-          `${describe(given)} is being deleted; it can be applied once it is gone`,
-        );
-      }
+      if (crd) assertStaying(crd);
       const waitedMs = Date.now() - startedAt;
       const names = conditionOf(crd, 'NamesAccepted');
       if (names?.status === 'False') {

@@ -10,7 +10,7 @@ export {
   hasContents,
 } from './guard-contents.js';
 export { DeletionGuard, type GuardOptions, type Kept } from './guard.js';
-export { waitEstablished } from './established.js';
+export { assertStaying, waitEstablished } from './established.js';
 export { normalize, withoutStringData } from './normalize.js';
 export { isRefusal, refusal, Refusals } from './refusals.js';
 export type { CheckOptions } from './release.js';

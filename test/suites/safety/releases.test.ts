@@ -287,4 +287,18 @@ describe('sweeps, repairs and upgrades', () => {
   );
 });
 
+test('a release is not Ready while an object of it is being deleted, which it then makes again', async () => {
+  const name = 'returning';
+  const space = namespaceOf(name);
+  await ship(name, '1.0.0', space);
+  await skr.patch(space, { metadata: { finalizers: ['example.com/hold'] } }, asUser);
+  await skr.delete(space);
+
+  await world.addModule({ name, version: '1.1.0', objects: sampleAnd(space) });
+  await kyma.moduleBecomes(name, refusedFor(`Namespace ${name} is being deleted`));
+  await skr.patch(space, { metadata: { finalizers: null } }, asUser);
+  await kyma.moduleBecomes(name, readyAt('1.1.0'));
+  expect(await skr.get(space)).toMatchObject({ status: { phase: 'Active' } });
+});
+
 test('with all of that on the runtime, sweeps go quiet', () => expectQuietSweeps(world, kyma));
