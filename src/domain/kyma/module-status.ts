@@ -5,7 +5,7 @@ import type { StepProgress } from '../operation.js';
 import { recordOf } from './inventory.js';
 import { defaultResourceOf, isSkipped } from './manifest.js';
 import { annotations, kymaKinds } from './names.js';
-import { type ModulePlan, resolveStep, stepId, writeStep } from './plan.js';
+import { type ModulePlan, resolveStep, stepId, usersStep, writeStep } from './plan.js';
 import type { Manifest, ManifestStatus, ModuleStatus, State, TrackedObject } from './types.js';
 import { resourceWasCreated } from './work.js';
 
@@ -35,6 +35,10 @@ export const stepsOf = (branch: string, steps: StepProgress[]): StepProgress[] =
 export const failedAmong = (steps: StepProgress[]): StepProgress | undefined =>
   steps.find(({ error, state }) => error !== undefined && state !== 'Waiting');
 
+/** What a removal waits for comes before a failed update of its operator, which would not hold it up. */
+const usersWait = ({ branch }: ModulePlan, steps: StepProgress[]): string | undefined =>
+  steps.find(({ id, state }) => id === stepId(branch, usersStep) && state === 'Waiting')?.waitingFor;
+
 export const allDone = (steps: StepProgress[]): boolean => steps.every(({ state }) => state === 'Succeeded');
 
 /** Undefined if the Manifest's status is to stay as it is. */
@@ -52,6 +56,9 @@ export function manifestVerdict(
   const write = branch.find(({ id }) => id === stepId(module.branch, writeStep));
   const steps = branch.filter((step) => step !== write && step.id !== stepId(module.branch, resolveStep));
   const failed = failedAmong(steps);
+  const users = usersWait(module, steps);
+  if (users && failed?.error)
+    return { state: 'Deleting', operation: `${users}; its operator could not be updated: ${failed.error}` };
   if (failed?.error) {
     return {
       state: failed.errorClass === 'InventoryMismatch' ? 'Warning' : 'Error',
@@ -159,7 +166,7 @@ export function moduleStatus(
   };
   const { state: manifestState, lastOperation } = manifest?.status ?? {};
   const troubled = manifestState === 'Error' || manifestState === 'Warning';
-  if (failed?.id === stepId(module.branch, writeStep) || (failed && !troubled)) {
+  if (failed?.id === stepId(module.branch, writeStep) || (failed && !troubled && !usersWait(module, steps))) {
     return { ...base, template: manifest && stored?.template, state: 'Error', message: failed.error };
   }
   if (problem && (problem.state === 'Error' || manifestState !== 'Error')) {

@@ -117,6 +117,7 @@ export const problemStepId = stepId('kyma', 'check');
 /** Steps of a module whose failure is the Kyma's business and not its Manifest's. */
 export const resolveStep = 'resolve';
 export const writeStep = 'write';
+export const usersStep = 'users';
 
 function moduleWork(module: ModulePlan): string | undefined {
   const { action, problem, write, apply, prune, createResource, awaitReady } = module;

@@ -1,4 +1,4 @@
-import { type ModulePlan, resolveStep, stepId, writeStep } from '../../domain/kyma/plan.js';
+import { type ModulePlan, resolveStep, stepId, usersStep, writeStep } from '../../domain/kyma/plan.js';
 import type { ObjectRef } from '../../domain/operation.js';
 import { blocked, inOrder } from '../runner/step.js';
 import type { KymaContext, KymaStep } from './types.js';
@@ -52,7 +52,7 @@ class ModuleBranch {
     const deletion = this.deletion();
     const clearing = inOrder(
       deletion,
-      this.step('users', "wait for its users' resources to go", async ({ until, startOver }) => {
+      this.step(usersStep, "wait for its users' resources to go", async ({ until, startOver }) => {
         await until((waits) => waits.awaitUsersResourcesGone(ref, manifest));
         if (module.inUse && module.apply) startOver();
       }),

@@ -262,6 +262,23 @@ describe('a removal', () => {
     },
   );
 
+  test.concurrent('says what it waits for even though the latest release is refused', async () => {
+    const name = 'outdated';
+    const { crd, invoice } = invoicesOf(name);
+    await install(name, crd);
+    const [users] = await createAsUser(runtime, invoice('may'));
+    await world.addModule({ name, version: '1.1.0', objects: sampleAnd(crd, configMap('stray', 'nowhere')) });
+    await kyma.moduleBecomes(name, { state: 'Error' });
+
+    await kyma.disable(name);
+    const message = expect.stringMatching(
+      /crs deletion: Invoice .*may; its operator could not be updated: .*nowhere/,
+    );
+    await kyma.moduleBecomes(name, { state: 'Deleting', message });
+    await skr.delete(users);
+    await kyma.moduleGoes(name);
+  });
+
   test.concurrent('does not wait for a CRD that an earlier upgrade kept', async () => {
     const name = 'outgrown';
     const { crd, invoice } = invoicesOf(name);
