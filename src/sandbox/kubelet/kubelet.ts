@@ -31,6 +31,8 @@ interface Tracked {
   pod: Pod;
   startedAt?: number;
   deletedAt?: number;
+  /** Where it was bound, which the watch may not have shown yet. */
+  node?: string;
 }
 
 /** The pods of one workload, by UID. */
@@ -126,7 +128,7 @@ export class StandInKubelet {
     await group.processes.play(pods.flatMap((pod) => this.candidateOf(group.id, pod) ?? []));
     if (group.pods.size === 0 && members.length === 0) this.groups.delete(key);
 
-    const taken = members.flatMap(({ pod }) => pod.spec.nodeName ?? []);
+    const taken = members.flatMap(({ pod, tracked }) => pod.spec.nodeName ?? tracked.node ?? []);
     let nextMs = Infinity;
     for (const { tracked, pod, activities } of members) {
       if (this.outdated.has(pod) || this.stopping.signal.aborted) continue;
@@ -171,7 +173,7 @@ export class StandInKubelet {
     taken: string[],
   ): Promise<number | void> {
     if (isImitation(pod)) return this.remove(pod);
-    if (!pod.spec.nodeName) return this.schedule(pod, taken);
+    if (!pod.spec.nodeName) return this.schedule(pod, tracked, taken);
     const now = new Date();
     if (!this.isOnLiveNode(pod)) {
       // The node controller changes only this condition. The rest stays as the kubelet last told it.
@@ -191,7 +193,7 @@ export class StandInKubelet {
     );
   }
 
-  private async schedule(pod: Pod, taken: string[]): Promise<void> {
+  private async schedule(pod: Pod, tracked: Tracked, taken: string[]): Promise<void> {
     const gates = pod.spec.schedulingGates as unknown[] | undefined;
     if (this.options.hasScheduler || isDeleting(pod) || hasEnded(pod) || gates?.length) return;
     const choice = chooseNode(pod, this.nodes.all(), taken);
@@ -206,6 +208,7 @@ export class StandInKubelet {
     }
     taken.push(choice.node);
     await bindPod(this.options.client, pod, choice.node);
+    tracked.node = choice.node;
     this.outdated.add(pod);
   }
 
