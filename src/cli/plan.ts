@@ -1,7 +1,7 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import type { Command } from 'commander';
 import type { ProposedVersion } from '../domain/preview/proposal.js';
 import type { Preview } from '../domain/preview/types.js';
-import { flagHelp, type Flags, HelpRequested, parseFlags, UsageError } from '../process/flags/index.js';
+import { type Flags, parseFlags, UsageError } from '../process/flags/index.js';
 import { PawlError } from '../support/errors.js';
 import { kubeconfigOption, openControlPlane } from './control-plane.js';
 import { parseObjectName } from './object-name.js';
@@ -11,6 +11,7 @@ import type { Question } from './plan/preview.js';
 import { renderPreview } from './plan/render.js';
 import { namespaceOption, type RolloutOptions } from './rollout/records.js';
 import { printableJson } from './terminal.js';
+import { withUsage } from './usage.js';
 
 interface PlanOptions extends RolloutOptions {
   filename?: string[];
@@ -54,15 +55,7 @@ function faultIn({ affected, dryRuns, blocked }: Preview, sampled: boolean): str
 
 async function plan(words: string[], options: PlanOptions, command: Command): Promise<void> {
   const { filename = [], namespace, sample, output } = options;
-  let asked;
-  try {
-    asked = parseWords(words, options);
-  } catch (error) {
-    if (error instanceof HelpRequested) command.addHelpText('after', `\n${flagHelp()}`).help();
-    if (error instanceof UsageError || error instanceof InvalidArgumentError)
-      command.error(`error: ${error.message}`);
-    throw error;
-  }
+  const asked = withUsage(command, () => parseWords(words, options));
   const entries = (await Promise.all(filename.map((file) => readEntries(file, namespace)))).flat();
   const { preview } = await import('./plan/preview.js');
   const found = await preview(openControlPlane(options), { ...asked, entries, sample });

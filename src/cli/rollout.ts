@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { freezeId, type Rollout, type RolloutStatus, type Verb, verbs } from '../domain/rollout/types.js';
 import { retryOnConflict } from '../kube/edits.js';
 import type { KubeClient } from '../kube/types.js';
-import { flagHelp, HelpRequested, parseFlags, UsageError } from '../process/flags/index.js';
+import { parseFlags } from '../process/flags/index.js';
 import { PawlError } from '../support/errors.js';
 import { kubeconfigOption, openControlPlane } from './control-plane.js';
 import { describeFreeze, reasonOption } from './freeze.js';
@@ -20,6 +20,7 @@ import {
 } from './rollout/records.js';
 import { showStatus } from './rollout/status.js';
 import { printable, printableJson } from './terminal.js';
+import { withUsage } from './usage.js';
 
 interface OrderOptions extends RolloutOptions {
   reason?: string;
@@ -73,14 +74,7 @@ async function rollBack(
       command.error('error: give one rollout; --sample, --output and the flags of pawl run need --dry-run');
     return order('rollback', name, options);
   }
-  let flags;
-  try {
-    flags = parseFlags(words);
-  } catch (error) {
-    if (error instanceof HelpRequested) command.addHelpText('after', `\n${flagHelp()}`).help();
-    if (error instanceof UsageError) command.error(`error: ${error.message}`);
-    throw error;
-  }
+  const flags = withUsage(command, () => parseFlags(words));
   const { dryRunRollback } = await import('./rollout/dry-run.js');
   const found = await dryRunRollback(name, options, flags);
   // The notices say so when no cluster would go back.
