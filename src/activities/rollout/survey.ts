@@ -13,7 +13,7 @@ import { atRest, resumed, unoffered, withoutSoak } from '../../domain/rollout/re
 import { releasesFor } from '../../domain/rollout/releases.js';
 import { firstLooks, type Outcome, type Situation } from '../../domain/rollout/round.js';
 import { invalidRelease } from '../../domain/rollout/standing.js';
-import { isRollback } from '../../domain/rollout/states.js';
+import { isRollback, isStopped } from '../../domain/rollout/states.js';
 import type { RolloutStatus } from '../../domain/rollout/types.js';
 import type { KymaDeps } from '../kyma/deps.js';
 import type { Fleet } from './fleet.js';
@@ -33,7 +33,7 @@ async function withLooks(status: RolloutStatus, given: Situation, fleet: Fleet):
   let situation = given;
   let outcome = advance(status, situation);
   // Nothing that a runtime says would change these.
-  if (status.state === 'Halted' || status.state === 'Aborted') return outcome;
+  if (isStopped(status.state)) return outcome;
   let wanted = firstLooks(given.members, outcome, Math.random());
   while (wanted.length > 0) {
     const looks = await fleet.lookAt(given.track, [
@@ -104,8 +104,7 @@ export async function survey(
   if ('invalid' in rule && !isRollback(status.state)) {
     const problem = { errorClass: 'InvalidPolicy', message: rule.invalid } as const;
     // Why it stopped matters more, and is not written again.
-    const stopped = status.state === 'Halted' || status.state === 'Aborted';
-    return stopped ? { status, problem } : blocked(status, problem);
+    return isStopped(status.state) ? { status, problem } : blocked(status, problem);
   }
 
   const kept = known.filter((release) => 'template' in release);

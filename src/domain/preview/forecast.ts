@@ -2,14 +2,14 @@
 import { isDowngrade } from '../kyma/resolve.js';
 import { versionIn } from '../kyma/revision.js';
 import { holdOf } from '../marks.js';
-import type { Gate } from '../rollout/gate.js';
+import { type Gate, withStatus } from '../rollout/gate.js';
 import type { Brief } from '../rollout/inputs.js';
 import { isApplied, type Member } from '../rollout/members.js';
 import { permit } from '../rollout/permit.js';
 import type { Judged, Outcome } from '../rollout/round.js';
 import { absence } from '../rollout/standing.js';
 import { isRollback } from '../rollout/states.js';
-import { recordIdOf, type RolloutStatus, type Track } from '../rollout/types.js';
+import type { RolloutStatus, Track } from '../rollout/types.js';
 import { clusterNameOf } from './affected.js';
 import { governanceOf } from './governance.js';
 import type { Affected, Forecast, Move } from './types.js';
@@ -35,13 +35,12 @@ const changeOf = ({ module, channel }: Track, member: Member, to: string, wave: 
 });
 
 /** Those that this round admits, and those admitted before whose writes have yet to begin. */
-function letThrough({ track, offer, gate, record }: Brief, status: RolloutStatus, round: Round): Affected[] {
+function letThrough({ track, offer, gate }: Brief, status: RolloutStatus, round: Round): Affected[] {
   const { members, admissions = [], now } = round;
   const fresh = admissions.filter(
     ({ admission }) => admission.at === now.toISOString() && !admission.extended,
   );
-  const written = { ...recordIdOf(track), spec: track, status };
-  const after = { ...gate, rollouts: [written, ...gate.rollouts.filter((each) => each !== record)] };
+  const after = withStatus(gate, track, status);
   const earlier = members.flatMap((member) => {
     const { admission, cluster, running } = member;
     if (!offer || !admission || running === admission.version || absence(member)) return [];

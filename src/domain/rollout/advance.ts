@@ -18,7 +18,7 @@ import {
   tally,
 } from './round.js';
 import { invalidRelease } from './standing.js';
-import { isRollback } from './states.js';
+import { isRollback, isStopped } from './states.js';
 import type { RolloutStatus, WaveStatus } from './types.js';
 import { splitIntoWaves } from './waves.js';
 
@@ -242,6 +242,6 @@ export function advance(stored: RolloutStatus, situation: Situation): Outcome {
   const status = { ...kept, frozen: situation.frozen || undefined, epoch: stored.epoch + (thawed ? 1 : 0) };
   if (isRollback(status.state)) return rollBack(status, situation);
   // These keep the picture of the moment that they stopped.
-  if (status.state === 'Halted' || status.state === 'Aborted') return { status, admissions: [] };
+  if (isStopped(status.state)) return { status, admissions: [] };
   return rollForward(status, situation);
 }

@@ -1,7 +1,7 @@
 // The moves of a rollout's record, and people's orders for them.
 import { PawlError } from '../../support/errors.js';
 import type { Outcome } from './round.js';
-import { isRollback, isUnderWay, isUnproven } from './states.js';
+import { isRollback, isStopped, isUnderWay, isUnproven } from './states.js';
 import { mandatoryChannel, type Order, type RolloutStatus, type Track, type Verb } from './types.js';
 
 /** What a track is offered now. */
@@ -70,8 +70,7 @@ export function unoffered(status: RolloutStatus, { channel }: Track, at: string)
     return { ...stopped, ...none, waves: [], failed: [], deferred: [] };
   }
   // Nothing would write again why it stopped, once the channel is back.
-  const stopped = status.state === 'Halted' || status.state === 'Aborted';
-  const message = stopped ? status.message : 'the catalog no longer has this channel';
+  const message = isStopped(status.state) ? status.message : 'the catalog no longer has this channel';
   return { ...withoutSoak(status), ...(mandatory && none), dueAt: undefined, message };
 }
 

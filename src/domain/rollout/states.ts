@@ -7,6 +7,8 @@ export const isRollback = (state: RolloutState): boolean => state === 'RollingBa
 export const isUnderWay = (state: RolloutState): boolean =>
   state === 'Progressing' || state === 'Paused' || state === 'Halted';
 
+export const isStopped = (state: RolloutState): boolean => state === 'Halted' || state === 'Aborted';
+
 export const isOpen = ({ state }: RolloutStatus): boolean => isUnderWay(state) || state === 'RollingBack';
 
 export const letsThrough = ({ state }: RolloutStatus): boolean =>
