@@ -18,6 +18,12 @@ export const relaxedAnnotation = 'pawl.dev/relaxed-webhooks';
 /** The API server takes a moment to act on a changed webhook configuration. */
 const bypassDelaysMs = [20, 50, 100, 200, 400, 800, 1_600, 3_200];
 
+/**
+ * An API server that rebuilds its cache of webhooks just as one changes keeps the old one until the next
+ * change. So a bypass that has had no effect after this many attempts is written again before each further one.
+ */
+const rewriteAfter = 4;
+
 interface Webhook {
   name: string;
   failurePolicy?: string;
@@ -108,8 +114,10 @@ export class OwnWebhooks {
         if (delayMs === undefined) throw error;
         attempts.set(dead, count + 1);
         // Many requests can hit the same webhook at once, and one edit serves them all.
-        if (!this.bypassed.has(dead)) this.bypassed.set(dead, this.bypass(dead));
-        await this.bypassed.get(dead);
+        const round = Math.max(0, count - rewriteAfter);
+        const key = `${dead}/${round}`;
+        if (!this.bypassed.has(key)) this.bypassed.set(key, this.bypass(dead, round));
+        await this.bypassed.get(key);
         await pause(delayMs);
       }
     }
@@ -143,7 +151,7 @@ export class OwnWebhooks {
     }
   }
 
-  private async bypass(name: string): Promise<void> {
+  private async bypass(name: string, round: number): Promise<void> {
     await this.options.beforeStage?.();
     const review = await this.client.request({
       method: 'POST',
@@ -151,7 +159,9 @@ export class OwnWebhooks {
       body: { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' },
     });
     const username = String(valueAt(review, ['status', 'userInfo', 'username']));
-    const condition = { name: bypassCondition, expression: exempting(username, this.options.manager) };
+    // The comment makes each round a change.
+    const expression = `${exempting(username, this.options.manager)} // round ${round}`;
+    const condition = { name: bypassCondition, expression };
     for (const configuration of this.holding(name)) {
       this.toRestore.add(configuration);
       await this.edit(configuration, ({ webhooks }) => ({

@@ -19,7 +19,8 @@ import {
   world,
 } from './setup.js';
 
-describe.concurrent('webhooks', () => {
+// One at a time: an API server can miss a change to one configuration while it takes in another.
+describe('webhooks', () => {
   /** Installs v1 and waits until the API server has begun to call the webhook. */
   async function installBehind(webhook) {
     const namespace = webhook.metadata.name;
@@ -50,6 +51,25 @@ describe.concurrent('webhooks', () => {
       await expectAsShipped(webhook);
     },
   );
+
+  test('a bypass that has no effect is written again', async () => {
+    const webhook = webhookOf('missed', 'dead');
+    const fix = await installBehind(webhook);
+    let undone = false;
+    async function send(object, options) {
+      const [live] = (await client.get(webhook)).webhooks;
+      if (live.matchConditions && !undone) {
+        await eventually(() => client.apply(fix, { manager, dryRun: true }));
+        await client.patch(webhook, { webhooks: [{ ...live, matchConditions: undefined }] }, { manager });
+        await eventually(() => failureOf(client.apply(fix, { manager, dryRun: true })));
+        undone = true;
+      }
+      return client.apply(object, options);
+    }
+    await install([fix], { ownWebhooks: [webhook], send });
+    expect([undone, await imageIn('missed')]).toEqual([true, 'v2']);
+    await expectAsShipped(webhook);
+  });
 
   test("a dead webhook vetoes unless it is named as the previous release's", async () => {
     const webhook = webhookOf('previous', 'dead');
