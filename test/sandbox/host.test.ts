@@ -31,15 +31,11 @@ describe('binaries', () => {
       writeFileSync(join(dir, name), `#!/bin/sh\nPATH=/usr/bin:/bin\n${body}\n`, { mode: 0o755 });
     }
     const installs = () => readFileSync(join(dir, 'installs'), 'utf8').trim().split('\n').sort();
-    return { dir, installs, env: { PATH: dir, PAWL_CACHE_DIR: join(dir, 'cache') } };
+    // The mirror is no URL, so a download that begins by mistake reaches no host.
+    const env = { PATH: dir, PAWL_CACHE_DIR: join(dir, 'cache'), PAWL_DOWNLOAD_MIRROR: 'none' };
+    return { dir, installs, env };
   }
   const installer = 'for spec; do :; done; echo "$spec" >> "${0%/*}/installs"; mkdir -p "$4/bin"';
-
-  test('with neither servers nor an installer, one message names both cures', async () => {
-    await expect(findBinaries(machineWith({ kubectl: '' }))).rejects.toThrow(
-      /micromamba.*PATH: etcd, temporal/,
-    );
-  });
 
   test('what is on PATH is used, and concurrent callers fetch the rest once', async () => {
     const machine = machineWith({ kubectl: '', etcd: '', conda: installer });
@@ -80,10 +76,17 @@ describe('binaries', () => {
   });
 
   test('a tool that only suites need is fetched alone, when it is asked for', async () => {
-    await expect(findTool('helm', machineWith({}))).rejects.toThrow(/^kubernetes-helm .*PATH: helm\.$/);
     const machine = machineWith({ micromamba: installer });
     expect(await findTool('helm', machine)).toContain(machine.env.PAWL_CACHE_DIR);
     expect(machine.installs()).toEqual(['kubernetes-helm=4.2']);
+  });
+
+  test("the kubelet and kube-proxy come from the servers' package, which then needs no installer", async () => {
+    const machine = machineWith({ micromamba: installer });
+    const kubelet = await findTool('kubelet', machine);
+    rmSync(join(machine.dir, 'micromamba'));
+    expect(await findKubernetesBinary('kube-proxy', '1.34', machine)).toBe(join(kubelet, '../kube-proxy'));
+    expect(machine.installs()).toEqual(['kubernetes-server=1.34']);
   });
 
   test('an install that broke off shows its cause, and is redone from nothing', async () => {

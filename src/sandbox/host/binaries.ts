@@ -2,12 +2,14 @@ import { execFile } from 'node:child_process';
 import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
-import { delimiter, join, resolve } from 'node:path';
+import { delimiter, dirname, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { PawlError } from '../../support/errors.js';
 import { startChild } from './child.js';
+import { download } from './download.js';
 import { tryLock } from './lock.js';
+import { fromMirror, noDownload, releaseOf } from './releases.js';
 import { isSandboxTool } from './tools.js';
 
 export const kubernetesMinor = '1.34';
@@ -22,16 +24,20 @@ const packageOf = {
 };
 
 /** For slow suites and benchmarks. The sandbox needs none of them, so each is fetched only when asked for. */
-const toolPackageOf = { helm: 'kubernetes-helm=4.2' };
+const toolPackageOf = {
+  helm: 'kubernetes-helm=4.2',
+  kubelet: `kubernetes-server=${kubernetesMinor}`,
+  'kube-proxy': `kubernetes-server=${kubernetesMinor}`,
+};
 
 export type Program = keyof typeof packageOf;
 export type Binaries = Record<Program, string>;
 
 export interface FindOptions {
-  /** Gives PATH and the cache folder. Default: this process's. */
+  /** Gives PATH, the cache folder and the mirror. Default: this process's. */
   env?: NodeJS.ProcessEnv;
   signal?: AbortSignal;
-  /** Called before a download, which can take minutes. */
+  /** Called before and during a download, which can take minutes. */
   progress?: (message: string) => void;
 }
 
@@ -55,62 +61,81 @@ export const onPath = (name: string, env = process.env): string | undefined =>
 const cacheDir = (env: NodeJS.ProcessEnv): string =>
   resolve(env.PAWL_CACHE_DIR || join(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'pawl'));
 
-function findInstaller(env: NodeJS.ProcessEnv, spec: string): string {
-  const installer = ['micromamba', 'mamba', 'conda'].map((name) => onPath(name, env)).find(Boolean);
-  if (installer) return installer;
-  const tool = Object.entries(toolPackageOf).find(([, each]) => each === spec)?.[0];
-  throw new PawlError(
-    'MissingBinaries',
-    `${tool ? '' : 'the sandbox runs real servers, and '}${spec.replace('=', ' ')} is not installed. Either ` +
-      'install micromamba (https://mamba.readthedocs.io), mamba or conda, and Pawl fetches all that it needs ' +
-      `from conda-forge, or put these on PATH: ${tool ?? Object.keys(packageOf).join(', ')}.`,
-  );
-}
-
-/** Installs one package once, whoever else is asking, and answers its `bin` folder. */
-async function fetchPackage(spec: string, options: FindOptions): Promise<string> {
-  const { env = process.env, signal, progress } = options;
-  const dir = join(cacheDir(env), spec.replace('=', '-'));
-  const prefix = join(dir, 'env');
-  // Written last, so an interrupted install is never taken for a whole one.
-  const complete = join(dir, 'complete');
-
-  while (!existsSync(complete)) {
-    const command = findInstaller(env, spec);
-    await mkdir(dir, { recursive: true });
+/** Calls `make` unless `file` exists, and in one process at a time, so that each thing is fetched once. */
+async function ensure(file: string, options: FindOptions, make: () => Promise<void>): Promise<void> {
+  const dir = dirname(file);
+  await mkdir(dir, { recursive: true });
+  for (let attempt = 0; !existsSync(file); attempt++) {
     const lock = await tryLock(dir);
     if (!lock) {
-      await sleep(250, undefined, { signal });
+      if (attempt === 0) options.progress?.(`Waiting for another process to fill ${dir}`);
+      await sleep(250, undefined, { signal: options.signal });
       continue;
     }
     try {
-      if (existsSync(complete)) break;
-      progress?.(`Fetching ${spec} from conda-forge into ${dir} (once)`);
-      await rm(prefix, { recursive: true, force: true });
-      const args = ['create', '--yes', '--prefix', prefix, '--override-channels', '-c', 'conda-forge', spec];
-      const install = startChild({ command, args, env, logFile: join(dir, 'install.log') });
-      await install.waitUntil(async () => !install.isRunning(), { signal, ms: 30 * 60_000 });
-      if ((await install.exited).code !== 0) throw install.failure(`could not install ${spec}`);
-      await writeFile(complete, '');
+      if (!existsSync(file)) await make();
     } finally {
       await lock.release();
     }
   }
-  return join(prefix, 'bin');
 }
 
-/** Each program from PATH, else from conda-forge. */
+async function installPackage(
+  command: string,
+  spec: string,
+  dir: string,
+  options: FindOptions,
+): Promise<void> {
+  const { env = process.env, signal, progress } = options;
+  const prefix = join(dir, 'env');
+  progress?.(`Fetching ${spec} from conda-forge into ${dir} (once)`);
+  await rm(prefix, { recursive: true, force: true });
+  const args = ['create', '--yes', '--prefix', prefix, '--override-channels', '-c', 'conda-forge', spec];
+  const install = startChild({ command, args, env, logFile: join(dir, 'install.log') });
+  await install.waitUntil(async () => !install.isRunning(), { signal, ms: 30 * 60_000 });
+  if ((await install.exited).code !== 0) throw install.failure(`could not install ${spec}`);
+  // Written last, so an interrupted install is never taken for a whole one.
+  await writeFile(join(dir, 'complete'), '');
+}
+
+/** From the cache, else from conda-forge, else, with no installer on PATH, from the program's makers. */
+async function fetchProgram(name: string, spec: string, options: FindOptions): Promise<string> {
+  const { env = process.env, signal, progress } = options;
+  const packageDir = join(cacheDir(env), spec.replace('=', '-'));
+  const [complete, installed] = [join(packageDir, 'complete'), join(packageDir, 'env', 'bin', name)];
+  if (existsSync(complete)) return installed;
+
+  const release = releaseOf(name, spec.replace(/.*=/, ''));
+  const downloaded = release && join(cacheDir(env), 'downloads', `${name}-${release.version}`, name);
+  if (downloaded && existsSync(downloaded)) return downloaded;
+
+  const installer = ['micromamba', 'mamba', 'conda'].map((each) => onPath(each, env)).find(Boolean);
+  if (installer) {
+    await ensure(complete, options, () => installPackage(installer, spec, packageDir, options));
+    return installed;
+  }
+
+  if (!downloaded) throw noDownload(name, spec);
+  await ensure(downloaded, options, () => {
+    const source = fromMirror(release, env.PAWL_DOWNLOAD_MIRROR);
+    progress?.(`Downloading ${source.url} into ${dirname(downloaded)} (once)`);
+    return download(source, downloaded, { signal, progress });
+  });
+  return downloaded;
+}
+
+/** Each program from PATH, or else fetched. */
 export async function findBinaries(options: FindOptions = {}): Promise<Binaries> {
   const found: Record<string, string> = {};
   for (const [name, spec] of Object.entries(packageOf)) {
-    found[name] = onPath(name, options.env) ?? join(await fetchPackage(spec, options), name);
+    found[name] = onPath(name, options.env) ?? (await fetchProgram(name, spec, options));
   }
   return found as Binaries;
 }
 
-/** From PATH, else from conda-forge. */
+/** From PATH, or else fetched. */
 export async function findTool(name: keyof typeof toolPackageOf, options: FindOptions = {}): Promise<string> {
-  return onPath(name, options.env) ?? join(await fetchPackage(toolPackageOf[name], options), name);
+  return onPath(name, options.env) ?? fetchProgram(name, toolPackageOf[name], options);
 }
 
 /** Such as `1.34.3`. */
@@ -121,7 +146,7 @@ export async function kubernetesVersionOf(binary: string): Promise<string> {
 
 /** A Kubernetes server program of one particular minor version, such as `1.33`. */
 export async function findKubernetesBinary(
-  name: Program & `kube-${string}`,
+  name: (Program & `kube-${string}`) | 'kubelet' | 'kube-proxy',
   minor: string,
   options: FindOptions = {},
 ): Promise<string> {
@@ -130,5 +155,5 @@ export async function findKubernetesBinary(
   }
   const local = onPath(name, options.env);
   if (local && (await kubernetesVersionOf(local)).startsWith(`${minor}.`)) return local;
-  return join(await fetchPackage(`kubernetes-server=${minor}`, options), name);
+  return fetchProgram(name, `kubernetes-server=${minor}`, options);
 }
