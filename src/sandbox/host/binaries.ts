@@ -30,6 +30,9 @@ const toolPackageOf = {
   'kube-proxy': `kubernetes-server=${kubernetesMinor}`,
 };
 
+/** etcd 3.4 refuses to start on arm64 without this. */
+export const etcdEnv: NodeJS.ProcessEnv = process.arch === 'arm64' ? { ETCD_UNSUPPORTED_ARCH: 'arm64' } : {};
+
 export type Program = keyof typeof packageOf;
 export type Binaries = Record<Program, string>;
 

@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { etcdEnv } from '../host/binaries.js';
 import type { Host } from '../host/host.js';
 import { loopback } from '../host/ports.js';
 import { answersOk, flagsOf, startServer, type ServerProcess } from './server.js';
@@ -13,6 +14,7 @@ export async function startEtcd(host: Host): Promise<Etcd> {
   const server = await startServer(host, {
     name: 'etcd',
     command: host.binaries.etcd,
+    env: etcdEnv,
     args: flagsOf({
       'data-dir': join(host.dir, 'etcd'),
       'listen-client-urls': url,

@@ -5,7 +5,7 @@ import { Agent, request } from 'undici';
 import { kinds } from '../../domain/objects.js';
 import { labels } from '../../domain/shoot/names.js';
 import { PawlError } from '../../support/errors.js';
-import { findKubernetesBinary, kubernetesVersionOf } from '../host/binaries.js';
+import { etcdEnv, findKubernetesBinary, kubernetesVersionOf } from '../host/binaries.js';
 import { startChild } from '../host/child.js';
 import { loopback } from '../host/ports.js';
 import type { Container, PodContext, PodRunner, RunningPod } from '../kubelet/types.js';
@@ -82,7 +82,7 @@ export class ControlPlaneRunner implements PodRunner {
     const child = startChild({
       command: await this.binaryOf(container),
       args,
-      env: goEnv,
+      env: { ...goEnv, ...etcdEnv },
       logFile: this.sandbox.logFile(`${namespaceName}-${name}`),
     });
     await child.waitUntil(() => passesProbe(container, place), context);
