@@ -4,16 +4,11 @@ import { digestOf } from '../../support/digest.js';
 import { PawlError } from '../../support/errors.js';
 import { describe, isKind, kinds } from '../objects.js';
 import { withholdingTtl } from './jobs.js';
+import { type Container, localize } from './localize.js';
 import { moduleNameOf } from './manifest.js';
 import { annotations, controlPlaneNamespace, labels, managedBy } from './names.js';
 import type { KymaSettings } from './settings.js';
 import type { Manifest } from './types.js';
-
-interface Container {
-  name?: string;
-  image?: string;
-  env?: { name: string; value?: string }[];
-}
 
 interface PodSpec {
   containers?: Container[];
@@ -40,23 +35,6 @@ export function renderDigest(manifest: Manifest, settings: RenderSettings, injec
     ? injectable.map(({ metadata }) => [metadata.name, metadata.resourceVersion])
     : undefined;
   return digestOf([install.source, localizedImages, manager, version, settings.pullSecret, secrets]);
-}
-
-/** `name:tag`, without the registry and path before it or a digest after it. */
-function nameAndTag(image: string): string | undefined {
-  const last = image.split('@')[0]?.split('/').at(-1);
-  return last?.includes(':') ? last : undefined;
-}
-
-function localize(pod: PodSpec, images: string[]): void {
-  const byName = new Map(images.map((image) => [nameAndTag(image), image]));
-  byName.delete(undefined);
-  const localized = <T>(value: T): T | string =>
-    (typeof value === 'string' && byName.get(nameAndTag(value))) || value;
-  for (const container of [...(pod.containers ?? []), ...(pod.initContainers ?? [])]) {
-    container.image = localized(container.image);
-    for (const variable of container.env ?? []) variable.value = localized(variable.value);
-  }
 }
 
 function addPullSecret(workload: KubeObject, pod: PodSpec, name: string, { spec }: Manifest): void {
@@ -125,7 +103,10 @@ export function render(
     const pod =
       isAdapted(object) && (object.spec as { template?: { spec?: PodSpec } } | undefined)?.template?.spec;
     if (pod) {
-      localize(pod, manifest.spec.localizedImages ?? []);
+      localize(
+        [...(pod.containers ?? []), ...(pod.initContainers ?? [])],
+        manifest.spec.localizedImages ?? [],
+      );
       if (settings.pullSecret) addPullSecret(object, pod, settings.pullSecret, manifest);
     }
     const asksForData =
