@@ -2,6 +2,7 @@ import type { Registry } from 'prom-client';
 import type { Flags } from './flags/index.js';
 import { serveRoutes } from './http.js';
 import { sdkMetrics } from './metrics/sdk.js';
+import { serveProbes } from './probes.js';
 import { profileRoutes } from './profiles.js';
 
 /** Probes, metrics and profiles. `whyNotReady` answers nothing when the process is ready. */
@@ -10,13 +11,7 @@ export async function serveEndpoints(
   metrics: Registry,
   whyNotReady: () => Promise<string | undefined>,
 ): Promise<void> {
-  await serveRoutes('health-probe-bind-address', flags['health-probe-bind-address'], {
-    '/healthz': () => ({ body: 'ok' }),
-    '/readyz': async () => {
-      const problem = await whyNotReady();
-      return problem ? { status: 503, body: problem } : { body: 'ok' };
-    },
-  });
+  await serveProbes(flags['health-probe-bind-address'], whyNotReady);
   await serveRoutes('metrics-bind-address', flags['metrics-bind-address'], {
     '/metrics': async () => ({
       contentType: metrics.contentType,

@@ -72,10 +72,12 @@ test('without Temporal it is alive, not ready and takes no Lease, and then it st
   pawl = await world.startPawl({ flags });
   await eventually(() => expect(pawl.logs()).toContain('waiting for Temporal'));
   expect(await probe('healthz')).toEqual({ status: 200, body: 'ok' });
-  expect(await probe('readyz')).toEqual({
-    status: 503,
-    body: expect.stringContaining('cannot reach Temporal'),
-  });
+  await expect
+    .poll(() => probe('readyz'))
+    .toEqual({
+      status: 503,
+      body: expect.stringContaining('cannot reach Temporal'),
+    });
   expect(await client.get(leaseId(namespace))).toBeUndefined();
   await world.temporal.start();
   await pawl.ready;
@@ -109,10 +111,9 @@ test('a lost schedule is put back, one that exists is left alone, and a period o
 
 test('it is not ready while Temporal hangs', async () => {
   world.temporal.pause();
-  const [ready, alive] = await Promise.all([probe('readyz'), probe('healthz')]).finally(
-    world.temporal.resume,
-  );
-  expect([ready.status, alive.status]).toEqual([503, 200]);
+  await eventually(async () => {
+    expect([(await probe('readyz')).status, (await probe('healthz')).status]).toEqual([503, 200]);
+  }).finally(world.temporal.resume);
   await expect.poll(() => probe('readyz')).toEqual({ status: 200, body: 'ok' });
 });
 
