@@ -54,8 +54,12 @@ export function createHandler({ routes, accept, metrics, log }: HandlerDeps): Re
       metrics.failedVerification(path);
       return { status: 401, text: verdict.unverified };
     }
-    if ('accepted' in verdict) accept(verdict.accepted);
-    else log.warn({ path, reason: verdict.dropped }, 'dropped a watcher event');
+    if ('accepted' in verdict) {
+      const { namespace, name } = verdict.accepted.metadata;
+      // Lifecycle Manager's users, and its tests, search the log for these words.
+      log.debug({}, `event received from SKR, adding ${namespace}/${name} to queue`);
+      accept(verdict.accepted);
+    } else log.warn({ path, reason: verdict.dropped }, 'dropped a watcher event');
     return { status: 200 };
   }
 
