@@ -61,7 +61,7 @@ export const onPath = (name: string, env = process.env): string | undefined =>
     .map((dir) => resolve(dir, name))
     .find(isProgram);
 
-const cacheDir = (env: NodeJS.ProcessEnv): string =>
+export const cacheDir = (env: NodeJS.ProcessEnv): string =>
   resolve(env.PAWL_CACHE_DIR || join(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'pawl'));
 
 /** Calls `make` unless `file` exists, and in one process at a time, so that each thing is fetched once. */
