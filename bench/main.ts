@@ -6,10 +6,11 @@ import { edit } from './comparisons/edit.js';
 import { hanging } from './comparisons/hanging.js';
 import { idle } from './comparisons/idle.js';
 import { scale } from './comparisons/scale.js';
+import { temporal } from './comparisons/temporal.js';
 import { upgrade } from './comparisons/upgrade.js';
 import { render, type Result } from './report.js';
 
-const comparisons = { upgrade, idle, crds, hanging, edit, scale };
+const comparisons = { upgrade, idle, crds, hanging, edit, scale, temporal };
 type Name = keyof typeof comparisons;
 
 const command = new Command('npm run bench --')

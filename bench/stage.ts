@@ -39,9 +39,9 @@ async function startStage(dir: string, options: StageOptions) {
     client,
 
     /** A starter and one worker, as they are deployed. */
-    async startPawl(flags: RunFlags = {}) {
+    async startPawl(flags: RunFlags = {}, env: NodeJS.ProcessEnv = {}) {
       const start = (command: 'starter' | 'worker') =>
-        startPawl(sandbox, { command, name: command, flags: { ...benchFlags, ...flags } });
+        startPawl(sandbox, { command, name: command, flags: { ...benchFlags, ...flags }, env });
       pawl = { starter: await start('starter'), worker: await start('worker') };
       await Promise.all(Object.values(pawl).map(({ ready }) => ready));
     },
