@@ -13,7 +13,7 @@ export const commands: CommandEntry[] = [
   { name: 'starter', summary: 'Watch for changes and start workflows', load: () => import('./starter.js') },
   {
     name: 'install',
-    summary: "Apply those of Pawl's CRDs that are not served yet",
+    summary: "Apply Pawl's CRDs, and create the namespace kcp-system if it is absent",
     load: () => import('./install.js'),
   },
   {

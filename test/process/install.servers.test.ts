@@ -1,11 +1,15 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { load } from 'js-yaml';
 import { Registry } from 'prom-client';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { createEventRecorder } from '../../src/activities/events.js';
 import { group } from '../../src/domain/kyma/names.js';
 import { idOf, kinds } from '../../src/domain/objects.js';
+import { accessFromText } from '../../src/kube/access.js';
+import { connect } from '../../src/kube/client.js';
 import { parseManifests } from '../../src/kube/yaml.js';
+import { installNamespace } from '../../src/process/install-namespace.js';
 import { createKymaCounters } from '../../src/process/kyma-counters.js';
 import { createLogger } from '../../src/process/logging.js';
 import { removeOrphanedSeries } from '../../src/process/metrics/cleanup.js';
@@ -54,6 +58,27 @@ describe('pawl install', () => {
       stdout: expect.stringContaining(`kymas.${group}: already served`),
     });
     expect(await world.controlPlane.writes()).toEqual(writes);
+  });
+
+  test('creates kcp-system if it is absent, and takes neither a refused read nor a deletion for that', async () => {
+    const id = idOf(kinds.Namespace, 'kcp-system');
+    expect(firstInstall.stdout).toContain('kcp-system: already exists');
+    await client.delete(id);
+    await expect(installNamespace(client)).rejects.toMatchObject({ errorClass: 'Terminating' });
+    // No namespace controller runs here.
+    await client.replace({ ...(await client.get(id)), spec: {} }, { ...asTest, subresource: 'finalize' });
+    await eventually(async () => expect(await client.get(id)).toBeUndefined());
+
+    const nobody = load(world.controlPlane.kubeconfig);
+    nobody.users[0].user.as = 'nobody';
+    const { outcome } = await installNamespace(connect(accessFromText(JSON.stringify(nobody))));
+    expect(outcome).toMatch(/^not checked: .*forbidden/);
+
+    expect(await world.pawl(['install'])).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining('kcp-system: created'),
+    });
+    expect(await client.get(id)).toBeDefined();
   });
 
   test("updates Pawl's own CRDs with their stored versions, and leaves alone one that another has written", async () => {
