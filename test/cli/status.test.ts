@@ -101,12 +101,14 @@ test.each([
   { why: 'optional kinds may be forbidden', forbidden: /Shoot|Provider|Configuration/, failures: 0 },
   { why: 'unless one is named', forbidden: /Shoot/, named: ['kyma', 'shoot'], failures: 1 },
   { why: 'Kymas may not', forbidden: /Kyma/, failures: 1 },
-])('$why', async ({ forbidden, named, failures }) => {
+  { why: 'those of features that are off may', forbidden: /Watcher|Secret|Rollout/, failures: 0 },
+  { why: 'but not of a watcher that is on', forbidden: /Watcher|Secret/, swept: true, failures: 2 },
+])('$why', async ({ forbidden, named, swept = false, failures }) => {
   const list = async ({ kind }) => {
     if (forbidden.test(kind)) throw new ApiError(403, 'Forbidden', 'no');
     return [];
   };
-  expect((await listObjects({ list }, named)).failures).toHaveLength(failures);
+  expect((await listObjects({ list }, named, async () => swept)).failures).toHaveLength(failures);
 });
 
 test("an error's text cannot drive the terminal or forge a line", () => {

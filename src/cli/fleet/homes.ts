@@ -24,8 +24,11 @@ export interface Home {
   namespace?: string;
   /** For a kind whose operation and stored object are named differently: each name from the other. */
   names?: { shown(stored: string): string; stored(shown: string): string };
-  /** A user with no right to list this kind is shown the others without a complaint, unless they name it. */
-  optional?: boolean;
+  /**
+   * Its feature can be off, and then nobody needs the right to list it. A user without that right is shown the
+   * other kinds without a complaint, unless they name this one or, with `unless-swept`, a sweep shows it is on.
+   */
+  optional?: true | 'unless-swept';
   /** Whether an object is Pawl's depends on flags that the CLI does not have, such as the seed's name. */
   shared?: boolean;
   /** Whether Pawl looks after this object. Default: it does. */
@@ -43,7 +46,7 @@ const isMarked = ({ metadata }: KubeObject): boolean =>
   Object.values(markKeys).some((key) => metadata.annotations?.[key] !== undefined);
 
 const packageHome = {
-  optional: true,
+  optional: true as const,
   shared: true,
   skipped: isPaused,
   status: verdictOf,
@@ -59,10 +62,11 @@ export const homes: Partial<Record<OperationKind, Home>> = {
     skipped: (kyma) => isLeftAlone(kyma as Kyma),
     watcherSilentSince: ({ metadata }) => metadata.annotations?.[silenceKeys.silentSince] || undefined,
   },
-  watcher: { kinds: [kymaKinds.Watcher], namespace: controlPlaneNamespace },
+  watcher: { kinds: [kymaKinds.Watcher], namespace: controlPlaneNamespace, optional: 'unless-swept' },
   ca: {
     kinds: [kinds.Secret],
     list: { namespace: authorityRef.namespace, name: authorityRef.name, metadataOnly: true },
+    optional: 'unless-swept',
     includes: isMarked,
   },
   mandatory: {
@@ -72,6 +76,7 @@ export const homes: Partial<Record<OperationKind, Home>> = {
   },
   rollout: {
     kinds: [rolloutKinds.Rollout],
+    optional: true,
     namespace: controlPlaneNamespace,
     names: { shown: (name) => name.replace(/\.([^.]*)$/, '/$1'), stored: (name) => name.replace('/', '.') },
   },

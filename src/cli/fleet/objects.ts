@@ -10,26 +10,26 @@ export interface Stored {
   object: KubeObject;
 }
 
-async function listKind(
-  client: KubeClient,
-  kind: Kind,
-  { list, namespace, optional }: Home,
-): Promise<KubeObject[]> {
+/** Whether a refused list of this kind may pass in silence. */
+type Excuse = (kind: OperationKind, home: Home) => Promise<boolean>;
+
+async function listKind(client: KubeClient, kind: Kind, { list, namespace }: Home): Promise<KubeObject[]> {
   const objects = client.list(kind, list).catch((error: unknown) => {
     if (namespace && isForbidden(error)) return client.list(kind, { ...list, namespace });
     throw error;
   });
-  return (
-    (await objects.catch((error: unknown) => (optional && isForbidden(error) ? [] : ignoreAbsent(error)))) ??
-    []
-  );
+  return (await objects.catch(ignoreAbsent)) ?? [];
 }
 
-async function listHome(client: KubeClient, kind: OperationKind, isNamed: boolean): Promise<Stored[]> {
+async function listHome(client: KubeClient, kind: OperationKind, isExcused: Excuse): Promise<Stored[]> {
   const home = homes[kind];
   if (!home) return [];
-  const asked = isNamed ? { ...home, optional: false } : home;
-  const objects = await Promise.all(home.kinds.map((stored) => listKind(client, stored, asked)));
+  const objects = await Promise.all(home.kinds.map((stored) => listKind(client, stored, home))).catch(
+    async (error: unknown) => {
+      if (isForbidden(error) && (await isExcused(kind, home))) return [];
+      throw error;
+    },
+  );
   return objects
     .flat()
     .filter((object) => home.includes?.(object) ?? true)
@@ -46,10 +46,13 @@ async function listHome(client: KubeClient, kind: OperationKind, isNamed: boolea
 /** A kind that cannot be listed hides no other: its failure is handed back with the rest. */
 export async function listObjects(
   client: KubeClient,
-  named?: OperationKind[],
+  named: OperationKind[] | undefined,
+  isSwept: (kind: OperationKind) => Promise<boolean>,
 ): Promise<{ stored: Stored[]; failures: unknown[] }> {
   const kinds = named ?? operationKinds;
-  const results = await Promise.allSettled(kinds.map((kind) => listHome(client, kind, !!named)));
+  const isExcused: Excuse = async (kind, { optional }) =>
+    !named && (optional === 'unless-swept' ? !(await isSwept(kind)) : !!optional);
+  const results = await Promise.allSettled(kinds.map((kind) => listHome(client, kind, isExcused)));
   return {
     stored: results.flatMap((result) => (result.status === 'fulfilled' ? result.value : [])),
     failures: results.flatMap((result) => (result.status === 'rejected' ? [result.reason as unknown] : [])),

@@ -2,6 +2,7 @@
 import type { Client } from '@temporalio/client';
 import { type ObjectRef, workflowIdOf } from '../../domain/operation.js';
 import type { KubeClient } from '../../kube/types.js';
+import { describeSchedule } from '../../process/temporal/schedules.js';
 import { messageOf } from '../../support/errors.js';
 import { type Detail, detailOf } from './detail.js';
 import { type Filter, matches } from './filters.js';
@@ -36,7 +37,7 @@ export const incompleteWarning = (unreadable: string): string =>
 export async function readFleet({ client, controlPlane }: Sources, filter: Filter): Promise<Fleet> {
   const [{ stored, failures }, openRuns] = await Promise.all([
     controlPlane().then(
-      (cluster) => listObjects(cluster, filter.kind),
+      (cluster) => listObjects(cluster, filter.kind, (kind) => describeSchedule(client, kind).then(Boolean)),
       (error: unknown) => ({ stored: [], failures: [error] }),
     ),
     listOpenRuns(client),
