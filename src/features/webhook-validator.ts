@@ -22,6 +22,7 @@ export const ownWiringFor = (flags: Flags): WebhookWiring =>
   ownWiring({
     namespace: flags['webhook-namespace'],
     url: flags['webhook-url'] || undefined,
+    owner: flags['webhook-owner'] || undefined,
     service: {
       selector: Object.fromEntries(flags['webhook-pod-selector'].map((label) => label.split('='))),
       port: flags['webhook-service-port'],
@@ -32,6 +33,12 @@ export const ownWiringFor = (flags: Flags): WebhookWiring =>
 /** It is never closed: under `failurePolicy: Fail` it should answer until the process has gone. */
 async function serve(environment: StarterEnvironment): Promise<void> {
   const { flags, log } = environment;
+  if (flags['webhook-owner'] && isMounted(flags)) {
+    throw new PawlError(
+      'InvalidFlag',
+      '--webhook-owner cannot be honoured: with a certificate in --webhook-cert-dir, Pawl writes no configuration',
+    );
+  }
   const server = createAdmissionServer(
     (path) => (path === validatorPath ? validateTemplate : undefined),
     log,

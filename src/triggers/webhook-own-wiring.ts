@@ -28,7 +28,8 @@ export async function keepOwnWiring({
 }: OwnWiringDeps): Promise<void> {
   const { name, namespace } = wiring.metadata;
   const watched = controlPlane.watch<WebhookWiring>(wiringKind, { name, namespace, signal });
-  const writer = { manager: 'pawl' };
+  // An older CRD would drop the owner in silence.
+  const writer = { manager: 'pawl', strict: true };
 
   async function settle(live: WebhookWiring | undefined): Promise<unknown> {
     if (!live) return wanted && controlPlane.create(wiring, writer);

@@ -7,6 +7,10 @@
 {{- .Values.serviceAccount.name | default (include "pawl.name" .) -}}
 {{- end -}}
 
+{{- define "pawl.validatorOwner" -}}
+{{- include "pawl.name" . }}-validator-owner
+{{- end -}}
+
 {{- define "pawl.selector" -}}
 app.kubernetes.io/name: pawl
 app.kubernetes.io/instance: {{ .Release.Name | quote }}

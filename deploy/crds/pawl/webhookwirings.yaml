@@ -161,6 +161,7 @@ spec:
                       maxLength: 253
                       pattern: '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$'
                     customResourceDefinition: *name
+                    validatingWebhookConfiguration: *name
                 legacyConfiguration: *name
                 hosted:
                   description: The webhook serves another cluster than the one that runs its pods.

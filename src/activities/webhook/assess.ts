@@ -15,7 +15,7 @@ import {
 } from '../../domain/webhook/objects.js';
 import { wiringKeys, type WiringTask } from '../../domain/webhook/types.js';
 import { namesOf, wiringInputs } from '../../domain/webhook/wiring.js';
-import { ApiError } from '../../kube/errors.js';
+import { ApiError, isForbidden } from '../../kube/errors.js';
 import type { KubeClient, KubeObject, Secret } from '../../kube/types.js';
 import { digestOf } from '../../support/digest.js';
 import { classOf } from '../../support/errors.js';
@@ -51,7 +51,7 @@ export function leftoversIn({ wiring, ...found }: Survey): Record<'management' |
 }
 
 export function tasksFor(found: Survey, now: Date): WiringTask[] {
-  const { wiring, configuration, legacy } = found;
+  const { wiring, configuration, legacy, isDisowned } = found;
   const authority = keptAuthority(found, now);
   const bundle = publishedBundle(found);
   const service = serviceFor(wiring, found.deployment);
@@ -68,9 +68,9 @@ export function tasksFor(found: Survey, now: Date): WiringTask[] {
       differs(secretFor(found, 'servingSecret'), found.serving),
     service: !!service && differs(service, found.service),
     bridge: needsBridge(wiring) && bridgeIsPending(found),
-    backend: !!legacy || needsReadyBackend(wiring, configuration),
-    configuration: differs(configurationFor(wiring, bundle, found.crd), configuration),
-    legacy: !!legacy,
+    backend: !isDisowned && (!!legacy || needsReadyBackend(wiring, configuration)),
+    configuration: !isDisowned && differs(configurationFor(wiring, bundle, found.owner), configuration),
+    legacy: !isDisowned && !!legacy,
     prune: Object.values(leftoversIn(found)).flat().length > 0,
   };
   return (Object.keys(needed) as WiringTask[]).filter((task) => needed[task]);
@@ -112,10 +112,17 @@ async function idleResources({ wiring, target }: Survey): Promise<string[]> {
 
 /** Faults that do not stop the wiring: a missing owner must not hold up a certificate's renewal. */
 export async function warningsFor(found: Survey): Promise<string[]> {
-  const { deployment, customResourceDefinition: crd } = found.wiring.spec.owners ?? {};
+  const {
+    deployment,
+    customResourceDefinition: crd,
+    validatingWebhookConfiguration: owner,
+  } = found.wiring.spec.owners ?? {};
   return [
     ...(deployment && !found.deployment ? [`the owner Deployment ${deployment} does not exist`] : []),
     ...(crd && !found.crd ? [`the owner CustomResourceDefinition ${crd} does not exist`] : []),
+    ...(found.isDisowned
+      ? [`the owner ValidatingWebhookConfiguration ${owner} does not exist, so no configuration is written`]
+      : []),
     ...(await idleResources(found)),
   ];
 }
@@ -123,7 +130,11 @@ export async function warningsFor(found: Survey): Promise<string[]> {
 /** Why a wiring needs a run, if it does. It only reads, and a failure to read is itself a reason. */
 export async function whyRunWiring(clusters: Clusters, ref: ObjectRef): Promise<string | undefined> {
   try {
-    const wiring = await readWiring(clusters.controlPlane, ref);
+    // Without the right to wirings the feature is off, and a run could never end.
+    const wiring = await readWiring(clusters.controlPlane, ref).catch((error: unknown) => {
+      if (isForbidden(error)) return undefined;
+      throw error;
+    });
     if (!wiring || holdOf(wiring)) return undefined;
     if (isDeleting(wiring)) return hasFinalizer(wiring, wiringKeys.finalizer) ? 'deleting' : undefined;
     const now = new Date();

@@ -31,6 +31,10 @@ export interface Survey {
   legacy?: Configuration;
   deployment?: KubeObject;
   crd?: KubeObject;
+  /** The configuration's owner. It has one at most, or the garbage collector would wait for all to go. */
+  owner?: KubeObject;
+  /** The configuration is to go with an owner that has gone, so it is not written. */
+  isDisowned: boolean;
 }
 
 export const readWiring = (
@@ -94,9 +98,10 @@ export async function survey(clusters: Clusters, wiring: WebhookWiring): Promise
     return owner && !isDeleting(owner) ? { ...owner, ...kind } : undefined;
   }
 
-  const [deployment, crd, ...objects] = await Promise.all([
+  const [deployment, crd, owning, ...objects] = await Promise.all([
     readOwner(controlPlane, kinds.Deployment, owners?.deployment),
     readOwner(target, kinds.CustomResourceDefinition, owners?.customResourceDefinition),
+    readOwner(target, configurations, owners?.validatingWebhookConfiguration),
     read<Secret>(controlPlane, kinds.Secret, names.authoritySecret),
     read<Secret>(controlPlane, kinds.Secret, names.servingSecret),
     read<Service>(controlPlane, kinds.Service, names.service),
@@ -127,5 +132,7 @@ export async function survey(clusters: Clusters, wiring: WebhookWiring): Promise
     legacy,
     deployment,
     crd,
+    owner: owners?.validatingWebhookConfiguration ? owning : crd,
+    isDisowned: !!owners?.validatingWebhookConfiguration && !owning,
   };
 }

@@ -142,16 +142,16 @@ export function createWireActivities(clusters: Clusters): WireActivities {
     ),
 
     applyWebhookConfiguration: writer(async (found, now) => {
-      const { wiring, target, configuration, crd } = found;
+      const { wiring, target, configuration, owner } = found;
       const authority = usableAuthority(found, now);
-      if (!authority) return 'outdated';
+      if (!authority || found.isDisowned) return 'outdated';
       // No API server holds an earlier bundle of a new entry, so its trust is settled at once.
       const settledAt = isCalled(found) ? trustSettlesAt(found, authority) : now.toISOString();
       if (!settledAt) return 'outdated';
       const caBundle = isCalled(found)
         ? publishedBundle(found)
         : encodeBundle(bundleFor(found, authority, now));
-      const wanted = configurationFor(wiring, caBundle, crd);
+      const wanted = configurationFor(wiring, caBundle, owner);
       const annotations = { ...wanted.metadata.annotations, ...trustAnnotation(authority, settledAt) };
       return converge(target, { ...wanted, metadata: { ...wanted.metadata, annotations } }, configuration);
     }),

@@ -9,6 +9,8 @@ export interface OwnWiringSettings {
   /** Replaces the Service. */
   url?: string;
   service: NonNullable<WiringSpec['service']>;
+  /** A ValidatingWebhookConfiguration that the installation removes along with Pawl. */
+  owner?: string;
 }
 
 export const ownWiringName = 'pawl-webhook';
@@ -19,7 +21,7 @@ const ownLabel = 'pawl.dev/own-validator';
 
 export const isOwnWiring = ({ metadata }: WebhookWiring): boolean => metadata.labels?.[ownLabel] === 'true';
 
-export const ownWiring = ({ namespace, url, service }: OwnWiringSettings): WebhookWiring => ({
+export const ownWiring = ({ namespace, url, service, owner }: OwnWiringSettings): WebhookWiring => ({
   ...wiringKind,
   metadata: { name: ownWiringName, namespace, labels: { [ownLabel]: 'true' } },
   spec: {
@@ -45,7 +47,9 @@ export const ownWiring = ({ namespace, url, service }: OwnWiringSettings): Webho
           "request.operation == 'CREATE' || !has(object.spec) || !has(oldObject.spec) || object.spec != oldObject.spec",
       },
     ],
-    owners: { customResourceDefinition: `moduletemplates.${group}` },
+    owners: owner
+      ? { validatingWebhookConfiguration: owner }
+      : { customResourceDefinition: `moduletemplates.${group}` },
   },
 });
 

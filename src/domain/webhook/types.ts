@@ -43,7 +43,11 @@ export interface WiringSpec extends AdmissionSpec {
   path?: string;
   url?: string;
   service?: { name?: string; selector: Record<string, string>; port?: number; targetPort?: number | string };
-  owners?: { deployment?: string; customResourceDefinition?: string };
+  owners?: {
+    deployment?: string;
+    customResourceDefinition?: string;
+    validatingWebhookConfiguration?: string;
+  };
   legacyConfiguration?: string;
   hosted?: { kubeconfigSecret: { name: string; key?: string }; address?: string; port?: number };
   certificates?: {

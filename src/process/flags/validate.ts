@@ -111,6 +111,10 @@ const rules: Rule[] = [
     '--webhook-pod-selector must be key=value[,key=value]',
   ({ 'webhook-url': url }) =>
     url !== '' && !/^https:\/\/[^\s/?#@]+\/?$/.test(url) && '--webhook-url must be https://host[:port]',
+  (flags) =>
+    flags['webhook-owner'] !== '' &&
+    !(flags['enable-webhooks'] && flags['enable-webhook-wiring']) &&
+    '--webhook-owner needs --enable-webhooks and --enable-webhook-wiring',
 ];
 
 /** Throws for the first rule that is broken. The process then exits with 1. */

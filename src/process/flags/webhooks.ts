@@ -20,6 +20,10 @@ export const webhookFlags = table('Webhooks', {
     'app.kubernetes.io/name=pawl',
     'key=value labels of the pods that run a starter',
   ),
+  'webhook-owner': text(
+    '',
+    "A ValidatingWebhookConfiguration that owns the validator's, which then exists only while that one does",
+  ),
   'webhook-service-port': int(443, "Port of the validator's Service"),
   'webhook-url': text('', 'The https://host:port that the API server dials, in place of a Service'),
 });

@@ -140,6 +140,24 @@ test('while Pawl is down only changes of spec are refused, and it mends itself w
   await refusesDowngrade();
 });
 
+test('given an owner, its configuration goes with that one and stays away until it is back', async () => {
+  const owner = configurationId('owner');
+  const { metadata } = await client.create(owner, asTest);
+  await pawl.stop();
+  await start({ 'webhook-owner': 'owner' });
+  await eventually(async () =>
+    expect((await client.get(configuration)).metadata.ownerReferences).toMatchObject([{ uid: metadata.uid }]),
+  );
+
+  await client.delete(owner);
+  await eventually(async () => expect(await client.get(configuration)).toBeUndefined());
+  expect((await reaches(client, wiring, 'Warning')).status.warnings.join()).toContain('owner does not exist');
+  expect(await client.get(configuration)).toBeUndefined();
+
+  await client.create(owner, asTest);
+  await refusesDowngrade();
+});
+
 test('with a mounted certificate it unwires itself, and serves and reloads the files', async () => {
   await pawl.stop();
   const dir = join(world.dir, 'serving-certs');
