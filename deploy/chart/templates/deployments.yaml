@@ -6,13 +6,19 @@
 {{- range $role := list "worker" "starter" }}
 {{- $own := get $.Values $role }}
 {{- $selector := set (include "pawl.selector" $ | fromYaml) "app.kubernetes.io/component" $role }}
+{{- $annotations := deepCopy $pod.annotations }}
+{{- if and (eq $role "starter") $.Values.validator.enabled }}
+  {{- /* The API server is outside the mesh, so Istio's sidecar must not stand between it and the validator. */}}
+  {{- $key := "traffic.sidecar.istio.io/excludeInboundPorts" }}
+  {{- $_ := set $annotations $key (append (get $annotations $key | toString | nospace | splitList ",") "9443" | compact | uniq | join ",") }}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "pawl.metadata" (list $ $role) | nindent 2 }}
 spec:
   replicas: {{ $own.replicas }}
-  # An old pod goes only once its successor has reached Temporal, so wrong credentials stop no work.
+  # An old pod goes only once its successor is ready, so wrong credentials or a worker that cannot run stop no work.
   strategy: { type: RollingUpdate, rollingUpdate: { maxUnavailable: 0, maxSurge: 100% } }
   minReadySeconds: 10
   selector:
@@ -20,7 +26,7 @@ spec:
   template:
     metadata:
       labels: {{- merge (dict) $selector $pod.labels | toYaml | nindent 8 }}
-      annotations: {{- toYaml $pod.annotations | nindent 8 }}
+      annotations: {{- toYaml $annotations | nindent 8 }}
     spec:
       serviceAccountName: {{ include "pawl.serviceAccount" $ | quote }}
       automountServiceAccountToken: true

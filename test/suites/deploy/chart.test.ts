@@ -128,6 +128,19 @@ test.concurrent('both roles get the same flags, and Pawl reads them as they were
 });
 
 test.concurrent.each([
+  { why: 'no port without the validator', enabled: false, want: [undefined, undefined] },
+  { why: "the validator's port, on starters alone", enabled: true, want: ['9443', undefined] },
+  { why: "it beside the user's own", enabled: true, given: '80, 81', want: ['80,81,9443', '80, 81'] },
+])("Istio's sidecar leaves out $why", async ({ enabled, given, want }) => {
+  const key = 'traffic.sidecar.istio.io/excludeInboundPorts';
+  const pod = { annotations: { [key]: given } };
+  const objects = await render({ webhookWiring: { enabled }, validator: { enabled }, pod });
+  const excluded = (role) =>
+    find(objects, 'Deployment', `pawl-${role}`).spec.template.metadata.annotations[key];
+  expect(['starter', 'worker'].map(excluded)).toEqual(want);
+});
+
+test.concurrent.each([
   [
     'that believes a header admits only the gateway',
     {},
