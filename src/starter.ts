@@ -1,7 +1,9 @@
+import { setupOf } from './process/flags/index.js';
 import type { Role } from './process/host.js';
 import { measureOpenRuns } from './process/metrics/open-runs.js';
 import { registerHeldCertificates } from './process/metrics/held-certificates.js';
 import { dropStoredVersions } from './process/stored-versions.js';
+import { untilWorkerMatches } from './process/temporal/presence.js';
 import { formatDuration } from './support/duration.js';
 import { PawlError } from './support/errors.js';
 import { aborted, within } from './support/timing.js';
@@ -11,6 +13,8 @@ import { createNotifier } from './triggers/notifier.js';
 /** Turns changes into signals. Every starter serves; only the leader watches. */
 export const starter: Role = async (host) => {
   const { flags, log, signal, features } = host;
+  // Until then it is not ready, so in a rolling update the old starters stay and signal only what old workers can do.
+  if (flags['leader-elect']) await untilWorkerMatches(host);
   const notifier = createNotifier({
     client: host.temporal.client,
     taskQueue: flags['task-queue'],
@@ -43,6 +47,7 @@ export const starter: Role = async (host) => {
     ...host.lease,
     log,
     signal,
+    setup: setupOf(flags),
     leaseDurationMs: flags['leader-election-lease-duration'],
     renewDeadlineMs: flags['leader-election-renew-deadline'],
     retryPeriodMs: flags['leader-election-retry-period'],

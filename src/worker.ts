@@ -3,10 +3,12 @@ import { limitLingeringWaits } from './activities/runtime/waits.js';
 import { createSharedActivities } from './activities/shared.js';
 import { takeOverActivities } from './activities/take-over.js';
 import { activitySlots, limitByKind } from './process/concurrency.js';
+import { setupOf } from './process/flags/index.js';
 import type { Role } from './process/host.js';
 import { measureActivities } from './process/metrics/activities.js';
 import { mergeParts } from './process/parts.js';
 import { poll } from './process/temporal/polling.js';
+import { hasWorkers, showPresence } from './process/temporal/presence.js';
 import { keepRegistered } from './process/temporal/registration.js';
 import { installTemporalRuntime } from './process/temporal/sdk-logs.js';
 import { whilePawlHoldsLease } from './triggers/lease.js';
@@ -54,7 +56,12 @@ export const worker: Role = async (host) => {
     log.info({ taskQueue }, 'stopped polling');
   }
 
-  return {
-    stopped: flags['leader-elect'] ? whilePawlHoldsLease({ ...host.lease, log, signal }, work) : work(signal),
-  };
+  if (!flags['leader-elect']) return { stopped: work(signal) };
+
+  // A leader of another build or other flags is left to its own workers, for as long as it has any.
+  const ownSetup = setupOf(flags);
+  const worksFor = async (setup: string): Promise<boolean> =>
+    setup === ownSetup || !(await hasWorkers(host, setup));
+  void showPresence(host);
+  return { stopped: whilePawlHoldsLease({ ...host.lease, log, signal, worksFor }, work) };
 };

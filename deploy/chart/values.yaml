@@ -10,11 +10,11 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
-# Secrets are in the release's namespace. Pawl reads them once, at start.
+# Secrets are in the release's namespace. Pawl takes up their renewals without a restart.
 temporal:
   # Required. host:port of the frontend.
   address: ''
-  # It must exist, and be this installation's alone.
+  # It must exist. Pawl refuses one that another control plane uses.
   namespace: pawl
   apiKeySecret: { name: '', key: apiKey }
   tls:

@@ -3,8 +3,9 @@ import { type Command, InvalidArgumentError } from 'commander';
 import pLimit from 'p-limit';
 import { type ObjectRef, workflowIdOf } from '../domain/operation.js';
 import { grpcCodes, grpcErrorOf } from '../process/temporal/connection.js';
-import { type ClusterOptions, kubeconfigOption, openControlPlane } from './control-plane.js';
+import { type ClusterOptions, kubeconfigOption } from './control-plane.js';
 import { findObject, noSuchObject } from './fleet/objects.js';
+import type { Sources } from './fleet/read.js';
 import { latestRun, type Run, runOf } from './fleet/runs.js';
 import { readEvents } from './history/events.js';
 import { chainsOf, operationOf, type RunEvents } from './history/operations.js';
@@ -49,9 +50,13 @@ async function eventsOf(client: Client, { ref, runId }: Run): Promise<RunEvents>
   }
 }
 
-async function history(client: Client, ref: ObjectRef, options: HistoryOptions): Promise<void> {
+async function history(
+  { client, controlPlane }: Sources,
+  ref: ObjectRef,
+  options: HistoryOptions,
+): Promise<void> {
   const chains = chainsOf(await listRuns(client, ref));
-  if (chains.length === 0 && !(await findObject(openControlPlane(options), ref))) throw noSuchObject(ref);
+  if (chains.length === 0 && !(await findObject(await controlPlane(), ref))) throw noSuchObject(ref);
   const limited = pLimit(8);
   const now = Date.now();
   const operations = await Promise.all(
@@ -74,6 +79,6 @@ export function define(command: Command): void {
     .addOption(outputOption())
     .addOption(kubeconfigOption())
     .action((ref: ObjectRef, options: HistoryOptions) =>
-      withTemporal((client) => history(client, ref, options)),
+      withTemporal(options, (sources) => history(sources, ref, options)),
     );
 }

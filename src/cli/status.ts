@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { ObjectRef } from '../domain/operation.js';
-import { kubeconfigOption, lazyControlPlane, type ClusterOptions } from './control-plane.js';
+import { kubeconfigOption, type ClusterOptions } from './control-plane.js';
 import { addFilters, type Filter, isFiltered, refuseObjectWithFilter } from './fleet/filters.js';
 import { incompleteWarning, readFleet, readOne, type Sources } from './fleet/read.js';
 import { causesView, detailView, listView, type View } from './fleet/views.js';
@@ -49,8 +49,6 @@ export function define(command: Command): void {
   addFilters(command).action((ref: ObjectRef | undefined, options: StatusOptions) => {
     refuseObjectWithFilter(command, ref, options);
     if (ref && options.byCause) command.error('error: --by-cause groups a list, so give no object');
-    return withTemporal((client) =>
-      status({ client, controlPlane: lazyControlPlane(options) }, ref, options),
-    );
+    return withTemporal(options, (sources) => status(sources, ref, options));
   });
 }

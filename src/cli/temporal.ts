@@ -1,21 +1,56 @@
 import type { Client } from '@temporalio/client';
+import { controlPlaneNamespace } from '../domain/kyma/names.js';
+import { processFlags } from '../process/flags/process.js';
 import { grpcErrorOf, openTemporal, temporalMessageOf } from '../process/temporal/connection.js';
-import { PawlError } from '../support/errors.js';
+import { checkClaim, readControlPlaneId } from '../process/temporal/installation.js';
+import { classOf, messageOf, PawlError } from '../support/errors.js';
+import { within } from '../support/timing.js';
+import { type ClusterOptions, lazyControlPlane } from './control-plane.js';
+import type { Sources } from './fleet/read.js';
+import { printable } from './terminal.js';
 
 const connectTimeoutMs = 15_000;
 const commandTimeoutMs = 120_000;
 const turnTimeoutMs = 30_000;
+const controlPlaneTimeoutMs = 5000;
 
 /** For each turn of a command that may outlast the deadline of a whole one: a watch, or one that asks. */
 export const withFreshDeadline = <T>(client: Client, work: () => Promise<T>): Promise<T> =>
   client.withDeadline(Date.now() + turnTimeoutMs, work);
 
-/** Fails at once, naming the address, if Temporal is not there. */
-export async function withTemporal(command: (client: Client) => Promise<void>): Promise<void> {
+/** The control plane may be the very thing that is down, so one that cannot be read only brings a warning. */
+async function assertOneInstallation({ client, controlPlane: open }: Sources): Promise<void> {
+  try {
+    const controlPlane = await open();
+    const controlPlaneId = await within(controlPlaneTimeoutMs, readControlPlaneId(controlPlane), () => {
+      throw new PawlError('Unreachable', 'the control plane does not answer');
+    });
+    const taskQueue = processFlags.flags['task-queue'].default;
+    await checkClaim({
+      client,
+      taskQueue,
+      controlPlane,
+      controlPlaneId,
+      leaseNamespace: controlPlaneNamespace,
+    });
+  } catch (error) {
+    if (classOf(error) === 'NamespaceTaken' || grpcErrorOf(error)) throw error;
+    const doubt = `cannot tell whether the Temporal namespace ${client.options.namespace} is this control plane's`;
+    console.error(printable(`pawl: warning: ${doubt}: ${messageOf(error)}`));
+  }
+}
+
+/** Fails at once, naming the address, if Temporal is not there, and if its namespace is another control plane's. */
+export async function withTemporal(
+  options: ClusterOptions,
+  command: (sources: Sources) => Promise<void>,
+): Promise<void> {
   const { check, client, connection, address } = openTemporal({ maxAttempts: 3 });
   try {
     await check(connectTimeoutMs);
-    await client.withDeadline(Date.now() + commandTimeoutMs, () => command(client));
+    const sources = { client, controlPlane: lazyControlPlane(options) };
+    await withFreshDeadline(client, () => assertOneInstallation(sources));
+    await client.withDeadline(Date.now() + commandTimeoutMs, () => command(sources));
   } catch (error) {
     if (!grpcErrorOf(error)) throw error;
     throw new PawlError('ServerError', `Temporal at ${address}: ${temporalMessageOf(error)}`);

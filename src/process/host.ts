@@ -11,6 +11,10 @@ export interface Host {
   log: ProcessLogger;
   metrics: Registry;
   temporal: Temporal;
+  /** Tells this control plane from any other. */
+  controlPlaneId: string;
+  /** Says at `/readyz` what a role that has not started yet is waiting for. */
+  notReady(reason: string): void;
   /** Those that are on. */
   features: Feature[];
   /** Aborts when the process begins to stop. */

@@ -16,6 +16,8 @@ import { exitCodes, exitWith } from './lifetime.js';
 import type { ProcessLogger } from './logging.js';
 import { countRequests, createRegistry } from './metrics/registry.js';
 import { onceTemporalIsUp, openTemporal } from './temporal/connection.js';
+import { claimNamespace, keepClaim, readControlPlaneId } from './temporal/installation.js';
+import { keepCredentialsFresh } from './temporal/renewal.js';
 import { registerSearchAttributes } from './temporal/search-attributes.js';
 
 /** Together they stay under the ten seconds that Lifecycle Manager's pod allows for termination. */
@@ -50,7 +52,11 @@ async function assertKindsServed(client: KubeClient, enabled: Feature[], flags: 
   );
 }
 
-async function createHost(flags: Flags, log: ProcessLogger, signal: AbortSignal): Promise<Host> {
+async function createHost(
+  flags: Flags,
+  log: ProcessLogger,
+  signal: AbortSignal,
+): Promise<Omit<Host, 'controlPlaneId' | 'notReady'>> {
   const metrics = createRegistry();
   const observe = countRequests(metrics);
   const access = ambientAccess(flags.kubeconfig);
@@ -96,17 +102,28 @@ export async function runRoles(
 
   async function start(): Promise<void> {
     const host = await createHost(flags, log, signal);
+    let starting = 'starting';
+    const notReady = (reason: string): void => void (starting = reason);
+    void keepCredentialsFresh(host);
     await serveEndpoints(flags, host.metrics, async () => {
       if (signal.aborted) return 'stopping';
       const problem = await host.temporal.check(2000).then(() => undefined, messageOf);
-      return problem ?? (running.length < roles.length ? 'starting' : undefined);
+      return problem ?? (running.length < roles.length ? starting : undefined);
     });
     await assertKindsServed(host.lease.client, host.features, flags);
+    const controlPlaneId = await readControlPlaneId(host.lease.client);
+    const installation = {
+      ...{ client: host.temporal.client, taskQueue: flags['task-queue'] },
+      ...{ controlPlane: host.lease.client, controlPlaneId, leaseNamespace: host.lease.namespace },
+    };
     // Before the election: a Pawl that cannot work must not take the Lease.
-    await onceTemporalIsUp(host, () => registerSearchAttributes(host.temporal));
+    await onceTemporalIsUp(host, () => claimNamespace(installation), notReady);
+    await onceTemporalIsUp(host, () => registerSearchAttributes(host.temporal), notReady);
+    notReady('starting');
+    void keepClaim(installation, host).catch(failWith(exitCodes.failed, 'failed while running'));
     for (const role of roles) {
       signal.throwIfAborted();
-      const { stopped, release } = await role(host);
+      const { stopped, release } = await role({ ...host, controlPlaneId, notReady });
       running.push({ stopped: stopped.catch(failWith(exitCodes.failed, 'failed while running')), release });
     }
     log.info({ features: host.features.map(({ name }) => name) }, 'started');

@@ -41,6 +41,7 @@ export const errorClasses = [
   'ModuleNotAllowed',
   'ModuleUnhealthy',
   'NameClash',
+  'NamespaceTaken',
   'NoCertificate',
   'NoMaintenanceWindow',
   'NoProgress',

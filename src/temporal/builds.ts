@@ -1,8 +1,9 @@
-// Which build of Pawl a run or a worker belongs to.
+// Which build of Pawl a run or a worker belongs to, and which control plane a worker.
 import { hostname } from 'node:os';
 import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
 import { defineSearchAttributeKey } from '@temporalio/common';
 import { buildId } from '../support/build-id.js';
+import { pollersOf } from './pollers.js';
 
 /** Temporal's SDK lists a run's version markers here, and each run has one: its build. */
 const markers = defineSearchAttributeKey('TemporalChangeVersion', 'KEYWORD_LIST');
@@ -11,13 +12,13 @@ const markers = defineSearchAttributeKey('TemporalChangeVersion', 'KEYWORD_LIST'
 export const buildOf = (run: Pick<WorkflowExecutionInfo, 'typedSearchAttributes'>): string | undefined =>
   run.typedSearchAttributes.get(markers)?.at(-1);
 
-export const workerIdentity = (): string => `${process.pid}@${hostname()}/${buildId}`;
+export const workerIdentity = (controlPlaneId: string): string =>
+  `${process.pid}@${hostname()}/${controlPlaneId}/${buildId}`;
+
+/** Undefined for a worker of the first release. */
+export const controlPlaneOf = (identity: string): string | undefined =>
+  /\/([^/]+)\/[^/]+$/.exec(identity)?.[1];
 
 /** Whether a worker of this build has polled for workflow tasks in the last few minutes. */
-export async function thisBuildPolls(client: Client, taskQueue: string): Promise<boolean> {
-  const { pollers } = await client.workflowService.describeTaskQueue({
-    namespace: client.options.namespace,
-    taskQueue: { name: taskQueue },
-  });
-  return pollers.some(({ identity }) => identity?.endsWith(`/${buildId}`));
-}
+export const thisBuildPolls = async (client: Client, taskQueue: string): Promise<boolean> =>
+  (await pollersOf(client, taskQueue)).some(({ identity }) => identity.endsWith(`/${buildId}`));

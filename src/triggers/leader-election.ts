@@ -9,6 +9,8 @@ import { sleepUnlessAborted, within } from '../support/timing.js';
 import { holderPrefix, leaseId, lifetimeMs, recordOf, type Lease, type LeaseFollower } from './lease.js';
 
 export interface ElectionSettings extends LeaseFollower {
+  /** Tells workers which build and flags the leader has. */
+  setup: string;
   leaseDurationMs: number;
   renewDeadlineMs: number;
   retryPeriodMs: number;
@@ -27,7 +29,7 @@ const write = { manager: 'pawl' };
 
 export function createElection(settings: ElectionSettings): Election {
   const { client, namespace, log, signal, renewDeadlineMs, retryPeriodMs } = settings;
-  const identity = `${holderPrefix}${hostname()}_${randomUUID()}`;
+  const identity = `${holderPrefix}${hostname()}_${randomUUID()}/${settings.setup}`;
   // Another holder's Lease expires when it has not changed for its lifetime, on this process's clock.
   let observed = { record: '', at: 0 };
   let renewedAt = 0;

@@ -42,13 +42,19 @@ export function pawlHoldsForMs(lease: Lease, witnessed: boolean, now: number): n
   return Math.max(0, lifetimeMs(lease) - Math.max(0, age)) || 0;
 }
 
+interface WorkerSettings extends LeaseFollower {
+  /** Whether to work under a leader of this setup. It is asked at each renewal. */
+  worksFor(setup: string): Promise<boolean>;
+}
+
 /** Runs `work` for each period in which one of Pawl's starters holds the Lease, one at a time. */
 export async function whilePawlHoldsLease(
-  { client, namespace, log, signal }: LeaseFollower,
+  { client, namespace, log, signal, worksFor }: WorkerSettings,
   work: (until: AbortSignal) => Promise<void>,
 ): Promise<void> {
   let period: AbortController | undefined;
   let expiry: NodeJS.Timeout | undefined;
+  let holder: string | undefined;
   let wake = (): void => undefined;
 
   function holdFor(ms: number): void {
@@ -63,15 +69,24 @@ export async function whilePawlHoldsLease(
     wake();
   }
 
+  async function follow(seen: string | undefined, ms: number): Promise<void> {
+    holder = seen;
+    // The first release's starters name no setup.
+    const setup = ms > 0 && seen?.split('/')[1];
+    // A question that fails changes nothing, and the next renewal asks again.
+    const isWanted = setup ? await worksFor(setup).catch(() => !!period) : true;
+    if (holder === seen) holdFor(isWanted ? ms : 0);
+  }
+
   client.watch<Lease>(kinds.Lease, {
     namespace,
     name: leaseName,
     signal,
     changed(lease, previous) {
       if (previous && recordOf(lease) === recordOf(previous)) return;
-      holdFor(pawlHoldsForMs(lease, previous !== undefined, Date.now()));
+      void follow(lease.spec?.holderIdentity, pawlHoldsForMs(lease, previous !== undefined, Date.now()));
     },
-    deleted: () => holdFor(0),
+    deleted: () => void follow(undefined, 0),
     failed: (error) => log.warn({ error: messageOf(error) }, 'cannot watch the Lease'),
   });
   void aborted(signal).then(() => holdFor(0));
@@ -80,7 +95,10 @@ export async function whilePawlHoldsLease(
     if (period) {
       await work(period.signal);
     } else {
-      log.info({ lease: `${namespace}/${leaseName}` }, 'not polling until a Pawl starter holds the Lease');
+      log.info(
+        { lease: `${namespace}/${leaseName}` },
+        'not polling until a Pawl starter that needs this worker holds the Lease',
+      );
       while (!period && !signal.aborted) await new Promise<void>((resolve) => (wake = resolve));
     }
   }

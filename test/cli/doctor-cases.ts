@@ -91,7 +91,7 @@ export function doctorWithPawl(getWorld: () => World, flags) {
       '--service-account',
       'kcp-system/pawl',
     ]);
-    expect(stdout.split('\n\n')[0].match(/^\S+/gm), stdout).toEqual(Array(15).fill('ok'));
+    expect(stdout.split('\n\n')[0].match(/^\S+/gm), stdout).toEqual(Array(16).fill('ok'));
     expect(code).toBe(0);
   });
 

@@ -54,6 +54,7 @@ async function failureWith(settings) {
 test.concurrent.each([
   ['an API key', keyed],
   ['a key that ends in a line break', { ...keyed, API_KEY: `${apiKey}\r\n` }],
+  ['a key in a file', { ...keyed, API_KEY: '', API_KEY_PATH: fromNotepad(`${apiKey}\n`) }],
   ['TEMPORAL_TLS in capitals', { ...keyed, TLS: 'True' }],
   [
     'a key from a profile',
@@ -112,6 +113,13 @@ test.concurrent.each([
     'InvalidSettings',
     /authorization holds/,
   ],
+  ['two keys', { ...keyed, API_KEY_PATH: file(apiKey) }, 'InvalidSettings', /only one of/],
+  [
+    'an API key in place of its path',
+    { ...keyed, API_KEY: '', API_KEY_PATH: apiKey },
+    'InvalidSettings',
+    /cannot read .*API_KEY_PATH/,
+  ],
   ['an unclear TEMPORAL_TLS', { ...keyed, TLS: 'yes' }, 'InvalidSettings', /must be true or false/],
   ['a URL', { ...keyed, ADDRESS: `https://${byKey.address}` }, 'InvalidSettings', /host:port/],
   ['a certificate alone', { ...mutual, TLS_CLIENT_KEY_PATH: '' }, 'InvalidSettings', /given together/],
@@ -151,4 +159,16 @@ test.concurrent.each([
   expect(failure.message).not.toMatch(/-secret|PRIVATE KEY/);
   // Only a server's fault can mend itself.
   expect(failure.retryable).toBe(errorClass === 'Unreachable');
+});
+
+test('a profile that is rewritten cannot move a running process, nor send its key without TLS', async () => {
+  const profile = (more) => `[profile.default]\naddress="${byKey.address}"\napi_key="${apiKey}"\n${more}`;
+  const path = file(profile(''));
+  const temporal = openTemporal({}, { TEMPORAL_CONFIG_FILE: path });
+  expect(await temporal.renew()).toBe(false);
+  for (const more of ['namespace="other"', '[profile.default.tls]\ndisabled=true']) {
+    writeFileSync(path, profile(more));
+    await expect(temporal.renew()).rejects.toThrow('it takes a restart');
+  }
+  await temporal.connection.close();
 });

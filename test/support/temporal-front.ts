@@ -7,12 +7,14 @@ import { createAuthority, issue } from '../../src/pki/index.js';
 const lifetimeMs = 86_400_000;
 export const frontName = 'temporal.test';
 
-export async function frontCredentials() {
+export async function frontCredentials(clientName = 'pawl') {
   const authority = await createAuthority({ commonName: 'front', lifetimeMs });
+  const clientCalled = (commonName) => issue(authority, { commonName, lifetimeMs, usages: ['client'] });
   return {
     ca: authority.certificate,
     server: await issue(authority, { dnsNames: [frontName], lifetimeMs, usages: ['server'] }),
-    client: await issue(authority, { commonName: 'pawl', lifetimeMs, usages: ['client'] }),
+    client: await clientCalled(clientName),
+    clientCalled,
   };
 }
 
@@ -40,20 +42,29 @@ function forward(stream, headers, backend) {
  * A stand-in for what secures a Temporal: it ends TLS, and demands the `apiKey` if there is one, or else a client
  * certificate. It passes calls on to `target`, or without one has no namespace.
  */
-export async function startFront({ ca, server: own }, { apiKey = '', target = '' } = {}) {
-  const tls = { ca, cert: own.certificate, key: own.key, requestCert: !apiKey, rejectUnauthorized: !apiKey };
+export async function startFront(credentials, { apiKey = '', target = '' } = {}) {
+  const contextOf = ({ ca, server }) => ({ ca, cert: server.certificate, key: server.key });
+  const tls = { ...contextOf(credentials), requestCert: !apiKey, rejectUnauthorized: !apiKey };
+  const keys = new Map([[apiKey, 'write']]);
+  const callers = new Set<string>();
   const server = createSecureServer(tls);
   const sockets = new Set();
   const passed = new Set<string>();
-  const backend = target ? connect(`http://${target}`).on('error', () => {}) : undefined;
+  let backend;
   server.on('connection', (socket) => sockets.add(socket));
   server.on('stream', (stream, headers) => {
     stream.on('error', () => {});
+    const method = headers[':path'].split('/').at(-1);
+    const key = apiKey && headers.authorization?.replace('Bearer ', '');
     // It quotes what it refuses, as a careless proxy would.
-    if (apiKey && headers.authorization !== `Bearer ${apiKey}`)
-      return answer(stream, 16, `invalid token: ${headers.authorization ?? 'none'}`);
-    if (!backend) return answer(stream, 5, 'no such namespace');
-    passed.add(headers[':path'].split('/').at(-1));
+    if (!keys.has(key)) return answer(stream, 16, `invalid token: ${headers.authorization ?? 'none'}`);
+    if (keys.get(key) === 'read' && !method.startsWith('Describe')) return answer(stream, 7, 'read only');
+    if (!target) return answer(stream, 5, 'no such namespace');
+    // Temporal closes a connection that is idle or old.
+    if (!backend || backend.closed || backend.destroyed)
+      backend = connect(`http://${target}`).on('error', () => {});
+    passed.add(method);
+    callers.add(`${key || stream.session.socket.getPeerCertificate().subject.CN} ${method}`);
     forward(stream, headers, backend);
   });
   await once(server.listen(0, loopback), 'listening');
@@ -61,6 +72,15 @@ export async function startFront({ ca, server: own }, { apiKey = '', target = ''
     address: `${loopback}:${server.address().port}`,
     /** The names of the methods that got through. */
     passed,
+    /** The same, each after the key or the certificate's name that it came with. */
+    callers,
+    /** The keys that it accepts, and whether each may `read` or `write`. */
+    keys,
+    /** Moves to another CA at once, and hangs up on everybody. */
+    replace(next) {
+      server.setSecureContext(contextOf(next));
+      for (const socket of sockets) socket.destroy();
+    },
     async stop() {
       const closed = close(server);
       for (const socket of sockets) socket.destroy();

@@ -93,6 +93,29 @@ test('when another takes the Lease, the leader exits with 2 and the worker stops
   await sweep.result();
 });
 
+test('a starter with other features waits for a worker that has them, and the old worker then leaves it to that one', async () => {
+  const changed = { ...flags, 'enable-webhook-wiring': false };
+  const starter = await world.startPawl({ command: 'starter', flags: { ...changed, 'log-level': 1 } });
+  await holdAs('', 1);
+  const readiness = async () => (await fetch(`${starter.probeUrl}/readyz`)).text();
+  await eventually(async () => expect(await readiness()).toContain('waiting for a worker'));
+  expect(await holder()).toBe('');
+
+  const [polls, stops] = ['polling for work', 'stopped polling'].map((message) => logged(worker, message));
+  expect(stops).toBe(polls);
+  const matching = await world.startPawl({ command: 'worker', flags: changed });
+  await starter.ready;
+  await eventually(() => expect(logged(starter, 'watching')).toBe(1));
+  await (await startSweep('fourth')).result();
+  expect(logged(worker, 'polling for work')).toBe(polls);
+  await Promise.all([starter, matching].map((process) => process.stop()));
+});
+
+test('a worker does work for such a starter once it has none of its own', async () => {
+  await holdAs('pawl-elsewhere/another-setup');
+  await (await startSweep('fifth')).result();
+});
+
 test("work stops when Pawl's own Lease runs out", async () => {
   const stop = new AbortController();
   const id = leaseId('default');

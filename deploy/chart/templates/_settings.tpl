@@ -35,6 +35,7 @@
 {{- end -}}
 {{- if $v.validator.enabled -}}
   {{- $_ := set $own "webhook-bind-address" ":9443" -}}
+  {{- $_ := set $own "webhook-owner" (include "pawl.validatorOwner" .) -}}
   {{- $_ := set $own "webhook-pod-selector" (printf "app.kubernetes.io/name=pawl,app.kubernetes.io/instance=%s,app.kubernetes.io/component=starter" .Release.Name) -}}
 {{- end -}}
 
@@ -71,7 +72,7 @@
 - { name: TEMPORAL_TLS_CLIENT_KEY_PATH, value: /etc/pawl/temporal-client/tls.key }
 {{- end }}
 {{- if .apiKeySecret.name }}
-- { name: TEMPORAL_API_KEY, valueFrom: { secretKeyRef: {{ toJson .apiKeySecret }} } }
+- { name: TEMPORAL_API_KEY_PATH, value: /etc/pawl/temporal-key/apiKey }
 {{- end }}
 {{- end }}
 {{- with .Values.pod.env }}
@@ -87,6 +88,9 @@ temporal-ca: { secretName: {{ toJson .name }}, items: [{ key: {{ toJson .key }},
 {{- with .Values.temporal.tls.clientSecret.name }}
 temporal-client: { secretName: {{ toJson . }}, items: [{ key: tls.crt, path: tls.crt }, { key: tls.key, path: tls.key }] }
 {{- end }}
+{{- with .Values.temporal.apiKeySecret }}{{ if .name }}
+temporal-key: { secretName: {{ toJson .name }}, items: [{ key: {{ toJson .key }}, path: apiKey }] }
+{{- end }}{{ end }}
 {{- with .Values.shoots.seedKubeconfigSecret }}{{ if and .name $.Values.shoots.enabled }}
 seed: { secretName: {{ toJson .name }}, items: [{ key: {{ toJson .key }}, path: kubeconfig }] }
 {{- end }}{{ end }}

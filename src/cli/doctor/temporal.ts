@@ -7,17 +7,16 @@ import {
   openTemporal,
   type Temporal,
 } from '../../process/temporal/connection.js';
+import { checkClaim, readControlPlaneId } from '../../process/temporal/installation.js';
 import { describeSchedule, scheduleIdOf } from '../../process/temporal/schedules.js';
 import { classOf } from '../../support/errors.js';
+import { pollersOf, pollMaxAgeMs } from '../../temporal/pollers.js';
 import { formatAge } from '../fleet/render.js';
 import { aFewOf, counted } from '../terminal.js';
 import { type Check, failed, type Finding, ok, type Patient } from './checks.js';
 import { sweptKinds } from './sweeps.js';
 
-const { IndexedValueType, TaskQueueType } = proto.temporal.api.enums.v1;
-
-/** A poll lasts up to a minute, and Temporal goes on listing a dead worker for five. */
-const pollMaxAgeMs = 90_000;
+const { IndexedValueType } = proto.temporal.api.enums.v1;
 
 async function isUsable({ client }: Temporal, attribute: string): Promise<boolean> {
   try {
@@ -81,23 +80,15 @@ async function checkSchedules({ client }: Temporal, { flags }: Patient): Promise
 }
 
 async function checkPollers(
-  { client, namespace }: Temporal,
+  { client }: Temporal,
   name: string,
   types: ('WORKFLOW' | 'ACTIVITY')[],
 ): Promise<Finding> {
   const workers = new Set<string>();
   let freshestMs = Infinity;
   for (const type of types) {
-    const { pollers } = await client.workflowService.describeTaskQueue({
-      namespace,
-      taskQueue: { name },
-      taskQueueType: TaskQueueType[`TASK_QUEUE_TYPE_${type}`],
-    });
-    const live = pollers
-      .map(({ identity, lastAccessTime }) => ({
-        identity: identity ?? '',
-        ageMs: Date.now() - Number(lastAccessTime?.seconds ?? 0) * 1000,
-      }))
+    const live = (await pollersOf(client, name, type))
+      .map(({ identity, polledAt }) => ({ identity, ageMs: Date.now() - polledAt }))
       .filter(({ ageMs }) => ageMs < pollMaxAgeMs);
     if (live.length === 0) {
       return failed(
@@ -110,6 +101,22 @@ async function checkPollers(
   }
   return ok(
     `${counted(workers.size, 'worker')} on ${name} (${aFewOf([...workers])}), last poll ${formatAge(freshestMs)} ago`,
+  );
+}
+
+async function checkInstallation({ client }: Temporal, patient: Patient): Promise<Finding> {
+  const { flags, leaseNamespace } = patient;
+  const controlPlane = await patient.controlPlane();
+  const controlPlaneId = await readControlPlaneId(controlPlane);
+  const isClaimed = await checkClaim({
+    client,
+    taskQueue: flags['task-queue'],
+    controlPlane,
+    controlPlaneId,
+    leaseNamespace,
+  });
+  return ok(
+    isClaimed ? "the namespace is this control plane's" : 'no control plane has claimed the namespace',
   );
 }
 
@@ -142,6 +149,10 @@ export function temporalChecks(patient: Patient): Check[] {
       needs: 'Temporal',
       fix: 'Correct TEMPORAL_NAMESPACE, or create it with "temporal operator namespace create".',
       run: () => describeNamespace().then(() => ok(temporal().namespace)),
+    },
+    {
+      ...inNamespace('Installation', () => checkInstallation(temporal(), patient)),
+      fix: 'Check that the kubeconfig and TEMPORAL_NAMESPACE are those of one installation.',
     },
     inNamespace('Search attributes', () => checkAttributes(temporal())),
     inNamespace('Schedules', () => checkSchedules(temporal(), patient)),

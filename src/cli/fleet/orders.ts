@@ -4,7 +4,7 @@ import { type Command, InvalidArgumentError } from 'commander';
 import { type Author, type ObjectRef, parseWorkflowId, workflowIdOf } from '../../domain/operation.js';
 import { temporalMessageOf } from '../../process/temporal/connection.js';
 import { PawlError } from '../../support/errors.js';
-import { type ClusterOptions, kubeconfigOption, lazyControlPlane } from '../control-plane.js';
+import { type ClusterOptions, kubeconfigOption } from '../control-plane.js';
 import { reasonOption } from '../freeze.js';
 import { callerName } from '../identity.js';
 import { objectHelp, parseObjectName } from '../object-name.js';
@@ -137,8 +137,7 @@ export function defineOrder<O extends OrderOptions>(command: Command, order: Ord
     refuseObjectWithFilter(command, ref, options);
     if (!ref && !isFiltered(options))
       command.error(`error: name the object to ${order.verb}, or give a filter such as --state Retrying`);
-    return withTemporal(async (client) => {
-      const sources = { client, controlPlane: lazyControlPlane(options) };
+    return withTemporal(options, async (sources) => {
       const author = { by: await callerName(sources.controlPlane), reason: options.reason || undefined };
       if (ref) console.log((await order.give(sources, ref, author, options)).message);
       else await giveToAll(order, sources, author, options);

@@ -1,5 +1,6 @@
 // The SDK's own messages quote a bad key, a line of a profile and a path that is really a key. Ours name the setting.
 import { X509Certificate } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import { createSecureContext } from 'node:tls';
 import {
   loadClientConfigProfile,
@@ -38,8 +39,24 @@ function variablesIn(env: NodeJS.ProcessEnv): Record<string, string> {
   return variables;
 }
 
+/** Temporal has no variable for a key in a file, and only a file can change under a running process. */
+function withKeyFromFile(variables: Record<string, string>): Record<string, string> {
+  const path = variables.TEMPORAL_API_KEY_PATH;
+  if (!path) return variables;
+  if (variables.TEMPORAL_API_KEY)
+    throw invalid('give only one of TEMPORAL_API_KEY and TEMPORAL_API_KEY_PATH');
+  let key: string;
+  try {
+    key = readFileSync(path, 'utf8').trim();
+  } catch (error) {
+    throw invalid(`cannot read the file of TEMPORAL_API_KEY_PATH (${codeOf(error)})`);
+  }
+  if (!key) throw invalid('the file of TEMPORAL_API_KEY_PATH is empty');
+  return { ...variables, TEMPORAL_API_KEY: key };
+}
+
 function readProfile(env: NodeJS.ProcessEnv): ClientConfigProfile {
-  const overrideEnvVars = variablesIn(env);
+  const overrideEnvVars = withKeyFromFile(variablesIn(env));
   try {
     return loadClientConfigProfile({ overrideEnvVars });
   } catch (error) {
@@ -55,12 +72,18 @@ function readProfile(env: NodeJS.ProcessEnv): ClientConfigProfile {
 }
 
 function readPem(setting: string, source: ConfigDataSource | undefined): { data: Buffer } | undefined {
+  if (!source) return undefined;
+  let text: string;
   try {
     // Decoding drops a byte order mark.
-    return source && { data: Buffer.from(new TextDecoder().decode(loadConfigData(source))) };
+    text = new TextDecoder().decode(loadConfigData(source));
   } catch (error) {
     throw invalid(`cannot read the file of TEMPORAL_TLS_${setting}_PATH (${codeOf(error)})`);
   }
+  // Node would use the start of a half-written bundle, where a worker's connection refuses it.
+  if (text.match(/-----BEGIN /g)?.length !== text.match(/-----END [^-]+-----/g)?.length)
+    throw invalid(`TEMPORAL_TLS_${setting}_* ends in the middle of a PEM block`);
+  return { data: Buffer.from(text) };
 }
 
 function assertParses(problem: string, parse: () => unknown): void {

@@ -1,6 +1,8 @@
+import { isDeepStrictEqual } from 'node:util';
 import {
   Client,
   Connection,
+  type ConnectionLike,
   defaultGrpcRetryOptions,
   isGrpcServiceError,
   makeGrpcRetryInterceptor,
@@ -13,13 +15,28 @@ import { readConnectionSettings, type ConnectionSettings } from './connection-se
 export interface Temporal {
   address: string;
   namespace: string;
-  /** For a worker, which needs a connection of its own. */
-  connectionOptions: ConnectionSettings['options'];
-  connection: Connection;
+  /** For a worker, which needs a connection of its own. After a renewal it is another object. */
+  connectionOptions(): ConnectionSettings['options'];
+  connection: ConnectionLike;
   client: Client;
   /** Throws unless the server answers, and knows the namespace, in time. */
   check(timeoutMs: number): Promise<void>;
+  /** Reads the credentials again. True if new ones are now in use. If it throws, the old ones still are. */
+  renew(): Promise<boolean>;
 }
+
+/** A connection with one set of credentials. */
+interface Link extends Pick<Temporal, 'check'> {
+  settings: ConnectionSettings;
+  connection: Connection;
+}
+
+interface Retries {
+  maxAttempts?: number;
+}
+
+/** Longer than any activity, which keeps the connection that it began with. */
+export const retiredForMs = 35 * 60_000;
 
 export const grpcCodes = {
   invalidArgument: 3,
@@ -80,9 +97,7 @@ function explain(error: unknown, { namespace, options }: ConnectionSettings): Pa
   return new PawlError('Unreachable', [problem, adviceFor(reason, options)].filter(Boolean).join('. '));
 }
 
-/** Reads the standard `TEMPORAL_*` settings. Nothing is dialled until the first call. */
-export function openTemporal(retries: { maxAttempts?: number } = {}, env = process.env): Temporal {
-  const settings = readConnectionSettings(env);
+function dial(settings: ConnectionSettings, retries: Retries): Link {
   const { namespace, options: connectionOptions } = settings;
   const { address, tls, apiKey } = connectionOptions;
   // The SDK adds this header to workflow calls only, and a proxy needs it on the operator's calls too.
@@ -109,14 +124,70 @@ export function openTemporal(retries: { maxAttempts?: number } = {}, env = proce
     }
   }
 
-  const client = new Client({ connection, namespace });
-  return { address, namespace, connectionOptions, connection, client, check };
+  return { settings, connection, check };
+}
+
+/** A key that may only read would pass the check. No workflow has this ID, so nothing is signalled. */
+async function assertMayWrite({ connection, settings }: Link): Promise<void> {
+  const { namespace } = settings;
+  const request = { namespace, workflowExecution: { workflowId: 'pawl-credentials' }, signalName: 'check' };
+  await connection
+    .withDeadline(Date.now() + 5000, () => connection.workflowService.signalWorkflowExecution(request))
+    .catch((error: unknown) => {
+      if (grpcErrorOf(error)?.code !== grpcCodes.notFound) throw explain(error, settings);
+    });
+}
+
+/** Not at once: the SDK throws from a timer if it retries a call on a closed connection. */
+export const retire = (connection: Pick<ConnectionLike, 'close'>, afterMs: number): void =>
+  void setTimeout(() => void connection.close().catch(() => undefined), afterMs).unref();
+
+const placeOf = ({ namespace, options }: ConnectionSettings): string =>
+  `namespace ${namespace} at ${options.address}, ${options.tls ? 'with' : 'without'} TLS`;
+
+/** Reads the standard `TEMPORAL_*` settings. Nothing is dialled until the first call. */
+export function openTemporal(retries: Retries = {}, env = process.env): Temporal {
+  let link = dial(readConnectionSettings(env), retries);
+  const { namespace, options } = link.settings;
+
+  async function renew(): Promise<boolean> {
+    const settings = readConnectionSettings(env);
+    if (isDeepStrictEqual(settings, link.settings)) return false;
+    if (placeOf(settings) !== placeOf(link.settings))
+      throw new PawlError('InvalidSettings', `it takes a restart to move to ${placeOf(settings)}`);
+    const next = dial(settings, retries);
+    try {
+      await next.check(5000);
+      await assertMayWrite(next);
+    } catch (error) {
+      retire(next.connection, 60_000);
+      throw error;
+    }
+    retire(link.connection, retiredForMs);
+    link = next;
+    return true;
+  }
+
+  // The SDK cannot give a connection other certificates, nor a client another connection.
+  const connection = new Proxy({} as ConnectionLike, {
+    get(_, name: keyof ConnectionLike) {
+      const member = link.connection[name];
+      return typeof member === 'function' ? member.bind(link.connection) : member;
+    },
+  });
+  return {
+    ...{ address: options.address, namespace, connection, renew },
+    client: new Client({ connection, namespace }),
+    connectionOptions: () => link.settings.options,
+    check: (timeoutMs) => link.check(timeoutMs),
+  };
 }
 
 /** Repeats `attempt` for as long as Temporal is down. Throws once trying again cannot help, or on abort. */
 export async function onceTemporalIsUp<T>(
   { temporal, log, signal }: { temporal: Temporal; log: Logger; signal: AbortSignal },
   attempt: () => Promise<T>,
+  failed?: (reason: string) => void,
 ): Promise<T> {
   for (let failures = 0; ; failures++) {
     signal.throwIfAborted();
@@ -125,6 +196,7 @@ export async function onceTemporalIsUp<T>(
       return await attempt();
     } catch (error) {
       if (error instanceof PawlError && !error.retryable) throw error;
+      failed?.(temporalMessageOf(error));
       if (failures % 10 === 0) log.warn({ error: temporalMessageOf(error) }, 'waiting for Temporal');
       await sleepUnlessAborted(1000, signal);
     }

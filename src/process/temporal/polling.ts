@@ -1,17 +1,12 @@
 import { fileURLToPath } from 'node:url';
-import {
-  NativeConnection,
-  Worker,
-  type ActivityInterceptorsFactory,
-  type WorkerOptions,
-} from '@temporalio/worker';
+import { Worker, type ActivityInterceptorsFactory, type WorkerOptions } from '@temporalio/worker';
 import { waitQueueOf } from '../../domain/operation.js';
 import { PawlError, messageOf } from '../../support/errors.js';
-import { aborted } from '../../support/timing.js';
 import { workerIdentity } from '../../temporal/builds.js';
 import type { Host } from '../host.js';
 import { measureSteps } from '../metrics/steps.js';
 import { onceTemporalIsUp } from './connection.js';
+import { connectWorkers, followRenewals } from './worker-connection.js';
 
 export interface Queue {
   activities: object;
@@ -35,20 +30,19 @@ const optionsOf = (
   shutdownForceTime: '30s',
 });
 
-/** Polls both task queues until `until` aborts, and resolves once their activities have ended. */
-export async function poll(host: Host, main: Queue, waits: Queue, until: AbortSignal): Promise<void> {
+async function runWorkers(host: Host, main: Queue, waits: Queue, until: AbortSignal): Promise<void> {
   const { temporal, flags, log } = host;
   const taskQueue = flags['task-queue'];
   const whenUp = <T>(attempt: () => Promise<T>): Promise<T> =>
     onceTemporalIsUp({ temporal, log, signal: host.signal }, attempt);
-  const connection = await whenUp(() => NativeConnection.connect(temporal.connectionOptions));
+  const first = await whenUp(() => connectWorkers(temporal));
 
   const create = (options: WorkerOptions): Promise<Worker> =>
     whenUp(() =>
       Worker.create({
-        connection,
+        connection: first.connection,
         namespace: temporal.namespace,
-        identity: workerIdentity(),
+        identity: workerIdentity(host.controlPlaneId),
         ...options,
       }).catch(async (error: unknown) => {
         await temporal.check(5000);
@@ -73,8 +67,14 @@ export async function poll(host: Host, main: Queue, waits: Queue, until: AbortSi
   }
 
   const running = Promise.all(workers.map((worker) => worker.run()));
-  await Promise.race([running, aborted(until)]);
+  const following = followRenewals(host, workers, first, until);
+  await Promise.race([running, following]);
   for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();
   await running;
-  await connection.close();
+  await (await following).close();
+}
+
+/** Polls both task queues until `until` aborts, and resolves once their activities have ended. */
+export async function poll(host: Host, main: Queue, waits: Queue, until: AbortSignal): Promise<void> {
+  while (!until.aborted) await runWorkers(host, main, waits, until);
 }

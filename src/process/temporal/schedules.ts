@@ -34,27 +34,40 @@ function scheduleOf(kind: OperationKind, { periodsMs, jitter, taskQueue }: Sweep
   };
 }
 
-export const describeSchedule = (
-  client: Client,
-  kind: OperationKind,
-): Promise<ScheduleDescription | undefined> =>
+export const findSchedule = (client: Client, scheduleId: string): Promise<ScheduleDescription | undefined> =>
   client.schedule
-    .getHandle(scheduleIdOf(kind))
+    .getHandle(scheduleId)
     .describe()
     .catch((error: unknown) => {
       if (error instanceof ScheduleNotFoundError) return undefined;
       throw error;
     });
 
-async function create(kind: OperationKind, sweeps: Sweeps): Promise<void> {
-  await sweeps.client.schedule.create(scheduleOf(kind, sweeps)).catch((error: unknown) => {
-    if (error instanceof ScheduleAlreadyRunning) return;
+export const describeSchedule = (
+  client: Client,
+  kind: OperationKind,
+): Promise<ScheduleDescription | undefined> => findSchedule(client, scheduleIdOf(kind));
+
+/** False if it exists already. */
+export async function createSchedule(client: Client, schedule: ScheduleOptions): Promise<boolean> {
+  try {
+    await client.schedule.create(schedule);
+    return true;
+  } catch (error) {
+    if (error instanceof ScheduleAlreadyRunning) return false;
     if (!isRefusal(error)) throw error;
-    throw new PawlError('Forbidden', `Temporal does not let Pawl create the schedule ${scheduleIdOf(kind)}`, {
-      retryable: false,
-    });
-  });
+    throw new PawlError(
+      'Forbidden',
+      `Temporal does not let Pawl create the schedule ${schedule.scheduleId}`,
+      {
+        retryable: false,
+      },
+    );
+  }
 }
+
+const create = (kind: OperationKind, sweeps: Sweeps): Promise<boolean> =>
+  createSchedule(sweeps.client, scheduleOf(kind, sweeps));
 
 /** Leaves the schedule's state as it is, so an operator's pause outlasts a restart. */
 async function align(kind: OperationKind, existing: ScheduleDescription, sweeps: Sweeps): Promise<void> {

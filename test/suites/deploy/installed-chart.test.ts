@@ -17,6 +17,7 @@ import { namespace, startPod, validatorService } from './pods.js';
 import { chart, helmIn, succeeding } from './support.js';
 
 const apiKey = 'right-secret';
+const configuration = idOf(kinds.ValidatingWebhookConfiguration, 'pawl.webhook.validator');
 const ownWiring = idOf(wiringKind, 'pawl-webhook', namespace);
 let world: World;
 let client, helm, values, credentials, byCertificate, byKey, fleet, template;
@@ -28,10 +29,46 @@ const goes = (id) => eventually(async () => expect(await client.get(id)).toBeUnd
 const cli = (args, env = {}) =>
   pawl(args, { env: { ...pods[0].env, KUBECONFIG: world.controlPlane.kubeconfigPath, ...env } });
 
+const where = () => ['--namespace', namespace, '--kubeconfig', world.controlPlane.kubeconfigPath];
+
 function release(changes) {
   values = { ...values, ...changes };
-  const where = ['--namespace', namespace, '--kubeconfig', world.controlPlane.kubeconfigPath];
-  return succeeding(helm(['upgrade', '--install', 'pawl', chart, ...where], values));
+  return succeeding(helm(['upgrade', '--install', 'pawl', chart, ...where()], values));
+}
+
+const editTemplate = (version) =>
+  client.patch(template, { spec: { descriptor: { component: { version } } } }, { ...asUser, dryRun: true });
+const validates = () =>
+  eventually(() => expect(editTemplate('latest')).rejects.toThrow('not a semantic version'));
+
+/** Changes the Secret under the running pods, and waits until each has logged this about it. */
+async function renew(data, message) {
+  const before = pods.map((pod) => pod.logs().length);
+  await client.patch(idOf(kinds.Secret, 'temporal', namespace), { data: secretData(data) }, asUser);
+  await Promise.all(pods.map((pod) => pod.mount()));
+  await eventually(() => pods.forEach((pod, i) => expect(pod.logs().slice(before[i])).toMatch(message)));
+}
+const tookUp = /took up Temporal's renewed credentials/;
+const kept = (why) => new RegExp(`${why}.*keeping the old ones`);
+const pairOf = ({ certificate, key }) => ({ 'tls.crt': certificate, 'tls.key': key });
+
+/** The starter signals and the worker acts, both with these credentials. */
+async function worksAs(front, caller) {
+  front.callers.clear();
+  let edits = 0;
+  await eventually(
+    async () => {
+      await client.patch(kyma('two').id, { spec: { channel: edits++ % 2 ? 'regular' : 'fast' } }, asUser);
+      expect([...front.callers]).toEqual(
+        expect.arrayContaining([
+          `${caller} SignalWithStartWorkflowExecution`,
+          `${caller} RespondActivityTaskCompleted`,
+        ]),
+      );
+    },
+    { intervalMs: 2000 },
+  );
+  await client.patch(kyma('two').id, { spec: { channel: 'regular' } }, asUser);
 }
 
 /** Replaces both pods at once. */
@@ -54,7 +91,12 @@ async function expectNothingForbidden() {
 
 beforeAll(async () => {
   const standIns = ['shoots', 'packages', existingAuthority, validatorService];
-  world = await startWorld({ runtimes: 0, simulated: 2, standIns });
+  // As in production, where a poll may go to any partition.
+  const temporalSettings = {
+    'matching.numTaskqueueReadPartitions': 4,
+    'matching.numTaskqueueWritePartitions': 4,
+  };
+  world = await startWorld({ runtimes: 0, simulated: 2, standIns, temporalSettings });
   failures.explainers.add(() => pods.map((pod) => tailOf(pod.logs())).join('\n\n'));
   ({ client } = world.controlPlane);
   helm = await helmIn(world.dir);
@@ -100,6 +142,7 @@ test('the chart installs, and Pod Security "restricted" accepts its pods', async
       'module-upgrade-rollout-max-delay': '0s',
       'leader-election-retry-period': '500ms',
       'failure-base-delay': '200ms',
+      'webhook-wiring-sync-period': '5s',
     },
     watcher: {
       ...{ imageTag: 'stand-in', certManagement: 'builtin' },
@@ -174,11 +217,7 @@ test.concurrent('a provider is installed', async () => {
 
 test.concurrent('the validator is wired, and refuses a bad template', async () => {
   await becomes(ownWiring, { status: { state: 'Ready' } });
-  const bad = { spec: { descriptor: { component: { version: 'latest' } } } };
-  await eventually(async () => {
-    const refusal = await client.patch(template, bad, { ...asUser, dryRun: true }).catch((error) => error);
-    expect(refusal.message).toContain('not a semantic version');
-  });
+  await validates();
 });
 
 test.concurrent('the command line shows a stuck run over mutual TLS', async () => {
@@ -194,6 +233,27 @@ test('nothing was forbidden, no key was logged, and the default namespace is emp
   expect(await world.temporal.client.workflow.count()).toMatchObject({ count: 0 });
 });
 
+test('a certificate that is half renewed or refused leaves the old one in use, and a good one is taken up', async () => {
+  const next = await credentials.clientCalled('renewed');
+  await renew({ 'tls.crt': next.certificate.slice(0, 200) }, kept('in the middle of a PEM block'));
+  await renew({ 'tls.crt': next.certificate }, kept('MISMATCH'));
+  await renew(pairOf((await frontCredentials()).client), kept('cannot reach Temporal'));
+  await worksAs(byCertificate, 'pawl');
+
+  await renew(pairOf(next), tookUp);
+  await worksAs(byCertificate, 'renewed');
+  expect(pods[1].logs()).not.toContain('polling afresh');
+});
+
+test('they recover when the new CA and certificate come only after Temporal has stopped accepting the old', async () => {
+  const next = await frontCredentials('late');
+  for (const front of [byCertificate, byKey]) front.replace(next);
+  await renew({ ca: next.ca, ...pairOf(next.client) }, tookUp);
+  await eventually(() => expect(pods[1].logs()).toContain('polling afresh'));
+  await worksAs(byCertificate, 'late');
+  await Promise.all(pods.map((pod) => pod.ready()));
+});
+
 test('an open run outlasts an upgrade to an API key and fewer features', async () => {
   const { runId, status } = await kyma('two').handle().describe();
   expect(status.name).toBe('RUNNING');
@@ -204,6 +264,24 @@ test('an open run outlasts an upgrade to an API key and fewer features', async (
   });
   await roll();
   expect(await succeeding(cli(['retry', kyma('two').workflowId]))).toContain('Told the run');
+  expect(await kyma('two').handle().describe()).toMatchObject({ runId });
+});
+
+test('a renewed key is taken up once Temporal lets it write, and the old one can then be revoked', async () => {
+  await renew({ apiKey: '' }, kept('TEMPORAL_API_KEY_PATH is empty'));
+  await renew({ apiKey: 'next-secret' }, kept('invalid token'));
+  byKey.keys.set('next-secret', 'read');
+  await eventually(() => pods.forEach((pod) => expect(pod.logs()).toMatch(kept('read only'))));
+  byKey.keys.set('next-secret', 'write');
+  await eventually(() => expect(pods[1].logs()).toContain('polling with the renewed credentials'));
+  await eventually(() => expect(pods[0].logs()).toMatch(tookUp));
+  byKey.keys.delete(apiKey);
+  await worksAs(byKey, 'next-secret');
+});
+
+test('that run then ends, and no key was logged', async () => {
+  const { runId, status } = await kyma('two').handle().describe();
+  expect(status.name).toBe('RUNNING');
   await world.releaseModule({ name: 'stuck', version: '1.0.1' });
   await kyma('two').moduleBecomes('stuck', { version: '1.0.1', state: 'Ready' });
   await fleet.workflow.getHandle(kyma('two').workflowId, runId).result();
@@ -214,11 +292,11 @@ test('an open run outlasts an upgrade to an API key and fewer features', async (
     expect.arrayContaining(['SignalWithStartWorkflowExecution', 'RespondActivityTaskCompleted']),
   );
   await expectNothingForbidden();
-  for (const pod of pods) expect(pod.logs()).not.toContain(apiKey);
+  for (const pod of pods) expect(pod.logs()).not.toMatch(/(right|next)-secret/);
 });
 
 test('with a wrong key a pod ends at once and says why, as does the command line', async () => {
-  const wrong = { TEMPORAL_API_KEY: 'wrong-secret' };
+  const wrong = { TEMPORAL_API_KEY: 'wrong-secret', TEMPORAL_API_KEY_PATH: '' };
   const [pod, command] = await Promise.all([startPod(world, 'worker', wrong), cli(['status'], wrong)]);
   expect([(await pod.exited).code, command.code]).toEqual([1, 1]);
   for (const output of [pod.logs(), command.stdout + command.stderr]) {
@@ -227,8 +305,24 @@ test('with a wrong key a pod ends at once and says why, as does the command line
   }
 });
 
+const validatorOn = { webhookWiring: { enabled: true }, validator: { enabled: true } };
+
+test("turning off the validator together with its wiring removes the validator's configuration", async () => {
+  await release(validatorOn);
+  await roll();
+  await validates();
+  await release({ rollouts: { enabled: false }, webhookWiring: {}, validator: {} });
+  await goes(configuration);
+  await eventually(() => editTemplate('latest'));
+});
+
+test("with every feature off, the status that the chart's notes suggest has no warning", async () => {
+  const { code, stderr } = await pawl(['status'], { env: pods[0].env });
+  expect(stderr).not.toContain('warning');
+  expect(code).toBe(0);
+});
+
 test('with every feature off, the account has the rights for Kymas and no others', async () => {
-  await release({ rollouts: { enabled: false }, webhookWiring: {} });
   const user = `system:serviceaccount:${namespace}:pawl`;
   const may = async (line) => {
     const [verb, resource, group, where] = line.split(/[ /]/);
@@ -251,4 +345,13 @@ test('with every feature off, the account has the rights for Kymas and no others
   };
   const found = await Promise.all(Object.keys(rights).map(async (line) => [line, await may(line)]));
   expect(Object.fromEntries(found)).toEqual(rights);
+});
+
+test('an uninstall with the validator on leaves nothing that refuses a template', async () => {
+  await release(validatorOn);
+  await validates();
+  await succeeding(helm(['uninstall', 'pawl', ...where()]));
+  await Promise.all(pods.map((pod) => pod.stop()));
+  await goes(configuration);
+  await eventually(() => editTemplate('latest'));
 });

@@ -41,11 +41,15 @@ export async function startPod(world: World, role: string, overrides = {}) {
   const [{ args, ports, readinessProbe, livenessProbe }] = containers;
 
   const root = await mkdtemp(join(world.dir, `${role}-`));
-  const files = await readFiles(client, deployment);
-  for (const [path, content] of Object.entries(files)) {
-    await mkdir(dirname(join(root, path)), { recursive: true });
-    await writeFile(join(root, path), content);
+  async function mount() {
+    const files = await readFiles(client, deployment);
+    for (const [path, content] of Object.entries(files)) {
+      await mkdir(dirname(join(root, path)), { recursive: true });
+      await writeFile(join(root, path), content);
+    }
+    return files;
   }
+  const files = await mount();
   const kubeconfig = load(world.controlPlane.kubeconfig);
   const request = ['-n', namespace, 'create', 'token', serviceAccountName];
   kubeconfig.users[0].user = { token: await succeeding(world.kubectl(world.controlPlane, request)) };
@@ -73,6 +77,8 @@ export async function startPod(world: World, role: string, overrides = {}) {
   return {
     ...child,
     env,
+    /** Writes its Secrets' files again, as a kubelet does after a change. */
+    mount,
     ready: () => child.waitUntil(passesProbes, { ms: 90_000 }),
     metrics: async () => (await fetch(urlOf({ port: 'metrics', path: '/metrics' }))).text(),
   };

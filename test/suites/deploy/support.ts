@@ -15,8 +15,8 @@ export async function succeeding(command) {
 export async function helmIn(dir: string) {
   const binary = await findTool('helm', { progress: console.log });
   const homes = { HELM_CACHE_HOME: dir, HELM_CONFIG_HOME: dir, HELM_DATA_HOME: dir, KUBECACHEDIR: dir };
-  return (args: string[], values: object) =>
-    run(binary, [...args, '--values=-'], {
+  return (args: string[], values?: object) =>
+    run(binary, values ? [...args, '--values=-'] : args, {
       input: JSON.stringify(values),
       env: { ...homes, KUBECONFIG: '/dev/null' },
     });
