@@ -13,7 +13,7 @@ export const slowPassGauge = (registry: Registry): Gauge =>
   ]);
 
 export const purgeErrorGauge = (registry: Registry): Gauge =>
-  gauge(registry, 'lifecycle_mgr_purgectrl_error', '1 while a step of a purge is failing', [
+  gauge(registry, 'lifecycle_mgr_purgectrl_error', 'Is 1 while a step of a purge is failing', [
     ...kymaLabelNames,
     'err_reason',
   ]);
@@ -35,7 +35,7 @@ export function createKymaCounters(registry: Registry): KymaCounters {
   const windowPolicy = gauge(
     registry,
     'lifecycle_mgr_maintenance_window_config_read_success',
-    '1 if the maintenance window policy could be read',
+    'Is 1 if the maintenance window policy could be read',
   );
 
   return {

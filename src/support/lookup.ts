@@ -44,7 +44,7 @@ async function inHostsFile(name: string, file: string): Promise<LookupAddress[]>
   const listed = (await linesOf(file))
     .filter(([address = '', ...names]) => isIP(address) && names.includes(name))
     .map(([address = '']) => ({ address, family: isIP(address) }));
-  return listed.length === 0 && `.${name}`.endsWith('.localhost') ? loopback : listed;
+  return listed.length === 0 && name === 'localhost' ? loopback : listed;
 }
 
 /** The names to ask for, in the order of resolv.conf(5). */
@@ -91,6 +91,8 @@ async function find(name: string, settings: LookupSettings): Promise<Found> {
   } finally {
     resolver.cancel();
   }
+  // Only now: k3d's DNS gives such names to its registries.
+  if (/\.localhost\.?$/.test(name)) return { addresses: loopback, ttlMs: 1000 };
   throw notFound(name, errors.find(({ code = '' }) => !absentCodes.includes(code))?.code);
 }
 

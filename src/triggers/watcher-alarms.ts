@@ -25,7 +25,7 @@ function expiresWithin(secret: Secret, ms: number): boolean {
 export function registerWatcherAlarms(registry: Registry, view: WatcherView, settings: AlarmSettings): void {
   new Gauge({
     name: 'lifecycle_mgr_self_signed_cert_not_renew',
-    help: "1 if the renewal of a Kyma's watcher certificate is overdue",
+    help: "Is 1 if the renewal of a Kyma's watcher certificate is overdue",
     labelNames: ['kyma_name'],
     registers: [registry],
     collect() {
@@ -39,7 +39,7 @@ export function registerWatcherAlarms(registry: Registry, view: WatcherView, set
   });
   new Gauge({
     name: 'lifecycle_mgr_gateway_secret_server_cert_close_to_expiry',
-    help: "1 if the gateway's server certificate expires soon",
+    help: "Is 1 if the gateway's server certificate expires soon",
     registers: [registry],
     collect() {
       const secret = view.servingSecret();
@@ -48,7 +48,7 @@ export function registerWatcherAlarms(registry: Registry, view: WatcherView, set
   });
   new Gauge({
     name: 'pawl_watcher_silent',
-    help: "1 from when the sweep finds a change that a runtime's watcher never reported, until it reports again",
+    help: "Is 1 from when the sweep finds a change that a runtime's watcher never reported, until it reports again",
     labelNames: ['kyma_name'],
     registers: [registry],
     collect() {

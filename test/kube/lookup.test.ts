@@ -103,6 +103,14 @@ test('the hosts file comes first, and localhost needs no entry', async () => {
   expect(asked).toEqual([]);
 });
 
+test('a name below localhost is loopback only if DNS does not know it', async () => {
+  const { addressesOf } = await namesOf((name) =>
+    name === 'k3d-registry.localhost' ? '127.0.0.4' : undefined,
+  );
+  expect(await addressesOf('k3d-registry.localhost')).toEqual(['127.0.0.4']);
+  expect(await addressesOf('other.localhost')).toEqual(['127.0.0.1', '::1']);
+});
+
 const inPod = 'search ns.svc.cluster.test svc.cluster.test\nnameserver 127.0.0.1\noptions ndots:5\n';
 
 test.each([

@@ -148,6 +148,8 @@ test('state gauges follow the objects', async () => {
   await expect.poll(presentStates).toEqual(gauged);
   expect(await series(/^lifecycle_mgr_kyma_state\{.* 0$/)).toHaveLength(4);
   expect(await series(/^lifecycle_mgr_fips_mode/)).toEqual(['lifecycle_mgr_fips_mode 0']);
+  // A script that looks for a name and a number would take such a help text for the value.
+  expect(await series(/^# HELP \S+ \d/)).toEqual([]);
 });
 
 test('a Kyma that can have no series gets an Event', async () => {

@@ -6,6 +6,7 @@ import { idOf, kinds, secretText } from '../../src/domain/objects.js';
 import { rootSecretId } from '../../src/domain/watcher/names.js';
 import { publishModule } from '../../src/sandbox/registry/index.js';
 import { eventually, faults, noSweep, sampleModule, startWorld, type World } from '../support/index.js';
+import { startGate } from '../support/gate.js';
 import { asUser, crdsUnderTest, kymaIn, type KymaUnderTest } from '../support/kyma.js';
 
 let world: World;
@@ -51,6 +52,25 @@ describe('a new Kyma', () => {
     expect((await kyma.onRuntime())?.status).toMatchObject({ state: 'Ready', modules: [{ name: 'first' }] });
     expect((await kyma.read()).spec.modules).toBeUndefined();
     expect((await kyma.manifest('first'))?.status?.synced).toHaveLength(sample.objects.length + 1);
+  });
+
+  test('a new module is in the status before its objects are applied, even if a signal cuts in', async () => {
+    await world.addModule({ name: 'early' });
+    await kyma.converges();
+    const gates = await Promise.all([world.controlPlane, kyma.runtime].map((cluster) => startGate(cluster)));
+    const write = gates[0].hold(({ kind }) => kind.kind === 'Manifest');
+    const apply = gates[1].hold(({ kind, name }) => kind.kind === 'Deployment' && name === 'early-manager');
+    await kyma.enable('early');
+    await write.caught();
+    await kyma.handle().signal('changed');
+    write.open(true);
+    await apply.caught();
+    await kyma.moduleBecomes('early', { state: 'Processing', manifest: { kind: 'Manifest' } });
+    expect(await live(idOf(kinds.Deployment, 'early-manager', 'kyma-system'))).toBeUndefined();
+    apply.open(true);
+    await Promise.all(gates.map((gate) => gate.stop()));
+    await kyma.disable('early');
+    await kyma.moduleGoes('early');
   });
 
   test('its runs name the fixed activities, and each has a summary and a short heartbeat', async () => {

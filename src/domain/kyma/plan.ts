@@ -65,6 +65,8 @@ export interface ModulePlan {
   problem?: Problem;
   need?: RolloutNeed;
   write?: ReleaseTarget;
+  /** The write makes its Manifest. */
+  isNew?: boolean;
   /** The Manifest is to be deleted, and is not yet. */
   delete?: boolean;
   /** Why its objects are to be applied. */

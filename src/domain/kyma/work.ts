@@ -60,6 +60,7 @@ export function withWork({ plan, manifest }: Assignment, findings: ModuleFinding
     key,
     apply,
     established: (!plan.write && findings?.established) || undefined,
+    isNew: !manifest || undefined,
     repair,
     prune: (manifest && (!!apply || needsPrune(manifest))) || undefined,
     createResource: (mayHaveResource && !(manifest && resourceWasCreated(manifest))) || undefined,

@@ -53,7 +53,7 @@ export function registerKymaStates(registry: Registry, fleet: Fleet): void {
   ): Gauge =>
     new Gauge({
       name,
-      help: '1 for the present state, 0 for the others',
+      help: 'Is 1 for the present state, 0 for the others',
       labelNames: [...labelNames, 'state'],
       registers: [registry],
       collect() {

@@ -7,7 +7,9 @@ export function createRegistry(): Registry {
   const registry = new Registry();
   collectDefaultMetrics({ register: registry });
   // OpenSSL's FIPS mode refuses every other algorithm, which is what Go calls "only".
-  gauge(registry, 'lifecycle_mgr_fips_mode', '0 off, 2 FIPS algorithms only').set(getFips() ? 2 : 0);
+  gauge(registry, 'lifecycle_mgr_fips_mode', 'FIPS mode: 0 off, 2 FIPS algorithms only').set(
+    getFips() ? 2 : 0,
+  );
   return registry;
 }
 

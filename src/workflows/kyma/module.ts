@@ -118,17 +118,17 @@ class ModuleBranch {
   }
 
   private writing(): KymaStep | undefined {
-    const { write, repair } = this.module;
+    const { write, repair, isNew } = this.module;
+    if (!write) return undefined;
     let attempts = 0;
-    return (
-      write &&
-      this.step(writeStep, `write the Manifest for ${write.version}`, async ({ work, replan }) => {
-        attempts += 1;
-        await work.writeManifest(this.ref, write);
-        // By now the steps behind this one have gone ahead with the release before.
-        if (repair && attempts > 1) replan();
-      })
-    );
+    const run: KymaStep['run'] = async ({ work, replan }) => {
+      attempts += 1;
+      await work.writeManifest(this.ref, write);
+      // By now the steps behind this one have gone ahead with the release before.
+      if (repair && attempts > 1) replan();
+    };
+    // Until a new module is reported, the Kyma says Ready without it.
+    return this.step(writeStep, `write the Manifest for ${write.version}`, run, { milestone: isNew });
   }
 
   /** A release that cannot be pulled does not keep the one that runs from being repaired. */

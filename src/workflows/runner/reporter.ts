@@ -11,6 +11,8 @@ const milestoneGapMs = 2000;
 /** Writes the object's status while steps run: one write at a time, and only when there is news. */
 export class Reporter {
   private reported = { troubles: '', milestones: '' as string | undefined, at: -Infinity };
+  /** A milestone went unreported. The next plan no longer has that step, so it cannot tell. */
+  private owed = false;
 
   constructor(
     private readonly ref: ObjectRef,
@@ -19,12 +21,13 @@ export class Reporter {
 
   /**
    * Runs `work`, reporting alongside it; no report is under way when this returns. News that is still
-   * unreported then is dropped, because a plan or the final report always follows, and says more.
+   * unreported then is left to the next plan or the final report, which say more.
    */
   async during<T>(plan: Plan | undefined, work: () => Promise<T>): Promise<T> {
     let over = false;
     // Without a plan there is nothing to tell but why there is none.
-    const hasNews = (): boolean => (!!plan || this.board.planIsFailing) && this.hasNews();
+    const hasNews = (): boolean =>
+      (!!plan && this.owed) || ((!!plan || this.board.planIsFailing) && this.hasNews());
     const reporting = CancellationScope.nonCancellable(async () => {
       for (;;) {
         await condition(() => over || hasNews());
@@ -37,14 +40,20 @@ export class Reporter {
     } finally {
       over = true;
       await reporting;
+      if (plan) this.owed ||= this.hasNewMilestone();
     }
   }
 
   private hasNews(): boolean {
-    const { troubles, milestones, at } = this.reported;
+    const { troubles, at } = this.reported;
     if (this.board.troubles() !== troubles) return true;
     const canWait = this.board.isWorking && Date.now() - at < milestoneGapMs;
-    return !canWait && (this.board.milestones() ?? milestones) !== milestones;
+    return !canWait && this.hasNewMilestone();
+  }
+
+  private hasNewMilestone(): boolean {
+    const { milestones } = this.reported;
+    return (this.board.milestones() ?? milestones) !== milestones;
   }
 
   private async report(plan: Plan | undefined): Promise<boolean> {
@@ -54,6 +63,7 @@ export class Reporter {
       const shared = workActivities<SharedActivities>(`${progress.state}, ${progress.percent}%`);
       await shared.reportProgress(this.ref, { plan, progress });
       this.reported = { ...news, at: Date.now() };
+      if (plan) this.owed = false;
       return true;
     } catch {
       // The steps matter more than their status, and the final report is retried until it is written.

@@ -59,7 +59,7 @@ export async function startProductionTemporal(programs: Programs, settings: stri
   await machine.run('install', ['-d', '-o', 'nobody', data]);
   await machine.run('setpriv', postgres('initdb', '-D', data, '-U', 'temporal', '-A', 'trust'), { env });
   await machine
-    .start('postgres', 'setpriv', postgres('postgres', '-D', data, '-k', data), env)
+    .start('postgres', 'setpriv', postgres('postgres', '-D', data, '-k', data, '-c', 'fsync=off'), env)
     .waitUntil(() =>
       machine.run('setpriv', postgres('pg_isready', '-h', loopback), { env }).then(() => true),
     );
