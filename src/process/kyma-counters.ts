@@ -3,7 +3,7 @@ import type { Gauge, Registry } from 'prom-client';
 import type { KymaCounters } from '../activities/kyma/deps.js';
 import type { KubeObject } from '../kube/types.js';
 import { kymaLabelNames, kymaLabelsOf } from './metrics/kyma-labels.js';
-import { counter, gauge } from './metrics/series.js';
+import { byName, counter, gauge } from './metrics/series.js';
 
 const slowPassSeconds = 60;
 
@@ -18,10 +18,11 @@ export const purgeErrorGauge = (registry: Registry): Gauge =>
     'err_reason',
   ]);
 
-const purgeLabels = (kyma: KubeObject, errReason: string): Record<string, string> => ({
-  ...(kymaLabelsOf(kyma).labels ?? { kyma_name: kyma.metadata.name, shoot: '', instance_id: '' }),
-  err_reason: errReason,
-});
+const purgeLabels = (kyma: KubeObject, errReason: string): Record<string, string> =>
+  byName({
+    ...(kymaLabelsOf(kyma).labels ?? { kyma_name: kyma.metadata.name, shoot: '', instance_id: '' }),
+    err_reason: errReason,
+  });
 
 export function createKymaCounters(registry: Registry): KymaCounters {
   const requeues = counter(registry, 'lifecycle_mgr_requeue_reason_total', 'Steps taken, and steps failed', [

@@ -125,11 +125,12 @@ test('it serves profiles, within the time limit', async () => {
   expect(await get(`${pawl.probeUrl}/debug/pprof/heap`)).toMatchObject({ status: 404 });
 });
 
-const identity = 'kyma_name="gauged",shoot="gauged",instance_id="gauged-instance"';
+// Labels are sorted, as in Lifecycle Manager.
+const identity = 'instance_id="gauged-instance",kyma_name="gauged"';
 const gauged = [
-  `lifecycle_mgr_kyma_state{${identity},state="Warning"} 1`,
-  `lifecycle_mgr_module_state{module_name="one",${identity},state="Unmanaged"} 1`,
-  'lifecycle_mgr_mandatory_module_state{module_name="must",kyma_name="gauged",state="Ready"} 1',
+  `lifecycle_mgr_kyma_state{${identity},shoot="gauged",state="Warning"} 1`,
+  `lifecycle_mgr_module_state{${identity},module_name="one",shoot="gauged",state="Unmanaged"} 1`,
+  'lifecycle_mgr_mandatory_module_state{kyma_name="gauged",module_name="must",state="Ready"} 1',
 ];
 const manifest = idOf(kymaKinds.Manifest, 'gauged-must', namespace);
 
@@ -184,7 +185,7 @@ test('its rights are enough to install modules and the watcher, and to delete a 
 
 test('it counts activities and requests', async () => {
   await expect.poll(() => series(/^controller_runtime_reconcile_total\{.*"success"/)).not.toEqual([]);
-  expect(await series(/^rest_client_requests_total\{code="200",method="GET"/)).toHaveLength(1);
+  expect(await series(/^rest_client_requests_total\{code="200",host="[^"]+",method="GET"/)).toHaveLength(1);
 });
 
 test('SIGTERM releases the Lease and exits with 0, having logged only JSON', async () => {

@@ -12,7 +12,7 @@ import {
 } from '../../domain/kyma/inventory.js';
 import { isSkipped, moduleNameOf } from '../../domain/kyma/manifest.js';
 import { annotations, finalizers, managers } from '../../domain/kyma/names.js';
-import { render, renderDigest } from '../../domain/kyma/render.js';
+import { render, renderDigest, sourceNamesOf } from '../../domain/kyma/render.js';
 import { namedRevision } from '../../domain/kyma/revision.js';
 import { forgottenUpgrade, highestVersionOf, nextSince } from '../../domain/kyma/runtime-record.js';
 import type { Manifest } from '../../domain/kyma/types.js';
@@ -77,7 +77,9 @@ async function renderModule(
     store.recentManifests(ref, manifest),
     sources.load(manifest.spec.install.source),
   ]);
-  const objects = render(await normalize(runtime.client, layer), manifest, settings, injectable);
+  // After the list that the digest is of, so a change between the two reads is applied again.
+  const secrets = await store.secrets(sourceNamesOf(layer, manifest, settings));
+  const objects = render(await normalize(runtime.client, layer), manifest, settings, secrets);
   return { manifest, all, runtime, objects, digest: renderDigest(manifest, settings, injectable) };
 }
 

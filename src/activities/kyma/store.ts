@@ -107,6 +107,13 @@ export class KymaStore {
     return this.required(idOf(kinds.Secret, name, controlPlaneNamespace), 'SecretMissing');
   }
 
+  /** Those of these Secrets that exist. */
+  async secrets(names: string[]): Promise<Secret[]> {
+    const read = (name: string): Promise<Secret | undefined> =>
+      this.client.get<Secret>(idOf(kinds.Secret, name, controlPlaneNamespace));
+    return (await Promise.all(names.map(read))).filter((secret) => secret !== undefined);
+  }
+
   async injectableSecrets(): Promise<Secret[]> {
     if (!this.settings.restrictedModules.includes(injectingModule)) return [];
     const selector = { [labels.moduleName]: injectingModule };

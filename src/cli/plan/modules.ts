@@ -6,7 +6,7 @@ import { recordOf, syncedIds } from '../../domain/kyma/inventory.js';
 import { defaultResourceOf, desiredManifest } from '../../domain/kyma/manifest.js';
 import { managers } from '../../domain/kyma/names.js';
 import type { ModulePlan } from '../../domain/kyma/plan.js';
-import { injectsSecrets, render, renderDigest } from '../../domain/kyma/render.js';
+import { injectsSecrets, render, renderDigest, sourceNamesOf } from '../../domain/kyma/render.js';
 import type { Kyma, Manifest } from '../../domain/kyma/types.js';
 import { keyOf } from '../../domain/objects.js';
 import { shareOf, type Shipment } from '../../domain/preview/inventories.js';
@@ -39,7 +39,8 @@ async function shipmentOf(site: Site, plan: ModulePlan, present?: Manifest): Pro
   }
   if (!manifest) return undefined;
   const layer = await normalize(site.runtime, await sources.load(manifest.spec.install.source));
-  return { manifest, objects: render(layer, manifest, settings, await store.injectableSecrets()) };
+  const secrets = await store.secrets(sourceNamesOf(layer, manifest, settings));
+  return { manifest, objects: render(layer, manifest, settings, secrets) };
 }
 
 async function defaultResourceChange(

@@ -5,7 +5,7 @@ import type { StepProgress } from '../operation.js';
 import { recordOf } from './inventory.js';
 import { defaultResourceOf, isSkipped } from './manifest.js';
 import { annotations, kymaKinds } from './names.js';
-import { type ModulePlan, resolveStep, stepId, usersStep, writeStep } from './plan.js';
+import { type ModulePlan, resolveStep, resourceStep, stepId, usersStep, writeStep } from './plan.js';
 import type { Manifest, ManifestStatus, ModuleStatus, State, TrackedObject } from './types.js';
 import { resourceWasCreated } from './work.js';
 
@@ -69,6 +69,9 @@ export function manifestVerdict(
   // A wait that has only just begun has no reason yet, and must not hide that of a later step.
   const waitingFor = steps.find((step) => step.state === 'Waiting' && step.waitingFor)?.waitingFor;
   if (module.action === 'remove') {
+    // To Lifecycle Manager's users, Deleting says that the default CR has been told to go.
+    const clearing = steps.find(({ id }) => id === stepId(module.branch, resourceStep));
+    if (!held && !waitingFor && clearing && clearing.state !== 'Succeeded') return undefined;
     return {
       state: 'Deleting',
       operation: held ? heldNote : (waitingFor ?? 'waiting for resources to be deleted'),

@@ -119,6 +119,7 @@ export const problemStepId = stepId('kyma', 'check');
 /** Steps of a module whose failure is the Kyma's business and not its Manifest's. */
 export const resolveStep = 'resolve';
 export const writeStep = 'write';
+export const resourceStep = 'resource';
 export const usersStep = 'users';
 
 function moduleWork(module: ModulePlan): string | undefined {

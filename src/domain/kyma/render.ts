@@ -55,18 +55,34 @@ function addPullSecret(workload: KubeObject, pod: PodSpec, name: string, { spec 
   }
 }
 
-function injectData(secret: Secret, injectable: Secret[]): void {
+const asksForData = (object: KubeObject): boolean =>
+  isKind(object, kinds.Secret) && object.metadata.annotations?.[annotations.injectData] === 'true';
+
+/** The names of the control plane's Secrets that rendering needs. */
+export const sourceNamesOf = (
+  objects: readonly KubeObject[],
+  manifest: Manifest,
+  settings: RenderSettings,
+): string[] =>
+  injectsSecrets(manifest, settings) ? objects.filter(asksForData).map(({ metadata }) => metadata.name) : [];
+
+/** In the words that Lifecycle Manager's users and tests look for. */
+function whyNoSource(name: string, source: Secret | undefined): string | undefined {
+  const module = source?.metadata.labels?.[labels.moduleName];
+  if (!source)
+    return `failed to fetch kcp secret "${name}": failed to get secret ${name}-${controlPlaneNamespace}: Secret "${name}" not found`;
+  if (!module) return `kcp source secret is missing the required ${labels.moduleName} label: secret=${name}`;
+  if (module === injectingModule) return undefined;
+  return `kcp source secret ${labels.moduleName} label does not match the manifest module: secret=${name} expected=${injectingModule} actual=${module}`;
+}
+
+function injectData(secret: Secret, sources: Secret[]): void {
   const { name } = secret.metadata;
-  const source = injectable.find(({ metadata }) => metadata.name === name);
-  if (!source) {
-    const wanted = `Secret ${controlPlaneNamespace}/${name} labelled ${labels.moduleName}=${injectingModule}`;
-    throw new PawlError(
-      'SecretMissing',
-      `${describe(secret)} takes its data from ${wanted}, which is not there`,
-    );
-  }
+  const source = sources.find(({ metadata }) => metadata.name === name);
+  const cause = whyNoSource(name, source);
+  if (cause) throw new PawlError('SecretMissing', `inject-data-from-kcp transform failed: ${cause}`);
   delete secret.stringData;
-  secret.data = source.data;
+  secret.data = source?.data;
 }
 
 /** The kinds whose images Lifecycle Manager localizes, and gives the pull Secret. */
@@ -78,7 +94,7 @@ export function render(
   objects: readonly KubeObject[],
   manifest: Manifest,
   settings: RenderSettings,
-  injectable: Secret[],
+  sources: Secret[],
 ): KubeObject[] {
   const { name, namespace } = manifest.metadata;
   // Applied, it would prune the whole module, and be Ready.
@@ -109,9 +125,7 @@ export function render(
       );
       if (settings.pullSecret) addPullSecret(object, pod, settings.pullSecret, manifest);
     }
-    const asksForData =
-      isKind(object, kinds.Secret) && object.metadata.annotations?.[annotations.injectData] === 'true';
-    if (asksForData && injectsSecrets(manifest, settings)) injectData(object, injectable);
+    if (asksForData(object) && injectsSecrets(manifest, settings)) injectData(object, sources);
     return object;
   });
 }

@@ -4,6 +4,7 @@ import { describeSome } from '../../support/naming.js';
 import { retentionOf } from '../../support/retention.js';
 import { groupKindOf, keyOf } from '../identity.js';
 import type { KubeClient, KubeObject, ObjectId, OwnerReference } from '../types.js';
+import { valueAt } from './fields.js';
 import { bareId, collectionsIn, firstIn, getAtAnyVersion, hasContents } from './guard-contents.js';
 
 export interface Kept {
@@ -28,6 +29,16 @@ const isNamespaceDefault = (object: KubeObject): boolean =>
   ['ServiceAccount/default', 'ConfigMap/kube-root-ca.crt'].includes(
     `${groupKindOf(object)}/${object.metadata.name}`,
   );
+
+/** What follows a workload's name in its pods' names. Kubernetes' random parts have no vowel. */
+const podSuffixes: Record<string, RegExp> = {
+  'Deployment.apps': /^-[b-df-hj-np-tv-z\d]{1,10}-?[b-df-hj-np-tv-z\d]{5}(_|$)/,
+  'StatefulSet.apps': /^-\d+(_|$)/,
+};
+
+const namesPodOf = (workload: ObjectId, text: string): boolean =>
+  text.startsWith(workload.metadata.name) &&
+  !!podSuffixes[groupKindOf(workload)]?.test(text.slice(workload.metadata.name.length));
 
 /** It remembers the owners that it has read, so make one for each round of deletions. */
 export class DeletionGuard {
@@ -128,6 +139,16 @@ export class DeletionGuard {
     // Kubernetes deletes a Service's Endpoints with it, although they name no owner.
     const service = { ...object, kind: 'Service' };
     if (groupKindOf(object) === 'Endpoints' && this.departing.has(keyOf(service))) return false;
+    if (groupKindOf(object) === 'Lease.coordination.k8s.io' && (await this.isOwnLock(object))) return false;
     return !(await this.departs(object));
+  }
+
+  /** An operator's leader election leaves a Lease that names no owner, but names its pod as the holder. */
+  private async isOwnLock(lease: KubeObject): Promise<boolean> {
+    if (this.retention(lease)) return false;
+    const holder = String(valueAt(await this.client.get(lease), ['spec', 'holderIdentity']));
+    return this.options.departing.some(
+      (id) => id.metadata.namespace === lease.metadata.namespace && namesPodOf(id, holder),
+    );
   }
 }

@@ -4,6 +4,7 @@ import { mandatoryModules } from '../../domain/kyma/catalog.js';
 import { labels } from '../../domain/kyma/names.js';
 import type { Kyma, Manifest, ModuleReleaseMeta, ModuleTemplate } from '../../domain/kyma/types.js';
 import { kymaLabelNames, kymaLabelsOf } from './kyma-labels.js';
+import { byName } from './series.js';
 
 export interface Fleet {
   kymas(): Kyma[];
@@ -59,7 +60,8 @@ export function registerKymaStates(registry: Registry, fleet: Fleet): void {
       collect() {
         this.reset();
         for (const sample of samplesOf(fleet)) {
-          for (const state of known) this.set({ ...sample.labels, state }, Number(state === sample.state));
+          for (const state of known)
+            this.set(byName({ ...sample.labels, state }), Number(state === sample.state));
         }
       },
     });

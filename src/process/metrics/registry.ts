@@ -19,5 +19,5 @@ export function countRequests(registry: Registry): ClientOptions['observe'] {
     'method',
     'host',
   ]);
-  return ({ code, method, host }) => requests.inc({ code: code || '<error>', method, host });
+  return ({ code, method, host }) => requests.inc({ code: code || '<error>', host, method });
 }

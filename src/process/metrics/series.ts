@@ -18,3 +18,7 @@ export const histogram = (
 ): Histogram =>
   (registry.getSingleMetric(name) as Histogram | undefined) ??
   new Histogram({ name, help, labelNames, buckets, registers: [registry] });
+
+/** Go's client prints labels in this order, and scripts that were written for Lifecycle Manager rely on it. */
+export const byName = (labels: Record<string, string>): Record<string, string> =>
+  Object.fromEntries(Object.entries(labels).sort(([a], [b]) => (a < b ? -1 : 1)));

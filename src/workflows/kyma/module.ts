@@ -1,4 +1,11 @@
-import { type ModulePlan, resolveStep, stepId, usersStep, writeStep } from '../../domain/kyma/plan.js';
+import {
+  type ModulePlan,
+  resolveStep,
+  resourceStep,
+  stepId,
+  usersStep,
+  writeStep,
+} from '../../domain/kyma/plan.js';
 import type { ObjectRef } from '../../domain/operation.js';
 import { blocked, inOrder } from '../runner/step.js';
 import type { KymaContext, KymaStep } from './types.js';
@@ -32,7 +39,7 @@ class ModuleBranch {
     return this.afterWrite(
       ...this.applying(),
       !!module.createResource &&
-        this.step('resource', 'create the default CR', ({ work }) =>
+        this.step(resourceStep, 'create the default CR', ({ work }) =>
           work.createDefaultResource(ref, manifest),
         ),
       !!module.awaitReady &&
@@ -56,7 +63,7 @@ class ModuleBranch {
         await until((waits) => waits.awaitUsersResourcesGone(ref, manifest));
         if (module.inUse && module.apply) startOver();
       }),
-      this.step('resource', 'delete its custom resources', async (context) => {
+      this.step(resourceStep, 'delete its custom resources', async (context) => {
         await untilGone(context, ref, async () => {
           for (;;) {
             const { inUse, blocker } = await context.work.deleteModuleResources(ref, manifest);

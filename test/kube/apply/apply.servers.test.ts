@@ -161,6 +161,25 @@ describe.concurrent('deleting', () => {
     expect(await present(objects)).not.toContain(true);
   });
 
+  test.each([
+    ['own', 'manager-5d8f7c9b4-x2k9q_0f3c', false],
+    ['foreign', 'manager-backup-5d8f7c9b4-x2k9q_0f3c', true],
+    ['unheld', '', true],
+  ])(
+    "a namespace with an operator's %s Lease, held by '%s', is kept: %s",
+    async (whose, holderIdentity, isKept) => {
+      const name = `lease-${whose}`;
+      const objects = [namespaceOf(name), deploymentOf(name, 'v1')];
+      await install([
+        ...objects,
+        objectOf('coordination.k8s.io/v1', 'Lease', 'lock', name, { spec: { holderIdentity } }),
+      ]);
+      const { kept } = await deleteInWaves(client, objects);
+      expect(kept.map(({ reason }) => reason)).toEqual(isKept ? [`it holds Lease ${name}/lock`] : []);
+      expect(!(await client.get(objects[0])).metadata.deletionTimestamp).toBe(isKept);
+    },
+  );
+
   test('an object is found at another version, an unknown kind is done, and a spared one stays', async () => {
     const widget = widgetOf('moved.example.com', 'one');
     const shared = configMapOf('shared', 'default');

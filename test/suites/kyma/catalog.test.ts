@@ -149,7 +149,7 @@ describe('restricted modules', () => {
   test("scenario 46: deployer's annotated Secret follows the control plane's, and each fault shows", async () => {
     const [injected, other] = [asking('injected'), shipped('other')];
     await offer('other', 'not asked for');
-    const source = await offer('injected', 'first');
+    await offer('injected', 'first');
     await world.addModule({ name: 'deployer', objects: [injected, other] });
     await select('deployer', tier('gold'));
     await kyma.enable('deployer');
@@ -159,9 +159,14 @@ describe('restricted modules', () => {
 
     await offer('injected', 'second');
     await becomes(skr, injected, holding('second'));
-    for (const spoil of [() => offer('injected', 'stolen', 'someone-else'), () => kcp.delete(source)]) {
+    const faults = {
+      'expected=deployer actual=someone-else': () => offer('injected', 'stolen', 'someone-else'),
+      'is missing the required': () => offer('injected', 'stolen', ''),
+      'Secret "injected" not found': () => kcp.delete(idOf(kinds.Secret, 'injected', namespace)),
+    };
+    for (const [cause, spoil] of Object.entries(faults)) {
       await spoil();
-      await becomes(kcp, manifest, saying('Error', 'takes its data from Secret kcp-system/injected'));
+      await becomes(kcp, manifest, saying('Error', cause));
       expect(await skr.get(injected)).toMatchObject(holding('second'));
       await offer('injected', 'second');
       await becomes(kcp, manifest, { status: { state: 'Ready' } });
