@@ -129,12 +129,15 @@ describe.skipIf(whyNot)(whyNot ? `skipped: ${whyNot}` : 'on a real node', { time
     const [before] = await modulePods();
     // A container with no probe counts as ready for as long as it lives.
     await release(version, tag, true);
-    await eventually(async () => expect(await rollout()).toMatchObject({ state: 'Halted' }), {
-      timeoutMs: 180_000,
-    });
+    await eventually(
+      async () => expect(await rollout()).toMatchObject({ state: 'Halted', target: version }),
+      {
+        timeoutMs: 180_000,
+      },
+    );
     expect(await site.shell(`${inPawl} pawl rollout status shop/regular || true`)).toMatch(cause);
 
-    await site.shell(`${inPawl} pawl rollout rollback shop/regular --yes`);
+    await site.shell(`${inPawl} pawl rollout rollback shop/regular`);
     await runs('1.0.0');
     expect((await modulePods())[0].metadata.uid).toBe(before.metadata.uid);
   });
@@ -227,9 +230,11 @@ describe.skipIf(whyNot)(whyNot ? `skipped: ${whyNot}` : 'on a real node', { time
   });
 
   test('an uninstall takes the validator along, and leaves the fleet running', async () => {
-    const validators = () => client.list(kinds.ValidatingWebhookConfiguration);
+    const validators = async () =>
+      (await client.list(kinds.ValidatingWebhookConfiguration)).filter(({ webhooks }) => webhooks);
     await eventually(async () => expect(await validators()).toHaveLength(1));
-    await eventually(() => release('1.7.0').then(() => runs('1.7.0')));
+    await eventually(() => release('1.7.0'));
+    await runs('1.7.0');
     const [before] = await modulePods();
 
     await site.shell('helm uninstall pawl -n kcp-system');

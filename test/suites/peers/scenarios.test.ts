@@ -24,6 +24,8 @@ describe.skipIf(whyNoPeers)(
 
       test.concurrent.each(Object.keys(scenarios))('passes %s.', { timeout }, async (number) => {
         const { passed, failed, logs } = await inLane(() => runScenario(stage, manager, scenarios[number]));
+        const { pawlFailsAt } = scenarios[number];
+        if (manager === 'pawl' && pawlFailsAt) return expect(failed, logs).toContain(pawlFailsAt);
         expect(failed, logs).toBeUndefined();
         expect(passed).toBeGreaterThan(0);
       });

@@ -11,6 +11,8 @@ export interface Scenario {
   /** Files among the suite's test data, for the control plane. */
   secrets?: string[];
   privateRegistry?: boolean;
+  /** The step at which Pawl differs on purpose. */
+  pawlFailsAt?: string;
   /** How long it may take, since most of its steps would wait for ever. Default 8. */
   minutes?: number;
   /** Edits Lifecycle Manager's own objects. */
@@ -156,7 +158,8 @@ export const scenarios: Record<number, Scenario> = {
   33: { focus: 'Mandatory Module Installation and Deletion', ...mandatory },
   34: { focus: 'Mandatory Module Metrics', ...mandatory, versions: [smokeTest(older)] },
   35: { focus: 'Manage Module Metrics', ...three, args: ['--metrics-cleanup-interval=1'] },
-  36: { focus: 'FIPS Mode metric' },
+  // Go's FIPS mode is not Node's, and Pawl's metric says so.
+  36: { focus: 'FIPS Mode metric', minutes: 3, pawlFailsAt: 'When KLM is initialized' },
   37: { focus: 'Misconfigured Kyma Secret', ...standard },
   38: { focus: 'KCP Kyma Module status on SKR connection lost', ...twoChannels },
   39: { focus: 'SKR client cache get evicted', ...twoChannels },

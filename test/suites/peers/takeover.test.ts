@@ -136,6 +136,18 @@ describe.skipIf(whyNot)(whyNot ? `skipped: ${whyNot}` : 'beside Lifecycle Manage
     expect(differences.filter((line) => !knownDifferences.some((known) => known.test(line)))).toEqual([]);
   });
 
+  test('Lifecycle Manager can keep, upgrade and remove what Pawl has installed', async () => {
+    const before = await identityOf(ours);
+    await ours.swapTo('lifecycle-manager');
+    await hasRepaired(ours);
+    expect(await identityOf(ours)).toMatchObject(before);
+    for (const name of names) await releaseModule(ours.client, { name, version: modules[name][1] });
+    await ours.runs(1);
+    await ours.kyma.disable('keda-manager');
+    await ours.kyma.moduleGoes('keda-manager');
+    expect(await ours.kyma.manifest('keda-manager')).toBeUndefined();
+  });
+
   test('Pawl takes over, and no object or pod is made anew', async () => {
     await ours.stop();
     const before = await identityOf(theirs);
