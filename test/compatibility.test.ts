@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 
 const read = (path) => readFileSync(new URL(path, import.meta.url), 'utf8');
 const page = read('../docs/compatibility.md');
-const rows = [...page.matchAll(/^\| (L?\d+) +\|[^|]+\| `([^`]+)` +\|(.*)\|$/gm)];
+const rows = [...page.matchAll(/^\| (L?\d+) +\|(?:[^|]+\|){3} `([^`]+)` +\|(.*)\|$/gm)];
 
 test("the table has each of Lifecycle Manager's scenarios once, and only FIPS is not applicable", () => {
   const upTo = (last, prefix = '') => Array.from({ length: last }, (_, index) => `${prefix}${index + 1}`);

@@ -4,7 +4,6 @@ import { join } from 'node:path';
 import { Connection } from '@temporalio/client';
 import { load } from 'js-yaml';
 import { loopback } from '../../../src/sandbox/host/ports.js';
-import { eventually } from '../../support/eventually.js';
 import { startMachine } from '../../support/node/machine.js';
 import { librariesIn, type Programs, unpackDebian } from '../../support/node/programs.js';
 import { binary, source } from './peers.js';
@@ -84,7 +83,9 @@ export async function startProductionTemporal(programs: Programs, settings: stri
       const namespace = `fleet-${crypto.randomUUID().slice(0, 8)}`;
       const retention = { workflowExecutionRetentionPeriod: { seconds: 86_400 } };
       await connection.workflowService.registerNamespace({ namespace, ...retention });
-      await eventually(() => connection.workflowService.countWorkflowExecutions({ namespace }));
+      await server.waitUntil(() =>
+        connection.workflowService.countWorkflowExecutions({ namespace }).then(() => true),
+      );
       return namespace;
     },
     /** Its schedules would go on firing. */
