@@ -25,15 +25,15 @@ const current = { version: '1.0.5' };
 const older = { version: '1.0.0-e2e', change: named('v1') };
 const newer = { version: '2.0.0-e2e', change: named('v2') };
 const regular = ({ version, name }: Version) => ({ name, channels: { regular: version } });
-const only = (version: Version) => ({ versions: [version], releases: [regular(version)] });
+const released = (version: Version) => ({ versions: [version], releases: [regular(version)] });
 const upgrade = (from: Version, to: Version) => ({
   versions: [from, to],
   releases: [{ channels: { fast: to.version, regular: from.version } }],
 });
-const standard = only(current);
+const standard = released(current);
 const twoChannels = upgrade(older, newer);
 const three = { versions: [current, older, newer], releases: [regular(older)] };
-const clusterScoped = only({ ...current, change: ({ crd }) => void (crd.spec.scope = 'Cluster') });
+const clusterScoped = released({ ...current, change: ({ crd }) => void (crd.spec.scope = 'Cluster') });
 
 function decoupled(workload: 'deployment' | 'statefulset') {
   const warning = {
@@ -121,7 +121,7 @@ export const scenarios: Record<number, Scenario> = {
   8: { focus: 'Module Status Decoupling With StatefulSet', ...decoupled('statefulset') },
   9: {
     focus: 'Module Without Default CR',
-    ...only({ version: '1.0.0-no-default-cr', config: { defaultCR: undefined } }),
+    ...released({ version: '1.0.0-no-default-cr', config: { defaultCR: undefined } }),
   },
   10: { focus: 'Module Keep Consistent After Deploy', ...standard },
   11: { focus: 'Manifest Skip Reconciliation Label', ...standard },
@@ -170,7 +170,7 @@ export const scenarios: Record<number, Scenario> = {
     ...{ focus: 'SKR Image Pull Secret Sync', ...twoChannels, versions: three.versions },
     args: ['--skr-image-pull-secret=some-special-image-pull-secret'],
   },
-  44: { focus: 'Restricted Module Catalog Sync', ...only(deployer), args: restricted('deployer') },
+  44: { focus: 'Restricted Module Catalog Sync', ...released(deployer), args: restricted('deployer') },
   45: {
     focus: 'Restricted Modules',
     versions: [older, { ...deployer, change: named('deployer') }],
