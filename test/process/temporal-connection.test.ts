@@ -121,6 +121,7 @@ test.concurrent.each([
     /cannot read .*API_KEY_PATH/,
   ],
   ['an unclear TEMPORAL_TLS', { ...keyed, TLS: 'yes' }, 'InvalidSettings', /must be true or false/],
+  ['a port with a letter', { ...keyed, ADDRESS: `${byKey.address}x` }, 'InvalidSettings', /host:port/],
   ['a URL', { ...keyed, ADDRESS: `https://${byKey.address}` }, 'InvalidSettings', /host:port/],
   ['a certificate alone', { ...mutual, TLS_CLIENT_KEY_PATH: '' }, 'InvalidSettings', /given together/],
   [

@@ -124,10 +124,17 @@ describe('a download that fails', () => {
     expect(run(await findTool('kubelet', { env }))).toBe('kubelet');
   });
 
-  test('for a mirror that is no URL says so', async () => {
-    env.PAWL_DOWNLOAD_MIRROR = 'mirror';
-    await expect(findTool('helm', { env })).rejects.toThrow(/from mirror\/get\.helm\.sh.*Invalid URL/);
-  });
+  test.each(['mirror', 'http://user:secret@127.0.0.1:0'])(
+    'for the mirror %s says what is wrong with it',
+    async (url) => {
+      env.PAWL_DOWNLOAD_MIRROR = url;
+      const told = [];
+      await expect(findTool('helm', { env, progress: (line) => told.push(line) })).rejects.toThrow(
+        /^PAWL_DOWNLOAD_MIRROR must be an http or https URL, with no user name or password$/,
+      );
+      expect(told).toEqual([]);
+    },
+  );
 
   test.each([
     { when: 'before its answer', page: () => {} },

@@ -52,6 +52,7 @@ function withKeyFromFile(variables: Record<string, string>): Record<string, stri
     throw invalid(`cannot read the file of TEMPORAL_API_KEY_PATH (${codeOf(error)})`);
   }
   if (!key) throw invalid('the file of TEMPORAL_API_KEY_PATH is empty');
+  if (/[^ -~]/.test(key)) throw invalid('the file of TEMPORAL_API_KEY_PATH must be one line of ASCII');
   return { ...variables, TEMPORAL_API_KEY: key };
 }
 
@@ -119,7 +120,9 @@ function checkedTls(tls: ClientConfigTLS): ClientConfigTLS {
 export function readConnectionSettings(env: NodeJS.ProcessEnv): ConnectionSettings {
   const profile = readProfile(env);
   const { address = 'localhost:7233', namespace = 'default', apiKey, grpcMeta } = profile;
-  if (/[/@\s]/.test(address)) throw invalid('TEMPORAL_ADDRESS must be host:port, with no scheme');
+  const port = /:([^:\]]*)$/.exec(address)?.[1] ?? '';
+  if (/[/@\s]/.test(address) || /\D/.test(port))
+    throw invalid('TEMPORAL_ADDRESS must be host:port, with no scheme');
   for (const [name, value = ''] of Object.entries({ TEMPORAL_API_KEY: apiKey, ...grpcMeta })) {
     if (/[^ -~]/.test(value))
       throw invalid(`${name} holds a line break, or another character that no header can`);

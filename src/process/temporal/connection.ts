@@ -83,7 +83,7 @@ function explain(error: unknown, { namespace, options }: ConnectionSettings): Pa
     .replace(/\s+/g, ' ')
     .replace(/[. ]+$/, '');
   if (code === grpcCodes.unauthenticated || code === grpcCodes.permissionDenied) {
-    const key = apiKey ? 'check TEMPORAL_API_KEY' : 'TEMPORAL_API_KEY is not set';
+    const key = apiKey ? 'check TEMPORAL_API_KEY or its file' : 'TEMPORAL_API_KEY is not set';
     const message = `Temporal at ${address} refused the credentials for namespace ${namespace} (${key}): ${reason}`;
     return new PawlError('Unauthorized', message, { retryable: false });
   }

@@ -66,7 +66,7 @@ async function assertNoForeignWorker(installation: Installation): Promise<void> 
   if (!foreign && (await pawlHasRunOn(installation))) return;
   throw new PawlError(
     'NamespaceTaken',
-    `the Temporal namespace ${client.options.namespace} is in use by ${foreign ?? others[0]}, a worker of another control plane. Give each its own TEMPORAL_NAMESPACE. A worker that has stopped counts for ${pollMaxAgeMs / 1000} s more`,
+    `the Temporal namespace ${client.options.namespace} is in use by ${foreign ?? others[0]}, a worker of another control plane. If that one has stopped, this clears ${pollMaxAgeMs / 1000} s after its last poll. Otherwise give each its own TEMPORAL_NAMESPACE`,
   );
 }
 

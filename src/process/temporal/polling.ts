@@ -66,7 +66,11 @@ async function runWorkers(host: Host, main: Queue, waits: Queue, until: AbortSig
     workers.push(await create({ ...optionsOf(waits, 5000), taskQueue: waitQueueOf(taskQueue) }));
   }
 
-  const running = Promise.all(workers.map((worker) => worker.run()));
+  const running = Promise.all(workers.map((worker) => worker.run())).catch(async (error: unknown) => {
+    // The SDK's error for a revoked key names neither Temporal nor the key.
+    await temporal.check(5000);
+    throw error;
+  });
   const following = followRenewals(host, workers, first, until);
   await Promise.race([running, following]);
   for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();

@@ -1,4 +1,5 @@
 // Workers take no task without the Lease, so they show that they exist by polling a queue that never has one.
+import { buildId } from '../../support/build-id.js';
 import { sleepUnlessAborted } from '../../support/timing.js';
 import { workerIdentity } from '../../temporal/builds.js';
 import { pollersOf } from '../../temporal/pollers.js';
@@ -20,6 +21,7 @@ export async function showPresence(host: Host): Promise<void> {
     taskQueue: { name: queueOf(host, setupOf(host.flags)) },
     identity: workerIdentity(host.controlPlaneId),
   };
+  host.log.info({ buildId, setup: setupOf(host.flags) }, 'ready for a starter with the same build and flags');
   while (!host.signal.aborted) {
     await client
       .withDeadline(Date.now() + pollMs, () => client.workflowService.pollActivityTaskQueue(request))
@@ -48,7 +50,7 @@ export async function untilWorkerMatches(host: Host): Promise<void> {
   const first = await look();
   if (isRecent(first)) return;
   const reason = 'waiting for a worker with the same build and flags';
-  host.log.info({}, reason);
+  host.log.info({ buildId, setup: setupOf(host.flags) }, reason);
   host.notReady(reason);
   // A new poll needs no clock to judge it, so a clock that is wrong only delays the start.
   do await sleepUnlessAborted(pauseMs, host.signal);

@@ -64,6 +64,11 @@ export const noDownload = (name: string, spec: string): PawlError =>
 /** A mirror has each file at `<mirror>/<host>/<path>`. */
 export function fromMirror(release: Release, mirror: string | undefined): Release {
   if (!mirror) return release;
+  // The message does not quote it, since it may hold a password.
+  if (!/^https?:\/\/[^@]+$/.test(mirror)) {
+    const problem = 'PAWL_DOWNLOAD_MIRROR must be an http or https URL, with no user name or password';
+    throw new PawlError('MissingBinaries', problem);
+  }
   const move = (url: string): string => `${mirror.replace(/\/+$/, '')}/${url.slice('https://'.length)}`;
   return { ...release, url: move(release.url), checksumUrl: move(release.checksumUrl) };
 }

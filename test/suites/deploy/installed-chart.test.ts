@@ -300,7 +300,9 @@ test('with a wrong key a pod ends at once and says why, as does the command line
   const [pod, command] = await Promise.all([startPod(world, 'worker', wrong), cli(['status'], wrong)]);
   expect([(await pod.exited).code, command.code]).toEqual([1, 1]);
   for (const output of [pod.logs(), command.stdout + command.stderr]) {
-    expect(output).toContain('refused the credentials for namespace fleet (check TEMPORAL_API_KEY)');
+    expect(output).toContain(
+      'refused the credentials for namespace fleet (check TEMPORAL_API_KEY or its file)',
+    );
     expect(output).not.toContain('wrong-secret');
   }
 });

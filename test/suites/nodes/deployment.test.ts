@@ -11,7 +11,7 @@ import { addModule } from '../../../src/sandbox/modules/catalog.js';
 import { eventually } from '../../support/eventually.js';
 import { asUser, kymaIn } from '../../support/kyma.js';
 import { pushBusybox } from '../../support/node/images.js';
-import { whyNoNodes } from '../../support/node/machine.js';
+import { skipping, whyNoNodes } from '../../support/node/machine.js';
 import { policyOf } from '../rollouts/support.js';
 import { fromManual, startSite } from './site.js';
 
@@ -76,7 +76,7 @@ async function runs(version) {
   });
 }
 
-describe.skipIf(whyNot)(whyNot ? `skipped: ${whyNot}` : 'on a real node', { timeout }, () => {
+describe.skipIf(skipping(whyNot))('on a real node', { timeout }, () => {
   beforeAll(async () => {
     site = await startSite((cleanUp) => cleanUps.unshift(cleanUp));
     ({ client } = site.controlPlane);

@@ -12,6 +12,7 @@ import { addModule, releaseModule } from '../../../src/sandbox/modules/catalog.j
 import { startSandbox } from '../../../src/sandbox/sandbox.js';
 import { eventually, hasUpstream, upstream } from '../../support/index.js';
 import { asUser, kymaIn } from '../../support/kyma.js';
+import { skipping } from '../../support/node/machine.js';
 import { knownDifferences } from './differences.js';
 import { hosts, startLandscape } from './landscape.js';
 import { whyNoPeers } from './peers.js';
@@ -40,7 +41,7 @@ function releaseOf(name, version) {
   return { name, version, yaml, defaultCr, publish: { images, format: 'tar' } };
 }
 
-describe.skipIf(whyNot)(whyNot ? `skipped: ${whyNot}` : 'beside Lifecycle Manager', { timeout }, () => {
+describe.skipIf(skipping(whyNot))('beside Lifecycle Manager', { timeout }, () => {
   const cleanUps = [];
   let stage, sandbox, theirs, ours;
 

@@ -32,6 +32,12 @@ export function whyNoNodes(): string | undefined {
   return status === 0 ? undefined : `the kernel refuses a node's namespaces: ${stderr.trim()}`;
 }
 
+/** For `describe.skipIf`. The default reporter shows no title of what it skips, so this prints the reason. */
+export function skipping(reason: string | undefined): boolean {
+  if (reason) process.stderr.write(`Skipped, because ${reason}\n`);
+  return !!reason;
+}
+
 /** The home folder is closed to other users, so inside it holds only Pawl's cache. */
 const enter = `
   mkdir cache && mount --bind "$CACHE" cache
