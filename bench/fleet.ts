@@ -1,11 +1,11 @@
-import { controlPlaneNamespace, kymaKinds } from '../src/domain/kyma/names.js';
-import type { Kyma } from '../src/domain/kyma/types.js';
-import { convergedOf } from '../src/domain/marks.js';
-import type { Kind, KubeClient, KubeObject } from '../src/kube/types.js';
+import { controlPlaneNamespace, kymaKinds } from '../src/operations/kyma/rules/names.js';
+import type { Kyma } from '../src/operations/kyma/rules/types.js';
+import { convergedOf } from '../src/engine/annotations.js';
+import type { Kind, KubeClient, KubeObject } from '../src/lib/kube/types.js';
 import { addKyma, setAccess } from '../src/sandbox/kymas.js';
 import { addModule, releaseModule } from '../src/sandbox/modules/catalog.js';
-import { mapLimited } from '../src/support/concurrency.js';
-import { aborted, within } from '../src/support/timing.js';
+import { mapLimited } from '../src/lib/concurrency.js';
+import { aborted, within } from '../src/lib/timing.js';
 import type { Stage } from './stage.js';
 
 export const fiveModules = ['alpha', 'beta', 'gamma', 'delta', 'epsilon'];

@@ -1,6 +1,6 @@
 // Thirteen objects, of the kinds that a scaffolded operator ships. Every one changes with the version.
-import { idOf, kinds } from '../src/domain/objects.js';
-import type { KubeObject } from '../src/kube/types.js';
+import { idOf, kinds } from '../src/lib/kube/objects.js';
+import type { KubeObject } from '../src/lib/kube/types.js';
 
 const rbacGroup = 'rbac.authorization.k8s.io';
 

@@ -7,7 +7,7 @@ import { type PawlProcess, startPawl } from '../src/sandbox/pawl-process.js';
 import { type SandboxOptions, startSandbox } from '../src/sandbox/sandbox.js';
 import { standIns } from '../src/sandbox/stand-ins.js';
 import type { RunFlags } from '../src/sandbox/types.js';
-import type { SweepResult } from '../src/workflows/sweep.js';
+import type { SweepResult } from '../src/workflows/runner/sweep.js';
 import { cpuSecondsOf, peakMiBOf, totalOf } from './usage.js';
 
 export type Stage = Awaited<ReturnType<typeof startStage>>;

@@ -3,7 +3,7 @@ import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { dump } from 'js-yaml';
-import type { KubeObject } from '../src/kube/types.js';
+import type { KubeObject } from '../src/lib/kube/types.js';
 import type { Cluster } from '../src/sandbox/servers/cluster.js';
 import type { Stage } from './stage.js';
 

@@ -28,7 +28,7 @@ async function buildIdOf(sources) {
 await rm(at('dist'), { recursive: true, force: true });
 const sources = (await readdir(at('src'), { recursive: true })).filter((path) => path.endsWith('.ts'));
 await Promise.all(sources.map(compile));
-await writeFile(at('dist/support/build-id.js'), `export const buildId = '${await buildIdOf(sources)}';\n`);
+await writeFile(at('dist/engine/build-id.js'), `export const buildId = '${await buildIdOf(sources)}';\n`);
 await chmod(at('dist/cli/main.js'), 0o755);
 
 const { code } = await bundleWorkflowCode({

@@ -2,13 +2,13 @@ import { setupOf } from './process/flags/index.js';
 import type { Role } from './process/host.js';
 import { measureOpenRuns } from './process/metrics/open-runs.js';
 import { registerHeldCertificates } from './process/metrics/held-certificates.js';
-import { dropStoredVersions } from './process/stored-versions.js';
+import { dropStoredVersions } from './operations/kyma/klm-compat/stored-versions.js';
 import { untilWorkerMatches } from './process/temporal/presence.js';
-import { formatDuration } from './support/duration.js';
-import { PawlError } from './support/errors.js';
-import { aborted, within } from './support/timing.js';
-import { createElection } from './triggers/leader-election.js';
-import { createNotifier } from './triggers/notifier.js';
+import { formatDuration } from './lib/duration.js';
+import { PawlError } from './lib/errors.js';
+import { aborted, within } from './lib/timing.js';
+import { createElection } from './process/leader-election.js';
+import { createNotifier } from './engine/dispatcher/dispatcher.js';
 
 /** Turns changes into signals. Every starter serves; only the leader watches. */
 export const starter: Role = async (host) => {

@@ -1,7 +1,7 @@
-import { activityInterceptor, activitySignal } from './activities/runtime/interceptor.js';
-import { limitLingeringWaits } from './activities/runtime/waits.js';
-import { createSharedActivities } from './activities/shared.js';
-import { takeOverActivities } from './activities/take-over.js';
+import { activityInterceptor, activitySignal } from './activities/runner/interceptor.js';
+import { limitLingeringWaits } from './activities/runner/waits.js';
+import { createSharedActivities } from './activities/runner/shared.js';
+import { takeOverActivities } from './activities/runner/take-over.js';
 import { activitySlots, limitByKind } from './process/concurrency.js';
 import { setupOf } from './process/flags/index.js';
 import type { Role } from './process/host.js';
@@ -11,7 +11,7 @@ import { poll } from './process/temporal/polling.js';
 import { hasWorkers, showPresence } from './process/temporal/presence.js';
 import { keepRegistered } from './process/temporal/registration.js';
 import { installTemporalRuntime } from './process/temporal/sdk-logs.js';
-import { whilePawlHoldsLease } from './triggers/lease.js';
+import { whilePawlHoldsLease } from './process/lease.js';
 
 /** Runs workflows and activities. It keeps no state, so any number can run at once. */
 export const worker: Role = async (host) => {

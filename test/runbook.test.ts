@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { load } from 'js-yaml';
 import { expect, test } from 'vitest';
-import { errorClasses } from '../src/support/error-classes.js';
+import { errorClasses } from '../src/lib/error-classes.js';
 
 const read = (path: string) => readFileSync(new URL(`../${path}`, import.meta.url), 'utf8');
 const [, alertsPart, classesPart] = read('docs/runbook.md').split(/^## (?:Alerts|Error classes)$/m);

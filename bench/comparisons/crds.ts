@@ -1,12 +1,12 @@
 // A provider's CRDs, until all are established. They are deleted between runs, as each makes the next dearer.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { idOf, kinds } from '../../src/domain/objects.js';
-import { packageKinds } from '../../src/domain/packages/names.js';
-import type { Condition, KubeObject } from '../../src/kube/types.js';
+import { idOf, kinds } from '../../src/lib/kube/objects.js';
+import { packageKinds } from '../../src/operations/packages/rules/names.js';
+import type { Condition, KubeObject } from '../../src/lib/kube/types.js';
 import { asSandbox } from '../../src/sandbox/kubelet/types.js';
 import { packageStream, publishPackage } from '../../src/sandbox/packages/publish.js';
 import { metaObject } from '../../src/sandbox/packages/samples.js';
-import { mapLimited } from '../../src/support/concurrency.js';
+import { mapLimited } from '../../src/lib/concurrency.js';
 import { untilSeen } from '../fleet.js';
 import { crdOf } from '../operator-module.js';
 import { check, type Options, ratio, type Result, Samples } from '../report.js';

@@ -1,10 +1,10 @@
 // How long one user's edit takes while a rollout keeps the fleet busy.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { controlPlaneNamespace } from '../../src/domain/kyma/names.js';
-import { runtimeKymaId } from '../../src/domain/kyma/runtime-objects.js';
-import { idOf } from '../../src/domain/objects.js';
-import { type Rollout, rolloutKinds } from '../../src/domain/rollout/types.js';
-import type { KubeObject } from '../../src/kube/types.js';
+import { controlPlaneNamespace } from '../../src/operations/kyma/rules/names.js';
+import { runtimeKymaId } from '../../src/operations/kyma/rules/runtime-objects.js';
+import { idOf } from '../../src/lib/kube/objects.js';
+import { type Rollout, rolloutKinds } from '../../src/operations/rollout/rules/types.js';
+import type { KubeObject } from '../../src/lib/kube/types.js';
 import { asSandbox } from '../../src/sandbox/kubelet/types.js';
 import { addModule } from '../../src/sandbox/modules/catalog.js';
 import { fiveModules, fleetOf, publish, untilSeen } from '../fleet.js';

@@ -1,15 +1,15 @@
 // What one idle period costs a runtime's API server. Lifecycle Manager is not run: its requests are replayed.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { kymaKinds, runtimeNamespace as namespace } from '../../src/domain/kyma/names.js';
-import { runtimeKymaId } from '../../src/domain/kyma/runtime-objects.js';
-import { isKind, kinds } from '../../src/domain/objects.js';
-import { accessFromText } from '../../src/kube/access.js';
-import { normalize } from '../../src/kube/apply/index.js';
-import { connect } from '../../src/kube/client.js';
-import type { KubeObject } from '../../src/kube/types.js';
+import { kymaKinds, runtimeNamespace as namespace } from '../../src/operations/kyma/rules/names.js';
+import { runtimeKymaId } from '../../src/operations/kyma/rules/runtime-objects.js';
+import { isKind, kinds } from '../../src/lib/kube/objects.js';
+import { accessFromText } from '../../src/lib/kube/access.js';
+import { normalize } from '../../src/lib/kube/apply/index.js';
+import { connect } from '../../src/lib/kube/client.js';
+import type { KubeObject } from '../../src/lib/kube/types.js';
 import { addModule } from '../../src/sandbox/modules/catalog.js';
 import type { Cluster } from '../../src/sandbox/servers/cluster.js';
-import { mapLimited } from '../../src/support/concurrency.js';
+import { mapLimited } from '../../src/lib/concurrency.js';
 import { fiveModules, fleetOf } from '../fleet.js';
 import { operatorModule } from '../operator-module.js';
 import { check, type Options, ratio, type Result, Samples } from '../report.js';

@@ -1,12 +1,12 @@
 // One module's upgrade on real API servers. Each tool has its own copy of the module, on the same servers.
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { recordOf } from '../../src/domain/kyma/inventory.js';
-import { kymaKinds } from '../../src/domain/kyma/names.js';
-import type { KubeObject } from '../../src/kube/types.js';
+import { recordOf } from '../../src/operations/kyma/rules/inventory.js';
+import { kymaKinds } from '../../src/operations/kyma/rules/names.js';
+import type { KubeObject } from '../../src/lib/kube/types.js';
 import { findTool } from '../../src/sandbox/host/binaries.js';
 import { addModule, releaseModule } from '../../src/sandbox/modules/catalog.js';
-import { mapLimited } from '../../src/support/concurrency.js';
+import { mapLimited } from '../../src/lib/concurrency.js';
 import { fleetOf, untilSeen } from '../fleet.js';
 import { operatorModule } from '../operator-module.js';
 import { type Options, ratio, type Result, Samples } from '../report.js';

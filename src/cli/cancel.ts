@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { CancelledFailure, WorkflowFailedError } from '@temporalio/client';
 import type { Command } from 'commander';
-import { type Author, workflowIdOf, type ObjectRef } from '../domain/operation.js';
-import { PawlError } from '../support/errors.js';
+import { type Author, workflowIdOf, type ObjectRef } from '../engine/operation.js';
+import { PawlError } from '../lib/errors.js';
 import { findObject, noSuchObject } from './fleet/objects.js';
 import { defineOrder, type Done } from './fleet/orders.js';
 import type { Sources } from './fleet/read.js';

@@ -1,7 +1,7 @@
 import { Option } from 'commander';
-import { ambientAccess } from '../kube/access.js';
-import { connect } from '../kube/client.js';
-import type { KubeClient } from '../kube/types.js';
+import { ambientAccess } from '../lib/kube/access.js';
+import { connect } from '../lib/kube/client.js';
+import type { KubeClient } from '../lib/kube/types.js';
 
 export interface ClusterOptions {
   kubeconfig?: string;

@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { freezeId } from '../domain/rollout/types.js';
-import { isConflict } from '../kube/errors.js';
-import type { KubeObject } from '../kube/types.js';
+import { freezeId } from '../operations/rollout/rules/types.js';
+import { isConflict } from '../lib/kube/errors.js';
+import type { KubeObject } from '../lib/kube/types.js';
 import { type ClusterOptions, kubeconfigOption, openControlPlane } from './control-plane.js';
 import { callerName } from './identity.js';
 import { printable } from './terminal.js';

@@ -1,8 +1,8 @@
 import type { Client } from '@temporalio/client';
 import { type Command, InvalidArgumentError } from 'commander';
 import pLimit from 'p-limit';
-import { type ObjectRef, workflowIdOf } from '../domain/operation.js';
-import { grpcCodes, grpcErrorOf } from '../process/temporal/connection.js';
+import { type ObjectRef, workflowIdOf } from '../engine/operation.js';
+import { grpcCodes, grpcErrorOf } from '../engine/temporal/connection.js';
 import { type ClusterOptions, kubeconfigOption } from './control-plane.js';
 import { findObject, noSuchObject } from './fleet/objects.js';
 import type { Sources } from './fleet/read.js';

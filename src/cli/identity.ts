@@ -1,6 +1,6 @@
 import { userInfo } from 'node:os';
-import type { KubeClient } from '../kube/types.js';
-import { within } from '../support/timing.js';
+import type { KubeClient } from '../lib/kube/types.js';
+import { within } from '../lib/timing.js';
 
 const timeoutMs = 5000;
 

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { dump } from 'js-yaml';
-import { idPatternOf, parseWorkflowId, type ObjectRef } from '../domain/operation.js';
+import { idPatternOf, parseWorkflowId, type ObjectRef } from '../engine/operation.js';
 import {
   clustersKey,
   isAnswered,
@@ -12,17 +12,17 @@ import {
   signingRequestKind,
   validitySeconds,
   type SigningRequest,
-} from '../domain/shoot/control-plane/kubeconfig-request.js';
+} from '../operations/shoot/rules/control-plane/kubeconfig-request.js';
 import {
   embeddedUser,
   kubeconfigOf,
   type KubeconfigParts,
-} from '../domain/shoot/control-plane/kubeconfig.js';
-import type { KubeClient } from '../kube/types.js';
-import { generateKey, signingRequestFor } from '../pki/index.js';
-import { formatDuration, parseDuration } from '../support/duration.js';
-import { errorClasses } from '../support/error-classes.js';
-import { classOf, PawlError, withContext } from '../support/errors.js';
+} from '../operations/shoot/rules/control-plane/kubeconfig.js';
+import type { KubeClient } from '../lib/kube/types.js';
+import { generateKey, signingRequestFor } from '../lib/pki/index.js';
+import { formatDuration, parseDuration } from '../lib/duration.js';
+import { errorClasses } from '../lib/error-classes.js';
+import { classOf, PawlError, withContext } from '../lib/errors.js';
 import { kubeconfigOption, openControlPlane, type ClusterOptions } from './control-plane.js';
 
 interface Options extends ClusterOptions {

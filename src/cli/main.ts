@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
-import { messageOf } from '../support/errors.js';
-import { description, version } from '../support/about.js';
+import { messageOf } from '../lib/errors.js';
+import { description, version } from '../lib/about.js';
 import { commands } from './commands.js';
 import { printableLines } from './terminal.js';
 

@@ -1,5 +1,5 @@
 import { InvalidArgumentError } from 'commander';
-import { idPatternOf, operationKinds, parseWorkflowId, type ObjectRef } from '../domain/operation.js';
+import { idPatternOf, operationKinds, parseWorkflowId, type ObjectRef } from '../engine/operation.js';
 
 export const objectHelp = 'as "pawl status" lists it, such as kyma/kcp-system/my-runtime';
 

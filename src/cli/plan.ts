@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import type { ProposedVersion } from '../domain/preview/proposal.js';
-import type { Preview } from '../domain/preview/types.js';
+import type { ProposedVersion } from '../operations/rollout/rules/preview/proposal.js';
+import type { Preview } from '../operations/rollout/rules/preview/types.js';
 import { type Flags, parseFlags, UsageError } from '../process/flags/index.js';
-import { PawlError } from '../support/errors.js';
+import { PawlError } from '../lib/errors.js';
 import { kubeconfigOption, openControlPlane } from './control-plane.js';
 import { parseObjectName } from './object-name.js';
 import { readEntries } from './plan/files.js';

@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
-import { holdOf } from '../domain/marks.js';
-import { type Author, workflowIdOf, type ObjectRef } from '../domain/operation.js';
+import { holdOf } from '../engine/annotations.js';
+import { type Author, workflowIdOf, type ObjectRef } from '../engine/operation.js';
 import { processFlags } from '../process/flags/process.js';
-import { PawlError } from '../support/errors.js';
-import { signalWithStart } from '../temporal/signal.js';
+import { PawlError } from '../lib/errors.js';
+import { signalWithStart } from '../engine/temporal/signal.js';
 import { homes } from './fleet/homes.js';
 import { findObject, noSuchObject } from './fleet/objects.js';
 import { defineOrder, type Done, type OrderOptions } from './fleet/orders.js';

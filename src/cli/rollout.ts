@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
-import { freezeId, type Rollout, type RolloutStatus, type Verb, verbs } from '../domain/rollout/types.js';
-import { retryOnConflict } from '../kube/edits.js';
-import type { KubeClient } from '../kube/types.js';
+import { freezeId, type Rollout, type RolloutStatus, type Verb, verbs } from '../operations/rollout/rules/types.js';
+import { retryOnConflict } from '../lib/kube/edits.js';
+import type { KubeClient } from '../lib/kube/types.js';
 import { parseFlags } from '../process/flags/index.js';
-import { PawlError } from '../support/errors.js';
+import { PawlError } from '../lib/errors.js';
 import { kubeconfigOption, openControlPlane } from './control-plane.js';
 import { describeFreeze, reasonOption } from './freeze.js';
 import { callerName } from './identity.js';

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { ObjectRef } from '../domain/operation.js';
+import type { ObjectRef } from '../engine/operation.js';
 import { kubeconfigOption, type ClusterOptions } from './control-plane.js';
 import { addFilters, type Filter, isFiltered, refuseObjectWithFilter } from './fleet/filters.js';
 import { incompleteWarning, readFleet, readOne, type Sources } from './fleet/read.js';

@@ -1,10 +1,10 @@
 import type { Client } from '@temporalio/client';
-import { controlPlaneNamespace } from '../domain/kyma/names.js';
+import { controlPlaneNamespace } from '../operations/kyma/rules/names.js';
 import { processFlags } from '../process/flags/process.js';
-import { grpcErrorOf, openTemporal, temporalMessageOf } from '../process/temporal/connection.js';
+import { grpcErrorOf, openTemporal, temporalMessageOf } from '../engine/temporal/connection.js';
 import { checkClaim, readControlPlaneId } from '../process/temporal/installation.js';
-import { classOf, messageOf, PawlError } from '../support/errors.js';
-import { within } from '../support/timing.js';
+import { classOf, messageOf, PawlError } from '../lib/errors.js';
+import { within } from '../lib/timing.js';
 import { type ClusterOptions, lazyControlPlane } from './control-plane.js';
 import type { Sources } from './fleet/read.js';
 import { printable } from './terminal.js';

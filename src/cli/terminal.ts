@@ -1,4 +1,4 @@
-import { toJson } from '../support/json.js';
+import { toJson } from '../lib/json.js';
 
 /** One line in which users' text cannot move the cursor, recolour or reorder what a terminal shows. */
 export const printable = (text: string): string =>

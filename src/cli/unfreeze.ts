@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { freezeId } from '../domain/rollout/types.js';
-import { PawlError } from '../support/errors.js';
+import { freezeId } from '../operations/rollout/rules/types.js';
+import { PawlError } from '../lib/errors.js';
 import { type ClusterOptions, kubeconfigOption, openControlPlane } from './control-plane.js';
 
 async function unfreeze(options: ClusterOptions): Promise<void> {

@@ -1,7 +1,7 @@
 // Which served CRDs `pawl install` may change, and to what.
 import { isDeepStrictEqual } from 'node:util';
-import { isRecord } from '../kube/identity.js';
-import type { Condition, KubeObject } from '../kube/types.js';
+import { isRecord } from '../lib/kube/identity.js';
+import type { Condition, KubeObject } from '../lib/kube/types.js';
 
 export interface Crd extends KubeObject {
   spec: { group: string; names: { kind: string }; versions: { name: string; storage: boolean }[] };

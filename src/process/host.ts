@@ -1,9 +1,9 @@
 import type { Registry } from 'prom-client';
-import type { Environment, Feature } from '../features/feature.js';
-import type { ClientOptions, KubeClient } from '../kube/types.js';
+import type { Environment, Feature } from '../engine/definition.js';
+import type { ClientOptions, KubeClient } from '../lib/kube/types.js';
 import type { Flags } from './flags/index.js';
 import type { ProcessLogger } from './logging.js';
-import type { Temporal } from './temporal/connection.js';
+import type { Temporal } from '../engine/temporal/connection.js';
 
 /** What a process gives its roles. */
 export interface Host {

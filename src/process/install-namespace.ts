@@ -1,8 +1,8 @@
-import { controlPlaneNamespace } from '../domain/kyma/names.js';
-import { describe, idOf, isDeleting, kinds } from '../domain/objects.js';
-import { isConflict, isForbidden } from '../kube/errors.js';
-import type { KubeClient } from '../kube/types.js';
-import { messageOf, PawlError, withContext } from '../support/errors.js';
+import { controlPlaneNamespace } from '../operations/kyma/rules/names.js';
+import { describe, idOf, isDeleting, kinds } from '../lib/kube/objects.js';
+import { isConflict, isForbidden } from '../lib/kube/errors.js';
+import type { KubeClient } from '../lib/kube/types.js';
+import { messageOf, PawlError, withContext } from '../lib/errors.js';
 
 const id = idOf(kinds.Namespace, controlPlaneNamespace);
 

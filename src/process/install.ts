@@ -2,10 +2,10 @@ import { readdir, readFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { describe, isKind, kinds } from '../domain/objects.js';
-import type { KubeClient, KubeObject } from '../kube/types.js';
-import { parseManifests } from '../kube/yaml.js';
-import { PawlError, withContext } from '../support/errors.js';
+import { describe, isKind, kinds } from '../lib/kube/objects.js';
+import type { KubeClient, KubeObject } from '../lib/kube/types.js';
+import { parseManifests } from '../lib/kube/yaml.js';
+import { PawlError, withContext } from '../lib/errors.js';
 import { type Crd, isInstalledBy, matches, withStoredVersions } from './crd-updates.js';
 
 const foreign = 'already served, and left to its owner';

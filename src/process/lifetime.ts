@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
-import { classOf, messageOf } from '../support/errors.js';
-import type { Logger } from '../support/log.js';
+import { classOf, messageOf } from '../lib/errors.js';
+import type { Logger } from '../lib/log.js';
 
 export const exitCodes = { stopped: 0, startFailed: 1, secondSignal: 1, usage: 2, failed: 2 } as const;
 

@@ -1,7 +1,7 @@
 import { asyncLocalStorage } from '@temporalio/activity';
 import pino, { type DestinationStream } from 'pino';
-import { parseWorkflowId, workflowIdOf, type ObjectRef } from '../domain/operation.js';
-import type { Logger } from '../support/log.js';
+import { parseWorkflowId, workflowIdOf, type ObjectRef } from '../engine/operation.js';
+import type { Logger } from '../lib/log.js';
 
 type Level = 'trace' | 'debug' | 'info' | 'warn' | 'error';
 type Fields = Record<string, unknown>;

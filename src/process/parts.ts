@@ -1,4 +1,4 @@
-import type { WorkerParts } from '../features/feature.js';
+import type { WorkerParts } from '../engine/definition.js';
 
 /** Two features that use one name would silently run each other's code. */
 function union<T extends object>(what: string, sets: (T | undefined)[]): T {

@@ -1,7 +1,7 @@
 // Answers probes in time, with the main thread's verdict or else with its last one.
 import { once } from 'node:events';
 import { parentPort, workerData } from 'node:worker_threads';
-import { within } from '../support/timing.js';
+import { within } from '../lib/timing.js';
 import { type Answer, serveRoutes } from './http.js';
 import type { ProbeSettings } from './probes.js';
 

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
-import { parseAddress } from '../support/address.js';
-import { messageOf, PawlError } from '../support/errors.js';
+import { parseAddress } from '../lib/address.js';
+import { messageOf, PawlError } from '../lib/errors.js';
 
 export interface ProbeSettings {
   bindAddress: string;

@@ -1,24 +1,24 @@
 import { readFile } from 'node:fs/promises';
 import { setFlagsFromString } from 'node:v8';
-import { activityUserAgent } from '../activities/runtime/user-agent.js';
-import { controlPlaneNamespace } from '../domain/kyma/names.js';
-import type { Feature } from '../features/feature.js';
-import { features } from '../features/index.js';
-import { ambientAccess } from '../kube/access.js';
-import { connect } from '../kube/client.js';
-import type { KubeClient } from '../kube/types.js';
-import { messageOf, PawlError, withContext } from '../support/errors.js';
-import { aborted, within } from '../support/timing.js';
+import { activityUserAgent } from '../activities/runner/user-agent.js';
+import { controlPlaneNamespace } from '../operations/kyma/rules/names.js';
+import type { Feature } from '../engine/definition.js';
+import { features } from '../operations/index.js';
+import { ambientAccess } from '../lib/kube/access.js';
+import { connect } from '../lib/kube/client.js';
+import type { KubeClient } from '../lib/kube/types.js';
+import { messageOf, PawlError, withContext } from '../lib/errors.js';
+import { aborted, within } from '../lib/timing.js';
 import { serveEndpoints } from './endpoints.js';
 import type { Flags } from './flags/index.js';
 import type { Host, Role, Running } from './host.js';
 import { exitCodes, exitWith } from './lifetime.js';
 import type { ProcessLogger } from './logging.js';
 import { countRequests, createRegistry } from './metrics/registry.js';
-import { onceTemporalIsUp, openTemporal } from './temporal/connection.js';
+import { onceTemporalIsUp, openTemporal } from '../engine/temporal/connection.js';
 import { claimNamespace, keepClaim, readControlPlaneId } from './temporal/installation.js';
 import { keepCredentialsFresh } from './temporal/renewal.js';
-import { registerSearchAttributes } from './temporal/search-attributes.js';
+import { registerSearchAttributes } from '../engine/temporal/search-attributes.js';
 
 /** Together they stay under the ten seconds that Lifecycle Manager's pod allows for termination. */
 const drainMs = 7000;

@@ -1,6 +1,6 @@
-import { isConflict } from '../kube/errors.js';
-import { messageOf } from '../support/errors.js';
-import type { Logger } from '../support/log.js';
+import { isConflict } from '../lib/kube/errors.js';
+import { messageOf } from '../lib/errors.js';
+import type { Logger } from '../lib/log.js';
 
 export interface ControlLoop {
   /** Asks for a pass over one key, now or after a delay. Keys never have two passes at once. */

@@ -1,7 +1,7 @@
-import { annotations, controlPlaneNamespace, kymaKinds, labels, managedBy } from '../domain/kyma/names.js';
-import type { Kyma, KymaSpec, ModuleSpec } from '../domain/kyma/types.js';
-import { kinds, secretData } from '../domain/objects.js';
-import type { KubeClient } from '../kube/types.js';
+import { annotations, controlPlaneNamespace, kymaKinds, labels, managedBy } from '../operations/kyma/rules/names.js';
+import type { Kyma, KymaSpec, ModuleSpec } from '../operations/kyma/rules/types.js';
+import { kinds, secretData } from '../lib/kube/objects.js';
+import type { KubeClient } from '../lib/kube/types.js';
 import { asSandbox } from './kubelet/types.js';
 
 export interface KymaOptions extends Partial<Omit<KymaSpec, 'modules'>> {

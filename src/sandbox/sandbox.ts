@@ -1,9 +1,9 @@
 import { setMaxListeners } from 'node:events';
 import { join, resolve } from 'node:path';
 import { destination, pino } from 'pino';
-import { controlPlaneNamespace } from '../domain/kyma/names.js';
-import { idOf, kinds } from '../domain/objects.js';
-import type { KubeClient } from '../kube/types.js';
+import { controlPlaneNamespace } from '../operations/kyma/rules/names.js';
+import { idOf, kinds } from '../lib/kube/objects.js';
+import type { KubeClient } from '../lib/kube/types.js';
 import { installCrds } from '../process/install.js';
 import { findBinaries } from './host/binaries.js';
 import { openFolder, type Folder } from './host/folder.js';

@@ -1,4 +1,4 @@
-import type { Logger } from '../support/log.js';
+import type { Logger } from '../lib/log.js';
 import type { Host } from './host/host.js';
 import type { PodRunner } from './kubelet/types.js';
 import type { StandInRegistry } from './registry/index.js';

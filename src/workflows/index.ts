@@ -1,5 +1,5 @@
-export { sweep } from './sweep.js';
-export { ca } from './ca/index.js';
+export { sweep } from './runner/sweep.js';
+export { ca } from './watcher/ca.js';
 export { watcher } from './watcher/index.js';
 export { kyma } from './kyma/index.js';
 export { mandatory } from './mandatory/index.js';

@@ -1,6 +1,6 @@
 import { defaultPayloadConverter } from '@temporalio/common';
 import { expect, test } from 'vitest';
-import { pendingOrder } from '../../src/activities/take-over.js';
+import { pendingOrder } from '../../src/activities/runner/take-over.js';
 
 const keepHold = { payloads: [defaultPayloadConverter.toPayload({ keepHold: true })] };
 const eventOf = (word, index, words) =>

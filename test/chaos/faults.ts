@@ -1,7 +1,7 @@
 // Each fault lies in wait for Pawl's own traffic, so that it lands in the middle of something.
 // It resolves with what it hit, or with nothing if it missed.
 import pLimit from 'p-limit';
-import { aborted } from '../../src/support/timing.js';
+import { aborted } from '../../src/lib/timing.js';
 import type { World } from '../support/index.js';
 import type { Dice } from './dice.js';
 import type { Writer } from './evidence.js';

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { silenceKeys } from '../../src/domain/watcher/silence.js';
+import { silenceKeys } from '../../src/operations/watcher/rules/silence.js';
 import { startWorld, type World } from '../support/index.js';
 import { lateness, leaks, losses, twoWriters, workflowFaults, type Write } from './evidence.js';
 import { shares } from './plan.js';

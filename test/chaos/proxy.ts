@@ -5,7 +5,7 @@ import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { dump } from 'js-yaml';
 import { Agent } from 'undici';
-import { accessFromText } from '../../src/kube/access.js';
+import { accessFromText } from '../../src/lib/kube/access.js';
 import type { World } from '../support/index.js';
 import type { Write, Writer } from './evidence.js';
 

@@ -1,9 +1,9 @@
 import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { latestRun } from '../../src/cli/fleet/runs.js';
-import { idOf, kinds, secretData } from '../../src/domain/objects.js';
-import { parseWorkflowId } from '../../src/domain/operation.js';
+import { idOf, kinds, secretData } from '../../src/lib/kube/objects.js';
+import { parseWorkflowId } from '../../src/engine/operation.js';
 import { offerVersions, projectNamespace } from '../../src/sandbox/shoots/index.js';
-import { sleepUnlessAborted } from '../../src/support/timing.js';
+import { sleepUnlessAborted } from '../../src/lib/timing.js';
 import type { World } from '../support/index.js';
 import { diceFor } from './dice.js';
 import { orphans } from './evidence.js';

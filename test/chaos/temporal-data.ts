@@ -1,6 +1,6 @@
 import { mkdir, rename } from 'node:fs/promises';
 import { join } from 'node:path';
-import { mapLimited } from '../../src/support/concurrency.js';
+import { mapLimited } from '../../src/lib/concurrency.js';
 import { decode } from '../support/histories.js';
 import { eventually, type World } from '../support/index.js';
 import type { Run, Write } from './evidence.js';

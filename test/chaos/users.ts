@@ -1,6 +1,6 @@
 // The people around the fleet: users who keep changing their objects, and whoever is on call.
-import { messageOf } from '../../src/support/errors.js';
-import { sleepUnlessAborted } from '../../src/support/timing.js';
+import { messageOf } from '../../src/lib/errors.js';
+import { sleepUnlessAborted } from '../../src/lib/timing.js';
 import type { World } from '../support/index.js';
 import type { Dice } from './dice.js';
 import type { Subject } from './subjects/subject.js';

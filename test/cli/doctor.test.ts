@@ -7,10 +7,10 @@ import { checksFor } from '../../src/cli/doctor/examine.js';
 import { describeRights, neededRights, rbacFiles } from '../../src/cli/doctor/needed-rights.js';
 import { renderResults } from '../../src/cli/doctor/render.js';
 import { judgeAuthority, judgeIssuer } from '../../src/cli/doctor/watcher.js';
-import { ApiError } from '../../src/kube/errors.js';
-import { createAuthority } from '../../src/pki/index.js';
+import { ApiError } from '../../src/lib/kube/errors.js';
+import { createAuthority } from '../../src/lib/pki/index.js';
 import { parseFlags } from '../../src/process/flags/index.js';
-import { withContext } from '../../src/support/errors.js';
+import { withContext } from '../../src/lib/errors.js';
 
 test("doctor's own options are picked out of Go's flags", () => {
   const line = '-oci-registry-host=r -o json --task-queue q --service-account=a/b -check-timeout 3s';

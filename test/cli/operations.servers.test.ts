@@ -1,6 +1,6 @@
 // The tests run in order, in one world: a Kyma that converges, three whose runtimes are down, and one with no Secret.
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { holdOf } from '../../src/domain/marks.js';
+import { holdOf } from '../../src/engine/annotations.js';
 import { eventually, noSweep, type PawlProcess, startWorld, type World } from '../support/index.js';
 import { doctorBeforePawl, doctorWithPawl } from './doctor-cases.js';
 import { converse } from './converse.js';

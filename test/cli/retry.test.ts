@@ -1,6 +1,6 @@
 import { expect, test, vi } from 'vitest';
 import { retry } from '../../src/cli/retry.js';
-import { classOf } from '../../src/support/errors.js';
+import { classOf } from '../../src/lib/errors.js';
 
 const ref = { kind: 'kyma', namespace: 'kcp-system', name: 'a' };
 const hold = { 'pawl.dev/hold': 'by hand' };

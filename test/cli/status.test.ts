@@ -5,7 +5,7 @@ import { listObjects } from '../../src/cli/fleet/objects.js';
 import { formatAge, renderDetail, renderRows } from '../../src/cli/fleet/render.js';
 import { joinRows } from '../../src/cli/fleet/rows.js';
 import { printable, printableJson } from '../../src/cli/terminal.js';
-import { ApiError } from '../../src/kube/errors.js';
+import { ApiError } from '../../src/lib/kube/errors.js';
 
 const now = Date.parse('2030-01-01T12:00:00Z');
 const since = '2030-01-01T11:55:00.000Z';

@@ -1,6 +1,6 @@
 import { readdir } from 'node:fs/promises';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { gardenKinds } from '../../src/domain/shoot/types.js';
+import { gardenKinds } from '../../src/operations/shoot/rules/types.js';
 import { eventually, hasUpstream, startWorld, upstream, type World } from '../support/index.js';
 
 const manager = 'test';

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { checklistOf, maxUrlBytes } from '../../src/domain/checklist.js';
-import { nextActions } from '../../src/domain/progress.js';
-import { begin, Board, fail, startWaiting, succeed } from '../../src/workflows/runner/board.js';
+import { checklistOf, maxUrlBytes } from '../../src/engine/checklist.js';
+import { nextActions } from '../../src/engine/progress.js';
+import { begin, Board, fail, startWaiting, succeed } from '../../src/workflows/runner/step-records.js';
 
 const plan = { operation: 'Reconcile', inputs: '' };
 const since = '2030-01-02T03:04:05.678Z';

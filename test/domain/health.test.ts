@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { combined, hasFailed, stuckPodOf, whyUnready } from '../../src/domain/health/workload.js';
-import { kinds } from '../../src/domain/objects.js';
+import { combined, hasFailed, stuckPodOf, whyUnready } from '../../src/lib/kube/health/workload.js';
+import { kinds } from '../../src/lib/kube/objects.js';
 
 const now = Date.parse('2030-01-01T00:10:00Z');
 const afterMs = 20_000;

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { holdOf, markKeys, releasesHold } from '../../src/domain/marks.js';
-import { parseWorkflowId, workflowIdOf } from '../../src/domain/operation.js';
-import { backoffDelay, percentOf, summarize } from '../../src/domain/progress.js';
+import { holdOf, markKeys, releasesHold } from '../../src/engine/annotations.js';
+import { parseWorkflowId, workflowIdOf } from '../../src/engine/operation.js';
+import { backoffDelay, percentOf, summarize } from '../../src/engine/progress.js';
 import { checkOrder, inOrder } from '../../src/workflows/runner/step.js';
 
 test.each(['kyma/kcp-system/one', 'provider/aws', 'rollout/kcp-system/dns/regular'])(

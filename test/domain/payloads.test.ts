@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { toFailure } from '../../src/activities/runtime/interceptor.js';
-import { pageOf } from '../../src/activities/sweep.js';
-import { bytesOf, checkInput, checkResult, checkSteps, maxBytes } from '../../src/domain/payloads.js';
-import { PawlError } from '../../src/support/errors.js';
-import { clip } from '../../src/support/text.js';
-import { begin, Board, fail } from '../../src/workflows/runner/board.js';
+import { toFailure } from '../../src/activities/runner/interceptor.js';
+import { pageOf } from '../../src/activities/runner/sweep.js';
+import { bytesOf, checkInput, checkResult, checkSteps, maxBytes } from '../../src/engine/payloads.js';
+import { PawlError } from '../../src/lib/errors.js';
+import { clip } from '../../src/lib/text.js';
+import { begin, Board, fail } from '../../src/workflows/runner/step-records.js';
 
 const stepsOf = (count, length = 30) =>
   Array.from({ length: count }, (_, index) => ({

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { gateOf } from '../../src/features/ca-gate.js';
+import { gateOf } from '../../src/operations/watcher/ca-gate.js';
 import { parseFlags } from '../../src/process/flags/index.js';
 
 const hour = 3_600_000;

@@ -5,28 +5,28 @@ import {
   readDescriptor,
   releaseOf,
   repositoryOf,
-} from '../../src/domain/kyma/descriptor.js';
-import { parseMaintenancePolicy, resolveWindow } from '../../src/domain/kyma/maintenance.js';
-import { labels } from '../../src/domain/kyma/names.js';
-import { convergedOf, holdOf, markKeys } from '../../src/domain/marks.js';
-import { parseWorkflowId, workflowIdOf } from '../../src/domain/operation.js';
-import { readContents } from '../../src/domain/packages/contents.js';
-import { parsePolicy } from '../../src/domain/rollout/policy.js';
-import { nextFiring, scheduleProblem } from '../../src/domain/shoot/schedules.js';
-import { parseServerVersion } from '../../src/domain/shoot/versions.js';
-import { isInWindow, nextWindowMoment } from '../../src/domain/shoot/window.js';
-import { answerReview } from '../../src/domain/webhook/admission.js';
-import { accessFromText } from '../../src/kube/access.js';
-import { scrub } from '../../src/kube/http/replies.js';
-import { parseManifests, parseYaml } from '../../src/kube/yaml.js';
-import { parseDockerConfig, scopeOf } from '../../src/oci/credentials.js';
-import { formatReference, parseReference } from '../../src/oci/reference.js';
-import { createAuthority, joinBundle, splitBundle } from '../../src/pki/index.js';
-import { float, int } from '../../src/process/flags/define.js';
-import { parseAddress } from '../../src/support/address.js';
-import { formatDuration, parseDuration } from '../../src/support/duration.js';
-import { parseEvent } from '../../src/triggers/listener/event.js';
-import { forwardedCertificate } from '../../src/triggers/listener/forwarded-certificate.js';
+} from '../../src/operations/kyma/rules/descriptor.js';
+import { parseMaintenancePolicy, resolveWindow } from '../../src/operations/kyma/rules/maintenance.js';
+import { labels } from '../../src/operations/kyma/rules/names.js';
+import { convergedOf, holdOf, markKeys } from '../../src/engine/annotations.js';
+import { parseWorkflowId, workflowIdOf } from '../../src/engine/operation.js';
+import { readContents } from '../../src/operations/packages/rules/contents.js';
+import { parsePolicy } from '../../src/operations/rollout/rules/policy.js';
+import { nextFiring, scheduleProblem } from '../../src/operations/shoot/rules/schedules.js';
+import { parseServerVersion } from '../../src/operations/shoot/rules/versions.js';
+import { isInWindow, nextWindowMoment } from '../../src/operations/shoot/rules/window.js';
+import { answerReview } from '../../src/operations/webhook/rules/admission.js';
+import { accessFromText } from '../../src/lib/kube/access.js';
+import { scrub } from '../../src/lib/kube/http/replies.js';
+import { parseManifests, parseYaml } from '../../src/lib/kube/yaml.js';
+import { parseDockerConfig, scopeOf } from '../../src/lib/oci/credentials.js';
+import { formatReference, parseReference } from '../../src/lib/oci/reference.js';
+import { createAuthority, joinBundle, splitBundle } from '../../src/lib/pki/index.js';
+import { float, int } from '../../src/lib/flags.js';
+import { parseAddress } from '../../src/lib/address.js';
+import { formatDuration, parseDuration } from '../../src/lib/duration.js';
+import { parseEvent } from '../../src/operations/watcher/listener/event.js';
+import { forwardedCertificate } from '../../src/operations/watcher/listener/forwarded-certificate.js';
 
 export interface Parser {
   name: string;

@@ -4,10 +4,10 @@ import { tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import type { TLSSocket } from 'node:tls';
 import { afterAll, afterEach, describe, expect, test, vi } from 'vitest';
-import { accessFromText, ambientAccess } from '../../src/kube/access.js';
-import { connect } from '../../src/kube/client.js';
-import { proxyFromEnvironment } from '../../src/kube/http/proxy.js';
-import { createAuthority, issue } from '../../src/pki/index.js';
+import { accessFromText, ambientAccess } from '../../src/lib/kube/access.js';
+import { connect } from '../../src/lib/kube/client.js';
+import { proxyFromEnvironment } from '../../src/lib/kube/http/proxy.js';
+import { createAuthority, issue } from '../../src/lib/pki/index.js';
 import { closedAfterTest, failureOf, json, kubeconfig, standInServer, status } from './stand-in-server.js';
 
 const lifetimeMs = 86_400_000;

@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
-import { accessFromText } from '../../src/kube/access.js';
-import { deleteInWaves, checkAll } from '../../src/kube/apply/index.js';
-import { connect } from '../../src/kube/client.js';
-import { RateLimit } from '../../src/kube/http/rate-limit.js';
-import { scrub } from '../../src/kube/http/replies.js';
+import { accessFromText } from '../../src/lib/kube/access.js';
+import { deleteInWaves, checkAll } from '../../src/lib/kube/apply/index.js';
+import { connect } from '../../src/lib/kube/client.js';
+import { RateLimit } from '../../src/lib/kube/http/rate-limit.js';
+import { scrub } from '../../src/lib/kube/http/replies.js';
 import { eventually } from '../support/eventually.js';
 import {
   clientOf,

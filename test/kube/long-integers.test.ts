@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { diffOf } from '../../src/domain/preview/diff.js';
-import { segmentsTo } from '../../src/kube/apply/ownership.js';
-import { parseYaml } from '../../src/kube/yaml.js';
-import { digestOf } from '../../src/support/digest.js';
-import { parseJson, toJson } from '../../src/support/json.js';
+import { diffOf } from '../../src/operations/rollout/rules/preview/diff.js';
+import { segmentsTo } from '../../src/lib/kube/apply/ownership.js';
+import { parseYaml } from '../../src/lib/kube/yaml.js';
+import { digestOf } from '../../src/lib/digest.js';
+import { parseJson, toJson } from '../../src/lib/json.js';
 
 const seeded = { seed: 1, numRuns: 300 };
 

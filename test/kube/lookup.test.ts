@@ -5,10 +5,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { accessFromText } from '../../src/kube/access.js';
-import { connect } from '../../src/kube/client.js';
-import { Transport } from '../../src/oci/transport.js';
-import { createLookup } from '../../src/support/lookup.js';
+import { accessFromText } from '../../src/lib/kube/access.js';
+import { connect } from '../../src/lib/kube/client.js';
+import { Transport } from '../../src/lib/oci/transport.js';
+import { createLookup } from '../../src/lib/lookup.js';
 import { eventually } from '../support/eventually.js';
 import { closedAfterTest, failureOf, json, kubeconfig, standInServer } from './stand-in-server.js';
 

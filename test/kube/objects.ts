@@ -1,4 +1,4 @@
-import type { KubeObject } from '../../src/kube/types.js';
+import type { KubeObject } from '../../src/lib/kube/types.js';
 
 export const objectOf = (
   apiVersion: string,

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { ClientPool } from '../../src/kube/pool.js';
+import { ClientPool } from '../../src/lib/kube/pool.js';
 import { closedAfterTest, failureOf, json, kubeconfig, standInServer } from './stand-in-server.js';
 
 const version = { path: '/version' };

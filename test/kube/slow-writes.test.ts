@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { createRuntimes } from '../../src/features/runtimes.js';
+import { createRuntimes } from '../../src/operations/kyma/runtimes.js';
 import { parseFlags } from '../../src/process/flags/index.js';
 import { eventually } from '../support/eventually.js';
 import { clientOf, configMap, failureOf, json, kubeconfig, standInServer } from './stand-in-server.js';

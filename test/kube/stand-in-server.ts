@@ -2,9 +2,9 @@ import http from 'node:http';
 import https from 'node:https';
 import type { AddressInfo, Socket } from 'node:net';
 import { onTestFinished } from 'vitest';
-import { accessFromText } from '../../src/kube/access.js';
-import { connect } from '../../src/kube/client.js';
-import type { ClientOptions } from '../../src/kube/types.js';
+import { accessFromText } from '../../src/lib/kube/access.js';
+import { connect } from '../../src/lib/kube/client.js';
+import type { ClientOptions } from '../../src/lib/kube/types.js';
 
 export type Handler = (request: http.IncomingMessage, response: http.ServerResponse, url: URL) => unknown;
 

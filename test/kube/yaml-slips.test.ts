@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { parseManifests } from '../../src/kube/yaml.js';
+import { parseManifests } from '../../src/lib/kube/yaml.js';
 import { failureOf } from './stand-in-server.js';
 
 const head = 'apiVersion: v1\nkind: Secret\nmetadata:\n  name: one\n';

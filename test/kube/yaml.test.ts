@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { decodeText, parseManifests, parseYaml, yamlLimits } from '../../src/kube/yaml.js';
+import { decodeText, parseManifests, parseYaml, yamlLimits } from '../../src/lib/kube/yaml.js';
 import { failureOf } from './stand-in-server.js';
 
 const manifest = (name) =>

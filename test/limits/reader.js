@@ -6,15 +6,15 @@ import { Readable } from 'node:stream';
 const built = (path) => import(`../../dist/${path}.js`);
 const [reader, target, digest] = process.argv.slice(2);
 const quiet = { debug() {}, warn() {}, error() {} };
-const ociClient = async () => new (await built('oci/client')).OciClient({ ambient: async () => [] });
+const ociClient = async () => new (await built('lib/oci/client')).OciClient({ ambient: async () => [] });
 
 async function moduleSources() {
-  const { RegistryModuleSources } = await built('activities/modules/sources');
+  const { RegistryModuleSources } = await built('activities/kyma/sources/sources');
   return new RegistryModuleSources({ client: await ociClient(), registry: { host: target } });
 }
 
 async function kubeClient() {
-  const { connect } = await built('kube/client');
+  const { connect } = await built('lib/kube/client');
   return connect({ server: target, credentials: async () => ({ headers: {} }) }, { timeoutMs: 60_000 });
 }
 
@@ -36,7 +36,7 @@ async function post(server, { request }, options, body) {
 
 async function listener(headers, body) {
   const [{ startListener }, { createHandler }, { kymaRoutes }] = await Promise.all(
-    ['server', 'handler', 'routes'].map((name) => built(`triggers/listener/${name}`)),
+    ['server', 'handler', 'routes'].map((name) => built(`operations/watcher/listener/${name}`)),
   );
   const metrics = { opened: () => () => {} };
   const handler = createHandler({ routes: kymaRoutes({}), metrics, log: quiet });
@@ -75,8 +75,8 @@ const readers = {
   event: () => listener({}, gibibyte()),
   header: () => listener({ 'x-forwarded-client-cert': `Cert=${'a'.repeat(8 * 2 ** 20)}` }, ['{}']),
   async review() {
-    const { createAdmissionServer } = await built('triggers/webhook-server');
-    const { createAuthority } = await built('pki/index');
+    const { createAdmissionServer } = await built('operations/webhook/admission-server');
+    const { createAuthority } = await built('lib/pki/index');
     const own = await createAuthority({ commonName: 'test', ips: ['127.0.0.1'], lifetimeMs: 3_600_000 });
     const server = createAdmissionServer(() => () => undefined, quiet);
     server.setSecureContext({ cert: own.certificate, key: own.key });

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { PullCache } from '../../src/oci/cache.js';
+import { PullCache } from '../../src/lib/oci/cache.js';
 
 const pulled = (value, bytes) => async () => ({ value, bytes });
 

@@ -6,11 +6,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { OciClient } from '../../src/oci/client.js';
-import { ambientCredentials, parseDockerConfig } from '../../src/oci/credentials.js';
-import { contentDigest } from '../../src/oci/digest.js';
-import { parseReference } from '../../src/oci/reference.js';
-import { nextUrl } from '../../src/oci/transport.js';
+import { OciClient } from '../../src/lib/oci/client.js';
+import { ambientCredentials, parseDockerConfig } from '../../src/lib/oci/credentials.js';
+import { contentDigest } from '../../src/lib/oci/digest.js';
+import { parseReference } from '../../src/lib/oci/reference.js';
+import { nextUrl } from '../../src/lib/oci/transport.js';
 import { startRegistry } from '../../src/sandbox/registry/index.js';
 import { indexType, manifestType, Pusher } from '../../src/sandbox/registry/push.js';
 

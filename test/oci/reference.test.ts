@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { credentialsFor, credentialsInSecret, parseDockerConfig } from '../../src/oci/credentials.js';
-import { parseReference } from '../../src/oci/reference.js';
+import { credentialsFor, credentialsInSecret, parseDockerConfig } from '../../src/lib/oci/credentials.js';
+import { parseReference } from '../../src/lib/oci/reference.js';
 
 const digest = `sha256:${'a'.repeat(64)}`;
 const base64 = (text) => Buffer.from(text).toString('base64');

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { OciClient } from '../../src/oci/client.js';
-import { parseReference } from '../../src/oci/reference.js';
-import { pullPackageStream, xpkgLimits } from '../../src/oci/xpkg.js';
+import { OciClient } from '../../src/lib/oci/client.js';
+import { parseReference } from '../../src/lib/oci/reference.js';
+import { pullPackageStream, xpkgLimits } from '../../src/lib/oci/xpkg.js';
 import { publishPackage } from '../../src/sandbox/packages/publish.js';
 import { startRegistry } from '../../src/sandbox/registry/index.js';
 

@@ -13,7 +13,7 @@ import {
   renewalTime,
   splitBundle,
   whyReissue,
-} from '../../src/pki/index.js';
+} from '../../src/lib/pki/index.js';
 
 const DAY = 86_400_000;
 const inDays = (days) => new Date(Date.now() + days * DAY);

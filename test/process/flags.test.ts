@@ -13,7 +13,7 @@ import {
   validateFlags,
 } from '../../src/process/flags/index.js';
 import { flagsByName, tables } from '../../src/process/flags/tables.js';
-import { formatDuration, parseDuration } from '../../src/support/duration.js';
+import { formatDuration, parseDuration } from '../../src/lib/duration.js';
 
 const seeded = { seed: 7, numRuns: 300 };
 const parse = (line) => parseFlags(line.split(' ').filter(Boolean));

@@ -2,9 +2,9 @@ import { Registry } from 'prom-client';
 import { expect, test } from 'vitest';
 import { limitByKind } from '../../src/process/concurrency.js';
 import { parseFlags } from '../../src/process/flags/index.js';
-import { createKymaCounters } from '../../src/process/kyma-counters.js';
-import { kymaLabelsOf } from '../../src/process/metrics/kyma-labels.js';
-import { registerKymaStates } from '../../src/process/metrics/kyma-states.js';
+import { createKymaCounters } from '../../src/operations/kyma/klm-compat/counters.js';
+import { kymaLabelsOf } from '../../src/operations/kyma/klm-compat/labels.js';
+import { registerKymaStates } from '../../src/operations/kyma/klm-compat/states.js';
 
 const kyma = (domain = 'shoot-a.example.com', instanceId = 'i-1') => ({
   metadata: {

@@ -68,7 +68,7 @@ test.each([
 });
 
 test.each(timedSteps)('the CA workflow still has a step named "%s"', (name) => {
-  expect(readFileSync('src/workflows/ca/index.ts', 'utf8')).toMatch(new RegExp(`stage\\('\\w+', .${name}`));
+  expect(readFileSync('src/workflows/watcher/ca.ts', 'utf8')).toMatch(new RegExp(`stage\\('\\w+', .${name}`));
 });
 
 test('a reading replaces the one before, and gives the age of the oldest run', async () => {

@@ -3,12 +3,12 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { dump, load } from 'js-yaml';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { group, kymaKinds, labels } from '../../src/domain/kyma/names.js';
-import { idOf, kinds } from '../../src/domain/objects.js';
+import { group, kymaKinds, labels } from '../../src/operations/kyma/rules/names.js';
+import { idOf, kinds } from '../../src/lib/kube/objects.js';
 import { createLogger } from '../../src/process/logging.js';
-import { registerSweeps, restoreSweeps } from '../../src/process/temporal/schedules.js';
-import { registerSearchAttributes } from '../../src/process/temporal/search-attributes.js';
-import { leaseId } from '../../src/triggers/lease.js';
+import { registerSweeps, restoreSweeps } from '../../src/engine/temporal/schedules.js';
+import { registerSearchAttributes } from '../../src/engine/temporal/search-attributes.js';
+import { leaseId } from '../../src/process/lease.js';
 import { eventually, startWorld, type PawlProcess, type World } from '../support/index.js';
 
 const asTest = { manager: 'test' };

@@ -4,7 +4,7 @@ import { createServer } from 'node:http2';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
-import { openTemporal } from '../../src/process/temporal/connection.js';
+import { openTemporal } from '../../src/engine/temporal/connection.js';
 import { loopback } from '../../src/sandbox/host/ports.js';
 import { frontCredentials, frontName, startFront } from '../support/temporal-front.js';
 

@@ -1,6 +1,6 @@
 // The stand-in kubelet under Kubernetes' own controllers.
 import { expect, test } from 'vitest';
-import { idOf, kinds } from '../../src/domain/objects.js';
+import { idOf, kinds } from '../../src/lib/kube/objects.js';
 import { eventually, faults } from '../support/index.js';
 import { asTest, conditionOf, namespace, rolledOut, workload, workloadsIn } from './workloads.js';
 

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer, connect as dial } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
-import { idOf, kinds, secretData } from '../../src/domain/objects.js';
+import { idOf, kinds, secretData } from '../../src/lib/kube/objects.js';
 import { eventually } from '../support/index.js';
 import { asTest, namespace, rolledOut, workload, workloadsIn } from './workloads.js';
 

@@ -1,11 +1,11 @@
 // The same requests go to a real API server and to a simulated runtime, and must end the same way.
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { fingerprintOf } from '../../src/domain/fingerprint.js';
-import { managers } from '../../src/domain/kyma/names.js';
-import { runtimeKymaId, runtimeLabels } from '../../src/domain/kyma/runtime-objects.js';
-import { describe as nameOf, idOf, kinds } from '../../src/domain/objects.js';
-import { applyInStages, deleteInWaves } from '../../src/kube/apply/index.js';
-import type { KubeClient } from '../../src/kube/types.js';
+import { fingerprintOf } from '../../src/lib/kube/fingerprint.js';
+import { managers } from '../../src/operations/kyma/rules/names.js';
+import { runtimeKymaId, runtimeLabels } from '../../src/operations/kyma/rules/runtime-objects.js';
+import { describe as nameOf, idOf, kinds } from '../../src/lib/kube/objects.js';
+import { applyInStages, deleteInWaves } from '../../src/lib/kube/apply/index.js';
+import type { KubeClient } from '../../src/lib/kube/types.js';
 import { builtInKinds } from '../../src/sandbox/simulated/kinds.js';
 import { eventually, noSweep, sampleModule, startWorld, type World } from '../support/index.js';
 import { asUser, kymaIn, sweepNow } from '../support/kyma.js';

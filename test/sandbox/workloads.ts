@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { idOf, kinds } from '../../src/domain/objects.js';
+import { idOf, kinds } from '../../src/lib/kube/objects.js';
 import { workloadKinds } from '../../src/sandbox/kubelet/types.js';
 import { eventually } from '../support/index.js';
 

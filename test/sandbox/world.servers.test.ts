@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { kymaKinds } from '../../src/domain/kyma/names.js';
-import { idOf, kinds } from '../../src/domain/objects.js';
+import { kymaKinds } from '../../src/operations/kyma/rules/names.js';
+import { idOf, kinds } from '../../src/lib/kube/objects.js';
 import {
   eventually,
   faults,

@@ -1,10 +1,10 @@
 import { expect } from 'vitest';
-import { kymaKinds, labels } from '../../src/domain/kyma/names.js';
-import { runtimeKymaId } from '../../src/domain/kyma/runtime-objects.js';
-import type { Kyma, Manifest, ModuleSpec } from '../../src/domain/kyma/types.js';
-import { convergedOf } from '../../src/domain/marks.js';
-import { idOf } from '../../src/domain/objects.js';
-import { retryOnConflict } from '../../src/kube/edits.js';
+import { kymaKinds, labels } from '../../src/operations/kyma/rules/names.js';
+import { runtimeKymaId } from '../../src/operations/kyma/rules/runtime-objects.js';
+import type { Kyma, Manifest, ModuleSpec } from '../../src/operations/kyma/rules/types.js';
+import { convergedOf } from '../../src/engine/annotations.js';
+import { idOf } from '../../src/lib/kube/objects.js';
+import { retryOnConflict } from '../../src/lib/kube/edits.js';
 import type { Cluster } from '../../src/sandbox/servers/cluster.js';
 import { eventually } from './eventually.js';
 import type { World } from './world.js';

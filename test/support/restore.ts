@@ -1,5 +1,5 @@
 // Backs up and restores one cluster. The API servers share one etcd, so a backup is the keys under a prefix.
-import { kinds } from '../../src/domain/objects.js';
+import { kinds } from '../../src/lib/kube/objects.js';
 import type { Cluster } from '../../src/sandbox/servers/cluster.js';
 import { eventually } from './eventually.js';
 import type { World } from './world.js';

@@ -1,10 +1,10 @@
 import { createSeedSide } from '../../src/activities/shoot/seed/index.js';
 import type { Component, SeedSettings, ShootDescription } from '../../src/activities/shoot/seed/types.js';
-import { idOf, kinds } from '../../src/domain/objects.js';
-import type { WaitResult } from '../../src/domain/operation.js';
-import { extensionKinds } from '../../src/domain/shoot/extensions/targets.js';
-import { gardenKinds } from '../../src/domain/shoot/types.js';
-import { annotate } from '../../src/kube/edits.js';
+import { idOf, kinds } from '../../src/lib/kube/objects.js';
+import type { WaitResult } from '../../src/engine/operation.js';
+import { extensionKinds } from '../../src/operations/shoot/rules/extensions/targets.js';
+import { gardenKinds } from '../../src/operations/shoot/rules/types.js';
+import { annotate } from '../../src/lib/kube/edits.js';
 import { eventually } from './eventually.js';
 import type { World } from './world.js';
 

@@ -1,8 +1,8 @@
 import { expect } from 'vitest';
-import { idOf, kinds } from '../../src/domain/objects.js';
+import { idOf, kinds } from '../../src/lib/kube/objects.js';
 import { clusterKind } from '../../src/activities/shoot/cluster.js';
-import { gardenKinds, type Shoot } from '../../src/domain/shoot/types.js';
-import type { KubeClient, Watched } from '../../src/kube/types.js';
+import { gardenKinds, type Shoot } from '../../src/operations/shoot/rules/types.js';
+import type { KubeClient, Watched } from '../../src/lib/kube/types.js';
 import { projectNamespace, shootFaults } from '../../src/sandbox/shoots/index.js';
 import { eventually } from './eventually.js';
 import type { World } from './world.js';

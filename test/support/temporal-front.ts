@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { connect, createSecureServer } from 'node:http2';
 import { close } from '../../src/sandbox/host/listen.js';
 import { loopback } from '../../src/sandbox/host/ports.js';
-import { createAuthority, issue } from '../../src/pki/index.js';
+import { createAuthority, issue } from '../../src/lib/pki/index.js';
 
 const lifetimeMs = 86_400_000;
 export const frontName = 'temporal.test';

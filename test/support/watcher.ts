@@ -1,8 +1,8 @@
-import { kymaKinds } from '../../src/domain/kyma/names.js';
-import { idOf, kinds, secretData, secretText } from '../../src/domain/objects.js';
-import { gatewaySecretId, istioKinds, rootSecretId } from '../../src/domain/watcher/names.js';
-import type { KubeClient } from '../../src/kube/types.js';
-import { createAuthority, describeCertificate, splitBundle } from '../../src/pki/index.js';
+import { kymaKinds } from '../../src/operations/kyma/rules/names.js';
+import { idOf, kinds, secretData, secretText } from '../../src/lib/kube/objects.js';
+import { gatewaySecretId, istioKinds, rootSecretId } from '../../src/operations/watcher/rules/names.js';
+import type { KubeClient } from '../../src/lib/kube/types.js';
+import { createAuthority, describeCertificate, splitBundle } from '../../src/lib/pki/index.js';
 import { installCrds } from '../../src/process/install.js';
 import { upstream } from './upstream.js';
 

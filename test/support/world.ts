@@ -1,8 +1,8 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { progressQuery, type Progress } from '../../src/domain/operation.js';
-import type { KubeClient } from '../../src/kube/types.js';
+import { progressQuery, type Progress } from '../../src/engine/operation.js';
+import type { KubeClient } from '../../src/lib/kube/types.js';
 import { installCrds } from '../../src/process/install.js';
 import { tailOf } from '../../src/sandbox/host/child.js';
 import { loopback } from '../../src/sandbox/host/ports.js';

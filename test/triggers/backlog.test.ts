@@ -1,7 +1,7 @@
 import { setImmediate as turn } from 'node:timers/promises';
 import { beforeEach, expect, test } from 'vitest';
-import { aborted } from '../../src/support/timing.js';
-import { Backlog } from '../../src/triggers/backlog.js';
+import { aborted } from '../../src/lib/timing.js';
+import { Backlog } from '../../src/engine/dispatcher/backlog.js';
 
 let sent;
 let backlog;

@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { createCoalescer } from '../../src/triggers/coalescer.js';
+import { createCoalescer } from '../../src/engine/dispatcher/coalescer.js';
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());

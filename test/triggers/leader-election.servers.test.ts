@@ -1,10 +1,10 @@
 // The tests run in order: one worker and two starters, beside a Lease that the test holds for a rival.
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { convergedOf } from '../../src/domain/marks.js';
-import { rootSecretId } from '../../src/domain/watcher/names.js';
+import { convergedOf } from '../../src/engine/annotations.js';
+import { rootSecretId } from '../../src/operations/watcher/rules/names.js';
 import { createLogger } from '../../src/process/logging.js';
-import { createElection } from '../../src/triggers/leader-election.js';
-import { leaseId, whilePawlHoldsLease } from '../../src/triggers/lease.js';
+import { createElection } from '../../src/process/leader-election.js';
+import { leaseId, whilePawlHoldsLease } from '../../src/process/lease.js';
 import { eventually, startWorld, type PawlProcess, type World } from '../support/index.js';
 
 const flags = {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { pawlHoldsForMs } from '../../src/triggers/lease.js';
+import { pawlHoldsForMs } from '../../src/process/lease.js';
 
 const now = Date.parse('2030-01-01T12:00:00Z');
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { fleetOf } from '../../src/triggers/watcher-kymas.js';
+import { fleetOf } from '../../src/operations/watcher/kymas.js';
 
 test('a change for the whole fleet is spread over time, and leaves out Kymas that are being deleted', () => {
   const kymas = [{ name: 'a' }, { name: 'going', deletionTimestamp: 'now' }, { name: 'b' }, { name: 'c' }];

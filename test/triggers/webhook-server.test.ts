@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { pino } from 'pino';
 import { Agent, request } from 'undici';
 import { afterAll, expect, test } from 'vitest';
-import { createAuthority } from '../../src/pki/index.js';
-import { createAdmissionServer, maxReviewBytes } from '../../src/triggers/webhook-server.js';
+import { createAuthority } from '../../src/lib/pki/index.js';
+import { createAdmissionServer, maxReviewBytes } from '../../src/operations/webhook/admission-server.js';
 
 const { certificate, key } = await createAuthority({
   commonName: 'test',

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { begin, Board, fail, startWaiting, succeed } from '../../src/workflows/runner/board.js';
+import { begin, Board, fail, startWaiting, succeed } from '../../src/workflows/runner/step-records.js';
 
 const plan = { operation: 'Reconcile', inputs: '' };
 

@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { idOf, kinds } from '../../src/domain/objects.js';
-import { untilAtRest } from '../../src/temporal/at-rest.js';
-import { signalChanged } from '../../src/temporal/signal.js';
+import { idOf, kinds } from '../../src/lib/kube/objects.js';
+import { untilAtRest } from '../../src/engine/temporal/at-rest.js';
+import { signalChanged } from '../../src/engine/temporal/signal.js';
 import { eventually, faults, noSweep, type PawlProcess, startWorld, type World } from '../support/index.js';
 import { asUser, crdsUnderTest, kymaIn, type KymaUnderTest, sweepNow } from '../support/kyma.js';
 

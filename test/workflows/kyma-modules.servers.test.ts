@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { kymaKinds } from '../../src/domain/kyma/names.js';
-import { runtimeKymaId, syncedCrds } from '../../src/domain/kyma/runtime-objects.js';
-import { convergedOf } from '../../src/domain/marks.js';
-import { idOf, kinds, secretText } from '../../src/domain/objects.js';
-import { rootSecretId } from '../../src/domain/watcher/names.js';
+import { kymaKinds } from '../../src/operations/kyma/rules/names.js';
+import { runtimeKymaId, syncedCrds } from '../../src/operations/kyma/rules/runtime-objects.js';
+import { convergedOf } from '../../src/engine/annotations.js';
+import { idOf, kinds, secretText } from '../../src/lib/kube/objects.js';
+import { rootSecretId } from '../../src/operations/watcher/rules/names.js';
 import { publishModule } from '../../src/sandbox/registry/index.js';
 import { eventually, faults, noSweep, sampleModule, startWorld, type World } from '../support/index.js';
 import { startGate } from '../support/gate.js';

@@ -4,12 +4,12 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { request } from 'node:https';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { kymaKinds, labels } from '../../src/domain/kyma/names.js';
-import { idOf, kinds, timestamp } from '../../src/domain/objects.js';
-import { istioKinds } from '../../src/domain/watcher/names.js';
-import { rotationRecordOf } from '../../src/domain/watcher/rotation-record.js';
-import { parseManifests, parseYaml } from '../../src/kube/yaml.js';
-import { createAuthority, issue } from '../../src/pki/index.js';
+import { kymaKinds, labels } from '../../src/operations/kyma/rules/names.js';
+import { idOf, kinds, timestamp } from '../../src/lib/kube/objects.js';
+import { istioKinds } from '../../src/operations/watcher/rules/names.js';
+import { rotationRecordOf } from '../../src/operations/watcher/rules/rotation-record.js';
+import { parseManifests, parseYaml } from '../../src/lib/kube/yaml.js';
+import { createAuthority, issue } from '../../src/lib/pki/index.js';
 import { kymaWatcher } from '../../src/sandbox/watcher/index.js';
 import { eventually, hasUpstream, startWorld, type World } from '../support/index.js';
 import {

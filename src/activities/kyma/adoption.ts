@@ -1,13 +1,13 @@
 // Marks what someone else made before a module came to ship it, so that the deletion guard keeps it.
-import { isPermanent, wasShipped } from '../../domain/kyma/inventory.js';
-import { createdForAnnotation } from '../../domain/kyma/manifest.js';
-import { managers } from '../../domain/kyma/names.js';
-import { isKind, kinds } from '../../domain/objects.js';
-import { getAtAnyVersion, hasContents, isCustomResource } from '../../kube/apply/index.js';
-import { annotate } from '../../kube/edits.js';
-import type { KubeClient, KubeObject, ObjectId } from '../../kube/types.js';
-import { mapLimited } from '../../support/concurrency.js';
-import { adoptedAnnotation } from '../../support/retention.js';
+import { isPermanent, wasShipped } from '../../operations/kyma/rules/inventory.js';
+import { createdForAnnotation } from '../../operations/kyma/rules/manifest.js';
+import { managers } from '../../operations/kyma/rules/names.js';
+import { isKind, kinds } from '../../lib/kube/objects.js';
+import { getAtAnyVersion, hasContents, isCustomResource } from '../../lib/kube/apply/index.js';
+import { annotate } from '../../lib/kube/edits.js';
+import type { KubeClient, KubeObject, ObjectId } from '../../lib/kube/types.js';
+import { mapLimited } from '../../lib/concurrency.js';
+import { adoptedAnnotation } from '../../lib/retention.js';
 
 /** A workload, a role or a webhook is all the release's once it is applied, and does harm if it is left. */
 const holdsData = (id: ObjectId): boolean =>

@@ -1,7 +1,7 @@
-import { labels } from '../../domain/kyma/names.js';
-import type { ObjectRef } from '../../domain/operation.js';
-import { isLabelValue } from '../../kube/paths.js';
-import type { Kind, KubeClient, KubeObject } from '../../kube/types.js';
+import { labels } from '../../operations/kyma/rules/names.js';
+import type { ObjectRef } from '../../engine/operation.js';
+import { isLabelValue } from '../../lib/kube/paths.js';
+import type { Kind, KubeClient, KubeObject } from '../../lib/kube/types.js';
 
 /**
  * The control plane's objects for one batch of the sweep, from the API server's cache. The server scans the

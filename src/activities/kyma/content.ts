@@ -1,12 +1,12 @@
 // What a Manifest is written from: a template, and the content that its revision stands for.
-import { type Content, releaseDigest } from '../../domain/kyma/manifest.js';
-import type { ReleaseTarget } from '../../domain/kyma/plan.js';
-import type { Release } from '../../domain/kyma/resolve.js';
-import { pinOf, revisionOf } from '../../domain/kyma/revision.js';
-import type { Manifest, ModuleTemplate } from '../../domain/kyma/types.js';
-import { keptReleases } from '../../domain/rollout/gate.js';
-import { classOf, PawlError, withContext } from '../../support/errors.js';
-import type { ModuleRelease, ModuleSources } from '../modules/types.js';
+import { type Content, releaseDigest } from '../../operations/kyma/rules/manifest.js';
+import type { ReleaseTarget } from '../../operations/kyma/rules/plan.js';
+import type { Release } from '../../operations/kyma/rules/resolve.js';
+import { pinOf, revisionOf } from '../../operations/kyma/rules/revision.js';
+import type { Manifest, ModuleTemplate } from '../../operations/kyma/rules/types.js';
+import { keptReleases } from '../../operations/rollout/rules/gate.js';
+import { classOf, PawlError, withContext } from '../../lib/errors.js';
+import type { ModuleRelease, ModuleSources } from './sources/types.js';
 import type { KymaDeps } from './deps.js';
 import { trackOf } from './permit.js';
 import type { KymaStore } from './store.js';

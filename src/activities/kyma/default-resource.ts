@@ -1,21 +1,21 @@
 // A module's default CR: making it, and what it says of the release.
 import { z } from 'zod';
-import { recordOf } from '../../domain/kyma/inventory.js';
+import { recordOf } from '../../operations/kyma/rules/inventory.js';
 import {
   createdForAnnotation,
   defaultResourceOf,
   isSkipped,
   moduleNameOf,
-} from '../../domain/kyma/manifest.js';
-import { finalizers, managers } from '../../domain/kyma/names.js';
-import type { Manifest } from '../../domain/kyma/types.js';
-import { resourceWasCreated } from '../../domain/kyma/work.js';
-import { describe, isDeleting } from '../../domain/objects.js';
-import type { ObjectRef } from '../../domain/operation.js';
-import { addFinalizers } from '../../kube/edits.js';
-import { unlessUnreachable } from '../../kube/errors.js';
-import type { KubeClient } from '../../kube/types.js';
-import { assertStillOwner } from '../runtime/ownership.js';
+} from '../../operations/kyma/rules/manifest.js';
+import { finalizers, managers } from '../../operations/kyma/rules/names.js';
+import type { Manifest } from '../../operations/kyma/rules/types.js';
+import { resourceWasCreated } from '../../operations/kyma/rules/work.js';
+import { describe, isDeleting } from '../../lib/kube/objects.js';
+import type { ObjectRef } from '../../engine/operation.js';
+import { addFinalizers } from '../../lib/kube/edits.js';
+import { unlessUnreachable } from '../../lib/kube/errors.js';
+import type { KubeClient } from '../../lib/kube/types.js';
+import { assertStillOwner } from '../runner/ownership.js';
 import { markAdopted } from './adoption.js';
 import type { KymaDeps } from './deps.js';
 

@@ -1,8 +1,8 @@
-import type { KymaSettings } from '../../domain/kyma/settings.js';
-import type { KubeClient, KubeObject } from '../../kube/types.js';
-import type { EventRecorder } from '../events.js';
-import type { ModuleSources } from '../modules/types.js';
-import type { SlowLane } from '../runtime/slow-lane.js';
+import type { KymaSettings } from '../../operations/kyma/rules/settings.js';
+import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
+import type { EventRecorder } from '../runner/events.js';
+import type { ModuleSources } from './sources/types.js';
+import type { SlowLane } from '../runner/slow-lane.js';
 import type { RuntimeWatcher } from '../watcher/types.js';
 import type { Runtimes } from './runtimes.js';
 import type { KymaStore } from './store.js';

@@ -1,4 +1,4 @@
-import type { ObjectRef, WaitResult } from '../../domain/operation.js';
+import type { ObjectRef, WaitResult } from '../../engine/operation.js';
 import { createDeletionActivities, type DeletionActivities } from './deletion.js';
 import type { KymaDeps } from './deps.js';
 import { createDefaultResource } from './default-resource.js';
@@ -9,7 +9,7 @@ import { pruneModule } from './prune.js';
 import { awaitModuleReady, helpWorkloads } from './readiness.js';
 import { applyModule } from './release.js';
 import { createSyncActivities, type SyncActivities } from './sync.js';
-import { withTelemetry } from './telemetry.js';
+import { withTelemetry } from '../../operations/kyma/klm-compat/telemetry.js';
 import {
   awaitRuntimeObjectGone,
   awaitUsersResourcesGone,

@@ -1,15 +1,15 @@
 // Mends a module's inventory after a restore of either cluster, when the runtime may hold objects of a release
 // that the control plane does not list.
-import { syncedIds, wasShipped } from '../../domain/kyma/inventory.js';
-import { moduleNameOf } from '../../domain/kyma/manifest.js';
-import { labels } from '../../domain/kyma/names.js';
-import { runtimeLabels } from '../../domain/kyma/runtime-objects.js';
-import { agrees, type Delivery, deliveryOf, forgottenUpgrade } from '../../domain/kyma/runtime-record.js';
-import type { Manifest } from '../../domain/kyma/types.js';
-import { keyOf } from '../../domain/objects.js';
-import type { Kind, KubeObject, ObjectId } from '../../kube/types.js';
-import { unlessUnreachable } from '../../kube/errors.js';
-import { mapLimited } from '../../support/concurrency.js';
+import { syncedIds, wasShipped } from '../../operations/kyma/rules/inventory.js';
+import { moduleNameOf } from '../../operations/kyma/rules/manifest.js';
+import { labels } from '../../operations/kyma/rules/names.js';
+import { runtimeLabels } from '../../operations/kyma/rules/runtime-objects.js';
+import { agrees, type Delivery, deliveryOf, forgottenUpgrade } from '../../operations/kyma/rules/runtime-record.js';
+import type { Manifest } from '../../operations/kyma/rules/types.js';
+import { keyOf } from '../../lib/kube/objects.js';
+import type { Kind, KubeObject, ObjectId } from '../../lib/kube/types.js';
+import { unlessUnreachable } from '../../lib/kube/errors.js';
+import { mapLimited } from '../../lib/concurrency.js';
 import type { Runtime } from './runtime-record.js';
 
 export const kindsOf = (ids: readonly Kind[]): Kind[] => [

@@ -1,5 +1,5 @@
 // Keeps the list of kept objects true, and deletes those that there is no more reason to keep.
-import { inventoryOf, syncedIds } from '../../domain/kyma/inventory.js';
+import { inventoryOf, syncedIds } from '../../operations/kyma/rules/inventory.js';
 import {
   entryOf,
   keptAnnotation,
@@ -7,19 +7,19 @@ import {
   keptIn,
   keptKey,
   keptText,
-} from '../../domain/kyma/kept.js';
-import { labels, managedBy } from '../../domain/kyma/names.js';
-import type { RuntimeRecord } from '../../domain/kyma/runtime-record.js';
-import type { Kyma, Manifest } from '../../domain/kyma/types.js';
-import { describe, isDeleting, keyOf } from '../../domain/objects.js';
-import type { ObjectRef } from '../../domain/operation.js';
-import { deleteInWaves, DeletionGuard, getAtAnyVersion, type Kept } from '../../kube/apply/index.js';
-import { retryOnConflict } from '../../kube/edits.js';
-import { ignoreAbsent, unlessUnreachable } from '../../kube/errors.js';
-import type { KubeClient, KubeObject } from '../../kube/types.js';
-import { mapLimited } from '../../support/concurrency.js';
-import { isPrunedAlways } from '../../support/retention.js';
-import { assertStillOwner } from '../runtime/ownership.js';
+} from '../../operations/kyma/rules/kept.js';
+import { labels, managedBy } from '../../operations/kyma/rules/names.js';
+import type { RuntimeRecord } from '../../operations/kyma/rules/runtime-record.js';
+import type { Kyma, Manifest } from '../../operations/kyma/rules/types.js';
+import { describe, isDeleting, keyOf } from '../../lib/kube/objects.js';
+import type { ObjectRef } from '../../engine/operation.js';
+import { deleteInWaves, DeletionGuard, getAtAnyVersion, type Kept } from '../../lib/kube/apply/index.js';
+import { retryOnConflict } from '../../lib/kube/edits.js';
+import { ignoreAbsent, unlessUnreachable } from '../../lib/kube/errors.js';
+import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
+import { mapLimited } from '../../lib/concurrency.js';
+import { isPrunedAlways } from '../../lib/retention.js';
+import { assertStillOwner } from '../runner/ownership.js';
 import type { KymaDeps } from './deps.js';
 import type { Runtime } from './runtime-record.js';
 

@@ -1,7 +1,7 @@
 // The sets of objects that every runtime gets besides its modules.
-import { type Catalog, visibleCatalog } from '../../domain/kyma/catalog.js';
-import { kymaKinds, managers } from '../../domain/kyma/names.js';
-import type { Part } from '../../domain/kyma/plan.js';
+import { type Catalog, visibleCatalog } from '../../operations/kyma/rules/catalog.js';
+import { kymaKinds, managers } from '../../operations/kyma/rules/names.js';
+import type { Part } from '../../operations/kyma/rules/plan.js';
 import {
   catalogCopier,
   crdCopy,
@@ -10,14 +10,14 @@ import {
   partDigest,
   partManagers,
   pullSecretCopy,
-} from '../../domain/kyma/runtime-objects.js';
-import type { Kyma } from '../../domain/kyma/types.js';
-import { keyOf } from '../../domain/objects.js';
-import { applyInStages, type CheckOptions, deleteInWaves, type Kept } from '../../kube/apply/index.js';
-import { annotate } from '../../kube/edits.js';
-import { ignoreAbsent } from '../../kube/errors.js';
-import type { KubeClient, KubeObject } from '../../kube/types.js';
-import { assertStillOwner } from '../runtime/ownership.js';
+} from '../../operations/kyma/rules/runtime-objects.js';
+import type { Kyma } from '../../operations/kyma/rules/types.js';
+import { keyOf } from '../../lib/kube/objects.js';
+import { applyInStages, type CheckOptions, deleteInWaves, type Kept } from '../../lib/kube/apply/index.js';
+import { annotate } from '../../lib/kube/edits.js';
+import { ignoreAbsent } from '../../lib/kube/errors.js';
+import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
+import { assertStillOwner } from '../runner/ownership.js';
 import type { KymaDeps } from './deps.js';
 import { noteKept } from './kept.js';
 import type { Probe } from './probe.js';

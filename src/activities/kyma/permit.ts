@@ -1,14 +1,14 @@
 // The gate's part in a Kyma's run: checking a write against it, and waiting for or waking a rollout.
 import { Context } from '@temporalio/activity';
-import type { ReleaseTarget, RolloutNeed } from '../../domain/kyma/plan.js';
-import { namedRevision, revisionOf } from '../../domain/kyma/revision.js';
-import type { Manifest } from '../../domain/kyma/types.js';
-import { type ObjectRef, stalePlan, type WaitResult } from '../../domain/operation.js';
-import { applicantOf, permit } from '../../domain/rollout/permit.js';
-import { mandatoryChannel, recordIdOf, type Track, trackOfRef } from '../../domain/rollout/types.js';
-import { PawlError } from '../../support/errors.js';
-import { signalChanged } from '../../temporal/signal.js';
-import { done, pollUntil, waitingFor } from '../runtime/waits.js';
+import type { ReleaseTarget, RolloutNeed } from '../../operations/kyma/rules/plan.js';
+import { namedRevision, revisionOf } from '../../operations/kyma/rules/revision.js';
+import type { Manifest } from '../../operations/kyma/rules/types.js';
+import { type ObjectRef, stalePlan, type WaitResult } from '../../engine/operation.js';
+import { applicantOf, permit } from '../../operations/rollout/rules/permit.js';
+import { mandatoryChannel, recordIdOf, type Track, trackOfRef } from '../../operations/rollout/rules/types.js';
+import { PawlError } from '../../lib/errors.js';
+import { signalChanged } from '../../engine/temporal/signal.js';
+import { done, pollUntil, waitingFor } from '../runner/waits.js';
 import type { KymaDeps } from './deps.js';
 import type { KymaStore } from './store.js';
 

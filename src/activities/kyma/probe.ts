@@ -1,9 +1,9 @@
 import pLimit, { type LimitFunction } from 'p-limit';
-import { isWorkload } from '../../domain/health/types.js';
-import { runtimeLabels } from '../../domain/kyma/runtime-objects.js';
-import { keyOf } from '../../domain/objects.js';
-import { ignoreAbsent } from '../../kube/errors.js';
-import type { Kind, KubeClient, KubeObject, ObjectId } from '../../kube/types.js';
+import { isWorkload } from '../../lib/kube/health/types.js';
+import { runtimeLabels } from '../../operations/kyma/rules/runtime-objects.js';
+import { keyOf } from '../../lib/kube/objects.js';
+import { ignoreAbsent } from '../../lib/kube/errors.js';
+import type { Kind, KubeClient, KubeObject, ObjectId } from '../../lib/kube/types.js';
 
 export type LiveObjects = (id: ObjectId) => KubeObject | undefined;
 

@@ -4,16 +4,16 @@ import {
   inventoryOf,
   recordOf,
   syncedIds,
-} from '../../domain/kyma/inventory.js';
-import { isSkipped, moduleNameOf } from '../../domain/kyma/manifest.js';
-import { annotations, managers } from '../../domain/kyma/names.js';
-import type { Manifest } from '../../domain/kyma/types.js';
-import { isDeleting, keyOf } from '../../domain/objects.js';
-import { type ObjectRef, stalePlan } from '../../domain/operation.js';
-import { deleteInWaves, type WaveOptions } from '../../kube/apply/index.js';
-import type { KubeClient, ObjectId } from '../../kube/types.js';
-import { PawlError } from '../../support/errors.js';
-import { assertStillOwner } from '../runtime/ownership.js';
+} from '../../operations/kyma/rules/inventory.js';
+import { isSkipped, moduleNameOf } from '../../operations/kyma/rules/manifest.js';
+import { annotations, managers } from '../../operations/kyma/rules/names.js';
+import type { Manifest } from '../../operations/kyma/rules/types.js';
+import { isDeleting, keyOf } from '../../lib/kube/objects.js';
+import { type ObjectRef, stalePlan } from '../../engine/operation.js';
+import { deleteInWaves, type WaveOptions } from '../../lib/kube/apply/index.js';
+import type { KubeClient, ObjectId } from '../../lib/kube/types.js';
+import { PawlError } from '../../lib/errors.js';
+import { assertStillOwner } from '../runner/ownership.js';
 import type { KymaDeps } from './deps.js';
 import { inStep } from './inventory.js';
 import { noteKept } from './kept.js';

@@ -1,21 +1,21 @@
 // Whether a module's workloads run, and the little that Pawl does to help them along.
-import { holds, isWorkload, type Pod, type Unready, type Workload } from '../../domain/health/types.js';
-import { combined, hasFailed, stuckPodOf, whyUnready } from '../../domain/health/workload.js';
-import { inventoryOf, recordOf, shortKeyOf, wasShipped } from '../../domain/kyma/inventory.js';
-import { earnedTtlOf } from '../../domain/kyma/jobs.js';
-import { isSkipped } from '../../domain/kyma/manifest.js';
-import { waitingForReadiness } from '../../domain/kyma/module-status.js';
-import type { Manifest } from '../../domain/kyma/types.js';
-import { describe, isKind, kinds } from '../../domain/objects.js';
-import type { ObjectRef, WaitResult } from '../../domain/operation.js';
-import { deleteInWaves } from '../../kube/apply/index.js';
-import { ignoreAbsent } from '../../kube/errors.js';
-import type { KubeClient, KubeObject, ObjectId } from '../../kube/types.js';
-import { mapLimited } from '../../support/concurrency.js';
-import { PawlError } from '../../support/errors.js';
-import { assertStillOwner } from '../runtime/ownership.js';
-import { pollUntilNews, waitingFor } from '../runtime/waits.js';
-import { podsOf } from '../workload-health.js';
+import { holds, isWorkload, type Pod, type Unready, type Workload } from '../../lib/kube/health/types.js';
+import { combined, hasFailed, stuckPodOf, whyUnready } from '../../lib/kube/health/workload.js';
+import { inventoryOf, recordOf, shortKeyOf, wasShipped } from '../../operations/kyma/rules/inventory.js';
+import { earnedTtlOf } from '../../operations/kyma/rules/jobs.js';
+import { isSkipped } from '../../operations/kyma/rules/manifest.js';
+import { waitingForReadiness } from '../../operations/kyma/rules/module-status.js';
+import type { Manifest } from '../../operations/kyma/rules/types.js';
+import { describe, isKind, kinds } from '../../lib/kube/objects.js';
+import type { ObjectRef, WaitResult } from '../../engine/operation.js';
+import { deleteInWaves } from '../../lib/kube/apply/index.js';
+import { ignoreAbsent } from '../../lib/kube/errors.js';
+import type { KubeClient, KubeObject, ObjectId } from '../../lib/kube/types.js';
+import { mapLimited } from '../../lib/concurrency.js';
+import { PawlError } from '../../lib/errors.js';
+import { assertStillOwner } from '../runner/ownership.js';
+import { pollUntilNews, waitingFor } from '../runner/waits.js';
+import { podsOf } from '../../lib/kube/health/read-pods.js';
 import type { KymaDeps } from './deps.js';
 import type { LiveObjects } from './probe.js';
 

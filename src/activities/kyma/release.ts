@@ -9,28 +9,28 @@ import {
   shortKeyOf,
   syncedIds,
   withInventory,
-} from '../../domain/kyma/inventory.js';
-import { isSkipped, moduleNameOf } from '../../domain/kyma/manifest.js';
-import { annotations, finalizers, managers } from '../../domain/kyma/names.js';
-import { render, renderDigest, sourceNamesOf } from '../../domain/kyma/render.js';
-import { namedRevision } from '../../domain/kyma/revision.js';
-import { forgottenUpgrade, highestVersionOf, nextSince } from '../../domain/kyma/runtime-record.js';
-import type { Manifest } from '../../domain/kyma/types.js';
-import { hasFinalizer, keyOf } from '../../domain/objects.js';
-import type { ObjectRef, WaitResult } from '../../domain/operation.js';
+} from '../../operations/kyma/rules/inventory.js';
+import { isSkipped, moduleNameOf } from '../../operations/kyma/rules/manifest.js';
+import { annotations, finalizers, managers } from '../../operations/kyma/rules/names.js';
+import { render, renderDigest, sourceNamesOf } from '../../operations/kyma/rules/render.js';
+import { namedRevision } from '../../operations/kyma/rules/revision.js';
+import { forgottenUpgrade, highestVersionOf, nextSince } from '../../operations/kyma/rules/runtime-record.js';
+import type { Manifest } from '../../operations/kyma/rules/types.js';
+import { hasFinalizer, keyOf } from '../../lib/kube/objects.js';
+import type { ObjectRef, WaitResult } from '../../engine/operation.js';
 import {
   applyInStages,
   assertStaying,
   checkAll,
   type ApplyOptions,
   normalize,
-} from '../../kube/apply/index.js';
-import { addFinalizers } from '../../kube/edits.js';
-import type { KubeObject } from '../../kube/types.js';
-import { classOf, messageOf, PawlError } from '../../support/errors.js';
-import { keepMarkOf } from '../../support/retention.js';
-import { assertStillOwner } from '../runtime/ownership.js';
-import { done, waitingFor } from '../runtime/waits.js';
+} from '../../lib/kube/apply/index.js';
+import { addFinalizers } from '../../lib/kube/edits.js';
+import type { KubeObject } from '../../lib/kube/types.js';
+import { classOf, messageOf, PawlError } from '../../lib/errors.js';
+import { keepMarkOf } from '../../lib/retention.js';
+import { assertStillOwner } from '../runner/ownership.js';
+import { done, waitingFor } from '../runner/waits.js';
 import { markAdopted } from './adoption.js';
 import { erringUnder } from './default-resource.js';
 import type { KymaDeps } from './deps.js';

@@ -1,9 +1,9 @@
 // What must go, on a module's removal, while its operator still runs. It only reads.
-import { type Departure, departureOf, syncedIds, wasShipped } from '../../domain/kyma/inventory.js';
-import { keptIn } from '../../domain/kyma/kept.js';
-import { createdForAnnotation, defaultResourceOf, moduleNameOf } from '../../domain/kyma/manifest.js';
-import type { Kyma, Manifest } from '../../domain/kyma/types.js';
-import { groupOf, isDeleting, isKind, keyOf, kinds } from '../../domain/objects.js';
+import { type Departure, departureOf, syncedIds, wasShipped } from '../../operations/kyma/rules/inventory.js';
+import { keptIn } from '../../operations/kyma/rules/kept.js';
+import { createdForAnnotation, defaultResourceOf, moduleNameOf } from '../../operations/kyma/rules/manifest.js';
+import type { Kyma, Manifest } from '../../operations/kyma/rules/types.js';
+import { groupOf, isDeleting, isKind, keyOf, kinds } from '../../lib/kube/objects.js';
 import {
   type Collection,
   collectionsIn,
@@ -11,11 +11,11 @@ import {
   firstIn,
   getAtAnyVersion,
   goesBeforeOperator,
-} from '../../kube/apply/index.js';
-import { ignoreAbsent, unlessUnreachable } from '../../kube/errors.js';
-import type { KubeClient, KubeObject, ObjectId } from '../../kube/types.js';
-import { mapLimited } from '../../support/concurrency.js';
-import { isAdopted, retentionOf } from '../../support/retention.js';
+} from '../../lib/kube/apply/index.js';
+import { ignoreAbsent, unlessUnreachable } from '../../lib/kube/errors.js';
+import type { KubeClient, KubeObject, ObjectId } from '../../lib/kube/types.js';
+import { mapLimited } from '../../lib/concurrency.js';
+import { isAdopted, retentionOf } from '../../lib/retention.js';
 
 /**
  * In the order in which they are cleared. `inUse`: users' resources of the default CR's kind. `defaultResource`:

@@ -1,13 +1,13 @@
-import { managers } from '../../domain/kyma/names.js';
-import type { KymaPlan } from '../../domain/kyma/plan.js';
-import { runtimeKymaId, runtimeStatus } from '../../domain/kyma/runtime-objects.js';
-import { sameStatus, statusesOf } from '../../domain/kyma/status.js';
-import type { Kyma, KymaStatus } from '../../domain/kyma/types.js';
-import { idOf, isDeleting } from '../../domain/objects.js';
-import type { ObjectRef, Report } from '../../domain/operation.js';
-import { ignoreAbsent } from '../../kube/errors.js';
-import type { KubeObject } from '../../kube/types.js';
-import { mapLimited } from '../../support/concurrency.js';
+import { managers } from '../../operations/kyma/rules/names.js';
+import type { KymaPlan } from '../../operations/kyma/rules/plan.js';
+import { runtimeKymaId, runtimeStatus } from '../../operations/kyma/rules/runtime-objects.js';
+import { sameStatus, statusesOf } from '../../operations/kyma/rules/status.js';
+import type { Kyma, KymaStatus } from '../../operations/kyma/rules/types.js';
+import { idOf, isDeleting } from '../../lib/kube/objects.js';
+import type { ObjectRef, Report } from '../../engine/operation.js';
+import { ignoreAbsent } from '../../lib/kube/errors.js';
+import type { KubeObject } from '../../lib/kube/types.js';
+import { mapLimited } from '../../lib/concurrency.js';
 import type { KymaDeps } from './deps.js';
 
 export const refOf = ({ metadata }: KubeObject): ObjectRef => ({

@@ -1,6 +1,6 @@
 // Reads and writes the record that a runtime keeps of its owner and its releases.
-import { kymaKinds, runtimeNamespace } from '../../domain/kyma/names.js';
-import { runtimeKymaId } from '../../domain/kyma/runtime-objects.js';
+import { kymaKinds, runtimeNamespace } from '../../operations/kyma/rules/names.js';
+import { runtimeKymaId } from '../../operations/kyma/rules/runtime-objects.js';
 import {
   type Delivery,
   deliveryKey,
@@ -9,11 +9,11 @@ import {
   ownerValue,
   type RuntimeRecord,
   runtimeRecordId,
-} from '../../domain/kyma/runtime-record.js';
-import { idOf, kinds } from '../../domain/objects.js';
-import type { ObjectRef } from '../../domain/operation.js';
-import type { KubeClient } from '../../kube/types.js';
-import { PawlError } from '../../support/errors.js';
+} from '../../operations/kyma/rules/runtime-record.js';
+import { idOf, kinds } from '../../lib/kube/objects.js';
+import type { ObjectRef } from '../../engine/operation.js';
+import type { KubeClient } from '../../lib/kube/types.js';
+import { PawlError } from '../../lib/errors.js';
 
 export interface Runtime {
   client: KubeClient;

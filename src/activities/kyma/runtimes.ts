@@ -1,11 +1,11 @@
-import { accessNamespaces, accessSecretsAmong } from '../../domain/kyma/access.js';
-import { labels } from '../../domain/kyma/names.js';
-import { describe, idOf, kinds, secretText } from '../../domain/objects.js';
-import type { ObjectRef } from '../../domain/operation.js';
-import { retryOnConflict } from '../../kube/edits.js';
-import type { ClientPool } from '../../kube/pool.js';
-import type { KubeClient, ListOptions, Secret } from '../../kube/types.js';
-import { PawlError, withContext } from '../../support/errors.js';
+import { accessNamespaces, accessSecretsAmong } from '../../operations/kyma/rules/access.js';
+import { labels } from '../../operations/kyma/rules/names.js';
+import { describe, idOf, kinds, secretText } from '../../lib/kube/objects.js';
+import type { ObjectRef } from '../../engine/operation.js';
+import { retryOnConflict } from '../../lib/kube/edits.js';
+import type { ClientPool } from '../../lib/kube/pool.js';
+import type { KubeClient, ListOptions, Secret } from '../../lib/kube/types.js';
+import { PawlError, withContext } from '../../lib/errors.js';
 import type { BatchLists } from './batch-lists.js';
 import { checkOwnership, recordOwner, type Runtime } from './runtime-record.js';
 

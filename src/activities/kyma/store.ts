@@ -1,26 +1,26 @@
-import type { Catalog } from '../../domain/kyma/catalog.js';
-import { type InventoryRecord, recordAnnotation, recordOf, toSynced } from '../../domain/kyma/inventory.js';
-import { controlPlaneNamespace, kymaKinds, labels, managers } from '../../domain/kyma/names.js';
-import { injectingModule } from '../../domain/kyma/render.js';
-import { syncedCrds } from '../../domain/kyma/runtime-objects.js';
-import type { KymaSettings } from '../../domain/kyma/settings.js';
+import type { Catalog } from '../../operations/kyma/rules/catalog.js';
+import { type InventoryRecord, recordAnnotation, recordOf, toSynced } from '../../operations/kyma/rules/inventory.js';
+import { controlPlaneNamespace, kymaKinds, labels, managers } from '../../operations/kyma/rules/names.js';
+import { injectingModule } from '../../operations/kyma/rules/render.js';
+import { syncedCrds } from '../../operations/kyma/rules/runtime-objects.js';
+import type { KymaSettings } from '../../operations/kyma/rules/settings.js';
 import type {
   Kyma,
   Manifest,
   ManifestStatus,
   ModuleReleaseMeta,
   ModuleTemplate,
-} from '../../domain/kyma/types.js';
-import { describe, idOf, kinds } from '../../domain/objects.js';
-import type { ObjectRef } from '../../domain/operation.js';
-import type { Gate } from '../../domain/rollout/gate.js';
-import type { KubeClient, KubeObject, ListOptions, ObjectId, ReadOptions, Secret } from '../../kube/types.js';
-import { mapLimited } from '../../support/concurrency.js';
-import { digestOf } from '../../support/digest.js';
-import type { ErrorClass } from '../../support/error-classes.js';
-import { PawlError } from '../../support/errors.js';
+} from '../../operations/kyma/rules/types.js';
+import { describe, idOf, kinds } from '../../lib/kube/objects.js';
+import type { ObjectRef } from '../../engine/operation.js';
+import type { Gate } from '../../operations/rollout/rules/gate.js';
+import type { KubeClient, KubeObject, ListOptions, ObjectId, ReadOptions, Secret } from '../../lib/kube/types.js';
+import { mapLimited } from '../../lib/concurrency.js';
+import { digestOf } from '../../lib/digest.js';
+import type { ErrorClass } from '../../lib/error-classes.js';
+import { PawlError } from '../../lib/errors.js';
 import { readGate } from '../rollout/gate.js';
-import { VersionedCache } from '../versioned-cache.js';
+import { VersionedCache } from '../../lib/kube/versioned-cache.js';
 
 const catalogRounds = 5;
 

@@ -1,20 +1,20 @@
-import { finalizers, labels, managedBy, managers } from '../../domain/kyma/names.js';
+import { finalizers, labels, managedBy, managers } from '../../operations/kyma/rules/names.js';
 import {
   carriesMetadata,
   runtimeKymaId,
   runtimeKymaMetadata,
   wishesDigest,
-} from '../../domain/kyma/runtime-objects.js';
+} from '../../operations/kyma/rules/runtime-objects.js';
 import {
   lastRuntimeSpec,
   problemOf,
   runtimeSpecAnnotation,
   runtimeSpecText,
-} from '../../domain/kyma/runtime-spec.js';
-import type { Kyma } from '../../domain/kyma/types.js';
-import type { ObjectRef } from '../../domain/operation.js';
-import { addFinalizers, annotate, removeFinalizers } from '../../kube/edits.js';
-import { assertStillOwner } from '../runtime/ownership.js';
+} from '../../operations/kyma/rules/runtime-spec.js';
+import type { Kyma } from '../../operations/kyma/rules/types.js';
+import type { ObjectRef } from '../../engine/operation.js';
+import { addFinalizers, annotate, removeFinalizers } from '../../lib/kube/edits.js';
+import { assertStillOwner } from '../runner/ownership.js';
 import type { KymaDeps } from './deps.js';
 import type { Parts, SyncedPart } from './parts.js';
 

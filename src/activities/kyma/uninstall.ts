@@ -6,23 +6,23 @@ import {
   shortKeyOf,
   syncedIds,
   withInventory,
-} from '../../domain/kyma/inventory.js';
-import { isSkipped, moduleNameOf } from '../../domain/kyma/manifest.js';
-import { manifestStatus } from '../../domain/kyma/module-status.js';
-import { annotations, finalizers, labels, managers } from '../../domain/kyma/names.js';
-import { deliveryOf } from '../../domain/kyma/runtime-record.js';
-import type { Manifest } from '../../domain/kyma/types.js';
-import { describe, groupOf, isDeleting, keyOf, timestamp } from '../../domain/objects.js';
-import type { ObjectRef, WaitResult } from '../../domain/operation.js';
-import { bareId, deleteInWaves, getAtAnyVersion } from '../../kube/apply/index.js';
-import { addFinalizers, annotate, removeFinalizers } from '../../kube/edits.js';
-import { ignoreAbsent } from '../../kube/errors.js';
-import type { ObjectId } from '../../kube/types.js';
-import { mapLimited } from '../../support/concurrency.js';
-import { describeSome } from '../../support/naming.js';
-import { pruneAnnotation, retentionOf } from '../../support/retention.js';
-import { assertStillOwner } from '../runtime/ownership.js';
-import { done, pollUntil, waitingFor } from '../runtime/waits.js';
+} from '../../operations/kyma/rules/inventory.js';
+import { isSkipped, moduleNameOf } from '../../operations/kyma/rules/manifest.js';
+import { manifestStatus } from '../../operations/kyma/rules/module-status.js';
+import { annotations, finalizers, labels, managers } from '../../operations/kyma/rules/names.js';
+import { deliveryOf } from '../../operations/kyma/rules/runtime-record.js';
+import type { Manifest } from '../../operations/kyma/rules/types.js';
+import { describe, groupOf, isDeleting, keyOf, timestamp } from '../../lib/kube/objects.js';
+import type { ObjectRef, WaitResult } from '../../engine/operation.js';
+import { bareId, deleteInWaves, getAtAnyVersion } from '../../lib/kube/apply/index.js';
+import { addFinalizers, annotate, removeFinalizers } from '../../lib/kube/edits.js';
+import { ignoreAbsent } from '../../lib/kube/errors.js';
+import type { ObjectId } from '../../lib/kube/types.js';
+import { mapLimited } from '../../lib/concurrency.js';
+import { describeSome } from '../../lib/naming.js';
+import { pruneAnnotation, retentionOf } from '../../lib/retention.js';
+import { assertStillOwner } from '../runner/ownership.js';
+import { done, pollUntil, waitingFor } from '../runner/waits.js';
 import type { KymaDeps } from './deps.js';
 import { recoveredInventory } from './inventory.js';
 import { editKept, noteKept } from './kept.js';

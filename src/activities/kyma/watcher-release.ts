@@ -1,12 +1,12 @@
 // Which release of the watcher a runtime may have.
-import type { RolloutNeed } from '../../domain/kyma/plan.js';
-import type { KymaSettings } from '../../domain/kyma/settings.js';
-import type { Kyma } from '../../domain/kyma/types.js';
-import { type Gate, keptWatchers, recordFor, ruleFor } from '../../domain/rollout/gate.js';
-import { permit } from '../../domain/rollout/permit.js';
-import { watcherTrack } from '../../domain/rollout/types.js';
-import { deliveredWatcher, watcherOn, type WatcherRelease } from '../../domain/watcher/release.js';
-import type { KubeClient } from '../../kube/types.js';
+import type { RolloutNeed } from '../../operations/kyma/rules/plan.js';
+import type { KymaSettings } from '../../operations/kyma/rules/settings.js';
+import type { Kyma } from '../../operations/kyma/rules/types.js';
+import { type Gate, keptWatchers, recordFor, ruleFor } from '../../operations/rollout/rules/gate.js';
+import { permit } from '../../operations/rollout/rules/permit.js';
+import { watcherTrack } from '../../operations/rollout/rules/types.js';
+import { deliveredWatcher, watcherOn, type WatcherRelease } from '../../operations/watcher/rules/release.js';
+import type { KubeClient } from '../../lib/kube/types.js';
 import { watcherDeploymentId } from '../watcher/health.js';
 
 /** Without a release, a first install has to wait for the rollout. */

@@ -1,6 +1,6 @@
-import { describe, idOf, isDeleting, kinds, secretText } from '../../domain/objects.js';
-import type { WebhookServer } from '../../domain/packages/contents.js';
-import { rootSecretName, secretName, webhookPort } from '../../domain/packages/names.js';
+import { describe, idOf, isDeleting, kinds, secretText } from '../../lib/kube/objects.js';
+import type { WebhookServer } from '../../operations/packages/rules/contents.js';
+import { rootSecretName, secretName, webhookPort } from '../../operations/packages/rules/names.js';
 import {
   asController,
   asKeeper,
@@ -8,15 +8,15 @@ import {
   isOfPackage,
   isOwnedBy,
   withOwners,
-} from '../../domain/packages/ownership.js';
-import { revisionsOf } from '../../domain/packages/revisions.js';
-import { serviceNameOf } from '../../domain/packages/runtime.js';
-import type { Lineage, Package, PackageRef } from '../../domain/packages/types.js';
-import { retryOnConflict } from '../../kube/edits.js';
-import type { Secret } from '../../kube/types.js';
-import * as pki from '../../pki/index.js';
-import { classOf, PawlError, withContext } from '../../support/errors.js';
-import { expiriesIn } from '../expiry.js';
+} from '../../operations/packages/rules/ownership.js';
+import { revisionsOf } from '../../operations/packages/rules/revisions.js';
+import { serviceNameOf } from '../../operations/packages/rules/runtime.js';
+import type { Lineage, Package, PackageRef } from '../../operations/packages/rules/types.js';
+import { retryOnConflict } from '../../lib/kube/edits.js';
+import type { Secret } from '../../lib/kube/types.js';
+import * as pki from '../../lib/pki/index.js';
+import { classOf, PawlError, withContext } from '../../lib/errors.js';
+import { expiriesIn } from '../runner/expiry.js';
 import { dataOf, pairIn, saveSecret } from '../watcher/secrets.js';
 import { type PackageContext, readLineage } from './context.js';
 import { readRuntimeConfig } from './runtime.js';

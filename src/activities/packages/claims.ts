@@ -1,10 +1,10 @@
 // One revision's claims on objects. It decides on their owners, and the apply engine writes their content.
-import { idOf, isDeleting, isKind, keyOf, kinds } from '../../domain/objects.js';
-import { holds, isWebhookConfiguration, keepingActivation } from '../../domain/packages/contents.js';
-import { fieldManagerOf, webhookConfigurationName, webhookKinds } from '../../domain/packages/names.js';
-import { type Decision, decideOwnership } from '../../domain/packages/ownership.js';
-import { packageNameOf } from '../../domain/packages/revisions.js';
-import type { Estate, Lineage } from '../../domain/packages/types.js';
+import { idOf, isDeleting, isKind, keyOf, kinds } from '../../lib/kube/objects.js';
+import { holds, isWebhookConfiguration, keepingActivation } from '../../operations/packages/rules/contents.js';
+import { fieldManagerOf, webhookConfigurationName, webhookKinds } from '../../operations/packages/rules/names.js';
+import { type Decision, decideOwnership } from '../../operations/packages/rules/ownership.js';
+import { packageNameOf } from '../../operations/packages/rules/revisions.js';
+import type { Estate, Lineage } from '../../operations/packages/rules/types.js';
 import {
   applyInStages,
   checkAll,
@@ -14,12 +14,12 @@ import {
   refusal,
   Refusals,
   waitEstablished,
-} from '../../kube/apply/index.js';
-import { retryOnConflict } from '../../kube/edits.js';
-import type { KubeObject, OwnerReference, WriteOptions } from '../../kube/types.js';
-import { mapLimited } from '../../support/concurrency.js';
-import { contentAnnotation } from '../../support/content-annotation.js';
-import { digestOf } from '../../support/digest.js';
+} from '../../lib/kube/apply/index.js';
+import { retryOnConflict } from '../../lib/kube/edits.js';
+import type { KubeObject, OwnerReference, WriteOptions } from '../../lib/kube/types.js';
+import { mapLimited } from '../../lib/concurrency.js';
+import { contentAnnotation } from '../../lib/content-annotation.js';
+import { digestOf } from '../../lib/digest.js';
 import { asPawl, type PackageContext } from './context.js';
 
 export interface Claim {

@@ -1,14 +1,14 @@
-import { idOf, kinds, stampCondition } from '../../domain/objects.js';
-import type { ConditionChanges } from '../../domain/packages/conditions.js';
-import { anchorNamespace, packageKinds, revisionKinds } from '../../domain/packages/names.js';
-import { referenceTo } from '../../domain/packages/ownership.js';
-import type { Estate, Lineage, Package, PackageRef, Revision } from '../../domain/packages/types.js';
-import { retryOnConflict } from '../../kube/edits.js';
-import { ignoreAbsent } from '../../kube/errors.js';
-import type { Condition, Kind, KubeClient, KubeObject, ListOptions } from '../../kube/types.js';
-import { digestOf } from '../../support/digest.js';
-import { PawlError } from '../../support/errors.js';
-import type { EventRecorder } from '../events.js';
+import { idOf, kinds, stampCondition } from '../../lib/kube/objects.js';
+import type { ConditionChanges } from '../../operations/packages/rules/conditions.js';
+import { anchorNamespace, packageKinds, revisionKinds } from '../../operations/packages/rules/names.js';
+import { referenceTo } from '../../operations/packages/rules/ownership.js';
+import type { Estate, Lineage, Package, PackageRef, Revision } from '../../operations/packages/rules/types.js';
+import { retryOnConflict } from '../../lib/kube/edits.js';
+import { ignoreAbsent } from '../../lib/kube/errors.js';
+import type { Condition, Kind, KubeClient, KubeObject, ListOptions } from '../../lib/kube/types.js';
+import { digestOf } from '../../lib/digest.js';
+import { PawlError } from '../../lib/errors.js';
+import type { EventRecorder } from '../runner/events.js';
 import type { PackageImages } from './images.js';
 
 export interface PackageSettings {

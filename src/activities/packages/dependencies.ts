@@ -1,16 +1,16 @@
 import { z } from 'zod';
-import { readRecord } from '../../domain/marks.js';
-import { isDeleting } from '../../domain/objects.js';
+import { readRecord } from '../../engine/annotations.js';
+import { isDeleting } from '../../lib/kube/objects.js';
 import {
   checkDependencies,
   type DependencyReport,
   dependencySchema,
   type Installed,
-} from '../../domain/packages/dependencies.js';
-import { annotations, functionRevisionKind, revisionKinds } from '../../domain/packages/names.js';
-import { isActive } from '../../domain/packages/revisions.js';
-import type { PackageRef, Revision } from '../../domain/packages/types.js';
-import { PawlError } from '../../support/errors.js';
+} from '../../operations/packages/rules/dependencies.js';
+import { annotations, functionRevisionKind, revisionKinds } from '../../operations/packages/rules/names.js';
+import { isActive } from '../../operations/packages/rules/revisions.js';
+import type { PackageRef, Revision } from '../../operations/packages/rules/types.js';
+import { PawlError } from '../../lib/errors.js';
 import { listServed, type PackageContext, readLineage, updateStatus } from './context.js';
 
 async function installedPackages({ cluster, images }: PackageContext): Promise<Installed[]> {

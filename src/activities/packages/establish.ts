@@ -1,20 +1,20 @@
-import { describe, keyOf } from '../../domain/objects.js';
-import { restoredHealth } from '../../domain/packages/conditions.js';
-import { enrich, nameSome, underFinalNames } from '../../domain/packages/contents.js';
-import { keepRecordOf, nameKept } from '../../domain/packages/kept.js';
-import { annotations } from '../../domain/packages/names.js';
-import { fingerprintOfObjects, isControlledBy } from '../../domain/packages/ownership.js';
-import { idOfReference, isActive, packageNameOf, sortReferences } from '../../domain/packages/revisions.js';
+import { describe, keyOf } from '../../lib/kube/objects.js';
+import { restoredHealth } from '../../operations/packages/rules/conditions.js';
+import { enrich, nameSome, underFinalNames } from '../../operations/packages/rules/contents.js';
+import { keepRecordOf, nameKept } from '../../operations/packages/rules/kept.js';
+import { annotations } from '../../operations/packages/rules/names.js';
+import { fingerprintOfObjects, isControlledBy } from '../../operations/packages/rules/ownership.js';
+import { idOfReference, isActive, packageNameOf, sortReferences } from '../../operations/packages/rules/revisions.js';
 import type {
   Lineage,
   ObjectReference,
   OwnershipRequest,
   OwnershipSummary,
   PackageRef,
-} from '../../domain/packages/types.js';
-import { normalize, Refusals } from '../../kube/apply/index.js';
-import { annotate } from '../../kube/edits.js';
-import type { KubeObject } from '../../kube/types.js';
+} from '../../operations/packages/rules/types.js';
+import { normalize, Refusals } from '../../lib/kube/apply/index.js';
+import { annotate } from '../../lib/kube/edits.js';
+import type { KubeObject } from '../../lib/kube/types.js';
 import { readWebhookServer } from './certificates.js';
 import { type Claim, Claims } from './claims.js';
 import { asPawl, listRevisions, type PackageContext, readLineage, updateStatus } from './context.js';

@@ -1,15 +1,15 @@
 // Everything in the cluster that belongs to a package, and its protection from the garbage collector.
-import { describe, groupOf, idOf, kinds } from '../../domain/objects.js';
-import { shippableKinds } from '../../domain/packages/contents.js';
-import { packageFinalizer, secretName } from '../../domain/packages/names.js';
-import { belongsTo, isAnchored, withOwners } from '../../domain/packages/ownership.js';
-import { runtimeKinds } from '../../domain/packages/runtime.js';
-import type { Estate, PackageKind, PackageRef } from '../../domain/packages/types.js';
-import type { Kept } from '../../kube/apply/index.js';
-import { addFinalizers, retryOnConflict } from '../../kube/edits.js';
-import { ignoreAbsent } from '../../kube/errors.js';
-import type { Kind, KubeClient, KubeObject, OwnerReference } from '../../kube/types.js';
-import { mapLimited } from '../../support/concurrency.js';
+import { describe, groupOf, idOf, kinds } from '../../lib/kube/objects.js';
+import { shippableKinds } from '../../operations/packages/rules/contents.js';
+import { packageFinalizer, secretName } from '../../operations/packages/rules/names.js';
+import { belongsTo, isAnchored, withOwners } from '../../operations/packages/rules/ownership.js';
+import { runtimeKinds } from '../../operations/packages/rules/runtime.js';
+import type { Estate, PackageKind, PackageRef } from '../../operations/packages/rules/types.js';
+import type { Kept } from '../../lib/kube/apply/index.js';
+import { addFinalizers, retryOnConflict } from '../../lib/kube/edits.js';
+import { ignoreAbsent } from '../../lib/kube/errors.js';
+import type { Kind, KubeClient, KubeObject, OwnerReference } from '../../lib/kube/types.js';
+import { mapLimited } from '../../lib/concurrency.js';
 import { asPawl, listServed, type PackageContext, readEstate } from './context.js';
 
 /** Metadata only. */

@@ -1,17 +1,17 @@
 import { setImmediate } from 'node:timers/promises';
-import { idOf, kinds } from '../../domain/objects.js';
-import { type Contents, readContents } from '../../domain/packages/contents.js';
-import { annotations } from '../../domain/packages/names.js';
-import type { PackageKind, Revision, SharedSpec } from '../../domain/packages/types.js';
-import type { KubeClient, KubeObject, Secret } from '../../kube/types.js';
-import { decodeText, eachManifest } from '../../kube/yaml.js';
-import { unlessAborted } from '../../kube/waiting.js';
-import { PullCache, type Pulled } from '../../oci/cache.js';
-import type { OciClient } from '../../oci/client.js';
-import { type Credential, credentialsInSecret } from '../../oci/credentials.js';
-import { MiB, OciError } from '../../oci/errors.js';
-import { canonicalHost, formatReference, parseReference, type Reference } from '../../oci/reference.js';
-import { pullPackageStream } from '../../oci/xpkg.js';
+import { idOf, kinds } from '../../lib/kube/objects.js';
+import { type Contents, readContents } from '../../operations/packages/rules/contents.js';
+import { annotations } from '../../operations/packages/rules/names.js';
+import type { PackageKind, Revision, SharedSpec } from '../../operations/packages/rules/types.js';
+import type { KubeClient, KubeObject, Secret } from '../../lib/kube/types.js';
+import { decodeText, eachManifest } from '../../lib/kube/yaml.js';
+import { unlessAborted } from '../../lib/kube/waiting.js';
+import { PullCache, type Pulled } from '../../lib/oci/cache.js';
+import type { OciClient } from '../../lib/oci/client.js';
+import { type Credential, credentialsInSecret } from '../../lib/oci/credentials.js';
+import { MiB, OciError } from '../../lib/oci/errors.js';
+import { canonicalHost, formatReference, parseReference, type Reference } from '../../lib/oci/reference.js';
+import { pullPackageStream } from '../../lib/oci/xpkg.js';
 
 interface ImagesDeps {
   client: OciClient;

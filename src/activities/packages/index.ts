@@ -1,5 +1,5 @@
-import type { WaitResult } from '../../domain/operation.js';
-import { packageRef } from '../../domain/packages/names.js';
+import type { WaitResult } from '../../engine/operation.js';
+import { packageRef } from '../../operations/packages/rules/names.js';
 import type {
   Obstacle,
   OwnershipRequest,
@@ -8,9 +8,9 @@ import type {
   PackagePlan,
   PackageRef,
   Target,
-} from '../../domain/packages/types.js';
-import { pollUntil, pollUntilNews } from '../runtime/waits.js';
-import type { Subject } from '../subject.js';
+} from '../../operations/packages/rules/types.js';
+import { pollUntil, pollUntilNews } from '../runner/waits.js';
+import type { Subject } from '../../engine/handler.js';
 import { issueProviderCertificates, providerExpiries } from './certificates.js';
 import { type PackageContext, readEstate, readPackage } from './context.js';
 import { checkPackageDependencies } from './dependencies.js';

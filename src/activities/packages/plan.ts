@@ -1,6 +1,6 @@
-import { convergedOf } from '../../domain/marks.js';
-import { hasFinalizer, isDeleting } from '../../domain/objects.js';
-import { packageFinalizer } from '../../domain/packages/names.js';
+import { convergedOf } from '../../engine/annotations.js';
+import { hasFinalizer, isDeleting } from '../../lib/kube/objects.js';
+import { packageFinalizer } from '../../operations/packages/rules/names.js';
 import {
   awaitsFinalizing,
   inputsOf,
@@ -9,7 +9,7 @@ import {
   lacksFinalizer,
   revisionsOf,
   targetOf,
-} from '../../domain/packages/revisions.js';
+} from '../../operations/packages/rules/revisions.js';
 import type {
   Estate,
   Package,
@@ -17,8 +17,8 @@ import type {
   PackageRef,
   Revision,
   Target,
-} from '../../domain/packages/types.js';
-import { PawlError } from '../../support/errors.js';
+} from '../../operations/packages/rules/types.js';
+import { PawlError } from '../../lib/errors.js';
 import { estateOf, type PackageContext } from './context.js';
 import { listHoldings, unanchoredIn } from './holdings.js';
 import { revisionToRepair } from './repair.js';

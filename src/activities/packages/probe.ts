@@ -1,10 +1,10 @@
 // The sweep over packages. It writes nothing, and asks a registry only under the pull policy `Always`.
-import { convergedOf, holdOf } from '../../domain/marks.js';
-import { hasFinalizer, isDeleting, isKind, kinds } from '../../domain/objects.js';
-import type { ObjectRef } from '../../domain/operation.js';
-import { nameKept } from '../../domain/packages/kept.js';
-import { annotations, packageFinalizer, packageKinds, packageRef } from '../../domain/packages/names.js';
-import { belongsTo, isAnchored } from '../../domain/packages/ownership.js';
+import { convergedOf, holdOf } from '../../engine/annotations.js';
+import { hasFinalizer, isDeleting, isKind, kinds } from '../../lib/kube/objects.js';
+import type { ObjectRef } from '../../engine/operation.js';
+import { nameKept } from '../../operations/packages/rules/kept.js';
+import { annotations, packageFinalizer, packageKinds, packageRef } from '../../operations/packages/rules/names.js';
+import { belongsTo, isAnchored } from '../../operations/packages/rules/ownership.js';
 import {
   asksForRun,
   awaitsFinalizing,
@@ -17,13 +17,13 @@ import {
   lacksFinalizer,
   packageNameOf,
   revisionsOf,
-} from '../../domain/packages/revisions.js';
-import { whyUnready } from '../../domain/health/workload.js';
-import type { Estate, Lineage, Package, PackageKind, Revision } from '../../domain/packages/types.js';
-import type { KubeObject } from '../../kube/types.js';
-import { mapLimited } from '../../support/concurrency.js';
-import { classOf } from '../../support/errors.js';
-import type { Finding } from '../subject.js';
+} from '../../operations/packages/rules/revisions.js';
+import { whyUnready } from '../../lib/kube/health/workload.js';
+import type { Estate, Lineage, Package, PackageKind, Revision } from '../../operations/packages/rules/types.js';
+import type { KubeObject } from '../../lib/kube/types.js';
+import { mapLimited } from '../../lib/concurrency.js';
+import { classOf } from '../../lib/errors.js';
+import type { Finding } from '../../engine/handler.js';
 import { needsCertificates } from './certificates.js';
 import { listRevisions, type PackageContext, readAnchor } from './context.js';
 import { dependenciesOf } from './dependencies.js';

@@ -1,10 +1,10 @@
 // Keeps the running revision whole while its package's run is held up by something else.
-import { annotations } from '../../domain/packages/names.js';
-import { fingerprintOfObjects } from '../../domain/packages/ownership.js';
-import { revisionsOf, runningRevision } from '../../domain/packages/revisions.js';
-import type { Estate, Lineage, PackageRef } from '../../domain/packages/types.js';
-import type { KubeObject } from '../../kube/types.js';
-import { messageOf, PawlError } from '../../support/errors.js';
+import { annotations } from '../../operations/packages/rules/names.js';
+import { fingerprintOfObjects } from '../../operations/packages/rules/ownership.js';
+import { revisionsOf, runningRevision } from '../../operations/packages/rules/revisions.js';
+import type { Estate, Lineage, PackageRef } from '../../operations/packages/rules/types.js';
+import type { KubeObject } from '../../lib/kube/types.js';
+import { messageOf, PawlError } from '../../lib/errors.js';
 import { issueProviderCertificates, needsCertificates } from './certificates.js';
 import { type PackageContext, readLineage } from './context.js';
 import { establishOwnership } from './establish.js';

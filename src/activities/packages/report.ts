@@ -1,13 +1,13 @@
-import { idOf } from '../../domain/objects.js';
-import type { Report } from '../../domain/operation.js';
+import { idOf } from '../../lib/kube/objects.js';
+import type { Report } from '../../engine/operation.js';
 import {
   packageConditions,
   revisionConditions,
   unresolvedConditions,
-} from '../../domain/packages/conditions.js';
-import { revisionKinds } from '../../domain/packages/names.js';
-import { isControlledBy } from '../../domain/packages/ownership.js';
-import type { Package, PackageKind, PackagePlan, Revision } from '../../domain/packages/types.js';
+} from '../../operations/packages/rules/conditions.js';
+import { revisionKinds } from '../../operations/packages/rules/names.js';
+import { isControlledBy } from '../../operations/packages/rules/ownership.js';
+import type { Package, PackageKind, PackagePlan, Revision } from '../../operations/packages/rules/types.js';
 import { type PackageContext, updateStatus } from './context.js';
 
 export async function reportPackage(

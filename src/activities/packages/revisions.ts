@@ -1,15 +1,15 @@
-import { describe, hasFinalizer, idOf, isDeleting, kinds } from '../../domain/objects.js';
-import { unknownHealth } from '../../domain/packages/conditions.js';
-import { holds, invalidPackage, nameSome, underFinalNames } from '../../domain/packages/contents.js';
-import { inRange } from '../../domain/packages/dependencies.js';
+import { describe, hasFinalizer, idOf, isDeleting, kinds } from '../../lib/kube/objects.js';
+import { unknownHealth } from '../../operations/packages/rules/conditions.js';
+import { holds, invalidPackage, nameSome, underFinalNames } from '../../operations/packages/rules/contents.js';
+import { inRange } from '../../operations/packages/rules/dependencies.js';
 import {
   annotations,
   labels,
   revisionFinalizer,
   revisionKinds,
   secretName,
-} from '../../domain/packages/names.js';
-import { asController, controllerOf, hasOwnerIn, isControlledBy } from '../../domain/packages/ownership.js';
+} from '../../operations/packages/rules/names.js';
+import { asController, controllerOf, hasOwnerIn, isControlledBy } from '../../operations/packages/rules/ownership.js';
 import {
   awaitsFinalizing,
   isActive,
@@ -18,13 +18,13 @@ import {
   revisionsOf,
   sharedSpecOf,
   surplusRevisions,
-} from '../../domain/packages/revisions.js';
-import { runtimeKinds } from '../../domain/packages/runtime.js';
-import type { Lineage, Package, PackageRef, Revision, Target } from '../../domain/packages/types.js';
-import { removeFinalizers, retryOnConflict } from '../../kube/edits.js';
-import type { KubeObject } from '../../kube/types.js';
-import { digestOf } from '../../support/digest.js';
-import { PawlError } from '../../support/errors.js';
+} from '../../operations/packages/rules/revisions.js';
+import { runtimeKinds } from '../../operations/packages/rules/runtime.js';
+import type { Lineage, Package, PackageRef, Revision, Target } from '../../operations/packages/rules/types.js';
+import { removeFinalizers, retryOnConflict } from '../../lib/kube/edits.js';
+import type { KubeObject } from '../../lib/kube/types.js';
+import { digestOf } from '../../lib/digest.js';
+import { PawlError } from '../../lib/errors.js';
 import {
   asPawl,
   gone,

@@ -1,27 +1,27 @@
-import { describe, idOf, isDeleting, isKind, keyOf, kinds } from '../../domain/objects.js';
-import type { WaitResult } from '../../domain/operation.js';
-import { labels, runtimeConfigKind } from '../../domain/packages/names.js';
+import { describe, idOf, isDeleting, isKind, keyOf, kinds } from '../../lib/kube/objects.js';
+import type { WaitResult } from '../../engine/operation.js';
+import { labels, runtimeConfigKind } from '../../operations/packages/rules/names.js';
 import {
   controllerOf,
   decideOwnership,
   hasOnlyAnchor,
   isControlledBy,
   isOfPackage,
-} from '../../domain/packages/ownership.js';
-import { bindingKind, revisionInName } from '../../domain/packages/rbac.js';
-import { isActive } from '../../domain/packages/revisions.js';
+} from '../../operations/packages/rules/ownership.js';
+import { bindingKind, revisionInName } from '../../operations/packages/rules/rbac.js';
+import { isActive } from '../../operations/packages/rules/revisions.js';
 import {
   renderRuntime,
   type RuntimeConfig,
   runtimeKinds,
   serviceAccountKind,
-} from '../../domain/packages/runtime.js';
-import type { Estate, Lineage, ObjectReference, PackageRef, Revision } from '../../domain/packages/types.js';
-import { DeletionGuard } from '../../kube/apply/index.js';
-import type { Kind, KubeObject } from '../../kube/types.js';
-import { PawlError } from '../../support/errors.js';
-import { done, waitingFor } from '../runtime/waits.js';
-import { judgeWorkload } from '../workload-health.js';
+} from '../../operations/packages/rules/runtime.js';
+import type { Estate, Lineage, ObjectReference, PackageRef, Revision } from '../../operations/packages/rules/types.js';
+import { DeletionGuard } from '../../lib/kube/apply/index.js';
+import type { Kind, KubeObject } from '../../lib/kube/types.js';
+import { PawlError } from '../../lib/errors.js';
+import { done, waitingFor } from '../runner/waits.js';
+import { judgeWorkload } from '../../lib/kube/health/read-pods.js';
 import { type Claim, Claims } from './claims.js';
 import { asPawl, gone, type PackageContext, readLineage } from './context.js';
 import { describeKept, listRuntime } from './holdings.js';

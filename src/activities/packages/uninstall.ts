@@ -1,17 +1,17 @@
 // A package's deletion: it waits for users' resources, then deletes what the guard lets go.
-import { hasFinalizer, isDeleting } from '../../domain/objects.js';
-import type { WaitResult } from '../../domain/operation.js';
-import { deletionWaits } from '../../domain/packages/conditions.js';
-import { asShipped } from '../../domain/packages/kept.js';
-import { packageFinalizer, revisionFinalizer } from '../../domain/packages/names.js';
+import { hasFinalizer, isDeleting } from '../../lib/kube/objects.js';
+import type { WaitResult } from '../../engine/operation.js';
+import { deletionWaits } from '../../operations/packages/rules/conditions.js';
+import { asShipped } from '../../operations/packages/rules/kept.js';
+import { packageFinalizer, revisionFinalizer } from '../../operations/packages/rules/names.js';
 import {
   belongsTo,
   goesWithPackage,
   hasOwnerIn,
   ownersWithoutPackage,
-} from '../../domain/packages/ownership.js';
-import { idOfReference, revisionsOf } from '../../domain/packages/revisions.js';
-import type { Estate, Obstacle, PackageRef } from '../../domain/packages/types.js';
+} from '../../operations/packages/rules/ownership.js';
+import { idOfReference, revisionsOf } from '../../operations/packages/rules/revisions.js';
+import type { Estate, Obstacle, PackageRef } from '../../operations/packages/rules/types.js';
 import {
   deleteInWaves,
   DeletionGuard,
@@ -19,12 +19,12 @@ import {
   type GuardOptions,
   hasContents,
   type Kept,
-} from '../../kube/apply/index.js';
-import { removeFinalizers } from '../../kube/edits.js';
-import type { KubeObject } from '../../kube/types.js';
-import { mapLimited } from '../../support/concurrency.js';
-import { describeSome } from '../../support/naming.js';
-import { done, waitingFor } from '../runtime/waits.js';
+} from '../../lib/kube/apply/index.js';
+import { removeFinalizers } from '../../lib/kube/edits.js';
+import type { KubeObject } from '../../lib/kube/types.js';
+import { mapLimited } from '../../lib/concurrency.js';
+import { describeSome } from '../../lib/naming.js';
+import { done, waitingFor } from '../runner/waits.js';
 import { engineOptions } from './claims.js';
 import { asPawl, type PackageContext, readEstate, readPackage, updateStatus } from './context.js';
 import { describeKept, editOwners, type Holdings, listHoldings } from './holdings.js';

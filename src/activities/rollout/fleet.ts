@@ -1,16 +1,16 @@
 // What a rollout reads of its clusters: their Kymas and Manifests, and now and then their workloads.
-import { moduleNameOf } from '../../domain/kyma/manifest.js';
-import { isInvalidRelease } from '../../domain/kyma/module-status.js';
-import type { Release } from '../../domain/kyma/resolve.js';
-import type { Pin } from '../../domain/kyma/revision.js';
-import { deliveryOf, forgottenVersion } from '../../domain/kyma/runtime-record.js';
-import type { Look, Member } from '../../domain/rollout/members.js';
-import type { Offer, WatcherOffer } from '../../domain/rollout/offers.js';
-import { isWatcher, type Track } from '../../domain/rollout/types.js';
-import { unlessUnreachable } from '../../kube/errors.js';
-import type { KubeObject } from '../../kube/types.js';
-import { mapLimited } from '../../support/concurrency.js';
-import { classOf, messageOf } from '../../support/errors.js';
+import { moduleNameOf } from '../../operations/kyma/rules/manifest.js';
+import { isInvalidRelease } from '../../operations/kyma/rules/module-status.js';
+import type { Release } from '../../operations/kyma/rules/resolve.js';
+import type { Pin } from '../../operations/kyma/rules/revision.js';
+import { deliveryOf, forgottenVersion } from '../../operations/kyma/rules/runtime-record.js';
+import type { Look, Member } from '../../operations/rollout/rules/members.js';
+import type { Offer, WatcherOffer } from '../../operations/rollout/rules/offers.js';
+import { isWatcher, type Track } from '../../operations/rollout/rules/types.js';
+import { unlessUnreachable } from '../../lib/kube/errors.js';
+import type { KubeObject } from '../../lib/kube/types.js';
+import { mapLimited } from '../../lib/concurrency.js';
+import { classOf, messageOf } from '../../lib/errors.js';
 import { describeRelease } from '../kyma/content.js';
 import { errorOfResource } from '../kyma/default-resource.js';
 import type { KymaDeps } from '../kyma/deps.js';
@@ -18,7 +18,7 @@ import { readinessOf } from '../kyma/readiness.js';
 import { refOf } from '../kyma/report.js';
 import { whyWatcherUnready } from '../watcher/health.js';
 import { keyOfQuery, type Query } from './mirror.js';
-import { allManifests, kymasIn, manifestsOf, type Roster } from './roster.js';
+import { allManifests, kymasIn, manifestsOf, type Roster } from './fleet-snapshot.js';
 
 const looksAtOnce = 32;
 

@@ -1,9 +1,9 @@
-import type { Gate } from '../../domain/rollout/gate.js';
-import { freezeId, type Rollout, rolloutKinds } from '../../domain/rollout/types.js';
-import { ignoreAbsent, isForbidden } from '../../kube/errors.js';
-import type { KubeClient } from '../../kube/types.js';
-import { withContext } from '../../support/errors.js';
-import type { VersionedCache } from '../versioned-cache.js';
+import type { Gate } from '../../operations/rollout/rules/gate.js';
+import { freezeId, type Rollout, rolloutKinds } from '../../operations/rollout/rules/types.js';
+import { ignoreAbsent, isForbidden } from '../../lib/kube/errors.js';
+import type { KubeClient } from '../../lib/kube/types.js';
+import { withContext } from '../../lib/errors.js';
+import type { VersionedCache } from '../../lib/kube/versioned-cache.js';
 
 export interface GateSources {
   client: KubeClient;

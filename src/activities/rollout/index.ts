@@ -1,22 +1,22 @@
-import { convergedOf, stalenessOf } from '../../domain/marks.js';
-import { isDeleting } from '../../domain/objects.js';
-import type { ObjectRef } from '../../domain/operation.js';
-import { type Brief, briefOf, briefsIn, rolloutInputs } from '../../domain/rollout/inputs.js';
-import type { Position, RolloutPlan } from '../../domain/rollout/plan.js';
-import { withoutSoak } from '../../domain/rollout/record.js';
-import { isOpen, isRollback } from '../../domain/rollout/states.js';
+import { convergedOf, stalenessOf } from '../../engine/annotations.js';
+import { isDeleting } from '../../lib/kube/objects.js';
+import type { ObjectRef } from '../../engine/operation.js';
+import { type Brief, briefOf, briefsIn, rolloutInputs } from '../../operations/rollout/rules/inputs.js';
+import type { Position, RolloutPlan } from '../../operations/rollout/rules/plan.js';
+import { withoutSoak } from '../../operations/rollout/rules/record.js';
+import { isOpen, isRollback } from '../../operations/rollout/rules/states.js';
 import {
   recordIdOf,
   refOfTrack,
   type Rollout,
   trackOfRecord,
   trackOfRef,
-} from '../../domain/rollout/types.js';
-import { mapLimited } from '../../support/concurrency.js';
-import { digestOf } from '../../support/digest.js';
-import { classOf } from '../../support/errors.js';
+} from '../../operations/rollout/rules/types.js';
+import { mapLimited } from '../../lib/concurrency.js';
+import { digestOf } from '../../lib/digest.js';
+import { classOf } from '../../lib/errors.js';
 import type { KymaDeps } from '../kyma/deps.js';
-import type { Subject } from '../subject.js';
+import type { Subject } from '../../engine/handler.js';
 import { Fleet } from './fleet.js';
 import { Mirror } from './mirror.js';
 import { advanceRollout, readBrief, readSupply, shapeOf } from './round.js';

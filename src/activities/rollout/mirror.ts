@@ -1,4 +1,4 @@
-import type { Kind, KubeClient, KubeObject, ListOptions, Watched } from '../../kube/types.js';
+import type { Kind, KubeClient, KubeObject, ListOptions, Watched } from '../../lib/kube/types.js';
 
 export interface Query<T extends KubeObject> {
   kind: Kind;

@@ -1,20 +1,20 @@
 // Which revision a track is offered, which may take a look at the registry.
-import { revisionOf, versionIn } from '../../domain/kyma/revision.js';
-import { keptReleases, keptWatchers } from '../../domain/rollout/gate.js';
-import type { Brief } from '../../domain/rollout/inputs.js';
-import type { Member } from '../../domain/rollout/members.js';
-import { type Offer, releaseAt, slimRelease, type WatcherOffer } from '../../domain/rollout/offers.js';
+import { revisionOf, versionIn } from '../../operations/kyma/rules/revision.js';
+import { keptReleases, keptWatchers } from '../../operations/rollout/rules/gate.js';
+import type { Brief } from '../../operations/rollout/rules/inputs.js';
+import type { Member } from '../../operations/rollout/rules/members.js';
+import { type Offer, releaseAt, slimRelease, type WatcherOffer } from '../../operations/rollout/rules/offers.js';
 import {
   asRead,
   knownReleases,
   mayBeMended,
   unchangedAmong,
   unlessContradicted,
-} from '../../domain/rollout/releases.js';
-import { isRollback } from '../../domain/rollout/states.js';
-import type { RolloutStatus } from '../../domain/rollout/types.js';
-import { deliveredWatcher } from '../../domain/watcher/release.js';
-import { messageOf } from '../../support/errors.js';
+} from '../../operations/rollout/rules/releases.js';
+import { isRollback } from '../../operations/rollout/rules/states.js';
+import type { RolloutStatus } from '../../operations/rollout/rules/types.js';
+import { deliveredWatcher } from '../../operations/watcher/rules/release.js';
+import { messageOf } from '../../lib/errors.js';
 import type { Fleet } from './fleet.js';
 
 export interface Offering {

@@ -1,24 +1,24 @@
 // Works out, without writing, what the next round of a rollout would do. The sweep asks only whether it is anything.
-import type { Release } from '../../domain/kyma/resolve.js';
-import { revisionOf } from '../../domain/kyma/revision.js';
-import type { Failure } from '../../domain/operation.js';
-import { advance } from '../../domain/rollout/advance.js';
-import { follow } from '../../domain/rollout/follow.js';
-import { governingStatus, mayDowngrade, ruleFor } from '../../domain/rollout/gate.js';
-import { type Brief, newsIn } from '../../domain/rollout/inputs.js';
-import { isApplied, type Member, membersOf } from '../../domain/rollout/members.js';
-import { isSpread, releaseAt } from '../../domain/rollout/offers.js';
-import { defaultRule } from '../../domain/rollout/policy.js';
-import { atRest, resumed, unoffered, withoutSoak } from '../../domain/rollout/record.js';
-import { releasesFor } from '../../domain/rollout/releases.js';
-import { firstLooks, type Outcome, type Situation } from '../../domain/rollout/round.js';
-import { invalidRelease } from '../../domain/rollout/standing.js';
-import { isRollback, isStopped } from '../../domain/rollout/states.js';
-import type { RolloutStatus } from '../../domain/rollout/types.js';
+import type { Release } from '../../operations/kyma/rules/resolve.js';
+import { revisionOf } from '../../operations/kyma/rules/revision.js';
+import type { Failure } from '../../engine/operation.js';
+import { advance } from '../../operations/rollout/rules/advance.js';
+import { follow } from '../../operations/rollout/rules/follow.js';
+import { governingStatus, mayDowngrade, ruleFor } from '../../operations/rollout/rules/gate.js';
+import { type Brief, newsIn } from '../../operations/rollout/rules/inputs.js';
+import { isApplied, type Member, membersOf } from '../../operations/rollout/rules/members.js';
+import { isSpread, releaseAt } from '../../operations/rollout/rules/offers.js';
+import { defaultRule } from '../../operations/rollout/rules/policy.js';
+import { atRest, resumed, unoffered, withoutSoak } from '../../operations/rollout/rules/record.js';
+import { releasesFor } from '../../operations/rollout/rules/releases.js';
+import { firstLooks, type Outcome, type Situation } from '../../operations/rollout/rules/round.js';
+import { invalidRelease } from '../../operations/rollout/rules/standing.js';
+import { isRollback, isStopped } from '../../operations/rollout/rules/states.js';
+import type { RolloutStatus } from '../../operations/rollout/rules/types.js';
 import type { KymaDeps } from '../kyma/deps.js';
 import type { Fleet } from './fleet.js';
 import { offeringOf } from './releases.js';
-import type { Roster } from './roster.js';
+import type { Roster } from './fleet-snapshot.js';
 
 export interface Survey extends Partial<Outcome> {
   problem?: Failure;

@@ -1,13 +1,13 @@
 // The writing steps of shoot operations. Each is safe to repeat.
-import { isDeleting } from '../../domain/objects.js';
-import type { WaitResult } from '../../domain/operation.js';
-import { throwForceable } from '../../domain/shoot/codes.js';
-import { advertisedAddressesOf } from '../../domain/shoot/describe.js';
-import { tasks } from '../../domain/shoot/names.js';
-import type { Chore, ShootRef, Start } from '../../domain/shoot/plan.js';
-import { recordKeys, recordOf, recordWith, runningVersionOf } from '../../domain/shoot/record.js';
-import { tasksAnnotation, tasksOf, withAnnotations } from '../../domain/shoot/requests.js';
-import { classOf, messageOf } from '../../support/errors.js';
+import { isDeleting } from '../../lib/kube/objects.js';
+import type { WaitResult } from '../../engine/operation.js';
+import { throwForceable } from '../../operations/shoot/rules/codes.js';
+import { advertisedAddressesOf } from '../../operations/shoot/rules/describe.js';
+import { tasks } from '../../operations/shoot/rules/names.js';
+import type { Chore, ShootRef, Start } from '../../operations/shoot/rules/plan.js';
+import { recordKeys, recordOf, recordWith, runningVersionOf } from '../../operations/shoot/rules/record.js';
+import { tasksAnnotation, tasksOf, withAnnotations } from '../../operations/shoot/rules/requests.js';
+import { classOf, messageOf } from '../../lib/errors.js';
 import { doChore } from './chores.js';
 import { deleteCluster, refreshCluster } from './cluster.js';
 import { isApiServerRunning } from './connection.js';

@@ -1,11 +1,11 @@
 // The Cluster object shows a shoot to the extensions in the seed. It also fixes the spec of an operation:
 // steps and health checks read the spec from it, so a newer one reaches them only with a new operation.
-import { idOf } from '../../domain/objects.js';
-import { configurationProblem } from '../../domain/shoot/codes.js';
-import { fieldManager } from '../../domain/shoot/names.js';
-import type { CloudProfile, Seed, Shoot } from '../../domain/shoot/types.js';
-import { retryOnConflict } from '../../kube/edits.js';
-import type { KubeClient, KubeObject } from '../../kube/types.js';
+import { idOf } from '../../lib/kube/objects.js';
+import { configurationProblem } from '../../operations/shoot/rules/codes.js';
+import { fieldManager } from '../../operations/shoot/rules/names.js';
+import type { CloudProfile, Seed, Shoot } from '../../operations/shoot/rules/types.js';
+import { retryOnConflict } from '../../lib/kube/edits.js';
+import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
 import type { ShootDependencies } from './dependencies.js';
 import type { ShootPlace } from './seed/types.js';
 

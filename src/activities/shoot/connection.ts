@@ -1,7 +1,7 @@
-import { idOf, isDeleting, kinds } from '../../domain/objects.js';
-import { parseServerVersion } from '../../domain/shoot/versions.js';
-import type { KubeClient, KubeObject } from '../../kube/types.js';
-import { PawlError } from '../../support/errors.js';
+import { idOf, isDeleting, kinds } from '../../lib/kube/objects.js';
+import { parseServerVersion } from '../../operations/shoot/rules/versions.js';
+import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
+import { PawlError } from '../../lib/errors.js';
 import type { ShootDependencies } from './dependencies.js';
 import type { ShootDescription, ShootPlace } from './seed/types.js';
 

@@ -1,14 +1,14 @@
 // The operation context: all that a step knows of its shoot. Any worker can build it from live state, so any
 // worker can run any step.
 import { LRUCache } from 'lru-cache';
-import { isDeleting } from '../../domain/objects.js';
-import { describeShoot, type DescriptionSources } from '../../domain/shoot/describe.js';
-import { technicalIdOf } from '../../domain/shoot/names.js';
-import { ingressHostsOf } from '../../domain/shoot/observability.js';
-import { recordOf } from '../../domain/shoot/record.js';
-import type { CloudProfile, Shoot, ShootSpec } from '../../domain/shoot/types.js';
-import { digestOf } from '../../support/digest.js';
-import { PawlError } from '../../support/errors.js';
+import { isDeleting } from '../../lib/kube/objects.js';
+import { describeShoot, type DescriptionSources } from '../../operations/shoot/rules/describe.js';
+import { technicalIdOf } from '../../operations/shoot/rules/names.js';
+import { ingressHostsOf } from '../../operations/shoot/rules/observability.js';
+import { recordOf } from '../../operations/shoot/rules/record.js';
+import type { CloudProfile, Shoot, ShootSpec } from '../../operations/shoot/rules/types.js';
+import { digestOf } from '../../lib/digest.js';
+import { PawlError } from '../../lib/errors.js';
 import { findCluster } from './cluster.js';
 import type { ShootDependencies } from './dependencies.js';
 import { readAccount, readGarden, readManagedSeed, type Garden, type Landscape } from './garden.js';

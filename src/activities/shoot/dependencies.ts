@@ -1,10 +1,10 @@
-import type { Thresholds } from '../../domain/shoot/conditions.js';
-import type { OperationRules } from '../../domain/shoot/decide.js';
-import type { AccessRules } from '../../domain/shoot/kyma-access.js';
-import type { ObservabilitySwitches } from '../../domain/shoot/observability.js';
-import type { KubeClient } from '../../kube/types.js';
-import type { Logger } from '../../support/log.js';
-import type { EventRecorder } from '../events.js';
+import type { Thresholds } from '../../operations/shoot/rules/conditions.js';
+import type { OperationRules } from '../../operations/shoot/rules/decide.js';
+import type { AccessRules } from '../../operations/shoot/rules/kyma-access.js';
+import type { ObservabilitySwitches } from '../../operations/shoot/rules/observability.js';
+import type { KubeClient } from '../../lib/kube/types.js';
+import type { Logger } from '../../lib/log.js';
+import type { EventRecorder } from '../runner/events.js';
 import type { InputsCache } from './context.js';
 import type { SeedSide } from './seed/types.js';
 

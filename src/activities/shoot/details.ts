@@ -1,8 +1,8 @@
 // What the query and `pawl status` show of a shoot beside its steps.
-import { ingressHostsOf, isMonitoringEnabled, wantsObservability } from '../../domain/shoot/observability.js';
-import { rotationOf } from '../../domain/shoot/rotation.js';
-import type { Seed, Shoot } from '../../domain/shoot/types.js';
-import { messageOf } from '../../support/errors.js';
+import { ingressHostsOf, isMonitoringEnabled, wantsObservability } from '../../operations/shoot/rules/observability.js';
+import { rotationOf } from '../../operations/shoot/rules/rotation.js';
+import type { Seed, Shoot } from '../../operations/shoot/rules/types.js';
+import { messageOf } from '../../lib/errors.js';
 import { placeOf } from './cluster.js';
 import { isApiServerRunning } from './connection.js';
 import type { ShootDependencies } from './dependencies.js';

@@ -1,7 +1,7 @@
-import { accessKeys } from '../../domain/shoot/kyma-access.js';
-import type { Shoot } from '../../domain/shoot/types.js';
-import { dateOf } from '../../domain/watcher/certificates.js';
-import { expiriesIn } from '../expiry.js';
+import { accessKeys } from '../../operations/shoot/rules/kyma-access.js';
+import type { Shoot } from '../../operations/shoot/rules/types.js';
+import { dateOf } from '../../operations/watcher/rules/certificates.js';
+import { expiriesIn } from '../runner/expiry.js';
 import type { ShootDependencies } from './dependencies.js';
 import { listAccessSecrets } from './kyma-access.js';
 import { SecretStore } from './seed/secret-store.js';

@@ -1,12 +1,12 @@
 // The last step of an operation.
-import { annotations, fieldManager, shootFinalizer, wantsHibernation } from '../../domain/shoot/names.js';
-import type { ShootRef, Start } from '../../domain/shoot/plan.js';
-import { recordOf, recordWith } from '../../domain/shoot/record.js';
-import { withAnnotations } from '../../domain/shoot/requests.js';
-import { succeededStatus } from '../../domain/shoot/status.js';
-import type { Shoot } from '../../domain/shoot/types.js';
-import { removeFinalizers } from '../../kube/edits.js';
-import { assertStillOwner } from '../runtime/ownership.js';
+import { annotations, fieldManager, shootFinalizer, wantsHibernation } from '../../operations/shoot/rules/names.js';
+import type { ShootRef, Start } from '../../operations/shoot/rules/plan.js';
+import { recordOf, recordWith } from '../../operations/shoot/rules/record.js';
+import { withAnnotations } from '../../operations/shoot/rules/requests.js';
+import { succeededStatus } from '../../operations/shoot/rules/status.js';
+import type { Shoot } from '../../operations/shoot/rules/types.js';
+import { removeFinalizers } from '../../lib/kube/edits.js';
+import { assertStillOwner } from '../runner/ownership.js';
 import { deleteCluster, refreshCluster } from './cluster.js';
 import { rolledOutContext } from './context.js';
 import type { ShootDependencies } from './dependencies.js';

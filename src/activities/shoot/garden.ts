@@ -1,11 +1,11 @@
 // What a Shoot refers to in the garden.
-import { describe, idOf, isDeleting, kinds } from '../../domain/objects.js';
-import { configurationProblem } from '../../domain/shoot/codes.js';
-import type { SecretReference } from '../../domain/shoot/control-plane/description.js';
-import { gardenDomainsOf, type GardenDomains } from '../../domain/shoot/domains.js';
-import { issuerHostOf, secretsByRole, type SecretsByRole } from '../../domain/shoot/garden-secrets.js';
-import { managedSeedApiServerOf, managedSeedOf } from '../../domain/shoot/managed-seed.js';
-import { cloudProfileNameOf, gardenNamespace, labels } from '../../domain/shoot/names.js';
+import { describe, idOf, isDeleting, kinds } from '../../lib/kube/objects.js';
+import { configurationProblem } from '../../operations/shoot/rules/codes.js';
+import type { SecretReference } from '../../operations/shoot/rules/control-plane/description.js';
+import { gardenDomainsOf, type GardenDomains } from '../../operations/shoot/rules/domains.js';
+import { issuerHostOf, secretsByRole, type SecretsByRole } from '../../operations/shoot/rules/garden-secrets.js';
+import { managedSeedApiServerOf, managedSeedOf } from '../../operations/shoot/rules/managed-seed.js';
+import { cloudProfileNameOf, gardenNamespace, labels } from '../../operations/shoot/rules/names.js';
 import {
   gardenKinds,
   type CloudProfile,
@@ -16,10 +16,10 @@ import {
   type SecretBinding,
   type Seed,
   type Shoot,
-} from '../../domain/shoot/types.js';
-import { ignoreAbsent } from '../../kube/errors.js';
-import type { KubeClient, KubeObject, Secret } from '../../kube/types.js';
-import { PawlError, withContext } from '../../support/errors.js';
+} from '../../operations/shoot/rules/types.js';
+import { ignoreAbsent } from '../../lib/kube/errors.js';
+import type { KubeClient, KubeObject, Secret } from '../../lib/kube/types.js';
+import { PawlError, withContext } from '../../lib/errors.js';
 import type { ShootDependencies } from './dependencies.js';
 
 type Deps = Pick<ShootDependencies, 'garden' | 'settings' | 'log'>;

@@ -6,15 +6,15 @@ import {
   stamped,
   statusLabelOf,
   type Fact,
-} from '../../domain/shoot/conditions.js';
+} from '../../operations/shoot/rules/conditions.js';
 import {
   constraintFacts,
   constraintTypes,
   type WebhookConfiguration,
-} from '../../domain/shoot/constraints.js';
-import { isWorkerless, labels } from '../../domain/shoot/names.js';
-import type { Shoot } from '../../domain/shoot/types.js';
-import { messageOf } from '../../support/errors.js';
+} from '../../operations/shoot/rules/constraints.js';
+import { isWorkerless, labels } from '../../operations/shoot/rules/names.js';
+import type { Shoot } from '../../operations/shoot/rules/types.js';
+import { messageOf } from '../../lib/errors.js';
 import { shootClient } from './connection.js';
 import { findRolledOutContext, type OperationContext } from './context.js';
 import type { ShootDependencies } from './dependencies.js';

@@ -1,10 +1,10 @@
-import { controlPlaneNamespace, labels as kymaLabels } from '../../domain/kyma/names.js';
-import { describe, isDeleting, kinds, secretData, timestamp } from '../../domain/objects.js';
-import { accessKeys, accessSecretOf, isAccessCurrent, kymaNameOf } from '../../domain/shoot/kyma-access.js';
-import { fieldManager } from '../../domain/shoot/names.js';
-import type { Shoot } from '../../domain/shoot/types.js';
-import type { KubeClient, Secret } from '../../kube/types.js';
-import { PawlError } from '../../support/errors.js';
+import { controlPlaneNamespace, labels as kymaLabels } from '../../operations/kyma/rules/names.js';
+import { describe, isDeleting, kinds, secretData, timestamp } from '../../lib/kube/objects.js';
+import { accessKeys, accessSecretOf, isAccessCurrent, kymaNameOf } from '../../operations/shoot/rules/kyma-access.js';
+import { fieldManager } from '../../operations/shoot/rules/names.js';
+import type { Shoot } from '../../operations/shoot/rules/types.js';
+import type { KubeClient, Secret } from '../../lib/kube/types.js';
+import { PawlError } from '../../lib/errors.js';
 import { placeOf } from './cluster.js';
 import type { ShootDependencies } from './dependencies.js';
 

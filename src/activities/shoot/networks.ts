@@ -1,6 +1,6 @@
-import type { ShootRef } from '../../domain/shoot/plan.js';
-import { recordOf, recordWith } from '../../domain/shoot/record.js';
-import { withAnnotations } from '../../domain/shoot/requests.js';
+import type { ShootRef } from '../../operations/shoot/rules/plan.js';
+import { recordOf, recordWith } from '../../operations/shoot/rules/record.js';
+import { withAnnotations } from '../../operations/shoot/rules/requests.js';
 import { refreshCluster } from './cluster.js';
 import type { ShootDependencies } from './dependencies.js';
 import type { ShootDescription } from './seed/types.js';

@@ -1,13 +1,13 @@
-import { idOf } from '../../domain/objects.js';
-import { extensionKinds } from '../../domain/shoot/extensions/targets.js';
-import { fieldManager } from '../../domain/shoot/names.js';
-import { seedStatusOf, type SeedHealth } from '../../domain/shoot/seed.js';
-import { gardenKinds, type GardenerIdentity, type Seed } from '../../domain/shoot/types.js';
-import { parseServerVersion } from '../../domain/shoot/versions.js';
-import { retryOnConflict } from '../../kube/edits.js';
-import type { KubeClient } from '../../kube/types.js';
-import { digestOf } from '../../support/digest.js';
-import { classOf, messageOf, PawlError } from '../../support/errors.js';
+import { idOf } from '../../lib/kube/objects.js';
+import { extensionKinds } from '../../operations/shoot/rules/extensions/targets.js';
+import { fieldManager } from '../../operations/shoot/rules/names.js';
+import { seedStatusOf, type SeedHealth } from '../../operations/shoot/rules/seed.js';
+import { gardenKinds, type GardenerIdentity, type Seed } from '../../operations/shoot/rules/types.js';
+import { parseServerVersion } from '../../operations/shoot/rules/versions.js';
+import { retryOnConflict } from '../../lib/kube/edits.js';
+import type { KubeClient } from '../../lib/kube/types.js';
+import { digestOf } from '../../lib/digest.js';
+import { classOf, messageOf, PawlError } from '../../lib/errors.js';
 import { clusterKind } from './cluster.js';
 import { readServerVersion } from './connection.js';
 

@@ -1,13 +1,13 @@
 // The first step of every operation. It does what Gardener's admission would have done to the Shoot, records
 // the start, and fixes the spec in the Cluster object. Each write can be repeated after a crash.
-import { isDeleting } from '../../domain/objects.js';
-import { configurationProblem } from '../../domain/shoot/codes.js';
-import { flowOf } from '../../domain/shoot/decide.js';
-import { defaultedSpec } from '../../domain/shoot/defaults.js';
-import { shootFinalizer, technicalIdOf } from '../../domain/shoot/names.js';
-import type { ShootRef, Start } from '../../domain/shoot/plan.js';
-import { recordOf, recordWith } from '../../domain/shoot/record.js';
-import { seedNotReady } from '../../domain/shoot/report.js';
+import { isDeleting } from '../../lib/kube/objects.js';
+import { configurationProblem } from '../../operations/shoot/rules/codes.js';
+import { flowOf } from '../../operations/shoot/rules/decide.js';
+import { defaultedSpec } from '../../operations/shoot/rules/defaults.js';
+import { shootFinalizer, technicalIdOf } from '../../operations/shoot/rules/names.js';
+import type { ShootRef, Start } from '../../operations/shoot/rules/plan.js';
+import { recordOf, recordWith } from '../../operations/shoot/rules/record.js';
+import { seedNotReady } from '../../operations/shoot/rules/report.js';
 import {
   newTasksOf,
   requestsAnnotation,
@@ -16,15 +16,15 @@ import {
   tasksAnnotation,
   tasksOf,
   withAnnotations,
-} from '../../domain/shoot/requests.js';
-import { seedProblem } from '../../domain/shoot/seed.js';
-import { standingStartError, startedStatus } from '../../domain/shoot/status.js';
-import type { CloudProfile, Shoot, ShootSpec } from '../../domain/shoot/types.js';
-import { specProblem } from '../../domain/shoot/validation.js';
-import { parseServerVersion } from '../../domain/shoot/versions.js';
-import { digestOf } from '../../support/digest.js';
-import { PawlError } from '../../support/errors.js';
-import { assertStillOwner } from '../runtime/ownership.js';
+} from '../../operations/shoot/rules/requests.js';
+import { seedProblem } from '../../operations/shoot/rules/seed.js';
+import { standingStartError, startedStatus } from '../../operations/shoot/rules/status.js';
+import type { CloudProfile, Shoot, ShootSpec } from '../../operations/shoot/rules/types.js';
+import { specProblem } from '../../operations/shoot/rules/validation.js';
+import { parseServerVersion } from '../../operations/shoot/rules/versions.js';
+import { digestOf } from '../../lib/digest.js';
+import { PawlError } from '../../lib/errors.js';
+import { assertStillOwner } from '../runner/ownership.js';
 import { assertIdFree, findCluster, placeOf, refreshCluster, writeCluster } from './cluster.js';
 import { readServerVersion } from './connection.js';
 import { buildContext } from './context.js';

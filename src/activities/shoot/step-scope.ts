@@ -1,9 +1,9 @@
 // What every step begins with: its shoot as it is now, and the rule for errors that carry Gardener's codes.
-import { hasFinalCode } from '../../domain/shoot/codes.js';
-import type { ShootRef } from '../../domain/shoot/plan.js';
-import type { Shoot } from '../../domain/shoot/types.js';
-import { PawlError } from '../../support/errors.js';
-import { assertStillOwner } from '../runtime/ownership.js';
+import { hasFinalCode } from '../../operations/shoot/rules/codes.js';
+import type { ShootRef } from '../../operations/shoot/rules/plan.js';
+import type { Shoot } from '../../operations/shoot/rules/types.js';
+import { PawlError } from '../../lib/errors.js';
+import { assertStillOwner } from '../runner/ownership.js';
 import { placeOf } from './cluster.js';
 import { forgetInputs, rolledOutContext } from './context.js';
 import type { ShootDependencies } from './dependencies.js';

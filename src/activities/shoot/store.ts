@@ -1,15 +1,15 @@
 // Reading and writing a Shoot. Steps, reports and health checks write side by side, so every write is
 // made from a fresh read and fails on any other state: none can overwrite a newer one.
-import { idOf } from '../../domain/objects.js';
-import { fieldManager } from '../../domain/shoot/names.js';
-import type { ShootRef } from '../../domain/shoot/plan.js';
-import { authoredGenerationOf, recordWith } from '../../domain/shoot/record.js';
-import { withAnnotations } from '../../domain/shoot/requests.js';
-import { gardenKinds, type Shoot, type ShootStatus } from '../../domain/shoot/types.js';
-import { retryOnConflict } from '../../kube/edits.js';
-import type { KubeClient } from '../../kube/types.js';
-import { digestOf } from '../../support/digest.js';
-import { PawlError } from '../../support/errors.js';
+import { idOf } from '../../lib/kube/objects.js';
+import { fieldManager } from '../../operations/shoot/rules/names.js';
+import type { ShootRef } from '../../operations/shoot/rules/plan.js';
+import { authoredGenerationOf, recordWith } from '../../operations/shoot/rules/record.js';
+import { withAnnotations } from '../../operations/shoot/rules/requests.js';
+import { gardenKinds, type Shoot, type ShootStatus } from '../../operations/shoot/rules/types.js';
+import { retryOnConflict } from '../../lib/kube/edits.js';
+import type { KubeClient } from '../../lib/kube/types.js';
+import { digestOf } from '../../lib/digest.js';
+import { PawlError } from '../../lib/errors.js';
 
 export const refOf = ({ metadata: { namespace, name, uid = '' } }: Shoot): ShootRef => ({
   namespace,

@@ -1,9 +1,9 @@
 // The waits of shoot operations. They only read.
-import type { WaitResult } from '../../domain/operation.js';
-import { throwForceable } from '../../domain/shoot/codes.js';
-import type { ShootRef } from '../../domain/shoot/plan.js';
-import { classOf, messageOf } from '../../support/errors.js';
-import { done, pollUntil, waitingFor } from '../runtime/waits.js';
+import type { WaitResult } from '../../engine/operation.js';
+import { throwForceable } from '../../operations/shoot/rules/codes.js';
+import type { ShootRef } from '../../operations/shoot/rules/plan.js';
+import { classOf, messageOf } from '../../lib/errors.js';
+import { done, pollUntil, waitingFor } from '../runner/waits.js';
 import type { StaleTarget } from './activities.js';
 import { desiredShootClient } from './connection.js';
 import type { ShootDependencies } from './dependencies.js';

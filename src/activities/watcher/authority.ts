@@ -1,14 +1,14 @@
 import { isIP } from 'node:net';
-import { describe, secretData, secretText, timestamp } from '../../domain/objects.js';
-import { authorityWork, type AuthorityWork, type GatewayFacts } from '../../domain/watcher/authority.js';
-import type { GateFacts } from '../../domain/watcher/gated-rotation.js';
+import { describe, secretData, secretText, timestamp } from '../../lib/kube/objects.js';
+import { authorityWork, type AuthorityWork, type GatewayFacts } from '../../operations/watcher/rules/authority.js';
+import type { GateFacts } from '../../operations/watcher/rules/gated-rotation.js';
 import {
   authorityCommonName,
   bundledAtAnnotation,
   gatewaySecretId,
   rootSecretId,
-} from '../../domain/watcher/names.js';
-import { bundledAtOf } from '../../domain/watcher/renewal.js';
+} from '../../operations/watcher/rules/names.js';
+import { bundledAtOf } from '../../operations/watcher/rules/renewal.js';
 import {
   hasHadTurn,
   kymaKeyOf,
@@ -16,12 +16,12 @@ import {
   rotationKeys,
   rotationRecordOf,
   type RotationRecord,
-} from '../../domain/watcher/rotation-record.js';
-import type { AuthoritySettings } from '../../domain/watcher/settings.js';
-import { annotate, retryOnConflict } from '../../kube/edits.js';
-import type { KubeClient, KubeObject, Secret } from '../../kube/types.js';
-import * as pki from '../../pki/index.js';
-import { PawlError, withContext } from '../../support/errors.js';
+} from '../../operations/watcher/rules/rotation-record.js';
+import type { AuthoritySettings } from '../../operations/watcher/rules/settings.js';
+import { annotate, retryOnConflict } from '../../lib/kube/edits.js';
+import type { KubeClient, KubeObject, Secret } from '../../lib/kube/types.js';
+import * as pki from '../../lib/pki/index.js';
+import { PawlError, withContext } from '../../lib/errors.js';
 import { dataOf, pairIn, saveSecret } from './secrets.js';
 import { readAuthoritySecrets, type AuthoritySecrets } from './trust.js';
 

@@ -1,10 +1,10 @@
 // Looks at runtimes for a gated CA rotation. It reads them, and writes only its findings, on their Kymas.
-import { whyUnready } from '../../domain/health/workload.js';
-import { isLeftAlone } from '../../domain/kyma/inputs.js';
-import type { Kyma } from '../../domain/kyma/types.js';
-import { holdOf } from '../../domain/marks.js';
-import { idOf, kinds } from '../../domain/objects.js';
-import { restartLabel, webhookName, webhookSecretName } from '../../domain/watcher/names.js';
+import { whyUnready } from '../../lib/kube/health/workload.js';
+import { isLeftAlone } from '../../operations/kyma/rules/inputs.js';
+import type { Kyma } from '../../operations/kyma/rules/types.js';
+import { holdOf } from '../../engine/annotations.js';
+import { idOf, kinds } from '../../lib/kube/objects.js';
+import { restartLabel, webhookName, webhookSecretName } from '../../operations/watcher/rules/names.js';
 import {
   evidenceFor,
   hasEvidence,
@@ -12,12 +12,12 @@ import {
   rotationKeys,
   type RotationRecord,
   type Straggler,
-} from '../../domain/watcher/rotation-record.js';
-import { lagOf, notChecked, type Sighting } from '../../domain/watcher/stragglers.js';
-import { annotate } from '../../kube/edits.js';
-import type { KubeClient, KubeObject, Secret } from '../../kube/types.js';
-import { mapLimited } from '../../support/concurrency.js';
-import { classOf } from '../../support/errors.js';
+} from '../../operations/watcher/rules/rotation-record.js';
+import { lagOf, notChecked, type Sighting } from '../../operations/watcher/rules/stragglers.js';
+import { annotate } from '../../lib/kube/edits.js';
+import type { KubeClient, KubeObject, Secret } from '../../lib/kube/types.js';
+import { mapLimited } from '../../lib/concurrency.js';
+import { classOf } from '../../lib/errors.js';
 import { refOf } from '../kyma/report.js';
 import type { Runtimes } from '../kyma/runtimes.js';
 import type { Issuer } from './issuer.js';

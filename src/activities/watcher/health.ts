@@ -1,8 +1,8 @@
-import type { Unready } from '../../domain/health/types.js';
-import { describe, idOf, kinds } from '../../domain/objects.js';
-import { webhookName } from '../../domain/watcher/names.js';
-import type { KubeClient, KubeObject } from '../../kube/types.js';
-import { judgeWorkloads } from '../workload-health.js';
+import type { Unready } from '../../lib/kube/health/types.js';
+import { describe, idOf, kinds } from '../../lib/kube/objects.js';
+import { webhookName } from '../../operations/watcher/rules/names.js';
+import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
+import { judgeWorkloads } from '../../lib/kube/health/read-pods.js';
 
 export const watcherDeploymentId = (namespace: string): KubeObject =>
   idOf(kinds.Deployment, webhookName, namespace);

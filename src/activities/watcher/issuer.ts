@@ -1,7 +1,7 @@
-import type { Kyma } from '../../domain/kyma/types.js';
-import { idOf, kinds } from '../../domain/objects.js';
-import { certificateNameOf } from '../../domain/watcher/names.js';
-import type { KubeObject, Secret } from '../../kube/types.js';
+import type { Kyma } from '../../operations/kyma/rules/types.js';
+import { idOf, kinds } from '../../lib/kube/objects.js';
+import { certificateNameOf } from '../../operations/watcher/rules/names.js';
+import type { KubeObject, Secret } from '../../lib/kube/types.js';
 import type { Trust } from './trust.js';
 import type { WatcherState } from './types.js';
 

@@ -1,12 +1,12 @@
 // The two ways in which a certificate of an external issuer is made to follow the CA.
-import { managers } from '../../domain/kyma/names.js';
-import { describe, idOf } from '../../domain/objects.js';
-import type { Certificate, IssuerApi, Validity } from '../../domain/watcher/certificates.js';
-import { predatesAuthority, requestedNote, wasRenewedFor } from '../../domain/watcher/renewal.js';
-import type { CertificateSettings } from '../../domain/watcher/settings.js';
-import type { KubeClient, Secret } from '../../kube/types.js';
-import { describeCertificate } from '../../pki/index.js';
-import { PawlError } from '../../support/errors.js';
+import { managers } from '../../operations/kyma/rules/names.js';
+import { describe, idOf } from '../../lib/kube/objects.js';
+import type { Certificate, IssuerApi, Validity } from '../../operations/watcher/rules/certificates.js';
+import { predatesAuthority, requestedNote, wasRenewedFor } from '../../operations/watcher/rules/renewal.js';
+import type { CertificateSettings } from '../../operations/watcher/rules/settings.js';
+import type { KubeClient, Secret } from '../../lib/kube/types.js';
+import { describeCertificate } from '../../lib/pki/index.js';
+import { PawlError } from '../../lib/errors.js';
 import { isRootTrusted, signerOf, type Trust } from './trust.js';
 
 export interface Issued {

@@ -1,11 +1,11 @@
-import { finalizers, kymaKinds, managers } from '../../domain/kyma/names.js';
-import type { Watcher } from '../../domain/kyma/types.js';
-import { holdOf, stalenessOf } from '../../domain/marks.js';
-import { hasFinalizer, idOf, isDeleting } from '../../domain/objects.js';
-import type { ObjectRef } from '../../domain/operation.js';
-import { matchesSelector } from '../../domain/selector.js';
-import type { Gateway } from '../../domain/watcher/gateway.js';
-import { istioKinds } from '../../domain/watcher/names.js';
+import { finalizers, kymaKinds, managers } from '../../operations/kyma/rules/names.js';
+import type { Watcher } from '../../operations/kyma/rules/types.js';
+import { holdOf, stalenessOf } from '../../engine/annotations.js';
+import { hasFinalizer, idOf, isDeleting } from '../../lib/kube/objects.js';
+import type { ObjectRef } from '../../engine/operation.js';
+import { matchesSelector } from '../../lib/kube/selector.js';
+import type { Gateway } from '../../operations/watcher/rules/gateway.js';
+import { istioKinds } from '../../operations/watcher/rules/names.js';
 import {
   virtualServiceFor,
   watcherInputs,
@@ -13,16 +13,16 @@ import {
   watcherStatus,
   whyInvalid,
   type RoutePlan,
-} from '../../domain/watcher/route.js';
-import type { Contract } from '../../domain/watcher/settings.js';
-import { addFinalizers, removeFinalizers, retryOnConflict } from '../../kube/edits.js';
-import { ignoreAbsent } from '../../kube/errors.js';
-import type { KubeClient, KubeObject } from '../../kube/types.js';
-import { mapLimited } from '../../support/concurrency.js';
-import { digestOf } from '../../support/digest.js';
-import { classOf, PawlError } from '../../support/errors.js';
-import type { EventRecorder } from '../events.js';
-import type { Finding, Subject } from '../subject.js';
+} from '../../operations/watcher/rules/route.js';
+import type { Contract } from '../../operations/watcher/rules/settings.js';
+import { addFinalizers, removeFinalizers, retryOnConflict } from '../../lib/kube/edits.js';
+import { ignoreAbsent } from '../../lib/kube/errors.js';
+import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
+import { mapLimited } from '../../lib/concurrency.js';
+import { digestOf } from '../../lib/digest.js';
+import { classOf, PawlError } from '../../lib/errors.js';
+import type { EventRecorder } from '../runner/events.js';
+import type { Finding, Subject } from '../../engine/handler.js';
 
 export interface RouteActivities {
   addWatcherFinalizer(ref: ObjectRef): Promise<void>;

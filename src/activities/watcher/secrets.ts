@@ -1,9 +1,9 @@
-import { managers } from '../../domain/kyma/names.js';
-import { idOf, kinds, secretData, secretText } from '../../domain/objects.js';
-import { isConflict, isNotFound } from '../../kube/errors.js';
-import type { KubeClient, KubeObject, Secret } from '../../kube/types.js';
-import type { KeyPair } from '../../pki/index.js';
-import { withContext } from '../../support/errors.js';
+import { managers } from '../../operations/kyma/rules/names.js';
+import { idOf, kinds, secretData, secretText } from '../../lib/kube/objects.js';
+import { isConflict, isNotFound } from '../../lib/kube/errors.js';
+import type { KubeClient, KubeObject, Secret } from '../../lib/kube/types.js';
+import type { KeyPair } from '../../lib/pki/index.js';
+import { withContext } from '../../lib/errors.js';
 
 const writer = { manager: managers.lifecycle };
 

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { KymaPlan } from '../../domain/kyma/plan.js';
-import type { Kyma } from '../../domain/kyma/types.js';
-import { timestamp } from '../../domain/objects.js';
-import { isFlaggedSilent, silenceKeys, unreportedSince } from '../../domain/watcher/silence.js';
-import { annotate, retryOnConflict } from '../../kube/edits.js';
-import type { KubeClient } from '../../kube/types.js';
+import type { KymaPlan } from '../../operations/kyma/rules/plan.js';
+import type { Kyma } from '../../operations/kyma/rules/types.js';
+import { timestamp } from '../../lib/kube/objects.js';
+import { isFlaggedSilent, silenceKeys, unreportedSince } from '../../operations/watcher/rules/silence.js';
+import { annotate, retryOnConflict } from '../../lib/kube/edits.js';
+import type { KubeClient } from '../../lib/kube/types.js';
 import type { RuntimeWatcher } from './types.js';
 
 const manager = 'pawl';

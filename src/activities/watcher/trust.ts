@@ -1,10 +1,10 @@
 import { LRUCache } from 'lru-cache';
-import { gatewaySecretId, rootSecretId } from '../../domain/watcher/names.js';
-import { bundledAtOf } from '../../domain/watcher/renewal.js';
-import type { RotationScheme } from '../../domain/watcher/settings.js';
-import type { KubeClient, Secret } from '../../kube/types.js';
-import { isSignedBy, splitBundle } from '../../pki/index.js';
-import { digestOf } from '../../support/digest.js';
+import { gatewaySecretId, rootSecretId } from '../../operations/watcher/rules/names.js';
+import { bundledAtOf } from '../../operations/watcher/rules/renewal.js';
+import type { RotationScheme } from '../../operations/watcher/rules/settings.js';
+import type { KubeClient, Secret } from '../../lib/kube/types.js';
+import { isSignedBy, splitBundle } from '../../lib/pki/index.js';
+import { digestOf } from '../../lib/digest.js';
 
 export interface AuthoritySecrets {
   root?: Secret;

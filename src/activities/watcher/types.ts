@@ -1,6 +1,6 @@
-import type { Kyma } from '../../domain/kyma/types.js';
-import type { WatcherRelease } from '../../domain/watcher/release.js';
-import type { KubeClient, KubeObject, ObjectId } from '../../kube/types.js';
+import type { Kyma } from '../../operations/kyma/rules/types.js';
+import type { WatcherRelease } from '../../operations/watcher/rules/release.js';
+import type { KubeClient, KubeObject, ObjectId } from '../../lib/kube/types.js';
 
 export interface WatcherState {
   /** The Kyma's certificate is missing, differs from what is wanted or is due: run `issueCertificate`. */

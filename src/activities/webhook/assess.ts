@@ -1,7 +1,7 @@
 // What a wiring still needs, judged from a survey. The plan, the sweep and the starter all ask here.
-import { holdOf, stalenessOf } from '../../domain/marks.js';
-import { hasFinalizer, isDeleting, kinds, secretText } from '../../domain/objects.js';
-import type { ObjectRef } from '../../domain/operation.js';
+import { holdOf, stalenessOf } from '../../engine/annotations.js';
+import { hasFinalizer, isDeleting, kinds, secretText } from '../../lib/kube/objects.js';
+import type { ObjectRef } from '../../engine/operation.js';
 import {
   bridgeFor,
   claimantOf,
@@ -12,13 +12,13 @@ import {
   needsBridge,
   needsReadyBackend,
   serviceFor,
-} from '../../domain/webhook/objects.js';
-import { wiringKeys, type WiringTask } from '../../domain/webhook/types.js';
-import { namesOf, wiringInputs } from '../../domain/webhook/wiring.js';
-import { ApiError, isForbidden } from '../../kube/errors.js';
-import type { KubeClient, KubeObject, Secret } from '../../kube/types.js';
-import { digestOf } from '../../support/digest.js';
-import { classOf } from '../../support/errors.js';
+} from '../../operations/webhook/rules/objects.js';
+import { wiringKeys, type WiringTask } from '../../operations/webhook/rules/types.js';
+import { namesOf, wiringInputs } from '../../operations/webhook/rules/wiring.js';
+import { ApiError, isForbidden } from '../../lib/kube/errors.js';
+import type { KubeClient, KubeObject, Secret } from '../../lib/kube/types.js';
+import { digestOf } from '../../lib/digest.js';
+import { classOf } from '../../lib/errors.js';
 import {
   bundleFor,
   isCalled,

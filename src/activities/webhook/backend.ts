@@ -1,13 +1,13 @@
 import { once } from 'node:events';
 import { connect } from 'node:tls';
-import { idOf, isDeleting, kinds, secretText } from '../../domain/objects.js';
-import type { ObjectRef, WaitResult } from '../../domain/operation.js';
-import type { WebhookWiring } from '../../domain/webhook/types.js';
-import { addressTypeOf, hostOf, namesOf, urlOf } from '../../domain/webhook/wiring.js';
-import { codeOf } from '../../kube/errors.js';
-import type { Condition, KubeClient, KubeObject, Secret } from '../../kube/types.js';
-import { systemLookup } from '../../support/lookup.js';
-import { done, pollUntil, waitingFor } from '../runtime/waits.js';
+import { idOf, isDeleting, kinds, secretText } from '../../lib/kube/objects.js';
+import type { ObjectRef, WaitResult } from '../../engine/operation.js';
+import type { WebhookWiring } from '../../operations/webhook/rules/types.js';
+import { addressTypeOf, hostOf, namesOf, urlOf } from '../../operations/webhook/rules/wiring.js';
+import { codeOf } from '../../lib/kube/errors.js';
+import type { Condition, KubeClient, KubeObject, Secret } from '../../lib/kube/types.js';
+import { systemLookup } from '../../lib/lookup.js';
+import { done, pollUntil, waitingFor } from '../runner/waits.js';
 import { readWiring } from './survey.js';
 
 export interface WiringWaits {

@@ -1,10 +1,10 @@
 // When a wiring's certificates change. A new CA is first trusted beside the old one, and only then used.
 import { z } from 'zod';
-import { readRecord } from '../../domain/marks.js';
-import { secretText } from '../../domain/objects.js';
-import { entryIn } from '../../domain/webhook/objects.js';
-import { wiringKeys } from '../../domain/webhook/types.js';
-import { certificateSettingsOf, namesOf } from '../../domain/webhook/wiring.js';
+import { readRecord } from '../../engine/annotations.js';
+import { secretText } from '../../lib/kube/objects.js';
+import { entryIn } from '../../operations/webhook/rules/objects.js';
+import { wiringKeys } from '../../operations/webhook/rules/types.js';
+import { certificateSettingsOf, namesOf } from '../../operations/webhook/rules/wiring.js';
 import {
   describeCertificate,
   dropExpired,
@@ -14,7 +14,7 @@ import {
   splitBundle,
   whyReissue,
   type KeyPair,
-} from '../../pki/index.js';
+} from '../../lib/pki/index.js';
 import { pairIn } from '../watcher/secrets.js';
 import type { Survey } from './survey.js';
 

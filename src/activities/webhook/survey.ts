@@ -1,17 +1,17 @@
 // Reads all that a wiring is about, afresh. Only the server's own "not found" makes anything absent.
-import { describe, idOf, isDeleting, kinds, secretText } from '../../domain/objects.js';
-import { claimantOf, claimOf } from '../../domain/webhook/objects.js';
+import { describe, idOf, isDeleting, kinds, secretText } from '../../lib/kube/objects.js';
+import { claimantOf, claimOf } from '../../operations/webhook/rules/objects.js';
 import {
   endpointSliceKind,
   wiringKind,
   type Configuration,
   type Service,
   type WebhookWiring,
-} from '../../domain/webhook/types.js';
-import { checkWiring, invalidSpec, namesOf } from '../../domain/webhook/wiring.js';
-import type { ClientPool } from '../../kube/pool.js';
-import type { Kind, KubeClient, KubeObject, Secret } from '../../kube/types.js';
-import { PawlError, withContext } from '../../support/errors.js';
+} from '../../operations/webhook/rules/types.js';
+import { checkWiring, invalidSpec, namesOf } from '../../operations/webhook/rules/wiring.js';
+import type { ClientPool } from '../../lib/kube/pool.js';
+import type { Kind, KubeClient, KubeObject, Secret } from '../../lib/kube/types.js';
+import { PawlError, withContext } from '../../lib/errors.js';
 
 export interface Clusters {
   controlPlane: KubeClient;

@@ -1,19 +1,19 @@
-import { idOf, isDeleting, kinds } from '../../domain/objects.js';
-import type { ObjectRef } from '../../domain/operation.js';
-import { claimantOf, claimOf } from '../../domain/webhook/objects.js';
+import { idOf, isDeleting, kinds } from '../../lib/kube/objects.js';
+import type { ObjectRef } from '../../engine/operation.js';
+import { claimantOf, claimOf } from '../../operations/webhook/rules/objects.js';
 import {
   endpointSliceKind,
   wiringKeys,
   type Configuration,
   type WebhookWiring,
-} from '../../domain/webhook/types.js';
-import { namesOf } from '../../domain/webhook/wiring.js';
-import { removeFinalizers, retryOnConflict } from '../../kube/edits.js';
-import { isForbidden } from '../../kube/errors.js';
-import type { KubeClient, ObjectId } from '../../kube/types.js';
-import { classOf, messageOf } from '../../support/errors.js';
-import type { EventRecorder } from '../events.js';
-import { assertStillOwner } from '../runtime/ownership.js';
+} from '../../operations/webhook/rules/types.js';
+import { namesOf } from '../../operations/webhook/rules/wiring.js';
+import { removeFinalizers, retryOnConflict } from '../../lib/kube/edits.js';
+import { isForbidden } from '../../lib/kube/errors.js';
+import type { KubeClient, ObjectId } from '../../lib/kube/types.js';
+import { classOf, messageOf } from '../../lib/errors.js';
+import type { EventRecorder } from '../runner/events.js';
+import { assertStillOwner } from '../runner/ownership.js';
 import { readWiring, targetOf, type Clusters } from './survey.js';
 import { asWiring, deleteClaimed } from './write.js';
 

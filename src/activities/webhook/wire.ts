@@ -1,18 +1,18 @@
-import { idOf, isDeleting, kinds, secretData } from '../../domain/objects.js';
-import type { ObjectRef } from '../../domain/operation.js';
+import { idOf, isDeleting, kinds, secretData } from '../../lib/kube/objects.js';
+import type { ObjectRef } from '../../engine/operation.js';
 import {
   bridgeFor,
   configurationFor,
   differs,
   serviceFor,
   withMetadataOf,
-} from '../../domain/webhook/objects.js';
-import { wiringKeys, type WriteOutcome } from '../../domain/webhook/types.js';
-import { certificateSettingsOf, namesOf } from '../../domain/webhook/wiring.js';
-import { addFinalizers, retryOnConflict } from '../../kube/edits.js';
-import type { KubeObject, Secret } from '../../kube/types.js';
-import { createAuthority, issue } from '../../pki/index.js';
-import { assertStillOwner } from '../runtime/ownership.js';
+} from '../../operations/webhook/rules/objects.js';
+import { wiringKeys, type WriteOutcome } from '../../operations/webhook/rules/types.js';
+import { certificateSettingsOf, namesOf } from '../../operations/webhook/rules/wiring.js';
+import { addFinalizers, retryOnConflict } from '../../lib/kube/edits.js';
+import type { KubeObject, Secret } from '../../lib/kube/types.js';
+import { createAuthority, issue } from '../../lib/pki/index.js';
+import { assertStillOwner } from '../runner/ownership.js';
 import { dataOf, saveSecret } from '../watcher/secrets.js';
 import { leftoversIn, secretFor } from './assess.js';
 import {

@@ -1,10 +1,10 @@
-import { describe, isDeleting } from '../../domain/objects.js';
-import { claimantOf, claimOf, contentDiffers, differs, withContentOf } from '../../domain/webhook/objects.js';
-import type { WebhookWiring } from '../../domain/webhook/types.js';
-import { applyInStages, deleteInWaves, replacePastOwnWebhooks } from '../../kube/apply/index.js';
-import type { KubeClient, KubeObject, ObjectId } from '../../kube/types.js';
-import { PawlError } from '../../support/errors.js';
-import { assertStillOwner } from '../runtime/ownership.js';
+import { describe, isDeleting } from '../../lib/kube/objects.js';
+import { claimantOf, claimOf, contentDiffers, differs, withContentOf } from '../../operations/webhook/rules/objects.js';
+import type { WebhookWiring } from '../../operations/webhook/rules/types.js';
+import { applyInStages, deleteInWaves, replacePastOwnWebhooks } from '../../lib/kube/apply/index.js';
+import type { KubeClient, KubeObject, ObjectId } from '../../lib/kube/types.js';
+import { PawlError } from '../../lib/errors.js';
+import { assertStillOwner } from '../runner/ownership.js';
 
 export const asWiring = { manager: 'pawl-webhook-wiring' };
 

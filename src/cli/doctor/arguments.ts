@@ -1,7 +1,7 @@
 // Commander cannot pick these out: it would read Go's `-oci-registry-host` as `-o ci-registry-host`.
 import { type FlagName, type Flags, UsageError } from '../../process/flags/index.js';
 import { flagsByName } from '../../process/flags/tables.js';
-import { parseDuration } from '../../support/duration.js';
+import { parseDuration } from '../../lib/duration.js';
 import type { ServiceAccount } from './checks.js';
 
 export interface DoctorOptions {

@@ -1,9 +1,9 @@
-import { isForbidden } from '../../kube/errors.js';
-import type { KubeClient } from '../../kube/types.js';
+import { isForbidden } from '../../lib/kube/errors.js';
+import type { KubeClient } from '../../lib/kube/types.js';
 import type { Flags } from '../../process/flags/index.js';
-import { temporalMessageOf } from '../../process/temporal/connection.js';
-import { formatDuration } from '../../support/duration.js';
-import { within } from '../../support/timing.js';
+import { temporalMessageOf } from '../../engine/temporal/connection.js';
+import { formatDuration } from '../../lib/duration.js';
+import { within } from '../../lib/timing.js';
 
 export interface Finding {
   /** A `warning` is about something optional, or something that the caller may not look at. */

@@ -1,6 +1,6 @@
-import { features } from '../../features/index.js';
+import { features } from '../../operations/index.js';
 import { unservedKinds } from '../../process/run.js';
-import { holderPrefix, type Lease, leaseId, leaseName, pawlHoldsForMs } from '../../triggers/lease.js';
+import { holderPrefix, type Lease, leaseId, leaseName, pawlHoldsForMs } from '../../process/lease.js';
 import { ago } from '../fleet/render.js';
 import { type Check, failed, type Finding, ok, type Patient } from './checks.js';
 

@@ -1,4 +1,4 @@
-import { controlPlaneNamespace } from '../../domain/kyma/names.js';
+import { controlPlaneNamespace } from '../../operations/kyma/rules/names.js';
 import { type Flags, validateFlags } from '../../process/flags/index.js';
 import { podNamespace } from '../../process/run.js';
 import { lazyControlPlane } from '../control-plane.js';

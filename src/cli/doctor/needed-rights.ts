@@ -1,9 +1,9 @@
 // The roles that Pawl ships say what it needs. Here they are cut to what the flags turn on, and where.
 import { readFile } from 'node:fs/promises';
-import { controlPlaneNamespace, group as kymaGroup } from '../../domain/kyma/names.js';
-import { authorityNamespace } from '../../domain/watcher/names.js';
-import type { KubeObject } from '../../kube/types.js';
-import { parseManifests } from '../../kube/yaml.js';
+import { controlPlaneNamespace, group as kymaGroup } from '../../operations/kyma/rules/names.js';
+import { authorityNamespace } from '../../operations/watcher/rules/names.js';
+import type { KubeObject } from '../../lib/kube/types.js';
+import { parseManifests } from '../../lib/kube/yaml.js';
 import type { Patient } from './checks.js';
 
 /** As an access review's `resourceAttributes`. No namespace means all of them. */

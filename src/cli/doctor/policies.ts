@@ -1,7 +1,7 @@
-import { blockingNotes } from '../../domain/rollout/policy-faults.js';
-import { rolloutKinds } from '../../domain/rollout/types.js';
-import { settingsOf } from '../../features/kyma.js';
-import { ignoreAbsent } from '../../kube/errors.js';
+import { blockingNotes } from '../../operations/rollout/rules/policy-faults.js';
+import { rolloutKinds } from '../../operations/rollout/rules/types.js';
+import { settingsOf } from '../../operations/kyma/index.js';
+import { ignoreAbsent } from '../../lib/kube/errors.js';
 import { readUnknownModules } from '../rollout/policy-notes.js';
 import { type Check, failed, ok, type Patient, warning } from './checks.js';
 import { onControlPlane } from './control-plane.js';

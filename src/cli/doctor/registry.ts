@@ -2,15 +2,15 @@ import {
   moduleRegistry,
   type RegistrySettings,
   type SecretReader,
-} from '../../activities/modules/registry-access.js';
-import { RegistryModuleSources } from '../../activities/modules/sources.js';
-import { controlPlaneNamespace, kymaKinds } from '../../domain/kyma/names.js';
-import type { ModuleReleaseMeta } from '../../domain/kyma/types.js';
-import { ignoreAbsent } from '../../kube/errors.js';
-import { OciClient } from '../../oci/client.js';
-import { formatDuration } from '../../support/duration.js';
-import { classOf, messageOf, PawlError, withContext } from '../../support/errors.js';
-import { within } from '../../support/timing.js';
+} from '../../activities/kyma/sources/registry-access.js';
+import { RegistryModuleSources } from '../../activities/kyma/sources/sources.js';
+import { controlPlaneNamespace, kymaKinds } from '../../operations/kyma/rules/names.js';
+import type { ModuleReleaseMeta } from '../../operations/kyma/rules/types.js';
+import { ignoreAbsent } from '../../lib/kube/errors.js';
+import { OciClient } from '../../lib/oci/client.js';
+import { formatDuration } from '../../lib/duration.js';
+import { classOf, messageOf, PawlError, withContext } from '../../lib/errors.js';
+import { within } from '../../lib/timing.js';
 import { type Check, failed, type Finding, ok, type Patient, unread, warning } from './checks.js';
 import { onControlPlane } from './control-plane.js';
 

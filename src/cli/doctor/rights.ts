@@ -1,10 +1,10 @@
-import { controlPlaneNamespace } from '../../domain/kyma/names.js';
-import { idOf } from '../../domain/objects.js';
-import { rolloutKinds } from '../../domain/rollout/types.js';
-import { ignoreAbsent } from '../../kube/errors.js';
-import type { KubeClient } from '../../kube/types.js';
-import { mapLimited } from '../../support/concurrency.js';
-import { withContext } from '../../support/errors.js';
+import { controlPlaneNamespace } from '../../operations/kyma/rules/names.js';
+import { idOf } from '../../lib/kube/objects.js';
+import { rolloutKinds } from '../../operations/rollout/rules/types.js';
+import { ignoreAbsent } from '../../lib/kube/errors.js';
+import type { KubeClient } from '../../lib/kube/types.js';
+import { mapLimited } from '../../lib/concurrency.js';
+import { withContext } from '../../lib/errors.js';
 import { openControlPlane } from '../control-plane.js';
 import { kubernetesUser } from '../identity.js';
 import { aFewOf } from '../terminal.js';

@@ -1,6 +1,6 @@
-import type { OperationKind } from '../../domain/operation.js';
-import { features } from '../../features/index.js';
-import { kymaSweepPeriodMs } from '../../features/kyma.js';
+import type { OperationKind } from '../../engine/operation.js';
+import { features } from '../../operations/index.js';
+import { kymaSweepPeriodMs } from '../../operations/kyma/index.js';
 import type { Flags } from '../../process/flags/index.js';
 
 /** The kinds for which a worker with these flags keeps a schedule. Building a worker's parts to ask takes a cluster. */

@@ -1,16 +1,16 @@
 import proto from '@temporalio/proto';
-import { searchAttributeTypes, waitQueueOf } from '../../domain/operation.js';
+import { searchAttributeTypes, waitQueueOf } from '../../engine/operation.js';
 import {
   grpcCodes,
   grpcErrorOf,
   isRefusal,
   openTemporal,
   type Temporal,
-} from '../../process/temporal/connection.js';
+} from '../../engine/temporal/connection.js';
 import { checkClaim, readControlPlaneId } from '../../process/temporal/installation.js';
-import { describeSchedule, scheduleIdOf } from '../../process/temporal/schedules.js';
-import { classOf } from '../../support/errors.js';
-import { pollersOf, pollMaxAgeMs } from '../../temporal/pollers.js';
+import { describeSchedule, scheduleIdOf } from '../../engine/temporal/schedules.js';
+import { classOf } from '../../lib/errors.js';
+import { pollersOf, pollMaxAgeMs } from '../../engine/temporal/pollers.js';
 import { formatAge } from '../fleet/render.js';
 import { aFewOf, counted } from '../terminal.js';
 import { type Check, failed, type Finding, ok, type Patient } from './checks.js';

@@ -1,10 +1,10 @@
-import { describe, idOf, secretText } from '../../domain/objects.js';
-import { certManager, type IssuerApi, issuerApiOf } from '../../domain/watcher/certificates.js';
-import { rootSecretId } from '../../domain/watcher/names.js';
-import { readWatcherSettings } from '../../features/watcher-settings.js';
-import { watcherFeature } from '../../features/watcher.js';
-import type { Condition, KubeClient, KubeObject, Secret } from '../../kube/types.js';
-import { describeCertificate } from '../../pki/describe.js';
+import { describe, idOf, secretText } from '../../lib/kube/objects.js';
+import { certManager, type IssuerApi, issuerApiOf } from '../../operations/watcher/rules/certificates.js';
+import { rootSecretId } from '../../operations/watcher/rules/names.js';
+import { readWatcherSettings } from '../../operations/watcher/settings.js';
+import { watcherFeature } from '../../operations/watcher/index.js';
+import type { Condition, KubeClient, KubeObject, Secret } from '../../lib/kube/types.js';
+import { describeCertificate } from '../../lib/pki/describe.js';
 import type { Flags } from '../../process/flags/index.js';
 import { formatAge } from '../fleet/render.js';
 import { type Check, failed, type Finding, ok, type Patient } from './checks.js';

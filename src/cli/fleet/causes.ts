@@ -1,5 +1,5 @@
 // One fault reads differently on each cluster. What is left once the particulars are taken out is its cause.
-import { digestOf } from '../../support/digest.js';
+import { digestOf } from '../../lib/digest.js';
 import type { Row } from './rows.js';
 
 export interface Cause {

@@ -1,8 +1,8 @@
-import { keptIn } from '../../domain/kyma/kept.js';
-import { describe } from '../../domain/objects.js';
-import type { ObjectRef, Progress, StepProgress } from '../../domain/operation.js';
-import { nextActions } from '../../domain/progress.js';
-import type { KubeObject } from '../../kube/types.js';
+import { keptIn } from '../../operations/kyma/rules/kept.js';
+import { describe } from '../../lib/kube/objects.js';
+import type { ObjectRef, Progress, StepProgress } from '../../engine/operation.js';
+import { nextActions } from '../../engine/progress.js';
+import type { KubeObject } from '../../lib/kube/types.js';
 import { homes, isUnclaimed } from './homes.js';
 import { failureOf, rowOf, type Row, type RowState } from './rows.js';
 import type { Run } from './runs.js';

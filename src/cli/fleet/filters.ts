@@ -1,8 +1,8 @@
 // The filters of status, retry and cancel. They are applied here, so no user's text enters a query.
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { type ObjectRef, type OperationKind, operationKinds } from '../../domain/operation.js';
-import type { KubeObject } from '../../kube/types.js';
-import { parseDuration } from '../../support/duration.js';
+import { type ObjectRef, type OperationKind, operationKinds } from '../../engine/operation.js';
+import type { KubeObject } from '../../lib/kube/types.js';
+import { parseDuration } from '../../lib/duration.js';
 import { matchesLabels, parseLabelSelector, type Requirement } from './label-selector.js';
 import { type Row, rowStates, type RowState } from './rows.js';
 

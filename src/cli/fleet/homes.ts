@@ -1,18 +1,18 @@
 // All that the CLI knows about particular kinds. A kind with no entry is shown from Temporal alone.
-import { isLeftAlone } from '../../domain/kyma/inputs.js';
-import { controlPlaneNamespace, kymaKinds, labels, managedBy } from '../../domain/kyma/names.js';
-import type { Kyma } from '../../domain/kyma/types.js';
-import { markKeys } from '../../domain/marks.js';
-import { kinds } from '../../domain/objects.js';
-import type { OperationKind } from '../../domain/operation.js';
-import { objectsNoteOf, verdictOf } from '../../domain/packages/conditions.js';
-import { packageKinds } from '../../domain/packages/names.js';
-import { isPaused } from '../../domain/packages/revisions.js';
-import { rolloutKinds } from '../../domain/rollout/types.js';
-import { authorityRef } from '../../domain/watcher/names.js';
-import { silenceKeys } from '../../domain/watcher/silence.js';
-import { wiringKind } from '../../domain/webhook/types.js';
-import type { Kind, KubeObject, ListOptions } from '../../kube/types.js';
+import { isLeftAlone } from '../../operations/kyma/rules/inputs.js';
+import { controlPlaneNamespace, kymaKinds, labels, managedBy } from '../../operations/kyma/rules/names.js';
+import type { Kyma } from '../../operations/kyma/rules/types.js';
+import { markKeys } from '../../engine/annotations.js';
+import { kinds } from '../../lib/kube/objects.js';
+import type { OperationKind } from '../../engine/operation.js';
+import { objectsNoteOf, verdictOf } from '../../operations/packages/rules/conditions.js';
+import { packageKinds } from '../../operations/packages/rules/names.js';
+import { isPaused } from '../../operations/packages/rules/revisions.js';
+import { rolloutKinds } from '../../operations/rollout/rules/types.js';
+import { authorityRef } from '../../operations/watcher/rules/names.js';
+import { silenceKeys } from '../../operations/watcher/rules/silence.js';
+import { wiringKind } from '../../operations/webhook/rules/types.js';
+import type { Kind, KubeObject, ListOptions } from '../../lib/kube/types.js';
 
 /** Where the control plane keeps the objects of one kind of operation. */
 export interface Home {

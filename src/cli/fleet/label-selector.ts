@@ -1,6 +1,6 @@
 import { InvalidArgumentError } from 'commander';
-import { matchesSelector } from '../../domain/selector.js';
-import { isLabelKey, isLabelValue } from '../../kube/paths.js';
+import { matchesSelector } from '../../lib/kube/selector.js';
+import { isLabelKey, isLabelValue } from '../../lib/kube/paths.js';
 
 export interface Requirement {
   key: string;

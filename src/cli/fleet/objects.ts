@@ -1,8 +1,8 @@
-import { idOf } from '../../domain/objects.js';
-import { operationKinds, workflowIdOf, type ObjectRef, type OperationKind } from '../../domain/operation.js';
-import { ignoreAbsent, isForbidden } from '../../kube/errors.js';
-import type { Kind, KubeClient, KubeObject } from '../../kube/types.js';
-import { PawlError, withContext } from '../../support/errors.js';
+import { idOf } from '../../lib/kube/objects.js';
+import { operationKinds, workflowIdOf, type ObjectRef, type OperationKind } from '../../engine/operation.js';
+import { ignoreAbsent, isForbidden } from '../../lib/kube/errors.js';
+import type { Kind, KubeClient, KubeObject } from '../../lib/kube/types.js';
+import { PawlError, withContext } from '../../lib/errors.js';
 import { homes, type Home } from './homes.js';
 
 export interface Stored {

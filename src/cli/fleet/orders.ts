@@ -1,9 +1,9 @@
 // What retry and cancel share: one object or a filter, who and why, the question, and the report.
 import { createInterface } from 'node:readline/promises';
 import { type Command, InvalidArgumentError } from 'commander';
-import { type Author, type ObjectRef, parseWorkflowId, workflowIdOf } from '../../domain/operation.js';
-import { temporalMessageOf } from '../../process/temporal/connection.js';
-import { PawlError } from '../../support/errors.js';
+import { type Author, type ObjectRef, parseWorkflowId, workflowIdOf } from '../../engine/operation.js';
+import { temporalMessageOf } from '../../engine/temporal/connection.js';
+import { PawlError } from '../../lib/errors.js';
 import { type ClusterOptions, kubeconfigOption } from '../control-plane.js';
 import { reasonOption } from '../freeze.js';
 import { callerName } from '../identity.js';

@@ -1,4 +1,4 @@
-import { sleepUnlessAborted } from '../../support/timing.js';
+import { sleepUnlessAborted } from '../../lib/timing.js';
 
 /** Temporal is struggling if this many are unanswered, and more would not help it. */
 const mostAtOnce = 200;

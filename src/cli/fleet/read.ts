@@ -1,9 +1,9 @@
 // The control plane may be the very thing that is down, so what Temporal knows is handed back regardless.
 import type { Client } from '@temporalio/client';
-import { type ObjectRef, workflowIdOf } from '../../domain/operation.js';
-import type { KubeClient } from '../../kube/types.js';
-import { describeSchedule } from '../../process/temporal/schedules.js';
-import { messageOf } from '../../support/errors.js';
+import { type ObjectRef, workflowIdOf } from '../../engine/operation.js';
+import type { KubeClient } from '../../lib/kube/types.js';
+import { describeSchedule } from '../../engine/temporal/schedules.js';
+import { messageOf } from '../../lib/errors.js';
 import { type Detail, detailOf } from './detail.js';
 import { type Filter, matches } from './filters.js';
 import { findObject, listObjects, noSuchObject } from './objects.js';

@@ -1,5 +1,5 @@
-import type { Author, StepProgress } from '../../domain/operation.js';
-import { clip } from '../../support/text.js';
+import type { Author, StepProgress } from '../../engine/operation.js';
+import { clip } from '../../lib/text.js';
 import { aFewOf, counted, formatTable, printable } from '../terminal.js';
 import type { Cause } from './causes.js';
 import type { Detail } from './detail.js';

@@ -1,13 +1,13 @@
 // Joins Temporal's runs with the control plane's objects. An open run knows best; without one, the marks do.
-import { convergedOf, holdOf } from '../../domain/marks.js';
+import { convergedOf, holdOf } from '../../engine/annotations.js';
 import {
   workflowIdOf,
   type Author,
   type ObjectRef,
   type OperationKind,
   type OperationState,
-} from '../../domain/operation.js';
-import type { KubeObject } from '../../kube/types.js';
+} from '../../engine/operation.js';
+import type { KubeObject } from '../../lib/kube/types.js';
 import { causeIdOf } from './causes.js';
 import { homes, isUnclaimed } from './homes.js';
 import type { Stored } from './objects.js';

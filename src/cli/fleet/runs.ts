@@ -9,7 +9,7 @@ import {
   type ObjectRef,
   type OperationState,
   type Progress,
-} from '../../domain/operation.js';
+} from '../../engine/operation.js';
 
 /** What Temporal knows of a run without asking a worker. */
 export interface Run {

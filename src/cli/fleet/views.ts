@@ -1,5 +1,5 @@
 // What `pawl status` shows, once or again and again: the list, its causes, or one object.
-import { timestamp } from '../../domain/objects.js';
+import { timestamp } from '../../lib/kube/objects.js';
 import { printable, printableJsonLine } from '../terminal.js';
 import { groupByCause } from './causes.js';
 import type { Fleet, One } from './read.js';

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { clip } from '../../support/text.js';
-import { temporalMessageOf } from '../../process/temporal/connection.js';
+import { clip } from '../../lib/text.js';
+import { temporalMessageOf } from '../../engine/temporal/connection.js';
 import { printable, printableJsonLine } from '../terminal.js';
 import { incompleteWarning } from './read.js';
 import { clock, type View } from './views.js';

@@ -1,7 +1,7 @@
 import { defaultPayloadConverter } from '@temporalio/common';
 import type { temporal } from '@temporalio/proto';
-import { type Author, longestNote, signals } from '../../domain/operation.js';
-import { clip } from '../../support/text.js';
+import { type Author, longestNote, signals } from '../../engine/operation.js';
+import { clip } from '../../lib/text.js';
 import type { Request, RunEvents } from './operations.js';
 
 type Event = temporal.api.history.v1.IHistoryEvent;

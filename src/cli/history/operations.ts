@@ -1,5 +1,5 @@
 // From an object's runs and their events to the operations that a person would count.
-import type { Author, Failure } from '../../domain/operation.js';
+import type { Author, Failure } from '../../engine/operation.js';
 import type { Run } from '../fleet/runs.js';
 
 export interface Request extends Author {

@@ -1,6 +1,6 @@
-import { timestamp } from '../../domain/objects.js';
-import { clip } from '../../support/text.js';
-import { formatDuration } from '../../support/duration.js';
+import { timestamp } from '../../lib/kube/objects.js';
+import { clip } from '../../lib/text.js';
+import { formatDuration } from '../../lib/duration.js';
 import { ago, describeAuthor, orDash } from '../fleet/render.js';
 import { formatTable, printable } from '../terminal.js';
 import type { PastOperation } from './operations.js';

@@ -3,13 +3,13 @@ import { pino } from 'pino';
 import { Registry } from 'prom-client';
 import type { KymaDeps } from '../../activities/kyma/deps.js';
 import { KymaStore } from '../../activities/kyma/store.js';
-import type { ModuleSources } from '../../activities/modules/types.js';
-import type { Catalog } from '../../domain/kyma/catalog.js';
-import type { Manifest, ModuleTemplate } from '../../domain/kyma/types.js';
-import type { Gate } from '../../domain/rollout/gate.js';
-import { createKymaDeps } from '../../features/kyma.js';
-import { createModuleSources } from '../../features/module-sources.js';
-import type { KubeClient } from '../../kube/types.js';
+import type { ModuleSources } from '../../activities/kyma/sources/types.js';
+import type { Catalog } from '../../operations/kyma/rules/catalog.js';
+import type { Manifest, ModuleTemplate } from '../../operations/kyma/rules/types.js';
+import type { Gate } from '../../operations/rollout/rules/gate.js';
+import { createKymaDeps } from '../../operations/kyma/index.js';
+import { createModuleSources } from '../../operations/kyma/module-sources.js';
+import type { KubeClient } from '../../lib/kube/types.js';
 import type { Flags } from '../../process/flags/index.js';
 
 export interface Desk {

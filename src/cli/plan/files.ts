@@ -1,13 +1,13 @@
 import { readFile } from 'node:fs/promises';
 import { buffer } from 'node:stream/consumers';
-import { kymaKinds } from '../../domain/kyma/names.js';
-import { describe, isKind } from '../../domain/objects.js';
-import { rolloutKinds } from '../../domain/rollout/types.js';
-import { normalize } from '../../kube/apply/index.js';
-import type { KubeClient, KubeObject } from '../../kube/types.js';
-import { decodeText, parseManifests } from '../../kube/yaml.js';
-import { mapLimited } from '../../support/concurrency.js';
-import { PawlError, withContext } from '../../support/errors.js';
+import { kymaKinds } from '../../operations/kyma/rules/names.js';
+import { describe, isKind } from '../../lib/kube/objects.js';
+import { rolloutKinds } from '../../operations/rollout/rules/types.js';
+import { normalize } from '../../lib/kube/apply/index.js';
+import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
+import { decodeText, parseManifests } from '../../lib/kube/yaml.js';
+import { mapLimited } from '../../lib/concurrency.js';
+import { PawlError, withContext } from '../../lib/errors.js';
 
 export const isPolicy = (object: KubeObject): boolean => isKind(object, rolloutKinds.RolloutPolicy);
 

@@ -1,13 +1,13 @@
 // What an apply or a prune would do to each object, by reads and server-side dry runs.
-import { group, runtimeNamespace } from '../../domain/kyma/names.js';
-import { describe, groupOf, idOf, kinds } from '../../domain/objects.js';
-import { diffOf } from '../../domain/preview/diff.js';
-import type { ObjectChange } from '../../domain/preview/types.js';
-import { type CheckOptions, previewAll, unstamped, type Verdict } from '../../kube/apply/index.js';
-import { UnknownKindError } from '../../kube/errors.js';
-import type { KubeClient, KubeObject, ObjectId } from '../../kube/types.js';
-import { mapLimited } from '../../support/concurrency.js';
-import { classOf, messageOf } from '../../support/errors.js';
+import { group, runtimeNamespace } from '../../operations/kyma/rules/names.js';
+import { describe, groupOf, idOf, kinds } from '../../lib/kube/objects.js';
+import { diffOf } from '../../operations/rollout/rules/preview/diff.js';
+import type { ObjectChange } from '../../operations/rollout/rules/preview/types.js';
+import { type CheckOptions, previewAll, unstamped, type Verdict } from '../../lib/kube/apply/index.js';
+import { UnknownKindError } from '../../lib/kube/errors.js';
+import type { KubeClient, KubeObject, ObjectId } from '../../lib/kube/types.js';
+import { mapLimited } from '../../lib/concurrency.js';
+import { classOf, messageOf } from '../../lib/errors.js';
 
 export const changeOf = (
   change: ObjectChange['change'],

@@ -1,15 +1,15 @@
 // What applying RolloutPolicies would change, and whom it would let through.
-import type { Catalog } from '../../domain/kyma/catalog.js';
-import { keyOf } from '../../domain/objects.js';
-import { forecastOf } from '../../domain/preview/forecast.js';
-import type { Forecast, Preview } from '../../domain/preview/types.js';
-import { type Gate, ruleFor } from '../../domain/rollout/gate.js';
-import { type Brief, briefsIn } from '../../domain/rollout/inputs.js';
-import { blockingNotes, unknownModuleNotes } from '../../domain/rollout/policy-faults.js';
-import { ruleAmong } from '../../domain/rollout/policy.js';
-import type { KubeObject } from '../../kube/types.js';
-import { mapLimited } from '../../support/concurrency.js';
-import { digestOf } from '../../support/digest.js';
+import type { Catalog } from '../../operations/kyma/rules/catalog.js';
+import { keyOf } from '../../lib/kube/objects.js';
+import { forecastOf } from '../../operations/rollout/rules/preview/forecast.js';
+import type { Forecast, Preview } from '../../operations/rollout/rules/preview/types.js';
+import { type Gate, ruleFor } from '../../operations/rollout/rules/gate.js';
+import { type Brief, briefsIn } from '../../operations/rollout/rules/inputs.js';
+import { blockingNotes, unknownModuleNotes } from '../../operations/rollout/rules/policy-faults.js';
+import { ruleAmong } from '../../operations/rollout/rules/policy.js';
+import type { KubeObject } from '../../lib/kube/types.js';
+import { mapLimited } from '../../lib/concurrency.js';
+import { digestOf } from '../../lib/digest.js';
 import type { Desk } from './desk.js';
 import { assertReadable, nextRound, ReportedFleet, watcherIn } from './rounds.js';
 

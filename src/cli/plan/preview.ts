@@ -1,24 +1,24 @@
 import type { Fleet } from '../../activities/rollout/fleet.js';
 import { offeringOf } from '../../activities/rollout/releases.js';
-import type { CatalogEntry } from '../../domain/kyma/catalog.js';
-import { kymaKinds, labels } from '../../domain/kyma/names.js';
-import type { Kyma, Manifest } from '../../domain/kyma/types.js';
-import type { ObjectRef } from '../../domain/operation.js';
-import { affectedBy, asIfInWindow, clusterNameOf, noticeFor } from '../../domain/preview/affected.js';
+import type { CatalogEntry } from '../../operations/kyma/rules/catalog.js';
+import { kymaKinds, labels } from '../../operations/kyma/rules/names.js';
+import type { Kyma, Manifest } from '../../operations/kyma/rules/types.js';
+import type { ObjectRef } from '../../engine/operation.js';
+import { affectedBy, asIfInWindow, clusterNameOf, noticeFor } from '../../operations/rollout/rules/preview/affected.js';
 import {
   type Proposal,
   propose,
   type ProposedOffer,
   type ProposedVersion,
-} from '../../domain/preview/proposal.js';
-import type { DryRun, Preview } from '../../domain/preview/types.js';
-import type { Gate } from '../../domain/rollout/gate.js';
-import { briefOf, type Supply } from '../../domain/rollout/inputs.js';
-import { membersOf } from '../../domain/rollout/members.js';
-import type { KubeClient, KubeObject } from '../../kube/types.js';
+} from '../../operations/rollout/rules/preview/proposal.js';
+import type { DryRun, Preview } from '../../operations/rollout/rules/preview/types.js';
+import type { Gate } from '../../operations/rollout/rules/gate.js';
+import { briefOf, type Supply } from '../../operations/rollout/rules/inputs.js';
+import { membersOf } from '../../operations/rollout/rules/members.js';
+import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
 import type { Flags } from '../../process/flags/index.js';
-import { mapLimited } from '../../support/concurrency.js';
-import { PawlError } from '../../support/errors.js';
+import { mapLimited } from '../../lib/concurrency.js';
+import { PawlError } from '../../lib/errors.js';
 import { previewCluster } from './cluster.js';
 import { type Desk, openDesk, ProposedStore } from './desk.js';
 import { asStored, isPolicy } from './files.js';

@@ -1,13 +1,13 @@
 // What a prune or a removal would do to each object, by the deletion guard's verdicts.
 import type { Removal } from '../../activities/kyma/removal.js';
-import type { Departure } from '../../domain/kyma/inventory.js';
-import { isKind, keyOf, kinds } from '../../domain/objects.js';
-import type { ObjectChange } from '../../domain/preview/types.js';
-import { DeletionGuard, getAtAnyVersion } from '../../kube/apply/index.js';
-import type { KubeClient, KubeObject } from '../../kube/types.js';
-import { mapLimited } from '../../support/concurrency.js';
-import { describeSome } from '../../support/naming.js';
-import { isStorage } from '../../support/retention.js';
+import type { Departure } from '../../operations/kyma/rules/inventory.js';
+import { isKind, keyOf, kinds } from '../../lib/kube/objects.js';
+import type { ObjectChange } from '../../operations/rollout/rules/preview/types.js';
+import { DeletionGuard, getAtAnyVersion } from '../../lib/kube/apply/index.js';
+import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
+import { mapLimited } from '../../lib/concurrency.js';
+import { describeSome } from '../../lib/naming.js';
+import { isStorage } from '../../lib/retention.js';
 import { changeOf } from './objects.js';
 
 /** `arriving` is what the cluster's modules would ship by then, which may not exist yet. */

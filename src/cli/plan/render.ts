@@ -1,4 +1,4 @@
-import { describeGovernance } from '../../domain/preview/governance.js';
+import { describeGovernance } from '../../operations/rollout/rules/preview/governance.js';
 import type {
   Affected,
   Change,
@@ -7,9 +7,9 @@ import type {
   Move,
   ObjectChange,
   Preview,
-} from '../../domain/preview/types.js';
-import { clusters } from '../../domain/rollout/round.js';
-import { groupsOf } from '../../support/groups.js';
+} from '../../operations/rollout/rules/preview/types.js';
+import { clusters } from '../../operations/rollout/rules/round.js';
+import { groupsOf } from '../../lib/groups.js';
 import { formatTable, printable } from '../terminal.js';
 
 const namesShown = 3;

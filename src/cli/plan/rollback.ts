@@ -1,12 +1,12 @@
 // What an order to roll back would do: the order is obeyed on a copy of the record, and one round is worked out.
-import { goingBack } from '../../domain/preview/forecast.js';
-import { clusterNameOf } from '../../domain/preview/affected.js';
-import type { DryRun, RollbackPreview } from '../../domain/preview/types.js';
-import { admissionKey } from '../../domain/rollout/admission.js';
-import { withStatus } from '../../domain/rollout/gate.js';
-import { briefOf } from '../../domain/rollout/inputs.js';
-import { clusters } from '../../domain/rollout/round.js';
-import { isWatcher, type Rollout, type RolloutStatus, trackOfRecord } from '../../domain/rollout/types.js';
+import { goingBack } from '../../operations/rollout/rules/preview/forecast.js';
+import { clusterNameOf } from '../../operations/rollout/rules/preview/affected.js';
+import type { DryRun, RollbackPreview } from '../../operations/rollout/rules/preview/types.js';
+import { admissionKey } from '../../operations/rollout/rules/admission.js';
+import { withStatus } from '../../operations/rollout/rules/gate.js';
+import { briefOf } from '../../operations/rollout/rules/inputs.js';
+import { clusters } from '../../operations/rollout/rules/round.js';
+import { isWatcher, type Rollout, type RolloutStatus, trackOfRecord } from '../../operations/rollout/rules/types.js';
 import { previewCluster } from './cluster.js';
 import { type Desk, ProposedStore } from './desk.js';
 import { assertReadable, nextRound, ReportedFleet, watcherIn } from './rounds.js';

@@ -1,18 +1,18 @@
 // A rollout's next round, worked out by the worker's own rules without a look at any runtime.
 import { Fleet } from '../../activities/rollout/fleet.js';
-import type { Roster } from '../../activities/rollout/roster.js';
+import type { Roster } from '../../activities/rollout/fleet-snapshot.js';
 import { survey } from '../../activities/rollout/survey.js';
-import type { Release } from '../../domain/kyma/resolve.js';
-import type { Pin } from '../../domain/kyma/revision.js';
-import type { Manifest } from '../../domain/kyma/types.js';
-import type { Round } from '../../domain/preview/forecast.js';
-import { type Gate, keptWatchers, recordFor } from '../../domain/rollout/gate.js';
-import type { Brief } from '../../domain/rollout/inputs.js';
-import { type Look, type Member, membersOf } from '../../domain/rollout/members.js';
-import type { Offer, WatcherOffer } from '../../domain/rollout/offers.js';
-import { type Track, watcherTrack } from '../../domain/rollout/types.js';
-import type { WatcherRelease } from '../../domain/watcher/release.js';
-import { PawlError } from '../../support/errors.js';
+import type { Release } from '../../operations/kyma/rules/resolve.js';
+import type { Pin } from '../../operations/kyma/rules/revision.js';
+import type { Manifest } from '../../operations/kyma/rules/types.js';
+import type { Round } from '../../operations/rollout/rules/preview/forecast.js';
+import { type Gate, keptWatchers, recordFor } from '../../operations/rollout/rules/gate.js';
+import type { Brief } from '../../operations/rollout/rules/inputs.js';
+import { type Look, type Member, membersOf } from '../../operations/rollout/rules/members.js';
+import type { Offer, WatcherOffer } from '../../operations/rollout/rules/offers.js';
+import { type Track, watcherTrack } from '../../operations/rollout/rules/types.js';
+import type { WatcherRelease } from '../../operations/watcher/rules/release.js';
+import { PawlError } from '../../lib/errors.js';
 import type { Desk } from './desk.js';
 
 /** Takes every runtime to be as the control plane last heard. Ask it about one track at a time. */

@@ -1,7 +1,7 @@
 // Which of the clusters that would change get a dry run.
-import type { Affected, DryRun } from '../../domain/preview/types.js';
-import { mapLimited } from '../../support/concurrency.js';
-import { groupsOf } from '../../support/groups.js';
+import type { Affected, DryRun } from '../../operations/rollout/rules/preview/types.js';
+import { mapLimited } from '../../lib/concurrency.js';
+import { groupsOf } from '../../lib/groups.js';
 
 export const clustersAtOnce = 8;
 /** How many more clusters of a kind are tried when those chosen give no answer. */

@@ -1,5 +1,5 @@
-import type { RollbackPreview } from '../../domain/preview/types.js';
-import { freezeId } from '../../domain/rollout/types.js';
+import type { RollbackPreview } from '../../operations/rollout/rules/preview/types.js';
+import { freezeId } from '../../operations/rollout/rules/types.js';
 import type { Flags } from '../../process/flags/index.js';
 import { openControlPlane } from '../control-plane.js';
 import { describeFreeze } from '../freeze.js';

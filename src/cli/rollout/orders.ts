@@ -1,13 +1,13 @@
 // What each order is called, what it says once given, and how it is refused.
-import { obey } from '../../domain/rollout/record.js';
+import { obey } from '../../operations/rollout/rules/record.js';
 import {
   mandatoryChannel,
   type Order,
   type Rollout,
   type RolloutStatus,
   type Verb,
-} from '../../domain/rollout/types.js';
-import { messageOf, PawlError, withContext } from '../../support/errors.js';
+} from '../../operations/rollout/rules/types.js';
+import { messageOf, PawlError, withContext } from '../../lib/errors.js';
 import { nameOf } from './records.js';
 
 export const orders: Record<Verb, { summary: string; done(status: RolloutStatus): string }> = {

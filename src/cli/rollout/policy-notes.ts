@@ -1,8 +1,8 @@
-import { kymaKinds } from '../../domain/kyma/names.js';
-import type { ModuleReleaseMeta, ModuleTemplate } from '../../domain/kyma/types.js';
-import { unknownModuleNotes } from '../../domain/rollout/policy-faults.js';
-import { modulesOf } from '../../domain/rollout/policy.js';
-import type { KubeClient, KubeObject } from '../../kube/types.js';
+import { kymaKinds } from '../../operations/kyma/rules/names.js';
+import type { ModuleReleaseMeta, ModuleTemplate } from '../../operations/kyma/rules/types.js';
+import { unknownModuleNotes } from '../../operations/rollout/rules/policy-faults.js';
+import { modulesOf } from '../../operations/rollout/rules/policy.js';
+import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
 
 /** Templates are large, so they are read only for a name that no release meta has. */
 export async function readUnknownModules(

@@ -1,11 +1,11 @@
 import { Option } from 'commander';
-import { controlPlaneNamespace } from '../../domain/kyma/names.js';
-import { parseWorkflowId } from '../../domain/operation.js';
-import { canBeOrdered } from '../../domain/rollout/record.js';
-import { type Rollout, rolloutKinds, trackOfRef, type Verb } from '../../domain/rollout/types.js';
-import { ignoreAbsent } from '../../kube/errors.js';
-import type { KubeClient } from '../../kube/types.js';
-import { PawlError } from '../../support/errors.js';
+import { controlPlaneNamespace } from '../../operations/kyma/rules/names.js';
+import { parseWorkflowId } from '../../engine/operation.js';
+import { canBeOrdered } from '../../operations/rollout/rules/record.js';
+import { type Rollout, rolloutKinds, trackOfRef, type Verb } from '../../operations/rollout/rules/types.js';
+import { ignoreAbsent } from '../../lib/kube/errors.js';
+import type { KubeClient } from '../../lib/kube/types.js';
+import { PawlError } from '../../lib/errors.js';
 import type { ClusterOptions } from '../control-plane.js';
 
 export interface RolloutOptions extends ClusterOptions {

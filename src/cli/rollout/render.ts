@@ -1,8 +1,8 @@
-import { holdOf } from '../../domain/marks.js';
-import { describeGovernance } from '../../domain/preview/governance.js';
-import type { Governance } from '../../domain/preview/types.js';
-import { canBeOrdered } from '../../domain/rollout/record.js';
-import type { ClusterNote, Rollout, RolloutStatus, WaveStatus } from '../../domain/rollout/types.js';
+import { holdOf } from '../../engine/annotations.js';
+import { describeGovernance } from '../../operations/rollout/rules/preview/governance.js';
+import type { Governance } from '../../operations/rollout/rules/preview/types.js';
+import { canBeOrdered } from '../../operations/rollout/rules/record.js';
+import type { ClusterNote, Rollout, RolloutStatus, WaveStatus } from '../../operations/rollout/rules/types.js';
 import { formatTable, printable } from '../terminal.js';
 import { isFirstMandatory, withdrawal } from './orders.js';
 import { nameOf } from './records.js';

@@ -1,4 +1,4 @@
-import type { Flag, FlagTable } from './define.js';
+import type { Flag, FlagTable } from '../../lib/flags.js';
 import { tables } from './tables.js';
 
 export const defaultOf = (flag: Flag): string => (flag.sameAs ? `same as --${flag.sameAs}` : flag.default);

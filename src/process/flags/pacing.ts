@@ -1,4 +1,4 @@
-import { duration, float, int, table } from './define.js';
+import { duration, float, int, table } from '../../lib/flags.js';
 
 const noEffect = 'Accepted, with no effect';
 

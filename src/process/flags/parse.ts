@@ -1,4 +1,4 @@
-import type { Flag } from './define.js';
+import type { Flag } from '../../lib/flags.js';
 import { flagsByName, type Flags } from './tables.js';
 
 /** The command line cannot be read. The process exits with 2. */

@@ -1,4 +1,4 @@
-import { bool, duration, int, list, table, text } from './define.js';
+import { bool, duration, int, list, table, text } from '../../lib/flags.js';
 
 export const processFlags = table('Process', {
   kubeconfig: text('', 'The control plane. Otherwise KUBECONFIG, the pod, then ~/.kube/config'),

@@ -1,5 +1,5 @@
-import { buildId } from '../../support/build-id.js';
-import { digestOf } from '../../support/digest.js';
+import { buildId } from '../../engine/build-id.js';
+import { digestOf } from '../../lib/digest.js';
 import { pacingFlags } from './pacing.js';
 import { processFlags } from './process.js';
 import { type FlagName, type Flags, flagsByName } from './tables.js';

@@ -1,11 +1,11 @@
-import type { Flag, FlagTable, ValuesOf } from './define.js';
-import { moduleFlags } from './modules.js';
+import type { Flag, FlagTable, ValuesOf } from '../../lib/flags.js';
+import { moduleFlags } from '../../operations/kyma/flags.js';
 import { pacingFlags } from './pacing.js';
-import { packageFlags } from './packages.js';
+import { packageFlags } from '../../operations/packages/flags.js';
 import { processFlags } from './process.js';
-import { shootFlags } from './shoots.js';
-import { watcherFlags } from './watcher.js';
-import { webhookFlags } from './webhooks.js';
+import { shootFlags } from '../../operations/shoot/flags.js';
+import { watcherFlags } from '../../operations/watcher/flags.js';
+import { webhookFlags } from '../../operations/webhook/flags.js';
 
 /** A table listed here is parsed, typed, shown by `--help` and checked against docs/flags.md. */
 export const tables = [

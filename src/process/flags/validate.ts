@@ -1,9 +1,9 @@
 import { statSync } from 'node:fs';
 import semver from 'semver';
-import { parseAddress } from '../../support/address.js';
-import { PawlError } from '../../support/errors.js';
+import { parseAddress } from '../../lib/address.js';
+import { PawlError } from '../../lib/errors.js';
 import { flagsByName, type FlagName, type Flags } from './tables.js';
-import { certManagements } from './watcher.js';
+import { certManagements } from '../../operations/watcher/flags.js';
 
 /** Names what is wrong, if anything is. */
 type Rule = (flags: Flags) => string | false | undefined;

@@ -2,7 +2,7 @@
 // here, as a pass does there, so each activity counts as one reconcile.
 import type { ActivityInterceptorsFactory } from '@temporalio/worker';
 import type { Histogram, Registry } from 'prom-client';
-import { counter, gauge, histogram } from './series.js';
+import { counter, gauge, histogram } from '../../lib/metrics.js';
 
 const controllerNames: Record<string, string> = {
   ca: 'istio-controller',

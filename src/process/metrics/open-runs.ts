@@ -2,11 +2,11 @@
 import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
 import { defineSearchAttributeKey } from '@temporalio/common';
 import type { Registry } from 'prom-client';
-import { parseWorkflowId } from '../../domain/operation.js';
-import { longestTimerMs, sleepUnlessAborted } from '../../support/timing.js';
+import { parseWorkflowId } from '../../engine/operation.js';
+import { longestTimerMs, sleepUnlessAborted } from '../../lib/timing.js';
 import type { Host } from '../host.js';
-import { temporalMessageOf } from '../temporal/connection.js';
-import { gauge } from './series.js';
+import { temporalMessageOf } from '../../engine/temporal/connection.js';
+import { gauge } from '../../lib/metrics.js';
 
 export interface OpenRun {
   labels: { kind: string; state: string; error_class: string };

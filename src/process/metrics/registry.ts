@@ -1,7 +1,7 @@
 import { getFips } from 'node:crypto';
 import { collectDefaultMetrics, Registry } from 'prom-client';
-import type { ClientOptions } from '../../kube/types.js';
-import { counter, gauge } from './series.js';
+import type { ClientOptions } from '../../lib/kube/types.js';
+import { counter, gauge } from '../../lib/metrics.js';
 
 export function createRegistry(): Registry {
   const registry = new Registry();

@@ -1,8 +1,8 @@
 import type { WorkerOptions } from '@temporalio/worker';
 import type { WorkflowInfo } from '@temporalio/workflow';
 import type { Registry } from 'prom-client';
-import type { Measure } from '../../domain/operation.js';
-import { counter, histogram } from './series.js';
+import type { Measure } from '../../engine/operation.js';
+import { counter, histogram } from '../../lib/metrics.js';
 
 const buckets = [0.1, 0.25, 0.5, 1, 2.5, 5, 15, 30, 60, 180, 600, 1800, 3600];
 

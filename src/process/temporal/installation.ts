@@ -1,17 +1,17 @@
 // Workflow IDs do not name the control plane, so a Temporal namespace serves only the one that claimed it first.
 import type { Client } from '@temporalio/client';
-import { controlPlaneNamespace, group, kymaKinds } from '../../domain/kyma/names.js';
-import { idOf, kinds } from '../../domain/objects.js';
-import { ignoreAbsent, isForbidden } from '../../kube/errors.js';
-import type { KubeClient } from '../../kube/types.js';
-import { classOf, PawlError, withContext } from '../../support/errors.js';
-import { sleepUnlessAborted } from '../../support/timing.js';
-import { controlPlaneOf } from '../../temporal/builds.js';
-import { pollersOf, pollMaxAgeMs } from '../../temporal/pollers.js';
-import { holderPrefix, type Lease, leaseId } from '../../triggers/lease.js';
+import { controlPlaneNamespace, group, kymaKinds } from '../../operations/kyma/rules/names.js';
+import { idOf, kinds } from '../../lib/kube/objects.js';
+import { ignoreAbsent, isForbidden } from '../../lib/kube/errors.js';
+import type { KubeClient } from '../../lib/kube/types.js';
+import { classOf, PawlError, withContext } from '../../lib/errors.js';
+import { sleepUnlessAborted } from '../../lib/timing.js';
+import { controlPlaneOf } from '../../engine/temporal/builds.js';
+import { pollersOf, pollMaxAgeMs } from '../../engine/temporal/pollers.js';
+import { holderPrefix, type Lease, leaseId } from '../lease.js';
 import type { Host } from '../host.js';
-import { temporalMessageOf } from './connection.js';
-import { createSchedule, describeSchedule, findSchedule } from './schedules.js';
+import { temporalMessageOf } from '../../engine/temporal/connection.js';
+import { createSchedule, describeSchedule, findSchedule } from '../../engine/temporal/schedules.js';
 
 export interface Installation {
   client: Client;

@@ -1,11 +1,11 @@
 import { fileURLToPath } from 'node:url';
 import { Worker, type ActivityInterceptorsFactory, type WorkerOptions } from '@temporalio/worker';
-import { waitQueueOf } from '../../domain/operation.js';
-import { PawlError, messageOf } from '../../support/errors.js';
-import { workerIdentity } from '../../temporal/builds.js';
+import { waitQueueOf } from '../../engine/operation.js';
+import { PawlError, messageOf } from '../../lib/errors.js';
+import { workerIdentity } from '../../engine/temporal/builds.js';
 import type { Host } from '../host.js';
 import { measureSteps } from '../metrics/steps.js';
-import { onceTemporalIsUp } from './connection.js';
+import { onceTemporalIsUp } from '../../engine/temporal/connection.js';
 import { connectWorkers, followRenewals } from './worker-connection.js';
 
 export interface Queue {

@@ -1,11 +1,11 @@
 // Workers take no task without the Lease, so they show that they exist by polling a queue that never has one.
-import { buildId } from '../../support/build-id.js';
-import { sleepUnlessAborted } from '../../support/timing.js';
-import { workerIdentity } from '../../temporal/builds.js';
-import { pollersOf } from '../../temporal/pollers.js';
+import { buildId } from '../../engine/build-id.js';
+import { sleepUnlessAborted } from '../../lib/timing.js';
+import { workerIdentity } from '../../engine/temporal/builds.js';
+import { pollersOf } from '../../engine/temporal/pollers.js';
 import { setupOf } from '../flags/index.js';
 import type { Host } from '../host.js';
-import { onceTemporalIsUp } from './connection.js';
+import { onceTemporalIsUp } from '../../engine/temporal/connection.js';
 
 /** Temporal logs a warning for each poll of less than 10 s. */
 const pollMs = 11_000;

@@ -1,8 +1,8 @@
-import { sleepUnlessAborted } from '../../support/timing.js';
+import { sleepUnlessAborted } from '../../lib/timing.js';
 import type { Host } from '../host.js';
-import { onceTemporalIsUp, temporalMessageOf } from './connection.js';
-import { registerSweeps, restoreSweeps, type Sweeps } from './schedules.js';
-import { registerSearchAttributes } from './search-attributes.js';
+import { onceTemporalIsUp, temporalMessageOf } from '../../engine/temporal/connection.js';
+import { registerSweeps, restoreSweeps, type Sweeps } from '../../engine/temporal/schedules.js';
+import { registerSearchAttributes } from '../../engine/temporal/search-attributes.js';
 
 const recheckMs = 30_000;
 

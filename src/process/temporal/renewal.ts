@@ -1,5 +1,5 @@
-import { classOf, messageOf } from '../../support/errors.js';
-import { sleepUnlessAborted } from '../../support/timing.js';
+import { classOf, messageOf } from '../../lib/errors.js';
+import { sleepUnlessAborted } from '../../lib/timing.js';
 import type { Host } from '../host.js';
 
 const rereadMs = 2000;

@@ -1,9 +1,9 @@
 // Workers have a connection of their own, in the SDK's native core. This moves them to renewed credentials.
 import { NativeConnection, type Worker } from '@temporalio/worker';
-import { messageOf } from '../../support/errors.js';
-import { sleepUnlessAborted, within } from '../../support/timing.js';
+import { messageOf } from '../../lib/errors.js';
+import { sleepUnlessAborted, within } from '../../lib/timing.js';
 import type { Host } from '../host.js';
-import { retire, retiredForMs, type Temporal } from './connection.js';
+import { retire, retiredForMs, type Temporal } from '../../engine/temporal/connection.js';
 
 export interface WorkerConnection {
   connection: NativeConnection;

@@ -1,7 +1,7 @@
-import { controlPlaneNamespace, kymaKinds } from '../../domain/kyma/names.js';
-import type { Kyma } from '../../domain/kyma/types.js';
-import { idOf } from '../../domain/objects.js';
-import { mapLimited } from '../../support/concurrency.js';
+import { controlPlaneNamespace, kymaKinds } from '../../operations/kyma/rules/names.js';
+import type { Kyma } from '../../operations/kyma/rules/types.js';
+import { idOf } from '../../lib/kube/objects.js';
+import { mapLimited } from '../../lib/concurrency.js';
 import { faults } from '../kubelet/types.js';
 import { addKyma, setAccess } from '../kymas.js';
 import { addModule, type ModuleOptions } from '../modules/catalog.js';

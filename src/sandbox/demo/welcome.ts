@@ -1,4 +1,4 @@
-import { runtimeKymaName, runtimeNamespace } from '../../domain/kyma/names.js';
+import { runtimeKymaName, runtimeNamespace } from '../../operations/kyma/rules/names.js';
 import { toolPath, writeTool } from '../host/tools.js';
 import { envOf, pawlBin } from '../pawl-process.js';
 import type { Cluster } from '../servers/cluster.js';

@@ -5,7 +5,7 @@ import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import { PawlError } from '../../support/errors.js';
+import { PawlError } from '../../lib/errors.js';
 import { startChild } from './child.js';
 import { download } from './download.js';
 import { tryLock } from './lock.js';

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { closeSync, fstatSync, mkdirSync, openSync, readFileSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { PawlError } from '../../support/errors.js';
+import { PawlError } from '../../lib/errors.js';
 
 export interface ChildOptions {
   /** For messages. Default: the command's file name. */

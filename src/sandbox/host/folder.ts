@@ -2,7 +2,7 @@ import { existsSync, renameSync, writeFileSync } from 'node:fs';
 import { mkdir, readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { PawlError } from '../../support/errors.js';
+import { PawlError } from '../../lib/errors.js';
 import { tryLock } from './lock.js';
 
 /** Raise it when a folder written by an earlier release can no longer be resumed. */

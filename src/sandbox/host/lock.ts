@@ -1,5 +1,5 @@
 import { realpath } from 'node:fs/promises';
-import { digestOf } from '../../support/digest.js';
+import { digestOf } from '../../lib/digest.js';
 import { close, tryListen } from './listen.js';
 
 /** Locks a folder against other processes, or answers undefined if one has it. It cannot go stale. */

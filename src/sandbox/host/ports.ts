@@ -1,7 +1,7 @@
 import { randomInt } from 'node:crypto';
 import type { Server } from 'node:net';
 import pLimit from 'p-limit';
-import { PawlError } from '../../support/errors.js';
+import { PawlError } from '../../lib/errors.js';
 import { close, tryListen } from './listen.js';
 
 export const loopback = '127.0.0.1';

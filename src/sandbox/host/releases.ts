@@ -1,5 +1,5 @@
 // Where each program's makers publish it. The versions are the ones that conda-forge has.
-import { PawlError } from '../../support/errors.js';
+import { PawlError } from '../../lib/errors.js';
 
 export interface Release {
   name: string;

@@ -1,9 +1,9 @@
 import { join } from 'node:path';
-import { describe, isDeleting, keyOf, kinds } from '../../domain/objects.js';
-import { ignoreAbsent } from '../../kube/errors.js';
-import type { Condition, KubeClient, KubeObject, Watched } from '../../kube/types.js';
-import { digestOf } from '../../support/digest.js';
-import type { Logger } from '../../support/log.js';
+import { describe, isDeleting, keyOf, kinds } from '../../lib/kube/objects.js';
+import { ignoreAbsent } from '../../lib/kube/errors.js';
+import type { Condition, KubeClient, KubeObject, Watched } from '../../lib/kube/types.js';
+import { digestOf } from '../../lib/digest.js';
+import type { Logger } from '../../lib/log.js';
 import { controlLoop, type ControlLoop } from '../control-loop.js';
 import { activitiesOf, whileDeleted, type Activities } from './activity.js';
 import { chooseNode, isUp, type Node } from './nodes.js';

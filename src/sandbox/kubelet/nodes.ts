@@ -1,6 +1,6 @@
 // Stand-in Nodes, and the choice of one for a pod.
-import { kinds, timestamp } from '../../domain/objects.js';
-import type { Condition, KubeObject } from '../../kube/types.js';
+import { kinds, timestamp } from '../../lib/kube/objects.js';
+import type { Condition, KubeObject } from '../../lib/kube/types.js';
 import { controllerOf } from './pods.js';
 import type { Pod } from './types.js';
 

@@ -1,5 +1,5 @@
-import { idOf } from '../../domain/objects.js';
-import type { KubeClient, KubeObject, Watched } from '../../kube/types.js';
+import { idOf } from '../../lib/kube/objects.js';
+import type { KubeClient, KubeObject, Watched } from '../../lib/kube/types.js';
 import { controllerOf, isToldToCrash } from './pods.js';
 import { revisionAnnotation, workloadKinds, type Pod } from './types.js';
 

@@ -1,8 +1,8 @@
 // What a container is given: its variables, its files and the Services that lead to it.
 import { posix } from 'node:path';
-import { describe, idOf, kinds } from '../../domain/objects.js';
-import type { Kind, KubeClient, KubeObject } from '../../kube/types.js';
-import { PawlError } from '../../support/errors.js';
+import { describe, idOf, kinds } from '../../lib/kube/objects.js';
+import type { Kind, KubeClient, KubeObject } from '../../lib/kube/types.js';
+import { PawlError } from '../../lib/errors.js';
 import type { Container, Pod, Projection, ServicePort, VolumeSource, Workload } from './types.js';
 
 export interface Service extends KubeObject {

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { mkdir } from 'node:fs/promises';
-import { messageOf } from '../../support/errors.js';
-import { sleepUnlessAborted } from '../../support/timing.js';
+import { messageOf } from '../../lib/errors.js';
+import { sleepUnlessAborted } from '../../lib/timing.js';
 import { readEnv, readFiles } from './pod-inputs.js';
 import type { Activity, PodContext, PodRunner } from './types.js';
 

@@ -1,6 +1,6 @@
 // A pod's status as a kubelet words it. Each time in it is kept from the stored status until its fact changes.
-import { stampCondition, timestamp } from '../../domain/objects.js';
-import type { Condition } from '../../kube/types.js';
+import { stampCondition, timestamp } from '../../lib/kube/objects.js';
+import type { Condition } from '../../lib/kube/types.js';
 import { hasInitialized, isSidecar, type Activities } from './activity.js';
 import type { Activity, Container, ContainerStatus, Pod, PodStatus } from './types.js';
 

@@ -1,5 +1,5 @@
-import { ignoreAbsent } from '../../kube/errors.js';
-import type { KubeClient, KubeObject, OwnerReference } from '../../kube/types.js';
+import { ignoreAbsent } from '../../lib/kube/errors.js';
+import type { KubeClient, KubeObject, OwnerReference } from '../../lib/kube/types.js';
 import { faults, type Pod } from './types.js';
 
 export const controllerOf = (object: KubeObject | undefined): OwnerReference | undefined =>

@@ -1,6 +1,6 @@
-import { kinds } from '../../domain/objects.js';
-import type { Condition, KubeClient, KubeObject, ObjectMeta } from '../../kube/types.js';
-import type { Logger } from '../../support/log.js';
+import { kinds } from '../../lib/kube/objects.js';
+import type { Condition, KubeClient, KubeObject, ObjectMeta } from '../../lib/kube/types.js';
+import type { Logger } from '../../lib/log.js';
 
 /** The field manager of everything that stand-ins and seeding write. */
 export const asSandbox = { manager: 'pawl-sandbox' };

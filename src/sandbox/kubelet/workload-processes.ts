@@ -1,4 +1,4 @@
-import { digestOf } from '../../support/digest.js';
+import { digestOf } from '../../lib/digest.js';
 import { PodProcess, type Placement } from './pod-process.js';
 import type { Activity, Pod, PodRunner } from './types.js';
 

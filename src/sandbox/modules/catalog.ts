@@ -1,10 +1,10 @@
-import { controlPlaneNamespace, kymaKinds, labels, managedBy } from '../../domain/kyma/names.js';
-import type { ModuleReleaseMeta, ModuleTemplate } from '../../domain/kyma/types.js';
-import { idOf } from '../../domain/objects.js';
-import type { KubeClient, KubeObject } from '../../kube/types.js';
+import { controlPlaneNamespace, kymaKinds, labels, managedBy } from '../../operations/kyma/rules/names.js';
+import type { ModuleReleaseMeta, ModuleTemplate } from '../../operations/kyma/rules/types.js';
+import { idOf } from '../../lib/kube/objects.js';
+import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
 import { asSandbox } from '../kubelet/types.js';
 import { publishModule, type ModuleContent, type PublishedModule } from '../registry/index.js';
-import { toYaml } from '../../support/to-yaml.js';
+import { toYaml } from '../../lib/to-yaml.js';
 import { sampleModule, type SampleModule, type SampleOptions } from './sample.js';
 
 export interface ModuleOptions extends Omit<SampleOptions, 'version'> {

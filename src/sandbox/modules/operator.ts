@@ -1,6 +1,6 @@
-import { hasFinalizer, idOf, isDeleting } from '../../domain/objects.js';
-import type { KubeClient, KubeObject } from '../../kube/types.js';
-import { digestOf } from '../../support/digest.js';
+import { hasFinalizer, idOf, isDeleting } from '../../lib/kube/objects.js';
+import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
+import { digestOf } from '../../lib/digest.js';
 import { controlLoop } from '../control-loop.js';
 import { asSandbox, faults, type PodRunner } from '../kubelet/types.js';
 

@@ -1,7 +1,7 @@
 // A small module that the stand-in operator plays. Every name derives from the module's, so many fit one cluster.
-import { runtimeNamespace as namespace } from '../../domain/kyma/names.js';
-import { idOf, kinds } from '../../domain/objects.js';
-import type { Kind, KubeObject } from '../../kube/types.js';
+import { runtimeNamespace as namespace } from '../../operations/kyma/rules/names.js';
+import { idOf, kinds } from '../../lib/kube/objects.js';
+import type { Kind, KubeObject } from '../../lib/kube/types.js';
 import type { Workload } from '../kubelet/types.js';
 import { operatorEnv } from './operator.js';
 

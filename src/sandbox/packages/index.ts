@@ -1,5 +1,5 @@
-import { idOf, kinds } from '../../domain/objects.js';
-import { applyInStages } from '../../kube/apply/index.js';
+import { idOf, kinds } from '../../lib/kube/objects.js';
+import { applyInStages } from '../../lib/kube/apply/index.js';
 import { asSandbox } from '../kubelet/types.js';
 import type { StandIn } from '../types.js';
 import { packageStream, publishPackage } from './publish.js';

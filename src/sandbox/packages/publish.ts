@@ -1,9 +1,9 @@
 import { gzipSync } from 'node:zlib';
-import type { KubeObject } from '../../kube/types.js';
-import { contentDigest } from '../../oci/digest.js';
-import { xpkgAnnotation } from '../../oci/xpkg.js';
+import type { KubeObject } from '../../lib/kube/types.js';
+import { contentDigest } from '../../lib/oci/digest.js';
+import { xpkgAnnotation } from '../../lib/oci/xpkg.js';
 import { type Login, manifestType, Pusher, tarOf } from '../registry/push.js';
-import { toYaml } from '../../support/to-yaml.js';
+import { toYaml } from '../../lib/to-yaml.js';
 
 export interface PackageLayer {
   files: Record<string, string | Buffer>;

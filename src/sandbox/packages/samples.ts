@@ -1,5 +1,5 @@
-import { kinds } from '../../domain/objects.js';
-import type { KubeObject } from '../../kube/types.js';
+import { kinds } from '../../lib/kube/objects.js';
+import type { KubeObject } from '../../lib/kube/types.js';
 
 export const metaObject = (kind: string, name: string, spec?: object): KubeObject => ({
   apiVersion: 'meta.pkg.crossplane.io/v1',

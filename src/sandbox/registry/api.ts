@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { buffer } from 'node:stream/consumers';
-import { contentDigest } from '../../oci/digest.js';
+import { contentDigest } from '../../lib/oci/digest.js';
 import type { Gate } from './gate.js';
 import { refuse, send } from './replies.js';
 import type { Store } from './store.js';

@@ -1,6 +1,6 @@
 import { buffer } from 'node:stream/consumers';
 import { pack } from 'tar-stream';
-import { contentDigest } from '../../oci/digest.js';
+import { contentDigest } from '../../lib/oci/digest.js';
 import { basicHeader } from './gate.js';
 
 export interface Login {

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { messageOf } from '../../support/errors.js';
+import { messageOf } from '../../lib/errors.js';
 import { RegistryApi } from './api.js';
 import { Gate, type RegistryAuth } from './gate.js';
 import { refuse } from './replies.js';

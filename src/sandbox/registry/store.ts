@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { contentDigest, hexOf } from '../../oci/digest.js';
+import { contentDigest, hexOf } from '../../lib/oci/digest.js';
 
 export interface Stored {
   digest: string;

@@ -3,9 +3,9 @@ import { existsSync } from 'node:fs';
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { dump } from 'js-yaml';
-import { idOf } from '../../domain/objects.js';
-import type { KubeObject } from '../../kube/types.js';
-import { createAuthority, issue } from '../../pki/index.js';
+import { idOf } from '../../lib/kube/objects.js';
+import type { KubeObject } from '../../lib/kube/types.js';
+import { createAuthority, issue } from '../../lib/pki/index.js';
 import { loopback } from '../host/ports.js';
 
 /** Both may do everything. Pawl is not among the masters, whom priority and fairness exempts. */

@@ -1,8 +1,8 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { accessFromText } from '../../kube/access.js';
-import { connect } from '../../kube/client.js';
-import type { KubeClient } from '../../kube/types.js';
+import { accessFromText } from '../../lib/kube/access.js';
+import { connect } from '../../lib/kube/client.js';
+import type { KubeClient } from '../../lib/kube/types.js';
 import type { Host } from '../host/host.js';
 import { loopback, serviceRangeOf } from '../host/ports.js';
 import { standInNodes } from '../kubelet/nodes.js';

@@ -1,4 +1,4 @@
-import type { KubeClient } from '../../kube/types.js';
+import type { KubeClient } from '../../lib/kube/types.js';
 import type { Host } from '../host/host.js';
 import { workloadKinds } from '../kubelet/types.js';
 import { flagsOf, goEnv, startServer, type ServerProcess } from './server.js';

@@ -1,7 +1,7 @@
-import { idOf, kinds } from '../../domain/objects.js';
-import { annotations } from '../../domain/shoot/names.js';
-import { gardenKinds } from '../../domain/shoot/types.js';
-import type { Kind, KubeClient, KubeObject, Watched } from '../../kube/types.js';
+import { idOf, kinds } from '../../lib/kube/objects.js';
+import { annotations } from '../../operations/shoot/rules/names.js';
+import { gardenKinds } from '../../operations/shoot/rules/types.js';
+import type { Kind, KubeClient, KubeObject, Watched } from '../../lib/kube/types.js';
 import type { Sandbox } from '../types.js';
 
 /**

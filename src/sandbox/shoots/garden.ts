@@ -1,8 +1,8 @@
 // What a landscape's operator would have put into the garden.
-import { idOf, kinds, secretData } from '../../domain/objects.js';
-import { annotations, gardenNamespace, labels } from '../../domain/shoot/names.js';
-import { gardenKinds } from '../../domain/shoot/types.js';
-import type { KubeClient, KubeObject } from '../../kube/types.js';
+import { idOf, kinds, secretData } from '../../lib/kube/objects.js';
+import { annotations, gardenNamespace, labels } from '../../operations/shoot/rules/names.js';
+import { gardenKinds } from '../../operations/shoot/rules/types.js';
+import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
 import { asSandbox } from '../kubelet/types.js';
 import { loopbackServiceRange } from './pod-setup.js';
 

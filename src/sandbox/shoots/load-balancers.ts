@@ -1,6 +1,6 @@
-import { idOf, kinds } from '../../domain/objects.js';
-import { loadBalancerOf, type Service } from '../../domain/shoot/control-plane/addresses.js';
-import { selectorOf } from '../../domain/shoot/control-plane/pod.js';
+import { idOf, kinds } from '../../lib/kube/objects.js';
+import { loadBalancerOf, type Service } from '../../operations/shoot/rules/control-plane/addresses.js';
+import { selectorOf } from '../../operations/shoot/rules/control-plane/pod.js';
 import { controlLoop } from '../control-loop.js';
 import { asSandbox } from '../kubelet/types.js';
 import type { Sandbox } from '../types.js';

@@ -1,12 +1,12 @@
 import { join } from 'node:path';
 import { createSeedSide } from '../../activities/shoot/seed/index.js';
 import type { ShootAccess } from '../../activities/shoot/seed/types.js';
-import { kinds } from '../../domain/objects.js';
-import { workloadIdOf } from '../../domain/shoot/control-plane/pod.js';
-import type { Workload } from '../../domain/health/types.js';
-import type { ExtensionObject } from '../../domain/shoot/extensions/protocol.js';
-import { poolLabel } from '../../domain/shoot/extensions/specs.js';
-import type { KubeClient, KubeObject } from '../../kube/types.js';
+import { kinds } from '../../lib/kube/objects.js';
+import { workloadIdOf } from '../../operations/shoot/rules/control-plane/pod.js';
+import type { Workload } from '../../lib/kube/health/types.js';
+import type { ExtensionObject } from '../../operations/shoot/rules/extensions/protocol.js';
+import { poolLabel } from '../../operations/shoot/rules/extensions/specs.js';
+import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
 import { StandInKubelet } from '../kubelet/kubelet.js';
 import { standInNode } from '../kubelet/nodes.js';
 import { removePod } from '../kubelet/pods.js';

@@ -2,8 +2,8 @@
 // network would provide is replaced: paths, addresses and ports.
 import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { kinds } from '../../domain/objects.js';
-import type { Service } from '../../domain/shoot/control-plane/addresses.js';
+import { kinds } from '../../lib/kube/objects.js';
+import type { Service } from '../../operations/shoot/rules/control-plane/addresses.js';
 import type { Container, PodContext } from '../kubelet/types.js';
 import { flagsOf } from '../servers/server.js';
 

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { createServer } from 'node:https';
 import { text } from 'node:stream/consumers';
-import type { KubeObject } from '../../kube/types.js';
+import type { KubeObject } from '../../lib/kube/types.js';
 import type { RunningPod } from '../kubelet/types.js';
 import { valueOf } from './pod-setup.js';
 

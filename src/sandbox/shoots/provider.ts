@@ -6,13 +6,13 @@ import {
   secretData,
   secretText,
   timestamp,
-} from '../../domain/objects.js';
-import type { ExtensionObject } from '../../domain/shoot/extensions/protocol.js';
-import { extensionKinds, type ExtensionKind } from '../../domain/shoot/extensions/targets.js';
-import { annotations, isTruthy, wantsHibernation } from '../../domain/shoot/names.js';
-import type { Shoot } from '../../domain/shoot/types.js';
-import { removeFinalizers } from '../../kube/edits.js';
-import type { KubeClient, KubeObject, Secret } from '../../kube/types.js';
+} from '../../lib/kube/objects.js';
+import type { ExtensionObject } from '../../operations/shoot/rules/extensions/protocol.js';
+import { extensionKinds, type ExtensionKind } from '../../operations/shoot/rules/extensions/targets.js';
+import { annotations, isTruthy, wantsHibernation } from '../../operations/shoot/rules/names.js';
+import type { Shoot } from '../../operations/shoot/rules/types.js';
+import { removeFinalizers } from '../../lib/kube/edits.js';
+import type { KubeClient, KubeObject, Secret } from '../../lib/kube/types.js';
 import { controlLoop, type ControlLoop } from '../control-loop.js';
 import { asSandbox } from '../kubelet/types.js';
 import type { Sandbox } from '../types.js';

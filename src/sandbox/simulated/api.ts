@@ -1,6 +1,6 @@
 // The part of the Kubernetes API that Pawl uses on a runtime. Whatever else is asked is refused, not guessed.
-import { groupOf, idOf, versionOf } from '../../domain/objects.js';
-import type { KubeObject } from '../../kube/types.js';
+import { groupOf, idOf, versionOf } from '../../lib/kube/objects.js';
+import type { KubeObject } from '../../lib/kube/types.js';
 import { notFound, Refusal, type SimulatedCluster } from './cluster.js';
 import { mergePatch } from './fields.js';
 import type { SimulatedKind } from './kinds.js';

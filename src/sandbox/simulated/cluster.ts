@@ -1,7 +1,7 @@
 // The objects of one simulated cluster, and the little that its controllers would do to them.
 import { randomUUID } from 'node:crypto';
-import { groupOf, idOf, isKind, kinds, timestamp } from '../../domain/objects.js';
-import type { Kind, KubeObject } from '../../kube/types.js';
+import { groupOf, idOf, isKind, kinds, timestamp } from '../../lib/kube/objects.js';
+import type { Kind, KubeObject } from '../../lib/kube/types.js';
 import { standInNodes } from '../kubelet/nodes.js';
 import { isToldToCrash } from '../kubelet/pods.js';
 import { workloadKinds, type Pod, type Workload } from '../kubelet/types.js';

@@ -1,4 +1,4 @@
-import type { KubeObject, ServedKind } from '../../kube/types.js';
+import type { KubeObject, ServedKind } from '../../lib/kube/types.js';
 
 export interface Schema {
   default?: unknown;

@@ -1,8 +1,8 @@
 // Where the workload controllers and the stand-in kubelet would end up, without the way there.
 import { randomUUID } from 'node:crypto';
-import { isKind, kinds, stampCondition, timestamp } from '../../domain/objects.js';
-import type { Condition, Kind, KubeObject } from '../../kube/types.js';
-import { digestOf } from '../../support/digest.js';
+import { isKind, kinds, stampCondition, timestamp } from '../../lib/kube/objects.js';
+import type { Condition, Kind, KubeObject } from '../../lib/kube/types.js';
+import { digestOf } from '../../lib/digest.js';
 import { activitiesOf } from '../kubelet/activity.js';
 import { nodeNames } from '../kubelet/nodes.js';
 import { podStatus } from '../kubelet/pod-status.js';

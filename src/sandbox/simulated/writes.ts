@@ -1,7 +1,7 @@
 // What a write makes of an object and of its `managedFields`.
 import { isDeepStrictEqual } from 'node:util';
-import { timestamp } from '../../domain/objects.js';
-import type { KubeObject, ManagedFieldsEntry } from '../../kube/types.js';
+import { timestamp } from '../../lib/kube/objects.js';
+import type { KubeObject, ManagedFieldsEntry } from '../../lib/kube/types.js';
 import { changedPaths, fieldsV1Of, flatten, type Leaves, pathsOf, unflatten } from './fields.js';
 
 export interface Writer {

@@ -1,5 +1,5 @@
-import { controlPlaneNamespace, group, kymaKinds, labels, managedBy } from '../../domain/kyma/names.js';
-import type { Watcher } from '../../domain/kyma/types.js';
+import { controlPlaneNamespace, group, kymaKinds, labels, managedBy } from '../../operations/kyma/rules/names.js';
+import type { Watcher } from '../../operations/kyma/rules/types.js';
 import { asSandbox } from '../kubelet/types.js';
 import type { StandIn } from '../types.js';
 import { standInWatcherPod } from './pod.js';

@@ -1,8 +1,8 @@
 // How the two certificate issuers that the stand-in plays are asked, and how they answer.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { timestamp } from '../../domain/objects.js';
-import { certManager, gardenerCertManagement, type Certificate } from '../../domain/watcher/certificates.js';
-import type { Kind } from '../../kube/types.js';
+import { timestamp } from '../../lib/kube/objects.js';
+import { certManager, gardenerCertManagement, type Certificate } from '../../operations/watcher/rules/certificates.js';
+import type { Kind } from '../../lib/kube/types.js';
 
 export interface Dates {
   notBefore: Date;

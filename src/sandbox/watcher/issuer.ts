@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { groupOf, idOf, kinds, secretData, secretText, versionOf } from '../../domain/objects.js';
-import type { Certificate } from '../../domain/watcher/certificates.js';
-import { authorityNamespace as namespace, rootSecretId } from '../../domain/watcher/names.js';
-import type { Kind, KubeClient, KubeObject, Secret } from '../../kube/types.js';
-import * as pki from '../../pki/index.js';
-import { digestOf } from '../../support/digest.js';
-import { parseDuration } from '../../support/duration.js';
+import { groupOf, idOf, kinds, secretData, secretText, versionOf } from '../../lib/kube/objects.js';
+import type { Certificate } from '../../operations/watcher/rules/certificates.js';
+import { authorityNamespace as namespace, rootSecretId } from '../../operations/watcher/rules/names.js';
+import type { Kind, KubeClient, KubeObject, Secret } from '../../lib/kube/types.js';
+import * as pki from '../../lib/pki/index.js';
+import { digestOf } from '../../lib/digest.js';
+import { parseDuration } from '../../lib/duration.js';
 import { controlLoop } from '../control-loop.js';
 import { asSandbox } from '../kubelet/types.js';
 import type { StandIn } from '../types.js';

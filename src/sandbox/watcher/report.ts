@@ -2,10 +2,10 @@
 import { request } from 'node:https';
 import { isIPv4 } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { annotations } from '../../domain/kyma/names.js';
-import { groupOf, versionOf } from '../../domain/objects.js';
-import type { KubeObject } from '../../kube/types.js';
-import { digestOf } from '../../support/digest.js';
+import { annotations } from '../../operations/kyma/rules/names.js';
+import { groupOf, versionOf } from '../../lib/kube/objects.js';
+import type { KubeObject } from '../../lib/kube/types.js';
+import { digestOf } from '../../lib/digest.js';
 
 export interface AdmissionRequest {
   uid: string;

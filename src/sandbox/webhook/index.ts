@@ -1,5 +1,5 @@
-import { controlPlaneNamespace } from '../../domain/kyma/names.js';
-import { idOf, kinds } from '../../domain/objects.js';
+import { controlPlaneNamespace } from '../../operations/kyma/rules/names.js';
+import { idOf, kinds } from '../../lib/kube/objects.js';
 import { loopback } from '../host/ports.js';
 import { asSandbox, type PodSpec, type Workload } from '../kubelet/types.js';
 import type { StandIn } from '../types.js';

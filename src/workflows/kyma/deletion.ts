@@ -1,6 +1,6 @@
 import type { RuntimeTarget } from '../../activities/kyma/deletion.js';
-import { type KymaPlan, stepId } from '../../domain/kyma/plan.js';
-import type { ObjectRef } from '../../domain/operation.js';
+import { type KymaPlan, stepId } from '../../operations/kyma/rules/plan.js';
+import type { ObjectRef } from '../../engine/operation.js';
 import { inOrder } from '../runner/step.js';
 import { moduleSteps } from './module.js';
 import type { KymaStep } from './types.js';

@@ -1,5 +1,5 @@
 import type { KymaActivities, KymaWaits } from '../../activities/kyma/index.js';
-import type { KymaPlan } from '../../domain/kyma/plan.js';
+import type { KymaPlan } from '../../operations/kyma/rules/plan.js';
 import { workflowFor } from '../runner/run.js';
 import { cleanUpSteps, deletionSteps } from './deletion.js';
 import { reconcileSteps } from './reconcile.js';

@@ -5,8 +5,8 @@ import {
   stepId,
   usersStep,
   writeStep,
-} from '../../domain/kyma/plan.js';
-import type { ObjectRef } from '../../domain/operation.js';
+} from '../../operations/kyma/rules/plan.js';
+import type { ObjectRef } from '../../engine/operation.js';
 import { blocked, inOrder } from '../runner/step.js';
 import type { KymaContext, KymaStep } from './types.js';
 import { untilGone } from './until-gone.js';

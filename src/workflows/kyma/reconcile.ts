@@ -1,5 +1,5 @@
-import { type KymaPlan, type Part, problemStepId, stepId, writeStep } from '../../domain/kyma/plan.js';
-import type { ObjectRef } from '../../domain/operation.js';
+import { type KymaPlan, type Part, problemStepId, stepId, writeStep } from '../../operations/kyma/rules/plan.js';
+import type { ObjectRef } from '../../engine/operation.js';
 import { blocked, inOrder } from '../runner/step.js';
 import { moduleSteps } from './module.js';
 import type { KymaStep } from './types.js';

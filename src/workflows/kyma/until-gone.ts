@@ -1,5 +1,5 @@
 import type { KymaWaits } from '../../activities/kyma/index.js';
-import type { ObjectRef } from '../../domain/operation.js';
+import type { ObjectRef } from '../../engine/operation.js';
 import type { KymaContext } from './types.js';
 
 type Blocker = Parameters<KymaWaits['awaitRuntimeObjectGone']>[1];

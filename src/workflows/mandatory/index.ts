@@ -1,4 +1,4 @@
-import type { MandatoryActivities, MandatoryPlan, MandatoryWaits } from '../../activities/mandatory.js';
+import type { MandatoryActivities, MandatoryPlan, MandatoryWaits } from '../../activities/mandatory/index.js';
 import { workflowFor } from '../runner/run.js';
 import { inOrder } from '../runner/step.js';
 

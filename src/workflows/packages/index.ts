@@ -1,12 +1,12 @@
 import type { PackageActivities, PackageWaits } from '../../activities/packages/index.js';
-import type { SharedActivities } from '../../activities/shared.js';
+import type { SharedActivities } from '../../activities/runner/shared.js';
 import {
   type OwnershipRequest,
   type PackagePlan,
   type PackageRef,
   stepIds,
   type Target,
-} from '../../domain/packages/types.js';
+} from '../../operations/packages/rules/types.js';
 import { workflowFor } from '../runner/run.js';
 import { blocked, inOrder, type Operation, type Step } from '../runner/step.js';
 

@@ -1,7 +1,7 @@
 import type { RolloutActivities } from '../../activities/rollout/index.js';
-import type { ObjectRef } from '../../domain/operation.js';
-import type { Position, RolloutPlan } from '../../domain/rollout/plan.js';
-import { PawlError } from '../../support/errors.js';
+import type { ObjectRef } from '../../engine/operation.js';
+import type { Position, RolloutPlan } from '../../operations/rollout/rules/plan.js';
+import { PawlError } from '../../lib/errors.js';
 import { workflowFor } from '../runner/run.js';
 import { inOrder, type Step, type StepContext } from '../runner/step.js';
 

@@ -12,10 +12,10 @@ import {
   type FailureDetails,
   waitMarginMs,
   waitQueueOf,
-} from '../../domain/operation.js';
-import type { ErrorClass } from '../../support/error-classes.js';
-import { classOf, messageOf, PawlError } from '../../support/errors.js';
-import { clip } from '../../support/text.js';
+} from '../../engine/operation.js';
+import type { ErrorClass } from '../../lib/error-classes.js';
+import { classOf, messageOf, PawlError } from '../../lib/errors.js';
+import { clip } from '../../lib/text.js';
 
 /** Temporal allows 400 bytes. */
 const longestSummary = 130;

@@ -1,7 +1,7 @@
 import { condition } from '@temporalio/workflow';
-import type { Backoff, Plan } from '../../domain/operation.js';
-import { isFailing } from '../../domain/progress.js';
-import { type Board, now } from './board.js';
+import type { Backoff, Plan } from '../../engine/operation.js';
+import { isFailing } from '../../engine/progress.js';
+import { type Board, now } from './step-records.js';
 import type { Inbox } from './inbox.js';
 import { measure } from './measures.js';
 import { Repeats } from './repeats.js';

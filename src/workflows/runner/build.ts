@@ -1,5 +1,5 @@
 import { patched } from '@temporalio/workflow';
-import { buildId } from '../../support/build-id.js';
+import { buildId } from '../../engine/build-id.js';
 
 /**
  * Ties a run to the build that begins it, so that no plan is ever carried out by other code than made it.

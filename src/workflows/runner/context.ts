@@ -1,8 +1,8 @@
 import { CancellationScope, condition } from '@temporalio/workflow';
-import type { WaitResult } from '../../domain/operation.js';
-import { PawlError } from '../../support/errors.js';
+import type { WaitResult } from '../../engine/operation.js';
+import { PawlError } from '../../lib/errors.js';
 import { waitActivities, workActivities } from './activities.js';
-import { now, startWaiting, type StepRecord, stopWaiting } from './board.js';
+import { now, startWaiting, type StepRecord, stopWaiting } from './step-records.js';
 import type { Inbox } from './inbox.js';
 import type { StepContext } from './step.js';
 

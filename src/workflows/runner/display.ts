@@ -6,9 +6,9 @@ import {
   upsertSearchAttributes,
   type WorkflowInternalsInterceptor,
 } from '@temporalio/workflow';
-import { checklistOf } from '../../domain/checklist.js';
-import { summarize, type Summary } from '../../domain/progress.js';
-import { type Board, type BoardState, shownRecords } from './board.js';
+import { checklistOf } from '../../engine/checklist.js';
+import { summarize, type Summary } from '../../engine/progress.js';
+import { type Board, type BoardState, shownRecords } from './step-records.js';
 import { rememberError } from './memo.js';
 
 const keyword = (name: string, value: string | undefined) =>

@@ -1,8 +1,8 @@
 import { CancellationScope, condition } from '@temporalio/workflow';
-import { type Backoff, stalePlan } from '../../domain/operation.js';
-import { backoffDelay, isFailing } from '../../domain/progress.js';
+import { type Backoff, stalePlan } from '../../engine/operation.js';
+import { backoffDelay, isFailing } from '../../engine/progress.js';
 import { failureOf } from './activities.js';
-import { begin, type Board, fail, succeed } from './board.js';
+import { begin, type Board, fail, succeed } from './step-records.js';
 import { contextFor, Interruption } from './context.js';
 import type { Inbox } from './inbox.js';
 import { measure, secondsSince } from './measures.js';

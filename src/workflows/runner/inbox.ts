@@ -1,6 +1,6 @@
 import { defineSignal, setHandler, workflowInfo } from '@temporalio/workflow';
-import type { PlanContext } from '../../activities/subject.js';
-import { type RetryOrder, signals } from '../../domain/operation.js';
+import type { PlanContext } from '../../engine/handler.js';
+import { type RetryOrder, signals } from '../../engine/operation.js';
 
 /** Well under Temporal's own limits, so that a worker which takes a run over replays it quickly. */
 const maxHistoryEvents = 3000;

@@ -1,9 +1,9 @@
 // A reset replays an old plan in a new run, and acting on it could undo whatever has happened since.
 // Workflow code cannot tell that it was reset, so each activity is told which run made its plan.
 import { defaultPayloadConverter, type WorkflowInterceptorsFactory } from '@temporalio/workflow';
-import { buildHeader, plannedByHeader } from '../../domain/operation.js';
-import { checkInput } from '../../domain/payloads.js';
-import { buildId } from '../../support/build-id.js';
+import { buildHeader, plannedByHeader } from '../../engine/operation.js';
+import { checkInput } from '../../engine/payloads.js';
+import { buildId } from '../../engine/build-id.js';
 import { claimForThisBuild } from './build.js';
 import { checklistOnDemand } from './display.js';
 

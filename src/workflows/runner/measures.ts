@@ -1,6 +1,6 @@
 // A sink hands figures to the worker that runs the workflow task, and leaves nothing in history.
 import { proxySinks, workflowInfo } from '@temporalio/workflow';
-import type { Measure } from '../../domain/operation.js';
+import type { Measure } from '../../engine/operation.js';
 
 const sinks = proxySinks<{ metrics: { record(measure: Measure): void } }>();
 

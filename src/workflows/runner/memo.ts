@@ -1,5 +1,5 @@
 import { upsertMemo, workflowInfo } from '@temporalio/workflow';
-import { type Failure, lastErrorMemo, longestNote, type Progress } from '../../domain/operation.js';
+import { type Failure, lastErrorMemo, longestNote, type Progress } from '../../engine/operation.js';
 
 /** Writes only when the error is a new one, so a run that never fails pays nothing. It outlasts the error. */
 export function rememberError({ errorClass, error }: Progress): void {

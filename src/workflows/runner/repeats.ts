@@ -1,5 +1,5 @@
-import type { Backoff, Plan } from '../../domain/operation.js';
-import { backoffDelay } from '../../domain/progress.js';
+import type { Backoff, Plan } from '../../engine/operation.js';
+import { backoffDelay } from '../../engine/progress.js';
 
 const freeRepeats = 3;
 

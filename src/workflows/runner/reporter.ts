@@ -1,8 +1,8 @@
 import { CancellationScope, condition } from '@temporalio/workflow';
-import type { SharedActivities } from '../../activities/shared.js';
-import type { ObjectRef, Plan } from '../../domain/operation.js';
+import type { SharedActivities } from '../../activities/runner/shared.js';
+import type { ObjectRef, Plan } from '../../engine/operation.js';
 import { workActivities } from './activities.js';
-import type { Board } from './board.js';
+import type { Board } from './step-records.js';
 
 const retryMs = 10_000;
 /** A milestone passed sooner than this after a report waits for the next step to end. */

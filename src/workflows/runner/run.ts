@@ -7,9 +7,9 @@ import {
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { Planned, SharedActivities } from '../../activities/shared.js';
-import type { PlanContext } from '../../activities/subject.js';
-import type { TakeOverActivities } from '../../activities/take-over.js';
+import type { Planned, SharedActivities } from '../../activities/runner/shared.js';
+import type { PlanContext } from '../../engine/handler.js';
+import type { TakeOverActivities } from '../../activities/runner/take-over.js';
 import {
   type Author,
   type Basis,
@@ -21,12 +21,12 @@ import {
   progressQuery,
   type Replaced,
   reportStepId,
-} from '../../domain/operation.js';
-import { checkSteps } from '../../domain/payloads.js';
-import { buildId } from '../../support/build-id.js';
-import { PawlError } from '../../support/errors.js';
+} from '../../engine/operation.js';
+import { checkSteps } from '../../engine/payloads.js';
+import { buildId } from '../../engine/build-id.js';
+import { PawlError } from '../../lib/errors.js';
 import { workActivities } from './activities.js';
-import { Board, type BoardState, now } from './board.js';
+import { Board, type BoardState, now } from './step-records.js';
 import { Brake } from './brake.js';
 import { display } from './display.js';
 import { Executor } from './executor.js';

@@ -1,4 +1,4 @@
-import type { Failure, ObjectRef, Plan, WaitResult } from '../../domain/operation.js';
+import type { Failure, ObjectRef, Plan, WaitResult } from '../../engine/operation.js';
 
 /** What a step may use. `A` are its kind's activities and `W` its waits. */
 export interface StepContext<A, W> {

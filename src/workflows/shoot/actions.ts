@@ -1,11 +1,11 @@
 // What the tasks of the shoot flows do.
 import type { Met, ShootActivities, StaleTarget } from '../../activities/shoot/activities.js';
 import type { ShootWaits } from '../../activities/shoot/waits.js';
-import type { WaitResult } from '../../domain/operation.js';
-import type { Component } from '../../domain/shoot/control-plane/description.js';
-import type { DnsTarget } from '../../domain/shoot/extensions/specs.js';
-import { extensionTargets, type ExtensionTarget } from '../../domain/shoot/extensions/targets.js';
-import type { ShootOperation, ShootRef } from '../../domain/shoot/plan.js';
+import type { WaitResult } from '../../engine/operation.js';
+import type { Component } from '../../operations/shoot/rules/control-plane/description.js';
+import type { DnsTarget } from '../../operations/shoot/rules/extensions/specs.js';
+import { extensionTargets, type ExtensionTarget } from '../../operations/shoot/rules/extensions/targets.js';
+import type { ShootOperation, ShootRef } from '../../operations/shoot/rules/plan.js';
 import { task, type Action, type Task } from './tasks.js';
 
 type Waiting = (waits: ShootWaits) => Promise<WaitResult<unknown>>;

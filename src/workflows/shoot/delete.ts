@@ -1,8 +1,8 @@
-import { cleanupFailure } from '../../domain/shoot/codes.js';
-import type { CleanupStage } from '../../domain/shoot/control-plane/cleanup.js';
-import { extensionTargets, type ExtensionTarget } from '../../domain/shoot/extensions/targets.js';
-import type { Part, ShootOperation, ShootRef } from '../../domain/shoot/plan.js';
-import { classOf } from '../../support/errors.js';
+import { cleanupFailure } from '../../operations/shoot/rules/codes.js';
+import type { CleanupStage } from '../../operations/shoot/rules/control-plane/cleanup.js';
+import { extensionTargets, type ExtensionTarget } from '../../operations/shoot/rules/extensions/targets.js';
+import type { Part, ShootOperation, ShootRef } from '../../operations/shoot/rules/plan.js';
+import { classOf } from '../../lib/errors.js';
 import { actionsFor, groundwork, write } from './actions.js';
 import { deleteNames } from './names.js';
 import {

@@ -1,5 +1,5 @@
 // One flow creates, reconciles, upgrades, hibernates and wakes a shoot, and rotates its CAs.
-import type { ShootOperation, ShootRef } from '../../domain/shoot/plan.js';
+import type { ShootOperation, ShootRef } from '../../operations/shoot/rules/plan.js';
 import { actionsFor, groundwork, write } from './actions.js';
 import { hibernationNames, reconcileNames } from './names.js';
 import { graphOf, skipping, startOf, task, type Action, type ShootStep, type Task } from './tasks.js';

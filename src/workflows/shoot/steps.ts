@@ -1,5 +1,5 @@
-import { chorePrefix, initializeTask, type Chore, type ShootPlan } from '../../domain/shoot/plan.js';
-import type { LastError } from '../../domain/shoot/types.js';
+import { chorePrefix, initializeTask, type Chore, type ShootPlan } from '../../operations/shoot/rules/plan.js';
+import type { LastError } from '../../operations/shoot/rules/types.js';
 import { blocked } from '../runner/step.js';
 import { deleteSteps } from './delete.js';
 import { reconcileSteps } from './reconcile.js';

@@ -1,5 +1,5 @@
 import type { RouteActivities } from '../../activities/watcher/routes.js';
-import type { RoutePlan } from '../../domain/watcher/route.js';
+import type { RoutePlan } from '../../operations/watcher/rules/route.js';
 import { workflowFor } from '../runner/run.js';
 import { inOrder, type Step } from '../runner/step.js';
 

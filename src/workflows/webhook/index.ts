@@ -1,8 +1,8 @@
 import type { WiringWaits } from '../../activities/webhook/backend.js';
 import type { UnwireActivities } from '../../activities/webhook/unwire.js';
 import type { WireActivities } from '../../activities/webhook/wire.js';
-import type { ObjectRef } from '../../domain/operation.js';
-import type { WiringPlan, WiringTask } from '../../domain/webhook/types.js';
+import type { ObjectRef } from '../../engine/operation.js';
+import type { WiringPlan, WiringTask } from '../../operations/webhook/rules/types.js';
 import { workflowFor } from '../runner/run.js';
 import { inOrder, type Step } from '../runner/step.js';
 

@@ -1,7 +1,7 @@
 import { gzipSync } from 'node:zlib';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
-import { moduleLimits, RegistryModuleSources } from '../../../src/activities/modules/sources.js';
-import { OciClient } from '../../../src/oci/client.js';
+import { moduleLimits, RegistryModuleSources } from '../../../src/activities/kyma/sources/sources.js';
+import { OciClient } from '../../../src/lib/oci/client.js';
 import { publishModule, startRegistry } from '../../../src/sandbox/registry/index.js';
 import { Pusher, tarOf } from '../../../src/sandbox/registry/push.js';
 

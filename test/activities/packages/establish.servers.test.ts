@@ -1,16 +1,16 @@
 // Establishing and releasing, called directly against a real API server.
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { createEventRecorder } from '../../../src/activities/events.js';
+import { createEventRecorder } from '../../../src/activities/runner/events.js';
 import { establishOwnership } from '../../../src/activities/packages/establish.js';
 import { PackageImages } from '../../../src/activities/packages/images.js';
 import { createPackageActivities } from '../../../src/activities/packages/index.js';
 import { planPackage } from '../../../src/activities/packages/plan.js';
-import { idOf, kinds } from '../../../src/domain/objects.js';
-import { packageRef, webhookKinds } from '../../../src/domain/packages/names.js';
-import { accessFromText } from '../../../src/kube/access.js';
-import { applyInStages } from '../../../src/kube/apply/index.js';
-import { connect } from '../../../src/kube/client.js';
-import { OciClient } from '../../../src/oci/client.js';
+import { idOf, kinds } from '../../../src/lib/kube/objects.js';
+import { packageRef, webhookKinds } from '../../../src/operations/packages/rules/names.js';
+import { accessFromText } from '../../../src/lib/kube/access.js';
+import { applyInStages } from '../../../src/lib/kube/apply/index.js';
+import { connect } from '../../../src/lib/kube/client.js';
+import { OciClient } from '../../../src/lib/oci/client.js';
 import { eventually, startWorld } from '../../support/index.js';
 import {
   asUser,

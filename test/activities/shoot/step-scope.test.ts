@@ -3,8 +3,8 @@ import { assertIdFree, clusterKind } from '../../../src/activities/shoot/cluster
 import { createInputsCache } from '../../../src/activities/shoot/context.js';
 import { scopesFor } from '../../../src/activities/shoot/step-scope.js';
 import { refOf } from '../../../src/activities/shoot/store.js';
-import { idOf, keyOf, kinds } from '../../../src/domain/objects.js';
-import { gardenKinds } from '../../../src/domain/shoot/types.js';
+import { idOf, keyOf, kinds } from '../../../src/lib/kube/objects.js';
+import { gardenKinds } from '../../../src/operations/shoot/rules/types.js';
 import { minutesAgo, profile, recorded, seedOf, shootOf } from '../../domain/shoot/fixtures.js';
 
 const technicalID = 'shoot--bar--foo';

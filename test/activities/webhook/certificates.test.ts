@@ -10,8 +10,8 @@ import {
   trustAnnotation,
 } from '../../../src/activities/webhook/certificates.js';
 import { dataOf } from '../../../src/activities/watcher/secrets.js';
-import { certificateSettingsOf } from '../../../src/domain/webhook/wiring.js';
-import { createAuthority, issue, joinBundle } from '../../../src/pki/index.js';
+import { certificateSettingsOf } from '../../../src/operations/webhook/rules/wiring.js';
+import { createAuthority, issue, joinBundle } from '../../../src/lib/pki/index.js';
 
 const hour = 3_600_000;
 const start = new Date('2030-01-01T00:00:00Z');

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
-import { kymaKinds, labels, runtimeNamespace } from '../../../src/domain/kyma/names.js';
-import { runtimeKymaId } from '../../../src/domain/kyma/runtime-objects.js';
-import { idOf, isDeleting, kinds, secretData } from '../../../src/domain/objects.js';
+import { kymaKinds, labels, runtimeNamespace } from '../../../src/operations/kyma/rules/names.js';
+import { runtimeKymaId } from '../../../src/operations/kyma/rules/runtime-objects.js';
+import { idOf, isDeleting, kinds, secretData } from '../../../src/lib/kube/objects.js';
 import { sampleModule, type World } from '../../support/index.js';
 import type { FaultProxy } from '../proxy.js';
 import { assertGone, assertSettled, asUser, type Ledger, type Subject } from './subject.js';

@@ -1,8 +1,8 @@
 import { expect } from 'vitest';
-import { convergedOf } from '../../../src/domain/marks.js';
-import { idOf } from '../../../src/domain/objects.js';
-import { packageKinds, revisionName, rootSecretName } from '../../../src/domain/packages/names.js';
-import { inputsOf } from '../../../src/domain/packages/revisions.js';
+import { convergedOf } from '../../../src/engine/annotations.js';
+import { idOf } from '../../../src/lib/kube/objects.js';
+import { packageKinds, revisionName, rootSecretName } from '../../../src/operations/packages/rules/names.js';
+import { inputsOf } from '../../../src/operations/packages/rules/revisions.js';
 import { packageStream, publishPackage } from '../../../src/sandbox/packages/publish.js';
 import { metaObject, sampleComposition, sampleCrd } from '../../../src/sandbox/packages/samples.js';
 import type { World } from '../../support/index.js';

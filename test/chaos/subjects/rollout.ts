@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
-import { kymaKinds } from '../../../src/domain/kyma/names.js';
-import { idOf } from '../../../src/domain/objects.js';
-import { recordIdOf, rolloutKinds } from '../../../src/domain/rollout/types.js';
+import { kymaKinds } from '../../../src/operations/kyma/rules/names.js';
+import { idOf } from '../../../src/lib/kube/objects.js';
+import { recordIdOf, rolloutKinds } from '../../../src/operations/rollout/rules/types.js';
 import { sampleModule, type World } from '../../support/index.js';
 import type { FaultProxy } from '../proxy.js';
 import { assertSettled, asUser, type Subject } from './subject.js';

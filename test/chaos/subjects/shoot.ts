@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
-import { idOf, kinds } from '../../../src/domain/objects.js';
-import { extensionKinds } from '../../../src/domain/shoot/extensions/targets.js';
-import { gardenKinds } from '../../../src/domain/shoot/types.js';
+import { idOf, kinds } from '../../../src/lib/kube/objects.js';
+import { extensionKinds } from '../../../src/operations/shoot/rules/extensions/targets.js';
+import { gardenKinds } from '../../../src/operations/shoot/rules/types.js';
 import { projectNamespace, shootFaults } from '../../../src/sandbox/shoots/index.js';
 import type { World } from '../../support/index.js';
 import { assertGone, assertSettled, asUser, type Ledger, type Subject } from './subject.js';

@@ -1,6 +1,6 @@
-import { convergedOf, holdOf } from '../../../src/domain/marks.js';
-import { describe, isDeleting } from '../../../src/domain/objects.js';
-import type { KubeClient, KubeObject } from '../../../src/kube/types.js';
+import { convergedOf, holdOf } from '../../../src/engine/annotations.js';
+import { describe, isDeleting } from '../../../src/lib/kube/objects.js';
+import type { KubeClient, KubeObject } from '../../../src/lib/kube/types.js';
 import type { Belonging } from '../evidence.js';
 
 export const asUser = { manager: 'a-user' };

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { assignModules } from '../../../src/domain/kyma/assign.js';
-import { recordAnnotation } from '../../../src/domain/kyma/inventory.js';
-import { releaseAnnotation } from '../../../src/domain/kyma/manifest.js';
-import { labels } from '../../../src/domain/kyma/names.js';
+import { assignModules } from '../../../src/operations/kyma/rules/assign.js';
+import { recordAnnotation } from '../../../src/operations/kyma/rules/inventory.js';
+import { releaseAnnotation } from '../../../src/operations/kyma/rules/manifest.js';
+import { labels } from '../../../src/operations/kyma/rules/names.js';
 import { contextOf, kymaOf, legacyTemplateOf, manifestOf, metaOf, now, templateOf } from './fixtures.js';
 
 const offered = (version) => [metaOf('dns', { regular: version }), templateOf('dns', version)];

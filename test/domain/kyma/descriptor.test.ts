@@ -8,8 +8,8 @@ import {
   readDescriptor,
   releaseOf,
   repositoryOf,
-} from '../../../src/domain/kyma/descriptor.js';
-import { contentDigest, hexOf } from '../../../src/oci/digest.js';
+} from '../../../src/operations/kyma/rules/descriptor.js';
+import { contentDigest, hexOf } from '../../../src/lib/oci/digest.js';
 import { hasUpstream, upstream } from '../../support/upstream.js';
 
 const layer = (name, access = {}) => ({

@@ -1,4 +1,4 @@
-import { kymaKinds, labels } from '../../../src/domain/kyma/names.js';
+import { kymaKinds, labels } from '../../../src/operations/kyma/rules/names.js';
 
 const namespace = 'kcp-system';
 export const now = new Date('2030-01-07T12:00:00Z');

@@ -7,8 +7,8 @@ import {
   recordOf,
   shortKeyOf,
   syncedIds,
-} from '../../../src/domain/kyma/inventory.js';
-import { keyOf } from '../../../src/domain/objects.js';
+} from '../../../src/operations/kyma/rules/inventory.js';
+import { keyOf } from '../../../src/lib/kube/objects.js';
 import { manifestOf } from './fixtures.js';
 
 const idOf = (name) => syncedIds(manifestOf('any', { synced: [name] }))[0];

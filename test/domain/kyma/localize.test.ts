@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { localize } from '../../../src/domain/kyma/localize.js';
+import { localize } from '../../../src/operations/kyma/rules/localize.js';
 
 const digest = `@sha256:${'a'.repeat(64)}`;
 const otherDigest = `@sha256:${'b'.repeat(64)}`;

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { parseMaintenancePolicy, resolveWindow } from '../../../src/domain/kyma/maintenance.js';
-import { labels } from '../../../src/domain/kyma/names.js';
+import { parseMaintenancePolicy, resolveWindow } from '../../../src/operations/kyma/rules/maintenance.js';
+import { labels } from '../../../src/operations/kyma/rules/names.js';
 import { hasUpstream, upstream } from '../../support/upstream.js';
 
 const minute = 60_000;

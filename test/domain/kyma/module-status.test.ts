@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { manifestVerdict } from '../../../src/domain/kyma/module-status.js';
-import { resourceStep, stepId, usersStep } from '../../../src/domain/kyma/plan.js';
+import { manifestVerdict } from '../../../src/operations/kyma/rules/module-status.js';
+import { resourceStep, stepId, usersStep } from '../../../src/operations/kyma/rules/plan.js';
 
 const module = { name: 'shop', branch: 'shop', action: 'remove' };
 const waiting = { state: 'Waiting', waitingFor: 'waiting for Sample' };

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { parseMaintenancePolicy } from '../../../src/domain/kyma/maintenance.js';
-import { manifestName } from '../../../src/domain/kyma/manifest.js';
-import { labels } from '../../../src/domain/kyma/names.js';
-import { resolveModule } from '../../../src/domain/kyma/resolve.js';
+import { parseMaintenancePolicy } from '../../../src/operations/kyma/rules/maintenance.js';
+import { manifestName } from '../../../src/operations/kyma/rules/manifest.js';
+import { labels } from '../../../src/operations/kyma/rules/names.js';
+import { resolveModule } from '../../../src/operations/kyma/rules/resolve.js';
 import { contextOf, kymaOf, legacyTemplateOf, metaOf, templateOf } from './fixtures.js';
 
 const meta = metaOf('dns', { regular: '2.0.0' });

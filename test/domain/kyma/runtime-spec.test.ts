@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
-import { labels } from '../../../src/domain/kyma/names.js';
+import { labels } from '../../../src/operations/kyma/rules/names.js';
 import {
   runtimeSpecAnnotation,
   runtimeSpecText,
   specInForce,
-} from '../../../src/domain/kyma/runtime-spec.js';
+} from '../../../src/operations/kyma/rules/runtime-spec.js';
 import { kymaOf, manifestOf } from './fixtures.js';
 
 const named = (...names) => ({ channel: 'regular', modules: names.map((name) => ({ name })) });

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { recordAnnotation } from '../../../src/domain/kyma/inventory.js';
-import { withWork } from '../../../src/domain/kyma/work.js';
+import { recordAnnotation } from '../../../src/operations/kyma/rules/inventory.js';
+import { withWork } from '../../../src/operations/kyma/rules/work.js';
 import { manifestOf } from './fixtures.js';
 
 const manifestWith = (record) =>

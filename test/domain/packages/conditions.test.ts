@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { rowOf } from '../../../src/cli/fleet/rows.js';
-import { packageRef } from '../../../src/domain/packages/names.js';
+import { packageRef } from '../../../src/operations/packages/rules/names.js';
 
 test.each([
   { status: 'True', want: 'Healthy' },

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { enrich, holds, readContents, underFinalNames } from '../../../src/domain/packages/contents.js';
+import { enrich, holds, readContents, underFinalNames } from '../../../src/operations/packages/rules/contents.js';
 import { metaObject, sampleComposition, sampleCrd } from '../../../src/sandbox/packages/samples.js';
 import { sampleWebhooks } from '../../support/packages.js';
 

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { labels, packageKinds, revisionKinds } from '../../../src/domain/packages/names.js';
+import { labels, packageKinds, revisionKinds } from '../../../src/operations/packages/rules/names.js';
 import {
   asController,
   asKeeper,
@@ -9,7 +9,7 @@ import {
   ownersWithoutPackage,
   referenceTo,
   releasedOwners,
-} from '../../../src/domain/packages/ownership.js';
+} from '../../../src/operations/packages/rules/ownership.js';
 
 const revisionOf = (name, digit, uid) => ({
   ...revisionKinds.provider,

@@ -1,12 +1,12 @@
 import { expect, test } from 'vitest';
-import { checkDependencies, inRange } from '../../../src/domain/packages/dependencies.js';
-import { revisionName } from '../../../src/domain/packages/names.js';
+import { checkDependencies, inRange } from '../../../src/operations/packages/rules/dependencies.js';
+import { revisionName } from '../../../src/operations/packages/rules/names.js';
 import {
   numberFor,
   sortReferences,
   surplusRevisions,
   targetOf,
-} from '../../../src/domain/packages/revisions.js';
+} from '../../../src/operations/packages/rules/revisions.js';
 
 const digest = `sha256:${'0123456789abcdef'.repeat(4)}`;
 const current = 'p-0123456789ab';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { idOf, kinds } from '../../../src/domain/objects.js';
-import { diffOf } from '../../../src/domain/preview/diff.js';
+import { idOf, kinds } from '../../../src/lib/kube/objects.js';
+import { diffOf } from '../../../src/operations/rollout/rules/preview/diff.js';
 
 const objectOf = (kind, data, metadata = {}) => ({
   ...idOf(kind, 'app'),

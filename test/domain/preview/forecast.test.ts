@@ -2,8 +2,8 @@ import { describe, expect, test } from 'vitest';
 import { previewPolicies } from '../../../src/cli/plan/policies.js';
 import { renderPreview } from '../../../src/cli/plan/render.js';
 import { previewRollback } from '../../../src/cli/plan/rollback.js';
-import { markKeys } from '../../../src/domain/marks.js';
-import { obey } from '../../../src/domain/rollout/record.js';
+import { markKeys } from '../../../src/engine/annotations.js';
+import { obey } from '../../../src/operations/rollout/rules/record.js';
 import { contextOf, kymaOf, metaOf, templateOf } from '../kyma/fixtures.js';
 import {
   admitted,

@@ -1,10 +1,10 @@
 import { describe, expect, test } from 'vitest';
-import { labels } from '../../../src/domain/kyma/names.js';
-import { markKeys } from '../../../src/domain/marks.js';
-import { idOf, kinds } from '../../../src/domain/objects.js';
-import { affectedBy, noticeFor } from '../../../src/domain/preview/affected.js';
-import { shareOf } from '../../../src/domain/preview/inventories.js';
-import { propose } from '../../../src/domain/preview/proposal.js';
+import { labels } from '../../../src/operations/kyma/rules/names.js';
+import { markKeys } from '../../../src/engine/annotations.js';
+import { idOf, kinds } from '../../../src/lib/kube/objects.js';
+import { affectedBy, noticeFor } from '../../../src/operations/rollout/rules/preview/affected.js';
+import { shareOf } from '../../../src/operations/rollout/rules/preview/inventories.js';
+import { propose } from '../../../src/operations/rollout/rules/preview/proposal.js';
 import { contextOf, kymaOf, manifestOf, metaOf, templateOf } from '../kyma/fixtures.js';
 import { manifestAt, policyOf, recordOf } from '../rollout/fixtures.js';
 

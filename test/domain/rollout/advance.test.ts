@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { parseMaintenancePolicy } from '../../../src/domain/kyma/maintenance.js';
-import { prevailingVersion } from '../../../src/domain/rollout/founding.js';
-import { splitIntoWaves } from '../../../src/domain/rollout/waves.js';
+import { parseMaintenancePolicy } from '../../../src/operations/kyma/rules/maintenance.js';
+import { prevailingVersion } from '../../../src/operations/rollout/rules/founding.js';
+import { splitIntoWaves } from '../../../src/operations/rollout/rules/waves.js';
 import { canaryWave, everyone } from './fixtures.js';
 import { fleetOf } from './model.js';
 

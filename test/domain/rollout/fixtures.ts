@@ -1,8 +1,8 @@
-import { recordAnnotation } from '../../../src/domain/kyma/inventory.js';
-import { releaseAnnotation } from '../../../src/domain/kyma/manifest.js';
-import { labels } from '../../../src/domain/kyma/names.js';
-import { admissionKey } from '../../../src/domain/rollout/admission.js';
-import { rolloutKinds } from '../../../src/domain/rollout/types.js';
+import { recordAnnotation } from '../../../src/operations/kyma/rules/inventory.js';
+import { releaseAnnotation } from '../../../src/operations/kyma/rules/manifest.js';
+import { labels } from '../../../src/operations/kyma/rules/names.js';
+import { admissionKey } from '../../../src/operations/rollout/rules/admission.js';
+import { rolloutKinds } from '../../../src/operations/rollout/rules/types.js';
 import { manifestOf } from '../kyma/fixtures.js';
 
 export const track = { namespace: 'kcp-system', module: 'app', channel: 'regular' };

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { follow } from '../../../src/domain/rollout/follow.js';
+import { follow } from '../../../src/operations/rollout/rules/follow.js';
 import { kymaOf } from '../kyma/fixtures.js';
 import { admitted, startedAt, statusOf, track } from './fixtures.js';
 

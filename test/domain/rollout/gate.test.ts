@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { assignModules } from '../../../src/domain/kyma/assign.js';
-import { inputsDigest } from '../../../src/domain/kyma/inputs.js';
-import { labels } from '../../../src/domain/kyma/names.js';
-import { markKeys } from '../../../src/domain/marks.js';
+import { assignModules } from '../../../src/operations/kyma/rules/assign.js';
+import { inputsDigest } from '../../../src/operations/kyma/rules/inputs.js';
+import { labels } from '../../../src/operations/kyma/rules/names.js';
+import { markKeys } from '../../../src/engine/annotations.js';
 import { contextOf, kymaOf, legacyTemplateOf, metaOf, templateOf } from '../kyma/fixtures.js';
 import { admitted, manifestAt, policyOf, recordOf } from './fixtures.js';
 

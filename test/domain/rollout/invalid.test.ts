@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { survey } from '../../../src/activities/rollout/survey.js';
-import { recordAnnotation } from '../../../src/domain/kyma/inventory.js';
-import { manifestStatus, manifestVerdict } from '../../../src/domain/kyma/module-status.js';
-import { briefOf } from '../../../src/domain/rollout/inputs.js';
+import { recordAnnotation } from '../../../src/operations/kyma/rules/inventory.js';
+import { manifestStatus, manifestVerdict } from '../../../src/operations/kyma/rules/module-status.js';
+import { briefOf } from '../../../src/operations/rollout/rules/inputs.js';
 import { contextOf, kymaOf, metaOf, templateOf } from '../kyma/fixtures.js';
 import { admitted, manifestAt, policyOf, recordOf, track } from './fixtures.js';
 

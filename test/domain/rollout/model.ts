@@ -1,12 +1,12 @@
-import { markKeys } from '../../../src/domain/marks.js';
-import { admissionKey } from '../../../src/domain/rollout/admission.js';
-import { advance } from '../../../src/domain/rollout/advance.js';
-import { follow } from '../../../src/domain/rollout/follow.js';
-import { membersOf } from '../../../src/domain/rollout/members.js';
-import { applicantOf, permit } from '../../../src/domain/rollout/permit.js';
-import { defaultRule, parsePolicy } from '../../../src/domain/rollout/policy.js';
-import { obey } from '../../../src/domain/rollout/record.js';
-import { firstLooks } from '../../../src/domain/rollout/round.js';
+import { markKeys } from '../../../src/engine/annotations.js';
+import { admissionKey } from '../../../src/operations/rollout/rules/admission.js';
+import { advance } from '../../../src/operations/rollout/rules/advance.js';
+import { follow } from '../../../src/operations/rollout/rules/follow.js';
+import { membersOf } from '../../../src/operations/rollout/rules/members.js';
+import { applicantOf, permit } from '../../../src/operations/rollout/rules/permit.js';
+import { defaultRule, parsePolicy } from '../../../src/operations/rollout/rules/policy.js';
+import { obey } from '../../../src/operations/rollout/rules/record.js';
+import { firstLooks } from '../../../src/operations/rollout/rules/round.js';
 import { contextOf, kymaOf, now as beginning, templateOf } from '../kyma/fixtures.js';
 import { manifestAt, policyOf, recordOf, track } from './fixtures.js';
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { blockingNotes, unknownModuleNotes } from '../../../src/domain/rollout/policy-faults.js';
-import { policyReviewer } from '../../../src/triggers/policy-warnings.js';
+import { blockingNotes, unknownModuleNotes } from '../../../src/operations/rollout/rules/policy-faults.js';
+import { policyReviewer } from '../../../src/operations/rollout/policy-warnings.js';
 import { contextOf, legacyTemplateOf, metaOf, templateOf } from '../kyma/fixtures.js';
 import { policyOf } from './fixtures.js';
 

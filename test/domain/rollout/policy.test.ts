@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { failureBudget, parsePolicy, ruleAmong } from '../../../src/domain/rollout/policy.js';
-import { parseManifests } from '../../../src/kube/yaml.js';
+import { failureBudget, parsePolicy, ruleAmong } from '../../../src/operations/rollout/rules/policy.js';
+import { parseManifests } from '../../../src/lib/kube/yaml.js';
 import { canaryWave, everyone, policyOf, track } from './fixtures.js';
 
 test('the example is valid, and what it leaves out has a default', () => {

@@ -1,12 +1,12 @@
 import { expect, test } from 'vitest';
-import { revisionOf } from '../../../src/domain/kyma/revision.js';
+import { revisionOf } from '../../../src/operations/kyma/rules/revision.js';
 import {
   asRead,
   knownReleases,
   releasesFor,
   unchangedAmong,
   unlessContradicted,
-} from '../../../src/domain/rollout/releases.js';
+} from '../../../src/operations/rollout/rules/releases.js';
 import { contextOf, metaOf, templateOf } from '../kyma/fixtures.js';
 import { manifestAt, statusOf, track } from './fixtures.js';
 

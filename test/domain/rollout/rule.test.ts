@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { ruleFor } from '../../../src/domain/rollout/gate.js';
-import { defaultRule } from '../../../src/domain/rollout/policy.js';
+import { ruleFor } from '../../../src/operations/rollout/rules/gate.js';
+import { defaultRule } from '../../../src/operations/rollout/rules/policy.js';
 import { policyOf, recordOf, track } from './fixtures.js';
 
 const copy = { name: 'default', spec: policyOf({ modules: ['app'], maxConcurrent: 7 }).spec };

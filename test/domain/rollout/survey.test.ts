@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { survey } from '../../../src/activities/rollout/survey.js';
-import { labels } from '../../../src/domain/kyma/names.js';
-import { briefOf } from '../../../src/domain/rollout/inputs.js';
+import { labels } from '../../../src/operations/kyma/rules/names.js';
+import { briefOf } from '../../../src/operations/rollout/rules/inputs.js';
 import { contextOf, kymaOf, metaOf, templateOf } from '../kyma/fixtures.js';
 import { admitted, canaryWave, everyone, manifestAt, policyOf, recordOf, track } from './fixtures.js';
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { cleanupCode, configurationProblem, throwForceable } from '../../../src/domain/shoot/codes.js';
-import { ApiError, UnreachableError } from '../../../src/kube/errors.js';
+import { cleanupCode, configurationProblem, throwForceable } from '../../../src/operations/shoot/rules/codes.js';
+import { ApiError, UnreachableError } from '../../../src/lib/kube/errors.js';
 
 test.each([
   { why: 'a broken webhook', error: new ApiError(500, 'InternalError', 'no'), codes: [cleanupCode] },

@@ -1,11 +1,11 @@
 import { describe, expect, test } from 'vitest';
-import { kinds, secretData } from '../../../src/domain/objects.js';
-import { advertisedAddressesOf, describeShoot } from '../../../src/domain/shoot/describe.js';
-import { externalDomainOf, gardenDomainsOf } from '../../../src/domain/shoot/domains.js';
-import { issuerHostOf, secretsByRole, secretsOfRole } from '../../../src/domain/shoot/garden-secrets.js';
-import { managedSeedApiServerOf, managedSeedOf } from '../../../src/domain/shoot/managed-seed.js';
-import { ingressHostOf, internalDomainOf } from '../../../src/domain/shoot/names.js';
-import { ingressHostsOf } from '../../../src/domain/shoot/observability.js';
+import { kinds, secretData } from '../../../src/lib/kube/objects.js';
+import { advertisedAddressesOf, describeShoot } from '../../../src/operations/shoot/rules/describe.js';
+import { externalDomainOf, gardenDomainsOf } from '../../../src/operations/shoot/rules/domains.js';
+import { issuerHostOf, secretsByRole, secretsOfRole } from '../../../src/operations/shoot/rules/garden-secrets.js';
+import { managedSeedApiServerOf, managedSeedOf } from '../../../src/operations/shoot/rules/managed-seed.js';
+import { ingressHostOf, internalDomainOf } from '../../../src/operations/shoot/rules/names.js';
+import { ingressHostsOf } from '../../../src/operations/shoot/rules/observability.js';
 import { minutesAgo, profile, seedOf, shootOf } from './fixtures.js';
 
 const secret = (role: string, data = {}, annotations = {}, name = role) => ({

@@ -5,8 +5,8 @@ import {
   isResponsible,
   operationTypeOf,
   syncPeriodOf,
-} from '../../../src/domain/shoot/decide.js';
-import { seedProblem, seedStatusOf } from '../../../src/domain/shoot/seed.js';
+} from '../../../src/operations/shoot/rules/decide.js';
+import { seedProblem, seedStatusOf } from '../../../src/operations/shoot/rules/seed.js';
 import { minutesAgo, now, recorded, rules, seedOf, shootOf, statusIn } from './fixtures.js';
 
 const asking = (operation: string, more = {}) => ({ 'gardener.cloud/operation': operation, ...more });

@@ -1,12 +1,12 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { dueChores } from '../../../src/domain/shoot/chores.js';
-import { defaultedSpec } from '../../../src/domain/shoot/defaults.js';
-import { newTasksOf, specRecordOf } from '../../../src/domain/shoot/requests.js';
-import { dueFiring, nextFiring } from '../../../src/domain/shoot/schedules.js';
-import { specProblem } from '../../../src/domain/shoot/validation.js';
-import { maintainedVersion, parseServerVersion, resolveVersion } from '../../../src/domain/shoot/versions.js';
-import { defaultWindow, isInWindow, nextWindowMoment } from '../../../src/domain/shoot/window.js';
+import { dueChores } from '../../../src/operations/shoot/rules/chores.js';
+import { defaultedSpec } from '../../../src/operations/shoot/rules/defaults.js';
+import { newTasksOf, specRecordOf } from '../../../src/operations/shoot/rules/requests.js';
+import { dueFiring, nextFiring } from '../../../src/operations/shoot/rules/schedules.js';
+import { specProblem } from '../../../src/operations/shoot/rules/validation.js';
+import { maintainedVersion, parseServerVersion, resolveVersion } from '../../../src/operations/shoot/rules/versions.js';
+import { defaultWindow, isInWindow, nextWindowMoment } from '../../../src/operations/shoot/rules/window.js';
 import { minutesAgo, now, profile, seedOf, shootOf, statusIn } from './fixtures.js';
 
 const offered = profile.spec.kubernetes.versions;

@@ -1,13 +1,13 @@
 import { describe, expect, test } from 'vitest';
-import { conditionsOf, statusLabelOf } from '../../../src/domain/shoot/conditions.js';
-import { constraintFacts } from '../../../src/domain/shoot/constraints.js';
-import { describeProgress, progressRefusal, reportedStatus } from '../../../src/domain/shoot/report.js';
+import { conditionsOf, statusLabelOf } from '../../../src/operations/shoot/rules/conditions.js';
+import { constraintFacts } from '../../../src/operations/shoot/rules/constraints.js';
+import { describeProgress, progressRefusal, reportedStatus } from '../../../src/operations/shoot/rules/report.js';
 import {
   standingStartError,
   startedStatus,
   succeededStatus,
   withoutTaskErrors,
-} from '../../../src/domain/shoot/status.js';
+} from '../../../src/operations/shoot/rules/status.js';
 import { minutesAgo, now, recorded, rules, shootOf, statusIn } from './fixtures.js';
 
 const run = { id: 'first', flow: 'reconcile', type: 'Reconcile', requests: [] };

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { authorityWork } from '../../../src/domain/watcher/authority.js';
+import { authorityWork } from '../../../src/operations/watcher/rules/authority.js';
 import { day, DAY } from './fixtures.js';
 
 const builtin = { builtin: { lifetimeMs: 90 * DAY, renewBeforeMs: 61 * DAY } };

@@ -4,8 +4,8 @@ import {
   certManager,
   gardenerCertManagement,
   satisfies,
-} from '../../../src/domain/watcher/certificates.js';
-import { isOverdue, predatesAuthority } from '../../../src/domain/watcher/renewal.js';
+} from '../../../src/operations/watcher/rules/certificates.js';
+import { isOverdue, predatesAuthority } from '../../../src/operations/watcher/rules/renewal.js';
 import { day, DAY } from './fixtures.js';
 
 const settings = {

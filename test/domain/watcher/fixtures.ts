@@ -1,4 +1,4 @@
-import { shippedResources } from '../../../src/domain/watcher/resources.js';
+import { shippedResources } from '../../../src/operations/watcher/rules/resources.js';
 import { kymaWatcher } from '../../../src/sandbox/watcher/index.js';
 
 export const DAY = 86_400_000;

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { authorityWork } from '../../../src/domain/watcher/authority.js';
-import { afterCheck, afterTurns } from '../../../src/domain/watcher/gated-rotation.js';
-import { hasHadTurn, newRecord, turnCame } from '../../../src/domain/watcher/rotation-record.js';
-import { lagOf } from '../../../src/domain/watcher/stragglers.js';
+import { authorityWork } from '../../../src/operations/watcher/rules/authority.js';
+import { afterCheck, afterTurns } from '../../../src/operations/watcher/rules/gated-rotation.js';
+import { hasHadTurn, newRecord, turnCame } from '../../../src/operations/watcher/rules/rotation-record.js';
+import { lagOf } from '../../../src/operations/watcher/rules/stragglers.js';
 import { day, DAY } from './fixtures.js';
 
 const recordAt = (stage, more = {}) => ({ ...newRecord('new', day(0)), stage, ...more });

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { dialledAddress, formatAddress, schemeOf } from '../../../src/domain/watcher/gateway.js';
+import { dialledAddress, formatAddress, schemeOf } from '../../../src/operations/watcher/rules/gateway.js';
 import { gatewayWith } from './fixtures.js';
 
 const server = (hosts, number = 443) => ({ hosts, port: { number } });

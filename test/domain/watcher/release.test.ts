@@ -1,13 +1,13 @@
 import { expect, test } from 'vitest';
-import { idOf, kinds } from '../../../src/domain/objects.js';
+import { idOf, kinds } from '../../../src/lib/kube/objects.js';
 import {
   deliveryText,
   watcherAnnotation,
   watcherOn,
   watcherReleaseOf,
   withRelease,
-} from '../../../src/domain/watcher/release.js';
-import { contentAnnotation } from '../../../src/support/content-annotation.js';
+} from '../../../src/operations/watcher/rules/release.js';
+import { contentAnnotation } from '../../../src/lib/content-annotation.js';
 
 const secret = (value) => ({ ...idOf(kinds.Secret, 'tls', 'kyma-system'), data: { value } });
 const config = (value) => ({ ...idOf(kinds.ConfigMap, 'config', 'kyma-system'), data: { value } });

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { reportingSince, unreportedSince } from '../../../src/domain/watcher/silence.js';
+import { reportingSince, unreportedSince } from '../../../src/operations/watcher/rules/silence.js';
 import { day, watcherWith } from './fixtures.js';
 
 const at = (seconds) => new Date(day(0).getTime() + 1000 * seconds);

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { answerReview } from '../../../src/domain/webhook/admission.js';
-import { validateTemplate } from '../../../src/domain/webhook/template-validator.js';
+import { answerReview } from '../../../src/operations/webhook/rules/admission.js';
+import { validateTemplate } from '../../../src/operations/webhook/rules/template-validator.js';
 
 const v2 = (version) => ({
   descriptor: { meta: { schemaVersion: 'v2' }, component: { name: 'a.io/b', version } },

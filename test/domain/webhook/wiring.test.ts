@@ -4,14 +4,14 @@ import {
   configurationFor,
   entryFor,
   needsReadyBackend,
-} from '../../../src/domain/webhook/objects.js';
-import { wiringKind } from '../../../src/domain/webhook/types.js';
+} from '../../../src/operations/webhook/rules/objects.js';
+import { wiringKind } from '../../../src/operations/webhook/rules/types.js';
 import {
   certificateSettingsOf,
   checkWiring,
   endpointAddressOf,
   namesOf,
-} from '../../../src/domain/webhook/wiring.js';
+} from '../../../src/operations/webhook/rules/wiring.js';
 
 const wiringOf = (spec = {}, name = 'my-team-hook') => ({
   ...wiringKind,

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { deleteInWaves, normalize, Refusals } from '../../../src/kube/apply/index.js';
-import { addFinalizers, removeFinalizers } from '../../../src/kube/edits.js';
+import { deleteInWaves, normalize, Refusals } from '../../../src/lib/kube/apply/index.js';
+import { addFinalizers, removeFinalizers } from '../../../src/lib/kube/edits.js';
 import { eventually } from '../../support/index.js';
 import { configMapOf, deploymentOf, namespaceOf, objectOf, widgetCrd, widgetOf } from '../objects.js';
 import { failureOf } from '../stand-in-server.js';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { clashesOf } from '../../../src/kube/apply/check-names.js';
+import { clashesOf } from '../../../src/lib/kube/apply/check-names.js';
 
 const crd = (names, group = 'a.test') => ({
   metadata: { name: `${names.plural}.${group}` },

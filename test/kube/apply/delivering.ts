@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { previewApply } from '../../../src/cli/plan/objects.js';
-import { addFinalizers, removeFinalizers } from '../../../src/kube/edits.js';
+import { addFinalizers, removeFinalizers } from '../../../src/lib/kube/edits.js';
 import { eventually } from '../../support/index.js';
 import { configMapOf, deploymentOf, namespaceOf, objectOf, widgetCrd, widgetOf } from '../objects.js';
 import { annotated, client, install, manager, present, rbac, refusedWhole, uidOf } from './setup.js';

@@ -1,7 +1,7 @@
 // No garbage collector runs here, so whatever it would take stays for the guard to see.
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { applyInStages, deleteInWaves } from '../../../src/kube/apply/index.js';
-import { describe as nameOf } from '../../../src/support/naming.js';
+import { applyInStages, deleteInWaves } from '../../../src/lib/kube/apply/index.js';
+import { describe as nameOf } from '../../../src/lib/naming.js';
 import { startWorld, type World } from '../../support/index.js';
 import { configMapOf, namespaceOf, objectOf, widgetCrd, widgetOf } from '../objects.js';
 

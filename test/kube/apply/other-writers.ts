@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { previewApply } from '../../../src/cli/plan/objects.js';
-import { fingerprintOf } from '../../../src/domain/fingerprint.js';
-import { normalize } from '../../../src/kube/apply/index.js';
-import { createAuthority } from '../../../src/pki/index.js';
+import { fingerprintOf } from '../../../src/lib/kube/fingerprint.js';
+import { normalize } from '../../../src/lib/kube/apply/index.js';
+import { createAuthority } from '../../../src/lib/pki/index.js';
 import { configMapOf, deploymentOf, namespaceOf, objectOf, widgetCrd } from '../objects.js';
 import {
   annotated,

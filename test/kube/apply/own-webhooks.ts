@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { previewApply } from '../../../src/cli/plan/objects.js';
-import { accessFromText } from '../../../src/kube/access.js';
-import { applyInStages, checkAll, deleteInWaves } from '../../../src/kube/apply/index.js';
-import { bypassCondition, relaxedAnnotation } from '../../../src/kube/apply/own-webhooks.js';
-import { connect } from '../../../src/kube/client.js';
+import { accessFromText } from '../../../src/lib/kube/access.js';
+import { applyInStages, checkAll, deleteInWaves } from '../../../src/lib/kube/apply/index.js';
+import { bypassCondition, relaxedAnnotation } from '../../../src/lib/kube/apply/own-webhooks.js';
+import { connect } from '../../../src/lib/kube/client.js';
 import { eventually } from '../../support/index.js';
 import { configMapOf, deploymentOf, namespaceOf, objectOf, widgetCrd, widgetOf } from '../objects.js';
 import { failureOf } from '../stand-in-server.js';

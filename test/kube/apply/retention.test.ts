@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { retentionOf } from '../../../src/support/retention.js';
+import { retentionOf } from '../../../src/lib/retention.js';
 
 const described = (kind, annotations?, labels?, name = 'one') => ({
   apiVersion: 'v1',

@@ -3,9 +3,9 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
-import { parseManifests, parseYaml } from '../../../src/kube/yaml.js';
+import { parseManifests, parseYaml } from '../../../src/lib/kube/yaml.js';
 import { parseFlags, validateFlags } from '../../../src/process/flags/index.js';
-import { version } from '../../../src/support/about.js';
+import { version } from '../../../src/lib/about.js';
 import { chart, helmIn, succeeding } from './support.js';
 
 const dir = mkdtempSync(join(tmpdir(), 'pawl-test-'));

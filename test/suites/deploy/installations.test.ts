@@ -1,10 +1,10 @@
 // Two control planes and one Temporal namespace, in order. The world's runtime is the second control plane.
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { idOf, kinds } from '../../../src/domain/objects.js';
+import { idOf, kinds } from '../../../src/lib/kube/objects.js';
 import { installCrds } from '../../../src/process/install.js';
 import { claimId } from '../../../src/process/temporal/installation.js';
 import { addKyma } from '../../../src/sandbox/kymas.js';
-import { pollersOf } from '../../../src/temporal/pollers.js';
+import { pollersOf } from '../../../src/engine/temporal/pollers.js';
 import { temporalDataOf } from '../../chaos/temporal-data.js';
 import { runCommand } from '../../cli/in-process.js';
 import { eventually, noSweep, startWorld, type World } from '../../support/index.js';

@@ -1,10 +1,10 @@
 // One release, in order: every feature over mutual TLS, then fewer features with an API key, then none.
 import { Client } from '@temporalio/client';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { kymaKinds } from '../../../src/domain/kyma/names.js';
-import { idOf, kinds, secretData } from '../../../src/domain/objects.js';
-import { recordIdOf, rolloutKinds } from '../../../src/domain/rollout/types.js';
-import { wiringKind } from '../../../src/domain/webhook/types.js';
+import { kymaKinds } from '../../../src/operations/kyma/rules/names.js';
+import { idOf, kinds, secretData } from '../../../src/lib/kube/objects.js';
+import { recordIdOf, rolloutKinds } from '../../../src/operations/rollout/rules/types.js';
+import { wiringKind } from '../../../src/operations/webhook/rules/types.js';
 import { tailOf } from '../../../src/sandbox/host/child.js';
 import { kymaWatcher } from '../../../src/sandbox/watcher/index.js';
 import { failures } from '../../support/failures.js';

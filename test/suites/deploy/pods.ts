@@ -1,7 +1,7 @@
 import { mkdir, mkdtemp, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { load } from 'js-yaml';
-import { idOf, kinds } from '../../../src/domain/objects.js';
+import { idOf, kinds } from '../../../src/lib/kube/objects.js';
 import { startChild } from '../../../src/sandbox/host/child.js';
 import { loopback } from '../../../src/sandbox/host/ports.js';
 import { readEnv, readFiles } from '../../../src/sandbox/kubelet/pod-inputs.js';

@@ -1,7 +1,7 @@
 // Ready means that everything runs, under Kubernetes' own controllers. The cases share one Kyma, and each has
 // a module of its own. Those that judge the whole Kyma come first, in order.
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { idOf, kinds } from '../../../src/domain/objects.js';
+import { idOf, kinds } from '../../../src/lib/kube/objects.js';
 import { conditionOf, namespace as home, workload } from '../../sandbox/workloads.js';
 import { eventually, faults, noSweep } from '../../support/index.js';
 import { asUser, sweepNow } from '../../support/kyma.js';

@@ -2,9 +2,9 @@
 // The cases run in order, on one Kyma.
 import { dump, load } from 'js-yaml';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { annotations, group, kymaKinds, labels } from '../../../src/domain/kyma/names.js';
-import { runtimeKymaId, syncedCrds } from '../../../src/domain/kyma/runtime-objects.js';
-import { idOf, kinds } from '../../../src/domain/objects.js';
+import { annotations, group, kymaKinds, labels } from '../../../src/operations/kyma/rules/names.js';
+import { runtimeKymaId, syncedCrds } from '../../../src/operations/kyma/rules/runtime-objects.js';
+import { idOf, kinds } from '../../../src/lib/kube/objects.js';
 import { eventually, faults } from '../../support/index.js';
 import { asUser, kymaIn, sweepNow } from '../../support/kyma.js';
 import {

@@ -1,8 +1,8 @@
 // What a runtime is shown and what it is given unasked: the catalog, restricted and mandatory modules.
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { KymaStore } from '../../../src/activities/kyma/store.js';
-import { annotations, finalizers, kymaKinds, labels } from '../../../src/domain/kyma/names.js';
-import { idOf, kinds, secretData } from '../../../src/domain/objects.js';
+import { annotations, finalizers, kymaKinds, labels } from '../../../src/operations/kyma/rules/names.js';
+import { idOf, kinds, secretData } from '../../../src/lib/kube/objects.js';
 import { startGate } from '../../support/gate.js';
 import { eventually } from '../../support/index.js';
 import { asUser, sweepNow } from '../../support/kyma.js';

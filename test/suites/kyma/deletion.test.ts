@@ -1,10 +1,10 @@
 // Deleting Kymas. Each case has a Kyma of its own, and they take turns on one runtime.
 import { randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { finalizers } from '../../../src/domain/kyma/names.js';
-import { runtimeKymaId, syncedCrds } from '../../../src/domain/kyma/runtime-objects.js';
-import { idOf, kinds } from '../../../src/domain/objects.js';
-import { stalePlan } from '../../../src/domain/operation.js';
+import { finalizers } from '../../../src/operations/kyma/rules/names.js';
+import { runtimeKymaId, syncedCrds } from '../../../src/operations/kyma/rules/runtime-objects.js';
+import { idOf, kinds } from '../../../src/lib/kube/objects.js';
+import { stalePlan } from '../../../src/engine/operation.js';
 import { eventually, operatorFinalizer } from '../../support/index.js';
 import { asUser } from '../../support/kyma.js';
 import {

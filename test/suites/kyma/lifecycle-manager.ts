@@ -1,7 +1,7 @@
 // A stand-in for Lifecycle Manager's past: it writes the objects that either era leaves behind, under the
 // field managers that it uses. The names are spelt out, so that a slip in Pawl's own cannot hide here.
-import { manifestName } from '../../../src/domain/kyma/manifest.js';
-import { groupOf, idOf, kinds, timestamp, versionOf } from '../../../src/domain/objects.js';
+import { manifestName } from '../../../src/operations/kyma/rules/manifest.js';
+import { groupOf, idOf, kinds, timestamp, versionOf } from '../../../src/lib/kube/objects.js';
 import type { Cluster, World } from '../../support/index.js';
 import { becomes, namespace } from './fleet.js';
 

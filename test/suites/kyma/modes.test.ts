@@ -1,8 +1,8 @@
 // Kymas that are not treated in the usual way: the skip and sync labels, orphans and single-cluster mode.
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { kymaKinds, labels } from '../../../src/domain/kyma/names.js';
-import { runtimeKymaId, syncedCrds } from '../../../src/domain/kyma/runtime-objects.js';
-import { idOf, kinds } from '../../../src/domain/objects.js';
+import { kymaKinds, labels } from '../../../src/operations/kyma/rules/names.js';
+import { runtimeKymaId, syncedCrds } from '../../../src/operations/kyma/rules/runtime-objects.js';
+import { idOf, kinds } from '../../../src/lib/kube/objects.js';
 import { eventually } from '../../support/index.js';
 import { asUser, sweepNow } from '../../support/kyma.js';
 import { addLegacyModule, becomes, type Fleet, gone, label, present, saying, startFleet } from './fleet.js';

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { holdOf } from '../../../src/domain/marks.js';
-import { idOf, kinds } from '../../../src/domain/objects.js';
-import { signalChanged } from '../../../src/temporal/signal.js';
+import { holdOf } from '../../../src/engine/annotations.js';
+import { idOf, kinds } from '../../../src/lib/kube/objects.js';
+import { signalChanged } from '../../../src/engine/temporal/signal.js';
 import { startGate } from '../../support/gate.js';
 import { eventually, noSweep, type PawlProcess, startWorld, type World } from '../../support/index.js';
 import { asUser, crdsUnderTest, kymaIn, type KymaUnderTest } from '../../support/kyma.js';

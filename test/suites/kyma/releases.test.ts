@@ -3,8 +3,8 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { labels } from '../../../src/domain/kyma/names.js';
-import { timestamp } from '../../../src/domain/objects.js';
+import { labels } from '../../../src/operations/kyma/rules/names.js';
+import { timestamp } from '../../../src/lib/kube/objects.js';
 import { startRegistry } from '../../../src/sandbox/registry/index.js';
 import { eventually } from '../../support/index.js';
 import { asUser, sweepNow } from '../../support/kyma.js';

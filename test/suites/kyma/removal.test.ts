@@ -1,8 +1,8 @@
 // Removing and unmanaging modules. All cases share one Kyma, and each has a module of its own.
 // Every edit plans all modules again, so only cases that move in step run together.
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { annotations, labels } from '../../../src/domain/kyma/names.js';
-import { idOf, kinds } from '../../../src/domain/objects.js';
+import { annotations, labels } from '../../../src/operations/kyma/rules/names.js';
+import { idOf, kinds } from '../../../src/lib/kube/objects.js';
 import { eventually, sampleModule } from '../../support/index.js';
 import { asUser, sweepNow } from '../../support/kyma.js';
 import {

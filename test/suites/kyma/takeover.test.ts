@@ -1,7 +1,7 @@
 // Pawl starts on a fleet that Lifecycle Manager has been running, with one runtime from each era.
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { annotations, finalizers, labels } from '../../../src/domain/kyma/names.js';
-import { idOf, kinds } from '../../../src/domain/objects.js';
+import { annotations, finalizers, labels } from '../../../src/operations/kyma/rules/names.js';
+import { idOf, kinds } from '../../../src/lib/kube/objects.js';
 import { eventually } from '../../support/index.js';
 import { kymaIn, sweepNow } from '../../support/kyma.js';
 import { addLegacyModule, type Fleet, gone, startFleet, uidsOf } from './fleet.js';

@@ -1,6 +1,6 @@
 // Random releases, removals, restores and users' changes against the real Pawl. See docs/model-test.md.
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { signalChanged } from '../../../src/temporal/signal.js';
+import { signalChanged } from '../../../src/engine/temporal/signal.js';
 import { diceFor } from '../../chaos/dice.js';
 import { noSweep, type PawlProcess, startWorld, type World } from '../../support/index.js';
 import { asUser } from '../../support/kyma.js';

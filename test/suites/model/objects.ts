@@ -1,6 +1,6 @@
 // The objects that a pair of modules may ship, and those that users put among them.
-import { idOf, keyOf, kinds, secretData } from '../../../src/domain/objects.js';
-import type { Kind, KubeObject } from '../../../src/kube/types.js';
+import { idOf, keyOf, kinds, secretData } from '../../../src/lib/kube/objects.js';
+import type { Kind, KubeObject } from '../../../src/lib/kube/types.js';
 import type { Dice } from '../../chaos/dice.js';
 
 export const pairLabel = 'model.pawl.dev/pair';

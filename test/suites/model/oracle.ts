@@ -1,7 +1,7 @@
 // What must hold of a pair after a step. The rules are Pawl's promises, and use none of its decisions.
 import { isDeepStrictEqual } from 'node:util';
-import { describe, isDeleting } from '../../../src/domain/objects.js';
-import type { KubeObject } from '../../../src/kube/types.js';
+import { describe, isDeleting } from '../../../src/lib/kube/objects.js';
+import type { KubeObject } from '../../../src/lib/kube/types.js';
 import { among, authorLabel, contains, keepAnnotations } from './objects.js';
 import { majorOf, type Observation, type Pair, runningIn, shippedBy, siblingOf } from './state.js';
 

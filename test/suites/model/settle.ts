@@ -1,7 +1,7 @@
 // Lets Pawl answer a round of steps, and holds every pair to the oracle.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
-import { isDeleting } from '../../../src/domain/objects.js';
+import { isDeleting } from '../../../src/lib/kube/objects.js';
 import type { World } from '../../support/index.js';
 import { sweepNow } from '../../support/kyma.js';
 import { losses, outstanding, untruths } from './oracle.js';

@@ -1,10 +1,10 @@
 // What the model remembers of a pair of modules. It is split by cluster, because a restore takes one side back.
-import { kymaKinds } from '../../../src/domain/kyma/names.js';
-import type { Kyma, ModuleStatus } from '../../../src/domain/kyma/types.js';
-import { idOf } from '../../../src/domain/objects.js';
-import { type Rollout, rolloutKinds, type RolloutStatus } from '../../../src/domain/rollout/types.js';
-import { ignoreAbsent } from '../../../src/kube/errors.js';
-import type { KubeObject } from '../../../src/kube/types.js';
+import { kymaKinds } from '../../../src/operations/kyma/rules/names.js';
+import type { Kyma, ModuleStatus } from '../../../src/operations/kyma/rules/types.js';
+import { idOf } from '../../../src/lib/kube/objects.js';
+import { type Rollout, rolloutKinds, type RolloutStatus } from '../../../src/operations/rollout/rules/types.js';
+import { ignoreAbsent } from '../../../src/lib/kube/errors.js';
+import type { KubeObject } from '../../../src/lib/kube/types.js';
 import { type Dice, diceFor } from '../../chaos/dice.js';
 import type { World } from '../../support/index.js';
 import {

@@ -1,8 +1,8 @@
 // What release managers, operators and users do to a pair of modules.
 import { expect } from 'vitest';
-import { kymaKinds } from '../../../src/domain/kyma/names.js';
-import { describe, idOf } from '../../../src/domain/objects.js';
-import type { KubeObject } from '../../../src/kube/types.js';
+import { kymaKinds } from '../../../src/operations/kyma/rules/names.js';
+import { describe, idOf } from '../../../src/lib/kube/objects.js';
+import type { KubeObject } from '../../../src/lib/kube/types.js';
 import { eventually, type World } from '../../support/index.js';
 import { asUser, kymaIn } from '../../support/kyma.js';
 import { gone } from '../kyma/fleet.js';

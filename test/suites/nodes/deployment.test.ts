@@ -2,10 +2,10 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { kymaKinds } from '../../../src/domain/kyma/names.js';
-import { idOf, kinds } from '../../../src/domain/objects.js';
-import { recordIdOf } from '../../../src/domain/rollout/types.js';
-import { buildId } from '../../../dist/support/build-id.js';
+import { kymaKinds } from '../../../src/operations/kyma/rules/names.js';
+import { idOf, kinds } from '../../../src/lib/kube/objects.js';
+import { recordIdOf } from '../../../src/operations/rollout/rules/types.js';
+import { buildId } from '../../../dist/engine/build-id.js';
 import { addKyma, setAccess } from '../../../src/sandbox/kymas.js';
 import { addModule } from '../../../src/sandbox/modules/catalog.js';
 import { eventually } from '../../support/eventually.js';
@@ -183,7 +183,7 @@ describe.skipIf(skipping(whyNot))('on a real node', { timeout }, () => {
   test('an upgrade waits for a worker that can be scheduled, and finishes the runs that were open', async () => {
     const context = join(site.checkout, 'next');
     await mkdir(context);
-    const rebuild = `sed -i s/${buildId}/build-next/ dist/support/build-id.js dist/workflow-bundle.js`;
+    const rebuild = `sed -i s/${buildId}/build-next/ dist/engine/build-id.js dist/workflow-bundle.js`;
     await writeFile(
       join(context, 'Dockerfile'),
       `FROM ${image}\nUSER 0\nRUN cd /opt/pawl && ${rebuild}\nUSER 65532`,

@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createServer } from 'node:tls';
 import { Client, Connection } from '@temporalio/client';
-import { createAuthority, issue } from '../../../src/pki/index.js';
+import { createAuthority, issue } from '../../../src/lib/pki/index.js';
 import { loopback } from '../../../src/sandbox/host/ports.js';
 import { output } from '../../support/cli.js';
 import { standInDocker } from '../../support/node/build.js';

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { kinds } from '../../../src/domain/objects.js';
+import { kinds } from '../../../src/lib/kube/objects.js';
 import { noSweep, startWorld } from '../../support/index.js';
 import { controllerName, packageIn, sampleCrd } from '../../support/packages.js';
 

@@ -1,9 +1,9 @@
 // Every way to delete a package, with the garbage collector running and Pawl holding only the shipped roles.
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { idOf, kinds } from '../../../src/domain/objects.js';
-import { clusterRoleKind } from '../../../src/domain/packages/rbac.js';
-import { runtimeKinds } from '../../../src/domain/packages/runtime.js';
-import { applyInStages } from '../../../src/kube/apply/index.js';
+import { idOf, kinds } from '../../../src/lib/kube/objects.js';
+import { clusterRoleKind } from '../../../src/operations/packages/rules/rbac.js';
+import { runtimeKinds } from '../../../src/operations/packages/rules/runtime.js';
+import { applyInStages } from '../../../src/lib/kube/apply/index.js';
 import { sampleComposition } from '../../../src/sandbox/packages/samples.js';
 import { eventually, startWorld } from '../../support/index.js';
 import {

@@ -1,9 +1,9 @@
 import { X509Certificate } from 'node:crypto';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { idOf, kinds, secretData, secretText } from '../../../src/domain/objects.js';
-import { webhookKinds } from '../../../src/domain/packages/names.js';
-import { clusterRoleKind } from '../../../src/domain/packages/rbac.js';
-import { issue } from '../../../src/pki/index.js';
+import { idOf, kinds, secretData, secretText } from '../../../src/lib/kube/objects.js';
+import { webhookKinds } from '../../../src/operations/packages/rules/names.js';
+import { clusterRoleKind } from '../../../src/operations/packages/rules/rbac.js';
+import { issue } from '../../../src/lib/pki/index.js';
 import { eventually, startWorld } from '../../support/index.js';
 import { asUser, namespace, packageIn, sampleCrd, sampleWebhooks } from '../../support/packages.js';
 

@@ -2,11 +2,11 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { load } from 'js-yaml';
-import { kymaKinds } from '../../../src/domain/kyma/names.js';
-import { idOf } from '../../../src/domain/objects.js';
-import type { KubeObject } from '../../../src/kube/types.js';
+import { kymaKinds } from '../../../src/operations/kyma/rules/names.js';
+import { idOf } from '../../../src/lib/kube/objects.js';
+import type { KubeObject } from '../../../src/lib/kube/types.js';
 import { publishModule } from '../../../src/sandbox/registry/index.js';
-import { toYaml } from '../../../src/support/to-yaml.js';
+import { toYaml } from '../../../src/lib/to-yaml.js';
 import { asUser } from '../../support/kyma.js';
 import type { Programs } from '../../support/node/programs.js';
 import type { Landscape } from './landscape.js';

@@ -1,7 +1,7 @@
 // Sets one scenario up, and runs Lifecycle Manager's compiled test suite in it.
 import { readFile, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { idOf, kinds, secretData } from '../../../src/domain/objects.js';
+import { idOf, kinds, secretData } from '../../../src/lib/kube/objects.js';
 import { loopback } from '../../../src/sandbox/host/ports.js';
 import { flagsOf } from '../../../src/sandbox/servers/server.js';
 import { asUser } from '../../support/kyma.js';

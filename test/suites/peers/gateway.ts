@@ -3,8 +3,8 @@ import { once } from 'node:events';
 import { request } from 'node:http';
 import { createServer } from 'node:https';
 import { pipeline } from 'node:stream';
-import { istioKinds } from '../../../src/domain/watcher/names.js';
-import { kinds } from '../../../src/domain/objects.js';
+import { istioKinds } from '../../../src/operations/watcher/rules/names.js';
+import { kinds } from '../../../src/lib/kube/objects.js';
 import { loopback } from '../../../src/sandbox/host/ports.js';
 import type { NodeCluster } from '../../support/node/cluster.js';
 

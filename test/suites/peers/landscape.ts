@@ -1,9 +1,9 @@
 // A control plane as Lifecycle Manager's own manifests make it, with the real cert-manager, and a runtime.
 // The names and ports are those that Lifecycle Manager's test suite expects of k3d.
 import { expect } from 'vitest';
-import { idOf, kinds } from '../../../src/domain/objects.js';
-import { applyInStages } from '../../../src/kube/apply/index.js';
-import type { KubeObject } from '../../../src/kube/types.js';
+import { idOf, kinds } from '../../../src/lib/kube/objects.js';
+import { applyInStages } from '../../../src/lib/kube/apply/index.js';
+import type { KubeObject } from '../../../src/lib/kube/types.js';
 import { startRegistry } from '../../../src/sandbox/registry/index.js';
 import { eventually } from '../../support/eventually.js';
 import { asUser } from '../../support/kyma.js';

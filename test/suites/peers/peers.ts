@@ -1,7 +1,7 @@
 // Other projects' programs, which are no part of this one. docs/real-things.md says what `PAWL_PEERS` holds.
 import { readdir, readFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { parseManifests } from '../../../src/kube/yaml.js';
+import { parseManifests } from '../../../src/lib/kube/yaml.js';
 import { output } from '../../support/cli.js';
 import { pushImage } from '../../support/node/images.js';
 import { whyNoNodes } from '../../support/node/machine.js';

@@ -1,5 +1,5 @@
 // What each scenario of Lifecycle Manager's suite needs before it runs. The numbers are docs/compatibility.md's.
-import type { KubeObject } from '../../../src/kube/types.js';
+import type { KubeObject } from '../../../src/lib/kube/types.js';
 import type { Version } from './catalog.js';
 
 export interface Scenario {

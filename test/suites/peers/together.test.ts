@@ -2,7 +2,7 @@
 import { X509Certificate } from 'node:crypto';
 import { Client } from '@temporalio/client';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { idOf, kinds } from '../../../src/domain/objects.js';
+import { idOf, kinds } from '../../../src/lib/kube/objects.js';
 import { addKyma, setAccess } from '../../../src/sandbox/kymas.js';
 import { eventually } from '../../support/eventually.js';
 import { kymaIn } from '../../support/kyma.js';

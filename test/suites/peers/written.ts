@@ -1,6 +1,6 @@
 // Everything that a manager has left in a cluster, as one line for each field.
-import { describe } from '../../../src/domain/objects.js';
-import type { KubeClient } from '../../../src/kube/types.js';
+import { describe } from '../../../src/lib/kube/objects.js';
+import type { KubeClient } from '../../../src/lib/kube/types.js';
 
 /** Kubernetes and the other peers make these, with names of their own choosing. */
 const othersKinds =

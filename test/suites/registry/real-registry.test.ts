@@ -2,10 +2,10 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { RegistryModuleSources } from '../../../src/activities/modules/sources.js';
-import { controlPlaneNamespace } from '../../../src/domain/kyma/names.js';
-import { idOf, kinds, secretData } from '../../../src/domain/objects.js';
-import { OciClient } from '../../../src/oci/client.js';
+import { RegistryModuleSources } from '../../../src/activities/kyma/sources/sources.js';
+import { controlPlaneNamespace } from '../../../src/operations/kyma/rules/names.js';
+import { idOf, kinds, secretData } from '../../../src/lib/kube/objects.js';
+import { OciClient } from '../../../src/lib/oci/client.js';
 import { startChild } from '../../../src/sandbox/host/child.js';
 import { addModule } from '../../../src/sandbox/modules/catalog.js';
 import { packageStream, publishPackage } from '../../../src/sandbox/packages/publish.js';

@@ -1,8 +1,8 @@
 // Every kind of change to runtimes, and every way round the gate. The tests run in order.
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { kymaKinds } from '../../../src/domain/kyma/names.js';
-import { idOf, kinds } from '../../../src/domain/objects.js';
-import { recordIdOf, rolloutKinds } from '../../../src/domain/rollout/types.js';
+import { kymaKinds } from '../../../src/operations/kyma/rules/names.js';
+import { idOf, kinds } from '../../../src/lib/kube/objects.js';
+import { recordIdOf, rolloutKinds } from '../../../src/operations/rollout/rules/types.js';
 import { type PawlProcess, startWorld, type World } from '../../support/index.js';
 import { asUser, kymaIn } from '../../support/kyma.js';
 import {

@@ -2,9 +2,9 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { labels } from '../../../src/domain/kyma/names.js';
-import { markKeys } from '../../../src/domain/marks.js';
-import { timestamp } from '../../../src/domain/objects.js';
+import { labels } from '../../../src/operations/kyma/rules/names.js';
+import { markKeys } from '../../../src/engine/annotations.js';
+import { timestamp } from '../../../src/lib/kube/objects.js';
 import { startWorld, type PawlProcess, type World } from '../../support/index.js';
 import { asUser, kymaIn } from '../../support/kyma.js';
 import {

@@ -3,9 +3,9 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { dump } from 'js-yaml';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
-import { kymaKinds } from '../../../src/domain/kyma/names.js';
-import { idOf, kinds, secretData } from '../../../src/domain/objects.js';
-import { diffOf } from '../../../src/domain/preview/diff.js';
+import { kymaKinds } from '../../../src/operations/kyma/rules/names.js';
+import { idOf, kinds, secretData } from '../../../src/lib/kube/objects.js';
+import { diffOf } from '../../../src/operations/rollout/rules/preview/diff.js';
 import { startWorld, type PawlProcess, type World } from '../../support/index.js';
 import { asUser } from '../../support/kyma.js';
 import {

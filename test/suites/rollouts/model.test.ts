@@ -1,7 +1,7 @@
 // The short form of the gate's model test, against the real Pawl. See docs/gate-model-test.md.
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { kymaKinds, labels } from '../../../src/domain/kyma/names.js';
-import { freezeId, recordIdOf } from '../../../src/domain/rollout/types.js';
+import { kymaKinds, labels } from '../../../src/operations/kyma/rules/names.js';
+import { freezeId, recordIdOf } from '../../../src/operations/rollout/rules/types.js';
 import { diceFor } from '../../chaos/dice.js';
 import { type PawlProcess, startWorld, type World } from '../../support/index.js';
 import { asUser } from '../../support/kyma.js';

@@ -1,7 +1,7 @@
 // Releases that no policy covers. The tests run in order.
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { kymaKinds } from '../../../src/domain/kyma/names.js';
-import { idOf, kinds } from '../../../src/domain/objects.js';
+import { kymaKinds } from '../../../src/operations/kyma/rules/names.js';
+import { idOf, kinds } from '../../../src/lib/kube/objects.js';
 import { startWorld, type World } from '../../support/index.js';
 import { sweepNow } from '../../support/kyma.js';
 import { allConverged, flags, namespace, patiently, replanned, rolloutIn } from './support.js';

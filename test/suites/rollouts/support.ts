@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
-import { kymaKinds, labels } from '../../../src/domain/kyma/names.js';
-import { convergedOf } from '../../../src/domain/marks.js';
-import { recordIdOf, rolloutKinds } from '../../../src/domain/rollout/types.js';
+import { kymaKinds, labels } from '../../../src/operations/kyma/rules/names.js';
+import { convergedOf } from '../../../src/engine/annotations.js';
+import { recordIdOf, rolloutKinds } from '../../../src/operations/rollout/rules/types.js';
 import { eventually, noSweep, type World } from '../../support/index.js';
 
 export const namespace = 'kcp-system';

@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
-import { createRuntimes } from '../../../src/features/runtimes.js';
+import { createRuntimes } from '../../../src/operations/kyma/runtimes.js';
 import { parseFlags } from '../../../src/process/flags/index.js';
 import { configMapOf, namespaceOf, objectOf } from '../../kube/objects.js';
 import { eventually, startWorld } from '../../support/index.js';

@@ -1,9 +1,9 @@
 // Pawl never acts on the wrong cluster, or on a wish that nobody made. The tests run in order.
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { labels } from '../../../src/domain/kyma/names.js';
-import { runtimeKymaId, syncedCrds } from '../../../src/domain/kyma/runtime-objects.js';
-import { idOf, kinds, secretData } from '../../../src/domain/objects.js';
-import { contentAnnotation } from '../../../src/support/content-annotation.js';
+import { labels } from '../../../src/operations/kyma/rules/names.js';
+import { runtimeKymaId, syncedCrds } from '../../../src/operations/kyma/rules/runtime-objects.js';
+import { idOf, kinds, secretData } from '../../../src/lib/kube/objects.js';
+import { contentAnnotation } from '../../../src/lib/content-annotation.js';
 import { cancelAt, startGate } from '../../support/gate.js';
 import { eventually } from '../../support/index.js';
 import { asUser, sweepNow } from '../../support/kyma.js';

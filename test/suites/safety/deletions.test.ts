@@ -1,8 +1,8 @@
 // Pawl never deletes what it did not create. The cases share one Kyma, and each has a module of its own.
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { kymaKinds } from '../../../src/domain/kyma/names.js';
-import { runtimeKymaId, syncedCrds } from '../../../src/domain/kyma/runtime-objects.js';
-import { describe as nameOf, idOf, kinds } from '../../../src/domain/objects.js';
+import { kymaKinds } from '../../../src/operations/kyma/rules/names.js';
+import { runtimeKymaId, syncedCrds } from '../../../src/operations/kyma/rules/runtime-objects.js';
+import { describe as nameOf, idOf, kinds } from '../../../src/lib/kube/objects.js';
 import { eventually } from '../../support/index.js';
 import { asUser } from '../../support/kyma.js';
 import { annotate, becomes, type Fleet, gone, metaId, startFleet } from '../kyma/fleet.js';

@@ -1,5 +1,5 @@
 // Objects for releases and for users. Each name begins with its module's, so that cases can share a runtime.
-import { idOf, kinds } from '../../../src/domain/objects.js';
+import { idOf, kinds } from '../../../src/lib/kube/objects.js';
 
 export const home = 'kyma-system';
 const rbac = 'rbac.authorization.k8s.io';

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { loadAll } from 'js-yaml';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { describe as nameOf, idOf, keyOf } from '../../../src/domain/objects.js';
+import { describe as nameOf, idOf, keyOf } from '../../../src/lib/kube/objects.js';
 import { hasUpstream, upstream } from '../../support/index.js';
 import { asUser } from '../../support/kyma.js';
 import { type Fleet, gone, present, startFleet } from '../kyma/fleet.js';

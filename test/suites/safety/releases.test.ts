@@ -2,8 +2,8 @@
 // The cases share one Kyma, and each has a module of its own.
 import { dump } from 'js-yaml';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { idOf, kinds, secretData } from '../../../src/domain/objects.js';
-import { createAuthority, issue } from '../../../src/pki/index.js';
+import { idOf, kinds, secretData } from '../../../src/lib/kube/objects.js';
+import { createAuthority, issue } from '../../../src/lib/pki/index.js';
 import { certificateMount, standInWebhookPod, webhookImage } from '../../../src/sandbox/webhook/pods.js';
 import { eventually, sampleModule } from '../../support/index.js';
 import { asUser } from '../../support/kyma.js';

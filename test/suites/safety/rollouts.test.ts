@@ -1,6 +1,6 @@
 // A rollout, forwards or back, loses nothing. The canary is real, and the other cluster is simulated.
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { describe as nameOf } from '../../../src/domain/objects.js';
+import { describe as nameOf } from '../../../src/lib/kube/objects.js';
 import { asUser } from '../../support/kyma.js';
 import { type Fleet, gone, startFleet } from '../kyma/fleet.js';
 import { canaryLabel, canaryWave, policyOf, replanned, rolloutIn } from '../rollouts/support.js';

@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { describe, isDeleting } from '../../../src/domain/objects.js';
+import { describe, isDeleting } from '../../../src/lib/kube/objects.js';
 import { type Cluster, eventually, type World } from '../../support/index.js';
 import { asUser, type KymaUnderTest, sweepNow } from '../../support/kyma.js';
 

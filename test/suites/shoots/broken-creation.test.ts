@@ -1,10 +1,10 @@
 // Every step of a creation fails, and its shoot is deleted. The API servers are make-believe.
 import pLimit from 'p-limit';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { idOf, kinds, secretData } from '../../../src/domain/objects.js';
-import { extensionKinds } from '../../../src/domain/shoot/extensions/targets.js';
-import type { ShootOperation } from '../../../src/domain/shoot/plan.js';
-import type { Kind } from '../../../src/kube/types.js';
+import { idOf, kinds, secretData } from '../../../src/lib/kube/objects.js';
+import { extensionKinds } from '../../../src/operations/shoot/rules/extensions/targets.js';
+import type { ShootOperation } from '../../../src/operations/shoot/rules/plan.js';
+import type { Kind } from '../../../src/lib/kube/types.js';
 import { shootFaults } from '../../../src/sandbox/shoots/index.js';
 import { reconcileSteps } from '../../../src/workflows/shoot/reconcile.js';
 import { eventually, startWorld, type World } from '../../support/index.js';

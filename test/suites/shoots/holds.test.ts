@@ -1,7 +1,7 @@
 // Each case catches a run at one write, and cancels it there. The API servers are make-believe.
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { holdOf } from '../../../src/domain/marks.js';
-import { requestsOf } from '../../../src/domain/shoot/requests.js';
+import { holdOf } from '../../../src/engine/annotations.js';
+import { requestsOf } from '../../../src/operations/shoot/rules/requests.js';
 import { shootFaults } from '../../../src/sandbox/shoots/index.js';
 import { cancelAt, startGate, staysHeld } from '../../support/gate.js';
 import { startWorld, type World } from '../../support/index.js';

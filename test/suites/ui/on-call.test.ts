@@ -1,7 +1,7 @@
 // One Kyma whose runtime is down, and one with a broken module. The tests run in order.
 import { fileURLToPath } from 'node:url';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
-import { checklistOf } from '../../../src/domain/checklist.js';
+import { checklistOf } from '../../../src/engine/checklist.js';
 import { eventually, noSweep, type PawlProcess, startWorld, type World } from '../../support/index.js';
 import { kymaIn } from '../../support/kyma.js';
 import { openUi } from './browser.js';

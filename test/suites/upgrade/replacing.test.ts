@@ -5,7 +5,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { startChild } from '../../../src/sandbox/host/child.js';
 import { envOf, isolatedEnv, pawlBin } from '../../../src/sandbox/pawl-process.js';
 import { flagsOf } from '../../../src/sandbox/servers/server.js';
-import { buildOf } from '../../../src/temporal/builds.js';
+import { buildOf } from '../../../src/engine/temporal/builds.js';
 import { kymaIn } from '../../support/kyma.js';
 import { eventually, noSweep, startWorld, type World } from '../../support/index.js';
 
@@ -19,7 +19,7 @@ let worker;
 
 beforeAll(async () => {
   world = await startWorld({ runtimes: 0, simulated: 1 });
-  thisBuild = (await import(join(dist, 'support/build-id.js'))).buildId;
+  thisBuild = (await import(join(dist, 'engine/build-id.js'))).buildId;
 });
 afterAll(() => world?.stop());
 
@@ -42,7 +42,7 @@ async function startOtherWorker() {
   await cp(dist, join(copy, 'dist'), { recursive: true });
   for (const name of ['node_modules', 'package.json'])
     await symlink(join(dist, '..', name), join(copy, name));
-  for (const file of ['support/build-id.js', 'workflow-bundle.js']) {
+  for (const file of ['engine/build-id.js', 'workflow-bundle.js']) {
     const path = join(copy, 'dist', file);
     await writeFile(path, (await readFile(path, 'utf8')).replaceAll(thisBuild, otherBuild));
   }

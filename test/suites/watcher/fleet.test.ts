@@ -2,12 +2,12 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { firstExpiry } from '../../../src/activities/expiry.js';
+import { firstExpiry } from '../../../src/activities/runner/expiry.js';
 import { shootExpiries } from '../../../src/activities/shoot/expiries.js';
 import { SecretStore } from '../../../src/activities/shoot/seed/secret-store.js';
-import { idOf, kinds, secretData } from '../../../src/domain/objects.js';
-import { rotationRecordOf } from '../../../src/domain/watcher/rotation-record.js';
-import { describeCertificate, issue } from '../../../src/pki/index.js';
+import { idOf, kinds, secretData } from '../../../src/lib/kube/objects.js';
+import { rotationRecordOf } from '../../../src/operations/watcher/rules/rotation-record.js';
+import { describeCertificate, issue } from '../../../src/lib/pki/index.js';
 import { kymaWatcher } from '../../../src/sandbox/watcher/index.js';
 import { standInIssuer } from '../../../src/sandbox/watcher/issuer.js';
 import { eventually, faults } from '../../support/index.js';

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
-import { runtimeKymaId } from '../../../src/domain/kyma/runtime-objects.js';
-import { idOf, kinds } from '../../../src/domain/objects.js';
-import { isSignedBy } from '../../../src/pki/index.js';
+import { runtimeKymaId } from '../../../src/operations/kyma/rules/runtime-objects.js';
+import { idOf, kinds } from '../../../src/lib/kube/objects.js';
+import { isSignedBy } from '../../../src/lib/pki/index.js';
 import {
   eventually,
   hasUpstream,

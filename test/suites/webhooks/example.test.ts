@@ -1,8 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { idOf, kinds } from '../../../src/domain/objects.js';
-import { wiringKind } from '../../../src/domain/webhook/types.js';
-import { parseManifests } from '../../../src/kube/yaml.js';
+import { idOf, kinds } from '../../../src/lib/kube/objects.js';
+import { wiringKind } from '../../../src/operations/webhook/rules/types.js';
+import { parseManifests } from '../../../src/lib/kube/yaml.js';
 import { eventually, hasUpstream, startWorld, upstream, type World } from '../../support/index.js';
 import { asTest, certificateIn, configurationId, reaches } from './team.js';
 

@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
-import { idOf, kinds, secretText } from '../../../src/domain/objects.js';
-import { wiringKind } from '../../../src/domain/webhook/types.js';
-import { describeCertificate, splitBundle } from '../../../src/pki/index.js';
+import { idOf, kinds, secretText } from '../../../src/lib/kube/objects.js';
+import { wiringKind } from '../../../src/operations/webhook/rules/types.js';
+import { describeCertificate, splitBundle } from '../../../src/lib/pki/index.js';
 import { standInDeployment } from '../../../src/sandbox/webhook/index.js';
 import { certificateMount, denyAnnotation, webhookImage } from '../../../src/sandbox/webhook/pods.js';
 import { eventually, type World } from '../../support/index.js';

@@ -5,11 +5,11 @@ import { join } from 'node:path';
 import { connect } from 'node:tls';
 import { dump, load } from 'js-yaml';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { controlPlaneNamespace as namespace, kymaKinds } from '../../../src/domain/kyma/names.js';
-import { idOf, kinds } from '../../../src/domain/objects.js';
-import { validatorPath } from '../../../src/domain/webhook/own-wiring.js';
-import { wiringKind } from '../../../src/domain/webhook/types.js';
-import { createAuthority, describeCertificate, issue } from '../../../src/pki/index.js';
+import { controlPlaneNamespace as namespace, kymaKinds } from '../../../src/operations/kyma/rules/names.js';
+import { idOf, kinds } from '../../../src/lib/kube/objects.js';
+import { validatorPath } from '../../../src/operations/webhook/rules/own-wiring.js';
+import { wiringKind } from '../../../src/operations/webhook/rules/types.js';
+import { createAuthority, describeCertificate, issue } from '../../../src/lib/pki/index.js';
 import { eventually, startWorld, type World } from '../../support/index.js';
 import { asTest, certificateIn, configurationId, reaches, underTraffic } from './team.js';
 

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { idOf, kinds, secretData, secretText } from '../../../src/domain/objects.js';
-import { endpointSliceKind, wiringKind } from '../../../src/domain/webhook/types.js';
-import { createAuthority, isSignedBy } from '../../../src/pki/index.js';
+import { idOf, kinds, secretData, secretText } from '../../../src/lib/kube/objects.js';
+import { endpointSliceKind, wiringKind } from '../../../src/operations/webhook/rules/types.js';
+import { createAuthority, isSignedBy } from '../../../src/lib/pki/index.js';
 import { eventually, noSweep, startWorld, type World } from '../../support/index.js';
 import { asTest, authoritiesIn, teamIn, underTraffic } from './team.js';
 

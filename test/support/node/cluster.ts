@@ -1,9 +1,9 @@
 // A whole Kubernetes cluster on one machine: a real kubelet, containerd, kube-proxy and CoreDNS, and every controller.
 import { generateKeyPairSync } from 'node:crypto';
 import { join } from 'node:path';
-import { accessFromText } from '../../../src/kube/access.js';
-import { connect } from '../../../src/kube/client.js';
-import { createAuthority, issue } from '../../../src/pki/index.js';
+import { accessFromText } from '../../../src/lib/kube/access.js';
+import { connect } from '../../../src/lib/kube/client.js';
+import { createAuthority, issue } from '../../../src/lib/pki/index.js';
 import { loopback } from '../../../src/sandbox/host/ports.js';
 import { kubeconfigFor } from '../../../src/sandbox/servers/cluster-credentials.js';
 import { flagsOf } from '../../../src/sandbox/servers/server.js';

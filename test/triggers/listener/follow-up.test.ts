@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { createFollowUp } from '../../../src/triggers/listener/follow-up.js';
+import { createFollowUp } from '../../../src/operations/watcher/listener/follow-up.js';
 
 const ref = { kind: 'kyma', namespace: 'kcp-system', name: 'a' };
 

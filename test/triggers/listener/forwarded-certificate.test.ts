@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { createAuthority } from '../../../src/pki/index.js';
-import { forwardedCertificate } from '../../../src/triggers/listener/forwarded-certificate.js';
+import { createAuthority } from '../../../src/lib/pki/index.js';
+import { forwardedCertificate } from '../../../src/operations/watcher/listener/forwarded-certificate.js';
 
 const [first, second] = await Promise.all(
   ['first', 'second'].map(

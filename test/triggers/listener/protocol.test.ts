@@ -4,11 +4,11 @@ import { text } from 'node:stream/consumers';
 import { pino } from 'pino';
 import { Registry } from 'prom-client';
 import { expect, onTestFinished, test } from 'vitest';
-import { createAuthority, issue } from '../../../src/pki/index.js';
-import { createHandler } from '../../../src/triggers/listener/handler.js';
-import { createListenerMetrics } from '../../../src/triggers/listener/metrics.js';
-import { kymaRoutes } from '../../../src/triggers/listener/routes.js';
-import { startListener } from '../../../src/triggers/listener/server.js';
+import { createAuthority, issue } from '../../../src/lib/pki/index.js';
+import { createHandler } from '../../../src/operations/watcher/listener/handler.js';
+import { createListenerMetrics } from '../../../src/operations/watcher/listener/metrics.js';
+import { kymaRoutes } from '../../../src/operations/watcher/listener/routes.js';
+import { startListener } from '../../../src/operations/watcher/listener/server.js';
 
 const log = pino({ enabled: false });
 const [v1, v2] = ['/v1/lifecycle-manager/event', '/v2/lifecycle-manager/event'];

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { idOf, kinds } from '../../../src/domain/objects.js';
+import { idOf, kinds } from '../../../src/lib/kube/objects.js';
 import { sampleComposition } from '../../../src/sandbox/packages/samples.js';
 import { eventually, faults, noSweep, startWorld } from '../../support/index.js';
 import {

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { PawlError } from '../../../src/support/errors.js';
+import { PawlError } from '../../../src/lib/errors.js';
 import { checkOrder } from '../../../src/workflows/runner/step.js';
 import { shootSteps } from '../../../src/workflows/shoot/steps.js';
 

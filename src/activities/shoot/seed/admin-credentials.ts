@@ -1,16 +1,16 @@
 // Admin credentials follow Secret `gardener-internal`, not the rotation phase. That Secret is written after
 // the API server has rolled out, so its signer and bundle work at every moment of a rotation.
 import type { KeyObject } from 'node:crypto';
-import { idOf, kinds, secretText } from '../../../domain/objects.js';
-import { httpsUrlOf } from '../../../domain/shoot/control-plane/addresses.js';
+import { idOf, kinds, secretText } from '../../../lib/kube/objects.js';
+import { httpsUrlOf } from '../../../operations/shoot/rules/control-plane/addresses.js';
 import {
   embeddedTrust,
   type Kubeconfig,
   type KubeconfigParts,
-} from '../../../domain/shoot/control-plane/kubeconfig.js';
-import type { KubeClient, Secret } from '../../../kube/types.js';
-import { certify } from '../../../pki/index.js';
-import { PawlError } from '../../../support/errors.js';
+} from '../../../operations/shoot/rules/control-plane/kubeconfig.js';
+import type { KubeClient, Secret } from '../../../lib/kube/types.js';
+import { certify } from '../../../lib/pki/index.js';
+import { PawlError } from '../../../lib/errors.js';
 import type { SeedContext } from './common.js';
 import { madeFromKeys } from './secrets-in-use.js';
 import { pairIn } from './shoot-pki.js';

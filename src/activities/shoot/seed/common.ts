@@ -1,10 +1,10 @@
-import { idOf, kinds } from '../../../domain/objects.js';
-import type { WaitResult } from '../../../domain/operation.js';
-import type { SecretReference } from '../../../domain/shoot/control-plane/description.js';
-import { fieldManager } from '../../../domain/shoot/names.js';
-import { ignoreAbsent } from '../../../kube/errors.js';
-import type { KubeClient, KubeObject, Kind, ListOptions, Secret } from '../../../kube/types.js';
-import { PawlError } from '../../../support/errors.js';
+import { idOf, kinds } from '../../../lib/kube/objects.js';
+import type { WaitResult } from '../../../engine/operation.js';
+import type { SecretReference } from '../../../operations/shoot/rules/control-plane/description.js';
+import { fieldManager } from '../../../operations/shoot/rules/names.js';
+import { ignoreAbsent } from '../../../lib/kube/errors.js';
+import type { KubeClient, KubeObject, Kind, ListOptions, Secret } from '../../../lib/kube/types.js';
+import { PawlError } from '../../../lib/errors.js';
 import type { SeedSettings } from './types.js';
 
 export interface SeedContext {

@@ -1,24 +1,24 @@
-import { isLive } from '../../../domain/health/pod.js';
-import type { Workload } from '../../../domain/health/types.js';
-import { whyUnready } from '../../../domain/health/workload.js';
-import { describe } from '../../../domain/objects.js';
-import { loadBalancerOf, type Service } from '../../../domain/shoot/control-plane/addresses.js';
+import { isLive } from '../../../lib/kube/health/pod.js';
+import type { Workload } from '../../../lib/kube/health/types.js';
+import { whyUnready } from '../../../lib/kube/health/workload.js';
+import { describe } from '../../../lib/kube/objects.js';
+import { loadBalancerOf, type Service } from '../../../operations/shoot/rules/control-plane/addresses.js';
 import {
   apiServerAutoscaler,
   apiServerDeployment,
   apiService,
   apiServiceId,
   autoscalerId,
-} from '../../../domain/shoot/control-plane/api-server.js';
+} from '../../../operations/shoot/rules/control-plane/api-server.js';
 import {
   controllerManagerDeployment,
   schedulerDeployment,
-} from '../../../domain/shoot/control-plane/controllers.js';
-import { etcdService, etcdServiceId, etcdStatefulSet } from '../../../domain/shoot/control-plane/etcd.js';
-import { workloadIdOf, type Rendering } from '../../../domain/shoot/control-plane/pod.js';
-import { replicasFor } from '../../../domain/shoot/control-plane/replicas.js';
-import { replicasOf, whyNotRolledOut } from '../../../domain/shoot/control-plane/rollout.js';
-import type { KubeObject } from '../../../kube/types.js';
+} from '../../../operations/shoot/rules/control-plane/controllers.js';
+import { etcdService, etcdServiceId, etcdStatefulSet } from '../../../operations/shoot/rules/control-plane/etcd.js';
+import { workloadIdOf, type Rendering } from '../../../operations/shoot/rules/control-plane/pod.js';
+import { replicasFor } from '../../../operations/shoot/rules/control-plane/replicas.js';
+import { replicasOf, whyNotRolledOut } from '../../../operations/shoot/rules/control-plane/rollout.js';
+import type { KubeObject } from '../../../lib/kube/types.js';
 import { asPawl, done, waitingFor, type SeedContext } from './common.js';
 import { hibernate, keepsServiceAsleep } from './hibernation.js';
 import { ShootPki } from './shoot-pki.js';

@@ -1,11 +1,11 @@
 // Gathers from the seed what each extension object's spec needs beyond the shoot's description.
-import { describe, idOf, kinds } from '../../../domain/objects.js';
-import { isManaged, isWorkerless } from '../../../domain/shoot/control-plane/description.js';
-import type { ExtensionObject } from '../../../domain/shoot/extensions/protocol.js';
-import * as specs from '../../../domain/shoot/extensions/specs.js';
-import { extensionKinds } from '../../../domain/shoot/extensions/targets.js';
-import type { KubeClient, Secret } from '../../../kube/types.js';
-import { PawlError } from '../../../support/errors.js';
+import { describe, idOf, kinds } from '../../../lib/kube/objects.js';
+import { isManaged, isWorkerless } from '../../../operations/shoot/rules/control-plane/description.js';
+import type { ExtensionObject } from '../../../operations/shoot/rules/extensions/protocol.js';
+import * as specs from '../../../operations/shoot/rules/extensions/specs.js';
+import { extensionKinds } from '../../../operations/shoot/rules/extensions/targets.js';
+import type { KubeClient, Secret } from '../../../lib/kube/types.js';
+import { PawlError } from '../../../lib/errors.js';
 import { asPawl, readGardenSecret, type SeedContext } from './common.js';
 import { SecretStore } from './secret-store.js';
 import { keyNames } from './secrets.js';

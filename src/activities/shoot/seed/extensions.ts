@@ -1,6 +1,6 @@
-import { describe, idOf, isDeleting } from '../../../domain/objects.js';
-import type { WaitResult } from '../../../domain/operation.js';
-import { hasFinalCode } from '../../../domain/shoot/codes.js';
+import { describe, idOf, isDeleting } from '../../../lib/kube/objects.js';
+import type { WaitResult } from '../../../engine/operation.js';
+import { hasFinalCode } from '../../../operations/shoot/rules/codes.js';
 import {
   inputsKey,
   isFailingToDelete,
@@ -9,14 +9,14 @@ import {
   severeErrorOf,
   whyNotReady,
   type ExtensionObject,
-} from '../../../domain/shoot/extensions/protocol.js';
-import { isDnsTarget, recordNameOf, wantedNamesOf } from '../../../domain/shoot/extensions/specs.js';
-import { extensionKinds, extensionTargets } from '../../../domain/shoot/extensions/targets.js';
-import { annotations } from '../../../domain/shoot/names.js';
-import { annotate } from '../../../kube/edits.js';
-import type { Kind } from '../../../kube/types.js';
-import { digestOf } from '../../../support/digest.js';
-import { PawlError } from '../../../support/errors.js';
+} from '../../../operations/shoot/rules/extensions/protocol.js';
+import { isDnsTarget, recordNameOf, wantedNamesOf } from '../../../operations/shoot/rules/extensions/specs.js';
+import { extensionKinds, extensionTargets } from '../../../operations/shoot/rules/extensions/targets.js';
+import { annotations } from '../../../operations/shoot/rules/names.js';
+import { annotate } from '../../../lib/kube/edits.js';
+import type { Kind } from '../../../lib/kube/types.js';
+import { digestOf } from '../../../lib/digest.js';
+import { PawlError } from '../../../lib/errors.js';
 import { asPawl, done, listServed, waitingFor, type SeedContext } from './common.js';
 import { copyRecordSecret, prepareExtensions, readInfrastructure } from './extension-specs.js';
 import type { Extensions, ExtensionTarget, Met, ShootDescription, ShootPlace } from './types.js';

@@ -1,19 +1,19 @@
-import type { Unready, Workload } from '../../../domain/health/types.js';
-import { kinds } from '../../../domain/objects.js';
-import { isWorkerless } from '../../../domain/shoot/control-plane/description.js';
+import type { Unready, Workload } from '../../../lib/kube/health/types.js';
+import { kinds } from '../../../lib/kube/objects.js';
+import { isWorkerless } from '../../../operations/shoot/rules/control-plane/description.js';
 import {
   controlPlaneHealth,
   factsOf,
   nodeHealth,
   withExtensionReports,
   type Node,
-} from '../../../domain/shoot/control-plane/health.js';
-import type { ExtensionObject } from '../../../domain/shoot/extensions/protocol.js';
-import { extensionKinds } from '../../../domain/shoot/extensions/targets.js';
-import { ApiError } from '../../../kube/errors.js';
-import type { KubeClient } from '../../../kube/types.js';
-import { messageOf, PawlError } from '../../../support/errors.js';
-import { judgeWorkload } from '../../workload-health.js';
+} from '../../../operations/shoot/rules/control-plane/health.js';
+import type { ExtensionObject } from '../../../operations/shoot/rules/extensions/protocol.js';
+import { extensionKinds } from '../../../operations/shoot/rules/extensions/targets.js';
+import { ApiError } from '../../../lib/kube/errors.js';
+import type { KubeClient } from '../../../lib/kube/types.js';
+import { messageOf, PawlError } from '../../../lib/errors.js';
+import { judgeWorkload } from '../../../lib/kube/health/read-pods.js';
 import { listServed } from './common.js';
 import { nodeKind } from './hibernation.js';
 import type { HealthFact, ShootAccess, ShootDescription } from './types.js';

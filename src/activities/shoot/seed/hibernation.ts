@@ -1,10 +1,10 @@
-import { describe, kinds } from '../../../domain/objects.js';
-import type { WaitResult } from '../../../domain/operation.js';
-import { apiServiceId } from '../../../domain/shoot/control-plane/api-server.js';
-import { isManaged, isWorkerless } from '../../../domain/shoot/control-plane/description.js';
-import type { Pod } from '../../../domain/health/types.js';
-import { replicasOf } from '../../../domain/shoot/control-plane/rollout.js';
-import type { KubeClient, KubeObject } from '../../../kube/types.js';
+import { describe, kinds } from '../../../lib/kube/objects.js';
+import type { WaitResult } from '../../../engine/operation.js';
+import { apiServiceId } from '../../../operations/shoot/rules/control-plane/api-server.js';
+import { isManaged, isWorkerless } from '../../../operations/shoot/rules/control-plane/description.js';
+import type { Pod } from '../../../lib/kube/health/types.js';
+import { replicasOf } from '../../../operations/shoot/rules/control-plane/rollout.js';
+import type { KubeClient, KubeObject } from '../../../lib/kube/types.js';
 import { asPawl, done, listServed, someOf, waitingFor } from './common.js';
 import type { Component, ShootAccess, ShootDescription } from './types.js';
 import { checkRolledOut, readWorkload } from './workloads.js';

@@ -1,7 +1,7 @@
 // Answers `pawl kubeconfig`. No workflow takes part: a request that is lost is simply made again.
 import pLimit from 'p-limit';
-import { idOf } from '../../../domain/objects.js';
-import { adminGroups } from '../../../domain/shoot/control-plane/certificates.js';
+import { idOf } from '../../../lib/kube/objects.js';
+import { adminGroups } from '../../../operations/shoot/rules/control-plane/certificates.js';
 import {
   clustersKey,
   isAnswered,
@@ -10,13 +10,13 @@ import {
   signingRequestKind,
   validitySeconds,
   type SigningRequest,
-} from '../../../domain/shoot/control-plane/kubeconfig-request.js';
-import { gardenKinds, type Shoot } from '../../../domain/shoot/types.js';
-import { retryOnConflict } from '../../../kube/edits.js';
-import type { KubeClient } from '../../../kube/types.js';
-import { requestedKeyOf } from '../../../pki/index.js';
-import { classOf, messageOf, PawlError } from '../../../support/errors.js';
-import type { Logger } from '../../../support/log.js';
+} from '../../../operations/shoot/rules/control-plane/kubeconfig-request.js';
+import { gardenKinds, type Shoot } from '../../../operations/shoot/rules/types.js';
+import { retryOnConflict } from '../../../lib/kube/edits.js';
+import type { KubeClient } from '../../../lib/kube/types.js';
+import { requestedKeyOf } from '../../../lib/pki/index.js';
+import { classOf, messageOf, PawlError } from '../../../lib/errors.js';
+import type { Logger } from '../../../lib/log.js';
 import { grantAdmin, type AdminGrant } from './admin-credentials.js';
 import { asPawl, type SeedContext } from './common.js';
 

@@ -1,13 +1,13 @@
-import { describe, idOf, isDeleting, isKind, kinds } from '../../../domain/objects.js';
-import { configurationProblem } from '../../../domain/shoot/codes.js';
-import { workloadIdOf } from '../../../domain/shoot/control-plane/pod.js';
-import type { ExtensionObject } from '../../../domain/shoot/extensions/protocol.js';
-import { cloudProviderSecretName } from '../../../domain/shoot/extensions/specs.js';
-import { extensionKinds } from '../../../domain/shoot/extensions/targets.js';
-import { annotations, labels } from '../../../domain/shoot/names.js';
-import { removeFinalizers } from '../../../kube/edits.js';
-import type { Condition, KubeObject } from '../../../kube/types.js';
-import { PawlError } from '../../../support/errors.js';
+import { describe, idOf, isDeleting, isKind, kinds } from '../../../lib/kube/objects.js';
+import { configurationProblem } from '../../../operations/shoot/rules/codes.js';
+import { workloadIdOf } from '../../../operations/shoot/rules/control-plane/pod.js';
+import type { ExtensionObject } from '../../../operations/shoot/rules/extensions/protocol.js';
+import { cloudProviderSecretName } from '../../../operations/shoot/rules/extensions/specs.js';
+import { extensionKinds } from '../../../operations/shoot/rules/extensions/targets.js';
+import { annotations, labels } from '../../../operations/shoot/rules/names.js';
+import { removeFinalizers } from '../../../lib/kube/edits.js';
+import type { Condition, KubeObject } from '../../../lib/kube/types.js';
+import { PawlError } from '../../../lib/errors.js';
 import { asPawl, done, readGardenSecret, waitingFor, type SeedContext } from './common.js';
 import type { SeedNamespace, ShootDescription, ShootPlace } from './types.js';
 

@@ -1,7 +1,7 @@
-import { idOf, kinds, secretData } from '../../../domain/objects.js';
-import { isConflict } from '../../../kube/errors.js';
-import type { KubeClient, Secret } from '../../../kube/types.js';
-import { digestOf } from '../../../support/digest.js';
+import { idOf, kinds, secretData } from '../../../lib/kube/objects.js';
+import { isConflict } from '../../../lib/kube/errors.js';
+import type { KubeClient, Secret } from '../../../lib/kube/types.js';
+import { digestOf } from '../../../lib/digest.js';
 import { asPawl } from './common.js';
 
 const managed = { 'managed-by': 'secrets-manager', 'manager-identity': 'gardenlet' };

@@ -1,15 +1,15 @@
-import { secretText } from '../../../domain/objects.js';
+import { secretText } from '../../../lib/kube/objects.js';
 import {
   authorityNames,
   missingEpoch,
   trustOf,
   type AuthorityName,
   type Trust,
-} from '../../../domain/shoot/control-plane/authorities.js';
-import { renewBeforeMs, type CertificateSpec } from '../../../domain/shoot/control-plane/certificates.js';
-import type { Secret } from '../../../kube/types.js';
-import { createAuthority, issue, joinBundle, renewalTime, type KeyPair } from '../../../pki/index.js';
-import { PawlError } from '../../../support/errors.js';
+} from '../../../operations/shoot/rules/control-plane/authorities.js';
+import { renewBeforeMs, type CertificateSpec } from '../../../operations/shoot/rules/control-plane/certificates.js';
+import type { Secret } from '../../../lib/kube/types.js';
+import { createAuthority, issue, joinBundle, renewalTime, type KeyPair } from '../../../lib/pki/index.js';
+import { PawlError } from '../../../lib/errors.js';
 import type { SeedContext } from './common.js';
 import { SecretStore } from './secret-store.js';
 import type { ShootDescription } from './types.js';

@@ -4,12 +4,12 @@
 // Every method is idempotent and reads what it needs from live state, so steps may run on any worker
 // and hand each other nothing. A `check…` method looks once and never waits. Only `mintKubeconfig`
 // returns key material. The Cluster object and the Shoot's status belong to the operation context.
-import type { CleanupStage } from '../../../domain/shoot/control-plane/cleanup.js';
-import type { Component, ShootDescription } from '../../../domain/shoot/control-plane/description.js';
-import type { HealthFact } from '../../../domain/shoot/control-plane/health.js';
-import type { ExtensionTarget } from '../../../domain/shoot/extensions/targets.js';
-import type { WaitResult } from '../../../domain/operation.js';
-import type { ClientOptions, KubeClient } from '../../../kube/types.js';
+import type { CleanupStage } from '../../../operations/shoot/rules/control-plane/cleanup.js';
+import type { Component, ShootDescription } from '../../../operations/shoot/rules/control-plane/description.js';
+import type { HealthFact } from '../../../operations/shoot/rules/control-plane/health.js';
+import type { ExtensionTarget } from '../../../operations/shoot/rules/extensions/targets.js';
+import type { WaitResult } from '../../../engine/operation.js';
+import type { ClientOptions, KubeClient } from '../../../lib/kube/types.js';
 
 export type { CleanupStage, Component, ExtensionTarget, HealthFact, ShootDescription };
 

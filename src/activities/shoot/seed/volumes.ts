@@ -1,12 +1,12 @@
 // The Secrets that each component mounts, by the name of the volume. They are made when first asked for.
-import { loadBalancerOf, type Service } from '../../../domain/shoot/control-plane/addresses.js';
-import * as certificates from '../../../domain/shoot/control-plane/certificates.js';
+import { loadBalancerOf, type Service } from '../../../operations/shoot/rules/control-plane/addresses.js';
+import * as certificates from '../../../operations/shoot/rules/control-plane/certificates.js';
 import {
   controllerKubeconfig,
   schedulerConfiguration,
-} from '../../../domain/shoot/control-plane/controllers.js';
-import { isWorkerless } from '../../../domain/shoot/control-plane/description.js';
-import type { Secret } from '../../../kube/types.js';
+} from '../../../operations/shoot/rules/control-plane/controllers.js';
+import { isWorkerless } from '../../../operations/shoot/rules/control-plane/description.js';
+import type { Secret } from '../../../lib/kube/types.js';
 import { keyNames } from './secrets.js';
 import type { ShootPki } from './shoot-pki.js';
 import type { Component, ShootDescription } from './types.js';

@@ -1,13 +1,13 @@
-import type { Pod, Workload } from '../../../domain/health/types.js';
-import { describe, kinds } from '../../../domain/objects.js';
-import type { WaitResult } from '../../../domain/operation.js';
-import { loadBalancerOf, type Service } from '../../../domain/shoot/control-plane/addresses.js';
-import { apiServiceId } from '../../../domain/shoot/control-plane/api-server.js';
-import { selectorOf, workloadIdOf } from '../../../domain/shoot/control-plane/pod.js';
-import { whyNotRolledOut } from '../../../domain/shoot/control-plane/rollout.js';
-import type { KubeClient } from '../../../kube/types.js';
-import { PawlError } from '../../../support/errors.js';
-import { judgeWorkload } from '../../workload-health.js';
+import type { Pod, Workload } from '../../../lib/kube/health/types.js';
+import { describe, kinds } from '../../../lib/kube/objects.js';
+import type { WaitResult } from '../../../engine/operation.js';
+import { loadBalancerOf, type Service } from '../../../operations/shoot/rules/control-plane/addresses.js';
+import { apiServiceId } from '../../../operations/shoot/rules/control-plane/api-server.js';
+import { selectorOf, workloadIdOf } from '../../../operations/shoot/rules/control-plane/pod.js';
+import { whyNotRolledOut } from '../../../operations/shoot/rules/control-plane/rollout.js';
+import type { KubeClient } from '../../../lib/kube/types.js';
+import { PawlError } from '../../../lib/errors.js';
+import { judgeWorkload } from '../../../lib/kube/health/read-pods.js';
 import { done, waitingFor } from './common.js';
 import type { Component, ShootPlace } from './types.js';
 

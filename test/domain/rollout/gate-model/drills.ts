@@ -1,5 +1,5 @@
 // What must be possible whatever came before: a rollback, and a good release.
-import { labels } from '../../../../src/domain/kyma/names.js';
+import { labels } from '../../../../src/operations/kyma/rules/names.js';
 import type { Scene } from './steps.js';
 import { nameOf, type Track, tracks, type World } from './world.js';
 

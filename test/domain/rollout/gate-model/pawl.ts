@@ -2,23 +2,23 @@
 import { contentOf } from '../../../../src/activities/kyma/content.js';
 import { assertPermitted } from '../../../../src/activities/kyma/permit.js';
 import { survey } from '../../../../src/activities/rollout/survey.js';
-import { assignModules, withoutDowngrade } from '../../../../src/domain/kyma/assign.js';
-import { recordAnnotation, recordOf } from '../../../../src/domain/kyma/inventory.js';
-import { isLeftAlone } from '../../../../src/domain/kyma/inputs.js';
-import { desiredManifest } from '../../../../src/domain/kyma/manifest.js';
-import { moduleStatus } from '../../../../src/domain/kyma/module-status.js';
-import { namedRevision } from '../../../../src/domain/kyma/revision.js';
+import { assignModules, withoutDowngrade } from '../../../../src/operations/kyma/rules/assign.js';
+import { recordAnnotation, recordOf } from '../../../../src/operations/kyma/rules/inventory.js';
+import { isLeftAlone } from '../../../../src/operations/kyma/rules/inputs.js';
+import { desiredManifest } from '../../../../src/operations/kyma/rules/manifest.js';
+import { moduleStatus } from '../../../../src/operations/kyma/rules/module-status.js';
+import { namedRevision } from '../../../../src/operations/kyma/rules/revision.js';
 import {
   deliveryKey,
   deliveryOf,
   forgottenVersion,
   highestVersionOf,
-} from '../../../../src/domain/kyma/runtime-record.js';
-import { admissionKey } from '../../../../src/domain/rollout/admission.js';
-import { briefOf } from '../../../../src/domain/rollout/inputs.js';
-import { obey } from '../../../../src/domain/rollout/record.js';
-import { recordIdOf, type Verb } from '../../../../src/domain/rollout/types.js';
-import { PawlError } from '../../../../src/support/errors.js';
+} from '../../../../src/operations/kyma/rules/runtime-record.js';
+import { admissionKey } from '../../../../src/operations/rollout/rules/admission.js';
+import { briefOf } from '../../../../src/operations/rollout/rules/inputs.js';
+import { obey } from '../../../../src/operations/rollout/rules/record.js';
+import { recordIdOf, type Verb } from '../../../../src/operations/rollout/rules/types.js';
+import { PawlError } from '../../../../src/lib/errors.js';
 import { canaryWave, policyOf } from '../fixtures.js';
 import type { Oracle } from './oracle.js';
 import { type Cluster, contentIn, settings, slowStartMs, type Track, tracks, type World } from './world.js';

@@ -1,6 +1,6 @@
 // What can happen to the model's world, each with its weight. A step says what it did.
-import { labels } from '../../../../src/domain/kyma/names.js';
-import { verbs } from '../../../../src/domain/rollout/types.js';
+import { labels } from '../../../../src/operations/kyma/rules/names.js';
+import { verbs } from '../../../../src/operations/rollout/rules/types.js';
 import type { Dice } from '../../../chaos/dice.js';
 import { rollBackWhole } from './drills.js';
 import type { Oracle } from './oracle.js';

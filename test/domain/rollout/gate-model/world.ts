@@ -1,8 +1,8 @@
 // What the model's control plane, registry and runtimes hold.
-import type { ModulePlan } from '../../../../src/domain/kyma/plan.js';
-import type { Kyma, Manifest, ModuleTemplate } from '../../../../src/domain/kyma/types.js';
-import type { Outcome } from '../../../../src/domain/rollout/round.js';
-import type { Rollout } from '../../../../src/domain/rollout/types.js';
+import type { ModulePlan } from '../../../../src/operations/kyma/rules/plan.js';
+import type { Kyma, Manifest, ModuleTemplate } from '../../../../src/operations/kyma/rules/types.js';
+import type { Outcome } from '../../../../src/operations/rollout/rules/round.js';
+import type { Rollout } from '../../../../src/operations/rollout/rules/types.js';
 import { contextOf, kymaOf, metaOf, templateOf } from '../../kyma/fixtures.js';
 
 export const namespace = 'kcp-system';

@@ -4,14 +4,14 @@ import {
   apiServerAddressIn,
   httpsUrlOf,
   recordTypeOf,
-} from '../../../../src/domain/shoot/control-plane/addresses.js';
-import { missingEpoch, trustOf } from '../../../../src/domain/shoot/control-plane/authorities.js';
-import { apiServer, renewBeforeMs } from '../../../../src/domain/shoot/control-plane/certificates.js';
-import { cleanedKindsOf, cleanupActionFor } from '../../../../src/domain/shoot/control-plane/cleanup.js';
-import { nodeHealth, withExtensionReports } from '../../../../src/domain/shoot/control-plane/health.js';
-import { replicasFor, requestedReplicasKey } from '../../../../src/domain/shoot/control-plane/replicas.js';
-import { whyNotRolledOut } from '../../../../src/domain/shoot/control-plane/rollout.js';
-import { sshPublicKeyOf } from '../../../../src/domain/shoot/control-plane/ssh.js';
+} from '../../../../src/operations/shoot/rules/control-plane/addresses.js';
+import { missingEpoch, trustOf } from '../../../../src/operations/shoot/rules/control-plane/authorities.js';
+import { apiServer, renewBeforeMs } from '../../../../src/operations/shoot/rules/control-plane/certificates.js';
+import { cleanedKindsOf, cleanupActionFor } from '../../../../src/operations/shoot/rules/control-plane/cleanup.js';
+import { nodeHealth, withExtensionReports } from '../../../../src/operations/shoot/rules/control-plane/health.js';
+import { replicasFor, requestedReplicasKey } from '../../../../src/operations/shoot/rules/control-plane/replicas.js';
+import { whyNotRolledOut } from '../../../../src/operations/shoot/rules/control-plane/rollout.js';
+import { sshPublicKeyOf } from '../../../../src/operations/shoot/rules/control-plane/ssh.js';
 import { describeShoot, pool } from '../../../support/seed.js';
 
 const day = 24 * 3_600_000;

@@ -4,8 +4,8 @@ import {
   isFailingToDelete,
   needsTrigger,
   whyNotReady,
-} from '../../../../src/domain/shoot/extensions/protocol.js';
-import { nodeAgentNameOf } from '../../../../src/domain/shoot/extensions/specs.js';
+} from '../../../../src/operations/shoot/rules/extensions/protocol.js';
+import { nodeAgentNameOf } from '../../../../src/operations/shoot/rules/extensions/specs.js';
 import { describeShoot, pool } from '../../../support/seed.js';
 
 const time = (clock) => `2030-01-01T${clock}Z`;

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { clusterKind } from '../../../../src/activities/shoot/cluster.js';
-import { idOf, kinds, secretData, timestamp } from '../../../../src/domain/objects.js';
-import { gardenKinds } from '../../../../src/domain/shoot/types.js';
+import { idOf, kinds, secretData, timestamp } from '../../../../src/lib/kube/objects.js';
+import { gardenKinds } from '../../../../src/operations/shoot/rules/types.js';
 import { projectNamespace, shootFaults } from '../../../../src/sandbox/shoots/index.js';
 import { eventually } from '../../../support/index.js';
 import {

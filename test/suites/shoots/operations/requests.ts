@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { controlPlaneNamespace } from '../../../../src/domain/kyma/names.js';
-import { idOf, kinds, secretText } from '../../../../src/domain/objects.js';
-import { extensionKinds } from '../../../../src/domain/shoot/extensions/targets.js';
+import { controlPlaneNamespace } from '../../../../src/operations/kyma/rules/names.js';
+import { idOf, kinds, secretText } from '../../../../src/lib/kube/objects.js';
+import { extensionKinds } from '../../../../src/operations/shoot/rules/extensions/targets.js';
 import { shootFaults } from '../../../../src/sandbox/shoots/index.js';
 import { asTest, recordOperations, type TestShoot } from '../../../support/shoots.js';
 import {

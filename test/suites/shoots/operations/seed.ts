@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { clusterKind } from '../../../../src/activities/shoot/cluster.js';
-import { idOf, kinds } from '../../../../src/domain/objects.js';
-import { extensionKinds } from '../../../../src/domain/shoot/extensions/targets.js';
-import { gardenKinds } from '../../../../src/domain/shoot/types.js';
+import { idOf, kinds } from '../../../../src/lib/kube/objects.js';
+import { extensionKinds } from '../../../../src/operations/shoot/rules/extensions/targets.js';
+import { gardenKinds } from '../../../../src/operations/shoot/rules/types.js';
 import { installCrds } from '../../../../src/process/install.js';
 import { shootFaults } from '../../../../src/sandbox/shoots/index.js';
 import {

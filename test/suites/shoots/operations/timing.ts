@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { idOf } from '../../../../src/domain/objects.js';
-import { extensionKinds } from '../../../../src/domain/shoot/extensions/targets.js';
-import { gardenKinds } from '../../../../src/domain/shoot/types.js';
-import { signalChanged } from '../../../../src/temporal/signal.js';
+import { idOf } from '../../../../src/lib/kube/objects.js';
+import { extensionKinds } from '../../../../src/operations/shoot/rules/extensions/targets.js';
+import { gardenKinds } from '../../../../src/operations/shoot/rules/types.js';
+import { signalChanged } from '../../../../src/engine/temporal/signal.js';
 import { asTest, windowIn, type TestShoot } from '../../../support/shoots.js';
 import { audit, detailsBecome, garden, ordered, replicas, seed, shootNamed, world } from './stage.js';
 

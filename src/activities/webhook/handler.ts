@@ -1,0 +1,87 @@
+import { hasFinalizer, idOf, isDeleting, kinds } from '../../lib/kube/objects.js';
+import type { ObjectRef } from '../../engine/operation.js';
+import { wiringStatus } from '../../operations/webhook/rules/status.js';
+import { wiringKeys, wiringKind, type WebhookWiring, type WiringPlan } from '../../operations/webhook/rules/types.js';
+import { namesOf, wiringInputs, wiringRefOf } from '../../operations/webhook/rules/wiring.js';
+import { ignoreAbsent, isForbidden } from '../../lib/kube/errors.js';
+import type { KubeClient, Secret } from '../../lib/kube/types.js';
+import { mapLimited } from '../../lib/concurrency.js';
+import { digestOf } from '../../lib/digest.js';
+import { expiriesIn } from '../runner/expiry.js';
+import type { Finding, Subject } from '../../engine/handler.js';
+import { tasksFor, warningsFor, whyRunWiring } from './assess.js';
+import { nextDue } from './certificates.js';
+import { readWiring, survey, type Clusters } from './survey.js';
+import { asWiring } from './write.js';
+
+/** Undefined in an installation without the CRD, or with Lifecycle Manager's rights alone. */
+export async function listWirings(client: KubeClient): Promise<ObjectRef[] | undefined> {
+  const wirings = await client
+    .list(wiringKind, { metadataOnly: true })
+    .catch((error: unknown) => (isForbidden(error) ? undefined : ignoreAbsent(error)));
+  return wirings?.map(wiringRefOf);
+}
+
+function unwirePlan(wiring: WebhookWiring | undefined): WiringPlan {
+  const isHeldUp = !!wiring && hasFinalizer(wiring, wiringKeys.finalizer);
+  const inputs = wiring ? wiringInputs(wiring) : '';
+  return { operation: 'Unwire', inputs, tasks: isHeldUp ? ['finalizer'] : [], warnings: [] };
+}
+
+async function wirePlan(clusters: Clusters, wiring: WebhookWiring): Promise<WiringPlan> {
+  const found = await survey(clusters, wiring);
+  const now = new Date();
+  const warnings = await warningsFor(found);
+  const dueAt = nextDue(found, now).toISOString();
+  const { configuration, servingSecret } = namesOf(wiring);
+  return {
+    operation: 'Wire',
+    inputs: wiringInputs(wiring),
+    generation: wiring.metadata.generation,
+    tasks: tasksFor(found, now),
+    warnings,
+    dueAt,
+    details: {
+      Configuration: configuration,
+      'Serving Secret': servingSecret,
+      'Next renewal': dueAt,
+      ...(warnings.length > 0 && { Warnings: warnings.join('; ') }),
+    },
+  };
+}
+
+export function createWiringSubject(
+  clusters: Clusters,
+  sweepPeriodMs: number,
+): Subject<WebhookWiring, WiringPlan> {
+  const { controlPlane } = clusters;
+
+  async function findingsFor(ref: ObjectRef): Promise<Finding[]> {
+    const reason = await whyRunWiring(clusters, ref);
+    return reason ? [{ ref, reason }] : [];
+  }
+
+  return {
+    home: controlPlane,
+    read: (ref) => readWiring(controlPlane, ref),
+    certificateExpiries(wiring) {
+      const { namespace, authoritySecret, servingSecret } = namesOf(wiring);
+      return [authoritySecret, servingSecret].map(async (name) =>
+        expiriesIn(await controlPlane.get<Secret>(idOf(kinds.Secret, name, namespace))),
+      );
+    },
+    plan: async (_ref, wiring) =>
+      !wiring || isDeleting(wiring) ? unwirePlan(wiring) : wirePlan(clusters, wiring),
+    async report(wiring, report) {
+      const status = wiringStatus(wiring, report, new Date());
+      if (digestOf(status) === digestOf(wiring.status)) return;
+      const object = { ...idOf(wiringKind, wiring.metadata.name, wiring.metadata.namespace), status };
+      await controlPlane.apply(object, { ...asWiring, subresource: 'status' }).catch(ignoreAbsent);
+    },
+    sweep: {
+      periodMs: sweepPeriodMs,
+      list: async () => (await listWirings(controlPlane)) ?? [],
+      probe: async (refs) => (await mapLimited(refs, 8, findingsFor)).flat(),
+    },
+  };
+}

@@ -1,0 +1,73 @@
+// Pawl's records on the objects it looks after. They are annotations because upstream's CRDs prune
+// unknown status fields, and they are what lets an empty Temporal carry on from Kubernetes alone.
+import { z } from 'zod';
+import type { KubeObject } from '../lib/kube/types.js';
+import type { SpecDigests } from './operation.js';
+
+export const markKeys = { converged: 'pawl.dev/converged', hold: 'pawl.dev/hold' } as const;
+
+const converged = z.object({
+  inputs: z.string(),
+  dueAt: z.iso.datetime().optional(),
+  /** If the run read specs beyond the object's own: their digests, and when it ended. */
+  specs: z.record(z.string(), z.string()).optional(),
+  at: z.string().optional(),
+});
+
+const hold = z.object({
+  specs: z.record(z.string(), z.string()),
+  deleting: z.boolean(),
+  since: z.string(),
+  /** The cancelled run. Signals are lost on it until it has closed. */
+  runId: z.string(),
+  by: z.string().optional(),
+  reason: z.string().optional(),
+  /** When the first of the object's certificates expires. */
+  certificateExpiresAt: z.iso.datetime().optional(),
+});
+
+/** Present only between the end of one run and the first write of the next. */
+export type Converged = z.infer<typeof converged>;
+export type Hold = z.infer<typeof hold>;
+
+/** Undefined if the text is missing, or is not JSON of that shape. */
+export function parseRecord<T>(text: string | undefined, schema: z.ZodType<T>): T | undefined {
+  try {
+    return schema.safeParse(JSON.parse(text ?? 'null')).data;
+  } catch {
+    return undefined;
+  }
+}
+
+export const readRecord = <T>(object: KubeObject, key: string, schema: z.ZodType<T>): T | undefined =>
+  parseRecord(object.metadata.annotations?.[key], schema);
+
+export const convergedOf = (object: KubeObject): Converged | undefined =>
+  readRecord(object, markKeys.converged, converged);
+
+/** A hold that somebody garbled, or wrote by hand, still holds: only `retry` releases it. */
+export function holdOf(object: KubeObject): Hold | undefined {
+  if (object.metadata.annotations?.[markKeys.hold] === undefined) return undefined;
+  return readRecord(object, markKeys.hold, hold) ?? { specs: {}, deleting: false, since: '', runId: '' };
+}
+
+/** A spec that was unreadable then or is now proves nothing, so it releases nothing. */
+export const releasesHold = (held: Hold, specs: SpecDigests, deleting: boolean): boolean =>
+  held.deleting !== deleting ||
+  Object.entries(specs).some(([where, digest]) => (held.specs[where] ?? digest) !== digest);
+
+export type Staleness = 'unconverged' | 'changed' | 'due';
+
+/** Why an object needs a run, judged by its marks alone. */
+export function stalenessOf(object: KubeObject, inputs: string, now: Date): Staleness | undefined {
+  const mark = convergedOf(object);
+  if (!mark) return 'unconverged';
+  if (mark.inputs !== inputs) return 'changed';
+  return mark.dueAt && new Date(mark.dueAt) <= now ? 'due' : undefined;
+}
+
+/** An object's annotations without Pawl's own records, which are never an input. */
+export const foreignAnnotations = (object: KubeObject): Record<string, string> =>
+  Object.fromEntries(
+    Object.entries(object.metadata.annotations ?? {}).filter(([key]) => !key.startsWith('pawl.dev/')),
+  );

@@ -1,0 +1,91 @@
+// Finds open runs that no worker of this build will ever move on.
+import {
+  type Client,
+  type WorkflowExecutionDescription,
+  type WorkflowExecutionInfo,
+  WorkflowNotFoundError,
+} from '@temporalio/client';
+import { defineSearchAttributeKey } from '@temporalio/common';
+import { parseWorkflowId, type Replaced, taskFailuresMemo } from '../operation.js';
+import { buildId } from '../build-id.js';
+import { mapLimited } from '../../lib/concurrency.js';
+import { buildOf, thisBuildPolls } from '../temporal/builds.js';
+
+export interface Stall extends Replaced {
+  reason: string;
+}
+
+/** A worker that dies costs a task one attempt, and that must not cost the run its place. */
+const failingAttempt = 3;
+/** Only a description tells of a failing task, so the open runs take turns. */
+const describedPerRound = 100;
+
+const pawlState = defineSearchAttributeKey('PawlState', 'KEYWORD');
+
+function isOfAnotherBuild(run: Omit<WorkflowExecutionInfo, 'raw'>): boolean {
+  const build = buildOf(run);
+  return build ? build !== buildId : run.typedSearchAttributes.get(pawlState) !== undefined;
+}
+
+export function stallOf(run: WorkflowExecutionDescription): Stall | undefined {
+  if (run.status.name !== 'RUNNING') return undefined;
+  const { runId } = run;
+  const task = run.raw.pendingWorkflowTask;
+  // Without a pending task it has begun, and this build would have marked it.
+  if (isOfAnotherBuild(run) || (!buildOf(run) && !task))
+    return { runId, taskFailures: 0, reason: 'another build of Pawl began its last run' };
+  if ((task?.attempt ?? 0) < failingAttempt) return undefined;
+  const taskFailures = Number(run.memo?.[taskFailuresMemo] ?? 0) + 1;
+  return { runId, taskFailures, reason: "its last run's workflow task kept failing" };
+}
+
+export class StalledRuns {
+  private readonly suspects = new Set<string>();
+  private unchecked: string[] = [];
+
+  constructor(
+    private readonly client: Client,
+    private readonly taskQueue: string,
+  ) {}
+
+  /** The workflow IDs whose runs are to be replaced. */
+  async find(open: WorkflowExecutionInfo[]): Promise<string[]> {
+    const ours = open.filter(
+      ({ taskQueue, type, workflowId }) =>
+        taskQueue === this.taskQueue && (type === 'sweep' || parseWorkflowId(workflowId)?.kind === type),
+    );
+    const ids = new Set(ours.map(({ workflowId }) => workflowId));
+    for (const id of this.suspects) if (!ids.has(id)) this.suspects.delete(id);
+    // Early in a rolling upgrade only the old workers could take a replacement, and they would mark it as theirs.
+    if (ours.length === 0 || !(await thisBuildPolls(this.client, this.taskQueue))) return [];
+
+    const found = new Set(ours.filter(isOfAnotherBuild).map(({ workflowId }) => workflowId));
+    if (this.unchecked.length === 0) this.unchecked = [...ids].filter((id) => !found.has(id));
+    await mapLimited(this.unchecked.splice(0, describedPerRound), 4, async (workflowId) => {
+      if (await this.describe(workflowId)) found.add(workflowId);
+    });
+    for (const workflowId of found) this.suspects.add(workflowId);
+    return [...found];
+  }
+
+  isSuspect(workflowId: string): boolean {
+    return this.suspects.has(workflowId);
+  }
+
+  /** Looks again, since the list lags and an object may have waited long for its turn. */
+  async confirm(workflowId: string): Promise<Stall | undefined> {
+    const stall = this.isSuspect(workflowId) ? await this.describe(workflowId) : undefined;
+    if (!stall) this.suspects.delete(workflowId);
+    return stall;
+  }
+
+  private async describe(workflowId: string): Promise<Stall | undefined> {
+    const handle = this.client.workflow.getHandle(workflowId);
+    try {
+      return stallOf(await this.client.withDeadline(Date.now() + 15_000, () => handle.describe()));
+    } catch (error) {
+      if (error instanceof WorkflowNotFoundError) return undefined;
+      throw error;
+    }
+  }
+}

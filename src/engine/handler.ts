@@ -1,0 +1,52 @@
+import type { Basis, ObjectRef, Plan, Report, SpecDigests } from './operation.js';
+import type { KubeClient, KubeObject } from '../lib/kube/types.js';
+
+export interface PlanContext {
+  /** A person asked for a retry since the last plan. */
+  retried: boolean;
+  /** Nobody who asked for it meant to release a hold. */
+  keepHold?: boolean;
+}
+
+/** A reason to signal an object, found by the sweep. */
+export interface Finding {
+  ref: ObjectRef;
+  reason: string;
+}
+
+/**
+ * What one kind of operation tells the shared activities. Holds, the converged mark, error visibility
+ * and the sweep's batching are done for it.
+ */
+export interface Subject<T extends KubeObject = KubeObject, P extends Plan = Plan> {
+  /** The cluster that stores the object. */
+  home: KubeClient;
+  /** The object that carries Pawl's marks; undefined only if it is known not to exist. */
+  read(ref: ObjectRef): Promise<T | undefined>;
+  /** What a hold is about. Default: the object's `spec`. Must not fail because another cluster is down. */
+  specDigests?(object: T): Promise<SpecDigests>;
+  /**
+   * A hold is about what the run planned from, so that an edit made during a cancellation releases it. This
+   * brings up to date what must not release it: the run's own changes, and orders given before the hold.
+   */
+  basisAtHold?(object: T, planned: Basis, plan: P | undefined): Promise<Basis>;
+  /** When the certificates that its runs renew expire, as reads that may each fail. Asked during a hold. */
+  certificateExpiries?(object: T): Promise<Date[]>[];
+  /** Decides from live state what is left to do. Writes belong in steps. */
+  plan(ref: ObjectRef, object: T | undefined, context: PlanContext): Promise<P>;
+  /**
+   * Writes the object's status. Called, one at a time, when a milestone is passed, when an error or a wait
+   * begins or ends, on a hold (`progress.state` is `Held`) and at the end (`Succeeded`).
+   */
+  report(object: T, report: Report<P>): Promise<void>;
+  /** Checks and claims what a module or a package ships, before its first write. */
+  establishOwnership?(ref: ObjectRef, target: never): Promise<unknown>;
+  /** Absent: the starter's watch alone keeps this kind converged. */
+  sweep?: {
+    periodMs: number;
+    /** Every object of the kind. */
+    list(): Promise<ObjectRef[]>;
+    /** Looks at a batch and names those that need a run. One sick object must not fail the batch. */
+    probe(refs: ObjectRef[]): Promise<Finding[]>;
+  };
+}

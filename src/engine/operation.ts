@@ -1,0 +1,218 @@
+// The vocabulary that workflows, activities, triggers and the CLI share. Workflows load it: keep it pure.
+import type { ErrorClass } from '../lib/error-classes.js';
+
+/** What follows the kind in a workflow ID, which is also the object's name in the CLI. */
+const idParts = {
+  kyma: ['namespace', 'name'],
+  watcher: ['namespace', 'name'],
+  ca: ['namespace', 'name'],
+  mandatory: ['namespace', 'name'],
+  shoot: ['namespace', 'name'],
+  provider: ['name'],
+  configuration: ['name'],
+  webhook: ['namespace', 'name'],
+  rollout: ['namespace', 'module', 'channel'],
+} as const;
+
+/** Also the name of the workflow type. */
+export type OperationKind = keyof typeof idParts;
+
+export const operationKinds = Object.keys(idParts) as OperationKind[];
+
+/** The object that a workflow looks after. A rollout's name is `<module>/<channel>`. */
+export interface ObjectRef {
+  kind: OperationKind;
+  /** Empty for cluster-scoped kinds. */
+  namespace: string;
+  name: string;
+}
+
+export const workflowIdOf = ({ kind, namespace, name }: ObjectRef): string =>
+  [kind, namespace, name].filter(Boolean).join('/');
+
+export const idPatternOf = (kind: OperationKind): string =>
+  [kind, ...idParts[kind].map((part) => `<${part}>`)].join('/');
+
+export function parseWorkflowId(id: string): ObjectRef | undefined {
+  const [prefix, ...rest] = id.split('/');
+  const kind = operationKinds.find((known) => known === prefix);
+  if (!kind || rest.length !== idParts[kind].length || rest.includes('')) return undefined;
+  const namespace = idParts[kind][0] === 'namespace' ? (rest.shift() ?? '') : '';
+  return { kind, namespace, name: rest.join('/') };
+}
+
+export const signals = { changed: 'changed', retry: 'retry' } as const;
+export const progressQuery = 'progress';
+
+/** Waits have a task queue of their own, so that they never take a writer's slot. */
+export const waitQueueOf = (taskQueue: string): string => `${taskQueue}-waits`;
+
+export const searchAttributeTypes = {
+  PawlOperation: 'KEYWORD',
+  PawlState: 'KEYWORD',
+  PawlStep: 'KEYWORD',
+  PawlError: 'KEYWORD',
+  PawlSince: 'DATETIME',
+} as const;
+
+export const operationStates = ['Running', 'Waiting', 'Retrying', 'Blocked', 'Held', 'Succeeded'] as const;
+export type OperationState = (typeof operationStates)[number];
+
+export type StepState =
+  'Pending' | 'Running' | 'Waiting' | 'Retrying' | 'Blocked' | 'Succeeded' | 'Cancelled';
+
+export interface Failure {
+  errorClass: ErrorClass;
+  message: string;
+  codes?: string[];
+}
+
+export interface StepProgress {
+  /** Stable identity; `name` is for people. */
+  id: string;
+  name: string;
+  state: StepState;
+  attempts: number;
+  /** The last failure's message. It stays until the step succeeds. */
+  error?: string;
+  errorClass?: ErrorClass;
+  errorCodes?: string[];
+  /** When the present run of failures began. */
+  failingSince?: string;
+  nextAttemptAt?: string;
+  waitingFor?: string;
+  waitingSince?: string;
+  startedAt?: string;
+  endedAt?: string;
+}
+
+/** Who asked for a retry or a cancellation, and why. It is their own word, and proves nothing. */
+export interface Author {
+  by?: string;
+  reason?: string;
+}
+
+/** What a `retry` signal may carry. */
+export interface RetryOrder extends Author {
+  /** Its sender knew of no hold, so one that has come since stays. */
+  keepHold?: boolean;
+}
+
+export const longestNote = 500;
+
+/** The memo that holds a run's latest error, so that a list of runs needs no query to show it. */
+export const lastErrorMemo = 'lastError';
+
+/** The run that the starter ended to open this one, since no worker could move it on. */
+export interface Replaced {
+  runId: string;
+  /** How many runs in a row were replaced because a workflow task kept failing. */
+  taskFailures: number;
+}
+
+export const taskFailuresMemo = 'taskFailures';
+
+/** The answer to the `progress` query. */
+export interface Progress {
+  /** What is being done, such as `Reconcile` or `Delete`. */
+  operation: string;
+  state: OperationState;
+  /** When `state` began. */
+  since: string;
+  percent: number;
+  /** The step that explains `state`, and its error if it has one. */
+  step?: string;
+  error?: string;
+  errorClass?: ErrorClass;
+  /** What a person can do about it. */
+  nextAction?: string;
+  /** While it is held. */
+  cancelled?: Author;
+  /** How many times this run has planned. */
+  passes: number;
+  /** Facts about the object worth showing beside its steps. */
+  details?: Record<string, string>;
+  steps: StepProgress[];
+}
+
+/** What a run tells its worker's metrics. `step` is a step's ID. */
+export type Measure =
+  | { event: 'stepRetried'; step: string }
+  | { event: 'stepFailed'; step: string; errorClass: ErrorClass }
+  | { event: 'stepSucceeded'; step: string; seconds: number }
+  | { event: 'operationEnded'; operation: string; outcome: 'Succeeded' | 'Held'; seconds: number };
+
+/** What a wait activity answers when it returns. */
+export type WaitResult<T = undefined> =
+  | { done: true; value: T }
+  | {
+      done: false;
+      waitingFor: string;
+      /** The worker had no slot to spare for lingering: ask again after a pause. */
+      crowded?: boolean;
+      /** For work that knows its own pace: the pause before it is called again. */
+      pauseMs?: number;
+    };
+
+/** What every plan says. It is stored in history: names and digests only, never secrets or manifests. */
+export interface Plan {
+  operation: string;
+  /** Digest of the inputs that were planned from, stored on the object when it converges. */
+  inputs: string;
+  /** Plans that differ only in this count as the same. */
+  plannedAt?: string;
+  /** When the object needs a run even if nothing changes: a window, a renewal, a schedule. */
+  dueAt?: string;
+  /** Finished steps are not run again by a later plan of this run that has the same key. */
+  resumeKey?: string;
+  /** When it changes, unfinished steps start without the errors of their earlier attempts. */
+  attemptKey?: string;
+  /** Write none of Pawl's marks on the object: its owner asked for it to be left alone. */
+  unmarked?: boolean;
+  /** What a hold would be about, if the plan has read more than the object's own spec. */
+  specs?: SpecDigests;
+  details?: Record<string, string>;
+}
+
+/** Digests of the specs that a hold is about, by where each lives. One that cannot be read is left out. */
+export type SpecDigests = Record<string, string>;
+
+/** The state of things that a run planned from. A hold lasts until it differs. */
+export interface Basis {
+  specs: SpecDigests;
+  deleting: boolean;
+}
+
+export interface Backoff {
+  baseMs: number;
+  maxMs: number;
+}
+
+/** Travels with an activity's failure. Workflows have no flags, so the worker's backoff comes this way. */
+export interface FailureDetails {
+  codes: string[];
+  backoff?: Backoff;
+}
+
+/** An activity refuses, with this class of error, a plan that another run made. */
+export const plannedByHeader = 'pawl-planned-by';
+export const stalePlan = 'StalePlan';
+
+/** An activity also refuses a run of another build, whose arguments may mean something else. */
+export const buildHeader = 'pawl-build';
+
+/** A wait may linger for its activity's time limit less this, which is left for its last check. */
+export const waitMarginMs = 60_000;
+
+/** The heartbeat of an activity that costs its worker next to nothing for now. */
+export const idleHeartbeat = 'waiting for the cluster';
+
+/** The runner's own steps. They count for nothing in `percent`. */
+export const planStepId = 'plan';
+export const reportStepId = 'report';
+
+export interface Report<P extends Plan = Plan> {
+  /** Absent while no plan has succeeded: the failure is then in `progress`. */
+  plan?: P;
+  progress: Progress;
+}

@@ -1,0 +1,154 @@
+// Decides whether an object may be deleted. Every deletion of a shipped object asks here first.
+import { messageOf, PawlError } from '../../errors.js';
+import { describeSome } from '../../naming.js';
+import { retentionOf } from '../../retention.js';
+import { groupKindOf, keyOf } from '../identity.js';
+import type { KubeClient, KubeObject, ObjectId, OwnerReference } from '../types.js';
+import { valueAt } from './fields.js';
+import { bareId, collectionsIn, firstIn, getAtAnyVersion, hasContents } from './guard-contents.js';
+
+export interface Kept {
+  id: ObjectId;
+  /** Completes "it is kept because". */
+  reason: string;
+  /** Absent unless it is kept for its contents: the first few of them, or none if they could not be read. */
+  holders?: ObjectId[];
+}
+
+export interface GuardOptions {
+  /** All that is to be deleted together. An entry may carry the annotations that it was shipped with. */
+  departing: readonly ObjectId[];
+  /** Says that a departing object is not the caller's to delete after all. */
+  spare?: (live: KubeObject) => boolean;
+  /** Says that an object which is not listed as departing is the caller's, and may go with its CRD. */
+  created?: (live: KubeObject) => boolean;
+}
+
+/** Kubernetes makes these in every namespace. */
+const isNamespaceDefault = (object: KubeObject): boolean =>
+  ['ServiceAccount/default', 'ConfigMap/kube-root-ca.crt'].includes(
+    `${groupKindOf(object)}/${object.metadata.name}`,
+  );
+
+/** What follows a workload's name in its pods' names. Kubernetes' random parts have no vowel. */
+const podSuffixes: Record<string, RegExp> = {
+  'Deployment.apps': /^-[b-df-hj-np-tv-z\d]{1,10}-?[b-df-hj-np-tv-z\d]{5}(_|$)/,
+  'StatefulSet.apps': /^-\d+(_|$)/,
+};
+
+const namesPodOf = (workload: ObjectId, text: string): boolean =>
+  text.startsWith(workload.metadata.name) &&
+  !!podSuffixes[groupKindOf(workload)]?.test(text.slice(workload.metadata.name.length));
+
+/** It remembers the owners that it has read, so make one for each round of deletions. */
+export class DeletionGuard {
+  private readonly departing: Map<string, ObjectId>;
+  private readonly owners = new Map<string, Promise<KubeObject | 'gone' | 'unknown'>>();
+
+  constructor(
+    private readonly client: KubeClient,
+    private readonly options: GuardOptions,
+  ) {
+    this.departing = new Map(options.departing.map((id) => [keyOf(id), id]));
+  }
+
+  /** Undefined if the object may be deleted. Its metadata is enough. */
+  async judge(live: KubeObject): Promise<Kept | undefined> {
+    const id = bareId(live);
+    const reason = this.retention(live);
+    if (reason) return { id, reason };
+    if (!hasContents(live)) return undefined;
+    try {
+      const collections = await collectionsIn(this.client, live);
+      const holders = (await firstIn(this.client, collections, (object) => this.holds(object))).map(bareId);
+      return holders.length > 0 ? { id, reason: `it holds ${describeSome(holders)}`, holders } : undefined;
+    } catch (error) {
+      if (!(error instanceof PawlError) || error.errorClass === 'Unreachable') throw error;
+      return { id, reason: `its contents could not be read: ${messageOf(error)}`, holders: [] };
+    }
+  }
+
+  /** Whether an object goes anyway: it departs itself, or the garbage collector takes it with its owners. */
+  departs(live: KubeObject): Promise<boolean> {
+    return this.followsOwners(live, this.mayStay);
+  }
+
+  /** Whether all of an object's owners go, or have gone. */
+  losesOwners(live: KubeObject): Promise<boolean> {
+    return this.ownersGo(live, this.mayStay, []);
+  }
+
+  /** Whether an object would go if nothing were kept. One that would not is somebody else's. */
+  belongs(live: KubeObject): Promise<boolean> {
+    return this.followsOwners(live, () => false);
+  }
+
+  /** A CRD or a namespace may yet be kept, and then so is whatever it owns. */
+  private readonly mayStay = (live: KubeObject): boolean => !!this.retention(live) || hasContents(live);
+
+  private async followsOwners(
+    live: KubeObject,
+    stays: (object: KubeObject) => boolean,
+    dependents: string[] = [],
+  ): Promise<boolean> {
+    if (stays(live)) return false;
+    if (this.departing.has(keyOf(live)) && !this.options.spare?.(live)) return true;
+    return !!this.options.created?.(live) || this.ownersGo(live, stays, dependents);
+  }
+
+  private async ownersGo(
+    live: KubeObject,
+    stays: (object: KubeObject) => boolean,
+    dependents: string[],
+  ): Promise<boolean> {
+    const { uid = '', namespace, ownerReferences = [] } = live.metadata;
+    if (ownerReferences.length === 0 || dependents.includes(uid)) return false;
+    for (const reference of ownerReferences) {
+      const owner = await this.ownerOf(reference, namespace);
+      if (owner === 'gone') continue;
+      if (owner === 'unknown' || !(await this.followsOwners(owner, stays, [...dependents, uid])))
+        return false;
+    }
+    return true;
+  }
+
+  private retention(live: KubeObject): string | undefined {
+    return retentionOf(live, this.departing.get(keyOf(live)));
+  }
+
+  /** The garbage collector does not take an owner of a kind that is not served for gone, so neither does this. */
+  private ownerOf(
+    { apiVersion, kind, name, uid }: OwnerReference,
+    namespace: string | undefined,
+  ): Promise<KubeObject | 'gone' | 'unknown'> {
+    const read = async (): Promise<KubeObject | 'gone' | 'unknown'> => {
+      const served = await this.client.discover({ apiVersion, kind });
+      if (served?.namespaced && !namespace) return 'unknown';
+      const owner = await getAtAnyVersion(this.client, { apiVersion, kind, metadata: { name, namespace } });
+      if (owner?.metadata.uid === uid) return owner;
+      return served ? 'gone' : 'unknown';
+    };
+    const key = `${namespace}/${uid}`;
+    const owner = this.owners.get(key) ?? read();
+    this.owners.set(key, owner);
+    return owner;
+  }
+
+  private async holds(object: KubeObject): Promise<boolean> {
+    if (isNamespaceDefault(object) && !this.retention(object)) return false;
+    // Kubernetes deletes a Service's Endpoints with it, although they name no owner.
+    const service = { ...object, kind: 'Service' };
+    if (groupKindOf(object) === 'Endpoints' && this.departing.has(keyOf(service))) return false;
+    if (groupKindOf(object) === 'Lease.coordination.k8s.io' && (await this.isOwnLock(object))) return false;
+    return !(await this.departs(object));
+  }
+
+  /** An operator's leader election leaves a Lease that names no owner, but names its pod as the holder. */
+  private async isOwnLock(lease: KubeObject): Promise<boolean> {
+    if (this.retention(lease)) return false;
+    const holder = String(valueAt(await this.client.get(lease), ['spec', 'holderIdentity']));
+    return this.options.departing.some(
+      (id) => id.metadata.namespace === lease.metadata.namespace && namesPodOf(id, holder),
+    );
+  }
+}

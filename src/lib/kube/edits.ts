@@ -1,0 +1,91 @@
+import { classOf } from '../errors.js';
+import { ignoreAbsent, isConflict } from './errors.js';
+import type { KubeClient, KubeObject, ObjectId, ObjectMeta } from './types.js';
+import { pause } from './waiting.js';
+
+const maxAttempts = 8;
+
+/** With a UID, only that incarnation is touched; a namesake counts as absent. */
+type Target = ObjectId & { metadata: { uid?: string } };
+
+type MetadataChange = { finalizers?: string[]; annotations?: Record<string, string | null> };
+
+/** Runs a read-modify-write again while others get in first. It must read afresh each time. */
+export async function retryOnConflict<T>(attempt: () => Promise<T>): Promise<T> {
+  for (let attempts = 1; ; attempts++) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (!isConflict(error) || attempts === maxAttempts) throw error;
+      await pause(Math.random() * 5 * 2 ** attempts);
+    }
+  }
+}
+
+/** Each edit resolves with the object as it then stands, or undefined if it is absent. */
+export const addFinalizers = <T extends KubeObject = KubeObject>(
+  client: KubeClient,
+  id: Target,
+  names: readonly string[],
+  manager: string,
+): Promise<T | undefined> =>
+  editMetadata<T>(client, id, manager, ({ finalizers = [], deletionTimestamp }) => {
+    // The server takes no new finalizer once deletion has begun.
+    if (deletionTimestamp || names.every((name) => finalizers.includes(name))) return undefined;
+    return { finalizers: [...new Set([...finalizers, ...names])] };
+  });
+
+export const removeFinalizers = <T extends KubeObject = KubeObject>(
+  client: KubeClient,
+  id: Target,
+  names: readonly string[] | 'all',
+  manager: string,
+): Promise<T | undefined> =>
+  editMetadata<T>(client, id, manager, ({ finalizers = [] }) => {
+    const kept = names === 'all' ? [] : finalizers.filter((name) => !names.includes(name));
+    return kept.length === finalizers.length ? undefined : { finalizers: kept };
+  });
+
+/** Null removes an annotation. */
+export const annotate = <T extends KubeObject = KubeObject>(
+  client: KubeClient,
+  id: Target,
+  annotations: Record<string, string | null>,
+  manager: string,
+): Promise<T | undefined> =>
+  editMetadata<T>(client, id, manager, (live) =>
+    Object.entries(annotations).every(([key, value]) => (live.annotations?.[key] ?? null) === value)
+      ? undefined
+      : { annotations },
+  );
+
+/** The resource version makes the patch fail on any other state of the object, a namesake included. */
+const editMetadata = <T extends KubeObject>(
+  client: KubeClient,
+  id: Target,
+  manager: string,
+  changeOf: (live: ObjectMeta) => MetadataChange | undefined,
+): Promise<T | undefined> =>
+  retryOnConflict(async () => {
+    const live = await client.get<T>(id);
+    if (!live || (id.metadata.uid && id.metadata.uid !== live.metadata.uid)) return undefined;
+    const change = changeOf(live.metadata);
+    if (!change) return live;
+    const metadata = { ...change, resourceVersion: live.metadata.resourceVersion };
+    return client
+      .patch<T>(id, { metadata }, { manager })
+      .catch((error: unknown) => {
+        // Lifecycle Manager's role may update Secrets and ModuleReleaseMetas, but not patch them.
+        if (classOf(error) !== 'Forbidden') throw error;
+        return client.replace<T>(withMetadata(live, change), { manager });
+      })
+      .catch(ignoreAbsent);
+  });
+
+function withMetadata(live: KubeObject, change: MetadataChange): KubeObject {
+  const merged = Object.entries({ ...live.metadata.annotations, ...change.annotations });
+  const annotations = Object.fromEntries(
+    merged.filter((entry): entry is [string, string] => entry[1] !== null),
+  );
+  return { ...live, metadata: { ...live.metadata, ...change, annotations } };
+}

@@ -1,0 +1,93 @@
+import type { Condition, Kind, KubeObject } from '../types.js';
+import { isKind, kinds } from '../objects.js';
+import type { LabelSelector } from '../selector.js';
+
+const workloadKinds = [kinds.Deployment, kinds.StatefulSet, kinds.DaemonSet, kinds.Job];
+
+export const isWorkload = (object: Kind): boolean => workloadKinds.some((kind) => isKind(object, kind));
+
+/** A Deployment, StatefulSet, DaemonSet or Job. */
+export interface Workload extends KubeObject {
+  spec?: {
+    replicas?: number;
+    paused?: boolean;
+    suspend?: boolean;
+    ttlSecondsAfterFinished?: number | null;
+    selector?: LabelSelector;
+    template?: unknown;
+    ordinals?: { start?: number };
+    updateStrategy?: { type?: string; rollingUpdate?: { partition?: number } };
+  };
+  status?: {
+    observedGeneration?: number;
+    replicas?: number;
+    updatedReplicas?: number;
+    readyReplicas?: number;
+    availableReplicas?: number;
+    updateRevision?: string;
+    desiredNumberScheduled?: number;
+    updatedNumberScheduled?: number;
+    numberAvailable?: number;
+    conditions?: Condition[];
+  };
+}
+
+export interface ContainerState {
+  waiting?: { reason?: string; message?: string };
+  terminated?: { reason?: string; exitCode?: number };
+}
+
+export interface ContainerStatus {
+  image?: string;
+  name?: string;
+  restartCount?: number;
+  state?: ContainerState;
+  lastState?: ContainerState;
+}
+
+interface NodeAffinity {
+  requiredDuringSchedulingIgnoredDuringExecution?: {
+    nodeSelectorTerms?: { matchFields?: { values?: string[] }[] }[];
+  };
+}
+
+export interface Pod extends KubeObject {
+  spec?: {
+    nodeName?: string;
+    affinity?: { nodeAffinity?: NodeAffinity };
+    containers?: { name: string; image?: string }[];
+    initContainers?: { name: string; image?: string }[];
+  };
+  status?: {
+    phase?: string;
+    conditions?: Condition[];
+    initContainerStatuses?: ContainerStatus[];
+    containerStatuses?: ContainerStatus[];
+  };
+}
+
+/** What is read of a workload whose counts fall short. */
+export interface Pods {
+  /** Made from the template that the workload has now. */
+  current: Pod[];
+  outdated: Pod[];
+  /** Those of a DaemonSet's nodes that are not Ready. */
+  downNodes: string[];
+}
+
+/** Why something is not Ready. */
+export interface Unready {
+  message: string;
+  /** The message names something that is wrong, and not only work in progress. */
+  troubled?: boolean;
+  /** Since when it has been failing, in milliseconds. Zero if Kubernetes itself has given up on it. */
+  failingSince?: number;
+  /** Only a node that is down holds it up. */
+  nodeDown?: boolean;
+}
+
+export const conditionOf = (object: KubeObject, type: string): Condition | undefined =>
+  (object.status as { conditions?: Condition[] } | undefined)?.conditions?.find((each) => each.type === type);
+
+export const holds = (object: KubeObject, type: string): boolean =>
+  conditionOf(object, type)?.status === 'True';

@@ -1,0 +1,72 @@
+import { pipeline, Readable } from 'node:stream';
+import { posix } from 'node:path';
+import { createGunzip } from 'node:zlib';
+import { extract } from 'tar-stream';
+import { messageOf } from '../errors.js';
+import { KiB, OciError, tooLarge } from './errors.js';
+import { collect, limited } from './streams.js';
+
+export interface Unpacking {
+  /** Names the layer in messages. */
+  what: string;
+  /** Most bytes that the layer may unpack to. */
+  limitBytes: number;
+}
+
+export interface FileSearch extends Unpacking {
+  /** Given each regular file's path, without a leading `./` or `/`. */
+  wanted(path: string): boolean;
+  /** Most bytes of the wanted file. Default: `limitBytes`. */
+  fileLimitBytes?: number;
+}
+
+const startsWith = (blob: Buffer, hex: string): boolean => blob.toString('hex', 0, hex.length / 2) === hex;
+
+/** Media types do not say reliably whether a layer is compressed, so its first bytes decide. */
+function decompressed(blob: Buffer, { what, limitBytes }: Unpacking): AsyncIterable<Buffer> {
+  if (startsWith(blob, '28b52ffd')) {
+    throw new OciError('InvalidArtifact', `${what} is compressed with zstd; only gzip is supported`);
+  }
+  const chunks = startsWith(blob, '1f8b')
+    ? createGunzip({ chunkSize: 256 * KiB }).end(blob)
+    : Readable.from([blob]);
+  return limited(chunks, limitBytes, `the unpacked content of ${what}`);
+}
+
+const unreadable = (what: string, error: unknown): OciError =>
+  error instanceof OciError
+    ? error
+    : new OciError('InvalidArtifact', `cannot unpack ${what}: ${messageOf(error)}`, error);
+
+/** The layer's bytes, gunzipped if need be. */
+export async function unpack(blob: Buffer, options: Unpacking): Promise<Buffer> {
+  try {
+    return await collect(decompressed(blob, options));
+  } catch (error) {
+    throw unreadable(options.what, error);
+  }
+}
+
+/** The first wanted file of a tar or tar.gz layer. Nothing is written to disk, and links are not followed. */
+export async function findFile(
+  blob: Buffer,
+  search: FileSearch,
+): Promise<{ path: string; content: Buffer } | undefined> {
+  const { what, wanted, fileLimitBytes = search.limitBytes } = search;
+  const entries = extract();
+  // A failure of the source also fails `entries`, where the loop meets it.
+  pipeline(decompressed(blob, search), entries, () => {});
+  try {
+    for await (const entry of entries) {
+      const path = posix.join('/', entry.header.name).slice(1);
+      if (entry.header.type === 'file' && wanted(path)) {
+        if ((entry.header.size ?? 0) > fileLimitBytes) throw tooLarge(`${path} in ${what}`, fileLimitBytes);
+        return { path, content: await collect(entry as AsyncIterable<Buffer>) };
+      }
+      entry.resume();
+    }
+    return undefined;
+  } catch (error) {
+    throw unreadable(what, error);
+  }
+}

@@ -1,0 +1,132 @@
+import type { LookupFunction } from 'node:net';
+import { Agent, type Dispatcher, EnvHttpProxyAgent, request } from 'undici';
+import { messageOf } from '../errors.js';
+import { systemLookup } from '../lookup.js';
+import { unlessAborted } from '../kube/waiting.js';
+import { KiB, OciError, tooLarge } from './errors.js';
+import { isLoopback } from './reference.js';
+import { collect, limited } from './streams.js';
+
+export interface TransportOptions {
+  /** How long a server may stay silent, before or during its answer. Default 10 s. */
+  silenceMs?: number;
+  /** Deadline of one request, with its download and redirects. Default 2 minutes. */
+  timeoutMs?: number;
+  /** Default: `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`. Loopback is never proxied. */
+  proxy?: Pick<EnvHttpProxyAgent.Options, 'httpProxy' | 'httpsProxy' | 'noProxy'>;
+  /** Finds a name's addresses. Default `systemLookup`. */
+  lookup?: LookupFunction;
+}
+
+export interface Call {
+  url: URL;
+  /** Names the content in messages. URLs are never quoted: a redirect's query is a credential. */
+  what: string;
+  limitBytes: number;
+  accept?: string;
+  authorization?: string;
+  /** Makes the request a POST. */
+  form?: URLSearchParams;
+}
+
+export interface Answer {
+  status: number;
+  /** Who gave the answer, after redirects. */
+  origin: string;
+  header(name: string): string | undefined;
+  body: Buffer;
+}
+
+const maxRedirects = 10;
+const redirects = [301, 302, 303, 307, 308];
+
+/** Node reports a host whose addresses all refuse with an empty message. */
+const causeOf = (error: unknown): string =>
+  error instanceof AggregateError ? causeOf(error.errors[0]) : messageOf(error).trim();
+
+/** The URL that a server named, if it is one that we may call: never plain HTTP on the word of an HTTPS server. */
+export function nextUrl(location: string, from: URL): URL {
+  const url = URL.canParse(location, from.href) ? new URL(location, from) : undefined;
+  if (url && (url.protocol === 'https:' || url.protocol === from.protocol)) return url;
+  throw new OciError('RegistryError', `${from.host} pointed to an address that is not HTTPS`);
+}
+
+/** Bounded HTTP requests: in time, in size and in redirects. */
+export class Transport {
+  private readonly direct: Dispatcher;
+  private readonly proxied: Dispatcher;
+  private readonly silenceMs: number;
+  private readonly timeoutMs: number;
+
+  constructor({
+    silenceMs = 10_000,
+    timeoutMs = 120_000,
+    proxy,
+    lookup = systemLookup,
+  }: TransportOptions = {}) {
+    const options = { connectTimeout: silenceMs, bodyTimeout: silenceMs, connect: { lookup } };
+    this.direct = new Agent(options);
+    this.proxied = new EnvHttpProxyAgent({ ...options, proxyTls: { lookup }, ...proxy });
+    this.silenceMs = silenceMs;
+    this.timeoutMs = timeoutMs;
+  }
+
+  async send(call: Call): Promise<Answer> {
+    const deadline = Date.now() + this.timeoutMs;
+    let { url } = call;
+    for (let hop = 0; hop <= maxRedirects; hop++) {
+      // Credentials are for the origin that asked for them, not for the storage that it redirects to.
+      const secrets = url.origin === call.url.origin ? {} : { authorization: undefined, form: undefined };
+      const answer = await this.exchange({ ...call, ...secrets, url }, deadline);
+      const location = answer.header('location');
+      if (!redirects.includes(answer.status) || !location) return answer;
+      url = nextUrl(location, url);
+    }
+    throw new OciError('RegistryError', `${call.url.host} redirected more than ${maxRedirects} times`);
+  }
+
+  private async exchange(call: Call, deadline: number): Promise<Answer> {
+    const { url, accept, authorization, form, what, limitBytes } = call;
+    const controller = new AbortController();
+    const abortIn = (ms: number, cause: string): NodeJS.Timeout =>
+      setTimeout(() => controller.abort(new Error(cause)), ms);
+    const silence = abortIn(this.silenceMs, `no answer within ${this.silenceMs / 1000} s`);
+    const overall = abortIn(deadline - Date.now(), `the download took over ${this.timeoutMs / 1000} s`);
+    try {
+      const sent = request(url, {
+        dispatcher: isLoopback(url) ? this.direct : this.proxied,
+        method: form ? 'POST' : 'GET',
+        body: form?.toString(),
+        headers: {
+          'user-agent': 'pawl',
+          accept,
+          authorization,
+          'content-type': form && 'application/x-www-form-urlencoded',
+        },
+        signal: controller.signal,
+      });
+      const { statusCode: status, headers, body } = await unlessAborted(sent, controller.signal);
+      clearTimeout(silence);
+      const answer = { status, origin: url.origin, header: (name: string) => headers[name]?.toString() };
+      if (status !== 200) {
+        // An error page only adds detail, so one that is long or cut off must not hide the status.
+        return { ...answer, body: await collect(limited(body, 64 * KiB, what)).catch(() => Buffer.alloc(0)) };
+      }
+      if (Number(headers['content-length']) > limitBytes) {
+        await body.dump({ limit: 1 });
+        throw tooLarge(what, limitBytes);
+      }
+      return { ...answer, body: await collect(limited(body, limitBytes, what)) };
+    } catch (error) {
+      if (error instanceof OciError) throw error;
+      throw new OciError(
+        'RegistryUnreachable',
+        `registry ${url.host} is unreachable: ${causeOf(error)}`,
+        error,
+      );
+    } finally {
+      clearTimeout(silence);
+      clearTimeout(overall);
+    }
+  }
+}

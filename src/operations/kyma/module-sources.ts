@@ -1,0 +1,18 @@
+import { RegistryModuleSources } from '../../activities/kyma/sources/sources.js';
+import type { ModuleSources } from '../../activities/kyma/sources/types.js';
+import { activitySignal } from '../../activities/runner/interceptor.js';
+import { OciClient } from '../../lib/oci/client.js';
+import type { Environment } from '../../engine/definition.js';
+
+export async function createModuleSources({ flags, controlPlane }: Environment): Promise<ModuleSources> {
+  return new RegistryModuleSources({
+    client: new OciClient(),
+    controlPlane,
+    signal: activitySignal,
+    registry: {
+      host: flags['oci-registry-host'],
+      credentialSecret: flags['oci-registry-cred-secret'],
+      subpath: flags['modules-repository-subpath'],
+    },
+  });
+}

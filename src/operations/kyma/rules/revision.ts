@@ -1,0 +1,41 @@
+// A revision names a version together with its content. It is the version itself for the content that was first
+// seen under that version, and `<version>@<digest>` for any other, as after a tag was pushed again.
+import { digestOf } from '../../../lib/digest.js';
+import type { Release } from './resolve.js';
+import type { LayerSource, Manifest } from './types.js';
+
+/** On a Manifest whose revision is not just its version. */
+export const revisionAnnotation = 'pawl.dev/revision';
+
+/** What a version's tag stood for when it was read. */
+export interface Pin {
+  source: LayerSource;
+  config?: LayerSource;
+  localizedImages?: string[];
+}
+
+export const versionIn = (revision: string): string => revision.replace(/@[0-9a-f]{8}$/, '');
+
+export const revisionOf = ({ revision, version }: Pick<Release, 'revision' | 'version'>): string =>
+  revision ?? version;
+
+export const atRevision = <R extends Release>(release: R, revision: string): R => ({
+  ...release,
+  revision: revision === release.version ? undefined : revision,
+});
+
+/** An annotation that is about another version was left behind by someone else's edit of the spec. */
+export function namedRevision({ metadata, spec: { version = '' } }: Manifest): string {
+  const revision = metadata.annotations?.[revisionAnnotation];
+  return revision && versionIn(revision) === version ? revision : version;
+}
+
+export const pinOf = ({ spec: { install, config, localizedImages } }: Manifest): Pin => ({
+  source: install.source,
+  config,
+  localizedImages,
+});
+
+/** Of all in a release that reaches a runtime. Where its layers are pulled from is no part of that. */
+export const contentDigest = ({ pin, template: { spec } }: Release): string =>
+  digestOf([pin?.source.ref, pin?.localizedImages ?? [], spec.data, spec.manager], 8);

@@ -1,0 +1,112 @@
+// Which channel and modules are in force. The runtime's own Kyma decides, and the control plane remembers its
+// last acceptable answer for when that Kyma is missing or past the limits.
+import { z } from 'zod';
+import { readRecord } from '../../../engine/annotations.js';
+import { isDeleting } from '../../../lib/kube/objects.js';
+import { isMandatory, moduleNameOf } from './manifest.js';
+import { labels } from './names.js';
+import type { KymaPlan } from './plan.js';
+import type { Problem } from './resolve.js';
+import { carriesMetadata, runtimeKymaMetadata, wishesDigest } from './runtime-objects.js';
+import type { KymaSettings } from './settings.js';
+import type { Kyma, KymaSpec, Manifest, ModuleSpec } from './types.js';
+
+export const runtimeSpecAnnotation = 'pawl.dev/runtime-spec';
+
+export const maxModules = 200;
+const maxNameLength = 253;
+const maxBytes = 64 * 1024;
+
+const specSchema = z.object({
+  channel: z.string(),
+  modules: z.array(z.looseObject({ name: z.string() })),
+});
+
+export const runtimeSpecText = ({ channel, modules = [] }: KymaSpec): string =>
+  JSON.stringify({ channel, modules });
+
+function excessOf(spec: KymaSpec): string | undefined {
+  const { channel, modules = [] } = spec;
+  if (modules.length > maxModules) return `lists ${modules.length} modules, and the limit is ${maxModules}`;
+  const names = [channel, ...modules.flatMap((module) => [module.name, module.channel])];
+  if (names.some((name) => name && name.length > maxNameLength))
+    return `has a name longer than ${maxNameLength} characters`;
+  return Buffer.byteLength(runtimeSpecText(spec)) > maxBytes
+    ? `has a module list larger than ${maxBytes / 1024} KiB`
+    : undefined;
+}
+
+/** Why a spec is not acceptable, if it is not. */
+export function problemOf(spec: KymaSpec): Problem | undefined {
+  if (spec.channel === 'none') {
+    const message = 'invalid kyma spec: value "none" is not allowed in spec.channel';
+    return { errorClass: 'InvalidSpec', state: 'Error', message };
+  }
+  const excess = excessOf(spec);
+  const message = `the Kyma ${excess}: the last good list stays in force`;
+  return excess ? { errorClass: 'LimitExceeded', state: 'Warning', message } : undefined;
+}
+
+/** For a Kyma that was set up before anything was remembered, such as by Lifecycle Manager. */
+function installedSpec({ spec, status }: Kyma, manifests: Manifest[]): KymaSpec {
+  const channel = status?.activeChannel ?? spec.channel;
+  const own = (given: string | undefined): Pick<ModuleSpec, 'channel'> =>
+    given && given !== channel ? { channel: given } : {};
+  const managed = manifests
+    .filter((manifest) => !isMandatory(manifest) && !isDeleting(manifest))
+    .map((manifest) => ({
+      name: moduleNameOf(manifest),
+      customResourcePolicy: manifest.spec.customResourcePolicy,
+      ...own(manifest.metadata.labels?.[labels.channel]),
+    }));
+  const unmanaged = (status?.modules ?? [])
+    .filter(({ name, state }) => state === 'Unmanaged' && !managed.some((module) => module.name === name))
+    .map((entry) => ({ name: entry.name, managed: false, ...own(entry.channel) }));
+  // A first pass can write its status, or some Manifests, before it has made the runtime's Kyma.
+  const listed = (name: string): boolean =>
+    !status?.activeChannel || !!status.modules?.some((entry) => entry.name === name);
+  const pending = (spec.modules ?? []).filter(
+    ({ name }) =>
+      listed(name) &&
+      !manifests.some((manifest) => moduleNameOf(manifest) === name) &&
+      !unmanaged.some((module) => module.name === name),
+  );
+  return { ...spec, channel, modules: [...managed, ...unmanaged, ...pending] };
+}
+
+/** What the runtime's Kyma last asked for. The control plane's spec is only its first content. */
+export function lastRuntimeSpec(kyma: Kyma, manifests: Manifest[]): KymaSpec {
+  const remembered = readRecord(kyma, runtimeSpecAnnotation, specSchema);
+  if (remembered) return { ...kyma.spec, ...remembered };
+  return manifests.length > 0 || kyma.status?.activeChannel ? installedSpec(kyma, manifests) : kyma.spec;
+}
+
+/** Without a spec, the modules stay as they are. */
+export function specInForce(
+  kyma: Kyma,
+  runtimeKyma: Kyma | undefined,
+  manifests: Manifest[],
+  syncs: boolean,
+): { spec?: KymaSpec; problem?: Problem } {
+  const last = syncs ? lastRuntimeSpec(kyma, manifests) : kyma.spec;
+  const asked = runtimeKyma?.spec ?? last;
+  const problem = problemOf(asked);
+  if (!problem) return { spec: asked };
+  return { spec: problem.state === 'Warning' && !problemOf(last) ? last : undefined, problem };
+}
+
+/** Whether the runtime's Kyma is to be made, marked or remembered, given the spec in force. */
+export function runtimeKymaWork(
+  kyma: Kyma,
+  runtimeKyma: Kyma | undefined,
+  spec: KymaSpec,
+  { watcherContract }: KymaSettings,
+): KymaPlan['runtimeKyma'] {
+  const wishes = wishesDigest(runtimeKyma ?? { spec });
+  if (!runtimeKyma || !carriesMetadata(runtimeKyma, runtimeKymaMetadata(kyma, watcherContract)))
+    return { wishes };
+  const remembered = kyma.metadata.annotations?.[runtimeSpecAnnotation];
+  if (spec !== runtimeKyma.spec || remembered === runtimeSpecText(spec)) return undefined;
+  // Until one is remembered, the Manifests say as much.
+  return { wishes, canWait: remembered === undefined || undefined };
+}

@@ -1,0 +1,15 @@
+import { Runtimes } from '../../activities/kyma/runtimes.js';
+import { ClientPool } from '../../lib/kube/pool.js';
+import type { Environment } from '../../engine/definition.js';
+
+export function createRuntimes({ flags, controlPlane, clientOptions }: Environment): Runtimes {
+  const pool = new ClientPool({
+    ...clientOptions,
+    qps: flags['k8s-skr-client-qps'],
+    burst: flags['k8s-skr-client-burst'],
+    // Left alone, it is the deadline of reads, and a write may outlast its admission webhooks.
+    timeoutMs: flags.given('skr-request-timeout') ? flags['skr-request-timeout'] : undefined,
+    allowLocal: flags['allow-local-kubeconfig-access'],
+  });
+  return new Runtimes(controlPlane, flags['in-kcp-mode'] ? pool : undefined);
+}

@@ -1,0 +1,146 @@
+// How a run's steps show in the conditions of a package and its current revision.
+import type { Condition } from '../../../lib/kube/types.js';
+import { isDeleting } from '../../../lib/kube/objects.js';
+import type { Progress, Report, StepProgress } from '../../../engine/operation.js';
+import { annotations } from './names.js';
+import { isActive } from './revisions.js';
+import { type Package, type PackagePlan, type Revision, stepIds } from './types.js';
+
+type Health = Pick<Condition, 'status' | 'message'>;
+
+/** Conditions by type. Undefined removes one, and types that are not named stay as they are. */
+export type ConditionChanges = Record<string, Omit<Condition, 'type'> | undefined>;
+
+const healthReasons = {
+  True: 'HealthyPackageRevision',
+  False: 'UnhealthyPackageRevision',
+  Unknown: 'UnknownPackageRevisionHealth',
+};
+
+const health = ({ status, message }: Health): Omit<Condition, 'type'> => ({
+  status,
+  reason: healthReasons[status],
+  message,
+});
+
+const find = (object: Package | Revision, type: string): Condition | undefined =>
+  object.status?.conditions?.find((condition) => condition.type === type);
+
+export const isTrue = (object: Package | Revision, type: string): boolean =>
+  find(object, type)?.status === 'True';
+
+/** A package's health in one word. */
+export function verdictOf(pkg: Package): string | undefined {
+  if (isDeleting(pkg)) return 'Deleting';
+  const healthy = find(pkg, 'Healthy');
+  if (healthy?.reason === 'AwaitingActivation') return 'Inactive';
+  return healthy && { True: 'Healthy', False: 'Unhealthy', Unknown: 'Unknown' }[healthy.status];
+}
+
+/** What a healthy package says that it has adopted and kept. */
+export const objectsNoteOf = (pkg: Package): string | undefined =>
+  isTrue(pkg, 'Healthy') ? find(pkg, 'Healthy')?.message : undefined;
+
+export const unknownHealth: ConditionChanges = { RevisionHealthy: health({ status: 'Unknown' }) };
+
+/** Only the current revision gets reports. One that lost its status is healthy once it knows its objects again. */
+export const restoredHealth = (revision: Revision): ConditionChanges | undefined =>
+  find(revision, 'RevisionHealthy') ? undefined : { RevisionHealthy: health({ status: 'True' }) };
+
+export const runtimeStopped: ConditionChanges = {
+  RuntimeHealthy: undefined,
+  RuntimeActive: { status: 'False', reason: 'AwaitingActivation' },
+};
+
+/** Undefined while the steps are neither done nor in trouble. */
+function healthOf(steps: StepProgress[]): Health | undefined {
+  const trouble = steps.map((step) => step.error ?? step.waitingFor).find(Boolean);
+  if (trouble) return { status: 'False', message: trouble };
+  return steps.every(({ state }) => state === 'Succeeded') ? { status: 'True' } : undefined;
+}
+
+function synced({ plan, progress }: Report<PackagePlan>): ConditionChanges {
+  const halted = (reason: string, message: string): ConditionChanges => ({
+    Synced: { status: 'False', reason, message },
+  });
+  if (progress.state === 'Held')
+    return halted('Held', 'the operation was cancelled; retry it or change the spec');
+  if (plan?.paused) return halted('ReconcilePaused', `the package has the annotation ${annotations.paused}`);
+  if (plan?.pausedRevision) return halted('ReconcilePaused', `revision ${plan.pausedRevision} is paused`);
+  return { Synced: undefined };
+}
+
+export const deletionWaits = (waitingFor: string): ConditionChanges => ({
+  Deleting: { status: 'True', reason: 'ResourcesRemain', message: waitingFor },
+});
+
+function deleting({ plan, progress }: Report<PackagePlan>): ConditionChanges {
+  if (plan?.obstacle) return deletionWaits(plan.obstacle.waitingFor);
+  const waitingFor = progress.steps.find((step) => step.waitingFor)?.waitingFor;
+  const message = progress.error ?? waitingFor;
+  return { Deleting: { status: 'True', reason: 'Deleting', message } };
+}
+
+/** The package's conditions while it has no revision to speak for it. */
+export function unresolvedConditions(pkg: Package, report: Report<PackagePlan>): ConditionChanges {
+  const { plan, progress } = report;
+  if (isDeleting(pkg)) return { ...synced(report), ...deleting(report) };
+  const message = !plan?.finalize && progress.error;
+  if (!message) return synced(report);
+  return {
+    ...synced(report),
+    Installed: { status: 'False', reason: 'UnpackingPackage', message },
+    Healthy: health({ status: pkg.status?.currentRevision ? 'Unknown' : 'False', message }),
+  };
+}
+
+export function revisionConditions(pkg: Package, revision: Revision, progress: Progress): ConditionChanges {
+  // A routine pass leaves the verdicts alone until it has its own. After a change they prove nothing.
+  const routine =
+    pkg.status?.currentRevision === revision.metadata.name &&
+    find(pkg, 'Healthy')?.observedGeneration === pkg.metadata.generation &&
+    isTrue(pkg, 'Installed') === isActive(revision);
+  const meanwhile = (type: string): Health =>
+    (routine ? find(revision, type) : undefined) ?? { status: 'Unknown' };
+  const own = progress.steps.filter(({ id }) => id in stepIds);
+  const runtimeSteps = own.filter(({ id }) => id === stepIds.runtime);
+
+  const objects = healthOf(own.filter(({ id }) => id !== stepIds.runtime)) ?? meanwhile('RevisionHealthy');
+  const notes = (['adopted', 'kept'] as const).flatMap((what) => {
+    const names = revision.metadata.annotations?.[annotations[what]];
+    return names ? [`${what} ${names}`] : [];
+  });
+  const note = objects.status === 'True' && notes.length > 0 ? { message: notes.join('; ') } : {};
+  const RevisionHealthy = health({ ...objects, ...note });
+  if (revision.kind !== 'ProviderRevision') return { RevisionHealthy, Healthy: RevisionHealthy };
+  if (runtimeSteps.length === 0 || !isActive(revision)) {
+    return { RevisionHealthy, Healthy: RevisionHealthy, ...runtimeStopped };
+  }
+  const RuntimeHealthy = health(healthOf(runtimeSteps) ?? meanwhile('RuntimeHealthy'));
+  return {
+    RevisionHealthy,
+    RuntimeHealthy,
+    RuntimeActive: { status: 'True', reason: 'ActiveRuntime' },
+    Healthy: objects.status === 'True' && RuntimeHealthy.status !== 'True' ? RuntimeHealthy : RevisionHealthy,
+  };
+}
+
+export function packageConditions(
+  revision: Revision,
+  { Healthy }: ConditionChanges,
+  report: Report<PackagePlan>,
+): ConditionChanges {
+  if (isActive(revision)) {
+    return { ...synced(report), Installed: { status: 'True', reason: 'ActivePackageRevision' }, Healthy };
+  }
+  const released = report.progress.steps.some(
+    ({ id, state }) => id === stepIds.release && state === 'Succeeded',
+  );
+  const incumbents = released ? '' : report.plan?.target?.incumbents.join(', ');
+  const message = `revision ${revision.metadata.name} is not active${incumbents ? `; ${incumbents} still is` : ''}`;
+  return {
+    ...synced(report),
+    Installed: { status: 'False', reason: 'InactivePackageRevision', message },
+    Healthy: Healthy?.status === 'True' ? { status: 'True', reason: 'AwaitingActivation' } : Healthy,
+  };
+}

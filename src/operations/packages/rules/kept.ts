@@ -1,0 +1,40 @@
+// What outlives the revision that shipped it.
+import type { KubeObject, ObjectId } from '../../../lib/kube/types.js';
+import { digestOf } from '../../../lib/digest.js';
+import { keepMarkOf, pruneAnnotation } from '../../../lib/retention.js';
+import { keyOf } from '../../../lib/kube/objects.js';
+import { nameSome } from './contents.js';
+import { annotations } from './names.js';
+import { belongsTo, controllerOf } from './ownership.js';
+import { idOfReference, revisionsOf } from './revisions.js';
+import type { Estate } from './types.js';
+
+const shortKeyOf = (id: ObjectId): string => digestOf(keyOf(id), 10);
+
+/** Recorded on the revision, so that a deletion needs no image to know what was shipped to be kept. */
+export const keepRecordOf = (objects: KubeObject[]): string | null =>
+  objects.filter(keepMarkOf).map(shortKeyOf).sort().join(' ') || null;
+
+/** The objects, each with a keep annotation if the last revision to control it shipped it with one. */
+export function asShipped(ids: ObjectId[], { pkg, all }: Estate): KubeObject[] {
+  const toKeep = new Map<string, boolean>();
+  for (const { metadata, status } of revisionsOf(pkg.metadata.name, all)) {
+    const record = new Set(metadata.annotations?.[annotations.shippedToKeep]?.split(' '));
+    const controlled = status?.objectRefs?.filter(({ uid }) => uid) ?? [];
+    for (const id of controlled.map(idOfReference)) toKeep.set(keyOf(id), record.has(shortKeyOf(id)));
+  }
+  return ids.map((id) => {
+    const { name, namespace } = id.metadata;
+    const marks = toKeep.get(keyOf(id)) ? { [pruneAnnotation]: 'never' } : undefined;
+    return { apiVersion: id.apiVersion, kind: id.kind, metadata: { name, namespace, annotations: marks } };
+  });
+}
+
+/** Names the package's objects that its active revision does not ship, and nobody else has taken over. */
+export function nameKept(lives: KubeObject[], shipped: ObjectId[], estate: Estate): string | undefined {
+  const keys = new Set(shipped.map(keyOf));
+  const kept = lives.filter(
+    (live) => !keys.has(keyOf(live)) && !controllerOf(live) && belongsTo(live, estate),
+  );
+  return nameSome(kept) || undefined;
+}

@@ -1,0 +1,83 @@
+// Crossplane's names. Providers, dashboards and Crossplane's own controllers rely on them.
+import type { Kind, KubeObject } from '../../../lib/kube/types.js';
+import type { PackageKind, PackageRef } from './types.js';
+
+const group = 'pkg.crossplane.io';
+const apiVersion = `${group}/v1`;
+
+export const packageKinds = {
+  provider: { apiVersion, kind: 'Provider' },
+  configuration: { apiVersion, kind: 'Configuration' },
+} as const satisfies Record<PackageKind, Kind>;
+
+export const revisionKinds = {
+  provider: { apiVersion, kind: 'ProviderRevision' },
+  configuration: { apiVersion, kind: 'ConfigurationRevision' },
+} as const satisfies Record<PackageKind, Kind>;
+
+export const functionRevisionKind: Kind = { apiVersion, kind: 'FunctionRevision' };
+export const runtimeConfigKind: Kind = { apiVersion: `${group}/v1beta1`, kind: 'DeploymentRuntimeConfig' };
+
+export const webhookKinds: Kind[] = ['Validating', 'Mutating'].map((type) => ({
+  apiVersion: 'admissionregistration.k8s.io/v1',
+  kind: `${type}WebhookConfiguration`,
+}));
+
+export const labels = {
+  package: `${group}/package`,
+  revision: `${group}/revision`,
+  provider: `${group}/provider`,
+  family: `${group}/provider-family`,
+} as const;
+
+export const annotations = {
+  paused: 'crossplane.io/paused',
+  /** On a revision: its image's full digest. */
+  digest: 'pawl.dev/digest',
+  /** On a revision: the `desiredState` that Pawl last set or planned from. Any other is a person's request. */
+  state: 'pawl.dev/state',
+  /** On a revision: what its package depends on, as JSON. */
+  dependsOn: 'pawl.dev/depends-on',
+  /** On a revision, while it writes the objects that its status lists. */
+  claiming: 'pawl.dev/claiming',
+  /** On a revision: the objects that it found in the cluster and made its own. */
+  adopted: 'pawl.dev/adopted',
+  /** On a revision, while it is in control: what its objects looked like when it had written them. */
+  fingerprint: 'pawl.dev/fingerprint',
+  /** On a revision: the objects that only earlier revisions shipped, and that stay. */
+  kept: 'pawl.dev/kept',
+  /** On a revision: digests of the keys of the objects that it ships with an annotation that keeps them. */
+  shippedToKeep: 'pawl.dev/shipped-to-keep',
+} as const;
+
+export const revisionFinalizer = 'revision.pkg.crossplane.io';
+export const packageFinalizer = 'pawl.dev/package';
+/** Kubernetes refuses to delete this namespace, so the garbage collector never takes what it owns. */
+export const anchorNamespace = 'kube-system';
+export const rootSecretName = 'crossplane-root-ca';
+export const webhookPort = 9443;
+
+export const packageRef = (kind: PackageKind, name: string): PackageRef => ({ kind, namespace: '', name });
+
+const dnsLabel = (text: string): string =>
+  text
+    .replace(/[./:]/g, '-')
+    .replace(/[^a-z0-9-]/g, '')
+    .slice(0, 63)
+    .replace(/^-+|-+$/g, '');
+
+export const revisionName = (packageName: string, digest: string): string =>
+  dnsLabel(`${packageName.slice(0, 50)}-${digest.replace(/^\w+:/, '').slice(0, 12)}`);
+
+export const defaultServiceName = ({ metadata }: KubeObject): string => dnsLabel(metadata.name);
+
+export const secretName = ({ metadata }: KubeObject, use: 'server' | 'client'): string =>
+  `${metadata.name}-tls-${use}`;
+
+/** Generated manifests all give their webhook configurations one name, so each package's gets its own. */
+export const webhookConfigurationName = ({ kind, metadata }: KubeObject): string =>
+  `crossplane-${kind.toLowerCase()}-${metadata.name}`;
+
+/** One for each package, so that the API server itself refuses a second package's claim of control. */
+export const fieldManagerOf = ({ kind, metadata }: KubeObject): string =>
+  `pawl/${kind.toLowerCase()}/${metadata.name}`.slice(0, 128);

@@ -1,0 +1,166 @@
+// Who may own and control a package's objects. Each function answers with the owner list to write.
+import type { KubeObject, OwnerReference } from '../../../lib/kube/types.js';
+import { digestOf } from '../../../lib/digest.js';
+import { fingerprintOf } from '../../../lib/kube/fingerprint.js';
+import { isDeleting, isKind, keyOf } from '../../../lib/kube/objects.js';
+import { fieldManagerOf, revisionName } from './names.js';
+import { packageNameOf } from './revisions.js';
+import type { Estate, Lineage } from './types.js';
+
+export type Decision =
+  | { action: 'skip' }
+  | { action: 'refuse'; controller: OwnerReference }
+  /** `control` writes the packaged content too; `own` changes nothing but the owners. */
+  | { action: 'control' | 'own'; owners: OwnerReference[]; adopts: boolean };
+
+export const referenceTo = ({ apiVersion, kind, metadata }: KubeObject): OwnerReference => ({
+  apiVersion,
+  kind,
+  name: metadata.name,
+  uid: metadata.uid ?? '',
+});
+
+export const asController = (owner: KubeObject): OwnerReference => ({
+  ...referenceTo(owner),
+  controller: true,
+  blockOwnerDeletion: true,
+});
+
+/** The package owns what its revisions ship, so that a CRD and its resources outlive any one revision. */
+export const asKeeper = (pkg: KubeObject): OwnerReference => ({ ...asController(pkg), controller: false });
+
+const ownersOf = (live: KubeObject | undefined): OwnerReference[] => live?.metadata.ownerReferences ?? [];
+
+export const controllerOf = (live: KubeObject | undefined): OwnerReference | undefined =>
+  ownersOf(live).find(({ controller }) => controller);
+
+export const isControlledBy = (live: KubeObject, owner: KubeObject): boolean =>
+  controllerOf(live)?.uid === owner.metadata.uid;
+
+export const isOwnedBy = (live: KubeObject, owner: KubeObject): boolean =>
+  ownersOf(live).some(({ uid }) => uid === owner.metadata.uid);
+
+/** Entries are matched by UID and overwritten in place, otherwise appended. */
+export const withOwners = (owners: OwnerReference[], ...entries: OwnerReference[]): OwnerReference[] => [
+  ...new Map([...owners, ...entries].map((entry) => [entry.uid, entry])).values(),
+];
+
+export const isAnchored = (live: KubeObject, { anchor }: Estate): boolean =>
+  ownersOf(live).some(({ uid }) => uid === anchor.uid);
+
+/** A deletion in the foreground leaves an object so: the garbage collector takes the deleted owners off it. */
+export const hasOnlyAnchor = (live: KubeObject, estate: Estate): boolean =>
+  isAnchored(live, estate) && ownersOf(live).length === 1;
+
+/** The garbage collector would take a package that is being deleted off the list again. */
+const keepersOf = ({ pkg }: Estate): OwnerReference[] => (isDeleting(pkg) ? [] : [asKeeper(pkg)]);
+
+/** Whether an owner is the package or one of its revisions, which may be gone and have left only its name. */
+export function isOfPackage(owner: OwnerReference, { pkg, all }: Estate): boolean {
+  const { name } = pkg.metadata;
+  if (isKind(owner, pkg)) return owner.name === name;
+  if (!isKind(owner, { ...pkg, kind: `${pkg.kind}Revision` })) return false;
+  const existing = all.find(({ metadata }) => metadata.uid === owner.uid);
+  return existing
+    ? packageNameOf(existing) === name
+    : owner.name === revisionName(name, owner.name.slice(-12));
+}
+
+export const hasOwnerIn = (live: KubeObject, estate: Estate): boolean =>
+  ownersOf(live).some((owner) => isOfPackage(owner, estate));
+
+/** Whether the package wrote the object's content. Its Secrets are not applied, and are found by name. */
+function wasWrittenBy(live: KubeObject, { pkg }: Estate): boolean {
+  if (live.kind === 'Secret') return true;
+  return live.metadata.managedFields?.some(({ manager }) => manager === fieldManagerOf(pkg)) ?? false;
+}
+
+export const belongsTo = (live: KubeObject, estate: Estate): boolean =>
+  hasOwnerIn(live, estate) || (hasOnlyAnchor(live, estate) && wasWrittenBy(live, estate));
+
+const strangersAmong = (live: KubeObject, estate: Estate): OwnerReference[] =>
+  ownersOf(live).filter((owner) => owner.uid !== estate.anchor.uid && !isOfPackage(owner, estate));
+
+/** Not one that has another owner, nor one that an inactive revision found and never wrote. */
+export function goesWithPackage(live: KubeObject, estate: Estate): boolean {
+  if (!belongsTo(live, estate) || strangersAmong(live, estate).length > 0) return false;
+  return wasWrittenBy(live, estate) || !!controllerOf(live);
+}
+
+/** The owners of an object that outlives the package. Those that remain may need the anchor too. */
+export function ownersWithoutPackage(live: KubeObject, estate: Estate): OwnerReference[] {
+  const strangers = strangersAmong(live, estate);
+  return strangers.length > 0 ? [...strangers, estate.anchor] : [];
+}
+
+const demoted = (owner: OwnerReference): OwnerReference =>
+  owner.controller ? { ...owner, controller: false } : owner;
+
+/**
+ * An active revision controls, and an inactive one only owns what exists. Control passes from another
+ * revision of the package in the same write, so no rival ever finds the object without a controller.
+ */
+export function decideOwnership(live: KubeObject | undefined, lineage: Lineage, control: boolean): Decision {
+  const { revision, anchor } = lineage;
+  const owners = ownersOf(live);
+  const adopts = !!live && !belongsTo(live, lineage);
+  if (!control) {
+    if (!live) return { action: 'skip' };
+    const standing = owners.find(({ uid, controller }) => uid === revision.metadata.uid && !controller);
+    return {
+      action: 'own',
+      owners: withOwners(owners, ...keepersOf(lineage), standing ?? referenceTo(revision), anchor),
+      adopts,
+    };
+  }
+  const controller = controllerOf(live);
+  if (controller && !isOfPackage(controller, lineage)) return { action: 'refuse', controller };
+  return {
+    action: 'control',
+    owners: withOwners(owners.map(demoted), ...keepersOf(lineage), asController(revision), anchor),
+    adopts,
+  };
+}
+
+/**
+ * The owners of an object once a revision has let go of it; undefined if there is nothing to write.
+ * A namesake that somebody else made is not touched: owning it would get it deleted with the package.
+ */
+export function releasedOwners(live: KubeObject, lineage: Lineage): OwnerReference[] | undefined {
+  const { pkg, revision } = lineage;
+  const keepers = keepersOf(lineage);
+  const owners = ownersOf(live);
+  if (isControlledBy(live, revision)) return withOwners(owners.map(demoted), ...keepers);
+  // A package that was made anew has another UID, and owns nothing yet.
+  if (isOwnedBy(live, revision)) return isOwnedBy(live, pkg) ? undefined : withOwners(owners, ...keepers);
+  const wasOurs = revision.status?.objectRefs?.some(
+    (reference) =>
+      isKind(reference, live) &&
+      reference.name === live.metadata.name &&
+      (reference.uid ? reference.uid === live.metadata.uid : isOwnedBy(live, pkg)),
+  );
+  return wasOurs ? withOwners(owners, ...keepers, referenceTo(revision), lineage.anchor) : undefined;
+}
+
+/** Changes when an object that the revision controls goes, changes hands or has an applied field edited. */
+export function fingerprintOfObjects(
+  objects: KubeObject[],
+  { pkg, revision }: Pick<Lineage, 'pkg' | 'revision'>,
+): string {
+  const prints = objects
+    .filter((live) => isControlledBy(live, revision))
+    .map((live) => `${keyOf(live)} ${fingerprintOf(withoutOwnerFields(live), fieldManagerOf(pkg))}`);
+  return digestOf(prints.sort());
+}
+
+/** The garbage collector takes a pruned revision off every object, and that is no drift. */
+function withoutOwnerFields(live: KubeObject): KubeObject {
+  const managedFields = live.metadata.managedFields?.map(({ fieldsV1, ...entry }) => ({
+    ...entry,
+    fieldsV1: {
+      ...fieldsV1,
+      'f:metadata': { ...(fieldsV1?.['f:metadata'] as object), 'f:ownerReferences': undefined },
+    },
+  }));
+  return { ...live, metadata: { ...live.metadata, managedFields } };
+}

@@ -1,0 +1,144 @@
+import { convergedOf } from '../../engine/annotations.js';
+import { hasFinalizer, isDeleting, kinds } from '../../lib/kube/objects.js';
+import { isTrue } from './rules/conditions.js';
+import {
+  labels,
+  packageKinds,
+  packageRef,
+  revisionKinds,
+  runtimeConfigKind,
+} from './rules/names.js';
+import {
+  asksForRun,
+  inputsOf,
+  isActive,
+  isPaused,
+  lacksFinalizer,
+  packageNameOf,
+} from './rules/revisions.js';
+import { whyUnready } from '../../lib/kube/health/workload.js';
+import type { Package, PackageKind, Revision } from './rules/types.js';
+import type { KubeClient, KubeObject, Watched } from '../../lib/kube/types.js';
+import type { Logger } from '../../lib/log.js';
+import type { Notifier } from '../../engine/dispatcher/types.js';
+
+interface PackageWatchDeps {
+  cluster: KubeClient;
+  notifier: Notifier;
+  /** Where providers run. */
+  namespace: string;
+  log: Logger;
+  signal: AbortSignal;
+}
+
+const common = ({ signal, log }: PackageWatchDeps): { signal: AbortSignal; failed(error: Error): void } => ({
+  signal,
+  failed: (error) => log.warn({ error: error.message }, 'a watch for packages is recovering'),
+});
+
+function watchPackagesOf(deps: PackageWatchDeps, kind: PackageKind): Watched<Package> {
+  const { cluster, notifier } = deps;
+  return cluster.watch<Package>(packageKinds[kind], {
+    ...common(deps),
+    changed(pkg, previous) {
+      const ref = packageRef(kind, pkg.metadata.name);
+      notifier.observe(ref, pkg, inputsOf(pkg));
+      if (convergedOf(pkg) && lacksFinalizer(pkg))
+        notifier.notify(ref, 'it has no finalizer', { fleetWide: !previous });
+      if (previous && hasFinalizer(previous, 'orphan') !== hasFinalizer(pkg, 'orphan'))
+        notifier.notify(ref, 'its objects are to stay');
+    },
+    deleted({ metadata }) {
+      notifier.forget(packageRef(kind, metadata.name));
+      notifier.notify(packageRef(kind, metadata.name), 'deleted');
+    },
+  });
+}
+
+/** Runs write revisions too, so only what a person did to one is passed on. */
+function watchRevisionsOf(
+  deps: PackageWatchDeps,
+  kind: PackageKind,
+  packages: Watched<Package>,
+): Watched<Revision> {
+  const notify = (revision: Revision, reason: string): void =>
+    deps.notifier.notify(packageRef(kind, packageNameOf(revision) ?? ''), reason);
+  const requestIn = (revision: Revision | undefined): string | undefined =>
+    revision && asksForRun(revision) ? `${isDeleting(revision)}/${revision.spec.desiredState}` : undefined;
+  return deps.cluster.watch<Revision>(revisionKinds[kind], {
+    ...common(deps),
+    hasLabels: [labels.package],
+    keep: ({ status: _status, ...revision }) => revision as Revision,
+    changed(revision, previous) {
+      const request = requestIn(revision);
+      const pauseChanged = previous && isPaused(previous) !== isPaused(revision);
+      if (pauseChanged || (request && request !== requestIn(previous)))
+        notify(revision, 'a revision has changed');
+    },
+    deleted(revision) {
+      const current = packages.get(packageNameOf(revision) ?? '')?.status?.currentRevision;
+      if (current === revision.metadata.name) notify(revision, 'the current revision is gone');
+    },
+  });
+}
+
+/** A provider that stops shows at once. While a run is open, that run is watching. */
+function watchDeployments(
+  deps: PackageWatchDeps,
+  providers: Watched<Package>,
+  revisions: Watched<Revision>,
+): Watched<KubeObject> {
+  const stopped = ({ metadata }: KubeObject): void => {
+    const pkg = providers.get(metadata.labels?.[labels.provider] ?? '');
+    if (!pkg || !convergedOf(pkg) || pkg.status?.currentRevision !== metadata.labels?.[labels.revision])
+      return;
+    deps.notifier.notify(packageRef('provider', pkg.metadata.name), 'the provider has stopped');
+  };
+  return deps.cluster.watch<KubeObject>(kinds.Deployment, {
+    ...common(deps),
+    namespace: deps.namespace,
+    hasLabels: [labels.revision],
+    changed: (deployment) => whyUnready(deployment) && stopped(deployment),
+    deleted(deployment) {
+      stopped(deployment);
+      // No run watches the revision that runs on behind a refused upgrade or a deletion that waits.
+      const revision = revisions.get(deployment.metadata.labels?.[labels.revision] ?? '');
+      const pkg = revision && isActive(revision) && providers.get(packageNameOf(revision) ?? '');
+      if (pkg && (isDeleting(pkg) || !isTrue(pkg, 'Installed')))
+        deps.notifier.notify(packageRef('provider', pkg.metadata.name), 'its Deployment is gone');
+    },
+  });
+}
+
+async function watchRuntimeConfigs(deps: PackageWatchDeps, providers: Watched<Package>): Promise<void> {
+  if (!(await deps.cluster.discover(runtimeConfigKind))) return;
+  let listed = false;
+  const changed = ({ metadata }: KubeObject): void => {
+    for (const { spec, metadata: provider } of listed ? providers.all() : []) {
+      if ((spec.runtimeConfigRef?.name ?? 'default') !== metadata.name) continue;
+      deps.notifier.notify(packageRef('provider', provider.name), 'its runtime config has changed');
+    }
+  };
+  const watch = deps.cluster.watch(runtimeConfigKind, {
+    ...common(deps),
+    metadataOnly: true,
+    changed,
+    deleted: changed,
+  });
+  await watch.synced;
+  listed = true;
+}
+
+/** Resolves once the watches have synced. What they cannot see, the sweep finds. */
+export async function watchPackages(deps: PackageWatchDeps): Promise<void> {
+  const providers = watchPackagesOf(deps, 'provider');
+  const configurations = watchPackagesOf(deps, 'configuration');
+  await Promise.all([providers.synced, configurations.synced]);
+  const revisions = watchRevisionsOf(deps, 'provider', providers);
+  await Promise.all([
+    revisions.synced,
+    watchRevisionsOf(deps, 'configuration', configurations).synced,
+    watchDeployments(deps, providers, revisions).synced,
+    watchRuntimeConfigs(deps, providers),
+  ]);
+}

@@ -1,0 +1,38 @@
+// How a rollout's record follows what is offered.
+import { isDowngrade } from '../../kyma/rules/resolve.js';
+import { found, isStray, reconsider } from './founding.js';
+import type { Member } from './members.js';
+import { begin, type News, stop } from './record.js';
+import { isFounded, isUnderWay, isUnproven } from './states.js';
+import type { RolloutStatus } from './types.js';
+
+/** Its target became last good for want of clusters, and has since been stopped in another channel. */
+export const isDiscredited = (status: RolloutStatus, news: Pick<News, 'stoppedElsewhere'>): boolean =>
+  isUnproven(status) && !status.lastOrder && news.stoppedElsewhere.includes(status.target);
+
+const proves =
+  (revision: string) =>
+  ({ running, state }: Member): boolean =>
+    running === revision && state === 'Ready';
+
+export function follow(status: RolloutStatus | undefined, members: Member[], news: News): RolloutStatus {
+  const { offered, at, mayDowngrade } = news;
+  if (!status || !isFounded(status)) return found(members, news, status);
+  if (status.target === offered && isDiscredited(status, news) && !members.some(proves(offered))) {
+    const lastGood = status.previous === offered ? undefined : status.previous;
+    return { ...begin(news, lastGood, status), startedAt: status.startedAt };
+  }
+  if (status.target === offered) return reconsider(status, members, news);
+  // A last good revision that its clusters turn out not to run is nothing to build on.
+  if (isUnproven(status) && members.some((member) => isStray(member, status, news)))
+    return found(members, news, status);
+
+  // No cluster will take the lower version, so the record stays with the withdrawn one, which can be rolled back.
+  const lower = !mayDowngrade && isDowngrade(status.target, offered);
+  const wentBack = `the catalog went back to ${offered}`;
+  if (lower && offered === status.lastGood)
+    return isUnderWay(status.state) ? stop(status, at, wentBack) : status;
+  if (lower && offered === status.previous) return stop({ ...status, lastGood: offered }, at, wentBack);
+  const before = status.state === 'Halted' ? stop(status, at, '') : status;
+  return reconsider(begin(news, status.lastGood, before), members, news);
+}

@@ -1,0 +1,99 @@
+// What the control plane says about changes to runtimes, and which rule governs each track.
+import type { KubeObject } from '../../../lib/kube/types.js';
+import { isMandatory } from '../../kyma/rules/manifest.js';
+import { labels } from '../../kyma/rules/names.js';
+import type { Manifest } from '../../kyma/rules/types.js';
+import type { WatcherRelease } from '../../watcher/rules/release.js';
+import { defaultRule, modulesOf, parsePolicy, type Rule, ruleAmong } from './policy.js';
+import {
+  canHaveRecord,
+  isWatcher,
+  type KeptRelease,
+  mandatoryChannel,
+  recordIdOf,
+  type Rollout,
+  rolloutKinds,
+  type RolloutStatus,
+  sameTrack,
+  type Track,
+  trackOfRecord,
+} from './types.js';
+
+export interface Gate {
+  frozen: boolean;
+  policies: KubeObject[];
+  rollouts: Rollout[];
+  /** Rollouts are served and Pawl may read them, so every release has a record. */
+  recorded?: boolean;
+  /** What the control plane serves and Pawl may not read. Without the policies, any module may be governed. */
+  forbidden?: 'RolloutPolicies' | 'Rollouts';
+}
+
+export const forbiddenNote = (what: Gate['forbidden']): string =>
+  `Pawl is forbidden to read ${what}, so it holds back new versions: apply deploy/rbac/rollouts.yaml`;
+
+export const recordFor = ({ rollouts }: Gate, track: Track): Rollout | undefined =>
+  rollouts.find((record) => sameTrack(trackOfRecord(record), track));
+
+/** The gate as it would be if the track's record had this status, and no hold. */
+export function withStatus(gate: Gate, track: Track, status: RolloutStatus): Gate {
+  const record = { ...recordIdOf(track), spec: { module: track.module, channel: track.channel }, status };
+  const replaced = recordFor(gate, track);
+  return { ...gate, rollouts: [record, ...gate.rollouts.filter((each) => each !== replaced)] };
+}
+
+const recordsOf = ({ rollouts }: Gate, { namespace, module }: Omit<Track, 'channel'>): Rollout[] =>
+  rollouts.filter(({ metadata, spec }) => metadata.namespace === namespace && spec.module === module);
+
+/** The records of the module's other channels. */
+export const siblingsOf = (gate: Gate, track: Track): RolloutStatus[] =>
+  recordsOf(gate, track).flatMap(({ spec, status }) => (spec.channel !== track.channel && status) || []);
+
+/** The policy has stopped naming the module, and names one that does not exist. */
+function isMisspelled(gate: Gate, name: string, { namespace, module }: Track): boolean {
+  const policy = gate.policies.find(
+    ({ metadata }) => metadata.name === name && metadata.namespace === namespace,
+  );
+  const listed = (policy && modulesOf(policy)) ?? [];
+  return (
+    !listed.includes(module) &&
+    listed.some((each) => recordsOf(gate, { namespace, module: each }).length === 0)
+  );
+}
+
+/**
+ * Undefined if clusters simply follow the catalog. A record's copy of its policy governs a rollout that has not
+ * succeeded once the policy is gone, and later ones too while the policy is misspelled.
+ */
+export function ruleFor(
+  gate: Gate,
+  track: Track,
+  status: Pick<RolloutStatus, 'state' | 'policy'> | undefined = recordFor(gate, track)?.status,
+): Rule | undefined {
+  if (gate.forbidden === 'RolloutPolicies') return { name: '', invalid: forbiddenNote(gate.forbidden) };
+  const rule = ruleAmong(gate.policies, track);
+  const { name, spec } = status?.policy ?? {};
+  if (name && (isMisspelled(gate, name, track) || (!rule && status?.state !== 'Succeeded')))
+    return parsePolicy({ ...rolloutKinds.RolloutPolicy, metadata: { name }, spec });
+  return rule ?? (gate.recorded && canHaveRecord(track) ? defaultRule : undefined);
+}
+
+/** What `ruleFor` is to go by. A rollout that is just beginning owes nothing to the policy of the one before. */
+export const governingStatus = (gate: Gate, track: Track, next: RolloutStatus): RolloutStatus =>
+  recordFor(gate, track)?.status?.startedAt === next.startedAt ? next : { ...next, state: 'Succeeded' };
+
+/** Whether a lower version reaches clusters like any other. Lifecycle Manager downgrades these two as well. */
+export const mayDowngrade = (track: Track, rule: Rule | undefined): boolean =>
+  isWatcher(track) || (track.channel === mandatoryChannel && rule === defaultRule);
+
+/** From the records of all its channels, its own first, since a cluster may bring a version from one to another. */
+export const keptReleases = (gate: Gate, track: Track): KeptRelease[] =>
+  [recordFor(gate, track)?.status, ...siblingsOf(gate, track)]
+    .flatMap((status) => status?.releases ?? [])
+    .filter((release) => 'template' in release);
+
+export const keptWatchers = (status: RolloutStatus | undefined): WatcherRelease[] =>
+  (status?.releases ?? []).filter((release) => 'image' in release);
+
+export const channelOf = (manifest: Manifest): string | undefined =>
+  isMandatory(manifest) ? mandatoryChannel : manifest.metadata.labels?.[labels.channel];

@@ -1,0 +1,75 @@
+// What a rollout's run depends on. The starter works it out from its watches, and a run from live reads.
+import { digestOf } from '../../../lib/digest.js';
+import type { Catalog } from '../../kyma/rules/catalog.js';
+import { releaseDigest } from '../../kyma/rules/manifest.js';
+import type { WatcherRelease } from '../../watcher/rules/release.js';
+import { isDiscredited } from './follow.js';
+import { type Gate, mayDowngrade, recordFor, ruleFor, siblingsOf } from './gate.js';
+import { type Offer, offersIn, releaseAt, watcherOffer, type WatcherOffer } from './offers.js';
+import type { Rule } from './policy.js';
+import type { News } from './record.js';
+import { recordIdOf, type Rollout, sameTrack, type Track, trackOfRecord } from './types.js';
+
+/** What is on offer, and what stands between that and the fleet. */
+export interface Supply {
+  gate: Gate;
+  catalog: Catalog;
+  /** Absent while the watcher is off. */
+  watcher?: WatcherRelease;
+}
+
+export interface Brief extends Supply {
+  track: Track;
+  offer?: Offer | WatcherOffer;
+  rule?: Rule;
+  record?: Rollout;
+}
+
+const offersOf = ({ catalog, watcher }: Supply): (Offer | WatcherOffer)[] => [
+  ...(watcher ? [watcherOffer(watcher)] : []),
+  ...offersIn(catalog),
+];
+
+/** One for each track that has a record, or should have. */
+export function briefsIn(supply: Supply): Brief[] {
+  const [{ gate }, offers] = [supply, offersOf(supply)];
+  const tracks = [...offers.filter((offer) => ruleFor(gate, offer)), ...gate.rollouts.map(trackOfRecord)];
+  const distinct = new Map(tracks.map((track) => [JSON.stringify(recordIdOf(track)), track]));
+  return [...distinct.values()].map((track) => briefOf(track, supply, offers));
+}
+
+export function briefOf(
+  { namespace, module, channel }: Track,
+  supply: Supply,
+  offers = offersOf(supply),
+): Brief {
+  const track = { namespace, module, channel };
+  const offer = offers.find((candidate) => sameTrack(candidate, track));
+  return {
+    ...supply,
+    track,
+    offer,
+    rule: ruleFor(supply.gate, track),
+    record: recordFor(supply.gate, track),
+  };
+}
+
+const stoppedElsewhere = (gate: Gate, track: Track): string[] =>
+  siblingsOf(gate, track).flatMap(({ state, target, lastGood, rejected }) =>
+    state === 'Halted' && target !== lastGood ? [...rejected, target] : rejected,
+  );
+
+export const newsIn = ({ track, gate, rule }: Brief, offered: string, now: Date): News => ({
+  ...{ track, offered, at: now.toISOString() },
+  mayDowngrade: mayDowngrade(track, rule),
+  stoppedElsewhere: stoppedElsewhere(gate, track),
+});
+
+export function rolloutInputs({ track, offer, rule, record, gate, catalog }: Brief): string {
+  const found = offer && 'source' in offer && releaseAt(offer, offer.version, catalog);
+  const release = found && 'release' in found && releaseDigest(found.release);
+  const inputs = [offer?.version, release, rule, gate.frozen, record?.status?.lastOrder];
+  const discredited =
+    record?.status && isDiscredited(record.status, { stoppedElsewhere: stoppedElsewhere(gate, track) });
+  return digestOf(discredited ? [...inputs, 'discredited'] : inputs);
+}

@@ -1,0 +1,102 @@
+// Reads from a round that was only worked out whom it would let through, or take back.
+import { isDowngrade } from '../../../kyma/rules/resolve.js';
+import { versionIn } from '../../../kyma/rules/revision.js';
+import { holdOf } from '../../../../engine/annotations.js';
+import { type Gate, withStatus } from '../gate.js';
+import type { Brief } from '../inputs.js';
+import { isApplied, type Member } from '../members.js';
+import { permit } from '../permit.js';
+import type { Judged, Outcome } from '../round.js';
+import { absence } from '../standing.js';
+import { isRollback } from '../states.js';
+import type { RolloutStatus, Track } from '../types.js';
+import { clusterNameOf } from './affected.js';
+import { governanceOf } from './governance.js';
+import type { Affected, Forecast, Move } from './types.js';
+
+/** `members` are those of the record that the round would write. */
+export interface Round extends Partial<Outcome> {
+  members: Member[];
+  now: Date;
+  problem?: { errorClass: string; message: string };
+}
+
+function moveTo(to: string, { running, named }: Member): Move {
+  // One whose Manifest names another revision is about to have that.
+  const from = running === to ? named : running;
+  if (!from) return { action: 'install', to };
+  if (versionIn(from) === versionIn(to)) return { action: from === to ? 'repair' : 'update', from, to };
+  return { action: isDowngrade(from, to) ? 'downgrade' : 'upgrade', from, to };
+}
+
+const changeOf = ({ module, channel }: Track, member: Member, to: string, wave: string): Affected => ({
+  ...{ cluster: clusterNameOf(member.kyma), module, channel },
+  ...{ ...moveTo(to, member), wave },
+});
+
+/** Those that this round admits, and those admitted before whose writes have yet to begin. */
+function letThrough({ track, offer, gate }: Brief, status: RolloutStatus, round: Round): Affected[] {
+  const { members, admissions = [], now } = round;
+  const fresh = admissions.filter(
+    ({ admission }) => admission.at === now.toISOString() && !admission.extended,
+  );
+  const after = withStatus(gate, track, status);
+  const earlier = members.flatMap((member) => {
+    const { admission, cluster, running } = member;
+    if (!offer || !admission || running === admission.version || absence(member)) return [];
+    if (fresh.some((each) => each.member.cluster === cluster)) return [];
+    return permit(after, offer, member).revision === admission.version ? { member, admission } : [];
+  });
+  return [...earlier, ...fresh].map(({ member, admission: { version, wave } }) =>
+    changeOf(track, member, version, wave),
+  );
+}
+
+function obstacleOf({ gate }: Brief, status: RolloutStatus, { problem }: Round): Forecast['obstacle'] {
+  const { state, message, awaiting } = status;
+  if (state === 'Halted' || state === 'Paused') return { reason: state, message };
+  if (state === 'Aborted' || state === 'RolledBack')
+    return { reason: 'Rejected', message: `it is ${state}, and waits for "pawl rollout resume"` };
+  if (problem) return { reason: problem.errorClass, message: problem.message };
+  if (gate.frozen) return { reason: 'Frozen', message: 'it waits for "pawl unfreeze"' };
+  return { reason: awaiting ? `Awaiting${awaiting}` : 'Waiting', message };
+}
+
+/** `brief` is the proposed state of things, and `present` is the gate as it is. */
+export function forecastOf(brief: Brief, present: Gate, round: Round): Forecast {
+  const { track, gate, record } = brief;
+  const { status, members, returning } = round;
+  const rules = { ...track, before: governanceOf(present, track), after: governanceOf(gate, track, status) };
+  if (!status) return { ...rules, behind: 0, admitted: [] };
+  const { state, target, startedAt } = status;
+  const pending = isRollback(state)
+    ? (returning ?? []).filter(({ standing }) => standing.is !== 'Ready')
+    : members.filter((member) => !isApplied(member, target));
+  // A newer version releases a hold, and a policy does not.
+  const held = !!record && !!holdOf(record) && record.status?.startedAt === startedAt;
+  const admitted = held ? [] : letThrough(brief, status, round);
+  const stands = admitted.length === 0 && (pending.length > 0 || state !== 'Succeeded');
+  const obstacle = held
+    ? { reason: 'Held', message: 'it waits for "pawl retry"' }
+    : obstacleOf(brief, status, round);
+  return {
+    ...rules,
+    state,
+    target,
+    behind: pending.length,
+    admitted,
+    obstacle: stands ? obstacle : undefined,
+  };
+}
+
+/** The clusters that a rollback has yet to take back, those that are deferred last. */
+export const goingBack = (track: Track, returning: Judged[]): Affected[] =>
+  returning
+    .filter(({ standing }) => standing.is !== 'Ready')
+    .map((member): Affected => {
+      const { standing, goal, wave } = member;
+      const obstacle =
+        'reason' in standing ? { reason: standing.reason, message: standing.message } : undefined;
+      return { ...changeOf(track, member, goal.version, wave), obstacle };
+    })
+    .sort((a, b) => Number(!!a.obstacle) - Number(!!b.obstacle));

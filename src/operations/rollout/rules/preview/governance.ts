@@ -1,0 +1,28 @@
+// What governs a track, for people to read.
+import { type Gate, recordFor, ruleFor } from '../gate.js';
+import { ruleAmong } from '../policy.js';
+import type { RolloutStatus, Track } from '../types.js';
+import type { Governance } from './types.js';
+
+export function governanceOf(
+  gate: Gate,
+  track: Track,
+  status: RolloutStatus | undefined = recordFor(gate, track)?.status,
+): Governance {
+  const rule = ruleFor(gate, track, status);
+  if (rule && 'invalid' in rule) return { policy: rule.name, invalid: rule.invalid };
+  if (!rule?.name) return {};
+  if (ruleAmong(gate.policies, track)?.name === rule.name) return { policy: rule.name };
+  const exists = gate.policies.some(
+    ({ metadata }) => metadata.name === rule.name && metadata.namespace === track.namespace,
+  );
+  return { policy: rule.name, kept: exists ? 'Unlisted' : 'Deleted' };
+}
+
+const whyKept = { Deleted: 'is gone', Unlisted: 'no longer lists the module' };
+
+export function describeGovernance({ policy, kept, invalid }: Governance): string {
+  if (!policy) return 'no policy (slow start)';
+  if (invalid) return `RolloutPolicy ${policy} (blocked)`;
+  return kept ? `a kept copy of RolloutPolicy ${policy}, which ${whyKept[kept]}` : `RolloutPolicy ${policy}`;
+}

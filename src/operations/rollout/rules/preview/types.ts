@@ -1,0 +1,88 @@
+// What `pawl plan` finds. With `-o json` these are its output.
+import type { RolloutState, Track } from '../types.js';
+
+export interface ObjectChange {
+  /** `unchecked`: it exists, and the server cannot judge its new form until more of the release is applied. */
+  change: 'created' | 'changed' | 'replaced' | 'pruned' | 'kept' | 'refused' | 'unchecked';
+  apiVersion: string;
+  kind: string;
+  namespace?: string;
+  name: string;
+  /** Unified, of the object as YAML. */
+  diff?: string;
+  note?: string;
+}
+
+/** `update` applies another release of the same version. `sync` is for what is not a module. */
+export type Action =
+  'install' | 'upgrade' | 'downgrade' | 'update' | 'repair' | 'remove' | 'unmanage' | 'sync' | 'none';
+
+export interface Move {
+  action: Action;
+  from?: string;
+  to?: string;
+}
+
+/** What would become of one module, or of one of the other things that every runtime gets. */
+export interface Change extends Move {
+  name: string;
+  note?: string;
+  /** Why its objects are not known. */
+  error?: string;
+  objects: ObjectChange[];
+}
+
+export interface DryRun {
+  /** The Kyma's name, as `pawl status` lists it. */
+  cluster: string;
+  note?: string;
+  error?: string;
+  changes: Change[];
+}
+
+export interface Affected extends Move {
+  cluster: string;
+  module: string;
+  channel: string;
+  wave?: string;
+  /** Why it would not go ahead for now. */
+  obstacle?: { reason: string; message?: string };
+}
+
+/** Empty for a track that no policy covers. */
+export interface Governance {
+  policy?: string;
+  /** The record's copy governs, because the policy is deleted or has stopped listing the module. */
+  kept?: 'Deleted' | 'Unlisted';
+  invalid?: string;
+}
+
+/** What one track's rollout would do at once under the proposed policies. */
+export interface Forecast extends Track {
+  before: Governance;
+  after: Governance;
+  state?: RolloutState;
+  target?: string;
+  /** How many clusters do not have the target, or in a rollback are not back. */
+  behind: number;
+  admitted: Affected[];
+  /** Why nobody would be let through. */
+  obstacle?: Affected['obstacle'];
+}
+
+export interface RollbackPreview extends Preview, Track {
+  target: string;
+  lastGood?: string;
+  rejected: string[];
+  frozen: boolean;
+}
+
+export interface Preview {
+  notices: string[];
+  /** Why proposed policies could not be followed. Absent, like `rollouts`, unless one is proposed. */
+  blocked?: string[];
+  rollouts?: Forecast[];
+  /** Absent unless a release is proposed. In the order of the waves. */
+  affected?: Affected[];
+  dryRuns: DryRun[];
+}

@@ -1,0 +1,147 @@
+// The releases that a record keeps, and which revision the catalog's version stands for. A version is pinned to
+// the content that it was first seen with, and is read again only when there is a reason to think it has changed.
+import { digestOf } from '../../../lib/digest.js';
+import { groupsOf } from '../../../lib/groups.js';
+import { releaseAnnotation, releaseDigest } from '../../kyma/rules/manifest.js';
+import type { Release } from '../../kyma/rules/resolve.js';
+import { atRevision, contentDigest, type Pin, pinOf, revisionOf, versionIn } from '../../kyma/rules/revision.js';
+import type { Catalog } from '../../kyma/rules/catalog.js';
+import type { Manifest } from '../../kyma/rules/types.js';
+import { isApplied, type Member } from './members.js';
+import { type Offer, releaseAt, slimRelease } from './offers.js';
+import { hasPassedAWave, isUnproven } from './states.js';
+import type { KeptRelease, RolloutStatus } from './types.js';
+
+/** What a template gives a Manifest, less the default CR's metadata, which each Manifest fills in. */
+const shapeOf = (data?: object | null, manager?: unknown): string =>
+  digestOf([{ ...data, metadata: undefined }, manager]);
+
+/** The template has been edited since Pawl wrote the Manifest from it. */
+const isEdited = ({ template }: Release, { metadata, spec }: Manifest): boolean =>
+  !!metadata.annotations?.[releaseAnnotation] &&
+  shapeOf(template.spec.data, template.spec.manager) !== shapeOf(spec.resource, spec.manager);
+
+/** For each revision that clusters run whole, a Manifest with the content that most of them have. */
+function examplesIn(members: Member[]): Map<string, Manifest> {
+  const whole = members.filter((member) => member.manifest && isApplied(member, member.running));
+  const groups = groupsOf(whole, ({ running, manifest }) => [
+    running,
+    manifest?.spec.install.source.ref,
+    shapeOf(manifest?.spec.resource, manifest?.spec.manager),
+  ]);
+  const rarestFirst = groups.sort((a, b) => a.length - b.length);
+  return new Map(rarestFirst.map(([{ running, manifest }]) => [running, manifest as Manifest]));
+}
+
+/** A release whose template is gone or edited, from a Manifest that was written from it and another template. */
+function rebuilt(
+  other: Release,
+  version: string,
+  { metadata, spec: { resource, manager } }: Manifest,
+): Release {
+  // A default CR with no name of its own is named after each Manifest.
+  const name = resource?.metadata.name === metadata.name ? '' : (resource?.metadata.name ?? '');
+  const data = resource && { ...resource, metadata: { ...resource.metadata, name } };
+  return {
+    ...other,
+    version,
+    template: { ...other.template, spec: { ...other.template.spec, data, manager } },
+  };
+}
+
+/** A record that began before the runtimes were heard may have given a version's name to other content than theirs. */
+export function unlessContradicted(
+  kept: KeptRelease[],
+  members: Member[],
+  status?: RolloutStatus,
+): KeptRelease[] {
+  if (status && hasPassedAWave(status)) return kept;
+  const recovered = examplesIn(members.filter((member) => member.recovered));
+  const renames = !status || isUnproven(status);
+  return kept.filter(({ version, revision, pin }) => {
+    if (revision) return true;
+    const example = recovered.get(version);
+    if (example) return example.spec.install.source.ref === pin?.source.ref;
+    return !renames || ![...recovered.keys()].some((each) => versionIn(each) === version);
+  });
+}
+
+/** Those that are kept, and those that only clusters know, each pinned if anything says to what. */
+export function knownReleases(
+  kept: KeptRelease[],
+  members: Member[],
+  offer: Offer,
+  catalog: Catalog,
+): KeptRelease[] {
+  const examples = examplesIn(members);
+  const pinned = kept.map((release) => {
+    const example = examples.get(revisionOf(release));
+    return release.pin || !example ? release : { ...release, pin: pinOf(example) };
+  });
+  const offered = releaseAt(offer, offer.version, catalog);
+  const others = [...examples].flatMap(([revision, example]): KeptRelease | [] => {
+    if (kept.some((release) => revisionOf(release) === revision)) return [];
+    const version = versionIn(revision);
+    const found = releaseAt(offer, revision, catalog);
+    const edited = 'release' in found && isEdited(found.release, example);
+    const like = 'release' in found ? found : offered;
+    const release =
+      'release' in like &&
+      (like === found && !edited ? like.release : rebuilt(like.release, version, example));
+    const rivalled = [...examples.keys()].some((other) => other !== version && versionIn(other) === version);
+    return release
+      ? {
+          ...slimRelease(atRevision(release, revision)),
+          pin: pinOf(example),
+          superseded: rivalled || edited || undefined,
+        }
+      : [];
+  });
+  return [...pinned, ...others];
+}
+
+const templateDigest = (release: Release): string => releaseDigest({ ...release, revision: undefined });
+
+/** The known release that the catalog's stands for, if its template is as it was when the tag was last read. */
+export const unchangedAmong = (known: KeptRelease[], offered: Release): KeptRelease | undefined =>
+  known.find((each) => each.pin && !each.superseded && templateDigest(each) === templateDigest(offered));
+
+/** The catalog's release, given what its tag stands for now. Without a pin it could not be read. */
+export function asRead(
+  offered: Release,
+  pin: Pin | undefined,
+  known: KeptRelease[],
+  rejected: string[],
+): KeptRelease {
+  const read = { ...slimRelease(offered), pin };
+  const { version } = read;
+  const rivals = known.filter((each) => each.version === version && each.pin);
+  // With nothing to compare it with, it may be the content that was rejected.
+  if (rivals.length === 0)
+    return atRevision(read, rejected.findLast((each) => versionIn(each) === version) ?? version);
+  const twin = rivals.find((each) => contentDigest(each) === contentDigest(read));
+  return atRevision(read, twin ? revisionOf(twin) : `${version}@${contentDigest(read)}`);
+}
+
+/** Nobody has been able to apply the target, so its tag may have been pushed again to mend it. */
+export const mayBeMended = ({ state, target }: RolloutStatus, members: Member[]): boolean =>
+  !members.some((member) => isApplied(member, target)) &&
+  (state === 'Halted' || members.some((member) => member.named === target && member.state === 'Error'));
+
+/** Those of `known` that the record needs. The first is the one that the catalog offers. */
+export function releasesFor<R extends { version: string; revision?: string }>(
+  status: RolloutStatus,
+  known: R[],
+): R[] {
+  const [offered] = known;
+  const { previous, lastGood, target, rejected } = status;
+  // A plain version says nothing of its content, so only this copy could tell that the rejected one is back.
+  const namesake = rejected.find((revision) => revision === versionIn(target));
+  return [...new Set([previous, lastGood, namesake, target])].flatMap((revision) => {
+    const release = known.find((each) => revisionOf(each) === revision);
+    if (!release) return [];
+    return release !== offered && release.version === offered?.version
+      ? { ...release, superseded: true }
+      : release;
+  });
+}

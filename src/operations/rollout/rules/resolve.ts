@@ -1,0 +1,111 @@
+// The release that a Kyma gets of a module, once the gate has had its say.
+import { isMeta, type MandatorySource, metaFor, restrictionDenial } from '../../kyma/rules/catalog.js';
+import type { RolloutNeed } from '../../kyma/rules/plan.js';
+import {
+  checkRelease,
+  type Found,
+  isDowngrade,
+  type Resolution,
+  type ResolveContext,
+  resolveMandatory,
+  resolveModule,
+  type Wish,
+} from '../../kyma/rules/resolve.js';
+import { atRevision, versionIn } from '../../kyma/rules/revision.js';
+import { deliveryOf } from '../../kyma/rules/runtime-record.js';
+import type { Manifest, ModuleStatus } from '../../kyma/rules/types.js';
+import { forbiddenNote, keptReleases, recordFor, ruleFor } from './gate.js';
+import { channelOffers, mandatoryOffer, type Offer, releaseAt } from './offers.js';
+import { type Applicant, applicantOf, permit } from './permit.js';
+import { defaultRule } from './policy.js';
+import { hasStopped } from './states.js';
+
+export interface Gated {
+  /** Undefined leaves the Manifest as it is. */
+  resolution?: Resolution;
+  /** The version that the catalog offers, if the gate decided. A revision's content is then fixed. */
+  offered?: string;
+  /** The release is the one that the runtime says it runs. */
+  recovered?: { layer?: string };
+  need?: RolloutNeed;
+}
+
+/** The template of a version that only runtimes remember may be gone, and then the offered one's stands in. */
+function orLikeOffer(found: Found, offer: Offer, revision: string, { catalog }: ResolveContext): Found {
+  const offered = 'release' in found ? found : releaseAt(offer, offer.version, catalog);
+  if ('problem' in offered) return found;
+  return { release: atRevision({ ...offered.release, version: versionIn(revision) }, revision) };
+}
+
+/** `plain` is what would be chosen with no gate. */
+function throughGate(
+  plain: Resolution,
+  offer: Offer | undefined,
+  context: ResolveContext,
+  given: Applicant,
+  check: (found: Found, rollback?: boolean) => Resolution,
+): Gated {
+  const { catalog, gate, runtime } = context;
+  const rule = gate && offer && ruleFor(gate, offer);
+  if (!gate || !offer || (!gate.frozen && !rule)) return { resolution: plain };
+  const { version, revision: named, layer } = (!given.running && deliveryOf(runtime, offer.module)) || {};
+  const delivered = named && versionIn(named) === version ? named : version;
+  const recovered = delivered && !isDowngrade(delivered, offer.version) ? { layer } : undefined;
+  const applicant = recovered ? { ...given, running: delivered, recovered: true } : given;
+  const { revision, rollback, need } = permit(gate, offer, applicant);
+  const withheld = versionIn(revision ?? '') !== offer.version;
+
+  // No rollout can run to say why nothing moves, so the Kyma says it.
+  if (gate.forbidden && withheld && !(applicant.running && gate.frozen)) {
+    const message = forbiddenNote(gate.forbidden);
+    return { resolution: { problem: { errorClass: 'Forbidden', state: 'Warning', message } } };
+  }
+  // While the offer may still come, the Kyma says what stands in its way, as it does with no gate.
+  const coming = !rollback && !gate.frozen && !hasStopped(recordFor(gate, offer)?.status, offer.version);
+  const obstacle =
+    rule === defaultRule ? !('release' in plain) : 'windowOpensAt' in plain && revision === given.running;
+  if (coming && obstacle) return { resolution: plain };
+  if (!revision) return { need };
+
+  const kept = releaseAt(offer, revision, catalog, keptReleases(gate, offer));
+  const found = recovered ? orLikeOffer(kept, offer, revision, context) : kept;
+  // A Manifest is all that a repair needs, so the version that runs does not miss its template.
+  if ('problem' in found && revision === given.running) return { need };
+  return { resolution: check(found, rollback), offered: offer.version, recovered, need };
+}
+
+export function resolveGated(
+  wish: Wish,
+  manifest: Manifest | undefined,
+  entry: ModuleStatus | undefined,
+  context: ResolveContext,
+): Gated {
+  const { catalog, kyma, settings, gate } = context;
+  const plain = resolveModule(wish, context);
+  if (!gate) return { resolution: plain };
+  const meta = metaFor(catalog, wish.module, kyma.metadata.namespace);
+  // Whether a Kyma may have the module at all is no question of versions.
+  if (meta && restrictionDenial(meta, kyma, settings.restrictedModules) !== undefined)
+    return { resolution: plain };
+  const offer = channelOffers(catalog, wish.module).find(
+    ({ channel, source }) => channel === wish.channel && (meta ? source === meta : !isMeta(source)),
+  );
+  const applicant = applicantOf(kyma, manifest, entry);
+  const installed = wish.installed && { ...wish.installed, revision: applicant.running };
+  return throughGate(plain, offer, context, applicant, (found, rollback) =>
+    'release' in found ? checkRelease(found.release, { ...wish, installed, rollback }, context) : found,
+  );
+}
+
+export const resolveGatedMandatory = (
+  source: MandatorySource,
+  manifest: Manifest | undefined,
+  context: ResolveContext,
+): Gated =>
+  throughGate(
+    resolveMandatory(source, context.catalog),
+    mandatoryOffer(source)[0],
+    context,
+    applicantOf(context.kyma, manifest),
+    (found) => found,
+  );

@@ -1,0 +1,143 @@
+import type { Kind, KubeObject } from '../../../lib/kube/types.js';
+import { controlPlaneNamespace } from '../../kyma/rules/names.js';
+import type { Release } from '../../kyma/rules/resolve.js';
+import { idOf, kinds } from '../../../lib/kube/objects.js';
+import type { ObjectRef } from '../../../engine/operation.js';
+import type { WatcherRelease } from '../../watcher/rules/release.js';
+
+const apiVersion = 'pawl.dev/v1alpha1';
+
+export const rolloutKinds = {
+  RolloutPolicy: { apiVersion, kind: 'RolloutPolicy' },
+  Rollout: { apiVersion, kind: 'Rollout' },
+} as const satisfies Record<string, Kind>;
+
+/** The fleet is frozen while this exists. It is a ConfigMap so that Lifecycle Manager's rights can read it. */
+export const freezeId = idOf(kinds.ConfigMap, 'pawl-freeze', controlPlaneNamespace);
+
+/** Stands for a mandatory module's channel. A release meta has either channels or a mandatory version. */
+export const mandatoryChannel = 'mandatory';
+
+/** What one rollout record is about. */
+export interface Track {
+  namespace: string;
+  module: string;
+  channel: string;
+}
+
+/** The watcher is rolled out like a module of this name, so a policy can list it. */
+export const watcherTrack: Track = {
+  namespace: controlPlaneNamespace,
+  module: 'runtime-watcher',
+  channel: 'builtin',
+};
+
+export const isWatcher = (track: Track): boolean => sameTrack(track, watcherTrack);
+
+export const refOfTrack = ({ namespace, module, channel }: Track): ObjectRef => ({
+  kind: 'rollout',
+  namespace,
+  name: `${module}/${channel}`,
+});
+
+export function trackOfRef({ namespace, name }: ObjectRef): Track {
+  const [module = '', channel = ''] = name.split('/');
+  return { namespace, module, channel };
+}
+
+export const recordIdOf = ({ namespace, module, channel }: Track): KubeObject =>
+  idOf(rolloutKinds.Rollout, `${module}.${channel}`, namespace);
+
+/** A legacy template's label can name a module in a way that no object can be named. */
+export const canHaveRecord = ({ module, channel }: Track): boolean =>
+  module.length <= 63 &&
+  `${module}.${channel}`.split('.').every((part) => /^[a-z0-9]([a-z0-9-]*[a-z0-9])?$/.test(part));
+
+export const trackOfRecord = ({ metadata, spec }: Rollout): Track => ({
+  namespace: metadata.namespace ?? '',
+  module: spec.module,
+  channel: spec.channel,
+});
+
+export const sameTrack = (a: Track, b: Track): boolean =>
+  a.namespace === b.namespace && a.module === b.module && a.channel === b.channel;
+
+/** `NoPolicy` is only ever read, from records of format version 1. */
+export type RolloutState =
+  'Progressing' | 'Paused' | 'Halted' | 'Succeeded' | 'Aborted' | 'RollingBack' | 'RolledBack' | 'NoPolicy';
+
+export interface Tally {
+  total: number;
+  ready: number;
+  updating: number;
+  failed: number;
+  deferred: number;
+}
+
+export interface WaveStatus extends Tally {
+  name: string;
+  approved?: boolean;
+  /** A person let it pass although none of its clusters could prove the version. */
+  waived?: boolean;
+  soakingSince?: string;
+  passedAt?: string;
+}
+
+export interface ClusterNote {
+  cluster: string;
+  reason: string;
+  message?: string;
+}
+
+export const verbs = ['pause', 'resume', 'approve', 'abort', 'rollback'] as const;
+export type Verb = (typeof verbs)[number];
+
+export interface Order {
+  verb: Verb;
+  by: string;
+  at: string;
+  reason?: string;
+}
+
+export interface KeptRelease extends Release {
+  /** The catalog offers its version with other content now. */
+  superseded?: boolean;
+}
+
+/** Its size does not grow with the fleet: who is admitted is recorded on each Kyma. Its versions are revisions. */
+export interface RolloutStatus {
+  state: RolloutState;
+  /** When the rollout of `target` began. It also tells this rollout's admissions from earlier ones. */
+  startedAt: string;
+  endedAt?: string;
+  target: string;
+  /** What new clusters get. Absent until a new mandatory module has been proved. */
+  lastGood?: string;
+  /** What was last good when this rollout began. */
+  previous?: string;
+  rejected: string[];
+  /** Counts the times that the gate has opened again, after each of which admissions are renewed. */
+  epoch: number;
+  frozen?: boolean;
+  message: string;
+  wave?: string;
+  awaiting?: 'Approval' | 'Proof';
+  /** Ready clusters out of all, for `kubectl get`. */
+  progress?: string;
+  waves: WaveStatus[];
+  /** The first few of each. `waves` has the full counts. */
+  failed: ClusterNote[];
+  deferred: ClusterNote[];
+  /** When the next of the deferred clusters' maintenance windows opens. */
+  dueAt?: string;
+  lastOrder?: Order;
+  /** A copy of the policy that it follows, if it follows one. */
+  policy?: { name: string; spec: unknown };
+  /** The content of `target`, `lastGood` and `previous`, which outlives their templates and tags. */
+  releases: (KeptRelease | WatcherRelease)[];
+}
+
+export interface Rollout extends KubeObject {
+  spec: { module: string; channel: string };
+  status?: RolloutStatus;
+}

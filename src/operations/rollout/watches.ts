@@ -1,0 +1,189 @@
+// Watches policies, the freeze and rollouts' records. Admissions need nothing here: they are a Kyma's input.
+import type { Catalog } from '../kyma/rules/catalog.js';
+import { kymaKinds } from '../kyma/rules/names.js';
+import type { ModuleReleaseMeta, ModuleTemplate } from '../kyma/rules/types.js';
+import { convergedOf, holdOf } from '../../engine/annotations.js';
+import { kinds } from '../../lib/kube/objects.js';
+import { type ObjectRef, workflowIdOf } from '../../engine/operation.js';
+import { forbiddenNote } from './rules/gate.js';
+import { briefsIn, rolloutInputs } from './rules/inputs.js';
+import { letsThrough } from './rules/states.js';
+import { freezeId, refOfTrack, type Rollout, rolloutKinds, trackOfRecord } from './rules/types.js';
+import type { WatcherRelease } from '../watcher/rules/release.js';
+import { isForbidden, UnknownKindError } from '../../lib/kube/errors.js';
+import type { Kind, KubeClient, KubeObject, Watched, WatchOptions } from '../../lib/kube/types.js';
+import { digestOf } from '../../lib/digest.js';
+import type { Logger } from '../../lib/log.js';
+import type { Notifier } from '../../engine/dispatcher/types.js';
+
+interface RolloutTriggerDeps {
+  controlPlane: KubeClient;
+  notifier: Notifier;
+  log: Logger;
+  signal: AbortSignal;
+  scope?: string;
+  /** A change that reaches the whole fleet is spread over this long. */
+  spreadMs: number;
+  watcher?: WatcherRelease;
+  reviewPolicies(policies: KubeObject[], catalog: Catalog): void;
+}
+
+const kymaRef = ({ metadata }: KubeObject): ObjectRef => ({
+  kind: 'kyma',
+  namespace: metadata.namespace ?? '',
+  name: metadata.name,
+});
+
+/** What in a record turns back, or lets on, clusters that are already on their way. */
+const gateDigest = (record: Rollout): string =>
+  digestOf([
+    record.status && !letsThrough(record.status) && record.status.state,
+    record.status?.policy && record.status.lastGood,
+    !!holdOf(record),
+  ]);
+
+export class RolloutTriggers {
+  private readonly freeze: Watched<KubeObject>;
+  private readonly policies: Watched<KubeObject>;
+  private readonly records: Watched<Rollout>;
+  /** Begun only once there is a policy, a freeze or a place for records, so that other fleets pay nothing. */
+  private fleet?: { catalog(): Catalog; kymas: Watched<KubeObject>; synced: boolean };
+  /** The inputs that each track without a record was last signalled for. */
+  private readonly announced = new Map<string, string>();
+  /** Resolves once the policies are known, or their kind is found not to be served. */
+  private readonly policiesKnown: Promise<void>;
+
+  constructor(private readonly deps: RolloutTriggerDeps) {
+    this.freeze = this.watch(kinds.ConfigMap, {
+      ...freezeId.metadata,
+      changed: (_freeze, previous) => previous ?? this.gateMoved('frozen'),
+      deleted: () => this.gateOpened('unfrozen'),
+    });
+    let unserved = (): void => undefined;
+    this.policies = this.watch(
+      rolloutKinds.RolloutPolicy,
+      {
+        changed: (policy, previous) =>
+          previous && !this.fleet?.synced ? this.gateMoved(`policy ${policy.metadata.name}`) : this.refresh(),
+        deleted: () => this.gateMoved('a policy was deleted'),
+      },
+      () => unserved(),
+    );
+    this.policiesKnown = Promise.race([
+      this.policies.synced,
+      new Promise<void>((resolve) => (unserved = resolve)),
+    ]);
+    this.policiesKnown.catch(() => undefined);
+    this.records = this.watch<Rollout>(rolloutKinds.Rollout, {
+      changed: (record, previous) =>
+        previous && gateDigest(record) !== gateDigest(previous)
+          ? this.gateMoved(`rollout ${record.metadata.name}`)
+          : this.refresh(),
+      deleted: (record) => {
+        deps.notifier.forget(refOfTrack(trackOfRecord(record)));
+        this.refresh();
+      },
+    });
+    this.records.synced.then(() => this.refresh()).catch(() => undefined);
+  }
+
+  private watch<T extends KubeObject>(
+    kind: Kind,
+    options: Omit<WatchOptions<T>, 'signal'>,
+    unserved?: () => void,
+  ): Watched<T> {
+    const { controlPlane, scope, signal, log } = this.deps;
+    let refused = false;
+    // Neither the CRDs nor the rights need be there, and the watch picks up when they come.
+    const failed = (error: Error): void => {
+      if (error instanceof UnknownKindError) return unserved?.();
+      if (!isForbidden(error))
+        return log.warn({ kind: kind.kind, error: error.message }, 'a watch failed, and is starting again');
+      if (refused) return;
+      refused = true;
+      if (kind === rolloutKinds.RolloutPolicy)
+        log.error({ error: error.message }, forbiddenNote('RolloutPolicies'));
+      watched.synced.then(() => this.gateMoved('rights were granted')).catch(() => undefined);
+    };
+    const watched = controlPlane.watch<T>(kind, { namespace: scope, signal, failed, ...options });
+    return watched;
+  }
+
+  private watchFleet(): void {
+    const refresh = (): void => this.refresh();
+    const handlers = { changed: refresh, deleted: refresh };
+    const metas = this.watch<ModuleReleaseMeta>(kymaKinds.ModuleReleaseMeta, handlers);
+    const templates = this.watch<ModuleTemplate>(kymaKinds.ModuleTemplate, handlers);
+    const kymas = this.watch(kymaKinds.Kyma, {
+      metadataOnly: true,
+      keep: (kyma) => ({ ...kyma, metadata: { ...kyma.metadata, managedFields: undefined } }),
+      changed: (kyma, previous) => previous && this.kymaChanged(kyma, previous),
+    });
+    const catalog = (): Catalog => ({ metas: metas.all(), templates: templates.all() });
+    const fleet = { catalog, kymas, synced: false };
+    this.fleet = fleet;
+    const watches = [metas, templates, kymas, this.freeze, this.records];
+    Promise.all([this.policiesKnown, ...watches.map(({ synced }) => synced)]).then(
+      () => {
+        fleet.synced = true;
+        this.refresh();
+      },
+      () => undefined,
+    );
+  }
+
+  private refresh(): void {
+    if (!this.fleet) return this.watchFleet();
+    if (!this.fleet.synced) return;
+    const { notifier, watcher } = this.deps;
+    const frozen = this.freeze.all().length > 0;
+    const gate = { frozen, policies: this.policies.all(), rollouts: this.records.all(), recorded: true };
+    this.deps.reviewPolicies(gate.policies, this.fleet.catalog());
+    for (const brief of briefsIn({ gate, catalog: this.fleet.catalog(), watcher })) {
+      const ref = refOfTrack(brief.track);
+      const inputs = rolloutInputs(brief);
+      if (brief.record) {
+        this.announced.delete(workflowIdOf(ref));
+        notifier.observe(ref, brief.record, inputs);
+      } else if (this.announced.get(workflowIdOf(ref)) !== inputs) {
+        this.announced.set(workflowIdOf(ref), inputs);
+        notifier.notify(ref, 'no record');
+      }
+    }
+  }
+
+  /** Only a Kyma with a run can be about to change its version, or be blocked by the gate. */
+  private gateMoved(reason: string): void {
+    this.refresh();
+    this.eachKyma((kyma) => convergedOf(kyma) ?? this.deps.notifier.notify(kymaRef(kyma), reason));
+  }
+
+  /** Any Kyma may have been held back. The sweep finds those that this misses. */
+  private gateOpened(reason: string): void {
+    this.refresh();
+    const { notifier, spreadMs } = this.deps;
+    this.eachKyma((kyma) =>
+      notifier.notify(kymaRef(kyma), reason, { delayMs: Math.random() * spreadMs, fleetWide: true }),
+    );
+  }
+
+  private eachKyma(act: (kyma: KubeObject) => unknown): void {
+    const kymas = this.fleet?.kymas;
+    kymas?.synced.then(() => kymas.all().forEach(act)).catch(() => undefined);
+  }
+
+  private kymaChanged(kyma: KubeObject, previous: KubeObject): void {
+    const converged = !!convergedOf(kyma) && !convergedOf(previous);
+    if (converged || (holdOf(previous) && !holdOf(kyma))) this.isBack(kyma);
+  }
+
+  /** A record lists only the first few deferred clusters. The sweep catches up the rest. */
+  private isBack({ metadata }: KubeObject): void {
+    const name = `${metadata.namespace}/${metadata.name}`;
+    for (const record of this.records.all()) {
+      const { deferred = [], failed = [] } = record.status ?? {};
+      if ([...deferred, ...failed].some(({ cluster }) => cluster === name))
+        this.deps.notifier.notify(refOfTrack(trackOfRecord(record)), `${name} is back`);
+    }
+  }
+}

@@ -1,0 +1,76 @@
+// What falls due on a Shoot beside its operations: schedules, maintenance and its Kyma's kubeconfig.
+import type { Secret } from '../../../lib/kube/types.js';
+import { isDeleting } from '../../../lib/kube/objects.js';
+import { operationTypeOf } from './decide.js';
+import { isAccessCurrent, renewalOf, type AccessRules } from './kyma-access.js';
+import type { Chore } from './plan.js';
+import { requestsOf } from './requests.js';
+import { dueFiring, nextFiring } from './schedules.js';
+import type { CloudProfile, Shoot } from './types.js';
+import { maintainedVersion } from './versions.js';
+import { isInWindow, nextWindowMoment } from './window.js';
+
+export interface ChoreInputs {
+  shoot: Shoot;
+  cloudProfile: CloudProfile | undefined;
+  accessSecrets: Secret[];
+  access: AccessRules;
+}
+
+export const versionUpdateOf = (
+  { spec }: Shoot,
+  profile: CloudProfile | undefined,
+  now: Date,
+): string | undefined =>
+  profile &&
+  maintainedVersion(
+    spec.kubernetes?.version ?? '',
+    profile.spec.kubernetes.versions,
+    spec.maintenance?.autoUpdate?.kubernetesVersion ?? true,
+    now,
+  );
+
+/** Maintenance adds nothing to an unfinished operation, nor to a change that is yet to be rolled out. */
+function wantsMaintenance({ shoot, cloudProfile }: ChoreInputs, now: Date): boolean {
+  const { lastOperation, observedGeneration, constraints } = shoot.status ?? {};
+  if (lastOperation?.state !== 'Succeeded') return false;
+  if (requestsOf(shoot).includes('maintain')) return true;
+  return (
+    observedGeneration === shoot.metadata.generation &&
+    isInWindow(shoot, now) &&
+    !constraints?.some(
+      ({ type, status }) => type === 'MaintenancePreconditionsSatisfied' && status === 'False',
+    ) &&
+    versionUpdateOf(shoot, cloudProfile, now) !== undefined
+  );
+}
+
+/** The first kubeconfig is written by the operation that creates the shoot. */
+function wantsKymaAccess({ shoot, accessSecrets, access }: ChoreInputs, now: Date): boolean {
+  const reachable = operationTypeOf(shoot) !== 'Create' && !!shoot.status?.advertisedAddresses?.length;
+  return (reachable || accessSecrets.length > 0) && !isAccessCurrent(shoot, accessSecrets, access, now);
+}
+
+export function dueChores(inputs: ChoreInputs, now: Date): Chore[] {
+  const { shoot } = inputs;
+  if (isDeleting(shoot)) return [];
+  const due: [Chore, boolean][] = [
+    ['schedule', shoot.status?.lastOperation?.state !== 'Failed' && dueFiring(shoot, now) !== undefined],
+    ['maintenance', wantsMaintenance(inputs, now)],
+    ['kymaAccess', wantsKymaAccess(inputs, now)],
+  ];
+  return due.filter(([, isDue]) => isDue).map(([chore]) => chore);
+}
+
+/** When each kind of chore next falls due, as far as that can be known now. */
+export function nextChoreTimes(
+  { shoot, cloudProfile, accessSecrets, access }: ChoreInputs,
+  now: Date,
+): Date[] {
+  const window = nextWindowMoment(shoot, now);
+  return [
+    nextFiring(shoot, now),
+    versionUpdateOf(shoot, cloudProfile, window) ? window : undefined,
+    ...accessSecrets.map((secret) => renewalOf(secret, access)),
+  ].filter((time): time is Date => time !== undefined && time > now);
+}

@@ -1,0 +1,79 @@
+import type { KubeObject } from '../../../../lib/kube/types.js';
+import { idOf, kinds } from '../../../../lib/kube/objects.js';
+import { asFlags, mounted, serviceOf, workloadOf, type Rendering } from './pod.js';
+
+const serviceName = 'etcd-main-client';
+const ports = { client: 2379, peer: 2380, metrics: 2381 };
+const dataVolume = { name: 'main-etcd', mountPath: '/var/etcd/data' };
+
+export const etcdUrl = `https://${serviceName}:${ports.client}`;
+
+export const etcdServiceId = (namespace: string): KubeObject => idOf(kinds.Service, serviceName, namespace);
+
+export const etcdService = (namespace: string): KubeObject =>
+  serviceOf('etcd-main', etcdServiceId(namespace), 'ClusterIP', {
+    name: 'client',
+    port: ports.client,
+    targetPort: ports.client,
+  });
+
+export function etcdStatefulSet(rendering: Rendering): KubeObject {
+  // The only member never dials this, but stores it: it must not change with the pod's address.
+  const peerUrl = `https://127.0.0.1:${ports.peer}`;
+  const args = asFlags({
+    name: 'etcd-main',
+    'data-dir': `${dataVolume.mountPath}/new.etcd`,
+    'listen-client-urls': `https://0.0.0.0:${ports.client}`,
+    'advertise-client-urls': etcdUrl,
+    'cert-file': mounted('server', 'tls.crt'),
+    'key-file': mounted('server', 'tls.key'),
+    'trusted-ca-file': mounted('ca-etcd', 'bundle.crt'),
+    'client-cert-auth': true,
+    'listen-peer-urls': `https://0.0.0.0:${ports.peer}`,
+    'initial-advertise-peer-urls': peerUrl,
+    'initial-cluster': `etcd-main=${peerUrl}`,
+    'peer-cert-file': mounted('peer', 'tls.crt'),
+    'peer-key-file': mounted('peer', 'tls.key'),
+    'peer-trusted-ca-file': mounted('ca-etcd-peer', 'bundle.crt'),
+    'peer-client-cert-auth': true,
+    'listen-metrics-urls': `http://0.0.0.0:${ports.metrics}`,
+    'enable-grpc-gateway': false,
+    'quota-backend-bytes': 8 * 1024 ** 3,
+  });
+  return workloadOf(
+    'etcd-main',
+    rendering,
+    {
+      name: 'etcd',
+      tag: '3.5.21-0',
+      args,
+      ports,
+      // A full database must not get the pod killed: it has to stay up to be compacted.
+      probes: {
+        port: ports.metrics,
+        scheme: 'HTTP',
+        live: '/health?exclude=NOSPACE',
+        ready: '/health?exclude=NOSPACE',
+      },
+      requests: { cpu: '100m', memory: '300Mi' },
+      volumeMounts: [dataVolume],
+    },
+    {
+      serviceName,
+      // Under the default policy, a pod that is not ready blocks the update that would mend it.
+      podManagementPolicy: 'Parallel',
+      volumeClaimTemplates: [
+        {
+          apiVersion: 'v1',
+          kind: 'PersistentVolumeClaim',
+          metadata: { name: dataVolume.name },
+          spec: {
+            accessModes: ['ReadWriteOnce'],
+            volumeMode: 'Filesystem',
+            resources: { requests: { storage: '25Gi' } },
+          },
+        },
+      ],
+    },
+  );
+}

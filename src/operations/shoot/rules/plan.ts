@@ -1,0 +1,81 @@
+// What a shoot's workflow is told to do. It is stored in history, so it holds names and switches only.
+import type { Plan } from '../../../engine/operation.js';
+import type { Component } from './control-plane/description.js';
+import type { ExtensionTarget } from './extensions/targets.js';
+import type { Flow, ShootRecord } from './record.js';
+import type { LastError, OperationType } from './types.js';
+
+/** One incarnation of a Shoot: a namesake that is created later is another. */
+export interface ShootRef {
+  namespace: string;
+  name: string;
+  uid: string;
+}
+
+/** An operation, as its first step stores it on the Shoot. */
+export interface Start {
+  id: string;
+  startedAt: string;
+  /** It began earlier, and keeps the progress that it has made. */
+  resumes: boolean;
+  flow: Flow;
+  type: OperationType;
+  /** The generation that was planned from. */
+  generation: number;
+  /** The entries of `gardener.cloud/operation` that this operation answers. */
+  requests: string[];
+}
+
+export type Part = Component | ExtensionTarget;
+
+/** What stands in the seed for a deletion to deal with. */
+export interface Remains {
+  namespace: boolean;
+  /** The shoot can be woken and emptied. */
+  cleanable: boolean;
+  controllerManager: boolean;
+  controlPlaneExtension: boolean;
+  references: boolean;
+  /** All that is not known to be gone, terminating or not. */
+  parts: Part[];
+}
+
+export interface ShootOperation extends Start {
+  workers: boolean;
+  hibernate: boolean;
+  skipReadiness: boolean;
+  skipCleanup: boolean;
+  preparesRotation: boolean;
+  /** The API server's Service must wait for the networks that the Infrastructure reports. */
+  awaitsNetworks: boolean;
+  /** A Kyma has, or is to have, an access Secret for this shoot. */
+  kymaAccess: boolean;
+  /** Whether anything can have been made in the seed. */
+  initialized: boolean;
+  creation?: ShootRecord['creation'];
+  remains?: Remains;
+  /** The tasks that `lastErrors` names. */
+  tasksInError?: string[];
+  /** Replaces every wait's own limit. */
+  waitTimeoutMs?: number;
+  /** The Shoot is `Failed` with these errors, and nothing runs until it is retried or changed. */
+  failedWith?: LastError[];
+}
+
+/** Small jobs beside an operation, which Gardener leaves to other controllers. */
+export type Chore = 'schedule' | 'maintenance' | 'kymaAccess' | 'cluster';
+
+export interface ShootPlan extends Plan {
+  shoot: ShootRef;
+  plannedAt: string;
+  /** The generation that was planned from. Absent if the Shoot is gone or another seed's. */
+  generation?: number;
+  chores: Chore[];
+  run?: ShootOperation;
+  /** Why no operation may run. */
+  stopped?: string;
+}
+
+/** The first step's ID, and its task ID in `lastErrors`. */
+export const initializeTask = 'initializeOperation';
+export const chorePrefix = 'chore/';

@@ -1,0 +1,66 @@
+// What Pawl remembers on a Shoot. Gardener's API server compares each write with the object before it;
+// a CRD does not, so Pawl keeps what it needs for that comparison.
+import { z } from 'zod';
+import { readRecord } from '../../../engine/annotations.js';
+import type { Shoot } from './types.js';
+
+export const recordKeys = {
+  record: 'pawl.dev/shoot',
+  /** The version that the API server was last deployed with, even asleep. Admission compares upgrades with it. */
+  version: 'pawl.dev/kubernetes-version',
+} as const;
+
+const shootRecord = z.object({
+  /** The unfinished operation. */
+  operation: z
+    .object({
+      /** Steps that finished under this ID are not run again. */
+      id: z.string(),
+      flow: z.enum(['reconcile', 'delete', 'forceDelete']),
+      /** When it began, or was last taken up again after `Failed`, a hold or the `retry` annotation. */
+      startedAt: z.string(),
+      /** The generation that it rolls out, Pawl's own additions to the spec included. */
+      generation: z.number(),
+      /** Its spec is in the Cluster object, so it can go on while a confined change waits. */
+      specFixed: z.boolean().optional(),
+    })
+    .optional(),
+  /** Pawl's latest changes to the spec took the generation from one to the other, with nobody's in between. */
+  amended: z.object({ from: z.number(), to: z.number() }).optional(),
+  /** The ID of the last operation that succeeded. */
+  finished: z.string().optional(),
+  /** Present until creation has succeeded: whether the API server has ever answered. */
+  creation: z.enum(['begun', 'reached']).optional(),
+  /** Of the spec that the last operation began with. */
+  last: z
+    .object({
+      infrastructure: z.string(),
+      dns: z.string(),
+      hibernated: z.boolean(),
+      images: z.record(z.string(), z.object({ name: z.string(), version: z.string().optional() })),
+      machines: z.record(z.string(), z.object({ type: z.string(), zones: z.array(z.string()) })).optional(),
+    })
+    .optional(),
+});
+
+export type ShootRecord = z.infer<typeof shootRecord>;
+export type RecordedOperation = NonNullable<ShootRecord['operation']>;
+export type Flow = RecordedOperation['flow'];
+
+export const recordOf = (shoot: Shoot): ShootRecord =>
+  readRecord(shoot, recordKeys.record, shootRecord) ?? {};
+
+/** The annotation that stores these changes. */
+export const recordWith = (shoot: Shoot, changes: ShootRecord): Record<string, string> => ({
+  [recordKeys.record]: JSON.stringify({ ...recordOf(shoot), ...changes }),
+});
+
+/** The last generation that did not come of Pawl's own defaults, schedules or maintenance. */
+export function authoredGenerationOf(shoot: Shoot): number {
+  const { generation = 0 } = shoot.metadata;
+  const { amended } = recordOf(shoot);
+  return amended?.to === generation ? amended.from : generation;
+}
+
+export const runningVersionOf = ({ metadata }: Shoot): string | undefined =>
+  /^\d+\.\d+\.\d+$/.exec(metadata.annotations?.[recordKeys.version] ?? '')?.[0];

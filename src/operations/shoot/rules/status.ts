@@ -1,0 +1,67 @@
+// A Shoot's status when an operation starts, and when it succeeds.
+import { timestamp } from '../../../lib/kube/objects.js';
+import { conditionsAfterSuccess } from './conditions.js';
+import { hasRetriedTooLong, type OperationRules } from './decide.js';
+import { initializeTask, type Start } from './plan.js';
+import { credentialsWith, rotationAtStart, rotationOnSuccess } from './rotation.js';
+import type { LastError, Shoot, ShootStatus } from './types.js';
+
+/** Entries without a task stay, and an emptied list is removed. */
+export function withoutTaskErrors(errors: LastError[] = [], taskIds: string[]): LastError[] | undefined {
+  const kept = errors.filter(({ taskID }) => taskID === undefined || !taskIds.includes(taskID));
+  return kept.length > 0 ? kept : undefined;
+}
+
+export function startedStatus(shoot: Shoot, start: Start, rules: OperationRules, now: Date): ShootStatus {
+  const { metadata, spec, status = {} } = shoot;
+  const deleting = start.type === 'Delete';
+  const { resumes } = start;
+  const newCycle =
+    metadata.generation !== status.observedGeneration ||
+    status.gardener?.version !== rules.identity.version ||
+    hasRetriedTooLong(shoot, rules, now);
+  return {
+    ...status,
+    lastOperation: {
+      type: start.type,
+      state: 'Processing',
+      progress: resumes ? (status.lastOperation?.progress ?? 0) : 0,
+      description: deleting
+        ? 'Deletion of Shoot cluster in progress.'
+        : 'Reconciliation of Shoot cluster initialized.',
+      lastUpdateTime: timestamp(now),
+    },
+    lastErrors: withoutTaskErrors(status.lastErrors, [initializeTask]),
+    observedGeneration: metadata.generation,
+    gardener: rules.identity,
+    seedName: deleting ? status.seedName : spec.seedName,
+    retryCycleStartTime: (!newCycle && status.retryCycleStartTime) || timestamp(now),
+    credentials: credentialsWith(shoot, rotationAtStart(shoot, start, now)),
+  };
+}
+
+/** What another attempt at a failing start must keep, or its error would vanish and its retries never end. */
+export function standingStartError({ status }: Shoot): ShootStatus | undefined {
+  const { lastOperation, lastErrors, retryCycleStartTime } = status ?? {};
+  const failing =
+    lastOperation?.state === 'Error' && lastErrors?.some(({ taskID }) => taskID === initializeTask);
+  return failing && retryCycleStartTime ? { lastOperation, lastErrors, retryCycleStartTime } : undefined;
+}
+
+/** `hibernated` is what the spec that was rolled out asks for, which may no longer be the Shoot's. */
+export function succeededStatus(shoot: Shoot, { type }: Start, hibernated: boolean, now: Date): ShootStatus {
+  const description = `Shoot cluster has been successfully ${type === 'Delete' ? 'deleted' : 'reconciled'}.`;
+  const status: ShootStatus = {
+    ...shoot.status,
+    lastOperation: { type, state: 'Succeeded', progress: 100, description, lastUpdateTime: timestamp(now) },
+    lastErrors: undefined,
+    retryCycleStartTime: undefined,
+  };
+  if (type === 'Delete') return status;
+  return {
+    ...status,
+    hibernated,
+    conditions: conditionsAfterSuccess(shoot, now),
+    credentials: credentialsWith(shoot, rotationOnSuccess(shoot, now)),
+  };
+}

@@ -1,0 +1,258 @@
+// The garden's objects, as far as Pawl reads them. Other fields are kept and reach extensions untouched.
+import type { Kind, KubeObject, ObjectMeta } from '../../../lib/kube/types.js';
+
+const core = 'core.gardener.cloud/v1beta1';
+
+export const gardenKinds = {
+  Shoot: { apiVersion: core, kind: 'Shoot' },
+  Seed: { apiVersion: core, kind: 'Seed' },
+  Project: { apiVersion: core, kind: 'Project' },
+  CloudProfile: { apiVersion: core, kind: 'CloudProfile' },
+  SecretBinding: { apiVersion: core, kind: 'SecretBinding' },
+  CredentialsBinding: { apiVersion: 'security.gardener.cloud/v1alpha1', kind: 'CredentialsBinding' },
+  ManagedSeed: { apiVersion: 'seedmanagement.gardener.cloud/v1alpha1', kind: 'ManagedSeed' },
+} as const satisfies Record<string, Kind>;
+
+export interface ObjectReference {
+  apiVersion?: string;
+  kind?: string;
+  name: string;
+  namespace?: string;
+}
+
+export type OperationType = 'Create' | 'Reconcile' | 'Delete' | 'Migrate' | 'Restore';
+export type LastOperationState = 'Pending' | 'Processing' | 'Succeeded' | 'Error' | 'Failed' | 'Aborted';
+
+export interface LastOperation {
+  type?: OperationType;
+  state: LastOperationState;
+  progress?: number;
+  description?: string;
+  lastUpdateTime?: string;
+}
+
+export interface LastError {
+  description: string;
+  taskID?: string;
+  codes?: string[];
+  lastUpdateTime?: string;
+}
+
+export interface GardenCondition {
+  type: string;
+  status: 'True' | 'False' | 'Progressing' | 'Unknown';
+  reason: string;
+  message: string;
+  codes?: string[];
+  lastTransitionTime?: string;
+  lastUpdateTime?: string;
+}
+
+/** Who wrote a status. */
+export interface GardenerIdentity {
+  id: string;
+  name: string;
+  version: string;
+}
+
+export interface WorkerPool {
+  name: string;
+  machine: {
+    type: string;
+    image?: { name: string; version?: string; providerConfig?: unknown };
+    architecture?: string;
+  };
+  minimum: number;
+  maximum: number;
+  maxSurge?: number | string;
+  maxUnavailable?: number | string;
+  zones?: string[];
+  volume?: { name?: string; type?: string; size: string; encrypted?: boolean };
+  cri?: { name: string };
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+  taints?: { key: string; value?: string; effect: string }[];
+  kubernetes?: { version?: string; kubelet?: Record<string, unknown> };
+  providerConfig?: unknown;
+}
+
+export interface DnsProvider {
+  type?: string;
+  primary?: boolean;
+  credentialsRef?: ObjectReference;
+  secretName?: string;
+  zones?: { include?: string[]; exclude?: string[] };
+}
+
+export interface HibernationSchedule {
+  start?: string;
+  end?: string;
+  location?: string;
+}
+
+export interface TimeWindow {
+  begin: string;
+  end: string;
+}
+
+export interface ShootNetworking {
+  type?: string;
+  providerConfig?: unknown;
+  pods?: string;
+  services?: string;
+  nodes?: string;
+  ipFamilies?: string[];
+}
+
+export interface ShootSpec {
+  cloudProfile?: { kind?: string; name: string };
+  cloudProfileName?: string;
+  credentialsBindingName?: string;
+  secretBindingName?: string;
+  seedName?: string;
+  region: string;
+  purpose?: 'evaluation' | 'testing' | 'development' | 'production' | 'infrastructure';
+  provider: {
+    type: string;
+    infrastructureConfig?: unknown;
+    controlPlaneConfig?: unknown;
+    workers?: WorkerPool[];
+    workersSettings?: { sshAccess?: { enabled: boolean } };
+  };
+  kubernetes?: {
+    version?: string;
+    kubelet?: Record<string, unknown>;
+    kubeAPIServer?: { serviceAccountConfig?: { issuer?: string } };
+  };
+  networking?: ShootNetworking;
+  dns?: { domain?: string; providers?: DnsProvider[] };
+  hibernation?: { enabled?: boolean; schedules?: HibernationSchedule[] };
+  maintenance?: {
+    timeWindow?: TimeWindow;
+    confineSpecUpdateRollout?: boolean;
+    autoUpdate?: { kubernetesVersion?: boolean; machineImageVersion?: boolean };
+  };
+  extensions?: { type: string; providerConfig?: unknown; disabled?: boolean }[];
+  resources?: { name: string; resourceRef: ObjectReference }[];
+}
+
+export type RotationPhase = 'Preparing' | 'Prepared' | 'Completing' | 'Completed';
+
+export interface CaRotation {
+  phase: RotationPhase;
+  lastInitiationTime?: string;
+  lastInitiationFinishedTime?: string;
+  lastCompletionTriggeredTime?: string;
+  lastCompletionTime?: string;
+}
+
+export interface AdvertisedAddress {
+  name: string;
+  url: string;
+}
+
+export interface NetworkingStatus {
+  nodes?: string[];
+  pods?: string[];
+  services?: string[];
+  egressCIDRs?: string[];
+}
+
+export interface ShootStatus {
+  lastOperation?: LastOperation;
+  lastErrors?: LastError[];
+  observedGeneration?: number;
+  retryCycleStartTime?: string;
+  gardener?: GardenerIdentity;
+  technicalID?: string;
+  uid?: string;
+  clusterIdentity?: string;
+  seedName?: string;
+  hibernated?: boolean;
+  lastHibernationTriggerTime?: string;
+  advertisedAddresses?: AdvertisedAddress[];
+  networking?: NetworkingStatus;
+  credentials?: { rotation?: { certificateAuthorities?: CaRotation } };
+  conditions?: GardenCondition[];
+  constraints?: GardenCondition[];
+}
+
+export interface Shoot extends KubeObject {
+  metadata: ObjectMeta & { namespace: string };
+  spec: ShootSpec;
+  status?: ShootStatus;
+}
+
+export interface SeedDomain {
+  type: string;
+  domain: string;
+  zone?: string;
+  credentialsRef?: ObjectReference;
+}
+
+export interface Seed extends KubeObject {
+  spec: {
+    provider: { type: string; region: string; zones?: string[] };
+    ingress?: { domain: string };
+    networks?: {
+      nodes?: string;
+      pods?: string;
+      services?: string;
+      shootDefaults?: { pods?: string; services?: string };
+    };
+    dns?: { internal?: SeedDomain; defaults?: SeedDomain[] };
+    backup?: { provider: string };
+    taints?: { key: string; value?: string }[];
+    settings?: { scheduling?: { visible?: boolean } };
+  };
+  status?: {
+    conditions?: GardenCondition[];
+    gardener?: GardenerIdentity;
+    observedGeneration?: number;
+    kubernetesVersion?: string;
+    capacity?: { shoots?: string };
+    allocatable?: { shoots?: string };
+  };
+}
+
+export interface Project extends KubeObject {
+  spec?: { namespace?: string };
+}
+
+export interface OfferedVersion {
+  version: string;
+  classification?: 'preview' | 'supported' | 'deprecated';
+  expirationDate?: string;
+}
+
+export interface CloudProfile extends KubeObject {
+  spec: {
+    type: string;
+    kubernetes: { versions: OfferedVersion[] };
+    regions: { name: string; zones?: { name: string }[] }[];
+    machineTypes?: { name: string; cpu: string; gpu?: string; memory: string; usable?: boolean }[];
+    machineImages?: { name: string; versions: OfferedVersion[] }[];
+    providerConfig?: unknown;
+  };
+}
+
+export interface SecretBinding extends KubeObject {
+  secretRef: { name: string; namespace?: string };
+  provider?: { type: string };
+}
+
+export interface CredentialsBinding extends KubeObject {
+  credentialsRef: ObjectReference;
+  provider: { type: string };
+}
+
+export interface ManagedSeed extends KubeObject {
+  spec?: { shoot?: { name: string } };
+}
+
+/** How the API server of a shoot that serves as a seed is sized. */
+export interface ManagedSeedApiServer {
+  replicas: number;
+  minReplicas: number;
+  maxReplicas: number;
+}

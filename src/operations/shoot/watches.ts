@@ -1,0 +1,74 @@
+import { convergedOf } from '../../engine/annotations.js';
+import type { ObjectRef } from '../../engine/operation.js';
+import { inputsOf, isResponsible, type OperationRules } from './rules/decide.js';
+import { seedProblem } from './rules/seed.js';
+import { gardenKinds, type Seed, type Shoot } from './rules/types.js';
+import type { KubeClient } from '../../lib/kube/types.js';
+import type { Logger } from '../../lib/log.js';
+import type { Notifier } from '../../engine/dispatcher/types.js';
+
+interface WatchDeps {
+  garden: KubeClient;
+  seedName: string;
+  rules: OperationRules;
+  notifier: Notifier;
+  log: Logger;
+  signal: AbortSignal;
+  /** Called when the Seed appears or its spec changes. */
+  seedChanged(): void;
+}
+
+const refOf = ({ metadata: { namespace, name } }: Shoot): ObjectRef => ({ kind: 'shoot', namespace, name });
+
+/** Starts an operation when a Shoot of this seed, or the Seed itself, changes. Resolves once in sync. */
+export async function watchShoots(deps: WatchDeps): Promise<void> {
+  const { garden, seedName, rules, notifier, log, signal } = deps;
+  const failed = (error: Error): void =>
+    log.warn({ error: error.message }, 'a watch of the garden is recovering');
+  const isReady = (seed: Seed | undefined): boolean => !!seed && !seedProblem(seed, rules.identity);
+  let allShoots = (): Shoot[] => [];
+
+  const isOurs = (shoot: Shoot): boolean =>
+    isResponsible(
+      shoot,
+      seedName,
+      seeds.all().map(({ metadata }) => metadata.name),
+    );
+
+  function observe(shoot: Shoot): void {
+    if (isOurs(shoot)) notifier.observe(refOf(shoot), shoot, inputsOf(shoot, seeds.get(seedName), rules));
+    else notifier.forget(refOf(shoot));
+  }
+
+  const seeds = garden.watch<Seed>(gardenKinds.Seed, {
+    signal,
+    failed,
+    deleted: () => allShoots().forEach(observe),
+    changed(seed, previous) {
+      allShoots().forEach(observe);
+      if (seed.metadata.name !== seedName) return;
+      if (seed.metadata.generation !== seed.status?.observedGeneration) deps.seedChanged();
+      if (isReady(previous) || !isReady(seed)) return;
+      for (const shoot of allShoots().filter(isOurs))
+        if (shoot.status?.lastOperation?.state === 'Error')
+          notifier.notify(refOf(shoot), 'the seed is ready');
+    },
+  });
+  await seeds.synced;
+
+  const shoots = garden.watch<Shoot>(gardenKinds.Shoot, {
+    signal,
+    failed,
+    keep: (shoot) => ({ ...shoot, metadata: { ...shoot.metadata, managedFields: undefined } }),
+    changed: observe,
+    deleted(shoot) {
+      notifier.forget(refOf(shoot));
+      // Somebody removed the finalizer, and a run may still be at work on what is no longer there.
+      const { type, state } = shoot.status?.lastOperation ?? {};
+      const finished = type === 'Delete' && state === 'Succeeded';
+      if (isOurs(shoot) && !finished && !convergedOf(shoot)) notifier.notify(refOf(shoot), 'deleted');
+    },
+  });
+  allShoots = () => shoots.all();
+  await shoots.synced;
+}

@@ -1,0 +1,49 @@
+// Any starter may take a report and any worker may sweep, so the Kyma itself says when it was last heard from.
+import { labelIsTrue } from '../../kyma/rules/catalog.js';
+import { labels } from '../../kyma/rules/names.js';
+import { parseWorkflowId, workflowIdOf } from '../../../engine/operation.js';
+import { isFlaggedSilent, silenceKeys } from '../rules/silence.js';
+import { ignoreAbsent, isForbidden } from '../../../lib/kube/errors.js';
+import type { KubeClient, KubeObject, Watched } from '../../../lib/kube/types.js';
+import { messageOf } from '../../../lib/errors.js';
+import type { Logger } from '../../../lib/log.js';
+import { createCoalescer } from '../../../engine/dispatcher/coalescer.js';
+import type { Notifier } from '../../../engine/dispatcher/types.js';
+
+interface HeardDeps {
+  controlPlane: KubeClient;
+  notifier: Pick<Notifier, 'notify'>;
+  signal: AbortSignal;
+  log: Logger;
+}
+
+/** A notifier for passes that a watcher asked for. It notes each on the Kyma, and takes the silent flag off. */
+export function notingReports(
+  { controlPlane, notifier, signal, log }: HeardDeps,
+  kymas: Watched<KubeObject>,
+): Pick<Notifier, 'notify'> {
+  const note = createCoalescer({
+    signal,
+    async send(workflowId, heardAt) {
+      const ref = parseWorkflowId(workflowId);
+      const kyma = ref && kymas.get(ref.name, ref.namespace);
+      if (!kyma || (labelIsTrue(kyma, labels.skip) && !isFlaggedSilent(kyma))) return true;
+      const annotations = { [silenceKeys.heardAt]: heardAt, [silenceKeys.silentSince]: null };
+      try {
+        await controlPlane
+          .patch(kyma, { metadata: { annotations } }, { manager: 'pawl' })
+          .catch(ignoreAbsent);
+        return true;
+      } catch (error) {
+        log.warn({ workflowId, error: messageOf(error) }, "could not note a watcher's report");
+        return isForbidden(error);
+      }
+    },
+  });
+  return {
+    notify(ref, reason) {
+      note(workflowIdOf(ref), new Date().toISOString());
+      notifier.notify(ref, reason);
+    },
+  };
+}

@@ -1,0 +1,56 @@
+// When a runtime's watcher counts as silent: its Kyma changed, and no report of that came or can still come.
+import type { KubeObject } from '../../../lib/kube/types.js';
+import { group, managedBy } from '../../kyma/rules/names.js';
+import type { Watcher } from '../../kyma/rules/types.js';
+import { convergedOf } from '../../../engine/annotations.js';
+import type { Plan } from '../../../engine/operation.js';
+import { dateOf } from './certificates.js';
+import { managerOf, whyNoWebhook } from './webhooks.js';
+
+/** On the control plane's Kyma. The listener writes the first and removes the second; the sweep sets that. */
+export const silenceKeys = {
+  heardAt: 'pawl.dev/watcher-heard-at',
+  silentSince: 'pawl.dev/watcher-silent-since',
+} as const;
+
+/** A report comes up to 30 s before its change is stored, and the listener takes a few more to notice that. */
+const inFlightMs = 40_000;
+
+export const isFlaggedSilent = ({ metadata }: KubeObject): boolean =>
+  metadata.annotations?.[silenceKeys.silentSince] !== undefined;
+
+function reportsKymaSpecs(watcher: Watcher): boolean {
+  const { field, resourceToWatch } = watcher.spec;
+  return (
+    managerOf(watcher) === managedBy.controlPlane &&
+    field === 'spec' &&
+    [group, '*'].includes(resourceToWatch.group) &&
+    ['kymas', '*'].includes(resourceToWatch.resource) &&
+    !whyNoWebhook(watcher)
+  );
+}
+
+/** Since when runtimes have been asked to report edits of their Kymas; undefined if they are not. */
+export const reportingSince = (watchers: Watcher[]): Date | undefined =>
+  dateOf(
+    watchers
+      .filter(reportsKymaSpecs)
+      .map(({ metadata }) => metadata.creationTimestamp)
+      .sort()[0],
+  );
+
+/** When the last run ended, if the runtime's Kyma has changed since then and no report accounts for it. */
+export function unreportedSince(
+  kyma: KubeObject,
+  found: Pick<Plan, 'inputs' | 'specs'>,
+  now: Date,
+): Date | undefined {
+  const mark = convergedOf(kyma);
+  const [seen, seenAt] = [mark?.specs?.runtime, dateOf(mark?.at)];
+  // With other inputs, such as new credentials, this need not be the runtime that the run saw.
+  if (!seen || !seenAt || mark?.inputs !== found.inputs || seen === found.specs?.runtime) return undefined;
+  const heardAt = dateOf(kyma.metadata.annotations?.[silenceKeys.heardAt]);
+  // A report that no run has answered yet is a backlog of Pawl's own, however old it is.
+  const isAccountedFor = heardAt && (heardAt >= seenAt || now.getTime() - heardAt.getTime() < inFlightMs);
+  return isAccountedFor ? undefined : seenAt;
+}

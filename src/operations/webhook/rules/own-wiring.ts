@@ -1,0 +1,60 @@
+// The wiring that Pawl keeps for its own ModuleTemplate validator.
+import { digestOf } from '../../../lib/digest.js';
+import { group, kymaKinds } from '../../kyma/rules/names.js';
+import { versionOf } from '../../../lib/kube/objects.js';
+import { wiringKind, type WebhookWiring, type WiringSpec } from './types.js';
+
+export interface OwnWiringSettings {
+  namespace: string;
+  /** Replaces the Service. */
+  url?: string;
+  service: NonNullable<WiringSpec['service']>;
+  /** A ValidatingWebhookConfiguration that the installation removes along with Pawl. */
+  owner?: string;
+}
+
+export const ownWiringName = 'pawl-webhook';
+export const validatorPath = '/validate-operator-kyma-project-io-v1beta2-moduletemplate';
+
+/** Tells the wiring that Pawl made from a namesake that a person did. */
+const ownLabel = 'pawl.dev/own-validator';
+
+export const isOwnWiring = ({ metadata }: WebhookWiring): boolean => metadata.labels?.[ownLabel] === 'true';
+
+export const ownWiring = ({ namespace, url, service, owner }: OwnWiringSettings): WebhookWiring => ({
+  ...wiringKind,
+  metadata: { name: ownWiringName, namespace, labels: { [ownLabel]: 'true' } },
+  spec: {
+    url,
+    service: url ? undefined : service,
+    webhookName: 'v1beta2.vmoduletemplate.kb.io',
+    path: validatorPath,
+    failurePolicy: 'Fail',
+    timeoutSeconds: 10,
+    rules: [
+      {
+        apiGroups: [group],
+        apiVersions: [versionOf(kymaKinds.ModuleTemplate)],
+        resources: ['moduletemplates'],
+        operations: ['CREATE', 'UPDATE'],
+      },
+    ],
+    // Finalizers and marks, Pawl's own among them, must get through while the validator is down.
+    matchConditions: [
+      {
+        name: 'spec-changes',
+        expression:
+          "request.operation == 'CREATE' || !has(object.spec) || !has(oldObject.spec) || object.spec != oldObject.spec",
+      },
+    ],
+    owners: owner
+      ? { validatingWebhookConfiguration: owner }
+      : { customResourceDefinition: `moduletemplates.${group}` },
+  },
+});
+
+/** Fields that Pawl does not set, such as `certificates`, are a person's to choose. */
+export const isUpToDate = (wanted: WebhookWiring, live: WebhookWiring): boolean =>
+  Object.entries(wanted.spec).every(
+    ([field, value]) => digestOf(value) === digestOf(live.spec[field as keyof WiringSpec]),
+  );

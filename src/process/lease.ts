@@ -1,0 +1,105 @@
+import { idOf, kinds } from '../lib/kube/objects.js';
+import type { KubeClient, KubeObject } from '../lib/kube/types.js';
+import { messageOf } from '../lib/errors.js';
+import type { Logger } from '../lib/log.js';
+import { aborted, longestTimerMs } from '../lib/timing.js';
+
+export interface Lease extends KubeObject {
+  spec?: {
+    holderIdentity?: string;
+    leaseDurationSeconds?: number;
+    acquireTime?: string;
+    renewTime?: string;
+    leaseTransitions?: number;
+  };
+}
+
+/** Lifecycle Manager's. Sharing it keeps the two from working at once. */
+export const leaseName = '893110f7.kyma-project.io';
+export const holderPrefix = 'pawl-';
+
+export const leaseId = (namespace: string): KubeObject => idOf(kinds.Lease, leaseName, namespace);
+export const lifetimeMs = (lease: Lease): number => (lease.spec?.leaseDurationSeconds ?? 0) * 1000;
+/** Differs after each renewal. */
+export const recordOf = (lease: Lease | undefined): string => JSON.stringify(lease?.spec ?? null);
+
+export interface LeaseFollower {
+  client: KubeClient;
+  namespace: string;
+  log: Logger;
+  signal: AbortSignal;
+}
+
+/**
+ * How long a Lease that was just seen lets workers run. A renewal is timed on this process's own clock.
+ * The holder's timestamp is never believed beyond that: it can only cut short a Lease whose renewal was
+ * not witnessed, and then the next renewal makes up for it.
+ */
+export function pawlHoldsForMs(lease: Lease, witnessed: boolean, now: number): number {
+  if (!lease.spec?.holderIdentity?.startsWith(holderPrefix)) return 0;
+  if (witnessed) return lifetimeMs(lease);
+  const age = now - Date.parse(lease.spec.renewTime ?? '');
+  return Math.max(0, lifetimeMs(lease) - Math.max(0, age)) || 0;
+}
+
+interface WorkerSettings extends LeaseFollower {
+  /** Whether to work under a leader of this setup. It is asked at each renewal. */
+  worksFor(setup: string): Promise<boolean>;
+}
+
+/** Runs `work` for each period in which one of Pawl's starters holds the Lease, one at a time. */
+export async function whilePawlHoldsLease(
+  { client, namespace, log, signal, worksFor }: WorkerSettings,
+  work: (until: AbortSignal) => Promise<void>,
+): Promise<void> {
+  let period: AbortController | undefined;
+  let expiry: NodeJS.Timeout | undefined;
+  let holder: string | undefined;
+  let wake = (): void => undefined;
+
+  function holdFor(ms: number): void {
+    clearTimeout(expiry);
+    if (ms > 0 && !signal.aborted) {
+      period ??= new AbortController();
+      expiry = setTimeout(() => holdFor(0), Math.min(ms, longestTimerMs));
+    } else {
+      period?.abort();
+      period = undefined;
+    }
+    wake();
+  }
+
+  async function follow(seen: string | undefined, ms: number): Promise<void> {
+    holder = seen;
+    // The first release's starters name no setup.
+    const setup = ms > 0 && seen?.split('/')[1];
+    // A question that fails changes nothing, and the next renewal asks again.
+    const isWanted = setup ? await worksFor(setup).catch(() => !!period) : true;
+    if (holder === seen) holdFor(isWanted ? ms : 0);
+  }
+
+  client.watch<Lease>(kinds.Lease, {
+    namespace,
+    name: leaseName,
+    signal,
+    changed(lease, previous) {
+      if (previous && recordOf(lease) === recordOf(previous)) return;
+      void follow(lease.spec?.holderIdentity, pawlHoldsForMs(lease, previous !== undefined, Date.now()));
+    },
+    deleted: () => void follow(undefined, 0),
+    failed: (error) => log.warn({ error: messageOf(error) }, 'cannot watch the Lease'),
+  });
+  void aborted(signal).then(() => holdFor(0));
+
+  while (!signal.aborted) {
+    if (period) {
+      await work(period.signal);
+    } else {
+      log.info(
+        { lease: `${namespace}/${leaseName}` },
+        'not polling until a Pawl starter that needs this worker holds the Lease',
+      );
+      while (!period && !signal.aborted) await new Promise<void>((resolve) => (wake = resolve));
+    }
+  }
+}

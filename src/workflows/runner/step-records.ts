@@ -1,0 +1,226 @@
+import {
+  type Author,
+  type Failure,
+  type Plan,
+  planStepId,
+  type Progress,
+  reportStepId,
+  type StepProgress,
+} from '../../engine/operation.js';
+import { withTextsClipped } from '../../engine/payloads.js';
+import { isFailing, nextActions, percentOf, shownState, summarize } from '../../engine/progress.js';
+import type { Step } from './step.js';
+
+export const now = (): string => new Date().toISOString();
+
+const maxDoneEarlier = 100;
+
+export interface StepRecord extends StepProgress {
+  key?: string;
+  milestone?: Step['milestone'];
+  /** Failures in a row, which set the backoff. */
+  failures: number;
+}
+
+/** Plain JSON, because it crosses continue-as-new. */
+export interface BoardState {
+  operation: string;
+  runningSince: string;
+  passes: number;
+  resumeKey?: string;
+  attemptKey?: string;
+  details?: Record<string, string>;
+  /** Set once the steps no longer decide the state. */
+  outcome?: { state: 'Held' | 'Succeeded'; since: string; cancelled?: Author };
+  records: StepRecord[];
+  /** Finished steps that later plans left out. Only the checklist shows them. */
+  doneEarlier?: Pick<Step, 'id' | 'name'>[];
+  /** The step that keeps asking for another plan, only to get the same one. */
+  circling?: { id: string; since: string };
+}
+
+const noProgress = {
+  state: 'Retrying',
+  errorClass: 'NoProgress',
+  error: 'this step keeps sending the run back to the same plan: something may be undoing its work',
+} as const;
+
+/** A step that goes in circles has not failed, but people must find it as if it had. */
+export const shownRecords = ({ records, circling }: BoardState): StepRecord[] =>
+  circling
+    ? records.map((record) =>
+        record.id === circling.id && !isFailing(record) && shownState(record) !== 'Waiting'
+          ? { ...record, ...noProgress, failingSince: circling.since }
+          : record,
+      )
+    : records;
+
+type Described = Pick<Step, 'id' | 'name' | 'key' | 'milestone'>;
+
+const fresh = ({ id, name, key, milestone }: Described): StepRecord => ({
+  id,
+  name,
+  key,
+  milestone,
+  state: 'Pending',
+  attempts: 0,
+  failures: 0,
+});
+
+/** The record of a run's steps, from which the query, the search attributes and the status all derive. */
+export class Board {
+  constructor(
+    readonly state: BoardState = { operation: 'Plan', runningSince: now(), passes: 0, records: [] },
+  ) {}
+
+  /** A step's record, added if it has none. */
+  recordOf(step: Described): StepRecord {
+    const known = this.state.records.find(({ id }) => id === step.id);
+    if (known) return known;
+    const record = fresh(step);
+    this.state.records.push(record);
+    return record;
+  }
+
+  /** Unfinished steps keep their errors and attempts. Finished ones stay so only if the plan resumes. */
+  install(plan: Plan, steps: Described[]): void {
+    const resumes = plan.resumeKey !== undefined && plan.resumeKey === this.state.resumeKey;
+    // A plan that finds the work done leaves the record of that work in view.
+    if (resumes && steps.length === 0) return void (this.state.details = plan.details);
+    if (plan.attemptKey !== this.state.attemptKey) this.state.records.filter(isFailing).forEach(forgive);
+    const sameWork = resumes || (plan.resumeKey === undefined && plan.operation === this.state.operation);
+    const earlier = new Map(this.state.records.map((record) => [record.id, record]));
+    const carry = (step: Described): StepRecord => {
+      const record = earlier.get(step.id);
+      const applies = record && sameWork && record.key === step.key;
+      if (!applies || (!resumes && record.state === 'Succeeded')) return fresh(step);
+      return { ...record, name: step.name, milestone: step.milestone };
+    };
+    const planned = new Set([planStepId, reportStepId, ...steps.map(({ id }) => id)]);
+    const done = this.state.records.filter(({ state }) => state === 'Succeeded');
+    const doneEarlier = (sameWork ? [...(this.state.doneEarlier ?? []), ...done] : [])
+      .filter(({ id }) => !planned.has(id))
+      .slice(-maxDoneEarlier)
+      .map(({ id, name }) => ({ id, name }));
+    Object.assign(this.state, {
+      doneEarlier,
+      operation: plan.operation,
+      resumeKey: plan.resumeKey,
+      attemptKey: plan.attemptKey,
+      details: plan.details,
+      outcome: undefined,
+      records: [...this.state.records.filter(({ id }) => id === planStepId), ...steps.map(carry)],
+    });
+  }
+
+  conclude(state: 'Held' | 'Succeeded', since = now(), cancelled?: Author): void {
+    this.state.outcome = { state, since, cancelled };
+    // What follows a convergence or a hold is new work, whatever its key.
+    this.state.resumeKey = this.state.circling = undefined;
+    for (const record of this.state.records) {
+      if (record.state !== 'Succeeded' && record.state !== 'Pending') record.state = 'Cancelled';
+      record.nextAttemptAt = undefined;
+    }
+  }
+
+  /** The run may stay open for another step, with no new plan to clear the mark. */
+  leftCircle(stepId: string): void {
+    if (this.state.circling?.id === stepId) this.state.circling = undefined;
+  }
+
+  /** What crosses continue-as-new. */
+  carried(): BoardState {
+    return { ...this.state, records: withTextsClipped(this.state.records) };
+  }
+
+  /** For the query and the UI. */
+  shown(): Progress {
+    return this.progress(this.state.outcome, shownRecords(this.state));
+  }
+
+  progress(outcome = this.state.outcome, records = this.state.records): Progress {
+    const { operation, passes, details, runningSince } = this.state;
+    const steps = withTextsClipped(records).map(
+      ({ key: _key, milestone: _milestone, failures: _failures, ...step }) => step,
+    );
+    const summary = outcome ?? summarize(steps, runningSince);
+    const percent = summary.state === 'Succeeded' ? 100 : percentOf(steps);
+    return { operation, ...summary, percent, nextAction: nextActions[summary.state], passes, details, steps };
+  }
+
+  get isWorking(): boolean {
+    return this.state.records.some((record) => shownState(record) === 'Running');
+  }
+
+  get planIsFailing(): boolean {
+    return this.state.records.some((record) => record.id === planStepId && isFailing(record));
+  }
+
+  /** Changes whenever an error or a wait begins or ends, which the object's status should show at once. */
+  troubles(): string {
+    const { records, passes } = this.state;
+    // While one step is stuck the final report never comes, so each plan gets one once the rest are done.
+    const stuck = records.some((record) => isFailing(record) || record.waitingFor !== undefined);
+    const atRest = stuck && !this.planIsFailing && records.every(({ state }) => state !== 'Running');
+    return records
+      .map((record) => {
+        if (isFailing(record)) return `${record.id}:${record.state}:${record.error}\n`;
+        return record.state === 'Waiting' && record.waitingFor ? `${record.id}:${record.waitingFor}\n` : '';
+      })
+      .concat(atRest ? `pass ${passes}` : [])
+      .join('');
+  }
+
+  /** Changes with each milestone. Undefined once every step is done, since the final report says more. */
+  milestones(): string | undefined {
+    const { records } = this.state;
+    if (records.every(({ state }) => state === 'Succeeded')) return undefined;
+    const blocked = records.some(({ state }) => state === 'Blocked');
+    return records
+      .filter(({ milestone }) => (milestone === 'besideBlocked' ? blocked : milestone))
+      .map(({ id, state, endedAt }) => (state === 'Succeeded' ? id + endedAt : ''))
+      .join('');
+  }
+}
+
+/** A step that was failing or waiting stays so while it tries again, so that its state does not flicker. */
+export function begin(record: StepRecord): void {
+  if (record.state === 'Succeeded') Object.assign(record, { attempts: 0, startedAt: now() });
+  if (record.state !== 'Waiting') record.attempts += 1;
+  if (!isFailing(record) && record.state !== 'Waiting') record.state = 'Running';
+  Object.assign(record, {
+    startedAt: record.startedAt ?? now(),
+    endedAt: undefined,
+    nextAttemptAt: undefined,
+  });
+}
+
+const notWaiting = { waitingFor: undefined, waitingSince: undefined };
+const noError = { error: undefined, errorClass: undefined, errorCodes: undefined, failingSince: undefined };
+
+function forgive(record: StepRecord): void {
+  Object.assign(record, noError, { state: 'Pending', failures: 0, nextAttemptAt: undefined });
+}
+
+export function succeed(record: StepRecord): void {
+  Object.assign(record, notWaiting, noError, { state: 'Succeeded', endedAt: now(), failures: 0 });
+}
+
+export function fail(record: StepRecord, failure: Failure, state: 'Retrying' | 'Blocked'): void {
+  Object.assign(record, notWaiting, {
+    state,
+    error: failure.message,
+    errorClass: failure.errorClass,
+    errorCodes: failure.codes?.length ? failure.codes : undefined,
+    failingSince: record.failingSince ?? now(),
+    failures: record.failures + 1,
+  });
+}
+
+export function startWaiting(record: StepRecord, waitingFor: string | undefined): void {
+  Object.assign(record, { state: 'Waiting', waitingFor, waitingSince: record.waitingSince ?? now() });
+}
+
+export function stopWaiting(record: StepRecord): void {
+  Object.assign(record, notWaiting, record.state === 'Waiting' && { state: 'Running' });
+}
