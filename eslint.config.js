@@ -15,7 +15,7 @@ const layer = (files, { never, typesOnly = [], extra = [] }) => ({
       'error',
       {
         patterns: [
-          { regex: folders(never), message: 'Imports point one way: see docs/architecture.md.' },
+          { regex: folders(never), message: 'Imports point one way: see docs/explanation/architecture.md.' },
           ...typesOnly.map((name) => ({ regex: folders([name]), allowTypeImports: true })),
           ...extra,
         ],
@@ -57,7 +57,7 @@ export default defineConfig(
         'error',
         {
           selector: "CallExpression[callee.property.name='delete'][callee.object.name!='controlPlane']",
-          message: 'Delete from a runtime with deleteInWaves, which asks the guard: see docs/safety.md.',
+          message: 'Delete from a runtime with deleteInWaves, which asks the guard: see docs/explanation/safety.md.',
         },
       ],
     },

@@ -1,9 +1,6 @@
 import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
-const servers = 'test/**/*.servers.test.ts';
-const suites = 'test/suites/**/*.test.ts';
-
 const withServers = {
   globalSetup: ['test/support/global-setup.ts'],
   testTimeout: 240_000,
@@ -22,13 +19,12 @@ export default defineConfig({
         extends: true,
         test: {
           name: 'unit',
-          include: ['test/**/*.test.ts'],
-          exclude: [servers, suites],
+          include: ['test/{unit,chaos}/**/*.test.ts'],
           testTimeout: 60_000,
         },
       },
-      { extends: true, test: { name: 'servers', include: [servers], ...withServers } },
-      { extends: true, test: { name: 'suites', include: [suites], ...withServers } },
+      { extends: true, test: { name: 'integration', include: ['test/integration/**/*.test.ts'], ...withServers } },
+      { extends: true, test: { name: 'e2e', include: ['test/e2e/**/*.test.ts'], ...withServers } },
       { extends: true, test: { name: 'chaos', include: ['test/chaos/*.chaos.ts'], ...withServers } },
     ],
   },

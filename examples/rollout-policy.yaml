@@ -1,4 +1,4 @@
-# Paced for the sandbox. A real fleet wants soaks and a deadline of minutes: see docs/rollouts.md.
+# Paced for the sandbox. A real fleet wants soaks and a deadline of minutes: see docs/reference/rollouts.md.
 apiVersion: pawl.dev/v1alpha1
 kind: RolloutPolicy
 metadata: { name: default, namespace: kcp-system }

@@ -1,7 +1,7 @@
 // What Temporal's production server costs with its default settings, and with those of the compose file.
 import { nodePrograms } from '../../test/support/node/programs.js';
-import { whyNoPeers } from '../../test/suites/peers/peers.js';
-import { composeSettings, startProductionTemporal } from '../../test/suites/peers/temporal.js';
+import { whyNoPeers } from '../../test/e2e/peers/peers.js';
+import { composeSettings, startProductionTemporal } from '../../test/e2e/peers/temporal.js';
 import { fleetOf, publish } from '../fleet.js';
 import { type Options, ratio, type Result, Samples } from '../report.js';
 import { onStage } from '../stage.js';

@@ -1,4 +1,4 @@
-# docs/deployment.md explains these. The chart installs neither Temporal nor CRDs ("pawl install" does those).
+# docs/how-to/deploy.md explains these. The chart installs neither Temporal nor CRDs ("pawl install" does those).
 
 image:
   # Required. No image is published: build the Dockerfile and push it.
@@ -27,7 +27,7 @@ temporal:
     # For mutual TLS: a Secret with tls.crt and tls.key.
     clientSecret: { name: '' }
 
-# Any other flag of docs/flags.md, without its dashes, such as oci-registry-host: registry.example.com.
+# Any other flag of docs/reference/flags.md, without its dashes, such as oci-registry-host: registry.example.com.
 flags: {}
 
 # A ConfigMap whose policy.json is the maintenance window policy.

@@ -1,4 +1,4 @@
-# A Prometheus rule file. docs/runbook.md has an entry for each alert.
+# A Prometheus rule file. docs/how-to/runbook.md has an entry for each alert.
 # The rules assume one Pawl for each Prometheus, and a --task-queue that begins with "pawl".
 # They take the maximum of what a starter reports, because two may report during a change of leader.
 groups:
@@ -11,7 +11,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: '{{ $value }} {{ $labels.kind }} operations are stuck in {{ $labels.state }} {{ $labels.error_class }}'
-          runbook: docs/runbook.md#pawloperationsstuck
+          runbook: docs/how-to/runbook.md#pawloperationsstuck
 
       - alert: PawlManyOperationsFailing
         expr: |
@@ -22,7 +22,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: '{{ $value }} operations are failing with {{ $labels.error_class }}'
-          runbook: docs/runbook.md#pawlmanyoperationsfailing
+          runbook: docs/how-to/runbook.md#pawlmanyoperationsfailing
 
       - alert: PawlRolloutHalted
         expr: max(pawl_operations_open{error_class="RolloutHalted"}) > 0
@@ -30,7 +30,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: '{{ $value }} rollouts have halted, and the clusters that failed still run the new version'
-          runbook: docs/runbook.md#pawlrollouthalted
+          runbook: docs/how-to/runbook.md#pawlrollouthalted
 
       - alert: PawlHeldTooLong
         expr: max by (kind) (pawl_operations_longest_in_state_seconds{state="Held"}) > 24 * 3600
@@ -38,7 +38,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: 'A {{ $labels.kind }} has been held for {{ $value | humanizeDuration }}, with no repairs or upgrades'
-          runbook: docs/runbook.md#pawlheldtoolong
+          runbook: docs/how-to/runbook.md#pawlheldtoolong
 
   - name: pawl-processes
     rules:
@@ -50,7 +50,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: No starter leads, or the leader cannot read Temporal. The alerts on operations are blind
-          runbook: docs/runbook.md#pawlopenrunsunread
+          runbook: docs/how-to/runbook.md#pawlopenrunsunread
 
       - alert: PawlNoWorker
         expr: absent(sum(temporal_num_pollers{task_queue=~"pawl.*"}) > 0)
@@ -58,7 +58,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: No worker is polling Temporal, so no operation moves
-          runbook: docs/runbook.md#pawlnoworker
+          runbook: docs/how-to/runbook.md#pawlnoworker
 
       - alert: PawlWorkersSaturated
         expr: |
@@ -73,7 +73,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: 'Tasks on {{ $labels.task_queue }} wait {{ $value | humanizeDuration }} for a worker'
-          runbook: docs/runbook.md#pawlworkerssaturated
+          runbook: docs/how-to/runbook.md#pawlworkerssaturated
 
       - alert: PawlWorkflowTasksFailing
         expr: |
@@ -84,7 +84,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: 'Workers cannot run some {{ $labels.workflow_type }} workflows, which take no retry or cancel either'
-          runbook: docs/runbook.md#pawlworkflowtasksfailing
+          runbook: docs/how-to/runbook.md#pawlworkflowtasksfailing
 
   - name: pawl-watcher-and-certificates
     rules:
@@ -94,7 +94,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: 'The watcher of {{ $labels.kyma_name }} did not report a change, so edits there wait for the sweep'
-          runbook: docs/runbook.md#pawlwatchersilent
+          runbook: docs/how-to/runbook.md#pawlwatchersilent
 
       - alert: PawlHeldCertificateExpiring
         expr: min by (object) (pawl_held_certificate_expiry_timestamp_seconds) - time() < 7 * 86400 >= 86400
@@ -102,7 +102,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: '{{ $labels.object }} is held, and its certificate expires in {{ $value | humanizeDuration }}'
-          runbook: docs/runbook.md#pawlheldcertificateexpiring
+          runbook: docs/how-to/runbook.md#pawlheldcertificateexpiring
 
       - alert: PawlHeldCertificateExpiring
         expr: min by (object) (pawl_held_certificate_expiry_timestamp_seconds) - time() < 86400
@@ -110,7 +110,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: '{{ $labels.object }} is held, and its certificate has expired or will within a day'
-          runbook: docs/runbook.md#pawlheldcertificateexpiring
+          runbook: docs/how-to/runbook.md#pawlheldcertificateexpiring
 
       - alert: PawlCertificateNotRenewed
         expr: max by (kyma_name) (lifecycle_mgr_self_signed_cert_not_renew) == 1
@@ -118,7 +118,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: 'The watcher certificate of {{ $labels.kyma_name }} is overdue for renewal'
-          runbook: docs/runbook.md#pawlcertificatenotrenewed
+          runbook: docs/how-to/runbook.md#pawlcertificatenotrenewed
 
       - alert: PawlGatewayCertificateExpiring
         expr: max(lifecycle_mgr_gateway_secret_server_cert_close_to_expiry) == 1
@@ -126,4 +126,4 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: The gateway's certificate nears its expiry, after which no watcher can report
-          runbook: docs/runbook.md#pawlgatewaycertificateexpiring
+          runbook: docs/how-to/runbook.md#pawlgatewaycertificateexpiring

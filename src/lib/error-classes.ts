@@ -1,4 +1,4 @@
-/** Every class of error that an operator can meet. Each has an entry in docs/runbook.md. */
+/** Every class of error that an operator can meet. Each has an entry in docs/how-to/runbook.md. */
 export const errorClasses = [
   'AccessSecretMissing',
   'AlreadyRunning',

@@ -7,7 +7,7 @@ import { shootFlags } from '../../operations/shoot/flags.js';
 import { watcherFlags } from '../../operations/watcher/flags.js';
 import { webhookFlags } from '../../operations/webhook/flags.js';
 
-/** A table listed here is parsed, typed, shown by `--help` and checked against docs/flags.md. */
+/** A table listed here is parsed, typed, shown by `--help` and checked against docs/reference/flags.md. */
 export const tables = [
   processFlags,
   pacingFlags,

@@ -1,0 +1,240 @@
+import { readdir } from 'node:fs/promises';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { gardenKinds } from '../../../src/operations/shoot/rules/types.js';
+import { eventually, hasUpstream, startWorld, upstream, type World } from '../../support/index.js';
+
+const manager = 'test';
+const namespace = 'garden-shop';
+const pool = { name: 'pool', machine: { type: 'small' }, minimum: 1, maximum: 2 };
+const workers = {
+  credentialsBindingName: 'account',
+  networking: { type: 'calico' },
+  provider: { type: 'cloud', workers: [pool] },
+};
+
+let world: World;
+let count = 0;
+const garden = () => world.controlPlane.client;
+
+const manifest = (spec = {}, metadata = {}) => ({
+  ...gardenKinds.Shoot,
+  metadata: { name: `s${++count}`, namespace, ...metadata },
+  spec: {
+    cloudProfile: { name: 'unlisted' },
+    region: 'north',
+    provider: { type: 'cloud' },
+    kubernetes: { version: '1.33.5' },
+    ...spec,
+  },
+});
+const create = (object, dryRun = false) => garden().create(object, { manager, dryRun });
+const patch = (shoot, change) => garden().patch(shoot, change, { manager });
+const setStatus = (shoot, status) => garden().patch(shoot, { status }, { manager, subresource: 'status' });
+const annotated = (annotations) => ({ metadata: { annotations } });
+const request = (operation) => annotated({ 'gardener.cloud/operation': operation });
+const version = (version) => ({ spec: { kubernetes: { version } } });
+const window = (begin, end) => ({ maintenance: { timeWindow: { begin, end } } });
+const schedules = (...schedules) => ({ hibernation: { schedules } });
+const confirmed = { 'confirmation.gardener.cloud/deletion': 'True' };
+
+beforeAll(async () => {
+  world = await startWorld({ runtimes: 0, temporal: false });
+  const labels = { 'project.gardener.cloud/name': 'shop' };
+  await create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace, labels } });
+  await eventually(() => expect(create(manifest({ purpose: 'infrastructure' }), true)).rejects.toThrow());
+});
+afterAll(() => world?.stop());
+
+describe.concurrent('a new Shoot', () => {
+  test('gets the constant defaults', async () => {
+    const { spec } = await create(manifest({ ...workers, kubernetes: undefined }));
+    expect(spec).toMatchObject({
+      purpose: 'evaluation',
+      cloudProfile: { kind: 'CloudProfile' },
+      networking: { ipFamilies: ['IPv4'] },
+      maintenance: { autoUpdate: { kubernetesVersion: true } },
+      provider: {
+        workers: [{ cri: { name: 'containerd' }, maxSurge: 1, machine: { architecture: 'amd64' } }],
+      },
+    });
+  });
+
+  test.each([
+    { why: 'a window across midnight', spec: window('233000+0100', '010000+0100') },
+    { why: 'a window in two zones', spec: window('220000-0330', '020000+0000') },
+    {
+      why: 'a schedule',
+      spec: schedules({ start: '0 20 * * MON-FRI', end: '*/5 7 * * 1,2', location: 'Asia/Tokyo' }),
+    },
+    { why: 'a partial version', spec: { kubernetes: { version: '1.34' } } },
+    { why: 'an empty version', spec: { kubernetes: { version: '' } } },
+  ])('is admitted with $why', async ({ spec }) => {
+    expect((await create(manifest(spec))).metadata.uid).toBeDefined();
+  });
+
+  const poolAt = (version) => ({
+    ...workers,
+    provider: { type: 'cloud', workers: [{ ...pool, kubernetes: { version } }] },
+  });
+  test.each([
+    { metadata: { name: 'a--b' }, says: 'two consecutive hyphens' },
+    { metadata: { name: 'a-name-of-18-chars' }, says: 'at most 21 characters' },
+    { spec: { cloudProfile: undefined }, says: 'cloudProfile.name is required' },
+    { spec: { credentialsBindingName: 'account' }, says: 'a workerless shoot takes none' },
+    { spec: { ...workers, networking: {} }, says: 'needs a networking.type' },
+    { spec: { networking: { services: '10.0.0.0' } }, says: 'cidr' },
+    { spec: window('220000+0100', '222900+0100'), says: 'between 30 minutes and 6 hours' },
+    { spec: window('220000+0100', '040100+0100'), says: 'between 30 minutes and 6 hours' },
+    { spec: schedules({ location: 'UTC' }), says: 'a start or an end' },
+    { spec: schedules({ start: '0 0 20 * * *' }), says: 'five fields' },
+    { spec: schedules({ start: '0 20 * * *' }, { end: '0 20 * * *' }), says: 'duplicate' },
+    { spec: schedules({ start: '0 20 * * *', location: 'Mars/Olympus' }), says: 'IANA' },
+    { spec: poolAt('1.33.6'), says: 'may not exceed' },
+    { spec: poolAt('1.29.0'), says: 'at most three minor versions' },
+    { metadata: request('rotate-ca-start').metadata, says: 'before the shoot has been created' },
+  ])('is refused: $says', async ({ spec, metadata, says }) => {
+    await expect(create(manifest(spec, metadata))).rejects.toThrow(says);
+  });
+});
+
+describe.concurrent('a change to a Shoot', () => {
+  const reconciled = { lastOperation: { type: 'Reconcile', state: 'Succeeded' } };
+  const inPhase = (phase) => ({
+    ...reconciled,
+    credentials: { rotation: { certificateAuthorities: { phase } } },
+  });
+  const running = (version) => ({ annotations: { 'pawl.dev/kubernetes-version': version } });
+  async function changed({ spec, metadata, status, change }) {
+    const shoot = await create(manifest(spec, metadata));
+    if (status) await setStatus(shoot, status);
+    return patch(shoot, change);
+  }
+
+  test.each([
+    { why: 'the next minor version', change: version('1.34.0'), metadata: running('1.33.5') },
+    { why: 'a patch that sorts lower as text', change: version('1.33.10') },
+    { why: 'the partial version of the manifest', change: version('1.33'), metadata: running('1.33.5') },
+    { why: 'a first seed', change: { spec: { seedName: 'one' } } },
+    { why: 'a rotation after a reconcile', change: request('rotate-ca-start;reconcile'), status: reconciled },
+    {
+      why: 'completing a prepared rotation',
+      change: request('rotate-ca-complete'),
+      status: inPhase('Prepared'),
+    },
+  ])('is admitted: $why', async (row) => {
+    expect(await changed(row)).toMatchObject(row.change);
+  });
+
+  test.each([
+    { change: version('1.33.4'), says: 'kubernetes version downgrade is not supported' },
+    { change: version('1.32'), says: 'kubernetes version downgrade is not supported' },
+    { change: version('1.35.0'), says: 'kubernetes version upgrade cannot skip a minor version' },
+    { change: version('1.34.0'), metadata: running('1.32.1'), says: 'the shoot still runs 1.32.1' },
+    {
+      change: version('1.30.0'),
+      spec: { kubernetes: { version: '1' } },
+      metadata: running('1.33.5'),
+      says: 'downgrade',
+    },
+    { change: version(null), says: 'version cannot be removed' },
+    {
+      change: { spec: { seedName: 'two' } },
+      spec: { seedName: 'one' },
+      says: 'does not move a shoot between seeds',
+    },
+    { change: { spec: { seedName: null } }, spec: { seedName: 'one' }, says: 'cannot be changed or cleared' },
+    { change: { spec: { region: 'south' } }, says: 'immutable' },
+    { change: { spec: workers }, says: 'cannot switch between workerless' },
+    {
+      change: { spec: { dns: null } },
+      spec: { dns: { domain: 'a.example' } },
+      says: 'dns.domain is immutable',
+    },
+    {
+      change: { spec: { networking: null } },
+      spec: { networking: { services: '10.0.0.0/16' } },
+      says: 'services is immutable',
+    },
+    { change: request('reconsile'), says: 'takes reconcile, retry' },
+    { change: request('rotate-ca-start'), status: inPhase('Prepared'), says: 'another is in phase Prepared' },
+    {
+      change: request('rotate-ca-complete'),
+      status: inPhase('Preparing'),
+      says: 'only be completed in phase Prepared',
+    },
+    {
+      change: annotated({ 'confirmation.gardener.cloud/force-deletion': 'true' }),
+      says: 'force deletion is only for',
+    },
+    {
+      change: { spec: { hibernation: { enabled: true } } },
+      status: { constraints: [{ type: 'HibernationPossible', status: 'False' }] },
+      says: 'HibernationPossible',
+    },
+  ])('is refused: $says', async (row) => {
+    await expect(changed(row)).rejects.toThrow(row.says);
+  });
+});
+
+describe.concurrent('deletion', () => {
+  test('is refused until it is confirmed', async () => {
+    const shoot = await create(manifest());
+    await expect(garden().delete(shoot)).rejects.toThrow('confirmation.gardener.cloud/deletion=true');
+    await patch(shoot, annotated(confirmed));
+    expect(await garden().delete(shoot)).toBe('gone');
+  });
+
+  test('freezes the spec, and can be forced only for certain errors, and then for good', async () => {
+    const force = (value) => patch(shoot, annotated({ 'confirmation.gardener.cloud/force-deletion': value }));
+    const shoot = await create(manifest({}, { annotations: confirmed, finalizers: ['gardener'] }));
+    await garden().delete(shoot);
+    await expect(patch(shoot, version('1.34.0'))).rejects.toThrow('once deletion has begun');
+
+    await setStatus(shoot, {
+      lastErrors: [{ description: 'a' }, { description: 'b', codes: ['ERR_INFRA_QUOTA_EXCEEDED'] }],
+    });
+    await expect(force('true')).rejects.toThrow('force deletion is only for');
+    await setStatus(shoot, { lastErrors: [{ description: 'c', codes: ['ERR_INFRA_UNAUTHORIZED'] }] });
+    await force('true');
+    await expect(force(null)).rejects.toThrow('cannot be removed');
+  });
+});
+
+describe.concurrent('the other garden kinds', () => {
+  test('a project has a short name, and a ManagedSeed lives in the namespace garden', async () => {
+    await expect(create({ ...gardenKinds.Project, metadata: { name: 'eleven-long' } })).rejects.toThrow(
+      'at most 10',
+    );
+    const managedSeed = {
+      ...gardenKinds.ManagedSeed,
+      metadata: { name: 'm', namespace },
+      spec: { shoot: { name: 's' } },
+    };
+    await expect(create(managedSeed)).rejects.toThrow('namespace garden');
+  });
+
+  test("a binding cannot lend its author another namespace's Secret", async () => {
+    const as = (args, input?) => world.kubectl(world.controlPlane, ['-n', namespace, ...args], { input });
+    const binding = (name, secretRef) =>
+      JSON.stringify({ ...gardenKinds.SecretBinding, metadata: { name }, secretRef });
+    await as(['create', 'role', 'bind', '--verb=create', '--resource=secretbindings']);
+    await as(['create', 'rolebinding', 'bind', '--role=bind', '--user=member']);
+    const creating = (input) => as(['--as=member', 'create', '-f', '-'], input);
+
+    await eventually(async () => expect((await creating(binding('own', { name: 'mine' }))).stderr).toBe(''));
+    const foreign = await creating(binding('foreign', { name: 'theirs', namespace: 'garden' }));
+    expect(foreign.stderr).toContain('that you can read yourself');
+  });
+});
+
+test.skipIf(!hasUpstream)("Gardener's example manifests apply unchanged", async () => {
+  const files = (await readdir(upstream('gardener/examples'), { recursive: true }))
+    .filter((file) => file.endsWith('.yaml'))
+    .sort((a, b) => Number(b.includes('namespace')) - Number(a.includes('namespace')) || a.localeCompare(b));
+  const args = files.flatMap((file) => ['-f', upstream(`gardener/examples/${file}`)]);
+  for (const mode of [[], ['--server-side', '--force-conflicts']]) {
+    const { code, stderr } = await world.kubectl(world.controlPlane, ['apply', ...mode, ...args]);
+    expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
+  }
+  expect(await garden().list(gardenKinds.Shoot, { namespace: 'garden-local' })).toHaveLength(2);
+});

@@ -1,0 +1,64 @@
+import { setImmediate as turn } from 'node:timers/promises';
+import { beforeEach, expect, test } from 'vitest';
+import { aborted } from '../../../src/lib/timing.js';
+import { Backlog } from '../../../src/engine/dispatcher/backlog.js';
+
+let sent;
+let backlog;
+beforeEach(() => {
+  sent = [];
+  const run = (key, _reason, finished) => (sent.push(key), aborted(finished));
+  backlog = new Backlog({ places: 4, run });
+  for (let index = 0; index < 20; index++) backlog.add(`k${index}`, 'changed');
+});
+
+async function finishAll() {
+  for (let index = 0; index < sent.length; index++) {
+    backlog.finished(sent[index]);
+    await turn();
+  }
+}
+
+test('a signal is released for each run that finishes', async () => {
+  expect(sent).toEqual(['k0', 'k1', 'k2', 'k3']);
+  for (const key of ['k3', 'k3', 'k15']) backlog.finished(key);
+  await turn();
+  expect(sent.slice(4)).toEqual(['k4']);
+});
+
+test('it answers for an object until its run has finished, so that nobody signals it twice', async () => {
+  backlog.finished('k0');
+  await turn();
+  expect(['k0', 'k1', 'k19'].map((key) => backlog.has(key))).toEqual([false, true, true]);
+});
+
+test('a new or stuck object goes ahead of the fleet, and stays there', async () => {
+  backlog.add('k12', 'stuck', 'urgent');
+  backlog.add('new', 'unconverged', 'urgent');
+  backlog.add('new', 'changed');
+  await finishAll();
+  expect(sent.slice(4, 7)).toEqual(['k12', 'new', 'k4']);
+  expect(sent).toHaveLength(21);
+});
+
+test('a cluster that a rollout is waiting for goes ahead of new and stuck ones', async () => {
+  backlog.add('new', 'unconverged', 'urgent');
+  backlog.add('k12', 'admitted', 'deadline');
+  backlog.add('k12', 'due', 'urgent');
+  await finishAll();
+  expect(sent.slice(4, 7)).toEqual(['k12', 'new', 'k4']);
+  expect(sent).toHaveLength(21);
+});
+
+test('an object is signalled once for two changes, and not at all if an edit has overtaken them', async () => {
+  backlog.add('k10', 'changed again');
+  backlog.withdraw('k11');
+  await finishAll();
+  expect(sent.filter((key) => ['k10', 'k11'].includes(key))).toEqual(['k10']);
+});
+
+test('a change that comes while a run works is signalled too', async () => {
+  backlog.add('k0', 'changed again');
+  await finishAll();
+  expect(sent.at(-1)).toBe('k0');
+});

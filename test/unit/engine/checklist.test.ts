@@ -1,0 +1,87 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { checklistOf, maxUrlBytes } from '../../../src/engine/checklist.js';
+import { nextActions } from '../../../src/engine/progress.js';
+import { begin, Board, fail, startWaiting, succeed } from '../../../src/workflows/runner/step-records.js';
+
+const plan = { operation: 'Reconcile', inputs: '' };
+const since = '2030-01-02T03:04:05.678Z';
+const stepsNamed = (...names: string[]) => names.map((name) => ({ id: name, name }));
+const shown = (board: Board) => checklistOf(board.progress(), board.state.doneEarlier);
+
+function boardOf(...names: string[]) {
+  const board = new Board();
+  board.install(plan, stepsNamed(...names));
+  return { board, records: board.state.records };
+}
+
+test('the blocker, its cause and the next action come before the steps', () => {
+  const { board, records } = boardOf('Pull', 'Apply', 'Other', 'Prune');
+  succeed(records[0]);
+  begin(records[1]);
+  begin(records[1]);
+  fail(records[1], { errorClass: 'Refused', message: 'no\nroom' }, 'Retrying');
+  Object.assign(records[1], { failingSince: since, nextAttemptAt: since });
+  startWaiting(records[2], 'a pod');
+  expect(shown(board).split('\n').filter(Boolean)).toEqual([
+    '### Reconcile: Retrying',
+    '**Since:** 2030-01-02 03:04:05 UTC',
+    '**Blocker:** Apply',
+    '**Cause:** ` Refused: no room `',
+    '**Next attempt:** 2030-01-02 03:04:05 UTC',
+    `**What to do:** ${nextActions.Retrying} See **Refused** in the runbook.`,
+    '**Steps:** 1 of 4 done',
+    '✓ Pull',
+    '✗ **Apply** (retrying, attempt 2)',
+    '► **Other** (waiting) ` a pod `',
+    '○ Prune',
+  ]);
+});
+
+test.each([
+  { why: 'stays ticked when a later plan leaves it out', next: plan, names: ['B'], want: '✓ A\n○ B' },
+  { why: 'is listed once when it is planned again', next: plan, names: ['A', 'B'], want: '○ A\n○ B' },
+  {
+    why: 'is no part of another operation',
+    next: { ...plan, operation: 'Delete' },
+    names: ['B'],
+    want: '○ B',
+  },
+])('a finished step $why', ({ next, names, want }) => {
+  const { board, records } = boardOf('A', 'B');
+  succeed(records[0]);
+  board.install(plan, stepsNamed('B'));
+  board.install(next, stepsNamed(...names));
+  expect(shown(board).split(' done\n')[1]).toBe(want);
+});
+
+test('a held run says who cancelled it and why', () => {
+  const board = new Board();
+  board.conclude('Held', since, { by: 'on-call', reason: 'a *bad* disk' });
+  expect(shown(board)).toMatch(
+    /^### Held\n.*Cancelled by:\*\* ` on-call `\n\*\*Reason:\*\* ` a \*bad\* disk `/s,
+  );
+});
+
+test('of too many steps, the failing one keeps its line', () => {
+  const { board, records } = boardOf(...Array.from({ length: 500 }, (_, index) => `step number ${index}`));
+  records.slice(0, -1).forEach(succeed);
+  fail(records[499], { errorClass: 'Refused', message: 'no' }, 'Blocked');
+  expect(shown(board)).toMatch(/499 of 500 done\n.*✗ \*\*step number 499\*\* \(blocked\)\nand \d+ more/s);
+});
+
+test("any text fits in the UI's URL, and begins no line", () => {
+  const unit = fc.constantFrom('`', '```', '\n\n# ', '.', '😀', '\ud83d', '{runId}', 'a');
+  const text = fc.tuple(unit, unit, fc.nat(2000)).map(([first, rest, times]) => first + rest.repeat(times));
+  const property = fc.property(fc.array(text, { minLength: 1, maxLength: 30 }), (texts) => {
+    const { board, records } = boardOf(...texts);
+    for (const record of records) fail(record, { errorClass: 'Refused', message: record.name }, 'Retrying');
+    board.state.details = { fact: texts[0] };
+    const markdown = shown(board);
+    expect(encodeURIComponent(markdown).length).toBeLessThanOrEqual(maxUrlBytes);
+    expect(markdown).not.toContain('{runId}');
+    for (const line of markdown.split('\n').slice(1))
+      expect(line).toMatch(/^($|\*\*|✗ |and \d+ more|fact: )/);
+  });
+  fc.assert(property, { seed: 1, numRuns: 60 });
+});
