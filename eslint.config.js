@@ -57,7 +57,8 @@ export default defineConfig(
         'error',
         {
           selector: "CallExpression[callee.property.name='delete'][callee.object.name!='controlPlane']",
-          message: 'Delete from a runtime with deleteInWaves, which asks the guard: see docs/explanation/safety.md.',
+          message:
+            'Delete from a runtime with deleteInWaves, which asks the guard: see docs/explanation/safety.md.',
         },
       ],
     },

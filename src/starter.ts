@@ -8,28 +8,28 @@ import { formatDuration } from './lib/duration.js';
 import { PawlError } from './lib/errors.js';
 import { aborted, within } from './lib/timing.js';
 import { createElection } from './process/leader-election.js';
-import { createNotifier } from './engine/dispatcher/dispatcher.js';
+import { createDispatcher } from './engine/dispatcher/dispatcher.js';
 
 /** Turns changes into signals. Every starter serves; only the leader watches. */
 export const starter: Role = async (host) => {
   const { flags, log, signal, features } = host;
   // Until then it is not ready, so in a rolling update the old starters stay and signal only what old workers can do.
   if (flags['leader-elect']) await untilWorkerMatches(host);
-  const notifier = createNotifier({
+  const dispatcher = createDispatcher({
     client: host.temporal.client,
     taskQueue: flags['task-queue'],
-    places: flags['max-concurrent-fleet-runs'],
+    slots: flags['max-concurrent-fleet-runs'],
     log,
     signal,
   });
-  const environment = { ...host.environment(), notifier, signal };
-  registerHeldCertificates(environment.metrics, notifier.heldCertificates);
+  const environment = { ...host.environment(), dispatcher, signal };
+  registerHeldCertificates(environment.metrics, dispatcher.heldCertificates);
   await Promise.all(features.map(async (feature) => feature.serve?.(environment)));
 
   async function lead(): Promise<void> {
     void dropStoredVersions(environment.controlPlane, flags['drop-crd-stored-version-map'], log);
     void measureOpenRuns(host);
-    notifier.lead();
+    dispatcher.lead();
     const timeoutMs = flags['cache-sync-timeout'];
     await within(timeoutMs, Promise.all(features.map(async (feature) => feature.lead?.(environment))), () => {
       throw new PawlError(

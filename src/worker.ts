@@ -24,12 +24,12 @@ export const worker: Role = async (host) => {
   const own = mergeParts(
     await Promise.all(host.features.map(async (feature) => (await feature.worker?.(environment)) ?? {})),
   );
-  const { subjects } = own;
+  const { handlers } = own;
   const backoff = { baseMs: flags['failure-base-delay'], maxMs: flags['failure-max-delay'] };
   const { activities, waits } = mergeParts([
     own,
     { activities: takeOverActivities },
-    createSharedActivities({ subjects, backoff, log, taskQueue }),
+    createSharedActivities({ handlers, backoff, log, taskQueue }),
   ]);
 
   const slots = activitySlots(flags);
@@ -44,7 +44,7 @@ export const worker: Role = async (host) => {
     client: host.temporal.client,
     taskQueue,
     periodsMs: Object.fromEntries(
-      Object.entries(subjects).map(([kind, { sweep }]) => [kind, sweep?.periodMs]),
+      Object.entries(handlers).map(([kind, { sweep }]) => [kind, sweep?.periodMs]),
     ),
     jitter: flags['manifest-requeue-jitter-percentage'],
     log,

@@ -1,5 +1,11 @@
 import type { Command } from 'commander';
-import { freezeId, type Rollout, type RolloutStatus, type Verb, verbs } from '../operations/rollout/rules/types.js';
+import {
+  freezeId,
+  type Rollout,
+  type RolloutStatus,
+  type Verb,
+  verbs,
+} from '../operations/rollout/rules/types.js';
 import { retryOnConflict } from '../lib/kube/edits.js';
 import type { KubeClient } from '../lib/kube/types.js';
 import { parseFlags } from '../process/flags/index.js';

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import type { KubeObject } from '../lib/kube/types.js';
 import type { SpecDigests } from './operation.js';
 
-export const markKeys = { converged: 'pawl.dev/converged', hold: 'pawl.dev/hold' } as const;
+export const annotationKeys = { converged: 'pawl.dev/converged', hold: 'pawl.dev/hold' } as const;
 
 const converged = z.object({
   inputs: z.string(),
@@ -43,12 +43,14 @@ export const readRecord = <T>(object: KubeObject, key: string, schema: z.ZodType
   parseRecord(object.metadata.annotations?.[key], schema);
 
 export const convergedOf = (object: KubeObject): Converged | undefined =>
-  readRecord(object, markKeys.converged, converged);
+  readRecord(object, annotationKeys.converged, converged);
 
 /** A hold that somebody garbled, or wrote by hand, still holds: only `retry` releases it. */
 export function holdOf(object: KubeObject): Hold | undefined {
-  if (object.metadata.annotations?.[markKeys.hold] === undefined) return undefined;
-  return readRecord(object, markKeys.hold, hold) ?? { specs: {}, deleting: false, since: '', runId: '' };
+  if (object.metadata.annotations?.[annotationKeys.hold] === undefined) return undefined;
+  return (
+    readRecord(object, annotationKeys.hold, hold) ?? { specs: {}, deleting: false, since: '', runId: '' }
+  );
 }
 
 /** A spec that was unreadable then or is now proves nothing, so it releases nothing. */

@@ -1,10 +1,10 @@
 import type { Registry } from 'prom-client';
-import type { Subject } from './handler.js';
+import type { OperationHandler } from './handler.js';
 import type { OperationKind } from './operation.js';
 import type { ClientOptions, Kind, KubeClient } from '../lib/kube/types.js';
 import type { Flags } from '../process/flags/index.js';
 import type { Logger } from '../lib/log.js';
-import type { Notifier } from './dispatcher/types.js';
+import type { Dispatcher } from './dispatcher/types.js';
 
 /** What both processes have. */
 export interface Environment {
@@ -18,7 +18,7 @@ export interface Environment {
 }
 
 export interface WorkerParts {
-  subjects: Partial<Record<OperationKind, Subject>>;
+  handlers: Partial<Record<OperationKind, OperationHandler>>;
   /** Short effects, on the main task queue. */
   activities: object;
   /** Bounded waits, on the wait queue. */
@@ -26,7 +26,7 @@ export interface WorkerParts {
 }
 
 export interface StarterEnvironment extends Environment {
-  notifier: Notifier;
+  dispatcher: Dispatcher;
   /** Aborts when the process stops. */
   signal: AbortSignal;
 }

@@ -18,7 +18,7 @@ export interface Finding {
  * What one kind of operation tells the shared activities. Holds, the converged mark, error visibility
  * and the sweep's batching are done for it.
  */
-export interface Subject<T extends KubeObject = KubeObject, P extends Plan = Plan> {
+export interface OperationHandler<T extends KubeObject = KubeObject, P extends Plan = Plan> {
   /** The cluster that stores the object. */
   home: KubeClient;
   /** The object that carries Pawl's marks; undefined only if it is known not to exist. */

@@ -168,7 +168,7 @@ export interface Plan {
   /** When it changes, unfinished steps start without the errors of their earlier attempts. */
   attemptKey?: string;
   /** Write none of Pawl's marks on the object: its owner asked for it to be left alone. */
-  unmarked?: boolean;
+  unannotated?: boolean;
   /** What a hold would be about, if the plan has read more than the object's own spec. */
   specs?: SpecDigests;
   details?: Record<string, string>;

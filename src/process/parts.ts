@@ -16,7 +16,7 @@ export function mergeParts(parts: Partial<WorkerParts>[]): Required<WorkerParts>
       parts.map((part) => part[key]),
     ) as NonNullable<WorkerParts[Key]>;
   return {
-    subjects: merged('subjects', 'subject'),
+    handlers: merged('handlers', 'handler'),
     activities: merged('activities', 'activity'),
     waits: merged('waits', 'wait'),
   };

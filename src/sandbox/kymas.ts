@@ -1,4 +1,10 @@
-import { annotations, controlPlaneNamespace, kymaKinds, labels, managedBy } from '../operations/kyma/rules/names.js';
+import {
+  annotations,
+  controlPlaneNamespace,
+  kymaKinds,
+  labels,
+  managedBy,
+} from '../operations/kyma/rules/names.js';
 import type { Kyma, KymaSpec, ModuleSpec } from '../operations/kyma/rules/types.js';
 import { kinds, secretData } from '../lib/kube/objects.js';
 import type { KubeClient } from '../lib/kube/types.js';

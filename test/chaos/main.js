@@ -9,7 +9,9 @@ const atLeast = (least) => (text) => {
 
 const { seed = randomInt(1_000_000), faults } = program
   .name('npm run chaos --')
-  .description('Runs a small fleet under faults, then checks what they did to it. See docs/explanation/chaos.md.')
+  .description(
+    'Runs a small fleet under faults, then checks what they did to it. See docs/explanation/chaos.md.',
+  )
   .option('--seed <number>', "chooses the faults and the users' changes (default: at random)", atLeast(0))
   .option('--faults <count>', 'how many faults must hit', atLeast(20), 500)
   .parse()

@@ -39,7 +39,7 @@ function writerOf(userAgent = ''): Writer | undefined {
 }
 
 /** What a write is about. The path is the object's own, for a creation and for a write to its status too. */
-function subjectOf({ method, path, body }: Exchange): Pick<Write, 'object' | 'annotations'> {
+function handlerOf({ method, path, body }: Exchange): Pick<Write, 'object' | 'annotations'> {
   const [bare] = path.split('?');
   const { metadata, ...rest } = JSON.parse(body.toString() || '{}');
   const name = method === 'POST' && metadata?.name;
@@ -108,7 +108,7 @@ export async function startProxy(world: World) {
     });
     reply.body.on('error', () => {});
     if (reply.statusCode < 300) {
-      if (isWrite) writes.push({ at, server, method, ...subjectOf(exchange), writer });
+      if (isWrite) writes.push({ at, server, method, ...handlerOf(exchange), writer });
       if (await stoppedAt('reply', exchange, response)) return void reply.body.destroy();
     }
     const { connection: _own, 'keep-alive': _ownToo, ...passedOn } = reply.headers;

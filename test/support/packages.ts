@@ -7,7 +7,12 @@ import { load } from 'js-yaml';
 import { expect } from 'vitest';
 import { convergedOf } from '../../src/engine/annotations.js';
 import { idOf, kinds, secretData } from '../../src/lib/kube/objects.js';
-import { labels, packageKinds, revisionKinds, revisionName } from '../../src/operations/packages/rules/names.js';
+import {
+  labels,
+  packageKinds,
+  revisionKinds,
+  revisionName,
+} from '../../src/operations/packages/rules/names.js';
 import { inputsOf } from '../../src/operations/packages/rules/revisions.js';
 import { createAuthority } from '../../src/lib/pki/index.js';
 import { packageStream, publishPackage } from '../../src/sandbox/packages/publish.js';

@@ -10,7 +10,7 @@ import { type ObjectRef, type Progress, workflowIdOf } from '../../engine/operat
 import type { KubeObject } from '../../lib/kube/types.js';
 import { mapLimited } from '../../lib/concurrency.js';
 import { classOf } from '../../lib/errors.js';
-import type { Subject } from '../../engine/handler.js';
+import type { OperationHandler } from '../../engine/handler.js';
 import { checkForSilence } from '../watcher/silence.js';
 import { BatchLists } from './batch-lists.js';
 import type { KymaDeps } from './deps.js';
@@ -64,11 +64,11 @@ async function reasonToRun(deps: KymaDeps, planner: Planner, ref: ObjectRef): Pr
     : undefined;
 }
 
-export const createKymaSubject = (
+export const createKymaHandler = (
   deps: KymaDeps,
   parts: Parts,
   sweepPeriodMs: number,
-): Subject<Kyma, KymaPlan> => ({
+): OperationHandler<Kyma, KymaPlan> => ({
   home: deps.controlPlane,
   read: (ref) => deps.store.kyma(ref),
   report: (kyma, report) => reportKyma(deps, kyma, report),

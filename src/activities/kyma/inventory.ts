@@ -4,7 +4,12 @@ import { syncedIds, wasShipped } from '../../operations/kyma/rules/inventory.js'
 import { moduleNameOf } from '../../operations/kyma/rules/manifest.js';
 import { labels } from '../../operations/kyma/rules/names.js';
 import { runtimeLabels } from '../../operations/kyma/rules/runtime-objects.js';
-import { agrees, type Delivery, deliveryOf, forgottenUpgrade } from '../../operations/kyma/rules/runtime-record.js';
+import {
+  agrees,
+  type Delivery,
+  deliveryOf,
+  forgottenUpgrade,
+} from '../../operations/kyma/rules/runtime-record.js';
 import type { Manifest } from '../../operations/kyma/rules/types.js';
 import { keyOf } from '../../lib/kube/objects.js';
 import type { Kind, KubeObject, ObjectId } from '../../lib/kube/types.js';

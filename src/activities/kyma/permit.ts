@@ -5,7 +5,12 @@ import { namedRevision, revisionOf } from '../../operations/kyma/rules/revision.
 import type { Manifest } from '../../operations/kyma/rules/types.js';
 import { type ObjectRef, stalePlan, type WaitResult } from '../../engine/operation.js';
 import { applicantOf, permit } from '../../operations/rollout/rules/permit.js';
-import { mandatoryChannel, recordIdOf, type Track, trackOfRef } from '../../operations/rollout/rules/types.js';
+import {
+  mandatoryChannel,
+  recordIdOf,
+  type Track,
+  trackOfRef,
+} from '../../operations/rollout/rules/types.js';
 import { PawlError } from '../../lib/errors.js';
 import { signalChanged } from '../../engine/temporal/signal.js';
 import { done, pollUntil, waitingFor } from '../runner/waits.js';

@@ -1,11 +1,20 @@
 // Works out, read-only, what a Kyma needs. A run acts on the answer; the sweep only asks whether there is any.
-import { type Assignment, assignModules, assignOrphans, withoutDowngrade } from '../../operations/kyma/rules/assign.js';
+import {
+  type Assignment,
+  assignModules,
+  assignOrphans,
+  withoutDowngrade,
+} from '../../operations/kyma/rules/assign.js';
 import { catalogDigest, entryDigest, inputsDigest, isLeftAlone } from '../../operations/kyma/rules/inputs.js';
 import { keptIn } from '../../operations/kyma/rules/kept.js';
 import { finalizers, kymaKinds, labels } from '../../operations/kyma/rules/names.js';
 import type { KymaPlan, ModulePlan, Part } from '../../operations/kyma/rules/plan.js';
 import type { ResolveContext } from '../../operations/kyma/rules/resolve.js';
-import { runtimeKymaId, syncsRuntime, wishesDigest } from '../../operations/kyma/rules/runtime-objects.js';
+import {
+  runtimeKymaId,
+  syncsRuntime,
+  runtimeSpecDigest,
+} from '../../operations/kyma/rules/runtime-objects.js';
 import { runtimeKymaWork, specInForce } from '../../operations/kyma/rules/runtime-spec.js';
 import type { KymaSettings } from '../../operations/kyma/rules/settings.js';
 import type { Kyma, KymaSpec, Manifest } from '../../operations/kyma/rules/types.js';
@@ -39,7 +48,7 @@ export interface Survey {
   spec?: KymaSpec;
 }
 
-interface Subject {
+interface KymaObjects {
   ref: ObjectRef;
   kyma: Kyma;
   manifests: Manifest[];
@@ -62,7 +71,7 @@ interface PlannerOptions {
 
 export const specDigestsOf = (kyma: Kyma, runtimeKyma: Kyma | undefined): SpecDigests => ({
   spec: digestOf(kyma.spec),
-  ...(runtimeKyma && { runtime: wishesDigest(runtimeKyma) }),
+  ...(runtimeKyma && { runtime: runtimeSpecDigest(runtimeKyma) }),
 });
 
 const conditionsFor = (syncs: boolean, { watcherContract, pullSecret }: KymaSettings): string[] =>
@@ -133,15 +142,15 @@ export class Planner {
       };
       return { plan, manifests };
     }
-    const subject = { ref, kyma, manifests, secrets };
+    const objects = { ref, kyma, manifests, secrets };
     // Whatever else is skipped, this shows that the runtime answers, lets us in, and is not another's.
     const runtime = isDeleting(kyma) ? undefined : await this.lane.admit(runtimes.open(ref, secrets));
-    if (runtime) return this.served(subject, runtime);
+    if (runtime) return this.served(objects, runtime);
 
-    const { base, context } = await this.start(subject);
+    const { base, context } = await this.start(objects);
     const assignments = assignModules(undefined, manifests, context);
     if (isDeleting(kyma)) {
-      const modules = await this.removals(subject, assignments);
+      const modules = await this.removals(objects, assignments);
       return {
         plan: { ...base, operation: 'Delete', modules, deletion: this.deletion(kyma, secrets) },
         manifests,
@@ -156,7 +165,7 @@ export class Planner {
   }
 
   /** A plan with nothing to do yet, and what modules are resolved against. */
-  private async start({ kyma, secrets }: Subject): Promise<{ base: KymaPlan; context: ResolveContext }> {
+  private async start({ kyma, secrets }: KymaObjects): Promise<{ base: KymaPlan; context: ResolveContext }> {
     const { settings } = this.deps;
     const syncs = syncsRuntime(kyma, settings);
     const inputs = {
@@ -166,7 +175,7 @@ export class Planner {
     };
     const base: KymaPlan = {
       operation: isLeftAlone(kyma) ? 'Skip' : 'Reconcile',
-      unmarked: isLeftAlone(kyma) || undefined,
+      unannotated: isLeftAlone(kyma) || undefined,
       inputs: inputsDigest(kyma, inputs),
       specs: specDigestsOf(kyma, undefined),
       syncs,
@@ -177,13 +186,13 @@ export class Planner {
     return { base, context: { kyma, catalog: await this.reads.catalog(), settings, now: new Date() } };
   }
 
-  private async served(subject: Subject, runtime: Runtime): Promise<Survey> {
-    const { kyma, manifests } = subject;
+  private async served(objects: KymaObjects, runtime: Runtime): Promise<Survey> {
+    const { kyma, manifests } = objects;
     const { settings } = this.deps;
     const syncs = syncsRuntime(kyma, settings);
     // Before the catalog, which then has every module that was released before it was asked for.
     const runtimeKyma = syncs ? await this.lane.admit(runtime.client.get<Kyma>(runtimeKymaId)) : undefined;
-    const { base, context } = await this.start(subject);
+    const { base, context } = await this.start(objects);
     const { spec, problem } = isLeftAlone(kyma) ? {} : specInForce(kyma, runtimeKyma, manifests, syncs);
     const assignments = assignModules(spec, manifests, {
       ...context,
@@ -191,7 +200,7 @@ export class Planner {
       runtime: runtime.record,
     }).map((assignment) => withoutDowngrade(assignment, runtime.record));
     if (assignments.some(({ plan }) => plan.delete && plan.problem?.uninstall))
-      await this.assertSameLabels(subject);
+      await this.assertSameLabels(objects);
 
     const probe = new Probe(runtime.client, { hint: !!this.batch });
     const [modules, synced, outdated] = await Promise.all([
@@ -216,7 +225,7 @@ export class Planner {
   }
 
   /** A Kyma that was labelled just before a module's selector was narrowed must not lose the module. */
-  private async assertSameLabels({ ref, kyma }: Subject): Promise<void> {
+  private async assertSameLabels({ ref, kyma }: KymaObjects): Promise<void> {
     if (digestOf((await this.deps.store.kyma(ref))?.metadata.labels) === digestOf(kyma.metadata.labels))
       return;
     throw new PawlError(stalePlan, 'the labels of the Kyma changed', { retryable: false });
@@ -234,7 +243,7 @@ export class Planner {
 
   /** A deletion is planned even if the runtime is out of reach: the control plane's share can be done. */
   private async removals(
-    { ref, kyma, manifests, secrets }: Omit<Subject, 'kyma'> & { kyma?: Kyma },
+    { ref, kyma, manifests, secrets }: Omit<KymaObjects, 'kyma'> & { kyma?: Kyma },
     assignments: Assignment[],
   ): Promise<ModulePlan[]> {
     const blind = assignments.map((assignment) => withWork(assignment, undefined));

@@ -1,7 +1,11 @@
 // What must go, on a module's removal, while its operator still runs. It only reads.
 import { type Departure, departureOf, syncedIds, wasShipped } from '../../operations/kyma/rules/inventory.js';
 import { keptIn } from '../../operations/kyma/rules/kept.js';
-import { createdForAnnotation, defaultResourceOf, moduleNameOf } from '../../operations/kyma/rules/manifest.js';
+import {
+  createdForAnnotation,
+  defaultResourceOf,
+  moduleNameOf,
+} from '../../operations/kyma/rules/manifest.js';
 import type { Kyma, Manifest } from '../../operations/kyma/rules/types.js';
 import { groupOf, isDeleting, isKind, keyOf, kinds } from '../../lib/kube/objects.js';
 import {

@@ -1,5 +1,10 @@
 import type { Catalog } from '../../operations/kyma/rules/catalog.js';
-import { type InventoryRecord, recordAnnotation, recordOf, toSynced } from '../../operations/kyma/rules/inventory.js';
+import {
+  type InventoryRecord,
+  recordAnnotation,
+  recordOf,
+  toSynced,
+} from '../../operations/kyma/rules/inventory.js';
 import { controlPlaneNamespace, kymaKinds, labels, managers } from '../../operations/kyma/rules/names.js';
 import { injectingModule } from '../../operations/kyma/rules/render.js';
 import { syncedCrds } from '../../operations/kyma/rules/runtime-objects.js';
@@ -14,7 +19,14 @@ import type {
 import { describe, idOf, kinds } from '../../lib/kube/objects.js';
 import type { ObjectRef } from '../../engine/operation.js';
 import type { Gate } from '../../operations/rollout/rules/gate.js';
-import type { KubeClient, KubeObject, ListOptions, ObjectId, ReadOptions, Secret } from '../../lib/kube/types.js';
+import type {
+  KubeClient,
+  KubeObject,
+  ListOptions,
+  ObjectId,
+  ReadOptions,
+  Secret,
+} from '../../lib/kube/types.js';
 import { mapLimited } from '../../lib/concurrency.js';
 import { digestOf } from '../../lib/digest.js';
 import type { ErrorClass } from '../../lib/error-classes.js';

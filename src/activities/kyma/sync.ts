@@ -3,7 +3,7 @@ import {
   carriesMetadata,
   runtimeKymaId,
   runtimeKymaMetadata,
-  wishesDigest,
+  runtimeSpecDigest,
 } from '../../operations/kyma/rules/runtime-objects.js';
 import {
   lastRuntimeSpec,
@@ -22,7 +22,7 @@ export interface SyncActivities {
   adoptKyma(ref: ObjectRef): Promise<void>;
   syncRuntimePart(ref: ObjectRef, part: SyncedPart): Promise<void>;
   /** False if the runtime's Kyma does not ask for what the plan took it to. */
-  syncRuntimeKyma(ref: ObjectRef, wishes: string): Promise<boolean>;
+  syncRuntimeKyma(ref: ObjectRef, specDigest: string): Promise<boolean>;
 }
 
 export const createSyncActivities = (
@@ -47,7 +47,7 @@ export const createSyncActivities = (
     await parts.apply(part, kyma, await parts.desired(part, kyma, parts.shared()));
   },
 
-  async syncRuntimeKyma(ref, wishes) {
+  async syncRuntimeKyma(ref, specDigest) {
     const [kyma] = await Promise.all([store.requireKyma(ref), assertStillOwner()]);
     const { client: runtime } = await runtimes.claim(ref);
     const wanted = runtimeKymaMetadata(kyma, settings.watcherContract);
@@ -68,6 +68,6 @@ export const createSyncActivities = (
     }
     if (!problemOf(live.spec))
       await annotate(controlPlane, kyma, { [runtimeSpecAnnotation]: runtimeSpecText(live.spec) }, 'pawl');
-    return wishesDigest(live) === wishes;
+    return runtimeSpecDigest(live) === specDigest;
   },
 });

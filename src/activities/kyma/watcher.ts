@@ -3,7 +3,11 @@ import { partManagers } from '../../operations/kyma/rules/runtime-objects.js';
 import type { Kyma } from '../../operations/kyma/rules/types.js';
 import type { ObjectRef, WaitResult } from '../../engine/operation.js';
 import { refOfTrack, watcherTrack } from '../../operations/rollout/rules/types.js';
-import { deliveryText, watcherAnnotation, type WatcherRelease } from '../../operations/watcher/rules/release.js';
+import {
+  deliveryText,
+  watcherAnnotation,
+  type WatcherRelease,
+} from '../../operations/watcher/rules/release.js';
 import { deleteInWaves } from '../../lib/kube/apply/index.js';
 import type { ObjectId } from '../../lib/kube/types.js';
 import { PawlError } from '../../lib/errors.js';

@@ -1,4 +1,9 @@
-import { audienceDenial, mandatoryModules, metaFor, restrictionDenial } from '../../operations/kyma/rules/catalog.js';
+import {
+  audienceDenial,
+  mandatoryModules,
+  metaFor,
+  restrictionDenial,
+} from '../../operations/kyma/rules/catalog.js';
 import { recordOf, releaseSpecOf } from '../../operations/kyma/rules/inventory.js';
 import { desiredManifest, moduleNameOf, releaseAnnotation } from '../../operations/kyma/rules/manifest.js';
 import { waitingForReadiness } from '../../operations/kyma/rules/module-status.js';

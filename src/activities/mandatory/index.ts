@@ -14,7 +14,7 @@ import { addFinalizers, removeFinalizers } from '../../lib/kube/edits.js';
 import type { KymaDeps } from '../kyma/deps.js';
 import { assertStillOwner } from '../runner/ownership.js';
 import { done, pollUntil, waitingFor } from '../runner/waits.js';
-import type { Subject } from '../../engine/handler.js';
+import type { OperationHandler } from '../../engine/handler.js';
 
 export interface MandatoryPlan extends Plan {
   protect?: boolean;
@@ -32,7 +32,7 @@ export interface MandatoryWaits {
 }
 
 export function createMandatory({ controlPlane, store, settings, events }: KymaDeps): {
-  subject: Subject<CatalogEntry, MandatoryPlan>;
+  handler: OperationHandler<CatalogEntry, MandatoryPlan>;
   activities: MandatoryActivities;
   waits: MandatoryWaits;
 } {
@@ -64,7 +64,7 @@ export function createMandatory({ controlPlane, store, settings, events }: KymaD
     };
 
   return {
-    subject: {
+    handler: {
       home: controlPlane,
       read,
       plan(_ref, source) {

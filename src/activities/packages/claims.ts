@@ -1,7 +1,15 @@
 // One revision's claims on objects. It decides on their owners, and the apply engine writes their content.
 import { idOf, isDeleting, isKind, keyOf, kinds } from '../../lib/kube/objects.js';
-import { holds, isWebhookConfiguration, keepingActivation } from '../../operations/packages/rules/contents.js';
-import { fieldManagerOf, webhookConfigurationName, webhookKinds } from '../../operations/packages/rules/names.js';
+import {
+  holds,
+  isWebhookConfiguration,
+  keepingActivation,
+} from '../../operations/packages/rules/contents.js';
+import {
+  fieldManagerOf,
+  webhookConfigurationName,
+  webhookKinds,
+} from '../../operations/packages/rules/names.js';
 import { type Decision, decideOwnership } from '../../operations/packages/rules/ownership.js';
 import { packageNameOf } from '../../operations/packages/rules/revisions.js';
 import type { Estate, Lineage } from '../../operations/packages/rules/types.js';

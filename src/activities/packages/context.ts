@@ -2,7 +2,13 @@ import { idOf, kinds, stampCondition } from '../../lib/kube/objects.js';
 import type { ConditionChanges } from '../../operations/packages/rules/conditions.js';
 import { anchorNamespace, packageKinds, revisionKinds } from '../../operations/packages/rules/names.js';
 import { referenceTo } from '../../operations/packages/rules/ownership.js';
-import type { Estate, Lineage, Package, PackageRef, Revision } from '../../operations/packages/rules/types.js';
+import type {
+  Estate,
+  Lineage,
+  Package,
+  PackageRef,
+  Revision,
+} from '../../operations/packages/rules/types.js';
 import { retryOnConflict } from '../../lib/kube/edits.js';
 import { ignoreAbsent } from '../../lib/kube/errors.js';
 import type { Condition, Kind, KubeClient, KubeObject, ListOptions } from '../../lib/kube/types.js';

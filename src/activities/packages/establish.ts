@@ -4,7 +4,12 @@ import { enrich, nameSome, underFinalNames } from '../../operations/packages/rul
 import { keepRecordOf, nameKept } from '../../operations/packages/rules/kept.js';
 import { annotations } from '../../operations/packages/rules/names.js';
 import { fingerprintOfObjects, isControlledBy } from '../../operations/packages/rules/ownership.js';
-import { idOfReference, isActive, packageNameOf, sortReferences } from '../../operations/packages/rules/revisions.js';
+import {
+  idOfReference,
+  isActive,
+  packageNameOf,
+  sortReferences,
+} from '../../operations/packages/rules/revisions.js';
 import type {
   Lineage,
   ObjectReference,

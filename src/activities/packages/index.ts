@@ -10,7 +10,7 @@ import type {
   Target,
 } from '../../operations/packages/rules/types.js';
 import { pollUntil, pollUntilNews } from '../runner/waits.js';
-import type { Subject } from '../../engine/handler.js';
+import type { OperationHandler } from '../../engine/handler.js';
 import { issueProviderCertificates, providerExpiries } from './certificates.js';
 import { type PackageContext, readEstate, readPackage } from './context.js';
 import { checkPackageDependencies } from './dependencies.js';
@@ -69,11 +69,11 @@ export const createPackageWaits = (context: PackageContext): PackageWaits => ({
   waitForPackageResources: (...args) => pollUntil(() => checkObstacle(context, ...args), 1000),
 });
 
-export const createPackageSubject = (
+export const createPackageHandler = (
   context: PackageContext,
   kind: PackageKind,
   sweepPeriodMs: number,
-): Subject<Package, PackagePlan> => ({
+): OperationHandler<Package, PackagePlan> => ({
   home: context.cluster,
   read: ({ name }) => readPackage(context.cluster, packageRef(kind, name)),
   certificateExpiries: (pkg) => (kind === 'provider' ? providerExpiries(context, pkg) : []),

@@ -3,7 +3,12 @@ import { convergedOf, holdOf } from '../../engine/annotations.js';
 import { hasFinalizer, isDeleting, isKind, kinds } from '../../lib/kube/objects.js';
 import type { ObjectRef } from '../../engine/operation.js';
 import { nameKept } from '../../operations/packages/rules/kept.js';
-import { annotations, packageFinalizer, packageKinds, packageRef } from '../../operations/packages/rules/names.js';
+import {
+  annotations,
+  packageFinalizer,
+  packageKinds,
+  packageRef,
+} from '../../operations/packages/rules/names.js';
 import { belongsTo, isAnchored } from '../../operations/packages/rules/ownership.js';
 import {
   asksForRun,
@@ -19,7 +24,13 @@ import {
   revisionsOf,
 } from '../../operations/packages/rules/revisions.js';
 import { whyUnready } from '../../lib/kube/health/workload.js';
-import type { Estate, Lineage, Package, PackageKind, Revision } from '../../operations/packages/rules/types.js';
+import type {
+  Estate,
+  Lineage,
+  Package,
+  PackageKind,
+  Revision,
+} from '../../operations/packages/rules/types.js';
 import type { KubeObject } from '../../lib/kube/types.js';
 import { mapLimited } from '../../lib/concurrency.js';
 import { classOf } from '../../lib/errors.js';

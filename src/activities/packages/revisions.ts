@@ -1,6 +1,11 @@
 import { describe, hasFinalizer, idOf, isDeleting, kinds } from '../../lib/kube/objects.js';
 import { unknownHealth } from '../../operations/packages/rules/conditions.js';
-import { holds, invalidPackage, nameSome, underFinalNames } from '../../operations/packages/rules/contents.js';
+import {
+  holds,
+  invalidPackage,
+  nameSome,
+  underFinalNames,
+} from '../../operations/packages/rules/contents.js';
 import { inRange } from '../../operations/packages/rules/dependencies.js';
 import {
   annotations,
@@ -9,7 +14,12 @@ import {
   revisionKinds,
   secretName,
 } from '../../operations/packages/rules/names.js';
-import { asController, controllerOf, hasOwnerIn, isControlledBy } from '../../operations/packages/rules/ownership.js';
+import {
+  asController,
+  controllerOf,
+  hasOwnerIn,
+  isControlledBy,
+} from '../../operations/packages/rules/ownership.js';
 import {
   awaitsFinalizing,
   isActive,
@@ -20,7 +30,13 @@ import {
   surplusRevisions,
 } from '../../operations/packages/rules/revisions.js';
 import { runtimeKinds } from '../../operations/packages/rules/runtime.js';
-import type { Lineage, Package, PackageRef, Revision, Target } from '../../operations/packages/rules/types.js';
+import type {
+  Lineage,
+  Package,
+  PackageRef,
+  Revision,
+  Target,
+} from '../../operations/packages/rules/types.js';
 import { removeFinalizers, retryOnConflict } from '../../lib/kube/edits.js';
 import type { KubeObject } from '../../lib/kube/types.js';
 import { digestOf } from '../../lib/digest.js';

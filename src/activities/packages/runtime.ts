@@ -16,7 +16,13 @@ import {
   runtimeKinds,
   serviceAccountKind,
 } from '../../operations/packages/rules/runtime.js';
-import type { Estate, Lineage, ObjectReference, PackageRef, Revision } from '../../operations/packages/rules/types.js';
+import type {
+  Estate,
+  Lineage,
+  ObjectReference,
+  PackageRef,
+  Revision,
+} from '../../operations/packages/rules/types.js';
 import { DeletionGuard } from '../../lib/kube/apply/index.js';
 import type { Kind, KubeObject } from '../../lib/kube/types.js';
 import { PawlError } from '../../lib/errors.js';

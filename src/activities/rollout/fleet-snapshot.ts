@@ -1,14 +1,20 @@
 // Which Kymas and Manifests a rollout reads, and how little of each it keeps.
 import { isWorkload } from '../../lib/kube/health/types.js';
 import { isMeta } from '../../operations/kyma/rules/catalog.js';
-import { recordAnnotation, recordOf, shortKeyOf, syncedIds, toSynced } from '../../operations/kyma/rules/inventory.js';
+import {
+  recordAnnotation,
+  recordOf,
+  shortKeyOf,
+  syncedIds,
+  toSynced,
+} from '../../operations/kyma/rules/inventory.js';
 import { kymaKinds, labels } from '../../operations/kyma/rules/names.js';
 import type { Kyma, Manifest } from '../../operations/kyma/rules/types.js';
 import type { Offer, WatcherOffer } from '../../operations/rollout/rules/offers.js';
 import { mandatoryChannel } from '../../operations/rollout/rules/types.js';
 import type { Query } from './mirror.js';
 
-export interface Roster {
+export interface FleetSnapshot {
   kymas: Kyma[];
   manifests: Manifest[];
 }

@@ -4,7 +4,7 @@ import { isInvalidRelease } from '../../operations/kyma/rules/module-status.js';
 import type { Release } from '../../operations/kyma/rules/resolve.js';
 import type { Pin } from '../../operations/kyma/rules/revision.js';
 import { deliveryOf, forgottenVersion } from '../../operations/kyma/rules/runtime-record.js';
-import type { Look, Member } from '../../operations/rollout/rules/members.js';
+import type { HealthCheck, Member } from '../../operations/rollout/rules/members.js';
 import type { Offer, WatcherOffer } from '../../operations/rollout/rules/offers.js';
 import { isWatcher, type Track } from '../../operations/rollout/rules/types.js';
 import { unlessUnreachable } from '../../lib/kube/errors.js';
@@ -18,14 +18,14 @@ import { readinessOf } from '../kyma/readiness.js';
 import { refOf } from '../kyma/report.js';
 import { whyWatcherUnready } from '../watcher/health.js';
 import { keyOfQuery, type Query } from './mirror.js';
-import { allManifests, kymasIn, manifestsOf, type Roster } from './fleet-snapshot.js';
+import { allManifests, kymasIn, manifestsOf, type FleetSnapshot } from './fleet-snapshot.js';
 
-const looksAtOnce = 32;
+const checksAtOnce = 32;
 
 /** Serves one round, or one batch of the sweep. It makes each list, and takes each look, only once. */
-export class Fleet {
+export class FleetReader {
   private readonly lists = new Map<string, Promise<KubeObject[]>>();
-  private readonly looks = new Map<string, Look>();
+  private readonly healthChecks = new Map<string, HealthCheck>();
 
   /** `many`: it will be asked about many tracks, for which one list of all Manifests is cheaper. */
   constructor(
@@ -33,7 +33,7 @@ export class Fleet {
     private readonly many = false,
   ) {}
 
-  async read(offer: Offer | WatcherOffer): Promise<Roster> {
+  async read(offer: Offer | WatcherOffer): Promise<FleetSnapshot> {
     const { scope } = this.deps.settings;
     const query = manifestsOf(offer, scope);
     const [kymas, listed] = await Promise.all([
@@ -76,21 +76,23 @@ export class Fleet {
   }
 
   /** A Manifest's state can be as old as the last sweep, and does not say whether an error is the network's. */
-  async lookAt(track: Track, members: Member[]): Promise<Map<string, Look>> {
-    const looks = await mapLimited(members, looksAtOnce, async (member) => {
+  async checkHealth(track: Track, members: Member[]): Promise<Map<string, HealthCheck>> {
+    const healthChecks = await mapLimited(members, checksAtOnce, async (member) => {
       const { uid, resourceVersion } = (member.manifest ?? member.kyma).metadata;
       // A look that is older than the Manifest may have seen the version before.
       const key = `${track.module}/${uid}/${resourceVersion}`;
-      const look =
-        this.looks.get(key) ??
-        (await this.look(track, member).catch((error: unknown) => ({ unreachable: messageOf(error) })));
-      this.looks.set(key, look);
-      return [member.cluster, look] as const;
+      const healthCheck =
+        this.healthChecks.get(key) ??
+        (await this.healthCheck(track, member).catch((error: unknown) => ({
+          unreachable: messageOf(error),
+        })));
+      this.healthChecks.set(key, healthCheck);
+      return [member.cluster, healthCheck] as const;
     });
-    return new Map(looks);
+    return new Map(healthChecks);
   }
 
-  private async look(track: Track, { kyma, manifest }: Member): Promise<Look> {
+  private async healthCheck(track: Track, { kyma, manifest }: Member): Promise<HealthCheck> {
     const { runtimes, settings } = this.deps;
     const { client: runtime, record } = await runtimes.require(refOf(kyma));
     if (isWatcher(track)) return { unready: await whyWatcherUnready(runtime, settings.syncNamespace) };

@@ -1,7 +1,12 @@
 import { convergedOf, stalenessOf } from '../../engine/annotations.js';
 import { isDeleting } from '../../lib/kube/objects.js';
 import type { ObjectRef } from '../../engine/operation.js';
-import { type Brief, briefOf, briefsIn, rolloutInputs } from '../../operations/rollout/rules/inputs.js';
+import {
+  type RolloutInputs,
+  inputsFor,
+  inputsIn,
+  rolloutDigest,
+} from '../../operations/rollout/rules/inputs.js';
 import type { Position, RolloutPlan } from '../../operations/rollout/rules/plan.js';
 import { withoutSoak } from '../../operations/rollout/rules/record.js';
 import { isOpen, isRollback } from '../../operations/rollout/rules/states.js';
@@ -16,27 +21,27 @@ import { mapLimited } from '../../lib/concurrency.js';
 import { digestOf } from '../../lib/digest.js';
 import { classOf } from '../../lib/errors.js';
 import type { KymaDeps } from '../kyma/deps.js';
-import type { Subject } from '../../engine/handler.js';
-import { Fleet } from './fleet.js';
+import type { OperationHandler } from '../../engine/handler.js';
+import { FleetReader } from './fleet.js';
 import { Mirror } from './mirror.js';
-import { advanceRollout, readBrief, readSupply, shapeOf } from './round.js';
+import { advanceRollout, readInputs, readSupply, shapeOf } from './round.js';
 import { survey } from './survey.js';
 
 export interface RolloutActivities {
   advanceRollout(ref: ObjectRef, retried?: boolean): Promise<Position>;
 }
 
-function planOf(brief: Brief, retried: boolean): RolloutPlan {
-  const { rule, record, offer } = brief;
+function planOf(rollout: RolloutInputs, retried: boolean): RolloutPlan {
+  const { rule, record, offer } = rollout;
   const status = record?.status;
-  const inputs = rolloutInputs(brief);
+  const inputs = rolloutDigest(rollout);
   const rollback = !!status && isRollback(status.state);
   const waves = status && isOpen(status) && !rollback && rule && 'policy' in rule ? rule.policy.waves : [];
   return {
     operation: rollback ? 'Rollback' : status?.state === 'Aborted' ? 'Abort' : 'Rollout',
     inputs,
     dueAt: status?.dueAt,
-    shape: shapeOf(status, brief),
+    shape: shapeOf(status, rollout),
     attemptKey: inputs,
     version: status?.target ?? (rule && offer?.version),
     waves: waves.map(({ name }) => ({
@@ -48,12 +53,16 @@ function planOf(brief: Brief, retried: boolean): RolloutPlan {
   };
 }
 
-async function reasonToRun(deps: KymaDeps, brief: Brief, fleet: Fleet): Promise<string | undefined> {
-  const { record, rule, offer } = brief;
+async function reasonToRun(
+  deps: KymaDeps,
+  rollout: RolloutInputs,
+  fleet: FleetReader,
+): Promise<string | undefined> {
+  const { record, rule, offer } = rollout;
   if (!record || !convergedOf(record)) return record || (rule && offer) ? 'unconverged' : undefined;
-  const stale = stalenessOf(record, rolloutInputs(brief), new Date());
+  const stale = stalenessOf(record, rolloutDigest(rollout), new Date());
   if (stale) return stale;
-  const { status, admissions } = await survey(deps, brief, fleet);
+  const { status, admissions } = await survey(deps, rollout, fleet);
   if (admissions?.length) return 'clusters to catch up';
   return digestOf(status) === digestOf(record.status) ? undefined : 'status';
 }
@@ -61,16 +70,16 @@ async function reasonToRun(deps: KymaDeps, brief: Brief, fleet: Fleet): Promise<
 export function createRollouts(
   deps: KymaDeps,
   sweepPeriodMs: number,
-): { subject: Subject<Rollout, RolloutPlan>; activities: RolloutActivities } {
+): { handler: OperationHandler<Rollout, RolloutPlan>; activities: RolloutActivities } {
   const { controlPlane } = deps;
   const mirror = new Mirror(controlPlane);
   return {
     activities: { advanceRollout: (ref, retried) => advanceRollout(deps, mirror, ref, retried) },
 
-    subject: {
+    handler: {
       home: controlPlane,
       read: (ref) => controlPlane.get<Rollout>(recordIdOf(trackOfRef(ref))),
-      plan: async (ref, _record, { retried }) => planOf(await readBrief(deps, ref), retried),
+      plan: async (ref, _record, { retried }) => planOf(await readInputs(deps, ref), retried),
       // Each round writes the record, which is the status. No round runs during a hold.
       async report(record, { progress }) {
         const { status } = record;
@@ -80,7 +89,7 @@ export function createRollouts(
 
       /** A newer version or an order releases a hold, as a newer spec does elsewhere. */
       async specDigests(record) {
-        const { offer } = await readBrief(deps, refOfTrack(trackOfRecord(record)));
+        const { offer } = await readInputs(deps, refOfTrack(trackOfRecord(record)));
         return { offer: digestOf(offer?.version), order: digestOf(record.status?.lastOrder) };
       },
       // Rounds obey an order, and make the record, without a new plan.
@@ -93,12 +102,12 @@ export function createRollouts(
       sweep: {
         periodMs: sweepPeriodMs,
         async list() {
-          return briefsIn(await readSupply(deps)).map(({ track }) => refOfTrack(track));
+          return inputsIn(await readSupply(deps)).map(({ track }) => refOfTrack(track));
         },
         async probe(refs) {
-          const [fleet, supply] = [new Fleet(deps, true), await readSupply(deps)];
+          const [fleet, supply] = [new FleetReader(deps, true), await readSupply(deps)];
           const findings = await mapLimited(refs, 1, async (ref) => {
-            const reason = await reasonToRun(deps, briefOf(trackOfRef(ref), supply), fleet).catch(classOf);
+            const reason = await reasonToRun(deps, inputsFor(trackOfRef(ref), supply), fleet).catch(classOf);
             return reason ? [{ ref, reason }] : [];
           });
           return findings.flat();

@@ -1,13 +1,18 @@
 // Which revision a track is offered, which may take a look at the registry.
 import { revisionOf, versionIn } from '../../operations/kyma/rules/revision.js';
 import { keptReleases, keptWatchers } from '../../operations/rollout/rules/gate.js';
-import type { Brief } from '../../operations/rollout/rules/inputs.js';
+import type { RolloutInputs } from '../../operations/rollout/rules/inputs.js';
 import type { Member } from '../../operations/rollout/rules/members.js';
-import { type Offer, releaseAt, slimRelease, type WatcherOffer } from '../../operations/rollout/rules/offers.js';
+import {
+  type Offer,
+  releaseAt,
+  slimRelease,
+  type WatcherOffer,
+} from '../../operations/rollout/rules/offers.js';
 import {
   asRead,
   knownReleases,
-  mayBeMended,
+  mayBeRepaired,
   unchangedAmong,
   unlessContradicted,
 } from '../../operations/rollout/rules/releases.js';
@@ -15,7 +20,7 @@ import { isRollback } from '../../operations/rollout/rules/states.js';
 import type { RolloutStatus } from '../../operations/rollout/rules/types.js';
 import { deliveredWatcher } from '../../operations/watcher/rules/release.js';
 import { messageOf } from '../../lib/errors.js';
-import type { Fleet } from './fleet.js';
+import type { FleetReader } from './fleet.js';
 
 export interface Offering {
   revision: string;
@@ -25,7 +30,11 @@ export interface Offering {
   unread?: string;
 }
 
-function watcherOffering({ record }: Brief, { version, watcher }: WatcherOffer, members: Member[]): Offering {
+function watcherOffering(
+  { record }: RolloutInputs,
+  { version, watcher }: WatcherOffer,
+  members: Member[],
+): Offering {
   const delivered = new Map(members.map(({ running, kyma }) => [running, deliveredWatcher(kyma)]));
   const running = [...delivered.values()].flatMap((each) =>
     each ? { version: each.version, image: each.image, limits: each.limits } : [],
@@ -35,14 +44,14 @@ function watcherOffering({ record }: Brief, { version, watcher }: WatcherOffer, 
 
 /** `again` reads the tag although its template is as it was. */
 export async function offeringOf(
-  brief: Brief,
+  rollout: RolloutInputs,
   offer: Offer | WatcherOffer,
   members: Member[],
-  fleet: Fleet,
+  fleet: FleetReader,
   again = false,
 ): Promise<Offering> {
-  if ('watcher' in offer) return watcherOffering(brief, offer, members);
-  const { gate, catalog, record } = brief;
+  if ('watcher' in offer) return watcherOffering(rollout, offer, members);
+  const { gate, catalog, record } = rollout;
   const stored = record?.status;
   const kept = unlessContradicted(keptReleases(gate, offer), members, stored);
   const known = knownReleases(kept, members, offer, catalog);
@@ -60,7 +69,7 @@ export async function offeringOf(
   const unchanged = unchangedAmong(known, found.release);
   const offering = (release = unchanged): Offering =>
     release ? { revision: revisionOf(release), known: [release, ...known] } : asBefore;
-  if (unchanged && !again && !(stored && mayBeMended(stored, members))) return offering();
+  if (unchanged && !again && !(stored && mayBeRepaired(stored, members))) return offering();
   const rejected = stored?.rejected ?? [];
   try {
     return offering(asRead(found.release, await fleet.pinOf(found.release), known, rejected));

@@ -1,10 +1,15 @@
 import { Context } from '@temporalio/activity';
 import type { ObjectRef } from '../../engine/operation.js';
 import { admissionKey } from '../../operations/rollout/rules/admission.js';
-import { type Brief, briefOf, type Supply } from '../../operations/rollout/rules/inputs.js';
+import { type RolloutInputs, inputsFor, type Supply } from '../../operations/rollout/rules/inputs.js';
 import type { Position } from '../../operations/rollout/rules/plan.js';
 import { isOpen, isRollback } from '../../operations/rollout/rules/states.js';
-import { recordIdOf, type Rollout, type RolloutStatus, trackOfRef } from '../../operations/rollout/rules/types.js';
+import {
+  recordIdOf,
+  type Rollout,
+  type RolloutStatus,
+  trackOfRef,
+} from '../../operations/rollout/rules/types.js';
 import { retryOnConflict } from '../../lib/kube/edits.js';
 import { ignoreAbsent, isConflict } from '../../lib/kube/errors.js';
 import { mapLimited } from '../../lib/concurrency.js';
@@ -14,7 +19,7 @@ import { signalChanged } from '../../engine/temporal/signal.js';
 import type { KymaDeps } from '../kyma/deps.js';
 import { refOf } from '../kyma/report.js';
 import { assertStillOwner } from '../runner/ownership.js';
-import { Fleet } from './fleet.js';
+import { FleetReader } from './fleet.js';
 import type { Mirror } from './mirror.js';
 import { kymasIn, manifestsOf } from './fleet-snapshot.js';
 import { survey, type Survey } from './survey.js';
@@ -26,17 +31,21 @@ export async function readSupply({ store, settings }: KymaDeps): Promise<Supply>
   return { catalog, gate, watcher: settings.watcher };
 }
 
-export const readBrief = async (deps: KymaDeps, ref: ObjectRef): Promise<Brief> =>
-  briefOf(trackOfRef(ref), await readSupply(deps));
+export const readInputs = async (deps: KymaDeps, ref: ObjectRef): Promise<RolloutInputs> =>
+  inputsFor(trackOfRef(ref), await readSupply(deps));
 
-export const shapeOf = (status: RolloutStatus | undefined, { rule }: Brief): string =>
+export const shapeOf = (status: RolloutStatus | undefined, { rule }: RolloutInputs): string =>
   digestOf([
     status && [status.startedAt, status.lastGood, isRollback(status.state), status.state === 'Aborted'],
     rule && 'policy' in rule && rule.policy.waves.map(({ name }) => name),
   ]);
 
 /** Conditional on the record that was read, so that an order given meanwhile is never overwritten. */
-async function writeRecord(deps: KymaDeps, { track, record }: Brief, status: RolloutStatus): Promise<void> {
+async function writeRecord(
+  deps: KymaDeps,
+  { track, record }: RolloutInputs,
+  status: RolloutStatus,
+): Promise<void> {
   if (digestOf(status) === digestOf(record?.status)) return;
   const { module, channel } = track;
   const written = await (record
@@ -53,7 +62,11 @@ async function writeRecord(deps: KymaDeps, { track, record }: Brief, status: Rol
   });
 }
 
-async function reachClusters({ controlPlane }: KymaDeps, { track }: Brief, found: Survey): Promise<void> {
+async function reachClusters(
+  { controlPlane }: KymaDeps,
+  { track }: RolloutInputs,
+  found: Survey,
+): Promise<void> {
   await mapLimited(found.admissions ?? [], 8, ({ member: { kyma }, admission }) => {
     const annotations = { [admissionKey(track.module)]: JSON.stringify(admission) };
     // A Kyma that has changed since it was read is judged again in the next round.
@@ -77,17 +90,22 @@ const milestonesOf = (status: RolloutStatus | undefined): string =>
  * Most rounds only count and fill free places, and for those the mirror is enough: if it lags, they choose
  * the clusters that the last round chose. To begin, pass a wave, halt or rest, a round lists the fleet.
  */
-async function surveyRound(deps: KymaDeps, mirror: Mirror, brief: Brief, retried?: boolean): Promise<Survey> {
-  const { offer, record } = brief;
-  const fleet = new Fleet(deps);
-  if (!offer) return survey(deps, brief, fleet);
+async function surveyRound(
+  deps: KymaDeps,
+  mirror: Mirror,
+  rollout: RolloutInputs,
+  retried?: boolean,
+): Promise<Survey> {
+  const { offer, record } = rollout;
+  const fleet = new FleetReader(deps);
+  if (!offer) return survey(deps, rollout, fleet);
   const { scope } = deps.settings;
   const [kymaQuery, manifestQuery] = [kymasIn(scope), manifestsOf(offer, scope)];
   const [kymas, manifests] = [mirror.seen(kymaQuery), manifestQuery ? mirror.seen(manifestQuery) : []];
   const quick =
-    kymas && manifests && (await survey(deps, brief, fleet, { retried, roster: { kymas, manifests } }));
+    kymas && manifests && (await survey(deps, rollout, fleet, { retried, snapshot: { kymas, manifests } }));
   const routine = quick?.busy && milestonesOf(quick.status) === milestonesOf(record?.status);
-  const found = quick && routine ? quick : await survey(deps, brief, fleet, { retried });
+  const found = quick && routine ? quick : await survey(deps, rollout, fleet, { retried });
   if (found.busy) {
     mirror.follow(kymaQuery);
     if (manifestQuery) mirror.follow(manifestQuery);
@@ -103,17 +121,17 @@ export const advanceRollout = (
   retried?: boolean,
 ): Promise<Position> =>
   retryOnConflict(async () => {
-    const brief = await readBrief(deps, ref);
-    const found = await surveyRound(deps, mirror, brief, retried);
+    const rollout = await readInputs(deps, ref);
+    const found = await surveyRound(deps, mirror, rollout, retried);
     const { status, admissions = [], problem } = found;
     const busy = !!found.busy || admissions.length > 0;
     await assertStillOwner();
-    if (status) await writeRecord(deps, brief, status);
-    await reachClusters(deps, brief, found);
+    if (status) await writeRecord(deps, rollout, status);
+    await reachClusters(deps, rollout, found);
     return {
-      shape: shapeOf(status, brief),
+      shape: shapeOf(status, rollout),
       passed: status?.waves.filter(({ passedAt }) => passedAt).map(({ name }) => name) ?? [],
-      over: !problem && !busy && !(status && brief.offer && isOpen(status)),
+      over: !problem && !busy && !(status && rollout.offer && isOpen(status)),
       busy,
       moved: admissions.length > 0,
       message: found.waitingFor ?? status?.message ?? '',

@@ -5,20 +5,20 @@ import type { Failure } from '../../engine/operation.js';
 import { advance } from '../../operations/rollout/rules/advance.js';
 import { follow } from '../../operations/rollout/rules/follow.js';
 import { governingStatus, mayDowngrade, ruleFor } from '../../operations/rollout/rules/gate.js';
-import { type Brief, newsIn } from '../../operations/rollout/rules/inputs.js';
+import { type RolloutInputs, newsIn } from '../../operations/rollout/rules/inputs.js';
 import { isApplied, type Member, membersOf } from '../../operations/rollout/rules/members.js';
 import { isSpread, releaseAt } from '../../operations/rollout/rules/offers.js';
 import { defaultRule } from '../../operations/rollout/rules/policy.js';
 import { atRest, resumed, unoffered, withoutSoak } from '../../operations/rollout/rules/record.js';
 import { releasesFor } from '../../operations/rollout/rules/releases.js';
-import { firstLooks, type Outcome, type Situation } from '../../operations/rollout/rules/round.js';
+import { firstChecks, type Outcome, type Situation } from '../../operations/rollout/rules/round.js';
 import { invalidRelease } from '../../operations/rollout/rules/standing.js';
 import { isRollback, isStopped } from '../../operations/rollout/rules/states.js';
 import type { RolloutStatus } from '../../operations/rollout/rules/types.js';
 import type { KymaDeps } from '../kyma/deps.js';
-import type { Fleet } from './fleet.js';
+import type { FleetReader } from './fleet.js';
 import { offeringOf } from './releases.js';
-import type { Roster } from './fleet-snapshot.js';
+import type { FleetSnapshot } from './fleet-snapshot.js';
 
 export interface Survey extends Partial<Outcome> {
   problem?: Failure;
@@ -29,19 +29,23 @@ export interface Survey extends Partial<Outcome> {
 }
 
 /** Advances, and looks at runtimes for as long as the outcome depends on more of them. */
-async function withLooks(status: RolloutStatus, given: Situation, fleet: Fleet): Promise<Outcome & Survey> {
+async function withHealthChecks(
+  status: RolloutStatus,
+  given: Situation,
+  fleet: FleetReader,
+): Promise<Outcome & Survey> {
   let situation = given;
   let outcome = advance(status, situation);
   // Nothing that a runtime says would change these.
   if (isStopped(status.state)) return outcome;
-  let wanted = firstLooks(given.members, outcome, Math.random());
+  let wanted = firstChecks(given.members, outcome, Math.random());
   while (wanted.length > 0) {
-    const looks = await fleet.lookAt(given.track, [
+    const healthChecks = await fleet.checkHealth(given.track, [
       ...new Map(wanted.map((each) => [each.cluster, each])).values(),
     ]);
     const members = situation.members.map((each) => ({
       ...each,
-      look: looks.get(each.cluster) ?? each.look,
+      healthCheck: healthChecks.get(each.cluster) ?? each.healthCheck,
     }));
     situation = { ...situation, members };
     outcome = advance(status, situation);
@@ -49,7 +53,7 @@ async function withLooks(status: RolloutStatus, given: Situation, fleet: Fleet):
   }
   return {
     ...outcome,
-    relapsed: situation.members.filter(({ look, state }) => look?.unready && state === 'Ready'),
+    relapsed: situation.members.filter(({ healthCheck, state }) => healthCheck?.unready && state === 'Ready'),
   };
 }
 
@@ -62,8 +66,8 @@ const blocked = (status: RolloutStatus, { errorClass, message }: Failure): Surve
 async function unlessFlawed(
   outcome: Survey,
   before: RolloutStatus,
-  { record }: Brief,
-  fleet: Fleet,
+  { record }: RolloutInputs,
+  fleet: FleetReader,
 ): Promise<Survey> {
   const target = before.releases.find((release) => revisionOf(release) === before.target);
   const flaw = target && 'template' in target && (await fleet.flawOf(target));
@@ -77,19 +81,19 @@ async function unlessFlawed(
 /** Without a `roster`, the clusters are listed afresh. */
 export async function survey(
   { settings }: Pick<KymaDeps, 'settings'>,
-  brief: Brief,
-  fleet: Fleet,
-  { retried, roster, now = new Date() }: { retried?: boolean; roster?: Roster; now?: Date } = {},
+  rollout: RolloutInputs,
+  fleet: FleetReader,
+  { retried, snapshot, now = new Date() }: { retried?: boolean; snapshot?: FleetSnapshot; now?: Date } = {},
 ): Promise<Survey> {
-  const { track, catalog, offer, record, gate } = brief;
+  const { track, catalog, offer, record, gate } = rollout;
   const stored = record?.status;
-  if (!brief.rule) return {};
+  if (!rollout.rule) return {};
   if (!offer) return { status: stored && unoffered(stored, track, now.toISOString()) };
 
-  const { kymas, manifests } = roster ?? (await fleet.read(offer));
+  const { kymas, manifests } = snapshot ?? (await fleet.read(offer));
   const before = membersOf(track, kymas, manifests, stored);
-  const { revision, known, unread } = await offeringOf(brief, offer, before, fleet, retried);
-  const followed = follow(stored, before, newsIn(brief, revision, now));
+  const { revision, known, unread } = await offeringOf(rollout, offer, before, fleet, retried);
+  const followed = follow(stored, before, newsIn(rollout, revision, now));
   const again =
     retried &&
     stored?.state === 'Halted' &&
@@ -127,11 +131,11 @@ export async function survey(
       return releases.get(wanted);
     },
   };
-  const advanced = await withLooks(status, situation, fleet);
+  const advanced = await withHealthChecks(status, situation, fleet);
   let outcome: Survey = rule === defaultRule ? { ...advanced, status: atRest(status, advanced) } : advanced;
   const promoted = outcome.status?.lastGood === status.target && stored?.lastGood !== status.target;
   if (promoted && rule !== defaultRule && !members.some((member) => isApplied(member, status.target)))
-    outcome = await unlessFlawed(outcome, status, brief, fleet);
+    outcome = await unlessFlawed(outcome, status, rollout, fleet);
   const { state, message = '' } = outcome.status ?? {};
   if (state === 'Halted') return { ...outcome, problem: { errorClass: 'RolloutHalted', message } };
   return unread

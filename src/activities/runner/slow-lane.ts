@@ -15,7 +15,7 @@ const settlesWithin = (request: Promise<unknown>, ms: number): Promise<boolean> 
 export class SlowLane {
   private waiting = 0;
 
-  constructor(private readonly places: number) {}
+  constructor(private readonly slots: number) {}
 
   /** A request that is given up on runs on to its deadline, and so still opens the breaker. */
   async admit<T>(request: Promise<T>): Promise<T> {
@@ -24,7 +24,7 @@ export class SlowLane {
 
   private async outwait<T>(request: Promise<T>): Promise<T> {
     if (await settlesWithin(request, promptMs - idleAfterMs)) return request;
-    if (this.waiting >= this.places) {
+    if (this.waiting >= this.slots) {
       throw new UnreachableError(
         `no answer within ${promptMs / 1000} s, and too many clusters are slow to wait longer`,
       );

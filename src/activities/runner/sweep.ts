@@ -1,11 +1,11 @@
 import { Context } from '@temporalio/activity';
 import { type OperationKind, parseWorkflowId, workflowIdOf } from '../../engine/operation.js';
 import { bytesOf, maxBytes } from '../../engine/payloads.js';
-import { untilAtRest } from '../../engine/temporal/at-rest.js';
+import { untilIdle } from '../../engine/temporal/idle.js';
 import { signalChanged } from '../../engine/temporal/signal.js';
 import { mapLimited } from '../../lib/concurrency.js';
 import type { Logger } from '../../lib/log.js';
-import type { Subject } from '../../engine/handler.js';
+import type { OperationHandler } from '../../engine/handler.js';
 
 const batchSize = 100;
 /** The batch that passes this is a page's last, and fits in what is left. */
@@ -35,19 +35,19 @@ export interface SweepActivities {
 }
 
 interface SweepDeps {
-  subjectOf(ref: { kind: OperationKind }): Subject;
+  handlerOf(ref: { kind: OperationKind }): OperationHandler;
   taskQueue: string;
   log: Logger;
 }
 
-export const createSweepActivities = ({ subjectOf, taskQueue, log }: SweepDeps): SweepActivities => ({
+export const createSweepActivities = ({ handlerOf, taskQueue, log }: SweepDeps): SweepActivities => ({
   async listSweepBatches(kind, after) {
-    return pageOf(((await subjectOf({ kind }).sweep?.list()) ?? []).map(workflowIdOf), after);
+    return pageOf(((await handlerOf({ kind }).sweep?.list()) ?? []).map(workflowIdOf), after);
   },
 
   async sweepBatch(kind, workflowIds) {
     const refs = workflowIds.flatMap((id) => parseWorkflowId(id) ?? []);
-    const findings = (await subjectOf({ kind }).sweep?.probe(refs)) ?? [];
+    const findings = (await handlerOf({ kind }).sweep?.probe(refs)) ?? [];
     const { client, cancellationSignal } = Context.current();
     let unsent = findings.length;
     await mapLimited(findings, runsAtOnce, async ({ ref, reason }) => {
@@ -55,7 +55,7 @@ export const createSweepActivities = ({ subjectOf, taskQueue, log }: SweepDeps):
       unsent -= 1;
       log.info({ workflowId: workflowIdOf(ref), reason }, 'the sweep found work');
       await signalChanged(client, taskQueue, ref, `sweep: ${reason}`);
-      if (unsent > 0) await untilAtRest(client, workflowIdOf(ref), cancellationSignal);
+      if (unsent > 0) await untilIdle(client, workflowIdOf(ref), cancellationSignal);
     });
     return findings.length;
   },

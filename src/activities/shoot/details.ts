@@ -1,5 +1,9 @@
 // What the query and `pawl status` show of a shoot beside its steps.
-import { ingressHostsOf, isMonitoringEnabled, wantsObservability } from '../../operations/shoot/rules/observability.js';
+import {
+  ingressHostsOf,
+  isMonitoringEnabled,
+  wantsObservability,
+} from '../../operations/shoot/rules/observability.js';
 import { rotationOf } from '../../operations/shoot/rules/rotation.js';
 import type { Seed, Shoot } from '../../operations/shoot/rules/types.js';
 import { messageOf } from '../../lib/errors.js';

@@ -1,5 +1,10 @@
 // The last step of an operation.
-import { annotations, fieldManager, shootFinalizer, wantsHibernation } from '../../operations/shoot/rules/names.js';
+import {
+  annotations,
+  fieldManager,
+  shootFinalizer,
+  wantsHibernation,
+} from '../../operations/shoot/rules/names.js';
 import type { ShootRef, Start } from '../../operations/shoot/rules/plan.js';
 import { recordOf, recordWith } from '../../operations/shoot/rules/record.js';
 import { withAnnotations } from '../../operations/shoot/rules/requests.js';

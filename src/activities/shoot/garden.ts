@@ -3,7 +3,11 @@ import { describe, idOf, isDeleting, kinds } from '../../lib/kube/objects.js';
 import { configurationProblem } from '../../operations/shoot/rules/codes.js';
 import type { SecretReference } from '../../operations/shoot/rules/control-plane/description.js';
 import { gardenDomainsOf, type GardenDomains } from '../../operations/shoot/rules/domains.js';
-import { issuerHostOf, secretsByRole, type SecretsByRole } from '../../operations/shoot/rules/garden-secrets.js';
+import {
+  issuerHostOf,
+  secretsByRole,
+  type SecretsByRole,
+} from '../../operations/shoot/rules/garden-secrets.js';
 import { managedSeedApiServerOf, managedSeedOf } from '../../operations/shoot/rules/managed-seed.js';
 import { cloudProfileNameOf, gardenNamespace, labels } from '../../operations/shoot/rules/names.js';
 import {

@@ -11,7 +11,12 @@ import {
 } from '../../engine/operation.js';
 import { isFailing } from '../../engine/progress.js';
 import { dueChores } from '../../operations/shoot/rules/chores.js';
-import { hasRunOutOfRetries, inputsOf, isRateLimitOver, isResponsible } from '../../operations/shoot/rules/decide.js';
+import {
+  hasRunOutOfRetries,
+  inputsOf,
+  isRateLimitOver,
+  isResponsible,
+} from '../../operations/shoot/rules/decide.js';
 import { chorePrefix, type Chore, type ShootPlan } from '../../operations/shoot/rules/plan.js';
 import { authoredGenerationOf } from '../../operations/shoot/rules/record.js';
 import { progressRefusal, reportedStatus } from '../../operations/shoot/rules/report.js';
@@ -19,7 +24,7 @@ import { requestsAnnotation, requestsOf, withAnnotations } from '../../operation
 import { gardenKinds, type Seed, type Shoot } from '../../operations/shoot/rules/types.js';
 import { mapLimited } from '../../lib/concurrency.js';
 import { messageOf } from '../../lib/errors.js';
-import type { Finding, Subject } from '../../engine/handler.js';
+import type { Finding, OperationHandler } from '../../engine/handler.js';
 import { refreshCluster } from './cluster.js';
 import type { ShootDependencies } from './dependencies.js';
 import { shootExpiries } from './expiries.js';
@@ -94,7 +99,7 @@ async function reasonToRun(
   return stale ?? (await withoutFailing(shoot, dueChores(await readChoreInputs(deps, shoot), now)))[0];
 }
 
-export function createShootSubject(deps: ShootDependencies): Subject<Shoot, ShootPlan> {
+export function createShootHandler(deps: ShootDependencies): OperationHandler<Shoot, ShootPlan> {
   const { garden, settings, log } = deps;
   const read = ({ name, namespace }: ObjectRef): Promise<Shoot | undefined> =>
     garden.get<Shoot>(idOf(gardenKinds.Shoot, name, namespace));

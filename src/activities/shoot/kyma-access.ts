@@ -1,6 +1,11 @@
 import { controlPlaneNamespace, labels as kymaLabels } from '../../operations/kyma/rules/names.js';
 import { describe, isDeleting, kinds, secretData, timestamp } from '../../lib/kube/objects.js';
-import { accessKeys, accessSecretOf, isAccessCurrent, kymaNameOf } from '../../operations/shoot/rules/kyma-access.js';
+import {
+  accessKeys,
+  accessSecretOf,
+  isAccessCurrent,
+  kymaNameOf,
+} from '../../operations/shoot/rules/kyma-access.js';
 import { fieldManager } from '../../operations/shoot/rules/names.js';
 import type { Shoot } from '../../operations/shoot/rules/types.js';
 import type { KubeClient, Secret } from '../../lib/kube/types.js';

@@ -2,10 +2,21 @@ import { hasFinalizer, isDeleting } from '../../lib/kube/objects.js';
 import type { ObjectRef, SpecDigests, WaitResult } from '../../engine/operation.js';
 import { dueChores, nextChoreTimes, type ChoreInputs } from '../../operations/shoot/rules/chores.js';
 import { components } from '../../operations/shoot/rules/control-plane/description.js';
-import { decide, flowOf, inputsOf, isResponsible, operationTypeOf } from '../../operations/shoot/rules/decide.js';
+import {
+  decide,
+  flowOf,
+  inputsOf,
+  isResponsible,
+  operationTypeOf,
+} from '../../operations/shoot/rules/decide.js';
 import { extensionTargets, type ExtensionTarget } from '../../operations/shoot/rules/extensions/targets.js';
 import { kymaNameOf } from '../../operations/shoot/rules/kyma-access.js';
-import { annotations, isWorkerless, shootFinalizer, wantsHibernation } from '../../operations/shoot/rules/names.js';
+import {
+  annotations,
+  isWorkerless,
+  shootFinalizer,
+  wantsHibernation,
+} from '../../operations/shoot/rules/names.js';
 import type { Part, Remains, ShootOperation, ShootPlan, Start } from '../../operations/shoot/rules/plan.js';
 import { recordOf } from '../../operations/shoot/rules/record.js';
 import { requestsOf } from '../../operations/shoot/rules/requests.js';
@@ -107,7 +118,7 @@ export async function planShoot(
     chores: [],
     inputs: '',
   };
-  if (!shoot) return { ...nothing, operation: 'Delete', unmarked: true };
+  if (!shoot) return { ...nothing, operation: 'Delete', unannotated: true };
 
   const seeds = await garden.list<Seed>(gardenKinds.Seed);
   const seed = seeds.find(({ metadata }) => metadata.name === settings.seedName);
@@ -120,7 +131,7 @@ export async function planShoot(
     )
   ) {
     const details = { idle: `the Shoot is not assigned to Seed ${settings.seedName}` };
-    return { ...nothing, operation, unmarked: true, details };
+    return { ...nothing, operation, unannotated: true, details };
   }
   const idle: ShootPlan = {
     ...nothing,

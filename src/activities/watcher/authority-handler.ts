@@ -7,7 +7,7 @@ import { workflowIdOf, type ObjectRef, type SpecDigests } from '../../engine/ope
 import type { KubeClient, Secret } from '../../lib/kube/types.js';
 import { digestOf } from '../../lib/digest.js';
 import { expiriesIn } from '../runner/expiry.js';
-import type { Subject } from '../../engine/handler.js';
+import type { OperationHandler } from '../../engine/handler.js';
 import type { Authority } from './authority.js';
 
 export interface AuthorityActivities {
@@ -34,14 +34,14 @@ const nothingToDo: AuthorityPlan = {
 
 const specDigestsOf = (root: Secret): SpecDigests => ({ certificate: digestOf(root.data?.['tls.crt']) });
 
-interface AuthoritySubjectDeps {
+interface AuthorityHandlerDeps {
   controlPlane: KubeClient;
   authority: Authority;
   settings: AuthoritySettings;
   sweepPeriodMs: number;
 }
 
-export function createAuthoritySubject(deps: AuthoritySubjectDeps): Subject<Secret, AuthorityPlan> {
+export function createAuthorityHandler(deps: AuthorityHandlerDeps): OperationHandler<Secret, AuthorityPlan> {
   const { controlPlane, authority, settings } = deps;
 
   async function plan(): Promise<AuthorityPlan> {

@@ -1,6 +1,10 @@
 import { isIP } from 'node:net';
 import { describe, secretData, secretText, timestamp } from '../../lib/kube/objects.js';
-import { authorityWork, type AuthorityWork, type GatewayFacts } from '../../operations/watcher/rules/authority.js';
+import {
+  authorityWork,
+  type AuthorityWork,
+  type GatewayFacts,
+} from '../../operations/watcher/rules/authority.js';
 import type { GateFacts } from '../../operations/watcher/rules/gated-rotation.js';
 import {
   authorityCommonName,

@@ -38,11 +38,11 @@ interface Deployment extends KubeObject {
   spec?: { replicas?: number; template?: { metadata?: { labels?: Record<string, string> } } };
 }
 
-const looksAtOnce = 32;
+const checksAtOnce = 32;
 /** What a round has not come to by then is left to the next. */
 const roundMs = 30_000;
 
-async function lookAt(
+async function checkHealth(
   deps: EvidenceDeps,
   kyma: Kyma,
   trust: Trust,
@@ -82,7 +82,7 @@ export async function findStragglers(
 
   async function check(kyma: Kyma): Promise<string | undefined> {
     if (Date.now() > deadline) return notChecked;
-    const why = await lookAt(deps, kyma, trust, rotation).then(lagOf, classOf);
+    const why = await checkHealth(deps, kyma, trust, rotation).then(lagOf, classOf);
     // No run will bring these up to date, and nothing may be written to them.
     if (holdOf(kyma)) return why && 'Held';
     if (isLeftAlone(kyma)) return why && 'Skipped';
@@ -96,7 +96,7 @@ export async function findStragglers(
     .filter((kyma) => !hasEvidence(kyma, rotation))
     .map((kyma) => ({ kyma, place: Math.random() }))
     .sort((a, b) => a.place - b.place);
-  const found = await mapLimited(unproven, looksAtOnce, async ({ kyma }) => {
+  const found = await mapLimited(unproven, checksAtOnce, async ({ kyma }) => {
     const why = await check(kyma);
     return why ? [{ kyma: kymaKeyOf(kyma), why }] : [];
   });

@@ -22,7 +22,7 @@ import { mapLimited } from '../../lib/concurrency.js';
 import { digestOf } from '../../lib/digest.js';
 import { classOf, PawlError } from '../../lib/errors.js';
 import type { EventRecorder } from '../runner/events.js';
-import type { Finding, Subject } from '../../engine/handler.js';
+import type { Finding, OperationHandler } from '../../engine/handler.js';
 
 export interface RouteActivities {
   addWatcherFinalizer(ref: ObjectRef): Promise<void>;
@@ -46,7 +46,7 @@ interface RouteDeps {
 const manager = managers.lifecycle;
 
 export function createRoutes(deps: RouteDeps): {
-  subject: Subject<Watcher, RoutePlan>;
+  handler: OperationHandler<Watcher, RoutePlan>;
   activities: RouteActivities;
 } {
   const { controlPlane, events, contract, gatewayNamespace } = deps;
@@ -135,7 +135,7 @@ export function createRoutes(deps: RouteDeps): {
     }),
   };
 
-  const subject: Subject<Watcher, RoutePlan> = {
+  const handler: OperationHandler<Watcher, RoutePlan> = {
     home: controlPlane,
     read,
     plan: async (ref, watcher) => ({
@@ -164,5 +164,5 @@ export function createRoutes(deps: RouteDeps): {
     },
   };
 
-  return { subject, activities };
+  return { handler, activities };
 }

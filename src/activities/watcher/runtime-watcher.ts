@@ -2,7 +2,11 @@ import { kymaKinds } from '../../operations/kyma/rules/names.js';
 import type { Watcher } from '../../operations/kyma/rules/types.js';
 import { describe, idOf, kinds } from '../../lib/kube/objects.js';
 import { gatewaySecretId, webhookSecretName } from '../../operations/watcher/rules/names.js';
-import { type WatcherRelease, watcherReleaseOf, withRelease } from '../../operations/watcher/rules/release.js';
+import {
+  type WatcherRelease,
+  watcherReleaseOf,
+  withRelease,
+} from '../../operations/watcher/rules/release.js';
 import { runtimeObjectIds, runtimeObjects } from '../../operations/watcher/rules/runtime-objects.js';
 import type { RotationScheme, RuntimeSettings } from '../../operations/watcher/rules/settings.js';
 import { reportingSince } from '../../operations/watcher/rules/silence.js';

@@ -17,7 +17,7 @@ export async function checkForSilence(
   kyma: Kyma,
   plan: KymaPlan,
 ): Promise<void> {
-  if (plan.unmarked) return;
+  if (plan.unannotated) return;
   const since = unreportedSince(kyma, plan, new Date());
   if (!since && !isFlaggedSilent(kyma)) return;
   const reportingSince = plan.syncs ? await watcher?.reportingSince() : undefined;

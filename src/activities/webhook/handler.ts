@@ -1,14 +1,19 @@
 import { hasFinalizer, idOf, isDeleting, kinds } from '../../lib/kube/objects.js';
 import type { ObjectRef } from '../../engine/operation.js';
 import { wiringStatus } from '../../operations/webhook/rules/status.js';
-import { wiringKeys, wiringKind, type WebhookWiring, type WiringPlan } from '../../operations/webhook/rules/types.js';
+import {
+  wiringKeys,
+  wiringKind,
+  type WebhookWiring,
+  type WiringPlan,
+} from '../../operations/webhook/rules/types.js';
 import { namesOf, wiringInputs, wiringRefOf } from '../../operations/webhook/rules/wiring.js';
 import { ignoreAbsent, isForbidden } from '../../lib/kube/errors.js';
 import type { KubeClient, Secret } from '../../lib/kube/types.js';
 import { mapLimited } from '../../lib/concurrency.js';
 import { digestOf } from '../../lib/digest.js';
 import { expiriesIn } from '../runner/expiry.js';
-import type { Finding, Subject } from '../../engine/handler.js';
+import type { Finding, OperationHandler } from '../../engine/handler.js';
 import { tasksFor, warningsFor, whyRunWiring } from './assess.js';
 import { nextDue } from './certificates.js';
 import { readWiring, survey, type Clusters } from './survey.js';
@@ -50,10 +55,10 @@ async function wirePlan(clusters: Clusters, wiring: WebhookWiring): Promise<Wiri
   };
 }
 
-export function createWiringSubject(
+export function createWiringHandler(
   clusters: Clusters,
   sweepPeriodMs: number,
-): Subject<WebhookWiring, WiringPlan> {
+): OperationHandler<WebhookWiring, WiringPlan> {
   const { controlPlane } = clusters;
 
   async function findingsFor(ref: ObjectRef): Promise<Finding[]> {

@@ -1,5 +1,11 @@
 import { describe, isDeleting } from '../../lib/kube/objects.js';
-import { claimantOf, claimOf, contentDiffers, differs, withContentOf } from '../../operations/webhook/rules/objects.js';
+import {
+  claimantOf,
+  claimOf,
+  contentDiffers,
+  differs,
+  withContentOf,
+} from '../../operations/webhook/rules/objects.js';
 import type { WebhookWiring } from '../../operations/webhook/rules/types.js';
 import { applyInStages, deleteInWaves, replacePastOwnWebhooks } from '../../lib/kube/apply/index.js';
 import type { KubeClient, KubeObject, ObjectId } from '../../lib/kube/types.js';

@@ -3,7 +3,7 @@ import { operationKinds, workflowIdOf, type ObjectRef, type OperationKind } from
 import { ignoreAbsent, isForbidden } from '../../lib/kube/errors.js';
 import type { Kind, KubeClient, KubeObject } from '../../lib/kube/types.js';
 import { PawlError, withContext } from '../../lib/errors.js';
-import { homes, type Home } from './homes.js';
+import { locations, type ResourceLocation } from './locations.js';
 
 export interface Stored {
   ref: ObjectRef;
@@ -11,9 +11,13 @@ export interface Stored {
 }
 
 /** Whether a refused list of this kind may pass in silence. */
-type Excuse = (kind: OperationKind, home: Home) => Promise<boolean>;
+type Excuse = (kind: OperationKind, location: ResourceLocation) => Promise<boolean>;
 
-async function listKind(client: KubeClient, kind: Kind, { list, namespace }: Home): Promise<KubeObject[]> {
+async function listKind(
+  client: KubeClient,
+  kind: Kind,
+  { list, namespace }: ResourceLocation,
+): Promise<KubeObject[]> {
   const objects = client.list(kind, list).catch((error: unknown) => {
     if (namespace && isForbidden(error)) return client.list(kind, { ...list, namespace });
     throw error;
@@ -21,23 +25,23 @@ async function listKind(client: KubeClient, kind: Kind, { list, namespace }: Hom
   return (await objects.catch(ignoreAbsent)) ?? [];
 }
 
-async function listHome(client: KubeClient, kind: OperationKind, isExcused: Excuse): Promise<Stored[]> {
-  const home = homes[kind];
-  if (!home) return [];
-  const objects = await Promise.all(home.kinds.map((stored) => listKind(client, stored, home))).catch(
+async function listLocation(client: KubeClient, kind: OperationKind, isExcused: Excuse): Promise<Stored[]> {
+  const location = locations[kind];
+  if (!location) return [];
+  const objects = await Promise.all(location.kinds.map((stored) => listKind(client, stored, location))).catch(
     async (error: unknown) => {
-      if (isForbidden(error) && (await isExcused(kind, home))) return [];
+      if (isForbidden(error) && (await isExcused(kind, location))) return [];
       throw error;
     },
   );
   return objects
     .flat()
-    .filter((object) => home.includes?.(object) ?? true)
+    .filter((object) => location.includes?.(object) ?? true)
     .map((object) => ({
       ref: {
         kind,
         namespace: object.metadata.namespace ?? '',
-        name: home.names?.shown(object.metadata.name) ?? object.metadata.name,
+        name: location.names?.shown(object.metadata.name) ?? object.metadata.name,
       },
       object,
     }));
@@ -52,7 +56,7 @@ export async function listObjects(
   const kinds = named ?? operationKinds;
   const isExcused: Excuse = async (kind, { optional }) =>
     !named && (optional === 'unless-swept' ? !(await isSwept(kind)) : !!optional);
-  const results = await Promise.allSettled(kinds.map((kind) => listHome(client, kind, isExcused)));
+  const results = await Promise.allSettled(kinds.map((kind) => listLocation(client, kind, isExcused)));
   return {
     stored: results.flatMap((result) => (result.status === 'fulfilled' ? result.value : [])),
     failures: results.flatMap((result) => (result.status === 'rejected' ? [result.reason as unknown] : [])),
@@ -61,11 +65,11 @@ export async function listObjects(
 
 /** Undefined if the control plane says that there is none, or the kind has no home. */
 export async function findObject(client: KubeClient, ref: ObjectRef): Promise<KubeObject | undefined> {
-  const home = homes[ref.kind];
-  for (const kind of home?.kinds ?? []) {
+  const location = locations[ref.kind];
+  for (const kind of location?.kinds ?? []) {
     const object = await client
-      .get(idOf(kind, home?.names?.stored(ref.name) ?? ref.name, ref.namespace), {
-        metadataOnly: home?.list?.metadataOnly,
+      .get(idOf(kind, location?.names?.stored(ref.name) ?? ref.name, ref.namespace), {
+        metadataOnly: location?.list?.metadataOnly,
       })
       .catch((error: unknown) => {
         throw withContext('reading the control plane', error);

@@ -16,7 +16,7 @@ export interface Sources {
   controlPlane(): Promise<KubeClient>;
 }
 
-export interface Fleet {
+export interface StatusReport {
   /** Those that match. */
   rows: Row[];
   all: Row[];
@@ -34,7 +34,7 @@ export const incompleteWarning = (unreadable: string): string =>
   `warning: only runs are shown for what cannot be read: ${unreadable}`;
 
 /** One list of each kind and one of the open runs, however large the fleet. */
-export async function readFleet({ client, controlPlane }: Sources, filter: Filter): Promise<Fleet> {
+export async function readFleet({ client, controlPlane }: Sources, filter: Filter): Promise<StatusReport> {
   const [{ stored, failures }, openRuns] = await Promise.all([
     controlPlane().then(
       (cluster) => listObjects(cluster, filter.kind, (kind) => describeSchedule(client, kind).then(Boolean)),

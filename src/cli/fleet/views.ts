@@ -2,7 +2,7 @@
 import { timestamp } from '../../lib/kube/objects.js';
 import { printable, printableJsonLine } from '../terminal.js';
 import { groupByCause } from './causes.js';
-import type { Fleet, One } from './read.js';
+import type { StatusReport, One } from './read.js';
 import { remarksOn, renderCauses, renderDetail, renderRows, tally } from './render.js';
 import type { Row } from './rows.js';
 
@@ -26,7 +26,7 @@ export const clock = (now: number): string => timestamp(new Date(now));
 const gistOf = ({ error: _error, since: _since, ...row }: Row): string => JSON.stringify(row);
 
 /** An object that has left the filter is told once more, so that one sees where it went. */
-export function changesBetween(before: Fleet | undefined, after: Fleet): Change[] {
+export function changesBetween(before: StatusReport | undefined, after: StatusReport): Change[] {
   const shown = new Map(before?.rows.map((row) => [row.object, row]));
   const matching = new Set(after.rows.map(({ object }) => object));
   const latest = new Map(after.all.map((row) => [row.object, row]));
@@ -52,7 +52,7 @@ function describeChange(change: Change, now: number): string {
   return printable([clock(now), change.object, change.state, ...facts].filter(Boolean).join('  '));
 }
 
-export const listView = (whenEmpty: string): View<Fleet> => ({
+export const listView = (whenEmpty: string): View<StatusReport> => ({
   json: ({ rows }) => rows,
   text: ({ rows }, now) => (rows.length > 0 ? renderRows(rows, now) : whenEmpty),
   summary({ rows }, now) {
@@ -68,7 +68,7 @@ export const listView = (whenEmpty: string): View<Fleet> => ({
   },
 });
 
-export const causesView = (whenEmpty: string): View<Fleet> => ({
+export const causesView = (whenEmpty: string): View<StatusReport> => ({
   json: ({ rows }) => groupByCause(rows),
   text: ({ rows }, now) => renderCauses(groupByCause(rows), now) || whenEmpty,
 });

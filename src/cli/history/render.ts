@@ -12,7 +12,7 @@ function lengthOf(ms: number): string {
   return formatDuration(Math.round(ms / precisionMs) * precisionMs);
 }
 
-/** The notifier's own words, which say little to a person. */
+/** The dispatcher's own words, which say little to a person. */
 const triggers = new Map([
   ['held', 'parked after a cancel'],
   ['unconverged', 'new or unfinished'],

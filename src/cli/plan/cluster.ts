@@ -13,10 +13,10 @@ import { isDeleting } from '../../lib/kube/objects.js';
 import { clusterNameOf } from '../../operations/rollout/rules/preview/affected.js';
 import type { Change, DryRun } from '../../operations/rollout/rules/preview/types.js';
 import { withStatus } from '../../operations/rollout/rules/gate.js';
-import { briefOf } from '../../operations/rollout/rules/inputs.js';
+import { inputsFor } from '../../operations/rollout/rules/inputs.js';
 import { trackOfRef } from '../../operations/rollout/rules/types.js';
 import { classOf, messageOf, PawlError } from '../../lib/errors.js';
-import { type Desk, ProposedStore } from './desk.js';
+import { type PlanDependencies, ProposedStore } from './dependencies.js';
 import { previewModules, type Site } from './modules.js';
 import { previewApply } from './objects.js';
 import { previewPrune } from './prune.js';
@@ -74,32 +74,32 @@ const surveyOf = (deps: KymaDeps, kyma: Kyma): Promise<Survey> =>
   new Planner(deps, new Parts(deps)).survey(refOf(kyma), kyma);
 
 /** A run waits for rollouts that have not heard of a release yet, and then plans again. So does this. */
-async function afterAwaitedRounds(desk: Desk, kyma: Kyma): Promise<[KymaDeps, Survey]> {
-  const survey = await surveyOf(desk.deps, kyma);
+async function afterAwaitedRounds(planDeps: PlanDependencies, kyma: Kyma): Promise<[KymaDeps, Survey]> {
+  const survey = await surveyOf(planDeps.deps, kyma);
   const awaited = survey.plan.modules.flatMap(({ need }) => (need?.seen === undefined ? [] : need.rollout));
-  if (awaited.length === 0) return [desk.deps, survey];
-  const catalog = await desk.deps.store.catalog();
-  let gate = await desk.deps.store.gate();
-  const fleet = new ReportedFleet(desk, true);
+  if (awaited.length === 0) return [planDeps.deps, survey];
+  const catalog = await planDeps.deps.store.catalog();
+  let gate = await planDeps.deps.store.gate();
+  const fleet = new ReportedFleet(planDeps, true);
   for (const track of awaited.map(trackOfRef)) {
-    const { status } = await nextRound(desk, briefOf(track, { gate, catalog }), fleet);
+    const { status } = await nextRound(planDeps, inputsFor(track, { gate, catalog }), fleet);
     if (status) gate = withStatus(gate, track, status);
   }
-  const deps = { ...desk.deps, store: new ProposedStore(desk.deps, catalog, gate) };
+  const deps = { ...planDeps.deps, store: new ProposedStore(planDeps.deps, catalog, gate) };
   return [deps, await surveyOf(deps, kyma)];
 }
 
-async function changesOn(desk: Desk, kyma: Kyma, proposed?: Proposal): Promise<Change[]> {
+async function changesOn(planDeps: PlanDependencies, kyma: Kyma, proposed?: Proposal): Promise<Change[]> {
   const [given, survey] = proposed
     ? [proposed.deps, await surveyOf(proposed.deps, kyma)]
-    : await afterAwaitedRounds(desk, kyma);
+    : await afterAwaitedRounds(planDeps, kyma);
   const only = proposed?.modules;
   const { plan, manifests } = survey;
   if (plan.problem && plan.problem.state !== 'Warning')
     throw new PawlError(plan.problem.errorClass, plan.problem.message);
   const modules = plan.modules.filter(({ name }) => only?.includes(name) ?? true);
   const example = manifests.find((manifest) => only?.includes(moduleNameOf(manifest))) ?? manifests[0];
-  const deps = { ...given, sources: await desk.sourcesLike(example) };
+  const deps = { ...given, sources: await planDeps.sourcesLike(example) };
   const site = { deps, kyma, manifests, runtime: (await deps.runtimes.require(refOf(kyma))).client };
   const changes = await previewModules(site, modules);
   return only
@@ -107,10 +107,14 @@ async function changesOn(desk: Desk, kyma: Kyma, proposed?: Proposal): Promise<C
     : [...(await withGateNotes(site, survey, changes)), ...(await previewParts(site, survey))];
 }
 
-export async function previewCluster(desk: Desk, kyma: Kyma, proposed?: Proposal): Promise<DryRun> {
+export async function previewCluster(
+  planDeps: PlanDependencies,
+  kyma: Kyma,
+  proposed?: Proposal,
+): Promise<DryRun> {
   const about = { cluster: clusterNameOf(kyma), note: noteOn(kyma) };
   try {
-    return { ...about, changes: await changesOn(desk, kyma, proposed) };
+    return { ...about, changes: await changesOn(planDeps, kyma, proposed) };
   } catch (error) {
     return { ...about, error: `${classOf(error)}: ${messageOf(error)}`, changes: [] };
   }

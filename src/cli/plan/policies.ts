@@ -4,13 +4,13 @@ import { keyOf } from '../../lib/kube/objects.js';
 import { forecastOf } from '../../operations/rollout/rules/preview/forecast.js';
 import type { Forecast, Preview } from '../../operations/rollout/rules/preview/types.js';
 import { type Gate, ruleFor } from '../../operations/rollout/rules/gate.js';
-import { type Brief, briefsIn } from '../../operations/rollout/rules/inputs.js';
+import { type RolloutInputs, inputsIn } from '../../operations/rollout/rules/inputs.js';
 import { blockingNotes, unknownModuleNotes } from '../../operations/rollout/rules/policy-faults.js';
 import { ruleAmong } from '../../operations/rollout/rules/policy.js';
 import type { KubeObject } from '../../lib/kube/types.js';
 import { mapLimited } from '../../lib/concurrency.js';
 import { digestOf } from '../../lib/digest.js';
-import type { Desk } from './desk.js';
+import type { PlanDependencies } from './dependencies.js';
 import { assertReadable, nextRound, ReportedFleet, watcherIn } from './rounds.js';
 
 export const withPolicies = (gate: Gate, given: KubeObject[]): Gate => ({
@@ -20,29 +20,31 @@ export const withPolicies = (gate: Gate, given: KubeObject[]): Gate => ({
 
 /** `catalog` is the one that would be there by then. */
 export async function previewPolicies(
-  desk: Desk,
+  planDeps: PlanDependencies,
   present: Gate,
   given: KubeObject[],
   catalog: Catalog,
 ): Promise<Required<Pick<Preview, 'notices' | 'blocked' | 'rollouts'>>> {
   const namespaces = given.map(({ metadata }) => metadata.namespace ?? '');
-  assertReadable(desk, present, namespaces);
+  assertReadable(planDeps, present, namespaces);
   const gate = withPolicies(present, given);
   const proposed = gate.policies.filter((policy) => given.includes(policy));
-  const rulesOn = (each: Gate, { track }: Brief): string =>
+  const rulesOn = (each: Gate, { track }: RolloutInputs): string =>
     digestOf([ruleAmong(each.policies, track), ruleFor(each, track)]);
-  const isConcerned = (brief: Brief): boolean =>
-    rulesOn(gate, brief) !== rulesOn(present, brief) ||
+  const isConcerned = (rollout: RolloutInputs): boolean =>
+    rulesOn(gate, rollout) !== rulesOn(present, rollout) ||
     proposed.some(
-      ({ metadata: { name, namespace } }) => namespace === brief.track.namespace && name === brief.rule?.name,
+      ({ metadata: { name, namespace } }) =>
+        namespace === rollout.track.namespace && name === rollout.rule?.name,
     );
 
-  const briefs = briefsIn({ gate, catalog, watcher: watcherIn(gate) });
-  const fleet = new ReportedFleet(desk, true);
+  const briefs = inputsIn({ gate, catalog, watcher: watcherIn(gate) });
+  const fleet = new ReportedFleet(planDeps, true);
   const rollouts = await mapLimited(
-    briefs.filter((brief) => brief.offer && isConcerned(brief)),
+    briefs.filter((rollout) => rollout.offer && isConcerned(rollout)),
     1,
-    async (brief): Promise<Forecast> => forecastOf(brief, present, await nextRound(desk, brief, fleet)),
+    async (rollout): Promise<Forecast> =>
+      forecastOf(rollout, present, await nextRound(planDeps, rollout, fleet)),
   );
   return {
     notices: proposed.flatMap((policy) => unknownModuleNotes(policy, catalog)),

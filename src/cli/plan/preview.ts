@@ -1,10 +1,15 @@
-import type { Fleet } from '../../activities/rollout/fleet.js';
+import type { FleetReader } from '../../activities/rollout/fleet.js';
 import { offeringOf } from '../../activities/rollout/releases.js';
 import type { CatalogEntry } from '../../operations/kyma/rules/catalog.js';
 import { kymaKinds, labels } from '../../operations/kyma/rules/names.js';
 import type { Kyma, Manifest } from '../../operations/kyma/rules/types.js';
 import type { ObjectRef } from '../../engine/operation.js';
-import { affectedBy, asIfInWindow, clusterNameOf, noticeFor } from '../../operations/rollout/rules/preview/affected.js';
+import {
+  affectedBy,
+  asIfInWindow,
+  clusterNameOf,
+  noticeFor,
+} from '../../operations/rollout/rules/preview/affected.js';
 import {
   type Proposal,
   propose,
@@ -13,14 +18,14 @@ import {
 } from '../../operations/rollout/rules/preview/proposal.js';
 import type { DryRun, Preview } from '../../operations/rollout/rules/preview/types.js';
 import type { Gate } from '../../operations/rollout/rules/gate.js';
-import { briefOf, type Supply } from '../../operations/rollout/rules/inputs.js';
+import { inputsFor, type Supply } from '../../operations/rollout/rules/inputs.js';
 import { membersOf } from '../../operations/rollout/rules/members.js';
 import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
 import type { Flags } from '../../process/flags/index.js';
 import { mapLimited } from '../../lib/concurrency.js';
 import { PawlError } from '../../lib/errors.js';
 import { previewCluster } from './cluster.js';
-import { type Desk, openDesk, ProposedStore } from './desk.js';
+import { type PlanDependencies, planDependencies, ProposedStore } from './dependencies.js';
 import { asStored, isPolicy } from './files.js';
 import { previewPolicies, withPolicies } from './policies.js';
 import { ReportedFleet } from './rounds.js';
@@ -40,13 +45,17 @@ const changesNothing =
 const frozenNotice = 'The fleet is frozen, so no version would change until "pawl unfreeze".';
 
 /** Where a record has pinned the version, only the registry can say whether its content would change. */
-async function withRevision(offer: ProposedOffer, supply: Supply, fleet: Fleet): Promise<ProposedOffer> {
-  const brief = briefOf(offer, supply);
-  const status = brief.record?.status;
+async function withRevision(
+  offer: ProposedOffer,
+  supply: Supply,
+  fleet: FleetReader,
+): Promise<ProposedOffer> {
+  const rollout = inputsFor(offer, supply);
+  const status = rollout.record?.status;
   if (offer.withdrawn || !status) return offer;
   const { kymas, manifests } = await fleet.read(offer);
   const { revision, unread } = await offeringOf(
-    brief,
+    rollout,
     offer,
     membersOf(offer, kymas, manifests, status),
     fleet,
@@ -55,14 +64,14 @@ async function withRevision(offer: ProposedOffer, supply: Supply, fleet: Fleet):
 }
 
 async function previewProposal(
-  desk: Desk,
+  planDeps: PlanDependencies,
   proposal: Proposal,
   gate: Gate,
   named: Kyma[],
   sample: number,
 ): Promise<Preview> {
-  const { controlPlane, settings } = desk.deps;
-  const [{ catalog }, fleet] = [proposal, new ReportedFleet(desk)];
+  const { controlPlane, settings } = planDeps.deps;
+  const [{ catalog }, fleet] = [proposal, new ReportedFleet(planDeps)];
   const offers = await mapLimited(proposal.offers, 1, (offer) =>
     withRevision(offer, { gate, catalog }, fleet),
   );
@@ -80,10 +89,10 @@ async function previewProposal(
 
   const names = named.map(clusterNameOf);
   const affected = all.flat().filter(({ cluster }) => names.length === 0 || names.includes(cluster));
-  const deps = { ...desk.deps, store: new ProposedStore(desk.deps, catalog) };
+  const deps = { ...planDeps.deps, store: new ProposedStore(planDeps.deps, catalog) };
   const byName = new Map([...kymas, ...named].map((kyma) => [clusterNameOf(kyma), kyma]));
   const run = (cluster: string): Promise<DryRun> =>
-    previewCluster(desk, asIfInWindow(byName.get(cluster)!), {
+    previewCluster(planDeps, asIfInWindow(byName.get(cluster)!), {
       deps,
       modules: affected.filter((each) => each.cluster === cluster).map(({ module }) => module),
     });
@@ -96,8 +105,8 @@ async function previewProposal(
 
 export async function preview(controlPlane: KubeClient, question: Question): Promise<Preview> {
   const { clusters, versions, entries, sample, flags } = question;
-  const desk = await openDesk(controlPlane, flags);
-  const { store } = desk.deps;
+  const planDeps = await planDependencies(controlPlane, flags);
+  const { store } = planDeps.deps;
   const named = await mapLimited(clusters, clustersAtOnce, async (ref) => {
     const kyma = await store.kyma(ref);
     if (!kyma) throw new PawlError('NotFound', `there is no Kyma ${ref.namespace}/${ref.name}`);
@@ -108,7 +117,7 @@ export async function preview(controlPlane: KubeClient, question: Question): Pro
   if (versions.length + entries.length === 0)
     return {
       notices: [],
-      dryRuns: await mapLimited(named, clustersAtOnce, (kyma) => previewCluster(desk, kyma)),
+      dryRuns: await mapLimited(named, clustersAtOnce, (kyma) => previewCluster(planDeps, kyma)),
     };
   const [catalog, gate, stored] = await Promise.all([
     store.catalog(),
@@ -117,12 +126,12 @@ export async function preview(controlPlane: KubeClient, question: Question): Pro
   ]);
   const policies = stored.filter(isPolicy);
   const proposal = propose(catalog, stored.filter((each) => !isPolicy(each)) as CatalogEntry[], versions);
-  if (policies.length === 0) return previewProposal(desk, proposal, gate, named, sample);
+  if (policies.length === 0) return previewProposal(planDeps, proposal, gate, named, sample);
 
-  const governed = await previewPolicies(desk, gate, policies, proposal.catalog);
+  const governed = await previewPolicies(planDeps, gate, policies, proposal.catalog);
   const released =
     proposal.offers.length > 0
-      ? await previewProposal(desk, proposal, withPolicies(gate, policies), named, sample)
+      ? await previewProposal(planDeps, proposal, withPolicies(gate, policies), named, sample)
       : { notices: gate.frozen ? [frozenNotice] : [], dryRuns: [] };
   return { ...released, ...governed, notices: [...governed.notices, ...released.notices] };
 }

@@ -4,39 +4,44 @@ import { clusterNameOf } from '../../operations/rollout/rules/preview/affected.j
 import type { DryRun, RollbackPreview } from '../../operations/rollout/rules/preview/types.js';
 import { admissionKey } from '../../operations/rollout/rules/admission.js';
 import { withStatus } from '../../operations/rollout/rules/gate.js';
-import { briefOf } from '../../operations/rollout/rules/inputs.js';
+import { inputsFor } from '../../operations/rollout/rules/inputs.js';
 import { clusters } from '../../operations/rollout/rules/round.js';
-import { isWatcher, type Rollout, type RolloutStatus, trackOfRecord } from '../../operations/rollout/rules/types.js';
+import {
+  isWatcher,
+  type Rollout,
+  type RolloutStatus,
+  trackOfRecord,
+} from '../../operations/rollout/rules/types.js';
 import { previewCluster } from './cluster.js';
-import { type Desk, ProposedStore } from './desk.js';
+import { type PlanDependencies, ProposedStore } from './dependencies.js';
 import { assertReadable, nextRound, ReportedFleet, watcherIn } from './rounds.js';
 import { sampleOf } from './sample.js';
 
 /** `status` is the record's once it has obeyed. */
 export async function previewRollback(
-  desk: Desk,
+  planDeps: PlanDependencies,
   record: Rollout,
   status: RolloutStatus,
   sample: number,
 ): Promise<RollbackPreview> {
-  const { store } = desk.deps;
+  const { store } = planDeps.deps;
   const track = trackOfRecord(record);
   const [catalog, present] = await Promise.all([store.catalog(), store.gate()]);
-  assertReadable(desk, present, [track.namespace]);
+  assertReadable(planDeps, present, [track.namespace]);
   // An order releases a hold. A freeze decides when clusters go back, and not which.
   const gate = { ...withStatus(present, track, status), frozen: false };
-  const brief = briefOf(track, { gate, catalog, watcher: watcherIn(gate) });
-  const round = await nextRound(desk, brief, new ReportedFleet(desk));
+  const rollout = inputsFor(track, { gate, catalog, watcher: watcherIn(gate) });
+  const round = await nextRound(planDeps, rollout, new ReportedFleet(planDeps));
   const affected = goingBack(track, round.returning ?? []);
 
   const admitted = new Map(round.admissions?.map((each) => [clusterNameOf(each.member.kyma), each]));
-  const deps = { ...desk.deps, store: new ProposedStore(desk.deps, catalog, gate) };
+  const deps = { ...planDeps.deps, store: new ProposedStore(planDeps.deps, catalog, gate) };
   const run = (cluster: string): Promise<DryRun> => {
     const { member, admission } = admitted.get(cluster)!;
     const { metadata } = member.kyma;
     const annotations = { ...metadata.annotations, [admissionKey(track.module)]: JSON.stringify(admission) };
     const kyma = { ...member.kyma, metadata: { ...metadata, annotations } };
-    return previewCluster(desk, kyma, { deps, modules: [track.module] });
+    return previewCluster(planDeps, kyma, { deps, modules: [track.module] });
   };
   const first = affected.filter(({ cluster, obstacle }) => !obstacle && admitted.has(cluster));
 
@@ -47,8 +52,8 @@ export async function previewRollback(
     `A rollback of ${track.module}/${track.channel} would reject ${target}, and ${lastGood} would be last good.`,
     round.returning
       ? `${clusters(affected.length - deferred)} would go back${later}.`
-      : brief.offer
-        ? `No cluster would go back: the catalog offers ${brief.offer.version}, whose rollout would take its place.`
+      : rollout.offer
+        ? `No cluster would go back: the catalog offers ${rollout.offer.version}, whose rollout would take its place.`
         : 'No cluster would go back: this channel is no longer offered.',
   ];
   return {

@@ -1,40 +1,40 @@
 // A rollout's next round, worked out by the worker's own rules without a look at any runtime.
-import { Fleet } from '../../activities/rollout/fleet.js';
-import type { Roster } from '../../activities/rollout/fleet-snapshot.js';
+import { FleetReader } from '../../activities/rollout/fleet.js';
+import type { FleetSnapshot } from '../../activities/rollout/fleet-snapshot.js';
 import { survey } from '../../activities/rollout/survey.js';
 import type { Release } from '../../operations/kyma/rules/resolve.js';
 import type { Pin } from '../../operations/kyma/rules/revision.js';
 import type { Manifest } from '../../operations/kyma/rules/types.js';
 import type { Round } from '../../operations/rollout/rules/preview/forecast.js';
 import { type Gate, keptWatchers, recordFor } from '../../operations/rollout/rules/gate.js';
-import type { Brief } from '../../operations/rollout/rules/inputs.js';
-import { type Look, type Member, membersOf } from '../../operations/rollout/rules/members.js';
+import type { RolloutInputs } from '../../operations/rollout/rules/inputs.js';
+import { type HealthCheck, type Member, membersOf } from '../../operations/rollout/rules/members.js';
 import type { Offer, WatcherOffer } from '../../operations/rollout/rules/offers.js';
 import { type Track, watcherTrack } from '../../operations/rollout/rules/types.js';
 import type { WatcherRelease } from '../../operations/watcher/rules/release.js';
 import { PawlError } from '../../lib/errors.js';
-import type { Desk } from './desk.js';
+import type { PlanDependencies } from './dependencies.js';
 
 /** Takes every runtime to be as the control plane last heard. Ask it about one track at a time. */
-export class ReportedFleet extends Fleet {
+export class ReportedFleet extends FleetReader {
   private example?: Manifest;
 
   constructor(
-    private readonly desk: Desk,
+    private readonly planDeps: PlanDependencies,
     many = false,
   ) {
-    super(desk.deps, many);
+    super(planDeps.deps, many);
   }
 
-  override async read(offer: Offer | WatcherOffer): Promise<Roster> {
-    const roster = await super.read(offer);
-    this.example = roster.manifests[0] ?? this.example;
-    return roster;
+  override async read(offer: Offer | WatcherOffer): Promise<FleetSnapshot> {
+    const snapshot = await super.read(offer);
+    this.example = snapshot.manifests[0] ?? this.example;
+    return snapshot;
   }
 
   override async pinOf(release: Release): Promise<Pin> {
-    const sources = await this.desk.sourcesLike(this.example);
-    return new Fleet({ ...this.desk.deps, sources }).pinOf(release);
+    const sources = await this.planDeps.sourcesLike(this.example);
+    return new FleetReader({ ...this.planDeps.deps, sources }).pinOf(release);
   }
 
   /** It is asked only about a release that no cluster takes. */
@@ -42,8 +42,8 @@ export class ReportedFleet extends Fleet {
     return Promise.resolve(undefined);
   }
 
-  override lookAt(_track: Track, members: Member[]): Promise<Map<string, Look>> {
-    const lookOf = ({ state }: Member): Look =>
+  override checkHealth(_track: Track, members: Member[]): Promise<Map<string, HealthCheck>> {
+    const lookOf = ({ state }: Member): HealthCheck =>
       state === 'Ready' ? {} : { unready: { message: 'it is not Ready' } };
     return Promise.resolve(new Map(members.map((member) => [member.cluster, lookOf(member)])));
   }
@@ -56,7 +56,11 @@ export function watcherIn(gate: Gate): WatcherRelease | undefined {
 }
 
 /** Without all of the gate, an answer would be a guess. */
-export function assertReadable({ deps: { settings } }: Desk, gate: Gate, namespaces: string[]): void {
+export function assertReadable(
+  { deps: { settings } }: PlanDependencies,
+  gate: Gate,
+  namespaces: string[],
+): void {
   if (gate.forbidden) throw new PawlError('Forbidden', `you may not read ${gate.forbidden}`);
   if (!gate.recorded) throw new PawlError('Rejected', 'Rollouts are not served, or you may not read them');
   const outside = namespaces.find((namespace) => namespace !== (settings.scope ?? namespace));
@@ -65,9 +69,13 @@ export function assertReadable({ deps: { settings } }: Desk, gate: Gate, namespa
   throw new PawlError('Rejected', message);
 }
 
-export async function nextRound({ deps }: Desk, brief: Brief, fleet: Fleet): Promise<Round> {
+export async function nextRound(
+  { deps }: PlanDependencies,
+  rollout: RolloutInputs,
+  fleet: FleetReader,
+): Promise<Round> {
   const now = new Date();
-  const { kymas = [], manifests = [] } = brief.offer ? await fleet.read(brief.offer) : {};
-  const found = await survey(deps, brief, fleet, { now, roster: { kymas, manifests } });
-  return { ...found, now, members: membersOf(brief.track, kymas, manifests, found.status) };
+  const { kymas = [], manifests = [] } = rollout.offer ? await fleet.read(rollout.offer) : {};
+  const found = await survey(deps, rollout, fleet, { now, snapshot: { kymas, manifests } });
+  return { ...found, now, members: membersOf(rollout.track, kymas, manifests, found.status) };
 }

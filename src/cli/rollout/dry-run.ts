@@ -3,7 +3,7 @@ import { freezeId } from '../../operations/rollout/rules/types.js';
 import type { Flags } from '../../process/flags/index.js';
 import { openControlPlane } from '../control-plane.js';
 import { describeFreeze } from '../freeze.js';
-import { openDesk } from '../plan/desk.js';
+import { planDependencies } from '../plan/dependencies.js';
 import { previewRollback } from '../plan/rollback.js';
 import { obeyed, refusalOf } from './orders.js';
 import { findRollout, type RolloutOptions, selectionOf } from './records.js';
@@ -14,10 +14,10 @@ export async function dryRunRollback(
   flags: Flags,
 ): Promise<RollbackPreview> {
   const client = openControlPlane(options);
-  const [record, freeze, desk] = await Promise.all([
+  const [record, freeze, planDeps] = await Promise.all([
     findRollout(client, selectionOf(name, options), 'rollback'),
     client.get(freezeId),
-    openDesk(client, flags),
+    planDependencies(client, flags),
   ]);
   let status;
   try {
@@ -25,6 +25,6 @@ export async function dryRunRollback(
   } catch (error) {
     throw refusalOf('rollback', record, error);
   }
-  const found = await previewRollback(desk, record, status, options.sample);
+  const found = await previewRollback(planDeps, record, status, options.sample);
   return { ...found, notices: [...found.notices, ...(freeze ? [describeFreeze(freeze)] : [])] };
 }

@@ -2,7 +2,12 @@ import { holdOf } from '../../engine/annotations.js';
 import { describeGovernance } from '../../operations/rollout/rules/preview/governance.js';
 import type { Governance } from '../../operations/rollout/rules/preview/types.js';
 import { canBeOrdered } from '../../operations/rollout/rules/record.js';
-import type { ClusterNote, Rollout, RolloutStatus, WaveStatus } from '../../operations/rollout/rules/types.js';
+import type {
+  ClusterNote,
+  Rollout,
+  RolloutStatus,
+  WaveStatus,
+} from '../../operations/rollout/rules/types.js';
 import { formatTable, printable } from '../terminal.js';
 import { isFirstMandatory, withdrawal } from './orders.js';
 import { nameOf } from './records.js';

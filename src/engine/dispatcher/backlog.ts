@@ -1,6 +1,6 @@
 export interface BacklogOptions {
   /** How many of the runs that it starts may be at work at once. */
-  places: number;
+  slots: number;
   /** Signals an object, and resolves once its run is at rest or `finished` has aborted. */
   run(key: string, reason: string, finished: AbortSignal): Promise<void>;
 }
@@ -42,19 +42,19 @@ export class Backlog {
   }
 
   finished(key: string): void {
-    for (const [place, holder] of this.working) if (holder === key) place.abort();
+    for (const [slot, holder] of this.working) if (holder === key) slot.abort();
   }
 
   private release(): void {
-    while (this.working.size < this.options.places) {
+    while (this.working.size < this.options.slots) {
       const [next] = this.queues.find(({ reasons }) => reasons.size > 0)?.reasons ?? [];
       if (!next) return;
       const [key, reason] = next;
-      const place = new AbortController();
+      const slot = new AbortController();
       this.withdraw(key);
-      this.working.set(place, key);
-      void this.options.run(key, reason, place.signal).finally(() => {
-        this.working.delete(place);
+      this.working.set(slot, key);
+      void this.options.run(key, reason, slot.signal).finally(() => {
+        this.working.delete(slot);
         this.release();
       });
     }

@@ -4,18 +4,18 @@ import { type Converged, convergedOf, holdOf, stalenessOf } from '../annotations
 import { type ObjectRef, parseWorkflowId, workflowIdOf } from '../operation.js';
 import { messageOf } from '../../lib/errors.js';
 import type { Logger } from '../../lib/log.js';
-import { untilAtRest } from '../temporal/at-rest.js';
+import { untilIdle } from '../temporal/idle.js';
 import { replaceRun, signalChanged } from '../temporal/signal.js';
 import { Backlog } from './backlog.js';
 import { createCoalescer } from './coalescer.js';
 import { StalledRuns } from './stalled-runs.js';
-import type { Notifier } from './types.js';
+import type { Dispatcher } from './types.js';
 
-interface NotifierDeps {
+interface DispatcherDeps {
   client: Client;
   taskQueue: string;
   /** How many runs of a fleet-wide change may be at work at once. */
-  places: number;
+  slots: number;
   log: Logger;
   signal: AbortSignal;
 }
@@ -23,10 +23,10 @@ interface NotifierDeps {
 interface Tracked {
   inputs: string;
   mark?: Converged;
-  unmarked: boolean;
+  unannotated: boolean;
   /** The run that the present hold names, and the last that any hold named. */
   heldBy?: string;
-  dyingRun?: string;
+  cancellingRun?: string;
   /** What the present hold says of the object's certificates. */
   certificateExpiresAt?: string;
   /** The last thing about the mark that was acted on, so that each is acted on once. */
@@ -38,14 +38,20 @@ interface Tracked {
 const tickMs = 1000;
 const checkRunsMs = 10_000;
 
-interface TrackingNotifier extends Notifier {
+interface TrackingNotifier extends Dispatcher {
   /** Begins the checks that only the leading starter makes. */
   lead(): void;
   /** For each held object that has a certificate: its workflow ID, and when the first expires. */
   heldCertificates(): [string, string][];
 }
 
-export function createNotifier({ client, taskQueue, places, log, signal }: NotifierDeps): TrackingNotifier {
+export function createDispatcher({
+  client,
+  taskQueue,
+  slots,
+  log,
+  signal,
+}: DispatcherDeps): TrackingNotifier {
   const tracked = new Map<string, Tracked>();
   const stalled = new StalledRuns(client, taskQueue);
 
@@ -66,10 +72,11 @@ export function createNotifier({ client, taskQueue, places, log, signal }: Notif
       const ref = parseWorkflowId(workflowId);
       try {
         if (await replaceIfStalled(workflowId, ref)) return true;
-        if (await isDying(workflowId)) return false;
+        if (await isCancelling(workflowId)) return false;
         // A cancelled run takes signals while it cleans up, and they die with it.
         return (
-          !ref || (await signalChanged(client, taskQueue, ref, reason)) !== tracked.get(workflowId)?.dyingRun
+          !ref ||
+          (await signalChanged(client, taskQueue, ref, reason)) !== tracked.get(workflowId)?.cancellingRun
         );
       } catch (error) {
         log.warn({ workflowId, error: messageOf(error) }, 'Temporal did not take a signal; trying again');
@@ -79,17 +86,17 @@ export function createNotifier({ client, taskQueue, places, log, signal }: Notif
   });
 
   const backlog = new Backlog({
-    places,
+    slots,
     run(workflowId, reason, finished) {
       enqueue(workflowId, reason);
-      return untilAtRest(client, workflowId, finished);
+      return untilIdle(client, workflowId, finished);
     },
   });
   // Without a mark it is new, or stuck, perhaps for want of this very change.
   const inTurn = (workflowId: string, reason: string): void =>
     backlog.add(workflowId, reason, tracked.get(workflowId)?.mark ? 'routine' : 'urgent');
 
-  const notify: Notifier['notify'] = (ref, reason, { delayMs = 0, fleetWide, hasDeadline } = {}) => {
+  const notify: Dispatcher['notify'] = (ref, reason, { delayMs = 0, fleetWide, hasDeadline } = {}) => {
     const workflowId = workflowIdOf(ref);
     const send = (): void => {
       if (hasDeadline) return backlog.add(workflowId, reason, 'deadline');
@@ -106,7 +113,7 @@ export function createNotifier({ client, taskQueue, places, log, signal }: Notif
     const now = Date.now();
     for (const [workflowId, entry] of tracked) {
       const { mark, inputs } = entry;
-      if (!mark || entry.unmarked) continue;
+      if (!mark || entry.unannotated) continue;
       const due = mark.dueAt !== undefined && Date.parse(mark.dueAt) <= now;
       if (!due && (mark.inputs === inputs || now < entry.quietUntil || backlog.has(workflowId))) continue;
       const situation = `${mark.inputs}/${inputs}/${mark.dueAt}/${due}`;
@@ -128,16 +135,16 @@ export function createNotifier({ client, taskQueue, places, log, signal }: Notif
   }
 
   /** A run cannot close while a signal is pending, so signalling a cancelled one can keep it open for ever. */
-  async function isDying(workflowId: string): Promise<boolean> {
-    const dyingRun = tracked.get(workflowId)?.dyingRun;
-    if (!dyingRun) return false;
-    return (await client.withDeadline(Date.now() + 15_000, () => openRunOf(workflowId))) === dyingRun;
+  async function isCancelling(workflowId: string): Promise<boolean> {
+    const cancellingRun = tracked.get(workflowId)?.cancellingRun;
+    if (!cancellingRun) return false;
+    return (await client.withDeadline(Date.now() + 15_000, () => openRunOf(workflowId))) === cancellingRun;
   }
 
   /** An unconverged object without a run had it terminated, or Temporal has lost its data. */
   async function findMissingRuns(open: WorkflowExecutionInfo[]): Promise<void> {
     const needsRun = (entry: Tracked | undefined): boolean =>
-      !!entry && (entry.heldBy !== undefined || (!entry.mark && !entry.unmarked));
+      !!entry && (entry.heldBy !== undefined || (!entry.mark && !entry.unannotated));
     const missing = new Set(
       [...tracked].filter(([id, entry]) => needsRun(entry) && !backlog.has(id)).map(([id]) => id),
     );
@@ -187,7 +194,7 @@ export function createNotifier({ client, taskQueue, places, log, signal }: Notif
       ),
     forget: (ref: ObjectRef) => void tracked.delete(workflowIdOf(ref)),
 
-    observe(ref, object, inputs, { unmarked = false, ownWrite = false, ...options } = {}) {
+    observe(ref, object, inputs, { unannotated = false, ownWrite = false, ...options } = {}) {
       const workflowId = workflowIdOf(ref);
       const before = tracked.get(workflowId);
       const { runId: heldBy, certificateExpiresAt } = holdOf(object) ?? {};
@@ -197,13 +204,13 @@ export function createNotifier({ client, taskQueue, places, log, signal }: Notif
         : stalenessOf(object, inputs, new Date());
       const settleMs = stale ? (options.delayMs ?? 0) + 5 * tickMs : tickMs;
       const quietUntil = Math.max(before?.quietUntil ?? 0, Date.now() + settleMs);
-      const dyingRun = heldBy ?? before?.dyingRun;
+      const cancellingRun = heldBy ?? before?.cancellingRun;
       tracked.set(workflowId, {
         inputs,
         mark,
-        unmarked,
+        unannotated,
         heldBy,
-        dyingRun,
+        cancellingRun,
         certificateExpiresAt,
         quietUntil,
         handled: before?.handled,

@@ -12,13 +12,13 @@ export interface NotifyOptions {
 
 export interface ObserveOptions extends NotifyOptions {
   /** Runs leave no marks on this object, so a missing mark means nothing. */
-  unmarked?: boolean;
+  unannotated?: boolean;
   /** Its own run changed the inputs and plans again unasked. A signal could outlast that run, and start another. */
   ownWrite?: boolean;
 }
 
 /** How watches and the listener start operations. No call waits or fails. */
-export interface Notifier {
+export interface Dispatcher {
   /** Signals `changed` with start: coalesced per object, and kept until Temporal has accepted it. */
   notify(ref: ObjectRef, reason: string, options?: NotifyOptions): void;
   /**

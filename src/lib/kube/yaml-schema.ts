@@ -55,7 +55,7 @@ export const markEmptyItems = (text: string): string =>
       nextIndent.length < before.length ? `${dashes} ${emptyMark}` : dashes,
   );
 
-export function unmarked(text: string): string | null {
+export function unannotated(text: string): string | null {
   if (text === emptyMark) return null;
   return isMergeKey(text) ? '<<' : text.replaceAll(` ${emptyMark}`, '');
 }

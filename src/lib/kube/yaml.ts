@@ -3,7 +3,7 @@ import { PawlError } from '../errors.js';
 import { isRecord } from './identity.js';
 import { jsonObjectAt } from './json-row.js';
 import type { KubeObject } from './types.js';
-import { isMergeKey, kubectlSchema, markEmptyItems, unmarked } from './yaml-schema.js';
+import { isMergeKey, kubectlSchema, markEmptyItems, unannotated } from './yaml-schema.js';
 import { lineBreaksIn, lookAlikeKeyIn, type Slip, slipBehind, slipListener } from './yaml-slips.js';
 
 /** Each holds for one whole text, however many documents it has. */
@@ -199,7 +199,7 @@ class Reader {
 
   /** Copies, so that no two places share a value, and counts what aliases add. */
   private expand(parsed: unknown, line: number, depth: number, aliased: boolean): unknown {
-    const value = typeof parsed === 'string' ? unmarked(parsed) : parsed;
+    const value = typeof parsed === 'string' ? unannotated(parsed) : parsed;
     if (depth > yamlLimits.nesting) throw this.tooDeep(line);
     if (typeof value === 'string') this.charactersLeft -= value.length;
     if (aliased) this.valuesLeft -= 1;

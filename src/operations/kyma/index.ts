@@ -4,7 +4,7 @@ import type { KymaDeps } from '../../activities/kyma/deps.js';
 import { createKymaActivities, createKymaWaits } from '../../activities/kyma/index.js';
 import { Parts } from '../../activities/kyma/parts.js';
 import { KymaStore } from '../../activities/kyma/store.js';
-import { createKymaSubject } from '../../activities/kyma/handler.js';
+import { createKymaHandler } from '../../activities/kyma/handler.js';
 import { createMandatory } from '../../activities/mandatory/index.js';
 import { SlowLane } from '../../activities/runner/slow-lane.js';
 import { createRollouts } from '../../activities/rollout/index.js';
@@ -98,10 +98,10 @@ export const kymaFeature: Feature = {
     const periodMs = kymaSweepPeriodMs(flags);
     const rollouts = createRollouts(deps, periodMs);
     return {
-      subjects: {
-        kyma: createKymaSubject(deps, parts, periodMs),
-        mandatory: mandatory.subject,
-        rollout: rollouts.subject,
+      handlers: {
+        kyma: createKymaHandler(deps, parts, periodMs),
+        mandatory: mandatory.handler,
+        rollout: rollouts.handler,
       },
       activities: { ...createKymaActivities(deps, parts), ...mandatory.activities, ...rollouts.activities },
       waits: { ...createKymaWaits(deps), ...mandatory.waits },

@@ -1,4 +1,4 @@
-// Watches what a Kyma depends on in the control plane, and tells the notifier which Kymas that concerns.
+// Watches what a Kyma depends on in the control plane, and tells the dispatcher which Kymas that concerns.
 import { accessSecretsAmong } from './rules/access.js';
 import { type CatalogEntry, isMandatorySource, isMeta } from './rules/catalog.js';
 import { catalogDigest, entryDigest, inputsDigest, isLeftAlone } from './rules/inputs.js';
@@ -13,12 +13,16 @@ import { admissionsOn } from '../rollout/rules/admission.js';
 import type { Kind, KubeClient, KubeObject, Watched, WatchOptions } from '../../lib/kube/types.js';
 import { digestOf } from '../../lib/digest.js';
 import type { Logger } from '../../lib/log.js';
-import { isForeignManifestChange, isForeignManifestDeletion, slimManifest } from './rules/manifest-changes.js';
-import type { Notifier, NotifyOptions } from '../../engine/dispatcher/types.js';
+import {
+  isForeignManifestChange,
+  isForeignManifestDeletion,
+  slimManifest,
+} from './rules/manifest-changes.js';
+import type { Dispatcher, NotifyOptions } from '../../engine/dispatcher/types.js';
 
 interface KymaTriggerDeps {
   controlPlane: KubeClient;
-  notifier: Notifier;
+  dispatcher: Dispatcher;
   log: Logger;
   signal: AbortSignal;
   settings: Pick<KymaSettings, 'scope' | 'digest' | 'remote' | 'pullSecret'>;
@@ -59,7 +63,7 @@ export class KymaTriggers {
   constructor(private readonly deps: KymaTriggerDeps) {}
 
   async start(): Promise<void> {
-    const { notifier, settings } = this.deps;
+    const { dispatcher, settings } = this.deps;
     const kymas = this.watch<Kyma>(kymaKinds.Kyma, {
       keep: withoutManagedFields,
       // New clusters may come by the thousand, as when a landscape moves to Pawl.
@@ -69,8 +73,8 @@ export class KymaTriggers {
           previous ? { hasDeadline: admissionsDiffer(kyma, previous) } : { fleetWide: true },
         ),
       deleted: ({ metadata }) => {
-        notifier.forget(kymaRef(metadata.namespace, metadata.name));
-        notifier.notify(kymaRef(metadata.namespace, metadata.name), 'deleted');
+        dispatcher.forget(kymaRef(metadata.namespace, metadata.name));
+        dispatcher.notify(kymaRef(metadata.namespace, metadata.name), 'deleted');
       },
     });
     this.kymas = kymas;
@@ -115,7 +119,7 @@ export class KymaTriggers {
 
   private observe(kyma: Kyma, options?: NotifyOptions): void {
     if (!this.synced) return;
-    const { notifier, settings } = this.deps;
+    const { dispatcher, settings } = this.deps;
     const ref = kymaRef(kyma.metadata.namespace, kyma.metadata.name);
     const candidates = settings.remote ? [...(this.secretsByKyma.get(ref.name)?.values() ?? [])] : [];
     const inputs = {
@@ -123,7 +127,7 @@ export class KymaTriggers {
       catalog: this.catalog,
       settings: settings.digest,
     };
-    notifier.observe(ref, kyma, inputsDigest(kyma, inputs), { ...options, unmarked: isLeftAlone(kyma) });
+    dispatcher.observe(ref, kyma, inputsDigest(kyma, inputs), { ...options, unannotated: isLeftAlone(kyma) });
   }
 
   /** `isForeign` is told whether the Kyma has converged, in which case no run of ours is writing. */
@@ -132,7 +136,7 @@ export class KymaTriggers {
     if (!this.synced || !name) return;
     const kyma = this.kymas?.get(name, metadata.namespace);
     if (isForeign(!kyma || !!convergedOf(kyma)))
-      this.deps.notifier.notify(kymaRef(metadata.namespace, name), `Manifest ${metadata.name}`);
+      this.deps.dispatcher.notify(kymaRef(metadata.namespace, name), `Manifest ${metadata.name}`);
   }
 
   private secretChanged(secret: KubeObject | undefined, previous: KubeObject | undefined): void {
@@ -160,7 +164,7 @@ export class KymaTriggers {
       const { name, namespace } = kyma.metadata;
       if (names.has(name)) this.observe(kyma);
       if (copiedOut)
-        this.deps.notifier.notify(kymaRef(namespace, name), 'a Secret that runtimes get', {
+        this.deps.dispatcher.notify(kymaRef(namespace, name), 'a Secret that runtimes get', {
           delayMs: this.delayFor(kyma),
           fleetWide: true,
         });
@@ -170,8 +174,8 @@ export class KymaTriggers {
   private catalogChanged(entry: CatalogEntry, previous: KubeObject | undefined, gone: boolean): void {
     const { name, namespace = '' } = entry.metadata;
     const ref: ObjectRef = { kind: 'mandatory', namespace, name };
-    if (!gone && isMandatorySource(entry)) this.deps.notifier.observe(ref, entry, entryDigest(entry));
-    else this.deps.notifier.forget(ref);
+    if (!gone && isMandatorySource(entry)) this.deps.dispatcher.observe(ref, entry, entryDigest(entry));
+    else this.deps.dispatcher.forget(ref);
 
     const before = this.catalogEntries.get(keyOf(entry));
     if (gone) this.catalogEntries.delete(keyOf(entry));

@@ -3,7 +3,7 @@ import type { PackageContext } from '../../activities/packages/context.js';
 import { PackageImages } from '../../activities/packages/images.js';
 import {
   createPackageActivities,
-  createPackageSubject,
+  createPackageHandler,
   createPackageWaits,
 } from '../../activities/packages/index.js';
 import { activitySignal } from '../../activities/runner/interceptor.js';
@@ -41,15 +41,15 @@ export const packages: Feature = {
     };
     const sweepPeriodMs = flags['package-sweep-interval'];
     return {
-      subjects: {
-        provider: createPackageSubject(context, 'provider', sweepPeriodMs),
-        configuration: createPackageSubject(context, 'configuration', sweepPeriodMs),
+      handlers: {
+        provider: createPackageHandler(context, 'provider', sweepPeriodMs),
+        configuration: createPackageHandler(context, 'configuration', sweepPeriodMs),
       },
       activities: createPackageActivities(context),
       waits: createPackageWaits(context),
     };
   },
 
-  lead: ({ flags, controlPlane: cluster, notifier, log, signal }) =>
-    watchPackages({ cluster, notifier, namespace: flags['package-namespace'], log, signal }),
+  lead: ({ flags, controlPlane: cluster, dispatcher, log, signal }) =>
+    watchPackages({ cluster, dispatcher, namespace: flags['package-namespace'], log, signal }),
 };

@@ -1,13 +1,7 @@
 import { convergedOf } from '../../engine/annotations.js';
 import { hasFinalizer, isDeleting, kinds } from '../../lib/kube/objects.js';
 import { isTrue } from './rules/conditions.js';
-import {
-  labels,
-  packageKinds,
-  packageRef,
-  revisionKinds,
-  runtimeConfigKind,
-} from './rules/names.js';
+import { labels, packageKinds, packageRef, revisionKinds, runtimeConfigKind } from './rules/names.js';
 import {
   asksForRun,
   inputsOf,
@@ -20,11 +14,11 @@ import { whyUnready } from '../../lib/kube/health/workload.js';
 import type { Package, PackageKind, Revision } from './rules/types.js';
 import type { KubeClient, KubeObject, Watched } from '../../lib/kube/types.js';
 import type { Logger } from '../../lib/log.js';
-import type { Notifier } from '../../engine/dispatcher/types.js';
+import type { Dispatcher } from '../../engine/dispatcher/types.js';
 
 interface PackageWatchDeps {
   cluster: KubeClient;
-  notifier: Notifier;
+  dispatcher: Dispatcher;
   /** Where providers run. */
   namespace: string;
   log: Logger;
@@ -37,20 +31,20 @@ const common = ({ signal, log }: PackageWatchDeps): { signal: AbortSignal; faile
 });
 
 function watchPackagesOf(deps: PackageWatchDeps, kind: PackageKind): Watched<Package> {
-  const { cluster, notifier } = deps;
+  const { cluster, dispatcher } = deps;
   return cluster.watch<Package>(packageKinds[kind], {
     ...common(deps),
     changed(pkg, previous) {
       const ref = packageRef(kind, pkg.metadata.name);
-      notifier.observe(ref, pkg, inputsOf(pkg));
+      dispatcher.observe(ref, pkg, inputsOf(pkg));
       if (convergedOf(pkg) && lacksFinalizer(pkg))
-        notifier.notify(ref, 'it has no finalizer', { fleetWide: !previous });
+        dispatcher.notify(ref, 'it has no finalizer', { fleetWide: !previous });
       if (previous && hasFinalizer(previous, 'orphan') !== hasFinalizer(pkg, 'orphan'))
-        notifier.notify(ref, 'its objects are to stay');
+        dispatcher.notify(ref, 'its objects are to stay');
     },
     deleted({ metadata }) {
-      notifier.forget(packageRef(kind, metadata.name));
-      notifier.notify(packageRef(kind, metadata.name), 'deleted');
+      dispatcher.forget(packageRef(kind, metadata.name));
+      dispatcher.notify(packageRef(kind, metadata.name), 'deleted');
     },
   });
 }
@@ -62,7 +56,7 @@ function watchRevisionsOf(
   packages: Watched<Package>,
 ): Watched<Revision> {
   const notify = (revision: Revision, reason: string): void =>
-    deps.notifier.notify(packageRef(kind, packageNameOf(revision) ?? ''), reason);
+    deps.dispatcher.notify(packageRef(kind, packageNameOf(revision) ?? ''), reason);
   const requestIn = (revision: Revision | undefined): string | undefined =>
     revision && asksForRun(revision) ? `${isDeleting(revision)}/${revision.spec.desiredState}` : undefined;
   return deps.cluster.watch<Revision>(revisionKinds[kind], {
@@ -92,7 +86,7 @@ function watchDeployments(
     const pkg = providers.get(metadata.labels?.[labels.provider] ?? '');
     if (!pkg || !convergedOf(pkg) || pkg.status?.currentRevision !== metadata.labels?.[labels.revision])
       return;
-    deps.notifier.notify(packageRef('provider', pkg.metadata.name), 'the provider has stopped');
+    deps.dispatcher.notify(packageRef('provider', pkg.metadata.name), 'the provider has stopped');
   };
   return deps.cluster.watch<KubeObject>(kinds.Deployment, {
     ...common(deps),
@@ -105,7 +99,7 @@ function watchDeployments(
       const revision = revisions.get(deployment.metadata.labels?.[labels.revision] ?? '');
       const pkg = revision && isActive(revision) && providers.get(packageNameOf(revision) ?? '');
       if (pkg && (isDeleting(pkg) || !isTrue(pkg, 'Installed')))
-        deps.notifier.notify(packageRef('provider', pkg.metadata.name), 'its Deployment is gone');
+        deps.dispatcher.notify(packageRef('provider', pkg.metadata.name), 'its Deployment is gone');
     },
   });
 }
@@ -116,7 +110,7 @@ async function watchRuntimeConfigs(deps: PackageWatchDeps, providers: Watched<Pa
   const changed = ({ metadata }: KubeObject): void => {
     for (const { spec, metadata: provider } of listed ? providers.all() : []) {
       if ((spec.runtimeConfigRef?.name ?? 'default') !== metadata.name) continue;
-      deps.notifier.notify(packageRef('provider', provider.name), 'its runtime config has changed');
+      deps.dispatcher.notify(packageRef('provider', provider.name), 'its runtime config has changed');
     }
   };
   const watch = deps.cluster.watch(runtimeConfigKind, {

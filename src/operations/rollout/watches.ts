@@ -6,7 +6,7 @@ import { convergedOf, holdOf } from '../../engine/annotations.js';
 import { kinds } from '../../lib/kube/objects.js';
 import { type ObjectRef, workflowIdOf } from '../../engine/operation.js';
 import { forbiddenNote } from './rules/gate.js';
-import { briefsIn, rolloutInputs } from './rules/inputs.js';
+import { inputsIn, rolloutDigest } from './rules/inputs.js';
 import { letsThrough } from './rules/states.js';
 import { freezeId, refOfTrack, type Rollout, rolloutKinds, trackOfRecord } from './rules/types.js';
 import type { WatcherRelease } from '../watcher/rules/release.js';
@@ -14,11 +14,11 @@ import { isForbidden, UnknownKindError } from '../../lib/kube/errors.js';
 import type { Kind, KubeClient, KubeObject, Watched, WatchOptions } from '../../lib/kube/types.js';
 import { digestOf } from '../../lib/digest.js';
 import type { Logger } from '../../lib/log.js';
-import type { Notifier } from '../../engine/dispatcher/types.js';
+import type { Dispatcher } from '../../engine/dispatcher/types.js';
 
 interface RolloutTriggerDeps {
   controlPlane: KubeClient;
-  notifier: Notifier;
+  dispatcher: Dispatcher;
   log: Logger;
   signal: AbortSignal;
   scope?: string;
@@ -80,7 +80,7 @@ export class RolloutTriggers {
           ? this.gateMoved(`rollout ${record.metadata.name}`)
           : this.refresh(),
       deleted: (record) => {
-        deps.notifier.forget(refOfTrack(trackOfRecord(record)));
+        deps.dispatcher.forget(refOfTrack(trackOfRecord(record)));
         this.refresh();
       },
     });
@@ -135,19 +135,19 @@ export class RolloutTriggers {
   private refresh(): void {
     if (!this.fleet) return this.watchFleet();
     if (!this.fleet.synced) return;
-    const { notifier, watcher } = this.deps;
+    const { dispatcher, watcher } = this.deps;
     const frozen = this.freeze.all().length > 0;
     const gate = { frozen, policies: this.policies.all(), rollouts: this.records.all(), recorded: true };
     this.deps.reviewPolicies(gate.policies, this.fleet.catalog());
-    for (const brief of briefsIn({ gate, catalog: this.fleet.catalog(), watcher })) {
-      const ref = refOfTrack(brief.track);
-      const inputs = rolloutInputs(brief);
-      if (brief.record) {
+    for (const rollout of inputsIn({ gate, catalog: this.fleet.catalog(), watcher })) {
+      const ref = refOfTrack(rollout.track);
+      const inputs = rolloutDigest(rollout);
+      if (rollout.record) {
         this.announced.delete(workflowIdOf(ref));
-        notifier.observe(ref, brief.record, inputs);
+        dispatcher.observe(ref, rollout.record, inputs);
       } else if (this.announced.get(workflowIdOf(ref)) !== inputs) {
         this.announced.set(workflowIdOf(ref), inputs);
-        notifier.notify(ref, 'no record');
+        dispatcher.notify(ref, 'no record');
       }
     }
   }
@@ -155,15 +155,15 @@ export class RolloutTriggers {
   /** Only a Kyma with a run can be about to change its version, or be blocked by the gate. */
   private gateMoved(reason: string): void {
     this.refresh();
-    this.eachKyma((kyma) => convergedOf(kyma) ?? this.deps.notifier.notify(kymaRef(kyma), reason));
+    this.eachKyma((kyma) => convergedOf(kyma) ?? this.deps.dispatcher.notify(kymaRef(kyma), reason));
   }
 
   /** Any Kyma may have been held back. The sweep finds those that this misses. */
   private gateOpened(reason: string): void {
     this.refresh();
-    const { notifier, spreadMs } = this.deps;
+    const { dispatcher, spreadMs } = this.deps;
     this.eachKyma((kyma) =>
-      notifier.notify(kymaRef(kyma), reason, { delayMs: Math.random() * spreadMs, fleetWide: true }),
+      dispatcher.notify(kymaRef(kyma), reason, { delayMs: Math.random() * spreadMs, fleetWide: true }),
     );
   }
 
@@ -183,7 +183,7 @@ export class RolloutTriggers {
     for (const record of this.records.all()) {
       const { deferred = [], failed = [] } = record.status ?? {};
       if ([...deferred, ...failed].some(({ cluster }) => cluster === name))
-        this.deps.notifier.notify(refOfTrack(trackOfRecord(record)), `${name} is back`);
+        this.deps.dispatcher.notify(refOfTrack(trackOfRecord(record)), `${name} is back`);
     }
   }
 }

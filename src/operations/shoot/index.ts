@@ -6,7 +6,7 @@ import { updateSeedStatus } from '../../activities/shoot/seed-status.js';
 import { createSeedSide, seedContextOf } from '../../activities/shoot/seed/index.js';
 import { signKubeconfigRequests } from '../../activities/shoot/seed/kubeconfig-signer.js';
 import type { SeedSettings } from '../../activities/shoot/seed/types.js';
-import { createShootSubject } from '../../activities/shoot/handler.js';
+import { createShootHandler } from '../../activities/shoot/handler.js';
 import { createShootWaits } from '../../activities/shoot/waits.js';
 import { gardenKinds } from './rules/types.js';
 import { ambientAccess } from '../../lib/kube/access.js';
@@ -72,14 +72,14 @@ export const shootFeature: Feature = {
       events: createEventRecorder(garden, log, { reporter: 'pawl', noteLength: 1024 }),
     };
     return {
-      subjects: { shoot: createShootSubject(deps) },
+      handlers: { shoot: createShootHandler(deps) },
       activities: createShootActivities(deps),
       waits: createShootWaits(deps),
     };
   },
 
   async lead(environment) {
-    const { flags, controlPlane: garden, notifier, log, signal } = environment;
+    const { flags, controlPlane: garden, dispatcher, log, signal } = environment;
     const { seedName, rules, healthIntervalMs } = settingsOf(flags);
     const seed = seedClientOf(environment);
     const updateSeed = (): Promise<void> =>
@@ -99,7 +99,7 @@ export const shootFeature: Feature = {
       garden,
       seedName,
       rules,
-      notifier,
+      dispatcher,
       log,
       signal,
       seedChanged: () => void updateSeed(),

@@ -5,13 +5,13 @@ import { seedProblem } from './rules/seed.js';
 import { gardenKinds, type Seed, type Shoot } from './rules/types.js';
 import type { KubeClient } from '../../lib/kube/types.js';
 import type { Logger } from '../../lib/log.js';
-import type { Notifier } from '../../engine/dispatcher/types.js';
+import type { Dispatcher } from '../../engine/dispatcher/types.js';
 
 interface WatchDeps {
   garden: KubeClient;
   seedName: string;
   rules: OperationRules;
-  notifier: Notifier;
+  dispatcher: Dispatcher;
   log: Logger;
   signal: AbortSignal;
   /** Called when the Seed appears or its spec changes. */
@@ -22,7 +22,7 @@ const refOf = ({ metadata: { namespace, name } }: Shoot): ObjectRef => ({ kind: 
 
 /** Starts an operation when a Shoot of this seed, or the Seed itself, changes. Resolves once in sync. */
 export async function watchShoots(deps: WatchDeps): Promise<void> {
-  const { garden, seedName, rules, notifier, log, signal } = deps;
+  const { garden, seedName, rules, dispatcher, log, signal } = deps;
   const failed = (error: Error): void =>
     log.warn({ error: error.message }, 'a watch of the garden is recovering');
   const isReady = (seed: Seed | undefined): boolean => !!seed && !seedProblem(seed, rules.identity);
@@ -36,8 +36,8 @@ export async function watchShoots(deps: WatchDeps): Promise<void> {
     );
 
   function observe(shoot: Shoot): void {
-    if (isOurs(shoot)) notifier.observe(refOf(shoot), shoot, inputsOf(shoot, seeds.get(seedName), rules));
-    else notifier.forget(refOf(shoot));
+    if (isOurs(shoot)) dispatcher.observe(refOf(shoot), shoot, inputsOf(shoot, seeds.get(seedName), rules));
+    else dispatcher.forget(refOf(shoot));
   }
 
   const seeds = garden.watch<Seed>(gardenKinds.Seed, {
@@ -51,7 +51,7 @@ export async function watchShoots(deps: WatchDeps): Promise<void> {
       if (isReady(previous) || !isReady(seed)) return;
       for (const shoot of allShoots().filter(isOurs))
         if (shoot.status?.lastOperation?.state === 'Error')
-          notifier.notify(refOf(shoot), 'the seed is ready');
+          dispatcher.notify(refOf(shoot), 'the seed is ready');
     },
   });
   await seeds.synced;
@@ -62,11 +62,11 @@ export async function watchShoots(deps: WatchDeps): Promise<void> {
     keep: (shoot) => ({ ...shoot, metadata: { ...shoot.metadata, managedFields: undefined } }),
     changed: observe,
     deleted(shoot) {
-      notifier.forget(refOf(shoot));
+      dispatcher.forget(refOf(shoot));
       // Somebody removed the finalizer, and a run may still be at work on what is no longer there.
       const { type, state } = shoot.status?.lastOperation ?? {};
       const finished = type === 'Delete' && state === 'Succeeded';
-      if (isOurs(shoot) && !finished && !convergedOf(shoot)) notifier.notify(refOf(shoot), 'deleted');
+      if (isOurs(shoot) && !finished && !convergedOf(shoot)) dispatcher.notify(refOf(shoot), 'deleted');
     },
   });
   allShoots = () => shoots.all();

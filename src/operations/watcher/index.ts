@@ -1,7 +1,7 @@
 import { createEventRecorder } from '../../activities/runner/events.js';
 import {
   createAuthorityActivities,
-  createAuthoritySubject,
+  createAuthorityHandler,
 } from '../../activities/watcher/authority-handler.js';
 import { createAuthority } from '../../activities/watcher/authority.js';
 import { createBuiltinIssuer } from '../../activities/watcher/builtin-issuer.js';
@@ -67,7 +67,7 @@ async function worker(environment: Environment): Promise<WorkerParts> {
   const { controlPlane, flags, log } = environment;
   const settings = await readWatcherSettings(environment);
   const authority = createAuthority(controlPlane, settings.authority);
-  const ca = createAuthoritySubject({
+  const ca = createAuthorityHandler({
     controlPlane,
     authority,
     settings: settings.authority,
@@ -91,7 +91,7 @@ async function worker(environment: Environment): Promise<WorkerParts> {
     sweepPeriodMs: flags['watcher-requeue-success-interval'],
   });
   return {
-    subjects: { ca, watcher: routes.subject },
+    handlers: { ca, watcher: routes.handler },
     activities: { ...createAuthorityActivities(authority), ...rotation, ...routes.activities },
   };
 }
@@ -106,7 +106,7 @@ function lookAtRuntimeKyma(environment: Environment): FollowUpOptions['look'] {
 }
 
 async function serve(environment: StarterEnvironment): Promise<void> {
-  const { controlPlane, flags, notifier, signal, log } = environment;
+  const { controlPlane, flags, dispatcher, signal, log } = environment;
   const { namespace, authority } = await readWatcherSettings(environment);
   const metrics = createListenerMetrics(environment.metrics);
   const secret = authority.scheme === 'legacy' ? rootSecretId : gatewaySecretId;
@@ -127,12 +127,12 @@ async function serve(environment: StarterEnvironment): Promise<void> {
   const kymas = await watchKymaIdentities({ ...environment, namespace });
   const deps = { kymas, pinDomains: flags['enable-domain-name-pinning'] };
   await listen(flags['kyma-skr-listener-bind-address'], kymaRoutes(deps), {
-    notifier: notingReports(environment, kymas),
+    dispatcher: notingReports(environment, kymas),
     look: lookAtRuntimeKyma(environment),
   });
   if (flags.given('manifest-skr-listener-bind-address')) {
     await listen(flags['manifest-skr-listener-bind-address'], manifestRoutes(deps, controlPlane), {
-      notifier,
+      dispatcher,
     });
   }
 }

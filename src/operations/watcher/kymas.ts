@@ -4,7 +4,7 @@ import type { ObjectRef } from '../../engine/operation.js';
 import { isFlaggedSilent, silenceKeys } from './rules/silence.js';
 import type { KubeClient, KubeObject, Watched } from '../../lib/kube/types.js';
 import type { Logger } from '../../lib/log.js';
-import type { Notifier } from '../../engine/dispatcher/types.js';
+import type { Dispatcher } from '../../engine/dispatcher/types.js';
 
 export interface WatchDeps {
   controlPlane: KubeClient;
@@ -56,7 +56,7 @@ export async function watchKymaIdentities({
 }
 
 /** The Kymas that are not being deleted. */
-export interface Fleet {
+export interface KymaSignaller {
   names(): string[];
   /** The names of those whose watcher has gone silent. */
   silent(): string[];
@@ -67,11 +67,14 @@ export interface Fleet {
 
 const fanOutGapMs = 100;
 
-export function fleetOf(kymas: Pick<Watched<KubeObject>, 'all'>, notifier: Pick<Notifier, 'notify'>): Fleet {
+export function signallerOf(
+  kymas: Pick<Watched<KubeObject>, 'all'>,
+  dispatcher: Pick<Dispatcher, 'notify'>,
+): KymaSignaller {
   const living = (): KubeObject[] => kymas.all().filter((kyma) => !isDeleting(kyma));
   const tell = (chosen: KubeObject[], reason: string, fleetWide = false): void =>
     chosen.forEach((kyma, index) =>
-      notifier.notify(kymaRefOf(kyma), reason, { delayMs: index * fanOutGapMs, fleetWide }),
+      dispatcher.notify(kymaRefOf(kyma), reason, { delayMs: index * fanOutGapMs, fleetWide }),
     );
   return {
     names: () => living().map(({ metadata }) => metadata.name),

@@ -19,17 +19,17 @@ import { managerOf } from './rules/webhooks.js';
 import type { Kind, KubeObject, Secret, Watched, WatchOptions } from '../../lib/kube/types.js';
 import { describeCertificate } from '../../lib/pki/index.js';
 import { digestOf } from '../../lib/digest.js';
-import type { Notifier } from '../../engine/dispatcher/types.js';
+import type { Dispatcher } from '../../engine/dispatcher/types.js';
 import {
-  fleetOf,
+  signallerOf,
   logWatchFailure,
   watchKymaIdentities,
-  type Fleet,
+  type KymaSignaller,
   type WatchDeps,
 } from './kymas.js';
 
 interface WatcherWatchDeps extends WatchDeps {
-  notifier: Notifier;
+  dispatcher: Dispatcher;
   contract: Contract;
   authority: AuthoritySettings;
   certificates: CertificateSettings;
@@ -87,8 +87,11 @@ const isOwnSwitch = (gateway: Secret, previous: Secret | undefined): boolean =>
     ({ manager, fieldsV1 }) => manager === managers.lifecycle && 'f:tls.crt' in Object(fieldsV1?.['f:data']),
   );
 
-async function watchAuthority(deps: WatcherWatchDeps, fleet: Fleet): Promise<WatcherView['servingSecret']> {
-  const { notifier, authority } = deps;
+async function watchAuthority(
+  deps: WatcherWatchDeps,
+  fleet: KymaSignaller,
+): Promise<WatcherView['servingSecret']> {
+  const { dispatcher, authority } = deps;
   const isLegacy = authority.scheme === 'legacy';
   const watches: { root?: Watched<Secret>; gateway?: Watched<Secret> } = {};
   const root = (): Secret | undefined => watches.root?.all()[0];
@@ -97,9 +100,9 @@ async function watchAuthority(deps: WatcherWatchDeps, fleet: Fleet): Promise<Wat
   function observe(ownWrite = false): void {
     const secret = root();
     const inputs = authorityInputs(secret, gateway(), authority);
-    if (secret) return notifier.observe(authorityRef, secret, inputs, { ownWrite });
-    notifier.forget(authorityRef);
-    if (authority.builtin) notifier.notify(authorityRef, 'there is no CA');
+    if (secret) return dispatcher.observe(authorityRef, secret, inputs, { ownWrite });
+    dispatcher.forget(authorityRef);
+    if (authority.builtin) dispatcher.notify(authorityRef, 'there is no CA');
   }
 
   if (!isLegacy) {
@@ -126,15 +129,16 @@ async function watchAuthority(deps: WatcherWatchDeps, fleet: Fleet): Promise<Wat
   return isLegacy ? root : gateway;
 }
 
-async function watchWatchers(deps: WatcherWatchDeps, fleet: Fleet): Promise<void> {
-  const { notifier, namespace, contract } = deps;
+async function watchWatchers(deps: WatcherWatchDeps, fleet: KymaSignaller): Promise<void> {
+  const { dispatcher, namespace, contract } = deps;
   const options: Options<Watcher> = {
     namespace,
-    changed: (watcher) => notifier.observe(watcherRefOf(watcher), watcher, watcherInputs(watcher, contract)),
+    changed: (watcher) =>
+      dispatcher.observe(watcherRefOf(watcher), watcher, watcherInputs(watcher, contract)),
     deleted(watcher) {
-      notifier.forget(watcherRefOf(watcher));
+      dispatcher.forget(watcherRefOf(watcher));
       // If someone else took the finalizer off, a blocked run would wait for ever.
-      if (watcher.status?.state === 'Error') notifier.notify(watcherRefOf(watcher), 'deleted');
+      if (watcher.status?.state === 'Error') dispatcher.notify(watcherRefOf(watcher), 'deleted');
     },
   };
   const entry = (watcher: Watcher): unknown => [watcher.spec, managerOf(watcher)];
@@ -163,7 +167,7 @@ function validityIn(secret: Secret, { renewBeforeMs }: CertificateSettings): Val
 }
 
 /** Answers with the objects that know each certificate's dates: the Certificates, if there is an issuer. */
-async function watchCertificates(deps: WatcherWatchDeps, fleet: Fleet): Promise<Watched<Dated>> {
+async function watchCertificates(deps: WatcherWatchDeps, fleet: KymaSignaller): Promise<Watched<Dated>> {
   const { certificates: settings, issuerApi } = deps;
   const { namespace } = settings;
   const tellOwner = ({ metadata }: KubeObject, reason: string): void =>
@@ -202,7 +206,7 @@ async function watchCertificates(deps: WatcherWatchDeps, fleet: Fleet): Promise<
 
 /** Resolves once every watch has synced. */
 export async function watchWatcherInputs(deps: WatcherWatchDeps): Promise<WatcherView> {
-  const fleet = fleetOf(await watchKymaIdentities(deps), deps.notifier);
+  const fleet = signallerOf(await watchKymaIdentities(deps), deps.dispatcher);
   const [servingSecret, issued] = await Promise.all([
     watchAuthority(deps, fleet),
     watchCertificates(deps, fleet),

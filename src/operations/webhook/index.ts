@@ -1,7 +1,7 @@
 import { createEventRecorder } from '../../activities/runner/events.js';
 import { whyRunWiring } from '../../activities/webhook/assess.js';
 import { createWiringWaits } from '../../activities/webhook/backend.js';
-import { createWiringSubject, listWirings } from '../../activities/webhook/handler.js';
+import { createWiringHandler, listWirings } from '../../activities/webhook/handler.js';
 import type { Clusters } from '../../activities/webhook/survey.js';
 import { createUnwireActivities } from '../../activities/webhook/unwire.js';
 import { createWireActivities } from '../../activities/webhook/wire.js';
@@ -26,7 +26,7 @@ function worker(environment: Environment): WorkerParts {
   const clusters = clustersOf(environment);
   const events = createEventRecorder(controlPlane, log);
   return {
-    subjects: { webhook: createWiringSubject(clusters, flags['webhook-wiring-sync-period']) },
+    handlers: { webhook: createWiringHandler(clusters, flags['webhook-wiring-sync-period']) },
     activities: { ...createWireActivities(clusters), ...createUnwireActivities(clusters, events) },
     waits: createWiringWaits(controlPlane),
   };

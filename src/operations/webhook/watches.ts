@@ -7,12 +7,12 @@ import { wiringKeys, wiringKind, type WebhookWiring } from './rules/types.js';
 import { wiringInputs, wiringRefOf } from './rules/wiring.js';
 import type { Kind, KubeClient, KubeObject } from '../../lib/kube/types.js';
 import type { Logger } from '../../lib/log.js';
-import type { Notifier } from '../../engine/dispatcher/types.js';
+import type { Dispatcher } from '../../engine/dispatcher/types.js';
 import { logWatchFailure } from '../watcher/kymas.js';
 
 interface WiringWatchDeps {
   controlPlane: KubeClient;
-  notifier: Notifier;
+  dispatcher: Dispatcher;
   log: Logger;
   signal: AbortSignal;
   /** The sweep's probe. It only reads and never fails. */
@@ -23,7 +23,7 @@ interface WiringWatchDeps {
 const lookAfterMs = 250;
 
 export async function watchWirings(deps: WiringWatchDeps): Promise<void> {
-  const { controlPlane, notifier, log, signal } = deps;
+  const { controlPlane, dispatcher, log, signal } = deps;
   const looks = new Set<string>();
   const byNamespace = new Map<string, AbortController>();
 
@@ -36,7 +36,7 @@ export async function watchWirings(deps: WiringWatchDeps): Promise<void> {
       looks.delete(uid);
       void deps
         .whyRun(ref)
-        .then((reason) => reason && reason !== 'unconverged' && notifier.notify(ref, reason));
+        .then((reason) => reason && reason !== 'unconverged' && dispatcher.notify(ref, reason));
     }, lookAfterMs).unref();
   }
 
@@ -46,7 +46,7 @@ export async function watchWirings(deps: WiringWatchDeps): Promise<void> {
     if (!wiring || isDeleting(wiring)) return;
     if (convergedOf(wiring)) look(wiring);
     // An open run may be waiting for a backend that cannot start without this object.
-    else if (deleted) notifier.notify(wiringRefOf(wiring), `its ${object.kind} was deleted`);
+    else if (deleted) dispatcher.notify(wiringRefOf(wiring), `its ${object.kind} was deleted`);
   }
 
   function watchWired(kind: Kind, until: AbortSignal, namespace?: string): void {
@@ -78,16 +78,16 @@ export async function watchWirings(deps: WiringWatchDeps): Promise<void> {
     changed(wiring) {
       const ref = wiringRefOf(wiring);
       followNamespace(ref.namespace);
-      notifier.observe(ref, wiring, wiringInputs(wiring));
+      dispatcher.observe(ref, wiring, wiringInputs(wiring));
       // Covers what drifted while its run was open, or while no starter was watching.
       if (convergedOf(wiring)) look(wiring);
     },
     deleted(wiring) {
       const ref = wiringRefOf(wiring);
       leaveNamespace(ref.namespace);
-      notifier.forget(ref);
+      dispatcher.forget(ref);
       // Its run is stuck or parked, if someone else took the finalizer off or it never got one.
-      if (!convergedOf(wiring) && wiring.status?.state !== 'Deleting') notifier.notify(ref, 'deleted');
+      if (!convergedOf(wiring) && wiring.status?.state !== 'Deleting') dispatcher.notify(ref, 'deleted');
     },
     failed: logWatchFailure(log, wiringKind.kind),
   });

@@ -1,4 +1,10 @@
-import { controlPlaneNamespace, group, kymaKinds, labels, managedBy } from '../../operations/kyma/rules/names.js';
+import {
+  controlPlaneNamespace,
+  group,
+  kymaKinds,
+  labels,
+  managedBy,
+} from '../../operations/kyma/rules/names.js';
 import type { Watcher } from '../../operations/kyma/rules/types.js';
 import { asSandbox } from '../kubelet/types.js';
 import type { StandIn } from '../types.js';

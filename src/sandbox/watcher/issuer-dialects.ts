@@ -1,7 +1,11 @@
 // How the two certificate issuers that the stand-in plays are asked, and how they answer.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { timestamp } from '../../lib/kube/objects.js';
-import { certManager, gardenerCertManagement, type Certificate } from '../../operations/watcher/rules/certificates.js';
+import {
+  certManager,
+  gardenerCertManagement,
+  type Certificate,
+} from '../../operations/watcher/rules/certificates.js';
 import type { Kind } from '../../lib/kube/types.js';
 
 export interface Dates {

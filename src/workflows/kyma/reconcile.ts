@@ -1,4 +1,10 @@
-import { type KymaPlan, type Part, problemStepId, stepId, writeStep } from '../../operations/kyma/rules/plan.js';
+import {
+  type KymaPlan,
+  type Part,
+  problemStepId,
+  stepId,
+  writeStep,
+} from '../../operations/kyma/rules/plan.js';
 import type { ObjectRef } from '../../engine/operation.js';
 import { blocked, inOrder } from '../runner/step.js';
 import { moduleSteps } from './module.js';
@@ -92,7 +98,7 @@ export function reconcileSteps(plan: KymaPlan, ref: ObjectRef): KymaStep[] {
       name: "Sync the runtime's Kyma",
       after: [adopted, ...base],
       async run(context) {
-        if (!(await context.work.syncRuntimeKyma(ref, runtimeKyma.wishes))) context.startOver();
+        if (!(await context.work.syncRuntimeKyma(ref, runtimeKyma.specDigest))) context.startOver();
       },
     },
     sync('catalog', 'Sync the catalog', base),

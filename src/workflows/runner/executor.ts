@@ -2,7 +2,7 @@ import { CancellationScope, condition } from '@temporalio/workflow';
 import { type Backoff, stalePlan } from '../../engine/operation.js';
 import { backoffDelay, isFailing } from '../../engine/progress.js';
 import { failureOf } from './activities.js';
-import { begin, type Board, fail, succeed } from './step-records.js';
+import { begin, type StepRecords, fail, succeed } from './step-records.js';
 import { contextFor, Interruption } from './context.js';
 import type { Inbox } from './inbox.js';
 import { measure, secondsSince } from './measures.js';
@@ -22,7 +22,7 @@ export class Executor {
   private readonly stalled = new Set<string>();
 
   constructor(
-    private readonly board: Board,
+    private readonly stepRecords: StepRecords,
     private readonly inbox: Inbox,
     private readonly replanAfterFailures = Infinity,
   ) {}
@@ -58,7 +58,7 @@ export class Executor {
     const run = async (step: Step<A, W>): Promise<boolean> => {
       const before = await Promise.all((step.after ?? []).map(async (id) => outcomes.get(id) ?? true));
       if (!before.every(Boolean)) return false;
-      if (this.board.recordOf(step).state === 'Succeeded') return true;
+      if (this.stepRecords.recordOf(step).state === 'Succeeded') return true;
       const { notBefore } = step;
       if (notBefore) await CancellationScope.nonCancellable(() => condition(() => notBefore.every(hadTurn)));
       return this.retry(step);
@@ -75,7 +75,7 @@ export class Executor {
 
   /** Tries one step until it succeeds (true), or is interrupted or cancelled (false). Never throws. */
   async retry<A, W>(step: Step<A, W>): Promise<boolean> {
-    const record = this.board.recordOf(step);
+    const record = this.stepRecords.recordOf(step);
     const stalled = (): unknown => this.stalled.add(step.id);
     const scope = CancellationScope.current();
     if (step.blockedBy) {
@@ -94,7 +94,7 @@ export class Executor {
       try {
         await step.run(contextFor(record, this.inbox, stalled, again));
         succeed(record);
-        if (!this.inbox.replanAskedBy) this.board.leftCircle(step.id);
+        if (!this.inbox.replanAskedBy) this.stepRecords.leftCircle(step.id);
         measure({ event: 'stepSucceeded', step: step.id, seconds: secondsSince(record.startedAt) });
         this.stalled.delete(step.id);
         return true;

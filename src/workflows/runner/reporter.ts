@@ -2,7 +2,7 @@ import { CancellationScope, condition } from '@temporalio/workflow';
 import type { SharedActivities } from '../../activities/runner/shared.js';
 import type { ObjectRef, Plan } from '../../engine/operation.js';
 import { workActivities } from './activities.js';
-import type { Board } from './step-records.js';
+import type { StepRecords } from './step-records.js';
 
 const retryMs = 10_000;
 /** A milestone passed sooner than this after a report waits for the next step to end. */
@@ -10,13 +10,13 @@ const milestoneGapMs = 2000;
 
 /** Writes the object's status while steps run: one write at a time, and only when there is news. */
 export class Reporter {
-  private reported = { troubles: '', milestones: '' as string | undefined, at: -Infinity };
+  private reported = { errorSignature: '', milestones: '' as string | undefined, at: -Infinity };
   /** A milestone went unreported. The next plan no longer has that step, so it cannot tell. */
   private owed = false;
 
   constructor(
     private readonly ref: ObjectRef,
-    private readonly board: Board,
+    private readonly stepRecords: StepRecords,
   ) {}
 
   /**
@@ -27,7 +27,7 @@ export class Reporter {
     let over = false;
     // Without a plan there is nothing to tell but why there is none.
     const hasNews = (): boolean =>
-      (!!plan && this.owed) || ((!!plan || this.board.planIsFailing) && this.hasNews());
+      (!!plan && this.owed) || ((!!plan || this.stepRecords.planIsFailing) && this.hasNews());
     const reporting = CancellationScope.nonCancellable(async () => {
       for (;;) {
         await condition(() => over || hasNews());
@@ -45,20 +45,23 @@ export class Reporter {
   }
 
   private hasNews(): boolean {
-    const { troubles, at } = this.reported;
-    if (this.board.troubles() !== troubles) return true;
-    const canWait = this.board.isWorking && Date.now() - at < milestoneGapMs;
+    const { errorSignature, at } = this.reported;
+    if (this.stepRecords.errorSignature() !== errorSignature) return true;
+    const canWait = this.stepRecords.isWorking && Date.now() - at < milestoneGapMs;
     return !canWait && this.hasNewMilestone();
   }
 
   private hasNewMilestone(): boolean {
     const { milestones } = this.reported;
-    return (this.board.milestones() ?? milestones) !== milestones;
+    return (this.stepRecords.milestones() ?? milestones) !== milestones;
   }
 
   private async report(plan: Plan | undefined): Promise<boolean> {
-    const news = { troubles: this.board.troubles(), milestones: this.board.milestones() };
-    const progress = this.board.progress();
+    const news = {
+      errorSignature: this.stepRecords.errorSignature(),
+      milestones: this.stepRecords.milestones(),
+    };
+    const progress = this.stepRecords.progress();
     try {
       const shared = workActivities<SharedActivities>(`${progress.state}, ${progress.percent}%`);
       await shared.reportProgress(this.ref, { plan, progress });

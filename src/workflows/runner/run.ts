@@ -26,8 +26,8 @@ import { checkSteps } from '../../engine/payloads.js';
 import { buildId } from '../../engine/build-id.js';
 import { PawlError } from '../../lib/errors.js';
 import { workActivities } from './activities.js';
-import { Board, type BoardState, now } from './step-records.js';
-import { Brake } from './brake.js';
+import { StepRecords, type RunState, now } from './step-records.js';
+import { ReplanBackoff } from './replan-backoff.js';
 import { display } from './display.js';
 import { Executor } from './executor.js';
 import { Inbox } from './inbox.js';
@@ -40,7 +40,7 @@ import { checkOrder, type Operation, type Step } from './step.js';
 export interface Carried {
   /** The build that made `board`. No other reads it. */
   build?: string;
-  board?: BoardState;
+  stepRecords?: RunState;
   asked?: PlanContext;
   /** Until the run has taken over from it. */
   replaces?: Replaced;
@@ -49,11 +49,11 @@ export interface Carried {
 type Next<P, A, W> = { heldSince: string; cancelled?: Author } | { plan: P; steps: Step<A, W>[] };
 
 class Run<P extends Plan, A, W> {
-  private readonly board: Board;
+  private readonly stepRecords: StepRecords;
   private readonly inbox: Inbox;
   private readonly executor: Executor;
   private readonly reporter: Reporter;
-  private readonly brake: Brake;
+  private readonly replanBackoff: ReplanBackoff;
   private readonly refreshDisplay: () => void;
   private current?: { plan: P; basis: Basis };
   private replaces?: Replaced;
@@ -63,14 +63,14 @@ class Run<P extends Plan, A, W> {
     private readonly operation: Operation<P, A, W>,
     carried?: Carried,
   ) {
-    this.board = new Board(carried?.build === buildId ? carried.board : undefined);
+    this.stepRecords = new StepRecords(carried?.build === buildId ? carried.stepRecords : undefined);
     this.replaces = carried?.replaces;
     this.inbox = new Inbox(carried?.asked);
-    this.executor = new Executor(this.board, this.inbox, operation.replanAfterFailures);
-    this.reporter = new Reporter(ref, this.board);
-    this.brake = new Brake(this.board, this.inbox);
-    this.refreshDisplay = display(this.board);
-    setHandler(defineQuery<Progress>(progressQuery), () => this.board.shown());
+    this.executor = new Executor(this.stepRecords, this.inbox, operation.replanAfterFailures);
+    this.reporter = new Reporter(ref, this.stepRecords);
+    this.replanBackoff = new ReplanBackoff(this.stepRecords, this.inbox);
+    this.refreshDisplay = display(this.stepRecords);
+    setHandler(defineQuery<Progress>(progressQuery), () => this.stepRecords.shown());
   }
 
   async untilConverged(): Promise<void> {
@@ -90,7 +90,7 @@ class Run<P extends Plan, A, W> {
       if (this.inbox.historyIsFull) {
         const carried: Carried = {
           build: buildId,
-          board: this.board.carried(),
+          stepRecords: this.stepRecords.carried(),
           asked: this.inbox.asked,
           replaces: this.replaces,
         };
@@ -103,17 +103,21 @@ class Run<P extends Plan, A, W> {
     const next = await this.plan();
     if (!next) return false;
     if ('heldSince' in next) {
-      this.board.conclude('Held', next.heldSince || this.board.state.runningSince, next.cancelled);
+      this.stepRecords.conclude(
+        'Held',
+        next.heldSince || this.stepRecords.state.runningSince,
+        next.cancelled,
+      );
       await condition(this.inbox.interrupted).catch(() => undefined);
       // Time on hold is not time at work.
-      this.board.state.runningSince = now();
+      this.stepRecords.state.runningSince = now();
       return false;
     }
     const { plan, steps } = next;
-    this.board.install(plan, steps);
-    this.brake.beforeSteps(plan);
+    this.stepRecords.install(plan, steps);
+    this.replanBackoff.beforeSteps(plan);
     const done = await this.reporter.during(plan, () => this.executor.runGraph(steps));
-    await this.brake.afterSteps(this.executor.backoff);
+    await this.replanBackoff.afterSteps(this.executor.backoff);
     return done && !this.inbox.interrupted() && this.finish(plan);
   }
 
@@ -126,8 +130,8 @@ class Run<P extends Plan, A, W> {
       run: async ({ work }) => {
         let asked = this.inbox.take();
         actOnPlanOf(undefined);
-        this.board.state.passes += 1;
-        if (this.board.state.outcome?.state === 'Succeeded') this.board.state.outcome = undefined;
+        this.stepRecords.state.passes += 1;
+        if (this.stepRecords.state.outcome?.state === 'Succeeded') this.stepRecords.state.outcome = undefined;
         try {
           if (this.replaces) {
             await this.takeOver(this.replaces, step);
@@ -144,7 +148,7 @@ class Run<P extends Plan, A, W> {
             // The request stands until a plan has honoured it.
             this.inbox.ask(asked);
             this.current = undefined;
-            this.board.state.outcome = this.board.state.circling = undefined;
+            this.stepRecords.state.outcome = this.stepRecords.state.circling = undefined;
           }
           throw error;
         }
@@ -168,7 +172,7 @@ class Run<P extends Plan, A, W> {
     await workActivities<TakeOverActivities>('Take over from the last run').takeOver(runId);
     this.replaces = undefined;
     if (taskFailures < 2) return;
-    this.board.recordOf(planStep).failures = taskFailures - 2;
+    this.stepRecords.recordOf(planStep).failures = taskFailures - 2;
     throw new PawlError(
       'Internal',
       `the workflow task of its last ${taskFailures} runs kept failing: see the worker's log`,
@@ -176,31 +180,31 @@ class Run<P extends Plan, A, W> {
   }
 
   private async finish(plan: P): Promise<boolean> {
-    const progress = this.board.progress({ state: 'Succeeded', since: now() });
+    const progress = this.stepRecords.progress({ state: 'Succeeded', since: now() });
     const reported = await this.executor.retry<SharedActivities, never>({
       id: reportStepId,
       name: 'Report progress',
       run: ({ work }) => work.reportProgress(this.ref, { plan, progress }),
     });
-    if (reported) this.board.conclude('Succeeded');
+    if (reported) this.stepRecords.conclude('Succeeded');
     return reported;
   }
 
   private measureEnd(outcome: 'Succeeded' | 'Held'): void {
-    const { operation, runningSince } = this.board.state;
+    const { operation, runningSince } = this.stepRecords.state;
     measure({ event: 'operationEnded', operation, outcome, seconds: secondsSince(runningSince) });
   }
 
   private async hold(): Promise<void> {
-    if (this.board.state.outcome?.state !== 'Held') this.measureEnd('Held');
+    if (this.stepRecords.state.outcome?.state !== 'Held') this.measureEnd('Held');
     actOnPlanOf(undefined);
-    this.board.conclude('Held');
+    this.stepRecords.conclude('Held');
     this.refreshDisplay();
     // Without the record the next run would carry on, so this tries for as long as it takes.
     const shared = workActivities<SharedActivities>('Hold', { retry: { maximumInterval: '30s' } });
     await shared.recordHold(this.ref, this.current?.basis, {
       plan: this.current?.plan,
-      progress: this.board.progress(),
+      progress: this.stepRecords.progress(),
     });
     if (this.inbox.releasesHold) await shared.releaseHold(this.ref);
   }

@@ -23,7 +23,7 @@ export interface StepRecord extends StepProgress {
 }
 
 /** Plain JSON, because it crosses continue-as-new. */
-export interface BoardState {
+export interface RunState {
   operation: string;
   runningSince: string;
   passes: number;
@@ -46,7 +46,7 @@ const noProgress = {
 } as const;
 
 /** A step that goes in circles has not failed, but people must find it as if it had. */
-export const shownRecords = ({ records, circling }: BoardState): StepRecord[] =>
+export const shownRecords = ({ records, circling }: RunState): StepRecord[] =>
   circling
     ? records.map((record) =>
         record.id === circling.id && !isFailing(record) && shownState(record) !== 'Waiting'
@@ -68,9 +68,9 @@ const fresh = ({ id, name, key, milestone }: Described): StepRecord => ({
 });
 
 /** The record of a run's steps, from which the query, the search attributes and the status all derive. */
-export class Board {
+export class StepRecords {
   constructor(
-    readonly state: BoardState = { operation: 'Plan', runningSince: now(), passes: 0, records: [] },
+    readonly state: RunState = { operation: 'Plan', runningSince: now(), passes: 0, records: [] },
   ) {}
 
   /** A step's record, added if it has none. */
@@ -87,7 +87,7 @@ export class Board {
     const resumes = plan.resumeKey !== undefined && plan.resumeKey === this.state.resumeKey;
     // A plan that finds the work done leaves the record of that work in view.
     if (resumes && steps.length === 0) return void (this.state.details = plan.details);
-    if (plan.attemptKey !== this.state.attemptKey) this.state.records.filter(isFailing).forEach(forgive);
+    if (plan.attemptKey !== this.state.attemptKey) this.state.records.filter(isFailing).forEach(clearError);
     const sameWork = resumes || (plan.resumeKey === undefined && plan.operation === this.state.operation);
     const earlier = new Map(this.state.records.map((record) => [record.id, record]));
     const carry = (step: Described): StepRecord => {
@@ -129,7 +129,7 @@ export class Board {
   }
 
   /** What crosses continue-as-new. */
-  carried(): BoardState {
+  carried(): RunState {
     return { ...this.state, records: withTextsClipped(this.state.records) };
   }
 
@@ -157,7 +157,7 @@ export class Board {
   }
 
   /** Changes whenever an error or a wait begins or ends, which the object's status should show at once. */
-  troubles(): string {
+  errorSignature(): string {
     const { records, passes } = this.state;
     // While one step is stuck the final report never comes, so each plan gets one once the rest are done.
     const stuck = records.some((record) => isFailing(record) || record.waitingFor !== undefined);
@@ -198,7 +198,7 @@ export function begin(record: StepRecord): void {
 const notWaiting = { waitingFor: undefined, waitingSince: undefined };
 const noError = { error: undefined, errorClass: undefined, errorCodes: undefined, failingSince: undefined };
 
-function forgive(record: StepRecord): void {
+function clearError(record: StepRecord): void {
   Object.assign(record, noError, { state: 'Pending', failures: 0, nextAttemptAt: undefined });
 }
 

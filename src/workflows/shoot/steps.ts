@@ -1,4 +1,9 @@
-import { chorePrefix, initializeTask, type Chore, type ShootPlan } from '../../operations/shoot/rules/plan.js';
+import {
+  chorePrefix,
+  initializeTask,
+  type Chore,
+  type ShootPlan,
+} from '../../operations/shoot/rules/plan.js';
 import type { LastError } from '../../operations/shoot/rules/types.js';
 import { blocked } from '../runner/step.js';
 import { deleteSteps } from './delete.js';

@@ -1,7 +1,12 @@
 // How the tasks of a shoot flow become steps, and how a graph leaves tasks out.
 import type { ShootActivities } from '../../activities/shoot/activities.js';
 import type { ShootWaits } from '../../activities/shoot/waits.js';
-import { initializeTask, type ShootOperation, type ShootRef, type Start } from '../../operations/shoot/rules/plan.js';
+import {
+  initializeTask,
+  type ShootOperation,
+  type ShootRef,
+  type Start,
+} from '../../operations/shoot/rules/plan.js';
 import type { Step, StepContext } from '../runner/step.js';
 import type { deleteNames, reconcileNames } from './names.js';
 

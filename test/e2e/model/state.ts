@@ -2,7 +2,11 @@
 import { kymaKinds } from '../../../src/operations/kyma/rules/names.js';
 import type { Kyma, ModuleStatus } from '../../../src/operations/kyma/rules/types.js';
 import { idOf } from '../../../src/lib/kube/objects.js';
-import { type Rollout, rolloutKinds, type RolloutStatus } from '../../../src/operations/rollout/rules/types.js';
+import {
+  type Rollout,
+  rolloutKinds,
+  type RolloutStatus,
+} from '../../../src/operations/rollout/rules/types.js';
 import { ignoreAbsent } from '../../../src/lib/kube/errors.js';
 import type { KubeObject } from '../../../src/lib/kube/types.js';
 import { type Dice, diceFor } from '../../chaos/dice.js';

@@ -3,7 +3,7 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { labels } from '../../../src/operations/kyma/rules/names.js';
-import { markKeys } from '../../../src/engine/annotations.js';
+import { annotationKeys } from '../../../src/engine/annotations.js';
 import { timestamp } from '../../../src/lib/kube/objects.js';
 import { startWorld, type PawlProcess, type World } from '../../support/index.js';
 import { asUser, kymaIn } from '../../support/kyma.js';
@@ -111,7 +111,7 @@ test('releasing a held canary wakes its rollout, and a retry does not start its 
   const { client } = world.controlPlane;
   await client.patch(
     held.id,
-    { metadata: { labels: canaryLabel, annotations: { [markKeys.hold]: '{}' } } },
+    { metadata: { labels: canaryLabel, annotations: { [annotationKeys.hold]: '{}' } } },
     asUser,
   );
   await client.apply(policyOf({ waves: [{ ...canaryWave, soak: '1h' }] }), asUser);

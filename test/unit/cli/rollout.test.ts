@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { chooseRollout, selectionOf } from '../../../src/cli/rollout/records.js';
 import { progressBar, renderRollout } from '../../../src/cli/rollout/render.js';
 import { renderOverview } from '../../../src/cli/rollout/status.js';
-import { found } from '../../../src/operations/rollout/rules/founding.js';
+import { found } from '../../../src/operations/rollout/rules/initial-members.js';
 import { kymaOf } from '../operations/kyma/fixtures.js';
 import { admitted, policyOf, recordOf, startedAt, track } from '../operations/rollout/fixtures.js';
 

@@ -8,7 +8,7 @@ let backlog;
 beforeEach(() => {
   sent = [];
   const run = (key, _reason, finished) => (sent.push(key), aborted(finished));
-  backlog = new Backlog({ places: 4, run });
+  backlog = new Backlog({ slots: 4, run });
   for (let index = 0; index < 20; index++) backlog.add(`k${index}`, 'changed');
 });
 

@@ -2,15 +2,21 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { checklistOf, maxUrlBytes } from '../../../src/engine/checklist.js';
 import { nextActions } from '../../../src/engine/progress.js';
-import { begin, Board, fail, startWaiting, succeed } from '../../../src/workflows/runner/step-records.js';
+import {
+  begin,
+  StepRecords,
+  fail,
+  startWaiting,
+  succeed,
+} from '../../../src/workflows/runner/step-records.js';
 
 const plan = { operation: 'Reconcile', inputs: '' };
 const since = '2030-01-02T03:04:05.678Z';
 const stepsNamed = (...names: string[]) => names.map((name) => ({ id: name, name }));
-const shown = (board: Board) => checklistOf(board.progress(), board.state.doneEarlier);
+const shown = (board: StepRecords) => checklistOf(board.progress(), board.state.doneEarlier);
 
 function boardOf(...names: string[]) {
-  const board = new Board();
+  const board = new StepRecords();
   board.install(plan, stepsNamed(...names));
   return { board, records: board.state.records };
 }
@@ -56,7 +62,7 @@ test.each([
 });
 
 test('a held run says who cancelled it and why', () => {
-  const board = new Board();
+  const board = new StepRecords();
   board.conclude('Held', since, { by: 'on-call', reason: 'a *bad* disk' });
   expect(shown(board)).toMatch(
     /^### Held\n.*Cancelled by:\*\* ` on-call `\n\*\*Reason:\*\* ` a \*bad\* disk `/s,

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { holdOf, markKeys, releasesHold } from '../../../src/engine/annotations.js';
+import { holdOf, annotationKeys, releasesHold } from '../../../src/engine/annotations.js';
 import { parseWorkflowId, workflowIdOf } from '../../../src/engine/operation.js';
 import { backoffDelay, percentOf, summarize } from '../../../src/engine/progress.js';
 import { checkOrder, inOrder } from '../../../src/workflows/runner/step.js';
@@ -88,7 +88,7 @@ test.each([
 });
 
 test('a hold written by hand holds', () => {
-  expect(holdOf({ metadata: { annotations: { [markKeys.hold]: 'true' } } })).toBeDefined();
+  expect(holdOf({ metadata: { annotations: { [annotationKeys.hold]: 'true' } } })).toBeDefined();
 });
 
 test('a chain closes over the steps that a plan leaves out, and a graph is checked as it is built', () => {

@@ -5,7 +5,7 @@ import { pageOf } from '../../../src/activities/runner/sweep.js';
 import { bytesOf, checkInput, checkResult, checkSteps, maxBytes } from '../../../src/engine/payloads.js';
 import { PawlError } from '../../../src/lib/errors.js';
 import { clip } from '../../../src/lib/text.js';
-import { begin, Board, fail } from '../../../src/workflows/runner/step-records.js';
+import { begin, StepRecords, fail } from '../../../src/workflows/runner/step-records.js';
 
 const stepsOf = (count, length = 30) =>
   Array.from({ length: count }, (_, index) => ({
@@ -30,7 +30,7 @@ test.each([1, 200, 2400])(
   (count) => {
     const steps = stepsOf(count);
     checkSteps(steps);
-    const board = new Board();
+    const board = new StepRecords();
     board.install({ operation: 'Reconcile', inputs: '' }, steps);
     for (const record of board.state.records) {
       begin(record);

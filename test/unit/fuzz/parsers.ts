@@ -8,7 +8,7 @@ import {
 } from '../../../src/operations/kyma/rules/descriptor.js';
 import { parseMaintenancePolicy, resolveWindow } from '../../../src/operations/kyma/rules/maintenance.js';
 import { labels } from '../../../src/operations/kyma/rules/names.js';
-import { convergedOf, holdOf, markKeys } from '../../../src/engine/annotations.js';
+import { convergedOf, holdOf, annotationKeys } from '../../../src/engine/annotations.js';
 import { parseWorkflowId, workflowIdOf } from '../../../src/engine/operation.js';
 import { readContents } from '../../../src/operations/packages/rules/contents.js';
 import { parsePolicy } from '../../../src/operations/rollout/rules/policy.js';
@@ -251,7 +251,7 @@ export const parsers: Parser[] = [
     },
     tokens: ['0', ':'],
     read(value) {
-      const annotations = { [markKeys.hold]: asText(value), [markKeys.converged]: asText(value) };
+      const annotations = { [annotationKeys.hold]: asText(value), [annotationKeys.converged]: asText(value) };
       expect(holdOf({ metadata: { annotations } }), 'a garbled hold holds').toBeDefined();
       expect(+new Date(convergedOf({ metadata: { annotations } })?.dueAt ?? 0)).not.toBeNaN();
     },

@@ -17,7 +17,12 @@ import { descriptorSchema, type OciClient } from '../../../lib/oci/client.js';
 import type { Credential } from '../../../lib/oci/credentials.js';
 import { KiB, MiB, OciError } from '../../../lib/oci/errors.js';
 import { readJson } from '../../../lib/oci/json.js';
-import { formatReference, parseReference, type Reference, splitLocation } from '../../../lib/oci/reference.js';
+import {
+  formatReference,
+  parseReference,
+  type Reference,
+  splitLocation,
+} from '../../../lib/oci/reference.js';
 import { PawlError } from '../../../lib/errors.js';
 import {
   type ModuleRegistry,

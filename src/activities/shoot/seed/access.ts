@@ -1,10 +1,18 @@
 import { createPublicKey } from 'node:crypto';
 import { dump } from 'js-yaml';
 import { describe, kinds, secretData } from '../../../lib/kube/objects.js';
-import { httpsUrlOf, loadBalancerOf, type Service } from '../../../operations/shoot/rules/control-plane/addresses.js';
+import {
+  httpsUrlOf,
+  loadBalancerOf,
+  type Service,
+} from '../../../operations/shoot/rules/control-plane/addresses.js';
 import { apiServiceId } from '../../../operations/shoot/rules/control-plane/api-server.js';
 import { adminGroups, gardenerClient } from '../../../operations/shoot/rules/control-plane/certificates.js';
-import { embeddedTrust, embeddedUser, kubeconfigOf } from '../../../operations/shoot/rules/control-plane/kubeconfig.js';
+import {
+  embeddedTrust,
+  embeddedUser,
+  kubeconfigOf,
+} from '../../../operations/shoot/rules/control-plane/kubeconfig.js';
 import { accessObjectsOf } from '../../../operations/shoot/rules/control-plane/roles.js';
 import { replicasOf } from '../../../operations/shoot/rules/control-plane/rollout.js';
 import { apiHostOf } from '../../../operations/shoot/rules/names.js';

@@ -14,7 +14,11 @@ import {
   controllerManagerDeployment,
   schedulerDeployment,
 } from '../../../operations/shoot/rules/control-plane/controllers.js';
-import { etcdService, etcdServiceId, etcdStatefulSet } from '../../../operations/shoot/rules/control-plane/etcd.js';
+import {
+  etcdService,
+  etcdServiceId,
+  etcdStatefulSet,
+} from '../../../operations/shoot/rules/control-plane/etcd.js';
 import { workloadIdOf, type Rendering } from '../../../operations/shoot/rules/control-plane/pod.js';
 import { replicasFor } from '../../../operations/shoot/rules/control-plane/replicas.js';
 import { replicasOf, whyNotRolledOut } from '../../../operations/shoot/rules/control-plane/rollout.js';

@@ -10,7 +10,11 @@ import {
   whyNotReady,
   type ExtensionObject,
 } from '../../../operations/shoot/rules/extensions/protocol.js';
-import { isDnsTarget, recordNameOf, wantedNamesOf } from '../../../operations/shoot/rules/extensions/specs.js';
+import {
+  isDnsTarget,
+  recordNameOf,
+  wantedNamesOf,
+} from '../../../operations/shoot/rules/extensions/specs.js';
 import { extensionKinds, extensionTargets } from '../../../operations/shoot/rules/extensions/targets.js';
 import { annotations } from '../../../operations/shoot/rules/names.js';
 import { annotate } from '../../../lib/kube/edits.js';

@@ -1,6 +1,10 @@
 import { describe, idOf, kinds } from '../../../lib/kube/objects.js';
 import { cleanupCode } from '../../../operations/shoot/rules/codes.js';
-import { cleanedKindsOf, cleanupActionFor, isSpared } from '../../../operations/shoot/rules/control-plane/cleanup.js';
+import {
+  cleanedKindsOf,
+  cleanupActionFor,
+  isSpared,
+} from '../../../operations/shoot/rules/control-plane/cleanup.js';
 import { removeFinalizers } from '../../../lib/kube/edits.js';
 import { ignoreAbsent } from '../../../lib/kube/errors.js';
 import type { KubeClient, KubeObject } from '../../../lib/kube/types.js';

@@ -6,7 +6,10 @@ import {
   type AuthorityName,
   type Trust,
 } from '../../../operations/shoot/rules/control-plane/authorities.js';
-import { renewBeforeMs, type CertificateSpec } from '../../../operations/shoot/rules/control-plane/certificates.js';
+import {
+  renewBeforeMs,
+  type CertificateSpec,
+} from '../../../operations/shoot/rules/control-plane/certificates.js';
 import type { Secret } from '../../../lib/kube/types.js';
 import { createAuthority, issue, joinBundle, renewalTime, type KeyPair } from '../../../lib/pki/index.js';
 import { PawlError } from '../../../lib/errors.js';

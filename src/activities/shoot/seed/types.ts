@@ -5,7 +5,10 @@
 // and hand each other nothing. A `check…` method looks once and never waits. Only `mintKubeconfig`
 // returns key material. The Cluster object and the Shoot's status belong to the operation context.
 import type { CleanupStage } from '../../../operations/shoot/rules/control-plane/cleanup.js';
-import type { Component, ShootDescription } from '../../../operations/shoot/rules/control-plane/description.js';
+import type {
+  Component,
+  ShootDescription,
+} from '../../../operations/shoot/rules/control-plane/description.js';
 import type { HealthFact } from '../../../operations/shoot/rules/control-plane/health.js';
 import type { ExtensionTarget } from '../../../operations/shoot/rules/extensions/targets.js';
 import type { WaitResult } from '../../../engine/operation.js';

@@ -5,7 +5,7 @@ import type { Kind, KubeClient, KubeObject, WatchOptions } from '../../../lib/ku
 import { messageOf } from '../../../lib/errors.js';
 import type { Logger } from '../../../lib/log.js';
 import { kymaLabelsOf } from './labels.js';
-import type { Fleet } from './states.js';
+import type { ObservedObjects } from './states.js';
 
 interface FleetDeps {
   client: KubeClient;
@@ -35,7 +35,13 @@ const problemOf = (kyma: Kyma | undefined): string | undefined =>
   kyma?.status?.state ? kymaLabelsOf(kyma).problem : undefined;
 
 /** Resolves once every object has been seen. A Kyma that can have no series gets an Event that says why. */
-export async function watchFleet({ client, namespace, events, log, signal }: FleetDeps): Promise<Fleet> {
+export async function watchFleet({
+  client,
+  namespace,
+  events,
+  log,
+  signal,
+}: FleetDeps): Promise<ObservedObjects> {
   async function watch<T extends KubeObject>(
     kind: Kind,
     options: Partial<WatchOptions<T>>,

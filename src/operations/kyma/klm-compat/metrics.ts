@@ -21,7 +21,7 @@ export const kymaMetrics: Feature = {
         log.warn({ error: messageOf(error) }, 'could not clean up metrics'),
       );
     setInterval(cleanUp, Math.min(flags['metrics-cleanup-interval'] * 60_000, longestTimerMs)).unref();
-    return { subjects: {}, activities: {} };
+    return { handlers: {}, activities: {} };
   },
 
   async lead({ flags, controlPlane: client, metrics, log, signal }) {

@@ -6,7 +6,7 @@ import type { Kyma, Manifest, ModuleReleaseMeta, ModuleTemplate } from '../rules
 import { kymaLabelNames, kymaLabelsOf } from './labels.js';
 import { byName } from '../../../lib/metrics.js';
 
-export interface Fleet {
+export interface ObservedObjects {
   kymas(): Kyma[];
   mandatoryManifests(): Manifest[];
   releaseMetas(): ModuleReleaseMeta[];
@@ -20,14 +20,14 @@ interface Sample {
 
 const states = ['Ready', 'Processing', 'Error', 'Deleting', 'Warning'];
 
-function* kymaSamples(fleet: Fleet): Iterable<Sample> {
+function* kymaSamples(fleet: ObservedObjects): Iterable<Sample> {
   for (const kyma of fleet.kymas()) {
     const { labels } = kymaLabelsOf(kyma);
     if (labels && kyma.status?.state) yield { labels, state: kyma.status.state };
   }
 }
 
-function* moduleSamples(fleet: Fleet): Iterable<Sample> {
+function* moduleSamples(fleet: ObservedObjects): Iterable<Sample> {
   for (const kyma of fleet.kymas()) {
     const { labels } = kymaLabelsOf(kyma);
     for (const { name, state } of kyma.status?.modules ?? []) {
@@ -36,7 +36,7 @@ function* moduleSamples(fleet: Fleet): Iterable<Sample> {
   }
 }
 
-const mandatorySamples = (fleet: Fleet): Sample[] =>
+const mandatorySamples = (fleet: ObservedObjects): Sample[] =>
   fleet.mandatoryManifests().map(({ metadata, status }) => ({
     labels: {
       module_name: metadata.labels?.[labels.moduleName] ?? '',
@@ -45,12 +45,12 @@ const mandatorySamples = (fleet: Fleet): Sample[] =>
     state: status?.state,
   }));
 
-export function registerKymaStates(registry: Registry, fleet: Fleet): void {
+export function registerKymaStates(registry: Registry, fleet: ObservedObjects): void {
   const oneHot = (
     name: string,
     labelNames: string[],
     known: string[],
-    samplesOf: (fleet: Fleet) => Iterable<Sample>,
+    samplesOf: (fleet: ObservedObjects) => Iterable<Sample>,
   ): Gauge =>
     new Gauge({
       name,

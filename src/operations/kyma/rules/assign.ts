@@ -189,13 +189,13 @@ export const assignOrphans = (manifests: Manifest[], now: Date): Assignment[] =>
  * no module is added or removed, but the Manifests that exist keep running.
  */
 export function assignModules(
-  wishes: KymaSpec | undefined,
+  specDigest: KymaSpec | undefined,
   manifests: Manifest[],
   context: ResolveContext,
 ): Assignment[] {
   const { kyma, catalog, now } = context;
   const deleting = isDeleting(kyma);
-  const asIs = deleting || !wishes;
+  const asIs = deleting || !specDigest;
   const unclaimed = new Set(manifests);
   const claim = (
     module: string,
@@ -232,20 +232,20 @@ export function assignModules(
   // An entry with no Manifest needs no work once it is not wanted, and a stored status may list thousands.
   const installed = new Set(manifests.map(moduleNameOf));
   const listed = statuses.filter(({ name }, index) => installed.has(name) || (asIs && index < maxModules));
-  const names = new Set([...(wishes?.modules ?? []), ...listed].map(({ name }) => name).concat(ours));
+  const names = new Set([...(specDigest?.modules ?? []), ...listed].map(({ name }) => name).concat(ours));
   const regular = [...names].sort().map((module) => {
     const stored = statuses.find(({ name }) => name === module);
     const spec = deleting
       ? undefined
-      : wishes
-        ? wishes.modules?.find(({ name }) => name === module)
+      : specDigest
+        ? specDigest.modules?.find(({ name }) => name === module)
         : { name: module };
     const fits = (found: Manifest): boolean =>
       !isMandatory(found) || (!!spec && !asIs && !withdrawn.includes(module));
     const manifest = claim(module, fits, stored?.manifest?.metadata.name);
     const known = stored?.channel ?? manifest?.metadata.labels?.[labels.channel];
-    const channel = (spec && wishes ? spec.channel : known) || wishes?.channel || 'regular';
-    const letGo = !wishes && stored?.state === 'Unmanaged' && { managed: false };
+    const channel = (spec && specDigest ? spec.channel : known) || specDigest?.channel || 'regular';
+    const letGo = !specDigest && stored?.state === 'Unmanaged' && { managed: false };
     const slot = { module, manifest, remove: !spec, channel, spec: spec && { ...spec, ...letGo }, stored };
     return assignRegular(slot, context, asIs);
   });

@@ -103,7 +103,7 @@ export interface KymaPlan extends Plan {
    * The runtime's Kyma is missing, lacks metadata, or has a spec that is not yet remembered. The digest is of
    * the spec that was planned from. `canWait`: it is no reason to start a run.
    */
-  runtimeKyma?: { wishes: string; canWait?: boolean };
+  runtimeKyma?: { specDigest: string; canWait?: boolean };
   /** Objects that were kept may have gone, emptied, or been shipped again. */
   reviewKept?: boolean;
   watcher?: { issue: boolean; rotate: boolean; awaitReady: boolean; need?: RolloutNeed };

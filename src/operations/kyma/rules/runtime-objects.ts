@@ -137,7 +137,7 @@ export const carriesMetadata = (live: KubeObject, { metadata }: KubeObject): boo
   );
 
 /** The two fields that the runtime's own Kyma decides. */
-export const wishesDigest = ({ spec }: Pick<Kyma, 'spec'>): string =>
+export const runtimeSpecDigest = ({ spec }: Pick<Kyma, 'spec'>): string =>
   digestOf([spec.channel, spec.modules ?? []]);
 
 /** The status as the runtime's users see it: no Manifests, and templates where they can find them. */

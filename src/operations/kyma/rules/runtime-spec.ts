@@ -7,7 +7,7 @@ import { isMandatory, moduleNameOf } from './manifest.js';
 import { labels } from './names.js';
 import type { KymaPlan } from './plan.js';
 import type { Problem } from './resolve.js';
-import { carriesMetadata, runtimeKymaMetadata, wishesDigest } from './runtime-objects.js';
+import { carriesMetadata, runtimeKymaMetadata, runtimeSpecDigest } from './runtime-objects.js';
 import type { KymaSettings } from './settings.js';
 import type { Kyma, KymaSpec, Manifest, ModuleSpec } from './types.js';
 
@@ -102,11 +102,11 @@ export function runtimeKymaWork(
   spec: KymaSpec,
   { watcherContract }: KymaSettings,
 ): KymaPlan['runtimeKyma'] {
-  const wishes = wishesDigest(runtimeKyma ?? { spec });
+  const specDigest = runtimeSpecDigest(runtimeKyma ?? { spec });
   if (!runtimeKyma || !carriesMetadata(runtimeKyma, runtimeKymaMetadata(kyma, watcherContract)))
-    return { wishes };
+    return { specDigest };
   const remembered = kyma.metadata.annotations?.[runtimeSpecAnnotation];
   if (spec !== runtimeKyma.spec || remembered === runtimeSpecText(spec)) return undefined;
   // Until one is remembered, the Manifests say as much.
-  return { wishes, canWait: remembered === undefined || undefined };
+  return { specDigest, canWait: remembered === undefined || undefined };
 }

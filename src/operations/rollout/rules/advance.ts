@@ -98,7 +98,7 @@ function relapse({ wave, members }: Stage, begun: Judged[], spare: number): Verd
     const message = `wave ${wave.name} waits for ${clusters(unready)} of earlier waves to be Ready`;
     return { message, busy: true };
   }
-  const unverified = among(earlier, 'Ready').filter(({ look }) => !look);
+  const unverified = among(earlier, 'Ready').filter(({ healthCheck }) => !healthCheck);
   if (unverified.length === 0) return undefined;
   return { message: `wave ${wave.name} waits for a look at earlier waves`, unverified, busy: true };
 }
@@ -151,7 +151,7 @@ function obstacle(stage: Stage, begun: Judged[], later: Judged[], situation: Sit
     (member) => admittedAfter(member, soakingSince) && !admittedAfter(member, endsAt.toISOString()),
   );
   const over = now >= endsAt && !joining;
-  const unverified = over ? proof.filter(({ look }) => !look) : [];
+  const unverified = over ? proof.filter(({ healthCheck }) => !healthCheck) : [];
   if (over && unverified.length === 0) return undefined;
   const rest = joining ? ', and until the clusters that joined it are Ready' : '';
   const message = `wave ${wave.name} is soaking until ${endsAt.toISOString()}${rest}`;

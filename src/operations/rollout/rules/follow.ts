@@ -1,6 +1,6 @@
 // How a rollout's record follows what is offered.
 import { isDowngrade } from '../../kyma/rules/resolve.js';
-import { found, isStray, reconsider } from './founding.js';
+import { found, isStray, reconsider } from './initial-members.js';
 import type { Member } from './members.js';
 import { begin, type News, stop } from './record.js';
 import { isFounded, isUnderWay, isUnproven } from './states.js';

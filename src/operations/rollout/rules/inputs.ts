@@ -18,7 +18,7 @@ export interface Supply {
   watcher?: WatcherRelease;
 }
 
-export interface Brief extends Supply {
+export interface RolloutInputs extends Supply {
   track: Track;
   offer?: Offer | WatcherOffer;
   rule?: Rule;
@@ -31,18 +31,18 @@ const offersOf = ({ catalog, watcher }: Supply): (Offer | WatcherOffer)[] => [
 ];
 
 /** One for each track that has a record, or should have. */
-export function briefsIn(supply: Supply): Brief[] {
+export function inputsIn(supply: Supply): RolloutInputs[] {
   const [{ gate }, offers] = [supply, offersOf(supply)];
   const tracks = [...offers.filter((offer) => ruleFor(gate, offer)), ...gate.rollouts.map(trackOfRecord)];
   const distinct = new Map(tracks.map((track) => [JSON.stringify(recordIdOf(track)), track]));
-  return [...distinct.values()].map((track) => briefOf(track, supply, offers));
+  return [...distinct.values()].map((track) => inputsFor(track, supply, offers));
 }
 
-export function briefOf(
+export function inputsFor(
   { namespace, module, channel }: Track,
   supply: Supply,
   offers = offersOf(supply),
-): Brief {
+): RolloutInputs {
   const track = { namespace, module, channel };
   const offer = offers.find((candidate) => sameTrack(candidate, track));
   return {
@@ -59,13 +59,13 @@ const stoppedElsewhere = (gate: Gate, track: Track): string[] =>
     state === 'Halted' && target !== lastGood ? [...rejected, target] : rejected,
   );
 
-export const newsIn = ({ track, gate, rule }: Brief, offered: string, now: Date): News => ({
+export const newsIn = ({ track, gate, rule }: RolloutInputs, offered: string, now: Date): News => ({
   ...{ track, offered, at: now.toISOString() },
   mayDowngrade: mayDowngrade(track, rule),
   stoppedElsewhere: stoppedElsewhere(gate, track),
 });
 
-export function rolloutInputs({ track, offer, rule, record, gate, catalog }: Brief): string {
+export function rolloutDigest({ track, offer, rule, record, gate, catalog }: RolloutInputs): string {
   const found = offer && 'source' in offer && releaseAt(offer, offer.version, catalog);
   const release = found && 'release' in found && releaseDigest(found.release);
   const inputs = [offer?.version, release, rule, gate.frozen, record?.status?.lastOrder];

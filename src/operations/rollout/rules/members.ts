@@ -16,7 +16,7 @@ import { isEstablished } from './permit.js';
 import { isWatcher, mandatoryChannel, type RolloutStatus, type Track } from './types.js';
 
 /** What the runtime itself says. */
-export interface Look {
+export interface HealthCheck {
   unreachable?: string;
   unready?: Unready;
   /** What the default CR says, if its state is Error. */
@@ -44,7 +44,7 @@ export interface Member {
   recovered?: boolean;
   /** To this rollout. */
   admission?: Admission;
-  look?: Look;
+  healthCheck?: HealthCheck;
 }
 
 type Facts = Omit<Member, 'cluster' | 'kyma' | 'admission'>;

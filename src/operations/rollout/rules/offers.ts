@@ -9,7 +9,12 @@ import {
   type MandatorySource,
 } from '../../kyma/rules/catalog.js';
 import { annotations } from '../../kyma/rules/names.js';
-import { type Found, type Release, releaseByLegacyTemplate, releaseByMeta } from '../../kyma/rules/resolve.js';
+import {
+  type Found,
+  type Release,
+  releaseByLegacyTemplate,
+  releaseByMeta,
+} from '../../kyma/rules/resolve.js';
 import { atRevision, revisionOf, versionIn } from '../../kyma/rules/revision.js';
 import type { ModuleTemplate } from '../../kyma/rules/types.js';
 import type { WatcherRelease } from '../../watcher/rules/release.js';

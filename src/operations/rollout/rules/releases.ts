@@ -4,7 +4,14 @@ import { digestOf } from '../../../lib/digest.js';
 import { groupsOf } from '../../../lib/groups.js';
 import { releaseAnnotation, releaseDigest } from '../../kyma/rules/manifest.js';
 import type { Release } from '../../kyma/rules/resolve.js';
-import { atRevision, contentDigest, type Pin, pinOf, revisionOf, versionIn } from '../../kyma/rules/revision.js';
+import {
+  atRevision,
+  contentDigest,
+  type Pin,
+  pinOf,
+  revisionOf,
+  versionIn,
+} from '../../kyma/rules/revision.js';
 import type { Catalog } from '../../kyma/rules/catalog.js';
 import type { Manifest } from '../../kyma/rules/types.js';
 import { isApplied, type Member } from './members.js';
@@ -124,7 +131,7 @@ export function asRead(
 }
 
 /** Nobody has been able to apply the target, so its tag may have been pushed again to mend it. */
-export const mayBeMended = ({ state, target }: RolloutStatus, members: Member[]): boolean =>
+export const mayBeRepaired = ({ state, target }: RolloutStatus, members: Member[]): boolean =>
   !members.some((member) => isApplied(member, target)) &&
   (state === 'Halted' || members.some((member) => member.named === target && member.state === 'Error'));
 

@@ -79,7 +79,7 @@ function isInDoubt(member: Member): boolean {
 }
 
 /** The runtimes that a round looks at first, given its outcome with no looks. `chance` is from 0 up to 1. */
-export function firstLooks(members: Member[], outcome: Outcome, chance: number): Member[] {
+export function firstChecks(members: Member[], outcome: Outcome, chance: number): Member[] {
   const { soaking = [], unverified = [] } = outcome;
   const start = Math.floor(chance * soaking.length);
   const sample = [...soaking.slice(start), ...soaking.slice(0, start)].slice(0, soakSample);
@@ -183,7 +183,7 @@ export function admissionsFor(
     const { admission, standing } = member;
     if (!admission || admission.suspended) return [];
     if (standing.is === 'Deferred') return [{ member, admission: { ...admission, suspended: true } }];
-    if (standing.is === 'Ready' && admission.doubtedAt && member.look)
+    if (standing.is === 'Ready' && admission.doubtedAt && member.healthCheck)
       return [{ member, admission: { ...admission, doubtedAt: undefined } }];
     if (standing.is !== 'Updating') return [];
     if (standing.failing && !admission.doubtedAt)

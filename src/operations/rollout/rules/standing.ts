@@ -54,12 +54,14 @@ function cannotBePlanned({ status }: Kyma): boolean {
 }
 
 /** Why nothing can be done or learned there for now. */
-export function absence({ kyma, manifest, look }: Member): Standing | undefined {
+export function absence({ kyma, manifest, healthCheck }: Member): Standing | undefined {
   if (holdOf(kyma)) return deferred('Held', 'its operation was cancelled');
   if (isLeftAlone(kyma) || (manifest && isSkipped(manifest)))
     return deferred('Held', 'it has the skip label');
   if (cannotBePlanned(kyma)) return deferred('Unreachable', kyma.status?.lastOperation?.operation);
-  return look?.unreachable === undefined ? undefined : deferred('Unreachable', look.unreachable);
+  return healthCheck?.unreachable === undefined
+    ? undefined
+    : deferred('Unreachable', healthCheck.unreachable);
 }
 
 /** Why the Kyma would not take the release even if it were admitted. */
@@ -82,12 +84,14 @@ function refusal({ kyma, running, entry }: Member, goal: Goal, around: Surroundi
 }
 
 /** A default CR counts only if it turned to Error with this release, or with a rejected one before it. */
-function faultOn({ look, manifest, admission }: Member, goal: Goal, now: Date): Unready | undefined {
+function faultOn({ healthCheck, manifest, admission }: Member, goal: Goal, now: Date): Unready | undefined {
   const before = manifest && recordOf(manifest)?.erringUnder;
   const upgraded = !!admission && admission.from !== goal.version;
   const blamed = upgraded && (!before || goal.rejected.includes(before));
-  const message = blamed ? look?.resourceError : undefined;
-  return look?.unready ?? (message ? { message, troubled: true, failingSince: now.getTime() } : undefined);
+  const message = blamed ? healthCheck?.resourceError : undefined;
+  return (
+    healthCheck?.unready ?? (message ? { message, troubled: true, failingSince: now.getTime() } : undefined)
+  );
 }
 
 function errorOf({ manifest, entry, state, kyma }: Member): string | undefined {
@@ -99,11 +103,11 @@ function errorOf({ manifest, entry, state, kyma }: Member): string | undefined {
 
 /** For one that has been admitted, and is neither Ready nor known to have failed. */
 function byDeadline(member: Member, admission: Admission, goal: Goal, now: Date, fault?: Unready): Standing {
-  const { running, state, look, manifest } = member;
+  const { running, state, healthCheck, manifest } = member;
   const applied = isApplied(member, goal.version);
   const arrived = running === goal.version;
   // Its Kyma's workflow has yet to report what the runtime already shows.
-  const unreported = state === 'Ready' ? !fault : applied && state === 'Processing' && look && !fault;
+  const unreported = state === 'Ready' ? !fault : applied && state === 'Processing' && healthCheck && !fault;
   if (arrived && unreported) return { is: 'Updating' };
   // One that was Ready and no longer is gets the deadline again.
   const { lastUpdateTime = '' } = manifest?.status?.lastOperation ?? {};
@@ -118,17 +122,17 @@ function byDeadline(member: Member, admission: Admission, goal: Goal, now: Date,
 }
 
 export function standingOf(member: Member, goal: Goal, around: Surroundings): Standing {
-  const { manifest, admission, look, running, named, state } = member;
+  const { manifest, admission, healthCheck, running, named, state } = member;
   const { now, settings } = around;
   const away = absence(member) ?? (running === goal.version ? undefined : refusal(member, goal, around));
   if (away) return away;
-  if (look?.forgotten && isDowngrade(look.forgotten, goal.version))
-    return deferred('Ahead', `it runs ${look.forgotten}`);
+  if (healthCheck?.forgotten && isDowngrade(healthCheck.forgotten, goal.version))
+    return deferred('Ahead', `it runs ${healthCheck.forgotten}`);
 
   const applied = isApplied(member, goal.version);
   const fault = applied ? faultOn(member, goal, now) : undefined;
   // The watcher has no status of its own that a look would have to agree with.
-  if (applied && !fault && (state === 'Ready' || (look && isWatcher(goal)))) return { is: 'Ready' };
+  if (applied && !fault && (state === 'Ready' || (healthCheck && isWatcher(goal)))) return { is: 'Ready' };
   if (admission?.version !== goal.version) return { is: 'Waiting' };
   if (fault?.nodeDown) return deferred('NodeDown', fault.message);
   if (admission.suspended || (!applied && admission.epoch !== goal.epoch)) return { is: 'Waiting' };

@@ -1,10 +1,10 @@
 // A watcher reports during admission: the change is not stored yet, and another webhook may hold it up
 // for as long as the API server allows. A pass that starts at once could see the old spec and end.
 import { workflowIdOf, type ObjectRef } from '../../../engine/operation.js';
-import type { Notifier } from '../../../engine/dispatcher/types.js';
+import type { Dispatcher } from '../../../engine/dispatcher/types.js';
 
 export interface FollowUpOptions {
-  notifier: Pick<Notifier, 'notify'>;
+  dispatcher: Pick<Dispatcher, 'notify'>;
   /**
    * Reads something that changes whenever a pass would find a change on the runtime. With it an event costs
    * one pass and some reads; without it, or while it fails, a few passes that mostly find nothing.
@@ -25,7 +25,7 @@ const sleep = (ms: number): Promise<undefined> =>
   new Promise((resolve) => setTimeout(resolve, ms, undefined).unref());
 
 /** Returns what to call for each event. However many come, a Kyma has one follow-up under way. */
-export function createFollowUp({ notifier, look, signal }: FollowUpOptions): (ref: ObjectRef) => void {
+export function createFollowUp({ dispatcher, look, signal }: FollowUpOptions): (ref: ObjectRef) => void {
   const settling = new Set<string>();
   const latest = new Map<string, symbol>();
 
@@ -36,7 +36,7 @@ export function createFollowUp({ notifier, look, signal }: FollowUpOptions): (re
     const startedAt = Date.now();
     // The look comes first, so the pass sees at least what it saw.
     let seen = await glance(ref, firstLookMs);
-    notifier.notify(ref, 'watcher event');
+    dispatcher.notify(ref, 'watcher event');
 
     for (let elapsed = 0, nextGuessAt = 0; elapsed < admissionLimitMs;) {
       await sleep(Math.min(250 + elapsed / 2, longestPauseMs, admissionLimitMs - elapsed));
@@ -45,7 +45,7 @@ export function createFollowUp({ notifier, look, signal }: FollowUpOptions): (re
       const current = await glance(ref, longestPauseMs);
       const isDue = current === undefined ? elapsed >= nextGuessAt : current !== seen;
       if (!isDue) continue;
-      notifier.notify(ref, 'watcher event, once stored');
+      dispatcher.notify(ref, 'watcher event, once stored');
       seen = current;
       nextGuessAt = Math.min(2 * elapsed + 1000, admissionLimitMs);
     }

@@ -8,20 +8,20 @@ import type { KubeClient, KubeObject, Watched } from '../../../lib/kube/types.js
 import { messageOf } from '../../../lib/errors.js';
 import type { Logger } from '../../../lib/log.js';
 import { createCoalescer } from '../../../engine/dispatcher/coalescer.js';
-import type { Notifier } from '../../../engine/dispatcher/types.js';
+import type { Dispatcher } from '../../../engine/dispatcher/types.js';
 
 interface HeardDeps {
   controlPlane: KubeClient;
-  notifier: Pick<Notifier, 'notify'>;
+  dispatcher: Pick<Dispatcher, 'notify'>;
   signal: AbortSignal;
   log: Logger;
 }
 
-/** A notifier for passes that a watcher asked for. It notes each on the Kyma, and takes the silent flag off. */
+/** A dispatcher for passes that a watcher asked for. It notes each on the Kyma, and takes the silent flag off. */
 export function notingReports(
-  { controlPlane, notifier, signal, log }: HeardDeps,
+  { controlPlane, dispatcher, signal, log }: HeardDeps,
   kymas: Watched<KubeObject>,
-): Pick<Notifier, 'notify'> {
+): Pick<Dispatcher, 'notify'> {
   const note = createCoalescer({
     signal,
     async send(workflowId, heardAt) {
@@ -43,7 +43,7 @@ export function notingReports(
   return {
     notify(ref, reason) {
       note(workflowIdOf(ref), new Date().toISOString());
-      notifier.notify(ref, reason);
+      dispatcher.notify(ref, reason);
     },
   };
 }

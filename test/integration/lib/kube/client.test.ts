@@ -8,7 +8,14 @@ import type { KubeClient } from '../../../../src/lib/kube/types.js';
 import { decodeText, parseManifests, parseYaml } from '../../../../src/lib/kube/yaml.js';
 import { parseJson } from '../../../../src/lib/json.js';
 import { eventually, hasUpstream, startWorld, upstream, type World } from '../../../support/index.js';
-import { configMapOf, deploymentOf, namespaceOf, objectOf, widgetCrd, widgetOf } from '../../../support/objects.js';
+import {
+  configMapOf,
+  deploymentOf,
+  namespaceOf,
+  objectOf,
+  widgetCrd,
+  widgetOf,
+} from '../../../support/objects.js';
 import { ConfigMap, failureOf } from '../../../support/stand-in-server.js';
 
 const manager = 'test';

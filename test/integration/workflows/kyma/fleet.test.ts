@@ -2,9 +2,16 @@ import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { idOf, kinds } from '../../../../src/lib/kube/objects.js';
-import { untilAtRest } from '../../../../src/engine/temporal/at-rest.js';
+import { untilIdle } from '../../../../src/engine/temporal/idle.js';
 import { signalChanged } from '../../../../src/engine/temporal/signal.js';
-import { eventually, faults, noSweep, type PawlProcess, startWorld, type World } from '../../../support/index.js';
+import {
+  eventually,
+  faults,
+  noSweep,
+  type PawlProcess,
+  startWorld,
+  type World,
+} from '../../../support/index.js';
 import { asUser, crdsUnderTest, kymaIn, type KymaUnderTest, sweepNow } from '../../../support/kyma.js';
 
 const slots = 4;
@@ -181,7 +188,7 @@ test('a run that the control plane slows down keeps its place', async () => {
   let resting;
   try {
     await signalChanged(client, 'pawl', { kind: 'kyma', namespace: 'kcp-system', name: 'healthy' }, 'test');
-    resting = untilAtRest(client, healthy.workflowId, new AbortController().signal).then(() => 'at rest');
+    resting = untilIdle(client, healthy.workflowId, new AbortController().signal).then(() => 'at rest');
     const stillPlanning = eventually(async () => {
       const [plan] = (await healthy.handle().describe()).raw.pendingActivities;
       expect(plan.lastHeartbeatTime.seconds - plan.lastStartedTime.seconds).toBeGreaterThan(4);

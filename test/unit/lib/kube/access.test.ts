@@ -8,7 +8,14 @@ import { accessFromText, ambientAccess } from '../../../../src/lib/kube/access.j
 import { connect } from '../../../../src/lib/kube/client.js';
 import { proxyFromEnvironment } from '../../../../src/lib/kube/http/proxy.js';
 import { createAuthority, issue } from '../../../../src/lib/pki/index.js';
-import { closedAfterTest, failureOf, json, kubeconfig, standInServer, status } from '../../../support/stand-in-server.js';
+import {
+  closedAfterTest,
+  failureOf,
+  json,
+  kubeconfig,
+  standInServer,
+  status,
+} from '../../../support/stand-in-server.js';
 
 const lifetimeMs = 86_400_000;
 const authority = await createAuthority({ commonName: 'ca', lifetimeMs });

@@ -10,7 +10,13 @@ import { connect } from '../../../../src/lib/kube/client.js';
 import { Transport } from '../../../../src/lib/oci/transport.js';
 import { createLookup } from '../../../../src/lib/lookup.js';
 import { eventually } from '../../../support/eventually.js';
-import { closedAfterTest, failureOf, json, kubeconfig, standInServer } from '../../../support/stand-in-server.js';
+import {
+  closedAfterTest,
+  failureOf,
+  json,
+  kubeconfig,
+  standInServer,
+} from '../../../support/stand-in-server.js';
 
 vi.stubEnv('NO_PROXY', '*');
 

@@ -1,6 +1,12 @@
 import { expect, test } from 'vitest';
 import { ClientPool } from '../../../../src/lib/kube/pool.js';
-import { closedAfterTest, failureOf, json, kubeconfig, standInServer } from '../../../support/stand-in-server.js';
+import {
+  closedAfterTest,
+  failureOf,
+  json,
+  kubeconfig,
+  standInServer,
+} from '../../../support/stand-in-server.js';
 
 const version = { path: '/version' };
 

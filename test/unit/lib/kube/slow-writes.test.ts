@@ -2,7 +2,14 @@ import { expect, test } from 'vitest';
 import { createRuntimes } from '../../../../src/operations/kyma/runtimes.js';
 import { parseFlags } from '../../../../src/process/flags/index.js';
 import { eventually } from '../../../support/eventually.js';
-import { clientOf, configMap, failureOf, json, kubeconfig, standInServer } from '../../../support/stand-in-server.js';
+import {
+  clientOf,
+  configMap,
+  failureOf,
+  json,
+  kubeconfig,
+  standInServer,
+} from '../../../support/stand-in-server.js';
 
 const one = configMap('one');
 const asTest = { manager: 'test' };

@@ -1,5 +1,9 @@
 import { describe, expect, test } from 'vitest';
-import { credentialsFor, credentialsInSecret, parseDockerConfig } from '../../../../src/lib/oci/credentials.js';
+import {
+  credentialsFor,
+  credentialsInSecret,
+  parseDockerConfig,
+} from '../../../../src/lib/oci/credentials.js';
 import { parseReference } from '../../../../src/lib/oci/reference.js';
 
 const digest = `sha256:${'a'.repeat(64)}`;

@@ -2,7 +2,12 @@ import { expect, test } from 'vitest';
 import { recordAnnotation } from '../../../../src/operations/kyma/rules/inventory.js';
 import { entryOf, keptAnnotation, keptIn, keptText } from '../../../../src/operations/kyma/rules/kept.js';
 import { annotations } from '../../../../src/operations/kyma/rules/names.js';
-import { deliveryOf, forgottenUpgrade, nextSince, ownerOf } from '../../../../src/operations/kyma/rules/runtime-record.js';
+import {
+  deliveryOf,
+  forgottenUpgrade,
+  nextSince,
+  ownerOf,
+} from '../../../../src/operations/kyma/rules/runtime-record.js';
 import { idOf, kinds } from '../../../../src/lib/kube/objects.js';
 import { kymaOf, manifestOf } from './fixtures.js';
 

@@ -1,5 +1,10 @@
 import { describe, expect, test } from 'vitest';
-import { enrich, holds, readContents, underFinalNames } from '../../../../src/operations/packages/rules/contents.js';
+import {
+  enrich,
+  holds,
+  readContents,
+  underFinalNames,
+} from '../../../../src/operations/packages/rules/contents.js';
 import { metaObject, sampleComposition, sampleCrd } from '../../../../src/sandbox/packages/samples.js';
 import { sampleWebhooks } from '../../../support/packages.js';
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { parseMaintenancePolicy } from '../../../../src/operations/kyma/rules/maintenance.js';
-import { prevailingVersion } from '../../../../src/operations/rollout/rules/founding.js';
+import { prevailingVersion } from '../../../../src/operations/rollout/rules/initial-members.js';
 import { splitIntoWaves } from '../../../../src/operations/rollout/rules/waves.js';
 import { canaryWave, everyone } from './fixtures.js';
 import { fleetOf } from './model.js';
@@ -45,9 +45,9 @@ describe('waves', () => {
   test('a soak starts again if a runtime stops being Ready, whatever its Manifest says', () => {
     const fleet = fleetOf(6, { waves: [{ ...canaryWave, soak: '60s' }, everyone] });
     fleet.release('2.0.0', 'Ready', 50);
-    fleet.clusters[0].look = 'Processing';
+    fleet.clusters[0].healthCheck = 'Processing';
     fleet.run(1);
-    fleet.clusters[0].look = undefined;
+    fleet.clusters[0].healthCheck = undefined;
     fleet.run(50);
     expect(fleet.on('2.0.0')).toEqual(canaries);
     expect(fleet.run(20).state).toBe('Succeeded');
@@ -144,9 +144,9 @@ describe('a soak', () => {
 describe('a canary that has changed since its wave passed', () =>
   test.each([
     { why: 'keeps the next closed if it is not Ready', change: { workload: 'Processing' }, reached: 2 },
-    { why: 'does so before its Manifest says it', change: { look: 'Processing' }, reached: 2 },
-    { why: 'does so if only a look shows its error', change: { look: 'Error' }, reached: 2 },
-    { why: 'does not within the budget', change: { look: 'Processing' }, maxFailures: 1, reached: 6 },
+    { why: 'does so before its Manifest says it', change: { healthCheck: 'Processing' }, reached: 2 },
+    { why: 'does so if only a look shows its error', change: { healthCheck: 'Error' }, reached: 2 },
+    { why: 'does not within the budget', change: { healthCheck: 'Processing' }, maxFailures: 1, reached: 6 },
     { why: 'does not if it is offline', change: { offline: true }, reached: 6 },
   ])('$why', ({ change, maxFailures = 0, reached }) => {
     const fleet = fleetOf(6, { ...manual, maxFailures });

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { assignModules } from '../../../../src/operations/kyma/rules/assign.js';
 import { inputsDigest } from '../../../../src/operations/kyma/rules/inputs.js';
 import { labels } from '../../../../src/operations/kyma/rules/names.js';
-import { markKeys } from '../../../../src/engine/annotations.js';
+import { annotationKeys } from '../../../../src/engine/annotations.js';
 import { contextOf, kymaOf, legacyTemplateOf, metaOf, templateOf } from '../kyma/fixtures.js';
 import { admitted, manifestAt, policyOf, recordOf } from './fixtures.js';
 
@@ -65,7 +65,7 @@ describe('a cluster keeps its version when', () =>
       ]),
     ),
     'the rollout was cancelled': {
-      gate: governed(recordOf({}, 'regular', { annotations: { [markKeys.hold]: '{}' } })),
+      gate: governed(recordOf({}, 'regular', { annotations: { [annotationKeys.hold]: '{}' } })),
       ...admission,
     },
     'the rollout has succeeded without it': {
@@ -195,5 +195,5 @@ test("an admission is one of its own Kyma's inputs", () => {
   const digest = (annotations) =>
     inputsDigest(kymaOf({}, { annotations }), { accessSecrets: [], catalog: '', settings: '' });
   expect(digest(admitted())).not.toBe(digest({}));
-  expect(digest({ [markKeys.converged]: '{}' })).toBe(digest({}));
+  expect(digest({ [annotationKeys.converged]: '{}' })).toBe(digest({}));
 });

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { survey } from '../../../../src/activities/rollout/survey.js';
 import { recordAnnotation } from '../../../../src/operations/kyma/rules/inventory.js';
 import { manifestStatus, manifestVerdict } from '../../../../src/operations/kyma/rules/module-status.js';
-import { briefOf } from '../../../../src/operations/rollout/rules/inputs.js';
+import { inputsFor } from '../../../../src/operations/rollout/rules/inputs.js';
 import { contextOf, kymaOf, metaOf, templateOf } from '../kyma/fixtures.js';
 import { admitted, manifestAt, policyOf, recordOf, track } from './fixtures.js';
 
@@ -58,10 +58,10 @@ test.each([
   const kyma = kymaOf({}, { name: 'kyma', labels: { tier: 'canary' }, annotations });
   const fleet = {
     read: async () => ({ kymas: [kyma], manifests: manifest ? [manifest] : [] }),
-    lookAt: async (_track, members) => new Map(members.map(({ cluster }) => [cluster, {}])),
+    checkHealth: async (_track, members) => new Map(members.map(({ cluster }) => [cluster, {}])),
     pinOf: async ({ version }) => ({ source: { ref: `sha256:${version}` } }),
     flawOf: async () => flaw,
   };
   const gate = { frozen: false, policies: [policyOf({ maxFailures: 5 })], rollouts };
-  expect(await survey({ settings }, briefOf(track, { gate, catalog }), fleet)).toMatchObject(want);
+  expect(await survey({ settings }, inputsFor(track, { gate, catalog }), fleet)).toMatchObject(want);
 });

@@ -1,4 +1,4 @@
-import { markKeys } from '../../../../src/engine/annotations.js';
+import { annotationKeys } from '../../../../src/engine/annotations.js';
 import { admissionKey } from '../../../../src/operations/rollout/rules/admission.js';
 import { advance } from '../../../../src/operations/rollout/rules/advance.js';
 import { follow } from '../../../../src/operations/rollout/rules/follow.js';
@@ -6,13 +6,13 @@ import { membersOf } from '../../../../src/operations/rollout/rules/members.js';
 import { applicantOf, permit } from '../../../../src/operations/rollout/rules/permit.js';
 import { defaultRule, parsePolicy } from '../../../../src/operations/rollout/rules/policy.js';
 import { obey } from '../../../../src/operations/rollout/rules/record.js';
-import { firstLooks } from '../../../../src/operations/rollout/rules/round.js';
+import { firstChecks } from '../../../../src/operations/rollout/rules/round.js';
 import { contextOf, kymaOf, now as beginning, templateOf } from '../kyma/fixtures.js';
 import { manifestAt, policyOf, recordOf, track } from './fixtures.js';
 
 const unknown = { state: 'Error', conditions: [{ type: 'Modules', status: 'Unknown' }] };
 
-const looks = {
+const healthChecks = {
   Ready: {},
   Processing: { unready: { message: 'Deployment manager: 0 of 1 pods are ready' } },
   Error: {
@@ -39,7 +39,7 @@ export function fleetOf(size, spec = {}, { canaries = 2, settings = {}, template
   const kyma = ({ name, labels, annotations, offline, held }) =>
     kymaOf(
       {},
-      { name, labels, annotations: { ...annotations, ...(held && { [markKeys.hold]: '{}' }) } },
+      { name, labels, annotations: { ...annotations, ...(held && { [annotationKeys.hold]: '{}' }) } },
       offline ? unknown : undefined,
     );
   const manifest = ({ name, version, workload }) =>
@@ -84,12 +84,12 @@ export function fleetOf(size, spec = {}, { canaries = 2, settings = {}, template
         policy: (policy ? parsePolicy(policy) : defaultRule).policy,
       };
       let outcome = advance(status, situation);
-      let wanted = firstLooks(members, outcome, 0);
+      let wanted = firstChecks(members, outcome, 0);
       while (wanted.length > 0) {
         const names = new Set(wanted.map(({ cluster }) => cluster));
         for (const member of members.filter(({ cluster }) => names.has(cluster))) {
-          const { look, workload } = byCluster.get(member.cluster);
-          member.look = looks[look ?? workload];
+          const { healthCheck, workload } = byCluster.get(member.cluster);
+          member.healthCheck = healthChecks[healthCheck ?? workload];
         }
         outcome = advance(status, situation);
         wanted = outcome.unverified ?? [];

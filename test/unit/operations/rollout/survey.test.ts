@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { survey } from '../../../../src/activities/rollout/survey.js';
 import { labels } from '../../../../src/operations/kyma/rules/names.js';
-import { briefOf } from '../../../../src/operations/rollout/rules/inputs.js';
+import { inputsFor } from '../../../../src/operations/rollout/rules/inputs.js';
 import { contextOf, kymaOf, metaOf, templateOf } from '../kyma/fixtures.js';
 import { admitted, canaryWave, everyone, manifestAt, policyOf, recordOf, track } from './fixtures.js';
 
@@ -19,12 +19,12 @@ async function surveyed(
   const gate = { frozen: false, policies: [policyOf(spec)], rollouts: record ? [record] : [] };
   const fleet = {
     read: async () => ({ kymas: [kyma], manifests: [manifest] }),
-    lookAt: async (_track, members) => new Map(members.map(({ cluster }) => [cluster, {}])),
+    checkHealth: async (_track, members) => new Map(members.map(({ cluster }) => [cluster, {}])),
     pinOf: async ({ version }) => ({ source: { ref: `sha256:${version}` } }),
     flawOf: async () => undefined,
   };
-  const brief = briefOf({ ...track, channel }, { gate, catalog });
-  return (await survey({ settings }, brief, fleet, { retried })).status;
+  const rollout = inputsFor({ ...track, channel }, { gate, catalog });
+  return (await survey({ settings }, rollout, fleet, { retried })).status;
 }
 
 const wasMandatory = { [labels.mandatory]: 'true' };

@@ -1,5 +1,9 @@
 import { expect, test } from 'vitest';
-import { cleanupCode, configurationProblem, throwForceable } from '../../../../src/operations/shoot/rules/codes.js';
+import {
+  cleanupCode,
+  configurationProblem,
+  throwForceable,
+} from '../../../../src/operations/shoot/rules/codes.js';
 import { ApiError, UnreachableError } from '../../../../src/lib/kube/errors.js';
 
 test.each([

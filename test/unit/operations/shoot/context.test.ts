@@ -2,8 +2,15 @@ import { describe, expect, test } from 'vitest';
 import { kinds, secretData } from '../../../../src/lib/kube/objects.js';
 import { advertisedAddressesOf, describeShoot } from '../../../../src/operations/shoot/rules/describe.js';
 import { externalDomainOf, gardenDomainsOf } from '../../../../src/operations/shoot/rules/domains.js';
-import { issuerHostOf, secretsByRole, secretsOfRole } from '../../../../src/operations/shoot/rules/garden-secrets.js';
-import { managedSeedApiServerOf, managedSeedOf } from '../../../../src/operations/shoot/rules/managed-seed.js';
+import {
+  issuerHostOf,
+  secretsByRole,
+  secretsOfRole,
+} from '../../../../src/operations/shoot/rules/garden-secrets.js';
+import {
+  managedSeedApiServerOf,
+  managedSeedOf,
+} from '../../../../src/operations/shoot/rules/managed-seed.js';
 import { ingressHostOf, internalDomainOf } from '../../../../src/operations/shoot/rules/names.js';
 import { ingressHostsOf } from '../../../../src/operations/shoot/rules/observability.js';
 import { minutesAgo, profile, seedOf, shootOf } from './fixtures.js';

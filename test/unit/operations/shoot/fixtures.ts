@@ -1,4 +1,9 @@
-import { gardenKinds, type CloudProfile, type Seed, type Shoot } from '../../../../src/operations/shoot/rules/types.js';
+import {
+  gardenKinds,
+  type CloudProfile,
+  type Seed,
+  type Shoot,
+} from '../../../../src/operations/shoot/rules/types.js';
 
 export const now = new Date('2026-03-10T12:00:00Z');
 export const minutesAgo = (minutes: number) => new Date(now.getTime() - minutes * 60_000).toISOString();

@@ -5,8 +5,16 @@ import { defaultedSpec } from '../../../../src/operations/shoot/rules/defaults.j
 import { newTasksOf, specRecordOf } from '../../../../src/operations/shoot/rules/requests.js';
 import { dueFiring, nextFiring } from '../../../../src/operations/shoot/rules/schedules.js';
 import { specProblem } from '../../../../src/operations/shoot/rules/validation.js';
-import { maintainedVersion, parseServerVersion, resolveVersion } from '../../../../src/operations/shoot/rules/versions.js';
-import { defaultWindow, isInWindow, nextWindowMoment } from '../../../../src/operations/shoot/rules/window.js';
+import {
+  maintainedVersion,
+  parseServerVersion,
+  resolveVersion,
+} from '../../../../src/operations/shoot/rules/versions.js';
+import {
+  defaultWindow,
+  isInWindow,
+  nextWindowMoment,
+} from '../../../../src/operations/shoot/rules/window.js';
 import { minutesAgo, now, profile, seedOf, shootOf, statusIn } from './fixtures.js';
 
 const offered = profile.spec.kubernetes.versions;

@@ -1,7 +1,11 @@
 import { describe, expect, test } from 'vitest';
 import { conditionsOf, statusLabelOf } from '../../../../src/operations/shoot/rules/conditions.js';
 import { constraintFacts } from '../../../../src/operations/shoot/rules/constraints.js';
-import { describeProgress, progressRefusal, reportedStatus } from '../../../../src/operations/shoot/rules/report.js';
+import {
+  describeProgress,
+  progressRefusal,
+  reportedStatus,
+} from '../../../../src/operations/shoot/rules/report.js';
 import {
   standingStartError,
   startedStatus,

@@ -1,5 +1,9 @@
 import { expect, test } from 'vitest';
-import { virtualServiceFor, watcherStatus, whyInvalid } from '../../../../src/operations/watcher/rules/route.js';
+import {
+  virtualServiceFor,
+  watcherStatus,
+  whyInvalid,
+} from '../../../../src/operations/watcher/rules/route.js';
 import { day, gatewayWith, watcherWith } from './fixtures.js';
 
 const gateway = gatewayWith({ hosts: ['a.test'] }, { hosts: ['b.test', 'a.test'] });

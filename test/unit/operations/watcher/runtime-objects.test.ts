@@ -1,7 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { keyOf } from '../../../../src/lib/kube/objects.js';
-import { contractOf, runtimeObjectIds, runtimeObjects } from '../../../../src/operations/watcher/rules/runtime-objects.js';
+import {
+  contractOf,
+  runtimeObjectIds,
+  runtimeObjects,
+} from '../../../../src/operations/watcher/rules/runtime-objects.js';
 import { parseManifests } from '../../../../src/lib/kube/yaml.js';
 import { hasUpstream, upstream } from '../../../support/upstream.js';
 import { runtimeSettings, watcherWith } from './fixtures.js';

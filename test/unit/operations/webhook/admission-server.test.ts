@@ -3,7 +3,10 @@ import { pino } from 'pino';
 import { Agent, request } from 'undici';
 import { afterAll, expect, test } from 'vitest';
 import { createAuthority } from '../../../../src/lib/pki/index.js';
-import { createAdmissionServer, maxReviewBytes } from '../../../../src/operations/webhook/admission-server.js';
+import {
+  createAdmissionServer,
+  maxReviewBytes,
+} from '../../../../src/operations/webhook/admission-server.js';
 
 const { certificate, key } = await createAuthority({
   commonName: 'test',

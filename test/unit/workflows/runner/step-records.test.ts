@@ -1,52 +1,63 @@
 import { expect, test } from 'vitest';
-import { begin, Board, fail, startWaiting, succeed } from '../../../../src/workflows/runner/step-records.js';
+import {
+  begin,
+  StepRecords,
+  fail,
+  startWaiting,
+  succeed,
+} from '../../../../src/workflows/runner/step-records.js';
 
 const plan = { operation: 'Reconcile', inputs: '' };
 
 test('a step that a later plan makes a milestone is news when it ends', () => {
-  const board = new Board();
-  board.install(plan, [{ id: 'a', name: 'A' }]);
-  board.install(plan, [{ id: 'a', name: 'A', milestone: true }, { id: 'b' }]);
-  const before = board.milestones();
-  succeed(board.recordOf({ id: 'a' }));
-  expect(board.milestones()).toEqual(expect.stringContaining('a'));
-  expect(board.milestones()).not.toBe(before);
-  succeed(board.recordOf({ id: 'b' }));
-  expect(board.milestones(), 'the final report follows').toBeUndefined();
+  const stepRecords = new StepRecords();
+  stepRecords.install(plan, [{ id: 'a', name: 'A' }]);
+  stepRecords.install(plan, [{ id: 'a', name: 'A', milestone: true }, { id: 'b' }]);
+  const before = stepRecords.milestones();
+  succeed(stepRecords.recordOf({ id: 'a' }));
+  expect(stepRecords.milestones()).toEqual(expect.stringContaining('a'));
+  expect(stepRecords.milestones()).not.toBe(before);
+  succeed(stepRecords.recordOf({ id: 'b' }));
+  expect(stepRecords.milestones(), 'the final report follows').toBeUndefined();
 });
 
 test('beside a step that is stuck, the end of the others is news', () => {
-  const board = new Board();
-  board.install(plan, [{ id: 'stuck' }, { id: 'other' }]);
-  startWaiting(board.recordOf({ id: 'stuck' }), 'something');
-  begin(board.recordOf({ id: 'other' }));
-  const before = board.troubles();
-  succeed(board.recordOf({ id: 'other' }));
-  expect(board.troubles()).not.toBe(before);
+  const stepRecords = new StepRecords();
+  stepRecords.install(plan, [{ id: 'stuck' }, { id: 'other' }]);
+  startWaiting(stepRecords.recordOf({ id: 'stuck' }), 'something');
+  begin(stepRecords.recordOf({ id: 'other' }));
+  const before = stepRecords.errorSignature();
+  succeed(stepRecords.recordOf({ id: 'other' }));
+  expect(stepRecords.errorSignature()).not.toBe(before);
 });
 
 test('some steps are milestones only while another is blocked', () => {
-  const board = new Board();
-  board.install(plan, [{ id: 'a', milestone: 'besideBlocked' }, { id: 'b' }]);
-  succeed(board.recordOf({ id: 'a' }));
-  expect(board.milestones()).toBe('');
-  fail(board.recordOf({ id: 'b' }), { errorClass: 'Failed', message: 'no' }, 'Blocked');
-  expect(board.milestones()).toEqual(expect.stringContaining('a'));
+  const stepRecords = new StepRecords();
+  stepRecords.install(plan, [{ id: 'a', milestone: 'besideBlocked' }, { id: 'b' }]);
+  succeed(stepRecords.recordOf({ id: 'a' }));
+  expect(stepRecords.milestones()).toBe('');
+  fail(stepRecords.recordOf({ id: 'b' }), { errorClass: 'Failed', message: 'no' }, 'Blocked');
+  expect(stepRecords.milestones()).toEqual(expect.stringContaining('a'));
 });
 
 test('a step that goes in circles is shown as failing, until it waits, fails or the run is over', () => {
-  const board = new Board();
-  board.install(plan, [{ id: 'a', name: 'A' }]);
-  const [record, since] = [board.recordOf({ id: 'a' }), '2030-01-01T00:00:00.000Z'];
-  board.state.circling = { id: 'a', since };
+  const stepRecords = new StepRecords();
+  stepRecords.install(plan, [{ id: 'a', name: 'A' }]);
+  const [record, since] = [stepRecords.recordOf({ id: 'a' }), '2030-01-01T00:00:00.000Z'];
+  stepRecords.state.circling = { id: 'a', since };
   begin(record);
-  expect(board.shown()).toMatchObject({ state: 'Retrying', errorClass: 'NoProgress', step: 'A', since });
-  expect(board.progress().state, 'reports tell of the steps as they are').toBe('Running');
+  expect(stepRecords.shown()).toMatchObject({
+    state: 'Retrying',
+    errorClass: 'NoProgress',
+    step: 'A',
+    since,
+  });
+  expect(stepRecords.progress().state, 'reports tell of the steps as they are').toBe('Running');
   startWaiting(record, 'something');
-  expect(board.shown().state).toBe('Waiting');
+  expect(stepRecords.shown().state).toBe('Waiting');
   fail(record, { errorClass: 'Unreachable', message: 'no' }, 'Retrying');
-  expect(board.shown().errorClass).toBe('Unreachable');
+  expect(stepRecords.shown().errorClass).toBe('Unreachable');
   succeed(record);
-  board.conclude('Succeeded');
-  expect(board.shown()).toMatchObject({ state: 'Succeeded', steps: [{ state: 'Succeeded' }] });
+  stepRecords.conclude('Succeeded');
+  expect(stepRecords.shown()).toMatchObject({ state: 'Succeeded', steps: [{ state: 'Succeeded' }] });
 });

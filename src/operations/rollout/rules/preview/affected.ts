@@ -7,7 +7,7 @@ import { isDeleting } from '../../../../lib/kube/objects.js';
 import { workflowIdOf } from '../../../../engine/operation.js';
 import { follow } from '../follow.js';
 import { type Gate, governingStatus, mayDowngrade, recordFor, ruleFor } from '../gate.js';
-import { briefOf, newsIn } from '../inputs.js';
+import { inputsFor, newsIn } from '../inputs.js';
 import { type Member, membersOf } from '../members.js';
 import { releaseAt } from '../offers.js';
 import { defaultRule } from '../policy.js';
@@ -67,10 +67,10 @@ function obstacleFor(member: Member, offer: Offer, around: Surroundings): Affect
 
 /** The record as it would be once it had heard of the offer. */
 function recordAfter(offer: Offer, gate: Gate, members: Member[], now: Date): RolloutStatus {
-  const brief = briefOf(offer, { gate, catalog: { metas: [], templates: [] } });
-  const stored = brief.record?.status;
+  const rollout = inputsFor(offer, { gate, catalog: { metas: [], templates: [] } });
+  const stored = rollout.record?.status;
   const known = stored && versionIn(stored.target) === offer.version ? stored.target : offer.version;
-  return follow(stored, members, newsIn(brief, offer.revision ?? known, now));
+  return follow(stored, members, newsIn(rollout, offer.revision ?? known, now));
 }
 
 /** `manifests` are the module's, of every channel, and `around` has the proposed catalog. */

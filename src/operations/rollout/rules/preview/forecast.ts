@@ -3,7 +3,7 @@ import { isDowngrade } from '../../../kyma/rules/resolve.js';
 import { versionIn } from '../../../kyma/rules/revision.js';
 import { holdOf } from '../../../../engine/annotations.js';
 import { type Gate, withStatus } from '../gate.js';
-import type { Brief } from '../inputs.js';
+import type { RolloutInputs } from '../inputs.js';
 import { isApplied, type Member } from '../members.js';
 import { permit } from '../permit.js';
 import type { Judged, Outcome } from '../round.js';
@@ -35,7 +35,7 @@ const changeOf = ({ module, channel }: Track, member: Member, to: string, wave: 
 });
 
 /** Those that this round admits, and those admitted before whose writes have yet to begin. */
-function letThrough({ track, offer, gate }: Brief, status: RolloutStatus, round: Round): Affected[] {
+function letThrough({ track, offer, gate }: RolloutInputs, status: RolloutStatus, round: Round): Affected[] {
   const { members, admissions = [], now } = round;
   const fresh = admissions.filter(
     ({ admission }) => admission.at === now.toISOString() && !admission.extended,
@@ -52,7 +52,11 @@ function letThrough({ track, offer, gate }: Brief, status: RolloutStatus, round:
   );
 }
 
-function obstacleOf({ gate }: Brief, status: RolloutStatus, { problem }: Round): Forecast['obstacle'] {
+function obstacleOf(
+  { gate }: RolloutInputs,
+  status: RolloutStatus,
+  { problem }: Round,
+): Forecast['obstacle'] {
   const { state, message, awaiting } = status;
   if (state === 'Halted' || state === 'Paused') return { reason: state, message };
   if (state === 'Aborted' || state === 'RolledBack')
@@ -63,8 +67,8 @@ function obstacleOf({ gate }: Brief, status: RolloutStatus, { problem }: Round):
 }
 
 /** `brief` is the proposed state of things, and `present` is the gate as it is. */
-export function forecastOf(brief: Brief, present: Gate, round: Round): Forecast {
-  const { track, gate, record } = brief;
+export function forecastOf(rollout: RolloutInputs, present: Gate, round: Round): Forecast {
+  const { track, gate, record } = rollout;
   const { status, members, returning } = round;
   const rules = { ...track, before: governanceOf(present, track), after: governanceOf(gate, track, status) };
   if (!status) return { ...rules, behind: 0, admitted: [] };
@@ -74,11 +78,11 @@ export function forecastOf(brief: Brief, present: Gate, round: Round): Forecast 
     : members.filter((member) => !isApplied(member, target));
   // A newer version releases a hold, and a policy does not.
   const held = !!record && !!holdOf(record) && record.status?.startedAt === startedAt;
-  const admitted = held ? [] : letThrough(brief, status, round);
+  const admitted = held ? [] : letThrough(rollout, status, round);
   const stands = admitted.length === 0 && (pending.length > 0 || state !== 'Succeeded');
   const obstacle = held
     ? { reason: 'Held', message: 'it waits for "pawl retry"' }
-    : obstacleOf(brief, status, round);
+    : obstacleOf(rollout, status, round);
   return {
     ...rules,
     state,

@@ -1,7 +1,10 @@
 // Part of seed.servers.test.ts, whose world these cases share.
 import { expect, test } from 'vitest';
 import { idOf, kinds, secretText } from '../../../../../src/lib/kube/objects.js';
-import { extensionKinds, extensionTargets } from '../../../../../src/operations/shoot/rules/extensions/targets.js';
+import {
+  extensionKinds,
+  extensionTargets,
+} from '../../../../../src/operations/shoot/rules/extensions/targets.js';
 import { shootFaults } from '../../../../../src/sandbox/shoots/index.js';
 import { eventually, type World } from '../../../../support/index.js';
 import { pool, seedDriver, until } from '../../../../support/seed.js';

@@ -2,7 +2,14 @@ import { describe, expect, test } from 'vitest';
 import { deleteInWaves, normalize, Refusals } from '../../../../../src/lib/kube/apply/index.js';
 import { addFinalizers, removeFinalizers } from '../../../../../src/lib/kube/edits.js';
 import { eventually } from '../../../../support/index.js';
-import { configMapOf, deploymentOf, namespaceOf, objectOf, widgetCrd, widgetOf } from '../../../../support/objects.js';
+import {
+  configMapOf,
+  deploymentOf,
+  namespaceOf,
+  objectOf,
+  widgetCrd,
+  widgetOf,
+} from '../../../../support/objects.js';
 import { failureOf } from '../../../../support/stand-in-server.js';
 import './checking.js';
 import './delivering.js';

@@ -1,7 +1,14 @@
 import { describe, expect, test } from 'vitest';
 import { previewApply } from '../../../../../src/cli/plan/objects.js';
 import { eventually } from '../../../../support/index.js';
-import { configMapOf, deploymentOf, namespaceOf, objectOf, widgetCrd, widgetOf } from '../../../../support/objects.js';
+import {
+  configMapOf,
+  deploymentOf,
+  namespaceOf,
+  objectOf,
+  widgetCrd,
+  widgetOf,
+} from '../../../../support/objects.js';
 import { failureOf } from '../../../../support/stand-in-server.js';
 import { client, imageIn, install, labelled, manager, present, refusedWhole } from './setup.js';
 

@@ -2,7 +2,14 @@ import { describe, expect, test } from 'vitest';
 import { previewApply } from '../../../../../src/cli/plan/objects.js';
 import { addFinalizers, removeFinalizers } from '../../../../../src/lib/kube/edits.js';
 import { eventually } from '../../../../support/index.js';
-import { configMapOf, deploymentOf, namespaceOf, objectOf, widgetCrd, widgetOf } from '../../../../support/objects.js';
+import {
+  configMapOf,
+  deploymentOf,
+  namespaceOf,
+  objectOf,
+  widgetCrd,
+  widgetOf,
+} from '../../../../support/objects.js';
 import { annotated, client, install, manager, present, rbac, refusedWhole, uidOf } from './setup.js';
 
 const replaceable = (object, more = {}) => annotated(object, { 'pawl.dev/replace': 'true', ...more });

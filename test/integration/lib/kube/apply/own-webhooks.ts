@@ -5,7 +5,14 @@ import { applyInStages, checkAll, deleteInWaves } from '../../../../../src/lib/k
 import { bypassCondition, relaxedAnnotation } from '../../../../../src/lib/kube/apply/own-webhooks.js';
 import { connect } from '../../../../../src/lib/kube/client.js';
 import { eventually } from '../../../../support/index.js';
-import { configMapOf, deploymentOf, namespaceOf, objectOf, widgetCrd, widgetOf } from '../../../../support/objects.js';
+import {
+  configMapOf,
+  deploymentOf,
+  namespaceOf,
+  objectOf,
+  widgetCrd,
+  widgetOf,
+} from '../../../../support/objects.js';
 import { failureOf } from '../../../../support/stand-in-server.js';
 import {
   client,

@@ -15,7 +15,7 @@ import {
   highestVersionOf,
 } from '../../../../../src/operations/kyma/rules/runtime-record.js';
 import { admissionKey } from '../../../../../src/operations/rollout/rules/admission.js';
-import { briefOf } from '../../../../../src/operations/rollout/rules/inputs.js';
+import { inputsFor } from '../../../../../src/operations/rollout/rules/inputs.js';
 import { obey } from '../../../../../src/operations/rollout/rules/record.js';
 import { recordIdOf, type Verb } from '../../../../../src/operations/rollout/rules/types.js';
 import { PawlError } from '../../../../../src/lib/errors.js';
@@ -54,7 +54,7 @@ export class Pawl {
     source: { ref: this.world.tags.get(`${component}:${version}`) },
   });
 
-  private look(cluster: Cluster, module: string) {
+  private healthCheck(cluster: Cluster, module: string) {
     if (cluster.offline) return { unreachable: 'it does not answer' };
     const manifest = cluster.manifests[module];
     const forgotten = forgottenVersion(deliveryOf(cluster.record, module), manifest);
@@ -81,9 +81,12 @@ export class Pawl {
         kymas: world.clusters.map(({ kyma }) => kyma),
         manifests: world.clusters.flatMap(({ manifests }) => manifests[track.module] ?? []),
       }),
-      lookAt: async (_track, members) =>
+      checkHealth: async (_track, members) =>
         new Map(
-          members.map((each) => [each.cluster, this.look(named(each.kyma.metadata.name), track.module)]),
+          members.map((each) => [
+            each.cluster,
+            this.healthCheck(named(each.kyma.metadata.name), track.module),
+          ]),
         ),
       pinOf: async (release) => ({
         source: (await this.describe(release.componentName, release.version)).source,
@@ -91,9 +94,9 @@ export class Pawl {
       flawOf: async () => undefined,
     };
     if (retried) this.oracle.retried(track);
-    const brief = briefOf(track, { gate: this.gate(), catalog: world.catalog() });
+    const rollout = inputsFor(track, { gate: this.gate(), catalog: world.catalog() });
     const now = new Date(++world.now);
-    const { status, admissions = [] } = await survey({ settings }, brief, fleet, { retried, now });
+    const { status, admissions = [] } = await survey({ settings }, rollout, fleet, { retried, now });
     if (!status) return;
     this.store(track, status);
     world.unwritten.set(track, admissions);

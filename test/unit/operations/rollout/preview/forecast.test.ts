@@ -2,22 +2,14 @@ import { describe, expect, test } from 'vitest';
 import { previewPolicies } from '../../../../../src/cli/plan/policies.js';
 import { renderPreview } from '../../../../../src/cli/plan/render.js';
 import { previewRollback } from '../../../../../src/cli/plan/rollback.js';
-import { markKeys } from '../../../../../src/engine/annotations.js';
+import { annotationKeys } from '../../../../../src/engine/annotations.js';
 import { obey } from '../../../../../src/operations/rollout/rules/record.js';
 import { contextOf, kymaOf, metaOf, templateOf } from '../../kyma/fixtures.js';
-import {
-  admitted,
-  canaryWave,
-  everyone,
-  manifestAt,
-  policyOf,
-  recordOf,
-  startedAt,
-} from '../fixtures.js';
+import { admitted, canaryWave, everyone, manifestAt, policyOf, recordOf, startedAt } from '../fixtures.js';
 
 const templates = ['1.0.0', '2.0.0'].map((version) => templateOf('app', version));
 const { catalog, settings } = contextOf([metaOf('app', { regular: '2.0.0' }), ...templates]);
-const held = { [markKeys.hold]: '{}' };
+const held = { [annotationKeys.hold]: '{}' };
 const manual = policyOf({ modules: ['app'], waves: [canaryWave, { ...everyone, approval: 'manual' }] });
 
 /** Each cluster is `[name, version, annotations]`. The one named canary has that label. */

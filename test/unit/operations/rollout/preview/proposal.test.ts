@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { labels } from '../../../../../src/operations/kyma/rules/names.js';
-import { markKeys } from '../../../../../src/engine/annotations.js';
+import { annotationKeys } from '../../../../../src/engine/annotations.js';
 import { idOf, kinds } from '../../../../../src/lib/kube/objects.js';
 import { affectedBy, noticeFor } from '../../../../../src/operations/rollout/rules/preview/affected.js';
 import { shareOf } from '../../../../../src/operations/rollout/rules/preview/inventories.js';
@@ -57,7 +57,7 @@ describe('a release', () => {
   const fleet = [
     cluster('plain', '1.0.0'),
     cluster('canary', '1.0.0', { labels: { tier: 'canary' } }),
-    cluster('held', '1.0.0', { annotations: { [markKeys.hold]: '{}' } }),
+    cluster('held', '1.0.0', { annotations: { [annotationKeys.hold]: '{}' } }),
     cluster('ahead', '3.0.0'),
     cluster('fast', '1.0.0', { channel: 'fast' }),
   ];

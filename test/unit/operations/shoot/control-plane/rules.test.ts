@@ -5,11 +5,26 @@ import {
   httpsUrlOf,
   recordTypeOf,
 } from '../../../../../src/operations/shoot/rules/control-plane/addresses.js';
-import { missingEpoch, trustOf } from '../../../../../src/operations/shoot/rules/control-plane/authorities.js';
-import { apiServer, renewBeforeMs } from '../../../../../src/operations/shoot/rules/control-plane/certificates.js';
-import { cleanedKindsOf, cleanupActionFor } from '../../../../../src/operations/shoot/rules/control-plane/cleanup.js';
-import { nodeHealth, withExtensionReports } from '../../../../../src/operations/shoot/rules/control-plane/health.js';
-import { replicasFor, requestedReplicasKey } from '../../../../../src/operations/shoot/rules/control-plane/replicas.js';
+import {
+  missingEpoch,
+  trustOf,
+} from '../../../../../src/operations/shoot/rules/control-plane/authorities.js';
+import {
+  apiServer,
+  renewBeforeMs,
+} from '../../../../../src/operations/shoot/rules/control-plane/certificates.js';
+import {
+  cleanedKindsOf,
+  cleanupActionFor,
+} from '../../../../../src/operations/shoot/rules/control-plane/cleanup.js';
+import {
+  nodeHealth,
+  withExtensionReports,
+} from '../../../../../src/operations/shoot/rules/control-plane/health.js';
+import {
+  replicasFor,
+  requestedReplicasKey,
+} from '../../../../../src/operations/shoot/rules/control-plane/replicas.js';
 import { whyNotRolledOut } from '../../../../../src/operations/shoot/rules/control-plane/rollout.js';
 import { sshPublicKeyOf } from '../../../../../src/operations/shoot/rules/control-plane/ssh.js';
 import { describeShoot, pool } from '../../../../support/seed.js';

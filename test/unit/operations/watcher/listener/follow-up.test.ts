@@ -9,8 +9,8 @@ afterEach(() => void vi.useRealTimers());
 /** When the Kyma is notified, in milliseconds, if events come at the given times. */
 async function notificationsFor(look, eventTimes = [0]) {
   const times = [];
-  const notifier = { notify: () => times.push(Date.now()) };
-  const followUp = createFollowUp({ notifier, look, signal: new AbortController().signal });
+  const dispatcher = { notify: () => times.push(Date.now()) };
+  const followUp = createFollowUp({ dispatcher, look, signal: new AbortController().signal });
   for (const time of eventTimes) setTimeout(() => followUp(ref), time);
   await vi.runAllTimersAsync();
   return times;

@@ -2,7 +2,7 @@
 import { isLeftAlone } from '../../operations/kyma/rules/inputs.js';
 import { controlPlaneNamespace, kymaKinds, labels, managedBy } from '../../operations/kyma/rules/names.js';
 import type { Kyma } from '../../operations/kyma/rules/types.js';
-import { markKeys } from '../../engine/annotations.js';
+import { annotationKeys } from '../../engine/annotations.js';
 import { kinds } from '../../lib/kube/objects.js';
 import type { OperationKind } from '../../engine/operation.js';
 import { objectsNoteOf, verdictOf } from '../../operations/packages/rules/conditions.js';
@@ -15,7 +15,7 @@ import { wiringKind } from '../../operations/webhook/rules/types.js';
 import type { Kind, KubeObject, ListOptions } from '../../lib/kube/types.js';
 
 /** Where the control plane keeps the objects of one kind of operation. */
-export interface Home {
+export interface ResourceLocation {
   /** An object is looked for in this order. */
   kinds: Kind[];
   /** Narrows the list, for a kind that has many other objects. */
@@ -42,10 +42,10 @@ export interface Home {
   watcherSilentSince?(object: KubeObject): string | undefined;
 }
 
-const isMarked = ({ metadata }: KubeObject): boolean =>
-  Object.values(markKeys).some((key) => metadata.annotations?.[key] !== undefined);
+const hasAnnotations = ({ metadata }: KubeObject): boolean =>
+  Object.values(annotationKeys).some((key) => metadata.annotations?.[key] !== undefined);
 
-const packageHome = {
+const packageLocation = {
   optional: true as const,
   shared: true,
   skipped: isPaused,
@@ -53,7 +53,7 @@ const packageHome = {
   objectsNote: objectsNoteOf,
 };
 
-export const homes: Partial<Record<OperationKind, Home>> = {
+export const locations: Partial<Record<OperationKind, ResourceLocation>> = {
   kyma: {
     kinds: [kymaKinds.Kyma],
     namespace: controlPlaneNamespace,
@@ -67,12 +67,12 @@ export const homes: Partial<Record<OperationKind, Home>> = {
     kinds: [kinds.Secret],
     list: { namespace: authorityRef.namespace, name: authorityRef.name, metadataOnly: true },
     optional: 'unless-swept',
-    includes: isMarked,
+    includes: hasAnnotations,
   },
   mandatory: {
     kinds: [kymaKinds.ModuleReleaseMeta, kymaKinds.ModuleTemplate],
     namespace: controlPlaneNamespace,
-    includes: isMarked,
+    includes: hasAnnotations,
   },
   rollout: {
     kinds: [rolloutKinds.Rollout],
@@ -85,11 +85,11 @@ export const homes: Partial<Record<OperationKind, Home>> = {
     optional: true,
     shared: true,
   },
-  provider: { kinds: [packageKinds.provider], ...packageHome },
-  configuration: { kinds: [packageKinds.configuration], ...packageHome },
+  provider: { kinds: [packageKinds.provider], ...packageLocation },
+  configuration: { kinds: [packageKinds.configuration], ...packageLocation },
   webhook: { kinds: [wiringKind], namespace: controlPlaneNamespace, optional: true },
 };
 
 /** Nothing on the object says that Pawl looks after it. An open run still would. */
 export const isUnclaimed = (kind: OperationKind, object: KubeObject): boolean =>
-  !!homes[kind]?.shared && !isMarked(object);
+  !!locations[kind]?.shared && !hasAnnotations(object);

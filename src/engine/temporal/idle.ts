@@ -19,7 +19,7 @@ async function isWorking(client: Client, workflowId: string): Promise<boolean> {
 }
 
 /** Resolves once the object's run has ended, or only waits, or `known` says as much. Never rejects. */
-export async function untilAtRest(client: Client, workflowId: string, known: AbortSignal): Promise<void> {
+export async function untilIdle(client: Client, workflowId: string, known: AbortSignal): Promise<void> {
   const startedAt = Date.now();
   while (Date.now() - startedAt < longestMs) {
     await sleepUnlessAborted(lookEveryMs, known);

@@ -1,29 +1,29 @@
 import { condition } from '@temporalio/workflow';
 import type { Backoff, Plan } from '../../engine/operation.js';
 import { isFailing } from '../../engine/progress.js';
-import { type Board, now } from './step-records.js';
+import { type StepRecords, now } from './step-records.js';
 import type { Inbox } from './inbox.js';
 import { measure } from './measures.js';
 import { Repeats } from './repeats.js';
 
 /** Steps that ask for another plan, and get the same one again and again, must neither spin nor look well. */
-export class Brake {
+export class ReplanBackoff {
   private readonly repeats = new Repeats();
   private startedAt = 0;
 
   constructor(
-    private readonly board: Board,
+    private readonly stepRecords: StepRecords,
     private readonly inbox: Inbox,
   ) {}
 
   beforeSteps(plan: Plan): void {
-    if (this.repeats.begin(plan)) this.board.state.circling = undefined;
+    if (this.repeats.begin(plan)) this.stepRecords.state.circling = undefined;
     this.startedAt = Date.now();
   }
 
   async afterSteps(backoff: Backoff): Promise<void> {
     const { inbox } = this;
-    const { state } = this.board;
+    const { state } = this.stepRecords;
     const asker = inbox.signalled ? undefined : state.records.find(({ id }) => id === inbox.replanAskedBy);
     const { delayMs, circling } = this.repeats.end(asker && { failing: isFailing(asker) }, backoff);
     const ms = this.startedAt + delayMs - Date.now();

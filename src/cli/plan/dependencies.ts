@@ -12,13 +12,13 @@ import { createModuleSources } from '../../operations/kyma/module-sources.js';
 import type { KubeClient } from '../../lib/kube/types.js';
 import type { Flags } from '../../process/flags/index.js';
 
-export interface Desk {
+export interface PlanDependencies {
   deps: KymaDeps;
   /** Unless a flag names the registry, it is the one that this Manifest came from. */
   sourcesLike(manifest: Manifest | undefined): Promise<ModuleSources>;
 }
 
-export async function openDesk(controlPlane: KubeClient, given: Flags): Promise<Desk> {
+export async function planDependencies(controlPlane: KubeClient, given: Flags): Promise<PlanDependencies> {
   const flags = { ...given, 'enable-kcp-watcher': false };
   const log = pino({ enabled: false });
   const environment = { flags, controlPlane, clientOptions: {}, log, metrics: new Registry() };
