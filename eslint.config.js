@@ -2,9 +2,8 @@ import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
 import tseslint from 'typescript-eslint';
 
-const layers = ['cli', 'sandbox', 'features', 'process', 'workflows', 'activities', 'triggers', 'domain'];
-const clients = ['kube', 'oci', 'pki'];
-const outside = (...own) => [...layers, ...clients].filter((layer) => !own.includes(layer));
+const libUsers = ['engine', 'operations', 'activities', 'workflows', 'process', 'cli', 'sandbox'];
+const above = (folder) => libUsers.slice(libUsers.indexOf(folder) + 1);
 const folders = (names) => `^(\\.\\.?/)+(${names.join('|')})/`;
 
 /** Imports point one way. `typesOnly` may be named in types, but none of their code may be loaded. */
@@ -24,6 +23,10 @@ const layer = (files, { never, typesOnly = [], extra = [] }) => ({
   },
 });
 const noTemporal = { regex: '^@temporalio/', message: 'This layer knows nothing of Temporal.' };
+const onlyRules = {
+  regex: '/operations/(?![a-z]+/rules/)',
+  message: "Of an operation's folder, workflows and activities import only its rules.",
+};
 const noIo = { regex: '^(undici|node:(fs|net|tls|https?|child_process))', message: 'No I/O in this layer.' };
 
 export default defineConfig(
@@ -63,18 +66,15 @@ export default defineConfig(
       ],
     },
   },
-  layer(['src/*.ts', 'src/features/**', 'src/process/**'], { never: ['sandbox', 'cli'] }),
+  layer(['src/*.ts', 'src/process/**'], { never: ['cli', 'sandbox'] }),
   layer(['src/workflows/**'], {
-    never: outside('workflows', 'domain', 'activities'),
+    never: above('workflows'),
     typesOnly: ['activities'],
-    extra: [{ regex: '^node:', message: 'Workflows are deterministic.' }],
+    extra: [onlyRules, { regex: '^node:', message: 'Workflows are deterministic.' }],
   }),
-  layer(['src/activities/**'], { never: outside('activities', 'domain', ...clients) }),
-  layer(['src/triggers/**'], { never: outside('triggers', 'domain', ...clients) }),
-  layer(['src/domain/**'], {
-    never: outside('domain', 'kube'),
-    typesOnly: ['kube'],
-    extra: [noTemporal, noIo],
-  }),
-  layer(['src/{kube,oci,pki,support}/**'], { never: layers, extra: [noTemporal] }),
+  layer(['src/activities/**'], { never: above('activities'), extra: [onlyRules] }),
+  layer(['src/operations/**'], { never: above('activities') }),
+  layer(['src/operations/*/rules/**'], { never: above('operations'), extra: [noTemporal, noIo] }),
+  layer(['src/engine/**'], { never: above('engine') }),
+  layer(['src/lib/**'], { never: libUsers, extra: [noTemporal] }),
 );

@@ -2,36 +2,36 @@ import { setupOf } from './process/flags/index.js';
 import type { Role } from './process/host.js';
 import { measureOpenRuns } from './process/metrics/open-runs.js';
 import { registerHeldCertificates } from './process/metrics/held-certificates.js';
-import { dropStoredVersions } from './operations/kyma/klm-compat/stored-versions.js';
 import { untilWorkerMatches } from './process/temporal/presence.js';
 import { formatDuration } from './lib/duration.js';
 import { PawlError } from './lib/errors.js';
 import { aborted, within } from './lib/timing.js';
 import { createElection } from './process/leader-election.js';
-import { createDispatcher } from './engine/dispatcher/dispatcher.js';
+import { FleetDispatcher } from './engine/dispatcher/dispatcher.js';
+import { backoffOf } from './engine/flags/index.js';
 
 /** Turns changes into signals. Every starter serves; only the leader watches. */
 export const starter: Role = async (host) => {
-  const { flags, log, signal, features } = host;
+  const { flags, log, signal, wirings } = host;
   // Until then it is not ready, so in a rolling update the old starters stay and signal only what old workers can do.
   if (flags['leader-elect']) await untilWorkerMatches(host);
-  const dispatcher = createDispatcher({
+  const dispatcher = new FleetDispatcher({
     client: host.temporal.client,
     taskQueue: flags['task-queue'],
     slots: flags['max-concurrent-fleet-runs'],
+    backoff: backoffOf(flags),
     log,
     signal,
   });
   const environment = { ...host.environment(), dispatcher, signal };
-  registerHeldCertificates(environment.metrics, dispatcher.heldCertificates);
-  await Promise.all(features.map(async (feature) => feature.serve?.(environment)));
+  registerHeldCertificates(environment.metrics, () => dispatcher.heldCertificates());
+  await Promise.all(wirings.map(async (wiring) => wiring.serve?.(environment)));
 
   async function lead(): Promise<void> {
-    void dropStoredVersions(environment.controlPlane, flags['drop-crd-stored-version-map'], log);
     void measureOpenRuns(host);
     dispatcher.lead();
     const timeoutMs = flags['cache-sync-timeout'];
-    await within(timeoutMs, Promise.all(features.map(async (feature) => feature.lead?.(environment))), () => {
+    await within(timeoutMs, Promise.all(wirings.map(async (wiring) => wiring.lead?.(environment))), () => {
       throw new PawlError(
         'TimedOut',
         `watches did not fill in --cache-sync-timeout=${formatDuration(timeoutMs)}`,

@@ -2,7 +2,10 @@ import { activityInterceptor, activitySignal } from './activities/runner/interce
 import { limitLingeringWaits } from './activities/runner/waits.js';
 import { createSharedActivities } from './activities/runner/shared.js';
 import { takeOverActivities } from './activities/runner/take-over.js';
-import { activitySlots, limitByKind } from './process/concurrency.js';
+import { activitySlots, limitByKind } from './engine/concurrency.js';
+import { sweepPeriodsOf } from './engine/definition.js';
+import { operationKinds } from './operations/index.js';
+import { enabledOperations } from './process/operations.js';
 import { setupOf } from './process/flags/index.js';
 import type { Role } from './process/host.js';
 import { measureActivities } from './process/metrics/activities.js';
@@ -12,6 +15,7 @@ import { hasWorkers, showPresence } from './process/temporal/presence.js';
 import { keepRegistered } from './process/temporal/registration.js';
 import { installTemporalRuntime } from './process/temporal/sdk-logs.js';
 import { whilePawlHoldsLease } from './process/lease.js';
+import { backoffOf } from './engine/flags/index.js';
 
 /** Runs workflows and activities. It keeps no state, so any number can run at once. */
 export const worker: Role = async (host) => {
@@ -22,14 +26,13 @@ export const worker: Role = async (host) => {
 
   const environment = host.environment(activitySignal);
   const own = mergeParts(
-    await Promise.all(host.features.map(async (feature) => (await feature.worker?.(environment)) ?? {})),
+    await Promise.all(host.wirings.map(async (wiring) => (await wiring.worker?.(environment)) ?? {})),
   );
   const { handlers } = own;
-  const backoff = { baseMs: flags['failure-base-delay'], maxMs: flags['failure-max-delay'] };
   const { activities, waits } = mergeParts([
     own,
     { activities: takeOverActivities },
-    createSharedActivities({ handlers, backoff, log, taskQueue }),
+    createSharedActivities({ handlers, backoff: backoffOf(flags), log, taskQueue }),
   ]);
 
   const slots = activitySlots(flags);
@@ -43,9 +46,8 @@ export const worker: Role = async (host) => {
   const sweeps = {
     client: host.temporal.client,
     taskQueue,
-    periodsMs: Object.fromEntries(
-      Object.entries(handlers).map(([kind, { sweep }]) => [kind, sweep?.periodMs]),
-    ),
+    kinds: operationKinds,
+    periodsMs: sweepPeriodsOf(enabledOperations(flags), flags),
     jitter: flags['manifest-requeue-jitter-percentage'],
     log,
   };

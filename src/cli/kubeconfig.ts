@@ -2,7 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { dump } from 'js-yaml';
-import { idPatternOf, parseWorkflowId, type ObjectRef } from '../engine/operation.js';
+import type { ObjectRef } from '../engine/operation.js';
+import { idPatternOf, parseObjectId } from '../operations/index.js';
 import {
   clustersKey,
   isAnswered,
@@ -32,7 +33,7 @@ interface Options extends ClusterOptions {
 }
 
 function parseShoot(text: string): ObjectRef {
-  const ref = parseWorkflowId(text);
+  const ref = parseObjectId(text);
   if (ref?.kind !== 'shoot') throw new InvalidArgumentError(`Expected ${idPatternOf('shoot')}.`);
   return ref;
 }

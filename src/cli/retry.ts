@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
 import { holdOf } from '../engine/annotations.js';
 import { type Author, workflowIdOf, type ObjectRef } from '../engine/operation.js';
-import { processFlags } from '../process/flags/process.js';
+import { processFlags } from '../engine/flags/process.js';
 import { PawlError } from '../lib/errors.js';
 import { signalWithStart } from '../engine/temporal/signal.js';
-import { locations } from './fleet/locations.js';
+import { locationOf } from './fleet/locations.js';
 import { findObject, noSuchObject } from './fleet/objects.js';
 import { defineOrder, type Done, type OrderOptions } from './fleet/orders.js';
 import type { Sources } from './fleet/read.js';
@@ -28,7 +28,7 @@ export async function retry(
   const name = workflowIdOf(ref);
   const run = await latestRun(client, ref);
   // An open run may be cleaning up after an object that has gone.
-  const mustBeStored = !run?.open && !!locations[ref.kind];
+  const mustBeStored = !run?.open && !!locationOf(ref.kind);
   const object = mustBeStored ? await findObject(await controlPlane(), ref) : undefined;
   if (mustBeStored ? !object : !run) throw noSuchObject(ref);
   const isHeld = object ? !!holdOf(object) : run?.state === 'Held';

@@ -1,6 +1,6 @@
 import type { Client } from '@temporalio/client';
 import { controlPlaneNamespace } from '../operations/kyma/rules/names.js';
-import { processFlags } from '../process/flags/process.js';
+import { processFlags } from '../engine/flags/process.js';
 import { grpcErrorOf, openTemporal, temporalMessageOf } from '../engine/temporal/connection.js';
 import { checkClaim, readControlPlaneId } from '../process/temporal/installation.js';
 import { classOf, messageOf, PawlError } from '../lib/errors.js';

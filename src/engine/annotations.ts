@@ -6,12 +6,17 @@ import type { SpecDigests } from './operation.js';
 
 export const annotationKeys = { converged: 'pawl.dev/converged', hold: 'pawl.dev/hold' } as const;
 
+export const hasOwnAnnotations = ({ metadata }: KubeObject): boolean =>
+  Object.values(annotationKeys).some((key) => metadata.annotations?.[key] !== undefined);
+
 const converged = z.object({
   inputs: z.string(),
   dueAt: z.iso.datetime().optional(),
   /** If the run read specs beyond the object's own: their digests, and when it ended. */
   specs: z.record(z.string(), z.string()).optional(),
   at: z.string().optional(),
+  /** Digest of the versions of the objects that it owns. A cache that gives it has seen the run's writes. */
+  owned: z.string().optional(),
 });
 
 const hold = z.object({

@@ -1,11 +1,14 @@
 import type { Basis, ObjectRef, Plan, Report, SpecDigests } from './operation.js';
 import type { KubeClient, KubeObject } from '../lib/kube/types.js';
+import type { Converged } from './annotations.js';
 
 export interface PlanContext {
   /** A person asked for a retry since the last plan. */
   retried: boolean;
   /** Nobody who asked for it meant to release a hold. */
   keepHold?: boolean;
+  /** The plan may be made from a cache, provided that it comes to this digest of the inputs. */
+  inputs?: string;
 }
 
 /** A reason to signal an object, found by the sweep. */
@@ -36,14 +39,14 @@ export interface OperationHandler<T extends KubeObject = KubeObject, P extends P
   plan(ref: ObjectRef, object: T | undefined, context: PlanContext): Promise<P>;
   /**
    * Writes the object's status. Called, one at a time, when a milestone is passed, when an error or a wait
-   * begins or ends, on a hold (`progress.state` is `Held`) and at the end (`Succeeded`).
+   * begins or ends, on a hold (`progress.state` is `Held`) and at the end (`Succeeded`). It may return what to store
+   * in the converged annotation besides.
    */
-  report(object: T, report: Report<P>): Promise<void>;
+  report(object: T, report: Report<P>): Promise<Pick<Converged, 'owned'> | void>;
   /** Checks and claims what a module or a package ships, before its first write. */
   establishOwnership?(ref: ObjectRef, target: never): Promise<unknown>;
   /** Absent: the starter's watch alone keeps this kind converged. */
   sweep?: {
-    periodMs: number;
     /** Every object of the kind. */
     list(): Promise<ObjectRef[]>;
     /** Looks at a batch and names those that need a run. One sick object must not fail the batch. */

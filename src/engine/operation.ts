@@ -1,23 +1,12 @@
-// The vocabulary that workflows, activities, triggers and the CLI share. Workflows load it: keep it pure.
+// The types that workflows, activities, the starter and the CLI share. Workflows load this file: keep it pure.
 import type { ErrorClass } from '../lib/error-classes.js';
+import { PawlError } from '../lib/errors.js';
 
-/** What follows the kind in a workflow ID, which is also the object's name in the CLI. */
-const idParts = {
-  kyma: ['namespace', 'name'],
-  watcher: ['namespace', 'name'],
-  ca: ['namespace', 'name'],
-  mandatory: ['namespace', 'name'],
-  shoot: ['namespace', 'name'],
-  provider: ['name'],
-  configuration: ['name'],
-  webhook: ['namespace', 'name'],
-  rollout: ['namespace', 'module', 'channel'],
-} as const;
+/** A workflow type, and the first part of its workflow IDs. */
+export type OperationKind = string;
 
-/** Also the name of the workflow type. */
-export type OperationKind = keyof typeof idParts;
-
-export const operationKinds = Object.keys(idParts) as OperationKind[];
+/** What follows the kind in a workflow ID, unless the kind says otherwise. */
+export const namespacedId = ['namespace', 'name'];
 
 /** The object that a workflow looks after. A rollout's name is `<module>/<channel>`. */
 export interface ObjectRef {
@@ -30,14 +19,12 @@ export interface ObjectRef {
 export const workflowIdOf = ({ kind, namespace, name }: ObjectRef): string =>
   [kind, namespace, name].filter(Boolean).join('/');
 
-export const idPatternOf = (kind: OperationKind): string =>
-  [kind, ...idParts[kind].map((part) => `<${part}>`)].join('/');
-
-export function parseWorkflowId(id: string): ObjectRef | undefined {
-  const [prefix, ...rest] = id.split('/');
-  const kind = operationKinds.find((known) => known === prefix);
-  if (!kind || rest.length !== idParts[kind].length || rest.includes('')) return undefined;
-  const namespace = idParts[kind][0] === 'namespace' ? (rest.shift() ?? '') : '';
+/** With `idParts`, the ID must have exactly those after its kind. */
+export function parseWorkflowId(id: string, idParts?: string[]): ObjectRef | undefined {
+  const [kind, ...rest] = id.split('/');
+  if (!kind || rest.length === 0 || rest.includes('') || rest.length !== (idParts ?? rest).length)
+    return undefined;
+  const namespace = rest.length > 1 ? (rest.shift() ?? '') : '';
   return { kind, namespace, name: rest.join('/') };
 }
 
@@ -46,6 +33,9 @@ export const progressQuery = 'progress';
 
 /** Waits have a task queue of their own, so that they never take a writer's slot. */
 export const waitQueueOf = (taskQueue: string): string => `${taskQueue}-waits`;
+
+/** The leading starter takes sweeps' findings from this queue. */
+export const dispatchQueueOf = (taskQueue: string): string => `${taskQueue}-dispatch`;
 
 export const searchAttributeTypes = {
   PawlOperation: 'KEYWORD',
@@ -92,10 +82,12 @@ export interface Author {
   reason?: string;
 }
 
-/** What a `retry` signal may carry. */
-export interface RetryOrder extends Author {
-  /** Its sender knew of no hold, so one that has come since stays. */
+/** What a signal may carry. */
+export interface Order extends Author {
+  /** With `retry`: its sender knew of no hold, so one that has come since stays. */
   keepHold?: boolean;
+  /** With `changed`: only the inputs changed, to this digest. A cache that gives it too is fresh enough. */
+  inputs?: string;
 }
 
 export const longestNote = 500;
@@ -194,9 +186,11 @@ export interface FailureDetails {
   backoff?: Backoff;
 }
 
-/** An activity refuses, with this class of error, a plan that another run made. */
+/** An activity refuses a plan that another run made. */
 export const plannedByHeader = 'pawl-planned-by';
-export const stalePlan = 'StalePlan';
+
+/** Thrown by a step or its activity to end the step without a failure, and have the run plan again. */
+export const stalePlan = (why: string): PawlError => new PawlError('StalePlan', why, { retryable: false });
 
 /** An activity also refuses a run of another build, whose arguments may mean something else. */
 export const buildHeader = 'pawl-build';

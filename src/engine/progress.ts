@@ -66,3 +66,13 @@ export function summarize(steps: StepProgress[], runningSince: string): Summary 
 /** Doubles up to the ceiling. `random`, from 0 to 1, takes off up to a tenth, so that a fleet spreads out. */
 export const backoffDelay = ({ baseMs, maxMs }: Backoff, failures: number, random: number): number =>
   Math.max(1, Math.round(Math.min(maxMs, baseMs * 2 ** Math.min(failures - 1, 40)) * (1 - random / 10)));
+
+/** Once this holds, a run sleeps until the starter finds that its cluster answers. By default: after 5 minutes. */
+export const hasBeenUnreachable = (
+  errorClass: string | undefined,
+  failingMs: number,
+  { maxMs }: Backoff,
+): boolean => errorClass === 'Unreachable' && failingMs >= 10 * maxMs;
+
+/** A sleeping run still tries now and then, in case the starter cannot reach a cluster that workers can. */
+export const sleepingBackoff = ({ maxMs }: Backoff): Backoff => ({ baseMs: 60 * maxMs, maxMs: 60 * maxMs });

@@ -1,4 +1,5 @@
 // The vocabulary of the flag tables. Values are read as Go's `flag` package reads them.
+import { parseAddress } from './address.js';
 import { parseDuration } from './duration.js';
 
 export interface Flag<T = unknown> {
@@ -14,15 +15,46 @@ export interface Flag<T = unknown> {
 
 export type ValuesOf<F> = { readonly [Name in keyof F]: F[Name] extends Flag<infer T> ? T : never };
 
+/** Says what is wrong with the values, if anything is. */
+type Rule<Values> = (flags: Values) => string | false | undefined;
+
 export interface FlagTable<F extends Record<string, Flag> = Record<string, Flag>> {
   title: string;
   flags: F;
+  /** The message of the first rule that the values break. */
+  check(flags: ValuesOf<F>): string | undefined;
 }
 
-export const table = <F extends Record<string, Flag>>(title: string, flags: F): FlagTable<F> => ({
+/** A table's values by flag name. Durations are milliseconds. */
+export type FlagsOf<T extends FlagTable> = ValuesOf<T['flags']> & {
+  /** Whether the command line set it, even to its default. */
+  given(name: keyof T['flags']): boolean;
+};
+
+export const table = <F extends Record<string, Flag>>(
+  title: string,
+  flags: F,
+  rules: NoInfer<Rule<ValuesOf<F>>>[] = [],
+): FlagTable<F> => ({
   title,
   flags,
+  check: (values) => rules.map((rule) => rule(values)).find(Boolean) || undefined,
 });
+
+export const between =
+  <Name extends string>(name: Name, least: number, most: number): Rule<Record<NoInfer<Name>, number>> =>
+  (flags) =>
+    (flags[name] < least || flags[name] > most) && `--${name} must be between ${least} and ${most}`;
+
+export const positive =
+  <Name extends string>(name: Name): Rule<Record<NoInfer<Name>, number>> =>
+  (flags) =>
+    flags[name] <= 0 && `--${name} must be above 0`;
+
+export const bindAddress =
+  <Name extends string>(name: Name): Rule<Record<NoInfer<Name>, string>> =>
+  (flags) =>
+    !['', '0'].includes(flags[name]) && !parseAddress(flags[name]) && `--${name} must be [host]:port`;
 
 function parseBool(text: string): boolean | undefined {
   if (/^(1|t|T|true|True|TRUE)$/.test(text)) return true;

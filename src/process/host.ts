@@ -1,5 +1,5 @@
 import type { Registry } from 'prom-client';
-import type { Environment, Feature } from '../engine/definition.js';
+import type { Environment, Wiring } from '../engine/definition.js';
 import type { ClientOptions, KubeClient } from '../lib/kube/types.js';
 import type { Flags } from './flags/index.js';
 import type { ProcessLogger } from './logging.js';
@@ -15,12 +15,12 @@ export interface Host {
   controlPlaneId: string;
   /** Says at `/readyz` what a role that has not started yet is waiting for. */
   notReady(reason: string): void;
-  /** Those that are on. */
-  features: Feature[];
+  /** Of the operations that are on. */
+  wirings: Wiring<Flags>[];
   /** Aborts when the process begins to stop. */
   signal: AbortSignal;
   /** With a client of the control plane whose requests end when `signal` says so. */
-  environment(signal?: ClientOptions['signal']): Environment;
+  environment(signal?: ClientOptions['signal']): Required<Environment<Flags>>;
   /** With a client of its own, so that no backlog of other requests delays a renewal. */
   lease: { client: KubeClient; namespace: string };
 }

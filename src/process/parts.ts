@@ -1,11 +1,11 @@
 import type { WorkerParts } from '../engine/definition.js';
 
-/** Two features that use one name would silently run each other's code. */
+/** Two operations that use one name would silently run each other's code. */
 function union<T extends object>(what: string, sets: (T | undefined)[]): T {
   const entries = sets.flatMap((set) => Object.entries(set ?? {}));
   const names = entries.map(([name]) => name);
   const repeated = names.find((name, index) => names.indexOf(name) !== index);
-  if (repeated) throw new Error(`two features provide the ${what} ${repeated}`);
+  if (repeated) throw new Error(`two operations provide the ${what} ${repeated}`);
   return Object.fromEntries(entries) as T;
 }
 

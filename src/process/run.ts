@@ -2,12 +2,12 @@ import { readFile } from 'node:fs/promises';
 import { setFlagsFromString } from 'node:v8';
 import { activityUserAgent } from '../activities/runner/user-agent.js';
 import { controlPlaneNamespace } from '../operations/kyma/rules/names.js';
-import type { Feature } from '../engine/definition.js';
-import { features } from '../operations/index.js';
+import { WatchCache } from '../engine/cache/watch-cache.js';
+import { enabledOperations, unservedKinds } from './operations.js';
 import { ambientAccess } from '../lib/kube/access.js';
 import { connect } from '../lib/kube/client.js';
 import type { KubeClient } from '../lib/kube/types.js';
-import { messageOf, PawlError, withContext } from '../lib/errors.js';
+import { messageOf, PawlError } from '../lib/errors.js';
 import { aborted, within } from '../lib/timing.js';
 import { serveEndpoints } from './endpoints.js';
 import type { Flags } from './flags/index.js';
@@ -30,21 +30,8 @@ export const podNamespace = (): Promise<string> =>
     () => controlPlaneNamespace,
   );
 
-export async function unservedKinds(client: KubeClient, enabled: Feature[], flags: Flags): Promise<string[]> {
-  const missing: string[] = [];
-  for (const feature of enabled) {
-    for (const kind of feature.requires?.(flags) ?? []) {
-      const served = await client.discover(kind).catch((error: unknown) => {
-        throw withContext('reading the control plane', error);
-      });
-      if (!served) missing.push(`${kind.kind} (${kind.apiVersion}) for ${feature.name}`);
-    }
-  }
-  return missing;
-}
-
-async function assertKindsServed(client: KubeClient, enabled: Feature[], flags: Flags): Promise<void> {
-  const missing = await unservedKinds(client, enabled, flags);
+async function assertKindsServed(client: KubeClient, flags: Flags): Promise<void> {
+  const missing = await unservedKinds(client, flags);
   if (missing.length === 0) return;
   throw new PawlError(
     'UnknownKind',
@@ -61,17 +48,18 @@ async function createHost(
   const observe = countRequests(metrics);
   const access = ambientAccess(flags.kubeconfig);
   const limits = { qps: flags['k8s-client-qps'], burst: flags['k8s-client-burst'] };
+  const cache = new WatchCache(connect(access, { observe, ...limits }), signal);
   return {
     flags,
     log,
     metrics,
     signal,
     temporal: openTemporal(),
-    features: features.filter((feature) => feature.enabled(flags)),
+    wirings: await Promise.all(enabledOperations(flags).map((operation) => operation.load())),
     environment(requestSignal) {
       const clientOptions = { observe, signal: requestSignal, userAgent: activityUserAgent };
       const controlPlane = connect(access, { ...clientOptions, ...limits, connections: 64 });
-      return { flags, log, metrics, controlPlane, clientOptions };
+      return { flags, log, metrics, controlPlane, cache, clientOptions };
     },
     lease: {
       client: connect(access, {
@@ -110,7 +98,7 @@ export async function runRoles(
       const problem = await host.temporal.check(2000).then(() => undefined, messageOf);
       return problem ?? (running.length < roles.length ? starting : undefined);
     });
-    await assertKindsServed(host.lease.client, host.features, flags);
+    await assertKindsServed(host.lease.client, flags);
     const controlPlaneId = await readControlPlaneId(host.lease.client);
     const installation = {
       ...{ client: host.temporal.client, taskQueue: flags['task-queue'] },
@@ -126,7 +114,7 @@ export async function runRoles(
       const { stopped, release } = await role({ ...host, controlPlaneId, notReady });
       running.push({ stopped: stopped.catch(failWith(exitCodes.failed, 'failed while running')), release });
     }
-    log.info({ features: host.features.map(({ name }) => name) }, 'started');
+    log.info({ features: enabledOperations(flags).map(({ name }) => name) }, 'started');
   }
 
   void start().catch(failWith(exitCodes.startFailed, 'could not start'));

@@ -4,7 +4,7 @@ import type { ReleaseTarget } from '../../operations/kyma/rules/plan.js';
 import type { Release } from '../../operations/kyma/rules/resolve.js';
 import { pinOf, revisionOf } from '../../operations/kyma/rules/revision.js';
 import type { Manifest, ModuleTemplate } from '../../operations/kyma/rules/types.js';
-import { keptReleases } from '../../operations/rollout/rules/gate.js';
+import { type Gate, keptReleases } from '../../operations/rollout/rules/gate.js';
 import { classOf, PawlError, withContext } from '../../lib/errors.js';
 import type { ModuleRelease, ModuleSources } from './sources/types.js';
 import type { KymaDeps } from './deps.js';
@@ -47,21 +47,34 @@ function fixedContent(
   return kept?.pin && { ...kept.pin, version, data, manager };
 }
 
+/** Undefined for a legacy template, which holds its descriptor. */
+type Pulled = PromiseSettledResult<ModuleRelease> | undefined;
+
+/** The slow part of `contentOf`, so that a caller can read the gate after it. It never rejects. */
+export async function pulledFor(sources: ModuleSources, target: ReleaseTarget): Promise<Pulled> {
+  if (target.legacy) return undefined;
+  const { componentName, version, fresh } = target;
+  const pulling = sources.describe(componentName, version, { fresh });
+  return (await Promise.allSettled([pulling]))[0];
+}
+
 export async function contentOf(
   { store, sources }: Pick<KymaDeps, 'store' | 'sources'>,
   target: ReleaseTarget,
-  live: Manifest | undefined,
+  { live, gate, pulled }: { live: Manifest | undefined; gate: Gate; pulled: Pulled },
 ): Promise<{ template: ModuleTemplate; content: Content }> {
-  const releases = target.offered ? keptReleases(await store.gate(), trackOf(target)) : [];
+  const releases = target.offered ? keptReleases(gate, trackOf(target)) : [];
   const kept = releases.find((release) => revisionOf(release) === revisionOf(target));
   const template = await templateOf(store, target, kept);
   const fixed = fixedContent(target, kept, live);
-  const described = await describeRelease(sources, { ...target, template }, target.fresh).catch(
-    (error: unknown) => {
-      if (!fixed || !(error instanceof PawlError)) throw error;
-      return fixed;
-    },
-  );
+  const describe = async (): Promise<ModuleRelease> => {
+    if (pulled?.status === 'rejected') throw withContext('failed to get descriptor', pulled.reason);
+    return pulled?.value ?? describeRelease(sources, { ...target, template });
+  };
+  const described = await describe().catch((error: unknown) => {
+    if (!fixed || !(error instanceof PawlError)) throw error;
+    return fixed;
+  });
   const { data, manager } = template.spec;
   const content = fixed ?? { ...described, data, manager };
   const { layer: ref = content.source.ref } = target.recovered ?? {};

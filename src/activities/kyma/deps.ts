@@ -27,6 +27,8 @@ export interface KymaDeps {
   sources: ModuleSources;
   /** Undefined while the watcher is off. */
   watcher?: RuntimeWatcher;
+  /** The same three, reading the control plane from the watch cache. For plans only: never write through them. */
+  cached: Pick<KymaDeps, 'store' | 'runtimes' | 'watcher'>;
   settings: KymaSettings;
   events: EventRecorder;
   counters: KymaCounters;

@@ -12,13 +12,13 @@ import { mapLimited } from '../../lib/concurrency.js';
 import { classOf } from '../../lib/errors.js';
 import type { OperationHandler } from '../../engine/handler.js';
 import { checkForSilence } from '../watcher/silence.js';
-import { BatchLists } from './batch-lists.js';
 import type { KymaDeps } from './deps.js';
 import type { Parts } from './parts.js';
 import { Planner, specDigestsOf } from './planner.js';
 import { establishModule } from './release.js';
 import { refOf, reportKyma } from './report.js';
-import { withTelemetry } from '../../operations/kyma/klm-compat/telemetry.js';
+import { withTelemetry } from './telemetry.js';
+import { planKyma } from './plan.js';
 
 const probesAtOnce = 16;
 const nothingLeft: Progress = {
@@ -64,20 +64,16 @@ async function reasonToRun(deps: KymaDeps, planner: Planner, ref: ObjectRef): Pr
     : undefined;
 }
 
-export const createKymaHandler = (
-  deps: KymaDeps,
-  parts: Parts,
-  sweepPeriodMs: number,
-): OperationHandler<Kyma, KymaPlan> => ({
+export const createKymaHandler = (deps: KymaDeps, parts: Parts): OperationHandler<Kyma, KymaPlan> => ({
   home: deps.controlPlane,
   read: (ref) => deps.store.kyma(ref),
   report: (kyma, report) => reportKyma(deps, kyma, report),
   establishOwnership: withTelemetry(deps, { establishModule: establishModule.bind(null, deps) })
     .establishModule,
 
-  async plan(ref, kyma) {
+  async plan(ref, kyma, context) {
     try {
-      return (await new Planner(deps, parts, { lane: deps.slowLane }).survey(ref, kyma)).plan;
+      return await planKyma(deps, parts, ref, kyma, context);
     } catch (error) {
       const reason = classOf(error) === 'Unauthorized' ? 'kyma_unauthorized' : 'sync_context_retrieval';
       deps.counters.requeued(reason, 'unexpected');
@@ -88,7 +84,7 @@ export const createKymaHandler = (
   async specDigests(kyma) {
     const read = async (): Promise<Kyma | undefined> =>
       (await deps.runtimes.find(refOf(kyma)))?.client.get<Kyma>(runtimeKymaId);
-    // A Kyma that is being deleted takes no more wishes from its runtime.
+    // A Kyma that is being deleted no longer follows its runtime's spec.
     const listens = syncsRuntime(kyma, deps.settings) && !isDeleting(kyma);
     return specDigestsOf(
       kyma,
@@ -105,11 +101,10 @@ export const createKymaHandler = (
   },
 
   sweep: {
-    periodMs: sweepPeriodMs,
     async list() {
       const options = { namespace: deps.settings.scope, metadataOnly: true, keep: nameAndLabels };
       const kymas = (await deps.controlPlane.list(kymaKinds.Kyma, options)).map(refOf);
-      // A Kyma that is gone has no mark to say that its Manifests still need a run.
+      // A Kyma that is gone has no annotation to say that its Manifests still need a run.
       const manifests = await deps.controlPlane.list(kymaKinds.Manifest, {
         ...options,
         hasLabels: [labels.kymaName],
@@ -121,10 +116,11 @@ export const createKymaHandler = (
       return [...new Map([...kymas, ...owners].map((ref) => [workflowIdOf(ref), ref])).values()];
     },
     async probe(refs) {
-      const planner = new Planner(deps, parts, { batch: new BatchLists(deps.controlPlane, refs) });
+      const cached = { ...deps, ...deps.cached };
+      const planner = new Planner(cached, parts, { hint: true });
       const findings = await mapLimited(refs, probesAtOnce, async (ref) => {
         // A run will meet the same failure, and show it.
-        const reason = await reasonToRun(deps, planner, ref).catch(classOf);
+        const reason = await reasonToRun(cached, planner, ref).catch(classOf);
         return reason ? [{ ref, reason }] : [];
       });
       return findings.flat();

@@ -9,7 +9,7 @@ import { pruneModule } from './prune.js';
 import { awaitModuleReady, helpWorkloads } from './readiness.js';
 import { applyModule } from './release.js';
 import { createSyncActivities, type SyncActivities } from './sync.js';
-import { withTelemetry } from '../../operations/kyma/klm-compat/telemetry.js';
+import { withTelemetry } from './telemetry.js';
 import {
   awaitRuntimeObjectGone,
   awaitUsersResourcesGone,

@@ -4,6 +4,8 @@ import { kymaKinds, managers } from '../../operations/kyma/rules/names.js';
 import type { Part } from '../../operations/kyma/rules/plan.js';
 import {
   catalogCopier,
+  catalogFingerprintAnnotation,
+  catalogFingerprintOf,
   crdCopy,
   namespaceObject,
   partAnnotation,
@@ -44,8 +46,8 @@ export class Parts {
     this.catalogCopy = catalogCopier(deps.settings.syncNamespace);
   }
 
-  shared(): Shared {
-    const { store, settings } = this.deps;
+  shared(store = this.deps.store): Shared {
+    const { settings } = this.deps;
     return {
       catalog: once(() => store.catalog()),
       crds: once(async () => (await store.crds()).map(crdCopy)),
@@ -72,25 +74,43 @@ export class Parts {
   }
 
   /** Applies a part and records how it then looked, for the probe to compare with. */
-  async apply(part: Part, kyma: Kyma, desired: KubeObject[], marks?: Record<string, string>): Promise<void> {
+  async apply(part: Part, kyma: Kyma, desired: KubeObject[], more?: Record<string, string>): Promise<void> {
     await assertStillOwner();
-    const ref = refOf(kyma);
-    const { client } = await this.deps.runtimes.claim(ref);
-    // The catalog's entries stand each alone, and the control plane has taken them under the same CRDs.
-    const options = {
-      ...applyOptionsOf(part, kyma),
-      beforeStage: assertStillOwner,
-      checked: part === 'catalog',
+    const { client } = await this.deps.runtimes.claim(refOf(kyma));
+    const options = { ...applyOptionsOf(part, kyma), beforeStage: assertStillOwner };
+    const live = await (part === 'catalog'
+      ? this.applyCatalog(client, kyma, desired, options)
+      : applyInStages(client, desired, options));
+    await assertStillOwner();
+    const annotations = {
+      ...more,
+      ...(part === 'catalog' && { [catalogFingerprintAnnotation]: catalogFingerprintOf(live) }),
+      [partAnnotation(part)]: partDigest(part, desired, live),
     };
-    const live = await applyInStages(client, desired, options);
-    if (part === 'catalog') await noteKept(this.deps, ref, part, await pruneCatalog(client, desired));
-    await assertStillOwner();
-    await annotate(
-      this.deps.controlPlane,
-      kyma,
-      { ...marks, [partAnnotation(part)]: partDigest(part, desired, live) },
-      'pawl',
-    );
+    await annotate(this.deps.controlPlane, kyma, annotations, 'pawl');
+  }
+
+  /** A release changes two entries of hundreds, so the rest are left alone unless some copy has drifted. */
+  private async applyCatalog(
+    runtime: KubeClient,
+    kyma: Kyma,
+    desired: KubeObject[],
+    options: CheckOptions,
+  ): Promise<KubeObject[]> {
+    const copies = await catalogCopies(runtime);
+    const intact = kyma.metadata.annotations?.[catalogFingerprintAnnotation] === catalogFingerprintOf(copies);
+    // The entries stand each alone, and the control plane has taken them under the same CRDs.
+    const live = await applyInStages(runtime, desired, {
+      ...options,
+      checked: true,
+      intact: intact ? copies : [],
+    });
+    if (staleAmong(copies, desired).length > 0) {
+      // `desired` may be from the cache, which must not decide a deletion.
+      const wanted = [...desired, ...(await this.desired('catalog', kyma, this.shared()))];
+      await noteKept(this.deps, refOf(kyma), 'catalog', await pruneCatalog(runtime, wanted));
+    }
+    return live;
   }
 }
 
@@ -104,13 +124,20 @@ export const applyOptionsOf = (part: Part, kyma: Kyma): CheckOptions => ({
 export const isCatalogCopy = ({ metadata }: KubeObject): boolean =>
   !!metadata.managedFields?.some(({ manager }) => manager === managers.catalog);
 
-export async function staleCatalog(runtime: KubeClient, desired: KubeObject[]): Promise<KubeObject[]> {
-  const wanted = new Set(desired.map(keyOf));
+async function catalogCopies(runtime: KubeClient): Promise<KubeObject[]> {
   const lists = [kymaKinds.ModuleReleaseMeta, kymaKinds.ModuleTemplate].map(
     async (kind) => (await runtime.list(kind, { metadataOnly: true }).catch(ignoreAbsent)) ?? [],
   );
-  return (await Promise.all(lists)).flat().filter((live) => !wanted.has(keyOf(live)) && isCatalogCopy(live));
+  return (await Promise.all(lists)).flat().filter(isCatalogCopy);
 }
+
+function staleAmong(copies: KubeObject[], desired: KubeObject[]): KubeObject[] {
+  const wanted = new Set(desired.map(keyOf));
+  return copies.filter((live) => !wanted.has(keyOf(live)));
+}
+
+export const staleCatalog = async (runtime: KubeClient, desired: KubeObject[]): Promise<KubeObject[]> =>
+  staleAmong(await catalogCopies(runtime), desired);
 
 export async function pruneCatalog(runtime: KubeClient, desired: KubeObject[]): Promise<Kept[]> {
   const options = { beforeStage: assertStillOwner, spare: (live: KubeObject) => !isCatalogCopy(live) };

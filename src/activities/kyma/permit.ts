@@ -2,7 +2,7 @@
 import { Context } from '@temporalio/activity';
 import type { ReleaseTarget, RolloutNeed } from '../../operations/kyma/rules/plan.js';
 import { namedRevision, revisionOf } from '../../operations/kyma/rules/revision.js';
-import type { Manifest } from '../../operations/kyma/rules/types.js';
+import type { Kyma, Manifest } from '../../operations/kyma/rules/types.js';
 import { type ObjectRef, stalePlan, type WaitResult } from '../../engine/operation.js';
 import { applicantOf, permit } from '../../operations/rollout/rules/permit.js';
 import {
@@ -11,11 +11,10 @@ import {
   type Track,
   trackOfRef,
 } from '../../operations/rollout/rules/types.js';
-import { PawlError } from '../../lib/errors.js';
 import { signalChanged } from '../../engine/temporal/signal.js';
 import { done, pollUntil, waitingFor } from '../runner/waits.js';
 import type { KymaDeps } from './deps.js';
-import type { KymaStore } from './store.js';
+import type { Gate } from '../../operations/rollout/rules/gate.js';
 
 export const trackOf = ({ template, module, channel }: ReleaseTarget): Track => ({
   namespace: template.namespace,
@@ -23,27 +22,25 @@ export const trackOf = ({ template, module, channel }: ReleaseTarget): Track => 
   channel: channel ?? mandatoryChannel,
 });
 
-/** A plan may be older than an abort or a freeze, so the gate is read again just before the write. */
-export async function assertPermitted(
-  store: KymaStore,
-  ref: ObjectRef,
+/** A plan may be older than an abort or a freeze, so `gate` is read again just before the write. */
+export function assertPermitted(
+  gate: Gate,
+  kyma: Kyma,
   target: ReleaseTarget,
   manifest: Manifest | undefined,
-): Promise<void> {
+): void {
   const { version, offered = version, module, channel, recovered, keep } = target;
   const revision = revisionOf(target);
   if (recovered && !manifest) return;
   const same = !!manifest && namedRevision(manifest) === revision;
   if (same && keep) return;
-  const [gate, kyma] = await Promise.all([store.gate(), store.requireKyma(ref)]);
   const entry = channel ? kyma.status?.modules?.find(({ name }) => name === module) : undefined;
   // Unless the gate chose it, a revision that is written again may have other content.
   const permitted = same
     ? !!target.offered || !gate.frozen
     : permit(gate, { ...trackOf(target), version: offered }, applicantOf(kyma, manifest, entry)).revision ===
       revision;
-  if (!permitted)
-    throw new PawlError(stalePlan, `${module} ${revision} is no longer admitted`, { retryable: false });
+  if (!permitted) throw stalePlan(`${module} ${revision} is no longer admitted`);
 }
 
 export async function wakeRollouts(_deps: KymaDeps, ref: ObjectRef, rollouts: ObjectRef[]): Promise<void> {

@@ -5,9 +5,9 @@ import {
   assignOrphans,
   withoutDowngrade,
 } from '../../operations/kyma/rules/assign.js';
-import { catalogDigest, entryDigest, inputsDigest, isLeftAlone } from '../../operations/kyma/rules/inputs.js';
+import { digestOfCatalog, inputsDigest, isLeftAlone } from '../../operations/kyma/rules/inputs.js';
 import { keptIn } from '../../operations/kyma/rules/kept.js';
-import { finalizers, kymaKinds, labels } from '../../operations/kyma/rules/names.js';
+import { finalizers, labels } from '../../operations/kyma/rules/names.js';
 import type { KymaPlan, ModulePlan, Part } from '../../operations/kyma/rules/plan.js';
 import type { ResolveContext } from '../../operations/kyma/rules/resolve.js';
 import {
@@ -26,11 +26,9 @@ import { deliveredWatcher, type WatcherRelease } from '../../operations/watcher/
 import { unlessUnreachable } from '../../lib/kube/errors.js';
 import type { KubeClient, Secret } from '../../lib/kube/types.js';
 import { digestOf } from '../../lib/digest.js';
-import { PawlError } from '../../lib/errors.js';
 import type { SlowLane } from '../runner/slow-lane.js';
 import { whyWatcherUnready } from '../watcher/health.js';
 import type { WatcherState } from '../watcher/types.js';
-import type { BatchLists } from './batch-lists.js';
 import type { KymaDeps } from './deps.js';
 import { type FindingsContext, findingsFor } from './findings.js';
 import { needsReview } from './kept.js';
@@ -65,8 +63,8 @@ interface FleetReads extends Shared {
 interface PlannerOptions {
   /** For a run, whose plan holds a writer's slot. */
   lane?: Pick<SlowLane, 'admit'>;
-  /** For the sweep. Its plans are only hints, so their lists come from caches, which may be a moment behind. */
-  batch?: BatchLists;
+  /** For the sweep, whose plans are only hints: the runtime may answer its lists from its own cache. */
+  hint?: boolean;
 }
 
 export const specDigestsOf = (kyma: Kyma, runtimeKyma: Kyma | undefined): SpecDigests => ({
@@ -100,23 +98,20 @@ const earliest = (times: (Date | string | undefined)[]): string | undefined =>
 export class Planner {
   private readonly reads: FleetReads;
   private readonly lane: Pick<SlowLane, 'admit'>;
-  private readonly batch?: BatchLists;
+  private readonly hint: boolean;
 
   constructor(
     private readonly deps: KymaDeps,
     private readonly parts: Parts,
-    { lane = { admit: (request) => request }, batch }: PlannerOptions = {},
+    { lane = { admit: (request) => request }, hint = false }: PlannerOptions = {},
   ) {
     this.lane = lane;
-    this.batch = batch;
-    const shared = parts.shared();
+    this.hint = hint;
+    const shared = parts.shared(deps.store);
     const inspector = once(async () => deps.watcher?.inspector());
     this.reads = {
       ...shared,
-      catalogDigest: once(async () => {
-        const { metas, templates } = await shared.catalog();
-        return catalogDigest([...metas, ...templates].map(entryDigest));
-      }),
+      catalogDigest: once(async () => digestOfCatalog(await shared.catalog())),
       gate: once(() => deps.store.gate()),
       injectable: once(() => deps.store.injectableSecrets()),
       inspect: async (kyma, release) => (await inspector())?.(kyma, release),
@@ -126,9 +121,11 @@ export class Planner {
   async survey(ref: ObjectRef, kyma: Kyma | undefined): Promise<Survey> {
     const { store, runtimes } = this.deps;
     const [manifests, secrets] = await Promise.all([
-      this.batch?.labelledFor<Manifest>(ref.name, kymaKinds.Manifest, ref.namespace) ??
-        store.manifests(ref, manifestNamesIn(kyma)),
-      runtimes.secrets(ref, this.batch),
+      // A deletion must miss no Manifest, so it does not go by the watch cache.
+      this.hint || (kyma && !isDeleting(kyma))
+        ? store.knownManifests(ref, manifestNamesIn(kyma))
+        : store.manifests(ref, manifestNamesIn(kyma)),
+      runtimes.secrets(ref, { confirm: true }),
     ]);
     if (!kyma) {
       const modules = await this.removals({ ref, manifests, secrets }, assignOrphans(manifests, new Date()));
@@ -177,6 +174,7 @@ export class Planner {
       operation: isLeftAlone(kyma) ? 'Skip' : 'Reconcile',
       unannotated: isLeftAlone(kyma) || undefined,
       inputs: inputsDigest(kyma, inputs),
+      catalog: inputs.catalog,
       specs: specDigestsOf(kyma, undefined),
       syncs,
       conditions: conditionsFor(syncs, settings),
@@ -202,7 +200,7 @@ export class Planner {
     if (assignments.some(({ plan }) => plan.delete && plan.problem?.uninstall))
       await this.assertSameLabels(objects);
 
-    const probe = new Probe(runtime.client, { hint: !!this.batch });
+    const probe = new Probe(runtime.client, { hint: this.hint });
     const [modules, synced, outdated] = await Promise.all([
       this.modules(assignments, { kyma, runtime, probe, manifests }),
       spec && syncs ? this.synced(kyma, probe) : undefined,
@@ -228,7 +226,7 @@ export class Planner {
   private async assertSameLabels({ ref, kyma }: KymaObjects): Promise<void> {
     if (digestOf((await this.deps.store.kyma(ref))?.metadata.labels) === digestOf(kyma.metadata.labels))
       return;
-    throw new PawlError(stalePlan, 'the labels of the Kyma changed', { retryable: false });
+    throw stalePlan('the labels of the Kyma changed');
   }
 
   private async modules(

@@ -79,8 +79,7 @@ export async function pruneModule(deps: KymaDeps, ref: ObjectRef, name: string):
   }
   const runtime = await runtimes.require(ref);
   // After a restore the runtime may need these again, and only a new plan can tell.
-  if (!inStep(runtime, manifest))
-    throw new PawlError(stalePlan, 'a cluster was restored', { retryable: false });
+  if (!inStep(runtime, manifest)) throw stalePlan('a cluster was restored');
   const round = await dropStale(deps, ref, manifest, runtime.client);
   if (!round.blocker) await recordPruned(store, manifest);
   return round;

@@ -10,7 +10,7 @@ import {
   syncedIds,
   withInventory,
 } from '../../operations/kyma/rules/inventory.js';
-import { isSkipped, moduleNameOf } from '../../operations/kyma/rules/manifest.js';
+import { defaultResourceOf, isSkipped, moduleNameOf } from '../../operations/kyma/rules/manifest.js';
 import { annotations, finalizers, managers } from '../../operations/kyma/rules/names.js';
 import { render, renderDigest, sourceNamesOf } from '../../operations/kyma/rules/render.js';
 import { namedRevision } from '../../operations/kyma/rules/revision.js';
@@ -38,8 +38,10 @@ import { compare } from './findings.js';
 import { appliers, deliveryTo, inStep, kindsOf, recoveredInventory } from './inventory.js';
 import { Probe } from './probe.js';
 import { pruneModule, recordPruned } from './prune.js';
-import { deleteFailedJobs } from './readiness.js';
+import { deleteFailedJobs, readinessOf } from './readiness.js';
 import { recordDelivery, type Runtime } from './runtime-record.js';
+import { unlessUnreachable } from '../../lib/kube/errors.js';
+import { resourceWasCreated } from '../../operations/kyma/rules/work.js';
 
 export const holdingFinalizers = [finalizers.manifest, finalizers.labelRemoval];
 
@@ -94,6 +96,26 @@ const applyOptionsFor = ({ manifest, all, objects }: Rendered): ApplyOptions => 
   beforeStage: assertStillOwner,
 });
 
+/** By short key. It is empty for an object that is still to be applied, or that another module applies. */
+const fingerprintsOf = (shipped: KubeObject[], live: KubeObject[]): Record<string, string> =>
+  Object.fromEntries([
+    ...shipped.map((object) => [shortKeyOf(object), ''] as const),
+    ...live.map((object) => [shortKeyOf(object), moduleFingerprintOf(object)] as const),
+  ]);
+
+/** The live objects that look as they did when these fingerprints were taken. A failed read finds none. */
+async function intactAmong(
+  { client }: Runtime,
+  objects: KubeObject[],
+  fingerprints: Record<string, string> = {},
+): Promise<KubeObject[]> {
+  const applied = objects.filter((object) => fingerprints[shortKeyOf(object)]);
+  const live = await new Probe(client).find(applied).catch(unlessUnreachable(() => undefined));
+  return applied
+    .flatMap((object) => live(object) ?? [])
+    .filter((object) => fingerprints[shortKeyOf(object)] === moduleFingerprintOf(object));
+}
+
 async function establish(deps: KymaDeps, ref: ObjectRef, name: string, choose: Choice): Promise<void> {
   const { controlPlane, store, runtimes, counters } = deps;
   const rendered = await renderModule(deps, ref, name, choose, runtimes.require(ref));
@@ -115,7 +137,11 @@ async function establish(deps: KymaDeps, ref: ObjectRef, name: string, choose: C
     appliers(runtime, all),
     continues ? record : { removed: record?.removed },
   );
-  await checkAll(runtime.client, own, applyOptionsFor({ ...rendered, manifest }));
+  const intact = await intactAmong(runtime, own, record?.objects);
+  const unchanged = await checkAll(runtime.client, own, {
+    ...applyOptionsFor({ ...rendered, manifest }),
+    intact,
+  });
 
   await assertStillOwner();
   if (!holdingFinalizers.every((finalizer) => hasFinalizer(manifest, finalizer))) {
@@ -145,7 +171,7 @@ async function establish(deps: KymaDeps, ref: ObjectRef, name: string, choose: C
     highest: highestVersionOf(record),
     revision: revision === version ? undefined : revision,
     ...(choose === asNamed && { running: undefined }),
-    objects: Object.fromEntries(objects.map((object) => [shortKeyOf(object), ''])),
+    objects: fingerprintsOf(objects, unchanged),
     keep: keep.length > 0 ? keep : undefined,
     upgrading: record?.upgrading || syncedLayer !== layer || (restored && stale.length > 0) || undefined,
   };
@@ -157,22 +183,29 @@ async function establish(deps: KymaDeps, ref: ObjectRef, name: string, choose: C
   await store.setInventory(recorded, [...objects, ...stale]);
 }
 
-/**
- * `complete`: applied, and there is nothing to prune. `outdated`: what was checked is no longer what is
- * wanted, or no longer fits the runtime. `contested`: another module applied alongside.
- */
-export type ApplyOutcome = 'complete' | 'applied' | 'outdated' | 'contested';
+/** What an apply found, and so which of the module's later steps have nothing left to do. */
+export interface Applied {
+  pruned: boolean;
+  needsResource: boolean;
+  ready: boolean;
+}
 
-async function apply(deps: KymaDeps, ref: ObjectRef, name: string, choose: Choice): Promise<ApplyOutcome> {
-  const { store, runtimes, counters } = deps;
+/** Undefined if what was checked is no longer wanted or no longer fits, or another module applied alongside. */
+async function apply(
+  deps: KymaDeps,
+  ref: ObjectRef,
+  name: string,
+  choose: Choice,
+): Promise<Applied | undefined> {
+  const { store, runtimes, settings, counters } = deps;
   const startedAt = Date.now();
   const claiming = assertStillOwner().then(() => runtimes.claim(ref));
   const rendered = await renderModule(deps, ref, name, choose, claiming);
   const record = rendered && recordOf(rendered.manifest);
-  if (!rendered || record?.checked !== rendered.digest || !record.since) return 'outdated';
+  if (!rendered || record?.checked !== rendered.digest || !record.since) return undefined;
   const { manifest, all, runtime, digest, objects } = rendered;
   const { version, revision, layer, since } = record;
-  if ((deliveryTo(runtime, manifest)?.since ?? 0) > since) return 'outdated';
+  if ((deliveryTo(runtime, manifest)?.since ?? 0) > since) return undefined;
 
   // First, so that the runtime never holds more than its record admits.
   const delivery = { version, revision, layer, since, manifest: name, kinds: kindsOf(syncedIds(manifest)) };
@@ -181,16 +214,14 @@ async function apply(deps: KymaDeps, ref: ObjectRef, name: string, choose: Choic
   const replies = await applyInStages(runtime.client, own, {
     ...applyOptionsFor(rendered),
     checked: true,
+    // Probed again, since the dry run may be long ago.
+    intact: await intactAmong(runtime, own, record.objects),
   });
   // Only now, since the operator that holds such an object may be the one that this release mends.
   replies.forEach(assertStaying);
 
-  const fingerprints = Object.fromEntries([
-    ...objects.map((object) => [shortKeyOf(object), ''] as const),
-    ...replies.map((reply) => [shortKeyOf(reply), moduleFingerprintOf(reply)] as const),
-  ]);
   await assertStillOwner();
-  const applied = { applied: digest, objects: fingerprints };
+  const applied = { applied: digest, objects: fingerprintsOf(objects, replies) };
   const complete = inventoryOf(manifest).stale.length === 0;
   const recorded = await (complete
     ? recordPruned(store, manifest, applied)
@@ -198,11 +229,20 @@ async function apply(deps: KymaDeps, ref: ObjectRef, name: string, choose: Choic
   const after = await store.recentManifests(ref, recorded);
   counters.requeued('manifest_sync_resources_enqueue_required', 'intended');
   counters.manifestPassTook(name, (Date.now() - startedAt) / 1000);
-  if (appliedAmong(objects, manifest, appliers(runtime, after)).length !== own.length) return 'contested';
-  return complete ? 'complete' : 'applied';
+  if (appliedAmong(objects, manifest, appliers(runtime, after)).length !== own.length) return undefined;
+  const byKey = new Map(replies.map((reply) => [keyOf(reply), reply]));
+  const readiness = await readinessOf(runtime.client, recorded, settings.failAfterMs, (id) =>
+    byKey.get(keyOf(id)),
+  ).catch(() => undefined);
+  return {
+    pruned: complete,
+    needsResource: !!defaultResourceOf(recorded) && !resourceWasCreated(recorded),
+    // A prune may take long, and readiness must then be checked after it.
+    ready: complete && !!readiness && !readiness.unready && readiness.expiring.length === 0,
+  };
 }
 
-export const applyModule = (deps: KymaDeps, ref: ObjectRef, name: string): Promise<ApplyOutcome> =>
+export const applyModule = (deps: KymaDeps, ref: ObjectRef, name: string): Promise<Applied | undefined> =>
   apply(deps, ref, name, asNamed);
 
 async function repairRunning(deps: KymaDeps, ref: ObjectRef, name: string): Promise<void> {

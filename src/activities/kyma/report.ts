@@ -9,6 +9,7 @@ import { ignoreAbsent } from '../../lib/kube/errors.js';
 import type { KubeObject } from '../../lib/kube/types.js';
 import { mapLimited } from '../../lib/concurrency.js';
 import type { KymaDeps } from './deps.js';
+import { versionsDigest } from '../../operations/kyma/rules/inputs.js';
 
 export const refOf = ({ metadata }: KubeObject): ObjectRef => ({
   kind: 'kyma',
@@ -47,7 +48,11 @@ async function copyStatus({ runtimes }: KymaDeps, ref: ObjectRef, status: KymaSt
 }
 
 /** Writes the Manifests' statuses, then the Kyma's, then the copy that the runtime's users see. */
-export async function reportKyma(deps: KymaDeps, kyma: Kyma, report: Report<KymaPlan>): Promise<void> {
+export async function reportKyma(
+  deps: KymaDeps,
+  kyma: Kyma,
+  report: Report<KymaPlan>,
+): Promise<{ owned: string }> {
   const { store, events, counters } = deps;
   const ref = refOf(kyma);
   const warn =
@@ -63,23 +68,29 @@ export async function reportKyma(deps: KymaDeps, kyma: Kyma, report: Report<Kyma
       await events.warning(kyma, problem.errorClass, `${name}: ${problem.message}`, { noteLength: Infinity });
   }
   const planned = (report.plan?.modules ?? []).map(({ manifest }) => manifest);
-  const statuses = statusesOf(kyma, await store.manifests(ref, planned), report, new Date());
-  await mapLimited(statuses.manifests, 8, ({ manifest, status }) =>
+  const manifests = await store.knownManifests(ref, planned, report.plan?.untouched);
+  const statuses = statusesOf(kyma, manifests, report, new Date());
+  const patched = await mapLimited(statuses.manifests, 8, ({ manifest, status }) =>
     store.patchStatus(manifest, status).catch(ignoreAbsent).catch(warn(manifest, 'PatchStatus')),
   );
+  const latest = manifests.map(
+    (read) => patched.find((each) => each?.metadata.name === read.metadata.name) ?? read,
+  );
+  const noted = { owned: versionsDigest(latest) };
   // A deletion's first step makes that change, and counts it. A report beside it would count it again.
   const aheadOfStep =
     report.plan?.deletion && report.progress.state !== 'Held' && kyma.status?.state !== 'Deleting';
-  if (!statuses.kyma || aheadOfStep) return;
+  if (!statuses.kyma || aheadOfStep) return noted;
   await writeKymaStatus(deps, kyma, statuses.kyma).catch(warn(kyma, 'PatchStatus'));
   if (statuses.kyma.state === 'Deleting' && kyma.status?.state !== 'Deleting')
     counters.requeued('kyma_deletion', 'intended');
 
   const { plan, progress } = report;
   const unreachable = progress.errorClass === 'Unreachable';
-  if (!plan?.syncs || plan.deletion || plan.disconnected || unreachable) return;
+  if (!plan?.syncs || plan.deletion || plan.disconnected || unreachable) return noted;
   await copyStatus(deps, ref, statuses.kyma).catch((error: unknown) => {
     counters.requeued('status_sync_to_remote', 'unexpected');
     return warn(kyma, 'StatusSynchronization')(error);
   });
+  return noted;
 }

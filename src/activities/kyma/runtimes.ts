@@ -6,7 +6,6 @@ import { retryOnConflict } from '../../lib/kube/edits.js';
 import type { ClientPool } from '../../lib/kube/pool.js';
 import type { KubeClient, ListOptions, Secret } from '../../lib/kube/types.js';
 import { PawlError, withContext } from '../../lib/errors.js';
-import type { BatchLists } from './batch-lists.js';
 import { checkOwnership, recordOwner, type Runtime } from './runtime-record.js';
 
 export const accessMissing = ({ name }: ObjectRef): PawlError =>
@@ -15,22 +14,33 @@ export const accessMissing = ({ name }: ObjectRef): PawlError =>
     `access secret not found: none is labelled ${labels.kymaName}=${name}`,
   );
 
-/** The only way to a Kyma's runtime. The Secret and the runtime's owner are read each time. */
+/** The only way to a Kyma's runtime. The Secret is looked up, and the runtime's owner read, each time. */
 export class Runtimes {
   /** Without a pool there are no runtimes, and the control plane stands for each. */
   constructor(
     private readonly controlPlane: KubeClient,
     private readonly pool: ClientPool | undefined,
+    private readonly cached = controlPlane,
   ) {}
 
-  async secrets(ref: ObjectRef, batch?: BatchLists): Promise<Secret[]> {
+  /** Takes even a Secret's absence from the cache. */
+  fromCache(): Runtimes {
+    return new Runtimes(this.cached, this.pool);
+  }
+
+  /** The cache may lag. With `confirm`, the Secrets that it names are read again. */
+  async secrets(ref: ObjectRef, { confirm = false } = {}): Promise<Secret[]> {
     if (!this.pool) return [];
-    const labelled = await this.labelledFor(ref, { cached: {} }, batch);
+    const cached = await this.labelledFor(this.cached, ref, { cached: {}, metadataOnly: confirm });
+    const read = confirm ? await Promise.all(cached.map((id) => this.controlPlane.get<Secret>(id))) : cached;
+    const labelled = read.filter(
+      (each): each is Secret => each?.metadata.labels?.[labels.kymaName] === ref.name,
+    );
     if (labelled.length > 0) return labelled;
     const namesake = await this.controlPlane.get<Secret>(idOf(kinds.Secret, ref.name, ref.namespace));
     const named = accessSecretsAmong(namesake ? [namesake] : [], ref);
     // Removals act on an absence, so that is never taken from the cache.
-    return named.length > 0 ? named : this.labelledFor(ref, {});
+    return named.length > 0 ? named : this.labelledFor(this.controlPlane, ref, {});
   }
 
   /** Undefined only if there is no Secret. One that is of no use, or opens another's runtime, is an error. */
@@ -74,12 +84,10 @@ export class Runtimes {
     }
   }
 
-  private async labelledFor(ref: ObjectRef, options: ListOptions, batch?: BatchLists): Promise<Secret[]> {
+  private async labelledFor(client: KubeClient, ref: ObjectRef, options: ListOptions): Promise<Secret[]> {
     const selector = { [labels.kymaName]: ref.name };
-    const lists = accessNamespaces(ref).map(
-      (namespace) =>
-        batch?.labelledFor<Secret>(ref.name, kinds.Secret, namespace) ??
-        this.controlPlane.list<Secret>(kinds.Secret, { namespace, labels: selector, ...options }),
+    const lists = accessNamespaces(ref).map((namespace) =>
+      client.list<Secret>(kinds.Secret, { namespace, labels: selector, ...options }),
     );
     return (await Promise.all(lists)).flat();
   }

@@ -36,19 +36,29 @@ import { VersionedCache } from '../../lib/kube/versioned-cache.js';
 
 const catalogRounds = 5;
 
+const listManifests = (
+  client: KubeClient,
+  { name, namespace }: ObjectRef,
+  options: ListOptions,
+): Promise<Manifest[]> =>
+  client.list<Manifest>(kymaKinds.Manifest, { namespace, labels: { [labels.kymaName]: name }, ...options });
+
 const versionsOf = (objects: KubeObject[]): string =>
   objects.map(({ metadata }) => `${metadata.uid}@${metadata.resourceVersion}`).join();
 
-/** The control plane's Kymas, Manifests and catalog. */
+/** The control plane's Kymas, Manifests and catalog. Only the reads that say so use `cached`. */
 export class KymaStore {
   private readonly cache: VersionedCache;
+  private readonly crdCache: VersionedCache;
   private lastMetas: ModuleReleaseMeta[] = [];
 
   constructor(
     private readonly client: KubeClient,
     private readonly settings: Pick<KymaSettings, 'scope' | 'restrictedModules'>,
+    private readonly cached = client,
   ) {
     this.cache = new VersionedCache(client);
+    this.crdCache = new VersionedCache(cached);
   }
 
   kyma({ name, namespace }: ObjectRef): Promise<Kyma | undefined> {
@@ -63,21 +73,34 @@ export class KymaStore {
 
   /** Certainly all of a Kyma's Manifests. The server may have to read the whole fleet's to answer. */
   everyManifest(ref: ObjectRef): Promise<Manifest[]> {
-    return this.listManifests(ref, {});
+    return listManifests(this.client, ref, {});
   }
 
-  /** As they were a moment ago, and no earlier than `since` was written. */
+  /** From the cache: as they were a moment ago, and no earlier than `since` was written. */
   recentManifests(ref: ObjectRef, since?: Manifest): Promise<Manifest[]> {
-    return this.listManifests(ref, { cached: { since: since?.metadata.resourceVersion } });
+    return listManifests(this.cached, ref, { cached: { since: since?.metadata.resourceVersion } });
   }
 
-  /** As they are now. Only one made a moment ago, after `since`, can be missing, unless it is `expected`. */
+  /** For deletions. As they are now: only one made a moment ago, after `since`, and not `expected`, can be missing. */
   async manifests(ref: ObjectRef, expected: (string | undefined)[], since?: Manifest): Promise<Manifest[]> {
     const cached = { since: since?.metadata.resourceVersion };
-    const listed = await this.listManifests(ref, { cached, metadataOnly: true });
-    const names = [...new Set([...listed.map(({ metadata }) => metadata.name), ...expected])].sort();
-    const found = await mapLimited(names, 8, async (name) => (name ? this.manifest(ref, name) : undefined));
-    return found.filter((each): each is Manifest => each?.metadata.labels?.[labels.kymaName] === ref.name);
+    const listed = await listManifests(this.client, ref, { cached, metadataOnly: true });
+    return this.readManifests(ref, [...listed.map(({ metadata }) => metadata.name), ...expected]);
+  }
+
+  /** Those that the cache names or that are `expected`. Each is read again, unless it is at a `known` version. */
+  async knownManifests(
+    ref: ObjectRef,
+    expected: (string | undefined)[],
+    known: Record<string, string | undefined> = {},
+  ): Promise<Manifest[]> {
+    const listed = await this.recentManifests(ref);
+    const current = listed.filter(({ metadata }) => known[metadata.name] === metadata.resourceVersion);
+    return this.readManifests(ref, [...listed.map(({ metadata }) => metadata.name), ...expected], current);
+  }
+
+  meta(module: string, namespace: string): Promise<ModuleReleaseMeta | undefined> {
+    return this.client.get<ModuleReleaseMeta>(idOf(kymaKinds.ModuleReleaseMeta, module, namespace));
   }
 
   manifest({ namespace }: ObjectRef, name: string): Promise<Manifest | undefined> {
@@ -163,9 +186,15 @@ export class KymaStore {
       : this.patchStatus(manifest, { synced });
   }
 
-  private listManifests({ name, namespace }: ObjectRef, options: ListOptions): Promise<Manifest[]> {
-    const selector = { [labels.kymaName]: name };
-    return this.client.list<Manifest>(kymaKinds.Manifest, { namespace, labels: selector, ...options });
+  private async readManifests(
+    ref: ObjectRef,
+    names: (string | undefined)[],
+    current: Manifest[] = [],
+  ): Promise<Manifest[]> {
+    const found = await mapLimited([...new Set(names)].sort(), 8, async (name) =>
+      name ? (current.find(({ metadata }) => metadata.name === name) ?? this.manifest(ref, name)) : undefined,
+    );
+    return found.filter((each): each is Manifest => each?.metadata.labels?.[labels.kymaName] === ref.name);
   }
 
   private async required<T extends KubeObject>(
@@ -173,7 +202,7 @@ export class KymaStore {
     errorClass: ErrorClass,
     options?: ReadOptions,
   ): Promise<T> {
-    const object = await this.cache.get<T>(id, options);
+    const object = await (options?.cached ? this.crdCache : this.cache).get<T>(id, options);
     if (!object) throw new PawlError(errorClass, `${describe(id)} was not found in the control plane`);
     return object;
   }

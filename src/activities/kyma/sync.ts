@@ -17,16 +17,18 @@ import { addFinalizers, annotate, removeFinalizers } from '../../lib/kube/edits.
 import { assertStillOwner } from '../runner/ownership.js';
 import type { KymaDeps } from './deps.js';
 import type { Parts, SyncedPart } from './parts.js';
+import { digestOfCatalog } from '../../operations/kyma/rules/inputs.js';
 
 export interface SyncActivities {
   adoptKyma(ref: ObjectRef): Promise<void>;
-  syncRuntimePart(ref: ObjectRef, part: SyncedPart): Promise<void>;
+  /** `catalog` is the digest of the catalog that was planned from. */
+  syncRuntimePart(ref: ObjectRef, part: SyncedPart, catalog?: string): Promise<void>;
   /** False if the runtime's Kyma does not ask for what the plan took it to. */
   syncRuntimeKyma(ref: ObjectRef, specDigest: string): Promise<boolean>;
 }
 
 export const createSyncActivities = (
-  { controlPlane, store, runtimes, settings, events }: KymaDeps,
+  { controlPlane, store, cached, runtimes, settings, events }: KymaDeps,
   parts: Parts,
 ): SyncActivities => ({
   async adoptKyma(ref) {
@@ -42,9 +44,11 @@ export const createSyncActivities = (
     await controlPlane.patch(kyma, { metadata }, { manager: managers.lifecycle });
   },
 
-  async syncRuntimePart(ref, part) {
+  async syncRuntimePart(ref, part, catalog) {
     const kyma = await store.requireKyma(ref);
-    await parts.apply(part, kyma, await parts.desired(part, kyma, parts.shared()));
+    const recent = parts.shared(cached.store);
+    const isFresh = part === 'catalog' && digestOfCatalog(await recent.catalog()) === catalog;
+    await parts.apply(part, kyma, await parts.desired(part, kyma, isFresh ? recent : parts.shared()));
   },
 
   async syncRuntimeKyma(ref, specDigest) {

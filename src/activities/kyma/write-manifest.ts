@@ -1,9 +1,4 @@
-import {
-  audienceDenial,
-  mandatoryModules,
-  metaFor,
-  restrictionDenial,
-} from '../../operations/kyma/rules/catalog.js';
+import { audienceDenial, mandatoryModules, restrictionDenial } from '../../operations/kyma/rules/catalog.js';
 import { recordOf, releaseSpecOf } from '../../operations/kyma/rules/inventory.js';
 import { desiredManifest, moduleNameOf, releaseAnnotation } from '../../operations/kyma/rules/manifest.js';
 import { waitingForReadiness } from '../../operations/kyma/rules/module-status.js';
@@ -15,7 +10,7 @@ import { type ObjectRef, stalePlan } from '../../engine/operation.js';
 import type { KubeClient } from '../../lib/kube/types.js';
 import { PawlError } from '../../lib/errors.js';
 import { assertStillOwner } from '../runner/ownership.js';
-import { contentOf } from './content.js';
+import { contentOf, pulledFor } from './content.js';
 import type { KymaDeps } from './deps.js';
 import { assertPermitted } from './permit.js';
 import type { KymaStore } from './store.js';
@@ -35,21 +30,20 @@ async function retireEarlierManager(client: KubeClient, kyma: Kyma, manifest: Ma
 /** A source that is deleted waits only for the Manifests that exist, so none may be made behind it. */
 async function assertStillMandatory({ store }: KymaDeps, module: string): Promise<void> {
   if (mandatoryModules(await store.catalog()).sources.some((source) => source.module === module)) return;
-  throw new PawlError(stalePlan, `${module} is no longer mandatory`, { retryable: false });
+  throw stalePlan(`${module} is no longer mandatory`);
 }
 
-/** The plan's catalog and labels may be older than the wish for the module, so both are read again. */
+/** The plan's catalog and labels may be older than the runtime's request for the module. */
 async function assertStillAllowed(
   { store, settings }: KymaDeps,
-  ref: ObjectRef,
+  kyma: Kyma,
   module: string,
   template: ModuleTemplate,
 ): Promise<void> {
-  const [kyma, catalog] = await Promise.all([store.requireKyma(ref), store.catalog()]);
-  const meta = metaFor(catalog, module, ref.namespace);
+  const meta = await store.meta(module, kyma.metadata.namespace ?? '');
   const restriction = meta && restrictionDenial(meta, kyma, settings.restrictedModules);
   if (restriction === undefined && !audienceDenial(template, kyma)) return;
-  throw new PawlError(stalePlan, `${module} is no longer allowed for this Kyma`, { retryable: false });
+  throw stalePlan(`${module} is no longer allowed for this Kyma`);
 }
 
 /** Once the Manifest names another release, nothing else would say which one runs, or how to repair it. */
@@ -69,12 +63,14 @@ async function recordRunning(store: KymaStore, manifest: Manifest): Promise<void
 /** Pulls a release's descriptor and makes the module's Manifest say what it does. */
 export async function writeManifest(deps: KymaDeps, ref: ObjectRef, target: ReleaseTarget): Promise<void> {
   const { controlPlane, store, settings } = deps;
-  const [kyma, kept] = await Promise.all([
+  const pulled = await pulledFor(deps.sources, target);
+  const [kyma, live, gate] = await Promise.all([
     store.requireKyma(ref),
-    target.keep ? store.manifest(ref, target.manifest) : undefined,
+    store.manifest(ref, target.manifest),
+    store.gate(),
+    assertStillOwner(),
   ]);
-  const { template, content: release } = await contentOf(deps, target, kept);
-  const [live] = await Promise.all([store.manifest(ref, target.manifest), assertStillOwner()]);
+  const { template, content: release } = await contentOf(deps, target, { live, gate, pulled });
   if (!live && (!target.create || isDeleting(kyma))) return;
   if (
     live &&
@@ -83,10 +79,10 @@ export async function writeManifest(deps: KymaDeps, ref: ObjectRef, target: Rele
     const cause = `Manifest ${target.manifest} belongs to module ${moduleNameOf(live)}; names are cut at 62 characters`;
     throw new PawlError('NameClash', `${cause}, so the Kyma needs a shorter one`, { retryable: false });
   }
-  if (target.channel) await assertStillAllowed(deps, ref, target.module, template);
+  if (target.channel) await assertStillAllowed(deps, kyma, target.module, template);
   else if (!live) await assertStillMandatory(deps, target.module);
   // A legacy template may have been overwritten with another version since the plan.
-  await assertPermitted(store, ref, target.legacy ? { ...target, version: release.version } : target, live);
+  assertPermitted(gate, kyma, target.legacy ? { ...target, version: release.version } : target, live);
 
   if (live) await recordRunning(store, live);
   if (live?.status?.state === 'Ready' && live.spec.install.source.ref !== release.source.ref) {

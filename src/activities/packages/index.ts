@@ -72,7 +72,6 @@ export const createPackageWaits = (context: PackageContext): PackageWaits => ({
 export const createPackageHandler = (
   context: PackageContext,
   kind: PackageKind,
-  sweepPeriodMs: number,
 ): OperationHandler<Package, PackagePlan> => ({
   home: context.cluster,
   read: ({ name }) => readPackage(context.cluster, packageRef(kind, name)),
@@ -82,7 +81,6 @@ export const createPackageHandler = (
   establishOwnership: ({ name }, request: OwnershipRequest) =>
     establishOwnership(context, packageRef(kind, name), request),
   sweep: {
-    periodMs: sweepPeriodMs,
     list: () => listPackages(context, kind),
     probe: (refs) => probePackages(context, kind, refs),
   },

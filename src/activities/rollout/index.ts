@@ -67,10 +67,10 @@ async function reasonToRun(
   return digestOf(status) === digestOf(record.status) ? undefined : 'status';
 }
 
-export function createRollouts(
-  deps: KymaDeps,
-  sweepPeriodMs: number,
-): { handler: OperationHandler<Rollout, RolloutPlan>; activities: RolloutActivities } {
+export function createRollouts(deps: KymaDeps): {
+  handler: OperationHandler<Rollout, RolloutPlan>;
+  activities: RolloutActivities;
+} {
   const { controlPlane } = deps;
   const mirror = new Mirror(controlPlane);
   return {
@@ -100,7 +100,6 @@ export function createRollouts(
         }),
 
       sweep: {
-        periodMs: sweepPeriodMs,
         async list() {
           return inputsIn(await readSupply(deps)).map(({ track }) => refOfTrack(track));
         },

@@ -48,12 +48,12 @@ export const activityInterceptor: ActivityInterceptorsFactory = (context: Contex
       const beating = setInterval(() => heartbeat(context), heartbeatMs);
       try {
         const build = input.headers[buildHeader];
-        // Not a failure, which during a rolling upgrade could halt a rollout.
+        // Not a failure, which during a rolling upgrade could halt a rollout. Another worker may take the retry.
         if (!build || defaultPayloadConverter.fromPayload(build) !== buildId)
-          throw new PawlError(stalePlan, 'a worker of another build of Pawl took this activity');
+          throw new PawlError('StalePlan', 'a worker of another build of Pawl took this activity');
         const plannedBy = input.headers[plannedByHeader];
         if (plannedBy && defaultPayloadConverter.fromPayload(plannedBy) !== currentRunId()) {
-          throw new PawlError(stalePlan, 'the run was reset, so it plans again', { retryable: false });
+          throw stalePlan('the run was reset, so it plans again');
         }
         const result = await next(input);
         checkResult(context.info.activityType, result);

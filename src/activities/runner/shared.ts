@@ -54,7 +54,7 @@ interface SharedDeps {
 
 const manager = 'pawl';
 
-async function mark(
+async function setAnnotation(
   handler: OperationHandler,
   object: KubeObject,
   key: string,
@@ -80,14 +80,14 @@ async function standingHold(
   if (!hold) return undefined;
   const basis = retried && !keepHold ? undefined : await basisOf(handler, object);
   if (!basis || releasesHold(hold, basis.specs, basis.deleting)) {
-    await mark(handler, object, annotationKeys.hold, null);
+    await setAnnotation(handler, object, annotationKeys.hold, null);
     return undefined;
   }
   // A spec that was unreadable at the cancellation counts from the first sight of it.
   const specs = { ...hold.specs, ...basis.specs };
   const expiries = handler.certificateExpiries?.(object) ?? [];
   const certificateExpiresAt = await firstExpiry(expiries, hold.certificateExpiresAt);
-  await mark(handler, object, annotationKeys.hold, { ...hold, specs, certificateExpiresAt });
+  await setAnnotation(handler, object, annotationKeys.hold, { ...hold, specs, certificateExpiresAt });
   return hold;
 }
 
@@ -112,7 +112,7 @@ export function createSharedActivities({ handlers, backoff, log, taskQueue }: Sh
     const runId = currentRunId();
     if (!object) return { backoff, runId, plan, basis: { specs: {}, deleting: true } };
     // Before any step writes: whatever happens to this run, the sweep will then start another.
-    if (!plan.unannotated) await mark(handler, object, annotationKeys.converged, null);
+    if (!plan.unannotated) await setAnnotation(handler, object, annotationKeys.converged, null);
     return { backoff, runId, plan, basis: await basisOf(handler, object, plan) };
   }
 
@@ -132,14 +132,15 @@ export function createSharedActivities({ handlers, backoff, log, taskQueue }: Sh
       if (!object || holdOf(object)) return;
       const { plan, progress } = report;
       if (!plan && convergedOf(object)) {
-        await mark(handler, object, annotationKeys.converged, null);
+        await setAnnotation(handler, object, annotationKeys.converged, null);
         // The mark moved the resource version, which a subject's own write may be conditional on.
         return activities.reportProgress(ref, report);
       }
-      await handler.report(object, report);
+      const noted = await handler.report(object, report);
       if (progress.state !== 'Succeeded' || !plan || plan.unannotated) return;
       const { inputs, dueAt, specs } = plan;
-      await mark(handler, object, annotationKeys.converged, {
+      await setAnnotation(handler, object, annotationKeys.converged, {
+        ...noted,
         inputs,
         dueAt,
         specs,
@@ -180,7 +181,7 @@ export function createSharedActivities({ handlers, backoff, log, taskQueue }: Sh
     async releaseHold(ref) {
       const handler = handlers[ref.kind];
       const object = await handler?.read(ref);
-      if (handler && object) await mark(handler, object, annotationKeys.hold, null);
+      if (handler && object) await setAnnotation(handler, object, annotationKeys.hold, null);
     },
   };
 

@@ -1,17 +1,17 @@
 import { Context } from '@temporalio/activity';
-import { type OperationKind, parseWorkflowId, workflowIdOf } from '../../engine/operation.js';
+import { longestNote, type OperationKind, parseWorkflowId, workflowIdOf } from '../../engine/operation.js';
 import { bytesOf, maxBytes } from '../../engine/payloads.js';
-import { untilIdle } from '../../engine/temporal/idle.js';
-import { signalChanged } from '../../engine/temporal/signal.js';
-import { mapLimited } from '../../lib/concurrency.js';
 import type { Logger } from '../../lib/log.js';
-import type { OperationHandler } from '../../engine/handler.js';
+import type { Finding, OperationHandler } from '../../engine/handler.js';
+import { pollersOf, pollMaxAgeMs } from '../../engine/temporal/pollers.js';
+import { clip } from '../../lib/text.js';
 
 const batchSize = 100;
 /** The batch that passes this is a page's last, and fits in what is left. */
 const pageBytes = maxBytes.activityResult * 0.75;
-/** For each batch, so that a sweep which finds the whole fleet drifted does not start it all at once. */
-const runsAtOnce = 6;
+/** For each worker that is polling. */
+const batchesAtOnce = 4;
+const maxBatchesAtOnce = 128;
 
 interface SweepPage {
   batches: string[][];
@@ -29,9 +29,8 @@ export function pageOf(ids: string[], after = ''): SweepPage {
 
 export interface SweepActivities {
   /** The workflow IDs that sort after `after`, in batches, as many as one result may hold. */
-  listSweepBatches(kind: OperationKind, after?: string): Promise<SweepPage>;
-  /** Returns how many objects it signalled. */
-  sweepBatch(kind: OperationKind, workflowIds: string[]): Promise<number>;
+  listSweepBatches(kind: OperationKind, after?: string): Promise<SweepPage & { atOnce: number }>;
+  sweepBatch(kind: OperationKind, workflowIds: string[]): Promise<Finding[]>;
 }
 
 interface SweepDeps {
@@ -42,21 +41,19 @@ interface SweepDeps {
 
 export const createSweepActivities = ({ handlerOf, taskQueue, log }: SweepDeps): SweepActivities => ({
   async listSweepBatches(kind, after) {
-    return pageOf(((await handlerOf({ kind }).sweep?.list()) ?? []).map(workflowIdOf), after);
+    const refs = (await handlerOf({ kind }).sweep?.list()) ?? [];
+    const page = pageOf(refs.map(workflowIdOf), after);
+    const pollers =
+      page.batches.length > batchesAtOnce ? await pollersOf(Context.current().client, taskQueue) : [];
+    const workers = pollers.filter(({ polledAt }) => Date.now() - polledAt < pollMaxAgeMs).length;
+    return { ...page, atOnce: Math.min(batchesAtOnce * Math.max(1, workers), maxBatchesAtOnce) };
   },
 
   async sweepBatch(kind, workflowIds) {
     const refs = workflowIds.flatMap((id) => parseWorkflowId(id) ?? []);
     const findings = (await handlerOf({ kind }).sweep?.probe(refs)) ?? [];
-    const { client, cancellationSignal } = Context.current();
-    let unsent = findings.length;
-    await mapLimited(findings, runsAtOnce, async ({ ref, reason }) => {
-      cancellationSignal.throwIfAborted();
-      unsent -= 1;
+    for (const { ref, reason } of findings)
       log.info({ workflowId: workflowIdOf(ref), reason }, 'the sweep found work');
-      await signalChanged(client, taskQueue, ref, `sweep: ${reason}`);
-      if (unsent > 0) await untilIdle(client, workflowIdOf(ref), cancellationSignal);
-    });
-    return findings.length;
+    return findings.map(({ ref, reason }) => ({ ref, reason: clip(reason, longestNote) }));
   },
 });

@@ -3,7 +3,7 @@ import { Context } from '@temporalio/activity';
 import { isGrpcServiceError } from '@temporalio/client';
 import { defaultPayloadConverter, fromPayloadsAtIndex } from '@temporalio/common';
 import type { temporal } from '@temporalio/proto';
-import { type Replaced, type RetryOrder, signals } from '../../engine/operation.js';
+import { type Replaced, type Order, signals } from '../../engine/operation.js';
 
 type Event = temporal.api.history.v1.IHistoryEvent;
 
@@ -30,7 +30,7 @@ function lastCompleted(events: Event[], activity: string): number {
 function keepsHold(signal: Event): boolean {
   const [payload] = signal.workflowExecutionSignaledEventAttributes?.input?.payloads ?? [];
   try {
-    return !!payload && defaultPayloadConverter.fromPayload<RetryOrder | null>(payload)?.keepHold === true;
+    return !!payload && defaultPayloadConverter.fromPayload<Order | null>(payload)?.keepHold === true;
   } catch {
     // Anybody can send a signal, with any payload.
     return false;

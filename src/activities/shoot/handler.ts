@@ -130,7 +130,6 @@ export function createShootHandler(deps: ShootDependencies): OperationHandler<Sh
     plan: (ref, shoot, context) => planShoot(deps, ref, shoot, context),
     report: (shoot, news) => report(deps, shoot, news),
     sweep: {
-      periodMs: settings.healthIntervalMs,
       list: async () =>
         (await garden.list<Shoot>(gardenKinds.Shoot))
           .filter((shoot) => isResponsible(shoot, settings.seedName, []))

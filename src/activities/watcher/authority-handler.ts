@@ -38,7 +38,6 @@ interface AuthorityHandlerDeps {
   controlPlane: KubeClient;
   authority: Authority;
   settings: AuthoritySettings;
-  sweepPeriodMs: number;
 }
 
 export function createAuthorityHandler(deps: AuthorityHandlerDeps): OperationHandler<Secret, AuthorityPlan> {
@@ -70,7 +69,6 @@ export function createAuthorityHandler(deps: AuthorityHandlerDeps): OperationHan
     // A Secret has no status.
     report: () => Promise.resolve(),
     sweep: {
-      periodMs: deps.sweepPeriodMs,
       list: () => Promise.resolve([authorityRef]),
       async probe() {
         const hasWork = await plan().then(

@@ -40,7 +40,6 @@ interface RouteDeps {
   watcherNamespace: string | undefined;
   /** Runtimes were given an address to dial, so a control plane without Istio is not at fault. */
   meshIsOptional: boolean;
-  sweepPeriodMs: number;
 }
 
 const manager = managers.lifecycle;
@@ -155,7 +154,6 @@ export function createRoutes(deps: RouteDeps): {
       await warnOnFailure(watcher, 'WatcherStatusUpdate', write);
     },
     sweep: {
-      periodMs: deps.sweepPeriodMs,
       async list() {
         const options = { namespace: deps.watcherNamespace, metadataOnly: true };
         return (await controlPlane.list(kymaKinds.Watcher, options)).map(watcherRefOf);

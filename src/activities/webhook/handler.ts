@@ -55,10 +55,7 @@ async function wirePlan(clusters: Clusters, wiring: WebhookWiring): Promise<Wiri
   };
 }
 
-export function createWiringHandler(
-  clusters: Clusters,
-  sweepPeriodMs: number,
-): OperationHandler<WebhookWiring, WiringPlan> {
+export function createWiringHandler(clusters: Clusters): OperationHandler<WebhookWiring, WiringPlan> {
   const { controlPlane } = clusters;
 
   async function findingsFor(ref: ObjectRef): Promise<Finding[]> {
@@ -84,7 +81,6 @@ export function createWiringHandler(
       await controlPlane.apply(object, { ...asWiring, subresource: 'status' }).catch(ignoreAbsent);
     },
     sweep: {
-      periodMs: sweepPeriodMs,
       list: async () => (await listWirings(controlPlane)) ?? [],
       probe: async (refs) => (await mapLimited(refs, 8, findingsFor)).flat(),
     },

@@ -1,5 +1,4 @@
-import { features } from '../../operations/index.js';
-import { unservedKinds } from '../../process/run.js';
+import { enabledOperations, unservedKinds } from '../../process/operations.js';
 import { holderPrefix, type Lease, leaseId, leaseName, pawlHoldsForMs } from '../../process/lease.js';
 import { ago } from '../fleet/render.js';
 import { type Check, failed, type Finding, ok, type Patient } from './checks.js';
@@ -52,11 +51,10 @@ export const controlPlaneChecks = ({ flags, controlPlane, leaseNamespace }: Pati
     ...onControlPlane,
     name: 'CRDs',
     async run() {
-      const enabled = features.filter((feature) => feature.enabled(flags));
-      const missing = await unservedKinds(await controlPlane(), enabled, flags);
+      const missing = await unservedKinds(await controlPlane(), flags);
       if (missing.length > 0)
         return failed(`not served: ${missing.join(', ')}`, 'Run "pawl install", or turn that feature off.');
-      const needing = enabled.filter((feature) => feature.requires?.(flags).length);
+      const needing = enabledOperations(flags).filter((operation) => operation.requires?.(flags).length);
       return ok(`served for ${needing.map(({ name }) => name).join(', ')}`);
     },
   },

@@ -1,6 +1,6 @@
 import { blockingNotes } from '../../operations/rollout/rules/policy-faults.js';
 import { rolloutKinds } from '../../operations/rollout/rules/types.js';
-import { settingsOf } from '../../operations/kyma/index.js';
+import { settingsOf } from '../../operations/kyma/settings.js';
 import { ignoreAbsent } from '../../lib/kube/errors.js';
 import { readUnknownModules } from '../rollout/policy-notes.js';
 import { type Check, failed, ok, type Patient, warning } from './checks.js';

@@ -14,7 +14,8 @@ import { pollersOf, pollMaxAgeMs } from '../../engine/temporal/pollers.js';
 import { formatAge } from '../fleet/render.js';
 import { aFewOf, counted } from '../terminal.js';
 import { type Check, failed, type Finding, ok, type Patient } from './checks.js';
-import { sweptKinds } from './sweeps.js';
+import { sweepPeriodsOf } from '../../engine/definition.js';
+import { enabledOperations } from '../../process/operations.js';
 
 const { IndexedValueType } = proto.temporal.api.enums.v1;
 
@@ -55,7 +56,7 @@ async function checkAttributes(temporal: Temporal): Promise<Finding> {
 
 async function checkSchedules({ client }: Temporal, { flags }: Patient): Promise<Finding> {
   const queue = flags['task-queue'];
-  const kinds = sweptKinds(flags);
+  const kinds = Object.keys(sweepPeriodsOf(enabledOperations(flags), flags));
   const problems = await Promise.all(
     kinds.map(async (kind) => {
       const [id, schedule] = [scheduleIdOf(kind), await describeSchedule(client, kind)];

@@ -2,7 +2,7 @@ import { describe, idOf, secretText } from '../../lib/kube/objects.js';
 import { certManager, type IssuerApi, issuerApiOf } from '../../operations/watcher/rules/certificates.js';
 import { rootSecretId } from '../../operations/watcher/rules/names.js';
 import { readWatcherSettings } from '../../operations/watcher/settings.js';
-import { watcherFeature } from '../../operations/watcher/index.js';
+import { watcherIsOn } from '../../operations/kyma/flags.js';
 import type { Condition, KubeClient, KubeObject, Secret } from '../../lib/kube/types.js';
 import { describeCertificate } from '../../lib/pki/describe.js';
 import type { Flags } from '../../process/flags/index.js';
@@ -62,7 +62,7 @@ async function checkIssuer({ flags, controlPlane }: Patient): Promise<Finding> {
 
 export function watcherChecks(patient: Patient): Check[] {
   const { flags } = patient;
-  const common = { ...onControlPlane, off: !watcherFeature.enabled(flags) && 'the watcher is off' };
+  const common = { ...onControlPlane, off: !watcherIsOn(flags) && 'the watcher is off' };
   return [
     {
       ...common,

@@ -3,7 +3,7 @@ import { describe } from '../../lib/kube/objects.js';
 import type { ObjectRef, Progress, StepProgress } from '../../engine/operation.js';
 import { nextActions } from '../../engine/progress.js';
 import type { KubeObject } from '../../lib/kube/types.js';
-import { locations, isUnclaimed } from './locations.js';
+import { locationOf, isUnclaimed } from './locations.js';
 import { failureOf, rowOf, type Row, type RowState } from './rows.js';
 import type { Run } from './runs.js';
 
@@ -49,7 +49,7 @@ export function detailOf(
   if (!run?.open) {
     const isInDoubt = object && row.state === 'Pending' && isUnclaimed(ref.kind, object);
     const nextAction = isInDoubt ? unclaimed : advice[row.state];
-    const objects = object && locations[ref.kind]?.objectsNote?.(object);
+    const objects = object && locationOf(ref.kind)?.objectsNote?.(object);
     const details = objects ? { ...progress?.details, objects } : object && progress?.details;
     return { ...known, nextAction: object && nextAction, details };
   }

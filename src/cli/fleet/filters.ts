@@ -1,6 +1,7 @@
 // The filters of status, retry and cancel. They are applied here, so no user's text enters a query.
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { type ObjectRef, type OperationKind, operationKinds } from '../../engine/operation.js';
+import type { ObjectRef, OperationKind } from '../../engine/operation.js';
+import { operationKinds } from '../../operations/index.js';
 import type { KubeObject } from '../../lib/kube/types.js';
 import { parseDuration } from '../../lib/duration.js';
 import { matchesLabels, parseLabelSelector, type Requirement } from './label-selector.js';

@@ -1,9 +1,11 @@
 import { idOf } from '../../lib/kube/objects.js';
-import { operationKinds, workflowIdOf, type ObjectRef, type OperationKind } from '../../engine/operation.js';
+import { workflowIdOf, type ObjectRef, type OperationKind } from '../../engine/operation.js';
 import { ignoreAbsent, isForbidden } from '../../lib/kube/errors.js';
 import type { Kind, KubeClient, KubeObject } from '../../lib/kube/types.js';
 import { PawlError, withContext } from '../../lib/errors.js';
-import { locations, type ResourceLocation } from './locations.js';
+import { locationOf } from './locations.js';
+import type { ResourceLocation } from '../../engine/location.js';
+import { operationKinds } from '../../operations/index.js';
 
 export interface Stored {
   ref: ObjectRef;
@@ -26,7 +28,7 @@ async function listKind(
 }
 
 async function listLocation(client: KubeClient, kind: OperationKind, isExcused: Excuse): Promise<Stored[]> {
-  const location = locations[kind];
+  const location = locationOf(kind);
   if (!location) return [];
   const objects = await Promise.all(location.kinds.map((stored) => listKind(client, stored, location))).catch(
     async (error: unknown) => {
@@ -63,9 +65,9 @@ export async function listObjects(
   };
 }
 
-/** Undefined if the control plane says that there is none, or the kind has no home. */
+/** Undefined if the control plane says that there is none, or the kind has no location. */
 export async function findObject(client: KubeClient, ref: ObjectRef): Promise<KubeObject | undefined> {
-  const location = locations[ref.kind];
+  const location = locationOf(ref.kind);
   for (const kind of location?.kinds ?? []) {
     const object = await client
       .get(idOf(kind, location?.names?.stored(ref.name) ?? ref.name, ref.namespace), {

@@ -1,7 +1,8 @@
 // What retry and cancel share: one object or a filter, who and why, the question, and the report.
 import { createInterface } from 'node:readline/promises';
 import { type Command, InvalidArgumentError } from 'commander';
-import { type Author, type ObjectRef, parseWorkflowId, workflowIdOf } from '../../engine/operation.js';
+import { type Author, type ObjectRef, workflowIdOf } from '../../engine/operation.js';
+import { parseObjectId } from '../../operations/index.js';
 import { temporalMessageOf } from '../../engine/temporal/connection.js';
 import { PawlError } from '../../lib/errors.js';
 import { type ClusterOptions, kubeconfigOption } from '../control-plane.js';
@@ -101,7 +102,7 @@ async function giveToAll<O extends OrderOptions>(
   const outcomes = new Map<string, number>();
   const failed: string[] = [];
   const listed = new Map(rows.map((row) => [row.object, row]));
-  const refs = rows.flatMap(({ object }) => parseWorkflowId(object) ?? []);
+  const refs = rows.flatMap(({ object }) => parseObjectId(object) ?? []);
   const begun = await atPace(refs, options.rate, interrupted.signal, async (ref, index) => {
     if (index > 0 && index % 100 === 0) console.error(`${index} of ${rows.length}…`);
     try {

@@ -9,7 +9,7 @@ import {
 } from '../../engine/operation.js';
 import type { KubeObject } from '../../lib/kube/types.js';
 import { causeIdOf } from './causes.js';
-import { locations, isUnclaimed } from './locations.js';
+import { locationOf, isUnclaimed } from './locations.js';
 import type { Stored } from './objects.js';
 import type { Run } from './runs.js';
 
@@ -44,7 +44,7 @@ const statusOf = (object: KubeObject | undefined): CommonStatus => object?.statu
 function restingState(ref: ObjectRef, object: KubeObject): Pick<Row, 'state' | 'since'> {
   const hold = holdOf(object);
   if (hold) return { state: 'Held', since: hold.since || undefined };
-  if (locations[ref.kind]?.skipped?.(object)) return { state: 'Skipped' };
+  if (locationOf(ref.kind)?.skipped?.(object)) return { state: 'Skipped' };
   if (!convergedOf(object)) return { state: 'Pending' };
   return { state: 'Succeeded', since: statusOf(object).lastOperation?.lastUpdateTime };
 }
@@ -65,7 +65,7 @@ function runningState(ref: ObjectRef, run: Run | undefined): Omit<Row, 'object' 
 
 export function rowOf(ref: ObjectRef, object: KubeObject | undefined, run: Run | undefined): Row {
   const { state, lastOperation } = statusOf(object);
-  const status = state || (lastOperation?.state ?? (object && locations[ref.kind]?.status?.(object)));
+  const status = state || (lastOperation?.state ?? (object && locationOf(ref.kind)?.status?.(object)));
   const hold = object && holdOf(object);
   // The run that parks a held object begins like any other, and must not make it look busy.
   const parking = hold && (run?.state ?? 'Running') === 'Running';
@@ -74,7 +74,7 @@ export function rowOf(ref: ObjectRef, object: KubeObject | undefined, run: Run |
   return {
     ...{ object: workflowIdOf(ref), kind: ref.kind, status, ...work },
     cancelled: by || reason ? { by, reason } : undefined,
-    watcherSilentSince: object && locations[ref.kind]?.watcherSilentSince?.(object),
+    watcherSilentSince: object && locationOf(ref.kind)?.watcherSilentSince?.(object),
   };
 }
 

@@ -2,7 +2,6 @@ import { WorkflowNotFoundError, type Client, type WorkflowExecutionInfo } from '
 import { defineSearchAttributeKey } from '@temporalio/common';
 import {
   lastErrorMemo,
-  parseWorkflowId,
   progressQuery,
   workflowIdOf,
   type Failure,
@@ -10,6 +9,7 @@ import {
   type OperationState,
   type Progress,
 } from '../../engine/operation.js';
+import { parseObjectId } from '../../operations/index.js';
 
 /** What Temporal knows of a run without asking a worker. */
 export interface Run {
@@ -55,7 +55,7 @@ export function runOf(ref: ObjectRef, info: Omit<WorkflowExecutionInfo, 'raw'>):
 export async function listOpenRuns(client: Client): Promise<Run[]> {
   const runs: Run[] = [];
   for await (const info of client.workflow.list({ query: 'ExecutionStatus = "Running"', pageSize: 1000 })) {
-    const ref = parseWorkflowId(info.workflowId);
+    const ref = parseObjectId(info.workflowId);
     if (ref?.kind === info.type) runs.push(runOf(ref, info));
   }
   return runs;

@@ -7,7 +7,7 @@ import type { ModuleSources } from '../../activities/kyma/sources/types.js';
 import type { Catalog } from '../../operations/kyma/rules/catalog.js';
 import type { Manifest, ModuleTemplate } from '../../operations/kyma/rules/types.js';
 import type { Gate } from '../../operations/rollout/rules/gate.js';
-import { createKymaDeps } from '../../operations/kyma/index.js';
+import { kymaDepsOf } from '../../operations/kyma/deps.js';
 import { createModuleSources } from '../../operations/kyma/module-sources.js';
 import type { KubeClient } from '../../lib/kube/types.js';
 import type { Flags } from '../../process/flags/index.js';
@@ -22,7 +22,7 @@ export async function planDependencies(controlPlane: KubeClient, given: Flags): 
   const flags = { ...given, 'enable-kcp-watcher': false };
   const log = pino({ enabled: false });
   const environment = { flags, controlPlane, clientOptions: {}, log, metrics: new Registry() };
-  const deps = await createKymaDeps(environment);
+  const deps = await kymaDepsOf(environment);
   const byRegistry = new Map<string, Promise<ModuleSources>>();
   return {
     deps,

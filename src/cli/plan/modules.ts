@@ -1,5 +1,5 @@
 // Takes a Kyma's plan for its modules as far as the dry run, with the renderer and the rules of a real run.
-import { contentOf } from '../../activities/kyma/content.js';
+import { contentOf, pulledFor } from '../../activities/kyma/content.js';
 import type { KymaDeps } from '../../activities/kyma/deps.js';
 import { Removal, waitsForUsers } from '../../activities/kyma/removal.js';
 import { recordOf, syncedIds } from '../../operations/kyma/rules/inventory.js';
@@ -34,7 +34,8 @@ async function shipmentOf(site: Site, plan: ModulePlan, present?: Manifest): Pro
   if (plan.action !== 'install' || moveOf(plan, present).action === 'none') return undefined;
   let manifest = present;
   if (plan.write) {
-    const { template, content } = await contentOf(site.deps, plan.write, present);
+    const state = { live: present, gate: await store.gate(), pulled: await pulledFor(sources, plan.write) };
+    const { template, content } = await contentOf(site.deps, plan.write, state);
     manifest = desiredManifest(site.kyma, plan.write, template, content, settings);
   }
   if (!manifest) return undefined;

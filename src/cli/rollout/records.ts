@@ -1,6 +1,6 @@
 import { Option } from 'commander';
 import { controlPlaneNamespace } from '../../operations/kyma/rules/names.js';
-import { parseWorkflowId } from '../../engine/operation.js';
+import { parseObjectId } from '../../operations/index.js';
 import { canBeOrdered } from '../../operations/rollout/rules/record.js';
 import { type Rollout, rolloutKinds, trackOfRef, type Verb } from '../../operations/rollout/rules/types.js';
 import { ignoreAbsent } from '../../lib/kube/errors.js';
@@ -26,7 +26,7 @@ export interface Selection {
 }
 
 export function selectionOf(name: string | undefined, { namespace }: RolloutOptions): Selection {
-  const ref = parseWorkflowId(name ?? '');
+  const ref = parseObjectId(name ?? '');
   if (ref?.kind === 'rollout') return trackOfRef(ref);
   const [module, channel, ...rest] = name?.split('/') ?? [];
   if (rest.length > 0 || module === '' || channel === '')

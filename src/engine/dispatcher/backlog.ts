@@ -1,48 +1,66 @@
 export interface BacklogOptions {
-  /** How many of the runs that it starts may be at work at once. */
+  /** How many of the runs that it starts may be working at once. */
   slots: number;
-  /** Signals an object, and resolves once its run is at rest or `finished` has aborted. */
-  run(key: string, reason: string, finished: AbortSignal): Promise<void>;
+  send(key: string, reason: string): void;
+  /** Resolves once the object's run is idle, or `finished` has aborted. */
+  untilIdle(key: string, finished: AbortSignal): Promise<void>;
 }
 
 /** In the order in which they are served. */
-const ranks = ['deadline', 'urgent', 'routine'] as const;
-type Rank = (typeof ranks)[number];
+const priorities = ['deadline', 'urgent', 'routine'] as const;
+export type Priority = (typeof priorities)[number];
 
 /**
  * Holds signals that come by the thousand, and releases them as runs finish. Sent at once, they would slow
- * every run until its requests missed their deadlines, and stand ahead of each later edit.
+ * every run until its requests missed their deadlines, and stand ahead of each later edit. However many changes
+ * come, an object has one entry and no timer.
  */
 export class Backlog {
-  private readonly queues = ranks.map((rank) => ({ rank, reasons: new Map<string, string>() }));
-  private readonly working = new Map<AbortController, string>();
+  private readonly queues = priorities.map((priority) => ({ priority, reasons: new Map<string, string>() }));
+  private readonly delayed = new Map<string, { reason: string; until: number }>();
+  private readonly working = new Map<string, AbortController>();
 
   constructor(private readonly options: BacklogOptions) {}
 
-  /** Whether it waits for its turn, or is having it. */
+  /** Whether its signal is waiting, or its run holds a slot. */
   has(key: string): boolean {
-    return this.queues.some(({ reasons }) => reasons.has(key)) || this.isWorking(key);
+    return this.isQueued(key) || this.delayed.has(key) || this.working.has(key);
   }
 
-  isWorking(key: string): boolean {
-    return [...this.working.values()].includes(key);
-  }
-
-  /** An object that is waiting already can only move up. */
-  add(key: string, reason: string, rank: Rank = 'routine'): void {
-    const { reasons } = this.queues.find((queue) => queue.rank === rank || queue.reasons.has(key))!;
+  /** An object that is queued already can only move up. One that holds a slot needs no other. */
+  add(key: string, reason: string, priority: Priority = 'routine'): void {
+    this.delayed.delete(key);
+    if (this.working.has(key)) return this.options.send(key, reason);
+    const { reasons } = this.queues.find((queue) => queue.priority === priority || queue.reasons.has(key))!;
     if (!reasons.has(key)) this.withdraw(key);
     reasons.set(key, reason);
     this.release();
   }
 
+  /** Of two times the earlier counts, and the one signal serves both changes. */
+  addAt(key: string, reason: string, until: number): void {
+    if (!this.isQueued(key) && until < (this.delayed.get(key)?.until ?? Infinity))
+      this.delayed.set(key, { reason, until });
+  }
+
+  /** Queues the delayed signals whose time has come. */
+  advanceTo(now: number): void {
+    for (const [key, { reason, until }] of this.delayed) if (until <= now) this.add(key, reason);
+  }
+
   /** It is being signalled for another reason, and one signal serves both. */
   withdraw(key: string): void {
+    this.delayed.delete(key);
     for (const { reasons } of this.queues) reasons.delete(key);
   }
 
   finished(key: string): void {
-    for (const [slot, holder] of this.working) if (holder === key) slot.abort();
+    this.working.get(key)?.abort();
+    if (this.working.delete(key)) this.release();
+  }
+
+  private isQueued(key: string): boolean {
+    return this.queues.some(({ reasons }) => reasons.has(key));
   }
 
   private release(): void {
@@ -52,11 +70,9 @@ export class Backlog {
       const [key, reason] = next;
       const slot = new AbortController();
       this.withdraw(key);
-      this.working.set(slot, key);
-      void this.options.run(key, reason, slot.signal).finally(() => {
-        this.working.delete(slot);
-        this.release();
-      });
+      this.working.set(key, slot);
+      this.options.send(key, reason);
+      void this.options.untilIdle(key, slot.signal).finally(() => slot.signal.aborted || this.finished(key));
     }
   }
 }

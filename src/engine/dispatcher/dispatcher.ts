@@ -1,177 +1,204 @@
-import { setInterval } from 'node:timers/promises';
-import { type Client, type WorkflowExecutionInfo, WorkflowNotFoundError } from '@temporalio/client';
-import { type Converged, convergedOf, holdOf, stalenessOf } from '../annotations.js';
-import { type ObjectRef, parseWorkflowId, workflowIdOf } from '../operation.js';
+// Decides which objects need a run, and paces their signals. All bulk work passes through one backlog.
+import { setInterval, setTimeout as sleep } from 'node:timers/promises';
+import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
 import { messageOf } from '../../lib/errors.js';
+import type { KubeObject } from '../../lib/kube/types.js';
 import type { Logger } from '../../lib/log.js';
+import { type Converged, convergedOf, type Hold, holdOf, stalenessOf } from '../annotations.js';
+import type { Finding } from '../handler.js';
+import { type Backoff, type ObjectRef, parseWorkflowId, workflowIdOf } from '../operation.js';
 import { untilIdle } from '../temporal/idle.js';
-import { replaceRun, signalChanged } from '../temporal/signal.js';
 import { Backlog } from './backlog.js';
 import { createCoalescer } from './coalescer.js';
+import { deliver, openRunOf } from './delivery.js';
+import { serveFindings } from './findings.js';
 import { StalledRuns } from './stalled-runs.js';
-import type { Dispatcher } from './types.js';
+import type { Dispatcher, NotifyOptions, ObserveOptions } from './types.js';
+import { UnreachableClusters } from './unreachable.js';
 
 interface DispatcherDeps {
   client: Client;
   taskQueue: string;
-  /** How many runs of a fleet-wide change may be at work at once. */
+  /** How many runs of bulk work may be working at once. */
   slots: number;
+  backoff: Backoff;
   log: Logger;
   signal: AbortSignal;
 }
 
 interface Tracked {
   inputs: string;
-  mark?: Converged;
+  converged?: Converged;
+  hold?: Hold;
   unannotated: boolean;
-  /** The run that the present hold names, and the last that any hold named. */
-  heldBy?: string;
+  /** The last run that a hold named. */
   cancellingRun?: string;
-  /** What the present hold says of the object's certificates. */
-  certificateExpiresAt?: string;
-  /** The last thing about the mark that was acted on, so that each is acted on once. */
+  /** The last mismatch or due time that was signalled, so that each is signalled once. */
   handled?: string;
-  /** A held-back signal is on its way, so until then the mark is expected to be out of date. */
+  /** Until then a signal or the run's first write may still be on its way, so a mismatch is expected. */
   quietUntil: number;
 }
 
 const tickMs = 1000;
 const checkRunsMs = 10_000;
+const findingsWaitMs = 5000;
 
-interface TrackingNotifier extends Dispatcher {
-  /** Begins the checks that only the leading starter makes. */
-  lead(): void;
-  /** For each held object that has a certificate: its workflow ID, and when the first expires. */
-  heldCertificates(): [string, string][];
-}
+export class FleetDispatcher implements Dispatcher {
+  private readonly tracked = new Map<string, Tracked>();
+  /** Objects that are owed a signal. True if a change of their inputs is the only reason. */
+  private readonly owed = new Map<string, boolean>();
+  private readonly sending = new Set<string>();
+  private readonly stalled: StalledRuns;
+  private readonly unreachable: UnreachableClusters;
+  private readonly backlog: Backlog;
+  private readonly send: (workflowId: string, reason: string) => void;
 
-export function createDispatcher({
-  client,
-  taskQueue,
-  slots,
-  log,
-  signal,
-}: DispatcherDeps): TrackingNotifier {
-  const tracked = new Map<string, Tracked>();
-  const stalled = new StalledRuns(client, taskQueue);
-
-  /** True if the open run was one that takes no signal, and has been ended. */
-  async function replaceIfStalled(workflowId: string, ref: ObjectRef | undefined): Promise<boolean> {
-    const stall = await stalled.confirm(workflowId);
-    if (!stall) return false;
-    if (ref) await replaceRun(client, taskQueue, ref, stall);
-    // A sweep's schedule starts the next.
-    else await client.workflow.getHandle(workflowId, stall.runId).terminate(stall.reason);
-    log[stall.taskFailures > 0 ? 'warn' : 'info']({ workflowId, ...stall }, 'replaced a run');
-    return true;
+  constructor(private readonly deps: DispatcherDeps) {
+    const { client, taskQueue, slots, backoff, signal } = deps;
+    this.stalled = new StalledRuns(client, taskQueue);
+    this.unreachable = new UnreachableClusters(backoff, (id) =>
+      this.queue(id, 'its cluster answers', { fleetWide: true }),
+    );
+    this.send = createCoalescer({ signal, send: (id, reason) => this.deliver(id, reason) });
+    this.backlog = new Backlog({
+      slots,
+      send: this.send,
+      untilIdle: (id, finished) => untilIdle(client, id, finished),
+    });
   }
 
-  const enqueue = createCoalescer({
-    signal,
-    async send(workflowId, reason) {
-      const ref = parseWorkflowId(workflowId);
-      try {
-        if (await replaceIfStalled(workflowId, ref)) return true;
-        if (await isCancelling(workflowId)) return false;
-        // A cancelled run takes signals while it cleans up, and they die with it.
-        return (
-          !ref ||
-          (await signalChanged(client, taskQueue, ref, reason)) !== tracked.get(workflowId)?.cancellingRun
-        );
-      } catch (error) {
-        log.warn({ workflowId, error: messageOf(error) }, 'Temporal did not take a signal; trying again');
-        return false;
-      }
-    },
-  });
+  /** Begins the work that only the leading starter does. */
+  lead(): void {
+    void this.every(tickMs, () => this.tick());
+    void this.every(checkRunsMs, () => this.checkRuns());
+    void serveFindings(this.deps, { dispatchFindings: (findings) => this.dispatchFindings(findings) });
+  }
 
-  const backlog = new Backlog({
-    slots,
-    run(workflowId, reason, finished) {
-      enqueue(workflowId, reason);
-      return untilIdle(client, workflowId, finished);
-    },
-  });
-  // Without a mark it is new, or stuck, perhaps for want of this very change.
-  const inTurn = (workflowId: string, reason: string): void =>
-    backlog.add(workflowId, reason, tracked.get(workflowId)?.mark ? 'routine' : 'urgent');
+  notify(ref: ObjectRef, reason: string, options?: NotifyOptions): void {
+    this.queue(workflowIdOf(ref), reason, options);
+  }
 
-  const notify: Dispatcher['notify'] = (ref, reason, { delayMs = 0, fleetWide, hasDeadline } = {}) => {
-    const workflowId = workflowIdOf(ref);
-    const send = (): void => {
-      if (hasDeadline) return backlog.add(workflowId, reason, 'deadline');
-      if (fleetWide) return inTurn(workflowId, reason);
-      backlog.withdraw(workflowId);
-      enqueue(workflowId, reason);
-    };
-    if (delayMs > 0) setTimeout(send, delayMs).unref();
-    else send();
-  };
+  observe(ref: ObjectRef, object: KubeObject, inputs: string, options: ObserveOptions = {}): void {
+    const id = workflowIdOf(ref);
+    const before = this.tracked.get(id);
+    const [converged, hold] = [convergedOf(object), holdOf(object)];
+    const stale = before
+      ? before.inputs !== inputs && !options.ownWrite && 'changed'
+      : stalenessOf(object, inputs, new Date());
+    this.tracked.set(id, {
+      ...{ inputs, converged, hold, unannotated: !!options.unannotated, handled: before?.handled },
+      cancellingRun: hold?.runId ?? before?.cancellingRun,
+      quietUntil: Math.max(before?.quietUntil ?? 0, Date.now() + (stale ? 5 : 1) * tickMs),
+    });
+    if (converged && !before?.converged) this.backlog.finished(id);
+    // Its run is waiting to be replaced, and the next one plans from all of this.
+    if (!before && this.stalled.isSuspect(id) && this.backlog.has(id)) return;
+    // Objects are first seen by the thousand: when a starter begins, or a landscape moves to Pawl.
+    if (stale) this.queue(id, stale, { ...options, fleetWide: options.fleetWide || !before }, !!before);
+    if (hold?.runId !== before?.hold?.runId)
+      this.queue(id, hold ? 'held' : 'released', { fleetWide: !before });
+  }
 
-  /** Catches what falls due, and a run that converged on inputs which had changed back meanwhile. */
-  function checkMarks(): void {
+  forget(ref: ObjectRef): void {
+    this.tracked.delete(workflowIdOf(ref));
+  }
+
+  probeWith(kind: string, probe: (ref: ObjectRef) => Promise<unknown>): void {
+    this.unreachable.probes.set(kind, probe);
+  }
+
+  /** For each held object that has a certificate: its workflow ID, and when the first expires. */
+  heldCertificates(): [string, string][] {
+    return [...this.tracked].flatMap(([id, { hold }]): [string, string][] =>
+      hold?.certificateExpiresAt ? [[id, hold.certificateExpiresAt]] : [],
+    );
+  }
+
+  private queue(id: string, reason: string, options: NotifyOptions = {}, inputsOnly = false): void {
+    this.owed.set(id, inputsOnly && this.owed.get(id) !== false);
+    if (options.delayMs) return this.backlog.addAt(id, reason, Date.now() + options.delayMs);
+    if (options.hasDeadline) return this.backlog.add(id, reason, 'deadline');
+    // An unconverged object may be stuck for want of this change, so it goes ahead of the rest.
+    if (options.fleetWide)
+      return this.backlog.add(id, reason, this.tracked.get(id)?.converged ? 'routine' : 'urgent');
+    this.backlog.withdraw(id);
+    this.send(id, reason);
+  }
+
+  private async deliver(workflowId: string, reason: string): Promise<boolean> {
+    const inputs = this.owed.get(workflowId) ? this.tracked.get(workflowId)?.inputs : undefined;
+    this.owed.delete(workflowId);
+    this.sending.add(workflowId);
+    const cancellingRun = (): string | undefined => this.tracked.get(workflowId)?.cancellingRun;
+    const accepted = await deliver(this.deps, this.stalled, { workflowId, reason, inputs, cancellingRun });
+    this.sending.delete(workflowId);
+    if (!accepted) this.owed.set(workflowId, false);
+    return accepted;
+  }
+
+  /** Waits a little for the signals, so that a sweep with few findings ends after their runs have begun. */
+  private async dispatchFindings(findings: Finding[]): Promise<void> {
+    const ids = findings.map(({ ref }) => workflowIdOf(ref));
+    for (const { ref, reason } of findings) {
+      const id = workflowIdOf(ref);
+      if (this.unreachable.isAsleep(id)) continue;
+      this.owed.set(id, false);
+      // Never urgent: every sweep finds the stuck objects again, and they would starve the rest.
+      this.backlog.add(id, `sweep: ${reason}`, 'routine');
+    }
+    const deadline = Date.now() + findingsWaitMs;
+    while (ids.some((id) => this.owed.has(id) || this.sending.has(id)) && Date.now() < deadline)
+      await sleep(20);
+  }
+
+  /** Signals what has fallen due, and what converged on other inputs than its present ones. */
+  private tick(): void {
     const now = Date.now();
-    for (const [workflowId, entry] of tracked) {
-      const { mark, inputs } = entry;
-      if (!mark || entry.unannotated) continue;
-      const due = mark.dueAt !== undefined && Date.parse(mark.dueAt) <= now;
-      if (!due && (mark.inputs === inputs || now < entry.quietUntil || backlog.has(workflowId))) continue;
-      const situation = `${mark.inputs}/${inputs}/${mark.dueAt}/${due}`;
+    this.backlog.advanceTo(now);
+    for (const [id, entry] of this.tracked) {
+      const { converged, inputs } = entry;
+      if (!converged || entry.unannotated) continue;
+      const due = converged.dueAt !== undefined && Date.parse(converged.dueAt) <= now;
+      if (!due && (converged.inputs === inputs || now < entry.quietUntil || this.backlog.has(id))) continue;
+      const situation = `${converged.inputs}/${inputs}/${converged.dueAt}/${due}`;
       if (entry.handled === situation) continue;
       entry.handled = situation;
-      if (due) backlog.add(workflowId, 'due', 'urgent');
-      else enqueue(workflowId, 'changed');
+      this.owed.set(id, false);
+      this.backlog.add(id, due ? 'due' : 'changed', 'urgent');
     }
   }
 
-  async function openRunOf(workflowId: string): Promise<string | undefined> {
-    try {
-      const { status, runId } = await client.workflow.getHandle(workflowId).describe();
-      return status.name === 'RUNNING' ? runId : undefined;
-    } catch (error) {
-      if (error instanceof WorkflowNotFoundError) return undefined;
-      throw error;
-    }
-  }
-
-  /** A run cannot close while a signal is pending, so signalling a cancelled one can keep it open for ever. */
-  async function isCancelling(workflowId: string): Promise<boolean> {
-    const cancellingRun = tracked.get(workflowId)?.cancellingRun;
-    if (!cancellingRun) return false;
-    return (await client.withDeadline(Date.now() + 15_000, () => openRunOf(workflowId))) === cancellingRun;
+  private async checkRuns(): Promise<void> {
+    const { client } = this.deps;
+    const open: WorkflowExecutionInfo[] = [];
+    for await (const run of client.workflow.list({ query: 'ExecutionStatus = "Running"' })) open.push(run);
+    this.unreachable.check(open, Date.now());
+    await Promise.all([this.findMissingRuns(open), this.findStalledRuns(open)]);
   }
 
   /** An unconverged object without a run had it terminated, or Temporal has lost its data. */
-  async function findMissingRuns(open: WorkflowExecutionInfo[]): Promise<void> {
+  private async findMissingRuns(open: WorkflowExecutionInfo[]): Promise<void> {
     const needsRun = (entry: Tracked | undefined): boolean =>
-      !!entry && (entry.heldBy !== undefined || (!entry.mark && !entry.unannotated));
+      !!entry && (!!entry.hold || (!entry.converged && !entry.unannotated));
     const missing = new Set(
-      [...tracked].filter(([id, entry]) => needsRun(entry) && !backlog.has(id)).map(([id]) => id),
+      [...this.tracked].filter(([id, entry]) => needsRun(entry) && !this.backlog.has(id)).map(([id]) => id),
     );
     for (const { workflowId } of open) missing.delete(workflowId);
-    for (const workflowId of missing) {
+    for (const id of missing) {
       // The list lags behind, and so does the watch.
-      if (!(await openRunOf(workflowId)) && needsRun(tracked.get(workflowId)))
-        inTurn(workflowId, 'unconverged');
+      if (!(await openRunOf(this.deps.client, id)) && needsRun(this.tracked.get(id)))
+        this.queue(id, 'unconverged', { fleetWide: true });
     }
   }
 
-  /** After an upgrade that is every open run, so they take turns. */
-  async function findStalledRuns(open: WorkflowExecutionInfo[]): Promise<void> {
-    for (const workflowId of await stalled.find(open)) {
-      const needsNoTurn = backlog.isWorking(workflowId) || !parseWorkflowId(workflowId);
-      if (needsNoTurn) enqueue(workflowId, 'unconverged');
-      else inTurn(workflowId, 'unconverged');
-    }
+  /** After an upgrade that is every open run, so objects take turns. A sweep needs no slot. */
+  private async findStalledRuns(open: WorkflowExecutionInfo[]): Promise<void> {
+    for (const id of await this.stalled.find(open))
+      this.queue(id, 'unconverged', { fleetWide: !!parseWorkflowId(id) });
   }
 
-  async function checkRuns(): Promise<void> {
-    const open: WorkflowExecutionInfo[] = [];
-    for await (const run of client.workflow.list({ query: 'ExecutionStatus = "Running"' })) open.push(run);
-    await Promise.all([findMissingRuns(open), findStalledRuns(open)]);
-  }
-
-  async function every(ms: number, task: () => void | Promise<void>): Promise<void> {
+  private async every(ms: number, task: () => void | Promise<void>): Promise<void> {
+    const { client, log, signal } = this.deps;
     for await (const _ of setInterval(ms, undefined, { ref: false })) {
       if (signal.aborted) return;
       try {
@@ -181,46 +208,4 @@ export function createDispatcher({
       }
     }
   }
-
-  return {
-    notify,
-    lead() {
-      void every(tickMs, checkMarks);
-      void every(checkRunsMs, checkRuns);
-    },
-    heldCertificates: () =>
-      [...tracked].flatMap(([id, { certificateExpiresAt: at }]): [string, string][] =>
-        at ? [[id, at]] : [],
-      ),
-    forget: (ref: ObjectRef) => void tracked.delete(workflowIdOf(ref)),
-
-    observe(ref, object, inputs, { unannotated = false, ownWrite = false, ...options } = {}) {
-      const workflowId = workflowIdOf(ref);
-      const before = tracked.get(workflowId);
-      const { runId: heldBy, certificateExpiresAt } = holdOf(object) ?? {};
-      const mark = convergedOf(object);
-      const stale = before
-        ? before.inputs !== inputs && !ownWrite && 'changed'
-        : stalenessOf(object, inputs, new Date());
-      const settleMs = stale ? (options.delayMs ?? 0) + 5 * tickMs : tickMs;
-      const quietUntil = Math.max(before?.quietUntil ?? 0, Date.now() + settleMs);
-      const cancellingRun = heldBy ?? before?.cancellingRun;
-      tracked.set(workflowId, {
-        inputs,
-        mark,
-        unannotated,
-        heldBy,
-        cancellingRun,
-        certificateExpiresAt,
-        quietUntil,
-        handled: before?.handled,
-      });
-      if (mark && !before?.mark) backlog.finished(workflowId);
-      // Its run is waiting to be replaced, and the next one plans from all of this.
-      if (!before && stalled.isSuspect(workflowId) && backlog.has(workflowId)) return;
-      // A starter that has just begun may find every object of a kind out of date, as after an upgrade.
-      if (stale) notify(ref, stale, { fleetWide: !before && !!mark, ...options });
-      if (heldBy !== before?.heldBy) notify(ref, heldBy === undefined ? 'released' : 'held');
-    },
-  };
 }

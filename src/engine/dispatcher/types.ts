@@ -1,17 +1,17 @@
-import type { ObjectRef } from '../operation.js';
 import type { KubeObject } from '../../lib/kube/types.js';
+import type { ObjectRef, OperationKind } from '../operation.js';
 
 export interface NotifyOptions {
-  /** Holds back the signal for this change of inputs, to spread a change that reaches the whole fleet. */
-  delayMs?: number;
-  /** Many objects may get this signal, so it waits until workers are free for it, and other signals overtake it. */
+  /** Many objects may get this signal, so it waits for one of the `--max-concurrent-fleet-runs` slots. */
   fleetWide?: boolean;
-  /** It waits for free workers too, but ahead of all others that do. */
+  /** It waits for a slot too, but ahead of all others. */
   hasDeadline?: boolean;
+  /** It joins the queue for a slot only after this long, which spreads a change over time. */
+  delayMs?: number;
 }
 
 export interface ObserveOptions extends NotifyOptions {
-  /** Runs leave no marks on this object, so a missing mark means nothing. */
+  /** Runs write no annotations on this object, so a missing one means nothing. */
   unannotated?: boolean;
   /** Its own run changed the inputs and plans again unasked. A signal could outlast that run, and start another. */
   ownWrite?: boolean;
@@ -22,11 +22,13 @@ export interface Dispatcher {
   /** Signals `changed` with start: coalesced per object, and kept until Temporal has accepted it. */
   notify(ref: ObjectRef, reason: string, options?: NotifyOptions): void;
   /**
-   * Call with each sight of an object that carries Pawl's marks, and whenever its inputs change. It is
+   * Call with each version of an object that carries Pawl's annotations, and whenever its inputs change. It is
    * signalled if `inputs` differs from what it converged on, when it falls due, and when it is left
    * unconverged or held without a run. Pawl's own writes change no input, so they start nothing.
    */
   observe(ref: ObjectRef, object: KubeObject, inputs: string, options?: ObserveOptions): void;
   /** The object is gone. */
   forget(ref: ObjectRef): void;
+  /** For a kind whose runs sleep while their cluster is unreachable. `probe` throws while it still is. */
+  probeWith(kind: OperationKind, probe: (ref: ObjectRef) => Promise<unknown>): void;
 }

@@ -6,7 +6,7 @@ import {
   type ScheduleDescription,
   type ScheduleOptions,
 } from '@temporalio/client';
-import { operationKinds, type OperationKind } from '../operation.js';
+import type { OperationKind } from '../operation.js';
 import { PawlError } from '../../lib/errors.js';
 import type { Logger } from '../../lib/log.js';
 import { isRefusal } from './connection.js';
@@ -14,7 +14,8 @@ import { isRefusal } from './connection.js';
 export interface Sweeps {
   client: Client;
   taskQueue: string;
-  /** A kind with no period, or one of 0, is not swept. */
+  kinds: OperationKind[];
+  /** A kind with no period is not swept. */
   periodsMs: Partial<Record<OperationKind, number>>;
   /** Fraction of the period by which a sweep may start late. */
   jitter: number;
@@ -88,7 +89,7 @@ async function align(kind: OperationKind, existing: ScheduleDescription, sweeps:
 
 /** Creates, changes and deletes sweep schedules until they match this worker's settings. */
 export async function registerSweeps(sweeps: Sweeps): Promise<void> {
-  for (const kind of operationKinds) {
+  for (const kind of sweeps.kinds) {
     const existing = await describeSchedule(sweeps.client, kind);
     if (existing) {
       await align(kind, existing, sweeps).catch((error: unknown) => {
@@ -101,7 +102,7 @@ export async function registerSweeps(sweeps: Sweeps): Promise<void> {
 
 /** Changes none that exist: during a rolling update, old and new workers would undo each other. */
 export async function restoreSweeps(sweeps: Sweeps): Promise<void> {
-  for (const kind of operationKinds) {
+  for (const kind of sweeps.kinds) {
     if (sweeps.periodsMs[kind] && !(await describeSchedule(sweeps.client, kind))) await create(kind, sweeps);
   }
 }

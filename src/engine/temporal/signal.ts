@@ -3,7 +3,7 @@ import {
   longestNote,
   type ObjectRef,
   type Replaced,
-  type RetryOrder,
+  type Order,
   signals,
   taskFailuresMemo,
   workflowIdOf,
@@ -18,7 +18,7 @@ export async function signalWithStart(
   taskQueue: string,
   ref: ObjectRef,
   signal: keyof typeof signals,
-  { by, reason, keepHold }: RetryOrder,
+  { by, reason, keepHold, inputs }: Order,
   options?: Pick<WorkflowStartOptions, 'args' | 'memo' | 'workflowIdConflictPolicy'>,
 ): Promise<string> {
   const { signaledRunId } = await client.withDeadline(Date.now() + deadlineMs, () =>
@@ -27,7 +27,7 @@ export async function signalWithStart(
       taskQueue,
       signal: signals[signal],
       signalArgs: [
-        { by: by && clip(by, longestNote), reason: reason && clip(reason, longestNote), keepHold },
+        { by: by && clip(by, longestNote), reason: reason && clip(reason, longestNote), keepHold, inputs },
       ],
       // A replay that outlasts this starts over, and a busy worker needs more than the default for a long run's.
       workflowTaskTimeout: '30s',

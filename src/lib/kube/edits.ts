@@ -1,5 +1,5 @@
 import { classOf } from '../errors.js';
-import { ignoreAbsent, isConflict } from './errors.js';
+import { ApiError, ignoreAbsent, isConflict } from './errors.js';
 import type { KubeClient, KubeObject, ObjectId, ObjectMeta } from './types.js';
 import { pause } from './waiting.js';
 
@@ -46,18 +46,25 @@ export const removeFinalizers = <T extends KubeObject = KubeObject>(
     return kept.length === finalizers.length ? undefined : { finalizers: kept };
   });
 
-/** Null removes an annotation. */
-export const annotate = <T extends KubeObject = KubeObject>(
+/** Null removes an annotation. A target that has been read, and lacks the change, is not read again. */
+export async function annotate<T extends KubeObject = KubeObject>(
   client: KubeClient,
   id: Target,
   annotations: Record<string, string | null>,
   manager: string,
-): Promise<T | undefined> =>
-  editMetadata<T>(client, id, manager, (live) =>
-    Object.entries(annotations).every(([key, value]) => (live.annotations?.[key] ?? null) === value)
+): Promise<T | undefined> {
+  const changeOf = (known: ObjectMeta): MetadataChange | undefined =>
+    Object.entries(annotations).every(([key, value]) => (known.annotations?.[key] ?? null) === value)
       ? undefined
-      : { annotations },
-  );
+      : { annotations };
+  const { uid } = id.metadata;
+  if (!uid || !changeOf(id.metadata)) return editMetadata<T>(client, id, manager, changeOf);
+  return client.patch<T>(id, { metadata: { uid, annotations } }, { manager }).catch((error: unknown) => {
+    // The server answers 409 or 422 if a namesake has replaced the object.
+    const needsRead = error instanceof ApiError && [403, 409, 422].includes(error.status);
+    return needsRead ? editMetadata<T>(client, id, manager, changeOf) : ignoreAbsent(error);
+  });
+}
 
 /** The resource version makes the patch fail on any other state of the object, a namesake included. */
 const editMetadata = <T extends KubeObject>(

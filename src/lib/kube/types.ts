@@ -133,8 +133,8 @@ export interface RawRequest {
 export interface WatchHandlers<T> {
   /** An object was listed, added or changed. `previous` is the copy last seen. */
   changed?(object: T, previous: T | undefined): void;
-  /** Also called for deletions that happened while the watch was down. */
-  deleted?(object: T): void;
+  /** Also called for deletions that happened while the watch was down. `previous` is the copy last seen. */
+  deleted?(object: T, previous: T): void;
   /** The watch is recovering by itself; this is for the log. */
   failed?(error: Error): void;
 }
@@ -150,6 +150,8 @@ export interface Watched<T> {
   synced: Promise<void>;
   get(name: string, namespace?: string): T | undefined;
   all(): T[];
+  /** False while the watch is filling or recovering, or has not seen this resource version yet. */
+  isCurrent(since?: string): boolean;
 }
 
 /**

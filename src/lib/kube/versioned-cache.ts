@@ -2,6 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { keyOf } from './objects.js';
 import type { Kind, KubeClient, KubeObject, ListOptions, ObjectId, ReadOptions } from './types.js';
 import { mapLimited } from '../concurrency.js';
+import { sizeOf } from './http/budget.js';
 
 /**
  * For large objects that every run reads and that rarely change. Each read asks the server for metadata and
@@ -9,7 +10,10 @@ import { mapLimited } from '../concurrency.js';
  * it. An unchanged object is the same instance each time: do not change it.
  */
 export class VersionedCache {
-  private readonly objects = new LRUCache<string, KubeObject>({ max: 10_000 });
+  private readonly objects = new LRUCache<string, KubeObject>({
+    maxSize: 256 * 1024 * 1024,
+    sizeCalculation: sizeOf,
+  });
 
   constructor(private readonly client: KubeClient) {}
 
@@ -24,7 +28,8 @@ export class VersionedCache {
     return objects.filter((object) => object !== undefined);
   }
 
-  private async whole<T extends KubeObject>(head: KubeObject): Promise<T | undefined> {
+  /** The object whose metadata this is, or a later version of it. */
+  async whole<T extends KubeObject>(head: KubeObject): Promise<T | undefined> {
     const known = this.objects.get(keyOf(head));
     if (known && known.metadata.resourceVersion === head.metadata.resourceVersion) return known as T;
     const object = await this.client.get<T>(head);

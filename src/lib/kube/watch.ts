@@ -44,6 +44,8 @@ export class Watch<T extends KubeObject> implements Watched<T> {
   readonly synced: Promise<void>;
   private readonly store = new Map<string, Entry<T>>();
   private storeSize = 0;
+  /** Undefined from a failure until the server is next heard from. */
+  private seenVersion?: string;
   private readonly stop = new AbortController();
 
   constructor(
@@ -72,6 +74,10 @@ export class Watch<T extends KubeObject> implements Watched<T> {
     return Array.from(this.store.values(), ({ object }) => object);
   }
 
+  isCurrent(since = '0'): boolean {
+    return Number(this.seenVersion) >= Number(since);
+  }
+
   private async run(onListed: () => void): Promise<void> {
     const { signal } = this.stop;
     const { silenceMs, maxBytes } = this.client;
@@ -81,12 +87,12 @@ export class Watch<T extends KubeObject> implements Watched<T> {
     while (!signal.aborted) {
       let retryAfterMs = 0;
       try {
-        resourceVersion ??= await this.relist();
+        if (resourceVersion === undefined) this.seenVersion = resourceVersion = await this.relist();
         onListed();
         const startedAt = Date.now();
         const options = { ...this.options, resourceVersion, silenceMs, signal };
         await this.resources.follow<T>(this.kind, options, ({ type, object }) => {
-          resourceVersion = object.metadata.resourceVersion;
+          this.seenVersion = resourceVersion = object.metadata.resourceVersion;
           if (type === 'DELETED') this.remove(storeKey(object.metadata), object);
           else if (type !== 'BOOKMARK') this.put(this.sight(object));
           if (this.storeSize > maxBytes) throw overBudget(`watch of ${this.kind.kind}`, maxBytes);
@@ -97,6 +103,7 @@ export class Watch<T extends KubeObject> implements Watched<T> {
           continue;
         }
       } catch (error) {
+        this.seenVersion = undefined;
         if (!isPassing(error, serverErrors)) [resourceVersion, serverErrors] = [undefined, 0];
         else if (!isThrottled(error)) serverErrors += 1;
         if (error instanceof ApiError)
@@ -146,7 +153,9 @@ export class Watch<T extends KubeObject> implements Watched<T> {
     if (!entry) return;
     this.store.delete(key);
     this.storeSize -= entry.size;
-    this.guarded(() => this.options.deleted?.(last ? (this.options.keep?.(last) ?? last) : entry.object));
+    this.guarded(() =>
+      this.options.deleted?.(last ? (this.options.keep?.(last) ?? last) : entry.object, entry.object),
+    );
   }
 
   private guarded(handler: () => unknown): void {

@@ -3,8 +3,12 @@ import type { ModuleSources } from '../../activities/kyma/sources/types.js';
 import { activitySignal } from '../../activities/runner/interceptor.js';
 import { OciClient } from '../../lib/oci/client.js';
 import type { Environment } from '../../engine/definition.js';
+import type { KymaFlags } from './flags.js';
 
-export async function createModuleSources({ flags, controlPlane }: Environment): Promise<ModuleSources> {
+export async function createModuleSources({
+  flags,
+  controlPlane,
+}: Environment<KymaFlags>): Promise<ModuleSources> {
   return new RegistryModuleSources({
     client: new OciClient(),
     controlPlane,

@@ -1,8 +1,12 @@
 import { Runtimes } from '../../activities/kyma/runtimes.js';
 import { ClientPool } from '../../lib/kube/pool.js';
 import type { Environment } from '../../engine/definition.js';
+import type { KymaFlags } from './flags.js';
 
-export function createRuntimes({ flags, controlPlane, clientOptions }: Environment): Runtimes {
+export function createRuntimes(
+  { flags, controlPlane, clientOptions }: Environment<KymaFlags>,
+  cached = controlPlane,
+): Runtimes {
   const pool = new ClientPool({
     ...clientOptions,
     qps: flags['k8s-skr-client-qps'],
@@ -11,5 +15,5 @@ export function createRuntimes({ flags, controlPlane, clientOptions }: Environme
     timeoutMs: flags.given('skr-request-timeout') ? flags['skr-request-timeout'] : undefined,
     allowLocal: flags['allow-local-kubeconfig-access'],
   });
-  return new Runtimes(controlPlane, flags['in-kcp-mode'] ? pool : undefined);
+  return new Runtimes(controlPlane, flags['in-kcp-mode'] ? pool : undefined, cached);
 }

@@ -10,7 +10,9 @@ import { convergedOf } from '../../engine/annotations.js';
 import { isDeleting, keyOf, kinds } from '../../lib/kube/objects.js';
 import type { ObjectRef } from '../../engine/operation.js';
 import { admissionsOn } from '../rollout/rules/admission.js';
-import type { Kind, KubeClient, KubeObject, Watched, WatchOptions } from '../../lib/kube/types.js';
+import type { KubeObject, Watched, WatchHandlers } from '../../lib/kube/types.js';
+import type { Source, WatchCache } from '../../engine/cache/watch-cache.js';
+import { metadataSourceOf, sourceOf } from './sources.js';
 import { digestOf } from '../../lib/digest.js';
 import type { Logger } from '../../lib/log.js';
 import {
@@ -21,13 +23,10 @@ import {
 import type { Dispatcher, NotifyOptions } from '../../engine/dispatcher/types.js';
 
 interface KymaTriggerDeps {
-  controlPlane: KubeClient;
+  cache: WatchCache;
   dispatcher: Dispatcher;
   log: Logger;
-  signal: AbortSignal;
-  settings: Pick<KymaSettings, 'scope' | 'digest' | 'remote' | 'pullSecret'>;
-  /** A change that reaches the whole fleet is spread over this long. */
-  spreadMs: number;
+  settings: Pick<KymaSettings, 'scope' | 'digest' | 'remote' | 'pullSecret' | 'spreadMs'>;
 }
 
 const kymaRef = (namespace: string | undefined, name: string): ObjectRef => ({
@@ -36,17 +35,7 @@ const kymaRef = (namespace: string | undefined, name: string): ObjectRef => ({
   name,
 });
 
-const withoutManagedFields = <T extends KubeObject>(object: T): T => ({
-  ...object,
-  metadata: { ...object.metadata, managedFields: undefined },
-});
-
-/** A Secret's annotations can hold its whole content, which has no place in this process. */
-const slimSecret = ({ apiVersion, kind, metadata }: KubeObject): KubeObject => ({
-  apiVersion,
-  kind,
-  metadata: { ...metadata, annotations: undefined, managedFields: undefined },
-});
+const claimedBy = ({ metadata }: KubeObject): string => metadata.labels?.[labels.kymaName] ?? metadata.name;
 
 /** A rollout lets clusters through by the dozen. */
 const admissionsDiffer = (kyma: Kyma, previous: KubeObject): boolean =>
@@ -54,45 +43,51 @@ const admissionsDiffer = (kyma: Kyma, previous: KubeObject): boolean =>
 
 export class KymaTriggers {
   private readonly catalogEntries = new Map<string, string>();
-  private readonly secretsByKyma = new Map<string, Map<string, KubeObject>>();
+  private readonly kymasNamed: (name: string) => Kyma[];
+  private readonly secretsClaimedBy: (kymaName: string) => KubeObject[];
   private catalog = '';
   private kymas?: Watched<Kyma>;
   /** Until every watch has synced, inputs are incomplete and nothing is judged by them. */
   private synced = false;
 
-  constructor(private readonly deps: KymaTriggerDeps) {}
+  constructor(private readonly deps: KymaTriggerDeps) {
+    const { cache, settings } = deps;
+    this.kymasNamed = cache.index(
+      sourceOf<Kyma>(kymaKinds.Kyma, settings.scope),
+      ({ metadata }) => metadata.name,
+    );
+    this.secretsClaimedBy = cache.index(metadataSourceOf(kinds.Secret, settings.scope), claimedBy);
+  }
 
   async start(): Promise<void> {
     const { dispatcher, settings } = this.deps;
-    const kymas = this.watch<Kyma>(kymaKinds.Kyma, {
-      keep: withoutManagedFields,
-      // New clusters may come by the thousand, as when a landscape moves to Pawl.
+    const namespace = settings.scope;
+    const kymas = this.watch(sourceOf<Kyma>(kymaKinds.Kyma, namespace), {
       changed: (kyma, previous) =>
-        this.observe(
-          kyma,
-          previous ? { hasDeadline: admissionsDiffer(kyma, previous) } : { fleetWide: true },
-        ),
+        this.observe(kyma, { hasDeadline: previous && admissionsDiffer(kyma, previous) }),
       deleted: ({ metadata }) => {
         dispatcher.forget(kymaRef(metadata.namespace, metadata.name));
         dispatcher.notify(kymaRef(metadata.namespace, metadata.name), 'deleted');
       },
     });
     this.kymas = kymas;
-    const manifests = this.watch(kymaKinds.Manifest, {
+    const manifestSource = {
+      kind: kymaKinds.Manifest,
+      namespace,
       hasLabels: [labels.kymaName],
       keep: slimManifest,
+    };
+    const manifests = this.watch(manifestSource, {
       changed: (manifest, previous) =>
         this.manifestChanged(manifest, (settled) => isForeignManifestChange(manifest, previous, settled)),
       deleted: (manifest) => this.manifestChanged(manifest, () => isForeignManifestDeletion(manifest)),
     });
-    const secrets = this.watch(kinds.Secret, {
-      metadataOnly: true,
-      keep: slimSecret,
+    const secrets = this.watch(metadataSourceOf(kinds.Secret, namespace), {
       changed: (secret, previous) => this.secretChanged(secret, previous),
       deleted: (secret) => this.secretChanged(undefined, secret),
     });
     const catalogs = [kymaKinds.ModuleReleaseMeta, kymaKinds.ModuleTemplate].map((kind) =>
-      this.watch<CatalogEntry>(kind, {
+      this.watch(sourceOf<CatalogEntry>(kind, namespace), {
         changed: (entry, previous) => this.catalogChanged(entry, previous, false),
         deleted: (entry) => this.catalogChanged(entry, entry, true),
       }),
@@ -101,7 +96,7 @@ export class KymaTriggers {
 
     this.synced = true;
     this.catalog = catalogDigest(this.catalogEntries.values());
-    for (const kyma of kymas.all()) this.observe(kyma, { fleetWide: true });
+    for (const kyma of kymas.all()) this.observe(kyma);
     for (const manifest of manifests.all()) {
       const name = manifest.metadata.labels?.[labels.kymaName] ?? '';
       if (!kymas.get(name, manifest.metadata.namespace) || isDeleting(manifest))
@@ -110,18 +105,20 @@ export class KymaTriggers {
     this.deps.log.info({ kymas: kymas.all().length, namespace: settings.scope }, 'watching Kymas');
   }
 
-  private watch<T extends KubeObject>(kind: Kind, options: Omit<WatchOptions<T>, 'signal'>): Watched<T> {
-    const { controlPlane, settings, signal, log } = this.deps;
+  private watch<T extends KubeObject>(source: Source<T>, handlers: WatchHandlers<T>): Watched<T> {
     const failed = (error: Error): void =>
-      log.warn({ kind: kind.kind, error: error.message }, 'a watch failed, and is starting again');
-    return controlPlane.watch<T>(kind, { namespace: settings.scope, signal, failed, ...options });
+      this.deps.log.warn(
+        { kind: source.kind.kind, error: error.message },
+        'a watch failed, and is starting again',
+      );
+    return this.deps.cache.watch(source, { ...handlers, failed });
   }
 
   private observe(kyma: Kyma, options?: NotifyOptions): void {
     if (!this.synced) return;
     const { dispatcher, settings } = this.deps;
     const ref = kymaRef(kyma.metadata.namespace, kyma.metadata.name);
-    const candidates = settings.remote ? [...(this.secretsByKyma.get(ref.name)?.values() ?? [])] : [];
+    const candidates = settings.remote ? this.secretsClaimedBy(ref.name) : [];
     const inputs = {
       accessSecrets: accessSecretsAmong(candidates, ref),
       catalog: this.catalog,
@@ -140,17 +137,6 @@ export class KymaTriggers {
   }
 
   private secretChanged(secret: KubeObject | undefined, previous: KubeObject | undefined): void {
-    const claimedBy = ({ metadata }: KubeObject): string =>
-      metadata.labels?.[labels.kymaName] ?? metadata.name;
-    if (previous) {
-      const known = this.secretsByKyma.get(claimedBy(previous));
-      known?.delete(keyOf(previous));
-      if (known?.size === 0) this.secretsByKyma.delete(claimedBy(previous));
-    }
-    if (secret) {
-      const known = this.secretsByKyma.get(claimedBy(secret)) ?? new Map<string, KubeObject>();
-      this.secretsByKyma.set(claimedBy(secret), known.set(keyOf(secret), secret));
-    }
     if (!this.synced) return;
 
     const versions = [secret, previous].filter((version) => version !== undefined);
@@ -159,24 +145,17 @@ export class KymaTriggers {
       metadata.namespace === controlPlaneNamespace &&
       (metadata.name === this.deps.settings.pullSecret ||
         metadata.labels?.[labels.moduleName] === injectingModule);
-    const copiedOut = versions.some(isCopiedOut);
+    for (const kyma of [...names].flatMap(this.kymasNamed)) this.observe(kyma);
+    if (!versions.some(isCopiedOut)) return;
     for (const kyma of this.kymas?.all() ?? []) {
       const { name, namespace } = kyma.metadata;
-      if (names.has(name)) this.observe(kyma);
-      if (copiedOut)
-        this.deps.dispatcher.notify(kymaRef(namespace, name), 'a Secret that runtimes get', {
-          delayMs: this.delayFor(kyma),
-          fleetWide: true,
-        });
+      const options = { delayMs: this.delayFor(kyma), fleetWide: true };
+      this.deps.dispatcher.notify(kymaRef(namespace, name), 'a Secret that runtimes get', options);
     }
   }
 
   private catalogChanged(entry: CatalogEntry, previous: KubeObject | undefined, gone: boolean): void {
-    const { name, namespace = '' } = entry.metadata;
-    const ref: ObjectRef = { kind: 'mandatory', namespace, name };
-    if (!gone && isMandatorySource(entry)) this.deps.dispatcher.observe(ref, entry, entryDigest(entry));
-    else this.deps.dispatcher.forget(ref);
-
+    const { name } = entry.metadata;
     const before = this.catalogEntries.get(keyOf(entry));
     if (gone) this.catalogEntries.delete(keyOf(entry));
     else this.catalogEntries.set(keyOf(entry), entryDigest(entry));
@@ -194,8 +173,8 @@ export class KymaTriggers {
     }
   }
 
-  /** A Kyma that is stuck may be waiting for this very change, so it is never held back. */
+  /** An unconverged Kyma may be waiting for this change, so it is signalled without the random delay. */
   private delayFor(kyma: Kyma): number {
-    return convergedOf(kyma) || isLeftAlone(kyma) ? Math.random() * this.deps.spreadMs : 0;
+    return convergedOf(kyma) || isLeftAlone(kyma) ? Math.random() * this.deps.settings.spreadMs : 0;
   }
 }

@@ -110,7 +110,9 @@ async function watchRuntimeConfigs(deps: PackageWatchDeps, providers: Watched<Pa
   const changed = ({ metadata }: KubeObject): void => {
     for (const { spec, metadata: provider } of listed ? providers.all() : []) {
       if ((spec.runtimeConfigRef?.name ?? 'default') !== metadata.name) continue;
-      deps.dispatcher.notify(packageRef('provider', provider.name), 'its runtime config has changed');
+      deps.dispatcher.notify(packageRef('provider', provider.name), 'its runtime config has changed', {
+        fleetWide: true,
+      });
     }
   };
   const watch = deps.cluster.watch(runtimeConfigKind, {

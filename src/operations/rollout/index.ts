@@ -1,22 +1,27 @@
-import { createEventRecorder } from '../../activities/runner/events.js';
-import { policyReviewer } from './policy-warnings.js';
-import { RolloutTriggers } from './watches.js';
-import type { Feature } from '../../engine/definition.js';
-import { settingsOf, watcherIsOn } from '../kyma/index.js';
-import { readWatcherRelease } from '../watcher/settings.js';
+import type { OperationDefinition } from '../../engine/definition.js';
+import { type KymaFlags, kymaSweepPeriodMs } from '../kyma/flags.js';
+import { controlPlaneNamespace } from '../kyma/rules/names.js';
+import { rolloutIdParts } from './rules/plan.js';
+import { rolloutKinds } from './rules/types.js';
 
-/** Always on, and needs no CRD. Its activities share the Kyma feature's clients, so they are wired there. */
-export const rolloutFeature: Feature = {
+/** Always on, and needs no CRD. */
+export const rollout: OperationDefinition<KymaFlags> = {
   name: 'rollout',
-  enabled: () => true,
-
-  // Nothing waits for these watches to fill: without the CRDs or the rights they never do.
-  async lead({ flags, ...environment }) {
-    const { scope, spreadMs } = settingsOf(flags);
-    const watcher = watcherIsOn(flags) ? await readWatcherRelease(flags) : undefined;
-    const { controlPlane, log } = environment;
-    const events = createEventRecorder(controlPlane, log, { reporter: 'pawl', noteLength: 1024 });
-    const reviewPolicies = policyReviewer(events, log);
-    new RolloutTriggers({ ...environment, scope, spreadMs, watcher, reviewPolicies });
+  kinds: {
+    rollout: {
+      idParts: rolloutIdParts,
+      sweepPeriodMs: kymaSweepPeriodMs,
+      location: {
+        kinds: [rolloutKinds.Rollout],
+        optional: true,
+        namespace: controlPlaneNamespace,
+        names: {
+          shown: (name) => name.replace(/\.([^.]*)$/, '/$1'),
+          stored: (name) => name.replace('/', '.'),
+        },
+      },
+    },
   },
+  enabled: () => true,
+  load: () => import('./wiring.js'),
 };

@@ -15,9 +15,12 @@ import type { Kind, KubeClient, KubeObject, Watched, WatchOptions } from '../../
 import { digestOf } from '../../lib/digest.js';
 import type { Logger } from '../../lib/log.js';
 import type { Dispatcher } from '../../engine/dispatcher/types.js';
+import type { WatchCache } from '../../engine/cache/watch-cache.js';
+import { sourceOf } from '../kyma/sources.js';
 
 interface RolloutTriggerDeps {
   controlPlane: KubeClient;
+  cache: WatchCache;
   dispatcher: Dispatcher;
   log: Logger;
   signal: AbortSignal;
@@ -112,11 +115,10 @@ export class RolloutTriggers {
   private watchFleet(): void {
     const refresh = (): void => this.refresh();
     const handlers = { changed: refresh, deleted: refresh };
-    const metas = this.watch<ModuleReleaseMeta>(kymaKinds.ModuleReleaseMeta, handlers);
-    const templates = this.watch<ModuleTemplate>(kymaKinds.ModuleTemplate, handlers);
-    const kymas = this.watch(kymaKinds.Kyma, {
-      metadataOnly: true,
-      keep: (kyma) => ({ ...kyma, metadata: { ...kyma.metadata, managedFields: undefined } }),
+    const { cache, scope } = this.deps;
+    const metas = cache.watch(sourceOf<ModuleReleaseMeta>(kymaKinds.ModuleReleaseMeta, scope), handlers);
+    const templates = cache.watch(sourceOf<ModuleTemplate>(kymaKinds.ModuleTemplate, scope), handlers);
+    const kymas = cache.watch(sourceOf(kymaKinds.Kyma, scope), {
       changed: (kyma, previous) => previous && this.kymaChanged(kyma, previous),
     });
     const catalog = (): Catalog => ({ metas: metas.all(), templates: templates.all() });
@@ -155,7 +157,9 @@ export class RolloutTriggers {
   /** Only a Kyma with a run can be about to change its version, or be blocked by the gate. */
   private gateMoved(reason: string): void {
     this.refresh();
-    this.eachKyma((kyma) => convergedOf(kyma) ?? this.deps.dispatcher.notify(kymaRef(kyma), reason));
+    this.eachKyma(
+      (kyma) => convergedOf(kyma) ?? this.deps.dispatcher.notify(kymaRef(kyma), reason, { fleetWide: true }),
+    );
   }
 
   /** Any Kyma may have been held back. The sweep finds those that this misses. */

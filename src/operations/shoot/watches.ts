@@ -5,7 +5,7 @@ import { seedProblem } from './rules/seed.js';
 import { gardenKinds, type Seed, type Shoot } from './rules/types.js';
 import type { KubeClient } from '../../lib/kube/types.js';
 import type { Logger } from '../../lib/log.js';
-import type { Dispatcher } from '../../engine/dispatcher/types.js';
+import type { Dispatcher, NotifyOptions } from '../../engine/dispatcher/types.js';
 
 interface WatchDeps {
   garden: KubeClient;
@@ -35,23 +35,26 @@ export async function watchShoots(deps: WatchDeps): Promise<void> {
       seeds.all().map(({ metadata }) => metadata.name),
     );
 
-  function observe(shoot: Shoot): void {
-    if (isOurs(shoot)) dispatcher.observe(refOf(shoot), shoot, inputsOf(shoot, seeds.get(seedName), rules));
+  function observe(shoot: Shoot, options?: NotifyOptions): void {
+    if (isOurs(shoot))
+      dispatcher.observe(refOf(shoot), shoot, inputsOf(shoot, seeds.get(seedName), rules), options);
     else dispatcher.forget(refOf(shoot));
   }
+
+  const observeAll = (): void => allShoots().forEach((shoot) => observe(shoot, { fleetWide: true }));
 
   const seeds = garden.watch<Seed>(gardenKinds.Seed, {
     signal,
     failed,
-    deleted: () => allShoots().forEach(observe),
+    deleted: observeAll,
     changed(seed, previous) {
-      allShoots().forEach(observe);
+      observeAll();
       if (seed.metadata.name !== seedName) return;
       if (seed.metadata.generation !== seed.status?.observedGeneration) deps.seedChanged();
       if (isReady(previous) || !isReady(seed)) return;
       for (const shoot of allShoots().filter(isOurs))
         if (shoot.status?.lastOperation?.state === 'Error')
-          dispatcher.notify(refOf(shoot), 'the seed is ready');
+          dispatcher.notify(refOf(shoot), 'the seed is ready', { fleetWide: true });
     },
   });
   await seeds.synced;
@@ -60,7 +63,7 @@ export async function watchShoots(deps: WatchDeps): Promise<void> {
     signal,
     failed,
     keep: (shoot) => ({ ...shoot, metadata: { ...shoot.metadata, managedFields: undefined } }),
-    changed: observe,
+    changed: (shoot) => observe(shoot),
     deleted(shoot) {
       dispatcher.forget(refOf(shoot));
       // Somebody removed the finalizer, and a run may still be at work on what is no longer there.

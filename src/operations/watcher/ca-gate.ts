@@ -1,7 +1,10 @@
 import { rootSecretId } from './rules/names.js';
+import type { watcherFlags } from './flags.js';
 import type { GateSettings, RotationScheme } from './rules/settings.js';
-import type { FlagName, Flags } from '../../process/flags/index.js';
 import { PawlError } from '../../lib/errors.js';
+import type { KymaFlags } from '../kyma/flags.js';
+
+type FlagName = keyof typeof watcherFlags.flags;
 
 const enable = 'enable-gated-ca-rotation';
 const gracePeriod = 'istio-gateway-server-cert-switch-grace-period';
@@ -9,7 +12,7 @@ const pace = 'ca-rotation-reissues-per-minute';
 const force = 'ca-rotation-force-before-expiry';
 
 /** Undefined if CA rotations are not gated. Throws for a given flag that could then have no effect. */
-export function gateOf(flags: Flags, scheme: RotationScheme): GateSettings | undefined {
+export function gateOf(flags: KymaFlags, scheme: RotationScheme): GateSettings | undefined {
   function refuse(names: FlagName[], why: string): undefined {
     const given = names.find((name) => flags.given(name));
     if (given)

@@ -1,163 +1,30 @@
-import { createEventRecorder } from '../../activities/runner/events.js';
-import {
-  createAuthorityActivities,
-  createAuthorityHandler,
-} from '../../activities/watcher/authority-handler.js';
-import { createAuthority } from '../../activities/watcher/authority.js';
-import { createBuiltinIssuer } from '../../activities/watcher/builtin-issuer.js';
-import { createExternalIssuer } from '../../activities/watcher/external-issuer.js';
-import { createGatedRotationActivities } from '../../activities/watcher/gated-rotation.js';
-import type { Issuer } from '../../activities/watcher/issuer.js';
-import { renewByDeletion, renewThroughIssuer } from '../../activities/watcher/rotation.js';
-import { createRoutes } from '../../activities/watcher/routes.js';
-import { assembleRuntimeWatcher } from '../../activities/watcher/runtime-watcher.js';
-import { readAuthoritySecrets, trustOf, type Trust } from '../../activities/watcher/trust.js';
-import type { RuntimeWatcher } from '../../activities/watcher/types.js';
-import { kymaKinds } from '../kyma/rules/names.js';
-import { runtimeKymaId } from '../kyma/rules/runtime-objects.js';
-import { gatewaySecretId, rootSecretId } from './rules/names.js';
-import { parseAddress } from '../../lib/address.js';
-import { createFollowUp, type FollowUpOptions } from './listener/follow-up.js';
-import { createHandler } from './listener/handler.js';
-import { notingReports } from './listener/heard.js';
-import { createListenerMetrics } from './listener/metrics.js';
-import { kymaRoutes, manifestRoutes, type Routes } from './listener/routes.js';
-import { startListener } from './listener/server.js';
-import { registerWatcherAlarms } from './metrics.js';
-import { kymaRefOf, watchKymaIdentities } from './kymas.js';
-import { watchWatcherInputs } from './watches.js';
-import type { Environment, Feature, StarterEnvironment, WorkerParts } from '../../engine/definition.js';
-import { createRuntimes } from '../kyma/runtimes.js';
-import { readWatcherSettings, type WatcherSettings } from './settings.js';
+import { hasOwnAnnotations } from '../../engine/annotations.js';
+import type { OperationDefinition } from '../../engine/definition.js';
+import { kinds } from '../../lib/kube/objects.js';
+import { type KymaFlags, watcherIsOn } from '../kyma/flags.js';
+import { controlPlaneNamespace, kymaKinds } from '../kyma/rules/names.js';
+import { watcherFlags } from './flags.js';
+import { authorityRef } from './rules/names.js';
 
-function issuerFor({ controlPlane, flags }: Environment, all: WatcherSettings): Issuer {
-  const { issuerApi: api, certificates: settings } = all;
-  const { scheme } = all.authority;
-  if (!api) {
-    return createBuiltinIssuer({
-      controlPlane,
-      settings,
-      scheme,
-      authority: createAuthority(controlPlane, all.authority),
-    });
-  }
-  const deps = { controlPlane, api, settings };
-  const legacyAuthority = { name: flags['ca-cert-name'], cacheTtlMs: flags['ca-cert-cache-ttl'] };
-  const rotation = scheme === 'legacy' ? renewByDeletion(deps, legacyAuthority) : renewThroughIssuer(deps);
-  const readTrust = async (): Promise<Trust> =>
-    trustOf(await readAuthoritySecrets(controlPlane, scheme), scheme);
-  return createExternalIssuer({ ...deps, rotation, readTrust });
-}
-
-/** The watcher's side of the Kyma operation. */
-export async function createRuntimeWatcher(environment: Environment): Promise<RuntimeWatcher> {
-  const settings = await readWatcherSettings(environment);
-  return assembleRuntimeWatcher({
-    controlPlane: environment.controlPlane,
-    authority: createAuthority(environment.controlPlane, settings.authority),
-    issuer: issuerFor(environment, settings),
-    scheme: settings.authority.scheme,
-    watcherNamespace: settings.namespace,
-    certificateNamespace: settings.certificates.namespace,
-    settings: settings.runtime,
-  });
-}
-
-async function worker(environment: Environment): Promise<WorkerParts> {
-  const { controlPlane, flags, log } = environment;
-  const settings = await readWatcherSettings(environment);
-  const authority = createAuthority(controlPlane, settings.authority);
-  const ca = createAuthorityHandler({
-    controlPlane,
-    authority,
-    settings: settings.authority,
-    sweepPeriodMs: flags['istio-gateway-secret-requeue-success-interval'],
-  });
-  const rotation = createGatedRotationActivities({
-    controlPlane,
-    authority,
-    runtimes: createRuntimes(environment),
-    issuer: issuerFor(environment, settings),
-    namespace: settings.namespace,
-    syncNamespace: settings.runtime.syncNamespace,
-  });
-  const routes = createRoutes({
-    controlPlane,
-    events: createEventRecorder(controlPlane, log),
-    contract: settings.runtime.contract,
-    gatewayNamespace: flags['istio-gateway-namespace'],
-    watcherNamespace: settings.namespace,
-    meshIsOptional: flags['listener-address'] !== '',
-    sweepPeriodMs: flags['watcher-requeue-success-interval'],
-  });
-  return {
-    handlers: { ca, watcher: routes.handler },
-    activities: { ...createAuthorityActivities(authority), ...rotation, ...routes.activities },
-  };
-}
-
-/** Tells one state of a runtime's own Kyma from the next, by its metadata alone. */
-function lookAtRuntimeKyma(environment: Environment): FollowUpOptions['look'] {
-  const runtimes = createRuntimes(environment);
-  return async (ref) => {
-    const kyma = await (await runtimes.require(ref)).client.get(runtimeKymaId, { metadataOnly: true });
-    return `${kyma?.metadata.uid}/${kyma?.metadata.generation}`;
-  };
-}
-
-async function serve(environment: StarterEnvironment): Promise<void> {
-  const { controlPlane, flags, dispatcher, signal, log } = environment;
-  const { namespace, authority } = await readWatcherSettings(environment);
-  const metrics = createListenerMetrics(environment.metrics);
-  const secret = authority.scheme === 'legacy' ? rootSecretId : gatewaySecretId;
-  const tls = flags['listener-mtls'] ? { controlPlane, secret } : undefined;
-
-  async function listen(
-    bindAddress: string,
-    routes: Routes,
-    passes: Omit<FollowUpOptions, 'signal'>,
-  ): Promise<void> {
-    const address = parseAddress(bindAddress);
-    if (!address) return;
-    const followUp = createFollowUp({ ...passes, signal });
-    const handler = createHandler({ routes, accept: (kyma) => followUp(kymaRefOf(kyma)), metrics, log });
-    await startListener(handler, { address, tls, signal, log });
-  }
-
-  const kymas = await watchKymaIdentities({ ...environment, namespace });
-  const deps = { kymas, pinDomains: flags['enable-domain-name-pinning'] };
-  await listen(flags['kyma-skr-listener-bind-address'], kymaRoutes(deps), {
-    dispatcher: notingReports(environment, kymas),
-    look: lookAtRuntimeKyma(environment),
-  });
-  if (flags.given('manifest-skr-listener-bind-address')) {
-    await listen(flags['manifest-skr-listener-bind-address'], manifestRoutes(deps, controlPlane), {
-      dispatcher,
-    });
-  }
-}
-
-async function lead(environment: StarterEnvironment): Promise<void> {
-  const { flags } = environment;
-  const settings = await readWatcherSettings(environment);
-  const view = await watchWatcherInputs({
-    ...environment,
-    ...settings,
-    contract: settings.runtime.contract,
-    authorityCertificateName: flags['ca-cert-name'],
-  });
-  registerWatcherAlarms(environment.metrics, view, {
-    scheme: settings.authority.scheme,
-    renewBufferMs: flags['self-signed-cert-renew-buffer'],
-    expiryWindowMs: flags['istio-gateway-server-cert-expiry-window'],
-  });
-}
-
-export const watcherFeature: Feature = {
+export const watcher: OperationDefinition<KymaFlags> = {
   name: 'watcher',
-  enabled: (flags) => flags['in-kcp-mode'] && flags['enable-kcp-watcher'],
+  kinds: {
+    watcher: {
+      sweepPeriodMs: (flags) => flags['watcher-requeue-success-interval'],
+      location: { kinds: [kymaKinds.Watcher], namespace: controlPlaneNamespace, optional: 'unless-swept' },
+    },
+    ca: {
+      sweepPeriodMs: (flags) => flags['istio-gateway-secret-requeue-success-interval'],
+      location: {
+        kinds: [kinds.Secret],
+        list: { namespace: authorityRef.namespace, name: authorityRef.name, metadataOnly: true },
+        optional: 'unless-swept',
+        includes: hasOwnAnnotations,
+      },
+    },
+  },
+  flags: watcherFlags,
+  enabled: watcherIsOn,
   requires: () => [kymaKinds.Kyma, kymaKinds.Watcher],
-  worker,
-  serve,
-  lead,
+  load: () => import('./wiring.js'),
 };

@@ -10,12 +10,12 @@ import { shippedResources } from './rules/resources.js';
 import { contractOf } from './rules/runtime-objects.js';
 import type { AuthoritySettings, CertificateSettings, RuntimeSettings } from './rules/settings.js';
 import { decodeText, parseManifests } from '../../lib/kube/yaml.js';
-import type { Flags } from '../../process/flags/index.js';
 import { classOf, messageOf, PawlError, withContext } from '../../lib/errors.js';
 import { gateOf } from './ca-gate.js';
 import type { Environment } from '../../engine/definition.js';
+import type { KymaFlags } from '../kyma/flags.js';
 
-type Sources = Pick<Environment, 'flags' | 'controlPlane'>;
+type Sources = Pick<Environment<KymaFlags>, 'flags' | 'controlPlane'>;
 
 export interface WatcherSettings {
   /** Where Kymas and Watchers are; undefined for all namespaces. */
@@ -51,19 +51,19 @@ async function readResources(directory: string): Promise<Pick<RuntimeSettings, '
   }
 }
 
-function imageOf(flags: Flags): string {
+function imageOf(flags: KymaFlags): string {
   const repository = flags['watcher-dev-registry']
     ? 'europe-docker.pkg.dev/kyma-project/dev/runtime-watcher'
     : `${flags['skr-watcher-image-registry'].replace(/\/+$/, '')}/${flags['skr-watcher-image-name']}`;
   return `${repository}:${flags['skr-watcher-image-tag']}`;
 }
 
-const limitsOf = (flags: Flags): RuntimeSettings['limits'] => ({
+const limitsOf = (flags: KymaFlags): RuntimeSettings['limits'] => ({
   cpu: flags['skr-webhook-cpu-limits'],
   memory: flags['skr-webhook-memory-limits'],
 });
 
-export async function readWatcherRelease(flags: Flags): Promise<WatcherRelease> {
+export async function readWatcherRelease(flags: KymaFlags): Promise<WatcherRelease> {
   const { resources } = await readResources(flags['skr-watcher-path']);
   return watcherReleaseOf({ image: imageOf(flags), limits: limitsOf(flags), resources });
 }

@@ -20,13 +20,8 @@ import type { Kind, KubeObject, Secret, Watched, WatchOptions } from '../../lib/
 import { describeCertificate } from '../../lib/pki/index.js';
 import { digestOf } from '../../lib/digest.js';
 import type { Dispatcher } from '../../engine/dispatcher/types.js';
-import {
-  signallerOf,
-  logWatchFailure,
-  watchKymaIdentities,
-  type KymaSignaller,
-  type WatchDeps,
-} from './kymas.js';
+import { signallerOf, logWatchFailure, watchKymas, type KymaSignaller, type WatchDeps } from './kymas.js';
+import { sourceOf } from '../kyma/sources.js';
 
 interface WatcherWatchDeps extends WatchDeps {
   dispatcher: Dispatcher;
@@ -65,8 +60,8 @@ async function watch<T extends KubeObject>(
       options.changed?.(object, previous);
       if (listed) after(object, { previous, deleted: false });
     },
-    deleted(object) {
-      options.deleted?.(object);
+    deleted(object, previous) {
+      options.deleted?.(object, previous);
       after(object, { previous: object, deleted: true });
     },
     failed: logWatchFailure(log, kind.kind),
@@ -206,7 +201,9 @@ async function watchCertificates(deps: WatcherWatchDeps, fleet: KymaSignaller): 
 
 /** Resolves once every watch has synced. */
 export async function watchWatcherInputs(deps: WatcherWatchDeps): Promise<WatcherView> {
-  const fleet = signallerOf(await watchKymaIdentities(deps), deps.dispatcher);
+  const kymas = await watchKymas(deps);
+  const named = deps.cache.index(sourceOf(kymaKinds.Kyma, deps.namespace), ({ metadata }) => metadata.name);
+  const fleet = signallerOf({ all: () => kymas.all(), named }, deps.dispatcher);
   const [servingSecret, issued] = await Promise.all([
     watchAuthority(deps, fleet),
     watchCertificates(deps, fleet),

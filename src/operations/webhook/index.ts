@@ -1,77 +1,27 @@
-import { createEventRecorder } from '../../activities/runner/events.js';
-import { whyRunWiring } from '../../activities/webhook/assess.js';
-import { createWiringWaits } from '../../activities/webhook/backend.js';
-import { createWiringHandler, listWirings } from '../../activities/webhook/handler.js';
-import type { Clusters } from '../../activities/webhook/survey.js';
-import { createUnwireActivities } from '../../activities/webhook/unwire.js';
-import { createWireActivities } from '../../activities/webhook/wire.js';
+import type { OperationDefinition } from '../../engine/definition.js';
+import { controlPlaneNamespace } from '../kyma/rules/names.js';
+import { type WebhookFlags, webhookFlags } from './flags.js';
 import { wiringKind } from './rules/types.js';
-import { ClientPool } from '../../lib/kube/pool.js';
-import { messageOf } from '../../lib/errors.js';
-import { sleepUnlessAborted } from '../../lib/timing.js';
-import { keepOwnWiring } from './own-wiring.js';
-import { watchWirings } from './watches.js';
-import type { Environment, Feature, StarterEnvironment, WorkerParts } from '../../engine/definition.js';
-import { ownWiringFor, wiresItself } from './validator.js';
 
-const lookAgainMs = 60_000;
-
-const clustersOf = ({ controlPlane, clientOptions, flags }: Environment): Clusters => ({
-  controlPlane,
-  pool: new ClientPool({ ...clientOptions, allowLocal: flags['allow-local-kubeconfig-access'] }),
-});
-
-function worker(environment: Environment): WorkerParts {
-  const { controlPlane, flags, log } = environment;
-  const clusters = clustersOf(environment);
-  const events = createEventRecorder(controlPlane, log);
-  return {
-    handlers: { webhook: createWiringHandler(clusters, flags['webhook-wiring-sync-period']) },
-    activities: { ...createWireActivities(clusters), ...createUnwireActivities(clusters, events) },
-    waits: createWiringWaits(controlPlane),
-  };
-}
-
-/** An installation with Lifecycle Manager's CRDs and rights alone stays here, and loses nothing by it. */
-async function untilWiringsAreServed({
-  controlPlane,
-  flags,
-  log,
-  signal,
-}: StarterEnvironment): Promise<void> {
-  const isServed = (): Promise<boolean> => listWirings(controlPlane).then(Boolean, () => false);
-  if (await isServed()) return;
-  const remedy = 'run "pawl install" and apply deploy/rbac/webhook-wiring';
-  if (wiresItself(flags))
-    log.warn({ remedy }, 'the validator has no mounted certificate and cannot be wired');
-  else log.info({ remedy }, 'WebhookWirings cannot be listed, so none is wired');
-  do {
-    await sleepUnlessAborted(
-      Math.min(lookAgainMs, flags['webhook-wiring-sync-period'] || lookAgainMs),
-      signal,
-    );
-    signal.throwIfAborted();
-  } while (!(await isServed()));
-}
-
-async function follow(environment: StarterEnvironment): Promise<void> {
-  const { flags } = environment;
-  await untilWiringsAreServed(environment);
-  const clusters = clustersOf(environment);
-  await watchWirings({ ...environment, whyRun: (ref) => whyRunWiring(clusters, ref) });
-  await keepOwnWiring({ ...environment, wiring: ownWiringFor(flags), wanted: wiresItself(flags) });
-}
-
-export const webhookWiringFeature: Feature = {
+export const webhook: OperationDefinition<WebhookFlags> = {
   name: 'webhook-wiring',
-  enabled: (flags) => flags['enable-webhook-wiring'],
-  // Whoever asks for it by name wants to hear that its CRD is missing.
-  requires: (flags) => (flags.given('enable-webhook-wiring') ? [wiringKind] : []),
-  worker,
-  async lead(environment) {
-    const { log, signal } = environment;
-    follow(environment).catch((error: unknown) => {
-      if (!signal.aborted) log.error({ error: messageOf(error) }, 'stopped watching WebhookWirings');
-    });
+  kinds: {
+    webhook: {
+      sweepPeriodMs: (flags) => flags['webhook-wiring-sync-period'],
+      location: { kinds: [wiringKind], namespace: controlPlaneNamespace, optional: true },
+    },
   },
+  flags: webhookFlags,
+  enabled: (flags) => flags['enable-webhook-wiring'],
+  // Someone who turns it on by name should hear that its CRD is missing.
+  requires: (flags) => (flags.given('enable-webhook-wiring') ? [wiringKind] : []),
+  load: () => import('./wiring.js'),
+};
+
+/** An admission server, with no workflow. */
+export const templateValidator: OperationDefinition<WebhookFlags> = {
+  name: 'template-validator',
+  kinds: {},
+  enabled: (flags) => flags['enable-webhooks'],
+  load: () => import('./validator.js'),
 };

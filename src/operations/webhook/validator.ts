@@ -5,20 +5,20 @@ import { ownWiring, validatorPath } from './rules/own-wiring.js';
 import { validateTemplate } from './rules/template-validator.js';
 import type { WebhookWiring } from './rules/types.js';
 import { namesOf } from './rules/wiring.js';
-import type { Flags } from '../../process/flags/index.js';
 import { parseAddress } from '../../lib/address.js';
 import { messageOf, PawlError } from '../../lib/errors.js';
 import { followCertificateFiles, followCertificateSecret } from './serving-certificate.js';
 import { createAdmissionServer } from './admission-server.js';
-import type { Feature, StarterEnvironment } from '../../engine/definition.js';
+import type { StarterEnvironment } from '../../engine/definition.js';
+import type { WebhookFlags } from './flags.js';
 
 /** Lifecycle Manager's installation brings a Service, a configuration and a mounted certificate of its own. */
-const isMounted = ({ 'webhook-cert-dir': dir }: Flags): boolean =>
+const isMounted = ({ 'webhook-cert-dir': dir }: WebhookFlags): boolean =>
   dir !== '' && existsSync(join(dir, 'tls.crt'));
 
-export const wiresItself = (flags: Flags): boolean => flags['enable-webhooks'] && !isMounted(flags);
+export const wiresItself = (flags: WebhookFlags): boolean => flags['enable-webhooks'] && !isMounted(flags);
 
-export const ownWiringFor = (flags: Flags): WebhookWiring =>
+export const ownWiringFor = (flags: WebhookFlags): WebhookWiring =>
   ownWiring({
     namespace: flags['webhook-namespace'],
     url: flags['webhook-url'] || undefined,
@@ -31,7 +31,7 @@ export const ownWiringFor = (flags: Flags): WebhookWiring =>
   });
 
 /** It is never closed: under `failurePolicy: Fail` it should answer until the process has gone. */
-async function serve(environment: StarterEnvironment): Promise<void> {
+export async function serve(environment: StarterEnvironment<WebhookFlags>): Promise<void> {
   const { flags, log } = environment;
   if (flags['webhook-owner'] && isMounted(flags)) {
     throw new PawlError(
@@ -55,9 +55,3 @@ async function serve(environment: StarterEnvironment): Promise<void> {
     );
   });
 }
-
-export const validatorFeature: Feature = {
-  name: 'template-validator',
-  enabled: (flags) => flags['enable-webhooks'],
-  serve,
-};

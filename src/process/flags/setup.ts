@@ -1,7 +1,7 @@
 import { buildId } from '../../engine/build-id.js';
 import { digestOf } from '../../lib/digest.js';
-import { pacingFlags } from './pacing.js';
-import { processFlags } from './process.js';
+import { pacingFlags } from '../../engine/flags/pacing.js';
+import { processFlags } from '../../engine/flags/process.js';
 import { type FlagName, type Flags, flagsByName } from './tables.js';
 
 /** These say where a process listens and how fast it goes, and not what it does. */

@@ -13,6 +13,7 @@ const stepsByOperation = {
 
 export const kyma = workflowFor<KymaPlan, KymaActivities, KymaWaits>({
   steps: (plan, ref) => stepsByOperation[plan.operation](plan, ref),
-  // What mends a step is often something that only a plan looks at, such as a tag pushed again.
+  // A failure is often fixed by something that only a plan reads, such as a tag pushed again.
   replanAfterFailures: 2,
+  sleepsWhileUnreachable: true,
 });

@@ -6,16 +6,19 @@ import {
   usersStep,
   writeStep,
 } from '../../operations/kyma/rules/plan.js';
-import type { ObjectRef } from '../../engine/operation.js';
+import { type ObjectRef, stalePlan } from '../../engine/operation.js';
 import { blocked, inOrder } from '../runner/step.js';
 import type { KymaContext, KymaStep } from './types.js';
 import { untilGone } from './until-gone.js';
+import type { Applied } from '../../activities/kyma/release.js';
 
 const establishStep = 'establish';
 
 /** The steps of one module. They run beside every other module's, in the same workflow. */
 class ModuleBranch {
   private readonly manifest: string;
+  /** What this pass's apply found, which saves the later steps an activity each. */
+  private applied?: Applied;
 
   /** `notBefore` names the steps in which other modules claim their objects. Pruning lets them try first. */
   constructor(
@@ -39,15 +42,18 @@ class ModuleBranch {
     return this.afterWrite(
       ...this.applying(),
       !!module.createResource &&
-        this.step(resourceStep, 'create the default CR', ({ work }) =>
-          work.createDefaultResource(ref, manifest),
+        this.step(
+          resourceStep,
+          'create the default CR',
+          async ({ work }) =>
+            this.applied?.needsResource === false || work.createDefaultResource(ref, manifest),
         ),
       !!module.awaitReady &&
         this.step('ready', 'wait until ready', async (context) => {
-          for (;;) {
+          while (!this.applied?.ready) {
             const outcome = await context.until((waits) => waits.awaitModuleReady(ref, manifest));
             if (outcome === 'ready') return;
-            if (outcome === 'missing') context.startOver();
+            if (outcome === 'missing') throw stalePlan('a workload is gone');
             await context.work.helpWorkloads(ref, manifest);
           }
         }),
@@ -59,9 +65,9 @@ class ModuleBranch {
     const deletion = this.deletion();
     const clearing = inOrder(
       deletion,
-      this.step(usersStep, "wait for its users' resources to go", async ({ until, startOver }) => {
+      this.step(usersStep, "wait for its users' resources to go", async ({ until }) => {
         await until((waits) => waits.awaitUsersResourcesGone(ref, manifest));
-        if (module.inUse && module.apply) startOver();
+        if (module.inUse && module.apply) throw stalePlan('the operator can now be repaired');
       }),
       this.step(resourceStep, 'delete its custom resources', async (context) => {
         await untilGone(context, ref, async () => {
@@ -149,7 +155,6 @@ class ModuleBranch {
 
   private applying(): (KymaStep | false)[] {
     const { ref, manifest, module } = this;
-    let complete = false;
     return [
       !!module.apply &&
         !module.established &&
@@ -160,28 +165,33 @@ class ModuleBranch {
         }),
       !!module.apply &&
         this.step('apply', `apply (${module.apply})`, async (context) => {
-          const outcome = await context.work.applyModule(ref, manifest);
-          complete = outcome === 'complete';
-          if (!complete && outcome !== 'applied') context.startOver();
+          this.applied = await context.work.applyModule(ref, manifest);
+          if (!this.applied) throw stalePlan('the release or its runtime changed since the dry run');
         }),
       !!module.prune &&
-        this.step('prune', 'prune', async (context) => complete || this.pruning(context, 'pruneModule'), {
-          notBefore: this.notBefore,
-        }),
+        this.step(
+          'prune',
+          'prune',
+          async (context) => this.applied?.pruned || this.pruning(context, 'pruneModule'),
+          {
+            notBefore: this.notBefore,
+          },
+        ),
     ];
   }
 
   private pruning(context: KymaContext, activity: 'pruneModule' | 'uninstallModule'): Promise<void> {
     return untilGone(context, this.ref, async () => {
       const round = await context.work[activity](this.ref, this.manifest);
-      if ('inUse' in round) context.startOver();
+      if ('inUse' in round) throw stalePlan('the module is in use again');
       if (round.handedOver) context.replan();
       return round.blocker;
     });
   }
 
-  private async release({ work, sleepUntil, replan, startOver }: KymaContext): Promise<void> {
-    const holders = (await work.releaseManifest(this.ref, this.manifest)) ?? startOver();
+  private async release({ work, sleepUntil, replan }: KymaContext): Promise<void> {
+    const holders = await work.releaseManifest(this.ref, this.manifest);
+    if (!holders) throw stalePlan('the Manifest is not ready to go');
     if (holders.length > 0)
       await sleepUntil(undefined, `waiting as other finalizers are present: [${holders.join(' ')}]`);
     // It was asked for again while it was being removed, or someone else deleted its Manifest.

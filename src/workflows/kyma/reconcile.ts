@@ -5,7 +5,7 @@ import {
   stepId,
   writeStep,
 } from '../../operations/kyma/rules/plan.js';
-import type { ObjectRef } from '../../engine/operation.js';
+import { type ObjectRef, stalePlan } from '../../engine/operation.js';
 import { blocked, inOrder } from '../runner/step.js';
 import { moduleSteps } from './module.js';
 import type { KymaStep } from './types.js';
@@ -77,7 +77,7 @@ export function reconcileSteps(plan: KymaPlan, ref: ObjectRef): KymaStep[] {
       id: synced(part),
       name,
       after: [adopted, ...after],
-      run: ({ work }) => work.syncRuntimePart(ref, part),
+      run: ({ work }) => work.syncRuntimePart(ref, part, plan.catalog),
     };
   const base = [synced('namespace'), synced('crds')];
 
@@ -98,7 +98,8 @@ export function reconcileSteps(plan: KymaPlan, ref: ObjectRef): KymaStep[] {
       name: "Sync the runtime's Kyma",
       after: [adopted, ...base],
       async run(context) {
-        if (!(await context.work.syncRuntimeKyma(ref, runtimeKyma.specDigest))) context.startOver();
+        if (!(await context.work.syncRuntimeKyma(ref, runtimeKyma.specDigest)))
+          throw stalePlan("the runtime's spec changed");
       },
     },
     sync('catalog', 'Sync the catalog', base),

@@ -117,6 +117,7 @@ function stepsOf(plan: PackagePlan, ref: PackageRef): PackageStep[] {
 
 const operation: Operation<PackagePlan, Activities, PackageWaits> = {
   // What made a step fail may be mended by an earlier one, or by a tag that has moved.
+  idParts: ['name'],
   replanAfterFailures: 3,
   steps(plan, objectRef) {
     const ref = objectRef as PackageRef;

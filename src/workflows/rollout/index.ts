@@ -1,6 +1,6 @@
 import type { RolloutActivities } from '../../activities/rollout/index.js';
-import type { ObjectRef } from '../../engine/operation.js';
-import type { Position, RolloutPlan } from '../../operations/rollout/rules/plan.js';
+import { type ObjectRef, stalePlan } from '../../engine/operation.js';
+import { type Position, rolloutIdParts, type RolloutPlan } from '../../operations/rollout/rules/plan.js';
 import { PawlError } from '../../lib/errors.js';
 import { workflowFor } from '../runner/run.js';
 import { inOrder, type Step, type StepContext } from '../runner/step.js';
@@ -23,15 +23,15 @@ function rolloutSteps(plan: RolloutPlan, ref: ObjectRef): RolloutStep[] {
       await context.advance(async (work) => {
         last = await work.advanceRollout(ref, retried);
         retried = undefined;
-        if (last.shape !== plan.shape) context.startOver();
+        if (last.shape !== plan.shape) throw stalePlan('the rollout has other steps now');
         const quicken = ++rounds > 2 && last.moved;
         const goesOn = last.busy && !last.problem && !reached(last) && !quicken;
         return goesOn ? { done: false, waitingFor: last.message } : { done: true, value: undefined };
       });
       if (last.problem)
         throw new PawlError(last.problem.errorClass, last.problem.message, { retryable: false });
-      // The converged mark must carry the time of the next window.
-      if (last.over && last.dueAt !== plan.dueAt) context.startOver();
+      // The converged annotation must carry the time of the next window.
+      if (last.over && last.dueAt !== plan.dueAt) throw stalePlan('the rollout is due at another time');
       if (reached(last)) return;
       if (!last.busy) await context.sleepUntil(last.dueAt, last.message);
     }
@@ -55,4 +55,7 @@ function rolloutSteps(plan: RolloutPlan, ref: ObjectRef): RolloutStep[] {
   );
 }
 
-export const rollout = workflowFor<RolloutPlan, RolloutActivities, never>({ steps: rolloutSteps });
+export const rollout = workflowFor<RolloutPlan, RolloutActivities, never>({
+  idParts: rolloutIdParts,
+  steps: rolloutSteps,
+});

@@ -45,10 +45,6 @@ export function contextFor<A, W>(
     work: workActivities<A>(record.name),
     again,
     replan: () => inbox.replan(record.id),
-    startOver() {
-      inbox.replan(record.id);
-      throw new Interruption();
-    },
 
     async until<T>(wait: (waits: W) => Promise<WaitResult<T>>, { timeoutMs = Infinity } = {}): Promise<T> {
       // A failing step keeps its state until the wait has an answer, or its error would flicker.

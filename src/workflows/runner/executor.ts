@@ -1,12 +1,12 @@
 import { CancellationScope, condition } from '@temporalio/workflow';
-import { type Backoff, stalePlan } from '../../engine/operation.js';
-import { backoffDelay, isFailing } from '../../engine/progress.js';
+import type { Backoff } from '../../engine/operation.js';
+import { backoffDelay, hasBeenUnreachable, isFailing, sleepingBackoff } from '../../engine/progress.js';
 import { failureOf } from './activities.js';
-import { begin, type StepRecords, fail, succeed } from './step-records.js';
+import { begin, type StepRecords, fail, type StepRecord, succeed } from './step-records.js';
 import { contextFor, Interruption } from './context.js';
 import type { Inbox } from './inbox.js';
 import { measure, secondsSince } from './measures.js';
-import type { Step } from './step.js';
+import type { RetryOptions, Step } from './step.js';
 
 const firstGraceMs = 3000;
 /** When only a step has asked for another plan, the others get long enough to outlive a lost worker. */
@@ -24,7 +24,7 @@ export class Executor {
   constructor(
     private readonly stepRecords: StepRecords,
     private readonly inbox: Inbox,
-    private readonly replanAfterFailures = Infinity,
+    private readonly options: RetryOptions,
   ) {}
 
   /** True if every step succeeded. However it ends, no step is still writing by then. */
@@ -101,7 +101,7 @@ export class Executor {
       } catch (error) {
         if (error instanceof Interruption || scope.consideredCancelled) break;
         const { retryable, backoff, ...failure } = failureOf(error);
-        if (failure.errorClass === stalePlan) {
+        if (failure.errorClass === 'StalePlan') {
           this.inbox.replan(step.id);
           break;
         }
@@ -109,10 +109,10 @@ export class Executor {
         fail(record, failure, retryable ? 'Retrying' : 'Blocked');
         measure({ event: 'stepFailed', step: step.id, errorClass: failure.errorClass });
         stalled();
-        const delay = retryable ? backoffDelay(this.backoff, record.failures, Math.random()) : undefined;
+        const delay = retryable ? this.delayAfter(record) : undefined;
         if (delay) record.nextAttemptAt = new Date(Date.now() + delay).toISOString();
         if (await this.interruptedWithin(delay)) break;
-        if (failures >= this.replanAfterFailures) {
+        if (failures >= (this.options.replanAfterFailures ?? Infinity)) {
           this.inbox.replan(step.id);
           break;
         }
@@ -120,6 +120,14 @@ export class Executor {
     }
     if (record.state === 'Running') record.state = 'Cancelled';
     return false;
+  }
+
+  private delayAfter({ errorClass, failingSince = '', failures }: StepRecord): number {
+    const { backoff, options } = this;
+    const sleeps =
+      options.sleepsWhileUnreachable &&
+      hasBeenUnreachable(errorClass, Date.now() - Date.parse(failingSince), backoff);
+    return backoffDelay(sleeps ? sleepingBackoff(backoff) : backoff, failures, Math.random());
   }
 
   private async interruptedWithin(ms: number | undefined): Promise<boolean> {

@@ -1,6 +1,6 @@
 import { defineSignal, setHandler, workflowInfo } from '@temporalio/workflow';
 import type { PlanContext } from '../../engine/handler.js';
-import { type RetryOrder, signals } from '../../engine/operation.js';
+import { type Order, signals } from '../../engine/operation.js';
 
 /** Well under Temporal's own limits, so that a worker which takes a run over replays it quickly. */
 const maxHistoryEvents = 3000;
@@ -11,16 +11,22 @@ export class Inbox {
   replanAskedBy?: string;
   /** A signal came, as opposed to a step asking for another plan. */
   signalled = false;
+  /** The last signal's digest of the inputs. Null after a signal without one, and after the first plan. */
+  private inputs?: string | null;
 
   constructor(public asked: PlanContext = { retried: false }) {
-    setHandler(defineSignal(signals.changed), () => void (this.signalled = true), {
+    const changed = (order?: Order): void => {
+      this.signalled = true;
+      if (this.inputs !== null) this.inputs = typeof order?.inputs === 'string' ? order.inputs : null;
+    };
+    setHandler(defineSignal<[Order?]>(signals.changed), changed, {
       description: 'Plan again from live state. A hold stays',
     });
-    const retry = (order?: RetryOrder): void => {
+    const retry = (order?: Order): void => {
       this.signalled = true;
       this.ask({ retried: true, keepHold: order?.keepHold === true });
     };
-    setHandler(defineSignal<[RetryOrder?]>(signals.retry), retry, {
+    setHandler(defineSignal<[Order?]>(signals.retry), retry, {
       description: 'Try again now: skips a backoff, or releases a hold. Needs no data',
     });
   }
@@ -44,7 +50,8 @@ export class Inbox {
 
   /** The plan about to be made covers everything heard so far. Returns whether that includes a retry. */
   take(): PlanContext {
-    const { asked } = this;
+    const asked = { ...this.asked, inputs: (!this.asked.retried && this.inputs) || undefined };
+    this.inputs = null;
     this.forgetRetries();
     this.signalled = false;
     this.replanAskedBy = undefined;

@@ -13,6 +13,7 @@ import type { TakeOverActivities } from '../../activities/runner/take-over.js';
 import {
   type Author,
   type Basis,
+  namespacedId,
   type ObjectRef,
   parseWorkflowId,
   type Plan,
@@ -66,7 +67,7 @@ class Run<P extends Plan, A, W> {
     this.stepRecords = new StepRecords(carried?.build === buildId ? carried.stepRecords : undefined);
     this.replaces = carried?.replaces;
     this.inbox = new Inbox(carried?.asked);
-    this.executor = new Executor(this.stepRecords, this.inbox, operation.replanAfterFailures);
+    this.executor = new Executor(this.stepRecords, this.inbox, operation);
     this.reporter = new Reporter(ref, this.stepRecords);
     this.replanBackoff = new ReplanBackoff(this.stepRecords, this.inbox);
     this.refreshDisplay = display(this.stepRecords);
@@ -216,7 +217,7 @@ export function workflowFor<P extends Plan, A, W>(
 ): (carried?: Carried) => Promise<void> {
   return async (carried) => {
     const { workflowId, workflowType } = workflowInfo();
-    const ref = parseWorkflowId(workflowId);
+    const ref = parseWorkflowId(workflowId, operation.idParts ?? namespacedId);
     if (ref?.kind !== workflowType) {
       throw ApplicationFailure.nonRetryable(
         `${workflowId} names no ${workflowType} object`,

@@ -15,10 +15,8 @@ export interface StepContext<A, W> {
   again: boolean;
   /** A durable timer, shown and interrupted like a wait. Without a time it waits for a signal. */
   sleepUntil(time: string | undefined, waitingFor: string): Promise<void>;
-  /** Asks for one more plan, because this step changed what the next one would find. */
+  /** Asks for another plan after this step, which changed what it would find. To stop the step, throw `stalePlan`. */
   replan(): void;
-  /** Ends the step without a failure, because the plan is out of date, and asks for another. */
-  startOver(): never;
 }
 
 export interface Step<A = unknown, W = unknown> {
@@ -37,11 +35,18 @@ export interface Step<A = unknown, W = unknown> {
   run(context: StepContext<A, W>): Promise<unknown>;
 }
 
-/** One kind of operation: its plan, turned into steps. */
-export interface Operation<P extends Plan, A, W> {
-  steps(plan: P, ref: ObjectRef): Step<A, W>[];
-  /** Plan afresh, in place of a retry, after this many failures of a step. Default: never. */
+export interface RetryOptions {
+  /** After this many failures in a row, a step's retry starts from a new plan. Default: never. */
   replanAfterFailures?: number;
+  /** A step that has long been `Unreachable` stops retrying. The starter must probe this kind: see `probeWith`. */
+  sleepsWhileUnreachable?: boolean;
+}
+
+/** One kind of operation: its plan, turned into steps. */
+export interface Operation<P extends Plan, A, W> extends RetryOptions {
+  /** Default: a namespace and a name. */
+  idParts?: string[];
+  steps(plan: P, ref: ObjectRef): Step<A, W>[];
 }
 
 /** Chains steps, leaving out those that the plan does not need. */

@@ -5,6 +5,7 @@ import type { GatedRotation } from '../../operations/watcher/rules/gated-rotatio
 import type { Stage } from '../../operations/watcher/rules/rotation-record.js';
 import { workflowFor } from '../runner/run.js';
 import { inOrder, type Step } from '../runner/step.js';
+import { stalePlan } from '../../engine/operation.js';
 
 type Activities = AuthorityActivities & GatedRotationActivities;
 type CaStep = Step<Activities, never>;
@@ -28,10 +29,11 @@ function checklist({ authority, reissuesPerMinute, notBefore, because }: GatedRo
   const stage = (id: Stage, name: string): CaStep => ({
     id,
     name,
-    run: ({ advance, startOver }) =>
+    run: ({ advance }) =>
       advance(async (work) => {
         const round = await work.advanceCaRotation(authority, id);
-        return round === 'outdated' ? startOver() : round;
+        if (round === 'outdated') throw stalePlan('the CA changed');
+        return round;
       }),
   });
   return [

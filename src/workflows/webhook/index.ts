@@ -1,7 +1,7 @@
 import type { WiringWaits } from '../../activities/webhook/backend.js';
 import type { UnwireActivities } from '../../activities/webhook/unwire.js';
 import type { WireActivities } from '../../activities/webhook/wire.js';
-import type { ObjectRef } from '../../engine/operation.js';
+import { type ObjectRef, stalePlan } from '../../engine/operation.js';
 import type { WiringPlan, WiringTask } from '../../operations/webhook/rules/types.js';
 import { workflowFor } from '../runner/run.js';
 import { inOrder, type Step } from '../runner/step.js';
@@ -23,11 +23,11 @@ function wire({ tasks, generation, inputs }: WiringPlan, ref: ObjectRef): Wiring
     name,
     after,
     key: inputs,
-    async run({ work, sleepUntil, startOver }) {
+    async run({ work, sleepUntil }) {
       for (;;) {
         const outcome = await work[activity](ref, generation);
         if (outcome === 'done') return;
-        if (outcome === 'outdated') return startOver();
+        if (outcome === 'outdated') throw stalePlan('the WebhookWiring changed');
         await sleepUntil(outcome.notBefore, 'the API servers are given time to trust the new CA');
       }
     },

@@ -2,7 +2,7 @@ import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { operationKinds } from '../../../src/engine/operation.js';
+import { operationKinds } from '../../../src/operations/index.js';
 import { dashboard, dashboardQueries, promtool, rules, rulesFile } from './monitoring.js';
 
 const day = 86_400;

@@ -99,7 +99,14 @@ test('it registers its sweeps and drops stored versions', async () => {
 test('a lost schedule is put back, one that exists is left alone, and a period of 0 removes it', async () => {
   const { client } = world.temporal;
   const log = createLogger(0, { write: () => {} });
-  const every = (mandatory) => ({ client, log, taskQueue: 'other', jitter: 0, periodsMs: { mandatory } });
+  const every = (mandatory) => ({
+    client,
+    log,
+    taskQueue: 'other',
+    jitter: 0,
+    kinds: ['kyma', 'mandatory'],
+    periodsMs: { mandatory },
+  });
   const unused = client.schedule.getHandle('pawl-sweep-mandatory');
   await restoreSweeps(every(3_600_000));
   await restoreSweeps(every(7_200_000));

@@ -1,19 +1,20 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { holdOf, annotationKeys, releasesHold } from '../../../src/engine/annotations.js';
-import { parseWorkflowId, workflowIdOf } from '../../../src/engine/operation.js';
+import { workflowIdOf } from '../../../src/engine/operation.js';
+import { parseObjectId } from '../../../src/operations/index.js';
 import { backoffDelay, percentOf, summarize } from '../../../src/engine/progress.js';
 import { checkOrder, inOrder } from '../../../src/workflows/runner/step.js';
 
 test.each(['kyma/kcp-system/one', 'provider/aws', 'rollout/kcp-system/dns/regular'])(
   '%s names an object',
   (id) => {
-    expect(workflowIdOf(parseWorkflowId(id))).toBe(id);
+    expect(workflowIdOf(parseObjectId(id))).toBe(id);
   },
 );
 
 test.each(['kyma/one', 'kyma//one', 'provider/a/b', 'toString/a', ''])('"%s" names none', (id) => {
-  expect(parseWorkflowId(id)).toBeUndefined();
+  expect(parseObjectId(id)).toBeUndefined();
 });
 
 const step = (id, state, more = {}) => ({ id, name: id, state, attempts: 1, ...more });

@@ -3,7 +3,7 @@ import { fileURLToPath } from 'node:url';
 import fc from 'fast-check';
 import { format } from 'prettier';
 import { describe, expect, test } from 'vitest';
-import { activitySlots } from '../../../src/process/concurrency.js';
+import { activitySlots } from '../../../src/engine/concurrency.js';
 import { defaultOf } from '../../../src/process/flags/help.js';
 import {
   flagHelp,

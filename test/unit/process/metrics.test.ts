@@ -1,6 +1,6 @@
 import { Registry } from 'prom-client';
 import { expect, test } from 'vitest';
-import { limitByKind } from '../../../src/process/concurrency.js';
+import { limitByKind } from '../../../src/engine/concurrency.js';
 import { parseFlags } from '../../../src/process/flags/index.js';
 import { createKymaCounters } from '../../../src/operations/kyma/klm-compat/counters.js';
 import { kymaLabelsOf } from '../../../src/operations/kyma/klm-compat/labels.js';

@@ -28,10 +28,10 @@ export async function applyInStages(
 ): Promise<KubeObject[]> {
   const release = await Release.read(client, objects, options);
   const { dependencies, webhooks, concurrency } = release;
-  const { foundations, rest, hooks } = stagesOf(objects);
+  const { foundations, rest, hooks } = stagesOf(objects.filter((each) => !release.unchanged(each)));
   const replies = new Map<KubeObject, KubeObject>();
   const repliesTo = (sent: readonly KubeObject[]): KubeObject[] =>
-    sent.flatMap((object) => replies.get(object) ?? []);
+    sent.flatMap((object) => replies.get(object) ?? release.unchanged(object) ?? []);
 
   /** Resolves with the objects whose failure `canWait`. */
   async function stage(
@@ -60,7 +60,8 @@ export async function applyInStages(
     // Without verdicts, any of them may have been checked before its CRD or namespace was changed.
     const unsure = rest.filter(
       (object) =>
-        dependencies.foundationsOf(object).length > 0 && (!verdicts || verdicts.get(object)?.finalAfter),
+        dependencies.foundationsOf(object).some((each) => !release.unchanged(each)) &&
+        (!verdicts || verdicts.get(object)?.finalAfter),
     );
 
     await stage(foundations.filter(isNamespace));

@@ -112,10 +112,10 @@ async function pendingOf(
   return changes ? { shipped, live, next } : undefined;
 }
 
-/** A verdict on every object. */
+/** A verdict on every object that is not unchanged. */
 export async function judgeAll(release: Release): Promise<Map<KubeObject, Verdict>> {
   const { client, dependencies, concurrency } = release;
-  const { foundations, rest, hooks } = stagesOf(release.objects);
+  const { foundations, rest, hooks } = stagesOf(release.objects.filter((each) => !release.unchanged(each)));
   const verdicts = new Map<KubeObject, Verdict>();
   const pending = new Map<KubeObject, Pending | undefined>();
 
@@ -154,14 +154,18 @@ export function assertDeliverable(verdicts: Map<KubeObject, Verdict>): void {
   for (const { error } of verdicts.values()) if (error instanceof Error) throw error;
 }
 
-/** Throws what `applyInStages` would throw before its first write. It writes only to pass a dead own webhook. */
+/**
+ * Throws what `applyInStages` would throw before its first write. It writes only to pass a dead own webhook.
+ * Resolves with the live objects that the apply would skip.
+ */
 export async function checkAll(
   client: KubeClient,
   objects: readonly KubeObject[],
   options: CheckOptions,
-): Promise<void> {
+): Promise<KubeObject[]> {
   const release = await Release.read(client, objects, options);
   await release.webhooks.restoringAfter(async () => assertDeliverable(await judgeAll(release)));
+  return objects.flatMap((object) => release.unchanged(object) ?? []);
 }
 
 /** What an apply would do to each object. It makes nothing but reads and dry runs. */

@@ -14,8 +14,10 @@ import {
   withoutUnusableBundle,
 } from './left-alone.js';
 import { OwnWebhooks } from './own-webhooks.js';
-import { editor } from './ownership.js';
-import { stamped } from './stamp.js';
+import { editor, setOnceHolder } from './ownership.js';
+import { contentDigestOf, stamped } from './stamp.js';
+import { contentAnnotation } from '../../content-annotation.js';
+import { isWebhookConfiguration } from './kinds.js';
 
 export interface CheckOptions {
   /** The field manager. */
@@ -28,6 +30,8 @@ export interface CheckOptions {
   ownWebhooks?: readonly ObjectId[];
   /** Stamps each object with a digest of its content under this key, which the cluster must not know. */
   digestKey?: string;
+  /** Live objects that have not drifted since this manager applied them. Those with the same content are skipped. */
+  intact?: readonly KubeObject[];
   /** What the caller will prune afterwards. One that holds a node port which the set needs goes first. */
   departing?: readonly ObjectId[];
   /** See `WaveOptions`. It counts when an object is replaced. */
@@ -51,6 +55,7 @@ export interface Mode {
 export class Release {
   readonly dependencies: Dependencies;
   readonly concurrency: number;
+  private readonly intact: Map<string, KubeObject>;
 
   private constructor(
     readonly client: KubeClient,
@@ -60,6 +65,7 @@ export class Release {
     private readonly autoscaled: Map<string, Path>,
   ) {
     this.dependencies = new Dependencies(objects);
+    this.intact = new Map(options.intact?.map((live) => [keyOf(live), live]));
     this.concurrency = options.concurrency ?? 8;
   }
 
@@ -80,6 +86,23 @@ export class Release {
   setOnce(object: KubeObject): Path[] {
     const count = this.autoscaled.get(keyOf(object));
     return [...setOnceFieldsOf(object), ...placeholdersOf(object), ...(count ? [count] : [])];
+  }
+
+  /** The live object, if neither a dry run nor an apply could find or change anything. */
+  unchanged(object: KubeObject): KubeObject | undefined {
+    const { digestKey } = this.options;
+    const live = this.intact.get(keyOf(object));
+    if (!live || digestKey === undefined || live.metadata.deletionTimestamp) return undefined;
+    const isSame =
+      live.metadata.annotations?.[contentAnnotation] === contentDigestOf(object, digestKey) &&
+      // Passing a dead webhook edits its configuration, which the apply then puts right.
+      !isWebhookConfiguration(object) &&
+      // An autoscaler that comes or goes moves the count between managers.
+      this.setOnce(object).length === 0 &&
+      !live.metadata.managedFields?.some(({ manager }) => manager === setOnceHolder) &&
+      // A changed CRD or namespace may refuse an object that it took before.
+      this.dependencies.foundationsOf(object).every((foundation) => this.unchanged(foundation));
+    return isSame ? live : undefined;
   }
 
   /** The live object is read only if some of its fields are to stay as they are. */

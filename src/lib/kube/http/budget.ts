@@ -68,7 +68,8 @@ export function sizeOf(value: unknown): number {
   // A stack of its own, since the server decides how deep a value is.
   const pending: object[] = [[value]];
   const count = (each: unknown): void => {
-    if (typeof each === 'object' && each !== null) {
+    if (each instanceof Uint8Array) size += each.length;
+    else if (typeof each === 'object' && each !== null) {
       size += containerBytes;
       pending.push(each);
     } else size += valueBytes + (typeof each === 'string' ? each.length : 0);

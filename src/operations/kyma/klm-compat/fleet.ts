@@ -1,82 +1,42 @@
-import type { EventRecorder } from '../../../activities/runner/events.js';
-import { annotations, kymaKinds, labels } from '../rules/names.js';
+import { createEventRecorder } from '../../../activities/runner/events.js';
+import type { StarterEnvironment } from '../../../engine/definition.js';
+import { kymaKinds, labels } from '../rules/names.js';
 import type { Kyma, Manifest, ModuleReleaseMeta, ModuleTemplate } from '../rules/types.js';
-import type { Kind, KubeClient, KubeObject, WatchOptions } from '../../../lib/kube/types.js';
-import { messageOf } from '../../../lib/errors.js';
-import type { Logger } from '../../../lib/log.js';
+import { sourceOf } from '../sources.js';
 import { kymaLabelsOf } from './labels.js';
-import type { ObservedObjects } from './states.js';
-
-interface FleetDeps {
-  client: KubeClient;
-  /** Absent: all namespaces. */
-  namespace?: string;
-  events: EventRecorder;
-  log: Logger;
-  signal: AbortSignal;
-}
-
-/** Thousands of objects are kept, so each keeps only what a gauge reads. */
-function slim<T extends KubeObject>({ apiVersion, kind, metadata }: T, rest: object): T {
-  const { name, namespace, uid, labels, deletionTimestamp } = metadata;
-  const domain = metadata.annotations?.[annotations.domain];
-  const kept = {
-    name,
-    namespace,
-    uid,
-    labels,
-    deletionTimestamp,
-    annotations: { [annotations.domain]: domain },
-  };
-  return { apiVersion, kind, metadata: kept, ...rest } as KubeObject as T;
-}
+import { registerKymaStates } from './states.js';
 
 const problemOf = (kyma: Kyma | undefined): string | undefined =>
   kyma?.status?.state ? kymaLabelsOf(kyma).problem : undefined;
 
-/** Resolves once every object has been seen. A Kyma that can have no series gets an Event that says why. */
-export async function watchFleet({
-  client,
-  namespace,
-  events,
-  log,
-  signal,
-}: FleetDeps): Promise<ObservedObjects> {
-  async function watch<T extends KubeObject>(
-    kind: Kind,
-    options: Partial<WatchOptions<T>>,
-  ): Promise<() => T[]> {
-    const failed = (error: Error): void =>
-      log.warn({ kind: kind.kind, error: messageOf(error) }, 'a watch for metrics failed');
-    const watched = client.watch<T>(kind, { ...options, namespace, signal, failed });
-    await watched.synced;
-    return () => watched.all();
-  }
+const stateOnly = ({ metadata: { name, namespace, labels }, status }: Manifest): Manifest =>
+  ({
+    ...kymaKinds.Manifest,
+    metadata: { name, namespace, labels },
+    status: { state: status?.state },
+  }) as Manifest;
 
-  const [kymas, mandatoryManifests, releaseMetas, templates] = await Promise.all([
-    watch<Kyma>(kymaKinds.Kyma, {
-      keep(kyma) {
-        const modules = kyma.status?.modules?.map(({ name, state }) => ({ name, state }));
-        return slim(kyma, { status: { state: kyma.status?.state, modules } });
-      },
-      changed(kyma, previous) {
-        const problem = problemOf(kyma);
-        if (problem && problem !== problemOf(previous)) void events.warning(kyma, 'MetricsError', problem);
-      },
-    }),
-    watch<Manifest>(kymaKinds.Manifest, {
-      labels: { [labels.mandatory]: 'true' },
-      keep: (manifest) => slim(manifest, { status: { state: manifest.status?.state } }),
-    }),
-    watch<ModuleReleaseMeta>(kymaKinds.ModuleReleaseMeta, {
-      keep: (meta) => slim(meta, { spec: { mandatory: meta.spec?.mandatory } }),
-    }),
-    watch<ModuleTemplate>(kymaKinds.ModuleTemplate, {
-      keep(template) {
-        const { mandatory, channel, version } = template.spec ?? {};
-        return slim(template, { spec: { mandatory, channel, version } });
-      },
-    }),
-  ]);
-  return { kymas, mandatoryManifests, releaseMetas, templates };
+/** Registers the state gauges once every object has been seen. A Kyma that can have no series gets an Event. */
+export async function serveStates(
+  { controlPlane, cache, metrics, log }: StarterEnvironment,
+  namespace: string | undefined,
+): Promise<void> {
+  const events = createEventRecorder(controlPlane, log);
+  const kymas = cache.watch(sourceOf<Kyma>(kymaKinds.Kyma, namespace), {
+    changed(kyma, previous) {
+      const problem = problemOf(kyma);
+      if (problem && problem !== problemOf(previous)) void events.warning(kyma, 'MetricsError', problem);
+    },
+  });
+  const mandatory = { [labels.mandatory]: 'true' };
+  const manifests = cache.watch({ kind: kymaKinds.Manifest, namespace, labels: mandatory, keep: stateOnly });
+  const metas = cache.watch(sourceOf<ModuleReleaseMeta>(kymaKinds.ModuleReleaseMeta, namespace));
+  const templates = cache.watch(sourceOf<ModuleTemplate>(kymaKinds.ModuleTemplate, namespace));
+  await Promise.all([kymas, manifests, metas, templates].map(({ synced }) => synced));
+  registerKymaStates(metrics, {
+    kymas: () => kymas.all(),
+    mandatoryManifests: () => manifests.all(),
+    releaseMetas: () => metas.all(),
+    templates: () => templates.all(),
+  });
 }

@@ -86,6 +86,10 @@ export interface ModulePlan {
 export interface KymaPlan extends Plan {
   /** `Skip` leaves the Kyma alone but keeps its Manifests running. `CleanUp` is for a Kyma that is gone. */
   operation: 'Reconcile' | 'Skip' | 'Delete' | 'CleanUp';
+  /** Digest of the catalog that was planned from. */
+  catalog?: string;
+  /** The resource versions of the Manifests that have no step. Only a plan made from the cache has them. */
+  untouched?: Record<string, string | undefined>;
   /** The default channel in force, which is the runtime's. */
   channel?: string;
   /** One whose state is `Warning` holds up nothing else. */
@@ -122,7 +126,7 @@ export const writeStep = 'write';
 export const resourceStep = 'resource';
 export const usersStep = 'users';
 
-function moduleWork(module: ModulePlan): string | undefined {
+export function moduleWork(module: ModulePlan): string | undefined {
   const { action, problem, write, apply, prune, createResource, awaitReady } = module;
   if (problem) return problem.errorClass;
   if (write) return 'another release';

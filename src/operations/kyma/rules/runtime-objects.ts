@@ -110,6 +110,12 @@ const contentDigest = memoized((object: KubeObject) => digestOf(object));
 export const partDigest = (part: Part, desired: KubeObject[], live: (KubeObject | undefined)[]): string =>
   digestOf([desired.map(contentDigest), live.map((object) => fingerprintOf(object, partManagers[part]))]);
 
+export const catalogFingerprintAnnotation = 'pawl.dev/catalog-fingerprint';
+
+/** Covers only how the copies look, so it tells drift from a change of the catalog. */
+export const catalogFingerprintOf = (copies: KubeObject[]): string =>
+  digestOf(copies.map((live) => fingerprintOf(live, managers.catalog)).sort());
+
 /** The metadata that the runtime's own Kyma must carry. */
 export function runtimeKymaMetadata(kyma: Kyma, contract: KymaSettings['watcherContract']): KubeObject {
   const owner = `${kyma.metadata.namespace}/${kyma.metadata.name}`;

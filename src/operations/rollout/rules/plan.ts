@@ -26,3 +26,5 @@ export interface Position {
   dueAt?: string;
   problem?: Failure;
 }
+
+export const rolloutIdParts = ['namespace', 'module', 'channel'];

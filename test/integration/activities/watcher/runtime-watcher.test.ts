@@ -4,7 +4,7 @@ import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest'
 import { createAuthority as authorityKeeper } from '../../../../src/activities/watcher/authority.js';
 import { watcherDeploymentId, whyWatcherUnready } from '../../../../src/activities/watcher/health.js';
 import { idOf, kinds, secretData, secretText, timestamp } from '../../../../src/lib/kube/objects.js';
-import { createRuntimeWatcher } from '../../../../src/operations/watcher/index.js';
+import { createRuntimeWatcher } from '../../../../src/operations/watcher/wiring.js';
 import { isSignedBy, issue, namesHost } from '../../../../src/lib/pki/index.js';
 import { parseFlags } from '../../../../src/process/flags/index.js';
 import { standInIssuer } from '../../../../src/sandbox/watcher/issuer.js';

@@ -1,17 +1,19 @@
 import { expect, test } from 'vitest';
 import { signallerOf } from '../../../../src/operations/watcher/kymas.js';
 
-test('a change for the whole fleet is spread over time, and leaves out Kymas that are being deleted', () => {
-  const kymas = [{ name: 'a' }, { name: 'going', deletionTimestamp: 'now' }, { name: 'b' }, { name: 'c' }];
+test("the watcher's signals wait for a slot, and leave out Kymas that are being deleted", () => {
+  const all = [{ name: 'a' }, { name: 'going', deletionTimestamp: 'now' }, { name: 'b' }].map((metadata) => ({
+    metadata,
+  }));
+  const named = (name) => all.filter(({ metadata }) => metadata.name === name);
   const told = [];
-  const notify = ({ name }, _reason, { delayMs }) => told.push([name, delayMs]);
-  const fleet = signallerOf({ all: () => kymas.map((metadata) => ({ metadata })) }, { notify });
+  const notify = ({ name }, _reason, { fleetWide }) => told.push([name, fleetWide]);
+  const fleet = signallerOf({ all: () => all, named }, { notify });
   fleet.notifyAll('a new CA');
-  for (const name of ['c', 'going', undefined]) fleet.notify(name, 'a new certificate');
+  for (const name of ['b', 'going', undefined]) fleet.notify(name, 'a new certificate');
   expect(told).toEqual([
-    ['a', 0],
-    ['b', 100],
-    ['c', 200],
-    ['c', 0],
+    ['a', true],
+    ['b', true],
+    ['b', true],
   ]);
 });

@@ -1,5 +1,5 @@
 // Pawl's real rules, run on the model's world one step at a time. Only storage and runtimes are the model's.
-import { contentOf } from '../../../../../src/activities/kyma/content.js';
+import { contentOf, pulledFor } from '../../../../../src/activities/kyma/content.js';
 import { assertPermitted } from '../../../../../src/activities/kyma/permit.js';
 import { survey } from '../../../../../src/activities/rollout/survey.js';
 import { assignModules, withoutDowngrade } from '../../../../../src/operations/kyma/rules/assign.js';
@@ -140,20 +140,16 @@ export class Pawl {
   private async write(cluster: Cluster, target) {
     const { world } = this;
     const store = {
-      gate: async () => this.gate(),
-      requireKyma: async () => cluster.kyma,
       async template({ name }) {
         if (!world.templates.has(name)) throw new PawlError('NotInCatalog', `${name} is gone`);
         return world.templates.get(name);
       },
     };
     const live = cluster.manifests[target.module];
-    const { template, content } = await contentOf(
-      { store, sources: { describe: this.describe } },
-      target,
-      live,
-    );
-    await assertPermitted(store, {}, target, live);
+    const [gate, sources] = [this.gate(), { describe: this.describe }];
+    const pulled = await pulledFor(sources, target);
+    const { template, content } = await contentOf({ store, sources }, target, { live, gate, pulled });
+    assertPermitted(gate, cluster.kyma, target, live);
 
     const manifest = asStored(desiredManifest(cluster.kyma, target, template, content, settings));
     const { uid = world.unique(), creationTimestamp = new Date(world.now).toISOString() } =

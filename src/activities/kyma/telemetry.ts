@@ -1,8 +1,8 @@
 // Lifecycle Manager's counters and Events, laid over the activities that do what its steps did.
-import { isDeleting } from '../../../lib/kube/objects.js';
-import type { ObjectRef } from '../../../engine/operation.js';
-import { activitySignal } from '../../../activities/runner/interceptor.js';
-import type { KymaDeps } from '../../../activities/kyma/deps.js';
+import { isDeleting } from '../../lib/kube/objects.js';
+import type { ObjectRef } from '../../engine/operation.js';
+import { activitySignal } from '../runner/interceptor.js';
+import type { KymaDeps } from './deps.js';
 
 interface Telemetry {
   /** The `requeue_reason` that a failure counts under. */

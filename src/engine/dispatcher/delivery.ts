@@ -1,0 +1,56 @@
+import { type Client, WorkflowNotFoundError } from '@temporalio/client';
+import { messageOf } from '../../lib/errors.js';
+import type { Logger } from '../../lib/log.js';
+import { parseWorkflowId } from '../operation.js';
+import { replaceRun, signalWithStart } from '../temporal/signal.js';
+import type { StalledRuns } from './stalled-runs.js';
+
+export interface Delivery {
+  workflowId: string;
+  reason: string;
+  /** See `Order`. */
+  inputs?: string;
+  /** The run that the object's last hold named. It is asked twice, since a cancellation may come meanwhile. */
+  cancellingRun(): string | undefined;
+}
+
+export async function openRunOf(client: Client, workflowId: string): Promise<string | undefined> {
+  try {
+    const { status, runId } = await client.withDeadline(Date.now() + 15_000, () =>
+      client.workflow.getHandle(workflowId).describe(),
+    );
+    return status.name === 'RUNNING' ? runId : undefined;
+  } catch (error) {
+    if (error instanceof WorkflowNotFoundError) return undefined;
+    throw error;
+  }
+}
+
+/** Sends one signal. False unless a run that can act on it has taken it. */
+export async function deliver(
+  { client, taskQueue, log }: { client: Client; taskQueue: string; log: Logger },
+  stalled: StalledRuns,
+  delivery: Delivery,
+): Promise<boolean> {
+  const { workflowId, reason, inputs } = delivery;
+  const ref = parseWorkflowId(workflowId);
+  try {
+    const stall = await stalled.confirm(workflowId);
+    if (stall) {
+      if (ref) await replaceRun(client, taskQueue, ref, stall);
+      // A sweep's schedule starts the next.
+      else await client.workflow.getHandle(workflowId, stall.runId).terminate(stall.reason);
+      log[stall.taskFailures > 0 ? 'warn' : 'info']({ workflowId, ...stall }, 'replaced a run');
+    }
+    if (stall || !ref) return true;
+    // A run cannot close while a signal is pending, so signalling a cancelled one can keep it open for ever.
+    const cancelling = delivery.cancellingRun();
+    if (cancelling && (await openRunOf(client, workflowId)) === cancelling) return false;
+    // A cancelled run takes signals while it cleans up, and they are lost with it.
+    const runId = await signalWithStart(client, taskQueue, ref, 'changed', { reason, inputs });
+    return runId !== delivery.cancellingRun();
+  } catch (error) {
+    log.warn({ workflowId, error: messageOf(error) }, 'Temporal did not take a signal; trying again');
+    return false;
+  }
+}

@@ -1,0 +1,36 @@
+import { createKymaHandler } from '../../activities/kyma/handler.js';
+import { createKymaActivities, createKymaWaits } from '../../activities/kyma/index.js';
+import { Parts } from '../../activities/kyma/parts.js';
+import type { Environment, StarterEnvironment, WorkerParts } from '../../engine/definition.js';
+import { kymaDepsOf } from './deps.js';
+import type { KymaFlags } from './flags.js';
+import { serveStates } from './klm-compat/fleet.js';
+import { keepSeriesClean } from './klm-compat/series-cleanup.js';
+import { dropStoredVersions } from './klm-compat/stored-versions.js';
+import { createRuntimes } from './runtimes.js';
+import { settingsOf } from './settings.js';
+import { cachedControlPlane } from './sources.js';
+import { KymaTriggers } from './watches.js';
+
+export async function worker(environment: Environment<KymaFlags>): Promise<WorkerParts> {
+  const deps = await kymaDepsOf(environment);
+  const parts = new Parts(deps);
+  keepSeriesClean(environment, deps.settings.scope);
+  return {
+    handlers: { kyma: createKymaHandler(deps, parts) },
+    activities: createKymaActivities(deps, parts),
+    waits: createKymaWaits(deps),
+  };
+}
+
+export async function lead(environment: StarterEnvironment<KymaFlags>): Promise<void> {
+  const { flags, controlPlane, dispatcher, log } = environment;
+  const settings = settingsOf(flags);
+  const runtimes = createRuntimes(environment, cachedControlPlane(environment));
+  dispatcher.probeWith('kyma', (ref) => runtimes.require(ref));
+  void dropStoredVersions(controlPlane, flags['drop-crd-stored-version-map'], log);
+  await Promise.all([
+    new KymaTriggers({ ...environment, settings }).start(),
+    serveStates(environment, settings.scope),
+  ]);
+}

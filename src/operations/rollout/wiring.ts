@@ -1,0 +1,24 @@
+import { createRollouts } from '../../activities/rollout/index.js';
+import { createEventRecorder } from '../../activities/runner/events.js';
+import type { Environment, StarterEnvironment, WorkerParts } from '../../engine/definition.js';
+import { kymaDepsOf } from '../kyma/deps.js';
+import { type KymaFlags, watcherIsOn } from '../kyma/flags.js';
+import { settingsOf } from '../kyma/settings.js';
+import { readWatcherRelease } from '../watcher/settings.js';
+import { policyReviewer } from './policy-warnings.js';
+import { RolloutTriggers } from './watches.js';
+
+export async function worker(environment: Environment<KymaFlags>): Promise<WorkerParts> {
+  const { handler, activities } = createRollouts(await kymaDepsOf(environment));
+  return { handlers: { rollout: handler }, activities };
+}
+
+/** Does not wait for the watches to fill: without the CRDs or the rights they never do. */
+export async function lead({ flags, ...environment }: StarterEnvironment<KymaFlags>): Promise<void> {
+  const { scope, spreadMs } = settingsOf(flags);
+  const watcher = watcherIsOn(flags) ? await readWatcherRelease(flags) : undefined;
+  const { controlPlane, log } = environment;
+  const events = createEventRecorder(controlPlane, log, { reporter: 'pawl', noteLength: 1024 });
+  const reviewPolicies = policyReviewer(events, log);
+  new RolloutTriggers({ ...environment, scope, spreadMs, watcher, reviewPolicies });
+}

@@ -1,0 +1,22 @@
+import type { OperationDefinition } from '../engine/definition.js';
+import { withContext } from '../lib/errors.js';
+import type { KubeClient } from '../lib/kube/types.js';
+import { operations } from '../operations/index.js';
+import type { Flags } from './flags/index.js';
+
+export const enabledOperations = (flags: Flags): OperationDefinition<Flags>[] =>
+  operations.filter((operation) => operation.enabled(flags));
+
+/** The kinds that an enabled operation requires and the control plane does not serve. */
+export async function unservedKinds(client: KubeClient, flags: Flags): Promise<string[]> {
+  const missing: string[] = [];
+  for (const operation of enabledOperations(flags)) {
+    for (const kind of operation.requires?.(flags) ?? []) {
+      const served = await client.discover(kind).catch((error: unknown) => {
+        throw withContext('reading the control plane', error);
+      });
+      if (!served) missing.push(`${kind.kind} (${kind.apiVersion}) for ${operation.name}`);
+    }
+  }
+  return missing;
+}
