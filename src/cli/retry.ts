@@ -8,7 +8,7 @@ import { locations } from './fleet/locations.js';
 import { findObject, noSuchObject } from './fleet/objects.js';
 import { defineOrder, type Done, type OrderOptions } from './fleet/orders.js';
 import type { Sources } from './fleet/read.js';
-import type { Row } from './fleet/rows.js';
+import type { Row } from './fleet/types.js';
 import { latestRun } from './fleet/runs.js';
 import { counted } from './terminal.js';
 

@@ -1,9 +1,8 @@
 // What a Manifest is written from: a template, and the content that its revision stands for.
 import { type Content, releaseDigest } from '../../operations/kyma/rules/manifest.js';
 import type { ReleaseTarget } from '../../operations/kyma/rules/plan.js';
-import type { Release } from '../../operations/kyma/rules/resolve.js';
 import { pinOf, revisionOf } from '../../operations/kyma/rules/revision.js';
-import type { Manifest, ModuleTemplate } from '../../operations/kyma/rules/types.js';
+import type { Manifest, ModuleTemplate, Release } from '../../operations/kyma/rules/types.js';
 import { keptReleases } from '../../operations/rollout/rules/gate.js';
 import { classOf, PawlError, withContext } from '../../lib/errors.js';
 import type { ModuleRelease, ModuleSources } from './sources/types.js';

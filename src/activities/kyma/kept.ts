@@ -9,8 +9,7 @@ import {
   keptText,
 } from '../../operations/kyma/rules/kept.js';
 import { labels, managedBy } from '../../operations/kyma/rules/names.js';
-import type { RuntimeRecord } from '../../operations/kyma/rules/runtime-record.js';
-import type { Kyma, Manifest } from '../../operations/kyma/rules/types.js';
+import type { Kyma, Manifest, RuntimeRecord } from '../../operations/kyma/rules/types.js';
 import { describe, isDeleting, keyOf } from '../../lib/kube/objects.js';
 import type { ObjectRef } from '../../engine/operation.js';
 import { deleteInWaves, DeletionGuard, getAtAnyVersion, type Kept } from '../../lib/kube/apply/index.js';

@@ -7,9 +7,9 @@ import {
   ownerKey,
   ownerOf,
   ownerValue,
-  type RuntimeRecord,
   runtimeRecordId,
 } from '../../operations/kyma/rules/runtime-record.js';
+import type { RuntimeRecord } from '../../operations/kyma/rules/types.js';
 import { idOf, kinds } from '../../lib/kube/objects.js';
 import type { ObjectRef } from '../../engine/operation.js';
 import type { KubeClient } from '../../lib/kube/types.js';

@@ -1,8 +1,7 @@
 // What a rollout reads of its clusters: their Kymas and Manifests, and now and then their workloads.
 import { moduleNameOf } from '../../operations/kyma/rules/manifest.js';
 import { isInvalidRelease } from '../../operations/kyma/rules/module-status.js';
-import type { Release } from '../../operations/kyma/rules/resolve.js';
-import type { Pin } from '../../operations/kyma/rules/revision.js';
+import type { Pin, Release } from '../../operations/kyma/rules/types.js';
 import { deliveryOf, forgottenVersion } from '../../operations/kyma/rules/runtime-record.js';
 import type { HealthCheck, Member } from '../../operations/rollout/rules/members.js';
 import type { Offer, WatcherOffer } from '../../operations/rollout/rules/offers.js';

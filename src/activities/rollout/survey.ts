@@ -1,5 +1,5 @@
 // Works out, without writing, what the next round of a rollout would do. The sweep asks only whether it is anything.
-import type { Release } from '../../operations/kyma/rules/resolve.js';
+import type { Release } from '../../operations/kyma/rules/types.js';
 import { revisionOf } from '../../operations/kyma/rules/revision.js';
 import type { Failure } from '../../engine/operation.js';
 import { advance } from '../../operations/rollout/rules/advance.js';

@@ -2,15 +2,15 @@
 // worker can run any step.
 import { LRUCache } from 'lru-cache';
 import { isDeleting } from '../../lib/kube/objects.js';
-import { describeShoot, type DescriptionSources } from '../../operations/shoot/rules/describe.js';
+import { describeShoot } from '../../operations/shoot/rules/describe.js';
 import { technicalIdOf } from '../../operations/shoot/rules/names.js';
 import { ingressHostsOf } from '../../operations/shoot/rules/observability.js';
 import { recordOf } from '../../operations/shoot/rules/record.js';
-import type { CloudProfile, Shoot, ShootSpec } from '../../operations/shoot/rules/types.js';
+import type { CloudProfile, Shoot } from '../../operations/shoot/rules/types.js';
 import { digestOf } from '../../lib/digest.js';
 import { PawlError } from '../../lib/errors.js';
 import { findCluster } from './cluster.js';
-import type { ShootDependencies } from './dependencies.js';
+import type { Inputs, InputsCache, ShootDependencies } from './dependencies.js';
 import { readAccount, readGarden, readManagedSeed, type Garden, type Landscape } from './garden.js';
 import type { ShootDescription } from './seed/types.js';
 
@@ -18,11 +18,6 @@ export interface OperationContext {
   shoot: Shoot;
   description: ShootDescription;
 }
-
-/** What a context takes from elsewhere than the Shoot's own metadata and status. It names Secrets only. */
-type Inputs = Omit<DescriptionSources, 'shoot' | 'ingressHost'> & { spec: ShootSpec };
-
-export type InputsCache = LRUCache<string, Inputs>;
 
 /** Inputs cost nine reads, and an operation has dozens of steps. */
 export const createInputsCache = (): InputsCache => new LRUCache({ max: 1000, ttl: 60_000 });

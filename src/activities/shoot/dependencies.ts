@@ -1,11 +1,13 @@
+import type { LRUCache } from 'lru-cache';
 import type { Thresholds } from '../../operations/shoot/rules/conditions.js';
 import type { OperationRules } from '../../operations/shoot/rules/decide.js';
+import type { DescriptionSources } from '../../operations/shoot/rules/describe.js';
 import type { AccessRules } from '../../operations/shoot/rules/kyma-access.js';
 import type { ObservabilitySwitches } from '../../operations/shoot/rules/observability.js';
+import type { ShootSpec } from '../../operations/shoot/rules/types.js';
 import type { KubeClient } from '../../lib/kube/types.js';
 import type { Logger } from '../../lib/log.js';
 import type { EventRecorder } from '../runner/events.js';
-import type { InputsCache } from './context.js';
 import type { SeedSide } from './seed/types.js';
 
 export interface ShootSettings {
@@ -17,6 +19,11 @@ export interface ShootSettings {
   healthIntervalMs: number;
   waitTimeoutMs?: number;
 }
+
+/** What a context takes from elsewhere than the Shoot's own metadata and status. It names Secrets only. */
+export type Inputs = Omit<DescriptionSources, 'shoot' | 'ingressHost'> & { spec: ShootSpec };
+
+export type InputsCache = LRUCache<string, Inputs>;
 
 export interface ShootDependencies {
   garden: KubeClient;

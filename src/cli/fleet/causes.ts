@@ -1,6 +1,6 @@
 // One fault reads differently on each cluster. What is left once the particulars are taken out is its cause.
 import { digestOf } from '../../lib/digest.js';
-import type { Row } from './rows.js';
+import type { Row } from './types.js';
 
 export interface Cause {
   /** Stable, so that `--cause` can name it. */

@@ -4,7 +4,8 @@ import type { ObjectRef, Progress, StepProgress } from '../../engine/operation.j
 import { nextActions } from '../../engine/progress.js';
 import type { KubeObject } from '../../lib/kube/types.js';
 import { locations, isUnclaimed } from './locations.js';
-import { failureOf, rowOf, type Row, type RowState } from './rows.js';
+import { failureOf, rowOf } from './rows.js';
+import type { Row, RowState } from './types.js';
 import type { Run } from './runs.js';
 
 export interface Detail extends Row {

@@ -4,7 +4,8 @@ import { type ObjectRef, type OperationKind, operationKinds } from '../../engine
 import type { KubeObject } from '../../lib/kube/types.js';
 import { parseDuration } from '../../lib/duration.js';
 import { matchesLabels, parseLabelSelector, type Requirement } from './label-selector.js';
-import { type Row, rowStates, type RowState } from './rows.js';
+import { rowStates } from './rows.js';
+import type { Row, RowState } from './types.js';
 
 /** An object must pass every filter. Within a list of kinds, states, errors or causes, any will do. */
 export interface Filter {

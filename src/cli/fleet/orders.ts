@@ -14,7 +14,7 @@ import { addFilters, type Filter, isAboutRuns, isFiltered, refuseObjectWithFilte
 import { atPace } from './pace.js';
 import { readFleet, type Sources } from './read.js';
 import { renderRows, tally } from './render.js';
-import type { Row } from './rows.js';
+import type { Row } from './types.js';
 
 export interface OrderOptions extends ClusterOptions, Filter {
   reason?: string;

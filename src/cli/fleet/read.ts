@@ -7,7 +7,8 @@ import { messageOf } from '../../lib/errors.js';
 import { type Detail, detailOf } from './detail.js';
 import { type Filter, matches } from './filters.js';
 import { findObject, listObjects, noSuchObject } from './objects.js';
-import { joinRows, type Row } from './rows.js';
+import { joinRows } from './rows.js';
+import type { Row } from './types.js';
 import { latestRun, listOpenRuns, progressOf, type Run } from './runs.js';
 
 export interface Sources {

@@ -3,7 +3,8 @@ import { clip } from '../../lib/text.js';
 import { aFewOf, counted, formatTable, printable } from '../terminal.js';
 import type { Cause } from './causes.js';
 import type { Detail } from './detail.js';
-import { rowStates, type Row } from './rows.js';
+import { rowStates } from './rows.js';
+import type { Row } from './types.js';
 
 const units = [
   ['d', 86_400],

@@ -1,38 +1,12 @@
 // Joins Temporal's runs with the control plane's objects. An open run knows best; without one, the marks do.
 import { convergedOf, holdOf } from '../../engine/annotations.js';
-import {
-  workflowIdOf,
-  type Author,
-  type ObjectRef,
-  type OperationKind,
-  type OperationState,
-} from '../../engine/operation.js';
+import { workflowIdOf, type ObjectRef } from '../../engine/operation.js';
 import type { KubeObject } from '../../lib/kube/types.js';
 import { causeIdOf } from './causes.js';
 import { locations, isUnclaimed } from './locations.js';
 import type { Stored } from './objects.js';
 import type { Run } from './runs.js';
-
-/** `Pending` needs a run that no worker has begun. `Skipped` is left alone at its owner's wish. */
-export type RowState = OperationState | 'Pending' | 'Skipped';
-
-export interface Row {
-  object: string;
-  kind: OperationKind;
-  state: RowState;
-  /** What the object's own status says, such as `Ready`. */
-  status?: string;
-  operation?: string;
-  step?: string;
-  errorClass?: string;
-  error?: string;
-  /** The same for failures that differ only in names, addresses and IDs. */
-  cause?: string;
-  since?: string;
-  /** Of a held object. */
-  cancelled?: Author;
-  watcherSilentSince?: string;
-}
+import type { Row, RowState } from './types.js';
 
 interface CommonStatus {
   state?: string;

@@ -4,7 +4,7 @@ import { printable, printableJsonLine } from '../terminal.js';
 import { groupByCause } from './causes.js';
 import type { StatusReport, One } from './read.js';
 import { remarksOn, renderCauses, renderDetail, renderRows, tally } from './render.js';
-import type { Row } from './rows.js';
+import type { Row } from './types.js';
 
 export interface View<T> {
   json(found: T): unknown;

@@ -2,9 +2,7 @@
 import { FleetReader } from '../../activities/rollout/fleet.js';
 import type { FleetSnapshot } from '../../activities/rollout/fleet-snapshot.js';
 import { survey } from '../../activities/rollout/survey.js';
-import type { Release } from '../../operations/kyma/rules/resolve.js';
-import type { Pin } from '../../operations/kyma/rules/revision.js';
-import type { Manifest } from '../../operations/kyma/rules/types.js';
+import type { Manifest, Pin, Release } from '../../operations/kyma/rules/types.js';
 import type { Round } from '../../operations/rollout/rules/preview/forecast.js';
 import { type Gate, keptWatchers, recordFor } from '../../operations/rollout/rules/gate.js';
 import type { RolloutInputs } from '../../operations/rollout/rules/inputs.js';

@@ -6,7 +6,7 @@ import { withValue } from './fields.js';
 import { freeAddresses, isAllocationError } from './free-addresses.js';
 import { ignoreRefusal, isInvalid, isMalformed } from './refusals.js';
 import type { Release } from './release.js';
-import type { Remedy } from './remedies.js';
+import type { Remedy } from './types.js';
 import { unstamped } from './stamp.js';
 
 const apiVersion = 'admissionregistration.k8s.io/v1';

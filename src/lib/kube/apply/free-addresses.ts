@@ -6,7 +6,7 @@ import type { KubeObject, ObjectId } from '../types.js';
 import { addressesOf, isService, withoutAddresses } from './addresses.js';
 import { ignoreRefusal, refusal } from './refusals.js';
 import type { Release } from './release.js';
-import type { Remedy } from './remedies.js';
+import type { Remedy } from './types.js';
 import { objectionTo, remove } from './replace.js';
 
 const dryRun = { dryRun: true };

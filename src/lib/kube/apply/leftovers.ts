@@ -18,7 +18,7 @@ import {
 } from './ownership.js';
 import { ignoreRefusal } from './refusals.js';
 import type { Mode, Release } from './release.js';
-import type { Remedy } from './remedies.js';
+import type { Remedy } from './types.js';
 
 const faultPattern = /[\s[](\w+(?:\.\w+|\[\d+\])+): (?:Forbidden|Invalid value|Required value)/g;
 const dryRun = { dryRun: true };

@@ -6,17 +6,7 @@ import { clearLeftovers, dropKubectlFields } from './leftovers.js';
 import { isInvalid } from './refusals.js';
 import type { Release } from './release.js';
 import { replaceObject } from './replace.js';
-
-/** Finding one takes only reads and dry runs, which show that the apply will then succeed. */
-export interface Remedy {
-  /** The object as it will be, if the server could tell. */
-  result?: KubeObject;
-  /** The live object is deleted, and made anew. */
-  replaces?: boolean;
-  note?: string;
-  /** Clears the way for the apply. */
-  run(): Promise<unknown>;
-}
+import type { Remedy } from './types.js';
 
 /** Throws the error, or a clearer one, if nothing helps. */
 export async function remedyFor(release: Release, object: KubeObject, error: unknown): Promise<Remedy> {

@@ -11,7 +11,7 @@ import { DeletionGuard } from './guard.js';
 import { entriesOf } from './ownership.js';
 import { refusal } from './refusals.js';
 import type { Release } from './release.js';
-import type { Remedy } from './remedies.js';
+import type { Remedy } from './types.js';
 
 export const replaceAnnotation = 'pawl.dev/replace';
 

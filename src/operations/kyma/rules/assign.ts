@@ -17,11 +17,11 @@ import {
 } from './manifest.js';
 import { annotations, kymaKinds, labels } from './names.js';
 import type { ModuleEntry, ModulePlan, ReleaseTarget } from './plan.js';
-import type { Release, Resolution, ResolveContext } from './resolve.js';
+import type { Resolution, ResolveContext } from './resolve.js';
 import { namedRevision, revisionOf } from './revision.js';
-import { deliveryOf, forgottenUpgrade, type RuntimeRecord } from './runtime-record.js';
+import { deliveryOf, forgottenUpgrade } from './runtime-record.js';
 import { maxModules } from './runtime-spec.js';
-import type { KymaSpec, Manifest, ModuleSpec, ModuleStatus } from './types.js';
+import type { KymaSpec, Manifest, ModuleSpec, ModuleStatus, Release, RuntimeRecord } from './types.js';
 
 /** A Manifest that no status names is left to run for this long before it is called an orphan. */
 const orphanToleranceMs = 5 * 60_000;

@@ -5,7 +5,7 @@ import type { KubeObject } from '../../../lib/kube/types.js';
 import { parseRecord } from '../../../engine/annotations.js';
 import { keyOf } from '../../../lib/kube/objects.js';
 import { objectIdSchema } from './inventory.js';
-import type { RuntimeRecord } from './runtime-record.js';
+import type { RuntimeRecord } from './types.js';
 
 export const keptAnnotation = 'pawl.dev/kept';
 export const keptKey = 'kept';

@@ -3,10 +3,9 @@ import { digestOf } from '../../../lib/digest.js';
 import { labelIsTrue } from './catalog.js';
 import { annotations, kymaKinds, labels, managedBy } from './names.js';
 import type { ReleaseTarget } from './plan.js';
-import type { Release } from './resolve.js';
-import { type Pin, revisionAnnotation, revisionOf } from './revision.js';
+import { revisionAnnotation, revisionOf } from './revision.js';
 import type { KymaSettings } from './settings.js';
-import type { Kyma, Manifest, ManifestSpec, ModuleTemplate } from './types.js';
+import type { Kyma, Manifest, ManifestSpec, ModuleTemplate, Pin, Release } from './types.js';
 
 /** Says which release a Manifest was written from, so that other edits to it survive until the next. */
 export const releaseAnnotation = 'pawl.dev/release';

@@ -1,7 +1,6 @@
 // What a Kyma's run is to do. Workflows load this file, so keep it pure.
 import type { Failure, ObjectRef, Plan } from '../../../engine/operation.js';
-import type { Problem } from './resolve.js';
-import type { ResourcePolicy, TrackedObject } from './types.js';
+import type { Problem, ResourcePolicy, TrackedObject } from './types.js';
 
 /** A set of objects on the runtime that is applied, and checked for drift, as a whole. */
 export type Part = 'namespace' | 'crds' | 'pullSecret' | 'catalog' | 'watcher';

@@ -17,28 +17,17 @@ import {
 import { embeddedIdentity } from './descriptor.js';
 import { resolveWindow } from './maintenance.js';
 import { group } from './names.js';
-import { type Pin, revisionOf, versionIn } from './revision.js';
-import type { RuntimeRecord } from './runtime-record.js';
+import { revisionOf, versionIn } from './revision.js';
 import type { KymaSettings } from './settings.js';
-import type { Kyma, ModuleReleaseMeta, ModuleTemplate } from './types.js';
-
-export interface Release {
-  template: ModuleTemplate;
-  componentName: string;
-  version: string;
-  legacy: boolean;
-  /** Absent if it is just the version. */
-  revision?: string;
-  pin?: Pin;
-}
-
-export interface Problem {
-  errorClass: ErrorClass;
-  message: string;
-  state: 'Error' | 'Warning';
-  /** The Kyma may not have the module at all, so what is installed goes. */
-  uninstall?: boolean;
-}
+import type {
+  Kyma,
+  ModuleReleaseMeta,
+  ModuleTemplate,
+  Pin,
+  Problem,
+  Release,
+  RuntimeRecord,
+} from './types.js';
 
 export type Resolution = { release: Release } | { problem: Problem } | { windowOpensAt: Date };
 

@@ -1,18 +1,10 @@
 // A revision names a version together with its content. It is the version itself for the content that was first
 // seen under that version, and `<version>@<digest>` for any other, as after a tag was pushed again.
 import { digestOf } from '../../../lib/digest.js';
-import type { Release } from './resolve.js';
-import type { LayerSource, Manifest } from './types.js';
+import type { Manifest, Pin, Release } from './types.js';
 
 /** On a Manifest whose revision is not just its version. */
 export const revisionAnnotation = 'pawl.dev/revision';
-
-/** What a version's tag stood for when it was read. */
-export interface Pin {
-  source: LayerSource;
-  config?: LayerSource;
-  localizedImages?: string[];
-}
 
 export const versionIn = (revision: string): string => revision.replace(/@[0-9a-f]{8}$/, '');
 

@@ -7,12 +7,8 @@ import { idOf, kinds } from '../../../lib/kube/objects.js';
 import type { ObjectRef } from '../../../engine/operation.js';
 import { type InventoryRecord, recordOf } from './inventory.js';
 import { annotations, runtimeNamespace } from './names.js';
-import { isDowngrade, type Problem } from './resolve.js';
-import type { Manifest } from './types.js';
-
-export interface RuntimeRecord extends KubeObject {
-  data?: Record<string, string>;
-}
+import { isDowngrade } from './resolve.js';
+import type { Manifest, Problem, RuntimeRecord } from './types.js';
 
 export const runtimeRecordId = idOf(kinds.ConfigMap, 'pawl-record', runtimeNamespace);
 

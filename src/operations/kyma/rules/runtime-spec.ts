@@ -6,10 +6,9 @@ import { isDeleting } from '../../../lib/kube/objects.js';
 import { isMandatory, moduleNameOf } from './manifest.js';
 import { labels } from './names.js';
 import type { KymaPlan } from './plan.js';
-import type { Problem } from './resolve.js';
 import { carriesMetadata, runtimeKymaMetadata, runtimeSpecDigest } from './runtime-objects.js';
 import type { KymaSettings } from './settings.js';
-import type { Kyma, KymaSpec, Manifest, ModuleSpec } from './types.js';
+import type { Kyma, KymaSpec, Manifest, ModuleSpec, Problem } from './types.js';
 
 export const runtimeSpecAnnotation = 'pawl.dev/runtime-spec';
 

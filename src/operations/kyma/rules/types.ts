@@ -1,3 +1,4 @@
+import type { ErrorClass } from '../../../lib/error-classes.js';
 import type { Condition, KubeObject } from '../../../lib/kube/types.js';
 import type { LabelSelector } from '../../../lib/kube/selector.js';
 
@@ -139,4 +140,33 @@ export interface Watcher extends KubeObject {
     gateway: { selector: LabelSelector };
   };
   status?: { state?: State; conditions?: Condition[]; observedGeneration?: number };
+}
+
+/** What a version's tag stood for when it was read. */
+export interface Pin {
+  source: LayerSource;
+  config?: LayerSource;
+  localizedImages?: string[];
+}
+
+export interface Release {
+  template: ModuleTemplate;
+  componentName: string;
+  version: string;
+  legacy: boolean;
+  /** Absent if it is just the version. */
+  revision?: string;
+  pin?: Pin;
+}
+
+export interface Problem {
+  errorClass: ErrorClass;
+  message: string;
+  state: 'Error' | 'Warning';
+  /** The Kyma may not have the module at all, so what is installed goes. */
+  uninstall?: boolean;
+}
+
+export interface RuntimeRecord extends KubeObject {
+  data?: Record<string, string>;
 }

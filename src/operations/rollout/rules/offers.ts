@@ -9,14 +9,9 @@ import {
   type MandatorySource,
 } from '../../kyma/rules/catalog.js';
 import { annotations } from '../../kyma/rules/names.js';
-import {
-  type Found,
-  type Release,
-  releaseByLegacyTemplate,
-  releaseByMeta,
-} from '../../kyma/rules/resolve.js';
+import { type Found, releaseByLegacyTemplate, releaseByMeta } from '../../kyma/rules/resolve.js';
 import { atRevision, revisionOf, versionIn } from '../../kyma/rules/revision.js';
-import type { ModuleTemplate } from '../../kyma/rules/types.js';
+import type { ModuleTemplate, Release } from '../../kyma/rules/types.js';
 import type { WatcherRelease } from '../../watcher/rules/release.js';
 import { mandatoryChannel, type RolloutStatus, type Track, watcherTrack } from './types.js';
 

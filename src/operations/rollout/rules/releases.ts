@@ -3,17 +3,9 @@
 import { digestOf } from '../../../lib/digest.js';
 import { groupsOf } from '../../../lib/groups.js';
 import { releaseAnnotation, releaseDigest } from '../../kyma/rules/manifest.js';
-import type { Release } from '../../kyma/rules/resolve.js';
-import {
-  atRevision,
-  contentDigest,
-  type Pin,
-  pinOf,
-  revisionOf,
-  versionIn,
-} from '../../kyma/rules/revision.js';
+import { atRevision, contentDigest, pinOf, revisionOf, versionIn } from '../../kyma/rules/revision.js';
 import type { Catalog } from '../../kyma/rules/catalog.js';
-import type { Manifest } from '../../kyma/rules/types.js';
+import type { Manifest, Pin, Release } from '../../kyma/rules/types.js';
 import { isApplied, type Member } from './members.js';
 import { type Offer, releaseAt, slimRelease } from './offers.js';
 import { hasPassedAWave, isUnproven } from './states.js';

@@ -1,6 +1,6 @@
 // One round of a rollout: the clusters as they stand, and what is to be written about them.
 import { digestOf } from '../../../lib/digest.js';
-import type { Release } from '../../kyma/rules/resolve.js';
+import type { Release } from '../../kyma/rules/types.js';
 import { type Admission, lastAdmission } from './admission.js';
 import { isApplied, type Member } from './members.js';
 import { failureBudget, type Policy } from './policy.js';

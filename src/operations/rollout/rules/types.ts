@@ -1,6 +1,6 @@
 import type { Kind, KubeObject } from '../../../lib/kube/types.js';
 import { controlPlaneNamespace } from '../../kyma/rules/names.js';
-import type { Release } from '../../kyma/rules/resolve.js';
+import type { Release } from '../../kyma/rules/types.js';
 import { idOf, kinds } from '../../../lib/kube/objects.js';
 import type { ObjectRef } from '../../../engine/operation.js';
 import type { WatcherRelease } from '../../watcher/rules/release.js';

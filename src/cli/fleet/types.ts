@@ -1,0 +1,22 @@
+import type { Author, OperationKind, OperationState } from '../../engine/operation.js';
+
+/** `Pending` needs a run that no worker has begun. `Skipped` is left alone at its owner's wish. */
+export type RowState = OperationState | 'Pending' | 'Skipped';
+
+export interface Row {
+  object: string;
+  kind: OperationKind;
+  state: RowState;
+  /** What the object's own status says, such as `Ready`. */
+  status?: string;
+  operation?: string;
+  step?: string;
+  errorClass?: string;
+  error?: string;
+  /** The same for failures that differ only in names, addresses and IDs. */
+  cause?: string;
+  since?: string;
+  /** Of a held object. */
+  cancelled?: Author;
+  watcherSilentSince?: string;
+}
