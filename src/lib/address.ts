@@ -1,5 +1,5 @@
 export interface Address {
-  /** Absent: every interface. */
+  /** When absent, the server listens on every interface. */
   host?: string;
   port: number;
 }

@@ -1,2 +1,2 @@
-/** A keyed digest of an object as it was shipped. It lets metadata alone show which content a cluster holds. */
+/** Holds a keyed digest of an object as shipped, so metadata alone shows which content a cluster has. */
 export const contentAnnotation = 'pawl.dev/content';

@@ -30,11 +30,11 @@ export class PawlError extends Error {
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
-/** Anything that nobody classified is a fault in Pawl itself. */
+/** An error that is not a PawlError was not expected, so it counts as a bug in Pawl. */
 export const classOf = (error: unknown): ErrorClass =>
   error instanceof PawlError ? error.errorClass : 'Internal';
 
-/** The same failure, with its message led by what was being done. */
+/** Wraps an error with a prefix that says what was being done. Its class and retryability are kept. */
 export function withContext(context: string, error: unknown): PawlError {
   const { retryable, codes } = error instanceof PawlError ? error : { retryable: true, codes: [] };
   return new PawlError(classOf(error), `${context}: ${messageOf(error)}`, { cause: error, retryable, codes });

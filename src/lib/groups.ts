@@ -1,4 +1,4 @@
-/** Lists of the items whose keys are alike as JSON, in the order in which the keys first come. */
+/** Groups the items whose keys are equal as JSON. Groups are in order of first appearance. */
 export function groupsOf<T>(items: readonly T[], keyOf: (item: T) => unknown): [T, ...T[]][] {
   const groups = new Map<string, [T, ...T[]]>();
   for (const item of items) {

@@ -1,12 +1,12 @@
-// Kubernetes stores 64-bit integers, and a JavaScript number holds 53 bits. Those that a number would
-// change are BigInts here. Node 20's JSON cannot read or write them, so they pass through it as marked text.
+// Kubernetes stores 64-bit integers, but a JavaScript number holds only 53 bits, so larger ones are BigInts
+// here. Node 20's JSON cannot read or write BigInts, so they pass through it as prefixed strings.
 import { randomUUID } from 'node:crypto';
 
 const mark = `integer-${randomUUID()}:`;
 const marked = new RegExp(`"${mark}(-?\\d+)"`, 'g');
 const mayHoldLongInteger = /[:,[\s]-?\d{16,19}[\s,}\]]/;
 
-/** A number wherever that is written with the same digits. Past 64 bits Kubernetes rounds too. */
+/** Returns a number if that loses no digits, or if the value exceeds 64 bits, where Kubernetes rounds too. */
 export function exactInteger(value: bigint): number | bigint {
   const number = Number(value);
   return String(number) === String(value) || BigInt.asIntN(64, value) !== value ? number : value;

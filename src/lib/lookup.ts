@@ -1,5 +1,6 @@
-// Node looks names up with getaddrinfo, on two threads for the whole process, so two names that hang stall
-// every other. Its Resolver needs no thread, but reads neither the hosts file nor the search domains.
+// Resolves host names without getaddrinfo, which Node runs on two threads, so two hanging names stall all
+// others. Node's Resolver needs no thread but ignores the hosts file and search domains, which are added
+// here.
 import type { LookupAddress } from 'node:dns';
 import { Resolver } from 'node:dns/promises';
 import { readFile } from 'node:fs/promises';
@@ -28,7 +29,7 @@ interface Found {
   ttlMs: number;
 }
 
-/** The words of each line. As in the C library, a file that cannot be read says nothing. */
+/** Splits a file into lines of words. As in the C library, an unreadable file counts as empty. */
 async function linesOf(file: string): Promise<string[][]> {
   const text = await readFile(file, 'utf8').catch(() => '');
   return text.split('\n').map((line) =>
@@ -58,7 +59,7 @@ async function candidatesFor(name: string, file: string): Promise<string[]> {
   return name.split('.').length > ndots ? [name, ...searched] : [...searched, name];
 }
 
-/** A failure is added to `errors`, and finds nothing. */
+/** Queries a name's IPv4 and IPv6 addresses. A failed query is added to `errors` instead of thrown. */
 async function ask(resolver: Resolver, name: string, errors: NodeJS.ErrnoException[]): Promise<Found> {
   const records = (family: 4 | 6): Promise<(LookupAddress & { ttl: number })[]> =>
     resolver[`resolve${family}`](name, { ttl: true }).then(
@@ -79,7 +80,7 @@ async function find(name: string, settings: LookupSettings): Promise<Found> {
   const listed = await inHostsFile(name.replace(/\.$/, ''), hostsFile);
   if (listed.length > 0) return { addresses: listed, ttlMs: 1000 };
 
-  // One for each look-up, so that a name that hangs does not count against a name server for the others.
+  // Each look-up gets its own resolver, so that one hanging name cannot mark a name server as bad for all.
   const resolver = new Resolver({ timeout: 2000, tries: 2 });
   if (servers) resolver.setServers(servers);
   const errors: NodeJS.ErrnoException[] = [];
@@ -91,7 +92,7 @@ async function find(name: string, settings: LookupSettings): Promise<Found> {
   } finally {
     resolver.cancel();
   }
-  // Only now: k3d's DNS gives such names to its registries.
+  // `*.localhost` means loopback only as a last resort, because k3d's DNS uses such names for registries.
   if (/\.localhost\.?$/.test(name)) return { addresses: loopback, ttlMs: 1000 };
   throw notFound(name, errors.find(({ code = '' }) => !absentCodes.includes(code))?.code);
 }
@@ -99,14 +100,14 @@ async function find(name: string, settings: LookupSettings): Promise<Found> {
 const notFound = (name: string, code = 'ENOTFOUND'): Error =>
   Object.assign(new Error(`cannot look up ${name}: ${code}`), { code });
 
-/** For the `lookup` option of a socket. Callers share a look-up under way; a failure is not kept. */
+/** Creates a socket's `lookup` option. Concurrent callers share a look-up, and failures are not cached. */
 export function createLookup(settings: LookupSettings = {}): LookupFunction {
   const cache = new LRUCache<string, LookupAddress[]>({
     max: 20_000,
     ttl: longestTtlMs,
     async fetchMethod(name, _stale, { options }) {
       const { addresses, ttlMs } = await find(name, settings);
-      // To the cache, 0 means for ever.
+      // The cache treats a TTL of 0 as no expiry.
       options.ttl = Math.max(1, ttlMs);
       return addresses;
     },

@@ -1,4 +1,4 @@
-// A registry refuses a name twice, and a worker and a starter may share one: these return what is there.
+// These return an existing metric if there is one, because a worker and a starter may share a registry.
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 
 export const gauge = (registry: Registry, name: string, help: string, labelNames: string[] = []): Gauge =>
@@ -19,6 +19,6 @@ export const histogram = (
   (registry.getSingleMetric(name) as Histogram | undefined) ??
   new Histogram({ name, help, labelNames, buckets, registers: [registry] });
 
-/** Go's client prints labels in this order, and scripts that were written for Lifecycle Manager rely on it. */
+/** Sorts labels by name as Go's client does, because scripts written for Lifecycle Manager rely on it. */
 export const byName = (labels: Record<string, string>): Record<string, string> =>
   Object.fromEntries(Object.entries(labels).sort(([a], [b]) => (a < b ? -1 : 1)));

@@ -7,6 +7,6 @@ export const describe = (id: { kind: string; metadata: { name: string; namespace
 
 const namesShown = 5;
 
-/** The first few by name. */
+/** Names the first few objects for a message. */
 export const describeSome = (ids: readonly Parameters<typeof describe>[0][]): string =>
   ids.slice(0, namesShown).map(describe).join(', ') + (ids.length > namesShown ? ' and more' : '');

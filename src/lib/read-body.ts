@@ -1,6 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 
-/** Undefined if the body runs past the limit or breaks off. */
+/** Reads a request's body. Returns undefined if it exceeds the limit or the connection breaks. */
 export const readBody = (request: IncomingMessage, maxBytes: number): Promise<string | undefined> =>
   new Promise((resolve) => {
     const chunks: Buffer[] = [];

@@ -12,7 +12,7 @@ interface Described {
 }
 
 export const pruneAnnotation = 'pawl.dev/prune';
-/** On an object that existed before Pawl first wrote to it. */
+/** Set on an object that existed before Pawl first wrote to it. */
 export const adoptedAnnotation = 'pawl.dev/adopted';
 
 const fluxPrune = 'kustomize.toolkit.fluxcd.io/prune';
@@ -44,7 +44,7 @@ export const isStorage = ({ apiVersion, kind }: Pick<Described, 'apiVersion' | '
 export const isAdopted = (live: Described): boolean =>
   live.metadata.annotations?.[adoptedAnnotation] !== undefined && !isPrunedAlways(live);
 
-/** Why an object stays whatever it holds. Completes "it is kept because". */
+/** Returns why an object is kept regardless of its contents, worded to follow "it is kept because". */
 export function retentionOf(live: Described, shipped?: Described): string | undefined {
   const mark = keepMarkOf(live);
   if (mark) return `it is annotated ${mark}`;

@@ -10,7 +10,7 @@ export const aborted = (signal: AbortSignal): Promise<void> =>
     else signal.addEventListener('abort', () => resolve(), { once: true });
   });
 
-/** Node fires a longer timer at once. */
+/** The longest delay that Node supports. A longer timer fires immediately. */
 export const longestTimerMs = 2 ** 31 - 1;
 
 /** The work's result, or `late()` if it takes longer than `ms`. The work itself is not stopped. */

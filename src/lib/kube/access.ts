@@ -16,7 +16,7 @@ type Fields = Record<string, unknown>;
 
 interface Kubeconfig {
   content: Fields;
-  /** What its relative paths start from. */
+  /** Relative paths in the kubeconfig are resolved against this directory. */
   directory: string;
 }
 
@@ -33,7 +33,7 @@ const textFields = [
 ];
 const unsupportedFields = ['as-groups', 'as-uid', 'as-user-extra'];
 
-/** This process's own cluster: the given file, else KUBECONFIG, else the pod's account, else ~/.kube/config. */
+/** Finds Pawl's own cluster in the given file, KUBECONFIG, the pod's account or ~/.kube/config, in order. */
 export function ambientAccess(
   kubeconfigPath?: string,
   {
@@ -62,7 +62,7 @@ export function ambientAccess(
   );
 }
 
-/** For a kubeconfig that is data: whoever wrote it may not run programs here or read this machine's files. */
+/** Parses an untrusted kubeconfig. Unless `allowLocal` is set, it may not run plugins or read local files. */
 export const accessFromText = (
   text: string,
   { allowLocal = false }: { allowLocal?: boolean } = {},
@@ -122,7 +122,7 @@ function accessOf(configs: Kubeconfig[], allowLocal: boolean): ClusterAccess {
   if (clusterFields['proxy-url'])
     checkUrl('proxy-url', clusterFields['proxy-url'], ['https:', 'http:', 'socks5:']);
 
-  // The library would read a token file once, here; ours is read again as it rotates.
+  // The library would read the token file only once. Pawl rereads it, because tokens rotate.
   const { tokenFile, 'token-file': dashedTokenFile, ...otherUserFields } = userFields;
   const cluster = newClusters([{ name: 'cluster', cluster: clusterFields }])[0]!;
   const user: Login = {
@@ -182,7 +182,7 @@ function checkFields(fields: Fields, allowLocal: boolean): void {
     const effect = fileFields.includes(local) ? 'is a file reference' : 'runs a plugin';
     throw invalidKubeconfig(`${local} ${effect}, which is not allowed in a kubeconfig from a Secret`);
   }
-  // Ignoring these would act with other rights than the author meant.
+  // Ignoring impersonation fields would give Pawl different rights than the kubeconfig's author intended.
   const unsupported = unsupportedFields.find((field) => field in fields);
   if (unsupported) throw invalidKubeconfig(`${unsupported} is not supported`);
   if ('exec' in fields && !(isRecord(fields.exec) && typeof fields.exec.command === 'string')) {

@@ -37,7 +37,7 @@ interface Loaded {
   expiresAt: number;
 }
 
-/** One load is shared by all who ask meanwhile, and one 401 storm causes one reload. */
+/** Concurrent callers share one load, so a burst of 401 responses causes only one reload. */
 export function refreshingCredentials(cluster: Cluster, user: Login): ClusterAccess['credentials'] {
   let current: Loaded | undefined;
   let loading: Promise<Loaded> | undefined;
@@ -53,7 +53,7 @@ export function refreshingCredentials(cluster: Cluster, user: Login): ClusterAcc
 export const decodeData = (data: string | undefined): string | undefined =>
   data ? Buffer.from(data, 'base64').toString() : undefined;
 
-/** OpenSSL would skip a broken CA in silence, and the failure would look like a network fault. */
+/** OpenSSL silently skips a broken CA, and the failure would then look like a network fault. */
 export function checkTls({ ca, cert, key }: Omit<Credentials, 'headers'>): void {
   try {
     if (ca !== undefined) new X509Certificate(ca);
@@ -110,8 +110,8 @@ async function read(field: string, path: string | undefined): Promise<string | u
 }
 
 /**
- * The library's runner has no deadline, does not set KUBERNETES_EXEC_INFO and puts the plugin's output
- * into its errors.
+ * Replaces the library's plugin runner, which has no deadline, does not set KUBERNETES_EXEC_INFO and puts the
+ * plugin's output into its errors.
  */
 async function runPlugin(exec: ExecConfig, cluster: Cluster): Promise<ExecStatus> {
   const failure = (cause: string): PawlError =>
@@ -142,13 +142,13 @@ async function runPlugin(exec: ExecConfig, cluster: Cluster): Promise<ExecStatus
     const { status } = JSON.parse(stdout) as { status: ExecStatus };
     if (status.token || status.clientCertificateData) return status;
   } catch {
-    // The parser's message would quote the output.
+    // The parser's error is dropped, because it would quote output that may hold a token.
   }
   throw failure('printed no ExecCredential with a token or a certificate');
 }
 
 async function askAuthProvider(cluster: Cluster, user: User): Promise<string> {
-  // Loaded on demand, because it brings in every generated model.
+  // This module is loaded on demand, because it imports every generated model.
   const { KubeConfig } = await import('@kubernetes/client-node/dist/config.js');
   const config = new KubeConfig();
   config.loadFromClusterAndUser(cluster, user);

@@ -12,14 +12,14 @@ const classByStatus: Record<number, ErrorClass> = {
   429: 'Throttled',
 };
 
-/** The API server answered, and said no. */
+/** The API server answered with an error status. */
 export class ApiError extends PawlError {
   constructor(
     readonly status: number,
     /** The `reason` of the server's Status, such as `AlreadyExists`. */
     readonly reason: string,
     message: string,
-    /** A proxy's own answer has no Status. */
+    /** `hasStatus` is false if the body was not a Kubernetes Status, as in a proxy's own answer. */
     readonly answer: { hasStatus?: boolean; retryAfterMs?: number } = {},
   ) {
     super(classByStatus[status] ?? 'ServerError', message);
@@ -57,7 +57,7 @@ export function ignoreAbsent(error: unknown): undefined {
   throw error;
 }
 
-/** For `.catch()`, where one kind or object that cannot be read must not stop the rest. A dead cluster does. */
+/** For `.catch()`: returns the fallback for a failed read, but rethrows if the cluster is unreachable. */
 export function unlessUnreachable<T>(fallback: T): (error: unknown) => T {
   return (error) => {
     if (!(error instanceof PawlError) || error.errorClass === 'Unreachable') throw error;

@@ -3,9 +3,9 @@ import { contentAnnotation } from '../content-annotation.js';
 import { digestOf } from '../digest.js';
 
 /**
- * Shows drift from metadata alone. A field that anyone else changes or removes leaves our `managedFields`
- * entry, while fields that others add never enter it. A restore brings back an older entry with its older
- * values, which the digest of the content shows. `alsoCovering` is mixed in as it is.
+ * Detects drift from metadata alone. A field that someone else changes or removes drops out of our
+ * `managedFields` entry, while fields that others add never enter it. A restore from backup brings back older
+ * values, which the content annotation reveals. `alsoCovering` is added to the digest.
  */
 export function fingerprintOf(live: KubeObject | undefined, manager: string, alsoCovering?: string): string {
   if (!live) return 'absent';

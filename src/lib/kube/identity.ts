@@ -3,10 +3,10 @@ import type { Kind, ObjectId } from './types.js';
 
 export { describe, groupOf };
 
-/** `Deployment.apps`, as kubectl writes it; a core kind stands alone. */
+/** Formats a kind as kubectl does, such as `Deployment.apps`. A core kind has no suffix. */
 export const groupKindOf = (kind: Kind): string => [kind.kind, groupOf(kind)].filter(Boolean).join('.');
 
-/** Leaves out the version: one object can be served at several. */
+/** The key omits the API version, because one object can be served at several. */
 export const keyOf = (id: ObjectId): string =>
   `${groupKindOf(id)}/${id.metadata.namespace ?? ''}/${id.metadata.name}`;
 

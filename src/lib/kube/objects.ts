@@ -35,7 +35,7 @@ export const versionOf = ({ apiVersion }: Kind): string => apiVersion.slice(apiV
 export const isKind = (object: Kind, kind: Kind): boolean =>
   object.kind === kind.kind && groupOf(object) === groupOf(kind);
 
-/** Leaves out the version: one object can be served at several. */
+/** The key omits the API version, because one object can be served at several. */
 export const keyOf = (id: ObjectId): string =>
   `${groupOf(id)}/${id.kind}/${id.metadata.namespace ?? ''}/${id.metadata.name}`;
 

@@ -9,7 +9,7 @@ const labelValue = new RegExp(`^(${labelName})?$`);
 export const isLabelKey = (text: string): boolean => labelKey.test(text);
 export const isLabelValue = (text: string): boolean => labelValue.test(text);
 
-/** No object can have this name, so none was asked for. */
+/** Whether the client refused to send a request because no object can have that name. */
 export const isInvalidName = (error: unknown): boolean =>
   error instanceof ApiError && error.reason === 'InvalidName';
 

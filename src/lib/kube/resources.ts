@@ -24,11 +24,11 @@ export interface WatchEvent<T> {
   object: T;
 }
 
-/** Lists leave the kind off their items, and metadata-only answers name a kind of their own. */
+/** Sets the kind, because list items have none and metadata-only responses say `PartialObjectMetadata`. */
 export const withKind = <T extends KubeObject>(object: T, { apiVersion, kind }: Kind): T =>
   Object.assign(object, { apiVersion, kind });
 
-/** Calls addressed by kind. */
+/** Makes API calls for a kind, using discovery to find its path. */
 export class Resources {
   readonly discovery: Discovery;
 
@@ -36,7 +36,7 @@ export class Resources {
     this.discovery = new Discovery(transport);
   }
 
-  /** A 404 that names no object is about the path: the kind may be gone, or have been defined anew. */
+  /** Rediscovers the kind after a 404 that names no object, because its CRD may be gone or redefined. */
   async call<T>(
     kind: Kind,
     signal: AbortSignal | undefined,
@@ -57,7 +57,7 @@ export class Resources {
     }
   }
 
-  /** One consistent snapshot: if it expires between two pages, the list starts again. */
+  /** Lists one consistent snapshot. If the snapshot expires between pages, the list starts again. */
   async list<T extends KubeObject, Kept>(
     kind: Kind,
     options: ListOptions,
@@ -108,7 +108,7 @@ export class Resources {
     }
   }
 
-  /** One watch request. The server is asked to end it well within `silenceMs`, so silence means a fault. */
+  /** Makes one watch request. The server must end it well within `silenceMs`, so silence is a fault. */
   async follow<T extends KubeObject>(
     kind: Kind,
     options: ListOptions & { resourceVersion: string; silenceMs: number; signal: AbortSignal },
@@ -154,7 +154,7 @@ function eventOf(call: Call, line: string): { type: string; object: KubeObject }
     const event = parseJson(line) as { type: string; object: KubeObject };
     if (event.type === 'ERROR' ? event.object : event.object.metadata) return event;
   } catch {
-    // The parser's message would quote the line.
+    // The parser's error is dropped, because it would quote a line that may hold a secret.
   }
   throw notKubernetes(call.subject, 200);
 }

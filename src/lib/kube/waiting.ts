@@ -14,18 +14,18 @@ export async function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | u
   }
 }
 
-/** Calls back at once if the signal has already aborted. Returns the way to unsubscribe. */
+/** Calls back on abort, or at once if the signal has already aborted. Returns an unsubscribe function. */
 export function onAbort(signal: AbortSignal | undefined, callback: (reason: unknown) => void): () => void {
   if (!signal) return () => {};
   const listener = (): void => callback(signal.reason);
-  // One activity's signal is shared by all its requests, which is no leak.
+  // All of an activity's requests share one signal, so Node's warning about a listener leak would be wrong.
   setMaxListeners(0, signal);
   if (signal.aborted) listener();
   else signal.addEventListener('abort', listener, { once: true });
   return () => signal.removeEventListener('abort', listener);
 }
 
-/** Unlike Node's own sleep, throws the signal's reason itself. */
+/** Sleeps. Unlike Node's own sleep, it throws the signal's reason on abort, not an AbortError. */
 export async function pause(ms: number, signal?: AbortSignal): Promise<void> {
   let timer: NodeJS.Timeout | undefined;
   const elapsed = new Promise<void>((resolve) => {

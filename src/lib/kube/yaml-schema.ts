@@ -39,7 +39,7 @@ const anyLocalTag = (['scalar', 'sequence', 'mapping'] as const).map(
   (kind) => new yaml.Type('!', { kind, multi: true, construct: (data: unknown) => data ?? '' }),
 );
 
-// Where js-yaml and go-yaml build different structures, a mark is left for the reader to resolve.
+// Where js-yaml and go-yaml build different structures, a placeholder is left for the reader to resolve.
 const mergeMark = `merge-${randomUUID()}-`;
 const emptyMark = `empty-${randomUUID()}`;
 let merges = 0;
@@ -47,7 +47,7 @@ let merges = 0;
 /** In go-yaml a `<<` overrides the keys above it, so js-yaml must not do the merging. */
 export const isMergeKey = (key: string): boolean => key.startsWith(mergeMark);
 
-/** After an empty last item, js-yaml takes the next item of an outer list for one of the inner list. */
+/** Fills empty last list items, after which js-yaml would put an outer list's next item in the inner list. */
 export const markEmptyItems = (text: string): string =>
   text.replace(
     /^( *(?:- +)*)-(?=(?:[ \t]+(?:#.*)?)?\r?\n(?:[ \t]*(?:#.*)?\r?\n)*( *)-\s)/gm,

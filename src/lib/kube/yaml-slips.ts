@@ -1,4 +1,4 @@
-// What pasting from a web page, a chat or a word processor does to YAML. No message quotes the text.
+// Detects the damage that pasting from a web page or word processor does to YAML. No message quotes the text.
 import type { LoadOptions } from 'js-yaml';
 
 const oddSpace = String.raw`\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000`;
@@ -22,13 +22,13 @@ function nameOf(character: string): string {
   return /\p{Cc}/u.test(character) ? `a control character (${code})` : `a look-alike character (${code})`;
 }
 
-/** A line's pattern, whose group is the character at fault, and what to say after that character's name. */
+/** A pattern whose group captures the faulty character, and the text that follows that character's name. */
 type Rule = [pattern: RegExp, cause: string];
 
 const rule = (pattern: string, cause: string): Rule => [new RegExp(pattern), cause];
 const fence = 'a Markdown code fence: remove it, and any text around the YAML';
 
-/** Faults wherever a key or an item begins. Some would parse, as a key or a text that nobody meant. */
+/** These are always mistakes at the start of a key or item, even where the YAML would still parse. */
 const certain = [
   rule('^(?: *```|~~~)', fence),
   rule(`^---(${unseen})`, 'after "---": remove it'),
@@ -48,7 +48,7 @@ const lookAlikeLetter = rule(
   'in a key: type the key again',
 );
 
-/** These can be meant, so they only explain a line that has failed to parse. */
+/** These may be intentional, so they are used only to explain a line that has failed to parse. */
 const likely = [
   ...certain,
   rule(`^-*(${oddDash})(?:-|${oddDash})*\\s*$`, 'in a separator: use "---"'),
@@ -66,7 +66,7 @@ const likely = [
 const tab = rule('^[ -]*\\t', 'a tab in the indentation: use spaces');
 
 export interface Slip {
-  /** Counted from 0. */
+  /** The line number, counted from 0. */
   line: number;
   cause: string;
 }
@@ -82,7 +82,7 @@ function slipIn(text: string, line: number, rules: Rule[]): Slip | undefined {
 
 const suspect = new RegExp(['```|~~~', unseen, oddDash, oddColon, curlyQuote].join('|'));
 
-/** Has the parser say where nodes begin, so that nothing inside a quoted or block text is judged. */
+/** Checks only the lines where the parser starts a node, so that quoted and block text is never flagged. */
 export function slipListener(text: string, found: (slip: Slip) => never): LoadOptions['listener'] {
   if (!suspect.test(text)) return undefined;
   let judged = -1;
@@ -96,7 +96,7 @@ export function slipListener(text: string, found: (slip: Slip) => never): LoadOp
   };
 }
 
-/** The parser often stops one line after the fault. */
+/** Finds the slip behind a parse error. It checks the previous line too, as the parser often stops late. */
 export function slipBehind(text: string, failedLine: number, reason: string): Slip | undefined {
   if (/non-printable|null byte|valid JSON character/.test(reason)) {
     const control = /(?![\t\r\n\x85])\p{Cc}/u.exec(text);
@@ -114,7 +114,7 @@ export function slipBehind(text: string, failedLine: number, reason: string): Sl
   );
 }
 
-/** Why a field that seems to be there is not. */
+/** Finds a key with a look-alike letter, which explains why a field that seems present is missing. */
 export function lookAlikeKeyIn(text: string): Slip | undefined {
   for (const [line, each] of text.split('\n').entries()) {
     const slip = slipIn(each, line, [lookAlikeLetter]);

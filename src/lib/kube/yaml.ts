@@ -6,7 +6,7 @@ import type { KubeObject } from './types.js';
 import { isMergeKey, kubectlSchema, markEmptyItems, unannotated } from './yaml-schema.js';
 import { lineBreaksIn, lookAlikeKeyIn, type Slip, slipBehind, slipListener } from './yaml-slips.js';
 
-/** Each holds for one whole text, however many documents it has. */
+/** Each limit applies to a whole text, however many documents it has. */
 export const yamlLimits = {
   /** Values that aliases may add by repeating a mapping or a list. */
   aliasValues: 100_000,
@@ -24,14 +24,14 @@ const maxDocumentCharacters = 8 * 1024 * 1024;
 const separator = /(?<=^|\n)\uFEFF?---[ \t]*(?:#[^\n]*)?\r?(?:\n|$)/;
 
 export interface ParseOptions {
-  /** Leads every error message, such as a file's name. */
+  /** Starts every error message. It is usually a file name. */
   source?: string;
 }
 
 interface Document {
   value: unknown;
   line: number;
-  /** What it was read from, and the line on which that begins. */
+  /** The source text of the document, and the line on which that text begins. */
   text: string;
   firstLine: number;
 }
@@ -53,7 +53,7 @@ export const parseManifests = (text: string, options?: ManifestOptions): KubeObj
   ...eachManifest(text, options),
 ];
 
-/** The same objects, parsed as they are asked for. */
+/** Like `parseManifests`, but parses each document only when it is needed. */
 export function* eachManifest(
   text: string,
   { source, maxObjects = yamlLimits.objects }: ManifestOptions = {},
@@ -174,8 +174,8 @@ class Reader {
     const refuse = ({ line, cause }: Slip): never => {
       throw this.invalid(firstLine + line, cause);
     };
-    // `json` lets the last of two equal keys win. The parser counts depth a little differently, so it
-    // gets slack and `expand` has the last word.
+    // With `json`, the last of two equal keys wins. The parser counts depth slightly differently, so its
+    // limit is higher and `expand` enforces the real one.
     const options = {
       schema: kubectlSchema,
       json: true,
@@ -192,12 +192,12 @@ class Reader {
       if (/max\w*Merge/.test(error.reason)) throw this.tooManyAliases(line);
       const slip = slipBehind(part, line - firstLine, error.reason);
       if (slip) refuse(slip);
-      // An unquoted password that starts with * or ! is read as an alias or a tag, and the reason names it.
+      // The reason is cut short because it may quote an unquoted password that starts with * or !.
       throw this.invalid(line, error.reason.replace(/ ?("|!<|: ).*/s, ''));
     }
   }
 
-  /** Copies, so that no two places share a value, and counts what aliases add. */
+  /** Deep-copies a value so that aliases share nothing, and counts what they add against the limits. */
   private expand(parsed: unknown, line: number, depth: number, aliased: boolean): unknown {
     const value = typeof parsed === 'string' ? unannotated(parsed) : parsed;
     if (depth > yamlLimits.nesting) throw this.tooDeep(line);
@@ -223,7 +223,7 @@ class Reader {
     );
   }
 
-  /** Of several sources the first wins. JavaScript forgets where a numeric key stood, so an own one is kept. */
+  /** Resolves `<<`, where the first source wins. Own numeric keys stay, as JavaScript reorders those. */
   private merged(sources: unknown, into: object, line: number): [string, unknown][] {
     const mappings: unknown[] = [sources].flat().reverse();
     if (!mappings.every(isRecord)) throw this.invalid(line, '<< takes a mapping or a list of mappings');

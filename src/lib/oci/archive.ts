@@ -9,14 +9,14 @@ import { collect, limited } from './streams.js';
 export interface Unpacking {
   /** Names the layer in messages. */
   what: string;
-  /** Most bytes that the layer may unpack to. */
+  /** The most bytes that the layer may unpack to. */
   limitBytes: number;
 }
 
 export interface FileSearch extends Unpacking {
-  /** Given each regular file's path, without a leading `./` or `/`. */
+  /** Called with each regular file's path, without a leading `./` or `/`. */
   wanted(path: string): boolean;
-  /** Most bytes of the wanted file. Default: `limitBytes`. */
+  /** The size limit for the wanted file. Default: `limitBytes`. */
   fileLimitBytes?: number;
 }
 
@@ -54,7 +54,7 @@ export async function findFile(
 ): Promise<{ path: string; content: Buffer } | undefined> {
   const { what, wanted, fileLimitBytes = search.limitBytes } = search;
   const entries = extract();
-  // A failure of the source also fails `entries`, where the loop meets it.
+  // Errors can be ignored here, because they also fail `entries` and are caught by the loop below.
   pipeline(decompressed(blob, search), entries, () => {});
   try {
     for await (const entry of entries) {

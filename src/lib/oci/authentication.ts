@@ -22,18 +22,18 @@ function bearerChallenge(header: string): Record<string, string | undefined> | u
   );
 }
 
-/** Answers a registry's challenges, and remembers what worked for as long as it does. */
+/** Answers a registry's authentication challenges, and reuses an accepted header until it is refused. */
 export class Authenticator {
   private readonly accepted = new LRUCache<string, string>({ max: 1000 });
 
   constructor(private readonly transport: Transport) {}
 
-  /** Tries each credential in turn, or none if there is none. A refusal of the last one is returned. */
+  /** Tries each credential in turn, or anonymous access if there are none. Returns the last answer. */
   async send(call: Call, repository: Repository, credentials: Credential[]): Promise<Answer> {
     const key = digestOf([repository.origin, repository.path, credentials], 64);
     let answer = await this.transport.send({ ...call, authorization: this.accepted.get(key) });
     if (isRefusal(answer) && this.accepted.delete(key)) answer = await this.transport.send(call);
-    // A challenge from where a redirect led is not the registry's, and gets no credentials.
+    // Only the registry itself gets credentials, never a host that it redirected to.
     if (answer.status !== 401 || answer.origin !== repository.origin) return answer;
 
     const challenge = bearerChallenge(answer.header('www-authenticate') ?? '');
@@ -50,7 +50,7 @@ export class Authenticator {
     return answer;
   }
 
-  /** Undefined if the token service refuses the credential. */
+  /** Returns a Bearer header, or undefined if the token service refuses the credential. */
   private async bearer(
     { realm = '', service }: Record<string, string | undefined>,
     { origin, path }: Repository,

@@ -3,19 +3,19 @@ import { unlessAborted } from '../kube/waiting.js';
 
 export interface Pulled<T> {
   value: T;
-  /** What it counts for against the cache's bound. */
+  /** The size that counts against the cache's limit. */
   bytes: number;
 }
 
 export interface PullCacheOptions {
   maxBytes: number;
-  /** Default: for good, which suits content addressed by digest. */
+  /** By default entries never expire, which suits content addressed by digest. */
   ttlMs?: number;
-  /** Asked at each call. Once the signal aborts, that caller stops waiting; the pull goes on for the others. */
+  /** Returns the current caller's signal. On abort that caller stops waiting, but the pull continues. */
   signal?: () => AbortSignal | undefined;
 }
 
-/** Keeps the most recently used results. Callers who want one key at once share one pull; failures are not kept. */
+/** An LRU cache of pulls. Concurrent callers for one key share a pull, and failures are not cached. */
 export class PullCache<T> {
   private readonly kept: LRUCache<string, Pulled<T>>;
   private readonly pulling = new Map<string, Promise<T>>();
@@ -36,7 +36,7 @@ export class PullCache<T> {
     return this.kept.get(key)?.value;
   }
 
-  /** Others may come to wait for `pull`, so it must not end with its first caller's cancellation. */
+  /** Other callers may share `pull`, so it must not abort when its first caller is cancelled. */
   async get(key: string, pull: () => Promise<Pulled<T>>): Promise<T> {
     return (
       this.peek(key) ?? unlessAborted(this.pulling.get(key) ?? this.start(key, pull), this.options.signal?.())

@@ -24,12 +24,12 @@ const errorsSchema = z.object({ errors: z.array(z.object({ message: z.string() }
 export type ContentDescriptor = z.infer<typeof descriptorSchema>;
 
 export interface Image extends z.infer<typeof imageSchema> {
-  /** Of what the reference names: the index, if there is one. */
+  /** The digest of what the reference names, which is the index if there is one. */
   digest: string;
 }
 
 export interface OciClientOptions extends TransportOptions {
-  /** Asked for a repository that no given credential covers. Default: the user's Docker configuration. */
+  /** Supplies credentials when none of the given ones fit. Default: the user's Docker configuration. */
   ambient?: () => Promise<Credential[]>;
 }
 
@@ -88,7 +88,7 @@ export class OciClient {
     this.ambient = ambient;
   }
 
-  /** The image's manifest. Of an index, that is its only entry or the one for linux/amd64. */
+  /** Pulls an image's manifest. From an index, it picks the only entry or the one for linux/amd64. */
   async image(reference: Reference, credentials: Credential[] = []): Promise<Image> {
     const what = `the manifest of ${formatReference(reference)}`;
     const { content, digest } = await this.manifest(reference, credentials);
@@ -116,7 +116,7 @@ export class OciClient {
     return { content: answer.body, digest: expected || contentDigest(answer.body) };
   }
 
-  /** One that is declared or turns out to be over the limit is refused without reading the rest. */
+  /** Pulls a blob, and stops as soon as its declared or actual size exceeds the limit. */
   async blob(
     repository: Reference,
     { digest, size = 0 }: ContentDescriptor,

@@ -84,7 +84,7 @@ export async function ambientCredentials(
   return content.trim() === '' ? [] : parseDockerConfig(content, file);
 }
 
-/** An `auths` key as a place. `/v1/` and `/v2/` are the API's path, left over from older clients. */
+/** Parses an `auths` key into host and path. Older clients append `/v1/` or `/v2/`, which is dropped. */
 export function scopeOf({ registry }: Credential): ReturnType<typeof splitLocation> {
   const scope = splitLocation(registry);
   return { ...scope, path: scope.path.replace(/^v[12]$/, '') };

@@ -11,7 +11,7 @@ export type OciErrorClass =
   | 'InvalidReference'
   | 'InvalidCredentials';
 
-/** Always retryable: a registry can be mended without any event on the control plane. */
+/** These errors are always retryable, because a registry can recover without any control plane event. */
 export class OciError extends PawlError {
   constructor(errorClass: OciErrorClass, message: string, cause?: unknown) {
     super(errorClass, message, { cause });

@@ -2,7 +2,7 @@ import { isDigest } from './digest.js';
 import { OciError } from './errors.js';
 
 export interface Repository {
-  /** As written, with its port. */
+  /** The host as written in the reference, with its port. */
   host: string;
   /** Where requests go. */
   origin: string;

@@ -31,7 +31,7 @@ export interface Call {
 
 export interface Answer {
   status: number;
-  /** Who gave the answer, after redirects. */
+  /** The origin that answered, after redirects. */
   origin: string;
   header(name: string): string | undefined;
   body: Buffer;
@@ -44,14 +44,14 @@ const redirects = [301, 302, 303, 307, 308];
 const causeOf = (error: unknown): string =>
   error instanceof AggregateError ? causeOf(error.errors[0]) : messageOf(error).trim();
 
-/** The URL that a server named, if it is one that we may call: never plain HTTP on the word of an HTTPS server. */
+/** Resolves a URL that a server named. An HTTPS server may not send Pawl to plain HTTP. */
 export function nextUrl(location: string, from: URL): URL {
   const url = URL.canParse(location, from.href) ? new URL(location, from) : undefined;
   if (url && (url.protocol === 'https:' || url.protocol === from.protocol)) return url;
   throw new OciError('RegistryError', `${from.host} pointed to an address that is not HTTPS`);
 }
 
-/** Bounded HTTP requests: in time, in size and in redirects. */
+/** Makes HTTP requests with limits on time, size and redirects. */
 export class Transport {
   private readonly direct: Dispatcher;
   private readonly proxied: Dispatcher;

@@ -17,7 +17,7 @@ const streamFile = 'package.yaml';
 /** Entries by which a layer deletes the file from the layers below it. */
 const whiteouts = [`.wh.${streamFile}`, '.wh..wh..opq'];
 
-/** The YAML stream of a Crossplane package: from its base layer, or else as its layers flatten. */
+/** Pulls a Crossplane package's YAML from its base layer, or else from the topmost layer that has it. */
 export async function pullPackageStream(
   client: OciClient,
   reference: Reference,

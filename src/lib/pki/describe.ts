@@ -25,7 +25,7 @@ export function parseCertificate(pem: string | Buffer): X509Certificate {
   }
 }
 
-/** One spelling for each address, so that they can be compared. */
+/** Normalizes an IP address, so that two spellings of it compare as equal. */
 export const canonicalIp = (address: string): string =>
   isIPv6(address) ? new SocketAddress({ address, family: 'ipv6' }).address : address;
 
@@ -38,7 +38,7 @@ function alternativeNames({ subjectAltName = '' }: X509Certificate, prefix: stri
     .map((name) => (name.startsWith('"') ? (JSON.parse(name) as string) : name));
 }
 
-/** Describes the first certificate in PEM text, or one in DER. Throws `InvalidCertificate` if there is none. */
+/** Describes the first certificate in PEM text, or one in DER. Throws `InvalidCertificate` if none. */
 export function describeCertificate(pem: string | Buffer): CertificateDescription {
   const certificate = parseCertificate(pem);
   const { subject } = certificate.toLegacyObject();
@@ -56,7 +56,7 @@ export function describeCertificate(pem: string | Buffer): CertificateDescriptio
   };
 }
 
-/** Whether the authority's key made the certificate's signature. Dates are not looked at. */
+/** Whether the authority signed the certificate. Validity dates are not checked. */
 export function isSignedBy(certificatePem: string, authorityPem: string): boolean {
   const [certificate, authority] = [parseCertificate(certificatePem), parseCertificate(authorityPem)];
   return certificate.issuer === authority.subject && certificate.verify(authority.publicKey);

@@ -18,7 +18,7 @@ export async function createAuthority(request: AuthorityRequest): Promise<KeyPai
     ...(await signerOf(parseKey(key))),
     issuer: nameOf(request),
     extensions: [
-      // Without it, OpenSSL checks a CA that serves TLS against the first CA of that name in a bundle.
+      // Without this, OpenSSL checks a CA that serves TLS against the first CA of that name in a bundle.
       new x509.AuthorityKeyIdentifierExtension(keyIdOf(createPublicKey(key))),
       new x509.BasicConstraintsExtension(true, undefined, true),
       new x509.KeyUsagesExtension(digitalSignature | keyEncipherment | keyCertSign | cRLSign, true),
@@ -33,7 +33,7 @@ export async function issue(authority: KeyPair, request: CertificateRequest): Pr
   return { certificate: await certify(authority, createPublicKey(key), request), key };
 }
 
-/** A certificate for a key that stays with its owner. */
+/** Signs a certificate for a public key whose private key stays with its owner. */
 export async function certify(
   authority: KeyPair,
   publicKey: KeyObject,
@@ -46,7 +46,7 @@ export async function certify(
     throw new PawlError('InvalidCertificate', `the CA expired at ${issuer.notAfter.toISOString()}`);
   }
   const usages = request.usages ?? ['server', 'client'];
-  // CAs of one name share a bundle during a rotation; this tells a verifier which of them signed.
+  // During a rotation a bundle holds two CAs of one name, and the key ID tells a verifier which one signed.
   const issuerKeyId = issuer.getExtension(x509.SubjectKeyIdentifierExtension)?.keyId;
   return sign(request, publicKey, {
     notBefore,
@@ -101,7 +101,7 @@ function validityOf({ lifetimeMs, notBefore }: CertificateRequest): { notBefore:
   return { notBefore: notBefore ?? new Date(start - BACKDATE_MS), notAfter: new Date(start + lifetimeMs) };
 }
 
-/** Values go in as typed strings: the library would read quotes, escapes and `#` in plain ones. */
+/** Values are passed as typed strings, because the library interprets quotes, escapes and `#` otherwise. */
 function nameOf({ commonName, organizations = [], subject = {} }: CertificateRequest): x509.Name {
   const parts = (type: string, values: string[] = []): x509.JsonNameParams =>
     values.map((value) => ({ [type]: [type === 'C' ? { printableString: value } : { utf8String: value }] }));

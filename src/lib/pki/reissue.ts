@@ -4,7 +4,7 @@ import { parseKey } from './keys.js';
 import type { CertificateRequest, KeyPair } from './types.js';
 
 export interface WantedCertificate extends CertificateRequest {
-  /** How long before expiry to renew. Default, and if not less than the lifetime: a third of the lifetime. */
+  /** How long before expiry to renew. If absent or not below the lifetime, a third of the lifetime. */
   renewBeforeMs?: number;
 }
 
@@ -12,8 +12,8 @@ export type ReissueReason =
   'missing' | 'unreadable' | 'wrong-key' | 'wrong-authority' | 'wrong-names' | 'due';
 
 /**
- * When to renew. Given the CA, a certificate that was cut short to end with it is kept until it expires:
- * that CA could only issue another with the same end, again and again.
+ * Returns when to renew a certificate. If `authority` is given, one that ends with its CA is kept until it
+ * expires, because that CA could only issue another with the same end date.
  */
 export function renewalTime(
   certificate: string,

@@ -16,7 +16,7 @@ export async function signingRequestFor(keyPem: string): Promise<string> {
   return `${request.toString('pem')}\n`;
 }
 
-/** The request's signature is not checked here: a Kubernetes API server stores none that is wrong. */
+/** Extracts the public key. The signature is not checked, because the API server has already done so. */
 export function requestedKeyOf(requestPem: string): KeyObject {
   try {
     const { publicKey } = new x509.Pkcs10CertificateRequest(requestPem);

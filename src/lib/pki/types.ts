@@ -1,4 +1,4 @@
-/** Both in PEM. */
+/** A certificate and its private key, both in PEM. */
 export interface KeyPair {
   certificate: string;
   key: string;
@@ -33,6 +33,6 @@ export interface CertificateRequest extends Omit<AuthorityRequest, 'commonName'>
   /** Kubernetes reads these as a client's groups. */
   organizations?: string[];
   subject?: Subject;
-  /** Default: both. */
+  /** Default: server and client. */
   usages?: Usage[];
 }

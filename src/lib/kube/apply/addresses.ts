@@ -17,11 +17,11 @@ function addressFieldsOf(service: KubeObject): Path[] {
 const addressesAt = (service: KubeObject, path: Path): unknown[] =>
   [valueAt(service, path)].flat().filter((address) => address && address !== 'None');
 
-/** None for any other kind. */
+/** Returns a Service's node ports and cluster IPs, and an empty list for any other kind. */
 export const addressesOf = (service: KubeObject): unknown[] =>
   addressFieldsOf(service).flatMap((path) => addressesAt(service, path));
 
-/** The Service without its wish for any of these, so that the server can judge the rest of it. */
+/** Removes the fields that request these addresses, so that the server can validate the rest. */
 export const withoutAddresses = (service: KubeObject, taken: unknown[]): KubeObject =>
   addressFieldsOf(service)
     .filter((path) => addressesAt(service, path).some((address) => taken.includes(address)))

@@ -1,4 +1,4 @@
-// A dry run takes a CRD with a name that another of its group has, and it would then never be established.
+// Finds name clashes between CRDs of one group. A dry run accepts such a CRD, but it is never established.
 import { mapLimited } from '../../concurrency.js';
 import { digestOf } from '../../digest.js';
 import { keyOf } from '../identity.js';
@@ -26,7 +26,7 @@ function namesOf(crd: KubeObject): { key: string; what: string }[] {
   ].map((what) => ({ key: `${group} ${what}`, what }));
 }
 
-/** Each of the valid CRDs that wants a name which another has, with the cause. */
+/** Returns each of the valid `crds` that asks for a name which one of `others` has, with the reason. */
 export function clashesOf(crds: KubeObject[], others: KubeObject[]): [KubeObject, string][] {
   const holders = new Map<string, string[]>();
   for (const other of others) {
@@ -45,7 +45,7 @@ export function clashesOf(crds: KubeObject[], others: KubeObject[]): [KubeObject
 const hasItsNames = (crd: KubeObject): boolean =>
   digestOf(valueAt(crd, ['spec', 'names'])) === digestOf(valueAt(crd, ['status', 'acceptedNames']));
 
-/** Takes the dry runs' answers for a release's CRDs. It makes no request unless one asks for a new name. */
+/** Finds clashes, given the dry-run results for a release's CRDs. It makes requests only if a name is new. */
 export async function clashesAmong(client: KubeClient, crds: KubeObject[]): Promise<[KubeObject, string][]> {
   const asking = crds.filter((crd) => !hasItsNames(crd));
   if (!asking[0]) return [];

@@ -1,4 +1,4 @@
-// Judges an object whose namespace the release has yet to create or change.
+// Validates an object whose namespace the release has yet to create or change.
 import { ApiError } from '../errors.js';
 import { groupKindOf } from '../identity.js';
 import type { KubeClient, KubeObject } from '../types.js';
@@ -12,7 +12,7 @@ import { unstamped } from './stamp.js';
 const apiVersion = 'admissionregistration.k8s.io/v1';
 const deniedByPolicy = /ValidatingAdmissionPolicy '([^']+)' with binding '([^']+)'/;
 
-/** In the text of a policy and its binding. A binding's parameters are looked up in the object's namespace. */
+/** Matches a policy or binding that depends on the namespace, where `paramRef` is also looked up. */
 const looksAtNamespace = /namespaceObject|\.namespace\b|"namespaceSelector":\{"|"paramRef"/;
 
 /** The labels and annotations in which two states of a namespace differ. */
@@ -29,7 +29,8 @@ export async function checkInSubstitute(release: Release, object: KubeObject): P
   const create = (each: KubeObject): Promise<void> => release.checkCreation(moved(each));
   const options = { manager: release.options.manager, dryRun: true };
   try {
-    // Only an apply refuses unknown fields, but it may be merged with a namesake there. A creation is not.
+    // Only an apply rejects unknown fields, but it may merge with an object of the same name in `default`. In
+    // that case, or if the result is invalid, a dry-run create decides.
     const result = await release
       .pass(() => release.client.apply(moved(object), options))
       .catch((error: unknown) => {
@@ -53,8 +54,8 @@ async function policyText(client: KubeClient, policy: string, binding: string): 
 }
 
 /**
- * Whether a refusal might not be repeated in the namespace as the release leaves it. `change` lists the
- * changed keys of an existing namespace. What a webhook goes by cannot be known.
+ * Whether a refusal might go away once the release has created or changed the namespace. `change` lists the
+ * changed keys of an existing namespace. A webhook's logic is unknown, so its refusal always might.
  */
 export async function hingesOnNamespace(
   client: KubeClient,

@@ -1,5 +1,5 @@
-// Judges a custom resource by a CRD that the server does not have yet. The server validates the defaults in
-// a CRD's schema, so it is shown a CRD whose default is the resource.
+// Validates a custom resource against a CRD that the server does not have yet. The server validates the
+// defaults in a CRD's schema, so Pawl dry-runs a CRD whose default value is the resource.
 import { ApiError } from '../errors.js';
 import { describe, isRecord } from '../identity.js';
 import type { KubeObject } from '../types.js';
@@ -26,11 +26,11 @@ interface Schema {
 
 const faultInDefault = /spec\.validation\.openAPIV3Schema\.default\b\.?(: )?/g;
 
-/** Of a CRD that the server has taken, so it has the right shape. */
+/** The server has already accepted the CRD, so its schema is well formed. */
 const schemaOf = (crd: Crd | undefined, resource: KubeObject): Schema =>
   versionIn(crd, resource)?.schema?.openAPIV3Schema ?? {};
 
-/** The value as the server would validate it: with defaults, and without nulls. Unknown fields are noted. */
+/** Fills in defaults and drops nulls, as the server does. Paths of unknown fields are added to `unknown`. */
 function completed(value: unknown, schema: Schema, path: string, unknown: string[]): unknown {
   const { items, properties = {}, additionalProperties } = schema;
   if (Array.isArray(value))
@@ -66,7 +66,7 @@ function withoutTransitionRules(schema: Schema, removed: Rule[] = []): Schema {
   };
 }
 
-/** A ConfigMap's metadata obeys the same rules as a custom resource's, and a default's does not. */
+/** The server does not validate a default's metadata, so this checks it on a ConfigMap, whose rules match. */
 async function checkMetadata(
   release: Release,
   { metadata }: KubeObject,
@@ -84,7 +84,7 @@ async function checkMetadata(
     });
 }
 
-/** Throws a refusal if the CRD would not take the resource. `namespace` is absent if the release creates it. */
+/** Throws a refusal if the CRD would reject the resource. `namespace` is absent if the release creates it. */
 export async function checkAgainstSchema(
   release: Release,
   resource: KubeObject,
@@ -112,7 +112,7 @@ export async function checkAgainstSchema(
     });
 }
 
-/** Whether an error comes from a rule on changes that the CRD has now and that the release keeps. */
+/** Whether the error comes from a transition rule (`oldSelf`) that both the live and the next CRD have. */
 export function breaksLastingRule(
   error: ApiError,
   resource: KubeObject,

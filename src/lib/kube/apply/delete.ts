@@ -11,28 +11,28 @@ import { isHook } from './kinds.js';
 import { OwnWebhooks } from './own-webhooks.js';
 import { editor } from './ownership.js';
 
-/** `departing` defaults to the objects given. One that is spared counts as done, and is not listed as kept. */
+/** `departing` defaults to the objects given. A spared object counts as done, and is not listed as kept. */
 export interface WaveOptions extends Partial<GuardOptions> {
   /** Awaited before each wave. It throws to stop the round. */
   beforeStage?: () => Promise<void>;
   /** Default 8. */
   concurrency?: number;
-  /** Webhook configurations that cannot veto while they are dead. Other kinds are ignored. */
+  /** The caller's webhook configurations, which are bypassed while they are down. Other kinds are ignored. */
   ownWebhooks?: readonly ObjectId[];
-  /** All that the caller ships, if its objects may own others: what the guard would keep then outlives its owner. */
+  /** Everything the caller ships. If given, protected dependents are orphaned to outlive their owner. */
   inventory?: readonly ObjectId[];
-  /** The caller's field manager, whose writes pass those webhooks too while the round lasts. */
+  /** The caller's field manager. Its writes also bypass those webhooks during the round. */
   manager?: string;
 }
 
 export interface Round<T> {
-  /** What holds up the current wave, followed by the later waves, which the round has not looked at. */
+  /** The objects of the current wave that are still deleting, followed by those of all later waves. */
   left: T[];
-  /** What the guard keeps, of the waves that the round has looked at. */
+  /** The objects that the guard keeps, from the waves processed so far. */
   kept: Kept[];
 }
 
-/** Listed, because CRDs also use groups under k8s.io. */
+/** Built-in groups are listed one by one, because CRDs can also use groups under k8s.io. */
 const builtInGroups = new Set([
   ...['', 'apps', 'autoscaling', 'batch', 'extensions', 'policy'],
   ...[
@@ -53,7 +53,7 @@ const builtInGroups = new Set([
   ].map((name) => `${name}.k8s.io`),
 ]);
 
-/** What an operator needs in order to release the finalizers of everything else. */
+/** An operator needs these kinds to keep running, so that it can remove the finalizers of everything else. */
 const operatorKinds = new Set([
   'ServiceAccount',
   'Service',
@@ -69,10 +69,10 @@ export const isCustomResource = (kind: Kind): boolean => !builtInGroups.has(grou
 const operatorWave = 3;
 
 function waveOf(kind: Kind): number {
-  // Last, so that they are judged by what is really left in them.
+  // CRDs and namespaces go last, so that the guard sees only what is really left in them.
   if (hasContents(kind)) return 4;
   if (isCustomResource(kind)) return 0;
-  // Ahead of the other kinds, so that a dead webhook cannot veto their deletion.
+  // Hooks go before the other built-in kinds, so that a dead webhook cannot block their deletion.
   if (isHook(kind)) return 1;
   // A claim is not released until the pods that mount it have gone.
   return operatorKinds.has(groupKindOf(kind)) || isStorage(kind) ? operatorWave : 2;
@@ -81,11 +81,14 @@ function waveOf(kind: Kind): number {
 /** Whether objects of this kind are deleted while their operator still runs. */
 export const goesBeforeOperator = (kind: Kind): boolean => waveOf(kind) < operatorWave;
 
-/** Custom resources; hooks; other kinds; the operator's kinds and claims; CRDs and namespaces. None is empty. */
+/**
+ * Returns the non-empty waves: custom resources, hooks, other kinds, the operator and claims, CRDs and
+ * namespaces.
+ */
 export const wavesOf = <T extends Kind>(ids: readonly T[]): T[][] =>
   [0, 1, 2, 3, 4].map((wave) => ids.filter((id) => waveOf(id) === wave)).filter((wave) => wave.length > 0);
 
-/** One round of deleting what the guard lets go, without waiting: call it again until nothing is left. */
+/** Runs one round of deleting what the guard allows, without waiting. Call it again until nothing is left. */
 export async function deleteInWaves<T extends ObjectId>(
   client: KubeClient,
   ids: readonly T[],
@@ -96,7 +99,7 @@ export async function deleteInWaves<T extends ObjectId>(
   return webhooks.restoringAfter(() => deleteRound(client, ids, options, webhooks));
 }
 
-/** The same, for a caller that restores the webhooks itself. */
+/** Like `deleteInWaves`, for a caller that restores the webhooks itself. */
 export async function deleteRound<T extends ObjectId>(
   client: KubeClient,
   ids: readonly T[],
@@ -107,7 +110,7 @@ export async function deleteRound<T extends ObjectId>(
 
   const kept: Kept[] = [];
   let orphaning: Promise<unknown> | undefined;
-  // Owners across namespaces are custom resources, and looking everywhere for each ClusterRole is dear.
+  // Cluster-scoped built-in objects rarely own data, and searching all namespaces for them is expensive.
   const owners = ids.filter((id) => id.metadata.namespace || isCustomResource(id));
   const orphan = async (all: readonly ObjectId[]): Promise<unknown> =>
     kept.push(...(await orphanProtected(client, guard, owners, all, (write) => webhooks.pass(write))));
@@ -117,11 +120,11 @@ export async function deleteRound<T extends ObjectId>(
     if (!live || spare?.(live)) return 'gone';
     const { uid, resourceVersion, deletionTimestamp } = live.metadata;
     const verdict = await guard.judge(live);
-    // Someone else's deletion of a kept object may take for ever, and is no reason to wait.
+    // The verdict comes first, because someone else's deletion of a kept object may never finish.
     if (verdict) return verdict;
     if (deletionTimestamp) return 'deleting';
     if (inventory) await (orphaning ??= orphan(inventory));
-    // The verdict holds only for the state that the guard saw.
+    // The preconditions make the deletion fail if the object has changed since the guard checked it.
     return client.delete(live, { uid, resourceVersion });
   }
 

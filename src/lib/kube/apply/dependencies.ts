@@ -28,13 +28,13 @@ export class Dependencies {
     return this.crds.get(groupKindOf(object));
   }
 
-  /** Its CRD and its namespace, if the set has them. */
+  /** Returns the object's CRD and namespace, if they are in the set. */
   foundationsOf(object: KubeObject): KubeObject[] {
     const namespace = this.byKey.get(`Namespace//${object.metadata.namespace}`);
     return [this.crdOf(object), namespace].filter((found) => found !== undefined);
   }
 
-  /** What admission looks up for a binding or a pod, if the set has it. */
+  /** Returns the objects in the set that admission looks up for this binding or pod, such as its role. */
   prerequisitesOf(object: KubeObject): KubeObject[] {
     const namespace = object.metadata.namespace ?? '';
     const role = object.roleRef as { kind?: string; name?: string } | undefined;
@@ -48,7 +48,7 @@ export class Dependencies {
     ].flatMap((key) => this.byKey.get(key ?? '') ?? []);
   }
 
-  /** The server misses something that the set is about to supply. */
+  /** Whether the error is about a missing object or kind that the set is about to create. */
   explainsAbsence(object: KubeObject, error: unknown): boolean {
     if (error instanceof UnknownKindError) {
       const crd = this.crdOf(object);
@@ -62,7 +62,7 @@ export class Dependencies {
     );
   }
 
-  /** Only the set's own workload can answer for this object, and it is not running yet. */
+  /** Whether the error means that the set's own aggregated API or conversion webhook is not running yet. */
   needsWorkload(object: KubeObject, error: unknown): boolean {
     if (this.aggregatedVersions.has(object.apiVersion)) {
       return error instanceof UnknownKindError || (error instanceof ApiError && error.status === 503);

@@ -8,11 +8,11 @@ import { isCrd, kindsServedBy } from './kinds.js';
 import { editor } from './ownership.js';
 import { Refusals } from './refusals.js';
 
-/** Just after a release has mended a clash, the status still tells of it. */
+/** A CRD's status keeps reporting a name clash for a moment after a release has fixed it. */
 const clashSettlesMs = 1_500;
-/** A group of API servers waits 5 s on purpose before it establishes a CRD. */
+/** With several API servers, each deliberately waits 5 s before it establishes a CRD. */
 const overdueMs = 7_000;
-/** The server establishes CRDs one after another, so asking after many at once only slows it down. */
+/** The server establishes CRDs one at a time, so polling many at once only slows it down. */
 const awaitedAtOnce = 4;
 
 const conditionOf = (crd: KubeObject | undefined, type: string): Condition | undefined =>
@@ -20,7 +20,7 @@ const conditionOf = (crd: KubeObject | undefined, type: string): Condition | und
     (each) => each.type === type,
   );
 
-/** The server takes an apply to an object that is being deleted, and deletes it all the same. */
+/** Throws if the object is being deleted, because the server would accept an apply and still delete it. */
 export function assertStaying(live: KubeObject): void {
   if (live.metadata.deletionTimestamp)
     throw new PawlError(
@@ -30,8 +30,8 @@ export function assertStaying(live: KubeObject): void {
 }
 
 /**
- * Waits until the CRDs among `objects` are established and in discovery. Given the server's own replies,
- * it does not read again those that were established already. A name clash is `Refused`.
+ * Waits until the CRDs among `objects` are established and in discovery. If `objects` are the server's own
+ * replies, CRDs that were already established are not read again. A name clash throws `Refused`.
  */
 export async function waitEstablished(
   client: KubeClient,
@@ -70,7 +70,7 @@ export async function waitEstablished(
   refusals.throwIfAny();
 }
 
-/** A server that restarted between accepting a CRD's names and establishing it goes on only when it changes. */
+/** A server that restarts after accepting a CRD's names establishes it only once the CRD changes again. */
 async function touch(client: KubeClient, crd: KubeObject): Promise<void> {
   for (const value of ['true', null]) await annotate(client, crd, { 'pawl.dev/touched': value }, editor);
 }

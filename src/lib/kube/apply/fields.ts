@@ -7,7 +7,7 @@ export type Path = readonly Step[];
 
 const stepPattern = /(?:^|\.)([\w$/-]+)|\["([^"]+)"\]|\[(\d+)\]|\[(\w+)=([^\]]+)\]/gy;
 
-/** Undefined if the text is no path. */
+/** Returns undefined if the text is not a valid path. */
 export function parsePath(text: string): Path | undefined {
   const matches = [...text.matchAll(stepPattern)];
   if (!/^\w/.test(text) || matches.map(([whole]) => whole).join('') !== text) return undefined;
@@ -20,7 +20,7 @@ export function parsePath(text: string): Path | undefined {
 export const hasMembers = (item: unknown, members: object): boolean =>
   isRecord(item) && Object.entries(members).every(([name, value]) => String(item[name]) === String(value));
 
-/** -1 if the list has no such item. */
+/** Returns -1 if no item matches. */
 const positionOf = (list: unknown[], step: Exclude<Step, string>): number =>
   typeof step === 'number' ? step : list.findIndex((item) => hasMembers(item, step));
 
@@ -31,7 +31,7 @@ export function childOf(parent: unknown, step: Step): unknown {
 
 export const valueAt = (root: unknown, path: Path): unknown => path.reduce(childOf, root);
 
-/** A copy with one field set, or removed if the value is undefined. Nothing changes if its parent is absent. */
+/** Returns a copy with one field set, or removed if `value` is undefined. A missing parent is not created. */
 export function withValue<T>(root: T, [step, ...deeper]: Path, value: unknown): T {
   if (step === undefined) return value as T;
   const child = withValue(childOf(root, step), deeper, value);
@@ -45,6 +45,6 @@ export function withValue<T>(root: T, [step, ...deeper]: Path, value: unknown): 
   return root.toSpliced(position, 1, ...(child === undefined ? [] : [child])) as T;
 }
 
-/** `root` with these fields as they are in `source`. */
+/** Returns a copy of `root` in which these fields have their values from `source`. */
 export const withValuesOf = <T>(root: T, source: unknown, paths: readonly Path[]): T =>
   paths.reduce((result, path) => withValue(result, path, valueAt(source, path)), root);

@@ -20,7 +20,7 @@ interface Holder {
   letGo(): Promise<unknown>;
 }
 
-/** A departing Service is deleted ahead of the prune, and one that stays is applied first. */
+/** Plans how a Service frees the wanted addresses: it is deleted if departing, else applied first. */
 async function holderOf(release: Release, id: ObjectId, wanted: unknown[]): Promise<Holder | undefined> {
   const live = await release.client.get(id);
   const addresses = live ? addressesOf(live).filter((address) => wanted.includes(address)) : [];
@@ -36,7 +36,7 @@ async function holderOf(release: Release, id: ObjectId, wanted: unknown[]): Prom
   return { addresses, note: `${describe(id)} is deleted first`, letGo: () => remove(release, live) };
 }
 
-/** `judge` throws unless the server would take the Service without the addresses that are to be freed. */
+/** `judge` must throw unless the server would accept the Service without the addresses to be freed. */
 export async function freeAddresses(
   release: Release,
   service: KubeObject,

@@ -23,7 +23,7 @@ interface Definition extends KubeObject {
 
 const crdKind = { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition' };
 
-/** One more than a message names, so that it can say whether there are more. */
+/** This is one more than a message names, so that the message can say whether there are more. */
 const objectsSought = 6;
 
 export const bareId = ({ apiVersion, kind, metadata: { name, namespace } }: ObjectId): ObjectId => ({
@@ -32,13 +32,13 @@ export const bareId = ({ apiVersion, kind, metadata: { name, namespace } }: Obje
   metadata: { name, namespace },
 });
 
-/** Crossplane deletes the CRDs that it made from one of these, and their resources, when it goes. */
+/** Deleting one of these makes Crossplane delete the CRDs that it generated, and their resources. */
 const makesCrds = (kind: Kind): boolean =>
   /^(Composite|Managed)ResourceDefinition\.apiextensions\.crossplane\.io$/.test(groupKindOf(kind));
 
 export const hasContents = (kind: Kind): boolean => isCrd(kind) || isNamespace(kind) || makesCrds(kind);
 
-/** Reads metadata alone. "Absent" at a version that is no longer served says nothing about the object. */
+/** Reads an object's metadata. If its version is no longer served, it tries one that is. */
 export async function getAtAnyVersion(client: KubeClient, id: ObjectId): Promise<KubeObject | undefined> {
   const live = await client.get(id, { metadataOnly: true });
   if (live || (await client.discover(id))) return live;
@@ -60,7 +60,7 @@ async function resourcesOf(client: KubeClient, name: string): Promise<Collection
   return [{ kind: { apiVersion: `${group}/${version.name}`, kind: names.kind } }];
 }
 
-/** Every collection whose objects would go with this one. It throws if that cannot be known. */
+/** Lists the collections whose objects would be deleted with this one. Throws if that cannot be known. */
 export async function collectionsIn(client: KubeClient, id: ObjectId): Promise<Collection[]> {
   if (isCrd(id)) return resourcesOf(client, id.metadata.name);
   if (isNamespace(id)) {
@@ -81,7 +81,7 @@ export async function firstIn(
   matches: (live: KubeObject) => Promise<boolean>,
 ): Promise<KubeObject[]> {
   const found = await mapLimited(collections, 4, async ({ kind, namespace }) => {
-    // By key, because a list that starts again shows objects twice.
+    // Objects are stored by key, because a restarted list returns some of them twice.
     const matching = new Map<string, KubeObject>();
     const until = async (page: KubeObject[]): Promise<boolean> => {
       for (const object of page) {
@@ -90,7 +90,7 @@ export async function firstIn(
       return matching.size === objectsSought;
     };
     await client.list(kind, { namespace, metadataOnly: true, until }).catch((error: unknown) => {
-      // Discovery lags behind the removal of a CRD. A namespace takes along only the kinds that are served.
+      // Discovery lags behind a CRD's removal. A kind that is not served has nothing in the namespace.
       if (!namespace || !(error instanceof UnknownKindError)) throw error;
     });
     return [...matching.values()];

@@ -16,7 +16,7 @@ const dataKinds: Kind[] = ['PersistentVolumeClaim', 'PersistentVolume', 'Secret'
   }),
 );
 
-/** Metadata of the objects that have an owner and a reason to stay. Without a namespace, in all of them. */
+/** Lists the metadata of protected objects that have an owner. With no namespace, it searches all. */
 async function protectedIn(client: KubeClient, kind: Kind, namespace?: string): Promise<KubeObject[]> {
   const found: KubeObject[] = [];
   const until = (page: KubeObject[]): boolean => {
@@ -30,8 +30,8 @@ async function protectedIn(client: KubeClient, kind: Kind, namespace?: string): 
 }
 
 /**
- * Takes the owners off each such object that would go with the departing ones. It looks at the kinds that hold
- * data, and at those of the CRDs in `inventory`. A failed read of the former throws.
+ * Removes the owner references of each protected object that would be collected with the departing ones. It
+ * searches the kinds that hold data, where a failed read throws, and those of the CRDs in `inventory`.
  */
 export async function orphanProtected(
   client: KubeClient,
@@ -40,7 +40,7 @@ export async function orphanProtected(
   inventory: readonly ObjectId[],
   pass: <T>(write: () => Promise<T>) => Promise<T>,
 ): Promise<Kept[]> {
-  // An owner's dependents are in its own namespace, unless it has none.
+  // Dependents are in their owner's namespace, but those of a cluster-scoped owner can be anywhere.
   const places = new Set(departing.map(({ metadata }) => metadata.namespace));
   const namespaces = places.has(undefined) ? [undefined] : [...places];
   const everywhere = async (kind: Kind): Promise<KubeObject[]> =>

@@ -9,18 +9,18 @@ import { bareId, collectionsIn, firstIn, getAtAnyVersion, hasContents } from './
 
 export interface Kept {
   id: ObjectId;
-  /** Completes "it is kept because". */
+  /** Completes the sentence "it is kept because ...". */
   reason: string;
-  /** Absent unless it is kept for its contents: the first few of them, or none if they could not be read. */
+  /** Set only if it is kept for its contents. Lists the first few, and is empty if they could not be read. */
   holders?: ObjectId[];
 }
 
 export interface GuardOptions {
-  /** All that is to be deleted together. An entry may carry the annotations that it was shipped with. */
+  /** Everything that is to be deleted together. An entry may carry the annotations it was shipped with. */
   departing: readonly ObjectId[];
-  /** Says that a departing object is not the caller's to delete after all. */
+  /** Returns true for a departing object that turns out not to be the caller's to delete. */
   spare?: (live: KubeObject) => boolean;
-  /** Says that an object which is not listed as departing is the caller's, and may go with its CRD. */
+  /** Returns true for an unlisted object that the caller created, which may be deleted with its CRD. */
   created?: (live: KubeObject) => boolean;
 }
 
@@ -30,7 +30,7 @@ const isNamespaceDefault = (object: KubeObject): boolean =>
     `${groupKindOf(object)}/${object.metadata.name}`,
   );
 
-/** What follows a workload's name in its pods' names. Kubernetes' random parts have no vowel. */
+/** Matches what follows a workload's name in its pods' names. Kubernetes' random suffixes have no vowels. */
 const podSuffixes: Record<string, RegExp> = {
   'Deployment.apps': /^-[b-df-hj-np-tv-z\d]{1,10}-?[b-df-hj-np-tv-z\d]{5}(_|$)/,
   'StatefulSet.apps': /^-\d+(_|$)/,
@@ -40,7 +40,7 @@ const namesPodOf = (workload: ObjectId, text: string): boolean =>
   text.startsWith(workload.metadata.name) &&
   !!podSuffixes[groupKindOf(workload)]?.test(text.slice(workload.metadata.name.length));
 
-/** It remembers the owners that it has read, so make one for each round of deletions. */
+/** A guard caches the owners that it reads, so create a new one for each round of deletions. */
 export class DeletionGuard {
   private readonly departing: Map<string, ObjectId>;
   private readonly owners = new Map<string, Promise<KubeObject | 'gone' | 'unknown'>>();
@@ -52,7 +52,7 @@ export class DeletionGuard {
     this.departing = new Map(options.departing.map((id) => [keyOf(id), id]));
   }
 
-  /** Undefined if the object may be deleted. Its metadata is enough. */
+  /** Returns why the object must be kept, or undefined if it may be deleted. It needs only the metadata. */
   async judge(live: KubeObject): Promise<Kept | undefined> {
     const id = bareId(live);
     const reason = this.retention(live);
@@ -68,22 +68,22 @@ export class DeletionGuard {
     }
   }
 
-  /** Whether an object goes anyway: it departs itself, or the garbage collector takes it with its owners. */
+  /** Whether the object will be deleted anyway, either directly or by garbage collection with its owners. */
   departs(live: KubeObject): Promise<boolean> {
     return this.followsOwners(live, this.mayStay);
   }
 
-  /** Whether all of an object's owners go, or have gone. */
+  /** Whether all of the object's owners are being deleted or are already gone. */
   losesOwners(live: KubeObject): Promise<boolean> {
     return this.ownersGo(live, this.mayStay, []);
   }
 
-  /** Whether an object would go if nothing were kept. One that would not is somebody else's. */
+  /** Whether the object would be deleted if the guard kept nothing. If not, it belongs to someone else. */
   belongs(live: KubeObject): Promise<boolean> {
     return this.followsOwners(live, () => false);
   }
 
-  /** A CRD or a namespace may yet be kept, and then so is whatever it owns. */
+  /** A CRD or namespace may still be kept for its contents, and then whatever it owns stays too. */
   private readonly mayStay = (live: KubeObject): boolean => !!this.retention(live) || hasContents(live);
 
   private async followsOwners(
@@ -116,7 +116,7 @@ export class DeletionGuard {
     return retentionOf(live, this.departing.get(keyOf(live)));
   }
 
-  /** The garbage collector does not take an owner of a kind that is not served for gone, so neither does this. */
+  /** As in the garbage collector, an owner whose kind is not served counts as unknown, not as gone. */
   private ownerOf(
     { apiVersion, kind, name, uid }: OwnerReference,
     namespace: string | undefined,

@@ -1,4 +1,4 @@
-// Changes of ownership that follow an apply: from kubectl to the release, and from the release to others.
+// Transfers field ownership after an apply: from kubectl to the release, and from the release to others.
 import { keepMarkOf } from '../../retention.js';
 import { retryOnConflict } from '../edits.js';
 import type { KubeObject, ManagedFieldsEntry } from '../types.js';
@@ -23,8 +23,8 @@ import { ignoreRefusal } from './refusals.js';
 import type { Mode, Release } from './release.js';
 
 /**
- * The entry of the client-side `kubectl apply` that made the object. One that shares no field with the
- * release only added to it later, like any other manager.
+ * Returns the managedFields entry of the client-side `kubectl apply` that created the object. An entry that
+ * shares no field with the release was a later addition, and is treated like any other manager's.
  */
 export function kubectlEntryOf({ options }: Release, live: KubeObject): ManagedFieldsEntry | undefined {
   const theirs = entriesOf(live).find(({ manager }) => manager === clientSideApply);
@@ -49,7 +49,7 @@ function handingOver(live: KubeObject, manager: string, paths: Path[]): KubeObje
   ]);
 }
 
-/** The object without the fields that kubectl alone set. What is set once stays, and so does a mark that keeps it. */
+/** Removes the fields that only kubectl set. Set-once fields stay, as does a keep label or annotation. */
 function withoutFieldsOf(kubectl: ManagedFieldsEntry, live: KubeObject, setOnce: Path[]): KubeObject {
   const stripped = withoutFields(
     live,
@@ -64,7 +64,7 @@ function withoutFieldsOf(kubectl: ManagedFieldsEntry, live: KubeObject, setOnce:
   return { ...kept, metadata: { ...live.metadata, labels, annotations } };
 }
 
-/** Takes the reply to an apply, and resolves with the object as it then stands. Most need no request. */
+/** Transfers ownership after an apply, and returns the resulting object. Usually it makes no request. */
 export function settleOwnership(
   release: Release,
   object: KubeObject,
@@ -83,11 +83,11 @@ export function settleOwnership(
     const ours = fieldsOf(appliedBy(handed, release.options.manager));
     const theirs = kubectl && { ...kubectl, fieldsV1: difference(fieldsOf(kubectl), ours) };
     const settled = withEntries(handed, theirs ? [...staying, theirs] : staying);
-    // A namespace's labels govern other people's objects too, so it loses only what a release drops.
+    // A namespace's labels affect other people's objects too, so kubectl's extra fields stay on it.
     if (!theirs || isNamespace(object)) return release.put(settled, mode);
     return release.put(withoutFieldsOf(theirs, settled, setOnce), mode).catch((error: unknown) => {
       ignoreRefusal(error);
-      // Some of them cannot be removed, such as a claim's storage class.
+      // Some fields cannot be removed, such as a claim's storage class, so change only the ownership.
       return release.put(settled, mode);
     });
   });

@@ -28,7 +28,7 @@ export const isApiService = (kind: Kind): boolean =>
 export const isWebhookConfiguration = (kind: Kind): boolean =>
   /^(Validating|Mutating)WebhookConfiguration\.admissionregistration\.k8s\.io$/.test(groupKindOf(kind));
 
-/** Once it exists, the API server calls into the cluster's workloads. */
+/** Whether an object of this kind makes the API server call a workload in the cluster. */
 export const isHook = (kind: Kind): boolean => isWebhookConfiguration(kind) || isApiService(kind);
 
 /** The CRDs among these objects, by the `Kind.group` that each defines. */

@@ -16,7 +16,7 @@ const isAutoscaler = (kind: Kind): boolean => groupKindOf(kind) === groupKindOf(
 const scalableKinds = ['Deployment.apps', 'StatefulSet.apps', 'ReplicaSet.apps', 'ReplicationController'];
 const replicas = ['spec', 'replicas'];
 
-/** Of cert-manager and of OpenShift. */
+/** Matches the annotations that ask cert-manager or OpenShift to inject a CA bundle. */
 const injectorAnnotation =
   /^(cert-manager\.io\/inject-|service\.(alpha|beta)\.openshift\.io\/inject-cabundle)/;
 
@@ -26,7 +26,7 @@ function targetOf(autoscaler: KubeObject): string {
   return keyOf({ apiVersion: String(target.apiVersion), kind: String(target.kind), metadata });
 }
 
-/** Where each object that an autoscaler will target has its count, by the object's key. */
+/** Maps the key of each object that an autoscaler will target to the path of its replica count. */
 export async function autoscaledAmong(
   client: KubeClient,
   objects: readonly KubeObject[],
@@ -64,7 +64,7 @@ export function setOnceFieldsOf(object: KubeObject): Path[] {
   return names.map((name) => {
     const isSecret = groupKindOf(object) === 'Secret';
     const path = parsePath(isSecret ? name.replace(/^stringData\b/, 'data') : name);
-    // A position would name another item as soon as someone adds one.
+    // List indexes are refused, because they point at another item as soon as someone inserts one.
     if (!path || path.some((step) => typeof step === 'number'))
       throw malformed(`has ${name}, which is not a path like spec.containers[name=main].image`);
     const [first, second] = path;
@@ -81,7 +81,7 @@ function isItemKey(path: Path): boolean {
   return isRecord(item) && typeof member === 'string' && member in item;
 }
 
-/** The CA bundles that an object has. */
+/** Returns the paths of the object's CA bundles. */
 export function caBundlesOf(object: KubeObject): Path[] {
   const hooks = isWebhookConfiguration(object) && Array.isArray(object.webhooks) ? object.webhooks : [];
   return [
@@ -99,19 +99,19 @@ export function caBundlesOf(object: KubeObject): Path[] {
 const holdsCertificate = (object: KubeObject, path: Path): boolean =>
   Buffer.from(String(valueAt(object, path)), 'base64').includes('-----BEGIN CERTIFICATE-----');
 
-/** The server does not establish a CRD whose bundle is no certificate, and refuses one for an established CRD. */
+/** Drops a CRD's CA bundle if it is not a certificate, as the server would not establish or update it. */
 export function withoutUnusableBundle(object: KubeObject): KubeObject {
   const [path] = isCrd(object) ? caBundlesOf(object) : [];
   return path && !holdsCertificate(object, path) ? withValue(object, path, undefined) : object;
 }
 
-/** The CA bundles that plainly wait for an injector: they hold no certificate, or the object asks for one. */
+/** Returns the CA bundles left for an injector: they hold no certificate, or an annotation requests one. */
 export function placeholdersOf(object: KubeObject): Path[] {
   const asks = Object.keys(object.metadata.annotations ?? {}).some((key) => injectorAnnotation.test(key));
   return caBundlesOf(object).filter((path) => asks || !holdsCertificate(object, path));
 }
 
-/** The CA bundles that a controller has written. An edit with kubectl is drift. */
+/** Returns the CA bundles that a controller has written. An edit with kubectl counts as drift instead. */
 export const injectedInto = (live: KubeObject, manager: string): Path[] =>
   caBundlesOf(live).filter((path) => {
     const owners = ownersOf(live, path);
@@ -122,8 +122,8 @@ export const injectedInto = (live: KubeObject, manager: string): Path[] =>
   });
 
 /**
- * The object to apply so that these fields keep their live values. A field that someone else owns is left
- * out. Any other would be removed if it were, so it is sent as it is, on condition that it still is so.
+ * Returns the object to apply so that these fields keep their live values. A field that someone else owns is
+ * omitted. Omitting any other would remove it, so its live value is sent, guarded by the resourceVersion.
  */
 export function leavingAlone(
   object: KubeObject,

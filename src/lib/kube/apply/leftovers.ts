@@ -1,4 +1,4 @@
-// An apply keeps the fields that it does not own. Some of them contradict what the release now says.
+// An apply keeps the fields that it does not own. These remedies clear those that contradict the release.
 import { isDeepStrictEqual } from 'node:util';
 import type { ApiError } from '../errors.js';
 import { isRecord } from '../identity.js';
@@ -23,7 +23,7 @@ import type { Remedy } from './types.js';
 const faultPattern = /[\s[](\w+(?:\.\w+|\[\d+\])+): (?:Forbidden|Invalid value|Required value)/g;
 const dryRun = { dryRun: true };
 
-/** The fields that an error blames. Items of lists go by name, because the live list may have another order. */
+/** Returns the fields that an error blames. List items go by name, because the live order may differ. */
 function blamedBy(error: ApiError, object: KubeObject): Path[] {
   return [...error.message.matchAll(faultPattern)].map(([, text = '']) =>
     (parsePath(text) ?? []).map((step, index, path) => {
@@ -34,8 +34,8 @@ function blamedBy(error: ApiError, object: KubeObject): Path[] {
 }
 
 /**
- * A blamed field sits in a struct of alternatives, such as a strategy or a volume. `stale` are the members
- * that only the live struct has, and `chosen` those by which the release picks another alternative.
+ * Assumes that the blamed field is one of several alternatives, as in a strategy or a volume. `stale` are the
+ * members that only the live object has, and `chosen` those with which the release picks another.
  */
 function alternativesAt(
   blamed: Path,
@@ -49,7 +49,7 @@ function alternativesAt(
   if (!isRecord(wanted) || !isRecord(present)) return { stale: [], chosen: [] };
   const extra = Object.keys(present).filter((name) => wanted[name] === undefined || wanted[name] === null);
   const named = extra.filter((name) => name === blamed.at(-1));
-  // Directly under `spec`, the other members are no alternatives.
+  // Fields directly under `spec` are not alternatives to each other, so only the blamed one is stale.
   const stale = named.length > 0 || parent.length < 2 ? named : extra;
   const chosen = Object.keys(wanted).filter((name) => !(name in present) || typeof wanted[name] !== 'object');
   const pathTo = (name: string): Path => [...parent, name];
@@ -61,7 +61,8 @@ async function isLeftover(release: Release, live: KubeObject, path: Path): Promi
   const ours = [release.options.manager, editor, setOnceHolder, kubectlEntryOf(release, live)?.manager];
   if (ownersOf(live, path).every((owner) => ours.includes(owner))) return true;
   if (caBundlesOf(live).some((bundle) => isDeepStrictEqual(bundle.slice(0, path.length), path))) return true;
-  // Whoever creates an object without an apply owns its defaults too. The server puts a default back.
+  // A manager that creates an object without an apply also owns its defaults. If the server restores the same
+  // value after a dry-run removal, the field was only a default.
   const result = await release.put(withValue(live, path, undefined), dryRun).catch(ignoreRefusal);
   return isDeepStrictEqual(valueAt(result, path), valueAt(live, path));
 }
@@ -89,7 +90,7 @@ export async function clearLeftovers(
   return result && { result, run: write };
 }
 
-/** Makes the fields of `kubectl apply` the release's own, so that the apply removes those in its way. */
+/** Takes over the fields that `kubectl apply` owns, so that the next apply removes the conflicting ones. */
 export async function dropKubectlFields(
   release: Release,
   object: KubeObject,

@@ -14,7 +14,7 @@ const serverSetMetadata = [
   'selfLink',
 ];
 
-/** The objects as they should be applied and recorded. Of two with one identity, the first is kept. */
+/** Returns the objects as they should be applied and recorded. Of duplicates, the first is kept. */
 export async function normalize(client: KubeClient, objects: readonly KubeObject[]): Promise<KubeObject[]> {
   const crds = crdsIn(objects);
   const kindKey = ({ apiVersion, kind }: KubeObject): string => `${apiVersion} ${kind}`;

@@ -1,4 +1,4 @@
-// A release's own dead webhook must not veto the writes that mend or remove it.
+// Bypasses a release's own dead webhook, which must not block the writes that repair or remove it.
 import { mapLimited } from '../../concurrency.js';
 import { retryOnConflict } from '../edits.js';
 import { ApiError, ignoreAbsent } from '../errors.js';
@@ -12,15 +12,15 @@ import { editor } from './ownership.js';
 /** The match condition that exempts Pawl. If a crash leaves it behind, the next run finds it by this name. */
 export const bypassCondition = 'pawl.dev/bypass';
 
-/** An earlier Pawl set these webhooks to `Ignore`, and may have been stopped before it undid that. */
+/** Lists webhooks that an older Pawl set to `Ignore`. It may have stopped before it set them back. */
 export const relaxedAnnotation = 'pawl.dev/relaxed-webhooks';
 
 /** The API server takes a moment to act on a changed webhook configuration. */
 const bypassDelaysMs = [20, 50, 100, 200, 400, 800, 1_600, 3_200];
 
 /**
- * An API server that rebuilds its cache of webhooks just as one changes keeps the old one until the next
- * change. So a bypass that has had no effect after this many attempts is written again before each further one.
+ * An API server can miss a change made while it rebuilds its webhook cache, until the next change. So once a
+ * bypass has had no effect for this many attempts, it is rewritten before each further attempt.
  */
 const rewriteAfter = 4;
 
@@ -35,7 +35,7 @@ interface Configuration extends KubeObject {
 }
 
 export interface BypassOptions {
-  /** The field manager of the requests that are to pass. */
+  /** Requests from this field manager bypass the dead webhook. */
   manager: string;
   /** Awaited before a configuration is changed. */
   beforeStage?: () => Promise<void>;
@@ -54,8 +54,8 @@ const isAltered = (live: Configuration): boolean =>
   relaxedIn(live).length > 0 || !!live.webhooks?.some(bypassOf);
 
 /**
- * False for Pawl's requests alone. A person may share Pawl's login, so a write must also name Pawl's field
- * manager, and a deletion must have preconditions, which kubectl does not send.
+ * Builds a CEL condition that is false only for Pawl's requests. A person may share Pawl's login, so a write
+ * must also name Pawl's field manager, and a deletion must have preconditions, which kubectl omits.
  */
 function exempting(username: string, manager: string): string {
   const managers = JSON.stringify([manager, editor]);
@@ -76,7 +76,7 @@ export class OwnWebhooks {
     this.toRestore = new Set(live.filter(isAltered));
   }
 
-  /** Other kinds among `ids` are ignored. */
+  /** Reads the webhook configurations among `ids`, and ignores other kinds. */
   static async read(
     client: KubeClient,
     ids: readonly ObjectId[],
@@ -93,14 +93,14 @@ export class OwnWebhooks {
     );
   }
 
-  /** The own webhook that the server could not call, if that is what this error says. A denial is not. */
+  /** Returns the name of the release's webhook that could not be called. A denial does not count. */
   deadIn(error: unknown): string | undefined {
     if (!(error instanceof ApiError) || error.status !== 500) return undefined;
     const name = /failed calling webhook "([^"]+)"/.exec(error.message)?.[1];
     return name !== undefined && this.holding(name).length > 0 ? name : undefined;
   }
 
-  /** Makes a request. Each own webhook that proves dead is bypassed until `restore`. */
+  /** Makes a request. Any of the release's webhooks that proves dead is bypassed until `restore`. */
   async pass<T>(request: () => Promise<T>): Promise<T> {
     const attempts = new Map<string, number>();
     for (;;) {
@@ -123,7 +123,7 @@ export class OwnWebhooks {
     }
   }
 
-  /** Does some work and restores the webhooks, whatever becomes of it. */
+  /** Runs `work` and then restores the webhooks, even if it fails. */
   async restoringAfter<T>(work: () => Promise<T>): Promise<T> {
     const result = await work().catch(async (error: unknown) => {
       // If this fails too, the next run restores them.
@@ -134,7 +134,7 @@ export class OwnWebhooks {
     return result;
   }
 
-  /** Also undoes what an earlier, interrupted run left behind. */
+  /** Removes every bypass, including those that an earlier, interrupted run left behind. */
   async restore(): Promise<void> {
     this.bypassed.clear();
     for (const configuration of this.toRestore) {
@@ -159,7 +159,7 @@ export class OwnWebhooks {
       body: { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' },
     });
     const username = String(valueAt(review, ['status', 'userInfo', 'username']));
-    // The comment makes each round a change.
+    // The CEL comment makes each round's expression differ, so that the server sees a change.
     const expression = `${exempting(username, this.options.manager)} // round ${round}`;
     const condition = { name: bypassCondition, expression };
     for (const configuration of this.holding(name)) {
@@ -190,7 +190,7 @@ export class OwnWebhooks {
   }
 }
 
-/** A configuration that we may not read, or cannot name, is refused later together with everything else. */
+/** A forbidden or badly named configuration is skipped here, and reported later with the other refusals. */
 function ignoreUnreadable(error: unknown): undefined {
   if (error instanceof ApiError && [400, 403].includes(error.status)) return undefined;
   throw error;

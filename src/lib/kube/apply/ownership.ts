@@ -11,10 +11,10 @@ export interface FieldSet {
 
 export const clientSideApply = 'kubectl-client-side-apply';
 
-/** Makes the engine's edits that are not applies. Its entry is dropped again, so that it holds on to nothing. */
+/** The field manager for edits that are not applies. Its entry is removed afterwards, so it owns nothing. */
 export const editor = 'pawl-editor';
 
-/** Owns the fields that are set once, so that they are outside the applier's entry. */
+/** The field manager that owns set-once fields, which keeps them out of the applier's entry. */
 export const setOnceHolder = 'pawl-set-once';
 
 export const entriesOf = (live: KubeObject): ManagedFieldsEntry[] => live.metadata.managedFields ?? [];
@@ -41,7 +41,7 @@ const segmentOfItem = (list: FieldSet, item: unknown): string | undefined =>
       : segment === `v:${toJson(item)}`,
   );
 
-/** The way to exactly this field. There is none to a field inside a list or map that is owned as a whole. */
+/** Returns the `fieldsV1` keys that lead to this field. A field inside an atomic list or map has none. */
 export function segmentsTo(fields: FieldSet, value: unknown, [step, ...deeper]: Path): string[] | undefined {
   if (step === undefined) return [];
   const child = childOf(value, step);
@@ -76,7 +76,7 @@ export const difference = (a: FieldSet, b: FieldSet): FieldSet =>
 export const overlaps = (theirs: FieldSet, ours: FieldSet): boolean =>
   Object.entries(theirs).some(([segment, node]) => {
     const shared = ours[segment];
-    // Any `kubectl apply` may be the first to add an annotation: its own.
+    // Every `kubectl apply` adds its own annotation, so owning the annotations map proves nothing.
     return !!shared && ((isOwned(node) && segment !== 'f:annotations') || overlaps(node, shared));
   });
 

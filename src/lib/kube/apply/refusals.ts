@@ -7,11 +7,11 @@ import type { ObjectId } from '../types.js';
 const maxTextLength = 4_000;
 const minLineLength = 200;
 
-/** The server reports these as its own errors, although they are about the object. */
+/** The server reports these as internal errors, although the object is at fault. */
 const misfit = /typed patch object|failed to convert new object/;
 const byWebhook = /admission webhook|failed calling webhook|conversion webhook/;
 
-/** The server will not take this object. An outage, a throttle or a lost login is not that. */
+/** Whether the server rejected this object, as opposed to an outage, throttling or expired credentials. */
 export const isRefusal = (error: unknown): boolean =>
   error instanceof UnknownKindError ||
   (error instanceof ApiError &&
@@ -19,31 +19,31 @@ export const isRefusal = (error: unknown): boolean =>
       misfit.test(error.message) ||
       byWebhook.test(error.message)));
 
-/** A refusal of the engine's own, which is collected like the server's. */
+/** Creates a refusal on Pawl's side, which is then collected like one from the server. */
 export const refusal = (cause: string): ApiError => new ApiError(400, 'BadRequest', cause);
 
 const byAdmission = /admission webhook|failed calling webhook|ValidatingAdmissionPolicy/;
 
-/** The object failed the validation of its kind. Policies and webhooks can answer with the same code. */
+/** Whether the object failed its kind's validation. Policies and webhooks also use 422, and are excluded. */
 export const isInvalid = (error: unknown): error is ApiError =>
   error instanceof ApiError &&
   error.status === 422 &&
   error.message.includes(' is invalid: ') &&
   !byAdmission.test(error.message);
 
-/** The object is invalid, does not fit the types of its kind, or is too large: no policy had a say. */
+/** Whether the object itself is invalid, wrongly typed or too large, regardless of any policy. */
 export const isMalformed = (error: unknown): boolean =>
   error instanceof ApiError &&
   !byAdmission.test(error.message) &&
   ([400, 413, 422].includes(error.status) || misfit.test(error.message));
 
-/** For `.catch()`: a refusal becomes undefined. A conflict says nothing about the content, and is rethrown. */
+/** For `.catch()`: a refusal becomes undefined. A conflict is not about the content, and is rethrown. */
 export function ignoreRefusal(error: unknown): undefined {
   if (isRefusal(error) && !isConflict(error)) return undefined;
   throw error;
 }
 
-/** Collects refusals, so that an author can mend them all at once. */
+/** Collects refusals, so that an author can fix them all at once. */
 export class Refusals {
   private readonly lines: string[] = [];
 
@@ -59,7 +59,7 @@ export class Refusals {
     return undefined;
   }
 
-  /** Sorted, so the text does not depend on which answer came first. */
+  /** The lines are sorted, so that the message does not depend on which answer came first. */
   throwIfAny(): void {
     const count = this.lines.length;
     if (count === 0) return;

@@ -1,4 +1,4 @@
-// What can be done about an apply that the server refuses because of what is there already.
+// Finds a remedy for an apply that the server refuses because of what is already in the cluster.
 import { ApiError } from '../errors.js';
 import type { KubeObject } from '../types.js';
 import { freeAddresses, isAllocationError } from './free-addresses.js';

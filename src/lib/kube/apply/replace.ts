@@ -1,4 +1,4 @@
-// Deletes an object whose change the server takes only from a new one.
+// Deletes an object so that it can be recreated, when a change touches an immutable field.
 import { PawlError } from '../../errors.js';
 import { ApiError } from '../errors.js';
 import { describe, groupKindOf, keyOf } from '../identity.js';
@@ -15,14 +15,14 @@ import type { Remedy } from './types.js';
 
 export const replaceAnnotation = 'pawl.dev/replace';
 
-/** Nothing is lost when one of these is made anew. */
+/** Objects of these kinds hold no data, so recreating them loses nothing. */
 const replaceableKinds = [
   'Job.batch',
   'RoleBinding.rbac.authorization.k8s.io',
   'ClusterRoleBinding.rbac.authorization.k8s.io',
 ];
 
-/** A pod that waits for one of these has done nothing, and may wait for ever. */
+/** A pod that is waiting for one of these reasons has done no work, and may never start. */
 const stuckReasons = ['ErrImagePull', 'ImagePullBackOff', 'InvalidImageName', 'CreateContainerConfigError'];
 
 const goneDelaysMs = [50, 150, 400, 900, 1_500, 2_000];
@@ -58,11 +58,11 @@ async function isRunning(client: KubeClient, job: KubeObject): Promise<boolean> 
   const active = pods.filter(
     (pod) => !/^(Succeeded|Failed)$/.test(String(valueAt(pod, ['status', 'phase']))),
   );
-  // With finished pods alone it is between two of them.
+  // An unfinished Job whose pods have all ended is about to start another, so it counts as running.
   return active.length === 0 ? pods.length > 0 : !active.every(isStuck);
 }
 
-/** Why this object must not be deleted to make way, if there is a reason. Throws what the server would answer. */
+/** Returns why the object must not be deleted, if there is a reason. Throws if a dry-run deletion fails. */
 export async function objectionTo(
   release: Release,
   shipped: ObjectId,
@@ -77,7 +77,7 @@ export async function objectionTo(
   return undefined;
 }
 
-/** Deletes exactly this incarnation, if the guard agrees, and waits a little for it to go. */
+/** Deletes the object with exactly this UID, if the guard agrees, and waits briefly until it is gone. */
 export async function remove({ client, webhooks, options }: Release, live: KubeObject): Promise<void> {
   const spare = ({ metadata }: KubeObject): boolean => metadata.uid !== live.metadata.uid;
   for (const delayMs of goneDelaysMs) {
@@ -98,13 +98,13 @@ export async function remove({ client, webhooks, options }: Release, live: KubeO
   );
 }
 
-/** The old object still counts against a quota, which is the last thing that admission looks at. */
+/** The old object still counts against the quota. Admission checks quota last, so all else has passed. */
 function ignoreCountQuota(error: unknown): void {
   if (!(error instanceof ApiError && /exceeded quota: \S+ requested: count\/[^,]*, used/.test(error.message)))
     throw error;
 }
 
-/** A change is immutable if the server refuses it as an update, and would take it as a new object. */
+/** Plans a replacement if the server refuses the change as an update but would accept it as a new object. */
 export async function replaceObject(
   release: Release,
   object: KubeObject,
@@ -123,7 +123,7 @@ export async function replaceObject(
     inventory.some((id) => keyOf(id) === keyOf(live));
   const optedOut = object.metadata.annotations?.[replaceAnnotation] === 'false';
   const byKind = replaceableKinds.includes(groupKindOf(object)) && isOurs;
-  // The live annotation lets a person allow it on one cluster, and lets a rollback undo a replacement.
+  // The live annotation counts too, so a person can allow it on one cluster and a rollback can undo it.
   const asked = [object, live].some(({ metadata }) => metadata.annotations?.[replaceAnnotation] === 'true');
   if (optedOut || !(byKind || asked))
     throw refused(

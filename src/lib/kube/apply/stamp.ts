@@ -4,11 +4,11 @@ import { digestOf } from '../../digest.js';
 import { isRecord } from '../identity.js';
 import type { KubeObject } from '../types.js';
 
-/** Keyed, so that whoever may read only a Secret's metadata cannot test guesses of its value. */
+/** The digest is keyed, so that someone who can read only a Secret's metadata cannot guess its value. */
 export const contentDigestOf = (object: KubeObject, key: string): string =>
   createHmac('sha256', key).update(digestOf(object, 64)).digest('hex').slice(0, 16);
 
-/** `object` with the digest of `shipped`. Annotations that are no map stay, for the server to refuse. */
+/** Annotates `object` with the digest of `shipped`. Malformed annotations stay, for the server to refuse. */
 export function stamped(object: KubeObject, shipped: KubeObject, key: string | undefined): KubeObject {
   if (key === undefined || !isRecord(object.metadata.annotations ?? {})) return object;
   const annotations = { ...object.metadata.annotations, [contentAnnotation]: contentDigestOf(shipped, key) };

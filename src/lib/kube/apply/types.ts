@@ -1,10 +1,10 @@
 import type { KubeObject } from '../types.js';
 
-/** Finding one takes only reads and dry runs, which show that the apply will then succeed. */
+/** A way to make a refused apply succeed. It is found and verified with reads and dry runs only. */
 export interface Remedy {
   /** The object as it will be, if the server could tell. */
   result?: KubeObject;
-  /** The live object is deleted, and made anew. */
+  /** True if the live object is deleted and recreated. */
   replaces?: boolean;
   note?: string;
   /** Clears the way for the apply. */

@@ -1,5 +1,5 @@
-// What a pod's status says is wrong with it. The texts stay the same through a container's cycle of attempts,
-// so that a status which quotes them is not written again and again.
+// Explains from a pod's status what is wrong with it. The messages stay the same while a container restarts,
+// so that a status which quotes them is not rewritten on every attempt.
 import { isDeleting } from '../objects.js';
 import { conditionOf, type ContainerStatus, holds, type Pod, type Unready } from './types.js';
 
@@ -33,7 +33,7 @@ function faultOf({ state, lastState, restartCount }: ContainerStatus): string | 
   return waiting.message ? `${waiting.reason} (${waiting.message})` : waiting.reason;
 }
 
-/** A pod that is starting or exiting has no trouble. One with no node is not failing: a node may be coming. */
+/** A starting or exiting pod is fine. An unscheduled one is troubled, not failing: a node may be added. */
 export function troubleOf(pod: Pod): Unready | undefined {
   if (isDeleting(pod) || holds(pod, 'Ready')) return undefined;
   const { initContainers = [], containers = [] } = pod.spec ?? {};

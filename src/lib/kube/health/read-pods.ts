@@ -1,4 +1,4 @@
-// Reads what the health rule needs. A workload whose counts are in order costs no request.
+// Reads the pods that the health check needs. A workload whose counts are complete costs no request.
 import { isServing, nodeOf } from './pod.js';
 import { holds, type Pod, type Pods, type Unready, type Workload } from './types.js';
 import { combined, isObserved, shortfallOf, whyUnready } from './workload.js';
@@ -8,7 +8,7 @@ import { mapLimited } from '../../concurrency.js';
 
 const revisionAnnotation = 'deployment.kubernetes.io/revision';
 const revisionLabel = 'controller-revision-hash';
-/** With more nodes than this in doubt, something other than a node is wrong. */
+/** At most this many nodes are read. If more have unready pods, the cause is probably not a node. */
 const nodesRead = 50;
 
 const isOwnedBy = ({ metadata }: KubeObject, owner: KubeObject): boolean =>
@@ -29,7 +29,7 @@ async function downNodesOf(client: KubeClient, pods: Pod[]): Promise<string[]> {
   return down.flat();
 }
 
-/** Undefined if there is no need to read them, or no way yet to tell which are of the present template. */
+/** Returns undefined if the pods are not needed, or if the controller has not yet seen the current spec. */
 export async function podsOf(client: KubeClient, workload: Workload): Promise<Pods | undefined> {
   const isJob = isKind(workload, kinds.Job);
   if (!shortfallOf(workload) || isDeleting(workload) || (!isJob && !isObserved(workload))) return undefined;
@@ -57,11 +57,11 @@ export async function podsOf(client: KubeClient, workload: Workload): Promise<Po
   return { ...split(pods.filter(own), (pod) => !newest || hashOf(pod) === hashOf(newest)), downNodes };
 }
 
-/** Undefined if it is Ready. */
+/** Returns undefined if the workload is Ready. */
 export const judgeWorkload = async (client: KubeClient, workload: Workload): Promise<Unready | undefined> =>
   whyUnready(workload, await podsOf(client, workload));
 
-/** Undefined if all are Ready. The message names the workloads. */
+/** Returns undefined if all the workloads are Ready. Otherwise the message names those that are not. */
 export const judgeWorkloads = async (
   client: KubeClient,
   workloads: Workload[],

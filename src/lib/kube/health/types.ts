@@ -66,9 +66,9 @@ export interface Pod extends KubeObject {
   };
 }
 
-/** What is read of a workload whose counts fall short. */
+/** The pods of a workload whose replica counts fall short. */
 export interface Pods {
-  /** Made from the template that the workload has now. */
+  /** The pods that were created from the workload's current template. */
   current: Pod[];
   outdated: Pod[];
   /** Those of a DaemonSet's nodes that are not Ready. */
@@ -80,9 +80,9 @@ export interface Unready {
   message: string;
   /** The message names something that is wrong, and not only work in progress. */
   troubled?: boolean;
-  /** Since when it has been failing, in milliseconds. Zero if Kubernetes itself has given up on it. */
+  /** When it began to fail, in epoch milliseconds. Zero means that Kubernetes itself has given up on it. */
   failingSince?: number;
-  /** Only a node that is down holds it up. */
+  /** True if the only cause is a node that is down. */
   nodeDown?: boolean;
 }
 

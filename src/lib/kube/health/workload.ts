@@ -1,5 +1,5 @@
-// The one rule for whether a workload runs. Its counts decide, as in `kubectl rollout status` and kstatus,
-// and its pods say why not.
+// Decides whether a workload is Ready. Its replica counts decide, as in `kubectl rollout status` and kstatus,
+// and its pods explain why it is not.
 import { describe, isDeleting, isKind, kinds } from '../objects.js';
 import { isLive, isServing, nodeOf, troubleOf, unreadySince } from './pod.js';
 import { conditionOf, holds, type Pod, type Pods, type Unready, type Workload } from './types.js';
@@ -36,7 +36,7 @@ export function shortfallOf(workload: Workload): string | undefined {
   return all > wanted ? `there are ${all} pods instead of ${wanted}` : undefined;
 }
 
-/** Kubernetes' own word that the workload has failed. */
+/** Returns the reason if Kubernetes itself has marked the workload as failed. */
 function verdictOn(workload: Workload): string | undefined {
   if (isKind(workload, kinds.Job))
     return holds(workload, 'Failed') ? (conditionOf(workload, 'Failed')?.reason ?? 'Failed') : undefined;
@@ -44,7 +44,7 @@ function verdictOn(workload: Workload): string | undefined {
   return isObserved(workload) && reason === 'ProgressDeadlineExceeded' ? reason : undefined;
 }
 
-/** A DaemonSet need not run on a node that is down. Such a node can still hold up its update on the others. */
+/** A DaemonSet need not run on a node that is down, but that node can block its update on the others. */
 function besideDownNodes(workload: Workload, { current, outdated, downNodes }: Pods): Unready | undefined {
   const isUp = (pod: Pod): boolean => !downNodes.includes(nodeOf(pod) ?? '');
   const good = [...current, ...(rolls(workload) ? [] : outdated)].filter(isUp);
@@ -58,7 +58,7 @@ function besideDownNodes(workload: Workload, { current, outdated, downNodes }: P
   };
 }
 
-/** Undefined if it is Ready. Without `pods` the verdict is by its own status alone. */
+/** Returns undefined if the workload is Ready. Without `pods`, it goes by the workload's status alone. */
 export function whyUnready(workload: Workload, pods?: Pods): Unready | undefined {
   const shortfall = shortfallOf(workload);
   if (!shortfall) return undefined;
@@ -72,14 +72,14 @@ export function whyUnready(workload: Workload, pods?: Pods): Unready | undefined
 
   const verdict = verdictOn(workload);
   if (verdict) return { message: `${verdict}: ${cause ?? shortfall}`, troubled: true, failingSince: 0 };
-  // A Job tries a failed pod again by design, and says itself when it has given up.
+  // A Job retries failed pods by design, so only its Failed condition counts as a failure.
   const retried = isJob && trouble?.message.includes('exit code');
   if (cause)
     return { message: cause, troubled: true, failingSince: retried ? undefined : trouble?.failingSince };
   return pods?.downNodes.length ? besideDownNodes(workload, pods) : { message: shortfall };
 }
 
-/** The verdict on several workloads. Those in trouble are named, or else those that are waited for. */
+/** Combines several workloads' verdicts. The message names the troubled ones, or else the unready ones. */
 export function combined(verdicts: [Workload, Unready | undefined][]): Unready | undefined {
   const unready = verdicts.flatMap(([workload, verdict]) =>
     verdict ? { ...verdict, message: `${describe(workload)}: ${verdict.message}` } : [],
@@ -101,9 +101,9 @@ export const hasFailed = (unready: Unready | undefined, afterMs: number, now = D
   unready?.failingSince !== undefined && now - unready.failingSince >= afterMs;
 
 /**
- * A StatefulSet's controller waits for an unready pod before it replaces any, that one included, so neither a
- * fix nor a rollback arrives (kubernetes/kubernetes#67250). While a pod of the new revision is unready, that
- * revision may be the broken one, and no other pod is given up for it.
+ * Finds the outdated pod that blocks a StatefulSet's update. The controller replaces no pod while one is
+ * unready, so neither a fix nor a rollback arrives (kubernetes/kubernetes#67250). None is returned while a
+ * pod of the new revision is unready, because that revision may be the broken one.
  */
 export function stuckPodOf(
   workload: Workload,

@@ -13,7 +13,7 @@ export const encode = (body: unknown): string =>
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );
 
-/** Reads answers, each within a limit of its own and all within the cluster's budget. */
+/** Reads response bodies. Each has its own size limit, and all count against the cluster's memory budget. */
 export class Bodies {
   constructor(
     private readonly budget: Budget,

@@ -2,7 +2,7 @@ import { pause } from '../waiting.js';
 
 const patienceMs = 1_000;
 
-/** Keeps callers from each waiting out a whole deadline on a cluster that is known to hang. */
+/** A circuit breaker: once a cluster is known to hang, callers fail fast instead of each timing out. */
 export class Breaker {
   private open = false;
   private round: Promise<void> | undefined;
@@ -18,7 +18,7 @@ export class Breaker {
     this.open = true;
   }
 
-  /** Answers within about a second. All who ask meanwhile share one probe. */
+  /** Resolves within about a second. Concurrent callers share one probe. */
   async admits(): Promise<boolean> {
     if (!this.open) return true;
     this.round ??= Promise.race([this.runProbe(), pause(patienceMs)]).finally(() => (this.round = undefined));
@@ -27,8 +27,8 @@ export class Breaker {
   }
 
   /**
-   * One probe gets the whole deadline, so that a merely slow cluster recovers. It may be stuck on a dead
-   * socket, so short ones go out beside it and find a revived cluster at once.
+   * One probe gets the full timeout, so that a merely slow cluster can recover. That probe may be stuck on a
+   * dead socket, so short probes run alongside it and notice a recovered cluster at once.
    */
   private async runProbe(): Promise<void> {
     const slow = !this.slowProbeRunning;
@@ -37,7 +37,7 @@ export class Breaker {
       await this.probe(slow ? this.timeoutMs : patienceMs);
       this.open = false;
     } catch {
-      // Still open; the callers say so.
+      // The breaker stays open, and the callers report the failure.
     } finally {
       if (slow) this.slowProbeRunning = false;
     }

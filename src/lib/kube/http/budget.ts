@@ -6,13 +6,13 @@ const containerBytes = 16;
 const valueBytes = 6;
 
 export interface Limits {
-  /** What the answers that are being read, and the lists that are being gathered, may hold together. */
+  /** The most memory that responses being read and lists being collected may hold together. */
   bytes: number;
-  /** Most pages of one list. */
+  /** The most pages that one list may have. */
   pages: number;
 }
 
-/** A tenant decides what a runtime answers. Pawl's own clusters hold a record of the whole fleet. */
+/** Tenants control a runtime's responses, so its budget is small. Pawl's own clusters hold the fleet. */
 export const budgets = {
   runtime: { bytes: 64 * MiB, pages: 200 },
   own: { bytes: 1024 * MiB, pages: 2_000 },
@@ -42,7 +42,7 @@ export class Budget {
     };
     const take = (bytes: number): void => {
       if (this.held + bytes > this.bytes) {
-        // At once, or calls that would fit without this one fail with it.
+        // Release this share immediately, or concurrent calls that would fit without it would fail too.
         release();
         throw overBudget(subject, this.bytes);
       }
@@ -53,7 +53,7 @@ export class Budget {
   }
 }
 
-/** What a piece of JSON text counts for, before it is parsed. */
+/** Estimates the memory that a chunk of JSON text will need once it is parsed. */
 export function sizeOfText(chunk: Buffer): number {
   let containers = 0;
   for (const opener of Buffer.from('{[')) {
@@ -62,10 +62,10 @@ export function sizeOfText(chunk: Buffer): number {
   return Math.max(chunk.length, containers * containerBytes);
 }
 
-/** What a parsed value counts for: about the length of its JSON. */
+/** Estimates the memory that a parsed value holds, which is about the length of its JSON. */
 export function sizeOf(value: unknown): number {
   let size = 0;
-  // A stack of its own, since the server decides how deep a value is.
+  // An explicit stack avoids overflowing the call stack, since the server controls the nesting depth.
   const pending: object[] = [[value]];
   const count = (each: unknown): void => {
     if (typeof each === 'object' && each !== null) {

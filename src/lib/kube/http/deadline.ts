@@ -1,7 +1,7 @@
 import { pause } from '../waiting.js';
 
 export interface Deadline {
-  /** The request has left the queue. */
+  /** Call this when the request leaves the queue. */
   sent(): void;
   clear(): void;
 }
@@ -37,7 +37,7 @@ export class WriteDeadlines {
     const cleared = new AbortController();
     let queued = true;
     const timer = setTimeout(() => {
-      // The writes ahead of it are getting through.
+      // A queued write gets more time as long as the writes ahead of it are being answered.
       if (queued && performance.now() - this.answeredAt < ms) timer.refresh();
       else expire(noAnswer(ms));
     }, ms);
@@ -57,7 +57,7 @@ export class WriteDeadlines {
     };
   }
 
-  /** Rejects when the signal aborts. */
+  /** Resolves once the cluster stops answering probes, and rejects when the signal aborts. */
   private async untilSilent(signal: AbortSignal): Promise<void> {
     const halfMs = Math.ceil(this.readTimeoutMs / 2);
     await pause(halfMs, signal);

@@ -10,7 +10,7 @@ export class RateLimit {
     this.tokens = burst;
   }
 
-  /** How long to wait for a turn. If that is over `maxWaitMs`, none is taken. */
+  /** Reserves a token and returns the wait for it. If that would exceed `maxWaitMs`, it reserves nothing. */
   reserve(maxWaitMs: number, now = performance.now()): number | undefined {
     this.tokens = Math.min(this.burst, this.tokens + (Math.max(0, now - this.countedAt) * this.qps) / 1000);
     this.countedAt = now;

@@ -5,7 +5,7 @@ import { isRecord } from '../identity.js';
 const maxMessageLength = 700;
 
 export interface Call {
-  /** What the call is about; it leads every error message. */
+  /** Describes the call, and starts every error message. */
   subject: string;
   method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   path: string;
@@ -32,17 +32,17 @@ interface Status {
 export const statusIn = ({ body }: Pick<Reply, 'body'>): Status | undefined =>
   isRecord(body) && body.kind === 'Status' ? body : undefined;
 
-/** The body of a success; anything else is thrown. */
+/** Returns the body of a successful reply, and throws for any other. */
 export function bodyOf<T>(call: Call, reply: Reply): T {
   if (reply.status >= 200 && reply.status < 300) return reply.body as T;
   throw errorOf(call, reply);
 }
 
-/** A proxy's own page, say. Whatever its code, it tells nothing about the object. */
+/** The error for a reply that is not from Kubernetes, such as a proxy's page. It always counts as 502. */
 export const notKubernetes = (subject: string, status: number): ApiError =>
   new ApiError(502, 'BadGateway', `${subject}: the answer (HTTP ${status}) is not a Kubernetes API answer`);
 
-/** An error inside a watch has no headers, and gives the wait in its Status. */
+/** Reads the Retry-After header. An error inside a watch has no headers, so its Status gives the delay. */
 export function retryAfterMsOf(reply: Reply): number | undefined {
   const given = String(reply.headers['retry-after'] ?? statusIn(reply)?.details?.retryAfterSeconds);
   const ms = Number.isNaN(Number(given)) ? Date.parse(given) - Date.now() : Number(given) * 1000;
@@ -69,7 +69,7 @@ function valuesIn(value: unknown, secret: boolean): string[] {
   );
 }
 
-/** The API server and webhooks echo what they refuse: single values, whole structures, patches and diffs. */
+/** Removes object content from a message, because the API server and webhooks echo what they refuse. */
 export function scrub(message: string, secrets: string[] = []): string {
   const text = secrets
     .flatMap(spellingsOf)

@@ -35,14 +35,14 @@ export class Sockets {
   }
 
   /**
-   * A call that began at `startedAt` got no answer. The idle connections may be just as dead, and each
-   * would cost another deadline, so they are replaced: once for all the calls that hung together.
+   * Replaces the connections after a call that began at `startedAt` got no answer, because the idle ones may
+   * be dead too and each would cost another timeout. Calls that hung together cause one replacement.
    */
   distrust(startedAt: number): void {
     if (startedAt > this.retiredAt) this.retire();
   }
 
-  /** Whatever is under way finishes on its old connection; what follows gets a new one. */
+  /** Requests in flight finish on their old connection, and later ones get a new connection. */
   private retire(): void {
     if (this.lanes.size > 0) this.retiredAt = performance.now();
     for (const dispatcher of this.lanes.values()) {
@@ -72,7 +72,7 @@ export class Sockets {
       connections: lane === 'requests' ? connections : null,
       keepAliveTimeout: idleMs,
       keepAliveMaxTimeout: idleMs,
-      // Callers keep the deadlines, which also cover the time spent queueing.
+      // The transport enforces its own deadlines, which also cover the time spent in the queue.
       headersTimeout: 0,
       bodyTimeout: 0,
     };

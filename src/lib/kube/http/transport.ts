@@ -26,7 +26,7 @@ export const clientDefaults = {
 const maxThrottledRetries = 5;
 const maxStaleSocketRetries = 2;
 const staleSocketCodes = ['UND_ERR_SOCKET', 'ECONNRESET', 'EPIPE'];
-/** Read from etcd, unlike /version, so a server whose storage hangs does not pass for healthy. */
+/** Unlike /version, this path reads from etcd, so a server whose storage hangs fails the probe. */
 const probePath = '/api/v1/namespaces/default';
 
 const isRead = ({ method = 'GET' }: Call): boolean => method === 'GET';
@@ -42,7 +42,7 @@ export class Transport {
   private readonly bodies: Bodies;
   private readonly sockets: Sockets;
   private readonly slots: LimitFunction;
-  /** Fewer than all, so that writes which wait on webhooks do not make reads miss their deadline. */
+  /** Writes get only some of the slots, so that those waiting on webhooks cannot make reads time out. */
   private readonly writeSlots: LimitFunction;
   private readonly rate: RateLimit | undefined;
   private readonly breaker: Breaker | undefined;
@@ -99,7 +99,7 @@ export class Transport {
     }
   }
 
-  /** Hands over each line of a long answer. Resolves when the server ends it, and throws on silence. */
+  /** Calls `onLine` for each line of a streamed response until it ends. Throws if the server goes silent. */
   async stream(call: Call, silenceMs: number, onLine: (line: string) => void): Promise<void> {
     const stop = new AbortController();
     const unsubscribe = onAbort(call.signal, (reason) => stop.abort(reason));
@@ -156,7 +156,7 @@ export class Transport {
           if (reads && staleSocketCodes.includes(codeOf(error)) && stale++ < maxStaleSocketRetries) continue;
           throw error;
         }
-        // The other is a cache that has yet to reach the version that a list asked for.
+        // A 504 with Retry-After means that the server's cache has not reached the requested version yet.
         const tooSoon =
           reply.status === 429 || (reads && reply.status === 504 && reply.headers['retry-after']);
         if (!tooSoon || throttled++ === maxThrottledRetries) return reply;
@@ -219,7 +219,7 @@ export class Transport {
         body: body === undefined || typeof body === 'string' ? body : encode(body),
         signal,
       });
-      // undici heeds the signal only once it has a connection.
+      // undici honours the signal only once it has a connection.
       const response = await unlessAborted(responding, signal);
       code = response.statusCode;
       return response;
