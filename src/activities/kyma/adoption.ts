@@ -1,4 +1,4 @@
-// Marks what someone else made before a module came to ship it, so that the deletion guard keeps it.
+// Annotates objects that existed before a module shipped them, so that the deletion guard keeps them.
 import { isPermanent, wasShipped } from '../../operations/kyma/rules/inventory.js';
 import { createdForAnnotation } from '../../operations/kyma/rules/manifest.js';
 import { managers } from '../../operations/kyma/rules/names.js';
@@ -9,7 +9,7 @@ import type { KubeClient, KubeObject, ObjectId } from '../../lib/kube/types.js';
 import { mapLimited } from '../../lib/concurrency.js';
 import { adoptedAnnotation } from '../../lib/retention.js';
 
-/** A workload, a role or a webhook is all the release's once it is applied, and does harm if it is left. */
+/** Only these kinds are adopted. A workload, role or webhook holds no data, and is harmful if left. */
 const holdsData = (id: ObjectId): boolean =>
   isKind(id, kinds.Secret) || isKind(id, kinds.ConfigMap) || hasContents(id) || isCustomResource(id);
 
@@ -18,7 +18,7 @@ const isPawls = (live: KubeObject): boolean =>
   live.metadata.annotations?.[createdForAnnotation] !== undefined ||
   !!live.metadata.managedFields?.some(({ manager }) => manager === managers.moduleResource);
 
-/** Call it before the first write to these objects. */
+/** Call this before the first write to these objects, or they will look like Pawl's own. */
 export async function markAdopted(runtime: KubeClient, ids: ObjectId[]): Promise<void> {
   const candidates = ids.filter((id) => holdsData(id) && !isPermanent(id));
   await mapLimited(candidates, 8, async (id) => {

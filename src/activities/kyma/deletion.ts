@@ -31,7 +31,7 @@ export type RuntimeTarget = keyof typeof runtimeTargets;
 export interface DeletionActivities {
   markKymaDeleting(ref: ObjectRef): Promise<void>;
   markRuntimeKymaDeleting(ref: ObjectRef): Promise<void>;
-  /** Returns the object while it is still on its way out. */
+  /** Returns the object's ID if its deletion has not finished yet. */
   deleteFromRuntime(ref: ObjectRef, target: RuntimeTarget): Promise<ObjectId | undefined>;
   releaseKyma(ref: ObjectRef): Promise<void>;
   purgeRuntime(ref: ObjectRef): Promise<void>;
@@ -52,7 +52,7 @@ async function clearFinalizers(runtime: KubeClient, { spec }: Crd): Promise<void
 export function createDeletionActivities(deps: KymaDeps): DeletionActivities {
   const { controlPlane, store, runtimes, settings, events, counters } = deps;
 
-  /** A reset can replay a deletion after the Kyma has been made again, and that one is not to be touched. */
+  /** Returns the Kyma only if it is being deleted. A workflow reset must not touch a recreated Kyma. */
   async function doomed(ref: ObjectRef): Promise<Kyma | undefined> {
     const [kyma] = await Promise.all([store.kyma(ref), assertStillOwner()]);
     return kyma && isDeleting(kyma) ? kyma : undefined;
@@ -98,7 +98,7 @@ export function createDeletionActivities(deps: KymaDeps): DeletionActivities {
         created: isCatalogCopy,
       });
       await noteKept(deps, ref, 'catalog', kept);
-      // A CRD that stays for users' own templates takes no copy with it.
+      // The CRD was kept for users' own templates, so Pawl's copies must be deleted separately.
       if (kept.length > 0) await pruneCatalog(runtime.client, []);
       return left[0];
     },

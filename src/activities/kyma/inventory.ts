@@ -1,5 +1,5 @@
-// Mends a module's inventory after a restore of either cluster, when the runtime may hold objects of a release
-// that the control plane does not list.
+// Repairs a module's inventory after a restore of either cluster, when the runtime may hold objects of a
+// release that the control plane does not list.
 import { syncedIds, wasShipped } from '../../operations/kyma/rules/inventory.js';
 import { moduleNameOf } from '../../operations/kyma/rules/manifest.js';
 import { labels } from '../../operations/kyma/rules/names.js';
@@ -27,14 +27,14 @@ export const deliveryTo = ({ record }: Runtime, manifest: Manifest): Delivery | 
 export const inStep = (runtime: Runtime, manifest: Manifest): boolean =>
   runtime.standing === 'shared' || agrees(deliveryTo(runtime, manifest), manifest);
 
-/** A module whose downgrade is refused applies nothing, so no other may leave a shared object to it. */
+/** Leaves out modules whose downgrade is refused. They apply nothing, not even shared objects. */
 export const appliers = (runtime: Runtime, all: Manifest[]): Manifest[] =>
   all.filter((each) => !forgottenUpgrade(deliveryTo(runtime, each), each, each.spec.version));
 
-/** Controllers copy labels, and sometimes annotations, to what they make from a shipped object. */
+/** Objects with an owner are excluded, because controllers copy labels and annotations to their children. */
 const wasApplied = (live: KubeObject): boolean => wasShipped(live) && !live.metadata.ownerReferences?.length;
 
-/** The inventory, and whatever else of the module the runtime has. A kind that cannot be listed is left out. */
+/** Returns the inventory plus the module's other objects on the runtime. Unlistable kinds are skipped. */
 export async function recoveredInventory(runtime: Runtime, manifest: Manifest): Promise<ObjectId[]> {
   const known = syncedIds(manifest);
   if (inStep(runtime, manifest)) return known;

@@ -1,4 +1,4 @@
-// Keeps the list of kept objects true, and deletes those that there is no more reason to keep.
+// Keeps the list of kept objects up to date, and deletes those that no longer need to be kept.
 import { inventoryOf, syncedIds } from '../../operations/kyma/rules/inventory.js';
 import {
   entryOf,
@@ -34,7 +34,7 @@ const differences = (
   onRuntime: !!record && text !== (record.data?.[keptKey] ?? null),
 });
 
-/** Modules edit the list side by side. Resolves with the Kyma. */
+/** Edits both copies of the list and returns the Kyma. It retries, as modules edit concurrently. */
 export const editKept = (
   { controlPlane, store, runtimes }: KymaDeps,
   ref: ObjectRef,
@@ -59,7 +59,7 @@ export const editKept = (
     return kyma;
   });
 
-/** `module` may also name another thing that runtimes get, such as the watcher. */
+/** Lists newly kept objects and emits an Event for each. `module` may also be a part, such as the watcher. */
 export async function noteKept(deps: KymaDeps, ref: ObjectRef, module: string, kept: Kept[]): Promise<void> {
   if (kept.length === 0) return;
   const added = kept.map((each) => entryOf(module, each));
@@ -71,25 +71,25 @@ export async function noteKept(deps: KymaDeps, ref: ObjectRef, module: string, k
   }
 }
 
-/** Whoever takes the label off has taken the object over. One that never had it is named once, in an Event. */
+/** Removing the label takes an object over. One that never had the label is reported once, in an Event. */
 const isTakenOver = ({ metadata }: KubeObject): boolean =>
   metadata.labels?.[labels.managedBy] !== managedBy.runtime;
 
 type Verdict = KeptEntry | 'forget' | 'delete';
 
-/** While what holds an object is still there, one read shows that nothing has changed. */
+/** Decides what to do with a kept object. While its holder still exists, that takes only one read. */
 async function verdictOn(runtime: KubeClient, entry: KeptEntry): Promise<Verdict> {
   const [holder] = entry.holders ?? [];
   if (holder && (await getAtAnyVersion(runtime, holder))) return entry;
   const live = await getAtAnyVersion(runtime, entry.id);
   if (!live || isDeleting(live) || isTakenOver(live)) return 'forget';
-  // Taking a keep annotation off is no order to delete.
+  // Removing a keep annotation does not ask for deletion. Only `pawl.dev/prune: always` does.
   if (!entry.holders && !isPrunedAlways(live)) return entry;
   const kept = await new DeletionGuard(runtime, { departing: [] }).judge(live);
   return kept ? entryOf(entry.module, kept) : 'delete';
 }
 
-/** What is to become of each entry. It only reads. */
+/** Returns a verdict for each entry, without writing anything. */
 function verdictsOn(
   { client, record }: Runtime,
   kyma: Kyma,
@@ -98,7 +98,7 @@ function verdictsOn(
   const shipped = new Set(manifests.flatMap((manifest) => inventoryOf(manifest).shipped).map(keyOf));
   const listed = new Set(manifests.flatMap(syncedIds).map(keyOf));
   return mapLimited(keptIn(kyma, record), 2, async (entry): Promise<[KeptEntry, Verdict]> => {
-    // A prune that is under way judges what its module still lists.
+    // An object that is still in an inventory is either shipped again, or left to that module's prune.
     if (listed.has(keyOf(entry.id))) return [entry, shipped.has(keyOf(entry.id)) ? 'forget' : entry];
     return [entry, await verdictOn(client, entry).catch(unlessUnreachable(entry))];
   });

@@ -20,7 +20,7 @@ import { noteKept } from './kept.js';
 import type { KymaStore } from './store.js';
 
 export interface PruneRound {
-  /** An object that is still on its way out. Call again once it has gone. */
+  /** An object that is still being deleted. Call again once it is gone. */
   blocker?: ObjectId;
   /** An object stayed for another module, which must now apply it. */
   handedOver?: boolean;
@@ -44,7 +44,7 @@ export async function dropStale(
   const { store } = deps;
   const { shipped, stale } = inventoryOf(live);
   if (stale.length === 0) return {};
-  // Let go first and look second: of two modules that drop an object together, one must see the other go.
+  // Give up the claim before reading the others', or two modules that drop an object together both keep it.
   await assertStillOwner();
   const manifest = await store.record(live, { releasing: true });
   const all = await store.manifests(ref, [], manifest);
@@ -70,7 +70,7 @@ export async function pruneModule(deps: KymaDeps, ref: ObjectRef, name: string):
   const { store, runtimes } = deps;
   const manifest = await store.manifest(ref, name);
   const record = manifest && recordOf(manifest);
-  // Until the release is applied whole, what it replaces is still needed.
+  // Prune only after the release is fully applied, because until then the old objects are still needed.
   if (!record?.applied || !record.layer || !manifest || isSkipped(manifest)) return {};
   if (inventoryOf(manifest).stale.length > 0 && !record.upgrading && !isDeleting(manifest)) {
     const message =
@@ -78,7 +78,7 @@ export async function pruneModule(deps: KymaDeps, ref: ObjectRef, name: string):
     throw new PawlError('InventoryMismatch', message, { retryable: false });
   }
   const runtime = await runtimes.require(ref);
-  // After a restore the runtime may need these again, and only a new plan can tell.
+  // After a restore the runtime may need the stale objects again, and only a new plan can tell.
   if (!inStep(runtime, manifest))
     throw new PawlError(stalePlan, 'a cluster was restored', { retryable: false });
   const round = await dropStale(deps, ref, manifest, runtime.client);

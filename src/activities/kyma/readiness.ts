@@ -1,4 +1,4 @@
-// Whether a module's workloads run, and the little that Pawl does to help them along.
+// Checks whether a module's workloads are Ready, deletes stuck pods and gives completed Jobs their TTL.
 import { holds, isWorkload, type Pod, type Unready, type Workload } from '../../lib/kube/health/types.js';
 import { combined, hasFailed, stuckPodOf, whyUnready } from '../../lib/kube/health/workload.js';
 import { inventoryOf, recordOf, shortKeyOf, wasShipped } from '../../operations/kyma/rules/inventory.js';
@@ -22,7 +22,7 @@ import type { LiveObjects } from './probe.js';
 export interface Readiness {
   /** Undefined if every workload is Ready. */
   unready?: Unready;
-  /** A workload has gone, which only another apply can mend. */
+  /** A workload no longer exists, which only another apply can repair. */
   missing: boolean;
   stuckPods: Pod[];
   /** Jobs that have completed, and are still to be given their TTL. */
@@ -44,7 +44,7 @@ export async function readinessOf(
     const live: Workload | undefined = known ? known(id) : await runtime.get<Workload>(id);
     return { id, live, pods: live && (await podsOf(runtime, live)) };
   });
-  // A Job may have expired, here or for the module that applies it.
+  // A Job may be missing because its TTL expired, whether this module applied it or another did.
   const mayBeGone = (id: ObjectId): boolean =>
     isKind(id, kinds.Job) && (ran.includes(shortKeyOf(id)) || !objects[shortKeyOf(id)]);
   const missing = found.find(({ id, live }) => !live && !mayBeGone(id));
@@ -66,7 +66,7 @@ export async function readinessOf(
   };
 }
 
-/** `helpable`: `helpWorkloads` has something to do. */
+/** Waits for the module's workloads. The result `helpable` means that `helpWorkloads` has work to do. */
 export async function awaitModuleReady(
   { store, runtimes, settings }: KymaDeps,
   ref: ObjectRef,
@@ -103,7 +103,7 @@ export async function helpWorkloads(deps: KymaDeps, ref: ObjectRef, name: string
     await events.normal(manifest, 'StuckPodDeleted', `${describe(pod)} was unready on a superseded revision`);
   }
   if (expiring.length === 0) return;
-  // First, so that a Job which expires at once is not taken for drift.
+  // Record the Jobs first, so that one which expires immediately is not mistaken for drift.
   const ran = [...new Set([...(recordOf(manifest)?.ran ?? []), ...expiring.map(shortKeyOf)])];
   await store.record(manifest, { ran });
   for (const job of expiring) {
@@ -115,7 +115,7 @@ export async function helpWorkloads(deps: KymaDeps, ref: ObjectRef, name: string
   }
 }
 
-/** A Job that failed under one release would fail the next too, unless it runs again. */
+/** Deletes failed Jobs so that they run again. Otherwise they would fail the next release too. */
 export async function deleteFailedJobs(runtime: KubeClient, objects: KubeObject[]): Promise<void> {
   const jobs = objects.filter((object) => isKind(object, kinds.Job));
   const live = await mapLimited(jobs, 4, (job) => runtime.get<Workload>(job));

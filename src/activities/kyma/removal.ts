@@ -1,4 +1,4 @@
-// What must go, on a module's removal, while its operator still runs. It only reads.
+// Finds what must be deleted while a module's operator still runs. Nothing here writes.
 import { type Departure, departureOf, syncedIds, wasShipped } from '../../operations/kyma/rules/inventory.js';
 import { keptIn } from '../../operations/kyma/rules/kept.js';
 import {
@@ -22,9 +22,9 @@ import { mapLimited } from '../../lib/concurrency.js';
 import { isAdopted, retentionOf } from '../../lib/retention.js';
 
 /**
- * In the order in which they are cleared. `inUse`: users' resources of the default CR's kind. `defaultResource`:
- * the default CR. `othersInUse`: users' resources of the module's other CRDs. `finalizing`: earlier default
- * CRs, and the module's own objects that have a finalizer.
+ * What blocks a removal, in the order of clearing. `inUse`: users' resources of the default CR's kind.
+ * `defaultResource`: the default CR. `othersInUse`: users' resources of the module's other CRDs.
+ * `finalizing`: earlier default CRs, and the module's own objects that have a finalizer.
  */
 export interface Obstacle {
   kind: 'inUse' | 'defaultResource' | 'othersInUse' | 'finalizing';
@@ -52,12 +52,12 @@ export class Removal {
     return resource && getAtAnyVersion(this.runtime, resource);
   }
 
-  /** The first that is left. A failed read of the default CR's kind throws. */
+  /** Returns the first remaining obstacle. Throws if the default CR's kind cannot be read. */
   async nextObstacle(): Promise<Obstacle | undefined> {
     const { runtime, manifest, departure, kyma } = this;
     const kymaDeleted = !kyma || isDeleting(kyma);
     const named = await this.defaultResource();
-    // One that its user made first is waited for like any other, except by a Kyma's deletion.
+    // A default CR that a user created counts as the user's resource, unless the Kyma is being deleted.
     const defaultResource = named && (kymaDeleted || !isAdopted(named)) ? named : undefined;
     const kept = keptIn(kyma).map(({ id }) => id);
     const own = new Set(
@@ -86,7 +86,7 @@ export class Removal {
     );
   }
 
-  /** An earlier release's default CR may have had another name or kind, or been the last. */
+  /** Recognizes a default CR by annotation, as an earlier release's may have had another name or kind. */
   private wasDefault({ metadata }: KubeObject): boolean {
     return (
       this.manifest.spec.customResourcePolicy !== 'Ignore' &&
@@ -94,7 +94,7 @@ export class Removal {
     );
   }
 
-  /** An upgrade can end a version between the discovery and the list, and then the objects are at another. */
+  /** Lists twice if needed, because an upgrade can remove a version between the discovery and the list. */
   private async ofDefaultKind(matches: (live: KubeObject) => Promise<boolean>): Promise<KubeObject[]> {
     const { resource } = this.manifest.spec;
     const find = async (): Promise<KubeObject[]> => {
@@ -104,7 +104,7 @@ export class Removal {
     return (await find().catch(ignoreAbsent)) ?? find();
   }
 
-  /** The live objects among these that the guard would let go, whatever they hold. */
+  /** Returns the live objects among `ids` that the guard would allow to be deleted, ignoring contents. */
   private async deletable(ids: readonly ObjectId[]): Promise<KubeObject[]> {
     const found = await mapLimited(ids, 8, async (id) => {
       const live = await getAtAnyVersion(this.runtime, id).catch(unlessUnreachable(undefined));
@@ -140,7 +140,7 @@ export class Removal {
     if (earlier.length > 0) return earlier;
     const shipped = await this.deletable(this.departure.departing.filter(goesBeforeOperator));
     if (shipped.some(hasFinalizers)) return shipped.filter(hasFinalizers);
-    // The garbage collector is taking what the deleted objects owned, and those need the operator too.
+    // The garbage collector is deleting the dependents, and their finalizers need the operator too.
     const orphans = new DeletionGuard(this.runtime, { departing: [] });
     return this.inEach(
       collections,

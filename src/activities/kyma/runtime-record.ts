@@ -17,7 +17,7 @@ import { PawlError } from '../../lib/errors.js';
 
 export interface Runtime {
   client: KubeClient;
-  /** `abandoned`: it names a Kyma that is gone. `shared`: the control plane stands for it, and has no record. */
+  /** `abandoned`: its owning Kyma is gone. `shared`: it is the control plane itself, with no record. */
   standing: 'ours' | 'unclaimed' | 'abandoned' | 'shared';
   record?: RuntimeRecord;
 }
@@ -39,7 +39,7 @@ export async function checkOwnership(
   throw new PawlError('WrongCluster', `the access Secret opens the runtime of Kyma ${ownerValue(owner)}`);
 }
 
-/** Of two Kymas that claim a runtime together, one gets a conflict. */
+/** Claims the runtime for a Kyma. If two Kymas claim it at once, one gets a conflict. */
 export async function recordOwner(runtime: Runtime, ref: ObjectRef): Promise<Runtime> {
   const { client, record, standing } = runtime;
   const data = { [ownerKey]: ownerValue(ref) };
@@ -54,7 +54,7 @@ export async function recordOwner(runtime: Runtime, ref: ObjectRef): Promise<Run
   return { client, standing: 'ours', record: created };
 }
 
-/** Null takes the module off the record. */
+/** Records the release that a module was given. Null removes the module from the record. */
 export async function recordDelivery(
   { client, record }: Runtime,
   module: string,

@@ -1,4 +1,4 @@
-// A module's way out. With no access Secret there is no runtime to clean, and each of these lets it go.
+// The steps that remove a module. Without an access Secret there is no runtime, so they skip its cleanup.
 import {
   claimedByOthers,
   isPermanent,
@@ -38,8 +38,8 @@ export async function deleteManifest(
 ): Promise<void> {
   const [manifest] = await Promise.all([store.manifest(ref, name), assertStillOwner()]);
   if (!manifest || isDeleting(manifest)) return;
-  // Without a finalizer the Manifest would vanish before its objects. After a restore, only the runtime may
-  // know that it has any.
+  // Without a finalizer the Manifest would vanish before its objects. After a restore, only the runtime's
+  // record may show that it has objects.
   if (
     manifest.status?.synced?.length ||
     deliveryOf((await runtimes.find(ref))?.record, moduleNameOf(manifest))
@@ -74,7 +74,7 @@ export async function awaitUsersResourcesGone(
   if (!found) return done;
   let obstacle: Obstacle | undefined;
   return pollUntil(async () => {
-    // This may last for months, so while one resource is still there nothing is listed again.
+    // This wait may last for months, so list again only once the first known resource is gone.
     const [first] = obstacle?.objects ?? [];
     if (!first || !(await getAtAnyVersion(found.runtime.client, first)))
       obstacle = await found.removal.nextObstacle();
@@ -85,11 +85,11 @@ export async function awaitUsersResourcesGone(
 }
 
 export interface RemovalRound extends PruneRound {
-  /** Something is in the way that this activity does not delete. */
+  /** Something that this activity may not delete blocks the removal. */
   inUse?: boolean;
 }
 
-/** One round of deleting what needs the operator to go: the default CR, then whatever has a finalizer. */
+/** Runs one round of deleting what the operator must finalize: the default CR, then other objects. */
 export async function deleteModuleResources(
   deps: KymaDeps,
   ref: ObjectRef,
@@ -102,18 +102,18 @@ export async function deleteModuleResources(
   const { manifest, runtime } = found;
   const ids = obstacle.objects.map(bareId);
   await assertStillOwner();
-  // A repair of the operator must not make them again.
+  // Record them as removed, so that a repair of the operator does not recreate them.
   const listed = new Set(syncedIds(manifest).map(shortKeyOf));
   const removed = new Set([...(recordOf(manifest)?.removed ?? []), ...ids.map(shortKeyOf)]);
   await deps.store.record(manifest, { removed: [...removed].filter((key) => listed.has(key)) });
   deps.counters.requeued('manifest_pre_delete_enqueue_required', 'intended');
   const { left, kept } = await deleteInWaves(runtime.client, ids, deletionOptionsFor(manifest));
   await noteKept(deps, ref, moduleNameOf(manifest), kept);
-  // Even one that went at once is named, so that the caller comes back for the next obstacle.
+  // Name a blocker even if it is already gone, so that the caller comes back for the next obstacle.
   return { blocker: left[0] ?? ids[0] };
 }
 
-/** `inUse` if an obstacle has appeared since the steps before this one looked. */
+/** Deletes the module's remaining objects. Returns `inUse` if a new obstacle has appeared. */
 export async function uninstallModule(deps: KymaDeps, ref: ObjectRef, name: string): Promise<RemovalRound> {
   const { store } = deps;
   const found = await removalOf(deps, ref, name);
@@ -124,7 +124,7 @@ export async function uninstallModule(deps: KymaDeps, ref: ObjectRef, name: stri
   const reason = resource && retentionOf(resource);
   await assertStillOwner();
   if (reason) await noteKept(deps, ref, moduleNameOf(manifest), [{ id: bareId(resource), reason }]);
-  // By the inventory alone, so a registry that is down holds nothing up.
+  // Deletion uses only the inventory, so it works while the registry is down.
   const emptied = await store.record(manifest, { objects: {}, checked: undefined, applied: undefined });
   const round = await dropStale(
     deps,
@@ -136,7 +136,7 @@ export async function uninstallModule(deps: KymaDeps, ref: ObjectRef, name: stri
   return round;
 }
 
-/** Returns the finalizers of others that still hold the Manifest, or undefined if it is not ready to go. */
+/** Removes Pawl's finalizers and returns the others, or undefined if the Manifest cannot go yet. */
 export async function releaseManifest(
   deps: KymaDeps,
   ref: ObjectRef,
@@ -172,7 +172,7 @@ export async function unmanageModule(deps: KymaDeps, ref: ObjectRef, name: strin
   await annotate(controlPlane, manifest, { [annotations.unmanaged]: 'true' }, managers.lifecycle);
   const claimed = claimedByOthers(manifest, all);
   const released = syncedIds(manifest).filter((id) => !isPermanent(id));
-  // Another module goes on applying what they share, and must not delete it.
+  // Another module keeps applying a shared object, so annotate it to stop that module from deleting it.
   const patchOf = (id: ObjectId): object => ({
     metadata: claimed.has(keyOf(id))
       ? { annotations: { [pruneAnnotation]: 'never' } }

@@ -6,7 +6,7 @@ export const accessNamespaces = ({ namespace }: Pick<ObjectRef, 'namespace'>): s
   ...new Set([namespace, controlPlaneNamespace]),
 ];
 
-/** The Secrets that claim to open a Kyma's runtime: those labelled for it, or else one named after it. */
+/** Finds a Kyma's kubeconfig Secrets: those labelled with its name, or else the one named after it. */
 export function accessSecretsAmong<T extends KubeObject>(secrets: T[], ref: ObjectRef): T[] {
   const near = secrets.filter(({ metadata }) => accessNamespaces(ref).includes(metadata.namespace ?? ''));
   const labelled = near.filter(({ metadata }) => metadata.labels?.[labels.kymaName] === ref.name);

@@ -23,7 +23,7 @@ import { deliveryOf, forgottenUpgrade } from './runtime-record.js';
 import { maxModules } from './runtime-spec.js';
 import type { KymaSpec, Manifest, ModuleSpec, ModuleStatus, Release, RuntimeRecord } from './types.js';
 
-/** A Manifest that no status names is left to run for this long before it is called an orphan. */
+/** A Manifest that no Kyma status lists may run for this long before it counts as an orphan. */
 const orphanToleranceMs = 5 * 60_000;
 
 export interface Assignment {
@@ -32,7 +32,7 @@ export interface Assignment {
   dueAt?: Date;
 }
 
-/** The release has never got as far as a write, and the last try failed. */
+/** Whether the Manifest's release failed before any of its objects were written. */
 const neverWorked = (manifest: Manifest): boolean =>
   manifest.status?.state === 'Error' &&
   manifest.metadata.annotations?.[releaseAnnotation] !== undefined &&
@@ -40,11 +40,11 @@ const neverWorked = (manifest: Manifest): boolean =>
 
 function isCurrent(manifest: Manifest, release: Release, channel?: string, entry?: ModuleStatus): boolean {
   const { labels: stored, annotations } = manifest.metadata;
-  // The Lifecycle Manager of 2024 gave mandatory Manifests a channel too, which is no reason for a new one.
+  // Lifecycle Manager from 2024 gave mandatory Manifests a channel too, so their channel label is ignored.
   if (isMandatory(manifest) !== !channel || (channel && stored?.[labels.channel] !== channel)) return false;
   const written = annotations?.[releaseAnnotation];
   if (written) return written === releaseDigest(release) && manifest.spec.version === release.version;
-  // Lifecycle Manager wrote it, and kept the template's generation in the Kyma's status.
+  // Lifecycle Manager wrote this Manifest, and recorded the template's generation in the Kyma's status.
   const generation = entry?.template?.metadata.generation ?? release.template.metadata.generation;
   return manifest.spec.version === release.version && generation === release.template.metadata.generation;
 }
@@ -86,7 +86,7 @@ function planSlot(slot: Slot, branch: string, kymaName: string, gated: Gated = {
   const leaving = remove || (manifest && isDeleting(manifest));
   const write: ReleaseTarget = {
     module,
-    // A Manifest keeps its name even if its component is renamed: a second one would fight it.
+    // A Manifest keeps its name even if its component is renamed, or two would manage the same objects.
     manifest: manifest?.metadata.name ?? manifestName(kymaName, componentName, module),
     template: { name: template.metadata.name, namespace: template.metadata.namespace ?? '' },
     componentName,
@@ -100,7 +100,7 @@ function planSlot(slot: Slot, branch: string, kymaName: string, gated: Gated = {
     create: !leaving,
     fresh: fresh || undefined,
   };
-  // Only the rollout can find that a pinned tag has been mended.
+  // Only the rollout can notice that a pinned tag was pushed again with a fix, so wake it.
   const rollout = refOfTrack({
     namespace: write.template.namespace,
     module,
@@ -119,7 +119,7 @@ function entryFor({ manifest, channel, spec, stored }: Slot, resolution?: Resolu
     const clusterScoped = metadata.annotations?.[annotations.clusterScoped] === 'true' || undefined;
     return { wanted, channel, template, clusterScoped };
   }
-  // Whatever went wrong, the entry goes on describing the Manifest for as long as there is one.
+  // No release was resolved, so the entry keeps describing the existing Manifest, if there is one.
   return {
     wanted,
     channel: manifest?.metadata.labels?.[labels.channel] ?? channel,
@@ -144,7 +144,7 @@ function assignRegular(slot: Slot & { channel: string }, context: ResolveContext
   const installed = version ? { version, channel: manifest?.metadata.labels?.[labels.channel] } : undefined;
   const gated = asIs ? {} : resolveGated({ module, channel, installed }, manifest, stored, context);
   const { resolution } = gated;
-  // Nothing that is wrong with the catalog may hold up a removal.
+  // A catalog problem counts only for a wanted module, so that it cannot block a removal.
   const problem = spec && resolution && 'problem' in resolution ? resolution.problem : undefined;
   const remove = slot.remove || (!!problem?.uninstall && !context.gate?.frozen);
   const plan = planSlot({ ...slot, remove }, branch, kymaName, gated);
@@ -155,7 +155,7 @@ function assignRegular(slot: Slot & { channel: string }, context: ResolveContext
   };
 }
 
-/** For a Manifest that nothing asks for. It is never deleted for that alone. */
+/** Plans a Manifest that no module claims. Being unclaimed is never enough to get it deleted. */
 function assignUnclaimed(
   manifest: Manifest,
   remove: boolean,
@@ -170,7 +170,7 @@ function assignUnclaimed(
     : { manifest, plan, dueAt: orphanFrom };
 }
 
-/** Leaves a module as it is on the runtime, if writing to it would undo an upgrade that is no longer on record. */
+/** Leaves a module untouched if writing it would undo an upgrade that the control plane has forgotten. */
 export function withoutDowngrade(assignment: Assignment, record: RuntimeRecord | undefined): Assignment {
   const { plan, manifest } = assignment;
   const version = plan.write?.version ?? manifest?.spec.version;
@@ -180,12 +180,12 @@ export function withoutDowngrade(assignment: Assignment, record: RuntimeRecord |
   return { ...assignment, plan: { ...plan, ...untouched, problem } };
 }
 
-/** The Manifests of a Kyma that is gone. Those being deleted are seen through; the rest are orphans. */
+/** Plans the Manifests of a Kyma that is gone. Deletions in progress finish, and the rest are orphans. */
 export const assignOrphans = (manifests: Manifest[], now: Date): Assignment[] =>
   manifests.map((manifest) => assignUnclaimed(manifest, false, now, now));
 
 /**
- * `wishes` is the spec in force. Without one, as for a skipped or invalid Kyma, no release is chosen and
+ * `runtimeSpec` is the spec in force. Without one, as for a skipped or invalid Kyma, no release is chosen and
  * no module is added or removed, but the Manifests that exist keep running.
  */
 export function assignModules(
@@ -229,7 +229,7 @@ export function assignModules(
   const ours = [...unclaimed]
     .filter((manifest) => !isMandatory(manifest) && recordOf(manifest))
     .map(moduleNameOf);
-  // An entry with no Manifest needs no work once it is not wanted, and a stored status may list thousands.
+  // Unwanted status entries without a Manifest need no work, and a stored status may list thousands.
   const installed = new Set(manifests.map(moduleNameOf));
   const listed = statuses.filter(({ name }, index) => installed.has(name) || (asIs && index < maxModules));
   const names = new Set([...(specDigest?.modules ?? []), ...listed].map(({ name }) => name).concat(ours));

@@ -44,8 +44,8 @@ export const templateFor = (
   named(catalog.templates, templateNameOf(meta, version), meta.metadata.namespace);
 
 /**
- * A template from before ModuleReleaseMetas names a channel, or no version. The test keeps a versioned
- * template from being installed as a legacy one the moment that its release meta is deleted.
+ * Whether a template predates ModuleReleaseMetas: it names a channel, or has no version. Checking this stops
+ * a versioned template from being installed as a legacy one when its release meta is deleted.
  */
 export const isLegacy = ({ spec }: ModuleTemplate): boolean => !!spec.channel || !spec.version;
 
@@ -59,13 +59,13 @@ export const legacyTemplates = (catalog: Catalog): ModuleTemplate[] =>
       isLegacy(template) && !metaFor(catalog, legacyModuleName(template), template.metadata.namespace),
   );
 
-/** The label that keeps a template from a Kyma, if one does. */
+/** Returns the `beta` or `internal` label that hides a template from this Kyma, if there is one. */
 export const audienceDenial = (template: ModuleTemplate, kyma: Kyma): 'beta' | 'internal' | undefined =>
   (['beta', 'internal'] as const).find(
     (audience) => labelIsTrue(template, labels[audience]) && !labelIsTrue(kyma, labels[audience]),
   );
 
-/** Undefined if the Kyma may have the module; otherwise the end of the message, which may be empty. */
+/** Returns undefined if the Kyma may have the module, or else a suffix for the error, which may be empty. */
 export function restrictionDenial(
   meta: ModuleReleaseMeta,
   kyma: Kyma,

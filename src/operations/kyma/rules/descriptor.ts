@@ -78,13 +78,13 @@ export function readDescriptor(raw: unknown): Descriptor {
   return { ...metadata, ...spec, ...rest };
 }
 
-/** A legacy template's component. The version is as written, so it may start with `v`. */
+/** Reads a legacy template's component name and version. The version is as written, so may start with `v`. */
 export function embeddedIdentity(template: ModuleTemplate): { componentName: string; version: string } {
   const { name, version } = readDescriptor(template.spec.descriptor);
   return { componentName: name, version };
 }
 
-/** Without the look back, a long run of slashes would be tried from each of them. */
+/** The lookbehind keeps the regex from taking quadratic time on a long run of slashes. */
 const withoutLastSlashes = (url: string): string => url.replace(/(?<!\/)\/+$/, '');
 
 const descriptorsRoot = (repo: string): string => {

@@ -3,10 +3,10 @@ import { releaseAnnotation } from './manifest.js';
 import { versionIn } from './revision.js';
 import type { Manifest, ModuleStatus } from './types.js';
 
-/** The version whose writes have begun. One that was only asked for, and refused, does not count. */
+/** Returns the version that Pawl has begun to write. One that was requested but refused does not count. */
 export function installedVersion(manifest: Manifest, entry?: ModuleStatus): string | undefined {
   const record = recordOf(manifest);
-  // Without the annotation Lifecycle Manager wrote the spec, perhaps long after Pawl's record was made.
+  // Without the annotation, Lifecycle Manager wrote the spec last, so Pawl's record may be out of date.
   if (record && manifest.metadata.annotations?.[releaseAnnotation]) return record.version;
   return manifest.status?.synced?.length ? (entry?.version ?? manifest.spec.version) : undefined;
 }

@@ -1,5 +1,5 @@
-// What a module has put on its runtime. `status.synced` lists every object that may exist; Pawl's record
-// beside it says which of them the present release ships, and how each looked when it was applied.
+// Tracks what a module has put on its runtime. `status.synced` lists every object that may exist. Pawl's
+// inventory annotation says which of them the current release ships, and their fingerprints when applied.
 import { z } from 'zod';
 import type { KubeObject, ObjectId } from '../../../lib/kube/types.js';
 import { digestOf } from '../../../lib/digest.js';
@@ -26,25 +26,25 @@ export type ReleaseSpec = Pick<ManifestSpec, 'version' | 'install' | 'localizedI
 const shortKeys = z.array(z.string()).optional();
 
 const recordSchema = z.object({
-  /** A copied or restored Manifest has another UID, and its record counts for nothing. */
+  /** The Manifest's UID. A copied or restored Manifest has another, so its record is ignored. */
   uid: z.string(),
   /** The version whose writes have begun, and its layer. */
   version: z.string().optional(),
   layer: z.string().optional(),
   /** Its revision, if that is not just the version. */
   revision: z.string().optional(),
-  /** When they began, in milliseconds. The runtime's record has the same number unless one side was restored. */
+  /** When the writes began, in ms. The runtime's record has the same value unless one side was restored. */
   since: z.number().optional(),
-  /** The highest version before that one. It is the higher of the two after a rollback. */
+  /** The highest version written before `version`. After a rollback it is higher than `version`. */
   highest: z.string().optional(),
-  /** The release that runs, for as long as the Manifest names one that has not passed its dry run. */
+  /** The release that still runs, kept while the Manifest names one that has not passed its dry run. */
   running: z
     .custom<ReleaseSpec>((value) => !!(value as Partial<ReleaseSpec> | null)?.install?.source)
     .optional(),
-  /** Digests of the inputs that passed the dry run, and of those that were applied whole. */
+  /** Digests of the inputs that passed the dry run, and of those that were applied completely. */
   checked: z.string().optional(),
   applied: z.string().optional(),
-  /** What that release ships, by short key. The value is its fingerprint, or empty if we did not apply it. */
+  /** Maps each shipped object's short key to its fingerprint, which is empty if Pawl did not apply it. */
   objects: z.record(z.string(), z.string()).optional(),
   /** The objects that were last shipped with an annotation that keeps them. */
   keep: shortKeys,
@@ -52,13 +52,13 @@ const recordSchema = z.object({
   ran: shortKeys,
   /** The objects that a removal has deleted ahead of their operator. */
   removed: shortKeys,
-  /** The earlier release under which the default CR turned to Error, if it was so when this one came. */
+  /** The earlier release under which the default CR turned to Error, if it still was at this upgrade. */
   erringUnder: z.string().optional(),
-  /** A new layer has come since the last prune, so stale objects are expected. */
+  /** A new layer has been applied since the last prune, so stale objects are expected. */
   upgrading: z.boolean().optional(),
   /** Objects that the release does not ship are no longer claimed. */
   releasing: z.boolean().optional(),
-  /** It was Pawl that deleted the Manifest. */
+  /** Pawl itself deleted the Manifest. */
   removing: z.boolean().optional(),
 });
 
@@ -71,7 +71,7 @@ export function recordOf(manifest: KubeObject): InventoryRecord | undefined {
 
 export const shortKeyOf = (id: ObjectId): string => digestOf(keyOf(id), 10);
 
-/** Two modules apply under one field manager, so only the owner annotation tells whose apply came last. */
+/** All modules share one field manager, so the owner annotation is included to show which applied last. */
 export const moduleFingerprintOf = (live: KubeObject | undefined): string =>
   fingerprintOf(live, managers.applier, live?.metadata.annotations?.[annotations.ownedBy]);
 
@@ -93,7 +93,7 @@ export const withInventory = (manifest: Manifest, ids: ObjectId[]): Manifest => 
   status: { state: '', ...manifest.status, synced: ids.map(toSynced) },
 });
 
-/** The inventory, split by whether the present release ships it. Without a record it ships it all. */
+/** Splits the inventory into shipped and stale objects. Without a record, all count as shipped. */
 export function inventoryOf(manifest: Manifest): { shipped: ObjectId[]; stale: ObjectId[] } {
   const objects = recordOf(manifest)?.objects;
   const ids = syncedIds(manifest);
@@ -101,7 +101,7 @@ export function inventoryOf(manifest: Manifest): { shipped: ObjectId[]; stale: O
   return { shipped: ids.filter(ships), stale: ids.filter((id) => !ships(id)) };
 }
 
-/** Every other module needs this namespace, whoever ships it. */
+/** The runtime namespace is never deleted, whichever module ships it, because all modules need it. */
 export const isPermanent = (id: ObjectId): boolean =>
   isKind(id, kinds.Namespace) && id.metadata.name === runtimeNamespace;
 
@@ -118,12 +118,12 @@ export function claimedByOthers(manifest: Manifest, all: Manifest[]): Set<string
 }
 
 export interface Departure {
-  /** Those that were shipped with an annotation that keeps them have one here too. */
+  /** An object that was shipped with a keep annotation has one here too. */
   departing: KubeObject[];
   spare(this: void, live: KubeObject): boolean;
 }
 
-/** What a module lets go of, were it to ship only these objects. */
+/** Returns what a module would delete if it shipped only the `shipped` objects. */
 export function departureOf(manifest: Manifest, all: Manifest[], shipped: ObjectId[]): Departure {
   const needed = new Set([...claimedByOthers(manifest, all), ...shipped.map(keyOf)]);
   const stays = (id: ObjectId): boolean => isPermanent(id) || needed.has(keyOf(id));
@@ -133,17 +133,17 @@ export function departureOf(manifest: Manifest, all: Manifest[], shipped: Object
     departing: syncedIds(manifest)
       .filter((id) => !stays(id))
       .map((id) => ({ ...id, metadata: { ...id.metadata, ...(keep.has(shortKeyOf(id)) && marks) } })),
-    // The server may know an entry by another key, such as one without the namespace that it was listed with.
+    // Check the live object again, as its key may differ from the entry's, such as by having no namespace.
     spare: (live) => stays(live) || !wasShipped(live),
   };
 }
 
-/** An inventory names what may exist. A namesake that someone else made is not the module's. */
+/** Whether a module applied the object. Someone else may have created one with a name in the inventory. */
 export const wasShipped = ({ metadata }: KubeObject): boolean =>
   metadata.annotations?.[annotations.ownedBy] !== undefined ||
   !!metadata.managedFields?.some(({ manager }) => manager === managers.applier);
 
-/** Keys of the objects that another module applies: of those that ship an object, the first by name. */
+/** Keys of the objects that another module applies. If several ship an object, the first by name does. */
 export function appliedByOthers(manifest: Manifest, all: Manifest[]): Set<string> {
   const earlier = all.filter((other) => other.metadata.name < manifest.metadata.name && !isUnmanaged(other));
   return new Set(earlier.flatMap((other) => inventoryOf(other).shipped).map(keyOf));
@@ -161,7 +161,7 @@ export function appliedAmong<T extends ObjectId>(
   return objects.filter((object) => !theirs.has(keyOf(object)) && !finished.has(shortKeyOf(object)));
 }
 
-/** The Manifest as it would be if it still named the release that runs. */
+/** Returns the Manifest as if it still named the running release, while its new one is refused. */
 export function asRunning(manifest: Manifest): Manifest | undefined {
   const { running, revision = '' } = recordOf(manifest) ?? {};
   const { metadata, spec } = manifest;
@@ -179,7 +179,7 @@ export const releaseSpecOf = ({ version, install, localizedImages, manager }: Re
   ...{ version, install, localizedImages, manager },
 });
 
-/** The objects that this module applies and that no longer look as it left them. */
+/** Returns the objects that this module applies and that have changed since it last did. */
 export function driftedObjects(
   manifest: Manifest,
   all: Manifest[],

@@ -1,5 +1,5 @@
-// A Job with a TTL could fail and be deleted between two looks. So it is applied without one, and is given
-// its TTL once it has been seen to complete. One that fails stays, for whoever is on call.
+// A Job with a TTL could fail and be deleted between two health checks. So Pawl applies it without the TTL,
+// and sets that once it has seen the Job complete. A failed Job stays for someone to inspect.
 import { holds, type Workload } from '../../../lib/kube/health/types.js';
 import { isKind, kinds } from '../../../lib/kube/objects.js';
 
@@ -12,7 +12,7 @@ export function withholdingTtl(object: Workload): Workload {
   return { ...object, metadata: { ...object.metadata, annotations }, spec };
 }
 
-/** The TTL that a live Job has earned. */
+/** Returns the withheld TTL once the Job has completed. */
 export function earnedTtlOf(job: Workload): number | undefined {
   const text = job.metadata.annotations?.[ttlAnnotation] ?? '';
   return /^\d{1,10}$/.test(text) && holds(job, 'Complete') ? Number(text) : undefined;

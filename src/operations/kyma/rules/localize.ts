@@ -1,10 +1,10 @@
-// Points a pod's images at the copies that its module's descriptor names. A takeover must not change a pod, so
-// this chooses and spells them as Lifecycle Manager does.
+// Points a pod's images at the copies that its module's descriptor names. It matches and spells them exactly
+// as Lifecycle Manager does, so that taking over from it restarts no pod.
 
 interface Image {
   /** The last segment of its path, with its tag. */
   key: string;
-  /** With the registry that Docker would assume. */
+  /** The full reference, including the registry that Docker would assume. */
   full: string;
 }
 
@@ -40,7 +40,7 @@ export function localize(containers: Container[], copies: string[]): void {
   for (const container of containers) {
     container.image = localized(container.image);
     for (const variable of container.env ?? []) {
-      // A bare word is a valid reference too, but seldom meant as one.
+      // A bare word is a valid image reference too, but is rarely meant as one, so require ":" or "/".
       if (/[:/]/.test(String(variable.value))) variable.value = localized(variable.value);
     }
   }

@@ -21,7 +21,7 @@ const weekdays = ['Sun', 'Mon', 'Tue', 'Wed', 'Thu', 'Fri', 'Sat'] as const;
 const timeOfDay = /^([01]\d|2[0-3]):[0-5]\d:[0-5]\d(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$/;
 const instant = z.iso.datetime({ offset: true });
 
-/** In lower case: Go matches JSON keys in any case, and real policies spell `globalAccountID` both ways. */
+/** The keys are lower case because Go ignores case in JSON, and real policies vary `globalAccountID`. */
 const matchLabels = new Map<string, string>([
   ['globalaccountid', labels.globalAccountId],
   ['plan', labels.plan],
@@ -50,10 +50,10 @@ const matchSchema = z.record(z.string(), z.string()).transform((match, context) 
     const label = matchLabels.get(key.toLowerCase());
     if (!label || source === '') return [];
     try {
-      // Go's spelling of "ignore case", which JavaScript takes as a flag.
+      // Go writes "ignore case" as the prefix `(?i)`, while JavaScript needs a flag.
       const anyCase = source.startsWith('(?i)');
       const pattern = anyCase ? new RegExp(source.slice(4), 'i') : new RegExp(source);
-      // One that is too large to compile fails only when it is first used.
+      // A pattern that is too large to compile fails only on first use, so use it now.
       pattern.test('');
       return [{ label, pattern }];
     } catch (error) {
@@ -87,7 +87,7 @@ export function parseMaintenancePolicy(text: string): MaintenancePolicy {
   return result.data;
 }
 
-/** A rule's windows in order of time. Days count from today's date in UTC, so yesterday's is never seen. */
+/** Lists a rule's windows in time order, from today's UTC date. One that began yesterday is left out. */
 function occurrences({ days, begin, end }: WindowRule, now: Date): MaintenanceWindow[] {
   if (!days?.length) return begin && end ? [{ begin: new Date(begin), end: new Date(end) }] : [];
   return Array.from({ length: 8 }, (_, ahead) => new Date(now.getTime() + ahead * dayMs))
@@ -98,7 +98,7 @@ function occurrences({ days, begin, end }: WindowRule, now: Date): MaintenanceWi
     });
 }
 
-/** The Kyma's present or next window that has more than `minWindowMs` left. It is open once `begin` has passed. */
+/** Returns the Kyma's current or next window that has more than `minWindowMs` left. */
 export function resolveWindow(
   policy: MaintenancePolicy,
   kymaLabels: Record<string, string> | undefined,

@@ -7,7 +7,7 @@ import { revisionAnnotation, revisionOf } from './revision.js';
 import type { KymaSettings } from './settings.js';
 import type { Kyma, Manifest, ManifestSpec, ModuleTemplate, Pin, Release } from './types.js';
 
-/** Says which release a Manifest was written from, so that other edits to it survive until the next. */
+/** Records the release that a Manifest was written from, so manual edits survive until the next release. */
 export const releaseAnnotation = 'pawl.dev/release';
 
 export const releaseDigest = (release: Release): string => {
@@ -15,10 +15,10 @@ export const releaseDigest = (release: Release): string => {
   return digestOf([template.metadata.uid, template.metadata.generation, componentName, revisionOf(release)]);
 };
 
-/** The Manifest was written from what its runtime runs, because the control plane had lost it. */
+/** Set if the control plane had lost the Manifest, and Pawl rebuilt it from what the runtime runs. */
 export const recoveredAnnotation = 'pawl.dev/recovered';
 
-/** FNV-1, not FNV-1a: existing Manifests are found by this name. */
+/** This must be FNV-1, not FNV-1a, because the hash is part of existing Manifests' names. */
 function fnv1(text: string): number {
   let hash = 0x811c9dc5;
   for (const byte of Buffer.from(text)) hash = Math.imul(hash, 0x01000193) ^ byte;
@@ -40,14 +40,14 @@ export const isSkipped = ({ metadata }: Manifest): boolean => metadata.labels?.[
 export const isUnmanaged = ({ metadata }: Manifest): boolean =>
   metadata.annotations?.[annotations.unmanaged] === 'true';
 
-/** On a default CR that Pawl created: the module's name. */
+/** Set on a default CR that Pawl created. The value is the module's name. */
 export const createdForAnnotation = 'pawl.dev/created-for';
 
 /** The default CR, if the module has one and Pawl is to create and delete it. */
 export const defaultResourceOf = ({ spec }: Manifest): ManifestSpec['resource'] =>
   spec.customResourcePolicy === 'Ignore' ? undefined : (spec.resource ?? undefined);
 
-/** All of a release that reaches a runtime. */
+/** The parts of a release that reach a runtime. */
 export interface Content extends Pin, Pick<ModuleTemplate['spec'], 'data' | 'manager'> {
   version: string;
 }

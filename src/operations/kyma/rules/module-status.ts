@@ -1,4 +1,4 @@
-// A module's state, worked out from its steps alone: Ready means that nothing was left to do.
+// Derives a module's state from its steps alone. Ready means that nothing was left to do.
 import type { Condition } from '../../../lib/kube/types.js';
 import { isDeleting, stampCondition } from '../../../lib/kube/objects.js';
 import type { StepProgress } from '../../../engine/operation.js';
@@ -31,24 +31,24 @@ export const heldNote = 'held: the operation was cancelled; retry it or change t
 export const stepsOf = (branch: string, steps: StepProgress[]): StepProgress[] =>
   steps.filter(({ id }) => id.startsWith(stepId(branch, '')));
 
-/** An error stays on a step until it succeeds, but one that has gone on to wait is past it. */
+/** Finds a failed step. A step keeps its error until it succeeds, so one that is now waiting is skipped. */
 export const failedAmong = (steps: StepProgress[]): StepProgress | undefined =>
   steps.find(({ error, state }) => error !== undefined && state !== 'Waiting');
 
-/** What a removal waits for comes before a failed update of its operator, which would not hold it up. */
+/** Returns why a removal waits for users' resources. This outranks a failed update of the operator. */
 const usersWait = ({ branch }: ModulePlan, steps: StepProgress[]): string | undefined =>
   steps.find(({ id, state }) => id === stepId(branch, usersStep) && state === 'Waiting')?.waitingFor;
 
 export const allDone = (steps: StepProgress[]): boolean => steps.every(({ state }) => state === 'Succeeded');
 
-/** Undefined if the Manifest's status is to stay as it is. */
+/** Decides a Manifest's state. Returns undefined if its status should stay as it is. */
 export function manifestVerdict(
   module: ModulePlan,
   manifest: Manifest,
   allSteps: StepProgress[],
   held: boolean,
 ): Verdict | undefined {
-  // A restored Manifest's status is about a release that the runtime has left behind.
+  // A restored Manifest's status describes an older release than the runtime has, so replace it.
   if (module.action === 'leave' && module.problem?.errorClass === 'DowngradeRefused' && !isSkipped(manifest))
     return { state: 'Warning', operation: module.problem.message };
   if (module.action !== 'install' && module.action !== 'remove') return undefined;
@@ -69,7 +69,7 @@ export function manifestVerdict(
   // A wait that has only just begun has no reason yet, and must not hide that of a later step.
   const waitingFor = steps.find((step) => step.state === 'Waiting' && step.waitingFor)?.waitingFor;
   if (module.action === 'remove') {
-    // To Lifecycle Manager's users, Deleting says that the default CR has been told to go.
+    // Lifecycle Manager reports Deleting only once the default CR has been deleted, and users rely on that.
     const clearing = steps.find(({ id }) => id === stepId(module.branch, resourceStep));
     if (!held && !waitingFor && clearing && clearing.state !== 'Succeeded') return undefined;
     return {
@@ -77,10 +77,10 @@ export function manifestVerdict(
       operation: held ? heldNote : (waitingFor ?? 'waiting for resources to be deleted'),
     };
   }
-  // The steps may have been about the release before the one that the Manifest now names.
+  // The steps may have applied an earlier release than the Manifest now names, so compare the layer.
   const applied = recordOf(manifest)?.layer === manifest.spec.install.source.ref;
   if (allDone(steps) && applied) return { state: 'Ready', operation: 'resources are ready' };
-  // The release that it has runs on untouched until another is written.
+  // The installed release keeps running until the new one is written, so its status still holds.
   if (write && write.state !== 'Succeeded' && !module.repair) return undefined;
   return held
     ? { state: 'Warning', operation: heldNote }
@@ -94,7 +94,7 @@ const conditionTexts = {
   ReleaseInvalid: ['InvalidRelease', 'the release is valid', 'the release is refused as invalid'],
 } as const;
 
-/** Everything but the inventory, which only the steps write. */
+/** Builds a Manifest's status, except for the inventory, which only the steps write. */
 export function manifestStatus(
   manifest: Manifest,
   { state, operation, invalid }: Verdict,
@@ -153,7 +153,7 @@ export function moduleStatus(
   if (!entry || (!entry.wanted && !manifest)) return undefined;
   const steps = stepsOf(module.branch, allSteps);
   const failed = failedAmong(steps.filter(({ id }) => id !== stepId(module.branch, resolveStep)));
-  // Said outright, or the schema's default would make every stored entry differ from this one.
+  // `false` is explicit, or the CRD's default would make every stored entry differ from this one.
   const { channel, template, maintenance = false } = entry;
   if (entry.unmanaged && !failed) {
     const { version, ocmComponentName, fqdn } = stored ?? {};
@@ -176,12 +176,12 @@ export function moduleStatus(
     return { ...base, state: problem.state, message: problem.message };
   }
   const leaving = manifest && isDeleting(manifest) && !troubled;
-  // The Manifest's own state may be about the release before the one that is being written.
+  // The Manifest's Ready may refer to the previous release, so it counts only once all steps are done.
   const settled = manifestState === 'Ready' ? allDone(steps) : !!manifestState;
   const state = leaving ? 'Deleting' : settled && manifestState ? manifestState : 'Processing';
   const waitingForWindow =
     entry.maintenance && 'waiting for next maintenance window to update module version';
-  // An operator that has crashed is only Processing, and its users have no Manifest to look at.
+  // Copy the cause, because a crashed operator shows only as Processing and users cannot see the Manifest.
   const hasCause =
     lastOperation && manifestState !== 'Ready' && lastOperation.operation !== waitingForReadiness;
   const message = hasCause ? lastOperation?.operation : waitingForWindow || undefined;

@@ -1,5 +1,5 @@
-// Lifecycle Manager's names. They are interface: other systems select on them, and fields that it
-// applied are only ever removed by an apply under the same field manager.
+// These names are Lifecycle Manager's and must not change. Other systems select on them, and a field that it
+// applied can be removed only by an apply under the same field manager.
 import type { Kind } from '../../../lib/kube/types.js';
 
 export const group = 'operator.kyma-project.io';

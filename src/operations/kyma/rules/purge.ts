@@ -17,7 +17,7 @@ export function isPurged({ spec }: Crd, skip: string[]): boolean {
   return !skip.some((entry) => spellings.includes(entry.trim().toLowerCase()));
 }
 
-/** A runtime may have thousands of CRDs, and their schemas are nearly all of their size. */
+/** Drops a CRD's schemas to save memory. They are most of its size, and a runtime may have thousands. */
 export const withoutSchemas = ({ apiVersion, kind, metadata, spec }: Crd): Crd => ({
   ...{ apiVersion, kind, metadata: { name: metadata.name } },
   spec: {

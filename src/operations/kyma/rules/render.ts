@@ -24,11 +24,11 @@ const disclaimer =
   'DO NOT EDIT - This resource is managed by Kyma.\n' +
   'Any modifications are discarded and the resource is reverted to the original state.';
 
-/** Only this one module, and only while it is restricted, may have control plane Secrets copied out. */
+/** Only the `deployer` module may receive control plane Secrets, and only while it is restricted. */
 export const injectsSecrets = (manifest: Manifest, settings: RenderSettings): boolean =>
   moduleNameOf(manifest) === injectingModule && settings.restrictedModules.includes(injectingModule);
 
-/** Changes whenever rendering would. `injectable` are the control plane's Secrets for that one module. */
+/** Digests the inputs of `render`. `injectable` are the control plane's Secrets for `deployer`. */
 export function renderDigest(manifest: Manifest, settings: RenderSettings, injectable: Secret[]): string {
   const { install, localizedImages, manager, version } = manifest.spec;
   const secrets = injectsSecrets(manifest, settings)
@@ -66,7 +66,7 @@ export const sourceNamesOf = (
 ): string[] =>
   injectsSecrets(manifest, settings) ? objects.filter(asksForData).map(({ metadata }) => metadata.name) : [];
 
-/** In the words that Lifecycle Manager's users and tests look for. */
+/** The messages are Lifecycle Manager's, because its users and tests match on them. */
 function whyNoSource(name: string, source: Secret | undefined): string | undefined {
   const module = source?.metadata.labels?.[labels.moduleName];
   if (!source)
@@ -85,11 +85,11 @@ function injectData(secret: Secret, sources: Secret[]): void {
   secret.data = source?.data;
 }
 
-/** The kinds whose images Lifecycle Manager localizes, and gives the pull Secret. */
+/** Lifecycle Manager localizes images and adds the pull Secret only for these kinds. */
 const isAdapted = (object: KubeObject): boolean =>
   isKind(object, kinds.Deployment) || isKind(object, kinds.StatefulSet);
 
-/** Leaves its input alone: layers are shared between Kymas. */
+/** Never modifies `objects`, because cached layers are shared between Kymas. */
 export function render(
   objects: readonly KubeObject[],
   manifest: Manifest,
@@ -97,7 +97,7 @@ export function render(
   sources: Secret[],
 ): KubeObject[] {
   const { name, namespace } = manifest.metadata;
-  // Applied, it would prune the whole module, and be Ready.
+  // Applying an empty release would prune the whole module and then report Ready.
   if (objects.length === 0)
     throw new PawlError('InvalidModule', `release ${manifest.spec.version} has no objects in its manifest`);
   return objects.map((original) => {

@@ -1,4 +1,4 @@
-// Which release of a module a Kyma should run. The messages are Lifecycle Manager's, and are interface.
+// Chooses the release of a module that a Kyma should run. The messages must match Lifecycle Manager's.
 import semver from 'semver';
 import type { ErrorClass } from '../../../lib/error-classes.js';
 import { messageOf } from '../../../lib/errors.js';
@@ -36,7 +36,7 @@ export interface Wish {
   channel: string;
   /** What the runtime has, if anything. */
   installed?: { version: string; revision?: string; channel?: string };
-  /** The one permitted downgrade. */
+  /** Allows a downgrade, which is otherwise refused. */
   rollback?: boolean;
 }
 
@@ -45,9 +45,9 @@ export interface ResolveContext {
   catalog: Catalog;
   settings: Pick<KymaSettings, 'restrictedModules' | 'windows'>;
   now: Date;
-  /** Absent: what the catalog alone would choose. */
+  /** Without a gate, the catalog alone decides. */
   gate?: Gate;
-  /** What the runtime says that it was given. */
+  /** The runtime's own record of the releases that it was given. */
   runtime?: RuntimeRecord;
 }
 
@@ -128,7 +128,7 @@ function windowFor({ kyma, settings, now }: ResolveContext): Resolution | undefi
   }
 }
 
-/** Pre-release parts play no part, and a version that is not semver is never lower. */
+/** Ignores pre-release suffixes. A version that cannot be read as semver is never a downgrade. */
 export function isDowngrade(from: string, to: string): boolean {
   const [before, after] = [from, to].map((each) => semver.coerce(versionIn(each)));
   return !!before && !!after && semver.lt(after, before);
@@ -146,7 +146,7 @@ export function resolveModule(wish: Wish, context: ResolveContext): Resolution {
   return 'problem' in found ? found : checkRelease(found.release, wish, context);
 }
 
-/** Whether the Kyma may have this release, and have it now. */
+/** Checks that the Kyma may have this release, and that it need not wait for a maintenance window. */
 export function checkRelease(release: Release, wish: Wish, context: ResolveContext): Resolution {
   const { module, channel, installed, rollback } = wish;
   const { kyma, catalog, settings } = context;

@@ -1,9 +1,9 @@
-// A revision names a version together with its content. It is the version itself for the content that was first
-// seen under that version, and `<version>@<digest>` for any other, as after a tag was pushed again.
+// A revision names a version together with its content. It is the version itself for the content first seen
+// under that version, and `<version>@<digest>` for any other, as after a tag was pushed again.
 import { digestOf } from '../../../lib/digest.js';
 import type { Manifest, Pin, Release } from './types.js';
 
-/** On a Manifest whose revision is not just its version. */
+/** Set on a Manifest whose revision differs from its version. */
 export const revisionAnnotation = 'pawl.dev/revision';
 
 export const versionIn = (revision: string): string => revision.replace(/@[0-9a-f]{8}$/, '');
@@ -16,7 +16,7 @@ export const atRevision = <R extends Release>(release: R, revision: string): R =
   revision: revision === release.version ? undefined : revision,
 });
 
-/** An annotation that is about another version was left behind by someone else's edit of the spec. */
+/** Returns the Manifest's revision. An annotation for another version is stale after an edit, and ignored. */
 export function namedRevision({ metadata, spec: { version = '' } }: Manifest): string {
   const revision = metadata.annotations?.[revisionAnnotation];
   return revision && versionIn(revision) === version ? revision : version;
@@ -28,6 +28,6 @@ export const pinOf = ({ spec: { install, config, localizedImages } }: Manifest):
   localizedImages,
 });
 
-/** Of all in a release that reaches a runtime. Where its layers are pulled from is no part of that. */
+/** Digests everything in a release that reaches a runtime, but not the registry it is pulled from. */
 export const contentDigest = ({ pin, template: { spec } }: Release): string =>
   digestOf([pin?.source.ref, pin?.localizedImages ?? [], spec.data, spec.manager], 8);

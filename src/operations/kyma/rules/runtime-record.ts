@@ -1,5 +1,5 @@
-// What a runtime says about itself: whose it is, and which releases it was given. It is stored there, so a
-// restore of either cluster makes it disagree with the control plane's records.
+// The runtime's record says which Kyma owns it and which releases it was given. It is stored on the runtime,
+// so after a restore of either cluster it disagrees with the control plane's records.
 import { z } from 'zod';
 import type { KubeObject } from '../../../lib/kube/types.js';
 import { parseRecord } from '../../../engine/annotations.js';
@@ -15,7 +15,7 @@ export const runtimeRecordId = idOf(kinds.ConfigMap, 'pawl-record', runtimeNames
 export const ownerKey = 'kyma';
 export const ownerValue = ({ namespace, name }: ObjectRef): string => `${namespace}/${name}`;
 
-/** The runtime's own Kyma speaks for one that has no record, such as one that Lifecycle Manager set up. */
+/** Finds the owning Kyma. Without a record, as under Lifecycle Manager, the runtime's own Kyma names it. */
 export function ownerOf(record: RuntimeRecord | undefined, runtimeKyma?: KubeObject): ObjectRef | undefined {
   const marks = runtimeKyma?.metadata.annotations;
   const text = record?.data?.[ownerKey] ?? marks?.[annotations.ownedBy] ?? marks?.[annotations.legacyOwnedBy];
@@ -24,11 +24,11 @@ export function ownerOf(record: RuntimeRecord | undefined, runtimeKyma?: KubeObj
   return namespace && name ? { kind: 'kyma', namespace, name } : undefined;
 }
 
-// The runtime's users can edit it, so nothing in it is unbounded.
+// The runtime's users can edit the record, so every field has a size limit.
 const text = z.string().max(256);
 const deliverySchema = z.object({
   version: text.optional(),
-  /** Absent if it is just the version. */
+  /** Absent if the revision equals the version. */
   revision: text.optional(),
   layer: z
     .string()
@@ -53,7 +53,7 @@ export const deliveryOf = (record: RuntimeRecord | undefined, module: string): D
 export const agrees = (delivery: Delivery | undefined, manifest: Manifest): boolean =>
   delivery?.since === recordOf(manifest)?.since;
 
-/** Later than both records, whatever the clocks say. */
+/** Returns a time later than both records' `since`, even if the clocks disagree. */
 export const nextSince = (delivery: Delivery | undefined, manifest: Manifest, now: number): number =>
   Math.max(now, (delivery?.since ?? 0) + 1, (recordOf(manifest)?.since ?? 0) + 1);
 
@@ -70,7 +70,7 @@ export function forgottenVersion(
 ): string | undefined {
   const record = manifest && recordOf(manifest);
   if (!delivery?.version) return undefined;
-  // A runtime's backup may be of a release that the Manifest never had, such as one from before a reinstall.
+  // A runtime restored from backup may run a release that this Manifest never had, as after a reinstall.
   const isUnknown =
     !!record &&
     delivery.since !== record.since &&

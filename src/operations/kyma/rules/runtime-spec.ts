@@ -46,7 +46,7 @@ export function problemOf(spec: KymaSpec): Problem | undefined {
   return excess ? { errorClass: 'LimitExceeded', state: 'Warning', message } : undefined;
 }
 
-/** For a Kyma that was set up before anything was remembered, such as by Lifecycle Manager. */
+/** Rebuilds the spec from what is installed, for a Kyma with no remembered spec, as after a takeover. */
 function installedSpec({ spec, status }: Kyma, manifests: Manifest[]): KymaSpec {
   const channel = status?.activeChannel ?? spec.channel;
   const own = (given: string | undefined): Pick<ModuleSpec, 'channel'> =>
@@ -61,7 +61,7 @@ function installedSpec({ spec, status }: Kyma, manifests: Manifest[]): KymaSpec 
   const unmanaged = (status?.modules ?? [])
     .filter(({ name, state }) => state === 'Unmanaged' && !managed.some((module) => module.name === name))
     .map((entry) => ({ name: entry.name, managed: false, ...own(entry.channel) }));
-  // A first pass can write its status, or some Manifests, before it has made the runtime's Kyma.
+  // A first run may have written the status or some Manifests before it created the runtime's Kyma.
   const listed = (name: string): boolean =>
     !status?.activeChannel || !!status.modules?.some((entry) => entry.name === name);
   const pending = (spec.modules ?? []).filter(
@@ -73,14 +73,14 @@ function installedSpec({ spec, status }: Kyma, manifests: Manifest[]): KymaSpec 
   return { ...spec, channel, modules: [...managed, ...unmanaged, ...pending] };
 }
 
-/** What the runtime's Kyma last asked for. The control plane's spec is only its first content. */
+/** Returns the runtime's last known spec. The control plane's spec only provides the initial content. */
 export function lastRuntimeSpec(kyma: Kyma, manifests: Manifest[]): KymaSpec {
   const remembered = readRecord(kyma, runtimeSpecAnnotation, specSchema);
   if (remembered) return { ...kyma.spec, ...remembered };
   return manifests.length > 0 || kyma.status?.activeChannel ? installedSpec(kyma, manifests) : kyma.spec;
 }
 
-/** Without a spec, the modules stay as they are. */
+/** Picks the spec to act on. If it returns none, the modules stay as they are. */
 export function specInForce(
   kyma: Kyma,
   runtimeKyma: Kyma | undefined,
@@ -94,7 +94,7 @@ export function specInForce(
   return { spec: problem.state === 'Warning' && !problemOf(last) ? last : undefined, problem };
 }
 
-/** Whether the runtime's Kyma is to be made, marked or remembered, given the spec in force. */
+/** Plans a step if the runtime's Kyma must be created, needs its metadata, or has a spec to remember. */
 export function runtimeKymaWork(
   kyma: Kyma,
   runtimeKyma: Kyma | undefined,
@@ -106,6 +106,6 @@ export function runtimeKymaWork(
     return { specDigest };
   const remembered = kyma.metadata.annotations?.[runtimeSpecAnnotation];
   if (spec !== runtimeKyma.spec || remembered === runtimeSpecText(spec)) return undefined;
-  // Until one is remembered, the Manifests say as much.
+  // The first write can wait, because until then the spec can be rebuilt from the Manifests.
   return { specDigest, canWait: remembered === undefined || undefined };
 }

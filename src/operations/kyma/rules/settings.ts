@@ -2,9 +2,9 @@ import type { WatcherRelease } from '../../watcher/rules/release.js';
 import type { MaintenancePolicy } from './maintenance.js';
 
 export interface KymaSettings {
-  /** False: there are no runtimes, and modules go into the control plane itself. */
+  /** If false, there are no runtimes, and modules are installed into the control plane itself. */
   remote: boolean;
-  /** The only namespace that Kymas and the catalog are read from. Undefined: all. */
+  /** The only namespace that Kymas and the catalog are read from. Undefined means all. */
   scope?: string;
   syncNamespace: string;
   pullSecret?: string;
@@ -17,10 +17,10 @@ export interface KymaSettings {
   /** Undefined while purging is off. */
   purge?: { afterMs: number; skip: string[] };
   windows: { policy: MaintenancePolicy | { unreadable: string }; minMs: number };
-  /** For how long a pod must have been failing before that counts. */
+  /** How long a pod must have been failing before it counts as failed. */
   failAfterMs: number;
   /** Upgrades that no policy governs are spread over this long. */
   spreadMs: number;
-  /** Of the flags that shape what a runtime holds, so that a restart with others reaches every Kyma. */
+  /** A digest of the flags that affect runtimes, so that changing one reconciles every Kyma. */
   digest: string;
 }

@@ -1,4 +1,4 @@
-// A Kyma's status and its Manifests', from a plan and how far its steps have got.
+// Derives the status of a Kyma and its Manifests from a plan and the progress of its steps.
 import type { Condition } from '../../../lib/kube/types.js';
 import { digestOf } from '../../../lib/digest.js';
 import { isDeleting, stampCondition, timestamp } from '../../../lib/kube/objects.js';
@@ -72,7 +72,7 @@ function conditionOf(kyma: Kyma, type: string, status: Condition['status'], now:
 function branchStatus(steps: StepProgress[], before: Condition | undefined): Condition['status'] {
   if (allDone(steps)) return 'True';
   const stuck = failedAmong(steps) ?? steps.find(({ waitingFor }) => waitingFor);
-  // A routine update of something that was in order is no reason to take the Kyma out of Ready.
+  // Keep the previous status while the steps run, so that a routine update leaves the Kyma Ready.
   return stuck ? 'False' : (before?.status ?? 'Unknown');
 }
 
@@ -113,7 +113,7 @@ function changedStatus(manifest: Manifest, verdict: Verdict | undefined, now: Da
     : [{ manifest, status }];
 }
 
-/** No plan could be made, most often because the runtime is out of reach: nothing is known to be Ready. */
+/** Builds the statuses when no plan could be made, usually because the runtime is unreachable. */
 function unplanned(kyma: Kyma, manifests: Manifest[], progress: Progress, now: Date): Statuses {
   const failed = progress.steps.find(({ id, error }) => (id === planStepId || id === problemStepId) && error);
   const held = progress.state === 'Held';

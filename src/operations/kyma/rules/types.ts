@@ -142,7 +142,7 @@ export interface Watcher extends KubeObject {
   status?: { state?: State; conditions?: Condition[]; observedGeneration?: number };
 }
 
-/** What a version's tag stood for when it was read. */
+/** What a version's tag pointed to when it was read. */
 export interface Pin {
   source: LayerSource;
   config?: LayerSource;
@@ -154,7 +154,7 @@ export interface Release {
   componentName: string;
   version: string;
   legacy: boolean;
-  /** Absent if it is just the version. */
+  /** Absent if the revision equals the version. */
   revision?: string;
   pin?: Pin;
 }
@@ -163,7 +163,7 @@ export interface Problem {
   errorClass: ErrorClass;
   message: string;
   state: 'Error' | 'Warning';
-  /** The Kyma may not have the module at all, so what is installed goes. */
+  /** The Kyma may not have the module at all, so it is uninstalled. */
   uninstall?: boolean;
 }
 
