@@ -1,5 +1,5 @@
-// A rollout lets a cluster through by annotating its Kyma. That is an input of the Kyma alone, so the starter
-// signals just that Kyma, and finds it again if the signal is lost.
+// A rollout admits a cluster by annotating its Kyma. The annotation is an input of that Kyma alone, so the
+// starter signals only that Kyma, and can tell if the signal was lost.
 import { z } from 'zod';
 import type { KubeObject } from '../../../lib/kube/types.js';
 import { readRecord } from '../../../engine/annotations.js';
@@ -14,20 +14,20 @@ const admissionSchema = z.object({
   epoch: z.number(),
   wave: z.string(),
   version: z.string(),
-  /** What it ran before any unfinished rollout reached it. */
+  /** The revision that the cluster ran before any unfinished rollout reached it. */
   from: z.string(),
-  /** When its deadline began to run. */
+  /** When the cluster's deadline started. */
   at: z.string(),
   rollback: z.boolean().optional(),
   /** The revision that the rollback rejects. */
   rejects: z.string().optional(),
-  /** When a look first found it failing, unless it has been Ready since. */
+  /** When a health check first found the cluster failing. Cleared once it is Ready again. */
   doubtedAt: z.string().optional(),
-  /** It dropped out, and waits for a free place like any other when it is back. */
+  /** The cluster was deferred after admission, and must wait for a free slot when it is back. */
   suspended: z.boolean().optional(),
-  /** It was admitted after the last wave's soak, so no wave has vouched for it. */
+  /** The cluster was admitted after the last wave's soak, so no soak has covered it. */
   late: z.boolean().optional(),
-  /** Its deadline has been restarted once, because Pawl had not got round to it. */
+  /** The deadline was restarted once, because Pawl had not yet tried to apply the release. */
   extended: z.boolean().optional(),
 });
 

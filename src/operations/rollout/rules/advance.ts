@@ -1,4 +1,4 @@
-// Takes a rollout one round forward: which wave it is in, whether that passes, and who goes next.
+// Advances a rollout by one round: finds the current wave, checks if it passes, and admits more clusters.
 import type { Member } from './members.js';
 import type { Wave } from './policy.js';
 import { withoutSoak } from './record.js';
@@ -32,11 +32,11 @@ type Verdict = Pick<RolloutStatus, 'message' | 'awaiting'> &
   Pick<Outcome, 'unverified' | 'soaking' | 'busy'> & { admits?: boolean; soakingSince?: string };
 
 const failuresNamed = 5;
-/** Of a wave's Ready clusters, how many of the latest are looked at while it is filled. */
+/** While a wave fills, this many of its most recently updated Ready clusters get a health check. */
 const latestWatched = 10;
 const noWave = { is: 'Deferred', reason: 'NoWave', message: 'no wave of the policy includes it' } as const;
 
-/** One that already has a higher version has no part in the rollout, beyond being listed. */
+/** A cluster that already runs a higher version is listed, but takes no part in the rollout. */
 const takesPart = ({ standing }: Judged): boolean => !('reason' in standing && standing.reason === 'Ahead');
 
 const passingReasons = ['Unreachable', 'Held', 'OutOfWindow'];
@@ -48,7 +48,7 @@ const hasTarget = ({ running, goal }: Judged): boolean => running === goal.versi
 
 const admittedAfter = ({ admission }: Judged, time: string): boolean => !!admission && admission.at > time;
 
-/** What goes wrong after a cluster's wave has vouched for it says nothing about the version. */
+/** Drops a cluster's admission once the rollout has succeeded, so later faults don't blame the version. */
 function unlessVouchedFor(member: Member, { state, target, failed, deferred }: RolloutStatus): Member {
   const over = state === 'Succeeded' && member.running === target && !member.admission?.late;
   return over && ![...failed, ...deferred].some(({ cluster }) => cluster === member.cluster)
@@ -89,7 +89,7 @@ function summaryOfFailures(failed: Judged[], budget?: number): string {
   return `failed on ${clusters(failed.length)}${allowed}: ${named.join(', ')}${more}`;
 }
 
-/** Earlier waves may have broken since they passed, and their Manifests may not say so yet. */
+/** Keeps a new wave closed until earlier ones pass a health check, as their Manifests may be out of date. */
 function relapse({ wave, members }: Stage, begun: Judged[], spare: number): Verdict | undefined {
   if (members.some(({ admission }) => admission) || among(members, 'Waiting').length === 0) return undefined;
   const earlier = begun.filter((member) => member.wave !== wave.name);
@@ -110,7 +110,7 @@ function obstacle(stage: Stage, begun: Judged[], later: Judged[], situation: Sit
   if (wave.approval === 'manual' && !status.approved)
     return { awaiting: 'Approval', message: `wave ${wave.name} needs "pawl rollout approve"` };
 
-  // A soak is of the clusters that it began with, and the budget covers those that are briefly not Ready.
+  // A soak covers the clusters that it began with. The budget allows for some being briefly not Ready.
   const since = status.soakingSince;
   const soaked = since ? members.filter((member) => hasTarget(member) && !admittedAfter(member, since)) : [];
   const goesOn = among(soaked, 'Ready').length > 0;
@@ -136,7 +136,7 @@ function obstacle(stage: Stage, begun: Judged[], later: Judged[], situation: Sit
     return { awaiting: 'Proof', message };
   }
   if (proof.length === 0) {
-    // An earlier wave's proof serves a wave that is empty, or that opens the way for nobody.
+    // Ready clusters of earlier waves suffice if this wave is empty, or no later cluster is waiting.
     const idle = !members.some(takesPart) || !later.some(isStillToCome);
     if (status.waived || (idle && among(begun, 'Ready').length > 0)) return undefined;
     const why = members.length === 0 ? 'has no clusters' : 'has no cluster that can prove the version';
@@ -146,7 +146,7 @@ function obstacle(stage: Stage, begun: Judged[], later: Judged[], situation: Sit
 
   const soakingSince = goesOn && since ? since : now.toISOString();
   const endsAt = new Date(Date.parse(soakingSince) + wave.soak);
-  // One that joined during the soak may yet fail. Later ones are not waited for, or the wait might never end.
+  // Wait for clusters that joined during the soak, but not for later ones, or the wait might never end.
   const joining = among(begun, 'Updating').some(
     (member) => admittedAfter(member, soakingSince) && !admittedAfter(member, endsAt.toISOString()),
   );
@@ -161,7 +161,7 @@ function obstacle(stage: Stage, begun: Judged[], later: Judged[], situation: Sit
 function rollForward(before: RolloutStatus, situation: Situation): Outcome {
   const { policy, frozen, now } = situation;
   const { stages, all } = stagesOf(before, situation);
-  // A failed cluster that is tried again stays on the list until it is Ready, or has failed anew.
+  // A failed cluster that is retried stays listed as failed until it is Ready or fails again.
   const notes = new Map(before.failed.map((note) => [note.cluster, note]));
   const onTrial = among(all, 'Waiting', 'Updating').filter(({ cluster }) => notes.has(cluster));
   const listed = all.map((member): Judged => {
@@ -171,7 +171,7 @@ function rollForward(before: RolloutStatus, situation: Situation): Outcome {
       : member;
   });
   const summary = summaryOf(listed);
-  /** Nobody else begins while those on trial could break the budget. A full list may stand for any number. */
+  /** Admits only retried clusters while they could exceed the budget. A full list counts as exceeding it. */
   const admissible = (open: Judged[], begun: Judged[]): Judged[] => {
     const inDoubt = onTrial.some((member) => member.standing.is === 'Updating' || open.includes(member));
     const allowed = Math.min(budgetFor(policy, begun), notesKept - 1);
@@ -182,13 +182,13 @@ function rollForward(before: RolloutStatus, situation: Situation): Outcome {
     const waves = stages.map((stage) => stage.status);
     const status = { ...before, ...summary, waves, awaiting: undefined, ...change };
     const admissions = open ? admissionsFor(all, open, status, situation) : [];
-    // Behind a closed gate, only a cluster that has begun goes anywhere.
+    // When admissions are closed, only a cluster that has begun to apply the target can make progress.
     const moving = among(all, 'Updating').filter(({ running }) => open ?? running === before.target);
     const busy = admissions.length + moving.length > 0;
     return { status, admissions, busy, ...more };
   };
   const halt = (failed: Judged[], begun: Judged[]): Outcome | undefined => {
-    // The budget is for clusters' own troubles. An invalid release would fail on every one.
+    // The budget is for faults of single clusters. An invalid release would fail everywhere, so it gets none.
     const invalid = failed.some(({ standing }) => 'reason' in standing && standing.reason === invalidRelease);
     const budget = invalid && !policy.slowStart ? 0 : budgetFor(policy, begun);
     if (failed.length <= budget) return undefined;
@@ -201,14 +201,14 @@ function rollForward(before: RolloutStatus, situation: Situation): Outcome {
     const endedAt = before.endedAt ?? now.toISOString();
     const done = { state: 'Succeeded', lastGood: before.target, wave: undefined, endedAt, message } as const;
     const late = among(all, 'Failed').filter(({ admission }) => admission?.late);
-    // A new cluster that is still installing the version needs no leave to.
+    // A new cluster that is already installing the target needs no admission.
     const behind = among(all, 'Waiting').filter((member) => !hasTarget(member) || onTrial.includes(member));
     const halted = behind.length > 0 && halt(late, all);
     return halted || conclude(done, frozen ? undefined : admissible(behind, all));
   };
 
   if (before.state === 'Succeeded') return catchUp();
-  // With nobody to change there is nothing to prove, as when a policy is first applied to a fleet.
+  // If no cluster has to change there is nothing to prove, as when a policy is first applied to a fleet.
   const untouched = ({ running, admission }: Judged): boolean => running === before.target && !admission;
   const settled = all.filter(takesPart).every(untouched);
   if (settled && before.target === before.lastGood) return catchUp();
@@ -241,7 +241,7 @@ export function advance(stored: RolloutStatus, situation: Situation): Outcome {
   const kept = situation.frozen ? withoutSoak(stored) : stored;
   const status = { ...kept, frozen: situation.frozen || undefined, epoch: stored.epoch + (thawed ? 1 : 0) };
   if (isRollback(status.state)) return rollBack(status, situation);
-  // These keep the picture of the moment that they stopped.
+  // A halted or aborted rollout keeps its status as it was when it stopped.
   if (isStopped(status.state)) return { status, admissions: [] };
   return rollForward(status, situation);
 }

@@ -1,4 +1,4 @@
-// How a rollout's record follows what is offered.
+// Updates a rollout's record when the catalog offers another revision.
 import { isDowngrade } from '../../kyma/rules/resolve.js';
 import { found, isStray, reconsider } from './initial-members.js';
 import type { Member } from './members.js';
@@ -6,7 +6,7 @@ import { begin, type News, stop } from './record.js';
 import { isFounded, isUnderWay, isUnproven } from './states.js';
 import type { RolloutStatus } from './types.js';
 
-/** Its target became last good for want of clusters, and has since been stopped in another channel. */
+/** Whether the target succeeded untested, with no cluster to change, and another channel then stopped it. */
 export const isDiscredited = (status: RolloutStatus, news: Pick<News, 'stoppedElsewhere'>): boolean =>
   isUnproven(status) && !status.lastOrder && news.stoppedElsewhere.includes(status.target);
 
@@ -23,11 +23,11 @@ export function follow(status: RolloutStatus | undefined, members: Member[], new
     return { ...begin(news, lastGood, status), startedAt: status.startedAt };
   }
   if (status.target === offered) return reconsider(status, members, news);
-  // A last good revision that its clusters turn out not to run is nothing to build on.
+  // Clusters turn out not to run the untested last good revision, so rebuild the record from them.
   if (isUnproven(status) && members.some((member) => isStray(member, status, news)))
     return found(members, news, status);
 
-  // No cluster will take the lower version, so the record stays with the withdrawn one, which can be rolled back.
+  // No cluster will take a lower version, so the record keeps the withdrawn one, which can be rolled back.
   const lower = !mayDowngrade && isDowngrade(status.target, offered);
   const wentBack = `the catalog went back to ${offered}`;
   if (lower && offered === status.lastGood)

@@ -1,4 +1,4 @@
-// What the control plane says about changes to runtimes, and which rule governs each track.
+// The gate holds the freeze, policies and rollout records. These functions find each track's rule in it.
 import type { KubeObject } from '../../../lib/kube/types.js';
 import { isMandatory } from '../../kyma/rules/manifest.js';
 import { labels } from '../../kyma/rules/names.js';
@@ -23,9 +23,9 @@ export interface Gate {
   frozen: boolean;
   policies: KubeObject[];
   rollouts: Rollout[];
-  /** Rollouts are served and Pawl may read them, so every release has a record. */
+  /** True if the Rollout CRD exists and Pawl may read it, so every release has a record. */
   recorded?: boolean;
-  /** What the control plane serves and Pawl may not read. Without the policies, any module may be governed. */
+  /** The kind that Pawl is forbidden to read. If it is the policies, any module might be under one. */
   forbidden?: 'RolloutPolicies' | 'Rollouts';
 }
 
@@ -49,7 +49,7 @@ const recordsOf = ({ rollouts }: Gate, { namespace, module }: Omit<Track, 'chann
 export const siblingsOf = (gate: Gate, track: Track): RolloutStatus[] =>
   recordsOf(gate, track).flatMap(({ spec, status }) => (spec.channel !== track.channel && status) || []);
 
-/** The policy has stopped naming the module, and names one that does not exist. */
+/** Whether the policy no longer lists the module and lists an unknown one instead, which suggests a typo. */
 function isMisspelled(gate: Gate, name: string, { namespace, module }: Track): boolean {
   const policy = gate.policies.find(
     ({ metadata }) => metadata.name === name && metadata.namespace === namespace,
@@ -62,8 +62,8 @@ function isMisspelled(gate: Gate, name: string, { namespace, module }: Track): b
 }
 
 /**
- * Undefined if clusters simply follow the catalog. A record's copy of its policy governs a rollout that has not
- * succeeded once the policy is gone, and later ones too while the policy is misspelled.
+ * Returns a track's rule, or undefined if clusters simply follow the catalog. The record's copy of its policy
+ * still governs an unfinished rollout after the policy is deleted, and any rollout while it is misspelled.
  */
 export function ruleFor(
   gate: Gate,
@@ -78,15 +78,15 @@ export function ruleFor(
   return rule ?? (gate.recorded && canHaveRecord(track) ? defaultRule : undefined);
 }
 
-/** What `ruleFor` is to go by. A rollout that is just beginning owes nothing to the policy of the one before. */
+/** Returns the status to pass to `ruleFor`, so that a new rollout ignores the previous one's policy copy. */
 export const governingStatus = (gate: Gate, track: Track, next: RolloutStatus): RolloutStatus =>
   recordFor(gate, track)?.status?.startedAt === next.startedAt ? next : { ...next, state: 'Succeeded' };
 
-/** Whether a lower version reaches clusters like any other. Lifecycle Manager downgrades these two as well. */
+/** Whether the track may roll out a lower version. Lifecycle Manager allows the same two cases. */
 export const mayDowngrade = (track: Track, rule: Rule | undefined): boolean =>
   isWatcher(track) || (track.channel === mandatoryChannel && rule === defaultRule);
 
-/** From the records of all its channels, its own first, since a cluster may bring a version from one to another. */
+/** Collects the releases of all the module's channels, own first, because a cluster may switch channel. */
 export const keptReleases = (gate: Gate, track: Track): KeptRelease[] =>
   [recordFor(gate, track)?.status, ...siblingsOf(gate, track)]
     .flatMap((status) => status?.releases ?? [])

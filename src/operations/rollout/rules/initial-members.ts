@@ -1,5 +1,5 @@
-// How a record begins when it knows nothing of the fleet: from what the clusters run, and from what they still
-// say of a record that was lost.
+// Creates a rollout's record when nothing is known about the fleet. It goes by what the clusters run, and by
+// the admissions that a lost record left on their Kymas.
 import semver from 'semver';
 import { namesInvalidRelease } from '../../kyma/rules/module-status.js';
 import { isDowngrade } from '../../kyma/rules/resolve.js';
@@ -10,7 +10,7 @@ import { begin, type News } from './record.js';
 import { hasPassedAWave, isUnproven } from './states.js';
 import type { RolloutStatus } from './types.js';
 
-/** A tie goes to the lower. */
+/** Returns the most common revision. In a tie, the lower one wins. */
 function commonest(revisions: string[]): string | undefined {
   const counts = new Map<string, number>();
   for (const revision of revisions) counts.set(revision, (counts.get(revision) ?? 0) + 1);
@@ -27,7 +27,7 @@ const isAhead = (
 const isRefused = ({ running, named, manifest }: Member): boolean =>
   running === named && !!manifest && namesInvalidRelease(manifest);
 
-/** The revision that most clusters run, with Ready ones counting first. One that a rollout was trying must be Ready. */
+/** Returns the revision that most Ready clusters run or, with none Ready, most that no rollout changed. */
 export function prevailingVersion(
   members: Member[],
   news: News,
@@ -47,7 +47,7 @@ export function prevailingVersion(
 const behindAmong = (members: Member[], news: News): Member[] =>
   members.filter((member) => member.running !== news.offered && !isAhead(member, news));
 
-/** The offer may have been halted or rejected, and only a person can say. */
+/** Halts a rebuilt record, because the lost one may have been stopped and only a person can tell. */
 function halted(status: RolloutStatus, lastGood: string | undefined): RolloutStatus {
   const message = `the record of this rollout was lost, and ${status.target} may have been stopped before; resume to roll it out`;
   return { ...status, state: 'Halted', message, lastGood, previous: lastGood };
@@ -62,7 +62,7 @@ export function found(members: Member[], news: News, before?: RolloutStatus): Ro
   const rejected = [
     ...new Set([...(before?.rejected ?? []), ...earlier.flatMap(({ rejects }) => rejects ?? [])]),
   ];
-  // The catalog no longer has what the offered version stood for before.
+  // Other revisions of the offered version are skipped, because the catalog no longer has their content.
   const originOf = (admissions: Admission[]): string | undefined =>
     commonest(
       admissions
@@ -85,7 +85,7 @@ export function found(members: Member[], news: News, before?: RolloutStatus): Ro
     .at(-1);
   if (!startedAt) {
     if (behind.some(({ recovered }) => recovered)) return halted(status, previous);
-    // At once, so that it is reconsidered even if no round can advance it, as under an invalid policy.
+    // Succeed now, so that `reconsider` applies even if no round can run, as under an invalid policy.
     const idle = behind.length === 0 && status.lastGood === offered;
     return idle ? { ...status, state: 'Succeeded', endedAt: at } : status;
   }
@@ -96,23 +96,23 @@ export function found(members: Member[], news: News, before?: RolloutStatus): Ro
     : halted({ ...status, startedAt }, previous);
 }
 
-/** It is behind the target, and neither admitted to it nor on its way there, as after a switch of channel. */
+/** Whether a cluster is behind the target without being admitted to it, as after a switch of channel. */
 export const isStray = (member: Member, { target }: RolloutStatus, { mayDowngrade }: News): boolean =>
   ![member.running, member.named].includes(target) &&
   !member.admission &&
   !isAhead(member, { offered: target, mayDowngrade });
 
-/** A record may begin before its clusters are known, as when the control plane is rebuilt or they are taken over. */
+/** Revises a record that was created before its clusters were known, as after a rebuild or a takeover. */
 export function reconsider(status: RolloutStatus, members: Member[], news: News): RolloutStatus {
   if (!members.some((member) => isStray(member, status, news))) return status;
-  // It keeps its beginning, so that a rollback finds the clusters that were given the target meanwhile.
+  // Keep `startedAt`, so that a rollback finds the clusters that were given the target in the meantime.
   if (isUnproven(status)) return { ...found(members, news, status), startedAt: status.startedAt };
   const young = status.state === 'Progressing' && !hasPassedAWave(status) && !status.lastOrder;
   if (!young || !members.some(({ recovered }) => recovered)) return status;
   // The last good revision was chosen before any cluster was known, and none of them has it.
   if (status.lastGood && !members.some(({ running, admission }) => admission ?? running === status.lastGood))
     return { ...found(members, news, status), startedAt: status.startedAt };
-  // Then some cluster ran this revision before the record knew of it.
+  // A recovered cluster that runs the target shows that an earlier record of this rollout was lost.
   const known = members.some(({ recovered, running }) => recovered && running === status.target);
   return known && status.previous !== status.target ? halted(status, status.lastGood) : status;
 }

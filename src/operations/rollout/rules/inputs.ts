@@ -10,7 +10,7 @@ import type { Rule } from './policy.js';
 import type { News } from './record.js';
 import { recordIdOf, type Rollout, sameTrack, type Track, trackOfRecord } from './types.js';
 
-/** What is on offer, and what stands between that and the fleet. */
+/** The releases on offer, and the gate that they must pass to reach the fleet. */
 export interface Supply {
   gate: Gate;
   catalog: Catalog;
@@ -30,7 +30,7 @@ const offersOf = ({ catalog, watcher }: Supply): (Offer | WatcherOffer)[] => [
   ...offersIn(catalog),
 ];
 
-/** One for each track that has a record, or should have. */
+/** Returns the inputs of each track that has a record or should have one. */
 export function inputsIn(supply: Supply): RolloutInputs[] {
   const [{ gate }, offers] = [supply, offersOf(supply)];
   const tracks = [...offers.filter((offer) => ruleFor(gate, offer)), ...gate.rollouts.map(trackOfRecord)];

@@ -1,4 +1,4 @@
-// The clusters that a rollout is about, and what the control plane says of each.
+// Finds the clusters that take part in a rollout, and what the control plane knows about each.
 import type { Unready } from '../../../lib/kube/health/types.js';
 import { installedRevision } from '../../kyma/rules/installed.js';
 import { recordOf } from '../../kyma/rules/inventory.js';
@@ -15,13 +15,13 @@ import { channelOf } from './gate.js';
 import { isEstablished } from './permit.js';
 import { isWatcher, mandatoryChannel, type RolloutStatus, type Track } from './types.js';
 
-/** What the runtime itself says. */
+/** What was read from the runtime itself. */
 export interface HealthCheck {
   unreachable?: string;
   unready?: Unready;
-  /** What the default CR says, if its state is Error. */
+  /** The default CR's message, if its state is Error. */
   resourceError?: string;
-  /** A version that it runs and its Manifest knows nothing of. */
+  /** A version that the runtime runs but its Manifest has no record of, as after a restore. */
   forgotten?: string;
 }
 
@@ -29,20 +29,20 @@ export interface Member {
   /** `<namespace>/<name>` of the Kyma. */
   cluster: string;
   kyma: Kyma;
-  /** Absent for the watcher, and for a mandatory module that has yet to come. */
+  /** Absent for the watcher, and for a mandatory module that is not installed yet. */
   manifest?: Manifest;
   entry?: ModuleStatus;
-  /** The revision whose writes have begun, and the one that it is meant to have. Empty if there is none. */
+  /** `running` is the revision whose writes have begun, `named` the desired one. Each is empty if none. */
   running: string;
   named: string;
-  /** Every object of the revision that it runs has been applied. */
+  /** Every object of the running revision has been applied. */
   applied: boolean;
-  /** When that revision came, in milliseconds. */
+  /** When the running revision's writes began, in epoch milliseconds. */
   since?: number;
   state?: State;
-  /** The control plane had lost track of it, and its runtime said what it runs. */
+  /** The control plane had lost track of the cluster, and learned from its runtime what it runs. */
   recovered?: boolean;
-  /** To this rollout. */
+  /** The cluster's admission to this rollout, not to an earlier one. */
   admission?: Admission;
   healthCheck?: HealthCheck;
 }
@@ -51,7 +51,7 @@ type Facts = Omit<Member, 'cluster' | 'kyma' | 'admission'>;
 
 const clusterOf = ({ metadata }: Kyma): string => `${metadata.namespace}/${metadata.name}`;
 
-/** A Manifest keeps its labels for a while after its module has become mandatory, or has ceased to be. */
+/** Whether a Manifest is on the track. Its labels lag when a module becomes or stops being mandatory. */
 function isOn({ channel }: Track, manifest: Manifest, entry?: ModuleStatus): boolean {
   if (channel === mandatoryChannel) return true;
   return (isMandatory(manifest) ? entry?.channel : channelOf(manifest)) === channel;
@@ -75,10 +75,10 @@ function moduleFacts(track: Track, kyma: Kyma, manifest: Manifest): Facts | unde
 function watcherFacts(kyma: Kyma, admission?: Admission, status?: RolloutStatus): Facts | undefined {
   const condition = kyma.status?.conditions?.find(({ type }) => type === 'SKRWebhook');
   const installed = condition?.status === 'True' || kyma.metadata.annotations?.[partAnnotation('watcher')];
-  // A Kyma says what it runs only from its next run on. Until then nothing has changed its watcher.
+  // A Kyma records its watcher version only on its next run. Until then it still has the previous one.
   const { version = installed && status?.previous, since, recovered } = deliveredWatcher(kyma) ?? {};
   if (!condition || !version) return undefined;
-  // The condition stays True through the first moments of an update.
+  // The condition stays True at the start of an update, so an admitted Kyma must also have converged.
   const ready = condition.status === 'True' && (!admission || !!convergedOf(kyma));
   return {
     running: version,
@@ -106,7 +106,7 @@ export function membersOf(
     if (isWatcher(track)) return watcherFacts(kyma, admission, status);
     const own = owned.get(clusterOf(kyma));
     if (own) return own.map((manifest) => moduleFacts(track, kyma, manifest)).find(Boolean);
-    // A new cluster installs the last good revision by itself.
+    // A new cluster installs the last good revision by itself, so it is not a member.
     const lacks =
       track.channel === mandatoryChannel && (!status?.lastGood || isEstablished(kyma) || admission);
     return lacks ? { running: '', named: '', applied: false } : undefined;

@@ -20,7 +20,7 @@ export interface Offer extends Track {
   source: CatalogEntry;
 }
 
-/** What the flags offer. */
+/** The watcher release that Pawl's flags describe. */
 export interface WatcherOffer extends Track {
   version: string;
   watcher: WatcherRelease;
@@ -51,7 +51,7 @@ export const mandatoryOffer = (source: MandatorySource): Offer[] =>
     ? offer(source.meta, source.module, mandatoryChannel, source.meta.spec.mandatory?.version)
     : legacyOffer(source.template, mandatoryChannel);
 
-/** Release metas come first. */
+/** Lists each channel's offer, with those of release metas before those of legacy templates. */
 export function channelOffers(catalog: Catalog, module?: string): Offer[] {
   const wanted = (name: string): boolean => module === undefined || name === module;
   return [
@@ -73,7 +73,7 @@ export const offersIn = (catalog: Catalog): Offer[] => [
   ...mandatoryModules(catalog).sources.flatMap(mandatoryOffer),
 ];
 
-/** Any revision of a track: with its template from the catalog while that is there, and then from a record. */
+/** Builds a track's release at any revision, from the catalog if possible and otherwise from `kept`. */
 export function releaseAt(
   { source, module }: Offer,
   revision: string,
@@ -90,7 +90,7 @@ export function releaseAt(
   return 'problem' in found ? found : { problem: { errorClass: 'NotInCatalog', message, state: 'Error' } };
 }
 
-/** What a Manifest is written from. Only a legacy release needs its template's descriptor. */
+/** Strips a release to what a Manifest is written from. Only a legacy release keeps its descriptor. */
 export function slimRelease(release: Release): Release {
   const { apiVersion, kind, metadata, spec } = release.template;
   const { name, namespace, uid, generation, labels } = metadata;

@@ -1,5 +1,5 @@
-// Which revision a cluster may run. The answer is the one that it has, unless something on record says
-// otherwise: whatever is missing, stale or invalid therefore closes the gate.
+// Decides which revision a cluster may run. It keeps its current one unless a record says otherwise, so
+// anything missing, stale or invalid blocks the change.
 import { installedRevision } from '../../kyma/rules/installed.js';
 import type { RolloutNeed } from '../../kyma/rules/plan.js';
 import { isDowngrade } from '../../kyma/rules/resolve.js';
@@ -39,7 +39,7 @@ export function applicantOf(kyma: Kyma, manifest: Manifest | undefined, entry?: 
   };
 }
 
-/** Without a revision, the Manifest stays as it is, or none is made yet. */
+/** Without a `revision`, an existing Manifest stays as it is and a missing one is not created yet. */
 export interface Permit {
   revision?: string;
   rollback?: boolean;
@@ -48,7 +48,7 @@ export interface Permit {
 
 type Offered = Track & { version: string };
 
-/** It has been Ready before, so a mandatory module that it lacks is a change and no part of its first install. */
+/** Whether the Kyma has been Ready before, so that adding a mandatory module to it is a gated change. */
 export const isEstablished = ({ status }: Kyma): boolean => !!status?.activeChannel;
 
 function byAdmission(record: Rollout, offer: Offered, { kyma }: Applicant, rule: Rule): Permit | undefined {
@@ -62,7 +62,7 @@ function byAdmission(record: Rollout, offer: Offered, { kyma }: Applicant, rule:
   return current && letsThrough(status) && 'policy' in rule ? { revision: status.target } : undefined;
 }
 
-/** A rollout that is at rest does not notice a cluster that has fallen behind it until the next sweep. */
+/** Whether the rollout is idle, and so would not notice a cluster that is behind until the next sweep. */
 const mayOverlook = (record: Rollout, status: RolloutStatus, rule: Rule): boolean =>
   isUnproven(status) ||
   (rule === defaultRule && letsThrough(status) && (!!convergedOf(record) || !!status.awaiting));
@@ -71,7 +71,7 @@ export function permit(gate: Gate, offer: Offered, applicant: Applicant): Permit
   const { kyma, running, named, channel = offer.channel, recovered, leaving } = applicant;
   const switching = channel !== offer.channel;
   const mandatory = offer.channel === mandatoryChannel;
-  // A switch that cannot be followed now must still look like one later.
+  // During a channel switch, write nothing, or the Manifest would take the new channel too early.
   const stay = switching ? undefined : running;
   if (gate.frozen && (running !== undefined || (mandatory && isEstablished(kyma)))) return { revision: stay };
   const rule = ruleFor(gate, offer);
@@ -80,7 +80,7 @@ export function permit(gate: Gate, offer: Offered, applicant: Applicant): Permit
   const record = recordFor(gate, offer);
   const status = record?.status && isFounded(record.status) ? record.status : undefined;
   const rollout = refOfTrack(offer);
-  // A rollout has no part for a module that is being removed, which may still need a fixed operator.
+  // A module that is being removed is not in the rollout, although it may still need a fixed operator.
   const isMember = stay !== undefined && !leaving;
   const waiting = { revision: stay, need: { rollout, seen: record?.metadata.resourceVersion ?? '' } };
   const waking = { revision: stay, need: { rollout, wake: true } };
@@ -94,7 +94,7 @@ export function permit(gate: Gate, offer: Offered, applicant: Applicant): Permit
   if (![target, lastGood ?? ''].map(versionIn).includes(offer.version)) return unheard;
 
   if (isMember) {
-    // One that is on its way back to the last good revision need not turn round.
+    // A cluster whose Manifest already names the last good revision continues to it.
     if (named && named === lastGood && named !== target) return { revision: named };
     const behind = stay !== target && !isDowngrade(stay, target);
     return behind && mayOverlook(record, status, rule) ? waking : { revision: stay };
@@ -104,7 +104,7 @@ export function permit(gate: Gate, offer: Offered, applicant: Applicant): Permit
   const entry = free && versionIn(target) === offer.version ? target : lastGood;
   // A new mandatory module has no last good revision, and every cluster is a member of its rollout.
   if (!entry) return mandatory ? {} : waiting;
-  // Where even the offer is lower, resolution refuses the switch, and says why.
+  // If even the offer is a downgrade, pass it on, so that resolution refuses the switch and says why.
   const refused = !mandatory && isDowngrade(running ?? '', offer.version);
   return { revision: isDowngrade(running ?? '', entry) && !refused ? running : entry };
 }

@@ -1,4 +1,4 @@
-// What a rollout's workflow is told. It holds wave names and one message, whatever the size of the fleet.
+// The plan for a rollout's workflow. It holds wave names and one message, whatever the size of the fleet.
 import type { Failure, Plan } from '../../../engine/operation.js';
 
 export interface RolloutPlan extends Plan {
@@ -12,7 +12,7 @@ export interface RolloutPlan extends Plan {
   retried?: boolean;
 }
 
-/** Where a round has left the rollout. */
+/** The state of a rollout after a round. */
 export interface Position {
   shape: string;
   passed: string[];

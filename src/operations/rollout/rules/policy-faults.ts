@@ -1,4 +1,4 @@
-// What is wrong with policies, in the words that the starter and the CLI both use.
+// Describes what is wrong with policies. The starter and the CLI share these messages.
 import type { KubeObject } from '../../../lib/kube/types.js';
 import { type Catalog, legacyModuleName, legacyTemplates } from '../../kyma/rules/catalog.js';
 import { modulesOf, parsePolicy, ruleAmong } from './policy.js';

@@ -68,17 +68,17 @@ const policySchema = z.object({
 
 /** Durations are in milliseconds. */
 export type Policy = z.infer<typeof policySchema>['spec'] & {
-  /** It begins with a few clusters, widens as they become Ready, and halts only when most have failed. */
+  /** The rollout begins with a few clusters, widens as they become Ready, and halts only if most fail. */
   slowStart?: boolean;
 };
 export type Wave = Policy['waves'][number];
 
-/** How a module is governed. A rule that cannot be followed still closes the gate. */
+/** How a module is rolled out. An invalid rule blocks all new versions. */
 export type Rule = { name: string } & (
   { policy: Policy; stored?: RolloutStatus['policy'] } | { invalid: string }
 );
 
-/** For a module that no policy covers. */
+/** The rule for a module that no policy covers. */
 export const defaultRule: Extract<Rule, { policy: Policy }> = {
   name: '',
   policy: {
@@ -98,7 +98,7 @@ export function parsePolicy(object: KubeObject): Rule {
     : { name, invalid: `RolloutPolicy ${name} is invalid: ${firstIssue(result.error)}` };
 }
 
-/** Undefined for all modules, as it is for a list that cannot be read. */
+/** Returns the policy's modules. Undefined means all, which is also assumed for a malformed list. */
 export const modulesOf = ({ spec }: KubeObject): string[] | undefined =>
   policySchema.shape.spec.shape.modules.safeParse((spec as { modules?: unknown } | undefined)?.modules).data;
 

@@ -1,4 +1,4 @@
-// The moves of a rollout's record, and people's orders for them.
+// The state transitions of a rollout's record, including those that people order.
 import { PawlError } from '../../../lib/errors.js';
 import type { Outcome } from './round.js';
 import { isRollback, isStopped, isUnderWay, isUnproven } from './states.js';
@@ -7,7 +7,7 @@ import { mandatoryChannel, type Order, type RolloutStatus, type Track, type Verb
 /** What a track is offered now. */
 export interface News {
   track: Track;
-  /** A revision. */
+  /** The offered revision. */
   offered: string;
   at: string;
   mayDowngrade?: boolean;
@@ -61,7 +61,7 @@ export function stop(status: RolloutStatus, at: string, message: string): Rollou
   };
 }
 
-/** A mandatory module that is withdrawn leaves every cluster, so it is new again when it comes back. */
+/** Updates a record whose track left the catalog. A mandatory module is uninstalled, so it starts afresh. */
 export function unoffered(status: RolloutStatus, { channel }: Track, at: string): RolloutStatus {
   const mandatory = channel === mandatoryChannel;
   const none = { lastGood: undefined, previous: undefined };
@@ -69,12 +69,12 @@ export function unoffered(status: RolloutStatus, { channel }: Track, at: string)
     const stopped = stop(status, at, `${status.target} was withdrawn after it had halted`);
     return { ...stopped, ...none, waves: [], failed: [], deferred: [] };
   }
-  // Nothing would write again why it stopped, once the channel is back.
+  // A stopped rollout keeps its message, because nothing would restore it when the channel returns.
   const message = isStopped(status.state) ? status.message : 'the catalog no longer has this channel';
   return { ...withoutSoak(status), ...(mandatory && none), dueAt: undefined, message };
 }
 
-/** With no policy, a record that has nothing left to do is not rewritten as clusters come and go. */
+/** Keeps an idle record under no policy unchanged, so that it is not rewritten as clusters come and go. */
 export function atRest(before: RolloutStatus, { status, admissions, busy }: Outcome): RolloutStatus {
   const none = { waves: [], failed: [], deferred: [], progress: undefined, dueAt: undefined };
   if (isUnproven(status))
@@ -84,13 +84,13 @@ export function atRest(before: RolloutStatus, { status, admissions, busy }: Outc
   return finished && idle ? { ...before, frozen: status.frozen, epoch: status.epoch } : status;
 }
 
-/** Time in which no round watched a wave is no part of its soak. */
+/** Restarts the soaks, because time during which no round checked a wave must not count. */
 export const withoutSoak = (status: RolloutStatus): RolloutStatus => ({
   ...status,
   waves: status.waves.map((wave) => ({ ...wave, soakingSince: undefined })),
 });
 
-/** Nothing is forgiven: a rollout whose failures are still past the budget halts again. */
+/** Resumes a rollout. Its failures still count, so it halts again if they still exceed the budget. */
 export function resumed(status: RolloutStatus, at: string): RolloutStatus {
   const { target, lastGood, epoch, state } = status;
   const rejected = status.rejected.filter((version) => version !== target);
@@ -120,7 +120,7 @@ const needs: Record<Verb, string> = {
 function carryOut(status: RolloutStatus, { verb, by, at }: Order): RolloutStatus {
   if (verb === 'pause') return { ...status, state: 'Paused', message: `paused by ${by}` };
   if (verb === 'resume') return resumed(status, at);
-  // A version that halts while clusters are caught up has become the last good one already.
+  // Reset `lastGood`, because a version that halts during catch-up has already become the last good one.
   if (verb === 'abort') return stop({ ...status, lastGood: status.previous }, at, `aborted by ${by}`);
   if (verb === 'rollback') {
     const stopped = stop({ ...status, lastGood: status.previous }, at, `rolling back, at ${by}'s order`);

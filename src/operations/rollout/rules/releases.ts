@@ -1,5 +1,5 @@
-// The releases that a record keeps, and which revision the catalog's version stands for. A version is pinned to
-// the content that it was first seen with, and is read again only when there is a reason to think it has changed.
+// Tracks the releases that a record keeps, and which revision the catalog's version means. A version is
+// pinned to the content it was first seen with, and is read again only if it seems to have changed.
 import { digestOf } from '../../../lib/digest.js';
 import { groupsOf } from '../../../lib/groups.js';
 import { releaseAnnotation, releaseDigest } from '../../kyma/rules/manifest.js';
@@ -11,7 +11,7 @@ import { type Offer, releaseAt, slimRelease } from './offers.js';
 import { hasPassedAWave, isUnproven } from './states.js';
 import type { KeptRelease, RolloutStatus } from './types.js';
 
-/** What a template gives a Manifest, less the default CR's metadata, which each Manifest fills in. */
+/** Digests what a template gives a Manifest, except the default CR's metadata, which varies by Manifest. */
 const shapeOf = (data?: object | null, manager?: unknown): string =>
   digestOf([{ ...data, metadata: undefined }, manager]);
 
@@ -20,7 +20,7 @@ const isEdited = ({ template }: Release, { metadata, spec }: Manifest): boolean 
   !!metadata.annotations?.[releaseAnnotation] &&
   shapeOf(template.spec.data, template.spec.manager) !== shapeOf(spec.resource, spec.manager);
 
-/** For each revision that clusters run whole, a Manifest with the content that most of them have. */
+/** For each fully applied revision, picks a Manifest with the content that most of its clusters have. */
 function examplesIn(members: Member[]): Map<string, Manifest> {
   const whole = members.filter((member) => member.manifest && isApplied(member, member.running));
   const groups = groupsOf(whole, ({ running, manifest }) => [
@@ -32,7 +32,7 @@ function examplesIn(members: Member[]): Map<string, Manifest> {
   return new Map(rarestFirst.map(([{ running, manifest }]) => [running, manifest as Manifest]));
 }
 
-/** A release whose template is gone or edited, from a Manifest that was written from it and another template. */
+/** Rebuilds a release whose template is gone or edited, from one of its Manifests and another template. */
 function rebuilt(
   other: Release,
   version: string,
@@ -48,7 +48,7 @@ function rebuilt(
   };
 }
 
-/** A record that began before the runtimes were heard may have given a version's name to other content than theirs. */
+/** Drops kept releases that recovered runtimes contradict, as the record may have pinned other content. */
 export function unlessContradicted(
   kept: KeptRelease[],
   members: Member[],
@@ -65,7 +65,7 @@ export function unlessContradicted(
   });
 }
 
-/** Those that are kept, and those that only clusters know, each pinned if anything says to what. */
+/** Returns the kept releases plus those that only clusters have, each pinned where its content is known. */
 export function knownReleases(
   kept: KeptRelease[],
   members: Member[],
@@ -101,11 +101,11 @@ export function knownReleases(
 
 const templateDigest = (release: Release): string => releaseDigest({ ...release, revision: undefined });
 
-/** The known release that the catalog's stands for, if its template is as it was when the tag was last read. */
+/** Finds the known release for the catalog's offer, if its template is unchanged since the tag was read. */
 export const unchangedAmong = (known: KeptRelease[], offered: Release): KeptRelease | undefined =>
   known.find((each) => each.pin && !each.superseded && templateDigest(each) === templateDigest(offered));
 
-/** The catalog's release, given what its tag stands for now. Without a pin it could not be read. */
+/** Gives the catalog's release a revision, by what its tag points to now. `pin` is absent if unreadable. */
 export function asRead(
   offered: Release,
   pin: Pin | undefined,
@@ -115,26 +115,26 @@ export function asRead(
   const read = { ...slimRelease(offered), pin };
   const { version } = read;
   const rivals = known.filter((each) => each.version === version && each.pin);
-  // With nothing to compare it with, it may be the content that was rejected.
+  // With no pin to compare against, assume that this is the content that was rejected, if any was.
   if (rivals.length === 0)
     return atRevision(read, rejected.findLast((each) => versionIn(each) === version) ?? version);
   const twin = rivals.find((each) => contentDigest(each) === contentDigest(read));
   return atRevision(read, twin ? revisionOf(twin) : `${version}@${contentDigest(read)}`);
 }
 
-/** Nobody has been able to apply the target, so its tag may have been pushed again to mend it. */
+/** Whether the tag is worth reading again: no cluster could apply the target, so it may have been fixed. */
 export const mayBeRepaired = ({ state, target }: RolloutStatus, members: Member[]): boolean =>
   !members.some((member) => isApplied(member, target)) &&
   (state === 'Halted' || members.some((member) => member.named === target && member.state === 'Error'));
 
-/** Those of `known` that the record needs. The first is the one that the catalog offers. */
+/** Picks the releases that the record must keep. The first of `known` is the catalog's current offer. */
 export function releasesFor<R extends { version: string; revision?: string }>(
   status: RolloutStatus,
   known: R[],
 ): R[] {
   const [offered] = known;
   const { previous, lastGood, target, rejected } = status;
-  // A plain version says nothing of its content, so only this copy could tell that the rejected one is back.
+  // Keep a rejected plain version too, because only its copy can show that the same content has returned.
   const namesake = rejected.find((revision) => revision === versionIn(target));
   return [...new Set([previous, lastGood, namesake, target])].flatMap((revision) => {
     const release = known.find((each) => revisionOf(each) === revision);

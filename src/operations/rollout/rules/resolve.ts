@@ -1,4 +1,4 @@
-// The release that a Kyma gets of a module, once the gate has had its say.
+// Chooses the release of a module that a Kyma gets, taking rollouts and the freeze into account.
 import { isMeta, type MandatorySource, metaFor, restrictionDenial } from '../../kyma/rules/catalog.js';
 import type { RolloutNeed } from '../../kyma/rules/plan.js';
 import {
@@ -23,14 +23,14 @@ import { hasStopped } from './states.js';
 export interface Gated {
   /** Undefined leaves the Manifest as it is. */
   resolution?: Resolution;
-  /** The version that the catalog offers, if the gate decided. A revision's content is then fixed. */
+  /** The version that the catalog offers. Set only if the gate decided, which pins the content. */
   offered?: string;
   /** The release is the one that the runtime says it runs. */
   recovered?: { layer?: string };
   need?: RolloutNeed;
 }
 
-/** The template of a version that only runtimes remember may be gone, and then the offered one's stands in. */
+/** Falls back on the offered version's template, since that of a recovered version may be gone. */
 function orLikeOffer(found: Found, offer: Offer, revision: string, { catalog }: ResolveContext): Found {
   const offered = 'release' in found ? found : releaseAt(offer, offer.version, catalog);
   if ('problem' in offered) return found;
@@ -55,12 +55,12 @@ function throughGate(
   const { revision, rollback, need } = permit(gate, offer, applicant);
   const withheld = versionIn(revision ?? '') !== offer.version;
 
-  // No rollout can run to say why nothing moves, so the Kyma says it.
+  // No rollout can run to report the missing rights, so the Kyma reports them.
   if (gate.forbidden && withheld && !(applicant.running && gate.frozen)) {
     const message = forbiddenNote(gate.forbidden);
     return { resolution: { problem: { errorClass: 'Forbidden', state: 'Warning', message } } };
   }
-  // While the offer may still come, the Kyma says what stands in its way, as it does with no gate.
+  // While the offer may still arrive, the Kyma reports what blocks it, as it would with no gate.
   const coming = !rollback && !gate.frozen && !hasStopped(recordFor(gate, offer)?.status, offer.version);
   const obstacle =
     rule === defaultRule ? !('release' in plain) : 'windowOpensAt' in plain && revision === given.running;
@@ -69,7 +69,7 @@ function throughGate(
 
   const kept = releaseAt(offer, revision, catalog, keptReleases(gate, offer));
   const found = recovered ? orLikeOffer(kept, offer, revision, context) : kept;
-  // A Manifest is all that a repair needs, so the version that runs does not miss its template.
+  // A repair needs only the Manifest, so a missing template for the running version is not an error.
   if ('problem' in found && revision === given.running) return { need };
   return { resolution: check(found, rollback), offered: offer.version, recovered, need };
 }
@@ -84,7 +84,7 @@ export function resolveGated(
   const plain = resolveModule(wish, context);
   if (!gate) return { resolution: plain };
   const meta = metaFor(catalog, wish.module, kyma.metadata.namespace);
-  // Whether a Kyma may have the module at all is no question of versions.
+  // A restriction applies to every version of the module, so it bypasses the gate.
   if (meta && restrictionDenial(meta, kyma, settings.restrictedModules) !== undefined)
     return { resolution: plain };
   const offer = channelOffers(catalog, wish.module).find(

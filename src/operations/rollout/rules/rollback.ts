@@ -14,7 +14,7 @@ import type { RolloutStatus } from './types.js';
 
 const rollbackWave = 'rollback';
 
-/** It has a rejected revision, or is being given one, and did not bring the target along from before. */
+/** Whether a cluster has or is getting a rejected revision. One that had the target beforehand stays. */
 function mustGoBack(member: Member, { target, startedAt, rejected, lastGood }: RolloutStatus): boolean {
   const { admission, running, named, since = 0, recovered } = member;
   if (admission?.rollback) return true;
@@ -28,7 +28,7 @@ function versionBefore({ admission }: Member, { lastGood = '', rejected }: Rollo
   return isDowngrade(from, lastGood) && !rejected.includes(from) ? from : lastGood;
 }
 
-/** A failure is listed and stops nothing: the other clusters still need to go back. */
+/** Runs one round of a rollback. Failures are listed but never halt it, as the rest must still go back. */
 export function rollBack(before: RolloutStatus, situation: Situation): Outcome {
   const changed = situation.members
     .filter((member) => mustGoBack(member, before))

@@ -14,7 +14,7 @@ export interface Situation extends Surroundings {
   frozen: boolean;
   members: Member[];
   mayDowngrade?: boolean;
-  /** Each cluster that is Ready waits for its own share of this. */
+  /** Upgrades of Ready clusters are spread over this long. */
   spreadMs?: number;
   release(version: string): Release | undefined;
 }
@@ -22,9 +22,9 @@ export interface Situation extends Surroundings {
 export interface Outcome {
   status: RolloutStatus;
   admissions: { member: Member; admission: Admission }[];
-  /** Clusters whose runtimes must be looked at before a wave can open or pass. */
+  /** Clusters that need a health check before a wave can open or pass. */
   unverified?: Member[];
-  /** Ready clusters of the wave that is under way, of which a round looks at a sample. */
+  /** The current wave's Ready clusters, of which each round checks a sample. */
   soaking?: Member[];
   /** Whether anything will change by itself soon. */
   busy?: boolean;
@@ -68,17 +68,17 @@ export function judge(
   return { ...member, wave, goal, standing: standingOf(member, goal, situation) };
 }
 
-/** How many of a soaking wave's runtimes are looked at in a round. All of them are before it passes. */
+/** How many of a soaking wave's runtimes are checked in each round. All are checked before it passes. */
 const soakSample = 50;
 
-/** Admitted and not away, and either not Ready by its own account or failing when last looked at. */
+/** Whether an admitted, reachable cluster is not Ready, or was failing at its last health check. */
 function isInDoubt(member: Member): boolean {
   const { admission, state } = member;
   if (!admission || absence(member)) return false;
   return !!admission.doubtedAt || !isApplied(member, admission.version) || state !== 'Ready';
 }
 
-/** The runtimes that a round looks at first, given its outcome with no looks. `chance` is from 0 up to 1. */
+/** Picks the clusters to check first, given the round's outcome without checks. `chance` is in [0, 1). */
 export function firstChecks(members: Member[], outcome: Outcome, chance: number): Member[] {
   const { soaking = [], unverified = [] } = outcome;
   const start = Math.floor(chance * soaking.length);
@@ -122,7 +122,7 @@ export const summaryOf = (members: Judged[]): Summary => ({
   deferred: notesOn(among(members, 'Deferred')),
 });
 
-/** No wave waits for a cluster that is admitted once the last soak's time is up. */
+/** Whether the last soak has ended, after which no wave waits for a newly admitted cluster. */
 function isLate({ state, waves }: RolloutStatus, { policy, now }: Situation): boolean {
   const [since, soak = 0] = [waves.at(-1)?.soakingSince, policy.waves.at(-1)?.soak];
   return state === 'Succeeded' || (!!since && now.getTime() >= Date.parse(since) + soak);
@@ -131,7 +131,7 @@ function isLate({ state, waves }: RolloutStatus, { policy, now }: Situation): bo
 function admit(member: Judged, status: RolloutStatus, situation: Situation): Admission {
   const { kyma, running, goal, wave } = member;
   const last = lastAdmission(kyma, goal.module);
-  // A version that an unfinished rollout left behind is nothing to go back to.
+  // A version left by an unfinished rollout is not safe to go back to, so keep the earlier `from`.
   const leftBehind =
     !!last && running !== status.previous && (last.version === running || running !== goal.version);
   return {
@@ -150,14 +150,14 @@ function admit(member: Judged, status: RolloutStatus, situation: Situation): Adm
 
 const firstPlaces = 5;
 
-/** In a slow start each cluster that is Ready makes room for two more, and one that has failed keeps its place. */
+/** In a slow start, each Ready cluster adds two slots, and a failed one keeps its slot. */
 function freePlaces(all: Judged[], { state }: RolloutStatus, { maxConcurrent, slowStart }: Policy): number {
   const { ready, updating, failed } = tally(all);
   const earned = slowStart && !isRollback(state) ? firstPlaces + 2 * ready - failed : Infinity;
   return Math.max(0, Math.min(maxConcurrent, earned) - updating);
 }
 
-/** A cluster that is not Ready may be waiting for this very release. */
+/** Whether a cluster's delay is over. One that is not Ready has none, as it may need this release. */
 function hasItsTurn(
   { cluster, state }: Judged,
   status: RolloutStatus,
@@ -168,7 +168,7 @@ function hasItsTurn(
   return now.getTime() >= Date.parse(status.startedAt) + share * spreadMs;
 }
 
-/** Fills the free places from `open`, takes them back from clusters that dropped out, notes doubts and extends stalls. */
+/** Fills free slots from `open`, and updates the admissions of deferred, failing and stalled clusters. */
 export function admissionsFor(
   all: Judged[],
   open: Judged[],

@@ -1,4 +1,4 @@
-// Where one cluster stands in a rollout, judged from the control plane and from a look at its runtime.
+// Decides where one cluster stands in a rollout, from the control plane and its runtime's health check.
 import type { Unready } from '../../../lib/kube/health/types.js';
 import { isLeftAlone } from '../../kyma/rules/inputs.js';
 import { recordOf } from '../../kyma/rules/inventory.js';
@@ -15,12 +15,12 @@ import { isWatcher, mandatoryChannel, type Track } from './types.js';
 
 export type Standing =
   | { is: 'Ready' | 'Waiting' }
-  /** `stalled`: its deadline has passed with no sign that Pawl has even tried. `failing`: for now. */
+  /** `stalled`: the deadline passed before Pawl tried. `failing`: unhealthy, but not yet for long. */
   | { is: 'Updating'; stalled?: boolean; failing?: boolean; cause?: string }
   | { is: 'Failed' | 'Deferred'; reason: string; message?: string; until?: Date };
 
 export interface Goal extends Track {
-  /** A revision. */
+  /** The revision to reach. */
   version: string;
   /** Absent if its template is gone. */
   release?: Release;
@@ -35,7 +35,7 @@ export interface Surroundings extends Omit<ResolveContext, 'kyma'> {
   settings: ResolveContext['settings'] & Pick<KymaSettings, 'failAfterMs'>;
 }
 
-/** The reason of a failure that is the release's own. */
+/** The failure reason that blames the release rather than the cluster. */
 export const invalidRelease = 'InvalidModule';
 
 const deferred = (reason: string, message?: string, until?: Date): Standing => ({
@@ -53,7 +53,7 @@ function cannotBePlanned({ status }: Kyma): boolean {
   return status?.state === 'Error' && (allUnknown || unknown.some(({ type }) => type === 'Modules'));
 }
 
-/** Why nothing can be done or learned there for now. */
+/** Returns a deferral if the cluster is held, skipped or unreachable. */
 export function absence({ kyma, manifest, healthCheck }: Member): Standing | undefined {
   if (holdOf(kyma)) return deferred('Held', 'its operation was cancelled');
   if (isLeftAlone(kyma) || (manifest && isSkipped(manifest)))
@@ -77,13 +77,13 @@ function refusal({ kyma, running, entry }: Member, goal: Goal, around: Surroundi
     return deferred('OutOfWindow', `its window opens at ${opens.toISOString()}`, opens);
   }
   if ('problem' in verdict) return deferred(verdict.problem.errorClass, verdict.problem.message);
-  // Its user has asked for another channel, which it cannot have yet.
+  // The cluster's user has asked for another channel, and that switch is still pending.
   const skew = entry?.message?.match(/ignore channel skew \(from (\S+) to (?!\1\))/);
   const leaving = skew ?? (entry?.maintenance && !release.template.spec.requiresDowntime);
   return leaving ? deferred('OtherChannel', entry?.message) : undefined;
 }
 
-/** A default CR counts only if it turned to Error with this release, or with a rejected one before it. */
+/** Finds a cluster's fault. A default CR's Error counts only if this or a rejected release caused it. */
 function faultOn({ healthCheck, manifest, admission }: Member, goal: Goal, now: Date): Unready | undefined {
   const before = manifest && recordOf(manifest)?.erringUnder;
   const upgraded = !!admission && admission.from !== goal.version;
@@ -101,15 +101,15 @@ function errorOf({ manifest, entry, state, kyma }: Member): string | undefined {
   return troubled ? status?.lastOperation?.operation : undefined;
 }
 
-/** For one that has been admitted, and is neither Ready nor known to have failed. */
+/** Judges by its deadline an admitted cluster that is neither Ready nor known to have failed. */
 function byDeadline(member: Member, admission: Admission, goal: Goal, now: Date, fault?: Unready): Standing {
   const { running, state, healthCheck, manifest } = member;
   const applied = isApplied(member, goal.version);
   const arrived = running === goal.version;
-  // Its Kyma's workflow has yet to report what the runtime already shows.
+  // The runtime is already healthy, but the Kyma's workflow has not reported that yet.
   const unreported = state === 'Ready' ? !fault : applied && state === 'Processing' && healthCheck && !fault;
   if (arrived && unreported) return { is: 'Updating' };
-  // One that was Ready and no longer is gets the deadline again.
+  // A cluster that was Ready and no longer is gets a new deadline.
   const { lastUpdateTime = '' } = manifest?.status?.lastOperation ?? {};
   const relapsed = arrived && state === 'Processing' ? Date.parse(lastUpdateTime) : 0;
   const dueAt = Math.max(Date.parse(admission.at), relapsed || 0) + goal.deadlineMs;
@@ -131,14 +131,14 @@ export function standingOf(member: Member, goal: Goal, around: Surroundings): St
 
   const applied = isApplied(member, goal.version);
   const fault = applied ? faultOn(member, goal, now) : undefined;
-  // The watcher has no status of its own that a look would have to agree with.
+  // The watcher has no Manifest status, so a passed health check is enough.
   if (applied && !fault && (state === 'Ready' || (healthCheck && isWatcher(goal)))) return { is: 'Ready' };
   if (admission?.version !== goal.version) return { is: 'Waiting' };
   if (fault?.nodeDown) return deferred('NodeDown', fault.message);
   if (admission.suspended || (!applied && admission.epoch !== goal.epoch)) return { is: 'Waiting' };
 
   if (fault?.failingSince !== undefined) {
-    // One look never fails a cluster, unless Kubernetes itself has given up.
+    // A single health check never fails a cluster, unless Kubernetes itself has given up.
     const lasted = now.getTime() - Date.parse(admission.doubtedAt ?? '') >= settings.failAfterMs;
     return lasted || fault.failingSince === 0
       ? { is: 'Failed', reason: 'ModuleUnhealthy', message: fault.message }

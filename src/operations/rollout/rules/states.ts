@@ -14,16 +14,16 @@ export const isOpen = ({ state }: RolloutStatus): boolean => isUnderWay(state) |
 export const letsThrough = ({ state }: RolloutStatus): boolean =>
   state === 'Progressing' || state === 'Succeeded';
 
-/** Otherwise it says nothing of the fleet, and is begun again from what the clusters run. */
+/** Whether the record is usable. If not, it is rebuilt from what the clusters run. */
 export const isFounded = ({ state, lastGood }: RolloutStatus): boolean =>
   !!lastGood || (state !== 'Succeeded' && state !== 'NoPolicy');
 
 export const hasPassedAWave = ({ waves }: RolloutStatus): boolean => waves.some(({ passedAt }) => passedAt);
 
-/** It succeeded only because there was no cluster to change. */
+/** Whether the rollout succeeded only because there was no cluster to change. */
 export const isUnproven = (status: RolloutStatus): boolean =>
   status.state === 'Succeeded' && !hasPassedAWave(status);
 
-/** A failure or a person has stopped this version. */
+/** Whether a failure or a person has stopped this version. */
 export const hasStopped = (status: RolloutStatus | undefined, version: string): boolean =>
   !!status && versionIn(status.target) === version && !letsThrough(status) && isFounded(status);

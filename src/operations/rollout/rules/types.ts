@@ -12,13 +12,13 @@ export const rolloutKinds = {
   Rollout: { apiVersion, kind: 'Rollout' },
 } as const satisfies Record<string, Kind>;
 
-/** The fleet is frozen while this exists. It is a ConfigMap so that Lifecycle Manager's rights can read it. */
+/** The fleet is frozen while this exists. It is a ConfigMap, which Lifecycle Manager's role can read. */
 export const freezeId = idOf(kinds.ConfigMap, 'pawl-freeze', controlPlaneNamespace);
 
 /** Stands for a mandatory module's channel. A release meta has either channels or a mandatory version. */
 export const mandatoryChannel = 'mandatory';
 
-/** What one rollout record is about. */
+/** One channel of one module. Each track has its own rollout record. */
 export interface Track {
   namespace: string;
   module: string;
@@ -48,7 +48,7 @@ export function trackOfRef({ namespace, name }: ObjectRef): Track {
 export const recordIdOf = ({ namespace, module, channel }: Track): KubeObject =>
   idOf(rolloutKinds.Rollout, `${module}.${channel}`, namespace);
 
-/** A legacy template's label can name a module in a way that no object can be named. */
+/** Whether the track makes a valid object name. A legacy template's module label may not. */
 export const canHaveRecord = ({ module, channel }: Track): boolean =>
   module.length <= 63 &&
   `${module}.${channel}`.split('.').every((part) => /^[a-z0-9]([a-z0-9-]*[a-z0-9])?$/.test(part));
@@ -104,7 +104,7 @@ export interface KeptRelease extends Release {
   superseded?: boolean;
 }
 
-/** Its size does not grow with the fleet: who is admitted is recorded on each Kyma. Its versions are revisions. */
+/** Versions here are revisions. Admissions are stored on each Kyma, so this does not grow with the fleet. */
 export interface RolloutStatus {
   state: RolloutState;
   /** When the rollout of `target` began. It also tells this rollout's admissions from earlier ones. */
@@ -116,7 +116,7 @@ export interface RolloutStatus {
   /** What was last good when this rollout began. */
   previous?: string;
   rejected: string[];
-  /** Counts the times that the gate has opened again, after each of which admissions are renewed. */
+  /** Counts the resumes and unfreezes. After each, clusters that have not begun must be admitted again. */
   epoch: number;
   frozen?: boolean;
   message: string;

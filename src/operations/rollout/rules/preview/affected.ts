@@ -23,13 +23,13 @@ import type { Affected } from './types.js';
 export const clusterNameOf = ({ metadata: { name, namespace = '' } }: Kyma): string =>
   workflowIdOf({ kind: 'kyma', namespace, name });
 
-/** A window decides when a cluster changes, and not how. */
+/** Makes a Kyma ignore maintenance windows, which affect only when it changes and not how. */
 export const asIfInWindow = (kyma: Kyma): Kyma => ({
   ...kyma,
   spec: { ...kyma.spec, skipMaintenanceWindows: true },
 });
 
-/** The spec in force is the runtime's, of which the status is the control plane's only record. */
+/** Approximates the runtime's spec for one module from the Kyma's status, without reading the runtime. */
 function wishesOf({ spec, status }: Kyma, module: string): KymaSpec {
   const reported = status?.modules?.map(({ name, channel, state }) => ({
     name,
@@ -65,7 +65,7 @@ function obstacleFor(member: Member, offer: Offer, around: Surroundings): Affect
   return standing.is === 'Deferred' ? { reason: standing.reason, message: standing.message } : undefined;
 }
 
-/** The record as it would be once it had heard of the offer. */
+/** Returns the record as it would be after the rollout saw the offer. */
 function recordAfter(offer: Offer, gate: Gate, members: Member[], now: Date): RolloutStatus {
   const rollout = inputsFor(offer, { gate, catalog: { metas: [], templates: [] } });
   const stored = rollout.record?.status;
@@ -140,7 +140,7 @@ function rolloutNotice(offer: Offer, gate: Gate, next: RolloutStatus): string {
     : `No RolloutPolicy covers ${name}, so ${next.target} would go to a few clusters and then to all, unless most fail.`;
 }
 
-/** What would become of the release as a whole. */
+/** Describes in words what would happen to the release as a whole. */
 export function noticeFor(offer: Offer, gate: Gate): string {
   const name = `${offer.module}/${offer.channel}`;
   if (offer.withdrawn) return `${name} would leave the catalog.`;

@@ -25,7 +25,7 @@ const maskedValues = (values: Values, others: Values, side: string): Record<stri
     ]),
   );
 
-/** Annotations too: kubectl keeps a copy of the data in one. */
+/** Hides a Secret's values, and its annotations too, because kubectl keeps a copy of the data in one. */
 function masked(object: KubeObject, other: KubeObject, side: string): KubeObject {
   if (!isKind(object, kinds.Secret)) return object;
   const annotations = maskedValues(object.metadata.annotations, other.metadata.annotations, side);
@@ -39,7 +39,7 @@ function masked(object: KubeObject, other: KubeObject, side: string): KubeObject
 const asText = (object: KubeObject): string =>
   toYaml(withoutBookkeeping(object), { sortKeys: true, noRefs: true, skipInvalid: true, lineWidth: -1 });
 
-/** Between two answers of an API server. Undefined if they are alike. Of a Secret it shows only what changes. */
+/** Diffs two objects from an API server. Returns undefined if they are equal. Secret values are masked. */
 export function diffOf(before: KubeObject, after: KubeObject): string | undefined {
   const [old, next] = [asText(masked(before, after, 'before')), asText(masked(after, before, 'after'))];
   if (old === next) return undefined;

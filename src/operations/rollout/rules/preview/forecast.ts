@@ -1,4 +1,4 @@
-// Reads from a round that was only worked out whom it would let through, or take back.
+// Reads from a simulated round which clusters a rollout would admit or roll back.
 import { isDowngrade } from '../../../kyma/rules/resolve.js';
 import { versionIn } from '../../../kyma/rules/revision.js';
 import { holdOf } from '../../../../engine/annotations.js';
@@ -22,7 +22,7 @@ export interface Round extends Partial<Outcome> {
 }
 
 function moveTo(to: string, { running, named }: Member): Move {
-  // One whose Manifest names another revision is about to have that.
+  // A cluster that already runs `to` is moving away from the revision that its Manifest names.
   const from = running === to ? named : running;
   if (!from) return { action: 'install', to };
   if (versionIn(from) === versionIn(to)) return { action: from === to ? 'repair' : 'update', from, to };
@@ -34,7 +34,7 @@ const changeOf = ({ module, channel }: Track, member: Member, to: string, wave: 
   ...{ ...moveTo(to, member), wave },
 });
 
-/** Those that this round admits, and those admitted before whose writes have yet to begin. */
+/** Lists the clusters that this round admits, and those admitted earlier whose writes have not begun. */
 function letThrough({ track, offer, gate }: RolloutInputs, status: RolloutStatus, round: Round): Affected[] {
   const { members, admissions = [], now } = round;
   const fresh = admissions.filter(
@@ -66,7 +66,7 @@ function obstacleOf(
   return { reason: awaiting ? `Awaiting${awaiting}` : 'Waiting', message };
 }
 
-/** `brief` is the proposed state of things, and `present` is the gate as it is. */
+/** `rollout` holds the proposed state, and `present` is the gate as it is now. */
 export function forecastOf(rollout: RolloutInputs, present: Gate, round: Round): Forecast {
   const { track, gate, record } = rollout;
   const { status, members, returning } = round;
@@ -76,7 +76,7 @@ export function forecastOf(rollout: RolloutInputs, present: Gate, round: Round):
   const pending = isRollback(state)
     ? (returning ?? []).filter(({ standing }) => standing.is !== 'Ready')
     : members.filter((member) => !isApplied(member, target));
-  // A newer version releases a hold, and a policy does not.
+  // A new version releases a hold, but a policy change does not.
   const held = !!record && !!holdOf(record) && record.status?.startedAt === startedAt;
   const admitted = held ? [] : letThrough(rollout, status, round);
   const stands = admitted.length === 0 && (pending.length > 0 || state !== 'Succeeded');
@@ -93,7 +93,7 @@ export function forecastOf(rollout: RolloutInputs, present: Gate, round: Round):
   };
 }
 
-/** The clusters that a rollback has yet to take back, those that are deferred last. */
+/** Lists the clusters that a rollback has yet to take back, with the deferred and failed ones last. */
 export const goingBack = (track: Track, returning: Judged[]): Affected[] =>
   returning
     .filter(({ standing }) => standing.is !== 'Ready')

@@ -1,4 +1,4 @@
-// What governs a track, for people to read.
+// Describes for people which policy governs a track.
 import { type Gate, recordFor, ruleFor } from '../gate.js';
 import { ruleAmong } from '../policy.js';
 import type { RolloutStatus, Track } from '../types.js';

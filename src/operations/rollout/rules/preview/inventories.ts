@@ -5,7 +5,7 @@ import type { Manifest } from '../../../kyma/rules/types.js';
 
 export interface Shipment {
   manifest: Manifest;
-  /** None, for a module that is removed. */
+  /** Empty for a module that is being removed. */
   objects: KubeObject[];
 }
 

@@ -4,7 +4,7 @@ import { isDowngrade } from '../../../kyma/rules/resolve.js';
 import type { Manifest } from '../../../kyma/rules/types.js';
 import type { Move } from './types.js';
 
-/** A module's plan, in a word and two versions. */
+/** Summarizes a module's plan as an action, with the versions before and after. */
 export function moveOf(plan: ModulePlan, manifest: Manifest | undefined): Move {
   const from = manifest && installedVersion(manifest);
   if (plan.action === 'remove' || plan.action === 'unmanage') return { action: plan.action, from };

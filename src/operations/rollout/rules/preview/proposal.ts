@@ -18,9 +18,9 @@ export interface ProposedVersion {
 
 export interface ProposedOffer extends Offer {
   withdrawn?: boolean;
-  /** The version is as it was, and its template is not. */
+  /** The version is unchanged, but its template was edited. */
   edited?: boolean;
-  /** What a rollout would take the version for, once its tag has been read. */
+  /** The revision that a rollout would use, set once the tag has been read. */
   revision?: string;
   /** Why the tag could not be read. */
   unread?: string;
@@ -28,7 +28,7 @@ export interface ProposedOffer extends Offer {
 
 export interface Proposal {
   catalog: Catalog;
-  /** What the tracks that it touches would offer. One that it withdraws has its present offer. */
+  /** The offers of the affected tracks. A withdrawn track is listed with its current offer. */
   offers: ProposedOffer[];
 }
 
@@ -55,7 +55,7 @@ function pointed(catalog: Catalog, proposed: ProposedVersion): { meta: ModuleRel
   return { meta: { ...meta, spec: { ...meta.spec, ...release } }, track: { namespace, module, channel } };
 }
 
-/** All that decides what a track's clusters get. */
+/** Digests everything that decides what a track's clusters get. */
 function termsOf(offer: Offer | undefined, catalog: Catalog): string {
   const found = offer && releaseAt(offer, offer.version, catalog);
   const release = found && 'release' in found ? found.release : undefined;

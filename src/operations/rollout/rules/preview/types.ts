@@ -2,13 +2,13 @@
 import type { RolloutState, Track } from '../types.js';
 
 export interface ObjectChange {
-  /** `unchecked`: it exists, and the server cannot judge its new form until more of the release is applied. */
+  /** `unchecked`: it exists, but the server cannot check the change until more of the release is applied. */
   change: 'created' | 'changed' | 'replaced' | 'pruned' | 'kept' | 'refused' | 'unchecked';
   apiVersion: string;
   kind: string;
   namespace?: string;
   name: string;
-  /** Unified, of the object as YAML. */
+  /** A unified diff of the object's YAML. */
   diff?: string;
   note?: string;
 }
@@ -49,7 +49,7 @@ export interface Affected extends Move {
   obstacle?: { reason: string; message?: string };
 }
 
-/** Empty for a track that no policy covers. */
+/** The policy that governs a track. Empty if there is none. */
 export interface Governance {
   policy?: string;
   /** The record's copy governs, because the policy is deleted or has stopped listing the module. */
@@ -66,7 +66,7 @@ export interface Forecast extends Track {
   /** How many clusters do not have the target, or in a rollback are not back. */
   behind: number;
   admitted: Affected[];
-  /** Why nobody would be let through. */
+  /** Why no cluster would be admitted. */
   obstacle?: Affected['obstacle'];
 }
 
