@@ -21,7 +21,7 @@ import { dataOf, pairIn, saveSecret } from '../watcher/secrets.js';
 import { type PackageContext, readLineage } from './context.js';
 import { readRuntimeConfig } from './runtime.js';
 
-/** RSA, because Crossplane reads no other CA key, should its package manager take over again. */
+/** The key is RSA because Crossplane reads no other, and its package manager may take over again. */
 const authorityRequest = {
   commonName: 'Crossplane',
   lifetimeMs: 10 * 365 * 86_400_000,
@@ -33,13 +33,13 @@ interface Leaf {
   wanted: pki.WantedCertificate;
 }
 
-/** The Secret, or a blank to create it from. */
+/** Reads the Secret, or returns an empty one to create it from. */
 async function readSecret({ cluster, settings }: PackageContext, name: string): Promise<Secret> {
   const id = idOf(kinds.Secret, name, settings.namespace);
   return (await cluster.get<Secret>(id)) ?? id;
 }
 
-/** All providers share the CA. Of several that find it missing at once, one wins and the others read its. */
+/** All providers share the CA. If several create it at once, one wins and the others reread it. */
 const ensureAuthority = (context: PackageContext): Promise<pki.KeyPair> =>
   retryOnConflict(async () => {
     const secret = await readSecret(context, rootSecretName);
@@ -68,7 +68,7 @@ async function staleLeaves(
     secret: await readSecret(context, secretName(pkg, use)),
     wanted: { commonName: 'Crossplane', dnsNames, usages: [use], lifetimeMs },
   });
-  // The running revision and its successor share the certificate, for as long as the upgrade is refused.
+  // The certificate must cover both revisions' Services, as the old one runs on if the upgrade is refused.
   const revisions = revisionsOf(pkg.metadata.name, all);
   const upcoming = await readRuntimeConfig(context, revisions.at(-1) ?? revision).then(
     (config) => [serviceNameOf(pkg, config)],
@@ -103,7 +103,10 @@ export async function needsCertificates(context: PackageContext, lineage: Lineag
   return !authority || (await staleLeaves(context, lineage, authority)).length > 0;
 }
 
-/** Issues what is missing, and renews after two thirds of a lifetime. Webhooks trust the CA, so they need no rewrite. */
+/**
+ * Issues missing certificates, and renews after two thirds of a lifetime. Webhooks trust the CA, so they need
+ * no update.
+ */
 export async function issueProviderCertificates(
   context: PackageContext,
   ref: PackageRef,
@@ -128,13 +131,13 @@ export async function issueProviderCertificates(
   });
 }
 
-/** A certificate never outlasts its CA, so the leaves say all. */
+/** Only the leaves are read, because a certificate never outlasts its CA. */
 export const providerExpiries = (context: PackageContext, provider: Package): Promise<Date[]>[] =>
   (['server', 'client'] as const).map(async (use) =>
     expiriesIn(await readSecret(context, secretName(provider, use))),
   );
 
-/** Fails until the certificate is there: a webhook with a placeholder in it would block writes. */
+/** Throws until the certificate exists, because a webhook with a placeholder CA would block writes. */
 export async function readWebhookServer(
   context: PackageContext,
   { pkg, revision }: Lineage,

@@ -1,4 +1,4 @@
-// One revision's claims on objects. It decides on their owners, and the apply engine writes their content.
+// Claims objects for one revision. This file decides their owners, and the apply engine writes their content.
 import { idOf, isDeleting, isKind, keyOf, kinds } from '../../lib/kube/objects.js';
 import {
   holds,
@@ -36,7 +36,7 @@ export interface Claim {
   decision: Decision;
   /** Something has to be written. */
   pending: boolean;
-  /** Why it cannot be. */
+  /** Why the object cannot be claimed. */
   objection?: string;
 }
 
@@ -51,7 +51,7 @@ const contentOf = ({ metadata, status: _status, ...content }: KubeObject): objec
 const webhookNames = (object: KubeObject): string[] =>
   ((object.webhooks ?? []) as { name: string }[]).map(({ name }) => name);
 
-/** How a package calls the apply engine. It ships no Secret, so the key of its digests need not be one. */
+/** The apply engine's options for a package. It ships no Secret, so its digest key need not be secret. */
 export const engineOptions = (context: PackageContext, { pkg }: Estate, own: KubeObject[]): CheckOptions => ({
   manager: fieldManagerOf(pkg),
   digestKey: fieldManagerOf(pkg),
@@ -88,7 +88,7 @@ export class Claims {
     return claims;
   }
 
-  /** The same, and also sends each pending write as a dry run. */
+  /** Like `assess`, but also sends each pending write as a dry run. */
   async check(objects: KubeObject[]): Promise<Claim[]> {
     const claims = await this.forAll(objects, (wanted) => this.assessOne(wanted));
     const send = this.sender(claims);
@@ -107,7 +107,7 @@ export class Claims {
     const toOwn = wantedOf(claims.filter(changesOnlyOwners));
     if (toOwn.length > 0) await this.context.beforeWrites();
     const owned = await this.forAll(toOwn, (wanted) => send(wanted, { manager: this.manager }));
-    // An earlier attempt may have written these and not seen them established.
+    // An earlier attempt may have written these CRDs and stopped before they were established.
     const settled = claims.filter(({ pending, decision }) => !pending && decision.action === 'control');
     await waitEstablished(
       cluster,
@@ -129,8 +129,8 @@ export class Claims {
   }
 
   /**
-   * A CRD that is being deleted may wait for the provider to finalize its resources, so it must not keep the
-   * provider from starting. It only changes hands, and the sweep makes it anew once it has gone.
+   * A CRD that is being deleted may be waiting for the provider to finalize its resources, so it must not
+   * stop the provider from starting. Only its owners are changed, and the sweep recreates it once it is gone.
    */
   private decide(live: KubeObject | undefined, wanted: KubeObject): Decision {
     const decision = this.rule(live, wanted);
@@ -138,7 +138,7 @@ export class Claims {
     return isGoing && decision.action === 'control' ? { ...decision, action: 'own' } : decision;
   }
 
-  /** Decides on the owners alone. */
+  /** Reads the object and decides on its owners, without comparing its content. */
   private async read(wanted: KubeObject): Promise<Claim> {
     const live = await this.context.cluster.get(wanted);
     const decision = this.decide(live, wanted);
@@ -159,7 +159,7 @@ export class Claims {
     return { ...claim, pending: !settled };
   }
 
-  /** Where a plain comparison leaves doubt, the engine says what it would send, and the server what that would do. */
+  /** Whether the live content matches. If a plain comparison cannot tell, a server-side dry run decides. */
   private async hasContent(live: KubeObject, wanted: KubeObject): Promise<boolean> {
     const { cluster } = this.context;
     const isStamped =
@@ -188,11 +188,11 @@ export class Claims {
     return !!result && digestOf(contentOf(result)) === digestOf(contentOf(live));
   }
 
-  /** An object that has changed since it was read, or is sent again, is read and decided again, alone. */
+  /** Builds the engine's `send`. An object that has changed or is sent twice is read and decided again. */
   private sender(claims: Claim[]): NonNullable<CheckOptions['send']> {
     const unsent = new Map(claims.map((claim) => [keyOf(claim.wanted), claim]));
     return (object, options) => {
-      // The engine sets a version when it has copied live values, and then has to copy them again itself.
+      // If the engine set a resourceVersion it has copied live values, so it must retry conflicts itself.
       const { resourceVersion } = object.metadata;
       const attempt = async (): Promise<KubeObject> => {
         const known = resourceVersion ? undefined : unsent.get(keyOf(object));
@@ -226,14 +226,14 @@ export class Claims {
     );
   }
 
-  /** An apply leaves the webhooks that an earlier package manager wrote, and the provider no longer serves. */
+  /** Finds webhooks that the provider no longer ships. An apply keeps those that another manager wrote. */
   private strayWebhooks(live: KubeObject, wanted: KubeObject): string[] {
     return isWebhookConfiguration(live)
       ? webhookNames(live).filter((name) => !webhookNames(wanted).includes(name))
       : [];
   }
 
-  /** The resource version makes the write fail if the object is no longer the one that was decided on. */
+  /** The resourceVersion makes the write fail if the object has changed since the decision. */
   private applied(
     wanted: KubeObject,
     live: KubeObject | undefined,

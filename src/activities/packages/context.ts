@@ -20,7 +20,7 @@ import type { PackageImages } from './images.js';
 export interface PackageSettings {
   /** Where providers run, and where their Secrets and pull Secrets are. */
   namespace: string;
-  /** Most objects read or written at once. */
+  /** The most objects that are read or written at once. */
   concurrency: number;
   crossplaneVersion: string;
   certificateLifetimeMs: number;
@@ -64,7 +64,7 @@ export async function readAnchor(cluster: KubeClient): Promise<Estate['anchor']>
   return referenceTo(namespace);
 }
 
-/** The package must have been read first: an orphaning deletion changes its revisions before it. */
+/** Read `pkg` before calling this, because an orphaning deletion changes the revisions before the package. */
 export async function estateOf(
   cluster: KubeClient,
   ref: PackageRef,
@@ -98,7 +98,7 @@ function changedConditions(
   );
 }
 
-/** Merges fields and conditions into the status of this very object. Writes nothing if they are there already. */
+/** Merges fields and conditions into the status, unless nothing changes or the object was recreated. */
 export const updateStatus = <T extends Package | Revision>(
   cluster: KubeClient,
   object: T,

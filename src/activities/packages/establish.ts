@@ -57,8 +57,8 @@ const referencesTo = (claims: Claim[], { revision }: Lineage): ObjectReference[]
   );
 
 /**
- * Two packages that both found an object absent would each get a part of the set, and block each other.
- * Each has announced its set before it looks here, so at least one of them sees the other and stands back.
+ * Two packages that both found an object absent could each get part of the set, and block each other. Each
+ * announces its claim before it checks here, so at least one of them sees the other and backs off.
  */
 async function refuseIfContested(
   context: PackageContext,
@@ -81,7 +81,7 @@ async function refuseIfContested(
   refusals.throwIfAny();
 }
 
-/** Answers what the revision is to record. */
+/** Emits an Event if the kept objects have changed, and returns the value for the `kept` annotation. */
 async function reportKept(
   context: PackageContext,
   ref: PackageRef,
@@ -124,7 +124,7 @@ async function claim(
     annotate(cluster, revision, marks, asPawl.manager);
   let assessed = await claims.assess(objects);
   try {
-    // Before the first write, so that whatever becomes of this attempt, its objects can be found.
+    // List the objects before the first write, so that they can be found even if this attempt fails.
     await updateStatus(cluster, revision, { objectRefs: referencesTo(assessed, lineage) });
     const pending = assessed.filter((each) => each.pending).map(({ wanted }) => wanted);
     if (control && pending.length > 0) {

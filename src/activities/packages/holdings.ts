@@ -12,7 +12,7 @@ import type { Kind, KubeClient, KubeObject, OwnerReference } from '../../lib/kub
 import { mapLimited } from '../../lib/concurrency.js';
 import { asPawl, listServed, type PackageContext, readEstate } from './context.js';
 
-/** Metadata only. */
+/** The metadata of a package's objects. */
 export interface Holdings {
   shipped: KubeObject[];
   /** What runs a provider, its Secrets included. */
@@ -59,7 +59,7 @@ export async function listHoldings(
 export const unanchoredIn = ({ shipped, runtime }: Holdings, estate: Estate): KubeObject[] =>
   [...shipped, ...runtime].filter((live) => !isAnchored(live, estate));
 
-/** `ownersOf` answers undefined for an object that needs no write. */
+/** Rewrites the objects' owners. `ownersOf` returns undefined for an object that needs no write. */
 export async function editOwners(
   { cluster, settings }: PackageContext,
   objects: KubeObject[],

@@ -19,11 +19,11 @@ interface ImagesDeps {
   /** Where pull Secrets are. */
   namespace: string;
   defaultRegistry: string;
-  /** The caller's cancellation. */
+  /** Returns the current caller's abort signal. */
   signal?: () => AbortSignal | undefined;
 }
 
-/** Package images: what their names stand for, and what is in them. */
+/** Resolves package images to digests, and pulls their contents. */
 export class PackageImages {
   private readonly streams: PullCache<KubeObject[]>;
 
@@ -35,7 +35,7 @@ export class PackageImages {
     return parseReference(image, this.deps.defaultRegistry);
   }
 
-  /** As a kubelet would have to be told it. */
+  /** Returns the image name with its registry spelled out, as a kubelet needs it. */
   fullName(image: string): string {
     return formatReference(this.parse(image));
   }

@@ -26,7 +26,7 @@ import { findObstacle, isUninstalling } from './uninstall.js';
 
 const choices = {
   revisionActivationPolicy: ['Automatic', 'Manual'],
-  // `Never` reads a cache that somebody has filled beforehand, and workers keep none.
+  // `Never` is not supported, because it reads a prefilled cache and workers keep none.
   packagePullPolicy: ['IfNotPresent', 'Always'],
 } as const;
 
@@ -109,9 +109,9 @@ export async function planPackage(
   if (isDeleting(pkg)) return base;
 
   const repair = await revisionToRepair(context, estate, holdings.shipped);
-  // A plan that fails has no steps, so with something to mend first, a later step meets the failure.
+  // A failed plan has no steps. So if something must be repaired first, a later step reports the failure.
   const work = await planInstall(context, estate, !repair && !(protect && revisions.length > 0));
-  // The steps of a routine pass do the same. If they fail, the next plan finds the package unconverged.
+  // A routine run repairs the revision anyway. If it fails, the next plan finds the package unconverged.
   const isRoutine = !!convergedOf(pkg) && work.target?.revision === repair;
   return { ...base, ...work, repair: isRoutine ? undefined : repair };
 }

@@ -99,7 +99,7 @@ async function reasonFor(
   if (revisions.some(awaitsFinalizing)) return 'a revision was deleted';
   if (isDeleting(pkg)) return hasFinalizer(pkg, packageFinalizer) ? 'it is being deleted' : undefined;
   if (await tagHasMoved(context, pkg, revisions)) return 'the tag has moved';
-  // A signal would cut a long install short at every sweep. The starter replaces a run that was lost.
+  // An unconverged package has a run, and signalling it on every sweep would interrupt a long install.
   if (!mark) return (await revisionToRepair(context, estate, objects)) && 'the running revision has drifted';
 
   const revision = revisions.find(({ metadata }) => metadata.name === pkg.status?.currentRevision);
@@ -117,7 +117,7 @@ export async function probePackages(
   refs: ObjectRef[],
 ): Promise<Finding[]> {
   const { cluster } = context;
-  // In this order, so that a package which counts as converged is not judged by what preceded its run.
+  // Read packages before their objects, so that a converged one is not compared with older state.
   const packages = await cluster.list<Package>(packageKinds[kind]);
   const [all, objects, anchor] = await Promise.all([
     listRevisions(cluster, { kind }),
@@ -126,7 +126,7 @@ export async function probePackages(
   ]);
   const findings = await mapLimited(refs, 8, async (ref) => {
     const pkg = packages.find(({ metadata }) => metadata.name === ref.name);
-    // The run meets the same failure, and shows it.
+    // A failed check signals the package, so that its run hits the same failure and reports it.
     const reason = pkg
       ? await reasonFor(context, { pkg, all, anchor }, objects).catch(
           (error: unknown) => `it cannot be checked: ${classOf(error)}`,

@@ -22,7 +22,7 @@ import { shippedObjects } from './establish.js';
 import { editOwners, listShippable } from './holdings.js';
 import { stopProviders } from './runtime.js';
 
-/** A webhook that nobody serves blocks writes, so unlike a CRD it does not outlive its revision. */
+/** Deletes webhook configurations with their revision, because a webhook that nobody serves blocks writes. */
 export async function pruneWebhooks(
   cluster: KubeClient,
   lineage: Lineage,

@@ -1,4 +1,4 @@
-// Keeps the running revision whole while its package's run is held up by something else.
+// Repairs the running revision while its package's run is held up by something else.
 import { annotations } from '../../operations/packages/rules/names.js';
 import { fingerprintOfObjects } from '../../operations/packages/rules/ownership.js';
 import { revisionsOf, runningRevision } from '../../operations/packages/rules/revisions.js';
@@ -23,13 +23,13 @@ async function runtimeHasDrifted(context: PackageContext, lineage: Lineage): Pro
     if (await needsCertificates(context, lineage)) return true;
     return (await assessRuntime(context, lineage)).some(({ pending }) => pending);
   } catch (error) {
-    // The repair meets the same failure, and reports it.
+    // Count it as drift, so that the repair hits the same failure and reports it.
     if (error instanceof PawlError) return true;
     throw error;
   }
 }
 
-/** The name of the running revision, if it has drifted. `objects` hold at least the package's shipped ones. */
+/** Returns the running revision's name if it has drifted. `objects` must include all that it ships. */
 export async function revisionToRepair(
   context: PackageContext,
   estate: Estate,
@@ -43,8 +43,8 @@ export async function revisionToRepair(
 }
 
 /**
- * A part that fails is reported in an Event and left to the next plan. It must not hold up the others, which
- * need no image, nor the upgrade or deletion that may be its cure.
+ * Repairs certificates, objects and runtime in turn. A failed part is reported in an Event and left to the
+ * next plan, so that it blocks neither the other parts nor an upgrade or deletion that may fix it.
  */
 export async function repairRevision(
   context: PackageContext,

@@ -17,7 +17,7 @@ export async function reportPackage(
   report: Report<PackagePlan>,
 ): Promise<void> {
   const { plan, progress } = report;
-  // Conditions speak of the spec that was planned from, which may no longer be the newest.
+  // Conditions refer to the generation that was planned from, which may no longer be the newest.
   const pkg = {
     ...live,
     metadata: { ...live.metadata, generation: plan?.generation ?? live.metadata.generation },

@@ -89,7 +89,7 @@ function wantedRevision(pkg: Package, target: Target, base: KubeObject, siblings
   };
 }
 
-/** Creates the revision, or brings an earlier one of the same digest up to date and to the front. */
+/** Creates the revision, or updates an earlier one with the same digest and gives it the highest number. */
 export async function recordRevision(
   context: PackageContext,
   ref: PackageRef,
@@ -122,7 +122,7 @@ export async function recordRevision(
   });
 }
 
-/** A package must not pause itself, change its parent or write Pawl's records. */
+/** Drops the keys with which a package could pause itself, change its parent or write Pawl's records. */
 const harmless = (entries: Record<string, string> | null | undefined): Record<string, string> =>
   Object.fromEntries(
     Object.entries(entries ?? {}).filter(
@@ -163,7 +163,7 @@ export async function unpackRevision(context: PackageContext, ref: PackageRef, n
   assertCompatible(revision, meta.spec?.crossplane?.version, settings.crossplaneVersion);
 }
 
-/** The Service stays with the package. */
+/** Deletes a revision's runtime objects and removes its finalizer. The Service stays with the package. */
 async function retire(context: PackageContext, ref: PackageRef, lineage: Lineage): Promise<void> {
   const ofKinds = runtimeKinds.filter((kind) => kind !== kinds.Service);
   const isOrphaning = isDeleting(lineage.pkg) && hasFinalizer(lineage.revision, 'orphan');
@@ -171,7 +171,7 @@ async function retire(context: PackageContext, ref: PackageRef, lineage: Lineage
   await removeFinalizers(context.cluster, lineage.revision, [revisionFinalizer], asPawl.manager);
 }
 
-/** What they shipped stays, with the package as an owner. */
+/** Deletes revisions beyond the history limit. What they shipped stays, owned by the package. */
 export async function pruneRevisions(
   context: PackageContext,
   ref: PackageRef,
@@ -182,7 +182,7 @@ export async function pruneRevisions(
   if (isDeleting(estate.pkg)) throw gone(`package ${ref.name}`);
   for (const revision of surplusRevisions(estate.pkg, revisionsOf(ref.name, estate.all), current)) {
     await context.beforeWrites();
-    // Pruning also follows a handover that failed before its release.
+    // Release first, because pruning also runs after a handover that failed before its release step.
     await releaseObjects(context, { ...estate, revision }, await listShippable(cluster, ref.kind));
     // The finalizer goes first, or the deletion would look like a person's and interrupt this run.
     await retire(context, ref, { ...estate, revision });
@@ -190,7 +190,7 @@ export async function pruneRevisions(
   }
 }
 
-/** Nothing is released: the garbage collector takes the revision off its objects, and the anchor keeps them. */
+/** Lets deleted revisions go without releasing their objects, because the anchor keeps those alive. */
 export async function finalizeRevisions(
   context: PackageContext,
   ref: PackageRef,
@@ -199,13 +199,13 @@ export async function finalizeRevisions(
   const { cluster } = context;
   const [estate] = await Promise.all([readEstate(cluster, ref), context.beforeWrites()]);
   const revisions = revisionsOf(ref.name, estate.all);
-  // The package may have been deleted since the plan, and its provider must then run on.
+  // The package may have been deleted since the plan, and then its provider must keep running for now.
   if (isDeleting(estate.pkg) && revisions.some((each) => hasOwnerIn(each, estate))) return;
   for (const revision of revisions.filter(
     (each) => names.includes(each.metadata.name) && awaitsFinalizing(each),
   )) {
     const lineage = { ...estate, revision };
-    // The current revision is made anew and serves its webhooks again. An older one's would stay unserved.
+    // The current revision is recreated and serves its webhooks again, but an older one's would stay dead.
     if (!isDeleting(estate.pkg) && revision !== revisions.at(-1)) {
       await pruneWebhooks(cluster, lineage, (live) =>
         controllerOf(live) ? isControlledBy(live, revision) : isActive(revision),

@@ -32,7 +32,7 @@ import { type Claim, Claims } from './claims.js';
 import { asPawl, gone, type PackageContext, readLineage } from './context.js';
 import { describeKept, listRuntime } from './holdings.js';
 
-/** The default one is optional, and so is its whole kind. */
+/** Reads the revision's runtime config. The one named `default` may be missing, and so may its CRD. */
 export async function readRuntimeConfig(
   { cluster }: PackageContext,
   { spec }: Revision,
@@ -44,7 +44,7 @@ export async function readRuntimeConfig(
   return config?.spec ?? {};
 }
 
-/** Providers of one family use each other's resources. The label alone is no proof, so they must share a publisher. */
+/** Providers of one family use each other's resources. Anyone can set the label, so publishers must match. */
 function familyDefinitions({ images }: PackageContext, { revision, all }: Lineage): ObjectReference[] {
   const family = revision.metadata.labels?.[labels.family];
   const publisherOf = ({ spec }: Revision): string => images.sourceOf(spec.image).split('/', 2).join('/');
@@ -79,7 +79,7 @@ const claimsOnRuntime = (context: PackageContext, lineage: Lineage): Claims =>
     return { ...decision, owners: decision.owners.filter(({ uid }) => uid !== lineage.pkg.metadata.uid) };
   });
 
-/** A Deployment's selector names its revision and cannot change, so another revision's is replaced, not updated. */
+/** Whether another revision controls the Deployment. Its selector is immutable, so it must be replaced. */
 const isPredecessor = (live: KubeObject, lineage: Lineage): boolean => {
   const controller = controllerOf(live);
   return !!controller && controller.uid !== lineage.revision.metadata.uid && isOfPackage(controller, lineage);
@@ -100,7 +100,7 @@ export async function checkRuntime(
 export const assessRuntime = async (context: PackageContext, lineage: Lineage): Promise<Claim[]> =>
   claimsOnRuntime(context, lineage).assess(await render(context, lineage));
 
-/** What the revisions control, or did until one was deleted in the foreground. */
+/** Lists the runtime objects that the revisions control, or did until a foreground deletion. */
 async function runtimeOf(
   context: PackageContext,
   estate: Estate,
@@ -116,7 +116,7 @@ async function runtimeOf(
   return (await listRuntime(context, ofKinds)).filter((live) => revisions.some((each) => isOf(live, each)));
 }
 
-/** No annotation keeps these, or two revisions would manage the same resources. */
+/** Deletes Deployments and bindings despite keep annotations, or two revisions would run at once. */
 export async function stopProviders(
   context: PackageContext,
   estate: Estate,
@@ -163,7 +163,7 @@ export async function applyProviderRuntime(
   const claims = claimsOnRuntime(context, lineage);
   const assessed = await claims.assess(objects);
   await context.beforeWrites();
-  // What a runtime config has renamed goes first, so that two providers never run at once.
+  // Delete objects that a runtime config has renamed first, so that two providers never run at once.
   await deleteRuntimeObjects(context, lineage, runtimeKinds, objects);
   await claims.write(assessed);
   return objects.find((each) => isKind(each, kinds.Deployment))?.metadata.name ?? name;

@@ -1,4 +1,4 @@
-// A package's deletion: it waits for users' resources, then deletes what the guard lets go.
+// Deletes a package: waits for users' resources to go, then deletes what the deletion guard allows.
 import { hasFinalizer, isDeleting } from '../../lib/kube/objects.js';
 import type { WaitResult } from '../../engine/operation.js';
 import { deletionWaits } from '../../operations/packages/rules/conditions.js';
@@ -29,12 +29,13 @@ import { engineOptions } from './claims.js';
 import { asPawl, type PackageContext, readEstate, readPackage, updateStatus } from './context.js';
 import { describeKept, editOwners, type Holdings, listHoldings } from './holdings.js';
 
-/** Enough to fill a message. A provider may have a thousand. */
+/** The search stops at this many, which fill a message. A provider may have a thousand definitions. */
 const definitionsSought = 6;
 
 /**
- * The finalizer `orphan` may have come and gone unseen, so the revisions are the witness: they have no anchor,
- * and only an orphaning deletion takes the package off them. Orphans are uninstalled once all are deleted.
+ * Whether a deleted package's objects should go too. The `orphan` finalizer may have come and gone unseen, so
+ * this goes by the revisions, which lose the package as an owner only in an orphaning deletion. Orphaned
+ * objects are uninstalled once all the revisions are deleted as well.
  */
 export function isUninstalling(estate: Estate, { shipped, runtime }: Holdings): boolean {
   const { pkg, all } = estate;
@@ -55,7 +56,7 @@ function guardOptions(estate: Estate, objects: KubeObject[]): GuardOptions {
   };
 }
 
-/** What is kept for an annotation holds nothing up. */
+/** Finds the definitions that still have users' resources. One kept by an annotation does not block. */
 export async function findObstacle(
   { cluster, settings }: PackageContext,
   estate: Estate,
@@ -81,7 +82,7 @@ export async function findObstacle(
   };
 }
 
-/** The revisions say it too, since the package may be gone already. */
+/** Reports what a deletion waits for on the package or, if that is already gone, on its revisions. */
 export async function reportObstacle(
   context: PackageContext,
   ref: PackageRef,
@@ -95,7 +96,7 @@ export async function reportObstacle(
     await updateStatus(cluster, object, {}, deletionWaits(obstacle.waitingFor));
 }
 
-/** Done as soon as there is something else to say. It reads only the definitions that the plan found. */
+/** Done as soon as the obstacle changes or goes. It reads only the definitions that the plan found. */
 export async function checkObstacle(
   context: PackageContext,
   ref: PackageRef,
@@ -118,7 +119,7 @@ export async function releasePackage(context: PackageContext, ref: PackageRef): 
     await removeFinalizers(context.cluster, pkg, [packageFinalizer], asPawl.manager);
 }
 
-/** One round. The provider runs until what it ships has gone, and the revisions record that until the end. */
+/** Runs one round of deleting: shipped objects first, then the provider, and the revisions last. */
 export async function uninstallPackage(context: PackageContext, ref: PackageRef): Promise<WaitResult> {
   const { cluster, events } = context;
   const estate = await readEstate(cluster, ref);
@@ -128,7 +129,7 @@ export async function uninstallPackage(context: PackageContext, ref: PackageRef)
   for (const objects of [holdings.shipped, holdings.runtime]) {
     const options = { ...engineOptions(context, estate, []), ...guardOptions(estate, objects) };
     const { left, kept } = await deleteInWaves(cluster, objects, options);
-    // A resource was made since the plan. The next plan waits for it, and brings back what has gone.
+    // A user created a resource after the plan. The next plan waits for it, and restores what was deleted.
     if (kept.some(({ holders }) => holders)) return done;
     if (left.length > 0) return waitingFor(`waiting for the deletion of ${describeSome(left)}`);
     if (kept.length > 0) await events.normal(estate.pkg, 'ObjectsKept', describeKept(kept));

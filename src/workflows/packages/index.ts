@@ -16,7 +16,7 @@ type PackageStep = Step<Activities, PackageWaits>;
 /** Past this the step fails, so that its Deployment is applied again and the delay shows as an error. */
 const startTimeoutMs = 10 * 60_000;
 
-/** Check the new revision, release the old one, take over: a bad upgrade ends before anything has stopped. */
+/** Checks the new revision before it releases the old one, so a bad upgrade fails before anything stops. */
 function handover(ref: PackageRef, target: Target): PackageStep[] {
   const { revision, active, establish } = target;
   const mustBeInstallable = active || target.incumbents.length > 0;
@@ -53,7 +53,7 @@ function handover(ref: PackageRef, target: Target): PackageStep[] {
   );
 }
 
-/** These wait their turn but not for success, so that failed upgrades do not pile up revisions. */
+/** These steps follow the handover even if it fails, so that failed upgrades do not pile up revisions. */
 function housekeeping(ref: PackageRef, { revision: current, lost, prune }: Target): PackageStep[] {
   const restoring = lost.map((revision): PackageStep => ({
     id: `restore/${revision}`,
@@ -72,7 +72,7 @@ function housekeeping(ref: PackageRef, { revision: current, lost, prune }: Targe
   return prune ? [...restoring, pruning] : restoring;
 }
 
-/** A step after which the next plan finds something else to do. */
+/** Builds a step that asks for a new plan when it is done. */
 const thenReplan = (id: string, name: string, run: PackageStep['run']): PackageStep => ({
   id,
   name,
@@ -116,13 +116,13 @@ function stepsOf(plan: PackagePlan, ref: PackageRef): PackageStep[] {
 }
 
 const operation: Operation<PackagePlan, Activities, PackageWaits> = {
-  // What made a step fail may be mended by an earlier one, or by a tag that has moved.
+  // Replanning repeats the earlier steps and rereads the tag, either of which may fix a failing step.
   replanAfterFailures: 3,
   steps(plan, objectRef) {
     const ref = objectRef as PackageRef;
     const { protect, repair } = plan;
     const [first, ...rest] = stepsOf(plan, ref);
-    // Every other step follows the first, so no repair can bring back a revision that has been stopped.
+    // The repair runs before all other steps, so it cannot restart a revision that they have stopped.
     const opening = inOrder<Activities, PackageWaits>(
       protect && {
         id: stepIds.protect,

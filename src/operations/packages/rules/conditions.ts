@@ -37,13 +37,13 @@ export function verdictOf(pkg: Package): string | undefined {
   return healthy && { True: 'Healthy', False: 'Unhealthy', Unknown: 'Unknown' }[healthy.status];
 }
 
-/** What a healthy package says that it has adopted and kept. */
+/** Returns a healthy package's note on the objects that it has adopted and kept. */
 export const objectsNoteOf = (pkg: Package): string | undefined =>
   isTrue(pkg, 'Healthy') ? find(pkg, 'Healthy')?.message : undefined;
 
 export const unknownHealth: ConditionChanges = { RevisionHealthy: health({ status: 'Unknown' }) };
 
-/** Only the current revision gets reports. One that lost its status is healthy once it knows its objects again. */
+/** Marks a revision that lost its status as healthy again. Only the current one gets regular reports. */
 export const restoredHealth = (revision: Revision): ConditionChanges | undefined =>
   find(revision, 'RevisionHealthy') ? undefined : { RevisionHealthy: health({ status: 'True' }) };
 
@@ -52,7 +52,7 @@ export const runtimeStopped: ConditionChanges = {
   RuntimeActive: { status: 'False', reason: 'AwaitingActivation' },
 };
 
-/** Undefined while the steps are neither done nor in trouble. */
+/** Returns undefined while the steps are running without an error or a wait. */
 function healthOf(steps: StepProgress[]): Health | undefined {
   const trouble = steps.map((step) => step.error ?? step.waitingFor).find(Boolean);
   if (trouble) return { status: 'False', message: trouble };
@@ -81,7 +81,7 @@ function deleting({ plan, progress }: Report<PackagePlan>): ConditionChanges {
   return { Deleting: { status: 'True', reason: 'Deleting', message } };
 }
 
-/** The package's conditions while it has no revision to speak for it. */
+/** Returns the package's conditions while it has no revision to take them from. */
 export function unresolvedConditions(pkg: Package, report: Report<PackagePlan>): ConditionChanges {
   const { plan, progress } = report;
   if (isDeleting(pkg)) return { ...synced(report), ...deleting(report) };
@@ -95,7 +95,7 @@ export function unresolvedConditions(pkg: Package, report: Report<PackagePlan>):
 }
 
 export function revisionConditions(pkg: Package, revision: Revision, progress: Progress): ConditionChanges {
-  // A routine pass leaves the verdicts alone until it has its own. After a change they prove nothing.
+  // A routine run keeps the old conditions until it has a result. After a change they become Unknown.
   const routine =
     pkg.status?.currentRevision === revision.metadata.name &&
     find(pkg, 'Healthy')?.observedGeneration === pkg.metadata.generation &&

@@ -29,7 +29,7 @@ export interface Contents {
   dropped: KubeObject[];
 }
 
-/** Where the provider's webhooks are served, and who vouches for it. */
+/** The Service that serves the provider's webhooks, and the CA that signed its certificate. */
 export interface WebhookServer {
   service: { name: string; namespace: string; port: number };
   /** In base64. */
@@ -48,7 +48,7 @@ const managedResourceDefinition = {
   kind: 'ManagedResourceDefinition',
 };
 
-/** Matched at any version. */
+/** The kinds that each type of package may ship, at any API version. */
 export const shippableKinds: Record<PackageKind, Kind[]> = {
   provider: [kinds.CustomResourceDefinition, ...webhookKinds, managedResourceDefinition],
   configuration: [
@@ -70,7 +70,7 @@ export const isWebhookConfiguration = (object: Kind): boolean => isAnyOf(object,
 export const definesResource = (object: Kind): boolean =>
   isAnyOf(object, [kinds.CustomResourceDefinition, managedResourceDefinition]);
 
-/** Retryable, because under the pull policy `Always` a tag can be mended. */
+/** The error is retryable, because under the pull policy `Always` a fixed image may get the same tag. */
 export const invalidPackage = (cause: string): PawlError =>
   new PawlError('InvalidPackage', `invalid package: ${cause}`);
 
@@ -101,7 +101,7 @@ export function readContents(documents: readonly KubeObject[], kind: PackageKind
   };
 }
 
-/** The objects under their names in the cluster, which are the same with control and without. */
+/** Gives the objects their names in the cluster, which are the same for active and inactive revisions. */
 export function underFinalNames(objects: KubeObject[], pkg: KubeObject): KubeObject[] {
   const named = objects.map((object) =>
     isWebhookConfiguration(object)
@@ -144,7 +144,7 @@ export function enrich(object: KubeObject, spec: SharedSpec, server: WebhookServ
   return { ...(server ? withWebhookServer(object, server) : object), metadata };
 }
 
-/** A managed resource is activated elsewhere, so its live state stays unless the package says Active. */
+/** Keeps a ManagedResourceDefinition's live state, which others set, unless the package says Active. */
 export function keepingActivation(object: KubeObject, live: KubeObject | undefined): KubeObject {
   const stateOf = (each: KubeObject | undefined): unknown =>
     (each?.spec as { state?: string } | undefined)?.state;
@@ -153,7 +153,7 @@ export function keepingActivation(object: KubeObject, live: KubeObject | undefin
   return { ...object, spec: { ...(object.spec as object), state: stateOf(live) } };
 }
 
-/** Whether a live value says all that a wanted one does. The server adds defaults, and drops what is empty. */
+/** Whether a live value includes a wanted one, allowing for added defaults and dropped empty values. */
 export function holds(live: unknown, wanted: unknown): boolean {
   if (wanted === undefined || wanted === null) return true;
   if (typeof wanted !== 'object') return live === wanted || (live === undefined && !wanted);

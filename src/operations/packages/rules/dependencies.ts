@@ -15,7 +15,7 @@ export type Dependency = z.infer<typeof dependencySchema>;
 
 /** An active revision of any package. */
 export interface Installed {
-  /** Its repository, spelled the one way that `sourceOf` spells it. */
+  /** Its repository, as normalized by `sourceOf`. */
   source: string;
   tag?: string;
   digest?: string;

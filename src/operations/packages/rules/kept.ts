@@ -1,4 +1,4 @@
-// What outlives the revision that shipped it.
+// Tracks the objects that outlive the revision that shipped them.
 import type { KubeObject, ObjectId } from '../../../lib/kube/types.js';
 import { digestOf } from '../../../lib/digest.js';
 import { keepMarkOf, pruneAnnotation } from '../../../lib/retention.js';
@@ -11,7 +11,7 @@ import type { Estate } from './types.js';
 
 const shortKeyOf = (id: ObjectId): string => digestOf(keyOf(id), 10);
 
-/** Recorded on the revision, so that a deletion needs no image to know what was shipped to be kept. */
+/** Lists the objects shipped with a keep annotation. The revision stores this, so deletion needs no image. */
 export const keepRecordOf = (objects: KubeObject[]): string | null =>
   objects.filter(keepMarkOf).map(shortKeyOf).sort().join(' ') || null;
 

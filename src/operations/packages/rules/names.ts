@@ -34,7 +34,7 @@ export const annotations = {
   paused: 'crossplane.io/paused',
   /** On a revision: its image's full digest. */
   digest: 'pawl.dev/digest',
-  /** On a revision: the `desiredState` that Pawl last set or planned from. Any other is a person's request. */
+  /** On a revision: the `desiredState` that Pawl last set or planned from. A person set any other. */
   state: 'pawl.dev/state',
   /** On a revision: what its package depends on, as JSON. */
   dependsOn: 'pawl.dev/depends-on',
@@ -42,7 +42,7 @@ export const annotations = {
   claiming: 'pawl.dev/claiming',
   /** On a revision: the objects that it found in the cluster and made its own. */
   adopted: 'pawl.dev/adopted',
-  /** On a revision, while it is in control: what its objects looked like when it had written them. */
+  /** On a controlling revision: the fingerprint of its objects just after it wrote them. */
   fingerprint: 'pawl.dev/fingerprint',
   /** On a revision: the objects that only earlier revisions shipped, and that stay. */
   kept: 'pawl.dev/kept',
@@ -78,6 +78,6 @@ export const secretName = ({ metadata }: KubeObject, use: 'server' | 'client'): 
 export const webhookConfigurationName = ({ kind, metadata }: KubeObject): string =>
   `crossplane-${kind.toLowerCase()}-${metadata.name}`;
 
-/** One for each package, so that the API server itself refuses a second package's claim of control. */
+/** Each package has its own field manager, so the API server refuses a second package's claim. */
 export const fieldManagerOf = ({ kind, metadata }: KubeObject): string =>
   `pawl/${kind.toLowerCase()}/${metadata.name}`.slice(0, 128);

@@ -1,4 +1,4 @@
-// Who may own and control a package's objects. Each function answers with the owner list to write.
+// Decides who owns and controls a package's objects, and which owner references to write.
 import type { KubeObject, OwnerReference } from '../../../lib/kube/types.js';
 import { digestOf } from '../../../lib/digest.js';
 import { fingerprintOf } from '../../../lib/kube/fingerprint.js';
@@ -40,7 +40,7 @@ export const isControlledBy = (live: KubeObject, owner: KubeObject): boolean =>
 export const isOwnedBy = (live: KubeObject, owner: KubeObject): boolean =>
   ownersOf(live).some(({ uid }) => uid === owner.metadata.uid);
 
-/** Entries are matched by UID and overwritten in place, otherwise appended. */
+/** Merges owner references by UID. A match is replaced in its position, and the rest are appended. */
 export const withOwners = (owners: OwnerReference[], ...entries: OwnerReference[]): OwnerReference[] => [
   ...new Map([...owners, ...entries].map((entry) => [entry.uid, entry])).values(),
 ];
@@ -48,14 +48,14 @@ export const withOwners = (owners: OwnerReference[], ...entries: OwnerReference[
 export const isAnchored = (live: KubeObject, { anchor }: Estate): boolean =>
   ownersOf(live).some(({ uid }) => uid === anchor.uid);
 
-/** A deletion in the foreground leaves an object so: the garbage collector takes the deleted owners off it. */
+/** Whether only the anchor is left, as after a foreground deletion has removed the other owners. */
 export const hasOnlyAnchor = (live: KubeObject, estate: Estate): boolean =>
   isAnchored(live, estate) && ownersOf(live).length === 1;
 
-/** The garbage collector would take a package that is being deleted off the list again. */
+/** A package that is being deleted is not added as an owner, as the garbage collector would remove it. */
 const keepersOf = ({ pkg }: Estate): OwnerReference[] => (isDeleting(pkg) ? [] : [asKeeper(pkg)]);
 
-/** Whether an owner is the package or one of its revisions, which may be gone and have left only its name. */
+/** Whether an owner is the package or one of its revisions. A deleted revision is recognized by name. */
 export function isOfPackage(owner: OwnerReference, { pkg, all }: Estate): boolean {
   const { name } = pkg.metadata;
   if (isKind(owner, pkg)) return owner.name === name;
@@ -81,13 +81,13 @@ export const belongsTo = (live: KubeObject, estate: Estate): boolean =>
 const strangersAmong = (live: KubeObject, estate: Estate): OwnerReference[] =>
   ownersOf(live).filter((owner) => owner.uid !== estate.anchor.uid && !isOfPackage(owner, estate));
 
-/** Not one that has another owner, nor one that an inactive revision found and never wrote. */
+/** Whether the object is deleted with the package. It stays if it has another owner or was never written. */
 export function goesWithPackage(live: KubeObject, estate: Estate): boolean {
   if (!belongsTo(live, estate) || strangersAmong(live, estate).length > 0) return false;
   return wasWrittenBy(live, estate) || !!controllerOf(live);
 }
 
-/** The owners of an object that outlives the package. Those that remain may need the anchor too. */
+/** Returns the owners of an object that outlives the package. The anchor stays while others remain. */
 export function ownersWithoutPackage(live: KubeObject, estate: Estate): OwnerReference[] {
   const strangers = strangersAmong(live, estate);
   return strangers.length > 0 ? [...strangers, estate.anchor] : [];
@@ -123,15 +123,15 @@ export function decideOwnership(live: KubeObject | undefined, lineage: Lineage, 
 }
 
 /**
- * The owners of an object once a revision has let go of it; undefined if there is nothing to write.
- * A namesake that somebody else made is not touched: owning it would get it deleted with the package.
+ * Returns an object's owners after a revision releases it, or undefined if there is nothing to write. Someone
+ * else's object of the same name is not touched, because owning it would delete it with the package.
  */
 export function releasedOwners(live: KubeObject, lineage: Lineage): OwnerReference[] | undefined {
   const { pkg, revision } = lineage;
   const keepers = keepersOf(lineage);
   const owners = ownersOf(live);
   if (isControlledBy(live, revision)) return withOwners(owners.map(demoted), ...keepers);
-  // A package that was made anew has another UID, and owns nothing yet.
+  // A recreated package has a new UID, so it must be added as an owner again.
   if (isOwnedBy(live, revision)) return isOwnedBy(live, pkg) ? undefined : withOwners(owners, ...keepers);
   const wasOurs = revision.status?.objectRefs?.some(
     (reference) =>
@@ -142,7 +142,7 @@ export function releasedOwners(live: KubeObject, lineage: Lineage): OwnerReferen
   return wasOurs ? withOwners(owners, ...keepers, referenceTo(revision), lineage.anchor) : undefined;
 }
 
-/** Changes when an object that the revision controls goes, changes hands or has an applied field edited. */
+/** The fingerprint changes if a controlled object is deleted, taken over or has an applied field edited. */
 export function fingerprintOfObjects(
   objects: KubeObject[],
   { pkg, revision }: Pick<Lineage, 'pkg' | 'revision'>,
@@ -153,7 +153,7 @@ export function fingerprintOfObjects(
   return digestOf(prints.sort());
 }
 
-/** The garbage collector takes a pruned revision off every object, and that is no drift. */
+/** Ignores owner references, because the garbage collector's removal of a pruned revision is not drift. */
 function withoutOwnerFields(live: KubeObject): KubeObject {
   const managedFields = live.metadata.managedFields?.map(({ fieldsV1, ...entry }) => ({
     ...entry,

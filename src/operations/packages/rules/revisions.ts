@@ -37,12 +37,12 @@ export const lacksFinalizer = (pkg: Package): boolean =>
 export const awaitsFinalizing = (revision: Revision): boolean =>
   isDeleting(revision) && hasFinalizer(revision, revisionFinalizer) && !isPaused(revision);
 
-/** Somebody deleted the revision, or changed its state, and no run has answered yet. */
+/** Whether someone has deleted the revision or changed its state, and no run has handled that yet. */
 export const asksForRun = (revision: Revision): boolean =>
   awaitsFinalizing(revision) ||
   (!isPaused(revision) && revision.spec.desiredState !== revision.metadata.annotations?.[annotations.state]);
 
-/** A restore from backup drops the status. A revision that never got as far as its objects has lost nothing. */
+/** Whether a restore from backup dropped the revision's object list. An unhealthy one may never have one. */
 export const hasLostObjects = ({ status }: Revision): boolean =>
   !status?.objectRefs &&
   !status?.conditions?.some((each) => each.type === 'RevisionHealthy' && each.status !== 'True');
@@ -83,7 +83,7 @@ export function targetOf(pkg: Package, revisions: Revision[], resolvedImage: str
   const name = revisionName(pkg.metadata.name, digest);
   const current = revisions.find(({ metadata }) => metadata.name === name);
   const others = revisions.filter((each) => each !== current && !isDeleting(each));
-  // One that is being deleted still runs for as long as a pause or a finalizer holds it.
+  // A revision that is being deleted counts too, because it runs while a pause or finalizer holds it.
   const incumbents = revisions
     .filter((each) => each !== current && isActive(each))
     .map(({ metadata }) => metadata.name);

@@ -113,7 +113,7 @@ function podSpec(inputs: RuntimeInputs, serviceAccountName: string, given: PodSp
   };
 }
 
-/** In the order in which they are applied. */
+/** Renders the provider's objects in the order in which they are applied. */
 export function renderRuntime(inputs: RuntimeInputs): KubeObject[] {
   const { pkg, revision, namespace, config } = inputs;
   const { deploymentTemplate: deployment, serviceTemplate: service, serviceAccountTemplate } = config;
@@ -125,7 +125,7 @@ export function renderRuntime(inputs: RuntimeInputs): KubeObject[] {
     labels: { ...template?.metadata?.labels, ...selector },
   });
   const pod = deployment?.spec?.template;
-  // An account that the pod template names is somebody else's to create.
+  // If the pod template names a ServiceAccount, someone else is responsible for creating it.
   const foreignAccount = pod?.spec?.serviceAccountName;
   const account = foreignAccount ?? serviceAccountTemplate?.metadata?.name ?? revision.metadata.name;
   const scraping = {

@@ -55,13 +55,13 @@ export interface Revision extends KubeObject {
   status?: RevisionStatus;
 }
 
-/** A package with what stands around it. */
+/** A package, with the revisions and the anchor that decisions about its objects need. */
 export interface Estate {
-  /** One that is gone is stood in for by its name, and counts as being deleted. */
+  /** If the package is gone, this is a placeholder with its name that counts as being deleted. */
   pkg: Package;
   /** Every revision of this kind in the cluster, whatever its package. */
   all: Revision[];
-  /** The owner that never goes. Pawl gives it to every object, so that only Pawl can delete them. */
+  /** An owner that is never deleted. Every object gets it, so the garbage collector never takes one. */
   anchor: OwnerReference;
 }
 
@@ -76,7 +76,7 @@ export interface Obstacle {
   waitingFor: string;
 }
 
-/** The revision that a package's spec asks for, and what it takes to get there. */
+/** The revision that a package's spec asks for, and the work needed to reach it. */
 export interface Target {
   revision: string;
   /** The package's `spec.package`, and the same with its registry spelled out. */
@@ -85,9 +85,9 @@ export interface Target {
   digest: string;
   /** The revision's `desiredState` when this was planned, or the one to create it with. */
   state: string;
-  /** Whether it is to control its objects. */
+  /** Whether the revision should control its objects. */
   active: boolean;
-  /** Other revisions are active, and stay so until this one is known to be installable. */
+  /** The other active revisions. They stay active until this one is known to be installable. */
   incumbents: string[];
   /** False for an inactive revision that already knows its objects: releasing them needs no image. */
   establish: boolean;
@@ -99,7 +99,7 @@ export interface Target {
 /** Of the members from `paused` on, at most one is set. */
 export interface PackagePlan extends Plan {
   generation?: number;
-  /** The package lacks its finalizer, or an object the anchor. */
+  /** The package lacks its finalizer, or one of its objects lacks the anchor as an owner. */
   protect?: boolean;
   /** The running revision, if it has drifted and the other steps may not get as far as repairing it. */
   repair?: string;
@@ -112,7 +112,7 @@ export interface PackagePlan extends Plan {
   /** The package was deleted, but users' resources remain. */
   obstacle?: Obstacle;
   uninstall?: true;
-  /** The package was deleted, and what it has is to stay. */
+  /** The package was deleted with the orphan policy, so its objects stay. */
   orphan?: true;
   /** The image could not be looked up. */
   unresolved?: true;
