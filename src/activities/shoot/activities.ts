@@ -38,9 +38,9 @@ export interface ShootActivities {
   deployShootComponent(ref: ShootRef, component: Component): Promise<Met>;
   deployShootAccess(ref: ShootRef): Promise<void>;
   triggerShootExtension(ref: ShootRef, target: ExtensionTarget): Promise<Met>;
-  /** For a wait that failed or was interrupted. It leaves alone an extension that has finished meanwhile. */
+  /** Triggers again after a failed or interrupted wait, unless the extension has finished meanwhile. */
   retriggerShootExtension(ref: ShootRef, target: ExtensionTarget): Promise<void>;
-  /** Takes over what an extension has reported, and removes its entry from the `tasks` annotation. */
+  /** Copies an extension's results to the Shoot, and removes its entry from the `tasks` annotation. */
   completeShootTask(ref: ShootRef, target: keyof typeof tasks): Promise<void>;
   deleteStaleShootExtensions(ref: ShootRef, target: StaleTarget): Promise<Met>;
   hibernateControlPlane(ref: ShootRef): Promise<WaitResult>;
@@ -48,7 +48,7 @@ export interface ShootActivities {
 
   removeKymaAccess(ref: ShootRef): Promise<void>;
   cleanShoot(ref: ShootRef, stage: CleanupStage, skipCleanup: boolean): Promise<WaitResult>;
-  /** Before a deletion is asked for. What cannot be copied does not stop that. */
+  /** Copies the credentials again before a deletion. A failed copy is only logged. */
   renewShootCredentials(ref: ShootRef, target: ExtensionTarget): Promise<void>;
   deleteShootExtension(ref: ShootRef, target: ExtensionTarget): Promise<Met>;
   deleteShootComponents(ref: ShootRef, components: Component[]): Promise<void>;
@@ -64,7 +64,7 @@ export function createShootActivities(deps: ShootDependencies): ShootActivities 
   const { namespace, secrets, controlPlane, access, extensions, inside } = deps.seedSide;
   const { described, placed } = scopesFor(deps, 'writer');
 
-  /** A source that was deleted before the shoot leaves the seed's copy in use. */
+  /** During a deletion the source may be gone already, and then the seed's existing copy stays in use. */
   const copy = ({ live }: Described, copying: Promise<void>): Promise<void> =>
     copying.catch((error: unknown) => {
       if (!isDeleting(live) || classOf(error) !== 'NotFound') throw error;
@@ -75,7 +75,7 @@ export function createShootActivities(deps: ShootDependencies): ShootActivities 
     return (await extensions.trigger(shoot, target, { requested })) && !requested;
   }
 
-  /** The usual cure for a failing extension is a corrected Secret, and the steps that copy it are over. */
+  /** Copies the Secrets again, because a failing extension is usually fixed by correcting one of them. */
   async function renew(scope: Described, target: ExtensionTarget): Promise<void> {
     await copy(scope, extensions.renewCredentials(scope.shoot, target));
     await copy(scope, namespace.deployCloudProviderSecret(scope.shoot));
@@ -107,7 +107,7 @@ export function createShootActivities(deps: ShootDependencies): ShootActivities 
     }),
     deployShootComponent: described(async ({ ref, live, shoot }, component: Component) => {
       const met = await controlPlane.deploy(shoot, component);
-      // From here on etcd may hold what an older version cannot read, however the operation ends.
+      // Record the version now, because from here on etcd may hold data that older versions cannot read.
       if (component === 'kube-apiserver' && runningVersionOf(live) !== shoot.version)
         await editShoot(garden, ref, (current) =>
           withAnnotations(current, { [recordKeys.version]: shoot.version }),

@@ -12,7 +12,7 @@ import { findCloudProfile } from './garden.js';
 import { syncKymaAccess } from './kyma-access.js';
 import { editShoot, editStatus, readShoot, refOf } from './store.js';
 
-/** The spec first: a crash in between repeats the firing instead of losing it. */
+/** Writes the spec before the status, so that a crash in between repeats the firing instead of losing it. */
 async function followSchedule({ garden, events }: ShootDependencies, shoot: Shoot): Promise<void> {
   const now = new Date();
   const firing = dueFiring(shoot, now);

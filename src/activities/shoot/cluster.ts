@@ -1,4 +1,4 @@
-// The Cluster object shows a shoot to the extensions in the seed. It also fixes the spec of an operation:
+// The Cluster object shows a shoot to the extensions in the seed. It also pins the spec of an operation:
 // steps and health checks read the spec from it, so a newer one reaches them only with a new operation.
 import { idOf } from '../../lib/kube/objects.js';
 import { configurationProblem } from '../../operations/shoot/rules/codes.js';
@@ -27,7 +27,7 @@ export const placeOf = ({ metadata: { name, namespace }, status }: Shoot): Shoot
 export const findCluster = async (seed: KubeClient, { status }: Shoot): Promise<Cluster | undefined> =>
   status?.technicalID ? seed.get<Cluster>(idOf(clusterKind, status.technicalID)) : undefined;
 
-/** A Project that is created again in another namespace gives its shoots the technical IDs of the old one's. */
+/** Refuses a technical ID that another Shoot holds, as when a Project is recreated in another namespace. */
 export async function assertIdFree(seed: KubeClient, technicalId: string, shoot: Shoot): Promise<void> {
   const holder = (await seed.get<Cluster>(idOf(clusterKind, technicalId)))?.spec.shoot.metadata;
   if (holder && holder.namespace !== shoot.metadata.namespace)
@@ -70,7 +70,7 @@ const save = (
 export const writeCluster = (deps: Deps, spec: Cluster['spec']): Promise<void> =>
   save(deps, spec.shoot, () => spec);
 
-/** Gives an existing Cluster the Shoot's metadata and status. Its spec stays, but for unset `networking` fields. */
+/** Copies the Shoot's metadata and status to its Cluster. In the spec it fills only unset `networking`. */
 export const refreshCluster = (
   deps: Deps,
   shoot: Shoot,

@@ -7,7 +7,7 @@ import type { ShootDescription, ShootPlace } from './seed/types.js';
 
 type Deps = Pick<ShootDependencies, 'seed' | 'seedSide'>;
 
-/** Whether it is meant to run, ready or not. A failed read is an error, never a no. */
+/** Whether the API server is scaled up, ready or not. A failed read throws instead of returning false. */
 export async function isApiServerRunning(seed: KubeClient, { technicalId }: ShootPlace): Promise<boolean> {
   const deployment = await seed.get<KubeObject & { spec: { replicas?: number } }>(
     idOf(kinds.Deployment, 'kube-apiserver', technicalId),
@@ -18,7 +18,7 @@ export async function isApiServerRunning(seed: KubeClient, { technicalId }: Shoo
 export const readServerVersion = async (client: KubeClient): Promise<string> =>
   (await client.request<{ gitVersion?: string }>({ path: '/version' })).gitVersion ?? '';
 
-/** Undefined for a shoot that is asleep. One that is only going to sleep still has a client. */
+/** Returns undefined for a hibernated shoot. One that is still going into hibernation has a client. */
 export async function shootClient(
   { seed, seedSide }: Deps,
   shoot: ShootDescription,

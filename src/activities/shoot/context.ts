@@ -19,10 +19,10 @@ export interface OperationContext {
   description: ShootDescription;
 }
 
-/** Inputs cost nine reads, and an operation has dozens of steps. */
+/** Inputs are cached because they cost nine reads, and an operation has dozens of steps. */
 export const createInputsCache = (): InputsCache => new LRUCache({ max: 1000, ttl: 60_000 });
 
-/** A retry starts the operation anew, and so reads its inputs again. */
+/** The key includes the start time, so that a retried operation reads its inputs again. */
 const cacheKeyOf = (live: Shoot): string =>
   [live.metadata.uid, live.metadata.generation, isDeleting(live), recordOf(live).operation?.startedAt].join();
 
@@ -65,7 +65,7 @@ async function findRolledOutInputs(
   return readInputs(deps, { ...live, spec: shoot.spec }, garden, cloudProfile);
 }
 
-/** The spec that is being rolled out, or last was, with the given Shoot's metadata and status. */
+/** Builds a context from the spec in the Cluster object and the given Shoot's metadata and status. */
 export async function findRolledOutContext(
   deps: ShootDependencies,
   live: Shoot,
@@ -75,7 +75,7 @@ export async function findRolledOutContext(
   return inputs && contextOf(deps, live, inputs);
 }
 
-/** The same, for the steps of an operation. */
+/** Like `findRolledOutContext`, but cached for an operation's steps. Throws if the Cluster is missing. */
 export async function rolledOutContext(deps: ShootDependencies, live: Shoot): Promise<OperationContext> {
   const key = cacheKeyOf(live);
   const known = deps.inputsCache.get(key);
@@ -85,11 +85,11 @@ export async function rolledOutContext(deps: ShootDependencies, live: Shoot): Pr
     throw new PawlError('NotFound', `shoot object is required but not set: ${cause}; ask for a reconcile`);
   }
   const context = contextOf(deps, live, inputs);
-  // A Cluster whose spec is behind the Shoot's may be rewritten at any moment.
+  // Don't cache a spec that is behind the Shoot's, because the Cluster may be rewritten at any moment.
   if (!known && digestOf(inputs.spec) === digestOf(live.spec)) deps.inputsCache.set(key, inputs);
   return context;
 }
 
-/** For a step that has failed: the cure may be a change to one of its inputs. */
+/** Drops the cached inputs after a step fails, because the fix may be a change to one of them. */
 export const forgetInputs = ({ inputsCache }: ShootDependencies, live: Shoot): void =>
   void inputsCache.delete(cacheKeyOf(live));

@@ -20,7 +20,7 @@ export interface ShootSettings {
   waitTimeoutMs?: number;
 }
 
-/** What a context takes from elsewhere than the Shoot's own metadata and status. It names Secrets only. */
+/** What a context needs besides the Shoot's metadata and status. It names Secrets but holds no data. */
 export type Inputs = Omit<DescriptionSources, 'shoot' | 'ingressHost'> & { spec: ShootSpec };
 
 export type InputsCache = LRUCache<string, Inputs>;

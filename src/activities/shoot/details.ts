@@ -21,7 +21,7 @@ async function describeManagedSeed({ garden }: ShootDependencies, shoot: Shoot):
   return `${managedSeed.name}, with ${replicas} API server replicas (${minReplicas} to ${maxReplicas})`;
 }
 
-/** A fact that cannot be read is shown as such: it must not stop a plan. */
+/** A detail that cannot be read is shown as unknown, so that it never fails a plan. */
 export async function detailsOf(
   deps: ShootDependencies,
   shoot: Shoot,

@@ -6,7 +6,7 @@ import type { ShootDependencies } from './dependencies.js';
 import { listAccessSecrets } from './kyma-access.js';
 import { SecretStore } from './seed/secret-store.js';
 
-/** Of the control plane's certificates and CAs, and of the kubeconfig through which a Kyma reaches the shoot. */
+/** Returns when the control plane's certificates and CAs, and the Kyma's kubeconfig, expire. */
 export function shootExpiries(
   { garden, seed, settings }: ShootDependencies,
   shoot: Shoot,

@@ -21,7 +21,7 @@ async function announce({ events }: ShootDependencies, shoot: Shoot, reason: str
   await events.normal(shoot, reason, shoot.status?.lastOperation?.description ?? '');
 }
 
-/** Whoever sees `Succeeded` finds the Cluster and the annotations that people read already updated. */
+/** Writes `Succeeded` after the Cluster and the annotations, so that whoever sees it finds them updated. */
 export async function finishReconciliation(
   deps: ShootDependencies,
   ref: ShootRef,
@@ -33,7 +33,7 @@ export async function finishReconciliation(
   await assertStillOwner();
   await refreshCluster(deps, { ...live, status: succeededStatus(live, start, hibernated, now) });
   await editShoot(deps.garden, ref, (current) => {
-    // Nobody can have put anything into a shoot that was created asleep and has never woken.
+    // A shoot that was created hibernated and never woke is still empty, so it stays marked as `begun`.
     const creation = hibernated && recordOf(current).creation === 'begun' ? 'begun' : undefined;
     return withAnnotations(current, {
       ...recordWith(current, { finished: start.id, creation }),
@@ -43,7 +43,7 @@ export async function finishReconciliation(
   const finished = await editStatus(deps.garden, ref, (current) =>
     succeededStatus(current, start, hibernated, now),
   );
-  // Only now, or a failure of the write above would be taken for a new operation.
+  // Clear the record last, or a retry after a failed status write would look like a new operation.
   await editShoot(deps.garden, ref, (current) =>
     withAnnotations(current, recordWith(current, { operation: undefined })),
   );

@@ -71,7 +71,7 @@ async function readProjectName(garden: KubeClient, shoot: Shoot): Promise<string
   return name;
 }
 
-/** Gardener mirrors these Secrets into a namespace for each seed. Without it, the originals serve. */
+/** Gardener mirrors these Secrets into a namespace for each seed. If there are none, use the originals. */
 async function readSecretsByRole({ garden, settings, log }: Deps): Promise<SecretsByRole> {
   const list = (namespace: string): Promise<Secret[]> =>
     garden.list<Secret>(kinds.Secret, { namespace, hasLabels: [labels.role] });
@@ -94,7 +94,7 @@ export async function readGarden(deps: Deps, shoot: Shoot, known?: Landscape): P
   return { ...landscape, projectName };
 }
 
-/** Gardener's installer writes this ConfigMap. Any other cluster is known by its first namespace. */
+/** Reads the ConfigMap that Gardener's installer writes. Without it, the UID of kube-system is used. */
 export async function readGardenIdentity(garden: KubeClient): Promise<string> {
   const declared = await garden.get<KubeObject & { data?: Record<string, string> }>(
     idOf(kinds.ConfigMap, 'cluster-identity', 'kube-system'),
@@ -106,7 +106,7 @@ export async function readGardenIdentity(garden: KubeClient): Promise<string> {
   return identity;
 }
 
-/** A shoot that is being deleted makes do with the seed's copy if its binding went first. */
+/** Finds the cloud account's Secret. A deletion whose binding is gone uses the seed's copy instead. */
 export async function readAccount(garden: KubeClient, shoot: Shoot): Promise<SecretReference | undefined> {
   const { credentialsBindingName, secretBindingName, provider } = shoot.spec;
   const name = credentialsBindingName ?? secretBindingName;

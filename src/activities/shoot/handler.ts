@@ -54,7 +54,7 @@ async function report(deps: ShootDependencies, shoot: Shoot, news: Report<ShootP
   if (state === 'Failed') await refreshCluster(deps, reported);
 }
 
-/** Takes back a `retry` annotation, so that one which is found later was written after the cancellation. */
+/** Removes any `retry` annotation, so that only one written after the cancellation releases the hold. */
 async function basisAtHold(
   { garden }: ShootDependencies,
   shoot: Shoot,
@@ -71,7 +71,7 @@ async function basisAtHold(
   return { specs: { ...specDigestsOf(live), ...planned }, deleting };
 }
 
-/** A signal would interrupt the run's waits, so it gets none for a chore that it is already retrying. */
+/** Drops the chores that the run is already retrying, because a signal would interrupt its waits. */
 async function withoutFailing(shoot: Shoot, chores: Chore[]): Promise<Chore[]> {
   if (chores.length === 0 || convergedOf(shoot)) return chores;
   const { client } = Context.current();
@@ -84,7 +84,7 @@ async function withoutFailing(shoot: Shoot, chores: Chore[]): Promise<Chore[]> {
   return chores.filter((chore) => !failing.includes(`${chorePrefix}${chore}`));
 }
 
-/** An open run has no due time, so the sweep also tells it of what has fallen due meanwhile. */
+/** Returns why the sweep should signal a Shoot. An open run has no due time, so chores are checked too. */
 async function reasonToRun(
   deps: ShootDependencies,
   shoot: Shoot,
@@ -138,7 +138,7 @@ export function createShootHandler(deps: ShootDependencies): OperationHandler<Sh
       async probe(refs) {
         const seed = await findSeed(deps);
         const landscape = readLandscape(deps);
-        // Its failure is told in each shoot's conditions.
+        // A failure here is reported in each shoot's conditions instead.
         await landscape.catch(() => undefined);
         return (await mapLimited(refs, shootsCheckedAtOnce, (ref) => probe(ref, seed, landscape))).flat();
       },

@@ -24,7 +24,7 @@ import { editShoot, editStatus, refOf } from './store.js';
 
 interface Findings {
   conditions: Fact[];
-  /** Undefined when the shoot could not be asked: what was last known then stands. */
+  /** Undefined if the shoot could not be reached, in which case the stored constraints stay. */
   constraints?: Fact[];
 }
 
@@ -44,7 +44,7 @@ async function checkConstraints(
   return constraintFacts(lists.flat());
 }
 
-/** Judges the spec that was rolled out, which a confined or ignored change may be ahead of. */
+/** Checks against the spec that was rolled out, since a confined or ignored change may be newer. */
 async function check(
   deps: ShootDependencies,
   live: Shoot,
@@ -74,7 +74,7 @@ export async function updateHealth(
   const now = new Date();
   const checked = await editStatus(deps.garden, refOf(shoot), (live) => {
     const stored = live.status?.constraints;
-    // What was found before an operation started or ended is out of date.
+    // Discard the findings if an operation started or ended during the check.
     if (!findings || live.status?.lastOperation?.state !== shoot.status?.lastOperation?.state)
       return undefined;
     return {

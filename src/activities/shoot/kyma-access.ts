@@ -16,7 +16,7 @@ import type { ShootDependencies } from './dependencies.js';
 const listSecrets = (garden: KubeClient, labels: Record<string, string>): Promise<Secret[]> =>
   garden.list<Secret>(kinds.Secret, { namespace: controlPlaneNamespace, labels, metadataOnly: true });
 
-/** The access Secrets that were written for this Shoot, without their data and those already removed. */
+/** Lists the metadata of this Shoot's access Secrets, except unwanted ones that are being deleted. */
 export async function listAccessSecrets(garden: KubeClient, shoot: Shoot): Promise<Secret[]> {
   const wanted = accessSecretOf(shoot)?.metadata.name;
   const secrets = await listSecrets(garden, { [accessKeys.owner]: shoot.metadata.uid ?? '' });
@@ -28,7 +28,7 @@ export async function removeAccessSecrets(garden: KubeClient, shoot: Shoot, exce
     if (secret.metadata.name !== except) await garden.delete(secret, { uid: secret.metadata.uid });
 }
 
-/** A label on a Shoot must not be enough to point a Kyma that has a runtime at another cluster. */
+/** Refuses if the Kyma has another access Secret, so a label on a Shoot cannot redirect it. */
 async function assertUnclaimed(garden: KubeClient, shoot: Shoot, wanted: Secret): Promise<void> {
   const rivals = [
     await garden.get(wanted, { metadataOnly: true }),

@@ -6,7 +6,7 @@ import type { ShootDependencies } from './dependencies.js';
 import type { ShootDescription } from './seed/types.js';
 import { editShoot, editStatus } from './store.js';
 
-/** Hands the ranges that the Infrastructure reports to the Shoot, and through the Cluster to the extensions. */
+/** Copies the ranges that the Infrastructure reports to the Shoot, and to the Cluster for extensions. */
 export async function recordNetworks(
   deps: ShootDependencies,
   ref: ShootRef,
@@ -23,7 +23,7 @@ export async function recordNetworks(
   };
   const [nodes] = reported.nodes;
 
-  // The record moves with the generation, so that this write does not look like a request for a new operation.
+  // Bump the recorded generation too, so that this write does not look like a request for a new operation.
   await editShoot(deps.garden, ref, (live) => {
     const { operation } = recordOf(live);
     const current = operation && operation.generation === live.metadata.generation;

@@ -52,7 +52,7 @@ async function readParts({ seedSide }: ShootDependencies, place: ShootPlace): Pr
   const unlessGone = (part: Part, check: Promise<WaitResult>): Promise<Part[]> =>
     check.then(
       ({ done }) => (done ? [] : [part]),
-      // Its own step will say what is wrong.
+      // If the check fails, assume that the part exists. Its own step will report the error.
       () => [part],
     );
   const targets = Object.keys(extensionTargets) as ExtensionTarget[];

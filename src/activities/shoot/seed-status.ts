@@ -38,7 +38,7 @@ export async function updateSeedStatus(deps: SeedStatusDeps): Promise<void> {
   await retryOnConflict(async () => {
     const seed = await garden.get<Seed>(idOf(gardenKinds.Seed, seedName));
     if (!seed) throw new PawlError('NotFound', `there is no Seed ${seedName}`);
-    // After the read, so that a status never vouches for a generation with an earlier check.
+    // Check after reading the Seed, so that `observedGeneration` is never newer than the check.
     const health = await checkSeed(deps.seed);
     const status = seedStatusOf(seed, health, deps, new Date());
     if (digestOf(status) !== digestOf(seed.status))

@@ -1,5 +1,5 @@
 // The first step of every operation. It does what Gardener's admission would have done to the Shoot, records
-// the start, and fixes the spec in the Cluster object. Each write can be repeated after a crash.
+// the start, and pins the spec in the Cluster object. Each write can be repeated after a crash.
 import { isDeleting } from '../../lib/kube/objects.js';
 import { configurationProblem } from '../../operations/shoot/rules/codes.js';
 import { flowOf } from '../../operations/shoot/rules/decide.js';
@@ -37,7 +37,7 @@ interface Inputs {
   cloudProfile: CloudProfile;
 }
 
-/** `outdated`: the Shoot changed after the plan, so nothing was written. `amended`: its inputs were. */
+/** `outdated`: the Shoot changed after the plan, so nothing was written. `amended`: this step changed it. */
 export type StartOutcome = 'started' | 'amended' | 'outdated';
 
 function isAsPlanned(shoot: Shoot, start: Start): boolean {
@@ -73,7 +73,7 @@ async function fixSpec(
   const kubernetesVersion = parseServerVersion(await readServerVersion(deps.seed));
   await buildContext(deps, started, garden, cloudProfile);
   const technicalID = technicalIdOf(garden.projectName, started);
-  // Before the status names it: a Shoot without an identity is deleted without touching the seed.
+  // Check before the status gets the ID, because deleting a Shoot that has one deletes it in the seed.
   await assertIdFree(deps.seed, technicalID, started);
   const { status } = await editStatus(deps.garden, ref, ({ status }) => ({
     technicalID,
@@ -84,7 +84,7 @@ async function fixSpec(
   await writeCluster(deps, { shoot: { ...started, status }, seed, cloudProfile });
 }
 
-/** A deletion keeps the spec that was rolled out, and needs little of the garden to be intact. */
+/** Shows a deletion to the extensions. It keeps the rolled-out spec, so it needs little from the garden. */
 async function showDeletion(
   deps: ShootDependencies,
   ref: ShootRef,
@@ -116,7 +116,7 @@ export async function startOperation(
     return 'started';
   const problem = seedProblem(await readSeed(deps), settings.rules.identity);
   if (problem) throw new PawlError(seedNotReady, problem);
-  // The start is recorded even without these, so that their absence counts against the time for retries.
+  // Record the start even if the inputs cannot be read, so that this failure uses up the retry period.
   const reading = isDeleting(before) ? undefined : readInputs(deps, before);
   const inputs = await reading?.catch(() => undefined);
   const specOf = (shoot: Shoot): ShootSpec =>
@@ -135,7 +135,7 @@ export async function startOperation(
     return outdated ? live : admitted(live, specOf(live), start);
   });
   if (outdated) return 'outdated';
-  // A rotation's phase is stored before its request is removed, so that a crash between loses neither.
+  // Store a rotation's phase before removing its request, so that a crash in between loses neither.
   const { status } = await editStatus(garden, ref, (live) => ({
     ...startedStatus({ ...planned, status: live.status }, start, settings.rules, now),
     ...(begun?.startedAt === start.startedAt && standingStartError(live)),

@@ -1,4 +1,4 @@
-// What every step begins with: its shoot as it is now, and the rule for errors that carry Gardener's codes.
+// Wraps each step: reads the live Shoot first, and stops retries for errors with a final Gardener code.
 import { hasFinalCode } from '../../operations/shoot/rules/codes.js';
 import type { ShootRef } from '../../operations/shoot/rules/plan.js';
 import type { Shoot } from '../../operations/shoot/rules/types.js';
@@ -24,7 +24,7 @@ export interface Described {
 export interface Scopes {
   /** For steps that need the whole context. */
   described: Scope<Described>;
-  /** For steps that only look or remove, which must work even when the context cannot be built. */
+  /** For steps that only check or delete, which must work even when the context cannot be built. */
   placed: Scope<{ live: Shoot; place: ShootPlace }>;
 }
 
@@ -50,7 +50,7 @@ export function scopesFor(deps: ShootDependencies, role: 'writer' | 'reader'): S
     placed: scope((live) => Promise.resolve({ live, place: placeOf(live) })),
     described: scope(async (live, ref) => {
       const { description } = await rolledOutContext(deps, live);
-      // A sleeping control plane is woken for its deletion, so that it can be emptied.
+      // A hibernated control plane is woken for its deletion, so that the shoot can be emptied.
       return {
         ref,
         live,

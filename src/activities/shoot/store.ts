@@ -1,5 +1,5 @@
-// Reading and writing a Shoot. Steps, reports and health checks write side by side, so every write is
-// made from a fresh read and fails on any other state: none can overwrite a newer one.
+// Reads and writes a Shoot. Steps, reports and health checks write concurrently, so every write starts from a
+// fresh read and carries its resourceVersion. None can overwrite a newer one.
 import { idOf } from '../../lib/kube/objects.js';
 import { fieldManager } from '../../operations/shoot/rules/names.js';
 import type { ShootRef } from '../../operations/shoot/rules/plan.js';
@@ -50,12 +50,12 @@ export const editShoot = (
   edit(garden, ref, (live) => {
     const changed = change(live);
     if (digestOf(changed.spec) === digestOf(live.spec)) return changed;
-    // A hold must tell this change from a person's.
+    // Record that Pawl made this spec change, so that it does not release a hold as a person's would.
     const amended = { from: authoredGenerationOf(live), to: (live.metadata.generation ?? 0) + 1 };
     return withAnnotations(changed, recordWith(changed, { amended }));
   });
 
-/** The fields that `change` answers replace the stored ones; an undefined one is removed. */
+/** The fields that `change` returns replace the stored ones. An undefined field is removed. */
 export const editStatus = (
   garden: KubeClient,
   ref: ShootRef,

@@ -24,13 +24,13 @@ export interface ShootWaits {
   awaitShootNamespaceGone(ref: ShootRef): Promise<WaitResult>;
 }
 
-/** Nothing that a shoot waits for takes less. */
+/** Polling faster is pointless, because nothing that a shoot waits for is quicker than this. */
 const shortestIntervalMs = 400;
 
 const poll = <T>(check: () => Promise<WaitResult<T>>): Promise<WaitResult<T>> =>
   pollUntil(check, shortestIntervalMs);
 
-/** What an API server that is still rolling out may answer. */
+/** Treats the errors of an API server that is still rolling out as a reason to keep waiting. */
 function notYet(error: unknown): WaitResult {
   if (!['Unreachable', 'VersionMismatch'].includes(classOf(error))) throw error;
   return waitingFor(messageOf(error));

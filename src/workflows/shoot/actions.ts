@@ -14,7 +14,7 @@ type Working<T = unknown> = (work: ShootActivities) => Promise<T>;
 /** A request, and the wait for its outcome. Each is a task. */
 export interface Exchange {
   ask: Action;
-  /** Does nothing if the request was already met. After a failure or an interruption it asks again first. */
+  /** Waits, unless the request was already met. After a failure or interruption it first asks again. */
   answer: Action;
 }
 
@@ -108,7 +108,7 @@ export function actionsFor(shoot: ShootRef, { waitTimeoutMs }: ShootOperation): 
       await context.work.completeShootTask(shoot, target);
     },
     recordRemoval: (target) => async (context) => {
-      // No earlier step copies a record's credentials, and a new run cannot tell that an old one failed here.
+      // Always copy the credentials: no earlier step does, and a new run cannot tell that they were wrong.
       await context.work.renewShootCredentials(shoot, target);
       if (await context.work.deleteShootExtension(shoot, target)) return;
       await wait(minutesFor(target), (waits) => waits.awaitShootExtensionGone(shoot, target))(context);

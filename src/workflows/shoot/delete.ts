@@ -19,7 +19,7 @@ import {
 
 const apiServerAndClients = ['kube-scheduler', 'kube-controller-manager', 'kube-apiserver'] as const;
 
-/** A control plane that never comes up must leave a way out. */
+/** Makes a timeout permit forced deletion, so a shoot whose control plane never starts can be deleted. */
 const forceableOnTimeout = (each: Task): Task => ({
   ...each,
   run: (context) =>
@@ -28,7 +28,7 @@ const forceableOnTimeout = (each: Task): Task => ({
     }),
 });
 
-/** The extensions need the namespace and the cloud account until they have let go. */
+/** Restores the namespace and cloud account, which the extensions need until they have cleaned up. */
 function preparation(shoot: ShootRef, run: ShootOperation): Task[] {
   const { namespace, account, secrets, references } = groundwork(shoot, run);
   const { creation, remains } = run;
@@ -125,7 +125,7 @@ function destruction(shoot: ShootRef, run: ShootOperation): Task[] {
     ...onlyIf(exists('externalDns'), [
       task('externalDnsGone', ['apiServerGone'], recordRemoval('externalDns')),
     ]),
-    // The cleaning may bring these two back.
+    // The cleaning tasks may recreate the internal DNS record and etcd, so delete those even if absent now.
     ...onlyIf(exists('internalDns') || remains?.cleanable, [
       task('internalDnsGone', unexposed, recordRemoval('internalDns')),
     ]),
@@ -137,7 +137,7 @@ function destruction(shoot: ShootRef, run: ShootOperation): Task[] {
   ];
 }
 
-/** Never contacts the shoot. Extensions see the request in the Cluster, and let go without cleaning up. */
+/** Forced deletion never contacts the shoot. Extensions see it in the Cluster, and skip their cleanup. */
 function abandonment(shoot: ShootRef, run: ShootOperation): Task[] {
   const { removal, ...actions } = actionsFor(shoot, run);
   const extensions = (Object.keys(extensionTargets) as ExtensionTarget[]).map(actions.destruction);
@@ -168,7 +168,7 @@ export function deleteSteps(shoot: ShootRef, run: ShootOperation): ShootStep[] {
           ...destruction(shoot, run),
         ];
   const tasks: Task[] = [
-    // First, or the Kyma would put its modules back while the shoot is being emptied.
+    // Cut off the Kyma first, or it would put its modules back while the shoot is being emptied.
     task(
       'kymaAccess',
       [],

@@ -1,5 +1,5 @@
 import { workflowFor } from '../runner/run.js';
 import { shootSteps } from './steps.js';
 
-/** A step may fail because of what its plan assumed, such as a namespace that has since been deleted. */
+/** Replans after repeated failures, because the plan may be stale, as when a namespace has been deleted. */
 export const shoot = workflowFor({ steps: shootSteps, replanAfterFailures: 5 });

@@ -1,4 +1,4 @@
-// What people see of each task, and its `taskID` in `lastErrors`. Where Gardener has the task, it is its name.
+// Each task's display name, which is also its `taskID` in `lastErrors`. Gardener's names are reused.
 
 export const reconcileNames = {
   namespace: 'Deploying control plane namespace',

@@ -118,7 +118,7 @@ export function reconcileSteps(shoot: ShootRef, run: ShootOperation): ShootStep[
   const names = { ...reconcileNames, ...(run.hibernate && hibernationNames) };
   return graphOf(shoot, run, [...tasks, cleanUp], names, async ({ work, replan }) => {
     await work.finishShootReconciliation(shoot, startOf(run));
-    // For the requests that were queued, and for when the shoot is next due.
+    // Plan again to pick up queued requests and to find when the shoot is next due.
     replan();
   });
 }

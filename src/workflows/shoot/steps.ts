@@ -20,7 +20,7 @@ const choreNames: Record<Chore, string> = {
 const choreStep = ({ shoot, plannedAt }: ShootPlan, chore: Chore): ShootStep => ({
   id: `${chorePrefix}${chore}`,
   name: choreNames[chore],
-  // A plan names a chore only while it is due, however often it has been done before.
+  // A chore that is due again must run again, so each plan gives it a new key.
   key: plannedAt,
   async run({ work, replan }) {
     await work.doShootChore(shoot, chore);
@@ -28,7 +28,7 @@ const choreStep = ({ shoot, plannedAt }: ShootPlan, chore: Chore): ShootStep => 
   },
 });
 
-/** The failed steps hold up all others. Finished steps stay in the list, so that a retry goes on from here. */
+/** Blocks all steps behind the failed ones. Finished steps stay listed, so that a retry resumes here. */
 function halted(steps: ShootStep[], errors: LastError[]): ShootStep[] {
   const failed = steps.flatMap((step): ShootStep[] => {
     const error = errors.find(({ taskID }) => taskID === (step.id === initializeTask ? step.id : step.name));

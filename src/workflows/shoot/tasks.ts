@@ -26,14 +26,14 @@ export function task(id: TaskId, after: TaskId[], run: Action, skip = false): Ta
   return { id, after, run, skip };
 }
 
-/** What is left changes as a deletion goes on. Such tasks stay in the graph, so that progress cannot fall. */
+/** Turns unneeded tasks into no-ops. They stay in the graph, so a deletion's progress never falls. */
 export const onlyIf = (needed: boolean | undefined, tasks: Task[]): Task[] =>
   needed ? tasks : tasks.map((each) => ({ ...each, run: () => Promise.resolve() }));
 
 export const skipping = (skip: boolean, tasks: Task[]): Task[] =>
   tasks.map((each) => ({ ...each, skip: skip || each.skip }));
 
-/** Besides these, a wait that takes more than a moment is reported, and so is every error. */
+/** The status is written after these tasks, and also for every error and every long wait. */
 const milestones: TaskId[] = [
   'secrets',
   'apiServerReady',
@@ -72,9 +72,9 @@ export function graphOf(
     standsFor.set(id, skip ? before : [id]);
     if (skip) continue;
     const name = names[id] ?? id;
-    // An old error is cleared as soon as its task succeeds, and `Failed` waits for the last branch to end.
+    // Report at once when a task clears an old error, or may be the last that `Failed` is waiting for.
     const milestone = milestones.includes(id) || run.tasksInError?.includes(name) || 'besideBlocked';
-    // When an operation is taken up again, its start is repeated, and comes before every unfinished step.
+    // Every step follows the start, so that a restarted operation repeats it before any unfinished step.
     steps.push({
       id,
       name,

@@ -38,7 +38,7 @@ export function createAccess(context: SeedContext, clientOptions: ClientOptions 
   const pool = new ClientPool({ circuitBreaker: false, ...clientOptions });
   const urlOf = (host: string): string => httpsUrlOf(host, settings.apiServerPort);
 
-  /** Pawl may run outside the seed, and must not depend on the DNS records that it is about to write. */
+  /** Dials the load balancer, because Pawl may run outside the seed and the DNS records may not exist yet. */
   async function directKubeconfig(
     shoot: ShootPlace,
     bundle: string,
@@ -52,7 +52,7 @@ export function createAccess(context: SeedContext, clientOptions: ClientOptions 
     return JSON.stringify(kubeconfigOf({ servers: [server], trust: embeddedTrust(bundle), user }));
   }
 
-  /** No lasting certificate is in `system:masters`, whose rights cannot be taken back. */
+  /** Uses a short-lived certificate, because the rights of `system:masters` cannot be revoked. */
   async function applyRoles(shoot: ShootDescription, pki: ShootPki): Promise<void> {
     const pair = await issue(pki.trust('ca-client').newest, {
       commonName: 'gardener.cloud:system:bootstrap',
@@ -65,8 +65,8 @@ export function createAccess(context: SeedContext, clientOptions: ClientOptions 
     try {
       for (const object of accessObjectsOf(shoot)) await client.apply(object, asPawl);
     } catch (error) {
-      // A deletion is about to remove the webhook that may be refusing these. The roles are there from
-      // the creation, and any answer but 401 shows that the certificate was accepted.
+      // A deletion ignores refusals, as it is about to remove any webhook that causes them. The roles exist
+      // since the creation, and any answer but 401 shows that the certificate was accepted.
       if (!(shoot.deleting && error instanceof ApiError && error.status !== 401)) throw error;
     } finally {
       await client.close();
@@ -102,7 +102,7 @@ export function createAccess(context: SeedContext, clientOptions: ClientOptions 
 
     async deploy(shoot) {
       const pki = await ShootPki.open(context, shoot);
-      // First, because its success proves that the API server accepts what the Secrets are about to hold.
+      // Apply the roles first, which proves that the API server trusts the CA that the Secrets will use.
       if (replicasOf(await readWorkload(seed, shoot, 'kube-apiserver')) > 0) await applyRoles(shoot, pki);
       await writeSecrets(shoot, pki);
     },

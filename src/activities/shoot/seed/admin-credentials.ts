@@ -62,7 +62,7 @@ export interface AdminRequest {
   addresses: AdvertisedAddress[];
 }
 
-/** A kubeconfig but for the private key, which Pawl need never see. */
+/** The parts of a kubeconfig except the private key, which Pawl never needs to see. */
 export interface AdminGrant extends Omit<KubeconfigParts, 'user'> {
   certificate: string;
 }

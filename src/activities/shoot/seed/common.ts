@@ -26,7 +26,7 @@ export const listServed = async <T extends KubeObject = KubeObject>(
   options?: ListOptions,
 ): Promise<T[]> => (await client.list<T>(kind, options).catch(ignoreAbsent)) ?? [];
 
-/** `a, b, c and 7 more`: a status has no room for every name. */
+/** Formats names as `a, b, c and 7 more`, because a status has no room for all of them. */
 export const someOf = (names: string[]): string =>
   names.slice(0, 3).join(', ') + (names.length > 3 ? ` and ${names.length - 3} more` : '');
 

@@ -70,7 +70,7 @@ export function createControlPlane(context: SeedContext, access: ShootAccess): C
 
   return {
     async deployService(shoot) {
-      // Each reconcile of a sleeping shoot would otherwise order a load balancer only to give it back.
+      // Skip the Service, or each reconcile of a hibernated shoot would create and delete a load balancer.
       const asleep = shoot.hibernated && replicasOf(await readWorkload(seed, shoot, 'kube-apiserver')) === 0;
       if (asleep && !keepsServiceAsleep(shoot)) return false;
       const service = await seed.apply<Service>(

@@ -13,9 +13,9 @@ import type { ExtensionTarget, ShootDescription, ShootPlace } from './types.js';
 import { readLoadBalancer } from './workloads.js';
 
 export interface WantedExtensions {
-  /** By the object's name. */
+  /** The wanted specs, by object name. */
   specs: Record<string, ExtensionObject['spec']>;
-  /** What the extension acts on although the spec does not show it. */
+  /** Inputs that the extension acts on but that are not in the spec. A change to them triggers it too. */
   unseen?: unknown;
 }
 
@@ -25,7 +25,7 @@ export const readInfrastructure = (
 ): Promise<ExtensionObject | undefined> =>
   seed.get<ExtensionObject>(idOf(extensionKinds.Infrastructure, shoot.name, shoot.technicalId));
 
-/** In base64, as both the Secret and the specs hold it. */
+/** Returns the key in base64, as both the Secret and the specs hold it. */
 const readSshPublicKey = async (seed: KubeClient, shoot: ShootPlace): Promise<string | undefined> =>
   (await SecretStore.open(seed, shoot.technicalId)).named(keyNames.ssh)[0]?.data?.['id_rsa.pub'];
 
@@ -46,7 +46,7 @@ async function readUserDataSecrets(
   return Object.fromEntries(await Promise.all(entries));
 }
 
-/** Answers the Secret's data. An unmanaged domain has none. */
+/** Copies a DNS record's credentials to the seed and returns their data. An unmanaged domain has none. */
 export async function copyRecordSecret(
   { garden, seed }: SeedContext,
   shoot: ShootDescription,
@@ -55,7 +55,7 @@ export async function copyRecordSecret(
   const domain = specs.domainOf(shoot, target);
   if (!isManaged(domain)) return undefined;
   const id = idOf(kinds.Secret, specs.recordSecretNameOf(shoot.name, target), shoot.technicalId);
-  // With its binding gone, the copy is all that a deletion has.
+  // If the binding is gone, a deletion must keep using the existing copy.
   const kept = shoot.deleting && !domain.credentials && (await seed.get<Secret>(id));
   if (kept) return kept.data;
   const data = domain.credentials && (await readGardenSecret(garden, domain.credentials)).data;

@@ -90,10 +90,10 @@ export function createExtensions(context: SeedContext): Extensions {
     return problems[0] ? waitingFor(problems[0]) : done;
   }
 
-  /** The object that a trigger can build on: none if it had to go first. */
+  /** Returns the live object to update, or undefined if there is none or it had to be deleted first. */
   async function reusable(id: ExtensionObject): Promise<ExtensionObject | undefined> {
     let live = await seed.get<ExtensionObject>(id);
-    // An extension would add a record of the new type and leave the old one behind.
+    // Recreate the object when the record type changes, or the extension would leave the old record behind.
     if (live && !isDeleting(live) && live.spec.recordType !== id.spec.recordType) {
       await remove([live]);
       live = await seed.get<ExtensionObject>(id);

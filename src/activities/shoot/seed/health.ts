@@ -23,7 +23,7 @@ const apiServerFact = factsOf('APIServerAvailable');
 const unknownNodes = (cause: string): HealthFact =>
   factsOf('EveryNodeReady')('Unknown', 'ConditionCheckError', cause);
 
-/** Anything else is a cancellation or a fault in Pawl, and says nothing about the shoot. */
+/** Rethrows all but a PawlError, because a cancellation or a bug in Pawl says nothing about the shoot. */
 function causeOf(error: unknown): string {
   if (!(error instanceof PawlError)) throw error;
   return messageOf(error);

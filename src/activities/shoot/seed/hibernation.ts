@@ -20,7 +20,7 @@ interface EndpointSlice extends KubeObject {
 export const keepsServiceAsleep = (shoot: ShootDescription): boolean =>
   isManaged(shoot.internalDomain) && isManaged(shoot.externalDomain);
 
-/** Whatever is recorded as running when the API server stops would get traffic after waking. */
+/** Waits for nodes, pods and endpoints to go, because stale ones would get traffic after waking. */
 async function checkDrained(shoot: KubeClient): Promise<WaitResult> {
   const finders = [
     () => shoot.list(nodeKind, { metadataOnly: true }),

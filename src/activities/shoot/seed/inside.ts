@@ -30,7 +30,7 @@ const leaseFreshMs = 30_000;
 async function force(client: KubeClient, object: KubeObject): Promise<void> {
   await removeFinalizers(client, object, 'all', asPawl.manager);
   if (object.kind !== 'Pod') return;
-  // A pod also waits for its kubelet, which may be gone.
+  // A pod's deletion also waits for its kubelet, which may be gone, so skip the grace period.
   const { namespace, name, uid } = object.metadata;
   const path = `/api/v1/namespaces/${namespace}/pods/${name}`;
   const body = { gracePeriodSeconds: 0, preconditions: { uid } };

@@ -26,7 +26,7 @@ export interface SignerOptions {
   signal: AbortSignal;
 }
 
-/** The garden's own authorizers decide, about the user that its API server recorded. */
+/** Asks the garden's authorizers about the user that its API server recorded in the request. */
 async function mayDo(
   garden: KubeClient,
   { spec }: SigningRequest,
@@ -53,7 +53,7 @@ async function addCondition(
   return garden.replace<SigningRequest>({ ...request, status }, { ...asPawl, subresource });
 }
 
-/** Undefined if the shoot is another seed's. */
+/** Authorizes and signs a request. Returns undefined if the shoot belongs to another seed. */
 async function decide(
   context: SeedContext,
   request: SigningRequest,
@@ -65,7 +65,7 @@ async function decide(
   if (!target) return undefined;
   const { name, namespace } = target;
 
-  // Before the Shoot is read, so that a refusal does not tell whether it exists.
+  // Authorize before reading the Shoot, so that a refusal does not reveal whether it exists.
   const right = {
     verb: 'create',
     group: 'core.gardener.cloud',
@@ -120,7 +120,7 @@ async function answer(context: SeedContext, name: string, { seedName, log }: Sig
   if (!grant) return;
 
   const { certificate, ...clusters } = grant;
-  // The version ties every write to the very request that was reviewed, not to a later one of its name.
+  // The resourceVersion ties each write to the request that was reviewed, not a later one of that name.
   const { resourceVersion } = request.metadata;
   const metadata = { resourceVersion, annotations: { [clustersKey]: JSON.stringify(clusters) } };
   const annotated = await garden.patch<SigningRequest>(request, { metadata }, asPawl);

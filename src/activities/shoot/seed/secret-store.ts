@@ -9,9 +9,9 @@ const configLabel = 'checksum-of-config';
 const renewalsLabel = 'pawl.dev/renewals';
 
 export interface SecretRecipe {
-  /** The logical name, which leads the Secret's own. */
+  /** The logical name, which is the prefix of the Secret's name. */
   name: string;
-  /** Whatever calls for a new Secret when it changes. */
+  /** Any change to this value creates a new Secret. */
   config: unknown;
   labels?: Record<string, string>;
   isDue?(existing: Secret): boolean;
@@ -63,7 +63,7 @@ export class SecretStore {
     return secret;
   }
 
-  /** A Secret that is nothing but its content. */
+  /** Ensures a Secret with exactly these files. */
   ensureFiles(name: string, files: Record<string, string>): Promise<Secret> {
     return this.ensure({ name, config: files, make: () => files });
   }

@@ -24,8 +24,8 @@ const stringsIn = (value: unknown): string[] =>
   typeof value === 'string' ? [value] : Object.values(value ?? {}).flatMap(stringsIn);
 
 /**
- * Every word that could name a Secret which a pod uses or will use, an extension's pods included. Any text
- * in a spec counts: hashed names do not occur by chance, and no way of referring to one is missed.
+ * Collects every string in the namespace's workload specs, extensions' included, as possible Secret names.
+ * Hashed names do not occur by chance, and this way no kind of reference to a Secret is missed.
  */
 export async function namesInUse(seed: KubeClient, namespace: string): Promise<string[]> {
   const workloads = await Promise.all(

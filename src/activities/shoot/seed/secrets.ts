@@ -27,7 +27,7 @@ export const keyNames = {
 const genericKubeconfigKey = 'generic-token-kubeconfig.secret.gardener.cloud/name';
 const genericTokenPath = '/var/run/secrets/gardener.cloud/shoot/generic-kubeconfig/token';
 
-/** RSA, because cloud identity federation and cloud key pairs do not all take anything else. */
+/** The keys are RSA, because some clouds accept nothing else for identity federation and SSH key pairs. */
 const keyMakers: Record<string, () => Promise<Record<string, string>>> = {
   [keyNames.serviceAccount]: async () => ({ id_rsa: await generateKey('RSA-2048') }),
   [keyNames.encryption]: async () => ({
@@ -47,7 +47,7 @@ const keysOf = (shoot: ShootDescription): [string, () => Promise<Record<string, 
 export function createSecrets(context: SeedContext): ShootSecrets {
   const { garden, seed, settings } = context;
 
-  /** A new key would make every Secret stored in the shoot unreadable, for good. */
+  /** Refuses to replace a lost encryption key, as a new one would make the shoot's Secrets unreadable. */
   async function assertEncryptionKeyKept(shoot: ShootDescription, pki: ShootPki): Promise<void> {
     if (pki.store.named(keyNames.encryption).length > 0) return;
     if (!(await seed.get(workloadIdOf('kube-apiserver', shoot.technicalId), { metadataOnly: true }))) return;
@@ -64,7 +64,7 @@ export function createSecrets(context: SeedContext): ShootSecrets {
     return pki.store.ensureFiles('generic-token-kubeconfig', { kubeconfig: JSON.stringify(kubeconfig) });
   }
 
-  /** An old CA stays in the published bundle until it is deleted: until then a pod may still serve under it. */
+  /** An old CA stays in the published bundle until it is deleted, as a pod may still serve under it. */
   async function publish(shoot: ShootDescription, pki: ShootPki): Promise<void> {
     const published = (kind: Kind, role: string, data: Secret['data']): KubeObject => ({
       ...kind,
@@ -83,7 +83,7 @@ export function createSecrets(context: SeedContext): ShootSecrets {
     await garden.apply(published(kinds.Secret, keyNames.ssh, pki.key(keyNames.ssh).data), asPawl);
   }
 
-  /** What `initialize` provides. All else is made for a workload, and so is named by one while it is needed. */
+  /** Names the Secrets that `initialize` creates. Others are kept only while a workload refers to them. */
   async function foundation(shoot: ShootDescription, pki: ShootPki): Promise<string[]> {
     const secrets = [await genericKubeconfig(pki), ...keysOf(shoot).map(([name]) => pki.key(name))];
     for (const name of authoritiesOf(shoot)) secrets.push(await pki.bundle(name));

@@ -33,7 +33,7 @@ export const pairIn = (secret: Secret, prefix: 'ca' | 'tls'): KeyPair => ({
 const notInitialized = (name: string): PawlError =>
   new PawlError('NotFound', `the shoot's "${name}" is missing: secrets management has not been initialized`);
 
-/** One shoot's CAs, and what they sign, as its rotation phase has them. */
+/** One shoot's CAs and the certificates they sign, according to its rotation phase. */
 export class ShootPki {
   private constructor(
     readonly store: SecretStore,
@@ -46,7 +46,7 @@ export class ShootPki {
     return new ShootPki(store, shoot.rotation, settings.certificateValidityMs);
   }
 
-  /** Every incarnation that still exists, newest first. */
+  /** Returns every generation of the CA that still exists, newest first. */
   authorities(name: AuthorityName): Authority[] {
     return this.store
       .named(name)

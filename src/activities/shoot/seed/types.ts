@@ -16,10 +16,10 @@ import type { ClientOptions, KubeClient } from '../../../lib/kube/types.js';
 
 export type { CleanupStage, Component, ExtensionTarget, HealthFact, ShootDescription };
 
-/** Looking and removing need no more than this, so a shoot whose inputs are broken can still be deleted. */
+/** Checks and deletions need only this, so a shoot whose inputs are broken can still be deleted. */
 export type ShootPlace = Pick<ShootDescription, 'technicalId' | 'name' | 'namespace'>;
 
-/** What was asked for is already so: there is nothing to wait for. */
+/** True if the requested state already holds, so there is nothing to wait for. */
 export type Met = boolean;
 
 export interface SeedSettings {
@@ -73,7 +73,7 @@ export interface SeedFacts {
 }
 
 export interface ShootSecrets {
-  /** Makes the CAs and keys that the rotation phase calls for, and publishes their public parts unless `deleting`. */
+  /** Creates the CAs and keys for the rotation phase, and publishes their public parts unless `deleting`. */
   initialize(shoot: ShootDescription): Promise<void>;
   /** After a successful run: deletes generated Secrets that nothing wants or mounts. Returns their names. */
   cleanUp(shoot: ShootDescription): Promise<string[]>;
@@ -95,8 +95,8 @@ export interface ControlPlane {
   delete(shoot: ShootPlace, component: Component): Promise<void>;
   checkDeleted(shoot: ShootPlace, component: Component): Promise<WaitResult>;
   /**
-   * Takes the next step towards sleep that is safe now: waits for nodes and pods to go, then scales down
-   * controller manager and API server, then etcd. Call it until it is done. It writes.
+   * Takes the next safe step towards hibernation: waits for nodes and pods to go, then scales down the
+   * controller manager and API server, then etcd. It writes. Call it until it is done.
    */
   hibernate(shoot: ShootDescription): Promise<WaitResult>;
 }
@@ -115,13 +115,13 @@ export interface KubeconfigRequest {
 }
 
 export interface ShootAccess {
-  /** Writes Secrets `gardener` and `gardener-internal` and, if the API server runs, roles and identity in it. */
+  /** Writes Secrets `gardener` and `gardener-internal`, and roles and identity if the API server runs. */
   deploy(shoot: ShootDescription): Promise<void>;
   /** A cached admin client, built from Secret `gardener-internal`. It checks neither state nor version. */
   connect(shoot: ShootPlace): Promise<KubeClient>;
   /** `https://<host>`, with the Service's port unless that is 443: for advertised addresses. */
   urlOf(host: string): string;
-  /** An admin kubeconfig with its private key, for a Kyma's access Secret. Never return it from an activity. */
+  /** An admin kubeconfig with its key, for a Kyma's access Secret. Never return it from an activity. */
   mintKubeconfig(
     shoot: ShootPlace,
     request: KubeconfigRequest,
@@ -152,9 +152,9 @@ export interface InfrastructureNetworks {
 /** Every Extension object is of the default class: reconciled after the API server, deleted before it. */
 export interface Extensions {
   /**
-   * Writes the target's objects and asks their extension to reconcile, unless it is at work on just that.
-   * An Infrastructure or DNSRecord that is ready and unchanged is asked only if `requested`, which says
-   * that its `shoot.gardener.cloud/tasks` entry is present. An unmanaged domain's record is deleted.
+   * Writes the target's objects and asks their extension to reconcile, unless it is already doing so. An
+   * Infrastructure or DNSRecord that is ready and unchanged is asked only if `requested`, which means that
+   * its `shoot.gardener.cloud/tasks` entry is present. An unmanaged domain's record is deleted.
    */
   trigger(shoot: ShootDescription, target: ExtensionTarget, options?: { requested?: boolean }): Promise<Met>;
   /** Copies the credentials of a DNS record's provider again. Other targets have none of their own. */
@@ -183,8 +183,8 @@ export interface SeedSide {
   inside: InsideShoot;
   extensions: Extensions;
   /**
-   * `APIServerAvailable`, `ControlPlaneHealthy` and, with workers, `EveryNodeReady`, with the extensions'
-   * conditions folded in. For a shoot that is awake. An unreachable shoot is a fact, not an error.
+   * Checks `APIServerAvailable`, `ControlPlaneHealthy` and, with workers, `EveryNodeReady`, including the
+   * extensions' conditions. The shoot must be awake. If it is unreachable, that is reported and not thrown.
    */
   health(shoot: ShootDescription): Promise<HealthFact[]>;
 }

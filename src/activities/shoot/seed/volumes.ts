@@ -14,7 +14,7 @@ import type { Component, ShootDescription } from './types.js';
 interface Inputs {
   shoot: ShootDescription;
   pki: ShootPki;
-  /** The component's own. */
+  /** The component's own Service. */
   service: Service | undefined;
   apiServerPort: number;
 }
@@ -58,7 +58,7 @@ const volumesOf: Record<Component, (inputs: Inputs) => Promise<Volumes>> = {
     }),
   }),
 
-  // What it signs must outlive the old CAs, so it signs with the new ones from phase one.
+  // It signs with the new CAs as soon as a rotation starts, because its certificates outlive the old ones.
   'kube-controller-manager': async (inputs) => ({
     ...(await controllerVolumes('kube-controller-manager', inputs)),
     'service-account-key': inputs.pki.key(keyNames.serviceAccount),

@@ -30,7 +30,7 @@ export async function checkRolledOut(
 ): Promise<WaitResult> {
   const workload = await readWorkload(seed, shoot, component);
   const name = describe(workloadIdOf(component, shoot.technicalId));
-  // Waiting would not bring it back; failing has it deployed again.
+  // Waiting would not bring back a missing workload, but failing makes the step deploy it again.
   if (!workload) throw new PawlError('NotFound', `${name} does not exist`);
   const problem = whyNotRolledOut(
     workload,

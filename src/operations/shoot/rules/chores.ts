@@ -30,7 +30,7 @@ export const versionUpdateOf = (
     now,
   );
 
-/** Maintenance adds nothing to an unfinished operation, nor to a change that is yet to be rolled out. */
+/** Maintenance waits for the last operation to succeed and, unless requested, for pending changes too. */
 function wantsMaintenance({ shoot, cloudProfile }: ChoreInputs, now: Date): boolean {
   const { lastOperation, observedGeneration, constraints } = shoot.status ?? {};
   if (lastOperation?.state !== 'Succeeded') return false;

@@ -13,18 +13,18 @@ const finalCodes = new Set([
   'ERR_PROBLEMATIC_WEBHOOK',
 ]);
 
-/** Retrying cannot help, so the Shoot is `Failed`. */
+/** Whether a code says that retrying cannot help, which makes the Shoot `Failed`. */
 export const hasFinalCode = (codes: string[] = []): boolean => codes.some((code) => finalCodes.has(code));
 
-/** The shoot cannot be emptied. This is retried, and its code allows a deletion by force. */
+/** The error for a shoot that cannot be emptied. It is retried, and its code permits a forced deletion. */
 export const cleanupFailure = (cause: unknown): PawlError =>
   new PawlError(classOf(cause), messageOf(cause), { cause, codes: [cleanupCode] });
 
-/** For `.catch()` where a deletion talks to the shoot, whose users can break it in any way. */
+/** For `.catch()` on a deletion's calls to the shoot. Users can break those, so any failure is forceable. */
 export function throwForceable(error: unknown): never {
   throw error instanceof PawlError && error.codes.length === 0 ? cleanupFailure(error) : error;
 }
 
-/** Only a change to the Shoot, or to an object that it names, mends this. */
+/** An error that only a change to the Shoot, or to an object that it names, can fix. */
 export const configurationProblem = (message: string): PawlError =>
   new PawlError('Misconfigured', message, { retryable: false, codes: ['ERR_CONFIGURATION_PROBLEM'] });

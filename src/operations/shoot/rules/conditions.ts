@@ -5,7 +5,7 @@ import type { GardenCondition, Shoot } from './types.js';
 
 export type Fact = Omit<GardenCondition, 'lastTransitionTime' | 'lastUpdateTime'>;
 
-/** How long a condition that was True may fail before it is False. 0 means not at all. */
+/** How long a True condition may fail before it turns False. With 0 it turns False at once. */
 export interface Thresholds {
   defaultMs: number;
   nodesMs: number;
@@ -25,7 +25,7 @@ export const notChecked = (types: string[]): Fact[] =>
     message: 'Shoot cluster has been hibernated.',
   }));
 
-/** A condition that says the same keeps its times, so that a healthy fleet causes no writes. */
+/** An unchanged condition keeps its timestamps, so that a healthy fleet causes no writes. */
 export function stamped(fact: Fact, stored: GardenCondition[] | undefined, now: Date): GardenCondition {
   const before = stored?.find(({ type }) => type === fact.type);
   const same = (['status', 'reason', 'message'] as const).every((field) => before?.[field] === fact[field]);
@@ -68,7 +68,7 @@ export const conditionsOf = (
     return stamped(pardoned ? { ...fact, status: 'Progressing' } : fact, shoot.status?.conditions, now);
   });
 
-/** What was checked before an operation says little about the shoot after it. */
+/** Resets conditions to Progressing after an operation, as earlier checks are stale. False ones stay. */
 export const conditionsAfterSuccess = (shoot: Shoot, now: Date): GardenCondition[] =>
   conditionTypesOf(shoot).map((type) => {
     const stored = shoot.status?.conditions;

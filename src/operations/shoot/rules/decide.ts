@@ -26,7 +26,7 @@ export type Decision =
 
 const minuteMs = 60_000;
 
-/** A Shoot that names no seed goes to the only one. */
+/** Whether this seed handles the Shoot. One that names no seed is handled only if there is a single seed. */
 export const isResponsible = (shoot: Shoot, seedName: string, allSeeds: string[]): boolean =>
   shoot.spec.seedName
     ? (shoot.status?.seedName ?? shoot.spec.seedName) === seedName
@@ -87,7 +87,7 @@ export function stopReasonOf(
     : undefined;
 }
 
-/** Everything on which a new plan could come out differently, time aside. */
+/** Digests everything except time that could change the next plan. */
 export const inputsOf = (shoot: Shoot, seed: Seed | undefined, rules: OperationRules): string =>
   digestOf([
     shoot.metadata.uid,
@@ -101,7 +101,7 @@ export const inputsOf = (shoot: Shoot, seed: Seed | undefined, rules: OperationR
     shoot.metadata.labels?.[kymaLabels.runtimeId],
   ]);
 
-/** For a Shoot whose last operation succeeded and of which nothing is asked. Undefined means now. */
+/** Returns when an idle, successful Shoot is next reconciled. Undefined means now. */
 function nextRunOf(shoot: Shoot, rules: OperationRules, now: Date): Date | undefined {
   const confined = shoot.spec.maintenance?.confineSpecUpdateRollout === true;
   if (!isObserved(shoot)) {
@@ -166,7 +166,7 @@ export function decide(
   const givenUp = isFailed(shoot, rules) || (!!recorded && hasRunOutOfRetries(shoot, rules, now));
   if (givenUp && !retry) return { verdict: 'failed', start: resumed };
 
-  // A request waits behind an operation that is going well, and replaces one that is not.
+  // A request waits for a healthy operation to finish, but replaces one that is failing.
   const replaces = state !== 'Processing' && requests.some((request) => request !== 'retry');
   if (!recorded || replaces) return { verdict: 'run', start: fresh };
   const takenUpAgain = givenUp || retry || state === 'Failed' || state === 'Aborted';

@@ -13,7 +13,7 @@ export interface DefaultSources {
   defaultDomain?: string;
 }
 
-/** Applying a manifest again replaces the list of pools, which must not move their nodes to a newer image. */
+/** Fills in a pool's image, preferring its last one, so that reapplying a manifest does not replace nodes. */
 function withImage(shoot: Shoot, pool: WorkerPool, profile: CloudProfile, now: Date): WorkerPool {
   if (pool.machine.image?.version) return pool;
   const images = profile.spec.machineImages ?? [];
@@ -26,7 +26,7 @@ function withImage(shoot: Shoot, pool: WorkerPool, profile: CloudProfile, now: D
   return { ...pool, machine: { ...pool.machine, image: { ...pool.machine.image, name, version } } };
 }
 
-/** What cannot be resolved is left as it is, for `specProblem` to name. */
+/** Fills in the spec's defaults. What cannot be resolved stays as it is, for `specProblem` to report. */
 export function defaultedSpec(shoot: Shoot, sources: DefaultSources, now: Date): ShootSpec {
   const { seed, cloudProfile, projectName, defaultDomain } = sources;
   const spec = structuredClone(shoot.spec);

@@ -1,4 +1,4 @@
-// From a Shoot and what it refers to, to the plain description that the seed side works from.
+// Turns a Shoot and the objects it refers to into the plain description that the seed side works from.
 import { PawlError } from '../../../lib/errors.js';
 import { isDeleting } from '../../../lib/kube/objects.js';
 import { configurationProblem } from './codes.js';
@@ -81,7 +81,7 @@ export function describeShoot(sources: DescriptionSources): ShootDescription {
   };
 }
 
-/** The load balancer is advertised only when no domain leads to it. Asleep, such a shoot has no address. */
+/** Lists the shoot's addresses. One with no domain advertises its load balancer, so none while hibernated. */
 export function advertisedAddressesOf(
   { externalDomain, internalDomain, serviceAccountIssuer }: ShootDescription,
   loadBalancer: string | undefined,

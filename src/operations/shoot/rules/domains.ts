@@ -47,7 +47,7 @@ export function gardenDomainsOf({ spec: { dns } }: Seed, secrets: SecretsByRole)
 
 export const hasUnmanagedDns = ({ spec }: Shoot): boolean => spec.dns?.providers?.[0]?.type === unmanagedDns;
 
-/** Who writes the record of `spec.dns.domain`. `account` is the shoot's cloud account. */
+/** Finds the DNS provider and credentials for `spec.dns.domain`. `account` is the shoot's cloud account. */
 export function externalDomainOf(
   shoot: Shoot,
   projectName: string,
@@ -57,7 +57,7 @@ export function externalDomainOf(
   const { domain, providers } = shoot.spec.dns ?? {};
   if (!domain) return undefined;
   if (hasUnmanagedDns(shoot)) return { domain, provider: unmanagedDns };
-  // The garden's own account writes these records, so any other name could be another shoot's.
+  // The garden's account writes these records, so only this name is allowed. Others may be another shoot's.
   const nameUnder = (parent: DomainDescription): string =>
     `${shoot.metadata.name}.${projectName}.${parent.domain}`;
   const parent = defaults.find((candidate) => domain === nameUnder(candidate));
@@ -75,7 +75,7 @@ export function externalDomainOf(
     );
   const ownSecret = primary.credentialsRef?.name ?? primary.secretName;
   const credentials = ownSecret ? { name: ownSecret, namespace: shoot.metadata.namespace } : account;
-  // A deletion whose binding went first makes do with the seed's copy.
+  // During a deletion the binding may be gone already, and the seed's copy of the credentials is used.
   if (!credentials && !isDeleting(shoot))
     throw configurationProblem('the primary DNS provider needs a credentialsRef');
   const zones = primary.zones?.include ?? [];

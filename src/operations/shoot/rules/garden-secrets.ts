@@ -24,7 +24,7 @@ function issuerProblem(secret: Secret): string | undefined {
   return hostname.trim() === '' ? 'service account issuer secret has an empty hostname key' : undefined;
 }
 
-/** Roles that at most one Secret may have, each with what is wrong with that Secret, if anything. */
+/** Roles that at most one Secret may have, each with a function that validates that Secret. */
 const singleRoles = new Map<string, (secret: Secret) => string | false | undefined>([
   [
     roles.alerting,
@@ -40,7 +40,7 @@ const singleRoles = new Map<string, (secret: Secret) => string | false | undefin
   ],
 ]);
 
-/** A domain Secret without its annotations goes to `leftOut`: it must not stop the shoots of other domains. */
+/** An invalid domain Secret is passed to `leftOut` and skipped, so that other domains' shoots still work. */
 export function secretsByRole(secrets: Secret[], leftOut: (secret: Secret) => void): SecretsByRole {
   const byRole: SecretsByRole = new Map();
   for (const secret of secrets) {

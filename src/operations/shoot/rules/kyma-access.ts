@@ -5,7 +5,7 @@ import { idOf, kinds } from '../../../lib/kube/objects.js';
 import type { Shoot } from './types.js';
 
 export const accessKeys = {
-  /** A label: the Shoot that the Secret was written for. Pawl touches no Secret without it. */
+  /** A label with the UID of the Shoot that the Secret is for. Pawl touches no Secret without it. */
   owner: 'pawl.dev/shoot-uid',
   revision: 'pawl.dev/kubeconfig-revision',
   lastSync: `${group}/last-sync`,

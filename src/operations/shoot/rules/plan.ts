@@ -5,7 +5,7 @@ import type { ExtensionTarget } from './extensions/targets.js';
 import type { Flow, ShootRecord } from './record.js';
 import type { LastError, OperationType } from './types.js';
 
-/** One incarnation of a Shoot: a namesake that is created later is another. */
+/** Identifies a Shoot by UID as well, so that one recreated under the same name counts as another. */
 export interface ShootRef {
   namespace: string;
   name: string;
@@ -16,7 +16,7 @@ export interface ShootRef {
 export interface Start {
   id: string;
   startedAt: string;
-  /** It began earlier, and keeps the progress that it has made. */
+  /** The operation began earlier, and keeps the progress that it has made. */
   resumes: boolean;
   flow: Flow;
   type: OperationType;
@@ -28,7 +28,7 @@ export interface Start {
 
 export type Part = Component | ExtensionTarget;
 
-/** What stands in the seed for a deletion to deal with. */
+/** What still exists in the seed for a deletion to remove. */
 export interface Remains {
   namespace: boolean;
   /** The shoot can be woken and emptied. */
@@ -36,7 +36,7 @@ export interface Remains {
   controllerManager: boolean;
   controlPlaneExtension: boolean;
   references: boolean;
-  /** All that is not known to be gone, terminating or not. */
+  /** The parts that are not known to be gone, including those that are terminating. */
   parts: Part[];
 }
 

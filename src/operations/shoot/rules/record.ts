@@ -6,7 +6,7 @@ import type { Shoot } from './types.js';
 
 export const recordKeys = {
   record: 'pawl.dev/shoot',
-  /** The version that the API server was last deployed with, even asleep. Admission compares upgrades with it. */
+  /** The last version deployed, even if hibernated. Admission validates upgrades against it. */
   version: 'pawl.dev/kubernetes-version',
 } as const;
 
@@ -17,7 +17,7 @@ const shootRecord = z.object({
       /** Steps that finished under this ID are not run again. */
       id: z.string(),
       flow: z.enum(['reconcile', 'delete', 'forceDelete']),
-      /** When it began, or was last taken up again after `Failed`, a hold or the `retry` annotation. */
+      /** When it began, or was last restarted after `Failed`, a hold or the `retry` annotation. */
       startedAt: z.string(),
       /** The generation that it rolls out, Pawl's own additions to the spec included. */
       generation: z.number(),
@@ -25,13 +25,13 @@ const shootRecord = z.object({
       specFixed: z.boolean().optional(),
     })
     .optional(),
-  /** Pawl's latest changes to the spec took the generation from one to the other, with nobody's in between. */
+  /** The range of generations that Pawl's own latest spec changes produced, with no one else's between. */
   amended: z.object({ from: z.number(), to: z.number() }).optional(),
   /** The ID of the last operation that succeeded. */
   finished: z.string().optional(),
-  /** Present until creation has succeeded: whether the API server has ever answered. */
+  /** Set until creation succeeds. `reached` means that the API server has answered at least once. */
   creation: z.enum(['begun', 'reached']).optional(),
-  /** Of the spec that the last operation began with. */
+  /** A summary of the spec that the last operation began with. */
   last: z
     .object({
       infrastructure: z.string(),
@@ -55,7 +55,7 @@ export const recordWith = (shoot: Shoot, changes: ShootRecord): Record<string, s
   [recordKeys.record]: JSON.stringify({ ...recordOf(shoot), ...changes }),
 });
 
-/** The last generation that did not come of Pawl's own defaults, schedules or maintenance. */
+/** Returns the last generation that was not caused by Pawl's own defaults, schedules or maintenance. */
 export function authoredGenerationOf(shoot: Shoot): number {
   const { generation = 0 } = shoot.metadata;
   const { amended } = recordOf(shoot);

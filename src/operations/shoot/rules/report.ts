@@ -1,4 +1,4 @@
-// A Shoot's status while an operation runs: the workflow's steps, told in Gardener's words.
+// Translates the workflow's steps into a Shoot's status, in Gardener's terms, while an operation runs.
 import { timestamp } from '../../../lib/kube/objects.js';
 import { planStepId, reportStepId, type Progress, type StepProgress } from '../../../engine/operation.js';
 import { isFailing, percentOf } from '../../../engine/progress.js';
@@ -65,7 +65,7 @@ function failingStatus(
   const type = run.type;
   if (first?.errorClass === seedNotReady) {
     const description = `Shoot cannot be reconciled on seed: ${first.error}`;
-    // The seed's trouble does not use up the shoot's time for retries.
+    // A problem with the seed must not use up the shoot's retry period.
     return {
       ...withOperation(shoot, { type, state: 'Error', description }, now),
       retryCycleStartTime: undefined,
@@ -76,7 +76,7 @@ function failingStatus(
     first?.id === initializeTask
       ? notInitialized(first.error)
       : `Flow "${flowNames[run.flow]}" encountered task errors: [${lastErrors.map((error) => error.description).join(' ')}]`;
-  // `Failed` stops every step and every extension, so the branches that are at work end first.
+  // `Failed` stops every step and extension, so wait for the running branches to end first.
   const final =
     (failing.some(({ state }) => state === 'Blocked') && !tasks.some(isBusy)) ||
     hasRetriedTooLong(shoot, rules, now);
@@ -102,7 +102,7 @@ function progressingStatus(shoot: Shoot, run: ShootOperation, tasks: StepProgres
   const succeeded = tasks.filter(({ state }) => state === 'Succeeded').map(taskIdOf);
   const operation: Partial<LastOperation> = {
     state: 'Processing',
-    // A Temporal that has lost its data runs finished steps again, which is no loss of progress.
+    // If Temporal loses its data, finished steps run again. The reported progress must not fall.
     progress: Math.max(last?.progress ?? 0, percentOf(tasks)),
     description: describeProgress(flowNames[run.flow], tasks) || last?.description,
   };
@@ -119,7 +119,7 @@ function abortedStatus(shoot: Shoot, description: string, now: Date): ShootStatu
   return { ...withOperation(shoot, { state: 'Aborted', description }, now), retryCycleStartTime: undefined };
 }
 
-/** Undefined when the report has nothing to add, or is about an operation that is no longer the Shoot's. */
+/** Returns the new status, or undefined if the report adds nothing or is about a superseded operation. */
 export function reportedStatus(
   shoot: Shoot,
   { plan, progress }: { plan?: ShootPlan; progress: Progress },

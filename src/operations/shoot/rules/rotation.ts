@@ -6,7 +6,7 @@ import type { CaRotation, Shoot, ShootStatus } from './types.js';
 export const rotationOf = ({ status }: Shoot): CaRotation | undefined =>
   status?.credentials?.rotation?.certificateAuthorities;
 
-/** A request that does not fit the phase changes nothing, so taking one up twice is harmless. */
+/** Advances the phase on request. One that does not fit the phase is ignored, so repeating is harmless. */
 export function rotationAtStart(shoot: Shoot, { type, requests }: Start, now: Date): CaRotation | undefined {
   const rotation = rotationOf(shoot);
   if (type !== 'Reconcile') return rotation;

@@ -2,7 +2,7 @@ import { CronExpressionParser } from 'cron-parser';
 import { messageOf } from '../../../lib/errors.js';
 import type { Shoot } from './types.js';
 
-/** A firing that Pawl missed for longer than this is not made up for. */
+/** A firing that Pawl missed by more than this is skipped. */
 const deadlineMs = 2 * 3_600_000;
 
 export interface Firing {
@@ -51,7 +51,7 @@ const firings = (shoot: Shoot, from: Date, direction: 'next' | 'prev'): Firing[]
 export function dueFiring(shoot: Shoot, now: Date): Firing | undefined {
   const handled = shoot.status?.lastHibernationTriggerTime ?? shoot.metadata.creationTimestamp ?? 0;
   const after = Math.max(new Date(handled).getTime(), now.getTime() - deadlineMs);
-  // `prev` leaves out a firing at its starting point.
+  // `prev` excludes its starting point, so start a second later to include a firing that is due now.
   const justAfterNow = new Date((Math.floor(now.getTime() / 1000) + 1) * 1000);
   const latest = firings(shoot, justAfterNow, 'prev').at(-1);
   return latest && latest.at.getTime() > after ? latest : undefined;

@@ -5,7 +5,7 @@ import type { GardenerIdentity, Seed } from './types.js';
 const readyType = 'GardenletReady';
 const componentsType = 'SeedSystemComponentsHealthy';
 
-/** What a look at the seed cluster found. */
+/** The result of a health check of the seed cluster. */
 export interface SeedHealth {
   kubernetesVersion?: string;
   problem?: { reason: string; message: string };
@@ -43,7 +43,7 @@ export function seedStatusOf(
   };
 }
 
-/** Why no operation may start on this seed. One that is being deleted must still get rid of its shoots. */
+/** Returns why no operation may start on this seed. A deleting seed passes, so its shoots can be deleted. */
 export function seedProblem(seed: Seed, identity: GardenerIdentity): string | undefined {
   if (isDeleting(seed)) return undefined;
   const { name, generation } = seed.metadata;

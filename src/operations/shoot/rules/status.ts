@@ -6,7 +6,7 @@ import { initializeTask, type Start } from './plan.js';
 import { credentialsWith, rotationAtStart, rotationOnSuccess } from './rotation.js';
 import type { LastError, Shoot, ShootStatus } from './types.js';
 
-/** Entries without a task stay, and an emptied list is removed. */
+/** Removes these tasks' errors. Errors without a task stay, and an empty list becomes undefined. */
 export function withoutTaskErrors(errors: LastError[] = [], taskIds: string[]): LastError[] | undefined {
   const kept = errors.filter(({ taskID }) => taskID === undefined || !taskIds.includes(taskID));
   return kept.length > 0 ? kept : undefined;
@@ -40,7 +40,7 @@ export function startedStatus(shoot: Shoot, start: Start, rules: OperationRules,
   };
 }
 
-/** What another attempt at a failing start must keep, or its error would vanish and its retries never end. */
+/** Returns the fields that a failing start keeps across attempts, so its error and retry period persist. */
 export function standingStartError({ status }: Shoot): ShootStatus | undefined {
   const { lastOperation, lastErrors, retryCycleStartTime } = status ?? {};
   const failing =

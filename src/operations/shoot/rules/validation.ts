@@ -20,7 +20,7 @@ function versionProblem(shoot: Shoot, { metadata, spec }: CloudProfile, now: Dat
   return !shoot.status?.uid && isExpired(offer, now) && `kubernetes version ${version} has expired`;
 }
 
-/** What a pool already uses may leave the catalogue. */
+/** Validates only what is new in a pool, because what it already uses may have left the CloudProfile. */
 function poolProblem(shoot: Shoot, pool: WorkerPool, { metadata, spec }: CloudProfile, now: Date): Problem {
   const { type, image } = pool.machine;
   const lacks = (what: string): string =>

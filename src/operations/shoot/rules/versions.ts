@@ -24,7 +24,7 @@ export const highestOffered = (offered: OfferedVersion[], prefix: string, now: D
     .map(({ version }) => version)
     .sort((a, b) => semver.rcompare(comparable(a), comparable(b)))[0];
 
-/** A manifest with a partial version that is applied again keeps what runs: it asks for no upgrade. */
+/** Completes a partial version. The running one wins if it fits, so reapplying a manifest never upgrades. */
 export function resolveVersion(
   wanted: string | undefined,
   offered: OfferedVersion[],
@@ -36,7 +36,7 @@ export function resolveVersion(
   return highestOffered(offered, wanted ?? '', now);
 }
 
-/** Where maintenance takes a version: to the newest patch, or, once expired or unlisted, forward by any means. */
+/** Picks the version for maintenance: the newest patch or, if expired and there is none, the next minor. */
 export function maintainedVersion(
   current: string,
   offered: OfferedVersion[],

@@ -8,7 +8,7 @@ const marginMs = hourMs / 4;
 
 const withinDay = (ms: number): number => ((ms % dayMs) + dayMs) % dayMs;
 
-/** In [0, 1). It spreads the fleet like a random number, but every plan of one shoot finds the same. */
+/** Returns a number in [0, 1) that spreads the fleet like a random one, but is stable for each shoot. */
 export const spreadOf = ({ metadata }: Shoot, purpose: string): number =>
   parseInt(digestOf([metadata.uid, purpose], 8), 16) / 2 ** 32;
 
@@ -17,7 +17,7 @@ function timeOfDay(text: string): number {
   return iso === text ? NaN : withinDay(Date.parse(iso));
 }
 
-/** Undefined, for a missing or unparsable window, means always. */
+/** Returns undefined for a missing or unparsable window, which means that any time is allowed. */
 function effectiveWindow({ spec }: Shoot): { beginMs: number; lengthMs: number } | undefined {
   const { begin = '', end = '' } = spec.maintenance?.timeWindow ?? {};
   const beginMs = timeOfDay(begin);
@@ -35,7 +35,7 @@ export function wasReconciledInWindow(shoot: Shoot, now: Date): boolean {
   return isInWindow(shoot, last) && now.getTime() - last.getTime() <= 6 * hourMs;
 }
 
-/** This shoot's moment in the next window that has not begun yet. */
+/** Returns the time in the next window at which this shoot's work is due. */
 export function nextWindowMoment(shoot: Shoot, now: Date): Date {
   const window = effectiveWindow(shoot);
   if (!window) return new Date(now.getTime() + dayMs);

@@ -77,7 +77,7 @@ export function apiServerDeployment(rendering: Rendering): KubeObject {
       tag: `v${shoot.version}`,
       args: [...commonFlags(shoot), ...(isWorkerless(shoot) ? workerlessFlags : nodeFlags)],
       ports: { https: securePort },
-      // Restarting the API server does not cure its etcd.
+      // The liveness probe excludes etcd, because restarting the API server does not fix etcd.
       probes: { port: securePort, scheme: 'HTTPS', live: '/livez?exclude=etcd', ready: '/readyz' },
       requests: seedSettings ? { cpu: '1750m', memory: '2Gi' } : { cpu: '250m', memory: '500Mi' },
       // The image's binary carries this as a file capability, and cannot be executed without it.

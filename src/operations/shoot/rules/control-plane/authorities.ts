@@ -17,7 +17,7 @@ export const authoritiesOf = (shoot: Pick<ShootDescription, 'workers'>): Authori
     (name) => name !== 'ca-kubelet' || !isWorkerless(shoot),
   );
 
-/** One incarnation of a CA: the first has epoch 0, each later one that of the rotation that made it. */
+/** One generation of a CA. The first has epoch 0, and each later one the start time of its rotation. */
 export interface Incarnation {
   epoch: number;
 }
@@ -28,8 +28,8 @@ export const rotationEpochOf = (rotation: Rotation): number =>
   rotation ? Math.floor(Date.parse(rotation.initiatedAt) / 1000) : 0;
 
 /**
- * The epoch of the CA that must be made, if any. Only phase one ever adds to those that exist, so a lost
- * or stale status cannot replace a CA that the cluster depends on.
+ * Returns the epoch of the CA that must be created, if any. Only the `Preparing` phase adds to existing CAs,
+ * so a lost or stale status cannot replace one that the cluster depends on.
  */
 export function missingEpoch(existing: Incarnation[], rotation: Rotation): number | undefined {
   const wanted = rotationEpochOf(rotation);
@@ -46,7 +46,7 @@ export interface Trust<T> {
   trusted: T[];
 }
 
-/** Depends on the stored phase alone, which makes an ordinary reconcile between the phases change nothing. */
+/** Picks the CAs to trust from the stored phase alone, so a reconcile between phases changes nothing. */
 export function trustOf<T extends Incarnation>(existing: T[], rotation: Rotation): Trust<T> | undefined {
   const [newest, previous] = existing.toSorted((a, b) => b.epoch - a.epoch);
   if (!newest) return undefined;

@@ -85,8 +85,8 @@ export function apiServer(shoot: ShootDescription, loadBalancer: string | undefi
 }
 
 /**
- * Aggregated API servers learn of a new CA from the very pod that would present its certificate, and so
- * only after that pod has begun to call them.
+ * The established CA signs this, because aggregated API servers learn of a new CA from the kube-apiserver pod
+ * only after it has begun to call them.
  */
 export const aggregator: CertificateSpec = {
   ...client('kube-aggregator', 'ca-front-proxy', 'system:kube-aggregator'),
@@ -112,6 +112,6 @@ export const gardenerClient = client('gardener-client', 'ca-client', 'gardener.c
 
 const tenDaysMs = 10 * 24 * 3_600_000;
 
-/** At 80 % of the lifetime or with ten days left, but never in its first half. */
+/** Renews at 80% of the lifetime or with ten days left, whichever is first, but never in the first half. */
 export const renewBeforeMs = (lifetimeMs: number): number =>
   Math.min(Math.max(lifetimeMs / 5, tenDaysMs), lifetimeMs / 2);

@@ -29,7 +29,7 @@ const stages: Record<CleanupStage, CleanedKind[]> = {
     ...kindsIn('apiregistration.k8s.io/v1', ['APIService'], 60 * minutes),
     { kind: kinds.CustomResourceDefinition, finalizeAfterMs: 60 * minutes },
   ],
-  // Owners stand before what they own, or they would make it again.
+  // Owners are deleted before their dependents, or they would recreate them.
   resources: [
     ...kindsIn('batch/v1', ['CronJob', 'Job']),
     ...kindsIn('apps/v1', ['DaemonSet', 'Deployment', 'StatefulSet', 'ReplicaSet']),

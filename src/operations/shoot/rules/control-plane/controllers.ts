@@ -29,7 +29,7 @@ const nodeControllers = [
   'ttl-after-finished',
 ];
 
-/** Names the pod's other volumes instead of embedding them, so it holds no secret itself. */
+/** The kubeconfig refers to mounted files instead of embedding them, so it holds no secret itself. */
 export const controllerKubeconfig = (apiServerPort: number): Kubeconfig =>
   kubeconfigOf({
     servers: [

@@ -1,6 +1,6 @@
 export type RotationPhase = 'Preparing' | 'Prepared' | 'Completing' | 'Completed';
 
-/** A Secret in the garden. Its data is read when it is copied, and travels nowhere else. */
+/** Names a Secret in the garden. Its data is read only to copy it, and is never passed around. */
 export interface SecretReference {
   name: string;
   namespace: string;
@@ -44,7 +44,7 @@ export interface ShootDescription {
   clusterIdentity?: string;
   /** The desired Kubernetes version, `x.y.z`. */
   version: string;
-  /** Whether it should sleep. To wake a control plane for deletion, deploy it with `false`. */
+  /** Whether the shoot should be hibernated. To wake a control plane for deletion, deploy it with `false`. */
   hibernated: boolean;
   /** The Shoot is being deleted, and its project's namespace and bindings may be going with it. */
   deleting: boolean;
@@ -58,7 +58,7 @@ export interface ShootDescription {
   };
   /** Empty on a workerless shoot. */
   workers: WorkerPool[];
-  /** The CloudProfile's, for the capacity of each pool's nodes. */
+  /** The CloudProfile's machine types, which give the capacity of each pool's nodes. */
   machineTypes?: { name: string; cpu?: string | number; gpu?: string | number; memory?: string | number }[];
   networking: {
     type?: string;

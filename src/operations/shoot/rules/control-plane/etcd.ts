@@ -18,7 +18,7 @@ export const etcdService = (namespace: string): KubeObject =>
   });
 
 export function etcdStatefulSet(rendering: Rendering): KubeObject {
-  // The only member never dials this, but stores it: it must not change with the pod's address.
+  // The single member never dials this URL but does store it, so it must not depend on the pod's address.
   const peerUrl = `https://127.0.0.1:${ports.peer}`;
   const args = asFlags({
     name: 'etcd-main',
@@ -60,7 +60,7 @@ export function etcdStatefulSet(rendering: Rendering): KubeObject {
     },
     {
       serviceName,
-      // Under the default policy, a pod that is not ready blocks the update that would mend it.
+      // Under the default policy, an unready pod blocks the update that would fix it.
       podManagementPolicy: 'Parallel',
       volumeClaimTemplates: [
         {

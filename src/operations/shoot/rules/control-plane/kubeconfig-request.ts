@@ -4,7 +4,7 @@ import type { Condition, KubeObject } from '../../../../lib/kube/types.js';
 
 export const signingRequestKind = { apiVersion: 'certificates.k8s.io/v1', kind: 'CertificateSigningRequest' };
 
-/** Lets Pawl watch these requests alone. */
+/** Pawl watches only the requests with these labels. */
 export const requestLabels = { 'pawl.dev/admin-kubeconfig': 'true' };
 
 /** On an answered request: the shoot's addresses and CA bundle. */
@@ -31,7 +31,7 @@ interface ShootName {
   name: string;
 }
 
-/** The signer's name carries the shoot's because, unlike a label, it cannot be changed afterwards. */
+/** The shoot's name goes in the signer name because that, unlike a label, cannot be changed later. */
 export const signerNameOf = ({ namespace, name }: ShootName): string =>
   `shoots.pawl.dev/${namespace}.${name}`;
 

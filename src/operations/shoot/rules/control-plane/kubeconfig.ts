@@ -1,5 +1,5 @@
 export interface KubeconfigParts {
-  /** One context each; the first is current. */
+  /** Each server gets a context, and the first is the current one. */
   servers: { name: string; url: string; tlsServerName?: string }[];
   /** Fields of each `cluster` besides its server. */
   trust: Record<string, string>;

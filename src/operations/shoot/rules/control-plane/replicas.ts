@@ -10,7 +10,7 @@ export interface LiveScale {
   apiServer: Workload | undefined;
 }
 
-/** Derived from the live count, so that a hibernation or a wake that stopped half way is simply carried on. */
+/** Derives replicas from the live count, so that an interrupted hibernation or wake-up simply continues. */
 export function replicasFor(
   component: Component,
   shoot: Pick<ShootDescription, 'hibernated' | 'managedSeedApiServer'>,
@@ -20,7 +20,7 @@ export function replicasFor(
   if (component !== 'kube-apiserver') {
     if (!shoot.hibernated) return 1;
     if (component === 'kube-scheduler') return 0;
-    // Draining the nodes needs the API server, and it needs these two. After it, etcd is stopped last.
+    // Draining nodes needs the API server, so these two run as long as it does. etcd is stopped last.
     return replicasOf(apiServer) > 0 ? 1 : component === 'etcd-main' ? replicasOf(own) : 0;
   }
   const current = replicasOf(own);

@@ -4,13 +4,13 @@ import type { Pod, Unready, Workload } from '../../../../lib/kube/health/types.j
 
 export const replicasOf = (workload: Workload | undefined): number => workload?.spec?.replicas ?? 0;
 
-/** An update that goes well does not make a control plane unhealthy. */
+/** A rolling update that is going well does not make a control plane unhealthy. */
 export function whyUnhealthy(workload: Workload, unready: Unready | undefined): string | undefined {
   if (replicasOf(workload) === 0) return 'it is scaled to 0';
   return unready?.troubled || !workload.status?.availableReplicas ? unready?.message : undefined;
 }
 
-/** A pod that is still exiting may be serving with credentials that the next step withdraws. */
+/** Also waits for exiting pods, which may still serve with credentials that the next step withdraws. */
 export function whyNotRolledOut(
   workload: Workload,
   unready: Unready | undefined,

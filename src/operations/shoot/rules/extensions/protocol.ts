@@ -68,7 +68,7 @@ export function needsTrigger(
   return !working;
 }
 
-/** The extension's error, once it has had its time to get over it. */
+/** Returns the extension's last error, but only once `severeAfterMs` has passed since the trigger. */
 export function severeErrorOf(
   object: ExtensionObject,
   severeAfterMs: number,
@@ -77,7 +77,7 @@ export function severeErrorOf(
   return now.getTime() - triggerTimeOf(object) < severeAfterMs ? undefined : object.status?.lastError;
 }
 
-/** An error that a reconciliation left behind says nothing of the deletion, which may simply take its time. */
+/** Whether the deletion itself is failing. An error left by an earlier reconcile does not count. */
 export function isFailingToDelete(object: ExtensionObject): boolean {
   const { lastError, lastOperation } = object.status ?? {};
   if (!lastError || lastOperation?.type !== 'Delete') return false;

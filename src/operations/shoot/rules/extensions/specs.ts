@@ -32,7 +32,7 @@ export const recordSecretNameOf = (shootName: string, target: DnsTarget): string
 const versionOf = (shoot: ShootDescription, pool: WorkerPool): string =>
   pool.kubernetes?.version ?? shoot.version;
 
-/** Its hash covers what a running node cannot take on: a provider replaces the pool's nodes when it changes. */
+/** The name hashes what a running node cannot change, so a new name makes the provider replace the nodes. */
 export function nodeAgentNameOf(shoot: ShootDescription, pool: WorkerPool): string {
   const version = semver.coerce(versionOf(shoot, pool));
   const hash = digestOf({
@@ -100,7 +100,7 @@ export const operatingSystemConfigSpecs = (shoot: ShootDescription): Record<stri
 export interface WorkerInputs {
   sshPublicKey: string | undefined;
   infrastructureProviderStatus: unknown;
-  /** By pool name. */
+  /** The name of each pool's user data Secret, by pool name. */
   userDataSecrets: Record<string, string>;
 }
 

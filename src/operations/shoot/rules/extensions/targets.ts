@@ -17,7 +17,7 @@ export type ExtensionKind = keyof typeof extensionKinds;
 
 interface TargetRules {
   kind: ExtensionKind;
-  /** For this long after a trigger, an error may still be mended by the extension's own retries. */
+  /** For this long after a trigger, an error is tolerated because the extension's own retries may fix it. */
   severeAfterMs: number;
   /** How long to wait before the trigger is tried again. */
   timeoutMs: number;
