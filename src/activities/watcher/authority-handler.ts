@@ -22,7 +22,7 @@ export const createAuthorityActivities = (authority: Authority): AuthorityActivi
   switchGatewayCertificate: () => authority.serve(),
 });
 
-// There is one CA. A run under any other name must not act on it, or it would get round a hold.
+// There is only one CA. A run under another name must not act on it, or it could bypass a hold.
 const isAuthority = (ref: ObjectRef): boolean => workflowIdOf(ref) === workflowIdOf(authorityRef);
 const nothingToDo: AuthorityPlan = {
   operation: 'Rotate',
@@ -53,7 +53,7 @@ export function createAuthorityHandler(deps: AuthorityHandlerDeps): OperationHan
       operation: 'Rotate',
       inputs: authorityInputs(secrets.root, secrets.gateway, settings),
       ...work,
-      // Keeps the finished checklist in view.
+      // The same key across plans keeps the rotation's finished steps visible.
       resumeKey: gate?.authority,
       details: gate ? rotationDetails(gate, work.rotation) : timed,
     };
@@ -63,11 +63,11 @@ export function createAuthorityHandler(deps: AuthorityHandlerDeps): OperationHan
     home: controlPlane,
     read: async (ref) => (isAuthority(ref) ? controlPlane.get<Secret>(rootSecretId) : undefined),
     specDigests: (root) => Promise.resolve(specDigestsOf(root)),
-    // The run itself makes and renews the CA.
+    // The run itself creates and renews the CA, so a hold goes by the Secret as it is now, not as planned.
     basisAtHold: (root) => Promise.resolve({ specs: specDigestsOf(root), deleting: isDeleting(root) }),
     certificateExpiries: () => [authority.read().then(({ root, gateway }) => expiriesIn(root, gateway))],
     plan: async (ref) => (isAuthority(ref) ? plan() : nothingToDo),
-    // A Secret has no status.
+    // A Secret has no status to write.
     report: () => Promise.resolve(),
     sweep: {
       periodMs: deps.sweepPeriodMs,

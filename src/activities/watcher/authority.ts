@@ -29,7 +29,7 @@ import { PawlError, withContext } from '../../lib/errors.js';
 import { dataOf, pairIn, saveSecret } from './secrets.js';
 import { readAuthoritySecrets, type AuthoritySecrets } from './trust.js';
 
-/** The root Secret and the gateway's. Each change reads both afresh and is safe to race or repeat. */
+/** Manages the root and gateway Secrets. Each change rereads both, and is safe to race or repeat. */
 export interface Authority {
   read(): Promise<AuthoritySecrets>;
   /** Throws if either Secret is damaged. */
@@ -70,12 +70,12 @@ export function createAuthority(client: KubeClient, settings: AuthoritySettings)
         throw invalid(`the CA expired at ${timestamp(notAfter)} and was not renewed`);
       return {};
     }
-    // A CA that someone else put here may be shorter-lived than ours, and is not due at once for that.
+    // Use a foreign CA's own lifetime if it is shorter, or that CA would be due for renewal at once.
     const lifetimeMs = Math.min(builtin.lifetimeMs, notAfter.getTime() - notBefore.getTime());
     return { renewAt: pki.renewalTime(certificate, { ...builtin, lifetimeMs }) };
   }
 
-  /** The root serves as it is. Only Pawl's own issuer can make up for a root that lacks the host's name. */
+  /** Whether the root is itself the server certificate. Only the built-in issuer can issue a separate one. */
   const servesAsItIs = (root: pki.KeyPair): boolean => !builtin || pki.namesHost(root.certificate, host);
 
   function previousServesUntil(gateway: Secret, root: pki.KeyPair, bundle: string[]): Date | undefined {
@@ -129,7 +129,7 @@ export function createAuthority(client: KubeClient, settings: AuthoritySettings)
     try {
       return !workFor(secrets).rotation || hasHadTurn(gateFacts(secrets)?.record, kymaKeyOf(kyma));
     } catch {
-      // The `ca` operation reports the damage, and the present certificate goes on working.
+      // The `ca` operation reports the damaged Secret, and the current certificate keeps working.
       return false;
     }
   }
@@ -137,7 +137,7 @@ export function createAuthority(client: KubeClient, settings: AuthoritySettings)
   const keep = async (record: RotationRecord): Promise<void> =>
     void (await annotate(client, rootSecretId, { [rotationKeys.record]: JSON.stringify(record) }, 'pawl'));
 
-  /** Before the switch: once the gateway serves with the root, nothing would come back to record why. */
+  /** Call this before the switch, because afterwards no run would come back to record the reason. */
   async function recordSwitch(secrets: AuthoritySecrets): Promise<void> {
     const { authority, because } = workFor(secrets).rotation ?? {};
     if (!authority || !because) return;
@@ -155,7 +155,7 @@ export function createAuthority(client: KubeClient, settings: AuthoritySettings)
       usages: ['server'],
       lifetimeMs,
     });
-    // Otherwise the next plan would replace it again, without end.
+    // Fail here, or every following plan would replace the certificate again.
     if (!pki.namesHost(pair.certificate, host)) throw invalid(`no certificate can name the host ${host}`);
     return pair;
   }

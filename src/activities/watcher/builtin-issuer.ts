@@ -22,7 +22,7 @@ interface BuiltinIssuerDeps {
   settings: CertificateSettings;
 }
 
-/** Absent if the certificate will not do at any time. */
+/** `validity` is absent if the certificate is unusable for a reason other than its age. */
 interface Verdict {
   validity?: { issuedAt: Date; renewAt: Date };
 }
@@ -76,7 +76,7 @@ export function createBuiltinIssuer({
       const wanted = wantedFor(kyma);
       const pair = await pki.issue(root, wanted);
       const data = { ...assessment.secret?.data, ...dataOf(pair, root.certificate) };
-      // Never before the rotation that it answers, whatever this worker's clock says.
+      // The issue time must not precede the CA's bundling, even if this worker's clock is behind.
       const issuedAt = new Date(Math.max(Date.now(), trust.bundledAt?.getTime() ?? 0));
       const annotations = issuedNote(
         { issuedAt, renewAt: pki.renewalTime(pair.certificate, wanted, root) },
@@ -94,7 +94,7 @@ export function createBuiltinIssuer({
   return {
     assess,
     async issue(kyma) {
-      // The first Kyma may come before the `ca` operation has run. Only that one ever replaces a CA.
+      // The first Kyma may come before the `ca` operation has run. This creates a CA but never replaces one.
       const { root, gateway } = await authority.read();
       if (!root) await authority.renew();
       if (!gateway) await authority.trust();

@@ -1,4 +1,4 @@
-// Looks at runtimes for a gated CA rotation. It reads them, and writes only its findings, on their Kymas.
+// Checks runtimes for a gated CA rotation. It only reads them, and records the results on their Kymas.
 import { whyUnready } from '../../lib/kube/health/workload.js';
 import { isLeftAlone } from '../../operations/kyma/rules/inputs.js';
 import type { Kyma } from '../../operations/kyma/rules/types.js';
@@ -39,7 +39,7 @@ interface Deployment extends KubeObject {
 }
 
 const checksAtOnce = 32;
-/** What a round has not come to by then is left to the next. */
+/** Runtimes that a round has not reached in this time are left to the next round. */
 const roundMs = 30_000;
 
 async function checkHealth(
@@ -83,7 +83,7 @@ export async function findStragglers(
   async function check(kyma: Kyma): Promise<string | undefined> {
     if (Date.now() > deadline) return notChecked;
     const why = await checkHealth(deps, kyma, trust, rotation).then(lagOf, classOf);
-    // No run will bring these up to date, and nothing may be written to them.
+    // No run will update a held or skipped Kyma, and nothing may be written to it.
     if (holdOf(kyma)) return why && 'Held';
     if (isLeftAlone(kyma)) return why && 'Skipped';
     if (!why)
@@ -91,7 +91,7 @@ export async function findStragglers(
     return why;
   }
 
-  // In another order each time, so that runtimes which hang cannot keep the rest from being looked at.
+  // Shuffle the order, so that runtimes which hang cannot keep the same others from being checked.
   const unproven = kymas
     .filter((kyma) => !hasEvidence(kyma, rotation))
     .map((kyma) => ({ kyma, place: Math.random() }))

@@ -58,7 +58,7 @@ export function createExternalIssuer({
       }),
 
     async remove(kymaName) {
-      // In this order, or the issuer would make the Secret again.
+      // Delete the Certificate first, or the issuer would recreate the Secret.
       await controlPlane.delete(certificateId(kymaName));
       await controlPlane.delete(certificateSecretId(kymaName, settings.namespace));
     },

@@ -13,9 +13,9 @@ import { trustOf } from './trust.js';
 
 export interface GatedRotationActivities {
   /**
-   * One round of the rotation to that CA, from its stored record. Done once it is past `stage`, and
-   * `outdated` if something else must happen first, such as a forced switch. It is past `Confirmed` once
-   * the grace period is over too.
+   * Runs one round of the rotation to the given CA, from its stored record. Returns done once it is past
+   * `stage`, which for `Confirmed` includes the grace period. Returns `outdated` if something else must
+   * happen first, such as a forced switch.
    */
   advanceCaRotation(authorityId: string, stage: Stage): Promise<WaitResult | 'outdated'>;
 }

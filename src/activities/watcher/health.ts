@@ -7,7 +7,7 @@ import { judgeWorkloads } from '../../lib/kube/health/read-pods.js';
 export const watcherDeploymentId = (namespace: string): KubeObject =>
   idOf(kinds.Deployment, webhookName, namespace);
 
-/** Undefined if it is Ready. */
+/** Returns undefined if the watcher's Deployment is Ready. */
 export async function whyWatcherUnready(
   runtime: KubeClient,
   namespace: string,

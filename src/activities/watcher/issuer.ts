@@ -9,10 +9,10 @@ export type Assessment = Pick<WatcherState, 'issue' | 'rotate' | 'renewAt'> & { 
 
 /** A certificate backend. */
 export interface Issuer {
-  /** Writes nothing. */
+  /** Reports what a Kyma's certificate needs, without writing anything. */
   assess(kyma: Kyma, trust: Trust): Promise<Assessment>;
   issue(kyma: Kyma): Promise<void>;
-  /** Whether a renewal was needed, and so asked for or done. */
+  /** Renews the certificate, or asks for that, if it predates the CA. Returns whether it did. */
   followAuthority(kyma: Kyma): Promise<boolean>;
   remove(kymaName: string): Promise<void>;
 }

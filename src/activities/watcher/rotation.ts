@@ -1,4 +1,4 @@
-// The two ways in which a certificate of an external issuer is made to follow the CA.
+// The two ways to make an external issuer renew a certificate after the CA has changed.
 import { managers } from '../../operations/kyma/rules/names.js';
 import { describe, idOf } from '../../lib/kube/objects.js';
 import type { Certificate, IssuerApi, Validity } from '../../operations/watcher/rules/certificates.js';
@@ -16,7 +16,7 @@ export interface Issued {
 
 export interface Rotation {
   isDue(issued: Issued, trust: Trust): Promise<boolean>;
-  /** Whether it was due. */
+  /** Returns whether a renewal was due. */
   renewIfDue(issued: Issued, trust: Trust): Promise<boolean>;
 }
 
@@ -26,14 +26,14 @@ export interface RotationDeps {
   settings: CertificateSettings;
 }
 
-/** Asks the issuer for a renewal. The old certificate stays in use, and trusted, until the new one is there. */
+/** Asks the issuer for a renewal. The old certificate stays in use and trusted until the new one exists. */
 export function renewThroughIssuer({ controlPlane, api, settings }: RotationDeps): Rotation {
   function isDue({ certificate, secret }: Issued, trust: Trust): boolean {
     const { bundledAt } = trust;
     const issuedAt = certificate && api.validityOf(certificate, settings).issuedAt;
     if (!certificate || !issuedAt || !bundledAt) return false;
     if (api.isRenewing(certificate) || wasRenewedFor(bundledAt, certificate, secret)) return false;
-    // Times have whole seconds only, so the signature settles what they cannot.
+    // Timestamps have only whole seconds, so also check which CA signed the certificate.
     return issuedAt < bundledAt || (isRootTrusted(trust) && signerOf(secret, trust) === 'previous');
   }
 
@@ -67,7 +67,7 @@ export function renewByDeletion(
       throw new PawlError('NotFound', `${describe(authorityId)}, which --ca-cert-name names, does not exist`);
     }
     const validity = api.validityOf(certificate, settings);
-    // A hit never extends the entry, or a busy control plane would miss an early rotation for good.
+    // A cache hit never extends the entry, or a busy control plane would never notice an early rotation.
     cached = {
       validity,
       until: Math.min(Date.now() + authority.cacheTtlMs, validity.renewAt?.getTime() ?? 0),
@@ -77,14 +77,14 @@ export function renewByDeletion(
 
   return {
     async isDue({ secret }, { root }) {
-      // Runtimes are locked out from the moment the root changes, so a newer root ends the entry at once.
+      // A newer root invalidates the cache at once, because runtimes are locked out as soon as it changes.
       const rootIssuedAt = root ? describeCertificate(root).notBefore : 0;
       const isFresh = cached && Date.now() < cached.until && (cached.validity.issuedAt ?? 0) >= rootIssuedAt;
       const validity = cached && isFresh ? cached.validity : await readValidity();
       return predatesAuthority(secret, validity, new Date());
     },
     async renewIfDue({ secret }) {
-      // Not from the cache: the worker that found it due may have had a fresher one.
+      // Bypass the cache, because the worker that found the renewal due may have had fresher data.
       if (!secret || !predatesAuthority(secret, await readValidity(), new Date())) return false;
       await controlPlane.delete(secret, { uid: secret.metadata.uid });
       return true;

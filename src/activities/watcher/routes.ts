@@ -38,7 +38,7 @@ interface RouteDeps {
   gatewayNamespace: string;
   /** Where Watchers are; undefined for all namespaces. */
   watcherNamespace: string | undefined;
-  /** Runtimes were given an address to dial, so a control plane without Istio is not at fault. */
+  /** True if runtimes were given an address to dial, so the control plane does not need Istio. */
   meshIsOptional: boolean;
   sweepPeriodMs: number;
 }
@@ -52,7 +52,7 @@ export function createRoutes(deps: RouteDeps): {
   const { controlPlane, events, contract, gatewayNamespace } = deps;
   const read = ({ name, namespace }: ObjectRef): Promise<Watcher | undefined> =>
     controlPlane.get<Watcher>(idOf(kymaKinds.Watcher, name, namespace));
-  // A list, because discovery would go on answering from its cache after Istio was removed.
+  // This lists Gateways, because discovery would keep answering from its cache after Istio is removed.
   const isRouted = async (): Promise<boolean> =>
     !deps.meshIsOptional ||
     !!(await controlPlane.list(istioKinds.Gateway, { namespace: gatewayNamespace }).catch(ignoreAbsent));
@@ -105,7 +105,7 @@ export function createRoutes(deps: RouteDeps): {
     else await controlPlane.create(route, { manager });
   }
 
-  /** Nothing may watch Gateways or VirtualServices under that role either, so only the sweep sees them change. */
+  /** Lifecycle Manager's role may not watch Gateways or VirtualServices, so only the sweep sees changes. */
   async function findingsFor(ref: ObjectRef): Promise<Finding[]> {
     const watcher = await read(ref);
     if (!watcher || holdOf(watcher)) return [];

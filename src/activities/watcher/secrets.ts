@@ -22,8 +22,8 @@ export interface SecretChange {
 }
 
 /**
- * Writes a change onto a Secret as it was read, or onto a blank that has no version yet. Fails with a
- * conflict if someone else got there first. Lifecycle Manager's role may not patch Secrets.
+ * Replaces a Secret as it was read, or creates it if `base` has no resourceVersion. Fails with a conflict if
+ * someone else wrote first. It does not patch, because Lifecycle Manager's role may not patch Secrets.
  */
 export async function saveSecret(client: KubeClient, base: Secret, change: SecretChange): Promise<void> {
   const { metadata } = base;

@@ -8,10 +8,10 @@ import type { KubeClient } from '../../lib/kube/types.js';
 import type { RuntimeWatcher } from './types.js';
 
 const manager = 'pawl';
-/** The listener answers a report first, and notes it on the Kyma afterwards. */
+/** The listener answers a report before it annotates the Kyma, so allow it this long to do that. */
 const noteDelayMs = 2000;
 
-/** The sweep's share of the silent flag: raises it, and drops one that no report could ever remove. */
+/** Flags a Kyma whose watcher is silent. Clears the flag if the runtime is no longer meant to report. */
 export async function checkForSilence(
   { controlPlane, watcher }: { controlPlane: KubeClient; watcher?: RuntimeWatcher },
   kyma: Kyma,
@@ -32,7 +32,7 @@ export async function checkForSilence(
     const live = await controlPlane.get(kyma, { metadataOnly: true });
     if (!live || isFlaggedSilent(live) || !unreportedSince(live, plan, new Date())) return;
     const annotations = { [silenceKeys.silentSince]: timestamp(new Date()) };
-    // Conditional, so that a report which is noted meanwhile wins.
+    // The resourceVersion makes this fail if a report is recorded in the meantime.
     const metadata = { annotations, resourceVersion: live.metadata.resourceVersion };
     await controlPlane.patch(live, { metadata }, { manager });
   });

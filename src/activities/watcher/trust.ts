@@ -32,7 +32,7 @@ export interface Trust {
   bundledAt?: Date;
 }
 
-/** Damage to either Secret is the `ca` operation's to report, once; it does not fail every Kyma too. */
+/** Damage counts as no certificates, because the `ca` operation reports it and no Kyma should fail on it. */
 function certificatesIn(base64: string | undefined): string[] {
   try {
     return splitBundle(Buffer.from(base64 ?? '', 'base64').toString());
@@ -56,7 +56,7 @@ export const bundleHoldsRoot = (bundle: string | undefined, { root }: Trust): bo
 
 type Signer = 'root' | 'previous' | 'unknown';
 
-// The sweep asks the same question about every Kyma each time, and a signature check is most of its cost.
+// Results are cached, because every sweep checks every Kyma and signatures are most of its cost.
 const signers = new LRUCache<string, Signer>({ max: 20_000 });
 
 /** Which of the known CAs signed a Secret's certificate: the root, an earlier one, or neither. */

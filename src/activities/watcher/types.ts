@@ -5,13 +5,13 @@ import type { KubeClient, KubeObject, ObjectId } from '../../lib/kube/types.js';
 export interface WatcherState {
   /** The Kyma's certificate is missing, differs from what is wanted or is due: run `issueCertificate`. */
   issue: boolean;
-  /** It predates the CA: run `checkCaRotation`. */
+  /** The certificate predates the CA: run `checkCaRotation`. */
   rotate: boolean;
   /** When Pawl itself must renew it. Absent if the backend renews. */
   renewAt?: string;
   /** What the runtime should hold; undefined while the certificate or the CA bundle is not there yet. */
   objects?: KubeObject[];
-  /** What is missing, while `objects` is. */
+  /** What is missing, set while `objects` is undefined. */
   waitingFor?: string;
 }
 
@@ -23,7 +23,7 @@ export interface RuntimeWatcher {
   readonly release: WatcherRelease;
   /** Reads the control plane and writes nothing. Throws if the Kyma cannot have a certificate. */
   inspect(kyma: Kyma, release?: WatcherRelease): Promise<WatcherState>;
-  /** The same for many Kymas, reading what they share only once. */
+  /** Returns an `inspect` for many Kymas, which reads what they share only once. */
   inspector(): Promise<(kyma: Kyma, release?: WatcherRelease) => Promise<WatcherState>>;
   issueCertificate(kyma: Kyma): Promise<void>;
   /** Asks for a new certificate if the CA has moved on since this one was issued. */
@@ -35,6 +35,6 @@ export interface RuntimeWatcher {
   deliveredExpiry(runtime: KubeClient): Promise<Date[]>;
   /** Since when a Watcher has asked for reports of the runtimes' Kymas; undefined if none does. */
   reportingSince(): Promise<Date | undefined>;
-  /** Whatever may have been put on a runtime, in either era. */
+  /** Every watcher object that Pawl or any version of Lifecycle Manager may have put on a runtime. */
   runtimeObjectIds(): ObjectId[];
 }

@@ -40,7 +40,7 @@ function bridgeIsPending({ wiring, service, hostedService, slice, crd }: Survey)
   return differs(bridge.service, hostedService) || differs(bridge.slice, slice);
 }
 
-/** What the wiring once made, and a URL has since replaced. */
+/** Finds the Services and EndpointSlice that the wiring created before a URL replaced them. */
 export function leftoversIn({ wiring, ...found }: Survey): Record<'management' | 'hosted', KubeObject[]> {
   const own = (...objects: (KubeObject | undefined)[]): KubeObject[] =>
     objects.filter((object): object is KubeObject => claimantOf(object) === claimOf(wiring));
@@ -76,7 +76,7 @@ export function tasksFor(found: Survey, now: Date): WiringTask[] {
   return (Object.keys(needed) as WiringTask[]).filter((task) => needed[task]);
 }
 
-/** Undefined if the server will not say: the group may be installed later, or its own server be down. */
+/** Returns undefined on an API error, since the group may be installed later or its server be down. */
 async function resourcesIn(
   client: KubeClient,
   group: string,
@@ -93,7 +93,7 @@ async function resourcesIn(
   }
 }
 
-/** A rule that names `channel` for `channels` is accepted by Kubernetes, and matches nothing. */
+/** Finds rules with an unknown resource, such as `channel` for `channels`, which silently match nothing. */
 async function idleResources({ wiring, target }: Survey): Promise<string[]> {
   const idle: string[] = [];
   for (const { apiGroups, apiVersions, resources } of wiring.spec.rules) {
@@ -130,7 +130,7 @@ export async function warningsFor(found: Survey): Promise<string[]> {
 /** Why a wiring needs a run, if it does. It only reads, and a failure to read is itself a reason. */
 export async function whyRunWiring(clusters: Clusters, ref: ObjectRef): Promise<string | undefined> {
   try {
-    // Without the right to wirings the feature is off, and a run could never end.
+    // Without permission to read wirings the feature is off, and a run could never finish.
     const wiring = await readWiring(clusters.controlPlane, ref).catch((error: unknown) => {
       if (isForbidden(error)) return undefined;
       throw error;

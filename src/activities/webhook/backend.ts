@@ -32,7 +32,7 @@ async function checkPods(client: KubeClient, { metadata, spec }: WebhookWiring):
   return waitingFor(`no pod with ${selector.join(',')} is ready in ${metadata.namespace}`);
 }
 
-/** Without pods to look at, a backend is ready once it presents a certificate from the wiring's CA. */
+/** A URL has no pods to check, so it is ready once it presents a certificate from the wiring's CA. */
 async function checkHandshake(client: KubeClient, wiring: WebhookWiring, url: URL): Promise<WaitResult> {
   const { authoritySecret, namespace } = namesOf(wiring);
   const ca = secretText(await client.get<Secret>(idOf(kinds.Secret, authoritySecret, namespace)), 'ca.crt');
@@ -59,7 +59,7 @@ export const createWiringWaits = (controlPlane: KubeClient): WiringWaits => ({
   awaitWebhookBackend: (ref) =>
     pollUntil(async () => {
       const wiring = await readWiring(controlPlane, ref);
-      // The steps that follow will find it gone.
+      // The wiring was deleted, which the following steps will notice.
       if (!wiring) return done;
       const url = wiring.spec.service ? undefined : urlOf(wiring.spec);
       return url ? checkHandshake(controlPlane, wiring, url) : checkPods(controlPlane, wiring);

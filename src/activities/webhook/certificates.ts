@@ -22,7 +22,7 @@ export type Certificates = Pick<Survey, 'wiring' | 'authority' | 'serving' | 'co
 
 const trustRecord = z.object({ authority: z.string(), settledAt: z.iso.datetime() });
 
-/** Damaged text gives no trust, and is written over. */
+/** Damaged text counts as no certificates, and is later overwritten. */
 function certificatesIn(text: string | undefined): string[] {
   try {
     return splitBundle(text ?? '');
@@ -61,14 +61,14 @@ export function keptAuthority(found: Certificates, now: Date): KeyPair | undefin
   return leaf && !isSignedBy(leaf, pair.certificate) ? pair : undefined;
 }
 
-/** The CA, then every earlier one until it expires: a backend may be slow to reload its certificate. */
+/** Bundles the CA with every unexpired earlier one, as a backend may be slow to reload its certificate. */
 export function bundleFor(found: Certificates, authority: KeyPair, now: Date): string {
   const leaf = leafOf(found);
   const signers = certificatesIn(secretText(found.serving, 'ca.crt')).filter(
     (ca) => leaf && isSignedBy(leaf, ca),
   );
   const stored = ['tls.crt', 'ca.crt'].flatMap((key) => certificatesIn(secretText(found.authority, key)));
-  // With the Secret lost, only the configuration still knows what the running backend presents.
+  // If the Secret is lost, only the configuration still has the CA that the running backend uses.
   const inherited = usableAuthority(found, now) ? [] : publishedAuthorities(found);
   return dropExpired(joinBundle([authority.certificate, ...stored, ...signers, ...inherited]), now);
 }

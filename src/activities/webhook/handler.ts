@@ -19,7 +19,7 @@ import { nextDue } from './certificates.js';
 import { readWiring, survey, type Clusters } from './survey.js';
 import { asWiring } from './write.js';
 
-/** Undefined in an installation without the CRD, or with Lifecycle Manager's rights alone. */
+/** Returns undefined if the CRD is not installed, or Pawl has only Lifecycle Manager's rights. */
 export async function listWirings(client: KubeClient): Promise<ObjectRef[] | undefined> {
   const wirings = await client
     .list(wiringKind, { metadataOnly: true })

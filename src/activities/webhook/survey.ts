@@ -1,4 +1,4 @@
-// Reads all that a wiring is about, afresh. Only the server's own "not found" makes anything absent.
+// Reads every object that a wiring involves, uncached. Only a "not found" from the server means absent.
 import { describe, idOf, isDeleting, kinds, secretText } from '../../lib/kube/objects.js';
 import { claimantOf, claimOf } from '../../operations/webhook/rules/objects.js';
 import {
@@ -31,9 +31,9 @@ export interface Survey {
   legacy?: Configuration;
   deployment?: KubeObject;
   crd?: KubeObject;
-  /** The configuration's owner. It has one at most, or the garbage collector would wait for all to go. */
+  /** The configuration's only owner. With several, the garbage collector would wait for all to go. */
   owner?: KubeObject;
-  /** The configuration is to go with an owner that has gone, so it is not written. */
+  /** The configuration's required owner is gone, so the configuration is not written. */
   isDisowned: boolean;
 }
 
@@ -58,7 +58,7 @@ export async function targetOf({ controlPlane, pool }: Clusters, wiring: Webhook
   }
 }
 
-/** An unclaimed object is adopted, and so is one whose wiring has gone. */
+/** Throws if another existing wiring has claimed one of the objects. All others may be adopted. */
 async function assertNoRival(
   client: KubeClient,
   wiring: WebhookWiring,
@@ -94,7 +94,7 @@ export async function survey(clusters: Clusters, wiring: WebhookWiring): Promise
     const owner = name
       ? await client.get(idOf(kind, name, names.namespace), { metadataOnly: true })
       : undefined;
-    // The garbage collector would take whatever hung on it.
+    // An owner that is being deleted counts as absent, or the garbage collector would take its dependents.
     return owner && !isDeleting(owner) ? { ...owner, ...kind } : undefined;
   }
 

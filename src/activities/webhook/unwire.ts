@@ -36,11 +36,11 @@ async function removeEntry(target: KubeClient, wiring: WebhookWiring): Promise<v
     annotations: { [wiringKeys.trust]: null },
   };
   await target.patch(id, { metadata, webhooks }, asWiring);
-  // An empty apply takes back the label, the claim and the owner.
+  // An empty apply removes the wiring's label, claim annotation and owner reference.
   await target.apply(id, asWiring);
 }
 
-/** True after an adoption that never got as far as the configuration, which is therefore not ours to remove. */
+/** Whether a configuration still calls the webhook, as when an adoption stopped before claiming it. */
 async function isStillCalled(target: KubeClient, wiring: WebhookWiring): Promise<boolean> {
   const { configuration, webhook, service, namespace } = namesOf(wiring);
   for (const name of [configuration, wiring.spec.legacyConfiguration]) {
@@ -56,7 +56,7 @@ async function isStillCalled(target: KubeClient, wiring: WebhookWiring): Promise
   return false;
 }
 
-/** Takes the wiring's marks off its objects, so that neither it nor the garbage collector deletes them. */
+/** Removes the wiring's label, claim and owner reference, so that its objects survive its deletion. */
 async function handBack(client: KubeClient, wiring: WebhookWiring, ids: ObjectId[]): Promise<void> {
   const without = (entries: Record<string, string> | undefined, key: string): Record<string, string> =>
     Object.fromEntries(Object.entries(entries ?? {}).filter(([each]) => each !== key));
@@ -93,7 +93,7 @@ export function createUnwireActivities(clusters: Clusters, events: EventRecorder
       await act(wiring);
     };
 
-  /** A namespace that is being deleted takes Pawl's rights in it, and then the wiring's objects too. */
+  /** Whether Pawl lost its rights because the namespace is being deleted, which deletes the objects too. */
   async function isLostWithNamespace(wiring: WebhookWiring, error: unknown): Promise<boolean> {
     if (!isForbidden(error)) return false;
     const id = idOf(kinds.Namespace, namesOf(wiring).namespace);

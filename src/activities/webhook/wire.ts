@@ -85,7 +85,7 @@ export function createWireActivities(clusters: Clusters): WireActivities {
       await store(secretFor(found, 'authoritySecret'), found.authority, data);
     }),
 
-    // Changes nothing else, so that no wait for a backend can hold up a renewal.
+    // This changes only the CA bundle, so a renewal never has to wait for a backend.
     publishWebhookTrust: writer(async (found, now) => {
       const { wiring, configuration, target } = found;
       const authority = usableAuthority(found, now);

@@ -18,8 +18,8 @@ export const terminating = (id: ObjectId): PawlError =>
   new PawlError('Terminating', `${describe(id)} is being deleted, and a finalizer holds it`);
 
 /**
- * Brings an object in line where it stands, so it keeps its UID and address. `ownWebhooks` cannot veto
- * the write while they are dead, which matters to a webhook that covers Services.
+ * Updates an object in place, so it keeps its UID and address. `ownWebhooks` are bypassed while they are
+ * down, which matters for a webhook that covers Services.
  */
 export async function converge(
   client: KubeClient,
@@ -37,10 +37,10 @@ export async function converge(
     ownWebhooks,
     beforeStage: assertStillOwner,
     shared: true,
-    // A single object is written whole or not at all.
+    // A single object needs no dry run, because it is written whole or not at all.
     checked: true,
   });
-  // Without a failure and its backoff, each run would find drift and start the next.
+  // Fail so that the run backs off. Otherwise each run would find drift and start the next.
   if (differs(wanted, stored)) {
     throw new PawlError(
       'Rejected',

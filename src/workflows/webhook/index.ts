@@ -11,7 +11,7 @@ type WiringStep = Step<Activities, WiringWaits>;
 
 const backendTimeoutMs = 5 * 60_000;
 
-/** Certificates, Service, a ready backend, the configuration, and only then the legacy one. */
+/** The order is: certificates, Service, a ready backend, the configuration, removing the legacy one. */
 function wire({ tasks, generation, inputs }: WiringPlan, ref: ObjectRef): WiringStep[] {
   const write = (
     id: WiringTask,
@@ -88,6 +88,6 @@ export const webhook = workflowFor<WiringPlan, Activities, WiringWaits>({
     if (plan.operation === 'Wire') return wire(plan, ref);
     return plan.tasks.length > 0 ? unwire(ref) : [];
   },
-  // A step that keeps failing must not keep a renewal from being noticed.
+  // Replan after each failure, so that a failing step cannot hide a renewal that has become due.
   replanAfterFailures: 1,
 });

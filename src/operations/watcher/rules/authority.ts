@@ -12,12 +12,12 @@ export interface GatewayFacts {
   rootBundledAt: Date | undefined;
   /** When each member of the bundle expires. */
   expiries: Date[];
-  /** Until when the certificate being served will do; undefined if it is already the root's. */
+  /** How long the certificate being served stays usable. Undefined if the root already signed it. */
   previousServesUntil: Date | undefined;
 }
 
 export interface AuthorityFacts {
-  /** `renewAt` is there only if the renewal is Pawl's to do. */
+  /** `renewAt` is set only if Pawl renews the CA itself. */
   root?: { renewAt?: Date };
   gateway?: GatewayFacts;
   gate?: GateFacts;
@@ -27,9 +27,9 @@ export interface AuthorityWork {
   renew: boolean;
   trust: boolean;
   serve: boolean;
-  /** When the gateway will move to the root, if it has not and that goes by time. */
+  /** When the gateway will switch to the new root, if that is still to come and is decided by time. */
   switchAt?: string;
-  /** If it goes by evidence. */
+  /** Set if the switch waits for evidence from the runtimes. */
   rotation?: GatedRotation;
   dueAt?: string;
 }
@@ -39,7 +39,7 @@ export type AuthorityPlan = Plan & AuthorityWork;
 const earliest = (dates: (Date | undefined)[]): Date | undefined =>
   dates.filter((date) => !!date).sort((a, b) => a.getTime() - b.getTime())[0];
 
-/** The grace period ends early if the gateway could no longer serve anyone with what it has. */
+/** The grace period ends early if the certificate being served would expire first. */
 function switchTime(
   { rootBundledAt, previousServesUntil }: GatewayFacts,
   gracePeriodMs: number,
@@ -79,7 +79,7 @@ export function authorityWork(
   };
 }
 
-/** Of the public parts only: a key changes with its certificate. */
+/** Only the certificates are digested, because a key always changes with its certificate. */
 export const authorityInputs = (
   root: Secret | undefined,
   gateway: Secret | undefined,

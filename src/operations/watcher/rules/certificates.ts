@@ -18,7 +18,7 @@ export interface Certificate extends KubeObject {
   };
 }
 
-/** Each is absent until the issuer has said it. */
+/** Each field is absent until the issuer has reported it. */
 export interface Validity {
   issuedAt?: Date;
   renewAt?: Date;
@@ -36,7 +36,7 @@ export interface IssuerApi {
   validityOf(certificate: Certificate, settings: Pick<CertificateSettings, 'renewBeforeMs'>): Validity;
   /** A renewal has been asked for and has not ended. */
   isRenewing(certificate: Certificate): boolean;
-  /** The update that asks for one. */
+  /** Returns the update that requests a renewal. */
   renewalOf(certificate: Certificate, now: Date): { updated: Certificate; subresource?: string };
 }
 
@@ -123,7 +123,7 @@ export const gardenerCertManagement: IssuerApi = {
   }),
 };
 
-/** Undefined for `builtin`. */
+/** Returns undefined for the built-in issuer. */
 export const issuerApiOf = (certManagement: string): IssuerApi | undefined =>
   [certManager, gardenerCertManagement].find(({ kind }) => kind.apiVersion === certManagement);
 

@@ -10,7 +10,7 @@ import {
 import type { GateSettings } from './settings.js';
 import { describeStragglers, isOnItsWay, summarizeStragglers } from './stragglers.js';
 
-/** What the root Secret says. The record is this CA's own. */
+/** What the root Secret says. `record` is set only if it is about this CA. */
 export interface GateFacts {
   authority: string;
   record?: RotationRecord;
@@ -37,7 +37,7 @@ export function gatedRotation(
   now: Date,
 ): GatedRotation {
   const [start, end] = [gateway.bundledAt.getTime(), gateway.servesUntil.getTime()];
-  // A rotation that begins late still gets half of what is left, or it would cut off healthy runtimes.
+  // A late rotation still gets half of the remaining time, or it would cut off healthy runtimes.
   const forceAt = new Date(Math.min(end, Math.max(end - forceBeforeExpiryMs, (start + end) / 2)));
   const notBefore = gracePeriodMs ? new Date(start + gracePeriodMs) : undefined;
   const stage = record?.stage ?? 'Spreading';
@@ -67,10 +67,10 @@ export interface Round {
 const minuteMs = 60_000;
 const clamp = (value: number, least: number, most: number): number => Math.min(Math.max(value, least), most);
 
-/** A new bundle reaches up to ten Kymas a second. One that is stuck for another reason gets ten minutes more. */
+/** Allows ten Kymas a second for a new bundle to spread, plus ten minutes for those that are slow. */
 const spreadPatienceMs = (runtimes: number): number => 10 * minuteMs + 100 * runtimes;
 
-/** Spreading goes on without runtimes that cannot catch up now. Confirming goes on without none. */
+/** Advances after a check. Spreading skips runtimes that are stuck, but confirming needs every one. */
 export function afterCheck(before: RotationRecord, found: Straggler[], runtimes: number, now: Date): Round {
   const stragglers = summarizeStragglers(found, runtimes);
   const record = { ...before, stragglers };
@@ -79,12 +79,12 @@ export function afterCheck(before: RotationRecord, found: Straggler[], runtimes:
     return { record: { ...record, stage: 'Reissuing' } };
   }
   if (found.length === 0) return { record: { ...record, stage: 'Confirmed' } };
-  // Each round lists every Kyma, and a wait can last for weeks.
+  // The pause grows with the fleet and the wait, as each round lists every Kyma and waits can last weeks.
   const pauseMs = clamp(Math.max(ageMs / 20, 10 * runtimes), 1000, 2 * minuteMs);
   return { record, waitingFor: describeStragglers(stragglers), pauseMs };
 }
 
-/** Gives the next Kymas their turn. Time in which no round ran is not made up for with a burst. */
+/** Lets the next Kymas reissue their certificates. Time in which no round ran does not cause a burst. */
 export function afterTurns(before: RotationRecord, kymaKeys: string[], perMinute: number, now: Date): Round {
   const { through = '', at } = before.reissued ?? {};
   const waiting = kymaKeys.filter((key) => key > through).sort();

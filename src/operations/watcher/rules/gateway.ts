@@ -27,7 +27,7 @@ function addressOf(gateway: Gateway): Address {
   return { host, port };
 }
 
-/** What runtimes dial: the address that was given, or else the Gateway's; in both the port may be replaced. */
+/** Returns the address that runtimes dial: the given one or the Gateway's, with any port override. */
 export function dialledAddress(source: string | Gateway, portOverwrite: string): Address {
   const { host, port } = (typeof source === 'string' ? parseAddress(source) : addressOf(source)) ?? {};
   if (!host || !isPort(port)) throw new PawlError('InvalidFlag', '--listener-address must be host:port');

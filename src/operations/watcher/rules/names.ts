@@ -19,7 +19,7 @@ export const bundledAtAnnotation = 'caAddedToBundleAt';
 
 const certificateSuffix = '-webhook-tls';
 
-/** Of the Certificate and of its Secret. */
+/** The name of a Kyma's Certificate and of its Secret. */
 export const certificateNameOf = (kymaName: string): string => kymaName + certificateSuffix;
 
 export const kymaNameOfCertificate = (name: string): string | undefined =>

@@ -1,4 +1,4 @@
-// The watcher as something that is released: its image, limits and objects, under one version.
+// Treats the watcher's image, limits and objects as one versioned release, so that it can be rolled out.
 import { z } from 'zod';
 import type { KubeObject } from '../../../lib/kube/types.js';
 import { contentAnnotation } from '../../../lib/content-annotation.js';
@@ -16,12 +16,12 @@ const deliveredSchema = z.object({
   limits: z.record(z.string(), z.string()),
   /** When it was first applied, in milliseconds. */
   since: z.number().optional(),
-  /** Only the runtime knew of it, although Pawl had put it there. */
+  /** Pawl had installed it but lost the record, and learned of it again from the runtime. */
   recovered: z.boolean().optional(),
 });
 
 export interface WatcherRelease extends z.infer<typeof deliveredSchema> {
-  /** Absent if they are no longer known. */
+  /** Absent if the release's objects are no longer known. */
   resources?: KubeObject[];
 }
 
@@ -61,7 +61,7 @@ interface Container {
   resources?: { limits?: Record<string, string> };
 }
 
-/** What a runtime runs, for a Kyma that does not say. It is taken for the first of `known` with its image. */
+/** Infers a runtime's release from its Deployment, as the first of `known` that has the same image. */
 export function watcherOn(deployment: KubeObject, known: WatcherRelease[]): WatcherRelease | undefined {
   const { template } = deployment.spec as { template?: { spec?: { containers?: Container[] } } };
   const { image, resources: { limits = {} } = {} } = template?.spec?.containers?.[0] ?? {};

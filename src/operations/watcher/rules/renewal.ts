@@ -1,4 +1,4 @@
-// When a Kyma's certificate must follow the CA, and when its failure to do so is an alarm.
+// Decides when a Kyma's certificate must be renewed for a new CA, and when a late renewal raises an alarm.
 import { z } from 'zod';
 import type { KubeObject, Secret } from '../../../lib/kube/types.js';
 import { digestOf } from '../../../lib/digest.js';
@@ -44,7 +44,7 @@ export function wasRenewedFor(bundledAt: Date, certificate: KubeObject, secret: 
   return note?.bundledAt === bundledAt.toISOString() && note.replacing !== certificateIn(secret);
 }
 
-/** The legacy rule. A CA that is not valid yet does not count, or each new Secret would be deleted too. */
+/** The legacy scheme's rule. A CA that is not valid yet is ignored, or every new Secret would be deleted. */
 export function predatesAuthority(secret: Secret | undefined, authority: Validity, now: Date): boolean {
   const createdAt = dateOf(secret?.metadata.creationTimestamp);
   const { issuedAt } = authority;

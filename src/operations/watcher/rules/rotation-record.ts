@@ -29,7 +29,7 @@ const record = z.object({
   authority: z.string(),
   stage: z.enum(stages),
   startedAt: z.iso.datetime(),
-  /** Kymas get their turn in the order of their keys: every one up to `through` has had it. */
+  /** Kymas reissue in the order of their keys. All up to `through` have had their turn. */
   reissued: z.object({ through: z.string(), at: z.iso.datetime() }).optional(),
   /** The last check of the fleet. `counts` covers all stragglers, by cause, and `listed` the first few. */
   stragglers: z
@@ -41,7 +41,7 @@ const record = z.object({
 export type RotationRecord = z.infer<typeof record>;
 export type Stragglers = NonNullable<RotationRecord['stragglers']>;
 
-/** The last rotation's, which may be about an earlier CA. One that is garbled makes the rotation start over. */
+/** Reads the last rotation's record, which may be for an earlier CA. A garbled one restarts the rotation. */
 export const rotationRecordOf = (root: KubeObject | undefined): RotationRecord | undefined =>
   root && readRecord(root, rotationKeys.record, record);
 
@@ -60,7 +60,7 @@ export function hasHadTurn(rotation: RotationRecord | undefined, kymaKey: string
   return !!switched || isPast(stage, 'Reissuing') || (!!reissued && kymaKey <= reissued.through);
 }
 
-/** Whether a Kyma's turn came between two sights of the record. */
+/** Whether a Kyma's turn came between two versions of the record. */
 export const turnCame = (
   before: RotationRecord | undefined,
   after: RotationRecord | undefined,
@@ -70,6 +70,6 @@ export const turnCame = (
 
 export const evidenceFor = ({ authority, stage }: RotationRecord): string => `${authority}/${stage}`;
 
-/** Evidence is never asked for twice, or a large fleet, of which some part is always down, would never pass. */
+/** Each runtime passes a check only once, or a large fleet, always partly down, would never pass. */
 export const hasEvidence = (kyma: KubeObject, rotation: RotationRecord): boolean =>
   kyma.metadata.annotations?.[rotationKeys.evidence] === evidenceFor(rotation);

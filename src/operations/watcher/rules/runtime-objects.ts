@@ -1,4 +1,4 @@
-// Fills a set of watcher resources in for one installation, and then for one Kyma.
+// Fills in the watcher's resources with one installation's settings and one Kyma's credentials.
 import type { KubeObject, ObjectId } from '../../../lib/kube/types.js';
 import { PawlError } from '../../../lib/errors.js';
 import { labels, managedBy } from '../../kyma/rules/names.js';
@@ -30,7 +30,7 @@ interface Resource extends KubeObject {
 export interface Credentials {
   /** In base64, as Secrets hold them. */
   data: Record<'tls.crt' | 'tls.key' | 'ca.crt', string>;
-  /** Changes with the certificate. The pod loads its server certificate only at start, so this restarts it. */
+  /** Changes with the certificate and so restarts the pod, which loads its certificate only at start. */
   version: string;
 }
 
@@ -116,7 +116,7 @@ export function runtimeObjects(
   ].map((object) => placed(object, settings.syncNamespace));
 }
 
-/** Whatever may be on a runtime, the webhook configuration first: it must not outlive its server. */
+/** Lists every watcher object that a runtime may have. The webhook is first, to go before its server. */
 export function runtimeObjectIds({ resources, syncNamespace }: RuntimeSettings): ObjectId[] {
   const ids = [
     idOf(kinds.ValidatingWebhookConfiguration, webhookName),

@@ -52,7 +52,7 @@ export interface AuthoritySettings {
   scheme: RotationScheme;
   /** The name or address that runtimes dial. */
   host: string;
-  /** From trusting a new CA to serving with it, if there is no gate. */
+  /** The time between trusting a new CA and serving with it, if there is no gate. */
   gracePeriodMs: number;
   /** Present if the switch waits for evidence. */
   gate?: GateSettings;

@@ -7,13 +7,13 @@ import type { Plan } from '../../../engine/operation.js';
 import { dateOf } from './certificates.js';
 import { managerOf, whyNoWebhook } from './webhooks.js';
 
-/** On the control plane's Kyma. The listener writes the first and removes the second; the sweep sets that. */
+/** Annotations on the Kyma. The listener sets `heardAt` and clears `silentSince`, which the sweep sets. */
 export const silenceKeys = {
   heardAt: 'pawl.dev/watcher-heard-at',
   silentSince: 'pawl.dev/watcher-silent-since',
 } as const;
 
-/** A report comes up to 30 s before its change is stored, and the listener takes a few more to notice that. */
+/** A report comes up to 30 s before its change is stored, and the listener needs a few more seconds. */
 const inFlightMs = 40_000;
 
 export const isFlaggedSilent = ({ metadata }: KubeObject): boolean =>
@@ -39,7 +39,7 @@ export const reportingSince = (watchers: Watcher[]): Date | undefined =>
       .sort()[0],
   );
 
-/** When the last run ended, if the runtime's Kyma has changed since then and no report accounts for it. */
+/** Returns when the last run ended, if the runtime's Kyma has changed since then without a report. */
 export function unreportedSince(
   kyma: KubeObject,
   found: Pick<Plan, 'inputs' | 'specs'>,
@@ -47,10 +47,10 @@ export function unreportedSince(
 ): Date | undefined {
   const mark = convergedOf(kyma);
   const [seen, seenAt] = [mark?.specs?.runtime, dateOf(mark?.at)];
-  // With other inputs, such as new credentials, this need not be the runtime that the run saw.
+  // If the inputs have changed, as with new credentials, this may be another runtime than the run saw.
   if (!seen || !seenAt || mark?.inputs !== found.inputs || seen === found.specs?.runtime) return undefined;
   const heardAt = dateOf(kyma.metadata.annotations?.[silenceKeys.heardAt]);
-  // A report that no run has answered yet is a backlog of Pawl's own, however old it is.
+  // A report that no run has handled yet means that Pawl is behind, not that the watcher is silent.
   const isAccountedFor = heardAt && (heardAt >= seenAt || now.getTime() - heardAt.getTime() < inFlightMs);
   return isAccountedFor ? undefined : seenAt;
 }

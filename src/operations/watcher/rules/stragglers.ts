@@ -1,16 +1,16 @@
-// Why a runtime holds a gated CA rotation up, and how any number of them are told in a bounded space.
+// Explains why a runtime holds up a gated CA rotation, and summarizes any number of them in bounded space.
 import type { Straggler, Stragglers } from './rotation-record.js';
 
-/** What a look at one runtime, and at its certificate on the control plane, showed. */
+/** The result of checking one runtime and its certificate on the control plane. */
 export interface Sighting {
   hasWatcher: boolean;
   /** The watcher's Secret and every entry of its webhook configuration trust the new CA. */
   trusts: boolean;
-  /** Looked at only once certificates have been reissued. */
+  /** Checked only once certificates have been reissued. */
   certificate?: { isNew: boolean; isRunning: boolean };
 }
 
-/** A running Kyma gets past these by itself. Any other cause is a hold, the skip label or an error's class. */
+/** These causes clear by themselves. Any other is a hold, the skip label or an error's class. */
 const passing = ['NoWatcher', 'OldBundle', 'OldCertificate', 'NotRestarted', 'NotChecked'] as const;
 type Lag = (typeof passing)[number];
 
@@ -18,8 +18,8 @@ export const notChecked: Lag = 'NotChecked';
 export const isOnItsWay = ({ why }: Straggler): boolean => passing.some((lag) => lag === why);
 
 /**
- * A kubelet takes its time to show a changed Secret to a running pod, and tells nobody when it has. A pod
- * that started with a certificate of the new CA has the bundle that came with it.
+ * Returns what a runtime still lacks. A kubelet updates a mounted Secret late and reports nothing, so only a
+ * pod that started with a certificate of the new CA is known to have the new bundle.
  */
 export function lagOf({ hasWatcher, trusts, certificate }: Sighting): Lag | undefined {
   if (!hasWatcher) return 'NoWatcher';
@@ -31,7 +31,7 @@ export function lagOf({ hasWatcher, trusts, certificate }: Sighting): Lag | unde
 const mostListed = 100;
 const mostNamed = 10;
 
-/** Those that need a person come first. */
+/** Counts the stragglers by cause and lists the first few, starting with those that need a person. */
 export function summarizeStragglers(all: Straggler[], of: number): Stragglers {
   const sorted = all.toSorted(
     (a, b) => Number(isOnItsWay(a)) - Number(isOnItsWay(b)) || (a.kyma < b.kyma ? -1 : 1),

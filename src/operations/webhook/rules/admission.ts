@@ -15,7 +15,7 @@ export interface Denial {
   details?: object;
 }
 
-/** Answers nothing to admit. */
+/** Returns undefined to admit the request. */
 export type Validator = (request: AdmissionRequest) => Denial | undefined;
 
 function parseReview(body: string): z.infer<typeof reviewSchema> | undefined {
@@ -26,7 +26,7 @@ function parseReview(body: string): z.infer<typeof reviewSchema> | undefined {
   }
 }
 
-/** The answer, in the request's own version; undefined if the text is no AdmissionReview. */
+/** Answers in the request's own API version. Returns undefined if the text is not an AdmissionReview. */
 export function answerReview(body: string, validate: Validator): object | undefined {
   const review = parseReview(body);
   if (!review) return undefined;

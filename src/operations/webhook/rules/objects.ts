@@ -25,7 +25,7 @@ export const claimOf = ({ metadata }: KubeObject): string => `${metadata.namespa
 export const claimantOf = (object: KubeObject | undefined): string | undefined =>
   object?.metadata.annotations?.[wiringKeys.claim];
 
-/** Without flags: a wiring neither controls its owners' dependents nor holds up their deletion. */
+/** The reference sets neither `controller` nor `blockOwnerDeletion`, so it never holds up an owner. */
 const referenceTo = ({ apiVersion, kind, metadata }: KubeObject): OwnerReference => ({
   apiVersion,
   kind,
@@ -33,7 +33,7 @@ const referenceTo = ({ apiVersion, kind, metadata }: KubeObject): OwnerReference
   uid: metadata.uid ?? '',
 });
 
-/** An object of the wiring, with no content yet. */
+/** Builds an empty object with the label and annotation that claim it for the wiring. */
 export function claimed(wiring: WebhookWiring, kind: Kind, name: string, owner?: KubeObject): KubeObject {
   const isClusterWide = isKind(kind, kinds.ValidatingWebhookConfiguration);
   const id = idOf(kind, name, isClusterWide ? undefined : wiring.metadata.namespace);
@@ -58,7 +58,7 @@ export function serviceFor(wiring: WebhookWiring, deployment: KubeObject | undef
   };
 }
 
-/** A URL needs no bridge, but one is still built to an address that is given. */
+/** A hosted webhook with a URL needs no bridge, unless `spec.hosted.address` asks for one. */
 export const needsBridge = ({ spec }: WebhookWiring): boolean =>
   !!spec.hosted && (spec.url === undefined || spec.hosted.address !== undefined);
 
@@ -98,7 +98,7 @@ export function bridgeFor(
   };
 }
 
-/** The server stores no empty list or map. */
+/** The server drops empty lists and maps, so they must be left out for a comparison. */
 const unlessEmpty = <T extends object>(value: T | undefined): T | undefined =>
   value && Object.keys(value).length > 0 ? value : undefined;
 
@@ -150,10 +150,10 @@ export function needsReadyBackend(wiring: WebhookWiring, configuration: Configur
   const wanted = entryFor(wiring, undefined);
   const live = entryIn(configuration, wanted.name);
   if (!live) return true;
-  // Giving up `Fail` is how a person gets past a dead backend, so that never waits for one.
+  // A change to `Ignore` never waits, because that is how a person gets past a dead backend.
   if (wanted.failurePolicy !== live.failurePolicy) return wanted.failurePolicy === 'Fail';
   const target = ({ clientConfig: { url, service } }: WebhookEntry): string => digestOf([url, service]);
-  // The Service cannot tell of new pods: it is written before the wait, and the configuration after it.
+  // The Service is written before the wait, so only the configuration can show that the pods changed.
   const hasOtherPods = configuration?.metadata.annotations?.[wiringKeys.backend] !== backendOf(wiring);
   return hasOtherPods || target(wanted) !== target(live);
 }

@@ -6,7 +6,7 @@ import { wiringKind, type WebhookWiring, type WiringSpec } from './types.js';
 
 export interface OwnWiringSettings {
   namespace: string;
-  /** Replaces the Service. */
+  /** If set, the API server calls this URL instead of a Service. */
   url?: string;
   service: NonNullable<WiringSpec['service']>;
   /** A ValidatingWebhookConfiguration that the installation removes along with Pawl. */
@@ -16,7 +16,7 @@ export interface OwnWiringSettings {
 export const ownWiringName = 'pawl-webhook';
 export const validatorPath = '/validate-operator-kyma-project-io-v1beta2-moduletemplate';
 
-/** Tells the wiring that Pawl made from a namesake that a person did. */
+/** Distinguishes the wiring that Pawl created from one of the same name that a person did. */
 const ownLabel = 'pawl.dev/own-validator';
 
 export const isOwnWiring = ({ metadata }: WebhookWiring): boolean => metadata.labels?.[ownLabel] === 'true';
@@ -39,7 +39,7 @@ export const ownWiring = ({ namespace, url, service, owner }: OwnWiringSettings)
         operations: ['CREATE', 'UPDATE'],
       },
     ],
-    // Finalizers and marks, Pawl's own among them, must get through while the validator is down.
+    // Only spec changes are validated, so finalizers and annotations get through while the validator is down.
     matchConditions: [
       {
         name: 'spec-changes',

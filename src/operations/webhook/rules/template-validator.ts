@@ -51,7 +51,7 @@ export const validateTemplate: Validator = ({ object, oldObject }) => {
   const template = templateSchema.safeParse(object).data;
   if (!template) return { code: 400, reason: 'BadRequest', message: 'the object is not a ModuleTemplate' };
   const old = templateSchema.safeParse(oldObject).data;
-  // A template that was stored before the webhook must be able to lose its finalizer, or be mended.
+  // An unchanged spec passes, so that an old invalid template can still lose its finalizer.
   if (old && digestOf(old.spec) === digestOf(template.spec)) return undefined;
 
   const stated = versionIn(template);

@@ -11,7 +11,7 @@ export const wiringKeys = {
   finalizer: 'pawl.dev/unwire',
   /** A label on everything that a wiring writes, for watches to select. */
   wired: 'pawl.dev/wired',
-  /** An annotation beside it: `<namespace>/<name>` of that wiring. */
+  /** An annotation on the same objects, with the `<namespace>/<name>` of their wiring. */
   claim: 'pawl.dev/wiring',
   /** On a configuration: its newest CA, and when every API server can be expected to know it. */
   trust: 'pawl.dev/trust',

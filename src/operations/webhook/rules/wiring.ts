@@ -45,7 +45,7 @@ export const wiringInputs = (wiring: WebhookWiring): string =>
 export const invalidSpec = (cause: string): PawlError =>
   new PawlError('InvalidSpec', cause, { retryable: false });
 
-/** Never fails: a wiring that is invalid must still be able to go. */
+/** Never throws, because an invalid wiring must still be deletable. */
 export function namesOf({ metadata, spec }: WebhookWiring): WiringNames {
   const base = spec.baseName ?? metadata.name;
   const service = spec.service?.name ?? `${base}-svc`;
@@ -65,7 +65,7 @@ export function namesOf({ metadata, spec }: WebhookWiring): WiringNames {
 
 export const pathOf = (spec: WiringSpec): string => spec.path ?? '/validate';
 
-/** Where the API server calls, if not through a Service. One without a path of its own gets the wiring's. */
+/** The URL that the API server calls instead of a Service. If it has no path, the wiring's is added. */
 export function urlOf(spec: WiringSpec): URL | undefined {
   if (spec.url === undefined) return undefined;
   const url = URL.canParse(spec.url) ? new URL(spec.url) : undefined;
@@ -128,7 +128,7 @@ export function certificateSettingsOf(wiring: WebhookWiring): CertificateSetting
 
 const unroutable = /^(127\.|0\.0\.0\.0$|169\.254\.|224\.0\.0\.|::1?$|fe[89ab].:|ff.2:|::ffff:)/;
 
-/** An address as an EndpointSlice takes it; undefined if it would refuse it. */
+/** Normalizes an address for an EndpointSlice. Returns undefined if the server would refuse it. */
 export function endpointAddressOf(address: string): string | undefined {
   const type = addressTypeOf(address);
   const canonical = type === 'IPv6' ? hostOf(new URL(`https://[${address}]`)) : address;
