@@ -28,12 +28,12 @@ function parseLimit(text: string): number {
 
 async function listRuns(client: Client, ref: ObjectRef): Promise<Run[]> {
   const runs = new Map<string, Run>();
-  // An object's name holds no character that means anything in a query: see parseObjectName.
+  // No escaping is needed, because parseObjectName allows no character that is special in a query.
   const query = `WorkflowId = "${workflowIdOf(ref)}"`;
   for await (const info of client.workflow.list({ query, pageSize: mostRuns })) {
     if (runs.set(info.runId, runOf(ref, info)).size >= mostRuns) break;
   }
-  // The list lags behind, and whoever asks has often just done something.
+  // Temporal's list lags behind, so also fetch the latest run, which the user may have just started.
   const latest = await latestRun(client, ref);
   if (latest) runs.set(latest.runId, latest);
   return [...runs.values()];
@@ -44,7 +44,7 @@ async function eventsOf(client: Client, { ref, runId }: Run): Promise<RunEvents>
     const { events } = await client.workflow.getHandle(workflowIdOf(ref), runId).fetchHistory();
     return readEvents(events ?? []);
   } catch (error) {
-    // Its retention has ended since it was listed.
+    // The run's retention period has ended since it was listed.
     if (grpcErrorOf(error)?.code === grpcCodes.notFound) return { requests: [] };
     throw error;
   }

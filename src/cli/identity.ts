@@ -19,6 +19,6 @@ export function kubernetesUser(controlPlane: () => Promise<KubeClient>): Promise
   return within(timeoutMs, ask(), () => undefined).catch(() => undefined);
 }
 
-/** A local name is marked as such, so that nobody takes it for one that the control plane vouched for. */
+/** Falls back to the local user name, labelled so that nobody takes it for an authenticated one. */
 export const callerName = async (controlPlane: () => Promise<KubeClient>): Promise<string> =>
   (await kubernetesUser(controlPlane)) || `${process.env.USER || userInfo().username} (local user)`;

@@ -42,7 +42,7 @@ function parseWords(
   return { clusters: targets.filter(isCluster).map(parseObjectName), versions, flags };
 }
 
-/** A sample may hold clusters that gave no answer, as long as others did. */
+/** Returns why the command should fail. Unreachable clusters in a sample are fine if others answered. */
 function faultIn({ affected, dryRuns, blocked }: Preview, sampled: boolean): string | undefined {
   if (blocked?.length) return 'these policies could not be followed';
   const changes = dryRuns.flatMap((run) => run.changes);

@@ -15,7 +15,7 @@ export function readArguments<T>(command: Command, read: (args: string[]) => T):
   }
 }
 
-/** Commander leaves Lifecycle Manager's flags unread. */
+/** Makes Commander pass Go-style flags through unparsed. */
 export const takeGoFlags = (command: Command): Command =>
   command.usage('[flags]').helpOption(false).allowUnknownOption().allowExcessArguments();
 

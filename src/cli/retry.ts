@@ -32,7 +32,7 @@ export async function retry(
   const object = mustBeStored ? await findObject(await controlPlane(), ref) : undefined;
   if (mustBeStored ? !object : !run) throw noSuchObject(ref);
   const isHeld = object ? !!holdOf(object) : run?.state === 'Held';
-  // The run has the last word: a cancellation may be under way, or come before the signal does.
+  // The run checks `keepHold` too, because a cancellation may be under way or arrive before the signal.
   const keepHold = (listed && listed.state !== 'Held') || undefined;
   if (isHeld && keepHold) {
     const advice = `To release it, run: pawl retry ${name}`;

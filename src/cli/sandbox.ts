@@ -42,7 +42,7 @@ export function define(command: Command): void {
         options: { dir: string; runtimes: number; simulated: number; freePorts?: boolean },
       ) => {
         checkRunFlags(command, runArgs);
-        // Repeats change nothing: under npm, one Ctrl-C arrives twice.
+        // The handlers stay installed, because under npm one Ctrl-C arrives twice.
         const interrupted = new AbortController();
         for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => interrupted.abort());
 

@@ -25,7 +25,7 @@ async function present<T extends { unreadable?: string }>(
   if (options.watch) return watch(() => withFreshDeadline(client, read), view, asJson);
   const [found, now] = [await read(), Date.now()];
   console.log(asJson ? printableJson(view.json(found)) : view.text(found, now));
-  // Last, where the eye is after a long list, and on stderr, so that a pipe gets the table alone.
+  // The summary comes last to stay on screen, and goes to stderr so that a pipe gets only the table.
   const summary = !asJson && view.summary?.(found, now);
   if (summary) console.error(`\n${summary}`);
   if (found.unreadable) console.error(`pawl: ${printable(incompleteWarning(found.unreadable))}`);

@@ -14,11 +14,11 @@ const commandTimeoutMs = 120_000;
 const turnTimeoutMs = 30_000;
 const controlPlaneTimeoutMs = 5000;
 
-/** For each turn of a command that may outlast the deadline of a whole one: a watch, or one that asks. */
+/** Gives one step its own deadline, for commands that can run for long, such as a watch or a prompt. */
 export const withFreshDeadline = <T>(client: Client, work: () => Promise<T>): Promise<T> =>
   client.withDeadline(Date.now() + turnTimeoutMs, work);
 
-/** The control plane may be the very thing that is down, so one that cannot be read only brings a warning. */
+/** Throws if the Temporal namespace serves another control plane. An unreadable one only gives a warning. */
 async function assertOneInstallation({ client, controlPlane: open }: Sources): Promise<void> {
   try {
     const controlPlane = await open();
@@ -40,7 +40,7 @@ async function assertOneInstallation({ client, controlPlane: open }: Sources): P
   }
 }
 
-/** Fails at once, naming the address, if Temporal is not there, and if its namespace is another control plane's. */
+/** Runs a command, failing early if Temporal is unreachable or its namespace is another control plane's. */
 export async function withTemporal(
   options: ClusterOptions,
   command: (sources: Sources) => Promise<void>,

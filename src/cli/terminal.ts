@@ -11,16 +11,16 @@ export const printableLines = (text: string): string => text.split('\n').map(pri
 const escapeCharacter = (character: string): string =>
   `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 
-/** Indented JSON that is as safe to print. `JSON.stringify` escapes only the controls below a space. */
+/** Indented JSON that is safe to print. `JSON.stringify` escapes only the control characters below space. */
 export const printableJson = (value: unknown): string =>
   toJson(value, { indent: 2 }).replace(/[\x7f-\x9f\p{Bidi_Control}]/gu, escapeCharacter);
 
-/** The same on one line, for a stream. */
+/** Like `printableJson`, but on one line for a stream. */
 export const printableJsonLine = (value: unknown): string => printable(toJson(value));
 
 export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
-/** `a, b, c and 797 more` */
+/** Formats items as `a, b, c and 797 more`. */
 export const aFewOf = (items: string[], most = 3): string =>
   items.slice(0, most).join(', ') + (items.length > most ? ` and ${items.length - most} more` : '');
 

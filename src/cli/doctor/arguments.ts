@@ -1,4 +1,4 @@
-// Commander cannot pick these out: it would read Go's `-oci-registry-host` as `-o ci-registry-host`.
+// Parses doctor's options by hand, since Commander would read `-oci-registry-host` as `-o ci-registry-host`.
 import { type FlagName, type Flags, UsageError } from '../../process/flags/index.js';
 import { flagsByName } from '../../process/flags/tables.js';
 import { parseDuration } from '../../lib/duration.js';
@@ -21,10 +21,10 @@ function serviceAccountOf(text: string): ServiceAccount {
   return { namespace, name };
 }
 
-/** These only say where to look. */
+/** These flags only say where Pawl is, not how it is configured. */
 const locators = ['kubeconfig', 'task-queue', 'leader-election-namespace'];
 
-/** Pawl does not start on its defaults alone, so they describe no installation. */
+/** Whether any real setting was given. Pawl cannot start on defaults alone, so they describe nothing. */
 export const describesPawl = (flags: Flags): boolean =>
   [...flagsByName.keys()].some((name) => !locators.includes(name) && flags.given(name as FlagName));
 

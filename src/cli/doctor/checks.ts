@@ -14,9 +14,9 @@ export interface Finding {
 
 export interface Check {
   name: string;
-  /** Why these flags make it pointless, if they do. */
+  /** If set, the check is skipped for this reason. */
   off?: string | false;
-  /** An earlier check without which this one could only repeat its failure. */
+  /** The name of an earlier check. If that one fails, this one is skipped. */
   needs?: string;
   /** What to try if it throws or runs out of time. */
   fix: string;
@@ -36,7 +36,7 @@ export interface ServiceAccount {
 export interface Patient {
   flags: Flags;
   controlPlane(): Promise<KubeClient>;
-  /** Whose rights count, if not the caller's. */
+  /** The account whose rights are checked. Default: the caller. */
   serviceAccount?: ServiceAccount;
   leaseNamespace: string;
   timeoutMs: number;
@@ -49,7 +49,7 @@ export const warning = (detail: string, fix?: string): Finding => ({ status: 'wa
 const isCallersLack = (error: unknown): boolean =>
   isForbidden(error) || (error instanceof Error && isCallersLack(error.cause));
 
-/** A read that failed says nothing about what is there. */
+/** Turns a failed read into a finding. It is only a warning if the caller lacks the permission. */
 export const unread = (error: unknown, fix: string): Finding =>
   isCallersLack(error)
     ? warning(

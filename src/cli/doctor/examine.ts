@@ -20,7 +20,7 @@ const flagsCheck = (flags: Flags): Check => ({
   },
 });
 
-/** These would fail a healthy installation if they guessed what is on. */
+/** These checks are skipped without flags, because guessing would fail a healthy installation. */
 const needingFlags = ['Flags', 'Schedules', 'CRDs', 'Rights', 'Gateway', 'Issuer', 'Registry'];
 
 export function checksFor(patient: Patient): Check[] {
@@ -38,9 +38,9 @@ export function checksFor(patient: Patient): Check[] {
   return checks.map((check) => (needingFlags.includes(check.name) ? { ...check, off } : check));
 }
 
-/** Only reads, and asks the API server about rights. */
+/** Runs all checks. They write nothing, and only read and send access reviews. */
 export async function examine(flags: Flags, { serviceAccount, timeoutMs }: DoctorOptions): Promise<Result[]> {
-  // The chart keeps the Lease with the Kymas, wherever its pods are.
+  // The Helm chart puts the Lease in the Kymas' namespace, wherever Pawl's pods run.
   const usualNamespace = describesPawl(flags)
     ? (serviceAccount?.namespace ?? (await podNamespace()))
     : controlPlaneNamespace;

@@ -1,4 +1,4 @@
-// The roles that Pawl ships say what it needs. Here they are cut to what the flags turn on, and where.
+// Derives the rights that Pawl needs from its shipped roles, narrowed to what the flags turn on.
 import { readFile } from 'node:fs/promises';
 import { controlPlaneNamespace, group as kymaGroup } from '../../operations/kyma/rules/names.js';
 import { authorityNamespace } from '../../operations/watcher/rules/names.js';
@@ -62,14 +62,14 @@ async function grantedBy(file: string): Promise<NeededRight[]> {
   });
 }
 
-/** The core role has these only because Lifecycle Manager does. Pawl never uses them, and the chart leaves them out. */
+/** Whether the core role has a right only because Lifecycle Manager does. Pawl and its chart need none. */
 function isInherited({ right: { verb, resource, subresource, namespace }, file }: NeededRight): boolean {
   if (file !== rbacFiles.core || namespace !== controlPlaneNamespace) return false;
   if (subresource === 'finalizers') return resource !== 'kymas';
   return resource === 'services' || (resource === 'secrets' && ['create', 'update', 'delete'].includes(verb));
 }
 
-/** Where a shipped right is needed under these flags: nowhere, or in some namespaces. */
+/** Returns the namespaces in which these flags need a right. Undefined stands for cluster-wide. */
 function placesOf({ right, file }: NeededRight, { flags, leaseNamespace }: Settings): (string | undefined)[] {
   const { group, namespace } = right;
   const watching = flags['in-kcp-mode'] && flags['enable-kcp-watcher'];
@@ -107,7 +107,7 @@ export async function neededRights(settings: Settings): Promise<NeededRight[]> {
     );
 }
 
-/** One entry for each resource and place: `get/list secrets in kcp-system`. */
+/** One entry for each resource and namespace, such as `get/list secrets in kcp-system`. */
 export function describeRights(rights: Right[]): string[] {
   const verbs = new Map<string, Set<string>>();
   for (const { verb, group, resource, subresource, namespace } of rights) {

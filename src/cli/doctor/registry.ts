@@ -20,7 +20,7 @@ interface Release {
 }
 
 const tries = 3;
-/** For when the catalog names nothing to pull. To be told that it is not there is an answer. */
+/** Pulled when the catalog has no release. A "not found" still proves that the registry answers. */
 const probe: Release = { component: 'pawl.dev/doctor', version: '0.0.0' };
 
 async function releasesIn(controlPlane: SecretReader, timeoutMs: number): Promise<Release[]> {
@@ -36,7 +36,7 @@ async function releasesIn(controlPlane: SecretReader, timeoutMs: number): Promis
   });
 }
 
-/** Pulls a descriptor as a worker would. One bad release is not the registry's fault, so a few get a try. */
+/** Pulls a descriptor as a worker would. It tries a few, as one bad release is not the registry's fault. */
 async function checkRegistry(patient: Patient): Promise<Finding> {
   const { flags } = patient;
   const settings: RegistrySettings = {
@@ -44,7 +44,7 @@ async function checkRegistry(patient: Patient): Promise<Finding> {
     credentialSecret: flags['oci-registry-cred-secret'],
     subpath: flags['modules-repository-subpath'],
   };
-  // A registry named by its host can be checked while the control plane is down.
+  // The control plane is opened lazily, so a registry named by its host can be checked while it is down.
   const controlPlane: SecretReader = {
     get: async (id, options) => (await patient.controlPlane()).get(id, options),
     list: async (kind, options) => (await patient.controlPlane()).list(kind, options),

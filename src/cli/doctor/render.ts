@@ -3,7 +3,7 @@ import type { Result } from './checks.js';
 
 const marks: Record<Result['status'], string> = { ok: 'ok', warning: 'warn', failed: 'FAIL', skipped: '-' };
 
-/** What the first two columns take. */
+/** The width of the first two columns. */
 const indent = 25;
 
 /** Breaks at spaces. A longer word, such as an address, stays whole. */

@@ -66,7 +66,7 @@ async function judgeRights(cluster: KubeClient, patient: Patient): Promise<Findi
     lacking(cluster, needed, account),
     account ? userOf(account) : kubernetesUser(patient.controlPlane),
   ]);
-  // Pawl runs without these, and only leaves out what they are for, unless somebody is relying on it.
+  // Pawl runs without the wiring and rollout rights, so they are required only if those features are in use.
   const optional: string[] = flags.given('enable-webhook-wiring') ? [] : [rbacFiles.wiring];
   let doubt: Finding | undefined;
   if (missing.some(({ file }) => file === rbacFiles.rollouts)) {
@@ -93,7 +93,7 @@ async function judgeRights(cluster: KubeClient, patient: Patient): Promise<Findi
   );
 }
 
-/** Undefined if it is known to exist. */
+/** Returns undefined if the ServiceAccount is known to exist. */
 async function faultOfAccount(
   cluster: KubeClient,
   { namespace, name }: ServiceAccount,

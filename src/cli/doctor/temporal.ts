@@ -30,7 +30,7 @@ async function isUsable({ client }: Temporal, attribute: string): Promise<boolea
 
 async function checkAttributes(temporal: Temporal): Promise<Finding> {
   const { connection, namespace } = temporal;
-  // Temporal Cloud refuses this, and a query then has to tell.
+  // Temporal Cloud refuses this call. A query then shows whether each attribute exists.
   const listed = await connection.operatorService
     .listSearchAttributes({ namespace })
     .catch((error: unknown) => {

@@ -1,4 +1,4 @@
-// One fault reads differently on each cluster. What is left once the particulars are taken out is its cause.
+// Groups failures by cause, which is the error message without the names and IDs that differ by cluster.
 import { digestOf } from '../../lib/digest.js';
 import type { Row } from './types.js';
 
@@ -7,7 +7,7 @@ export interface Cause {
   cause: string;
   errorClass: string;
   count: number;
-  /** One object's message, as it stands: the first of `objects`. */
+  /** The unedited message of the first of `objects`. */
   example?: string;
   steps: string[];
   /** When the earliest of them began to fail. */
@@ -17,7 +17,7 @@ export interface Cause {
 
 const blank = '*';
 const httpStatus = /^(4[0-2]\d|50[0-4])$/;
-/** Digits, or a mark that joins two parts: addresses, paths, IDs, versions, times and most names. */
+/** Matches digits, or punctuation inside a word: addresses, paths, IDs, versions, times and most names. */
 const particular = /\d|\w[-./:=@_]+\w/;
 const nouns = /^(namespace|module|cluster|user|pod|container|node|channel|host|project|shoot|seed)$/i;
 const kindNames = /^(Secret|Role|Service|Deployment|Job|Kyma|Manifest|Provider|[A-Z][a-z]+([A-Z][a-z]+)+)$/;
@@ -30,7 +30,7 @@ const namesNext = (word: string): boolean =>
 /** The message's words, with each run of names, addresses and IDs as one blank. */
 export function patternOf(message: string, ownName = ''): string {
   const words = message
-    // A cluster that is down is so whichever request found it out.
+    // Drop the request's description, so that all failures to reach a cluster have one cause.
     .replace(/^.*(?=cannot reach )/s, '')
     .replace(/"[^"\s]*"|'[^'\s]*'/g, ` ${blank} `)
     .split(/[\s,;()[\]]+/)
@@ -49,7 +49,7 @@ export function patternOf(message: string, ownName = ''): string {
 export const causeIdOf = (errorClass: string, text: string | undefined, ownName: string): string =>
   digestOf([errorClass, patternOf(text ?? '', ownName)], 6);
 
-/** The commonest first. */
+/** Groups the failing rows by cause, the most common first. */
 export function groupByCause(rows: Row[]): Cause[] {
   const causes = new Map<string, Cause>();
   for (const { cause, errorClass = '', error, step, since, object } of rows) {

@@ -1,4 +1,4 @@
-// The filters of status, retry and cancel. They are applied here, so no user's text enters a query.
+// The filters of status, retry and cancel. They run in the CLI, so user input never enters a Temporal query.
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { type ObjectRef, type OperationKind, operationKinds } from '../../engine/operation.js';
 import type { KubeObject } from '../../lib/kube/types.js';
@@ -76,7 +76,7 @@ export function refuseObjectWithFilter(command: Command, ref: ObjectRef | undefi
   if (ref && isFiltered(filter)) command.error('error: give an object or filters, not both');
 }
 
-/** Whether Temporal's open runs are all that it takes to find every match. */
+/** Whether Temporal's open runs alone are enough to find every match. */
 export function isAboutRuns({ state, error, cause, selector, silentWatcher }: Filter): boolean {
   const open = state?.every((each) => ['Blocked', 'Retrying', 'Waiting', 'Running'].includes(each));
   return !selector && !silentWatcher && !!(error ?? cause ?? open);

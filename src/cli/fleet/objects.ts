@@ -10,7 +10,7 @@ export interface Stored {
   object: KubeObject;
 }
 
-/** Whether a refused list of this kind may pass in silence. */
+/** Whether a forbidden list of this kind may be ignored. */
 type Excuse = (kind: OperationKind, location: ResourceLocation) => Promise<boolean>;
 
 async function listKind(
@@ -47,7 +47,7 @@ async function listLocation(client: KubeClient, kind: OperationKind, isExcused: 
     }));
 }
 
-/** A kind that cannot be listed hides no other: its failure is handed back with the rest. */
+/** Lists every kind. One that cannot be listed is returned in `failures`, and does not hide the others. */
 export async function listObjects(
   client: KubeClient,
   named: OperationKind[] | undefined,
@@ -63,7 +63,7 @@ export async function listObjects(
   };
 }
 
-/** Undefined if the control plane says that there is none, or the kind has no home. */
+/** Returns undefined if the object does not exist, or its kind has no known location. */
 export async function findObject(client: KubeClient, ref: ObjectRef): Promise<KubeObject | undefined> {
   const location = locations[ref.kind];
   for (const kind of location?.kinds ?? []) {

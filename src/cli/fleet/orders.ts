@@ -1,4 +1,4 @@
-// What retry and cancel share: one object or a filter, who and why, the question, and the report.
+// The parts that retry and cancel share: choosing objects, recording who and why, confirming and reporting.
 import { createInterface } from 'node:readline/promises';
 import { type Command, InvalidArgumentError } from 'commander';
 import { type Author, type ObjectRef, parseWorkflowId, workflowIdOf } from '../../engine/operation.js';
@@ -23,19 +23,19 @@ export interface OrderOptions extends ClusterOptions, Filter {
 }
 
 export interface Done {
-  /** Follows a count: `3 cancelled and held`. */
+  /** Printed after a count, as in `3 cancelled and held`. */
   outcome: string;
-  /** For someone who named this one object. */
+  /** Printed when the command named a single object. */
   message: string;
 }
 
 export interface Order<Options> {
   verb: string;
-  /** Throws if it was not done. `listed` is the row that a filter matched, which may be out of date by now. */
+  /** Throws if it was not done. `listed` is the row that a filter matched, which may be out of date. */
   give(sources: Sources, ref: ObjectRef, author: Author, options: Options, listed?: Row): Promise<Done>;
-  /** Matches that the order would do nothing for. */
+  /** Skips the matching rows on which the order would have no effect. */
   leaveOut?: { test(row: Row, hasOpenRun: boolean): boolean; why: string };
-  /** What to know before saying yes. */
+  /** A warning to show before asking for confirmation. */
   caution(rows: Row[]): string | undefined;
 }
 

@@ -1,6 +1,6 @@
 import { sleepUnlessAborted } from '../../lib/timing.js';
 
-/** Temporal is struggling if this many are unanswered, and more would not help it. */
+/** If this many calls are unanswered, Temporal is overloaded and more would make it worse. */
 const mostAtOnce = 200;
 
 /**

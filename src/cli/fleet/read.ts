@@ -1,4 +1,4 @@
-// The control plane may be the very thing that is down, so what Temporal knows is handed back regardless.
+// Reads the fleet's state. Temporal's part is returned even if the control plane is down.
 import type { Client } from '@temporalio/client';
 import { type ObjectRef, workflowIdOf } from '../../engine/operation.js';
 import type { KubeClient } from '../../lib/kube/types.js';
@@ -13,12 +13,12 @@ import { latestRun, listOpenRuns, progressOf, type Run } from './runs.js';
 
 export interface Sources {
   client: Client;
-  /** Rejects if the kubeconfig is of no use. */
+  /** Rejects if the kubeconfig is unusable. */
   controlPlane(): Promise<KubeClient>;
 }
 
 export interface StatusReport {
-  /** Those that match. */
+  /** The rows that match the filter. */
   rows: Row[];
   all: Row[];
   openRuns: Run[];

@@ -30,7 +30,7 @@ export const orDash = (cells: (string | undefined)[]): string[] => cells.map((ce
 export const describeAuthor = ({ by = 'someone', reason }: Author): string =>
   reason ? `${by}: ${reason}` : by;
 
-/** `780 Retrying, 20 Held` */
+/** Counts rows by state, as in `780 Retrying, 20 Held`. */
 export const tally = (rows: Row[]): string =>
   rowStates
     .map((state) => [rows.filter((row) => row.state === state).length, state])

@@ -1,4 +1,4 @@
-// Joins Temporal's runs with the control plane's objects. An open run knows best; without one, the marks do.
+// Joins Temporal's runs with the control plane's objects. The state comes from an open run, else annotations.
 import { convergedOf, holdOf } from '../../engine/annotations.js';
 import { workflowIdOf, type ObjectRef } from '../../engine/operation.js';
 import type { KubeObject } from '../../lib/kube/types.js';
@@ -41,7 +41,7 @@ export function rowOf(ref: ObjectRef, object: KubeObject | undefined, run: Run |
   const { state, lastOperation } = statusOf(object);
   const status = state || (lastOperation?.state ?? (object && locations[ref.kind]?.status?.(object)));
   const hold = object && holdOf(object);
-  // The run that parks a held object begins like any other, and must not make it look busy.
+  // A held object's parked run starts as Running like any other, which must not make it look busy.
   const parking = hold && (run?.state ?? 'Running') === 'Running';
   const work = object && (parking || !run?.open) ? restingState(ref, object) : runningState(ref, run);
   const { by, reason } = hold ?? {};
@@ -52,7 +52,7 @@ export function rowOf(ref: ObjectRef, object: KubeObject | undefined, run: Run |
   };
 }
 
-/** What needs a person comes first. */
+/** In display order: the states that need a person come first. */
 export const rowStates: RowState[] = [
   'Blocked',
   'Retrying',

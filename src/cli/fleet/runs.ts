@@ -26,7 +26,7 @@ export interface Run {
   step?: string;
   errorClass?: string;
   since?: string;
-  /** It stays after the step has recovered. */
+  /** The last error, which stays after the step has recovered. */
   lastError?: Failure;
 }
 

@@ -1,6 +1,6 @@
 import type { Author, OperationKind, OperationState } from '../../engine/operation.js';
 
-/** `Pending` needs a run that no worker has begun. `Skipped` is left alone at its owner's wish. */
+/** `Pending` needs a run that no worker has begun. `Skipped` has the skip label, or is a paused package. */
 export type RowState = OperationState | 'Pending' | 'Skipped';
 
 export interface Row {
@@ -16,7 +16,7 @@ export interface Row {
   /** The same for failures that differ only in names, addresses and IDs. */
   cause?: string;
   since?: string;
-  /** Of a held object. */
+  /** Who cancelled a held object's run, and why. */
   cancelled?: Author;
   watcherSilentSince?: string;
 }

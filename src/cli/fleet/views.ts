@@ -9,9 +9,9 @@ import type { Row } from './types.js';
 export interface View<T> {
   json(found: T): unknown;
   text(found: T, now: number): string;
-  /** What sums up a long text, if anything does. */
+  /** An optional summary of a long text. */
   summary?(found: T, now: number): string | undefined;
-  /** For a pipe: the lines that tell what is new. Default: all of it, if anything is. */
+  /** For a pipe: the lines that describe what changed. Default: the whole text, if anything did. */
   news?(before: T | undefined, found: T, now: number, asJson: boolean): string[];
 }
 
@@ -22,10 +22,10 @@ const causesInSummary = 5;
 
 export const clock = (now: number): string => timestamp(new Date(now));
 
-/** Leaves out what moves while nothing happens, such as a port in the error. */
+/** The key for detecting changes. It omits fields that vary without meaning, such as a port in the error. */
 const gistOf = ({ error: _error, since: _since, ...row }: Row): string => JSON.stringify(row);
 
-/** An object that has left the filter is told once more, so that one sees where it went. */
+/** An object that no longer matches the filter is reported once more, to show its new state. */
 export function changesBetween(before: StatusReport | undefined, after: StatusReport): Change[] {
   const shown = new Map(before?.rows.map((row) => [row.object, row]));
   const matching = new Set(after.rows.map(({ object }) => object));
@@ -36,7 +36,7 @@ export function changesBetween(before: StatusReport | undefined, after: StatusRe
   });
   const left = [...shown.values()]
     .filter(({ object }) => !matching.has(object))
-    // What could not be read is not gone.
+    // A missing object is reported as Gone only if everything could be read.
     .flatMap(
       ({ object, kind }): Change | [] =>
         latest.get(object) ?? (after.unreadable ? [] : { object, kind, state: 'Gone' }),

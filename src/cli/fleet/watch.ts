@@ -12,7 +12,7 @@ const shortestPauseMs = 2000;
 const longestPauseMs = 30_000;
 const [home, eraseLine, eraseBelow] = ['\x1b[H', '\x1b[K', '\x1b[J'];
 
-/** What is worst comes first, so it is the end that gives way. */
+/** Cuts text to the screen from the bottom, because the worst rows come first. */
 export function fitScreen(text: string, { rows, columns }: Size): string[] {
   const lines = text.split('\n');
   const room = Math.max(2, (rows || 24) - 1);
@@ -73,7 +73,7 @@ export async function watch<T extends { unreadable?: string }>(
       if (!last) throw error;
       show(last.found, `warning: this is out of date, trying again: ${temporalMessageOf(error)}`, last.at);
     }
-    // A large fleet is read less often: those who watch an incident must not add to it.
+    // A slow read gets a longer pause, so that watching an incident does not add to the load.
     await sleep(Math.min(longestPauseMs, Math.max(shortestPauseMs, 4 * (Date.now() - began))));
   }
 }

@@ -18,7 +18,7 @@ function authorOf({ input, identity }: Signal): Author {
     const [payload] = input?.payloads ?? [];
     sent = payload && defaultPayloadConverter.fromPayload<Sent>(payload);
   } catch {
-    // It was a signal all the same.
+    // A payload that cannot be decoded still counts as a signal.
   }
   return { by: noteOf(sent?.by) ?? noteOf(identity), reason: noteOf(sent?.reason) ?? noteOf(sent) };
 }

@@ -1,4 +1,4 @@
-// From an object's runs and their events to the operations that a person would count.
+// Groups an object's runs and their events into operations, as a person would count them.
 import type { Author, Failure } from '../../engine/operation.js';
 import type { Run } from '../fleet/runs.js';
 
@@ -15,12 +15,12 @@ export interface RunEvents {
 }
 
 export interface PastOperation extends RunEvents {
-  /** Its last run. */
+  /** The ID of the operation's last run. */
   runId: string;
   operation?: string;
   startedAt: string;
   endedAt?: string;
-  /** So far, if it is open. */
+  /** For an open operation, the time so far. */
   durationMs: number;
   open: boolean;
   /** How it ended, or else its present state. */
@@ -36,7 +36,7 @@ const endings: Record<string, string> = {
   TIMED_OUT: 'TimedOut',
 };
 
-/** A long operation continues as new, so it is several runs. Newest first, and so within each. */
+/** Groups the runs that continue-as-new links into one operation. Chains and their runs are newest first. */
 export function chainsOf(runs: Run[]): Run[][] {
   const chains: Run[][] = [];
   for (const run of runs.toSorted((a, b) => Date.parse(b.startedAt) - Date.parse(a.startedAt))) {

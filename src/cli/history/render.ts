@@ -12,7 +12,7 @@ function lengthOf(ms: number): string {
   return formatDuration(Math.round(ms / precisionMs) * precisionMs);
 }
 
-/** The dispatcher's own words, which say little to a person. */
+/** Explains the dispatcher's signal reasons in plainer words. */
 const triggers = new Map([
   ['held', 'parked after a cancel'],
   ['unconverged', 'new or unfinished'],

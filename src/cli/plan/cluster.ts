@@ -50,7 +50,7 @@ async function previewParts({ deps, kyma, runtime }: Site, { plan }: Survey): Pr
   return changes;
 }
 
-/** Says of each module what the catalog alone would have given it. */
+/** Adds a note to each module for which a rollout or the freeze holds back the catalog's version. */
 async function withGateNotes(site: Site, { spec }: Survey, changes: Change[]): Promise<Change[]> {
   const { deps, kyma, manifests } = site;
   if (!spec) return changes;
@@ -73,7 +73,7 @@ function noteOn(kyma: Kyma): string | undefined {
 const surveyOf = (deps: KymaDeps, kyma: Kyma): Promise<Survey> =>
   new Planner(deps, new Parts(deps)).survey(refOf(kyma), kyma);
 
-/** A run waits for rollouts that have not heard of a release yet, and then plans again. So does this. */
+/** Like a real run, lets rollouts that have not yet seen a release take a round, and then plans again. */
 async function afterAwaitedRounds(planDeps: PlanDependencies, kyma: Kyma): Promise<[KymaDeps, Survey]> {
   const survey = await surveyOf(planDeps.deps, kyma);
   const awaited = survey.plan.modules.flatMap(({ need }) => (need?.seen === undefined ? [] : need.rollout));

@@ -28,7 +28,7 @@ export async function readEntries(file: string, namespace: string): Promise<Kube
       `${file} holds ${found}: give ModuleTemplates, ModuleReleaseMetas and RolloutPolicies`,
     );
   }
-  // Put in another namespace, a policy would govern nothing, and nothing would say so.
+  // A policy must name its namespace, because in the wrong one it would silently govern nothing.
   const astray = objects.find((object) => isPolicy(object) && !object.metadata.namespace);
   if (astray)
     throw new PawlError(
@@ -41,10 +41,10 @@ export async function readEntries(file: string, namespace: string): Promise<Kube
   }));
 }
 
-/** As the control plane would store them, by a dry run, which also says whether it would take them. */
+/** Dry-runs the objects to validate them, and returns them as the control plane would store them. */
 export async function asStored(client: KubeClient, objects: KubeObject[]): Promise<KubeObject[]> {
   const options = { manager: 'pawl-cli', dryRun: true, strict: true };
-  // Of two with one name, the later would be the one that stays.
+  // `normalize` keeps the first of two with one name, so reverse the list to let the later one win.
   return mapLimited(await normalize(client, objects.toReversed()), 8, async (object) => {
     const live = await client.get(object, { metadataOnly: true });
     if (!live) return client.create(object, options);

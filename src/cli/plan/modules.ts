@@ -1,4 +1,4 @@
-// Takes a Kyma's plan for its modules as far as the dry run, with the renderer and the rules of a real run.
+// Dry-runs a Kyma's plan for its modules, with the same renderer and rules as a real run.
 import { contentOf } from '../../activities/kyma/content.js';
 import type { KymaDeps } from '../../activities/kyma/deps.js';
 import { Removal, waitsForUsers } from '../../activities/kyma/removal.js';
@@ -114,7 +114,7 @@ export async function previewModules(site: Site, plans: ModulePlan[]): Promise<C
       return { plan, change, failed, shipment: await shipmentOf(site, plan, present).catch(failed) };
     }),
   );
-  // An object may move from one module to another, so none is judged until all have said what they ship.
+  // An object may move between modules, so collect what all of them ship before judging any.
   const shipments = modules.flatMap(({ shipment }) => shipment ?? []);
   for (const { plan, change, failed, shipment } of modules) {
     if (shipment) Object.assign(change, await objectChanges(site, plan, shipment, shipments).catch(failed));

@@ -15,13 +15,13 @@ export const changeOf = (
   more?: Pick<ObjectChange, 'diff' | 'note'>,
 ): ObjectChange => ({ change, apiVersion, kind, namespace, name, ...more });
 
-/** The version that a release names may not be served yet, or any longer. */
+/** Reads the object at any served version, because the release's version may not be served. */
 export async function findLive(runtime: KubeClient, id: ObjectId): Promise<KubeObject | undefined> {
   const served = (await runtime.discover(id)) ?? (await runtime.discoverAnyVersion(groupOf(id), id.kind));
   return served && runtime.get({ ...id, apiVersion: served.apiVersion });
 }
 
-/** A first run makes Kyma's namespace and CRDs before all else. */
+/** Whether the error is only that a first run has not yet created Kyma's namespace and CRDs. */
 const awaitsSetUp = async (runtime: KubeClient, object: KubeObject, error: unknown): Promise<boolean> =>
   error instanceof UnknownKindError
     ? groupOf(object) === group

@@ -18,7 +18,7 @@ export const withPolicies = (gate: Gate, given: KubeObject[]): Gate => ({
   policies: [...new Map([...gate.policies, ...given].map((each) => [keyOf(each), each])).values()],
 });
 
-/** `catalog` is the one that would be there by then. */
+/** `catalog` must already include any proposed releases. */
 export async function previewPolicies(
   planDeps: PlanDependencies,
   present: Gate,

@@ -31,7 +31,7 @@ export async function previewPrune(
   return changes.flat();
 }
 
-/** The default CR goes too. */
+/** Like `previewPrune`, but includes the module's default CR. */
 export async function previewRemoval(
   runtime: KubeClient,
   removal: Removal,

@@ -1,4 +1,4 @@
-// What an order to roll back would do: the order is obeyed on a copy of the record, and one round is worked out.
+// Previews a rollback by applying the order to a copy of the record and simulating one round.
 import { goingBack } from '../../operations/rollout/rules/preview/forecast.js';
 import { clusterNameOf } from '../../operations/rollout/rules/preview/affected.js';
 import type { DryRun, RollbackPreview } from '../../operations/rollout/rules/preview/types.js';
@@ -17,7 +17,7 @@ import { type PlanDependencies, ProposedStore } from './dependencies.js';
 import { assertReadable, nextRound, ReportedFleet, watcherIn } from './rounds.js';
 import { sampleOf } from './sample.js';
 
-/** `status` is the record's once it has obeyed. */
+/** `status` is the record's status after the order. */
 export async function previewRollback(
   planDeps: PlanDependencies,
   record: Rollout,
@@ -28,7 +28,7 @@ export async function previewRollback(
   const track = trackOfRecord(record);
   const [catalog, present] = await Promise.all([store.catalog(), store.gate()]);
   assertReadable(planDeps, present, [track.namespace]);
-  // An order releases a hold. A freeze decides when clusters go back, and not which.
+  // Ignore a hold, which an order releases, and the freeze, which only delays the clusters.
   const gate = { ...withStatus(present, track, status), frozen: false };
   const rollout = inputsFor(track, { gate, catalog, watcher: watcherIn(gate) });
   const round = await nextRound(planDeps, rollout, new ReportedFleet(planDeps));

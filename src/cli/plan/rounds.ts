@@ -1,4 +1,4 @@
-// A rollout's next round, worked out by the worker's own rules without a look at any runtime.
+// Simulates a rollout's next round with the worker's own rules, without contacting any runtime.
 import { FleetReader } from '../../activities/rollout/fleet.js';
 import type { FleetSnapshot } from '../../activities/rollout/fleet-snapshot.js';
 import { survey } from '../../activities/rollout/survey.js';
@@ -13,7 +13,7 @@ import type { WatcherRelease } from '../../operations/watcher/rules/release.js';
 import { PawlError } from '../../lib/errors.js';
 import type { PlanDependencies } from './dependencies.js';
 
-/** Takes every runtime to be as the control plane last heard. Ask it about one track at a time. */
+/** Assumes that each runtime is as the control plane last reported. Use it for one track at a time. */
 export class ReportedFleet extends FleetReader {
   private example?: Manifest;
 
@@ -35,7 +35,7 @@ export class ReportedFleet extends FleetReader {
     return new FleetReader({ ...this.planDeps.deps, sources }).pinOf(release);
   }
 
-  /** It is asked only about a release that no cluster takes. */
+  /** Reports no flaw. A round asks this only about a release that no cluster has applied. */
   override flawOf(): Promise<undefined> {
     return Promise.resolve(undefined);
   }
@@ -47,13 +47,13 @@ export class ReportedFleet extends FleetReader {
   }
 }
 
-/** Pawl's flags offer the watcher, and its record says what they offered last. */
+/** Reads the offered watcher release from its record, because the CLI may not have Pawl's flags. */
 export function watcherIn(gate: Gate): WatcherRelease | undefined {
   const status = recordFor(gate, watcherTrack)?.status;
   return keptWatchers(status).find(({ version }) => version === status?.target);
 }
 
-/** Without all of the gate, an answer would be a guess. */
+/** Throws unless the policies and records can be read, because a preview would otherwise be a guess. */
 export function assertReadable(
   { deps: { settings } }: PlanDependencies,
   gate: Gate,

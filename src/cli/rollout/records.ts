@@ -47,8 +47,8 @@ export function selectedAmong(all: Rollout[], { namespace, module, channel }: Se
 }
 
 /**
- * A module alone will do if it has one channel, or if the order fits only one of those that have not succeeded.
- * One that has succeeded is never guessed at, or a rollback given twice would take back a second channel.
+ * Picks the module's only channel, or else the only unfinished rollout that the order fits. A succeeded one
+ * is never guessed, or a repeated rollback would take back a second channel.
  */
 export function chooseRollout(found: Rollout[], verb: Verb): Rollout {
   const lively = found.filter(({ status }) => status && !['Succeeded', 'NoPolicy'].includes(status.state));

@@ -93,11 +93,11 @@ export function renderRollout(record: Rollout, governance: Governance): string {
     .join('\n');
 }
 
-/** Clusters that are away do not count: one of them is deferred in every module's record. */
+/** Deferred clusters do not count, because one unreachable cluster is deferred in every module's record. */
 export const isAtRest = (record: Rollout): boolean =>
   record.status?.state === 'Succeeded' && record.status.failed.length === 0 && !holdOf(record);
 
-/** One line for each. */
+/** Renders idle rollouts with one line each. */
 export function renderAtRest(records: Rollout[], governanceOf: (record: Rollout) => Governance): string {
   const rows = records.map((record) => {
     const { state = '', target = '', waves = [] } = record.status ?? {};

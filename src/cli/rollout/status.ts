@@ -23,7 +23,7 @@ interface Overview {
   gate: Gate;
   notices: string[];
   shown: Rollout[];
-  /** A module was asked for, so even its rollouts at rest are shown in full. */
+  /** True if the user named a module, so even its idle rollouts are shown in full. */
   named: boolean;
 }
 
@@ -38,7 +38,7 @@ const noRecord =
 
 async function readOverview(client: KubeClient, selection: Selection): Promise<Overview> {
   const { namespace, module } = selection;
-  // Which rule governs one record depends on the others.
+  // Read all records, because the rule that governs one depends on the others.
   const [freeze, policies = [], rollouts] = await Promise.all([
     client.get(freezeId),
     client.list(rolloutKinds.RolloutPolicy, { namespace }).catch(ignoreAbsent),
@@ -67,7 +67,7 @@ export function renderOverview({ gate, notices, shown, named }: Overview, output
     return printableJson({ frozen: gate.frozen, notices, rollouts });
   }
   const resting = named ? [] : shown.filter(isAtRest);
-  // What needs a person comes last, where the eye is after a long list.
+  // Rollouts that need a person come last, so they stay on screen after a long list.
   return [
     resting.length > 0 && renderAtRest(resting, governance),
     ...shown.filter((each) => !resting.includes(each)).map((each) => renderRollout(each, governance(each))),
@@ -84,7 +84,7 @@ export async function showStatus(name: string | undefined, options: StatusOption
     renderOverview(await readOverview(client, selection), options.output);
   if (!options.watch) return console.log(await picture());
 
-  // A rollout that was only just released may have no record yet.
+  // Errors do not end the watch, because a release that was just made may have no record yet.
   let shown = '';
   while (process.stdout.writable) {
     const next = await picture().catch((error: unknown) => printable(`Trying again: ${messageOf(error)}`));
