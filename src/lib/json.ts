@@ -2,8 +2,8 @@
 // here. Node 20's JSON cannot read or write BigInts, so they pass through it as prefixed strings.
 import { randomUUID } from 'node:crypto';
 
-const mark = `integer-${randomUUID()}:`;
-const marked = new RegExp(`"${mark}(-?\\d+)"`, 'g');
+const prefix = `integer-${randomUUID()}:`;
+const prefixed = new RegExp(`"${prefix}(-?\\d+)"`, 'g');
 const mayHoldLongInteger = /[:,[\s]-?\d{16,19}[\s,}\]]/;
 
 /** Returns a number if that loses no digits, or if the value exceeds 64 bits, where Kubernetes rounds too. */
@@ -30,12 +30,12 @@ export function parseJson(text: string): unknown {
   const longInteger = /(?<=[:,[\s])-?[1-9]\d{15,18}(?=[\s,}\]])/;
   for (const { 0: digits, index } of outsideStrings(text, longInteger)) {
     if (typeof exactInteger(BigInt(digits)) === 'number') continue;
-    rewritten += `${text.slice(copied, index)}"${mark}${digits}"`;
+    rewritten += `${text.slice(copied, index)}"${prefix}${digits}"`;
     copied = index + digits.length;
   }
   if (copied === 0) return JSON.parse(text);
   return JSON.parse(rewritten + text.slice(copied), (_key, value: unknown) =>
-    typeof value === 'string' && value.startsWith(mark) ? BigInt(value.slice(mark.length)) : value,
+    typeof value === 'string' && value.startsWith(prefix) ? BigInt(value.slice(prefix.length)) : value,
   );
 }
 
@@ -47,6 +47,6 @@ interface JsonOptions {
 /** `JSON.stringify` for anything that may hold part of a Kubernetes object. */
 export function toJson(value: unknown, { replace = (same) => same, indent }: JsonOptions = {}): string {
   const replacer = (_key: string, each: unknown): unknown =>
-    typeof each === 'bigint' ? `${mark}${each}` : replace(each);
-  return JSON.stringify(value ?? null, replacer, indent).replace(marked, '$1');
+    typeof each === 'bigint' ? `${prefix}${each}` : replace(each);
+  return JSON.stringify(value ?? null, replacer, indent).replace(prefixed, '$1');
 }

@@ -1,6 +1,6 @@
 // The reasons to keep an object that can be read from its kind and metadata alone.
 
-interface Marks {
+interface Metadata {
   annotations?: Record<string, string>;
   labels?: Record<string, string>;
 }
@@ -8,7 +8,7 @@ interface Marks {
 interface Described {
   apiVersion: string;
   kind: string;
-  metadata: Marks & { name: string };
+  metadata: Metadata & { name: string };
 }
 
 export const pruneAnnotation = 'pawl.dev/prune';
@@ -22,12 +22,16 @@ const systemNamespaces = ['default', 'kube-system', 'kube-public', 'kube-node-le
 const plain = (value: unknown): string => String(value).trim().toLowerCase();
 
 /** The annotation that asks for an object to be kept, if it has one. */
-export function keepMarkOf({ metadata: { annotations, labels } }: { metadata: Marks }): string | undefined {
+export function keepMarkOf({
+  metadata: { annotations, labels },
+}: {
+  metadata: Metadata;
+}): string | undefined {
   const own = annotations?.[pruneAnnotation];
   // A misspelt value must not be the reason that something is deleted.
   if (own !== undefined && plain(own) !== 'always') return `${pruneAnnotation}: never`;
   if (plain(annotations?.['helm.sh/resource-policy']) === 'keep') return 'helm.sh/resource-policy: keep';
-  if ([annotations, labels].some((marks) => plain(marks?.[fluxPrune]) === 'disabled'))
+  if ([annotations, labels].some((entries) => plain(entries?.[fluxPrune]) === 'disabled'))
     return `${fluxPrune}: disabled`;
   const argo = /\b(prune|delete)=(false|confirm)\b/i.exec(
     annotations?.['argocd.argoproj.io/sync-options'] ?? '',
@@ -46,8 +50,8 @@ export const isAdopted = (live: Described): boolean =>
 
 /** Returns why an object is kept regardless of its contents, worded to follow "it is kept because". */
 export function retentionOf(live: Described, shipped?: Described): string | undefined {
-  const mark = keepMarkOf(live);
-  if (mark) return `it is annotated ${mark}`;
+  const keepAnnotation = keepMarkOf(live);
+  if (keepAnnotation) return `it is annotated ${keepAnnotation}`;
   if (shipped && keepMarkOf(shipped)) return 'it was shipped with an annotation that keeps it';
   if (isAdopted(live)) return 'it was there before the module shipped it';
   if (isStorage(live) && !isPrunedAlways(live))

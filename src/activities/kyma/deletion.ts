@@ -53,7 +53,7 @@ export function createDeletionActivities(deps: KymaDeps): DeletionActivities {
   const { controlPlane, store, runtimes, settings, events, counters } = deps;
 
   /** Returns the Kyma only if it is being deleted. A workflow reset must not touch a recreated Kyma. */
-  async function doomed(ref: ObjectRef): Promise<Kyma | undefined> {
+  async function deletingKyma(ref: ObjectRef): Promise<Kyma | undefined> {
     const [kyma] = await Promise.all([store.kyma(ref), assertStillOwner()]);
     return kyma && isDeleting(kyma) ? kyma : undefined;
   }
@@ -75,14 +75,14 @@ export function createDeletionActivities(deps: KymaDeps): DeletionActivities {
 
   return {
     async markKymaDeleting(ref) {
-      const kyma = await doomed(ref);
+      const kyma = await deletingKyma(ref);
       if (!kyma || kyma.status?.state === 'Deleting') return;
       await writeKymaStatus(deps, kyma, { ...kyma.status, ...deleting(deletingNote) });
       counters.requeued('kyma_deletion', 'intended');
     },
 
     async markRuntimeKymaDeleting(ref) {
-      const runtime = (await doomed(ref)) && (await runtimes.find(ref))?.client;
+      const runtime = (await deletingKyma(ref)) && (await runtimes.find(ref))?.client;
       const live = await runtime?.get<Kyma>(runtimeKymaId);
       if (!runtime || !live || live.status?.state === 'Deleting') return;
       const options = { manager: managers.operator, subresource: 'status' };
@@ -92,7 +92,7 @@ export function createDeletionActivities(deps: KymaDeps): DeletionActivities {
     },
 
     async deleteFromRuntime(ref, target) {
-      const runtime = (await doomed(ref)) && (await runtimes.find(ref));
+      const runtime = (await deletingKyma(ref)) && (await runtimes.find(ref));
       if (!runtime || runtime.standing === 'shared') return undefined;
       const { left, kept } = await deleteInWaves(runtime.client, [runtimeTargets[target]], {
         created: isCatalogCopy,
@@ -104,7 +104,7 @@ export function createDeletionActivities(deps: KymaDeps): DeletionActivities {
     },
 
     async releaseKyma(ref) {
-      const kyma = await doomed(ref);
+      const kyma = await deletingKyma(ref);
       if (!kyma) return;
       const left = (await store.everyManifest(ref)).map(({ metadata }) => metadata.name);
       if (left.length > 0)
@@ -117,7 +117,7 @@ export function createDeletionActivities(deps: KymaDeps): DeletionActivities {
     },
 
     async purgeRuntime(ref) {
-      const kyma = await doomed(ref);
+      const kyma = await deletingKyma(ref);
       const skip = settings.purge?.skip;
       if (!kyma || !skip) return;
       const startedAt = Date.now();
@@ -139,7 +139,7 @@ export function createDeletionActivities(deps: KymaDeps): DeletionActivities {
     },
 
     async releasePurgeFinalizer(ref) {
-      const kyma = await doomed(ref);
+      const kyma = await deletingKyma(ref);
       if (!kyma) return;
       await purgeStep(kyma, 'PurgeFinalizerRemovalError', () =>
         removeFinalizers(controlPlane, kyma, [finalizers.purge], managers.lifecycle),

@@ -120,8 +120,8 @@ export async function reviewKept(deps: KymaDeps, ref: ObjectRef): Promise<void> 
   ]);
   const replacements = new Map<string, KeptEntry[]>();
   for (const [entry, verdict] of await verdictsOn(runtime, kyma, manifests)) {
-    const doomed = verdict === 'delete' ? [entry.id] : [];
-    const { kept } = await deleteInWaves(runtime.client, doomed, {
+    const toDelete = verdict === 'delete' ? [entry.id] : [];
+    const { kept } = await deleteInWaves(runtime.client, toDelete, {
       beforeStage: assertStillOwner,
       spare: isTakenOver,
     });

@@ -120,15 +120,15 @@ async function claim(
   const { cluster } = context;
   const { revision } = lineage;
   const claims = Claims.byTable(context, lineage, control);
-  const mark = (marks: Record<string, string | null>): Promise<unknown> =>
-    annotate(cluster, revision, marks, asPawl.manager);
+  const annotateRevision = (values: Record<string, string | null>): Promise<unknown> =>
+    annotate(cluster, revision, values, asPawl.manager);
   let assessed = await claims.assess(objects);
   try {
     // List the objects before the first write, so that they can be found even if this attempt fails.
     await updateStatus(cluster, revision, { objectRefs: referencesTo(assessed, lineage) });
     const pending = assessed.filter((each) => each.pending).map(({ wanted }) => wanted);
     if (control && pending.length > 0) {
-      await mark({ [annotations.claiming]: 'true' });
+      await annotateRevision({ [annotations.claiming]: 'true' });
       await refuseIfContested(context, ref, pending);
       // A rival may have finished between the first reading and the announcement.
       assessed = [...assessed.filter((each) => !each.pending), ...(await claims.assess(pending))];
@@ -142,7 +142,7 @@ async function claim(
       restoredHealth(revision),
     );
     const lives = written.flatMap(({ live }) => live ?? []);
-    await mark({
+    await annotateRevision({
       [annotations.claiming]: null,
       [annotations.fingerprint]: control ? fingerprintOfObjects(lives, lineage) : null,
       ...(control && {
@@ -153,7 +153,7 @@ async function claim(
     return summaryOf(written);
   } catch (error) {
     // If this fails too, the next attempt withdraws the announcement.
-    await mark({ [annotations.claiming]: null }).catch(() => undefined);
+    await annotateRevision({ [annotations.claiming]: null }).catch(() => undefined);
     throw error;
   }
 }

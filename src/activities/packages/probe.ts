@@ -89,18 +89,19 @@ async function reasonFor(
   objects: KubeObject[],
 ): Promise<string | undefined> {
   const { pkg, all } = estate;
-  const mark = convergedOf(pkg);
-  if (mark && mark.inputs !== inputsOf(pkg)) return 'changed';
+  const converged = convergedOf(pkg);
+  if (converged && converged.inputs !== inputsOf(pkg)) return 'changed';
   if (holdOf(pkg)) return undefined;
   const isExposed = objects.some((live) => belongsTo(live, estate) && !isAnchored(live, estate));
-  if (isExposed || (mark && lacksFinalizer(pkg))) return 'it is open to the garbage collector';
+  if (isExposed || (converged && lacksFinalizer(pkg))) return 'it is open to the garbage collector';
   if (isPaused(pkg)) return undefined;
   const revisions = revisionsOf(pkg.metadata.name, all);
   if (revisions.some(awaitsFinalizing)) return 'a revision was deleted';
   if (isDeleting(pkg)) return hasFinalizer(pkg, packageFinalizer) ? 'it is being deleted' : undefined;
   if (await tagHasMoved(context, pkg, revisions)) return 'the tag has moved';
   // An unconverged package has a run, and signalling it on every sweep would interrupt a long install.
-  if (!mark) return (await revisionToRepair(context, estate, objects)) && 'the running revision has drifted';
+  if (!converged)
+    return (await revisionToRepair(context, estate, objects)) && 'the running revision has drifted';
 
   const revision = revisions.find(({ metadata }) => metadata.name === pkg.status?.currentRevision);
   if (!revision) return 'the current revision is missing';

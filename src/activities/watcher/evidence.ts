@@ -94,8 +94,8 @@ export async function findStragglers(
   // Shuffle the order, so that runtimes which hang cannot keep the same others from being checked.
   const unproven = kymas
     .filter((kyma) => !hasEvidence(kyma, rotation))
-    .map((kyma) => ({ kyma, place: Math.random() }))
-    .sort((a, b) => a.place - b.place);
+    .map((kyma) => ({ kyma, order: Math.random() }))
+    .sort((a, b) => a.order - b.order);
   const found = await mapLimited(unproven, checksAtOnce, async ({ kyma }) => {
     const why = await check(kyma);
     return why ? [{ kyma: kymaKeyOf(kyma), why }] : [];

@@ -70,7 +70,10 @@ function isInherited({ right: { verb, resource, subresource, namespace }, file }
 }
 
 /** Returns the namespaces in which these flags need a right. Undefined stands for cluster-wide. */
-function placesOf({ right, file }: NeededRight, { flags, leaseNamespace }: Settings): (string | undefined)[] {
+function namespacesOf(
+  { right, file }: NeededRight,
+  { flags, leaseNamespace }: Settings,
+): (string | undefined)[] {
   const { group, namespace } = right;
   const watching = flags['in-kcp-mode'] && flags['enable-kcp-watcher'];
   if (namespace === undefined) return [undefined];
@@ -103,7 +106,10 @@ export async function neededRights(settings: Settings): Promise<NeededRight[]> {
     .flat()
     .filter((needed) => !isInherited(needed))
     .flatMap((needed) =>
-      placesOf(needed, settings).map((namespace) => ({ ...needed, right: { ...needed.right, namespace } })),
+      namespacesOf(needed, settings).map((namespace) => ({
+        ...needed,
+        right: { ...needed.right, namespace },
+      })),
     );
 }
 

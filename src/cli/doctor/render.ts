@@ -1,7 +1,12 @@
 import { counted, formatTable, printable } from '../terminal.js';
 import type { Result } from './checks.js';
 
-const marks: Record<Result['status'], string> = { ok: 'ok', warning: 'warn', failed: 'FAIL', skipped: '-' };
+const statusLabels: Record<Result['status'], string> = {
+  ok: 'ok',
+  warning: 'warn',
+  failed: 'FAIL',
+  skipped: '-',
+};
 
 /** The width of the first two columns. */
 const indent = 25;
@@ -14,7 +19,7 @@ export function renderResults(results: Result[], columns = Infinity): string {
   const width = Math.min(1000, Math.max(40, columns - indent - 1));
   const rows = results.flatMap(({ status, check, detail, fix }) =>
     [...wrap(detail, width), ...(fix ? wrap(`Fix: ${fix}`, width) : [])].map((line, index) =>
-      index === 0 ? [marks[status], check, line] : ['', '', line],
+      index === 0 ? [statusLabels[status], check, line] : ['', '', line],
     ),
   );
   const having = (wanted: Result['status']): string[] =>

@@ -21,11 +21,11 @@ const httpStatus = /^(4[0-2]\d|50[0-4])$/;
 const particular = /\d|\w[-./:=@_]+\w/;
 const nouns = /^(namespace|module|cluster|user|pod|container|node|channel|host|project|shoot|seed)$/i;
 const kindNames = /^(Secret|Role|Service|Deployment|Job|Kyma|Manifest|Provider|[A-Z][a-z]+([A-Z][a-z]+)+)$/;
-const addressMarks = /^(reach|ENOTFOUND|EAI_AGAIN)$/;
+const addressPrefixes = /^(reach|ENOTFOUND|EAI_AGAIN)$/;
 
 /** Whether a plain word after this one is a name. */
 const namesNext = (word: string): boolean =>
-  [nouns, kindNames, addressMarks].some((pattern) => pattern.test(word));
+  [nouns, kindNames, addressPrefixes].some((pattern) => pattern.test(word));
 
 /** The message's words, with each run of names, addresses and IDs as one blank. */
 export function patternOf(message: string, ownName = ''): string {

@@ -15,7 +15,7 @@ interface CommonStatus {
 
 const statusOf = (object: KubeObject | undefined): CommonStatus => object?.status ?? {};
 
-function restingState(ref: ObjectRef, object: KubeObject): Pick<Row, 'state' | 'since'> {
+function idleState(ref: ObjectRef, object: KubeObject): Pick<Row, 'state' | 'since'> {
   const hold = holdOf(object);
   if (hold) return { state: 'Held', since: hold.since || undefined };
   if (locations[ref.kind]?.skipped?.(object)) return { state: 'Skipped' };
@@ -43,7 +43,7 @@ export function rowOf(ref: ObjectRef, object: KubeObject | undefined, run: Run |
   const hold = object && holdOf(object);
   // A held object's parked run starts as Running like any other, which must not make it look busy.
   const parking = hold && (run?.state ?? 'Running') === 'Running';
-  const work = object && (parking || !run?.open) ? restingState(ref, object) : runningState(ref, run);
+  const work = object && (parking || !run?.open) ? idleState(ref, object) : runningState(ref, run);
   const { by, reason } = hold ?? {};
   return {
     ...{ object: workflowIdOf(ref), kind: ref.kind, status, ...work },

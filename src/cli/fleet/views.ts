@@ -23,7 +23,7 @@ const causesInSummary = 5;
 export const clock = (now: number): string => timestamp(new Date(now));
 
 /** The key for detecting changes. It omits fields that vary without meaning, such as a port in the error. */
-const gistOf = ({ error: _error, since: _since, ...row }: Row): string => JSON.stringify(row);
+const summaryKeyOf = ({ error: _error, since: _since, ...row }: Row): string => JSON.stringify(row);
 
 /** An object that no longer matches the filter is reported once more, to show its new state. */
 export function changesBetween(before: StatusReport | undefined, after: StatusReport): Change[] {
@@ -32,7 +32,7 @@ export function changesBetween(before: StatusReport | undefined, after: StatusRe
   const latest = new Map(after.all.map((row) => [row.object, row]));
   const changed = after.rows.filter((row) => {
     const earlier = shown.get(row.object);
-    return !earlier || gistOf(earlier) !== gistOf(row);
+    return !earlier || summaryKeyOf(earlier) !== summaryKeyOf(row);
   });
   const left = [...shown.values()]
     .filter(({ object }) => !matching.has(object))

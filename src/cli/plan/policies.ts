@@ -38,10 +38,10 @@ export async function previewPolicies(
         namespace === rollout.track.namespace && name === rollout.rule?.name,
     );
 
-  const briefs = inputsIn({ gate, catalog, watcher: watcherIn(gate) });
+  const allInputs = inputsIn({ gate, catalog, watcher: watcherIn(gate) });
   const fleet = new ReportedFleet(planDeps, true);
   const rollouts = await mapLimited(
-    briefs.filter((rollout) => rollout.offer && isConcerned(rollout)),
+    allInputs.filter((rollout) => rollout.offer && isConcerned(rollout)),
     1,
     async (rollout): Promise<Forecast> =>
       forecastOf(rollout, present, await nextRound(planDeps, rollout, fleet)),

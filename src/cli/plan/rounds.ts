@@ -41,9 +41,9 @@ export class ReportedFleet extends FleetReader {
   }
 
   override checkHealth(_track: Track, members: Member[]): Promise<Map<string, HealthCheck>> {
-    const lookOf = ({ state }: Member): HealthCheck =>
+    const healthCheckOf = ({ state }: Member): HealthCheck =>
       state === 'Ready' ? {} : { unready: { message: 'it is not Ready' } };
-    return Promise.resolve(new Map(members.map((member) => [member.cluster, lookOf(member)])));
+    return Promise.resolve(new Map(members.map((member) => [member.cluster, healthCheckOf(member)])));
   }
 }
 

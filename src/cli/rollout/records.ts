@@ -51,9 +51,11 @@ export function selectedAmong(all: Rollout[], { namespace, module, channel }: Se
  * is never guessed, or a repeated rollback would take back a second channel.
  */
 export function chooseRollout(found: Rollout[], verb: Verb): Rollout {
-  const lively = found.filter(({ status }) => status && !['Succeeded', 'NoPolicy'].includes(status.state));
-  const fitting = lively.filter(({ status }) => status && canBeOrdered[verb](status));
-  const [only] = [found, lively, fitting].find(({ length }) => length === 1) ?? [];
+  const unfinished = found.filter(
+    ({ status }) => status && !['Succeeded', 'NoPolicy'].includes(status.state),
+  );
+  const fitting = unfinished.filter(({ status }) => status && canBeOrdered[verb](status));
+  const [only] = [found, unfinished, fitting].find(({ length }) => length === 1) ?? [];
   if (only) return only;
   const choices = found.map((each) => `${nameOf(each)} (${each.status?.state ?? 'not begun'})`);
   throw new PawlError('Rejected', `name the channel too: ${choices.join(' or ')}`);

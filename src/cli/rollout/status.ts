@@ -66,11 +66,11 @@ export function renderOverview({ gate, notices, shown, named }: Overview, output
     }));
     return printableJson({ frozen: gate.frozen, notices, rollouts });
   }
-  const resting = named ? [] : shown.filter(isAtRest);
+  const idle = named ? [] : shown.filter(isAtRest);
   // Rollouts that need a person come last, so they stay on screen after a long list.
   return [
-    resting.length > 0 && renderAtRest(resting, governance),
-    ...shown.filter((each) => !resting.includes(each)).map((each) => renderRollout(each, governance(each))),
+    idle.length > 0 && renderAtRest(idle, governance),
+    ...shown.filter((each) => !idle.includes(each)).map((each) => renderRollout(each, governance(each))),
     notices.map(printable).join('\n'),
   ]
     .filter(Boolean)

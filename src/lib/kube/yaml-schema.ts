@@ -40,24 +40,24 @@ const anyLocalTag = (['scalar', 'sequence', 'mapping'] as const).map(
 );
 
 // Where js-yaml and go-yaml build different structures, a placeholder is left for the reader to resolve.
-const mergeMark = `merge-${randomUUID()}-`;
-const emptyMark = `empty-${randomUUID()}`;
+const mergePlaceholder = `merge-${randomUUID()}-`;
+const emptyPlaceholder = `empty-${randomUUID()}`;
 let merges = 0;
 
 /** In go-yaml a `<<` overrides the keys above it, so js-yaml must not do the merging. */
-export const isMergeKey = (key: string): boolean => key.startsWith(mergeMark);
+export const isMergeKey = (key: string): boolean => key.startsWith(mergePlaceholder);
 
 /** Fills empty last list items, after which js-yaml would put an outer list's next item in the inner list. */
 export const markEmptyItems = (text: string): string =>
   text.replace(
     /^( *(?:- +)*)-(?=(?:[ \t]+(?:#.*)?)?\r?\n(?:[ \t]*(?:#.*)?\r?\n)*( *)-\s)/gm,
     (dashes, before: string, nextIndent: string) =>
-      nextIndent.length < before.length ? `${dashes} ${emptyMark}` : dashes,
+      nextIndent.length < before.length ? `${dashes} ${emptyPlaceholder}` : dashes,
   );
 
 export function unannotated(text: string): string | null {
-  if (text === emptyMark) return null;
-  return isMergeKey(text) ? '<<' : text.replaceAll(` ${emptyMark}`, '');
+  if (text === emptyPlaceholder) return null;
+  return isMergeKey(text) ? '<<' : text.replaceAll(` ${emptyPlaceholder}`, '');
 }
 
 export const kubectlSchema = yaml.FAILSAFE_SCHEMA.extend({
@@ -66,7 +66,7 @@ export const kubectlSchema = yaml.FAILSAFE_SCHEMA.extend({
     scalar('bool', (text) => truths.test(text) || (falsehoods.test(text) ? false : undefined)),
     scalar('int', integerOf),
     scalar('float', floatOf),
-    scalar('merge-in-order', (text) => (text === '<<' ? `${mergeMark}${merges++}` : undefined)),
+    scalar('merge-in-order', (text) => (text === '<<' ? `${mergePlaceholder}${merges++}` : undefined)),
   ],
   explicit: [
     scalar('merge', (text) => text),

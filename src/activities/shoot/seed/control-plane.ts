@@ -71,8 +71,9 @@ export function createControlPlane(context: SeedContext, access: ShootAccess): C
   return {
     async deployService(shoot) {
       // Skip the Service, or each reconcile of a hibernated shoot would create and delete a load balancer.
-      const asleep = shoot.hibernated && replicasOf(await readWorkload(seed, shoot, 'kube-apiserver')) === 0;
-      if (asleep && !keepsServiceAsleep(shoot)) return false;
+      const scaledDown =
+        shoot.hibernated && replicasOf(await readWorkload(seed, shoot, 'kube-apiserver')) === 0;
+      if (scaledDown && !keepsServiceAsleep(shoot)) return false;
       const service = await seed.apply<Service>(
         apiService(shoot.technicalId, settings.apiServerPort),
         asPawl,

@@ -52,10 +52,16 @@ export class SecretStore {
 
     const renewals = latest ? renewalsOf(latest) + 1 : 0;
     const id = idOf(kinds.Secret, `${name}-${digestOf([checksum, renewals], 8)}`, this.namespace);
-    const marks = { ...labels, ...managed, name, [configLabel]: checksum, [renewalsLabel]: String(renewals) };
+    const allLabels = {
+      ...labels,
+      ...managed,
+      name,
+      [configLabel]: checksum,
+      [renewalsLabel]: String(renewals),
+    };
     const secret = await this.create({
       ...id,
-      metadata: { ...id.metadata, labels: marks },
+      metadata: { ...id.metadata, labels: allLabels },
       immutable: true,
       data: secretData(await make()),
     });

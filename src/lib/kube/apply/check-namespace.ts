@@ -13,12 +13,12 @@ const apiVersion = 'admissionregistration.k8s.io/v1';
 const deniedByPolicy = /ValidatingAdmissionPolicy '([^']+)' with binding '([^']+)'/;
 
 /** Matches a policy or binding that depends on the namespace, where `paramRef` is also looked up. */
-const looksAtNamespace = /namespaceObject|\.namespace\b|"namespaceSelector":\{"|"paramRef"/;
+const readsNamespace = /namespaceObject|\.namespace\b|"namespaceSelector":\{"|"paramRef"/;
 
 /** The labels and annotations in which two states of a namespace differ. */
 export function changedKeysOf(before: KubeObject, after: KubeObject): string[] {
-  return (['labels', 'annotations'] as const).flatMap((marks) => {
-    const [old = {}, next = {}] = [before, after].map((each) => unstamped(each).metadata[marks]);
+  return (['labels', 'annotations'] as const).flatMap((field) => {
+    const [old = {}, next = {}] = [before, after].map((each) => unstamped(each).metadata[field]);
     return Object.keys({ ...old, ...next }).filter((key) => old[key] !== next[key]);
   });
 }
@@ -68,7 +68,7 @@ export async function hingesOnNamespace(
   if (policy && binding) {
     const text = await policyText(client, policy, binding);
     if (text === undefined) return true;
-    return change === 'created' ? looksAtNamespace.test(text) : change.some((key) => text.includes(key));
+    return change === 'created' ? readsNamespace.test(text) : change.some((key) => text.includes(key));
   }
   // Of the built-in plugins, only those for pods read a namespace's labels and annotations.
   return change === 'created' || error.message.includes('webhook') || groupKindOf(object) === 'Pod';

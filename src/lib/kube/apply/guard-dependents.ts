@@ -41,8 +41,8 @@ export async function orphanProtected(
   pass: <T>(write: () => Promise<T>) => Promise<T>,
 ): Promise<Kept[]> {
   // Dependents are in their owner's namespace, but those of a cluster-scoped owner can be anywhere.
-  const places = new Set(departing.map(({ metadata }) => metadata.namespace));
-  const namespaces = places.has(undefined) ? [undefined] : [...places];
+  const ownerNamespaces = new Set(departing.map(({ metadata }) => metadata.namespace));
+  const namespaces = ownerNamespaces.has(undefined) ? [undefined] : [...ownerNamespaces];
   const everywhere = async (kind: Kind): Promise<KubeObject[]> =>
     (await mapLimited(namespaces, 2, (namespace) => protectedIn(client, kind, namespace))).flat();
   const ofCrd = async (crd: ObjectId): Promise<KubeObject[]> => {

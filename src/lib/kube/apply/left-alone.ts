@@ -68,8 +68,13 @@ export function setOnceFieldsOf(object: KubeObject): Path[] {
     if (!path || path.some((step) => typeof step === 'number'))
       throw malformed(`has ${name}, which is not a path like spec.containers[name=main].image`);
     const [first, second] = path;
-    const isMark = path.length === 3 && (second === 'labels' || second === 'annotations');
-    if (first === 'apiVersion' || first === 'kind' || (first === 'metadata' && !isMark) || isItemKey(path))
+    const isLabelOrAnnotation = path.length === 3 && (second === 'labels' || second === 'annotations');
+    if (
+      first === 'apiVersion' ||
+      first === 'kind' ||
+      (first === 'metadata' && !isLabelOrAnnotation) ||
+      isItemKey(path)
+    )
       throw malformed(`names ${name}, which cannot be left alone`);
     if (valueAt(object, path) === undefined) throw malformed(`names ${name}, which the object does not have`);
     return path;

@@ -81,11 +81,11 @@ export class Transport {
       this.sockets.distrust(startedAt);
       stop.abort(this.unreachable(call, why));
     };
-    const patient = !isRead(call) && timeoutMs > this.timeoutMs;
-    const deadline = patient
+    const isSlowWrite = !isRead(call) && timeoutMs > this.timeoutMs;
+    const deadline = isSlowWrite
       ? this.writeDeadlines.start(timeoutMs, expire)
       : fixedDeadline(timeoutMs, expire);
-    const retryUntil = Date.now() + (patient ? this.timeoutMs : timeoutMs);
+    const retryUntil = Date.now() + (isSlowWrite ? this.timeoutMs : timeoutMs);
     const sending = this.sendWithRetries(call, stop, retryUntil, () => deadline.sent());
     const answer = unlessAborted(sending, stop.signal);
     this.underWay.add(answer);

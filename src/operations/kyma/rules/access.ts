@@ -10,7 +10,7 @@ export const accessNamespaces = ({ namespace }: Pick<ObjectRef, 'namespace'>): s
 export function accessSecretsAmong<T extends KubeObject>(secrets: T[], ref: ObjectRef): T[] {
   const near = secrets.filter(({ metadata }) => accessNamespaces(ref).includes(metadata.namespace ?? ''));
   const labelled = near.filter(({ metadata }) => metadata.labels?.[labels.kymaName] === ref.name);
-  const isNamesake = ({ metadata }: T): boolean =>
+  const isNamedAfterKyma = ({ metadata }: T): boolean =>
     metadata.name === ref.name && metadata.namespace === ref.namespace && !metadata.labels?.[labels.kymaName];
-  return labelled.length > 0 ? labelled : near.filter(isNamesake);
+  return labelled.length > 0 ? labelled : near.filter(isNamedAfterKyma);
 }

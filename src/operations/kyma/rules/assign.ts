@@ -133,8 +133,8 @@ function assignRegular(slot: Slot & { channel: string }, context: ResolveContext
   const { module, manifest, channel, spec, stored } = slot;
   const branch = `module/${module}`;
   const kymaName = context.kyma.metadata.name;
-  const letGo = spec ? spec.managed === false : stored?.state === 'Unmanaged';
-  if (letGo || (manifest && isUnmanaged(manifest))) {
+  const unmanaged = spec ? spec.managed === false : stored?.state === 'Unmanaged';
+  if (unmanaged || (manifest && isUnmanaged(manifest))) {
     const action = manifest && !isSkipped(manifest) ? 'unmanage' : 'leave';
     const entry = { wanted: !!spec, channel, unmanaged: true };
     return { manifest, plan: { name: module, branch, manifest: manifest?.metadata.name, action, entry } };
@@ -189,13 +189,13 @@ export const assignOrphans = (manifests: Manifest[], now: Date): Assignment[] =>
  * no module is added or removed, but the Manifests that exist keep running.
  */
 export function assignModules(
-  specDigest: KymaSpec | undefined,
+  runtimeSpec: KymaSpec | undefined,
   manifests: Manifest[],
   context: ResolveContext,
 ): Assignment[] {
   const { kyma, catalog, now } = context;
   const deleting = isDeleting(kyma);
-  const asIs = deleting || !specDigest;
+  const asIs = deleting || !runtimeSpec;
   const unclaimed = new Set(manifests);
   const claim = (
     module: string,
@@ -232,21 +232,28 @@ export function assignModules(
   // Unwanted status entries without a Manifest need no work, and a stored status may list thousands.
   const installed = new Set(manifests.map(moduleNameOf));
   const listed = statuses.filter(({ name }, index) => installed.has(name) || (asIs && index < maxModules));
-  const names = new Set([...(specDigest?.modules ?? []), ...listed].map(({ name }) => name).concat(ours));
+  const names = new Set([...(runtimeSpec?.modules ?? []), ...listed].map(({ name }) => name).concat(ours));
   const regular = [...names].sort().map((module) => {
     const stored = statuses.find(({ name }) => name === module);
     const spec = deleting
       ? undefined
-      : specDigest
-        ? specDigest.modules?.find(({ name }) => name === module)
+      : runtimeSpec
+        ? runtimeSpec.modules?.find(({ name }) => name === module)
         : { name: module };
     const fits = (found: Manifest): boolean =>
       !isMandatory(found) || (!!spec && !asIs && !withdrawn.includes(module));
     const manifest = claim(module, fits, stored?.manifest?.metadata.name);
     const known = stored?.channel ?? manifest?.metadata.labels?.[labels.channel];
-    const channel = (spec && specDigest ? spec.channel : known) || specDigest?.channel || 'regular';
-    const letGo = !specDigest && stored?.state === 'Unmanaged' && { managed: false };
-    const slot = { module, manifest, remove: !spec, channel, spec: spec && { ...spec, ...letGo }, stored };
+    const channel = (spec && runtimeSpec ? spec.channel : known) || runtimeSpec?.channel || 'regular';
+    const unmanaged = !runtimeSpec && stored?.state === 'Unmanaged' && { managed: false };
+    const slot = {
+      module,
+      manifest,
+      remove: !spec,
+      channel,
+      spec: spec && { ...spec, ...unmanaged },
+      stored,
+    };
     return assignRegular(slot, context, asIs);
   });
 

@@ -128,11 +128,11 @@ export function departureOf(manifest: Manifest, all: Manifest[], shipped: Object
   const needed = new Set([...claimedByOthers(manifest, all), ...shipped.map(keyOf)]);
   const stays = (id: ObjectId): boolean => isPermanent(id) || needed.has(keyOf(id));
   const keep = new Set(recordOf(manifest)?.keep);
-  const marks = { annotations: { [pruneAnnotation]: 'never' } };
+  const keepMetadata = { annotations: { [pruneAnnotation]: 'never' } };
   return {
     departing: syncedIds(manifest)
       .filter((id) => !stays(id))
-      .map((id) => ({ ...id, metadata: { ...id.metadata, ...(keep.has(shortKeyOf(id)) && marks) } })),
+      .map((id) => ({ ...id, metadata: { ...id.metadata, ...(keep.has(shortKeyOf(id)) && keepMetadata) } })),
     // Check the live object again, as its key may differ from the entry's, such as by having no namespace.
     spare: (live) => stays(live) || !wasShipped(live),
   };

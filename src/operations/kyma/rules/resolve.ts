@@ -134,21 +134,21 @@ export function isDowngrade(from: string, to: string): boolean {
   return !!before && !!after && semver.lt(after, before);
 }
 
-export function resolveModule(wish: Wish, context: ResolveContext): Resolution {
-  const { module, channel } = wish;
+export function resolveModule(request: Wish, context: ResolveContext): Resolution {
+  const { module, channel } = request;
   const { kyma, catalog } = context;
   if (channel === 'none') {
     const where = `invalid configuration in Kyma spec.modules for module ${module}`;
     return error('InvalidSpec', `${where}: Channel "none" is not allowed`);
   }
   const meta = metaFor(catalog, module, kyma.metadata.namespace);
-  const found = meta ? lookUp(wish, catalog, meta) : lookUpLegacy(wish, context);
-  return 'problem' in found ? found : checkRelease(found.release, wish, context);
+  const found = meta ? lookUp(request, catalog, meta) : lookUpLegacy(request, context);
+  return 'problem' in found ? found : checkRelease(found.release, request, context);
 }
 
 /** Checks that the Kyma may have this release, and that it need not wait for a maintenance window. */
-export function checkRelease(release: Release, wish: Wish, context: ResolveContext): Resolution {
-  const { module, channel, installed, rollback } = wish;
+export function checkRelease(release: Release, request: Wish, context: ResolveContext): Resolution {
+  const { module, channel, installed, rollback } = request;
   const { kyma, catalog, settings } = context;
   const { template, version } = release;
   const meta = metaFor(catalog, module, kyma.metadata.namespace);

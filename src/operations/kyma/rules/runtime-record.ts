@@ -17,8 +17,9 @@ export const ownerValue = ({ namespace, name }: ObjectRef): string => `${namespa
 
 /** Finds the owning Kyma. Without a record, as under Lifecycle Manager, the runtime's own Kyma names it. */
 export function ownerOf(record: RuntimeRecord | undefined, runtimeKyma?: KubeObject): ObjectRef | undefined {
-  const marks = runtimeKyma?.metadata.annotations;
-  const text = record?.data?.[ownerKey] ?? marks?.[annotations.ownedBy] ?? marks?.[annotations.legacyOwnedBy];
+  const stored = runtimeKyma?.metadata.annotations;
+  const text =
+    record?.data?.[ownerKey] ?? stored?.[annotations.ownedBy] ?? stored?.[annotations.legacyOwnedBy];
   const [, namespace, name] =
     /^([a-z0-9-]{1,63})\/([a-z0-9][a-z0-9.-]{0,252})$/.exec(text?.trim() ?? '') ?? [];
   return namespace && name ? { kind: 'kyma', namespace, name } : undefined;

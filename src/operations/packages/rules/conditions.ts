@@ -54,8 +54,8 @@ export const runtimeStopped: ConditionChanges = {
 
 /** Returns undefined while the steps are running without an error or a wait. */
 function healthOf(steps: StepProgress[]): Health | undefined {
-  const trouble = steps.map((step) => step.error ?? step.waitingFor).find(Boolean);
-  if (trouble) return { status: 'False', message: trouble };
+  const problem = steps.map((step) => step.error ?? step.waitingFor).find(Boolean);
+  if (problem) return { status: 'False', message: problem };
   return steps.every(({ state }) => state === 'Succeeded') ? { status: 'True' } : undefined;
 }
 

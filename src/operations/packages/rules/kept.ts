@@ -25,8 +25,12 @@ export function asShipped(ids: ObjectId[], { pkg, all }: Estate): KubeObject[] {
   }
   return ids.map((id) => {
     const { name, namespace } = id.metadata;
-    const marks = toKeep.get(keyOf(id)) ? { [pruneAnnotation]: 'never' } : undefined;
-    return { apiVersion: id.apiVersion, kind: id.kind, metadata: { name, namespace, annotations: marks } };
+    const keepAnnotations = toKeep.get(keyOf(id)) ? { [pruneAnnotation]: 'never' } : undefined;
+    return {
+      apiVersion: id.apiVersion,
+      kind: id.kind,
+      metadata: { name, namespace, annotations: keepAnnotations },
+    };
   });
 }
 

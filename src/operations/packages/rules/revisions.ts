@@ -22,12 +22,12 @@ export const revisionsOf = (packageName: string, all: Revision[]): Revision[] =>
 /** The revision that has taken control and was not asked to give it up, unless it is paused. */
 export const runningRevision = (revisions: Revision[]): Revision | undefined =>
   revisions.find((each) => {
-    const marks = each.metadata.annotations ?? {};
+    const stored = each.metadata.annotations ?? {};
     return (
       isActive(each) &&
       !isPaused(each) &&
-      marks[annotations.state] === 'Active' &&
-      marks[annotations.fingerprint]
+      stored[annotations.state] === 'Active' &&
+      stored[annotations.fingerprint]
     );
   });
 

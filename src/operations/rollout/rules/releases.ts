@@ -135,8 +135,8 @@ export function releasesFor<R extends { version: string; revision?: string }>(
   const [offered] = known;
   const { previous, lastGood, target, rejected } = status;
   // Keep a rejected plain version too, because only its copy can show that the same content has returned.
-  const namesake = rejected.find((revision) => revision === versionIn(target));
-  return [...new Set([previous, lastGood, namesake, target])].flatMap((revision) => {
+  const rejectedVersion = rejected.find((revision) => revision === versionIn(target));
+  return [...new Set([previous, lastGood, rejectedVersion, target])].flatMap((revision) => {
     const release = known.find((each) => revisionOf(each) === revision);
     if (!release) return [];
     return release !== offered && release.version === offered?.version

@@ -75,25 +75,25 @@ function throughGate(
 }
 
 export function resolveGated(
-  wish: Wish,
+  request: Wish,
   manifest: Manifest | undefined,
   entry: ModuleStatus | undefined,
   context: ResolveContext,
 ): Gated {
   const { catalog, kyma, settings, gate } = context;
-  const plain = resolveModule(wish, context);
+  const plain = resolveModule(request, context);
   if (!gate) return { resolution: plain };
-  const meta = metaFor(catalog, wish.module, kyma.metadata.namespace);
+  const meta = metaFor(catalog, request.module, kyma.metadata.namespace);
   // A restriction applies to every version of the module, so it bypasses the gate.
   if (meta && restrictionDenial(meta, kyma, settings.restrictedModules) !== undefined)
     return { resolution: plain };
-  const offer = channelOffers(catalog, wish.module).find(
-    ({ channel, source }) => channel === wish.channel && (meta ? source === meta : !isMeta(source)),
+  const offer = channelOffers(catalog, request.module).find(
+    ({ channel, source }) => channel === request.channel && (meta ? source === meta : !isMeta(source)),
   );
   const applicant = applicantOf(kyma, manifest, entry);
-  const installed = wish.installed && { ...wish.installed, revision: applicant.running };
+  const installed = request.installed && { ...request.installed, revision: applicant.running };
   return throughGate(plain, offer, context, applicant, (found, rollback) =>
-    'release' in found ? checkRelease(found.release, { ...wish, installed, rollback }, context) : found,
+    'release' in found ? checkRelease(found.release, { ...request, installed, rollback }, context) : found,
   );
 }
 

@@ -148,12 +148,12 @@ function admit(member: Judged, status: RolloutStatus, situation: Situation): Adm
   };
 }
 
-const firstPlaces = 5;
+const initialSlots = 5;
 
 /** In a slow start, each Ready cluster adds two slots, and a failed one keeps its slot. */
-function freePlaces(all: Judged[], { state }: RolloutStatus, { maxConcurrent, slowStart }: Policy): number {
+function freeSlots(all: Judged[], { state }: RolloutStatus, { maxConcurrent, slowStart }: Policy): number {
   const { ready, updating, failed } = tally(all);
-  const earned = slowStart && !isRollback(state) ? firstPlaces + 2 * ready - failed : Infinity;
+  const earned = slowStart && !isRollback(state) ? initialSlots + 2 * ready - failed : Infinity;
   return Math.max(0, Math.min(maxConcurrent, earned) - updating);
 }
 
@@ -175,7 +175,7 @@ export function admissionsFor(
   status: RolloutStatus,
   situation: Situation,
 ): Outcome['admissions'] {
-  const free = freePlaces(all, status, situation.policy);
+  const free = freeSlots(all, status, situation.policy);
   const waiting = among(open, 'Waiting')
     .filter((member) => hasItsTurn(member, status, situation))
     .sort((a, b) => Number(!a.admission) - Number(!b.admission));

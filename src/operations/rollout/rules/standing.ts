@@ -70,8 +70,13 @@ function refusal({ kyma, running, entry }: Member, goal: Goal, around: Surroundi
   if (!rollback && !mayDowngrade && isDowngrade(running, goal.version))
     return deferred('Ahead', `it runs ${running}`);
   if (channel === mandatoryChannel || !release) return undefined;
-  const wish = { module, channel, rollback, installed: { version: versionIn(running), revision: running } };
-  const verdict = checkRelease(release, wish, { ...around, kyma });
+  const request = {
+    module,
+    channel,
+    rollback,
+    installed: { version: versionIn(running), revision: running },
+  };
+  const verdict = checkRelease(release, request, { ...around, kyma });
   if ('windowOpensAt' in verdict) {
     const opens = verdict.windowOpensAt;
     return deferred('OutOfWindow', `its window opens at ${opens.toISOString()}`, opens);

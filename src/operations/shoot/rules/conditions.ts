@@ -62,10 +62,10 @@ export const conditionsOf = (
 ): GardenCondition[] =>
   facts.map((fact) => {
     const thresholdMs = fact.type === 'EveryNodeReady' ? thresholds.nodesMs : thresholds.defaultMs;
-    const pardoned =
+    const tolerated =
       fact.status === 'False' &&
       (isExpectedToFail(shoot) || isWithinThreshold(shoot, fact.type, thresholdMs, now));
-    return stamped(pardoned ? { ...fact, status: 'Progressing' } : fact, shoot.status?.conditions, now);
+    return stamped(tolerated ? { ...fact, status: 'Progressing' } : fact, shoot.status?.conditions, now);
   });
 
 /** Resets conditions to Progressing after an operation, as earlier checks are stale. False ones stay. */

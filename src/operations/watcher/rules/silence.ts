@@ -45,10 +45,11 @@ export function unreportedSince(
   found: Pick<Plan, 'inputs' | 'specs'>,
   now: Date,
 ): Date | undefined {
-  const mark = convergedOf(kyma);
-  const [seen, seenAt] = [mark?.specs?.runtime, dateOf(mark?.at)];
+  const converged = convergedOf(kyma);
+  const [seen, seenAt] = [converged?.specs?.runtime, dateOf(converged?.at)];
   // If the inputs have changed, as with new credentials, this may be another runtime than the run saw.
-  if (!seen || !seenAt || mark?.inputs !== found.inputs || seen === found.specs?.runtime) return undefined;
+  if (!seen || !seenAt || converged?.inputs !== found.inputs || seen === found.specs?.runtime)
+    return undefined;
   const heardAt = dateOf(kyma.metadata.annotations?.[silenceKeys.heardAt]);
   // A report that no run has handled yet means that Pawl is behind, not that the watcher is silent.
   const isAccountedFor = heardAt && (heardAt >= seenAt || now.getTime() - heardAt.getTime() < inFlightMs);

@@ -30,7 +30,7 @@ export const asIfInWindow = (kyma: Kyma): Kyma => ({
 });
 
 /** Approximates the runtime's spec for one module from the Kyma's status, without reading the runtime. */
-function wishesOf({ spec, status }: Kyma, module: string): KymaSpec {
+function runtimeSpecOf({ spec, status }: Kyma, module: string): KymaSpec {
   const reported = status?.modules?.map(({ name, channel, state }) => ({
     name,
     channel,
@@ -44,11 +44,11 @@ function changeAt(kyma: Kyma, own: Manifest[], offer: Offer, around: Surrounding
   const { module, channel } = offer;
   if (isDeleting(kyma) || own.some(isDeleting)) return undefined;
   const context = { ...around, kyma: asIfInWindow(kyma), gate: undefined };
-  const wishes = wishesOf(kyma, module);
-  const wished = wishes.modules?.map((wish) => wish.channel || wishes.channel);
-  if (channel !== mandatoryChannel && !wished?.includes(channel)) return undefined;
+  const runtimeSpec = runtimeSpecOf(kyma, module);
+  const channels = runtimeSpec.modules?.map((entry) => entry.channel || runtimeSpec.channel);
+  if (channel !== mandatoryChannel && !channels?.includes(channel)) return undefined;
   const { plan, manifest } =
-    assignModules(wishes, own, context).find(
+    assignModules(runtimeSpec, own, context).find(
       ({ plan }) => plan.name === module && !plan.entry === (channel === mandatoryChannel),
     ) ?? {};
   if (!plan || !(plan.write ?? plan.problem ?? plan.delete)) return undefined;

@@ -45,11 +45,11 @@ export function cleanedKindsOf(stage: CleanupStage, skipCleanup: boolean): Clean
 }
 
 export function isSpared({ kind, metadata }: KubeObject): boolean {
-  const marks = metadata.labels ?? {};
+  const ownLabels = metadata.labels ?? {};
   return (
-    marks[labels.role] === 'system-component' ||
-    marks[labels.noCleanup] === 'true' ||
-    (kind === 'APIService' && 'kube-aggregator.kubernetes.io/automanaged' in marks) ||
+    ownLabels[labels.role] === 'system-component' ||
+    ownLabels[labels.noCleanup] === 'true' ||
+    (kind === 'APIService' && 'kube-aggregator.kubernetes.io/automanaged' in ownLabels) ||
     (kind === 'Service' && metadata.namespace === 'default' && metadata.name === 'kubernetes')
   );
 }
