@@ -1,11 +1,12 @@
-// The filters of status, retry and cancel. They are applied here, so no user's text enters a query.
+// The filters of status, retry and cancel. They run in the CLI, so user input never enters a Temporal query.
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { ObjectRef, OperationKind } from '../../engine/operation.js';
 import { operationKinds } from '../../operations/index.js';
 import type { KubeObject } from '../../lib/kube/types.js';
 import { parseDuration } from '../../lib/duration.js';
 import { matchesLabels, parseLabelSelector, type Requirement } from './label-selector.js';
-import { type Row, rowStates, type RowState } from './rows.js';
+import { rowStates } from './rows.js';
+import type { Row, RowState } from './types.js';
 
 /** An object must pass every filter. Within a list of kinds, states, errors or causes, any will do. */
 export interface Filter {
@@ -76,7 +77,7 @@ export function refuseObjectWithFilter(command: Command, ref: ObjectRef | undefi
   if (ref && isFiltered(filter)) command.error('error: give an object or filters, not both');
 }
 
-/** Whether Temporal's open runs are all that it takes to find every match. */
+/** Whether Temporal's open runs alone are enough to find every match. */
 export function isAboutRuns({ state, error, cause, selector, silentWatcher }: Filter): boolean {
   const open = state?.every((each) => ['Blocked', 'Retrying', 'Waiting', 'Running'].includes(each));
   return !selector && !silentWatcher && !!(error ?? cause ?? open);

@@ -1,4 +1,4 @@
-// The control plane may be the very thing that is down, so what Temporal knows is handed back regardless.
+// Reads the fleet's state. Temporal's part is returned even if the control plane is down.
 import type { Client } from '@temporalio/client';
 import { type ObjectRef, workflowIdOf } from '../../engine/operation.js';
 import type { KubeClient } from '../../lib/kube/types.js';
@@ -7,17 +7,18 @@ import { messageOf } from '../../lib/errors.js';
 import { type Detail, detailOf } from './detail.js';
 import { type Filter, matches } from './filters.js';
 import { findObject, listObjects, noSuchObject } from './objects.js';
-import { joinRows, type Row } from './rows.js';
+import { joinRows } from './rows.js';
+import type { Row } from './types.js';
 import { latestRun, listOpenRuns, progressOf, type Run } from './runs.js';
 
 export interface Sources {
   client: Client;
-  /** Rejects if the kubeconfig is of no use. */
+  /** Rejects if the kubeconfig is unusable. */
   controlPlane(): Promise<KubeClient>;
 }
 
 export interface StatusReport {
-  /** Those that match. */
+  /** The rows that match the filter. */
   rows: Row[];
   all: Row[];
   openRuns: Run[];

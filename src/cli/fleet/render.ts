@@ -3,7 +3,8 @@ import { clip } from '../../lib/text.js';
 import { aFewOf, counted, formatTable, printable } from '../terminal.js';
 import type { Cause } from './causes.js';
 import type { Detail } from './detail.js';
-import { rowStates, type Row } from './rows.js';
+import { rowStates } from './rows.js';
+import type { Row } from './types.js';
 
 const units = [
   ['d', 86_400],
@@ -29,7 +30,7 @@ export const orDash = (cells: (string | undefined)[]): string[] => cells.map((ce
 export const describeAuthor = ({ by = 'someone', reason }: Author): string =>
   reason ? `${by}: ${reason}` : by;
 
-/** `780 Retrying, 20 Held` */
+/** Counts rows by state, as in `780 Retrying, 20 Held`. */
 export const tally = (rows: Row[]): string =>
   rowStates
     .map((state) => [rows.filter((row) => row.state === state).length, state])

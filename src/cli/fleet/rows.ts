@@ -1,38 +1,12 @@
-// Joins Temporal's runs with the control plane's objects. An open run knows best; without one, the marks do.
+// Joins Temporal's runs with the control plane's objects. The state comes from an open run, else annotations.
 import { convergedOf, holdOf } from '../../engine/annotations.js';
-import {
-  workflowIdOf,
-  type Author,
-  type ObjectRef,
-  type OperationKind,
-  type OperationState,
-} from '../../engine/operation.js';
+import { workflowIdOf, type ObjectRef } from '../../engine/operation.js';
 import type { KubeObject } from '../../lib/kube/types.js';
 import { causeIdOf } from './causes.js';
 import { locationOf, isUnclaimed } from './locations.js';
 import type { Stored } from './objects.js';
 import type { Run } from './runs.js';
-
-/** `Pending` needs a run that no worker has begun. `Skipped` is left alone at its owner's wish. */
-export type RowState = OperationState | 'Pending' | 'Skipped';
-
-export interface Row {
-  object: string;
-  kind: OperationKind;
-  state: RowState;
-  /** What the object's own status says, such as `Ready`. */
-  status?: string;
-  operation?: string;
-  step?: string;
-  errorClass?: string;
-  error?: string;
-  /** The same for failures that differ only in names, addresses and IDs. */
-  cause?: string;
-  since?: string;
-  /** Of a held object. */
-  cancelled?: Author;
-  watcherSilentSince?: string;
-}
+import type { Row, RowState } from './types.js';
 
 interface CommonStatus {
   state?: string;
@@ -41,7 +15,7 @@ interface CommonStatus {
 
 const statusOf = (object: KubeObject | undefined): CommonStatus => object?.status ?? {};
 
-function restingState(ref: ObjectRef, object: KubeObject): Pick<Row, 'state' | 'since'> {
+function idleState(ref: ObjectRef, object: KubeObject): Pick<Row, 'state' | 'since'> {
   const hold = holdOf(object);
   if (hold) return { state: 'Held', since: hold.since || undefined };
   if (locationOf(ref.kind)?.skipped?.(object)) return { state: 'Skipped' };
@@ -67,9 +41,9 @@ export function rowOf(ref: ObjectRef, object: KubeObject | undefined, run: Run |
   const { state, lastOperation } = statusOf(object);
   const status = state || (lastOperation?.state ?? (object && locationOf(ref.kind)?.status?.(object)));
   const hold = object && holdOf(object);
-  // The run that parks a held object begins like any other, and must not make it look busy.
+  // A held object's parked run starts as Running like any other, which must not make it look busy.
   const parking = hold && (run?.state ?? 'Running') === 'Running';
-  const work = object && (parking || !run?.open) ? restingState(ref, object) : runningState(ref, run);
+  const work = object && (parking || !run?.open) ? idleState(ref, object) : runningState(ref, run);
   const { by, reason } = hold ?? {};
   return {
     ...{ object: workflowIdOf(ref), kind: ref.kind, status, ...work },
@@ -78,7 +52,7 @@ export function rowOf(ref: ObjectRef, object: KubeObject | undefined, run: Run |
   };
 }
 
-/** What needs a person comes first. */
+/** In display order: the states that need a person come first. */
 export const rowStates: RowState[] = [
   'Blocked',
   'Retrying',

@@ -1,4 +1,4 @@
-// Judges an object whose namespace the release has yet to create or change.
+// Validates an object whose namespace the release has yet to create or change.
 import { ApiError } from '../errors.js';
 import { groupKindOf } from '../identity.js';
 import type { KubeClient, KubeObject } from '../types.js';
@@ -6,19 +6,19 @@ import { withValue } from './fields.js';
 import { freeAddresses, isAllocationError } from './free-addresses.js';
 import { ignoreRefusal, isInvalid, isMalformed } from './refusals.js';
 import type { Release } from './release.js';
-import type { Remedy } from './remedies.js';
+import type { Remedy } from './types.js';
 import { unstamped } from './stamp.js';
 
 const apiVersion = 'admissionregistration.k8s.io/v1';
 const deniedByPolicy = /ValidatingAdmissionPolicy '([^']+)' with binding '([^']+)'/;
 
-/** In the text of a policy and its binding. A binding's parameters are looked up in the object's namespace. */
-const looksAtNamespace = /namespaceObject|\.namespace\b|"namespaceSelector":\{"|"paramRef"/;
+/** Matches a policy or binding that depends on the namespace, where `paramRef` is also looked up. */
+const readsNamespace = /namespaceObject|\.namespace\b|"namespaceSelector":\{"|"paramRef"/;
 
 /** The labels and annotations in which two states of a namespace differ. */
 export function changedKeysOf(before: KubeObject, after: KubeObject): string[] {
-  return (['labels', 'annotations'] as const).flatMap((marks) => {
-    const [old = {}, next = {}] = [before, after].map((each) => unstamped(each).metadata[marks]);
+  return (['labels', 'annotations'] as const).flatMap((field) => {
+    const [old = {}, next = {}] = [before, after].map((each) => unstamped(each).metadata[field]);
     return Object.keys({ ...old, ...next }).filter((key) => old[key] !== next[key]);
   });
 }
@@ -29,7 +29,8 @@ export async function checkInSubstitute(release: Release, object: KubeObject): P
   const create = (each: KubeObject): Promise<void> => release.checkCreation(moved(each));
   const options = { manager: release.options.manager, dryRun: true };
   try {
-    // Only an apply refuses unknown fields, but it may be merged with a namesake there. A creation is not.
+    // Only an apply rejects unknown fields, but it may merge with an object of the same name in `default`. In
+    // that case, or if the result is invalid, a dry-run create decides.
     const result = await release
       .pass(() => release.client.apply(moved(object), options))
       .catch((error: unknown) => {
@@ -53,8 +54,8 @@ async function policyText(client: KubeClient, policy: string, binding: string): 
 }
 
 /**
- * Whether a refusal might not be repeated in the namespace as the release leaves it. `change` lists the
- * changed keys of an existing namespace. What a webhook goes by cannot be known.
+ * Whether a refusal might go away once the release has created or changed the namespace. `change` lists the
+ * changed keys of an existing namespace. A webhook's logic is unknown, so its refusal always might.
  */
 export async function hingesOnNamespace(
   client: KubeClient,
@@ -67,7 +68,7 @@ export async function hingesOnNamespace(
   if (policy && binding) {
     const text = await policyText(client, policy, binding);
     if (text === undefined) return true;
-    return change === 'created' ? looksAtNamespace.test(text) : change.some((key) => text.includes(key));
+    return change === 'created' ? readsNamespace.test(text) : change.some((key) => text.includes(key));
   }
   // Of the built-in plugins, only those for pods read a namespace's labels and annotations.
   return change === 'created' || error.message.includes('webhook') || groupKindOf(object) === 'Pod';

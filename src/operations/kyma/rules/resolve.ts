@@ -1,4 +1,4 @@
-// Which release of a module a Kyma should run. The messages are Lifecycle Manager's, and are interface.
+// Chooses the release of a module that a Kyma should run. The messages must match Lifecycle Manager's.
 import semver from 'semver';
 import type { ErrorClass } from '../../../lib/error-classes.js';
 import { messageOf } from '../../../lib/errors.js';
@@ -17,28 +17,17 @@ import {
 import { embeddedIdentity } from './descriptor.js';
 import { resolveWindow } from './maintenance.js';
 import { group } from './names.js';
-import { type Pin, revisionOf, versionIn } from './revision.js';
-import type { RuntimeRecord } from './runtime-record.js';
+import { revisionOf, versionIn } from './revision.js';
 import type { KymaSettings } from './settings.js';
-import type { Kyma, ModuleReleaseMeta, ModuleTemplate } from './types.js';
-
-export interface Release {
-  template: ModuleTemplate;
-  componentName: string;
-  version: string;
-  legacy: boolean;
-  /** Absent if it is just the version. */
-  revision?: string;
-  pin?: Pin;
-}
-
-export interface Problem {
-  errorClass: ErrorClass;
-  message: string;
-  state: 'Error' | 'Warning';
-  /** The Kyma may not have the module at all, so what is installed goes. */
-  uninstall?: boolean;
-}
+import type {
+  Kyma,
+  ModuleReleaseMeta,
+  ModuleTemplate,
+  Pin,
+  Problem,
+  Release,
+  RuntimeRecord,
+} from './types.js';
 
 export type Resolution = { release: Release } | { problem: Problem } | { windowOpensAt: Date };
 
@@ -47,7 +36,7 @@ export interface Wish {
   channel: string;
   /** What the runtime has, if anything. */
   installed?: { version: string; revision?: string; channel?: string };
-  /** The one permitted downgrade. */
+  /** Allows a downgrade, which is otherwise refused. */
   rollback?: boolean;
 }
 
@@ -56,9 +45,9 @@ export interface ResolveContext {
   catalog: Catalog;
   settings: Pick<KymaSettings, 'restrictedModules' | 'windows'>;
   now: Date;
-  /** Absent: what the catalog alone would choose. */
+  /** Without a gate, the catalog alone decides. */
   gate?: Gate;
-  /** What the runtime says that it was given. */
+  /** The runtime's own record of the releases that it was given. */
   runtime?: RuntimeRecord;
 }
 
@@ -139,27 +128,27 @@ function windowFor({ kyma, settings, now }: ResolveContext): Resolution | undefi
   }
 }
 
-/** Pre-release parts play no part, and a version that is not semver is never lower. */
+/** Ignores pre-release suffixes. A version that cannot be read as semver is never a downgrade. */
 export function isDowngrade(from: string, to: string): boolean {
   const [before, after] = [from, to].map((each) => semver.coerce(versionIn(each)));
   return !!before && !!after && semver.lt(after, before);
 }
 
-export function resolveModule(wish: Wish, context: ResolveContext): Resolution {
-  const { module, channel } = wish;
+export function resolveModule(request: Wish, context: ResolveContext): Resolution {
+  const { module, channel } = request;
   const { kyma, catalog } = context;
   if (channel === 'none') {
     const where = `invalid configuration in Kyma spec.modules for module ${module}`;
     return error('InvalidSpec', `${where}: Channel "none" is not allowed`);
   }
   const meta = metaFor(catalog, module, kyma.metadata.namespace);
-  const found = meta ? lookUp(wish, catalog, meta) : lookUpLegacy(wish, context);
-  return 'problem' in found ? found : checkRelease(found.release, wish, context);
+  const found = meta ? lookUp(request, catalog, meta) : lookUpLegacy(request, context);
+  return 'problem' in found ? found : checkRelease(found.release, request, context);
 }
 
-/** Whether the Kyma may have this release, and have it now. */
-export function checkRelease(release: Release, wish: Wish, context: ResolveContext): Resolution {
-  const { module, channel, installed, rollback } = wish;
+/** Checks that the Kyma may have this release, and that it need not wait for a maintenance window. */
+export function checkRelease(release: Release, request: Wish, context: ResolveContext): Resolution {
+  const { module, channel, installed, rollback } = request;
   const { kyma, catalog, settings } = context;
   const { template, version } = release;
   const meta = metaFor(catalog, module, kyma.metadata.namespace);

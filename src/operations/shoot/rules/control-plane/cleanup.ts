@@ -29,7 +29,7 @@ const stages: Record<CleanupStage, CleanedKind[]> = {
     ...kindsIn('apiregistration.k8s.io/v1', ['APIService'], 60 * minutes),
     { kind: kinds.CustomResourceDefinition, finalizeAfterMs: 60 * minutes },
   ],
-  // Owners stand before what they own, or they would make it again.
+  // Owners are deleted before their dependents, or they would recreate them.
   resources: [
     ...kindsIn('batch/v1', ['CronJob', 'Job']),
     ...kindsIn('apps/v1', ['DaemonSet', 'Deployment', 'StatefulSet', 'ReplicaSet']),
@@ -45,11 +45,11 @@ export function cleanedKindsOf(stage: CleanupStage, skipCleanup: boolean): Clean
 }
 
 export function isSpared({ kind, metadata }: KubeObject): boolean {
-  const marks = metadata.labels ?? {};
+  const ownLabels = metadata.labels ?? {};
   return (
-    marks[labels.role] === 'system-component' ||
-    marks[labels.noCleanup] === 'true' ||
-    (kind === 'APIService' && 'kube-aggregator.kubernetes.io/automanaged' in marks) ||
+    ownLabels[labels.role] === 'system-component' ||
+    ownLabels[labels.noCleanup] === 'true' ||
+    (kind === 'APIService' && 'kube-aggregator.kubernetes.io/automanaged' in ownLabels) ||
     (kind === 'Service' && metadata.namespace === 'default' && metadata.name === 'kubernetes')
   );
 }
