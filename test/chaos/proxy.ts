@@ -39,7 +39,7 @@ function writerOf(userAgent = ''): Writer | undefined {
 }
 
 /** What a write is about. The path is the object's own, for a creation and for a write to its status too. */
-function handlerOf({ method, path, body }: Exchange): Pick<Write, 'object' | 'annotations'> {
+function targetOf({ method, path, body }: Exchange): Pick<Write, 'object' | 'annotations'> {
   const [bare] = path.split('?');
   const { metadata, ...rest } = JSON.parse(body.toString() || '{}');
   const name = method === 'POST' && metadata?.name;
@@ -71,6 +71,7 @@ export async function startProxy(world: World) {
   const traps = new Set<Trap>();
   const writes: Write[] = [];
   const secrets = new Set<string>();
+  const pausedWatches = new Map<string, Promise<void>>();
 
   function ask(server: string, path: string, options = {}) {
     const { url, agent } = upstreams.get(server)!;
@@ -108,13 +109,20 @@ export async function startProxy(world: World) {
     });
     reply.body.on('error', () => {});
     if (reply.statusCode < 300) {
-      if (isWrite) writes.push({ at, server, method, ...handlerOf(exchange), writer });
+      if (isWrite) writes.push({ at, server, method, ...targetOf(exchange), writer });
       if (await stoppedAt('reply', exchange, response)) return void reply.body.destroy();
     }
     const { connection: _own, 'keep-alive': _ownToo, ...passedOn } = reply.headers;
     response.writeHead(reply.statusCode, passedOn);
-    if (/[?&]watch=/.test(path)) response.flushHeaders();
-    await pipeline(reply.body, response);
+    if (!/[?&]watch=/.test(path)) return pipeline(reply.body, response);
+    response.flushHeaders();
+    async function* unlessPaused(chunks) {
+      for await (const chunk of chunks) {
+        await pausedWatches.get(process);
+        yield chunk;
+      }
+    }
+    await pipeline(reply.body, unlessPaused, response);
   }
 
   const listener = createServer({ keepAliveTimeout: 120_000 }, (request, response) => {
@@ -129,6 +137,13 @@ export async function startProxy(world: World) {
 
   return {
     ...{ host, traps, writes, secrets },
+
+    /** Holds back every event of a process's watches, until the returned function is called. */
+    pauseWatches(process: string) {
+      let resume;
+      pausedWatches.set(process, new Promise((resolve) => (resume = resolve)));
+      return () => resume();
+    },
 
     /** Its token is asked for nowhere. It is there to be looked for in histories and logs. */
     kubeconfigFor(server: string, process?: string) {

@@ -230,10 +230,8 @@ async function apply(
   counters.requeued('manifest_sync_resources_enqueue_required', 'intended');
   counters.manifestPassTook(name, (Date.now() - startedAt) / 1000);
   if (appliedAmong(objects, manifest, appliers(runtime, after)).length !== own.length) return undefined;
-  const byKey = new Map(replies.map((reply) => [keyOf(reply), reply]));
-  const readiness = await readinessOf(runtime.client, recorded, settings.failAfterMs, (id) =>
-    byKey.get(keyOf(id)),
-  ).catch(() => undefined);
+  // A failed check is left to the wait, which reports it.
+  const readiness = await readinessOf(runtime.client, recorded, settings.failAfterMs).catch(() => undefined);
   return {
     pruned: complete,
     needsResource: !!defaultResourceOf(recorded) && !resourceWasCreated(recorded),

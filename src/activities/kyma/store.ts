@@ -162,11 +162,10 @@ export class KymaStore {
     others: Record<string, string> = {},
   ): Promise<Manifest> {
     const { uid = '', annotations: stored } = manifest.metadata;
-    const annotations = {
-      ...others,
-      [recordAnnotation]: JSON.stringify({ ...recordOf(manifest), ...change, uid }),
-    };
-    if (Object.entries(annotations).every(([key, value]) => stored?.[key] === value)) return manifest;
+    const [before, record] = [recordOf(manifest), { ...recordOf(manifest), ...change, uid }];
+    const isStored = Object.entries(others).every(([key, value]) => stored?.[key] === value);
+    if (isStored && digestOf(record) === digestOf(before)) return manifest;
+    const annotations = { ...others, [recordAnnotation]: JSON.stringify(record) };
     return this.client.patch<Manifest>(manifest, { metadata: { uid, annotations } }, { manager: 'pawl' });
   }
 

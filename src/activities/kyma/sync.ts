@@ -58,7 +58,7 @@ export const createSyncActivities = (
     const options = { manager: managers.syncContext };
     let live = await runtime.get<Kyma>(runtimeKymaId);
     if (!live) {
-      const spec = lastRuntimeSpec(kyma, await store.manifests(ref, []));
+      const spec = lastRuntimeSpec(kyma, await store.knownManifests(ref, []));
       // Created, not applied: from here on the spec is its users', and no later apply may take it back.
       live = await runtime.create<Kyma>({ ...wanted, spec }, options);
       await events.normal(kyma, 'RemoteInstallation', 'Kyma was installed to SKR');

@@ -20,7 +20,7 @@ export interface CachedSource extends Source {
 }
 
 /** A watch usually shows a write within a few milliseconds. After this long the server is asked. */
-const catchUpMs = 250;
+const catchUpMs = 2000;
 
 /** A `keep` for kinds with many large objects. As bytes they take less memory, and none of the heap. */
 export function packed(object: KubeObject): KubeObject {
@@ -55,7 +55,7 @@ export function cachedClient(live: KubeClient, cache: WatchCache, sources: Cache
   async function current(source: Source, { cached }: ReadOptions): Promise<Watched<KubeObject> | undefined> {
     const watched = cache.watch(source);
     const deadline = Date.now() + catchUpMs;
-    while (watched.isCurrent() && !watched.isCurrent(cached?.since) && Date.now() < deadline) await sleep(2);
+    while (watched.isCurrent() && !watched.isCurrent(cached?.since) && Date.now() < deadline) await sleep(5);
     return watched.isCurrent(cached?.since) ? watched : undefined;
   }
 

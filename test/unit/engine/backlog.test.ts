@@ -7,8 +7,11 @@ let sent;
 let backlog;
 beforeEach(() => {
   sent = [];
-  const run = (key, _reason, finished) => (sent.push(key), aborted(finished));
-  backlog = new Backlog({ slots: 4, run });
+  backlog = new Backlog({
+    slots: 4,
+    send: (key) => sent.push(key),
+    untilIdle: (_key, finished) => aborted(finished),
+  });
   for (let index = 0; index < 20; index++) backlog.add(`k${index}`, 'changed');
 });
 
@@ -57,8 +60,18 @@ test('an object is signalled once for two changes, and not at all if an edit has
   expect(sent.filter((key) => ['k10', 'k11'].includes(key))).toEqual(['k10']);
 });
 
-test('a change that comes while a run works is signalled too', async () => {
+test('a run that holds a slot is signalled at once, and takes no second slot', () => {
   backlog.add('k0', 'changed again');
+  backlog.finished('k1');
+  expect(sent.slice(4)).toEqual(['k0', 'k4']);
+});
+
+test('of several delayed signals the earliest is sent, once', async () => {
   await finishAll();
-  expect(sent.at(-1)).toBe('k0');
+  for (const until of [300, 100, 200]) backlog.addAt('k0', 'changed', until);
+  backlog.advanceTo(99);
+  expect([sent.length, backlog.has('k0')]).toEqual([20, true]);
+  backlog.advanceTo(100);
+  backlog.advanceTo(300);
+  expect(sent.slice(20)).toEqual(['k0']);
 });

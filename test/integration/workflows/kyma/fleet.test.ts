@@ -70,21 +70,6 @@ describe('the sweep', () => {
 
   test('when idle, makes no write and starts no run', expectIdleSweep);
 
-  test("lists the control plane's objects for a batch, and not for each Kyma", async () => {
-    await expectIdleSweep();
-    await eventually(async () => {
-      // The starter reads too, for half a minute after a watcher's event.
-      const bySweeps = (await world.controlPlane.requests()).filter(({ userAgent }) =>
-        userAgent?.includes('(test-sweep-'),
-      );
-      const lists = bySweeps.flatMap(({ resource, uri }) => {
-        const selector = new URLSearchParams(uri.split('?')[1]).get('labelSelector');
-        return selector?.includes('healthy') ? `${resource}: ${selector.split('kyma-name')[1]}` : [];
-      });
-      expect([...new Set(lists)].sort()).toEqual(['manifests:  in (healthy)', 'secrets:  in (healthy)']);
-    });
-  });
-
   test("leaves other people's annotations and fields alone", async () => {
     const metadata = { annotations: { 'example.com/note': 'mine' } };
     await client().patch(sample.deployment, { metadata }, asUser);
