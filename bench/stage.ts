@@ -15,11 +15,8 @@ type StageOptions = Partial<Pick<SandboxOptions, 'runtimes' | 'simulated' | 'aud
   packages?: boolean;
 };
 
-/** Releases are not spread over time, and a sweep runs only when a benchmark asks for one. */
-const benchFlags: RunFlags = {
-  'module-upgrade-rollout-max-delay': '0',
-  'kyma-requeue-success-interval': '24h',
-};
+/** Releases are not spread over time. The sweep runs on its default schedule. */
+const benchFlags: RunFlags = { 'module-upgrade-rollout-max-delay': '0' };
 
 async function startStage(dir: string, options: StageOptions) {
   const sandbox = await startSandbox({
@@ -76,6 +73,14 @@ async function startStage(dir: string, options: StageOptions) {
         args: [{ kind: 'kyma' }],
       })) as SweepResult;
       if (failedBatches > 0) throw new Error(`${failedBatches} of a sweep's batches failed`);
+    },
+
+    /** For measuring one sweep alone. */
+    async withoutSchedule<T>(work: () => Promise<T>): Promise<T> {
+      const schedule = client.schedule.getHandle('pawl-sweep-kyma');
+      await schedule.pause();
+      await this.settled('sweep');
+      return work().finally(() => schedule.unpause());
     },
 
     /** Resolves once no run of that kind is open. */

@@ -86,7 +86,7 @@ export const edit = ({ quick }: Options): Promise<Result[]> =>
         if (!over) samples.add(named('during'), 's', seconds);
       }
       samples.add(named('the whole rollout'), 's', await rollout);
-      checks.push(ratio(samples.of(named('during')), samples.of(named('idle')), 3));
+      checks.push(ratio(samples.of(named('during')), samples.of(named('idle')), 2));
     }
     const title = `One Kyma's edit beside a rollout to ${stage.simulated.length} simulated runtimes`;
     return [{ title, figures: samples.all(), checks }];

@@ -61,7 +61,7 @@ export const idle = ({ quick, runs }: Options): Promise<Result[]> =>
     for (const name of fiveModules)
       await addModule(controlPlane.client, registry.url, { name, objects: operatorModule(name, '1.0.0') });
     const fleet = await fleetOf(stage, runtimes);
-    await stage.startPawl();
+    await stage.startPawl({ 'kyma-requeue-success-interval': '24h' });
     await fleet.install(fiveModules);
     await stage.settled();
     const replays = await Promise.all(runtimes.map((runtime) => replayFor(stage, runtime)));

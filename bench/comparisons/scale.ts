@@ -28,7 +28,7 @@ async function measure(stage: Stage, samples: Samples): Promise<{ peakMiB: numbe
   }
 
   await phase('install', () => fleet.install(fiveModules));
-  for (let run = 0; run < 3; run++) await phase('sweep', stage.sweep);
+  for (let run = 0; run < 3; run++) await stage.withoutSchedule(() => phase('sweep', stage.sweep));
   await phase('upgrade', () => fleet.upgrade(fiveModules[0]!, next!));
 
   const writeCount = () => stage.simulated.reduce((sum, runtime) => sum + runtime.writeCount, 0);

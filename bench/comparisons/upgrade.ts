@@ -97,7 +97,7 @@ export function upgrade({ quick, runs }: Options): Promise<Result[]> {
     const tools = samples.all().filter(({ name }) => /^(kubectl|helm)/.test(name));
     const [best] = tools.toSorted((a, b) => a.median - b.median);
     const checks = [
-      ratio(samples.of('Pawl'), best!, 0.5),
+      ratio(samples.of('Pawl'), best!, 1),
       ratio(samples.of('Pawl'), samples.of('bare client')),
     ];
     return [

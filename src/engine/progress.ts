@@ -22,7 +22,7 @@ export const nextActions: Record<OperationState, string | undefined> = {
   Succeeded: undefined,
   Waiting: 'Nothing, unless it takes too long: it carries on by itself. Cancel to hold it.',
   Retrying: 'Fix the cause: it retries by itself. Send retry to skip the backoff, or cancel to hold it.',
-  Blocked: 'Retrying cannot fix this. Change what the error names, or send retry once it is mended.',
+  Blocked: 'Retrying cannot fix this. Change what the error names, or send retry once it is fixed.',
   Held: 'It was cancelled, and nothing is written to it. Send retry, or change its spec, to release it.',
 };
 

@@ -12,7 +12,7 @@ import {
 } from '../../operations/packages/rules/names.js';
 import { type Decision, decideOwnership } from '../../operations/packages/rules/ownership.js';
 import { packageNameOf } from '../../operations/packages/rules/revisions.js';
-import type { Estate, Lineage } from '../../operations/packages/rules/types.js';
+import type { PackageState, Lineage } from '../../operations/packages/rules/types.js';
 import {
   applyInStages,
   checkAll,
@@ -52,7 +52,11 @@ const webhookNames = (object: KubeObject): string[] =>
   ((object.webhooks ?? []) as { name: string }[]).map(({ name }) => name);
 
 /** The apply engine's options for a package. It ships no Secret, so its digest key need not be secret. */
-export const engineOptions = (context: PackageContext, { pkg }: Estate, own: KubeObject[]): CheckOptions => ({
+export const engineOptions = (
+  context: PackageContext,
+  { pkg }: PackageState,
+  own: KubeObject[],
+): CheckOptions => ({
   manager: fieldManagerOf(pkg),
   digestKey: fieldManagerOf(pkg),
   concurrency: context.settings.concurrency,

@@ -3,7 +3,7 @@ import type { ConditionChanges } from '../../operations/packages/rules/condition
 import { anchorNamespace, packageKinds, revisionKinds } from '../../operations/packages/rules/names.js';
 import { referenceTo } from '../../operations/packages/rules/ownership.js';
 import type {
-  Estate,
+  PackageState,
   Lineage,
   Package,
   PackageRef,
@@ -58,7 +58,7 @@ const departed = ({ kind, name }: PackageRef): Package => ({
   spec: { package: '' },
 });
 
-export async function readAnchor(cluster: KubeClient): Promise<Estate['anchor']> {
+export async function readAnchor(cluster: KubeClient): Promise<PackageState['anchor']> {
   const namespace = await cluster.get(idOf(kinds.Namespace, anchorNamespace), { metadataOnly: true });
   if (!namespace) throw gone(`namespace ${anchorNamespace}`);
   return referenceTo(namespace);
@@ -69,19 +69,19 @@ export async function estateOf(
   cluster: KubeClient,
   ref: PackageRef,
   pkg: Package | undefined,
-): Promise<Estate> {
+): Promise<PackageState> {
   const [all, anchor] = await Promise.all([listRevisions(cluster, ref), readAnchor(cluster)]);
   return { pkg: pkg ?? departed(ref), all, anchor };
 }
 
-export const readEstate = async (cluster: KubeClient, ref: PackageRef): Promise<Estate> =>
+export const readPackageState = async (cluster: KubeClient, ref: PackageRef): Promise<PackageState> =>
   estateOf(cluster, ref, await readPackage(cluster, ref));
 
 export async function readLineage(cluster: KubeClient, ref: PackageRef, name: string): Promise<Lineage> {
-  const estate = await readEstate(cluster, ref);
-  const revision = estate.all.find(({ metadata }) => metadata.name === name);
+  const packageState = await readPackageState(cluster, ref);
+  const revision = packageState.all.find(({ metadata }) => metadata.name === name);
   if (!revision) throw gone(`revision ${name}`);
-  return { ...estate, revision };
+  return { ...packageState, revision };
 }
 
 function changedConditions(

@@ -4,13 +4,13 @@ import { shippableKinds } from '../../operations/packages/rules/contents.js';
 import { packageFinalizer, secretName } from '../../operations/packages/rules/names.js';
 import { belongsTo, isAnchored, withOwners } from '../../operations/packages/rules/ownership.js';
 import { runtimeKinds } from '../../operations/packages/rules/runtime.js';
-import type { Estate, PackageKind, PackageRef } from '../../operations/packages/rules/types.js';
+import type { PackageState, PackageKind, PackageRef } from '../../operations/packages/rules/types.js';
 import type { Kept } from '../../lib/kube/apply/index.js';
 import { addFinalizers, retryOnConflict } from '../../lib/kube/edits.js';
 import { ignoreAbsent } from '../../lib/kube/errors.js';
 import type { Kind, KubeClient, KubeObject, OwnerReference } from '../../lib/kube/types.js';
 import { mapLimited } from '../../lib/concurrency.js';
-import { asPawl, listServed, type PackageContext, readEstate } from './context.js';
+import { asPawl, listServed, type PackageContext, readPackageState } from './context.js';
 
 /** The metadata of a package's objects. */
 export interface Holdings {
@@ -41,23 +41,25 @@ export async function listRuntime(
 export async function listHoldings(
   context: PackageContext,
   ref: PackageRef,
-  estate: Estate,
+  packageState: PackageState,
 ): Promise<Holdings> {
   const { cluster, settings } = context;
   const own = (objects: (KubeObject | undefined)[]): KubeObject[] =>
-    objects.filter((live) => !!live).filter((live) => belongsTo(live, estate));
+    objects.filter((live) => !!live).filter((live) => belongsTo(live, packageState));
   const shipped = own(await listShippable(cluster, ref.kind));
   if (ref.kind !== 'provider') return { shipped, runtime: [] };
   const secrets = await Promise.all(
     (['server', 'client'] as const).map((use) =>
-      cluster.get(idOf(kinds.Secret, secretName(estate.pkg, use), settings.namespace), { metadataOnly }),
+      cluster.get(idOf(kinds.Secret, secretName(packageState.pkg, use), settings.namespace), {
+        metadataOnly,
+      }),
     ),
   );
   return { shipped, runtime: own([...secrets, ...(await listRuntime(context, runtimeKinds))]) };
 }
 
-export const unanchoredIn = ({ shipped, runtime }: Holdings, estate: Estate): KubeObject[] =>
-  [...shipped, ...runtime].filter((live) => !isAnchored(live, estate));
+export const unanchoredIn = ({ shipped, runtime }: Holdings, packageState: PackageState): KubeObject[] =>
+  [...shipped, ...runtime].filter((live) => !isAnchored(live, packageState));
 
 /** Rewrites the objects' owners. `ownersOf` returns undefined for an object that needs no write. */
 export async function editOwners(
@@ -78,14 +80,16 @@ export async function editOwners(
 
 /** The finalizer comes last, so a package that has it has had all its objects anchored. */
 export async function protectPackage(context: PackageContext, ref: PackageRef): Promise<void> {
-  const estate = await readEstate(context.cluster, ref);
-  const exposed = unanchoredIn(await listHoldings(context, ref, estate), estate);
+  const packageState = await readPackageState(context.cluster, ref);
+  const exposed = unanchoredIn(await listHoldings(context, ref, packageState), packageState);
   await context.beforeWrites();
   await editOwners(context, exposed, (live) =>
-    belongsTo(live, estate) ? withOwners(live.metadata.ownerReferences ?? [], estate.anchor) : undefined,
+    belongsTo(live, packageState)
+      ? withOwners(live.metadata.ownerReferences ?? [], packageState.anchor)
+      : undefined,
   );
-  if (estate.pkg.metadata.uid)
-    await addFinalizers(context.cluster, estate.pkg, [packageFinalizer], asPawl.manager);
+  if (packageState.pkg.metadata.uid)
+    await addFinalizers(context.cluster, packageState.pkg, [packageFinalizer], asPawl.manager);
 }
 
 export const describeKept = (kept: Kept[]): string =>

@@ -12,7 +12,7 @@ import type {
 import { pollUntil, pollUntilNews } from '../runner/waits.js';
 import type { OperationHandler } from '../../engine/handler.js';
 import { issueProviderCertificates, providerExpiries } from './certificates.js';
-import { type PackageContext, readEstate, readPackage } from './context.js';
+import { type PackageContext, readPackageState, readPackage } from './context.js';
 import { checkPackageDependencies } from './dependencies.js';
 import { establishOwnership } from './establish.js';
 import { protectPackage } from './holdings.js';
@@ -50,7 +50,7 @@ export interface PackageWaits {
 export const createPackageActivities = (context: PackageContext): PackageActivities => ({
   protectPackage: (ref) => protectPackage(context, ref),
   repairRevision: (...args) => repairRevision(context, ...args),
-  resolvePackage: async (ref) => resolveDigest(context, await readEstate(context.cluster, ref)),
+  resolvePackage: async (ref) => resolveDigest(context, await readPackageState(context.cluster, ref)),
   recordRevision: (...args) => recordRevision(context, ...args),
   unpackRevision: (...args) => unpackRevision(context, ...args),
   checkPackageDependencies: (...args) => checkPackageDependencies(context, ...args),

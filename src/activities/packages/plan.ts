@@ -11,7 +11,7 @@ import {
   targetOf,
 } from '../../operations/packages/rules/revisions.js';
 import type {
-  Estate,
+  PackageState,
   Package,
   PackagePlan,
   PackageRef,
@@ -49,7 +49,7 @@ function operationOf({ revision, active, incumbents }: Target, revisions: Revisi
 
 type Work = Omit<PackagePlan, 'inputs'>;
 
-export async function resolveDigest({ images }: PackageContext, { pkg, all }: Estate): Promise<string> {
+export async function resolveDigest({ images }: PackageContext, { pkg, all }: PackageState): Promise<string> {
   const { metadata, spec } = pkg;
   const follows = spec.packagePullPolicy === 'Always';
   return (
@@ -58,14 +58,18 @@ export async function resolveDigest({ images }: PackageContext, { pkg, all }: Es
   );
 }
 
-async function planInstall(context: PackageContext, estate: Estate, canFail: boolean): Promise<Work> {
-  const { pkg, all } = estate;
+async function planInstall(
+  context: PackageContext,
+  packageState: PackageState,
+  canFail: boolean,
+): Promise<Work> {
+  const { pkg, all } = packageState;
   const revisions = revisionsOf(pkg.metadata.name, all);
   const refusal = refusalOf(pkg);
   if (refusal) return { operation: 'Install', refusal };
   let target: Target;
   try {
-    const digest = await resolveDigest(context, estate);
+    const digest = await resolveDigest(context, packageState);
     target = targetOf(pkg, revisions, context.images.fullName(pkg.spec.package), digest);
   } catch (error) {
     if (canFail || !(error instanceof PawlError)) throw error;
@@ -85,22 +89,22 @@ export async function planPackage(
   ref: PackageRef,
   live: Package | undefined,
 ): Promise<PackagePlan> {
-  const estate = await estateOf(context.cluster, ref, live);
-  const { pkg } = estate;
-  const revisions = revisionsOf(ref.name, estate.all);
+  const packageState = await estateOf(context.cluster, ref, live);
+  const { pkg } = packageState;
+  const revisions = revisionsOf(ref.name, packageState.all);
   const inputs = inputsOf(live);
   if (!live && revisions.length === 0) return { inputs, operation: 'Delete' };
-  const holdings = await listHoldings(context, ref, estate);
-  const protect = lacksFinalizer(pkg) || unanchoredIn(holdings, estate).length > 0;
+  const holdings = await listHoldings(context, ref, packageState);
+  const protect = lacksFinalizer(pkg) || unanchoredIn(holdings, packageState).length > 0;
   const base = { inputs, generation: pkg.metadata.generation, protect, operation: 'Delete' };
   if (isPaused(pkg)) return { ...base, operation: 'Pause', paused: true };
 
   // Deletions come before anything that needs the registry, whose outage must not hold them up.
-  if (isUninstalling(estate, holdings)) {
-    const obstacle = await findObstacle(context, estate, holdings.shipped);
+  if (isUninstalling(packageState, holdings)) {
+    const obstacle = await findObstacle(context, packageState, holdings.shipped);
     const pausedRevision = revisions.find(isPaused)?.metadata.name;
     if (!obstacle && !pausedRevision) return { ...base, uninstall: true };
-    const repair = await revisionToRepair(context, estate, holdings.shipped);
+    const repair = await revisionToRepair(context, packageState, holdings.shipped);
     return { ...base, repair, ...(obstacle ? { obstacle } : { pausedRevision }) };
   }
   if (isDeleting(pkg) && hasFinalizer(pkg, packageFinalizer)) return { ...base, orphan: true };
@@ -108,9 +112,9 @@ export async function planPackage(
   if (finalize.length > 0) return { ...base, finalize };
   if (isDeleting(pkg)) return base;
 
-  const repair = await revisionToRepair(context, estate, holdings.shipped);
+  const repair = await revisionToRepair(context, packageState, holdings.shipped);
   // A failed plan has no steps. So if something must be repaired first, a later step reports the failure.
-  const work = await planInstall(context, estate, !repair && !(protect && revisions.length > 0));
+  const work = await planInstall(context, packageState, !repair && !(protect && revisions.length > 0));
   // A routine run repairs the revision anyway. If it fails, the next plan finds the package unconverged.
   const isRoutine = !!convergedOf(pkg) && work.target?.revision === repair;
   return { ...base, ...work, repair: isRoutine ? undefined : repair };

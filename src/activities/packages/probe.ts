@@ -25,7 +25,7 @@ import {
 } from '../../operations/packages/rules/revisions.js';
 import { whyUnready } from '../../lib/kube/health/workload.js';
 import type {
-  Estate,
+  PackageState,
   Lineage,
   Package,
   PackageKind,
@@ -85,14 +85,14 @@ async function tagHasMoved(
 
 async function reasonFor(
   context: PackageContext,
-  estate: Estate,
+  packageState: PackageState,
   objects: KubeObject[],
 ): Promise<string | undefined> {
-  const { pkg, all } = estate;
+  const { pkg, all } = packageState;
   const converged = convergedOf(pkg);
   if (converged && converged.inputs !== inputsOf(pkg)) return 'changed';
   if (holdOf(pkg)) return undefined;
-  const isExposed = objects.some((live) => belongsTo(live, estate) && !isAnchored(live, estate));
+  const isExposed = objects.some((live) => belongsTo(live, packageState) && !isAnchored(live, packageState));
   if (isExposed || (converged && lacksFinalizer(pkg))) return 'it is open to the garbage collector';
   if (isPaused(pkg)) return undefined;
   const revisions = revisionsOf(pkg.metadata.name, all);
@@ -101,14 +101,14 @@ async function reasonFor(
   if (await tagHasMoved(context, pkg, revisions)) return 'the tag has moved';
   // An unconverged package has a run, and signalling it on every sweep would interrupt a long install.
   if (!converged)
-    return (await revisionToRepair(context, estate, objects)) && 'the running revision has drifted';
+    return (await revisionToRepair(context, packageState, objects)) && 'the running revision has drifted';
 
   const revision = revisions.find(({ metadata }) => metadata.name === pkg.status?.currentRevision);
   if (!revision) return 'the current revision is missing';
   if (revisions.some((each) => asksForRun(each) || (hasLostObjects(each) && !isPaused(each))))
     return 'a revision has changed';
   return isActive(revision) && !isPaused(revision)
-    ? driftOf(context, { ...estate, revision }, objects)
+    ? driftOf(context, { ...packageState, revision }, objects)
     : undefined;
 }
 

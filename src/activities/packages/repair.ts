@@ -2,7 +2,7 @@
 import { annotations } from '../../operations/packages/rules/names.js';
 import { fingerprintOfObjects } from '../../operations/packages/rules/ownership.js';
 import { revisionsOf, runningRevision } from '../../operations/packages/rules/revisions.js';
-import type { Estate, Lineage, PackageRef } from '../../operations/packages/rules/types.js';
+import type { PackageState, Lineage, PackageRef } from '../../operations/packages/rules/types.js';
 import type { KubeObject } from '../../lib/kube/types.js';
 import { messageOf, PawlError } from '../../lib/errors.js';
 import { issueProviderCertificates, needsCertificates } from './certificates.js';
@@ -32,12 +32,12 @@ async function runtimeHasDrifted(context: PackageContext, lineage: Lineage): Pro
 /** Returns the running revision's name if it has drifted. `objects` must include all that it ships. */
 export async function revisionToRepair(
   context: PackageContext,
-  estate: Estate,
+  packageState: PackageState,
   objects: KubeObject[],
 ): Promise<string | undefined> {
-  const revision = runningRevision(revisionsOf(estate.pkg.metadata.name, estate.all));
+  const revision = runningRevision(revisionsOf(packageState.pkg.metadata.name, packageState.all));
   if (!revision) return undefined;
-  const lineage = { ...estate, revision };
+  const lineage = { ...packageState, revision };
   const drifted = objectsHaveDrifted(lineage, objects) || (await runtimeHasDrifted(context, lineage));
   return drifted ? revision.metadata.name : undefined;
 }

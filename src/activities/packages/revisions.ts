@@ -46,7 +46,7 @@ import {
   gone,
   listRevisions,
   type PackageContext,
-  readEstate,
+  readPackageState,
   readLineage,
   readPackage,
   updateStatus,
@@ -178,14 +178,18 @@ export async function pruneRevisions(
   current: string,
 ): Promise<void> {
   const { cluster } = context;
-  const estate = await readEstate(cluster, ref);
-  if (isDeleting(estate.pkg)) throw gone(`package ${ref.name}`);
-  for (const revision of surplusRevisions(estate.pkg, revisionsOf(ref.name, estate.all), current)) {
+  const packageState = await readPackageState(cluster, ref);
+  if (isDeleting(packageState.pkg)) throw gone(`package ${ref.name}`);
+  for (const revision of surplusRevisions(
+    packageState.pkg,
+    revisionsOf(ref.name, packageState.all),
+    current,
+  )) {
     await context.beforeWrites();
     // Release first, because pruning also runs after a handover that failed before its release step.
-    await releaseObjects(context, { ...estate, revision }, await listShippable(cluster, ref.kind));
+    await releaseObjects(context, { ...packageState, revision }, await listShippable(cluster, ref.kind));
     // The finalizer goes first, or the deletion would look like a person's and interrupt this run.
-    await retire(context, ref, { ...estate, revision });
+    await retire(context, ref, { ...packageState, revision });
     await cluster.delete(revision, { uid: revision.metadata.uid });
   }
 }
@@ -197,16 +201,16 @@ export async function finalizeRevisions(
   names: string[],
 ): Promise<void> {
   const { cluster } = context;
-  const [estate] = await Promise.all([readEstate(cluster, ref), context.beforeWrites()]);
-  const revisions = revisionsOf(ref.name, estate.all);
+  const [packageState] = await Promise.all([readPackageState(cluster, ref), context.beforeWrites()]);
+  const revisions = revisionsOf(ref.name, packageState.all);
   // The package may have been deleted since the plan, and then its provider must keep running for now.
-  if (isDeleting(estate.pkg) && revisions.some((each) => hasOwnerIn(each, estate))) return;
+  if (isDeleting(packageState.pkg) && revisions.some((each) => hasOwnerIn(each, packageState))) return;
   for (const revision of revisions.filter(
     (each) => names.includes(each.metadata.name) && awaitsFinalizing(each),
   )) {
-    const lineage = { ...estate, revision };
+    const lineage = { ...packageState, revision };
     // The current revision is recreated and serves its webhooks again, but an older one's would stay dead.
-    if (!isDeleting(estate.pkg) && revision !== revisions.at(-1)) {
+    if (!isDeleting(packageState.pkg) && revision !== revisions.at(-1)) {
       await pruneWebhooks(cluster, lineage, (live) =>
         controllerOf(live) ? isControlledBy(live, revision) : isActive(revision),
       );

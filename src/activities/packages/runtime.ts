@@ -17,7 +17,7 @@ import {
   serviceAccountKind,
 } from '../../operations/packages/rules/runtime.js';
 import type {
-  Estate,
+  PackageState,
   Lineage,
   ObjectReference,
   PackageRef,
@@ -103,14 +103,14 @@ export const assessRuntime = async (context: PackageContext, lineage: Lineage): 
 /** Lists the runtime objects that the revisions control, or did until a foreground deletion. */
 async function runtimeOf(
   context: PackageContext,
-  estate: Estate,
+  packageState: PackageState,
   revisions: Revision[],
   ofKinds: Kind[],
 ): Promise<KubeObject[]> {
   if (revisions.length === 0) return [];
   const isOf = (live: KubeObject, revision: Revision): boolean => {
     const renderedFor = live.metadata.labels?.[labels.revision] ?? revisionInName(live.metadata.name);
-    const wasStripped = hasOnlyAnchor(live, estate) && !isDeleting(estate.pkg);
+    const wasStripped = hasOnlyAnchor(live, packageState) && !isDeleting(packageState.pkg);
     return isControlledBy(live, revision) || (wasStripped && renderedFor === revision.metadata.name);
   };
   return (await listRuntime(context, ofKinds)).filter((live) => revisions.some((each) => isOf(live, each)));
@@ -119,10 +119,10 @@ async function runtimeOf(
 /** Deletes Deployments and bindings despite keep annotations, or two revisions would run at once. */
 export async function stopProviders(
   context: PackageContext,
-  estate: Estate,
+  packageState: PackageState,
   revisions: Revision[],
 ): Promise<void> {
-  for (const live of await runtimeOf(context, estate, revisions, [kinds.Deployment, bindingKind]))
+  for (const live of await runtimeOf(context, packageState, revisions, [kinds.Deployment, bindingKind]))
     await context.cluster.delete(live, { uid: live.metadata.uid });
 }
 

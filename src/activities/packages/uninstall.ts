@@ -11,7 +11,7 @@ import {
   ownersWithoutPackage,
 } from '../../operations/packages/rules/ownership.js';
 import { idOfReference, revisionsOf } from '../../operations/packages/rules/revisions.js';
-import type { Estate, Obstacle, PackageRef } from '../../operations/packages/rules/types.js';
+import type { PackageState, Obstacle, PackageRef } from '../../operations/packages/rules/types.js';
 import {
   deleteInWaves,
   DeletionGuard,
@@ -26,7 +26,7 @@ import { mapLimited } from '../../lib/concurrency.js';
 import { describeSome } from '../../lib/naming.js';
 import { done, waitingFor } from '../runner/waits.js';
 import { engineOptions } from './claims.js';
-import { asPawl, type PackageContext, readEstate, readPackage, updateStatus } from './context.js';
+import { asPawl, type PackageContext, readPackageState, readPackage, updateStatus } from './context.js';
 import { describeKept, editOwners, type Holdings, listHoldings } from './holdings.js';
 
 /** The search stops at this many, which fill a message. A provider may have a thousand definitions. */
@@ -37,21 +37,21 @@ const definitionsSought = 6;
  * this goes by the revisions, which lose the package as an owner only in an orphaning deletion. Orphaned
  * objects are uninstalled once all the revisions are deleted as well.
  */
-export function isUninstalling(estate: Estate, { shipped, runtime }: Holdings): boolean {
-  const { pkg, all } = estate;
+export function isUninstalling(packageState: PackageState, { shipped, runtime }: Holdings): boolean {
+  const { pkg, all } = packageState;
   const revisions = revisionsOf(pkg.metadata.name, all);
   if (!isDeleting(pkg) || [pkg, ...revisions].some((each) => hasFinalizer(each, 'orphan'))) return false;
-  const isOwned = (live: KubeObject): boolean => hasOwnerIn(live, estate);
+  const isOwned = (live: KubeObject): boolean => hasOwnerIn(live, packageState);
   return revisions.some(isOwned) || (revisions.every(isDeleting) && [...shipped, ...runtime].some(isOwned));
 }
 
-function guardOptions(estate: Estate, objects: KubeObject[]): GuardOptions {
-  const { pkg, all } = estate;
+function guardOptions(packageState: PackageState, objects: KubeObject[]): GuardOptions {
+  const { pkg, all } = packageState;
   const revisions = revisionsOf(pkg.metadata.name, all);
   const listed = revisions.flatMap(({ status }) => status?.objectRefs ?? []).map(idOfReference);
   return {
-    departing: asShipped([...listed, ...objects], estate),
-    spare: (live) => !goesWithPackage(live, estate),
+    departing: asShipped([...listed, ...objects], packageState),
+    spare: (live) => !goesWithPackage(live, packageState),
     created: (live) => [pkg, ...revisions].some(({ metadata }) => metadata.uid === live.metadata.uid),
   };
 }
@@ -59,11 +59,11 @@ function guardOptions(estate: Estate, objects: KubeObject[]): GuardOptions {
 /** Finds the definitions that still have users' resources. One kept by an annotation does not block. */
 export async function findObstacle(
   { cluster, settings }: PackageContext,
-  estate: Estate,
+  packageState: PackageState,
   objects: KubeObject[],
 ): Promise<Obstacle | undefined> {
-  const guard = new DeletionGuard(cluster, guardOptions(estate, objects));
-  const definitions = objects.filter((live) => hasContents(live) && goesWithPackage(live, estate));
+  const guard = new DeletionGuard(cluster, guardOptions(packageState, objects));
+  const definitions = objects.filter((live) => hasContents(live) && goesWithPackage(live, packageState));
   let found = 0;
   const verdicts = await mapLimited(definitions, settings.concurrency, async (live): Promise<Kept[]> => {
     const kept = found < definitionsSought ? await guard.judge(live) : undefined;
@@ -89,7 +89,7 @@ export async function reportObstacle(
   obstacle: Obstacle,
 ): Promise<void> {
   const { cluster, events } = context;
-  const { pkg, all } = await readEstate(cluster, ref);
+  const { pkg, all } = await readPackageState(cluster, ref);
   await context.beforeWrites();
   await events.warning(pkg, 'DeletionBlocked', obstacle.waitingFor);
   for (const object of pkg.metadata.uid ? [pkg] : revisionsOf(ref.name, all))
@@ -103,11 +103,11 @@ export async function checkObstacle(
   obstacle: Obstacle,
 ): Promise<WaitResult> {
   const { cluster } = context;
-  const estate = await readEstate(cluster, ref);
+  const packageState = await readPackageState(cluster, ref);
   const lives = await Promise.all(obstacle.definitions.map((id) => getAtAnyVersion(cluster, id)));
   const now = await findObstacle(
     context,
-    estate,
+    packageState,
     lives.filter((live) => !!live),
   );
   return now?.waitingFor === obstacle.waitingFor ? waitingFor(now.waitingFor) : done;
@@ -122,23 +122,23 @@ export async function releasePackage(context: PackageContext, ref: PackageRef): 
 /** Runs one round of deleting: shipped objects first, then the provider, and the revisions last. */
 export async function uninstallPackage(context: PackageContext, ref: PackageRef): Promise<WaitResult> {
   const { cluster, events } = context;
-  const estate = await readEstate(cluster, ref);
-  const holdings = await listHoldings(context, ref, estate);
-  if (!isUninstalling(estate, holdings)) return done;
+  const packageState = await readPackageState(cluster, ref);
+  const holdings = await listHoldings(context, ref, packageState);
+  if (!isUninstalling(packageState, holdings)) return done;
 
   for (const objects of [holdings.shipped, holdings.runtime]) {
-    const options = { ...engineOptions(context, estate, []), ...guardOptions(estate, objects) };
+    const options = { ...engineOptions(context, packageState, []), ...guardOptions(packageState, objects) };
     const { left, kept } = await deleteInWaves(cluster, objects, options);
     // A user created a resource after the plan. The next plan waits for it, and restores what was deleted.
     if (kept.some(({ holders }) => holders)) return done;
     if (left.length > 0) return waitingFor(`waiting for the deletion of ${describeSome(left)}`);
-    if (kept.length > 0) await events.normal(estate.pkg, 'ObjectsKept', describeKept(kept));
+    if (kept.length > 0) await events.normal(packageState.pkg, 'ObjectsKept', describeKept(kept));
     await editOwners(context, objects, (live) =>
-      belongsTo(live, estate) ? ownersWithoutPackage(live, estate) : undefined,
+      belongsTo(live, packageState) ? ownersWithoutPackage(live, packageState) : undefined,
     );
   }
   await context.beforeWrites();
-  for (const revision of revisionsOf(ref.name, estate.all)) {
+  for (const revision of revisionsOf(ref.name, packageState.all)) {
     await removeFinalizers(cluster, revision, [revisionFinalizer], asPawl.manager);
     await cluster.delete(revision, { uid: revision.metadata.uid });
   }

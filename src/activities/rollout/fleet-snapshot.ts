@@ -12,7 +12,7 @@ import { kymaKinds, labels } from '../../operations/kyma/rules/names.js';
 import type { Kyma, Manifest } from '../../operations/kyma/rules/types.js';
 import type { Offer, WatcherOffer } from '../../operations/rollout/rules/offers.js';
 import { mandatoryChannel } from '../../operations/rollout/rules/types.js';
-import type { Query } from './mirror.js';
+import type { Query } from './fleet-watches.js';
 
 export interface FleetSnapshot {
   kymas: Kyma[];

@@ -16,7 +16,7 @@ import type { KymaDeps } from '../kyma/deps.js';
 import { readinessOf } from '../kyma/readiness.js';
 import { refOf } from '../kyma/report.js';
 import { whyWatcherUnready } from '../watcher/health.js';
-import { keyOfQuery, type Query } from './mirror.js';
+import { keyOfQuery, type Query } from './fleet-watches.js';
 import { allManifests, kymasIn, manifestsOf, type FleetSnapshot } from './fleet-snapshot.js';
 
 const checksAtOnce = 32;

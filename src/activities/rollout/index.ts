@@ -23,7 +23,7 @@ import { classOf } from '../../lib/errors.js';
 import type { KymaDeps } from '../kyma/deps.js';
 import type { OperationHandler } from '../../engine/handler.js';
 import { FleetReader } from './fleet.js';
-import { Mirror } from './mirror.js';
+import { FleetWatches } from './fleet-watches.js';
 import { advanceRollout, readInputs, readSupply, shapeOf } from './round.js';
 import { survey } from './survey.js';
 
@@ -72,9 +72,9 @@ export function createRollouts(deps: KymaDeps): {
   activities: RolloutActivities;
 } {
   const { controlPlane } = deps;
-  const mirror = new Mirror(controlPlane);
+  const watches = new FleetWatches(controlPlane);
   return {
-    activities: { advanceRollout: (ref, retried) => advanceRollout(deps, mirror, ref, retried) },
+    activities: { advanceRollout: (ref, retried) => advanceRollout(deps, watches, ref, retried) },
 
     handler: {
       home: controlPlane,

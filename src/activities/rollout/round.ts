@@ -20,7 +20,7 @@ import type { KymaDeps } from '../kyma/deps.js';
 import { refOf } from '../kyma/report.js';
 import { assertStillOwner } from '../runner/ownership.js';
 import { FleetReader } from './fleet.js';
-import type { Mirror } from './mirror.js';
+import type { FleetWatches } from './fleet-watches.js';
 import { kymasIn, manifestsOf } from './fleet-snapshot.js';
 import { survey, type Survey } from './survey.js';
 
@@ -87,12 +87,12 @@ const milestonesOf = (status: RolloutStatus | undefined): string =>
   );
 
 /**
- * Most rounds only count and fill free places, and for those the mirror is enough: if it lags, they choose
- * the clusters that the last round chose. To begin, pass a wave, halt or rest, a round lists the fleet.
+ * Most rounds only count and fill free slots, and for those the watches are enough: if they lag, they choose
+ * the clusters that the last round chose. To begin, pass a wave, halt or end, a round lists the fleet.
  */
 async function surveyRound(
   deps: KymaDeps,
-  mirror: Mirror,
+  watches: FleetWatches,
   rollout: RolloutInputs,
   retried?: boolean,
 ): Promise<Survey> {
@@ -101,14 +101,14 @@ async function surveyRound(
   if (!offer) return survey(deps, rollout, fleet);
   const { scope } = deps.settings;
   const [kymaQuery, manifestQuery] = [kymasIn(scope), manifestsOf(offer, scope)];
-  const [kymas, manifests] = [mirror.seen(kymaQuery), manifestQuery ? mirror.seen(manifestQuery) : []];
+  const [kymas, manifests] = [watches.seen(kymaQuery), manifestQuery ? watches.seen(manifestQuery) : []];
   const quick =
     kymas && manifests && (await survey(deps, rollout, fleet, { retried, snapshot: { kymas, manifests } }));
   const routine = quick?.busy && milestonesOf(quick.status) === milestonesOf(record?.status);
   const found = quick && routine ? quick : await survey(deps, rollout, fleet, { retried });
   if (found.busy) {
-    mirror.follow(kymaQuery);
-    if (manifestQuery) mirror.follow(manifestQuery);
+    watches.follow(kymaQuery);
+    if (manifestQuery) watches.follow(manifestQuery);
   }
   return found;
 }
@@ -116,13 +116,13 @@ async function surveyRound(
 /** One round. The record and the Kymas' admissions are all of its state. */
 export const advanceRollout = (
   deps: KymaDeps,
-  mirror: Mirror,
+  watches: FleetWatches,
   ref: ObjectRef,
   retried?: boolean,
 ): Promise<Position> =>
   retryOnConflict(async () => {
     const rollout = await readInputs(deps, ref);
-    const found = await surveyRound(deps, mirror, rollout, retried);
+    const found = await surveyRound(deps, watches, rollout, retried);
     const { status, admissions = [], problem } = found;
     const busy = !!found.busy || admissions.length > 0;
     await assertStillOwner();

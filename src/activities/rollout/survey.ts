@@ -9,7 +9,7 @@ import { type RolloutInputs, newsIn } from '../../operations/rollout/rules/input
 import { isApplied, type Member, membersOf } from '../../operations/rollout/rules/members.js';
 import { isSpread, releaseAt } from '../../operations/rollout/rules/offers.js';
 import { defaultRule } from '../../operations/rollout/rules/policy.js';
-import { atRest, resumed, unoffered, withoutSoak } from '../../operations/rollout/rules/record.js';
+import { whenIdle, resumed, unoffered, withoutSoak } from '../../operations/rollout/rules/record.js';
 import { releasesFor } from '../../operations/rollout/rules/releases.js';
 import { firstChecks, type Outcome, type Situation } from '../../operations/rollout/rules/round.js';
 import { invalidRelease } from '../../operations/rollout/rules/standing.js';
@@ -132,7 +132,7 @@ export async function survey(
     },
   };
   const advanced = await withHealthChecks(status, situation, fleet);
-  let outcome: Survey = rule === defaultRule ? { ...advanced, status: atRest(status, advanced) } : advanced;
+  let outcome: Survey = rule === defaultRule ? { ...advanced, status: whenIdle(status, advanced) } : advanced;
   const promoted = outcome.status?.lastGood === status.target && stored?.lastGood !== status.target;
   if (promoted && rule !== defaultRule && !members.some((member) => isApplied(member, status.target)))
     outcome = await unlessFlawed(outcome, status, rollout, fleet);

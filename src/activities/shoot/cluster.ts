@@ -7,7 +7,7 @@ import type { CloudProfile, Seed, Shoot } from '../../operations/shoot/rules/typ
 import { retryOnConflict } from '../../lib/kube/edits.js';
 import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
 import type { ShootDependencies } from './dependencies.js';
-import type { ShootPlace } from './seed/types.js';
+import type { ShootNames } from './seed/types.js';
 
 export const clusterKind = { apiVersion: 'extensions.gardener.cloud/v1alpha1', kind: 'Cluster' };
 const tokenKubeconfigKey = 'generic-token-kubeconfig.secret.gardener.cloud/name';
@@ -18,7 +18,7 @@ export interface Cluster extends KubeObject {
 
 type Deps = Pick<ShootDependencies, 'seed' | 'seedSide'>;
 
-export const placeOf = ({ metadata: { name, namespace }, status }: Shoot): ShootPlace => ({
+export const shootNamesOf = ({ metadata: { name, namespace }, status }: Shoot): ShootNames => ({
   technicalId: status?.technicalID ?? '',
   name,
   namespace,
@@ -50,7 +50,7 @@ const save = (
     const live = await findCluster(seed, shoot);
     const wanted = specOf(live);
     if (!wanted) return;
-    const place = placeOf(shoot);
+    const place = shootNamesOf(shoot);
     const { metadata } = live ?? idOf(clusterKind, place.technicalId);
     const annotations = {
       ...metadata.annotations,

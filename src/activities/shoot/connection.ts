@@ -3,12 +3,12 @@ import { parseServerVersion } from '../../operations/shoot/rules/versions.js';
 import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
 import { PawlError } from '../../lib/errors.js';
 import type { ShootDependencies } from './dependencies.js';
-import type { ShootDescription, ShootPlace } from './seed/types.js';
+import type { ShootDescription, ShootNames } from './seed/types.js';
 
 type Deps = Pick<ShootDependencies, 'seed' | 'seedSide'>;
 
 /** Whether the API server is scaled up, ready or not. A failed read throws instead of returning false. */
-export async function isApiServerRunning(seed: KubeClient, { technicalId }: ShootPlace): Promise<boolean> {
+export async function isApiServerRunning(seed: KubeClient, { technicalId }: ShootNames): Promise<boolean> {
   const deployment = await seed.get<KubeObject & { spec: { replicas?: number } }>(
     idOf(kinds.Deployment, 'kube-apiserver', technicalId),
   );

@@ -7,7 +7,7 @@ import {
 import { rotationOf } from '../../operations/shoot/rules/rotation.js';
 import type { Seed, Shoot } from '../../operations/shoot/rules/types.js';
 import { messageOf } from '../../lib/errors.js';
-import { placeOf } from './cluster.js';
+import { shootNamesOf } from './cluster.js';
 import { isApiServerRunning } from './connection.js';
 import type { ShootDependencies } from './dependencies.js';
 import { readManagedSeed } from './garden.js';
@@ -39,7 +39,7 @@ export async function detailsOf(
     shootVersion: shoot.spec.kubernetes?.version,
     apiServer:
       technicalId &&
-      (await isApiServerRunning(deps.seed, placeOf(shoot)).then(
+      (await isApiServerRunning(deps.seed, shootNamesOf(shoot)).then(
         (up) => (up ? 'running' : 'not running'),
         unknown,
       )),

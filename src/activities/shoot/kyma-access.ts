@@ -10,7 +10,7 @@ import { fieldManager } from '../../operations/shoot/rules/names.js';
 import type { Shoot } from '../../operations/shoot/rules/types.js';
 import type { KubeClient, Secret } from '../../lib/kube/types.js';
 import { PawlError } from '../../lib/errors.js';
-import { placeOf } from './cluster.js';
+import { shootNamesOf } from './cluster.js';
 import type { ShootDependencies } from './dependencies.js';
 
 const listSecrets = (garden: KubeClient, labels: Record<string, string>): Promise<Secret[]> =>
@@ -54,7 +54,7 @@ export async function syncKymaAccess(
   const addresses = shoot.status?.advertisedAddresses;
   if (!wanted || !addresses?.length) return;
 
-  const [place, now] = [placeOf(shoot), new Date()];
+  const [place, now] = [shootNamesOf(shoot), new Date()];
   const written = await listAccessSecrets(garden, shoot);
   const revision = await seedSide.access.kubeconfigRevision(place);
   const sameRevision = written[0]?.metadata.annotations?.[accessKeys.revision] === revision;

@@ -24,12 +24,12 @@ import { rotationAtStart } from '../../operations/shoot/rules/rotation.js';
 import { gardenKinds, type Seed, type Shoot } from '../../operations/shoot/rules/types.js';
 import { digestOf } from '../../lib/digest.js';
 import type { PlanContext } from '../../engine/handler.js';
-import { placeOf } from './cluster.js';
+import { shootNamesOf } from './cluster.js';
 import type { ShootDependencies } from './dependencies.js';
 import { detailsOf } from './details.js';
 import { findCloudProfile } from './garden.js';
 import { listAccessSecrets } from './kyma-access.js';
-import type { ShootPlace } from './seed/types.js';
+import type { ShootNames } from './seed/types.js';
 import { refOf } from './store.js';
 
 /** Besides a new spec, the `retry` annotation and force deletion release a hold. */
@@ -48,7 +48,7 @@ export const readChoreInputs = async (
   access: settings.access,
 });
 
-async function readParts({ seedSide }: ShootDependencies, place: ShootPlace): Promise<Part[]> {
+async function readParts({ seedSide }: ShootDependencies, place: ShootNames): Promise<Part[]> {
   const unlessGone = (part: Part, check: Promise<WaitResult>): Promise<Part[]> =>
     check.then(
       ({ done }) => (done ? [] : [part]),
@@ -66,7 +66,7 @@ async function readParts({ seedSide }: ShootDependencies, place: ShootPlace): Pr
 }
 
 async function readRemains(deps: ShootDependencies, shoot: Shoot): Promise<Remains> {
-  const place = placeOf(shoot);
+  const place = shootNamesOf(shoot);
   const [facts, parts] = await Promise.all([deps.seedSide.namespace.inspect(place), readParts(deps, place)]);
   const { namespace, controllerManager, infrastructure } = facts;
   return {

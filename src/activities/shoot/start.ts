@@ -25,7 +25,7 @@ import { parseServerVersion } from '../../operations/shoot/rules/versions.js';
 import { digestOf } from '../../lib/digest.js';
 import { PawlError } from '../../lib/errors.js';
 import { assertStillOwner } from '../runner/ownership.js';
-import { assertIdFree, findCluster, placeOf, refreshCluster, writeCluster } from './cluster.js';
+import { assertIdFree, findCluster, shootNamesOf, refreshCluster, writeCluster } from './cluster.js';
 import { readServerVersion } from './connection.js';
 import { buildContext } from './context.js';
 import type { ShootDependencies } from './dependencies.js';
@@ -93,7 +93,7 @@ async function showDeletion(
 ): Promise<void> {
   if (await findCluster(deps.seed, shoot)) return refreshCluster(deps, shoot);
   if (start.flow === 'forceDelete' || !shoot.status?.uid) return;
-  if ((await deps.seedSide.namespace.inspect(placeOf(shoot))).namespace)
+  if ((await deps.seedSide.namespace.inspect(shootNamesOf(shoot))).namespace)
     await fixSpec(deps, ref, shoot, await readInputs(deps, shoot));
 }
 

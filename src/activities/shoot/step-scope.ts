@@ -4,10 +4,10 @@ import type { ShootRef } from '../../operations/shoot/rules/plan.js';
 import type { Shoot } from '../../operations/shoot/rules/types.js';
 import { PawlError } from '../../lib/errors.js';
 import { assertStillOwner } from '../runner/ownership.js';
-import { placeOf } from './cluster.js';
+import { shootNamesOf } from './cluster.js';
 import { forgetInputs, rolledOutContext } from './context.js';
 import type { ShootDependencies } from './dependencies.js';
-import type { ShootDescription, ShootPlace } from './seed/types.js';
+import type { ShootDescription, ShootNames } from './seed/types.js';
 import { readShoot } from './store.js';
 
 type Body<Subject, Args extends unknown[], Result> = (subject: Subject, ...args: Args) => Promise<Result>;
@@ -25,7 +25,7 @@ export interface Scopes {
   /** For steps that need the whole context. */
   described: Scope<Described>;
   /** For steps that only check or delete, which must work even when the context cannot be built. */
-  placed: Scope<{ live: Shoot; place: ShootPlace }>;
+  placed: Scope<{ live: Shoot; place: ShootNames }>;
 }
 
 function stopOnFinalCode(error: unknown): never {
@@ -47,7 +47,7 @@ export function scopesFor(deps: ShootDependencies, role: 'writer' | 'reader'): S
       });
     };
   return {
-    placed: scope((live) => Promise.resolve({ live, place: placeOf(live) })),
+    placed: scope((live) => Promise.resolve({ live, place: shootNamesOf(live) })),
     described: scope(async (live, ref) => {
       const { description } = await rolledOutContext(deps, live);
       // A hibernated control plane is woken for its deletion, so that the shoot can be emptied.

@@ -13,7 +13,7 @@ import {
   type RotationRecord,
   type Straggler,
 } from '../../operations/watcher/rules/rotation-record.js';
-import { lagOf, notChecked, type Sighting } from '../../operations/watcher/rules/stragglers.js';
+import { lagOf, notChecked, type RuntimeEvidence } from '../../operations/watcher/rules/stragglers.js';
 import { annotate } from '../../lib/kube/edits.js';
 import type { KubeClient, KubeObject, Secret } from '../../lib/kube/types.js';
 import { mapLimited } from '../../lib/concurrency.js';
@@ -47,7 +47,7 @@ async function checkHealth(
   kyma: Kyma,
   trust: Trust,
   rotation: RotationRecord,
-): Promise<Sighting> {
+): Promise<RuntimeEvidence> {
   const { client: runtime } = await deps.runtimes.require(refOf(kyma));
   const [secret, configuration] = await Promise.all([
     runtime.get<Secret>(idOf(kinds.Secret, webhookSecretName, deps.syncNamespace)),

@@ -33,7 +33,7 @@ export interface ServiceAccount {
 }
 
 /** The installation that is being examined. */
-export interface Patient {
+export interface CheckContext {
   flags: Flags;
   controlPlane(): Promise<KubeClient>;
   /** The account whose rights are checked. Default: the caller. */

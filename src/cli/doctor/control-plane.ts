@@ -1,7 +1,7 @@
 import { enabledOperations, unservedKinds } from '../../process/operations.js';
 import { holderPrefix, type Lease, leaseId, leaseName, pawlHoldsForMs } from '../../process/lease.js';
 import { ago } from '../fleet/render.js';
-import { type Check, failed, type Finding, ok, type Patient } from './checks.js';
+import { type Check, failed, type Finding, ok, type CheckContext } from './checks.js';
 
 export const onControlPlane = {
   needs: 'Control plane',
@@ -25,7 +25,7 @@ export function judgeLease(lease: Lease | undefined, namespace: string, now: num
     : failed(`${name} has expired: ${holder} ${renewed}`, start);
 }
 
-export const controlPlaneChecks = ({ flags, controlPlane, leaseNamespace }: Patient): Check[] => [
+export const controlPlaneChecks = ({ flags, controlPlane, leaseNamespace }: CheckContext): Check[] => [
   {
     name: 'Control plane',
     fix: 'Check that its API server is up, and --kubeconfig or KUBECONFIG.',

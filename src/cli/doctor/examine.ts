@@ -3,7 +3,7 @@ import { type Flags, validateFlags } from '../../process/flags/index.js';
 import { podNamespace } from '../../process/run.js';
 import { lazyControlPlane } from '../control-plane.js';
 import { describesPawl, type DoctorOptions } from './arguments.js';
-import { type Check, ok, type Patient, type Result, runChecks } from './checks.js';
+import { type Check, ok, type CheckContext, type Result, runChecks } from './checks.js';
 import { controlPlaneChecks } from './control-plane.js';
 import { policiesCheck } from './policies.js';
 import { registryCheck } from './registry.js';
@@ -23,17 +23,17 @@ const flagsCheck = (flags: Flags): Check => ({
 /** These checks are skipped without flags, because guessing would fail a healthy installation. */
 const needingFlags = ['Flags', 'Schedules', 'CRDs', 'Rights', 'Gateway', 'Issuer', 'Registry'];
 
-export function checksFor(patient: Patient): Check[] {
+export function checksFor(checkContext: CheckContext): Check[] {
   const checks = [
-    flagsCheck(patient.flags),
-    ...temporalChecks(patient),
-    ...controlPlaneChecks(patient),
-    ...rightsChecks(patient),
-    policiesCheck(patient),
-    ...watcherChecks(patient),
-    registryCheck(patient),
+    flagsCheck(checkContext.flags),
+    ...temporalChecks(checkContext),
+    ...controlPlaneChecks(checkContext),
+    ...rightsChecks(checkContext),
+    policiesCheck(checkContext),
+    ...watcherChecks(checkContext),
+    registryCheck(checkContext),
   ];
-  if (describesPawl(patient.flags)) return checks;
+  if (describesPawl(checkContext.flags)) return checks;
   const off = 'not checked without the flags of "pawl run"';
   return checks.map((check) => (needingFlags.includes(check.name) ? { ...check, off } : check));
 }
@@ -44,10 +44,10 @@ export async function examine(flags: Flags, { serviceAccount, timeoutMs }: Docto
   const usualNamespace = describesPawl(flags)
     ? (serviceAccount?.namespace ?? (await podNamespace()))
     : controlPlaneNamespace;
-  const patient: Patient = {
+  const checkContext: CheckContext = {
     ...{ flags, serviceAccount, timeoutMs },
     controlPlane: lazyControlPlane(flags),
     leaseNamespace: flags['leader-election-namespace'] || usualNamespace,
   };
-  return runChecks(checksFor(patient), timeoutMs);
+  return runChecks(checksFor(checkContext), timeoutMs);
 }

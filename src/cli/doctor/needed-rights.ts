@@ -4,7 +4,7 @@ import { controlPlaneNamespace, group as kymaGroup } from '../../operations/kyma
 import { authorityNamespace } from '../../operations/watcher/rules/names.js';
 import type { KubeObject } from '../../lib/kube/types.js';
 import { parseManifests } from '../../lib/kube/yaml.js';
-import type { Patient } from './checks.js';
+import type { CheckContext } from './checks.js';
 
 /** As an access review's `resourceAttributes`. No namespace means all of them. */
 export interface Right {
@@ -30,7 +30,7 @@ interface Rule {
   verbs: string[];
 }
 
-type Settings = Pick<Patient, 'flags' | 'leaseNamespace'>;
+type Settings = Pick<CheckContext, 'flags' | 'leaseNamespace'>;
 
 export const rbacFiles = {
   core: 'deploy/rbac/pawl.yaml',

@@ -3,10 +3,10 @@ import { rolloutKinds } from '../../operations/rollout/rules/types.js';
 import { settingsOf } from '../../operations/kyma/settings.js';
 import { ignoreAbsent } from '../../lib/kube/errors.js';
 import { readUnknownModules } from '../rollout/policy-notes.js';
-import { type Check, failed, ok, type Patient, warning } from './checks.js';
+import { type Check, failed, ok, type CheckContext, warning } from './checks.js';
 import { onControlPlane } from './control-plane.js';
 
-export const policiesCheck = ({ flags, controlPlane }: Patient): Check => ({
+export const policiesCheck = ({ flags, controlPlane }: CheckContext): Check => ({
   ...onControlPlane,
   name: 'Policies',
   async run() {
@@ -21,7 +21,7 @@ export const policiesCheck = ({ flags, controlPlane }: Patient): Check => ({
     if (blocking.length > 0)
       return failed(
         detail,
-        'Its modules keep their versions until it is mended. "pawl plan -f" checks a policy.',
+        'Its modules keep their versions until it is fixed. "pawl plan -f" checks a policy.',
       );
     if (unknown.length > 0) return warning(detail, 'Correct spec.modules, or add the module to the catalog.');
     return ok(`valid: ${policies.map(({ metadata }) => metadata.name).join(', ')}`);

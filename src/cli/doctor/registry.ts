@@ -11,7 +11,7 @@ import { OciClient } from '../../lib/oci/client.js';
 import { formatDuration } from '../../lib/duration.js';
 import { classOf, messageOf, PawlError, withContext } from '../../lib/errors.js';
 import { within } from '../../lib/timing.js';
-import { type Check, failed, type Finding, ok, type Patient, unread, warning } from './checks.js';
+import { type Check, failed, type Finding, ok, type CheckContext, unread, warning } from './checks.js';
 import { onControlPlane } from './control-plane.js';
 
 interface Release {
@@ -37,8 +37,8 @@ async function releasesIn(controlPlane: SecretReader, timeoutMs: number): Promis
 }
 
 /** Pulls a descriptor as a worker would. It tries a few, as one bad release is not the registry's fault. */
-async function checkRegistry(patient: Patient): Promise<Finding> {
-  const { flags } = patient;
+async function checkRegistry(checkContext: CheckContext): Promise<Finding> {
+  const { flags } = checkContext;
   const settings: RegistrySettings = {
     host: flags['oci-registry-host'],
     credentialSecret: flags['oci-registry-cred-secret'],
@@ -46,11 +46,11 @@ async function checkRegistry(patient: Patient): Promise<Finding> {
   };
   // The control plane is opened lazily, so a registry named by its host can be checked while it is down.
   const controlPlane: SecretReader = {
-    get: async (id, options) => (await patient.controlPlane()).get(id, options),
-    list: async (kind, options) => (await patient.controlPlane()).list(kind, options),
+    get: async (id, options) => (await checkContext.controlPlane()).get(id, options),
+    list: async (kind, options) => (await checkContext.controlPlane()).list(kind, options),
   };
   // The rest of the check's time is for the registry.
-  const catalog = await releasesIn(controlPlane, Math.ceil(patient.timeoutMs * 0.75)).catch(
+  const catalog = await releasesIn(controlPlane, Math.ceil(checkContext.timeoutMs * 0.75)).catch(
     (error: unknown) => unread(withContext('cannot read the catalog', error), onControlPlane.fix),
   );
   const releases = Array.isArray(catalog) ? catalog : [];
@@ -93,8 +93,8 @@ async function checkRegistry(patient: Patient): Promise<Finding> {
     : withoutRelease(denied, warning(`${denied}; ${noRelease}`, fix));
 }
 
-export const registryCheck = (patient: Patient): Check => ({
+export const registryCheck = (checkContext: CheckContext): Check => ({
   name: 'Registry',
   fix: 'Check that the registry is up and has the modules, and --oci-registry-host or --oci-registry-cred-secret, and --modules-repository-subpath.',
-  run: () => checkRegistry(patient),
+  run: () => checkRegistry(checkContext),
 });

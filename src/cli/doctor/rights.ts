@@ -13,7 +13,7 @@ import {
   failed,
   type Finding,
   ok,
-  type Patient,
+  type CheckContext,
   type ServiceAccount,
   unread,
   warning,
@@ -57,14 +57,14 @@ async function hasPolicies(cluster: KubeClient): Promise<boolean> {
   return !!(await cluster.list(rolloutKinds.RolloutPolicy, options).catch(ignoreAbsent))?.length;
 }
 
-async function judgeRights(cluster: KubeClient, patient: Patient): Promise<Finding> {
-  const { flags, serviceAccount: account } = patient;
-  const needed = (await neededRights(patient)).filter(
+async function judgeRights(cluster: KubeClient, checkContext: CheckContext): Promise<Finding> {
+  const { flags, serviceAccount: account } = checkContext;
+  const needed = (await neededRights(checkContext)).filter(
     ({ role }) => role !== seedRole || !flags['seed-kubeconfig'],
   );
   const [missing, who = 'the caller'] = await Promise.all([
     lacking(cluster, needed, account),
-    account ? userOf(account) : kubernetesUser(patient.controlPlane),
+    account ? userOf(account) : kubernetesUser(checkContext.controlPlane),
   ]);
   // Pawl runs without the wiring and rollout rights, so they are required only if those features are in use.
   const optional: string[] = flags.given('enable-webhook-wiring') ? [] : [rbacFiles.wiring];
@@ -108,18 +108,18 @@ async function faultOfAccount(
   return failed(`ServiceAccount ${namespace}/${name} does not exist`, fix);
 }
 
-async function checkRights(patient: Patient): Promise<Finding> {
-  const cluster = await patient.controlPlane();
-  const fault = patient.serviceAccount && (await faultOfAccount(cluster, patient.serviceAccount));
+async function checkRights(checkContext: CheckContext): Promise<Finding> {
+  const cluster = await checkContext.controlPlane();
+  const fault = checkContext.serviceAccount && (await faultOfAccount(cluster, checkContext.serviceAccount));
   if (fault?.status === 'failed') return fault;
-  const rights = await judgeRights(cluster, patient);
+  const rights = await judgeRights(cluster, checkContext);
   if (!fault || rights.status === 'failed') return rights;
   return warning(`${rights.detail}; ${fault.detail}`, rights.fix ?? fault.fix);
 }
 
-async function checkSeedRights(patient: Patient): Promise<Finding> {
-  const seed = openControlPlane({ kubeconfig: patient.flags['seed-kubeconfig'] });
-  const needed = (await neededRights(patient)).filter(({ role }) => role === seedRole);
+async function checkSeedRights(checkContext: CheckContext): Promise<Finding> {
+  const seed = openControlPlane({ kubeconfig: checkContext.flags['seed-kubeconfig'] });
+  const needed = (await neededRights(checkContext)).filter(({ role }) => role === seedRole);
   const missing = await lacking(seed, needed);
   if (missing.length === 0)
     return ok(`the user of --seed-kubeconfig has all ${needed.length} rights that shoots need`);
@@ -129,15 +129,15 @@ async function checkSeedRights(patient: Patient): Promise<Finding> {
   );
 }
 
-export function rightsChecks(patient: Patient): Check[] {
-  const { flags } = patient;
+export function rightsChecks(checkContext: CheckContext): Check[] {
+  const { flags } = checkContext;
   const seed = {
     name: 'Seed rights',
     fix: "Check that the seed's API server is up, and --seed-kubeconfig.",
-    run: () => checkSeedRights(patient),
+    run: () => checkSeedRights(checkContext),
   };
   return [
-    { ...onControlPlane, name: 'Rights', run: () => checkRights(patient) },
+    { ...onControlPlane, name: 'Rights', run: () => checkRights(checkContext) },
     ...(flags['enable-shoots'] && flags['seed-kubeconfig'] ? [seed] : []),
   ];
 }

@@ -13,7 +13,7 @@ import { classOf } from '../../lib/errors.js';
 import { pollersOf, pollMaxAgeMs } from '../../engine/temporal/pollers.js';
 import { formatAge } from '../fleet/render.js';
 import { aFewOf, counted } from '../terminal.js';
-import { type Check, failed, type Finding, ok, type Patient } from './checks.js';
+import { type Check, failed, type Finding, ok, type CheckContext } from './checks.js';
 import { sweepPeriodsOf } from '../../engine/definition.js';
 import { enabledOperations } from '../../process/operations.js';
 
@@ -54,7 +54,7 @@ async function checkAttributes(temporal: Temporal): Promise<Finding> {
   );
 }
 
-async function checkSchedules({ client }: Temporal, { flags }: Patient): Promise<Finding> {
+async function checkSchedules({ client }: Temporal, { flags }: CheckContext): Promise<Finding> {
   const queue = flags['task-queue'];
   const kinds = Object.keys(sweepPeriodsOf(enabledOperations(flags), flags));
   const problems = await Promise.all(
@@ -105,9 +105,9 @@ async function checkPollers(
   );
 }
 
-async function checkInstallation({ client }: Temporal, patient: Patient): Promise<Finding> {
-  const { flags, leaseNamespace } = patient;
-  const controlPlane = await patient.controlPlane();
+async function checkInstallation({ client }: Temporal, checkContext: CheckContext): Promise<Finding> {
+  const { flags, leaseNamespace } = checkContext;
+  const controlPlane = await checkContext.controlPlane();
   const controlPlaneId = await readControlPlaneId(controlPlane);
   const isClaimed = await checkClaim({
     client,
@@ -121,12 +121,12 @@ async function checkInstallation({ client }: Temporal, patient: Patient): Promis
   );
 }
 
-export function temporalChecks(patient: Patient): Check[] {
-  const queue = patient.flags['task-queue'];
+export function temporalChecks(checkContext: CheckContext): Check[] {
+  const queue = checkContext.flags['task-queue'];
   let opened: Temporal | undefined;
   const temporal = (): Temporal => (opened ??= openTemporal({ maxAttempts: 3 }));
   // A little short of the check's deadline, so that the failure names the address.
-  const describeNamespace = (): Promise<void> => temporal().check(patient.timeoutMs * 0.9);
+  const describeNamespace = (): Promise<void> => temporal().check(checkContext.timeoutMs * 0.9);
   const inNamespace = (name: string, run: Check['run']): Check => ({
     name,
     needs: 'Namespace',
@@ -152,11 +152,11 @@ export function temporalChecks(patient: Patient): Check[] {
       run: () => describeNamespace().then(() => ok(temporal().namespace)),
     },
     {
-      ...inNamespace('Installation', () => checkInstallation(temporal(), patient)),
+      ...inNamespace('Installation', () => checkInstallation(temporal(), checkContext)),
       fix: 'Check that the kubeconfig and TEMPORAL_NAMESPACE are those of one installation.',
     },
     inNamespace('Search attributes', () => checkAttributes(temporal())),
-    inNamespace('Schedules', () => checkSchedules(temporal(), patient)),
+    inNamespace('Schedules', () => checkSchedules(temporal(), checkContext)),
     inNamespace('Workers', () => checkPollers(temporal(), queue, ['WORKFLOW', 'ACTIVITY'])),
     inNamespace('Wait workers', () => checkPollers(temporal(), waitQueueOf(queue), ['ACTIVITY'])),
   ];

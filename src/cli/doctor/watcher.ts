@@ -7,7 +7,7 @@ import type { Condition, KubeClient, KubeObject, Secret } from '../../lib/kube/t
 import { describeCertificate } from '../../lib/pki/describe.js';
 import type { Flags } from '../../process/flags/index.js';
 import { formatAge } from '../fleet/render.js';
-import { type Check, failed, type Finding, ok, type Patient } from './checks.js';
+import { type Check, failed, type Finding, ok, type CheckContext } from './checks.js';
 import { onControlPlane } from './control-plane.js';
 
 interface Issuer extends KubeObject {
@@ -50,7 +50,7 @@ export function judgeAuthority(pem: string | undefined, builtin: boolean, now: n
     : failed(`the CA in ${describe(rootSecretId)} expired ${formatAge(-leftMs)} ago`, fix);
 }
 
-async function checkIssuer({ flags, controlPlane }: Patient): Promise<Finding> {
+async function checkIssuer({ flags, controlPlane }: CheckContext): Promise<Finding> {
   const cluster = await controlPlane();
   const api = issuerApiOf(flags['cert-management']);
   const issuer = api ? await checkExternal(cluster, api, flags) : ok('built in');
@@ -60,8 +60,8 @@ async function checkIssuer({ flags, controlPlane }: Patient): Promise<Finding> {
   return { ...authority, detail: `${issuer.detail}; ${authority.detail}` };
 }
 
-export function watcherChecks(patient: Patient): Check[] {
-  const { flags } = patient;
+export function watcherChecks(checkContext: CheckContext): Check[] {
+  const { flags } = checkContext;
   const common = { ...onControlPlane, off: !watcherIsOn(flags) && 'the watcher is off' };
   return [
     {
@@ -69,7 +69,10 @@ export function watcherChecks(patient: Patient): Check[] {
       name: 'Gateway',
       fix: 'Mend what the message names: Pawl does not start until then.',
       async run() {
-        const { runtime } = await readWatcherSettings({ flags, controlPlane: await patient.controlPlane() });
+        const { runtime } = await readWatcherSettings({
+          flags,
+          controlPlane: await checkContext.controlPlane(),
+        });
         return ok(`runtimes are told to dial ${runtime.gateway.host}:${runtime.gateway.port}`);
       },
     },
@@ -77,7 +80,7 @@ export function watcherChecks(patient: Patient): Check[] {
       ...common,
       name: 'Issuer',
       fix: `Check the control plane's health, and that ${describe(rootSecretId)} holds a certificate.`,
-      run: () => checkIssuer(patient),
+      run: () => checkIssuer(checkContext),
     },
   ];
 }

@@ -94,11 +94,11 @@ export function renderRollout(record: Rollout, governance: Governance): string {
 }
 
 /** Deferred clusters do not count, because one unreachable cluster is deferred in every module's record. */
-export const isAtRest = (record: Rollout): boolean =>
+export const isIdle = (record: Rollout): boolean =>
   record.status?.state === 'Succeeded' && record.status.failed.length === 0 && !holdOf(record);
 
 /** Renders idle rollouts with one line each. */
-export function renderAtRest(records: Rollout[], governanceOf: (record: Rollout) => Governance): string {
+export function renderIdle(records: Rollout[], governanceOf: (record: Rollout) => Governance): string {
   const rows = records.map((record) => {
     const { state = '', target = '', waves = [] } = record.status ?? {};
     const counts = (['updating', 'deferred'] as const).flatMap((kind) => {

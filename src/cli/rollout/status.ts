@@ -12,7 +12,7 @@ import { describeFreeze } from '../freeze.js';
 import { printable, printableJson } from '../terminal.js';
 import { readUnknownModules } from './policy-notes.js';
 import { listRollouts, type RolloutOptions, selectedAmong, type Selection, selectionOf } from './records.js';
-import { isAtRest, renderAtRest, renderRollout } from './render.js';
+import { isIdle, renderIdle, renderRollout } from './render.js';
 
 export interface StatusOptions extends RolloutOptions {
   watch?: boolean;
@@ -66,10 +66,10 @@ export function renderOverview({ gate, notices, shown, named }: Overview, output
     }));
     return printableJson({ frozen: gate.frozen, notices, rollouts });
   }
-  const idle = named ? [] : shown.filter(isAtRest);
+  const idle = named ? [] : shown.filter(isIdle);
   // Rollouts that need a person come last, so they stay on screen after a long list.
   return [
-    idle.length > 0 && renderAtRest(idle, governance),
+    idle.length > 0 && renderIdle(idle, governance),
     ...shown.filter((each) => !idle.includes(each)).map((each) => renderRollout(each, governance(each))),
     notices.map(printable).join('\n'),
   ]

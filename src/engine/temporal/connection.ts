@@ -142,7 +142,7 @@ async function assertMayWrite({ connection, settings }: Link): Promise<void> {
 export const retire = (connection: Pick<ConnectionLike, 'close'>, afterMs: number): void =>
   void setTimeout(() => void connection.close().catch(() => undefined), afterMs).unref();
 
-const placeOf = ({ namespace, options }: ConnectionSettings): string =>
+const shootNamesOf = ({ namespace, options }: ConnectionSettings): string =>
   `namespace ${namespace} at ${options.address}, ${options.tls ? 'with' : 'without'} TLS`;
 
 /** Reads the standard `TEMPORAL_*` settings. Nothing is dialled until the first call. */
@@ -153,8 +153,8 @@ export function openTemporal(retries: Retries = {}, env = process.env): Temporal
   async function renew(): Promise<boolean> {
     const settings = readConnectionSettings(env);
     if (isDeepStrictEqual(settings, link.settings)) return false;
-    if (placeOf(settings) !== placeOf(link.settings))
-      throw new PawlError('InvalidSettings', `it takes a restart to move to ${placeOf(settings)}`);
+    if (shootNamesOf(settings) !== shootNamesOf(link.settings))
+      throw new PawlError('InvalidSettings', `it takes a restart to move to ${shootNamesOf(settings)}`);
     const next = dial(settings, retries);
     try {
       await next.check(5000);

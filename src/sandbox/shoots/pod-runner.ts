@@ -75,7 +75,7 @@ export class ControlPlaneRunner implements PodRunner {
 
     const { name } = context.workload.metadata;
     const root = join(this.volumesOf(uid), name);
-    const place = await this.placeOf(context, container, root);
+    const place = await this.shootNamesOf(context, container, root);
     const args = await preparePod(context, container, place, root);
     if (pretend) return this.pretendCluster(uid).serve(args, versionIn(container));
 
@@ -112,7 +112,7 @@ export class ControlPlaneRunner implements PodRunner {
   }
 
   /** A server listens on its Service's own address. A controller has only one port, and gets a free one. */
-  private async placeOf(
+  private async shootNamesOf(
     { services: [service] }: PodContext,
     { name }: Container,
     key: string,

@@ -11,10 +11,10 @@ export class Repeats {
   private plan?: string;
   private samePlan = false;
   private all = 0;
-  /** The latest of them, since a failure last explained one. */
+  /** How many of those came in a row while the asking step had no error of its own to show. */
   private unexplained = 0;
 
-  /** Returns whether the plan is known to be new. A run that has just continued as new cannot tell. */
+  /** Returns whether the plan differs from the last. That is false for a run's first plan. */
   begin(plan: Plan): boolean {
     const [last, text] = [this.plan, JSON.stringify({ ...plan, plannedAt: undefined })];
     this.plan = text;
@@ -23,13 +23,13 @@ export class Repeats {
   }
 
   /** `delayMs` is the least time from the start of this pass to the next. */
-  end(asker: { failing: boolean } | undefined, backoff: Backoff): { delayMs: number; circling: boolean } {
+  end(asker: { failing: boolean } | undefined, backoff: Backoff): { delayMs: number; repeating: boolean } {
     const repeated = this.samePlan && asker;
     this.all = repeated ? this.all + 1 : 0;
     this.unexplained = repeated && !asker.failing ? this.unexplained + 1 : 0;
     return {
       delayMs: delayAfter(this.all, backoff),
-      circling: delayAfter(this.unexplained, backoff) >= backoff.maxMs,
+      repeating: delayAfter(this.unexplained, backoff) >= backoff.maxMs,
     };
   }
 }

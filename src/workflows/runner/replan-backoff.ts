@@ -6,7 +6,7 @@ import type { Inbox } from './inbox.js';
 import { measure } from './measures.js';
 import { Repeats } from './repeats.js';
 
-/** Steps that ask for another plan, and get the same one again and again, must neither spin nor look well. */
+/** Slows a run whose steps keep asking for another plan and get the same one, and shows that as a failure. */
 export class ReplanBackoff {
   private readonly repeats = new Repeats();
   private startedAt = 0;
@@ -17,7 +17,7 @@ export class ReplanBackoff {
   ) {}
 
   beforeSteps(plan: Plan): void {
-    if (this.repeats.begin(plan)) this.stepRecords.state.circling = undefined;
+    if (this.repeats.begin(plan)) this.stepRecords.state.repeating = undefined;
     this.startedAt = Date.now();
   }
 
@@ -25,11 +25,11 @@ export class ReplanBackoff {
     const { inbox } = this;
     const { state } = this.stepRecords;
     const asker = inbox.signalled ? undefined : state.records.find(({ id }) => id === inbox.replanAskedBy);
-    const { delayMs, circling } = this.repeats.end(asker && { failing: isFailing(asker) }, backoff);
+    const { delayMs, repeating } = this.repeats.end(asker && { failing: isFailing(asker) }, backoff);
     const ms = this.startedAt + delayMs - Date.now();
     if (!asker || ms <= 0) return;
-    if (circling) {
-      state.circling = { id: asker.id, since: state.circling?.since ?? now() };
+    if (repeating) {
+      state.repeating = { id: asker.id, since: state.repeating?.since ?? now() };
       measure({ event: 'stepFailed', step: asker.id, errorClass: 'NoProgress' });
     }
     await condition(() => inbox.signalled, ms).catch(() => undefined);

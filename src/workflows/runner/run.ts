@@ -149,7 +149,7 @@ class Run<P extends Plan, A, W> {
             // The request stands until a plan has honoured it.
             this.inbox.ask(asked);
             this.current = undefined;
-            this.stepRecords.state.outcome = this.stepRecords.state.circling = undefined;
+            this.stepRecords.state.outcome = this.stepRecords.state.repeating = undefined;
           }
           throw error;
         }

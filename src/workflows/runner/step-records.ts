@@ -36,7 +36,7 @@ export interface RunState {
   /** Finished steps that later plans left out. Only the checklist shows them. */
   doneEarlier?: Pick<Step, 'id' | 'name'>[];
   /** The step that keeps asking for another plan, only to get the same one. */
-  circling?: { id: string; since: string };
+  repeating?: { id: string; since: string };
 }
 
 const noProgress = {
@@ -45,12 +45,12 @@ const noProgress = {
   error: 'this step keeps sending the run back to the same plan: something may be undoing its work',
 } as const;
 
-/** A step that goes in circles has not failed, but people must find it as if it had. */
-export const shownRecords = ({ records, circling }: RunState): StepRecord[] =>
-  circling
+/** A step that makes no progress has no error, so it is given one that people can filter by. */
+export const shownRecords = ({ records, repeating }: RunState): StepRecord[] =>
+  repeating
     ? records.map((record) =>
-        record.id === circling.id && !isFailing(record) && shownState(record) !== 'Waiting'
-          ? { ...record, ...noProgress, failingSince: circling.since }
+        record.id === repeating.id && !isFailing(record) && shownState(record) !== 'Waiting'
+          ? { ...record, ...noProgress, failingSince: repeating.since }
           : record,
       )
     : records;
@@ -116,19 +116,19 @@ export class StepRecords {
   conclude(state: 'Held' | 'Succeeded', since = now(), cancelled?: Author): void {
     this.state.outcome = { state, since, cancelled };
     // What follows a convergence or a hold is new work, whatever its key.
-    this.state.resumeKey = this.state.circling = undefined;
+    this.state.resumeKey = this.state.repeating = undefined;
     for (const record of this.state.records) {
       if (record.state !== 'Succeeded' && record.state !== 'Pending') record.state = 'Cancelled';
       record.nextAttemptAt = undefined;
     }
   }
 
-  /** The run may stay open for another step, with no new plan to clear the mark. */
-  leftCircle(stepId: string): void {
-    if (this.state.circling?.id === stepId) this.state.circling = undefined;
+  /** The run may stay open for another step, with no new plan to clear `repeating`. */
+  clearNoProgress(stepId: string): void {
+    if (this.state.repeating?.id === stepId) this.state.repeating = undefined;
   }
 
-  /** What crosses continue-as-new. */
+  /** The state that is passed on at continue-as-new. */
   carried(): RunState {
     return { ...this.state, records: withTextsClipped(this.state.records) };
   }
@@ -161,13 +161,13 @@ export class StepRecords {
     const { records, passes } = this.state;
     // While one step is stuck the final report never comes, so each plan gets one once the rest are done.
     const stuck = records.some((record) => isFailing(record) || record.waitingFor !== undefined);
-    const atRest = stuck && !this.planIsFailing && records.every(({ state }) => state !== 'Running');
+    const isIdle = stuck && !this.planIsFailing && records.every(({ state }) => state !== 'Running');
     return records
       .map((record) => {
         if (isFailing(record)) return `${record.id}:${record.state}:${record.error}\n`;
         return record.state === 'Waiting' && record.waitingFor ? `${record.id}:${record.waitingFor}\n` : '';
       })
-      .concat(atRest ? `pass ${passes}` : [])
+      .concat(isIdle ? `pass ${passes}` : [])
       .join('');
   }
 

@@ -15,7 +15,7 @@ const pollsBeforeSweep = 6;
 const pollsBeforeFailure = 48;
 
 /** The Kyma's run has ended, or only waits. */
-async function isAtRest({ temporal }: World) {
+async function isIdle({ temporal }: World) {
   const { raw } = await temporal.client.workflow.getHandle(`kyma/${namespace}/${kymaName}`).describe();
   const isWriting = raw.pendingActivities?.some(({ activityType }) => !activityType.name.startsWith('await'));
   return !raw.pendingWorkflowTask && !isWriting;
@@ -58,7 +58,7 @@ export async function settle(world: World, pairs: Pair[]) {
   const deadline = Date.now() + limitMs;
   for (let idlePolls = 0, sweptAt = 0; ; await sleep(pollMs)) {
     const isLate = Date.now() > deadline;
-    if (!isLate && !(await isAtRest(world))) continue;
+    if (!isLate && !(await isIdle(world))) continue;
     const seenOf = await observe(world);
     const by = (rule: Rule) =>
       pairs.flatMap((pair) => [...rule(pair, seenOf(pair))].map((problem) => ({ pair, problem })));
@@ -69,12 +69,12 @@ export async function settle(world: World, pairs: Pair[]) {
     if (resumed.includes(true) && !isLate) continue;
     const [untrue, open, moving] = [by(untruths), by(outstanding), by(underWay)];
     const problems = [...untrue, ...open, ...moving];
-    const atRest = await isAtRest(world);
-    if (atRest && problems.length === 0) {
+    const whenIdle = await isIdle(world);
+    if (whenIdle && problems.length === 0) {
       for (const pair of pairs) remember(pair, seenOf(pair));
       return seenOf;
     }
-    if (atRest && moving.length === 0) idlePolls += 1;
+    if (whenIdle && moving.length === 0) idlePolls += 1;
     if (problems.length > 0 && (isLate || idlePolls >= pollsBeforeFailure)) throw new Violation(problems);
     if (isLate) throw new Error('the run never comes to rest');
     if (untrue.length > 0 || idlePolls < sweptAt + pollsBeforeSweep) continue;

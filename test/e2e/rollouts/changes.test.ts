@@ -68,7 +68,7 @@ async function addKymas() {
 }
 
 /** Every Kyma has planned from the present state of things, and found nothing more to do. */
-const atRest = () => replanned(world, names);
+const whenIdle = () => replanned(world, names);
 
 beforeAll(async () => {
   world = await startWorld({ runtimes: 0, simulated: 4 });
@@ -183,7 +183,7 @@ test('a freeze stops a new mandatory module, new content under an old tag and a 
     ...frozen,
     target: expect.stringMatching(/^2\.0\.0/),
   });
-  await atRest();
+  await whenIdle();
   expect(await tagsOf('agent')).toEqual(canaryOnly(undefined, undefined));
   expect(await tagsOf('pushed')).toEqual(canaryOnly('first', 'first'));
   expect(await tagsOf('skr-webhook')).toEqual(canaryOnly('1.0.0', '1.0.0'));

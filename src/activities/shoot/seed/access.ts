@@ -28,7 +28,7 @@ import { grantAdmin, internalAccessName, readInternalAccess } from './admin-cred
 import { asPawl, type SeedContext } from './common.js';
 import { madeFromKeys } from './secrets-in-use.js';
 import { pairIn, ShootPki } from './shoot-pki.js';
-import type { ShootAccess, ShootDescription, ShootPlace } from './types.js';
+import type { ShootAccess, ShootDescription, ShootNames } from './types.js';
 import { readLoadBalancer, readWorkload } from './workloads.js';
 
 const bootstrapLifetimeMs = 10 * 60_000;
@@ -40,7 +40,7 @@ export function createAccess(context: SeedContext, clientOptions: ClientOptions 
 
   /** Dials the load balancer, because Pawl may run outside the seed and the DNS records may not exist yet. */
   async function directKubeconfig(
-    shoot: ShootPlace,
+    shoot: ShootNames,
     bundle: string,
     user: Record<string, string>,
   ): Promise<string> {

@@ -14,7 +14,7 @@ import { PawlError } from '../../../lib/errors.js';
 import type { SeedContext } from './common.js';
 import { madeFromKeys } from './secrets-in-use.js';
 import { pairIn } from './shoot-pki.js';
-import type { AdvertisedAddress, ShootPlace } from './types.js';
+import type { AdvertisedAddress, ShootNames } from './types.js';
 import { readLoadBalancer } from './workloads.js';
 
 export const internalAccessName = 'gardener-internal';
@@ -27,7 +27,7 @@ export interface InternalAccess {
 
 export async function readInternalAccess(
   seed: KubeClient,
-  { technicalId }: ShootPlace,
+  { technicalId }: ShootNames,
 ): Promise<InternalAccess> {
   const secret = await seed.get<Secret>(idOf(kinds.Secret, internalAccessName, technicalId));
   const signerName = secret?.metadata.annotations?.[madeFromKeys.signer];
@@ -69,7 +69,7 @@ export interface AdminGrant extends Omit<KubeconfigParts, 'user'> {
 
 async function serversOf(
   { seed, settings }: SeedContext,
-  shoot: ShootPlace,
+  shoot: ShootNames,
   addresses: AdvertisedAddress[],
 ): Promise<KubeconfigParts['servers']> {
   const apiAddresses = addresses.filter(({ name }) => name !== 'service-account-issuer');
@@ -84,7 +84,7 @@ async function serversOf(
 
 export async function grantAdmin(
   context: SeedContext,
-  shoot: ShootPlace,
+  shoot: ShootNames,
   request: AdminRequest,
 ): Promise<AdminGrant> {
   const servers = await serversOf(context, shoot, request.addresses);

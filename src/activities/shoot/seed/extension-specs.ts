@@ -9,7 +9,7 @@ import { PawlError } from '../../../lib/errors.js';
 import { asPawl, readGardenSecret, type SeedContext } from './common.js';
 import { SecretStore } from './secret-store.js';
 import { keyNames } from './secrets.js';
-import type { ExtensionTarget, ShootDescription, ShootPlace } from './types.js';
+import type { ExtensionTarget, ShootDescription, ShootNames } from './types.js';
 import { readLoadBalancer } from './workloads.js';
 
 export interface WantedExtensions {
@@ -21,12 +21,12 @@ export interface WantedExtensions {
 
 export const readInfrastructure = (
   seed: KubeClient,
-  shoot: ShootPlace,
+  shoot: ShootNames,
 ): Promise<ExtensionObject | undefined> =>
   seed.get<ExtensionObject>(idOf(extensionKinds.Infrastructure, shoot.name, shoot.technicalId));
 
 /** Returns the key in base64, as both the Secret and the specs hold it. */
-const readSshPublicKey = async (seed: KubeClient, shoot: ShootPlace): Promise<string | undefined> =>
+const readSshPublicKey = async (seed: KubeClient, shoot: ShootNames): Promise<string | undefined> =>
   (await SecretStore.open(seed, shoot.technicalId)).named(keyNames.ssh)[0]?.data?.['id_rsa.pub'];
 
 async function readUserDataSecrets(

@@ -23,14 +23,14 @@ import { digestOf } from '../../../lib/digest.js';
 import { PawlError } from '../../../lib/errors.js';
 import { asPawl, done, listServed, waitingFor, type SeedContext } from './common.js';
 import { copyRecordSecret, prepareExtensions, readInfrastructure } from './extension-specs.js';
-import type { Extensions, ExtensionTarget, Met, ShootDescription, ShootPlace } from './types.js';
+import type { Extensions, ExtensionTarget, Met, ShootDescription, ShootNames } from './types.js';
 
 const kindOf = (target: ExtensionTarget): Kind => extensionKinds[extensionTargets[target].kind];
 
 export function createExtensions(context: SeedContext): Extensions {
   const { seed, settings } = context;
 
-  const existing = (shoot: ShootPlace, target: ExtensionTarget): Promise<ExtensionObject[]> =>
+  const existing = (shoot: ShootNames, target: ExtensionTarget): Promise<ExtensionObject[]> =>
     listServed<ExtensionObject>(seed, kindOf(target), {
       namespace: shoot.technicalId,
       name: isDnsTarget(target) ? recordNameOf(shoot.name, target) : undefined,

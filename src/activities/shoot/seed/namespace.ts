@@ -9,7 +9,7 @@ import { removeFinalizers } from '../../../lib/kube/edits.js';
 import type { Condition, KubeObject } from '../../../lib/kube/types.js';
 import { PawlError } from '../../../lib/errors.js';
 import { asPawl, done, readGardenSecret, waitingFor, type SeedContext } from './common.js';
-import type { SeedNamespace, ShootDescription, ShootPlace } from './types.js';
+import type { SeedNamespace, ShootDescription, ShootNames } from './types.js';
 
 /** Copying any other kind would let a project's members create it in the seed. */
 const referableKinds = [kinds.Secret, kinds.ConfigMap];
@@ -28,7 +28,7 @@ const namespaceLabelsOf = (shoot: ShootDescription): Record<string, string> => (
 const isPresent = (object: KubeObject | undefined): boolean => object !== undefined && !isDeleting(object);
 
 export function createNamespace({ garden, seed }: SeedContext): SeedNamespace {
-  const namespaceOf = ({ technicalId }: ShootPlace): KubeObject => idOf(kinds.Namespace, technicalId);
+  const namespaceOf = ({ technicalId }: ShootNames): KubeObject => idOf(kinds.Namespace, technicalId);
 
   async function copyOf(
     shoot: ShootDescription,
@@ -46,7 +46,7 @@ export function createNamespace({ garden, seed }: SeedContext): SeedNamespace {
     return { apiVersion, kind, metadata, type, data, binaryData };
   }
 
-  async function deleteCopies({ technicalId: namespace }: ShootPlace, kept: KubeObject[]): Promise<void> {
+  async function deleteCopies({ technicalId: namespace }: ShootNames, kept: KubeObject[]): Promise<void> {
     for (const kind of referableKinds) {
       for (const copy of await seed.list(kind, { namespace, labels: copyLabels, metadataOnly: true })) {
         if (kept.some((wanted) => describe(wanted) === describe(copy))) continue;

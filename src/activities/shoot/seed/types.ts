@@ -17,7 +17,7 @@ import type { ClientOptions, KubeClient } from '../../../lib/kube/types.js';
 export type { CleanupStage, Component, ExtensionTarget, HealthFact, ShootDescription };
 
 /** Checks and deletions need only this, so a shoot whose inputs are broken can still be deleted. */
-export type ShootPlace = Pick<ShootDescription, 'technicalId' | 'name' | 'namespace'>;
+export type ShootNames = Pick<ShootDescription, 'technicalId' | 'name' | 'namespace'>;
 
 /** True if the requested state already holds, so there is nothing to wait for. */
 export type Met = boolean;
@@ -53,13 +53,13 @@ export interface SeedNamespace {
   deployCloudProviderSecret(shoot: ShootDescription): Promise<void>;
   /** Copies `resources` as `ref-<name>`, and removes copies that are no longer wanted. */
   deployReferencedResources(shoot: ShootDescription): Promise<void>;
-  deleteReferencedResources(shoot: ShootPlace): Promise<void>;
+  deleteReferencedResources(shoot: ShootNames): Promise<void>;
   /** What a deletion has to deal with. */
-  inspect(shoot: ShootPlace): Promise<SeedFacts>;
+  inspect(shoot: ShootNames): Promise<SeedFacts>;
   /** For force deletion: strips the finalizers of ConfigMaps and Secrets, and deletes them. */
-  purge(shoot: ShootPlace): Promise<void>;
-  delete(shoot: ShootPlace): Promise<void>;
-  checkDeleted(shoot: ShootPlace): Promise<WaitResult>;
+  purge(shoot: ShootNames): Promise<void>;
+  delete(shoot: ShootNames): Promise<void>;
+  checkDeleted(shoot: ShootNames): Promise<WaitResult>;
 }
 
 /** Each is true if the object exists and is not being deleted. */
@@ -78,22 +78,22 @@ export interface ShootSecrets {
   /** After a successful run: deletes generated Secrets that nothing wants or mounts. Returns their names. */
   cleanUp(shoot: ShootDescription): Promise<string[]>;
   /** For the Cluster annotation `generic-token-kubeconfig.secret.gardener.cloud/name`, once initialized. */
-  genericTokenKubeconfigName(shoot: ShootPlace): Promise<string | undefined>;
+  genericTokenKubeconfigName(shoot: ShootNames): Promise<string | undefined>;
 }
 
 export interface ControlPlane {
   deployService(shoot: ShootDescription): Promise<Met>;
   /** Done with the load balancer's IP address or host name. */
-  checkService(shoot: ShootPlace): Promise<WaitResult<string>>;
-  deleteService(shoot: ShootPlace): Promise<void>;
+  checkService(shoot: ShootNames): Promise<WaitResult<string>>;
+  deleteService(shoot: ShootNames): Promise<void>;
   /**
    * Writes the workload with its certificates. Awake, this also scales it up from 0. Hibernated, the
    * scheduler goes to 0 and the others stay as they are until `hibernate`.
    */
   deploy(shoot: ShootDescription, component: Component): Promise<Met>;
-  checkRolledOut(shoot: ShootPlace, component: Component): Promise<WaitResult>;
-  delete(shoot: ShootPlace, component: Component): Promise<void>;
-  checkDeleted(shoot: ShootPlace, component: Component): Promise<WaitResult>;
+  checkRolledOut(shoot: ShootNames, component: Component): Promise<WaitResult>;
+  delete(shoot: ShootNames, component: Component): Promise<void>;
+  checkDeleted(shoot: ShootNames, component: Component): Promise<WaitResult>;
   /**
    * Takes the next safe step towards hibernation: waits for nodes and pods to go, then scales down the
    * controller manager and API server, then etcd. It writes. Call it until it is done.
@@ -118,28 +118,28 @@ export interface ShootAccess {
   /** Writes Secrets `gardener` and `gardener-internal`, and roles and identity if the API server runs. */
   deploy(shoot: ShootDescription): Promise<void>;
   /** A cached admin client, built from Secret `gardener-internal`. It checks neither state nor version. */
-  connect(shoot: ShootPlace): Promise<KubeClient>;
+  connect(shoot: ShootNames): Promise<KubeClient>;
   /** `https://<host>`, with the Service's port unless that is 443: for advertised addresses. */
   urlOf(host: string): string;
   /** An admin kubeconfig with its key, for a Kyma's access Secret. Never return it from an activity. */
   mintKubeconfig(
-    shoot: ShootPlace,
+    shoot: ShootNames,
     request: KubeconfigRequest,
   ): Promise<{ kubeconfig: string; expiresAt: Date }>;
   /** Changes when kubeconfigs minted earlier should be replaced: a new CA, bundle or load balancer. */
-  kubeconfigRevision(shoot: ShootPlace): Promise<string>;
+  kubeconfigRevision(shoot: ShootNames): Promise<string>;
 }
 
 export interface InsideShoot {
-  checkControllerManagerActive(shoot: ShootPlace): Promise<WaitResult>;
+  checkControllerManagerActive(shoot: ShootNames): Promise<WaitResult>;
   /** Every `kube-root-ca.crt` ConfigMap holds the present bundle. */
-  checkRootCaPublished(shoot: ShootPlace): Promise<WaitResult>;
+  checkRootCaPublished(shoot: ShootNames): Promise<WaitResult>;
   /**
    * Deletes what the stage covers, and is done once nothing is left; call it until then. It writes.
    * What outlasts its finalizers by 5 minutes fails it with `ERR_CLEANUP_CLUSTER_RESOURCES`.
    * `skipCleanup` limits `resources` to Services, volume claims and snapshots.
    */
-  clean(shoot: ShootPlace, stage: CleanupStage, options?: { skipCleanup?: boolean }): Promise<WaitResult>;
+  clean(shoot: ShootNames, stage: CleanupStage, options?: { skipCleanup?: boolean }): Promise<WaitResult>;
 }
 
 export interface InfrastructureNetworks {
@@ -163,10 +163,10 @@ export interface Extensions {
   checkReady(shoot: ShootDescription, target: ExtensionTarget): Promise<WaitResult>;
   /** The Worker has listed its machine deployments since its trigger. Throws like `checkReady`. */
   checkMachineDeployments(shoot: ShootDescription): Promise<WaitResult>;
-  infrastructureNetworks(shoot: ShootPlace): Promise<InfrastructureNetworks>;
-  delete(shoot: ShootPlace, target: ExtensionTarget): Promise<Met>;
+  infrastructureNetworks(shoot: ShootNames): Promise<InfrastructureNetworks>;
+  delete(shoot: ShootNames, target: ExtensionTarget): Promise<Met>;
   /** Throws like `checkReady`. */
-  checkDeleted(shoot: ShootPlace, target: ExtensionTarget): Promise<WaitResult>;
+  checkDeleted(shoot: ShootNames, target: ExtensionTarget): Promise<WaitResult>;
   /** Deletes the target's objects that the description no longer asks for. */
   deleteStale(shoot: ShootDescription, target: 'operatingSystemConfigs' | 'extensions'): Promise<Met>;
   checkStaleDeleted(

@@ -9,23 +9,23 @@ import type { KubeClient } from '../../../lib/kube/types.js';
 import { PawlError } from '../../../lib/errors.js';
 import { judgeWorkload } from '../../../lib/kube/health/read-pods.js';
 import { done, waitingFor } from './common.js';
-import type { Component, ShootPlace } from './types.js';
+import type { Component, ShootNames } from './types.js';
 
 export const readWorkload = (
   seed: KubeClient,
-  shoot: ShootPlace,
+  shoot: ShootNames,
   component: Component,
 ): Promise<Workload | undefined> => seed.get<Workload>(workloadIdOf(component, shoot.technicalId));
 
-export const readPods = (seed: KubeClient, shoot: ShootPlace, component: Component): Promise<Pod[]> =>
+export const readPods = (seed: KubeClient, shoot: ShootNames, component: Component): Promise<Pod[]> =>
   seed.list<Pod>(kinds.Pod, { namespace: shoot.technicalId, labels: selectorOf(component) });
 
-export const readLoadBalancer = async (seed: KubeClient, shoot: ShootPlace): Promise<string | undefined> =>
+export const readLoadBalancer = async (seed: KubeClient, shoot: ShootNames): Promise<string | undefined> =>
   loadBalancerOf(await seed.get<Service>(apiServiceId(shoot.technicalId)));
 
 export async function checkRolledOut(
   seed: KubeClient,
-  shoot: ShootPlace,
+  shoot: ShootNames,
   component: Component,
 ): Promise<WaitResult> {
   const workload = await readWorkload(seed, shoot, component);

@@ -7,7 +7,7 @@ import { messageOf } from '../../../lib/errors.js';
 import { longestTimerMs } from '../../../lib/timing.js';
 
 /** A worker does not watch, and another may have handled the deletion, so it has to look. */
-async function removeOrphanedSeries(
+export async function removeOrphanedSeries(
   registry: Registry,
   client: KubeClient,
   namespace: string | undefined,

@@ -31,7 +31,7 @@ import type {
 
 export type Resolution = { release: Release } | { problem: Problem } | { windowOpensAt: Date };
 
-export interface Wish {
+export interface ModuleRequest {
   module: string;
   channel: string;
   /** What the runtime has, if anything. */
@@ -87,7 +87,7 @@ export function releaseByLegacyTemplate(template: ModuleTemplate): Found {
   }
 }
 
-function lookUpLegacy({ module, channel }: Wish, { catalog, kyma }: ResolveContext): Found {
+function lookUpLegacy({ module, channel }: ModuleRequest, { catalog, kyma }: ResolveContext): Found {
   const all = legacyTemplates(catalog).filter((template) => legacyModuleName(template) === module);
   if (all.length === 0) {
     const where = `for module "${module}" in namespace "${kyma.metadata.namespace}"`;
@@ -108,7 +108,7 @@ function lookUpLegacy({ module, channel }: Wish, { catalog, kyma }: ResolveConte
   return releaseByLegacyTemplate(template);
 }
 
-function lookUp({ module, channel }: Wish, catalog: Catalog, meta: ModuleReleaseMeta): Found {
+function lookUp({ module, channel }: ModuleRequest, catalog: Catalog, meta: ModuleReleaseMeta): Found {
   const version = meta.spec.channels?.find((entry) => entry.channel === channel)?.version;
   if (!version) return error('NotInCatalog', `no versions found for channel: ${channel} in module ${module}`);
   const found = releaseByMeta(catalog, meta, version);
@@ -134,7 +134,7 @@ export function isDowngrade(from: string, to: string): boolean {
   return !!before && !!after && semver.lt(after, before);
 }
 
-export function resolveModule(request: Wish, context: ResolveContext): Resolution {
+export function resolveModule(request: ModuleRequest, context: ResolveContext): Resolution {
   const { module, channel } = request;
   const { kyma, catalog } = context;
   if (channel === 'none') {
@@ -147,7 +147,7 @@ export function resolveModule(request: Wish, context: ResolveContext): Resolutio
 }
 
 /** Checks that the Kyma may have this release, and that it need not wait for a maintenance window. */
-export function checkRelease(release: Release, request: Wish, context: ResolveContext): Resolution {
+export function checkRelease(release: Release, request: ModuleRequest, context: ResolveContext): Resolution {
   const { module, channel, installed, rollback } = request;
   const { kyma, catalog, settings } = context;
   const { template, version } = release;

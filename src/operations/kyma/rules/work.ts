@@ -42,13 +42,13 @@ export function withWork({ plan, manifest }: Assignment, findings: ModuleFinding
     // The operator is kept whole and current only for as long as it has a custom resource to release.
     if (!findings?.resources || findings.resources === 'none') return { ...plan, write: undefined };
     // An upgrade may have been interrupted between its apply and its prune.
-    const mend = apply ?? (manifest && needsPrune(manifest) ? 'stale objects' : undefined);
+    const reapply = apply ?? (manifest && needsPrune(manifest) ? 'stale objects' : undefined);
     return {
       ...plan,
       key,
-      apply: mend,
+      apply: reapply,
       repair,
-      prune: !!mend || undefined,
+      prune: !!reapply || undefined,
       inUse: findings.resources === 'users',
     };
   }

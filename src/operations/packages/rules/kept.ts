@@ -7,7 +7,7 @@ import { nameSome } from './contents.js';
 import { annotations } from './names.js';
 import { belongsTo, controllerOf } from './ownership.js';
 import { idOfReference, revisionsOf } from './revisions.js';
-import type { Estate } from './types.js';
+import type { PackageState } from './types.js';
 
 const shortKeyOf = (id: ObjectId): string => digestOf(keyOf(id), 10);
 
@@ -16,7 +16,7 @@ export const keepRecordOf = (objects: KubeObject[]): string | null =>
   objects.filter(keepMarkOf).map(shortKeyOf).sort().join(' ') || null;
 
 /** The objects, each with a keep annotation if the last revision to control it shipped it with one. */
-export function asShipped(ids: ObjectId[], { pkg, all }: Estate): KubeObject[] {
+export function asShipped(ids: ObjectId[], { pkg, all }: PackageState): KubeObject[] {
   const toKeep = new Map<string, boolean>();
   for (const { metadata, status } of revisionsOf(pkg.metadata.name, all)) {
     const record = new Set(metadata.annotations?.[annotations.shippedToKeep]?.split(' '));
@@ -35,10 +35,14 @@ export function asShipped(ids: ObjectId[], { pkg, all }: Estate): KubeObject[] {
 }
 
 /** Names the package's objects that its active revision does not ship, and nobody else has taken over. */
-export function nameKept(lives: KubeObject[], shipped: ObjectId[], estate: Estate): string | undefined {
+export function nameKept(
+  lives: KubeObject[],
+  shipped: ObjectId[],
+  packageState: PackageState,
+): string | undefined {
   const keys = new Set(shipped.map(keyOf));
   const kept = lives.filter(
-    (live) => !keys.has(keyOf(live)) && !controllerOf(live) && belongsTo(live, estate),
+    (live) => !keys.has(keyOf(live)) && !controllerOf(live) && belongsTo(live, packageState),
   );
   return nameSome(kept) || undefined;
 }

@@ -5,7 +5,7 @@ import { fingerprintOf } from '../../../lib/kube/fingerprint.js';
 import { isDeleting, isKind, keyOf } from '../../../lib/kube/objects.js';
 import { fieldManagerOf, revisionName } from './names.js';
 import { packageNameOf } from './revisions.js';
-import type { Estate, Lineage } from './types.js';
+import type { PackageState, Lineage } from './types.js';
 
 export type Decision =
   | { action: 'skip' }
@@ -45,18 +45,18 @@ export const withOwners = (owners: OwnerReference[], ...entries: OwnerReference[
   ...new Map([...owners, ...entries].map((entry) => [entry.uid, entry])).values(),
 ];
 
-export const isAnchored = (live: KubeObject, { anchor }: Estate): boolean =>
+export const isAnchored = (live: KubeObject, { anchor }: PackageState): boolean =>
   ownersOf(live).some(({ uid }) => uid === anchor.uid);
 
 /** Whether only the anchor is left, as after a foreground deletion has removed the other owners. */
-export const hasOnlyAnchor = (live: KubeObject, estate: Estate): boolean =>
-  isAnchored(live, estate) && ownersOf(live).length === 1;
+export const hasOnlyAnchor = (live: KubeObject, packageState: PackageState): boolean =>
+  isAnchored(live, packageState) && ownersOf(live).length === 1;
 
 /** A package that is being deleted is not added as an owner, as the garbage collector would remove it. */
-const keepersOf = ({ pkg }: Estate): OwnerReference[] => (isDeleting(pkg) ? [] : [asKeeper(pkg)]);
+const keepersOf = ({ pkg }: PackageState): OwnerReference[] => (isDeleting(pkg) ? [] : [asKeeper(pkg)]);
 
 /** Whether an owner is the package or one of its revisions. A deleted revision is recognized by name. */
-export function isOfPackage(owner: OwnerReference, { pkg, all }: Estate): boolean {
+export function isOfPackage(owner: OwnerReference, { pkg, all }: PackageState): boolean {
   const { name } = pkg.metadata;
   if (isKind(owner, pkg)) return owner.name === name;
   if (!isKind(owner, { ...pkg, kind: `${pkg.kind}Revision` })) return false;
@@ -66,31 +66,33 @@ export function isOfPackage(owner: OwnerReference, { pkg, all }: Estate): boolea
     : owner.name === revisionName(name, owner.name.slice(-12));
 }
 
-export const hasOwnerIn = (live: KubeObject, estate: Estate): boolean =>
-  ownersOf(live).some((owner) => isOfPackage(owner, estate));
+export const hasOwnerIn = (live: KubeObject, packageState: PackageState): boolean =>
+  ownersOf(live).some((owner) => isOfPackage(owner, packageState));
 
 /** Whether the package wrote the object's content. Its Secrets are not applied, and are found by name. */
-function wasWrittenBy(live: KubeObject, { pkg }: Estate): boolean {
+function wasWrittenBy(live: KubeObject, { pkg }: PackageState): boolean {
   if (live.kind === 'Secret') return true;
   return live.metadata.managedFields?.some(({ manager }) => manager === fieldManagerOf(pkg)) ?? false;
 }
 
-export const belongsTo = (live: KubeObject, estate: Estate): boolean =>
-  hasOwnerIn(live, estate) || (hasOnlyAnchor(live, estate) && wasWrittenBy(live, estate));
+export const belongsTo = (live: KubeObject, packageState: PackageState): boolean =>
+  hasOwnerIn(live, packageState) || (hasOnlyAnchor(live, packageState) && wasWrittenBy(live, packageState));
 
-const strangersAmong = (live: KubeObject, estate: Estate): OwnerReference[] =>
-  ownersOf(live).filter((owner) => owner.uid !== estate.anchor.uid && !isOfPackage(owner, estate));
+const strangersAmong = (live: KubeObject, packageState: PackageState): OwnerReference[] =>
+  ownersOf(live).filter(
+    (owner) => owner.uid !== packageState.anchor.uid && !isOfPackage(owner, packageState),
+  );
 
 /** Whether the object is deleted with the package. It stays if it has another owner or was never written. */
-export function goesWithPackage(live: KubeObject, estate: Estate): boolean {
-  if (!belongsTo(live, estate) || strangersAmong(live, estate).length > 0) return false;
-  return wasWrittenBy(live, estate) || !!controllerOf(live);
+export function goesWithPackage(live: KubeObject, packageState: PackageState): boolean {
+  if (!belongsTo(live, packageState) || strangersAmong(live, packageState).length > 0) return false;
+  return wasWrittenBy(live, packageState) || !!controllerOf(live);
 }
 
 /** Returns the owners of an object that outlives the package. The anchor stays while others remain. */
-export function ownersWithoutPackage(live: KubeObject, estate: Estate): OwnerReference[] {
-  const strangers = strangersAmong(live, estate);
-  return strangers.length > 0 ? [...strangers, estate.anchor] : [];
+export function ownersWithoutPackage(live: KubeObject, packageState: PackageState): OwnerReference[] {
+  const strangers = strangersAmong(live, packageState);
+  return strangers.length > 0 ? [...strangers, packageState.anchor] : [];
 }
 
 const demoted = (owner: OwnerReference): OwnerReference =>

@@ -56,7 +56,7 @@ export interface Revision extends KubeObject {
 }
 
 /** A package, with the revisions and the anchor that decisions about its objects need. */
-export interface Estate {
+export interface PackageState {
   /** If the package is gone, this is a placeholder with its name that counts as being deleted. */
   pkg: Package;
   /** Every revision of this kind in the cluster, whatever its package. */
@@ -65,7 +65,7 @@ export interface Estate {
   anchor: OwnerReference;
 }
 
-export interface Lineage extends Estate {
+export interface Lineage extends PackageState {
   revision: Revision;
 }
 

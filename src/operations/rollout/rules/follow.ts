@@ -3,7 +3,7 @@ import { isDowngrade } from '../../kyma/rules/resolve.js';
 import { found, isStray, reconsider } from './initial-members.js';
 import type { Member } from './members.js';
 import { begin, type News, stop } from './record.js';
-import { isFounded, isUnderWay, isUnproven } from './states.js';
+import { hasBaseline, isUnderWay, isUnproven } from './states.js';
 import type { RolloutStatus } from './types.js';
 
 /** Whether the target succeeded untested, with no cluster to change, and another channel then stopped it. */
@@ -17,7 +17,7 @@ const proves =
 
 export function follow(status: RolloutStatus | undefined, members: Member[], news: News): RolloutStatus {
   const { offered, at, mayDowngrade } = news;
-  if (!status || !isFounded(status)) return found(members, news, status);
+  if (!status || !hasBaseline(status)) return found(members, news, status);
   if (status.target === offered && isDiscredited(status, news) && !members.some(proves(offered))) {
     const lastGood = status.previous === offered ? undefined : status.previous;
     return { ...begin(news, lastGood, status), startedAt: status.startedAt };

@@ -10,7 +10,7 @@ import { isDeleting } from '../../../lib/kube/objects.js';
 import { belongsTo, lastAdmission } from './admission.js';
 import { channelOf, type Gate, recordFor, ruleFor } from './gate.js';
 import { defaultRule, type Rule } from './policy.js';
-import { isFounded, isRollback, isUnproven, letsThrough } from './states.js';
+import { hasBaseline, isRollback, isUnproven, letsThrough } from './states.js';
 import { mandatoryChannel, refOfTrack, type Rollout, type RolloutStatus, type Track } from './types.js';
 
 export interface Applicant {
@@ -78,7 +78,7 @@ export function permit(gate: Gate, offer: Offered, applicant: Applicant): Permit
   if (!rule) return { revision: offer.version };
 
   const record = recordFor(gate, offer);
-  const status = record?.status && isFounded(record.status) ? record.status : undefined;
+  const status = record?.status && hasBaseline(record.status) ? record.status : undefined;
   const rollout = refOfTrack(offer);
   // A module that is being removed is not in the rollout, although it may still need a fixed operator.
   const isMember = stay !== undefined && !leaving;

@@ -75,7 +75,7 @@ export function unoffered(status: RolloutStatus, { channel }: Track, at: string)
 }
 
 /** Keeps an idle record under no policy unchanged, so that it is not rewritten as clusters come and go. */
-export function atRest(before: RolloutStatus, { status, admissions, busy }: Outcome): RolloutStatus {
+export function whenIdle(before: RolloutStatus, { status, admissions, busy }: Outcome): RolloutStatus {
   const none = { waves: [], failed: [], deferred: [], progress: undefined, dueAt: undefined };
   if (isUnproven(status))
     return { ...status, ...none, message: `no cluster had to change for ${status.target}` };

@@ -9,7 +9,7 @@ import {
   type ResolveContext,
   resolveMandatory,
   resolveModule,
-  type Wish,
+  type ModuleRequest,
 } from '../../kyma/rules/resolve.js';
 import { atRevision, versionIn } from '../../kyma/rules/revision.js';
 import { deliveryOf } from '../../kyma/rules/runtime-record.js';
@@ -75,7 +75,7 @@ function throughGate(
 }
 
 export function resolveGated(
-  request: Wish,
+  request: ModuleRequest,
   manifest: Manifest | undefined,
   entry: ModuleStatus | undefined,
   context: ResolveContext,

@@ -15,7 +15,7 @@ export const letsThrough = ({ state }: RolloutStatus): boolean =>
   state === 'Progressing' || state === 'Succeeded';
 
 /** Whether the record is usable. If not, it is rebuilt from what the clusters run. */
-export const isFounded = ({ state, lastGood }: RolloutStatus): boolean =>
+export const hasBaseline = ({ state, lastGood }: RolloutStatus): boolean =>
   !!lastGood || (state !== 'Succeeded' && state !== 'NoPolicy');
 
 export const hasPassedAWave = ({ waves }: RolloutStatus): boolean => waves.some(({ passedAt }) => passedAt);
@@ -26,4 +26,4 @@ export const isUnproven = (status: RolloutStatus): boolean =>
 
 /** Whether a failure or a person has stopped this version. */
 export const hasStopped = (status: RolloutStatus | undefined, version: string): boolean =>
-  !!status && versionIn(status.target) === version && !letsThrough(status) && isFounded(status);
+  !!status && versionIn(status.target) === version && !letsThrough(status) && hasBaseline(status);

@@ -2,7 +2,7 @@
 import type { Straggler, Stragglers } from './rotation-record.js';
 
 /** The result of checking one runtime and its certificate on the control plane. */
-export interface Sighting {
+export interface RuntimeEvidence {
   hasWatcher: boolean;
   /** The watcher's Secret and every entry of its webhook configuration trust the new CA. */
   trusts: boolean;
@@ -21,7 +21,7 @@ export const isOnItsWay = ({ why }: Straggler): boolean => passing.some((lag) =>
  * Returns what a runtime still lacks. A kubelet updates a mounted Secret late and reports nothing, so only a
  * pod that started with a certificate of the new CA is known to have the new bundle.
  */
-export function lagOf({ hasWatcher, trusts, certificate }: Sighting): Lag | undefined {
+export function lagOf({ hasWatcher, trusts, certificate }: RuntimeEvidence): Lag | undefined {
   if (!hasWatcher) return 'NoWatcher';
   if (!trusts) return 'OldBundle';
   if (certificate && !certificate.isNew) return 'OldCertificate';

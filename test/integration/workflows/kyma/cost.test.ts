@@ -29,15 +29,13 @@ async function costOf(kyma, { without = [] } = {}) {
     activities.some(({ activityId }) => userAgent?.includes(`run ${runId}; activity ${activityId};`)),
   );
   const reads = requests.filter((request) => !isWrite(request));
-  const cost = {
+  return {
     activities: activities.length,
     reads: reads.length,
     listsByLabel: reads.filter(({ uri }) => uri.includes('labelSelector=')).length,
     writes: requests.length - reads.length,
     events: events.length,
   };
-  console.log(cost);
-  return cost;
 }
 
 function expectAtMost(cost, limits) {
@@ -66,7 +64,7 @@ test('an install of five modules', async () => {
 test('an upgrade of one of them, which sends the runtime only what has changed', async () => {
   const kyma = kymaNamed('measured', 1);
   // The approval separates the upgrade from the run that copies the new catalog.
-  const waves = [{ name: 'all', percent: 100, approval: 'manual' }];
+  const waves = [{ name: 'all', percent: 100, approval: 'manual', soak: '1h' }];
   await world.controlPlane.client.apply(policyOf({ modules: ['epsilon'], waves }), asUser);
   const catalogOf = async () => (await kyma.read()).metadata.annotations['pawl.dev/applied-catalog'];
   const earlier = await catalogOf();
@@ -79,12 +77,14 @@ test('an upgrade of one of them, which sends the runtime only what has changed',
     expect(status).toMatchObject({ target: '2.0.0', awaiting: 'Approval' });
   });
   await kyma.converges();
+  // A worker fetches each Secret once, and in a running fleet a sweep has done that.
+  await sweepNow(world);
   const before = kyma.runtime.writeCount;
   expect((await world.pawl(['rollout', 'approve', 'epsilon/regular'])).code).toBe(0);
   await kyma.moduleBecomes('epsilon', { version: '2.0.0', state: 'Ready' });
   await kyma.converges();
 
-  expectAtMost(await costOf(kyma), { activities: 5, reads: 18, listsByLabel: 0, writes: 9, events: 50 });
+  expectAtMost(await costOf(kyma), { activities: 5, reads: 17, listsByLabel: 0, writes: 9, events: 50 });
   // Two of its six objects changed: a dry run and an apply of each, the runtime's record, and its Kyma's status.
   expect(kyma.runtime.writeCount - before).toBeLessThanOrEqual(6);
 });

@@ -5,14 +5,14 @@ const backoff = { baseMs: 100, maxMs: 400 };
 const plan = { operation: 'Reconcile', inputs: 'a' };
 const [quiet, failing] = [{ failing: false }, { failing: true }];
 
-/** What follows each pass: its delay, with a mark if the run is said to go in circles. */
+/** What follows each pass: its delay, with a ! if the run is shown as making no progress. */
 function after(passes) {
   const repeats = new Repeats();
   return passes
     .map(([planned, asker]) => {
       repeats.begin(planned);
-      const { delayMs, circling } = repeats.end(asker, backoff);
-      return `${delayMs}${circling ? '!' : ''}`;
+      const { delayMs, repeating } = repeats.end(asker, backoff);
+      return `${delayMs}${repeating ? '!' : ''}`;
     })
     .join(' ');
 }
@@ -30,7 +30,7 @@ test.each([
   ['plans that differ', times(7, (index) => [{ ...plan, inputs: `${index}` }, quiet]), '0 0 0 0 0 0 0'],
   ['a pass that no step ended', [...circles(5), [plan, undefined], ...circles(1)], '0 0 0 0 100 0 0'],
   ['a recovery from failures', [...circles(7, failing), ...circles(1)], '0 0 0 0 100 200 400 400'],
-])('the brake after %s', (_, passes, want) => expect(after(passes)).toBe(want));
+])('the backoff after %s', (_, passes, want) => expect(after(passes)).toBe(want));
 
 test('a plan is new only beside an earlier one', () => {
   const repeats = new Repeats();

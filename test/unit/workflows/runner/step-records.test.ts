@@ -44,7 +44,7 @@ test('a step that goes in circles is shown as failing, until it waits, fails or 
   const stepRecords = new StepRecords();
   stepRecords.install(plan, [{ id: 'a', name: 'A' }]);
   const [record, since] = [stepRecords.recordOf({ id: 'a' }), '2030-01-01T00:00:00.000Z'];
-  stepRecords.state.circling = { id: 'a', since };
+  stepRecords.state.repeating = { id: 'a', since };
   begin(record);
   expect(stepRecords.shown()).toMatchObject({
     state: 'Retrying',

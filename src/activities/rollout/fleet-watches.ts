@@ -20,7 +20,7 @@ export const keyOfQuery = <T extends KubeObject>({ kind, options }: Query<T>): s
   JSON.stringify([kind, options]);
 
 /** Watches that stand in for lists which would be repeated often. They may lag, and end when not asked for. */
-export class Mirror {
+export class FleetWatches {
   private readonly followed = new Map<string, Followed>();
 
   constructor(private readonly client: KubeClient) {}

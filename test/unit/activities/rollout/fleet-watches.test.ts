@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Mirror } from '../../../../src/activities/rollout/mirror.js';
+import { FleetWatches } from '../../../../src/activities/rollout/fleet-watches.js';
 import { clientOf, ConfigMap, configMap, json } from '../../../support/stand-in-server.js';
 import { eventually } from '../../../support/eventually.js';
 
@@ -13,9 +13,9 @@ test('a mirror lists once however often it is read, and says nothing once its wa
     lists += 1;
     json(response, { metadata: { resourceVersion: '1' }, items: [configMap('a')] });
   });
-  const mirror = new Mirror(client);
+  const watches = new FleetWatches(client);
   const query = { kind: ConfigMap, options: {}, keep: (object) => object };
-  const round = () => (mirror.follow(query), mirror.seen(query)?.map(({ metadata }) => metadata.name));
+  const round = () => (watches.follow(query), watches.seen(query)?.map(({ metadata }) => metadata.name));
 
   expect(round()).toBeUndefined();
   await soon(() => expect(streams).toHaveLength(1));
@@ -26,6 +26,6 @@ test('a mirror lists once however often it is read, and says nothing once its wa
   expect(lists).toBe(1);
 
   streams[0].destroy();
-  await soon(() => expect(mirror.seen(query)).toBeUndefined());
+  await soon(() => expect(watches.seen(query)).toBeUndefined());
   await soon(() => expect(round()).toEqual(['a']));
 });
