@@ -120,12 +120,12 @@ export class Planner {
 
   async survey(ref: ObjectRef, kyma: Kyma | undefined): Promise<Survey> {
     const { store, runtimes } = this.deps;
+    // A deletion must miss no Manifest, and stop as soon as its Secret goes, so it does not use the watch cache.
+    const deleting = !this.hint && (!kyma || isDeleting(kyma));
+    const expected = manifestNamesIn(kyma);
     const [manifests, secrets] = await Promise.all([
-      // A deletion must miss no Manifest, so it does not go by the watch cache.
-      this.hint || (kyma && !isDeleting(kyma))
-        ? store.knownManifests(ref, manifestNamesIn(kyma))
-        : store.manifests(ref, manifestNamesIn(kyma)),
-      runtimes.secrets(ref, { confirm: true }),
+      deleting ? store.manifests(ref, expected) : store.knownManifests(ref, expected),
+      runtimes.secrets(ref, deleting ? 'server' : 'confirmed'),
     ]);
     if (!kyma) {
       const modules = await this.removals({ ref, manifests, secrets }, assignOrphans(manifests, new Date()));

@@ -37,7 +37,7 @@ export async function writeKymaStatus(
 }
 
 async function copyStatus({ runtimes }: KymaDeps, ref: ObjectRef, status: KymaStatus): Promise<void> {
-  const runtime = (await runtimes.find(ref))?.client;
+  const runtime = (await runtimes.find(ref, 'cache'))?.client;
   const live = await runtime?.get<Kyma>(runtimeKymaId);
   const copy = runtimeStatus(status);
   if (!runtime || !live || isDeleting(live) || sameStatus(copy, live.status)) return;

@@ -14,6 +14,9 @@ export const accessMissing = ({ name }: ObjectRef): PawlError =>
     `access secret not found: none is labelled ${labels.kymaName}=${name}`,
   );
 
+/** `confirmed`: the Secrets that the watch cache names are read again. */
+type Freshness = 'cache' | 'confirmed' | 'server';
+
 /** The only way to a Kyma's runtime. The Secret is looked up, and the runtime's owner read, each time. */
 export class Runtimes {
   /** Without a pool there are no runtimes, and the control plane stands for each. */
@@ -28,11 +31,11 @@ export class Runtimes {
     return new Runtimes(this.cached, this.pool);
   }
 
-  /** The cache may lag. With `confirm`, the Secrets that it names are read again. */
-  async secrets(ref: ObjectRef, { confirm = false } = {}): Promise<Secret[]> {
+  async secrets(ref: ObjectRef, from: Freshness = 'cache'): Promise<Secret[]> {
     if (!this.pool) return [];
-    const cached = await this.labelledFor(this.cached, ref, { cached: {}, metadataOnly: confirm });
-    const read = confirm ? await Promise.all(cached.map((id) => this.controlPlane.get<Secret>(id))) : cached;
+    const [client, confirm] = [from === 'server' ? this.controlPlane : this.cached, from === 'confirmed'];
+    const listed = await this.labelledFor(client, ref, { cached: {}, metadataOnly: confirm });
+    const read = confirm ? await Promise.all(listed.map((id) => this.controlPlane.get<Secret>(id))) : listed;
     const labelled = read.filter(
       (each): each is Secret => each?.metadata.labels?.[labels.kymaName] === ref.name,
     );
@@ -51,8 +54,8 @@ export class Runtimes {
   }
 
   /** For removals, which have nothing to do without a Secret, or on a runtime that was only ever another's. */
-  async find(ref: ObjectRef): Promise<Runtime | undefined> {
-    const runtime = await this.open(ref, await this.secrets(ref));
+  async find(ref: ObjectRef, from: Freshness = 'server'): Promise<Runtime | undefined> {
+    const runtime = await this.open(ref, await this.secrets(ref, from));
     return runtime?.standing === 'abandoned' ? undefined : runtime;
   }
 

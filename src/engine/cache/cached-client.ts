@@ -25,12 +25,15 @@ const catchUpMs = 2000;
 /** A `keep` for kinds with many large objects. As bytes they take less memory, and none of the heap. */
 export function packed(object: KubeObject): KubeObject {
   const { name, namespace, labels } = object.metadata;
-  const json = Buffer.from(toJson(withoutManagedFields(object)));
+  // Not a Buffer, which would keep alive a slab that it shares with others.
+  const json = new TextEncoder().encode(toJson(withoutManagedFields(object)));
   return { apiVersion: object.apiVersion, kind: object.kind, metadata: { name, namespace, labels }, json };
 }
 
 const unpacked = (object: KubeObject): KubeObject =>
-  Buffer.isBuffer(object.json) ? (parseJson(object.json.toString()) as KubeObject) : object;
+  object.json instanceof Uint8Array
+    ? (parseJson(new TextDecoder().decode(object.json)) as KubeObject)
+    : object;
 
 const isSelected = ({ metadata }: KubeObject, options: ListOptions): boolean =>
   (options.namespace ?? metadata.namespace) === metadata.namespace &&

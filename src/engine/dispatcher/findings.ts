@@ -27,12 +27,10 @@ export async function serveFindings(
 
   while (!signal.aborted) {
     try {
-      const { taskToken, input } = await client.withAbortSignal(signal, () =>
-        client.withDeadline(Date.now() + pollDeadlineMs, () =>
-          client.workflowService.pollActivityTaskQueue(request),
-        ),
+      const { taskToken, input } = await client.withDeadline(Date.now() + pollDeadlineMs, () =>
+        client.workflowService.pollActivityTaskQueue(request),
       );
-      if (taskToken.length === 0) continue;
+      if (taskToken.length === 0 || signal.aborted) continue;
       dispatchFindings(fromPayloadsAtIndex(defaultPayloadConverter, 0, input?.payloads))
         .then(() => client.activity.complete(taskToken, undefined))
         .catch(failed);

@@ -29,8 +29,8 @@ export const logWatchFailure =
     log.warn({ kind, error: error.message }, 'a watch failed and is starting again');
 
 /** Resolves once every Kyma has been seen. */
-export async function watchKymas({ cache, namespace }: WatchDeps): Promise<Watched<KubeObject>> {
-  const kymas = cache.watch(sourceOf(kymaKinds.Kyma, namespace));
+export async function watchKymas({ cache, namespace, log }: WatchDeps): Promise<Watched<KubeObject>> {
+  const kymas = cache.watch(sourceOf(kymaKinds.Kyma, namespace), { failed: logWatchFailure(log, 'Kyma') });
   await kymas.synced;
   return kymas;
 }

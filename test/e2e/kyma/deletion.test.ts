@@ -4,7 +4,6 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { finalizers } from '../../../src/operations/kyma/rules/names.js';
 import { runtimeKymaId, syncedCrds } from '../../../src/operations/kyma/rules/runtime-objects.js';
 import { idOf, kinds } from '../../../src/lib/kube/objects.js';
-import { stalePlan } from '../../../src/engine/operation.js';
 import { eventually, operatorFinalizer } from '../../support/index.js';
 import { asUser } from '../../support/kyma.js';
 import {
@@ -160,7 +159,7 @@ test('a deletion that is reset in Temporal after its CRDs are gone finishes', as
   const failures = (await run.fetchHistory()).events.flatMap(
     (event) => event.activityTaskFailedEventAttributes?.failure.applicationFailureInfo?.type ?? [],
   );
-  expect(failures.filter((errorClass) => errorClass !== stalePlan)).toEqual([]);
+  expect(failures.filter((errorClass) => errorClass !== 'StalePlan')).toEqual([]);
 });
 
 test('while the list of access Secrets fails, a deletion releases no finalizer', async () => {
