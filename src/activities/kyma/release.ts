@@ -168,7 +168,7 @@ async function establish(deps: KymaDeps, ref: ObjectRef, name: string, choose: C
       ran: undefined,
       erringUnder: await erringUnder(runtime.client, manifest),
     }),
-    highest: highestVersionOf(record),
+    highest: record?.version === version ? record?.highest : highestVersionOf(record),
     revision: revision === version ? undefined : revision,
     ...(choose === asNamed && { running: undefined }),
     objects: fingerprintsOf(objects, unchanged),

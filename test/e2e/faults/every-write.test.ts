@@ -15,7 +15,7 @@ import { patiently } from '../rollouts/support.js';
 import { endStateOf } from './end-state.js';
 
 /** Cluster n is disturbed after its nth write, and cluster 0 never. */
-const clusters = 45;
+const clusters = 52;
 const name = 'billing';
 const dropped = { ...idOf(kinds.ConfigMap, 'dropped', 'kyma-system'), data: { a: 'b' } };
 const added = sampleModule({ name: 'added', version: '1.0.0' });
@@ -78,7 +78,6 @@ describe.each(['stopped', 'stale'] as const)('a worker that is %s after each wri
     expect(isCutOff(fleet[1])).toBe(true);
     expect(isCutOff(fleet.at(-1)), 'there are fewer clusters than writes').toBe(false);
 
-    console.log('WRITES', fault, version, writesOf(fleet[0]).length, fleet.filter(isCutOff).length);
     const cutOff = fleet.filter(isCutOff);
     const resumeWatches = fault === 'stale' ? proxy.pauseWatches('worker') : undefined;
     if (fault === 'stopped') await worker.stop('SIGKILL');
