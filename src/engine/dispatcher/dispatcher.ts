@@ -47,7 +47,8 @@ export class FleetDispatcher implements Dispatcher {
   private readonly tracked = new Map<string, Tracked>();
   /** Objects that are owed a signal. True if a change of their inputs is the only reason. */
   private readonly owed = new Map<string, boolean>();
-  private readonly sending = new Set<string>();
+  /** Objects whose signal has left the backlog, and that Temporal has not taken yet. */
+  private readonly unsent = new Set<string>();
   private readonly stalled: StalledRuns;
   private readonly unreachable: UnreachableClusters;
   private readonly backlog: Backlog;
@@ -59,11 +60,15 @@ export class FleetDispatcher implements Dispatcher {
     this.unreachable = new UnreachableClusters(backoff, (id) =>
       this.queue(id, 'its cluster answers', { fleetWide: true }),
     );
-    this.send = createCoalescer({ signal, send: (id, reason) => this.deliver(id, reason) });
+    const coalesce = createCoalescer({ signal, send: (id, reason) => this.deliver(id, reason) });
+    this.send = (id, reason) => {
+      this.unsent.add(id);
+      coalesce(id, reason);
+    };
     this.backlog = new Backlog({
       slots,
       send: this.send,
-      untilIdle: (id, finished) => untilIdle(client, id, finished),
+      untilIdle: (id, finished) => untilIdle(client, id, finished, () => !this.unsent.has(id)),
     });
   }
 
@@ -128,11 +133,10 @@ export class FleetDispatcher implements Dispatcher {
   private async deliver(workflowId: string, reason: string): Promise<boolean> {
     const inputs = this.owed.get(workflowId) ? this.tracked.get(workflowId)?.inputs : undefined;
     this.owed.delete(workflowId);
-    this.sending.add(workflowId);
     const cancellingRun = (): string | undefined => this.tracked.get(workflowId)?.cancellingRun;
     const accepted = await deliver(this.deps, this.stalled, { workflowId, reason, inputs, cancellingRun });
-    this.sending.delete(workflowId);
-    if (!accepted) this.owed.set(workflowId, false);
+    if (accepted) this.unsent.delete(workflowId);
+    else this.owed.set(workflowId, false);
     return accepted;
   }
 
@@ -147,7 +151,7 @@ export class FleetDispatcher implements Dispatcher {
       this.backlog.add(id, `sweep: ${reason}`, 'routine');
     }
     const deadline = Date.now() + findingsWaitMs;
-    while (ids.some((id) => this.owed.has(id) || this.sending.has(id)) && Date.now() < deadline)
+    while (ids.some((id) => this.owed.has(id) || this.unsent.has(id)) && Date.now() < deadline)
       await sleep(20);
   }
 

@@ -1,9 +1,9 @@
-import type { Client } from '@temporalio/client';
+import { type Client, WorkflowNotFoundError } from '@temporalio/client';
 import { defaultPayloadConverter, fromPayloadsAtIndex } from '@temporalio/common';
 import { idleHeartbeat } from '../operation.js';
 import { sleepUnlessAborted } from '../../lib/timing.js';
 
-const lookEveryMs = 1000;
+const pollMs = 1000;
 const longestMs = 300_000;
 
 /** By what the run has pending, and never by the time it takes: overload would then let more runs in. */
@@ -18,12 +18,18 @@ async function isWorking(client: Client, workflowId: string): Promise<boolean> {
   return status.name === 'RUNNING' && (!!raw.pendingWorkflowTask || !!busy);
 }
 
-/** Resolves once the object's run has ended, or only waits, or `known` says as much. Never rejects. */
-export async function untilIdle(client: Client, workflowId: string, known: AbortSignal): Promise<void> {
+/** Resolves once the object's run has ended, or only waits, or `known` aborts. Never rejects. */
+export async function untilIdle(
+  client: Client,
+  workflowId: string,
+  known: AbortSignal,
+  isSent = (): boolean => true,
+): Promise<void> {
   const startedAt = Date.now();
   while (Date.now() - startedAt < longestMs) {
-    await sleepUnlessAborted(lookEveryMs, known);
-    // While Temporal does not answer, it is no time to give it more.
-    if (known.aborted || !(await isWorking(client, workflowId).catch(() => true))) return;
+    await sleepUnlessAborted(pollMs, known);
+    // A Temporal that does not answer must not be given more work. One that has lost the run can be.
+    const unlessLost = (error: unknown): boolean => !(error instanceof WorkflowNotFoundError);
+    if (known.aborted || (isSent() && !(await isWorking(client, workflowId).catch(unlessLost)))) return;
   }
 }

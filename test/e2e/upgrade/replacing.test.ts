@@ -65,7 +65,7 @@ const startBroken = (type, workflowId, options) =>
     workflowTaskTimeout: '2s',
     ...options,
   });
-const brokenBoard = () => ({ args: [{ build: thisBuild, board: {} }] });
+const brokenRecords = () => ({ args: [{ build: thisBuild, stepRecords: {} }] });
 
 test("in a rolling upgrade the old build's run is replaced, once a new worker is there to take over", async () => {
   const other = await startOtherWorker();
@@ -99,7 +99,7 @@ describe.concurrent('after a restart of the same build', () => {
   });
 
   test('a run whose workflow task keeps failing is replaced, and the others are not', async () => {
-    const broken = await startBroken('kyma', 'kyma/kcp-system/gone', brokenBoard());
+    const broken = await startBroken('kyma', 'kyma/kcp-system/gone', brokenRecords());
     await eventually(async () =>
       expect((await describeRun(broken.workflowId)).status.name).toBe('COMPLETED'),
     );
@@ -113,7 +113,7 @@ describe.concurrent('after a restart of the same build', () => {
 
   test('if replacing has not helped before, the next run shows an error and backs off first', async () => {
     const { workflowId } = await startBroken('kyma', 'kyma/kcp-system/again', {
-      ...brokenBoard(),
+      ...brokenRecords(),
       memo: { taskFailures: 1 },
     });
     await eventually(async () => expect((await describeRun(workflowId)).status.name).toBe('COMPLETED'));

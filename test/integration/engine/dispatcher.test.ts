@@ -3,6 +3,7 @@ import { pino } from 'pino';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { FleetDispatcher } from '../../../src/engine/dispatcher/dispatcher.js';
 import { openRunOf } from '../../../src/engine/dispatcher/delivery.js';
+import { untilIdle } from '../../../src/engine/temporal/idle.js';
 import { eventually, startWorld, type World } from '../../support/index.js';
 import { decode } from '../../support/histories.js';
 
@@ -92,4 +93,15 @@ test('a signal vouches for a cache only if a change of inputs is its sole reason
     [{ reason: 'changed', inputs: '3' }],
     [{ reason: 'changed' }],
   ]);
+});
+
+test('a run that Temporal has lost frees its slot, but not before its signal was taken', async () => {
+  let asked = 0;
+  await untilIdle(
+    world.temporal.client,
+    'thing/never/started',
+    new AbortController().signal,
+    () => ++asked > 1,
+  );
+  expect(asked).toBe(2);
 });
