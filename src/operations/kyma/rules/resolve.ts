@@ -19,15 +19,7 @@ import { resolveWindow } from './maintenance.js';
 import { group } from './names.js';
 import { revisionOf, versionIn } from './revision.js';
 import type { KymaSettings } from './settings.js';
-import type {
-  Kyma,
-  ModuleReleaseMeta,
-  ModuleTemplate,
-  Pin,
-  Problem,
-  Release,
-  RuntimeRecord,
-} from './types.js';
+import type { Kyma, ModuleReleaseMeta, ModuleTemplate, Problem, Release, RuntimeRecord } from './types.js';
 
 export type Resolution = { release: Release } | { problem: Problem } | { windowOpensAt: Date };
 
