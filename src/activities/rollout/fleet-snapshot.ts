@@ -13,6 +13,7 @@ import type { Kyma, Manifest } from '../../operations/kyma/rules/types.js';
 import type { Offer, WatcherOffer } from '../../operations/rollout/rules/offers.js';
 import { mandatoryChannel } from '../../operations/rollout/rules/types.js';
 import type { Query } from './fleet-watches.js';
+import { withoutManagedFields } from '../../lib/kube/objects.js';
 
 export interface FleetSnapshot {
   kymas: Kyma[];
@@ -22,7 +23,7 @@ export interface FleetSnapshot {
 export const kymasIn = (scope: string | undefined): Query<Kyma> => ({
   kind: kymaKinds.Kyma,
   options: { namespace: scope },
-  keep: (kyma) => ({ ...kyma, metadata: { ...kyma.metadata, managedFields: undefined } }),
+  keep: withoutManagedFields,
 });
 
 /** Most of a Manifest is its inventory, of which a rollout needs the workloads, and that there is one. */

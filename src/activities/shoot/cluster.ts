@@ -1,6 +1,6 @@
 // The Cluster object shows a shoot to the extensions in the seed. It also pins the spec of an operation:
 // steps and health checks read the spec from it, so a newer one reaches them only with a new operation.
-import { idOf } from '../../lib/kube/objects.js';
+import { idOf, withoutManagedFields } from '../../lib/kube/objects.js';
 import { configurationProblem } from '../../operations/shoot/rules/codes.js';
 import { fieldManager } from '../../operations/shoot/rules/names.js';
 import type { CloudProfile, Seed, Shoot } from '../../operations/shoot/rules/types.js';
@@ -36,11 +36,6 @@ export async function assertIdFree(seed: KubeClient, technicalId: string, shoot:
     );
 }
 
-const plain = <T extends KubeObject>(object: T): T => ({
-  ...object,
-  metadata: { ...object.metadata, managedFields: undefined },
-});
-
 const save = (
   { seed, seedSide }: Deps,
   shoot: Shoot,
@@ -57,9 +52,9 @@ const save = (
       [tokenKubeconfigKey]: await seedSide.secrets.genericTokenKubeconfigName(place),
     } as Record<string, string>;
     const spec = {
-      shoot: plain(wanted.shoot),
-      seed: plain(wanted.seed),
-      cloudProfile: plain(wanted.cloudProfile),
+      shoot: withoutManagedFields(wanted.shoot),
+      seed: withoutManagedFields(wanted.seed),
+      cloudProfile: withoutManagedFields(wanted.cloudProfile),
     };
     const cluster = { ...clusterKind, metadata: { ...metadata, annotations }, spec };
     await (live

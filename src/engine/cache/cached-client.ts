@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseJson, toJson } from '../../lib/json.js';
-import { isKind, keyOf } from '../../lib/kube/objects.js';
+import { isKind, keyOf, withoutManagedFields } from '../../lib/kube/objects.js';
 import type {
   Keeping,
   Kind,
@@ -12,7 +12,7 @@ import type {
   Watched,
 } from '../../lib/kube/types.js';
 import { VersionedCache } from '../../lib/kube/versioned-cache.js';
-import { type Source, type WatchCache, withoutManagedFields } from './watch-cache.js';
+import type { Source, WatchCache } from './watch-cache.js';
 
 export interface CachedSource extends Source {
   /** Lists by this label use an index. */

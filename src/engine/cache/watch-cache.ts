@@ -22,11 +22,6 @@ interface Shared {
   subscribers: WatchHandlers<KubeObject>[];
 }
 
-export const withoutManagedFields = <T extends KubeObject>(object: T): T => ({
-  ...object,
-  metadata: { ...object.metadata, managedFields: undefined },
-});
-
 /** A process's watches of the control plane. Their objects are shared: do not change them. */
 export class WatchCache {
   private readonly watches: Shared[] = [];

@@ -67,3 +67,8 @@ export function stampCondition<C extends { type: string; status: string }>(
   const same = stored?.find(({ type, status }) => type === condition.type && status === condition.status);
   return { ...condition, lastTransitionTime: same?.lastTransitionTime ?? timestamp(now) };
 }
+
+export const withoutManagedFields = <T extends KubeObject>(object: T): T => ({
+  ...object,
+  metadata: { ...object.metadata, managedFields: undefined },
+});

@@ -1,8 +1,8 @@
 // What Kymas depend on in the control plane. Whoever watches through these shares one watch of each.
 import { cachedClient, packed } from '../../engine/cache/cached-client.js';
-import { type Source, withoutManagedFields } from '../../engine/cache/watch-cache.js';
+import type { Source } from '../../engine/cache/watch-cache.js';
 import type { Environment } from '../../engine/definition.js';
-import { kinds } from '../../lib/kube/objects.js';
+import { kinds, withoutManagedFields } from '../../lib/kube/objects.js';
 import type { Kind, KubeClient, KubeObject } from '../../lib/kube/types.js';
 import { issuerApiOf } from '../watcher/rules/certificates.js';
 import type { KymaFlags } from './flags.js';

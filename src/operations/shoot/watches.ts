@@ -6,6 +6,7 @@ import { gardenKinds, type Seed, type Shoot } from './rules/types.js';
 import type { KubeClient } from '../../lib/kube/types.js';
 import type { Logger } from '../../lib/log.js';
 import type { Dispatcher, NotifyOptions } from '../../engine/dispatcher/types.js';
+import { withoutManagedFields } from '../../lib/kube/objects.js';
 
 interface WatchDeps {
   garden: KubeClient;
@@ -62,7 +63,7 @@ export async function watchShoots(deps: WatchDeps): Promise<void> {
   const shoots = garden.watch<Shoot>(gardenKinds.Shoot, {
     signal,
     failed,
-    keep: (shoot) => ({ ...shoot, metadata: { ...shoot.metadata, managedFields: undefined } }),
+    keep: withoutManagedFields,
     changed: (shoot) => observe(shoot),
     deleted(shoot) {
       dispatcher.forget(refOf(shoot));
