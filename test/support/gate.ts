@@ -29,7 +29,9 @@ export async function startGate(cluster: Cluster, username = 'pawl') {
   let calls = 0;
 
   const server = createServer({ cert: pair.certificate, key: pair.key }, async (request, response) => {
-    const review = await json(request);
+    // A request is cut off when the gate stops, or when the write's own caller gives up.
+    const review = await json(request).catch(() => undefined);
+    if (!review) return void response.destroy();
     calls += 1;
     const hold = [...holds].find(
       ({ matches }) => review.request.userInfo.username === username && matches(review.request),
