@@ -20,9 +20,13 @@ import { markAdopted } from './adoption.js';
 import type { KymaDeps } from './deps.js';
 
 export async function createDefaultResource(deps: KymaDeps, ref: ObjectRef, name: string): Promise<void> {
-  const { controlPlane, store, runtimes } = deps;
-  const manifest = await store.manifest(ref, name);
-  const resource = manifest && defaultResourceOf(manifest);
+  const manifest = await deps.store.manifest(ref, name);
+  if (manifest) await createResourceFor(deps, ref, manifest);
+}
+
+export async function createResourceFor(deps: KymaDeps, ref: ObjectRef, manifest: Manifest): Promise<void> {
+  const { controlPlane, runtimes } = deps;
+  const resource = defaultResourceOf(manifest);
   if (!resource || resourceWasCreated(manifest) || isDeleting(manifest) || isSkipped(manifest)) return;
   await assertStillOwner();
   const { client: runtime } = await runtimes.claim(ref);

@@ -25,29 +25,28 @@ export interface FindingsContext {
   kyma?: Kyma;
 }
 
-/** A release that passed its dry run need not pass again, unless the runtime has since had a later one. */
-function resumes(runtime: Runtime, manifest: Manifest): boolean {
-  const since = recordOf(manifest)?.since;
-  return !!since && (deliveryTo(runtime, manifest)?.since ?? 0) <= since;
+/** Why the Manifest's record is not that of a release which has passed its dry run, if it is not. */
+export function whyUnchecked(manifest: Manifest, digest: string): string | undefined {
+  const record = recordOf(manifest);
+  const revision = record?.revision ?? manifest.spec.version ?? '';
+  if (record?.checked !== digest || revision !== namedRevision(manifest)) return 'not applied';
+  if (!hasFinalizer(manifest, finalizers.manifest) && !isDeleting(manifest)) return 'no finalizer';
+  const listed = inventoryOf(manifest).shipped.length === Object.keys(record.objects ?? {}).length;
+  return listed ? undefined : 'inventory incomplete';
 }
 
 export async function compare(manifest: Manifest, context: FindingsContext): Promise<ModuleFindings> {
   const { runtime, probe, manifests, injectable, settings } = context;
   const record = recordOf(manifest);
   const digest = renderDigest(manifest, settings, injectable);
-  const { shipped } = inventoryOf(manifest);
   const differs = (difference: string): ModuleFindings => ({ difference, ready: false });
-  const revision = record?.revision ?? manifest.spec.version ?? '';
-  if (record?.checked !== digest || revision !== namedRevision(manifest)) return differs('not applied');
-  if (!hasFinalizer(manifest, finalizers.manifest) && !isDeleting(manifest)) return differs('no finalizer');
-  if (shipped.length !== Object.keys(record.objects ?? {}).length) return differs('inventory incomplete');
-  if (record.applied !== digest)
-    return { ...differs('not applied'), established: resumes(runtime, manifest) };
+  const unchecked = whyUnchecked(manifest, digest);
+  if (unchecked || record?.applied !== digest) return differs(unchecked ?? 'not applied');
   if (!inStep(runtime, manifest)) return differs('restored');
   // Only by a run that has another reason, so that upgrading Pawl does not set off the whole fleet.
   if (!record.since && !probe.hint) return differs('no digests yet');
 
-  const live = await probe.find(shipped);
+  const live = await probe.find(inventoryOf(manifest).shipped);
   const [drifted] = driftedObjects(manifest, appliers(runtime, manifests), live);
   const { unready, expiring } = await readinessOf(probe.runtime, manifest, settings.failAfterMs, live);
   const ready = !unready && expiring.length === 0;

@@ -15,9 +15,8 @@ import { checkForSilence } from '../watcher/silence.js';
 import type { KymaDeps } from './deps.js';
 import type { Parts } from './parts.js';
 import { Planner, specDigestsOf } from './planner.js';
-import { establishModule } from './release.js';
+import { establishModule } from './establish.js';
 import { refOf, reportKyma } from './report.js';
-import { withTelemetry } from './telemetry.js';
 import { planKyma } from './plan.js';
 
 const probesAtOnce = 16;
@@ -68,8 +67,7 @@ export const createKymaHandler = (deps: KymaDeps, parts: Parts): OperationHandle
   home: deps.controlPlane,
   read: (ref) => deps.store.kyma(ref),
   report: (kyma, report) => reportKyma(deps, kyma, report),
-  establishOwnership: withTelemetry(deps, { establishModule: establishModule.bind(null, deps) })
-    .establishModule,
+  establishOwnership: establishModule.bind(null, deps),
 
   async plan(ref, kyma, context) {
     try {

@@ -2,12 +2,12 @@ import type { ObjectRef, WaitResult } from '../../engine/operation.js';
 import { createDeletionActivities, type DeletionActivities } from './deletion.js';
 import type { KymaDeps } from './deps.js';
 import { createDefaultResource } from './default-resource.js';
+import type { Applied, ModuleTarget } from './establish.js';
 import { reviewKept } from './kept.js';
 import type { Parts } from './parts.js';
 import { awaitRolloutRecords, wakeRollouts } from './permit.js';
 import { pruneModule } from './prune.js';
 import { awaitModuleReady, helpWorkloads } from './readiness.js';
-import { applyModule } from './release.js';
 import { createSyncActivities, type SyncActivities } from './sync.js';
 import { withTelemetry } from './telemetry.js';
 import {
@@ -30,7 +30,6 @@ import { writeManifest } from './write-manifest.js';
 
 const moduleActivities = {
   writeManifest,
-  applyModule,
   pruneModule,
   createDefaultResource,
   helpWorkloads,
@@ -67,9 +66,9 @@ const bind = <T extends Record<string, (deps: KymaDeps, ...rest: never[]) => unk
 
 type OwnActivities = SyncActivities & WatcherActivities & DeletionActivities & Bound<typeof moduleActivities>;
 
-/** `establishOwnership` is shared with packages, and reaches modules through the Kyma's subject. */
+/** `establishOwnership` is shared with packages, and reaches modules through the Kyma's handler. */
 export type KymaActivities = OwnActivities & {
-  establishOwnership(ref: ObjectRef, manifestName: string): Promise<WaitResult>;
+  establishOwnership(ref: ObjectRef, target: ModuleTarget): Promise<WaitResult<Applied | undefined>>;
 };
 export type KymaWaits = WatcherWaits & Bound<typeof moduleWaits>;
 

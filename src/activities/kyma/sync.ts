@@ -14,6 +14,7 @@ import {
 import type { Kyma } from '../../operations/kyma/rules/types.js';
 import type { ObjectRef } from '../../engine/operation.js';
 import { addFinalizers, annotate, removeFinalizers } from '../../lib/kube/edits.js';
+import { hasFinalizer } from '../../lib/kube/objects.js';
 import { assertStillOwner } from '../runner/ownership.js';
 import type { KymaDeps } from './deps.js';
 import type { Parts, SyncedPart } from './parts.js';
@@ -38,7 +39,8 @@ export const createSyncActivities = (
       await events.warning(kyma, settings.purge ? 'SettingPurgeFinalizerFailed' : 'UpdateSpecError', error);
       throw error;
     });
-    if (!settings.purge) await removeFinalizers(controlPlane, kyma, [finalizers.purge], managers.lifecycle);
+    if (!settings.purge && hasFinalizer(kyma, finalizers.purge))
+      await removeFinalizers(controlPlane, kyma, [finalizers.purge], managers.lifecycle);
     if (kyma.metadata.labels?.[labels.managedBy] !== undefined) return;
     const metadata = { labels: { [labels.managedBy]: managedBy.controlPlane } };
     await controlPlane.patch(kyma, { metadata }, { manager: managers.lifecycle });

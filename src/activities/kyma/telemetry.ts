@@ -27,8 +27,6 @@ const table: Record<string, Telemetry> = {
   checkCaRotation: { reason: 'skr_webhook_installation' },
   applyWatcherResources: { reason: 'skr_webhook_installation' },
   writeManifest: { reason: 'manifest_reconciliation' },
-  establishModule: { reason: 'manifest_render_resources' },
-  applyModule: { reason: 'manifest_sync_resources' },
   pruneModule: { reason: 'manifest_prune_diff' },
   createDefaultResource: { reason: 'manifest_sync_resources' },
   awaitModuleReady: { reason: 'manifest_sync_state' },
@@ -64,6 +62,14 @@ const table: Record<string, Telemetry> = {
 };
 
 const byArgument = new Set(['syncRuntimePart', 'deleteFromRuntime']);
+
+/** For an activity whose parts count under different reasons. */
+export const countAs =
+  ({ counters }: KymaDeps, reason: string) =>
+  (error: unknown): never => {
+    if (!activitySignal()?.aborted) counters.requeued(reason, 'unexpected');
+    throw error;
+  };
 
 type Activity = (ref: ObjectRef, ...rest: unknown[]) => Promise<unknown>;
 

@@ -61,7 +61,11 @@ async function recordRunning(store: KymaStore, manifest: Manifest): Promise<void
 }
 
 /** Pulls a release's descriptor and makes the module's Manifest say what it does. */
-export async function writeManifest(deps: KymaDeps, ref: ObjectRef, target: ReleaseTarget): Promise<void> {
+export async function writeRelease(
+  deps: KymaDeps,
+  ref: ObjectRef,
+  target: ReleaseTarget,
+): Promise<Manifest | undefined> {
   const { controlPlane, store, settings } = deps;
   const pulled = await pulledFor(deps.sources, target);
   const [kyma, live, gate] = await Promise.all([
@@ -71,7 +75,7 @@ export async function writeManifest(deps: KymaDeps, ref: ObjectRef, target: Rele
     assertStillOwner(),
   ]);
   const { template, content: release } = await contentOf(deps, target, { live, gate, pulled });
-  if (!live && (!target.create || isDeleting(kyma))) return;
+  if (!live && (!target.create || isDeleting(kyma))) return undefined;
   if (
     live &&
     (moduleNameOf(live) !== target.module || live.metadata.labels?.[labels.kymaName] !== ref.name)
@@ -95,5 +99,10 @@ export async function writeManifest(deps: KymaDeps, ref: ObjectRef, target: Rele
   desired.metadata.uid = live?.metadata.uid;
   const written = await controlPlane.apply<Manifest>(desired, { manager: managers.lifecycle });
   await retireEarlierManager(controlPlane, kyma, written);
-  await store.record(written, {});
+  return store.record(written, {});
+}
+
+/** For a Manifest whose objects are not to be applied with the write. */
+export async function writeManifest(deps: KymaDeps, ref: ObjectRef, target: ReleaseTarget): Promise<void> {
+  await writeRelease(deps, ref, target);
 }

@@ -29,7 +29,7 @@ export const addFinalizers = <T extends KubeObject = KubeObject>(
   names: readonly string[],
   manager: string,
 ): Promise<T | undefined> =>
-  editMetadata<T>(client, id, manager, ({ finalizers = [], deletionTimestamp }) => {
+  editKnown<T>(client, id, manager, ({ finalizers = [], deletionTimestamp }) => {
     // The server takes no new finalizer once deletion has begun.
     if (deletionTimestamp || names.every((name) => finalizers.includes(name))) return undefined;
     return { finalizers: [...new Set([...finalizers, ...names])] };
@@ -46,20 +46,33 @@ export const removeFinalizers = <T extends KubeObject = KubeObject>(
     return kept.length === finalizers.length ? undefined : { finalizers: kept };
   });
 
-/** Null removes an annotation. A target that has been read, and lacks the change, is not read again. */
-export async function annotate<T extends KubeObject = KubeObject>(
+/** Null removes an annotation. */
+export const annotate = <T extends KubeObject = KubeObject>(
   client: KubeClient,
   id: Target,
   annotations: Record<string, string | null>,
   manager: string,
-): Promise<T | undefined> {
-  const changeOf = (known: ObjectMeta): MetadataChange | undefined =>
+): Promise<T | undefined> =>
+  editKnown<T>(client, id, manager, (known) =>
     Object.entries(annotations).every(([key, value]) => (known.annotations?.[key] ?? null) === value)
       ? undefined
-      : { annotations };
-  const { uid } = id.metadata;
-  if (!uid || !changeOf(id.metadata)) return editMetadata<T>(client, id, manager, changeOf);
-  return client.patch<T>(id, { metadata: { uid, annotations } }, { manager }).catch((error: unknown) => {
+      : { annotations },
+  );
+
+/** A target that has been read, and lacks the change, is read again only if the patch fails. */
+function editKnown<T extends KubeObject>(
+  client: KubeClient,
+  id: Target,
+  manager: string,
+  changeOf: (live: ObjectMeta) => MetadataChange | undefined,
+): Promise<T | undefined> {
+  const { uid, resourceVersion }: ObjectMeta = id.metadata;
+  const change = uid && changeOf(id.metadata);
+  // A patch replaces the whole list of finalizers, but merges annotations.
+  if (!change || (change.finalizers && !resourceVersion))
+    return editMetadata<T>(client, id, manager, changeOf);
+  const metadata = { ...change, ...(change.finalizers ? { resourceVersion } : { uid }) };
+  return client.patch<T>(id, { metadata }, { manager }).catch((error: unknown) => {
     // The server answers 409 or 422 if a namesake has replaced the object.
     const needsRead = error instanceof ApiError && [403, 409, 422].includes(error.status);
     return needsRead ? editMetadata<T>(client, id, manager, changeOf) : ignoreAbsent(error);

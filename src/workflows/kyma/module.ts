@@ -1,18 +1,19 @@
 import {
   type ModulePlan,
+  type ReleaseTarget,
   resolveStep,
   resourceStep,
   stepId,
   usersStep,
   writeStep,
 } from '../../operations/kyma/rules/plan.js';
-import { type ObjectRef, stalePlan } from '../../engine/operation.js';
+import { type ObjectRef, stalePlan, type WaitResult } from '../../engine/operation.js';
 import { blocked, inOrder } from '../runner/step.js';
 import type { KymaContext, KymaStep } from './types.js';
 import { untilGone } from './until-gone.js';
-import type { Applied } from '../../activities/kyma/release.js';
+import type { Applied } from '../../activities/kyma/establish.js';
 
-const establishStep = 'establish';
+const applyStep = 'apply';
 
 /** The steps of one module. They run beside every other module's, in the same workflow. */
 class ModuleBranch {
@@ -45,8 +46,7 @@ class ModuleBranch {
         this.step(
           resourceStep,
           'create the default CR',
-          async ({ work }) =>
-            this.applied?.needsResource === false || work.createDefaultResource(ref, manifest),
+          async ({ work }) => this.applied?.hasResource || work.createDefaultResource(ref, manifest),
         ),
       !!module.awaitReady &&
         this.step('ready', 'wait until ready', async (context) => {
@@ -130,18 +130,33 @@ class ModuleBranch {
       : undefined;
   }
 
+  /** Its activity goes on to apply the release, if the plan does and nothing must come between. */
   private writing(): KymaStep | undefined {
-    const { write, repair, isNew } = this.module;
+    const { write, repair, isNew, action, apply } = this.module;
     if (!write) return undefined;
+    const goesOn = action === 'install' && !!apply && !repair;
     let attempts = 0;
     const run: KymaStep['run'] = async ({ work, replan }) => {
       attempts += 1;
-      await work.writeManifest(this.ref, write);
+      await (goesOn ? this.establish(work, write) : work.writeManifest(this.ref, write));
       // By now the steps behind this one have gone ahead with the release before.
       if (repair && attempts > 1) replan();
     };
+    const name = `${goesOn ? 'install' : 'write the Manifest for'} ${write.version}`;
     // Until a new module is reported, the Kyma says Ready without it.
-    return this.step(writeStep, `write the Manifest for ${write.version}`, run, { milestone: isNew });
+    return this.step(writeStep, name, run, { milestone: isNew });
+  }
+
+  private async establish(work: KymaContext['work'], write?: ReleaseTarget): Promise<WaitResult> {
+    const { manifest, module } = this;
+    const result = await work.establishOwnership(this.ref, {
+      manifest,
+      write,
+      createResource: module.createResource,
+    });
+    if (!result.done) return result;
+    this.applied = result.value;
+    return { done: true, value: undefined };
   }
 
   /** A release that cannot be pulled does not keep the one that runs from being repaired. */
@@ -154,19 +169,13 @@ class ModuleBranch {
   }
 
   private applying(): (KymaStep | false)[] {
-    const { ref, manifest, module } = this;
+    const { module } = this;
     return [
       !!module.apply &&
-        !module.established &&
-        this.step(establishStep, 'establish ownership', async ({ work, advance }) => {
+        this.step(applyStep, `apply (${module.apply})`, async ({ work, advance }) => {
           // A signal ends a wait at once, but must let the first attempt have its turn.
-          if ((await work.establishOwnership(ref, manifest)).done) return;
-          await advance((again) => again.establishOwnership(ref, manifest));
-        }),
-      !!module.apply &&
-        this.step('apply', `apply (${module.apply})`, async (context) => {
-          this.applied = await context.work.applyModule(ref, manifest);
-          if (!this.applied) throw stalePlan('the release or its runtime changed since the dry run');
+          if (this.applied || (await this.establish(work)).done) return;
+          await advance((again) => this.establish(again));
         }),
       !!module.prune &&
         this.step(
@@ -206,13 +215,11 @@ class ModuleBranch {
 
 /** `after` names the steps that a module's first write needs. */
 export function moduleSteps(ref: ObjectRef, modules: ModulePlan[], after: string[]): KymaStep[] {
-  const claiming = modules.filter(
-    ({ action, apply, established }) => action === 'install' && apply && !established,
-  );
+  const claiming = modules.filter(({ action, apply }) => action === 'install' && apply);
   return modules.flatMap((module) => {
     const claims = claiming
       .filter((other) => other !== module)
-      .map(({ branch }) => stepId(branch, establishStep));
+      .map(({ branch }) => stepId(branch, applyStep));
     const steps = new ModuleBranch(ref, module, claims).steps();
     return steps.map((step, index) => ({
       ...step,

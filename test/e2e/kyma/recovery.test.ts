@@ -188,7 +188,7 @@ test('retry skips the backoff', async () => {
   await two.converges();
   const mend = world.registry.fail('error', 'flaky');
   await two.enable('flaky');
-  await inState(two, { state: 'Retrying', step: 'flaky: write the Manifest for 1.0.0' });
+  await inState(two, { state: 'Retrying', step: 'flaky: install 1.0.0' });
   // The listener's second looks would also cut the backoff short.
   await starter.stop();
   await eventually(async () =>

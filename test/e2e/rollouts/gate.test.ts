@@ -107,7 +107,7 @@ test('with no policy a version goes to all, but not past a freeze that came afte
   await world.releaseModule({ name, version: '1.1.0' });
   await patiently(async () => {
     for (const each of ['canary', 'other'])
-      expect(await kyma(each).progress()).toMatchObject({ step: `${name}: write the Manifest for 1.1.0` });
+      expect(await kyma(each).progress()).toMatchObject({ step: `${name}: install 1.1.0` });
   });
 
   // With no starter, nothing tells the runs to plan again.
@@ -131,7 +131,7 @@ test('a module that is restricted after the plan is not installed', async () => 
   await other.enable('private');
   await pawl('retry', other.workflowId);
   await patiently(async () =>
-    expect(await other.progress()).toMatchObject({ step: 'private: write the Manifest for 7.0.0' }),
+    expect(await other.progress()).toMatchObject({ step: 'private: install 7.0.0' }),
   );
 
   await starter.stop('SIGKILL');

@@ -70,7 +70,6 @@ export interface ModulePlan {
   delete?: boolean;
   /** Why its objects are to be applied. */
   apply?: string;
-  established?: boolean;
   /** The Manifest needs that work even if no new release can be written to it. */
   repair?: boolean;
   prune?: boolean;

@@ -12,8 +12,6 @@ export interface ModuleFindings {
   /** Why the runtime does not hold what the Manifest says, if it does not. */
   difference?: string;
   ready: boolean;
-  /** The release has passed its dry run and its inventory is recorded, so only the apply is left. */
-  established?: boolean;
   /** For a module on its way out: whether anything is left for its operator, or waits for its users. */
   resources?: 'none' | 'releasing' | 'users';
 }
@@ -59,7 +57,6 @@ export function withWork({ plan, manifest }: Assignment, findings: ModuleFinding
     ...plan,
     key,
     apply,
-    established: (!plan.write && findings?.established) || undefined,
     isNew: !manifest || undefined,
     repair,
     prune: (manifest && (!!apply || needsPrune(manifest))) || undefined,

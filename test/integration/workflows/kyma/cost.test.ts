@@ -56,9 +56,9 @@ afterAll(() => world?.stop());
 
 test('an install of five modules', async () => {
   await install('measured', 1);
-  // A slower machine reports more milestones, and may find the cache without the Secret that was just made.
+  // A slower machine waits for each module, reports more milestones, and may find the cache without the Secret that was just made.
   const cost = await costOf(kymaNamed('measured', 1), { without: ['reportProgress', 'planOperation'] });
-  expectAtMost(cost, { activities: 29, reads: 95, writes: 42 });
+  expectAtMost(cost, { activities: 19, reads: 75, writes: 42 });
 });
 
 test('an upgrade of one of them, which sends the runtime only what has changed', async () => {
@@ -84,7 +84,7 @@ test('an upgrade of one of them, which sends the runtime only what has changed',
   await kyma.moduleBecomes('epsilon', { version: '2.0.0', state: 'Ready' });
   await kyma.converges();
 
-  expectAtMost(await costOf(kyma), { activities: 5, reads: 17, listsByLabel: 0, writes: 9, events: 50 });
+  expectAtMost(await costOf(kyma), { activities: 3, reads: 15, listsByLabel: 0, writes: 9, events: 38 });
   // Two of its six objects changed: a dry run and an apply of each, the runtime's record, and its Kyma's status.
   expect(kyma.runtime.writeCount - before).toBeLessThanOrEqual(6);
 });

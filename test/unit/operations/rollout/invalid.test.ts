@@ -14,7 +14,7 @@ function refused(errorClass, { version = '2.0.0', installed = '1.0.0', editedSin
     : { uid: track.module };
   manifest.metadata.annotations[recordAnnotation] = JSON.stringify(record);
   manifest.metadata.generation = 2;
-  const step = { id: 'module/app:establish', state: 'Retrying', error: 'no objects', errorClass };
+  const step = { id: 'module/app:apply', state: 'Retrying', error: 'no objects', errorClass };
   const verdict = manifestVerdict({ action: 'install', branch: 'module/app' }, manifest, [step], false);
   manifest.status = { ...manifest.status, ...manifestStatus(manifest, verdict, new Date()) };
   if (editedSince) manifest.metadata.generation++;
