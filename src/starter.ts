@@ -1,3 +1,4 @@
+import { taskQueueOf } from './engine/shards.js';
 import { setupOf } from './process/flags/index.js';
 import type { Role } from './process/host.js';
 import { measureOpenRuns } from './process/metrics/open-runs.js';
@@ -17,7 +18,7 @@ export const starter: Role = async (host) => {
   if (flags['leader-elect']) await untilWorkerMatches(host);
   const dispatcher = new FleetDispatcher({
     client: host.temporal.client,
-    taskQueue: flags['task-queue'],
+    taskQueue: taskQueueOf(flags),
     slots: flags['max-concurrent-fleet-runs'],
     backoff: backoffOf(flags),
     log,

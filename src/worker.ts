@@ -1,10 +1,11 @@
+import { taskQueueOf } from './engine/shards.js';
 import { activityInterceptor, activitySignal } from './activities/runner/interceptor.js';
 import { limitLingeringWaits } from './activities/runner/waits.js';
 import { createSharedActivities } from './activities/runner/shared.js';
 import { takeOverActivities } from './activities/runner/take-over.js';
 import { activitySlots, limitByKind } from './engine/concurrency.js';
 import { sweepPeriodsOf } from './engine/definition.js';
-import { operationKinds } from './operations/index.js';
+import { kindDefinitions } from './operations/index.js';
 import { enabledOperations } from './process/operations.js';
 import { setupOf } from './process/flags/index.js';
 import type { Role } from './process/host.js';
@@ -20,7 +21,7 @@ import { backoffOf } from './engine/flags/index.js';
 /** Runs workflows and activities. It keeps no state, so any number can run at once. */
 export const worker: Role = async (host) => {
   const { flags, log, metrics, signal } = host;
-  const taskQueue = flags['task-queue'];
+  const taskQueue = taskQueueOf(flags);
   await installTemporalRuntime(log, flags['log-level']);
   limitLingeringWaits(flags['max-concurrent-waits']);
 
@@ -46,7 +47,8 @@ export const worker: Role = async (host) => {
   const sweeps = {
     client: host.temporal.client,
     taskQueue,
-    kinds: operationKinds,
+    shard: flags.shard,
+    kinds: kindDefinitions,
     periodsMs: sweepPeriodsOf(enabledOperations(flags), flags),
     jitter: flags['manifest-requeue-jitter-percentage'],
     log,

@@ -51,6 +51,11 @@ export const commands: CommandEntry[] = [
     summary: 'Show what would change on a cluster, or with a new module version or policy',
     load: () => import('./plan.js'),
   },
+  {
+    name: 'migrate',
+    summary: 'Move Kymas to a shard of Pawl, or back to Lifecycle Manager',
+    load: () => import('./migrate.js'),
+  },
   { name: 'freeze', summary: 'Stop all changes of module versions', load: () => import('./freeze.js') },
   { name: 'unfreeze', summary: 'Let module versions change again', load: () => import('./unfreeze.js') },
   {

@@ -1,7 +1,11 @@
+import type { Client } from '@temporalio/client';
 import type { Command } from 'commander';
 import { holdOf } from '../engine/annotations.js';
 import { type Author, workflowIdOf, type ObjectRef } from '../engine/operation.js';
 import { processFlags } from '../engine/flags/process.js';
+import { lifecycleManager, shardOf, shardQueueOf } from '../engine/shards.js';
+import { describeSchedule } from '../engine/temporal/schedules.js';
+import type { KubeObject } from '../lib/kube/types.js';
 import { PawlError } from '../lib/errors.js';
 import { signalWithStart } from '../engine/temporal/signal.js';
 import { locationOf } from './fleet/locations.js';
@@ -10,6 +14,7 @@ import { defineOrder, type Done, type OrderOptions } from './fleet/orders.js';
 import type { Sources } from './fleet/read.js';
 import type { Row } from './fleet/types.js';
 import { latestRun } from './fleet/runs.js';
+import { readServers, serverOf } from './fleet/servers.js';
 import { counted } from './terminal.js';
 
 interface RetryOptions extends OrderOptions {
@@ -17,6 +22,21 @@ interface RetryOptions extends OrderOptions {
 }
 
 const defaultQueue = processFlags.flags['task-queue'].default;
+
+/** A Kyma may have moved since its last run, and that shard may be gone. */
+async function queueFor(
+  client: Client,
+  ref: ObjectRef,
+  object: KubeObject | undefined,
+  last = defaultQueue,
+): Promise<string> {
+  if (!object || ref.kind !== 'kyma') return last;
+  const shard = shardOf(object);
+  return (
+    (await describeSchedule(client, 'kyma', shard))?.action.taskQueue ??
+    (shard ? shardQueueOf(defaultQueue, shard) : last)
+  );
+}
 
 export async function retry(
   { client, controlPlane }: Sources,
@@ -31,6 +51,10 @@ export async function retry(
   const mustBeStored = !run?.open && !!locationOf(ref.kind);
   const object = mustBeStored ? await findObject(await controlPlane(), ref) : undefined;
   if (mustBeStored ? !object : !run) throw noSuchObject(ref);
+  const server =
+    object && ref.kind === 'kyma' && serverOf(object, await readServers(client, await controlPlane(), []));
+  if (server && server.servedBy === lifecycleManager)
+    throw new PawlError('Rejected', `${name} is served by Lifecycle Manager, so Pawl has nothing to retry`);
   const isHeld = object ? !!holdOf(object) : run?.state === 'Held';
   // The run checks `keepHold` too, because a cancellation may be under way or arrive before the signal.
   const keepHold = (listed && listed.state !== 'Held') || undefined;
@@ -41,7 +65,7 @@ export async function retry(
       `${name} was not listed as held, but is now, so it was skipped. ${advice}`,
     );
   }
-  const taskQueue = options.taskQueue ?? run?.taskQueue ?? defaultQueue;
+  const taskQueue = options.taskQueue ?? (await queueFor(client, ref, object, run?.taskQueue));
   const runId = await signalWithStart(client, taskQueue, ref, 'retry', { ...author, keepHold });
   const follow = `Follow it with: pawl status ${name}`;
   return runId === run?.runId

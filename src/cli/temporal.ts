@@ -40,6 +40,17 @@ async function assertOneInstallation({ client, controlPlane: open }: Sources): P
   }
 }
 
+/** For a command that can do without Temporal. */
+export async function temporalAnswers(): Promise<boolean> {
+  const { check, connection } = openTemporal({ maxAttempts: 1 });
+  const answers = await check(controlPlaneTimeoutMs).then(
+    () => true,
+    () => false,
+  );
+  await connection.close();
+  return answers;
+}
+
 /** Runs a command, failing early if Temporal is unreachable or its namespace is another control plane's. */
 export async function withTemporal(
   options: ClusterOptions,

@@ -19,6 +19,8 @@ export interface Environment<F = CommonFlags> {
   cache?: WatchCache;
   /** For clients of other clusters: counts their requests and, in a worker, ends them likewise. */
   clientOptions: Pick<ClientOptions, 'signal' | 'observe'>;
+  /** Where the shards' Leases are, and Lifecycle Manager's. A command of the CLI has none. */
+  leaseNamespace?: string;
   log: Logger;
   metrics: Registry;
 }
@@ -51,6 +53,8 @@ export interface KindDefinition<F = CommonFlags> {
   /** What follows the kind in a workflow ID. Default: a namespace and a name. */
   idParts?: string[];
   location?: ResourceLocation;
+  /** Whether each shard serves its own objects, or any one shard serves all. Absent: only the default shard does. */
+  shards?: 'each' | 'one';
   /** Absent or 0: the kind has no sweep. */
   sweepPeriodMs?(flags: F): number;
 }
@@ -61,11 +65,16 @@ export interface OperationDefinition<F = CommonFlags> {
   /** By the name under which `src/workflows/index.ts` exports the kind's workflow. */
   kinds: Record<OperationKind, KindDefinition<F>>;
   flags?: FlagTable;
+  /** Its wiring is needed in named shards too, though none of its kinds is served there. */
+  inEveryShard?: boolean;
   enabled(flags: F): boolean;
   /** Kinds that the control plane must serve, or the process does not start. */
   requires?(flags: F): Kind[];
   load(): Promise<Wiring<F>>;
 }
+
+export const runsIn = <F>(shard: string, { kinds, inEveryShard }: OperationDefinition<F>): boolean =>
+  !shard || !!inEveryShard || Object.values(kinds).some(({ shards }) => shards);
 
 /** The period of each kind that these operations sweep. */
 export const sweepPeriodsOf = <F>(

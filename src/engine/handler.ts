@@ -26,6 +26,8 @@ export interface OperationHandler<T extends KubeObject = KubeObject, P extends P
   home: KubeClient;
   /** The object that carries Pawl's marks; undefined only if it is known not to exist. */
   read(ref: ObjectRef): Promise<T | undefined>;
+  /** Undefined if the object is this shard's. Otherwise the run ends, or goes on in the task queue that is named. */
+  servedElsewhere?(object: T | undefined): Promise<{ taskQueue?: string } | undefined>;
   /** What a hold is about. Default: the object's `spec`. Must not fail because another cluster is down. */
   specDigests?(object: T): Promise<SpecDigests>;
   /**

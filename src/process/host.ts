@@ -22,7 +22,7 @@ export interface Host {
   /** With a client of the control plane whose requests end when `signal` says so. */
   environment(signal?: ClientOptions['signal']): Required<Environment<Flags>>;
   /** With a client of its own, so that no backlog of other requests delays a renewal. */
-  lease: { client: KubeClient; namespace: string };
+  lease: { client: KubeClient; namespace: string; shard: string };
 }
 
 export interface Running {

@@ -6,7 +6,8 @@ import { retryOnConflict } from '../lib/kube/edits.js';
 import { isConflict } from '../lib/kube/errors.js';
 import { messageOf, PawlError } from '../lib/errors.js';
 import { sleepUnlessAborted, within } from '../lib/timing.js';
-import { holderPrefix, leaseId, lifetimeMs, recordOf, type Lease, type LeaseFollower } from './lease.js';
+import { holderPrefix, type Lease, leaseId, lifetimeMs } from '../engine/lease.js';
+import { recordOf, type LeaseFollower } from './lease.js';
 
 export interface ElectionSettings extends LeaseFollower {
   /** Tells workers which build and flags the leader has. */
@@ -28,7 +29,7 @@ export interface Election {
 const write = { manager: 'pawl' };
 
 export function createElection(settings: ElectionSettings): Election {
-  const { client, namespace, log, signal, renewDeadlineMs, retryPeriodMs } = settings;
+  const { client, namespace, shard, log, signal, renewDeadlineMs, retryPeriodMs } = settings;
   const identity = `${holderPrefix}${hostname()}_${randomUUID()}/${settings.setup}`;
   // Another holder's Lease expires when it has not changed for its lifetime, on this process's clock.
   let observed = { record: '', at: 0 };
@@ -36,7 +37,7 @@ export function createElection(settings: ElectionSettings): Election {
   let claimed = false;
 
   async function read(): Promise<Lease | undefined> {
-    const lease = await client.get<Lease>(leaseId(namespace));
+    const lease = await client.get<Lease>(leaseId(namespace, shard));
     if (recordOf(lease) !== observed.record) observed = { record: recordOf(lease), at: performance.now() };
     return lease;
   }
@@ -57,7 +58,7 @@ export function createElection(settings: ElectionSettings): Election {
     const spec = { ...lease?.spec, ...takeover, leaseDurationSeconds, renewTime: now };
     claimed = true;
     if (lease) await client.replace({ ...lease, spec }, write);
-    else await client.create({ ...leaseId(namespace), spec }, write);
+    else await client.create({ ...leaseId(namespace, shard), spec }, write);
     renewedAt = startedAt;
   }
 

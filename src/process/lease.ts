@@ -1,31 +1,17 @@
-import { idOf, kinds } from '../lib/kube/objects.js';
-import type { KubeClient, KubeObject } from '../lib/kube/types.js';
+import { holderPrefix, type Lease, leaseNameOf, lifetimeMs } from '../engine/lease.js';
+import { kinds } from '../lib/kube/objects.js';
+import type { KubeClient } from '../lib/kube/types.js';
 import { messageOf } from '../lib/errors.js';
 import type { Logger } from '../lib/log.js';
 import { aborted, longestTimerMs } from '../lib/timing.js';
 
-export interface Lease extends KubeObject {
-  spec?: {
-    holderIdentity?: string;
-    leaseDurationSeconds?: number;
-    acquireTime?: string;
-    renewTime?: string;
-    leaseTransitions?: number;
-  };
-}
-
-/** Lifecycle Manager's. Sharing it keeps the two from working at once. */
-export const leaseName = '893110f7.kyma-project.io';
-export const holderPrefix = 'pawl-';
-
-export const leaseId = (namespace: string): KubeObject => idOf(kinds.Lease, leaseName, namespace);
-export const lifetimeMs = (lease: Lease): number => (lease.spec?.leaseDurationSeconds ?? 0) * 1000;
 /** Differs after each renewal. */
 export const recordOf = (lease: Lease | undefined): string => JSON.stringify(lease?.spec ?? null);
 
 export interface LeaseFollower {
   client: KubeClient;
   namespace: string;
+  shard?: string;
   log: Logger;
   signal: AbortSignal;
 }
@@ -49,7 +35,7 @@ interface WorkerSettings extends LeaseFollower {
 
 /** Runs `work` for each period in which one of Pawl's starters holds the Lease, one at a time. */
 export async function whilePawlHoldsLease(
-  { client, namespace, log, signal, worksFor }: WorkerSettings,
+  { client, namespace, shard, log, signal, worksFor }: WorkerSettings,
   work: (until: AbortSignal) => Promise<void>,
 ): Promise<void> {
   let period: AbortController | undefined;
@@ -80,7 +66,7 @@ export async function whilePawlHoldsLease(
 
   client.watch<Lease>(kinds.Lease, {
     namespace,
-    name: leaseName,
+    name: leaseNameOf(shard),
     signal,
     changed(lease, previous) {
       if (previous && recordOf(lease) === recordOf(previous)) return;
@@ -96,7 +82,7 @@ export async function whilePawlHoldsLease(
       await work(period.signal);
     } else {
       log.info(
-        { lease: `${namespace}/${leaseName}` },
+        { lease: `${namespace}/${leaseNameOf(shard)}` },
         'not polling until a Pawl starter that needs this worker holds the Lease',
       );
       while (!period && !signal.aborted) await new Promise<void>((resolve) => (wake = resolve));

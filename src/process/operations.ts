@@ -1,11 +1,11 @@
-import type { OperationDefinition } from '../engine/definition.js';
+import { type OperationDefinition, runsIn } from '../engine/definition.js';
 import { withContext } from '../lib/errors.js';
 import type { KubeClient } from '../lib/kube/types.js';
 import { operations } from '../operations/index.js';
 import type { Flags } from './flags/index.js';
 
 export const enabledOperations = (flags: Flags): OperationDefinition<Flags>[] =>
-  operations.filter((operation) => operation.enabled(flags));
+  operations.filter((operation) => operation.enabled(flags) && runsIn(flags.shard, operation));
 
 /** The kinds that an enabled operation requires and the control plane does not serve. */
 export async function unservedKinds(client: KubeClient, flags: Flags): Promise<string[]> {

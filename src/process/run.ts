@@ -1,3 +1,4 @@
+import { taskQueueOf } from '../engine/shards.js';
 import { readFile } from 'node:fs/promises';
 import { setFlagsFromString } from 'node:v8';
 import { activityUserAgent } from '../activities/runner/user-agent.js';
@@ -49,6 +50,7 @@ async function createHost(
   const access = ambientAccess(flags.kubeconfig);
   const limits = { qps: flags['k8s-client-qps'], burst: flags['k8s-client-burst'] };
   const cache = new WatchCache(connect(access, { observe, ...limits }), signal);
+  const leaseNamespace = flags['leader-election-namespace'] || (await podNamespace());
   return {
     flags,
     log,
@@ -59,14 +61,15 @@ async function createHost(
     environment(requestSignal) {
       const clientOptions = { observe, signal: requestSignal, userAgent: activityUserAgent };
       const controlPlane = connect(access, { ...clientOptions, ...limits, connections: 64 });
-      return { flags, log, metrics, controlPlane, cache, clientOptions };
+      return { flags, log, metrics, controlPlane, cache, clientOptions, leaseNamespace };
     },
     lease: {
       client: connect(access, {
         observe,
         timeoutMs: Math.min(15_000, flags['leader-election-renew-deadline'] / 2),
       }),
-      namespace: flags['leader-election-namespace'] || (await podNamespace()),
+      namespace: leaseNamespace,
+      shard: flags.shard,
     },
   };
 }
@@ -101,7 +104,7 @@ export async function runRoles(
     await assertKindsServed(host.lease.client, flags);
     const controlPlaneId = await readControlPlaneId(host.lease.client);
     const installation = {
-      ...{ client: host.temporal.client, taskQueue: flags['task-queue'] },
+      ...{ client: host.temporal.client, taskQueue: taskQueueOf(flags) },
       ...{ controlPlane: host.lease.client, controlPlaneId, leaseNamespace: host.lease.namespace },
     };
     // Before the election: a Pawl that cannot work must not take the Lease.

@@ -1,4 +1,5 @@
 import type { KymaSettings } from '../../operations/kyma/rules/settings.js';
+import type { Holder } from '../../engine/lease.js';
 import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
 import type { EventRecorder } from '../runner/events.js';
 import type { ModuleSources } from './sources/types.js';
@@ -30,6 +31,10 @@ export interface KymaDeps {
   /** The same three, reading the control plane from the watch cache. For plans only: never write through them. */
   cached: Pick<KymaDeps, 'store' | 'runtimes' | 'watcher'>;
   settings: KymaSettings;
+  /** `--task-queue`, from which each shard's derives. */
+  taskQueue: string;
+  /** Reads who holds Lifecycle Manager's Lease. */
+  leaseHolder(this: void): Promise<Holder | undefined>;
   events: EventRecorder;
   counters: KymaCounters;
 }

@@ -5,6 +5,8 @@ import { runtimeKymaId, runtimeStatus, syncsRuntime } from '../../operations/kym
 import { sameStatus, statusesOf } from '../../operations/kyma/rules/status.js';
 import type { Kyma } from '../../operations/kyma/rules/types.js';
 import { convergedOf, holdOf, stalenessOf } from '../../engine/annotations.js';
+import { inShard } from '../../engine/shards.js';
+import { retryOnConflict } from '../../lib/kube/edits.js';
 import { isDeleting } from '../../lib/kube/objects.js';
 import { type ObjectRef, type Progress, workflowIdOf } from '../../engine/operation.js';
 import type { KubeObject } from '../../lib/kube/types.js';
@@ -13,11 +15,12 @@ import { classOf } from '../../lib/errors.js';
 import type { OperationHandler } from '../../engine/handler.js';
 import { checkForSilence } from '../watcher/silence.js';
 import type { KymaDeps } from './deps.js';
-import type { Parts } from './parts.js';
+import { once, type Parts } from './parts.js';
 import { Planner, specDigestsOf } from './planner.js';
 import { establishModule } from './establish.js';
 import { refOf, reportKyma } from './report.js';
 import { planKyma } from './plan.js';
+import { leftToLifecycleManager, servedElsewhere, takeManifests } from './shards.js';
 
 const probesAtOnce = 16;
 const nothingLeft: Progress = {
@@ -39,7 +42,9 @@ async function reasonToRun(deps: KymaDeps, planner: Planner, ref: ObjectRef): Pr
   const { store } = deps;
   const kyma = await store.kyma(ref);
   if (!kyma) return (await store.recentManifests(ref)).length > 0 ? 'Manifests without a Kyma' : undefined;
-  const marked = !isLeftAlone(kyma);
+  const share = await leftToLifecycleManager(deps, kyma);
+  if (share === 'all') return undefined;
+  const marked = !isLeftAlone(kyma) && !share;
   if (holdOf(kyma) || (marked && !convergedOf(kyma))) return 'unconverged';
 
   const now = new Date();
@@ -66,11 +71,13 @@ async function reasonToRun(deps: KymaDeps, planner: Planner, ref: ObjectRef): Pr
 export const createKymaHandler = (deps: KymaDeps, parts: Parts): OperationHandler<Kyma, KymaPlan> => ({
   home: deps.controlPlane,
   read: (ref) => deps.store.kyma(ref),
+  servedElsewhere: (kyma) => servedElsewhere(deps, kyma),
   report: (kyma, report) => reportKyma(deps, kyma, report),
   establishOwnership: establishModule.bind(null, deps),
 
   async plan(ref, kyma, context) {
     try {
+      if (kyma) await retryOnConflict(() => takeManifests(deps, ref, kyma));
       return await planKyma(deps, parts, ref, kyma, context);
     } catch (error) {
       const reason = classOf(error) === 'Unauthorized' ? 'kyma_unauthorized' : 'sync_context_retrieval';
@@ -100,7 +107,8 @@ export const createKymaHandler = (deps: KymaDeps, parts: Parts): OperationHandle
 
   sweep: {
     async list() {
-      const options = { namespace: deps.settings.scope, metadataOnly: true, keep: nameAndLabels };
+      const { scope, shard } = deps.settings;
+      const options = { namespace: scope, ...inShard(shard), metadataOnly: true, keep: nameAndLabels };
       const kymas = (await deps.controlPlane.list(kymaKinds.Kyma, options)).map(refOf);
       // A Kyma that is gone has no annotation to say that its Manifests still need a run.
       const manifests = await deps.controlPlane.list(kymaKinds.Manifest, {
@@ -114,7 +122,7 @@ export const createKymaHandler = (deps: KymaDeps, parts: Parts): OperationHandle
       return [...new Map([...kymas, ...owners].map((ref) => [workflowIdOf(ref), ref])).values()];
     },
     async probe(refs) {
-      const cached = { ...deps, ...deps.cached };
+      const cached = { ...deps, ...deps.cached, leaseHolder: once(deps.leaseHolder) };
       const planner = new Planner(cached, parts, { hint: true });
       const findings = await mapLimited(refs, probesAtOnce, async (ref) => {
         // A run will meet the same failure, and show it.

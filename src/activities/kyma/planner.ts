@@ -36,6 +36,7 @@ import { once, type Parts, type Shared } from './parts.js';
 import { Probe } from './probe.js';
 import type { Runtime } from './runtime-record.js';
 import { accessMissing } from './runtimes.js';
+import { leftToLifecycleManager } from './shards.js';
 import { permittedWatcher } from './watcher-release.js';
 
 export interface Survey {
@@ -146,6 +147,11 @@ export class Planner {
 
     const { base, context } = await this.start(objects);
     const assignments = assignModules(undefined, manifests, context);
+    if (isDeleting(kyma) && (await leftToLifecycleManager(this.deps, kyma))) {
+      const deleted = assignments.filter(({ manifest }) => manifest && isDeleting(manifest));
+      const modules = await this.removals(objects, deleted);
+      return { plan: { ...base, operation: 'Skip', unannotated: true, modules }, manifests };
+    }
     if (isDeleting(kyma)) {
       const modules = await this.removals(objects, assignments);
       return {

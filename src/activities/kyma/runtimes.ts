@@ -24,11 +24,13 @@ export class Runtimes {
     private readonly controlPlane: KubeClient,
     private readonly pool: ClientPool | undefined,
     private readonly cached = controlPlane,
+    /** Tells whether a runtime's owner exists. The cache cannot, since it may be in another shard. */
+    private readonly live = controlPlane,
   ) {}
 
   /** Takes even a Secret's absence from the cache. */
   fromCache(): Runtimes {
-    return new Runtimes(this.cached, this.pool);
+    return new Runtimes(this.cached, this.pool, this.cached, this.live);
   }
 
   async secrets(ref: ObjectRef, from: Freshness = 'cache'): Promise<Secret[]> {
@@ -50,7 +52,7 @@ export class Runtimes {
   async open(ref: ObjectRef, secrets: Secret[]): Promise<Runtime | undefined> {
     const client = this.clientFor(secrets);
     if (!client) return undefined;
-    return this.pool ? checkOwnership(this.controlPlane, client, ref) : { client, standing: 'shared' };
+    return this.pool ? checkOwnership(this.live, client, ref) : { client, standing: 'shared' };
   }
 
   /** For removals, which have nothing to do without a Secret, or on a runtime that was only ever another's. */

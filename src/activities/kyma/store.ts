@@ -18,6 +18,7 @@ import type {
 } from '../../operations/kyma/rules/types.js';
 import { describe, idOf, kinds } from '../../lib/kube/objects.js';
 import type { ObjectRef } from '../../engine/operation.js';
+import { shardOf } from '../../engine/shards.js';
 import type { Gate } from '../../operations/rollout/rules/gate.js';
 import type {
   KubeClient,
@@ -54,7 +55,7 @@ export class KymaStore {
 
   constructor(
     private readonly client: KubeClient,
-    private readonly settings: Pick<KymaSettings, 'scope' | 'restrictedModules'>,
+    private readonly settings: Pick<KymaSettings, 'scope' | 'shard' | 'restrictedModules'>,
     private readonly cached = client,
   ) {
     this.cache = new VersionedCache(client);
@@ -78,6 +79,8 @@ export class KymaStore {
 
   /** From the cache: as they were a moment ago, and no earlier than `since` was written. */
   recentManifests(ref: ObjectRef, since?: Manifest): Promise<Manifest[]> {
+    // The cache has only this shard's, and those of a Kyma that is gone may be any shard's.
+    if (since && shardOf(since) !== this.settings.shard) return this.everyManifest(ref);
     return listManifests(this.cached, ref, { cached: { since: since?.metadata.resourceVersion } });
   }
 

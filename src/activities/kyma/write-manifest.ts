@@ -4,6 +4,7 @@ import { desiredManifest, moduleNameOf, releaseAnnotation } from '../../operatio
 import { waitingForReadiness } from '../../operations/kyma/rules/module-status.js';
 import { labels, managers } from '../../operations/kyma/rules/names.js';
 import type { ReleaseTarget } from '../../operations/kyma/rules/plan.js';
+import { servingLabelsOf } from '../../operations/kyma/rules/serving.js';
 import type { Kyma, Manifest, ModuleTemplate } from '../../operations/kyma/rules/types.js';
 import { idOf, isDeleting, timestamp } from '../../lib/kube/objects.js';
 import { type ObjectRef, stalePlan } from '../../engine/operation.js';
@@ -95,6 +96,7 @@ export async function writeRelease(
     await store.patchStatus(live, { state: 'Processing', lastOperation });
   }
   const desired = desiredManifest(kyma, target, template, release, settings);
+  Object.assign(desired.metadata.labels ?? {}, servingLabelsOf(kyma, live, settings.shard));
   // With the UID, a Manifest that has just gone is not made again.
   desired.metadata.uid = live?.metadata.uid;
   const written = await controlPlane.apply<Manifest>(desired, { manager: managers.lifecycle });

@@ -1,3 +1,6 @@
+import { Context } from '@temporalio/activity';
+import { hasPollers } from '../../engine/temporal/pollers.js';
+import { describeSchedule } from '../../engine/temporal/schedules.js';
 import { convergedOf, stalenessOf } from '../../engine/annotations.js';
 import { isDeleting } from '../../lib/kube/objects.js';
 import type { ObjectRef } from '../../engine/operation.js';
@@ -79,6 +82,15 @@ export function createRollouts(deps: KymaDeps): {
     handler: {
       home: controlPlane,
       read: (ref) => controlPlane.get<Rollout>(recordIdOf(trackOfRef(ref))),
+      /** A rollout spans the fleet, so it runs in the shard that its sweep does. */
+      async servedElsewhere() {
+        if (!deps.settings.shard) return undefined;
+        const { client, info } = Context.current();
+        const { taskQueue = info.taskQueue } = (await describeSchedule(client, 'rollout'))?.action ?? {};
+        return taskQueue !== info.taskQueue && (await hasPollers(client, taskQueue))
+          ? { taskQueue }
+          : undefined;
+      },
       plan: async (ref, _record, { retried }) => planOf(await readInputs(deps, ref), retried),
       // Each round writes the record, which is the status. No round runs during a hold.
       async report(record, { progress }) {

@@ -78,7 +78,7 @@ async function unlessFlawed(
   return { status: { ...before, state: 'Halted', message } };
 }
 
-/** Without a `roster`, the clusters are listed afresh. */
+/** Without a `snapshot`, the clusters are listed afresh. */
 export async function survey(
   { settings }: Pick<KymaDeps, 'settings'>,
   rollout: RolloutInputs,
@@ -90,7 +90,7 @@ export async function survey(
   if (!rollout.rule) return {};
   if (!offer) return { status: stored && unoffered(stored, track, now.toISOString()) };
 
-  const { kymas, manifests } = snapshot ?? (await fleet.read(offer));
+  const { kymas, manifests } = await fleet.servedByPawl(snapshot ?? (await fleet.read(offer)));
   const before = membersOf(track, kymas, manifests, stored);
   const { revision, known, unread } = await offeringOf(rollout, offer, before, fleet, retried);
   const followed = follow(stored, before, newsIn(rollout, revision, now));

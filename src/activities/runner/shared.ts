@@ -30,7 +30,9 @@ import type { PlanContext, OperationHandler } from '../../engine/handler.js';
 import { createSweepActivities, type SweepActivities } from './sweep.js';
 
 export type Planned<P extends Plan = Plan> = { backoff: Backoff } & (
-  { heldSince: string; cancelled?: Author } | { plan: P; basis: Basis; runId: string }
+  | { elsewhere: { taskQueue?: string } }
+  | { heldSince: string; cancelled?: Author }
+  | { plan: P; basis: Basis; runId: string }
 );
 
 /** What every kind of operation does alike. Each hands the particulars to the kind's subject. */
@@ -105,6 +107,8 @@ export function createSharedActivities({ handlers, backoff, log, taskQueue }: Sh
   async function plan(ref: ObjectRef, context: PlanContext): Promise<Planned> {
     const handler = handlerOf(ref);
     const object = await handler.read(ref);
+    const elsewhere = await handler.servedElsewhere?.(object);
+    if (elsewhere) return { backoff, elsewhere };
     const hold = object && (await standingHold(handler, object, context));
     if (hold) return { backoff, heldSince: hold.since, cancelled: { by: hold.by, reason: hold.reason } };
 

@@ -13,6 +13,7 @@ import {
   watcherStatus,
   whyInvalid,
   type RoutePlan,
+  type ShardRoute,
 } from '../../operations/watcher/rules/route.js';
 import type { Contract } from '../../operations/watcher/rules/settings.js';
 import { addFinalizers, removeFinalizers, retryOnConflict } from '../../lib/kube/edits.js';
@@ -40,6 +41,7 @@ interface RouteDeps {
   watcherNamespace: string | undefined;
   /** True if runtimes were given an address to dial, so the control plane does not need Istio. */
   meshIsOptional: boolean;
+  shard?: ShardRoute;
 }
 
 const manager = managers.lifecycle;
@@ -47,6 +49,8 @@ const manager = managers.lifecycle;
 export function createRoutes(deps: RouteDeps): {
   handler: OperationHandler<Watcher, RoutePlan>;
   activities: RouteActivities;
+  /** Makes or mends a Watcher's VirtualService. */
+  configure(this: void, watcher: Watcher): Promise<void>;
 } {
   const { controlPlane, events, contract, gatewayNamespace } = deps;
   const read = ({ name, namespace }: ObjectRef): Promise<Watcher | undefined> =>
@@ -70,7 +74,7 @@ export function createRoutes(deps: RouteDeps): {
         `no Gateway in ${gatewayNamespace} matches spec.gateway.selector`,
       );
     }
-    const wanted = virtualServiceFor(watcher, gateways, contract);
+    const wanted = virtualServiceFor(watcher, gateways, contract, deps.shard);
     const live = await controlPlane.get(wanted);
     if (!live) return wanted;
     return digestOf(live.spec) === digestOf(wanted.spec) ? undefined : { ...live, spec: wanted.spec };
@@ -162,5 +166,5 @@ export function createRoutes(deps: RouteDeps): {
     },
   };
 
-  return { handler, activities };
+  return { handler, activities, configure };
 }

@@ -11,11 +11,11 @@ import { runtimeObjectIds, runtimeObjects } from '../../operations/watcher/rules
 import type { RotationScheme, RuntimeSettings } from '../../operations/watcher/rules/settings.js';
 import { reportingSince } from '../../operations/watcher/rules/silence.js';
 import { ignoreAbsent } from '../../lib/kube/errors.js';
-import type { KubeClient, Secret } from '../../lib/kube/types.js';
+import type { KubeClient, KubeObject, Secret } from '../../lib/kube/types.js';
 import { expiriesIn } from '../runner/expiry.js';
 import type { Authority } from './authority.js';
 import { certificateSecretId, type Issuer } from './issuer.js';
-import { isRootTrusted, signerOf, trustOf } from './trust.js';
+import { type AuthoritySecrets, isRootTrusted, signerOf, trustOf } from './trust.js';
 import type { RuntimeWatcher, WatcherState } from './types.js';
 
 interface RuntimeWatcherDeps {
@@ -27,6 +27,8 @@ interface RuntimeWatcherDeps {
   watcherNamespace: string | undefined;
   certificateNamespace: string;
   settings: RuntimeSettings;
+  /** False while Lifecycle Manager rotates the CA, since it gives no Kyma a turn. */
+  isGated(): Promise<boolean>;
 }
 
 export function assembleRuntimeWatcher(deps: RuntimeWatcherDeps): RuntimeWatcher {
@@ -40,6 +42,9 @@ export function assembleRuntimeWatcher(deps: RuntimeWatcherDeps): RuntimeWatcher
     (await controlPlane
       .list<Watcher>(kymaKinds.Watcher, { namespace: deps.watcherNamespace })
       .catch(ignoreAbsent)) ?? [];
+
+  const mayReissue = async (secrets: AuthoritySecrets, kyma: KubeObject): Promise<boolean> =>
+    authority.letsReissue(secrets, kyma) || !(await deps.isGated());
 
   async function inspector(): ReturnType<RuntimeWatcher['inspector']> {
     const [secrets, watchers] = await Promise.all([authority.read(), listWatchers()]);
@@ -66,7 +71,7 @@ export function assembleRuntimeWatcher(deps: RuntimeWatcherDeps): RuntimeWatcher
 
     return async (kyma, release = offered) => {
       const { secret, ...assessment } = await issuer.assess(kyma, trust);
-      const rotate = assessment.rotate && authority.letsReissue(secrets, kyma);
+      const rotate = assessment.rotate && (await mayReissue(secrets, kyma));
       return { ...assessment, rotate, ...objectsFor(secret, shapeOf(release)) };
     };
   }
@@ -79,7 +84,7 @@ export function assembleRuntimeWatcher(deps: RuntimeWatcherDeps): RuntimeWatcher
     issueCertificate: (kyma) => issuer.issue(kyma),
     checkCaRotation: async (kyma) => ({
       renewalRequested:
-        authority.letsReissue(await authority.read(), kyma) && (await issuer.followAuthority(kyma)),
+        (await mayReissue(await authority.read(), kyma)) && (await issuer.followAuthority(kyma)),
     }),
     removeCertificate: (kymaName) => issuer.remove(kymaName),
     issuedExpiry: async (kymaName) =>

@@ -1,5 +1,6 @@
 import { enabledOperations, unservedKinds } from '../../process/operations.js';
-import { holderPrefix, type Lease, leaseId, leaseName, pawlHoldsForMs } from '../../process/lease.js';
+import { holderPrefix, type Lease, leaseId, leaseNameOf } from '../../engine/lease.js';
+import { pawlHoldsForMs } from '../../process/lease.js';
 import { ago } from '../fleet/render.js';
 import { type Check, failed, type Finding, ok, type CheckContext } from './checks.js';
 

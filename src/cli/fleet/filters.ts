@@ -18,6 +18,7 @@ export interface Filter {
   olderThan?: number;
   newerThan?: number;
   silentWatcher?: boolean;
+  servedBy?: string[];
 }
 
 const same = (a: string, b: string | undefined): boolean => a.toLowerCase() === b?.toLowerCase();
@@ -62,6 +63,9 @@ const filterOptions = (): Option[] => [
     parseAge,
   ),
   new Option('--newer-than <age>', 'in its state for less than this').argParser(parseAge),
+  new Option('--served-by <names>', 'pawl, pawl/<shard>, lifecycle-manager or nobody').argParser(
+    like(/^(pawl(\/[a-z\d-]+)?|lifecycle-manager|nobody)$/, 'Take it from the SERVED BY column.'),
+  ),
   new Option('--silent-watcher', "Kymas whose runtime's watcher has stopped reporting"),
 ];
 
@@ -78,9 +82,9 @@ export function refuseObjectWithFilter(command: Command, ref: ObjectRef | undefi
 }
 
 /** Whether Temporal's open runs alone are enough to find every match. */
-export function isAboutRuns({ state, error, cause, selector, silentWatcher }: Filter): boolean {
+export function isAboutRuns({ state, error, cause, selector, silentWatcher, servedBy }: Filter): boolean {
   const open = state?.every((each) => ['Blocked', 'Retrying', 'Waiting', 'Running'].includes(each));
-  return !selector && !silentWatcher && !!(error ?? cause ?? open);
+  return !selector && !silentWatcher && !servedBy && !!(error ?? cause ?? open);
 }
 
 /** What is not known, such as the labels of an object that could not be read, matches nothing. */
@@ -94,6 +98,7 @@ export function matches(filter: Filter, row: Row, object: KubeObject | undefined
     allows(filter.state, row.state) &&
     allows(filter.error, row.errorClass) &&
     allows(filter.cause, row.cause) &&
+    allows(filter.servedBy, row.servedBy) &&
     (!selector || (!!object && matchesLabels(selector, object.metadata.labels))) &&
     (olderThan === undefined || age >= olderThan) &&
     (newerThan === undefined || age < newerThan) &&

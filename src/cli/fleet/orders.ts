@@ -1,10 +1,10 @@
 // The parts that retry and cancel share: choosing objects, recording who and why, confirming and reporting.
-import { createInterface } from 'node:readline/promises';
 import { type Command, InvalidArgumentError } from 'commander';
 import { type Author, type ObjectRef, workflowIdOf } from '../../engine/operation.js';
 import { parseObjectId } from '../../operations/index.js';
 import { temporalMessageOf } from '../../engine/temporal/connection.js';
 import { PawlError } from '../../lib/errors.js';
+import { confirm } from '../confirm.js';
 import { type ClusterOptions, kubeconfigOption } from '../control-plane.js';
 import { reasonOption } from '../freeze.js';
 import { callerName } from '../identity.js';
@@ -64,21 +64,6 @@ async function choose<O>(order: Order<O>, sources: Sources, filter: Filter): Pro
   const leftOut = rows.length - chosen.length;
   if (leftOut > 0) console.log(`Leaving out ${counted(leftOut, 'object')}: ${order.leaveOut?.why}.`);
   return chosen;
-}
-
-async function confirm(question: string): Promise<void> {
-  if (!process.stdin.isTTY)
-    throw new PawlError(
-      'Rejected',
-      'nothing was done: there is no terminal to ask on. Add --yes to go ahead',
-    );
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  const answer = await new Promise<string>((resolve) => {
-    terminal.once('close', () => resolve(''));
-    terminal.question(`${question} [y/N] `).then(resolve, () => resolve(''));
-  });
-  terminal.close();
-  if (!/^y(es)?$/i.test(answer.trim())) throw new PawlError('Rejected', 'nothing was done');
 }
 
 async function giveToAll<O extends OrderOptions>(

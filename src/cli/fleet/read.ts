@@ -2,12 +2,14 @@
 import type { Client } from '@temporalio/client';
 import { type ObjectRef, workflowIdOf } from '../../engine/operation.js';
 import type { KubeClient } from '../../lib/kube/types.js';
+import { lifecycleManager } from '../../engine/shards.js';
 import { describeSchedule } from '../../engine/temporal/schedules.js';
 import { messageOf } from '../../lib/errors.js';
 import { type Detail, detailOf } from './detail.js';
 import { type Filter, matches } from './filters.js';
 import { findObject, listObjects, noSuchObject } from './objects.js';
 import { joinRows } from './rows.js';
+import { readServers, withServer } from './servers.js';
 import type { Row } from './types.js';
 import { latestRun, listOpenRuns, progressOf, type Run } from './runs.js';
 
@@ -44,7 +46,9 @@ export async function readFleet({ client, controlPlane }: Sources, filter: Filte
     listOpenRuns(client),
   ]);
   const objects = new Map(stored.map(({ ref, object }) => [workflowIdOf(ref), object]));
-  const all = joinRows(stored, openRuns);
+  const kymas = stored.filter(({ ref }) => ref.kind === 'kyma').map(({ object }) => object);
+  const servers = kymas.length > 0 ? await readServers(client, await controlPlane(), kymas) : undefined;
+  const all = joinRows(stored, openRuns, servers);
   const now = Date.now();
   const rows = all.filter((row) => matches(filter, row, objects.get(row.object), now));
   return { rows, all, openRuns, unreadable: failures.length > 0 ? messageOf(failures[0]) : undefined };
@@ -59,5 +63,12 @@ export async function readOne({ client, controlPlane }: Sources, ref: ObjectRef)
     run && progressOf(client, run),
   ]);
   if (!object && !run) throw noSuchObject(ref);
-  return { detail: detailOf(ref, object, run, progress), unreadable };
+  const servers =
+    object && ref.kind === 'kyma' ? await readServers(client, await controlPlane(), [object]) : undefined;
+  const detail = withServer(detailOf(ref, object, run, progress), object ?? undefined, servers);
+  const isTheirs = detail.servedBy === lifecycleManager;
+  return {
+    detail: isTheirs ? { ...detail, nextAction: 'Pawl leaves it to Lifecycle Manager.' } : detail,
+    unreadable,
+  };
 }

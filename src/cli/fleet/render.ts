@@ -37,22 +37,28 @@ export const tally = (rows: Row[]): string =>
     .flatMap(([count, state]) => (count ? `${count} ${state}` : []))
     .join(', ');
 
-export function remarksOn({ cancelled, watcherSilentSince: silent }: Row, now: number): string {
+export function remarksOn({ cancelled, unserved, watcherSilentSince: silent }: Row, now: number): string {
   const remarks = [
+    unserved,
     silent && `watcher silent for ${ageOf(silent, now) ?? 'some time'}`,
     cancelled && clip(`cancelled by ${describeAuthor(cancelled)}`, 80),
   ];
   return remarks.filter(Boolean).join('; ');
 }
 
-/** The last column is there only if some row has a note. */
+/** The last two columns are there only if a Kyma is not the default shard's, and if some row has a note. */
 export function renderRows(rows: Row[], now: number): string {
+  const isSplit = rows.some(({ servedBy = 'pawl' }) => servedBy !== 'pawl');
   const cells = rows.map((row) => [
     ...orDash([row.object, row.state, row.status, row.step, row.errorClass, ago(row.since, now)]),
+    ...(isSplit ? orDash([row.servedBy]) : []),
     remarksOn(row, now),
   ]);
   const note = cells.some((row) => row.at(-1)) ? 'NOTE' : '';
-  return formatTable([['OBJECT', 'STATE', 'STATUS', 'STEP', 'ERROR', 'SINCE', note], ...cells]);
+  return formatTable([
+    ['OBJECT', 'STATE', 'STATUS', 'STEP', 'ERROR', 'SINCE', ...(isSplit ? ['SERVED BY'] : []), note],
+    ...cells,
+  ]);
 }
 
 function renderCause(
@@ -102,6 +108,7 @@ export function renderDetail(detail: Detail, now: number): string {
     Since: since && dated(since, now),
     'Cancelled by': cancelled && describeAuthor(cancelled),
     Status: detail.status,
+    'Served by': [detail.servedBy, detail.unserved].filter(Boolean).join(': '),
     Watcher: silent && `silent since ${dated(silent, now)}: edits on the runtime wait for the next sweep`,
     Step: detail.step,
     Error: [detail.errorClass, detail.error].filter(Boolean).join(': '),

@@ -6,6 +6,7 @@ import { causeIdOf } from './causes.js';
 import { locationOf, isUnclaimed } from './locations.js';
 import type { Stored } from './objects.js';
 import type { Run } from './runs.js';
+import { type Servers, withServer } from './servers.js';
 import type { Row, RowState } from './types.js';
 
 interface CommonStatus {
@@ -64,14 +65,15 @@ export const rowStates: RowState[] = [
   'Succeeded',
 ];
 
-const rankOf = (row: Row): number => 2 * rowStates.indexOf(row.state) + (row.watcherSilentSince ? 0 : 1);
+const rankOf = (row: Row): number =>
+  2 * rowStates.indexOf(row.state) + (row.watcherSilentSince || row.unserved ? 0 : 1);
 
-export function joinRows(stored: Stored[], openRuns: Run[]): Row[] {
+export function joinRows(stored: Stored[], openRuns: Run[], servers?: Servers): Row[] {
   const objects = new Map(stored.map(({ ref, object }) => [workflowIdOf(ref), object]));
   const runs = new Map(openRuns.map((run) => [workflowIdOf(run.ref), run]));
   const claimed = stored.filter(({ ref, object }) => !isUnclaimed(ref.kind, object));
   const refs = new Map([...claimed, ...openRuns].map(({ ref }) => [workflowIdOf(ref), ref]));
   return [...refs]
-    .map(([id, ref]) => rowOf(ref, objects.get(id), runs.get(id)))
+    .map(([id, ref]) => withServer(rowOf(ref, objects.get(id), runs.get(id)), objects.get(id), servers))
     .sort((a, b) => rankOf(a) - rankOf(b) || (a.object < b.object ? -1 : 1));
 }

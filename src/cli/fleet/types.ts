@@ -1,6 +1,6 @@
 import type { Author, OperationKind, OperationState } from '../../engine/operation.js';
 
-/** `Pending` needs a run that no worker has begun. `Skipped` has the skip label, or is a paused package. */
+/** `Pending` needs a run that no worker has begun. `Skipped` has the skip label, is Lifecycle Manager's, or is a paused package. */
 export type RowState = OperationState | 'Pending' | 'Skipped';
 
 export interface Row {
@@ -19,4 +19,8 @@ export interface Row {
   /** Who cancelled a held object's run, and why. */
   cancelled?: Author;
   watcherSilentSince?: string;
+  /** For a Kyma: `pawl`, `pawl/<shard>`, `lifecycle-manager`, `nobody` or `unknown`. */
+  servedBy?: string;
+  /** Why nobody looks after it, or after its modules. */
+  unserved?: string;
 }

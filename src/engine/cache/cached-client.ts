@@ -39,6 +39,7 @@ const isSelected = ({ metadata }: KubeObject, options: ListOptions): boolean =>
   (options.namespace ?? metadata.namespace) === metadata.namespace &&
   (options.name ?? metadata.name) === metadata.name &&
   (options.hasLabels ?? []).every((key) => metadata.labels?.[key] !== undefined) &&
+  (options.lacksLabels ?? []).every((key) => metadata.labels?.[key] === undefined) &&
   Object.entries(options.labels ?? {}).every(([key, values]) =>
     [values].flat().some((value) => value === metadata.labels?.[key]),
   );

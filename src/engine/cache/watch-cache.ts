@@ -11,7 +11,9 @@ import type {
 
 /** What to watch. Callers share a watch if they name the same objects and the same `keep` function. */
 export interface Source<T extends KubeObject = KubeObject>
-  extends Keeping<T>, Pick<ListOptions, 'namespace' | 'name' | 'labels' | 'hasLabels' | 'metadataOnly'> {
+  extends
+    Keeping<T>,
+    Pick<ListOptions, 'namespace' | 'name' | 'labels' | 'hasLabels' | 'lacksLabels' | 'metadataOnly'> {
   kind: Kind;
 }
 
@@ -78,8 +80,8 @@ export class WatchCache {
   }
 
   private shared<T extends KubeObject>({ kind, keep, ...options }: Source<T>): Shared {
-    const { namespace, name, labels, hasLabels, metadataOnly } = options;
-    const key = JSON.stringify([kind, namespace, name, labels, hasLabels, !!metadataOnly]);
+    const { namespace, name, labels, hasLabels, lacksLabels, metadataOnly } = options;
+    const key = JSON.stringify([kind, namespace, name, labels, hasLabels, lacksLabels, !!metadataOnly]);
     const known = this.watches.find((each) => each.key === key && each.keep === keep);
     if (known) return known;
 

@@ -197,7 +197,7 @@ export class FleetDispatcher implements Dispatcher {
 
   /** After an upgrade that is every open run, so objects take turns. A sweep needs no slot. */
   private async findStalledRuns(open: WorkflowExecutionInfo[]): Promise<void> {
-    for (const id of await this.stalled.find(open))
+    for (const id of await this.stalled.find(open, (each) => this.tracked.has(each)))
       this.queue(id, 'unconverged', { fleetWide: !!parseWorkflowId(id) });
   }
 

@@ -10,6 +10,7 @@ import { parseWorkflowId, type Replaced, taskFailuresMemo } from '../operation.j
 import { buildId } from '../build-id.js';
 import { mapLimited } from '../../lib/concurrency.js';
 import { buildOf, thisBuildPolls } from '../temporal/builds.js';
+import { hasPollers } from '../temporal/pollers.js';
 
 export interface Stall extends Replaced {
   reason: string;
@@ -48,18 +49,28 @@ export class StalledRuns {
     private readonly taskQueue: string,
   ) {}
 
-  /** The workflow IDs whose runs are to be replaced. */
-  async find(open: WorkflowExecutionInfo[]): Promise<string[]> {
+  /** The workflow IDs whose runs are to be replaced. `serves` says which objects are this shard's. */
+  async find(
+    open: WorkflowExecutionInfo[],
+    serves = (_workflowId: string): boolean => false,
+  ): Promise<string[]> {
+    const stranded = await this.stranded(
+      open.filter(({ type, workflowId }) => type === 'sweep' || serves(workflowId)),
+    );
     const ours = open.filter(
       ({ taskQueue, type, workflowId }) =>
         taskQueue === this.taskQueue && (type === 'sweep' || parseWorkflowId(workflowId)?.kind === type),
     );
     const ids = new Set(ours.map(({ workflowId }) => workflowId));
-    for (const id of this.suspects) if (!ids.has(id)) this.suspects.delete(id);
+    for (const id of this.suspects) if (!ids.has(id) && !stranded.includes(id)) this.suspects.delete(id);
     // Early in a rolling upgrade only the old workers could take a replacement, and they would mark it as theirs.
-    if (ours.length === 0 || !(await thisBuildPolls(this.client, this.taskQueue))) return [];
+    if (ours.length + stranded.length === 0 || !(await thisBuildPolls(this.client, this.taskQueue)))
+      return [];
 
-    const found = new Set(ours.filter(isOfAnotherBuild).map(({ workflowId }) => workflowId));
+    const found = new Set([
+      ...stranded,
+      ...ours.filter(isOfAnotherBuild).map(({ workflowId }) => workflowId),
+    ]);
     if (this.unchecked.length === 0) this.unchecked = [...ids].filter((id) => !found.has(id));
     await mapLimited(this.unchecked.splice(0, describedPerRound), 4, async (workflowId) => {
       if (await this.describe(workflowId)) found.add(workflowId);
@@ -79,10 +90,21 @@ export class StalledRuns {
     return stall;
   }
 
+  /** Those that were left in the task queue of a shard that has no workers. */
+  private async stranded(runs: Pick<WorkflowExecutionInfo, 'taskQueue' | 'workflowId'>[]): Promise<string[]> {
+    const dead = new Set<string>();
+    for (const queue of new Set(runs.map(({ taskQueue }) => taskQueue)))
+      if (queue !== this.taskQueue && !(await hasPollers(this.client, queue))) dead.add(queue);
+    return runs.filter(({ taskQueue }) => dead.has(taskQueue)).map(({ workflowId }) => workflowId);
+  }
+
   private async describe(workflowId: string): Promise<Stall | undefined> {
     const handle = this.client.workflow.getHandle(workflowId);
     try {
-      return stallOf(await this.client.withDeadline(Date.now() + 15_000, () => handle.describe()));
+      const run = await this.client.withDeadline(Date.now() + 15_000, () => handle.describe());
+      if (run.taskQueue === this.taskQueue) return stallOf(run);
+      if (run.status.name !== 'RUNNING' || (await this.stranded([run])).length === 0) return undefined;
+      return { runId: run.runId, taskFailures: 0, reason: 'the shard of its last run has no workers' };
     } catch (error) {
       if (error instanceof WorkflowNotFoundError) return undefined;
       throw error;

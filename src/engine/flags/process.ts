@@ -1,4 +1,5 @@
 import { bindAddress, bool, duration, int, list, positive, table, text } from '../../lib/flags.js';
+import { isShardName, shardNameAdvice } from '../shards.js';
 
 export const processFlags = table(
   'Process',
@@ -8,13 +9,17 @@ export const processFlags = table(
       'pawl',
       'Temporal task queue. The same name followed by -waits and -dispatch is used too',
     ),
+    shard: text(
+      '',
+      'Serve the Kymas labelled pawl.dev/shard with this name. Otherwise those with no such label',
+    ),
     'metrics-bind-address': text(':8080', 'Serves /metrics; 0 turns it off'),
     'health-probe-bind-address': text(':8081', 'Serves /healthz and /readyz; 0 turns them off'),
     pprof: bool(false, 'Serve CPU and heap profiles under /debug/pprof/'),
     'pprof-bind-address': text(':8084', 'Where profiles are served'),
     'pprof-server-timeout': duration('90s', 'Longest CPU profile that can be asked for'),
     'log-level': int(0, 'Verbosity, by absolute value: 0 least, 2 debug, 3 trace'),
-    'leader-elect': bool(true, "Work only while Pawl holds Lifecycle Manager's Lease"),
+    'leader-elect': bool(true, "Work only while Pawl holds Lifecycle Manager's Lease, or its shard's"),
     'leader-election-namespace': text(
       '',
       "Where the Lease is. Otherwise the pod's namespace, then kcp-system",
@@ -47,6 +52,7 @@ export const processFlags = table(
     positive('metrics-cleanup-interval'),
     positive('open-runs-interval'),
     (flags) => flags['task-queue'] === '' && '--task-queue must not be empty',
+    ({ shard }) => shard !== '' && !isShardName(shard) && `--shard must be ${shardNameAdvice}`,
     bindAddress('metrics-bind-address'),
     bindAddress('health-probe-bind-address'),
     bindAddress('pprof-bind-address'),

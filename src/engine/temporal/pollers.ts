@@ -10,6 +10,9 @@ export interface Poller {
 /** A poll lasts up to a minute, and Temporal goes on listing a dead worker for five. */
 export const pollMaxAgeMs = 90_000;
 
+export const hasPollers = async (client: Client, taskQueue: string): Promise<boolean> =>
+  (await pollersOf(client, taskQueue)).some(({ polledAt }) => Date.now() - polledAt < pollMaxAgeMs);
+
 export async function pollersOf(
   client: Client,
   taskQueue: string,

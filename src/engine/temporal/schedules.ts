@@ -6,15 +6,18 @@ import {
   type ScheduleDescription,
   type ScheduleOptions,
 } from '@temporalio/client';
+import type { KindDefinition } from '../definition.js';
 import type { OperationKind } from '../operation.js';
 import { PawlError } from '../../lib/errors.js';
 import type { Logger } from '../../lib/log.js';
 import { isRefusal } from './connection.js';
+import { hasPollers } from './pollers.js';
 
 export interface Sweeps {
   client: Client;
   taskQueue: string;
-  kinds: OperationKind[];
+  shard: string;
+  kinds: Map<OperationKind, Pick<KindDefinition, 'shards'>>;
   /** A kind with no period is not swept. */
   periodsMs: Partial<Record<OperationKind, number>>;
   /** Fraction of the period by which a sweep may start late. */
@@ -22,13 +25,31 @@ export interface Sweeps {
   log: Logger;
 }
 
-export const scheduleIdOf = (kind: OperationKind): string => `pawl-sweep-${kind}`;
+export const scheduleIdOf = (kind: OperationKind, shard = ''): string =>
+  `pawl-sweep-${kind}${shard && `.${shard}`}`;
 
-function scheduleOf(kind: OperationKind, { periodsMs, jitter, taskQueue }: Sweeps): ScheduleOptions {
+const ownIdOf = (kind: OperationKind, { kinds, shard }: Sweeps): string =>
+  scheduleIdOf(kind, kinds.get(kind)?.shards === 'each' ? shard : '');
+
+const kindsIn = ({ kinds, shard }: Sweeps): OperationKind[] =>
+  [...kinds].filter(([, { shards }]) => !shard || shards).map(([kind]) => kind);
+
+/** A kind that one shard serves belongs to the shard that its schedule names, while that one has workers. */
+const isVacant = async (
+  kind: OperationKind,
+  { action }: ScheduleDescription,
+  sweeps: Sweeps,
+): Promise<boolean> =>
+  sweeps.kinds.get(kind)?.shards === 'one' &&
+  action.taskQueue !== sweeps.taskQueue &&
+  !(await hasPollers(sweeps.client, action.taskQueue));
+
+function scheduleOf(kind: OperationKind, sweeps: Sweeps): ScheduleOptions {
+  const { periodsMs, jitter, taskQueue } = sweeps;
   // Temporal's intervals are whole seconds.
   const every = Math.ceil((periodsMs[kind] ?? 0) / 1000) * 1000;
   return {
-    scheduleId: scheduleIdOf(kind),
+    scheduleId: ownIdOf(kind, sweeps),
     spec: { intervals: [{ every }], jitter: Math.floor(every * jitter) },
     action: { type: 'startWorkflow', workflowType: 'sweep', args: [{ kind }], taskQueue },
     policies: { overlap: 'SKIP', catchupWindow: '1 minute' },
@@ -47,7 +68,8 @@ export const findSchedule = (client: Client, scheduleId: string): Promise<Schedu
 export const describeSchedule = (
   client: Client,
   kind: OperationKind,
-): Promise<ScheduleDescription | undefined> => findSchedule(client, scheduleIdOf(kind));
+  shard?: string,
+): Promise<ScheduleDescription | undefined> => findSchedule(client, scheduleIdOf(kind, shard));
 
 /** False if it exists already. */
 export async function createSchedule(client: Client, schedule: ScheduleOptions): Promise<boolean> {
@@ -75,6 +97,8 @@ async function align(kind: OperationKind, existing: ScheduleDescription, sweeps:
   const handle = sweeps.client.schedule.getHandle(existing.scheduleId);
   const sameQueue = existing.action.taskQueue === sweeps.taskQueue;
   if (!sweeps.periodsMs[kind]) return sameQueue ? handle.delete() : undefined;
+  const isShared = sweeps.shard && sweeps.kinds.get(kind)?.shards === 'one';
+  if (isShared && !sameQueue && !(await isVacant(kind, existing, sweeps))) return;
   const { spec, action, policies } = scheduleOf(kind, sweeps);
   const samePace =
     existing.spec.intervals?.[0]?.every === spec.intervals?.[0]?.every &&
@@ -89,8 +113,8 @@ async function align(kind: OperationKind, existing: ScheduleDescription, sweeps:
 
 /** Creates, changes and deletes sweep schedules until they match this worker's settings. */
 export async function registerSweeps(sweeps: Sweeps): Promise<void> {
-  for (const kind of sweeps.kinds) {
-    const existing = await describeSchedule(sweeps.client, kind);
+  for (const kind of kindsIn(sweeps)) {
+    const existing = await findSchedule(sweeps.client, ownIdOf(kind, sweeps));
     if (existing) {
       await align(kind, existing, sweeps).catch((error: unknown) => {
         if (!isRefusal(error)) throw error;
@@ -100,9 +124,11 @@ export async function registerSweeps(sweeps: Sweeps): Promise<void> {
   }
 }
 
-/** Changes none that exist: during a rolling update, old and new workers would undo each other. */
+/** Changes none that is in use: during a rolling update, old and new workers would undo each other. */
 export async function restoreSweeps(sweeps: Sweeps): Promise<void> {
-  for (const kind of sweeps.kinds) {
-    if (sweeps.periodsMs[kind] && !(await describeSchedule(sweeps.client, kind))) await create(kind, sweeps);
+  for (const kind of kindsIn(sweeps).filter((each) => sweeps.periodsMs[each])) {
+    const existing = await findSchedule(sweeps.client, ownIdOf(kind, sweeps));
+    if (!existing) await create(kind, sweeps);
+    else if (await isVacant(kind, existing, sweeps)) await align(kind, existing, sweeps);
   }
 }

@@ -59,6 +59,18 @@ export const annotate = <T extends KubeObject = KubeObject>(
       : { annotations },
   );
 
+/** Null removes a label. It fails with a conflict unless the object is still as it was read. */
+export async function relabel<T extends KubeObject>(
+  client: KubeClient,
+  object: T,
+  labels: Record<string, string | null>,
+  manager: string,
+): Promise<T | undefined> {
+  const { resourceVersion, labels: known } = object.metadata;
+  if (Object.entries(labels).every(([key, value]) => (known?.[key] ?? null) === value)) return object;
+  return client.patch<T>(object, { metadata: { resourceVersion, labels } }, { manager }).catch(ignoreAbsent);
+}
+
 /** A target that has been read, and lacks the change, is read again only if the patch fails. */
 function editKnown<T extends KubeObject>(
   client: KubeClient,

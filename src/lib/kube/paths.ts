@@ -52,7 +52,7 @@ export function withQuery(path: string, query: Query): string {
   return text ? `${path}?${text}` : path;
 }
 
-export function selectorsOf({ labels = {}, hasLabels = [], name }: ListOptions): Query {
+export function selectorsOf({ labels = {}, hasLabels = [], lacksLabels = [], name }: ListOptions): Query {
   const checked = (text: string, pattern: RegExp): string => {
     if (typeof text === 'string' && pattern.test(text)) return text;
     throw new ApiError(
@@ -68,6 +68,7 @@ export function selectorsOf({ labels = {}, hasLabels = [], name }: ListOptions):
         : `${checked(key, labelKey)}=${checked(value, labelValue)}`,
     ),
     ...hasLabels.map((key) => checked(key, labelKey)),
+    ...lacksLabels.map((key) => `!${checked(key, labelKey)}`),
   ];
   return {
     labelSelector: terms.join(','),

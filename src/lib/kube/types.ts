@@ -87,6 +87,7 @@ export interface ListOptions extends ReadOptions {
   labels?: Record<string, string | string[]>;
   /** Labels that must be present, with any value. */
   hasLabels?: string[];
+  lacksLabels?: string[];
   /** Only the object of this name. */
   name?: string;
   /**

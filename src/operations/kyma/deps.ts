@@ -14,7 +14,7 @@ import { parseMaintenancePolicy } from './rules/maintenance.js';
 import type { KymaSettings } from './rules/settings.js';
 import { createRuntimes } from './runtimes.js';
 import { settingsOf } from './settings.js';
-import { cachedControlPlane } from './sources.js';
+import { cachedControlPlane, readLeaseHolder } from './sources.js';
 
 /** Read once. Without a policy Pawl runs on, and only upgrades that need a window fail. */
 async function readWindows({ flags, log }: Environment<KymaFlags>): Promise<KymaSettings['windows']> {
@@ -58,6 +58,8 @@ async function createKymaDeps(environment: Environment<KymaFlags>): Promise<Kyma
     },
     sources: await createModuleSources(environment),
     settings,
+    taskQueue: flags['task-queue'],
+    leaseHolder: () => readLeaseHolder(environment),
     slowLane: new SlowLane(Math.ceil(activitySlots(flags) / 2)),
     events: createEventRecorder(controlPlane, log),
     counters,

@@ -9,6 +9,7 @@ export const kyma: OperationDefinition<KymaFlags> = {
   name: 'kyma',
   kinds: {
     kyma: {
+      shards: 'each',
       sweepPeriodMs: kymaSweepPeriodMs,
       location: {
         kinds: [kymaKinds.Kyma],

@@ -22,6 +22,7 @@ const shapingDigest = (flags: KymaFlags): string =>
 
 export const settingsOf = (flags: KymaFlags): Omit<KymaSettings, 'windows'> => ({
   remote: flags['in-kcp-mode'],
+  shard: flags.shard,
   scope: flags['is-kyma-managed'] ? controlPlaneNamespace : undefined,
   syncNamespace: flags['sync-namespace'],
   pullSecret: flags['skr-image-pull-secret'] || undefined,

@@ -2,11 +2,15 @@
 import { cachedClient, packed } from '../../engine/cache/cached-client.js';
 import type { Source } from '../../engine/cache/watch-cache.js';
 import type { Environment } from '../../engine/definition.js';
+import { type Holder, holderOf, type Lease, leaseId } from '../../engine/lease.js';
+import { inShard } from '../../engine/shards.js';
 import { kinds, withoutManagedFields } from '../../lib/kube/objects.js';
 import type { Kind, KubeClient, KubeObject } from '../../lib/kube/types.js';
 import { issuerApiOf } from '../watcher/rules/certificates.js';
 import type { KymaFlags } from './flags.js';
-import { kymaKinds, labels } from './rules/names.js';
+import { controlPlaneNamespace, kymaKinds, labels } from './rules/names.js';
+import type { KymaSettings } from './rules/settings.js';
+import type { Kyma } from './rules/types.js';
 import { settingsOf } from './settings.js';
 
 /** Whole objects of a kind, in the watched namespace. */
@@ -14,6 +18,11 @@ export const sourceOf = <T extends KubeObject>(kind: Kind, namespace: string | u
   kind,
   namespace,
   keep: withoutManagedFields,
+});
+
+export const kymaSourceOf = ({ scope, shard }: Pick<KymaSettings, 'scope' | 'shard'>): Source<Kyma> => ({
+  ...sourceOf<Kyma>(kymaKinds.Kyma, scope),
+  ...inShard(shard),
 });
 
 /** An annotation can hold an object's whole content, which for a Secret must not stay in the starter. */
@@ -30,17 +39,24 @@ export const metadataSourceOf = (kind: Kind, namespace?: string): Source => ({
   keep: withoutAnnotations,
 });
 
-/** The control plane as the watch cache has it. The gate is not among the sources: it is always read live. */
+/** The control plane as the watch cache has it, with only this shard's Kymas and Manifests. The gate is not among the sources: it is always read live. */
 export function cachedControlPlane({ flags, controlPlane, cache }: Environment<KymaFlags>): KubeClient {
   if (!cache) return controlPlane;
-  const { scope } = settingsOf(flags);
-  const { Kyma, Manifest, ModuleReleaseMeta, ModuleTemplate, Watcher } = kymaKinds;
+  const { scope, shard } = settingsOf(flags);
+  const { Manifest, ModuleReleaseMeta, ModuleTemplate, Watcher } = kymaKinds;
   const ofCertificates = [kinds.Secret, issuerApiOf(flags['cert-management'])?.kind ?? []].flat();
   return cachedClient(controlPlane, cache, [
-    ...[Kyma, ModuleReleaseMeta, ModuleTemplate, Watcher].map((kind) => sourceOf(kind, scope)),
-    { kind: Manifest, namespace: scope, keep: packed, indexLabel: labels.kymaName },
+    kymaSourceOf({ scope, shard }),
+    ...[ModuleReleaseMeta, ModuleTemplate, Watcher].map((kind) => sourceOf(kind, scope)),
+    { kind: Manifest, namespace: scope, ...inShard(shard), keep: packed, indexLabel: labels.kymaName },
     { ...metadataSourceOf(kinds.Secret, scope), indexLabel: labels.kymaName },
     ...ofCertificates.map((kind) => metadataSourceOf(kind, flags['istio-namespace'])),
     metadataSourceOf(kinds.CustomResourceDefinition),
   ]);
 }
+
+export const readLeaseHolder = async ({
+  controlPlane,
+  leaseNamespace = controlPlaneNamespace,
+}: Pick<Environment, 'controlPlane' | 'leaseNamespace'>): Promise<Holder | undefined> =>
+  holderOf(await controlPlane.get<Lease>(leaseId(leaseNamespace)));

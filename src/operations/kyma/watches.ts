@@ -5,14 +5,17 @@ import { catalogDigest, entryDigest, inputsDigest, isLeftAlone } from './rules/i
 import { controlPlaneNamespace, kymaKinds, labels, managedBy } from './rules/names.js';
 import { injectingModule } from './rules/render.js';
 import type { KymaSettings } from './rules/settings.js';
+import { lifecycleManagersShare } from './rules/serving.js';
 import type { Kyma } from './rules/types.js';
 import { convergedOf } from '../../engine/annotations.js';
+import { holderOf, type Lease, leaseId, lifecycleManagerRuns } from '../../engine/lease.js';
+import { inShard } from '../../engine/shards.js';
 import { isDeleting, keyOf, kinds } from '../../lib/kube/objects.js';
 import type { ObjectRef } from '../../engine/operation.js';
 import { admissionsOn } from '../rollout/rules/admission.js';
 import type { KubeObject, Watched, WatchHandlers } from '../../lib/kube/types.js';
 import type { Source, WatchCache } from '../../engine/cache/watch-cache.js';
-import { metadataSourceOf, sourceOf } from './sources.js';
+import { kymaSourceOf, metadataSourceOf, sourceOf } from './sources.js';
 import { digestOf } from '../../lib/digest.js';
 import type { Logger } from '../../lib/log.js';
 import {
@@ -26,7 +29,8 @@ interface KymaTriggerDeps {
   cache: WatchCache;
   dispatcher: Dispatcher;
   log: Logger;
-  settings: Pick<KymaSettings, 'scope' | 'digest' | 'remote' | 'pullSecret' | 'spreadMs'>;
+  leaseNamespace?: string;
+  settings: Pick<KymaSettings, 'scope' | 'shard' | 'digest' | 'remote' | 'pullSecret' | 'spreadMs'>;
 }
 
 const kymaRef = (namespace: string | undefined, name: string): ObjectRef => ({
@@ -47,27 +51,29 @@ export class KymaTriggers {
   private readonly secretsClaimedBy: (kymaName: string) => KubeObject[];
   private catalog = '';
   private kymas?: Watched<Kyma>;
+  private lease?: Watched<Lease>;
   /** Until every watch has synced, inputs are incomplete and nothing is judged by them. */
   private synced = false;
 
   constructor(private readonly deps: KymaTriggerDeps) {
     const { cache, settings } = deps;
-    this.kymasNamed = cache.index(
-      sourceOf<Kyma>(kymaKinds.Kyma, settings.scope),
-      ({ metadata }) => metadata.name,
-    );
+    this.kymasNamed = cache.index(kymaSourceOf(settings), ({ metadata }) => metadata.name);
     this.secretsClaimedBy = cache.index(metadataSourceOf(kinds.Secret, settings.scope), claimedBy);
   }
 
   async start(): Promise<void> {
     const { dispatcher, settings } = this.deps;
     const namespace = settings.scope;
-    const kymas = this.watch(sourceOf<Kyma>(kymaKinds.Kyma, namespace), {
+    const kymas = this.watch(kymaSourceOf(settings), {
       changed: (kyma, previous) =>
         this.observe(kyma, { hasDeadline: previous && admissionsDiffer(kyma, previous) }),
-      deleted: ({ metadata }) => {
-        dispatcher.forget(kymaRef(metadata.namespace, metadata.name));
-        dispatcher.notify(kymaRef(metadata.namespace, metadata.name), 'deleted');
+      deleted: (kyma) => {
+        const ref = kymaRef(kyma.metadata.namespace, kyma.metadata.name);
+        dispatcher.forget(ref);
+        // A Kyma that moves to another shard looks deleted, and they move by the thousand.
+        dispatcher.notify(ref, isDeleting(kyma) ? 'deleted' : 'moved or deleted', {
+          hasDeadline: !isDeleting(kyma),
+        });
       },
     });
     this.kymas = kymas;
@@ -75,6 +81,7 @@ export class KymaTriggers {
       kind: kymaKinds.Manifest,
       namespace,
       hasLabels: [labels.kymaName],
+      ...inShard(settings.shard),
       keep: slimManifest,
     };
     const manifests = this.watch(manifestSource, {
@@ -92,7 +99,8 @@ export class KymaTriggers {
         deleted: (entry) => this.catalogChanged(entry, entry, true),
       }),
     );
-    await Promise.all([kymas, manifests, secrets, ...catalogs].map(({ synced }) => synced));
+    if (settings.shard) this.lease = this.watchLease();
+    await Promise.all([kymas, manifests, secrets, ...catalogs, this.lease].map(async (each) => each?.synced));
 
     this.synced = true;
     this.catalog = catalogDigest(this.catalogEntries.values());
@@ -114,6 +122,22 @@ export class KymaTriggers {
     return this.deps.cache.watch(source, { ...handlers, failed });
   }
 
+  /** What was left to Lifecycle Manager is this shard's once Pawl has its Lease, and the other way round. */
+  private watchLease(): Watched<Lease> {
+    const { dispatcher, leaseNamespace = controlPlaneNamespace } = this.deps;
+    const changed = (lease: Lease, previous: Lease | undefined): void => {
+      if (!this.synced || holderOf(lease)?.program === holderOf(previous)?.program) return;
+      for (const kyma of this.kymas?.all().filter(lifecycleManagersShare) ?? []) {
+        this.observe(kyma);
+        if (!convergedOf(kyma) || isDeleting(kyma))
+          dispatcher.notify(kymaRef(kyma.metadata.namespace, kyma.metadata.name), 'the Lease changed hands', {
+            fleetWide: true,
+          });
+      }
+    };
+    return this.watch<Lease>({ kind: kinds.Lease, ...leaseId(leaseNamespace).metadata }, { changed });
+  }
+
   private observe(kyma: Kyma, options?: NotifyOptions): void {
     if (!this.synced) return;
     const { dispatcher, settings } = this.deps;
@@ -124,7 +148,9 @@ export class KymaTriggers {
       catalog: this.catalog,
       settings: settings.digest,
     };
-    dispatcher.observe(ref, kyma, inputsDigest(kyma, inputs), { ...options, unannotated: isLeftAlone(kyma) });
+    const isTheirs = !!lifecycleManagersShare(kyma) && lifecycleManagerRuns(holderOf(this.lease?.all()[0]));
+    const unannotated = isLeftAlone(kyma) || isTheirs;
+    dispatcher.observe(ref, kyma, inputsDigest(kyma, inputs), { ...options, unannotated });
   }
 
   /** `isForeign` is told whether the Kyma has converged, in which case no run of ours is writing. */
@@ -133,7 +159,9 @@ export class KymaTriggers {
     if (!this.synced || !name) return;
     const kyma = this.kymas?.get(name, metadata.namespace);
     if (isForeign(!kyma || !!convergedOf(kyma)))
-      this.deps.dispatcher.notify(kymaRef(metadata.namespace, name), `Manifest ${metadata.name}`);
+      this.deps.dispatcher.notify(kymaRef(metadata.namespace, name), `Manifest ${metadata.name}`, {
+        fleetWide: !kyma,
+      });
   }
 
   private secretChanged(secret: KubeObject | undefined, previous: KubeObject | undefined): void {

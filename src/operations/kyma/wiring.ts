@@ -28,9 +28,9 @@ export async function lead(environment: StarterEnvironment<KymaFlags>): Promise<
   const settings = settingsOf(flags);
   const runtimes = createRuntimes(environment, cachedControlPlane(environment));
   dispatcher.probeWith('kyma', (ref) => runtimes.require(ref));
-  void dropStoredVersions(controlPlane, flags['drop-crd-stored-version-map'], log);
+  if (!flags.shard) void dropStoredVersions(controlPlane, flags['drop-crd-stored-version-map'], log);
   await Promise.all([
     new KymaTriggers({ ...environment, settings }).start(),
-    serveStates(environment, settings.scope),
+    serveStates(environment, settings),
   ]);
 }

@@ -10,6 +10,7 @@ export const rollout: OperationDefinition<KymaFlags> = {
   kinds: {
     rollout: {
       idParts: rolloutIdParts,
+      shards: 'one',
       sweepPeriodMs: kymaSweepPeriodMs,
       location: {
         kinds: [rolloutKinds.Rollout],

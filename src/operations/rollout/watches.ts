@@ -16,7 +16,7 @@ import { digestOf } from '../../lib/digest.js';
 import type { Logger } from '../../lib/log.js';
 import type { Dispatcher } from '../../engine/dispatcher/types.js';
 import type { WatchCache } from '../../engine/cache/watch-cache.js';
-import { sourceOf } from '../kyma/sources.js';
+import { kymaSourceOf, sourceOf } from '../kyma/sources.js';
 
 interface RolloutTriggerDeps {
   controlPlane: KubeClient;
@@ -25,6 +25,7 @@ interface RolloutTriggerDeps {
   log: Logger;
   signal: AbortSignal;
   scope?: string;
+  shard: string;
   /** A change that reaches the whole fleet is spread over this long. */
   spreadMs: number;
   watcher?: WatcherRelease;
@@ -118,7 +119,7 @@ export class RolloutTriggers {
     const { cache, scope } = this.deps;
     const metas = cache.watch(sourceOf<ModuleReleaseMeta>(kymaKinds.ModuleReleaseMeta, scope), handlers);
     const templates = cache.watch(sourceOf<ModuleTemplate>(kymaKinds.ModuleTemplate, scope), handlers);
-    const kymas = cache.watch(sourceOf(kymaKinds.Kyma, scope), {
+    const kymas = cache.watch(kymaSourceOf(this.deps), {
       changed: (kyma, previous) => previous && this.kymaChanged(kyma, previous),
     });
     const catalog = (): Catalog => ({ metas: metas.all(), templates: templates.all() });

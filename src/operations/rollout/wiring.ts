@@ -15,10 +15,10 @@ export async function worker(environment: Environment<KymaFlags>): Promise<Worke
 
 /** Does not wait for the watches to fill: without the CRDs or the rights they never do. */
 export async function lead({ flags, ...environment }: StarterEnvironment<KymaFlags>): Promise<void> {
-  const { scope, spreadMs } = settingsOf(flags);
+  const { scope, shard, spreadMs } = settingsOf(flags);
   const watcher = watcherIsOn(flags) ? await readWatcherRelease(flags) : undefined;
   const { controlPlane, log } = environment;
   const events = createEventRecorder(controlPlane, log, { reporter: 'pawl', noteLength: 1024 });
   const reviewPolicies = policyReviewer(events, log);
-  new RolloutTriggers({ ...environment, scope, spreadMs, watcher, reviewPolicies });
+  new RolloutTriggers({ ...environment, scope, shard, spreadMs, watcher, reviewPolicies });
 }

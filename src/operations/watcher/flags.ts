@@ -15,6 +15,11 @@ import {
 
 export const certManagements = ['cert-manager.io/v1', 'cert.gardener.cloud/v1alpha1', 'builtin'] as const;
 
+export function serviceAt(text: string): { name: string; namespace: string; port: number } | undefined {
+  const [, name, namespace, port] = /^([a-z\d-]+)\.([a-z\d-]+):(\d{1,5})$/.exec(text) ?? [];
+  return name && namespace ? { name, namespace, port: Number(port) } : undefined;
+}
+
 export const watcherFlags = table(
   'Watcher',
   {
@@ -22,6 +27,10 @@ export const watcherFlags = table(
     'kyma-skr-listener-bind-address': text(':8082', 'Where the listener takes events about Kymas'),
     'manifest-skr-listener-bind-address': text(':8083', 'The listener for Manifests, opened only if given'),
     'listener-address': text('', "The host:port that runtimes dial, in place of the Istio Gateway's"),
+    'listener-service': text(
+      '',
+      "With --shard, the Service of its listener, as name.namespace:port. Otherwise the Watcher's, with -<shard> added",
+    ),
     'listener-mtls': bool(false, 'The listener ends mutual TLS itself, for installations with no mesh'),
     'listener-port-overwrite': text('', "Replaces the Gateway's port"),
     'enable-domain-name-pinning': bool(true, "A v1 event's certificate must name its Kyma's domain"),
@@ -97,6 +106,12 @@ export const watcherFlags = table(
     between('skr-webhook-service-port', 1, 65535),
     bindAddress('kyma-skr-listener-bind-address'),
     bindAddress('manifest-skr-listener-bind-address'),
+    ({ 'listener-service': service }) =>
+      service !== '' && !serviceAt(service) && '--listener-service must be name.namespace:port',
+    (flags) =>
+      flags['listener-service'] !== '' &&
+      !('shard' in flags && flags.shard) &&
+      "--listener-service needs --shard: otherwise the Watcher's spec.serviceInfo names the Service",
     ({ 'listener-address': address }) =>
       address !== '' && !parseAddress(address)?.host && '--listener-address must be host:port',
   ],

@@ -24,6 +24,7 @@ export const watcher: OperationDefinition<KymaFlags> = {
     },
   },
   flags: watcherFlags,
+  inEveryShard: true,
   enabled: watcherIsOn,
   requires: () => [kymaKinds.Kyma, kymaKinds.Watcher],
   load: () => import('./wiring.js'),

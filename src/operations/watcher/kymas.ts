@@ -1,4 +1,3 @@
-import { kymaKinds } from '../kyma/rules/names.js';
 import { isDeleting } from '../../lib/kube/objects.js';
 import type { ObjectRef } from '../../engine/operation.js';
 import { isFlaggedSilent } from './rules/silence.js';
@@ -6,13 +5,14 @@ import type { KubeClient, KubeObject, Watched } from '../../lib/kube/types.js';
 import type { Logger } from '../../lib/log.js';
 import type { Dispatcher } from '../../engine/dispatcher/types.js';
 import type { WatchCache } from '../../engine/cache/watch-cache.js';
-import { sourceOf } from '../kyma/sources.js';
+import { kymaSourceOf } from '../kyma/sources.js';
 
 export interface WatchDeps {
   controlPlane: KubeClient;
   cache: WatchCache;
   /** Where Kymas and Watchers are; undefined for all namespaces. */
   namespace: string | undefined;
+  shard: string;
   signal: AbortSignal;
   log: Logger;
 }
@@ -29,8 +29,10 @@ export const logWatchFailure =
     log.warn({ kind, error: error.message }, 'a watch failed and is starting again');
 
 /** Resolves once every Kyma has been seen. */
-export async function watchKymas({ cache, namespace, log }: WatchDeps): Promise<Watched<KubeObject>> {
-  const kymas = cache.watch(sourceOf(kymaKinds.Kyma, namespace), { failed: logWatchFailure(log, 'Kyma') });
+export async function watchKymas({ cache, namespace, shard, log }: WatchDeps): Promise<Watched<KubeObject>> {
+  const kymas = cache.watch(kymaSourceOf({ scope: namespace, shard }), {
+    failed: logWatchFailure(log, 'Kyma'),
+  });
   await kymas.synced;
   return kymas;
 }

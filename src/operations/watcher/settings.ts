@@ -109,6 +109,7 @@ export async function readWatcherSettings(environment: Sources): Promise<Watcher
       resources,
       contract: (['v1', 'v2'] as const).find((given) => given === flags['skr-watcher-contract']) ?? contract,
       syncNamespace: flags['sync-namespace'],
+      shard: flags.shard,
       gateway: address,
       image: imageOf(flags),
       limits: limitsOf(flags),

@@ -21,7 +21,7 @@ import { describeCertificate } from '../../lib/pki/index.js';
 import { digestOf } from '../../lib/digest.js';
 import type { Dispatcher } from '../../engine/dispatcher/types.js';
 import { signallerOf, logWatchFailure, watchKymas, type KymaSignaller, type WatchDeps } from './kymas.js';
-import { sourceOf } from '../kyma/sources.js';
+import { kymaSourceOf } from '../kyma/sources.js';
 
 interface WatcherWatchDeps extends WatchDeps {
   dispatcher: Dispatcher;
@@ -93,6 +93,7 @@ async function watchAuthority(
   const gateway = (): Secret | undefined => watches.gateway?.all()[0];
 
   function observe(ownWrite = false): void {
+    if (deps.shard) return;
     const secret = root();
     const inputs = authorityInputs(secret, gateway(), authority);
     if (secret) return dispatcher.observe(authorityRef, secret, inputs, { ownWrite });
@@ -137,9 +138,15 @@ async function watchWatchers(deps: WatcherWatchDeps, fleet: KymaSignaller): Prom
     },
   };
   const entry = (watcher: Watcher): unknown => [watcher.spec, managerOf(watcher)];
-  await watch(deps, kymaKinds.Watcher, options, (watcher, { previous, deleted }) => {
-    if (deleted || differs(entry, watcher, previous)) fleet.notifyAll('a Watcher changed');
-  });
+  // Only the default shard runs the `watcher` operation.
+  await watch(
+    deps,
+    kymaKinds.Watcher,
+    deps.shard ? { namespace } : options,
+    (watcher, { previous, deleted }) => {
+      if (deleted || differs(entry, watcher, previous)) fleet.notifyAll('a Watcher changed');
+    },
+  );
 }
 
 /** A Certificate or its Secret, cut down to its dates. No key stays in the starter's memory. */
@@ -202,7 +209,10 @@ async function watchCertificates(deps: WatcherWatchDeps, fleet: KymaSignaller): 
 /** Resolves once every watch has synced. */
 export async function watchWatcherInputs(deps: WatcherWatchDeps): Promise<WatcherView> {
   const kymas = await watchKymas(deps);
-  const named = deps.cache.index(sourceOf(kymaKinds.Kyma, deps.namespace), ({ metadata }) => metadata.name);
+  const named = deps.cache.index(
+    kymaSourceOf({ scope: deps.namespace, shard: deps.shard }),
+    ({ metadata }) => metadata.name,
+  );
   const fleet = signallerOf({ all: () => kymas.all(), named }, deps.dispatcher);
   const [servingSecret, issued] = await Promise.all([
     watchAuthority(deps, fleet),

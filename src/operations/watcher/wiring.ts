@@ -20,7 +20,7 @@ import { createFollowUp, type FollowUpOptions } from './listener/follow-up.js';
 import { createHandler } from './listener/handler.js';
 import { notingReports } from './listener/heard.js';
 import { createListenerMetrics } from './listener/metrics.js';
-import { kymaRoutes, manifestRoutes, type Routes } from './listener/routes.js';
+import { manifestRoutes, shardRoutes, type Routes } from './listener/routes.js';
 import { startListener } from './listener/server.js';
 import { registerWatcherAlarms } from './metrics.js';
 import { kymaRefOf, watchKymas } from './kymas.js';
@@ -29,7 +29,10 @@ import type { Environment, StarterEnvironment, WorkerParts } from '../../engine/
 import { createRuntimes } from '../kyma/runtimes.js';
 import { readWatcherSettings, type WatcherSettings } from './settings.js';
 import type { KymaFlags } from '../kyma/flags.js';
-import { cachedControlPlane } from '../kyma/sources.js';
+import { cachedControlPlane, readLeaseHolder } from '../kyma/sources.js';
+import { lifecycleManagerRuns } from '../../engine/lease.js';
+import { serviceAt } from './flags.js';
+import { keepShardRoutes } from './shard-route.js';
 
 function issuerFor({ controlPlane, flags }: Environment<KymaFlags>, all: WatcherSettings): Issuer {
   const { issuerApi: api, certificates: settings } = all;
@@ -61,11 +64,27 @@ export async function createRuntimeWatcher(environment: Environment<KymaFlags>):
     watcherNamespace: settings.namespace,
     certificateNamespace: settings.certificates.namespace,
     settings: settings.runtime,
+    isGated: async () =>
+      !environment.flags.shard || !lifecycleManagerRuns(await readLeaseHolder(environment)),
   });
 }
 
+const routesOf = (
+  { controlPlane, flags, log }: Environment<KymaFlags>,
+  settings: WatcherSettings,
+): ReturnType<typeof createRoutes> =>
+  createRoutes({
+    controlPlane,
+    events: createEventRecorder(controlPlane, log),
+    contract: settings.runtime.contract,
+    gatewayNamespace: flags['istio-gateway-namespace'],
+    watcherNamespace: settings.namespace,
+    meshIsOptional: flags['listener-address'] !== '',
+    shard: flags.shard ? { name: flags.shard, service: serviceAt(flags['listener-service']) } : undefined,
+  });
+
 export async function worker(environment: Environment<KymaFlags>): Promise<WorkerParts> {
-  const { controlPlane, flags, log } = environment;
+  const { controlPlane } = environment;
   const settings = await readWatcherSettings(environment);
   const authority = createAuthority(controlPlane, settings.authority);
   const ca = createAuthorityHandler({
@@ -81,14 +100,7 @@ export async function worker(environment: Environment<KymaFlags>): Promise<Worke
     namespace: settings.namespace,
     syncNamespace: settings.runtime.syncNamespace,
   });
-  const routes = createRoutes({
-    controlPlane,
-    events: createEventRecorder(controlPlane, log),
-    contract: settings.runtime.contract,
-    gatewayNamespace: flags['istio-gateway-namespace'],
-    watcherNamespace: settings.namespace,
-    meshIsOptional: flags['listener-address'] !== '',
-  });
+  const routes = routesOf(environment, settings);
   return {
     handlers: { ca, watcher: routes.handler },
     activities: { ...createAuthorityActivities(authority), ...rotation, ...routes.activities },
@@ -123,12 +135,16 @@ export async function serve(environment: StarterEnvironment<KymaFlags>): Promise
     await startListener(handler, { address, tls, signal, log });
   }
 
-  const kymas = await watchKymas({ ...environment, namespace });
+  const kymas = await watchKymas({ ...environment, namespace, shard: flags.shard });
   const deps = { kymas, pinDomains: flags['enable-domain-name-pinning'] };
-  await listen(flags['kyma-skr-listener-bind-address'], kymaRoutes(deps), {
-    dispatcher: notingReports(environment, kymas),
-    look: lookAtRuntimeKyma(environment),
-  });
+  await listen(
+    flags['kyma-skr-listener-bind-address'],
+    shardRoutes(deps, { shard: flags.shard, controlPlane, namespace }),
+    {
+      dispatcher: notingReports(environment, kymas),
+      look: lookAtRuntimeKyma(environment),
+    },
+  );
   if (flags.given('manifest-skr-listener-bind-address')) {
     await listen(flags['manifest-skr-listener-bind-address'], manifestRoutes(deps, controlPlane), {
       dispatcher,
@@ -142,9 +158,12 @@ export async function lead(environment: StarterEnvironment<KymaFlags>): Promise<
   const view = await watchWatcherInputs({
     ...environment,
     ...settings,
+    shard: flags.shard,
     contract: settings.runtime.contract,
     authorityCertificateName: flags['ca-cert-name'],
   });
+  if (flags.shard)
+    keepShardRoutes(environment, settings.namespace, routesOf(environment, settings).configure);
   registerWatcherAlarms(environment.metrics, view, {
     scheme: settings.authority.scheme,
     renewBufferMs: flags['self-signed-cert-renew-buffer'],

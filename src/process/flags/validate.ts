@@ -1,4 +1,7 @@
+import { runsIn } from '../../engine/definition.js';
+import { operations } from '../../operations/index.js';
 import { PawlError } from '../../lib/errors.js';
+import { parseFlags } from './parse.js';
 import { type FlagName, type Flags, flagsByName, tables } from './tables.js';
 
 /** Throws for the first rule that is broken. The process then exits with 1. */
@@ -6,6 +9,13 @@ export function validateFlags(flags: Flags): void {
   const negative = [...flagsByName]
     .filter(([name, { type }]) => type === 'duration' && Number(flags[name as FlagName]) < 0)
     .map(([name]) => `--${name} must not be negative`);
-  const problem = [...negative, ...tables.map((table) => table.check(flags))].find(Boolean);
+  const defaults = parseFlags([]);
+  const misplaced = operations
+    .filter(
+      (operation) =>
+        operation.enabled(flags) && !operation.enabled(defaults) && !runsIn(flags.shard, operation),
+    )
+    .map(({ name }) => `the feature ${name} is fleet-wide, so turn it on only where there is no --shard`);
+  const problem = [...negative, ...tables.map((table) => table.check(flags)), ...misplaced].find(Boolean);
   if (problem) throw new PawlError('InvalidFlag', problem, { retryable: false });
 }

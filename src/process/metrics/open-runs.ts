@@ -1,4 +1,5 @@
 // Read from Temporal and not counted by workers, so no restart, and no number of workers, changes them.
+import { taskQueueOf } from '../../engine/shards.js';
 import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
 import { defineSearchAttributeKey } from '@temporalio/common';
 import type { Registry } from 'prom-client';
@@ -93,7 +94,7 @@ export async function measureOpenRuns({ flags, metrics, temporal, log, signal }:
   const show = openRunGauges(metrics, flags['stuck-after']);
   while (!signal.aborted) {
     try {
-      const read = (): Promise<OpenRun[]> => readOpenRuns(client, flags['task-queue']);
+      const read = (): Promise<OpenRun[]> => readOpenRuns(client, taskQueueOf(flags));
       show(await client.withDeadline(Date.now() + deadlineMs, read), Date.now());
     } catch (error) {
       log.warn({ error: temporalMessageOf(error) }, 'cannot read the open runs for metrics');

@@ -8,7 +8,7 @@ import { classOf, PawlError, withContext } from '../../lib/errors.js';
 import { sleepUnlessAborted } from '../../lib/timing.js';
 import { controlPlaneOf } from '../../engine/temporal/builds.js';
 import { pollersOf, pollMaxAgeMs } from '../../engine/temporal/pollers.js';
-import { holderPrefix, type Lease, leaseId } from '../lease.js';
+import { holderPrefix, type Lease, leaseId } from '../../engine/lease.js';
 import type { Host } from '../host.js';
 import { temporalMessageOf } from '../../engine/temporal/connection.js';
 import { createSchedule, describeSchedule, findSchedule } from '../../engine/temporal/schedules.js';

@@ -1,3 +1,4 @@
+import { taskQueueOf } from '../../engine/shards.js';
 import { fileURLToPath } from 'node:url';
 import { Worker, type ActivityInterceptorsFactory, type WorkerOptions } from '@temporalio/worker';
 import { waitQueueOf } from '../../engine/operation.js';
@@ -32,7 +33,7 @@ const optionsOf = (
 
 async function runWorkers(host: Host, main: Queue, waits: Queue, until: AbortSignal): Promise<void> {
   const { temporal, flags, log } = host;
-  const taskQueue = flags['task-queue'];
+  const taskQueue = taskQueueOf(flags);
   const whenUp = <T>(attempt: () => Promise<T>): Promise<T> =>
     onceTemporalIsUp({ temporal, log, signal: host.signal }, attempt);
   const first = await whenUp(() => connectWorkers(temporal));

@@ -1,4 +1,5 @@
 // Workers take no task without the Lease, so they show that they exist by polling a queue that never has one.
+import { taskQueueOf } from '../../engine/shards.js';
 import { buildId } from '../../engine/build-id.js';
 import { sleepUnlessAborted } from '../../lib/timing.js';
 import { workerIdentity } from '../../engine/temporal/builds.js';
@@ -12,7 +13,7 @@ const pollMs = 11_000;
 const presentForMs = 25_000;
 const pauseMs = 500;
 
-const queueOf = ({ flags }: Host, setup: string): string => `${flags['task-queue']}-present-${setup}`;
+const queueOf = ({ flags }: Host, setup: string): string => `${taskQueueOf(flags)}-present-${setup}`;
 
 export async function showPresence(host: Host): Promise<void> {
   const { client, namespace } = host.temporal;

@@ -4,6 +4,7 @@ import {
   condition,
   continueAsNew,
   defineQuery,
+  makeContinueAsNewFunc,
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
@@ -47,7 +48,10 @@ export interface Carried {
   replaces?: Replaced;
 }
 
-type Next<P, A, W> = { heldSince: string; cancelled?: Author } | { plan: P; steps: Step<A, W>[] };
+type Next<P, A, W> =
+  | { elsewhere: { taskQueue?: string } }
+  | { heldSince: string; cancelled?: Author }
+  | { plan: P; steps: Step<A, W>[] };
 
 class Run<P extends Plan, A, W> {
   private readonly stepRecords: StepRecords;
@@ -103,6 +107,7 @@ class Run<P extends Plan, A, W> {
   private async pass(): Promise<boolean> {
     const next = await this.plan();
     if (!next) return false;
+    if ('elsewhere' in next) return this.handOver(next.elsewhere.taskQueue);
     if ('heldSince' in next) {
       this.stepRecords.conclude(
         'Held',
@@ -120,6 +125,15 @@ class Run<P extends Plan, A, W> {
     const done = await this.reporter.during(plan, () => this.executor.runGraph(steps));
     await this.replanBackoff.afterSteps(this.executor.backoff);
     return done && !this.inbox.interrupted() && this.finish(plan);
+  }
+
+  /** The workflow ID stays, so the old shard has stopped writing before the new one plans. */
+  private async handOver(taskQueue: string | undefined): Promise<boolean> {
+    if (CancellationScope.current().consideredCancelled) return false;
+    this.stepRecords.install({ operation: 'HandOver', inputs: '' }, []);
+    if (taskQueue) await makeContinueAsNewFunc({ taskQueue })({ asked: this.inbox.asked } satisfies Carried);
+    this.stepRecords.conclude('Succeeded');
+    return true;
   }
 
   /** Planning is a step like any other, so its failures show, back off and obey `retry`. */
@@ -141,6 +155,7 @@ class Run<P extends Plan, A, W> {
           }
           const planned = (await work.planOperation(this.ref, asked)) as Planned<P>;
           this.executor.backoff = planned.backoff;
+          if ('elsewhere' in planned) this.inbox.ask(asked);
           if ('plan' in planned) actOnPlanOf(planned.runId);
           this.current = 'plan' in planned ? planned : undefined;
           next = 'plan' in planned ? { ...planned, steps: this.stepsOf(planned.plan) } : planned;

@@ -4,7 +4,8 @@ import { convergedOf } from '../../../src/engine/annotations.js';
 import { rootSecretId } from '../../../src/operations/watcher/rules/names.js';
 import { createLogger } from '../../../src/process/logging.js';
 import { createElection } from '../../../src/process/leader-election.js';
-import { leaseId, whilePawlHoldsLease } from '../../../src/process/lease.js';
+import { leaseId } from '../../../src/engine/lease.js';
+import { whilePawlHoldsLease } from '../../../src/process/lease.js';
 import { eventually, startWorld, type PawlProcess, type World } from '../../support/index.js';
 
 const flags = {

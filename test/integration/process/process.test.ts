@@ -8,7 +8,7 @@ import { idOf, kinds } from '../../../src/lib/kube/objects.js';
 import { createLogger } from '../../../src/process/logging.js';
 import { registerSweeps, restoreSweeps } from '../../../src/engine/temporal/schedules.js';
 import { registerSearchAttributes } from '../../../src/engine/temporal/search-attributes.js';
-import { leaseId } from '../../../src/process/lease.js';
+import { leaseId } from '../../../src/engine/lease.js';
 import { eventually, startWorld, type PawlProcess, type World } from '../../support/index.js';
 
 const asTest = { manager: 'test' };

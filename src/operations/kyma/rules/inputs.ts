@@ -5,12 +5,13 @@ import { digestOf } from '../../../lib/digest.js';
 import { foreignAnnotations } from '../../../engine/annotations.js';
 import { isDeleting, keyOf } from '../../../lib/kube/objects.js';
 import { admissionsOn } from '../../rollout/rules/admission.js';
-import { type Catalog, labelIsTrue } from './catalog.js';
+import type { Catalog } from './catalog.js';
 import { annotations, labels, managedBy } from './names.js';
+import { hasOwnSkip } from './serving.js';
 import type { Kyma } from './types.js';
 
 /** The skip label holds up everything but deletion. */
-export const isLeftAlone = (kyma: Kyma): boolean => labelIsTrue(kyma, labels.skip) && !isDeleting(kyma);
+export const isLeftAlone = (kyma: Kyma): boolean => hasOwnSkip(kyma) && !isDeleting(kyma);
 
 /** Finalizers and Pawl's annotations, which its own runs write, are left out. */
 export const entryDigest = (entry: KubeObject): string => {

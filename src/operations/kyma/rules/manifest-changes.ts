@@ -1,6 +1,7 @@
 // Tells other people's changes to a Manifest from Pawl's own, which must not start another run.
 import { recordOf } from './inventory.js';
-import { finalizers, labels, managers } from './names.js';
+import { isSkipped } from './manifest.js';
+import { finalizers, managers } from './names.js';
 import { hasFinalizer, isDeleting } from '../../../lib/kube/objects.js';
 import type { KubeObject } from '../../../lib/kube/types.js';
 import { digestOf } from '../../../lib/digest.js';
@@ -31,7 +32,7 @@ export function isForeignManifestChange(
   if (manifest.foreignWrites !== previous?.foreignWrites) return true;
   if (!previous) return settled;
   if (isDeleting(manifest) !== isDeleting(previous)) return !manifest.removing;
-  if (manifest.metadata.labels?.[labels.skip] !== previous.metadata.labels?.[labels.skip]) return true;
+  if (isSkipped(manifest) !== isSkipped(previous)) return true;
   return settled && manifest.metadata.generation !== previous.metadata.generation;
 }
 

@@ -1,9 +1,11 @@
 // A module's Manifest: its name, and what the Kyma's workflow writes into it.
 import { digestOf } from '../../../lib/digest.js';
+import type { KubeObject } from '../../../lib/kube/types.js';
 import { labelIsTrue } from './catalog.js';
 import { annotations, kymaKinds, labels, managedBy } from './names.js';
 import type { ReleaseTarget } from './plan.js';
 import { revisionAnnotation, revisionOf } from './revision.js';
+import { isMoved } from './serving.js';
 import type { KymaSettings } from './settings.js';
 import type { Kyma, Manifest, ManifestSpec, ModuleTemplate, Pin, Release } from './types.js';
 
@@ -35,7 +37,8 @@ export const moduleNameOf = ({ metadata }: Manifest): string =>
 
 export const isMandatory = (manifest: Manifest): boolean => labelIsTrue(manifest, labels.mandatory);
 
-export const isSkipped = ({ metadata }: Manifest): boolean => metadata.labels?.[labels.skip] === 'true';
+export const isSkipped = (manifest: KubeObject): boolean =>
+  manifest.metadata.labels?.[labels.skip] === 'true' && !isMoved(manifest);
 
 export const isUnmanaged = ({ metadata }: Manifest): boolean =>
   metadata.annotations?.[annotations.unmanaged] === 'true';

@@ -4,6 +4,8 @@ import type { MaintenancePolicy } from './maintenance.js';
 export interface KymaSettings {
   /** If false, there are no runtimes, and modules are installed into the control plane itself. */
   remote: boolean;
+  /** Empty for the default shard. */
+  shard: string;
   /** The only namespace that Kymas and the catalog are read from. Undefined means all. */
   scope?: string;
   syncNamespace: string;

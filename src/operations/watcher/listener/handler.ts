@@ -51,7 +51,8 @@ export function createHandler({ routes, accept, metrics, log }: HandlerDeps): Re
     const verdict = await route(event, senderOf(request));
     if ('refused' in verdict) return { status: verdict.status, text: verdict.refused };
     if ('unverified' in verdict) {
-      metrics.failedVerification(path);
+      // The sender chooses the shard's name, which must not make a series of its own.
+      metrics.failedVerification(path.replace(/pawl-[^/]*/, 'pawl'));
       return { status: 401, text: verdict.unverified };
     }
     if ('accepted' in verdict) {

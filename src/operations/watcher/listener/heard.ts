@@ -1,6 +1,5 @@
 // Any starter may take a report and any worker may sweep, so the Kyma itself says when it was last heard from.
-import { labelIsTrue } from '../../kyma/rules/catalog.js';
-import { labels } from '../../kyma/rules/names.js';
+import { hasOwnSkip } from '../../kyma/rules/serving.js';
 import { parseWorkflowId, workflowIdOf } from '../../../engine/operation.js';
 import { isFlaggedSilent, silenceKeys } from '../rules/silence.js';
 import { ignoreAbsent, isForbidden } from '../../../lib/kube/errors.js';
@@ -27,7 +26,7 @@ export function notingReports(
     async send(workflowId, heardAt) {
       const ref = parseWorkflowId(workflowId);
       const kyma = ref && kymas.get(ref.name, ref.namespace);
-      if (!kyma || (labelIsTrue(kyma, labels.skip) && !isFlaggedSilent(kyma))) return true;
+      if (!kyma || (hasOwnSkip(kyma) && !isFlaggedSilent(kyma))) return true;
       const annotations = { [silenceKeys.heardAt]: heardAt, [silenceKeys.silentSince]: null };
       try {
         await controlPlane

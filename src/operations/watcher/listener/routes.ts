@@ -1,7 +1,8 @@
 // Which Kyma an event is for, in each version of the protocol, and whether its sender may say so.
 import { annotations, kymaKinds, labels, managedBy } from '../../kyma/rules/names.js';
+import { isLabelValue } from '../../../lib/kube/paths.js';
 import { idOf } from '../../../lib/kube/objects.js';
-import type { KubeClient, KubeObject, Watched } from '../../../lib/kube/types.js';
+import type { KubeClient, KubeObject, ListOptions, Watched } from '../../../lib/kube/types.js';
 import type { CertificateDescription } from '../../../lib/pki/index.js';
 import type { WatchEvent } from './event.js';
 
@@ -15,7 +16,7 @@ export type Verdict =
 export type Route = (event: WatchEvent, sender: CertificateDescription | undefined) => Promise<Verdict>;
 
 /** By path. */
-export type Routes = ReadonlyMap<string, Route>;
+export type Routes = Pick<ReadonlyMap<string, Route>, 'get'>;
 
 export interface RouteDeps {
   kymas: Watched<KubeObject>;
@@ -63,6 +64,44 @@ export const kymaRoutes = ({ kymas, pinDomains }: RouteDeps): Routes =>
   ]);
 
 const isObjectName = (name: string): boolean => /^[a-z\d][a-z\d.-]{0,252}$/.test(name);
+
+/**
+ * Also takes the paths of shards. Without a mesh they share one address, so an event may be for a Kyma that is
+ * not in memory here. That one is looked up, and its run moves to its shard.
+ */
+export function shardRoutes(
+  deps: RouteDeps,
+  { shard, controlPlane, namespace }: { shard: string; controlPlane: KubeClient; namespace?: string },
+): Routes {
+  const own = kymaRoutes(deps);
+  const list = (selector: ListOptions): Promise<KubeObject[]> =>
+    controlPlane.list(kymaKinds.Kyma, { namespace, metadataOnly: true, cached: {}, ...selector });
+  const others: Record<string, Route> = {
+    async v2(_event, sender) {
+      const id = sender?.commonName;
+      return byRuntimeId(
+        id && isLabelValue(id) ? await list({ labels: { [labels.runtimeId]: id } }) : [],
+        sender,
+      );
+    },
+    async v1({ owner }, sender) {
+      const named = isObjectName(owner.name) ? await list({ name: owner.name }) : [];
+      return byOwner(
+        named.find(({ metadata }) => metadata.namespace === owner.namespace),
+        sender,
+        deps.pinDomains,
+      );
+    },
+  };
+  return {
+    get(path) {
+      const [, contract, named = ''] =
+        /^\/(v[12])\/(?:lifecycle-manager|pawl-([a-z\d-]{1,20}))\/event$/.exec(path) ?? [];
+      if (!contract) return undefined;
+      return named === shard ? own.get(`/${contract}/${managedBy.controlPlane}/event`) : others[contract];
+    },
+  };
+}
 
 /** A Manifest is written by its Kyma's workflow, so its events are that Kyma's. */
 export function manifestRoutes({ kymas, pinDomains }: RouteDeps, controlPlane: KubeClient): Routes {

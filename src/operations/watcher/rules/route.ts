@@ -8,7 +8,7 @@ import type { ObjectRef, Plan, Report } from '../../../engine/operation.js';
 import { isPort, type Gateway } from './gateway.js';
 import { istioKinds } from './names.js';
 import type { Contract } from './settings.js';
-import { managerOf, whyNoWebhook } from './webhooks.js';
+import { managerOf, recipientOf, whyNoWebhook } from './webhooks.js';
 
 export interface RoutePlan extends Plan {
   operation: 'Reconcile' | 'Delete';
@@ -36,9 +36,23 @@ export function whyInvalid(watcher: Watcher): string | undefined {
   return whyNoWebhook(watcher);
 }
 
-export function virtualServiceFor(watcher: Watcher, gateways: Gateway[], contract: Contract): KubeObject {
-  const { name, namespace, uid = '' } = watcher.metadata;
-  const service = watcher.spec.serviceInfo;
+export interface ShardRoute {
+  name: string;
+  service?: Watcher['spec']['serviceInfo'];
+}
+
+/** With a shard, it is a second VirtualService, which leads that shard's path to its own listener. */
+export function virtualServiceFor(
+  watcher: Watcher,
+  gateways: Gateway[],
+  contract: Contract,
+  shard?: ShardRoute,
+): KubeObject {
+  const { namespace, uid = '' } = watcher.metadata;
+  const { serviceInfo } = watcher.spec;
+  const suffix = shard ? `-${shard.name}` : '';
+  const name = watcher.metadata.name + suffix;
+  const service = shard?.service ?? { ...serviceInfo, name: serviceInfo.name + suffix };
   const hosts = gateways.flatMap((gateway) => {
     const own = gateway.spec?.servers?.flatMap((server) => server.hosts ?? []) ?? [];
     if (own.length === 0) throw new PawlError('InvalidGateway', `${describe(gateway)} has no hosts`);
@@ -49,7 +63,7 @@ export function virtualServiceFor(watcher: Watcher, gateways: Gateway[], contrac
     host: `${service.name}.${service.namespace}.svc.cluster.local`,
     port: { number: service.port },
   };
-  const owner = { apiVersion: watcher.apiVersion, kind: watcher.kind, name, uid };
+  const owner = { apiVersion: watcher.apiVersion, kind: watcher.kind, name: watcher.metadata.name, uid };
   return {
     ...istioKinds.VirtualService,
     metadata: { name, namespace, ownerReferences: [owner] },
@@ -59,7 +73,9 @@ export function virtualServiceFor(watcher: Watcher, gateways: Gateway[], contrac
       http: [
         {
           name: `${namespace}/${name}`,
-          match: versions.map((version) => ({ uri: { prefix: `/${version}/${managerOf(watcher)}/event` } })),
+          match: versions.map((version) => ({
+            uri: { prefix: `/${version}/${recipientOf(watcher, shard?.name)}/event` },
+          })),
           route: [{ destination }],
         },
       ],

@@ -31,6 +31,8 @@ export interface RuntimeSettings {
   /** The objects to deploy, before any substitution. */
   resources: KubeObject[];
   syncNamespace: string;
+  /** A named shard's runtimes report to a path of its own. */
+  shard?: string;
   gateway: Address;
   contract: Contract;
   image: string;

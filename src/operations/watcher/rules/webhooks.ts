@@ -1,5 +1,5 @@
 import type { KubeObject } from '../../../lib/kube/types.js';
-import { group, labels } from '../../kyma/rules/names.js';
+import { group, labels, managedBy } from '../../kyma/rules/names.js';
 import type { Watcher } from '../../kyma/rules/types.js';
 import { idOf, kinds } from '../../../lib/kube/objects.js';
 import { webhookName } from './names.js';
@@ -8,6 +8,10 @@ import type { RuntimeSettings } from './settings.js';
 /** The component that a Watcher's events are for. */
 export const managerOf = ({ spec, metadata }: Watcher): string =>
   spec.manager || (metadata.labels?.[labels.managedBy] ?? '');
+
+/** The name in the path of a Watcher's events. Those for Lifecycle Manager go to the Kyma's shard, if it has one. */
+export const recipientOf = (watcher: Watcher, shard = ''): string =>
+  shard && managerOf(watcher) === managedBy.controlPlane ? `pawl-${shard}` : managerOf(watcher);
 
 const entryNameOf = ({ metadata }: Watcher): string => `${metadata.namespace}.${metadata.name}.${group}`;
 
@@ -41,13 +45,13 @@ export function whyNoWebhook(watcher: Watcher): string | undefined {
 export function webhookConfiguration(
   watchers: Watcher[],
   caBundle: string,
-  { syncNamespace, servicePort }: Pick<RuntimeSettings, 'syncNamespace' | 'servicePort'>,
+  { syncNamespace, servicePort, shard }: Pick<RuntimeSettings, 'syncNamespace' | 'servicePort' | 'shard'>,
 ): KubeObject {
   const entries = watchers
     .filter((watcher) => !whyNoWebhook(watcher))
     .map((watcher) => {
       const { resourceToWatch, labelsToWatch, field } = watcher.spec;
-      const path = `/validate/${managerOf(watcher)}`;
+      const path = `/validate/${recipientOf(watcher, shard)}`;
       const rule = {
         apiGroups: [resourceToWatch.group],
         apiVersions: [resourceToWatch.version],

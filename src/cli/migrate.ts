@@ -1,0 +1,166 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Holder, holderOf, type Lease, leaseId, lifecycleManagerRuns } from '../engine/lease.js';
+import { type ObjectRef, workflowIdOf } from '../engine/operation.js';
+import { isShardName, shardNameAdvice, shardOf } from '../engine/shards.js';
+import { PawlError, withContext } from '../lib/errors.js';
+import type { KubeClient, KubeObject } from '../lib/kube/types.js';
+import { controlPlaneNamespace } from '../operations/kyma/rules/names.js';
+import { confirm } from './confirm.js';
+import { type ClusterOptions, kubeconfigOption, openControlPlane } from './control-plane.js';
+import { addFilters, type Filter, isFiltered, parseAge, refuseObjectWithFilter } from './fleet/filters.js';
+import { matchesLabels } from './fleet/label-selector.js';
+import { listObjects, noSuchObject } from './fleet/objects.js';
+import { readFleet, type Sources } from './fleet/read.js';
+import { type Migration, moveBatch } from './migrate/batch.js';
+import { choose } from './migrate/choose.js';
+import { namesOf, placeOf, previewOf } from './migrate/preview.js';
+import { endRuns } from './migrate/runs.js';
+import { parseObjectName } from './object-name.js';
+import { temporalAnswers, withTemporal } from './temporal.js';
+import { counted, printable } from './terminal.js';
+
+interface MigrateOptions extends ClusterOptions, Filter {
+  to?: string;
+  back?: boolean;
+  percent?: number;
+  yes?: boolean;
+  settle: number;
+  leaderElectionNamespace: string;
+}
+
+/** No more than this many Kymas are without a server at a time. */
+const batchSize = 100;
+
+function parseShard(name: string): string {
+  if (isShardName(name)) return name;
+  throw new InvalidArgumentError(`A shard's name is ${shardNameAdvice}. For those two, use --back.`);
+}
+
+function parsePercent(text: string): number {
+  const percent = Number(text.replace(/%$/, ''));
+  if (percent > 0 && percent <= 100) return percent;
+  throw new InvalidArgumentError('Give a number above 0, and at most 100.');
+}
+
+/** All filters but these two are about runs. */
+const needsTemporal = (filter: Filter): boolean =>
+  isFiltered({ ...filter, kind: undefined, selector: undefined });
+
+async function matching(
+  controlPlane: KubeClient,
+  ref: ObjectRef | undefined,
+  filter: Filter,
+  sources?: Sources,
+): Promise<KubeObject[]> {
+  const { stored, failures } = await listObjects(controlPlane, ['kyma'], () => Promise.resolve(true));
+  if (failures.length > 0) throw withContext('listing Kymas', failures[0]);
+  const fleet =
+    sources && needsTemporal(filter) ? await readFleet(sources, { ...filter, kind: ['kyma'] }) : undefined;
+  if (fleet?.unreadable) throw new PawlError('Rejected', `cannot tell what matches: ${fleet.unreadable}`);
+  const ids = ref ? new Set([workflowIdOf(ref)]) : fleet && new Set(fleet.rows.map(({ object }) => object));
+  const found = stored
+    .filter((each) => ids?.has(workflowIdOf(each.ref)) ?? true)
+    .map(({ object }) => object)
+    .filter(({ metadata }) => matchesLabels(filter.selector ?? [], metadata.labels));
+  if (ref && found.length === 0) throw noSuchObject(ref);
+  return found;
+}
+
+async function moveAll(migration: Migration, kymas: KubeObject[]): Promise<void> {
+  let interrupted = false;
+  const interrupt = (): void => {
+    interrupted = true;
+    console.error('Finishing the Kymas that are under way. Interrupt again to stop at once.');
+  };
+  process.once('SIGINT', interrupt);
+  const [left, unquiet] = [[...kymas], [] as KubeObject[]];
+  const again = 'Run the same command again to go on';
+  while (left.length > 0 && !interrupted) {
+    console.error(`${kymas.length - left.length} of ${kymas.length} done…`);
+    const batch = moveBatch(migration, left.splice(0, batchSize));
+    unquiet.push(
+      ...(await batch.catch((error: unknown) =>
+        Promise.reject(withContext(`the move stopped. ${again}`, error)),
+      )),
+    );
+  }
+  process.off('SIGINT', interrupt);
+  console.log(
+    `Moved ${counted(kymas.length - left.length - unquiet.length, 'Kyma')} to ${placeOf(migration.shard, migration)}.`,
+  );
+  const shortfalls = [
+    unquiet.length > 0 &&
+      `something keeps writing to these, so their move is not finished: ${namesOf(unquiet)}`,
+    left.length > 0 && `interrupted, with ${left.length} untouched`,
+  ].filter(Boolean);
+  if (shortfalls.length > 0) throw new PawlError('Rejected', printable(`${shortfalls.join('; ')}. ${again}`));
+}
+
+async function migrate(
+  ref: ObjectRef | undefined,
+  options: MigrateOptions,
+  sources?: Sources,
+): Promise<void> {
+  const controlPlane = openControlPlane(options);
+  const holderIn = (shard: string): Promise<Holder | undefined> =>
+    controlPlane
+      .get<Lease>(leaseId(options.leaderElectionNamespace, shard))
+      .then(holderOf, (error: unknown) => {
+        throw withContext('reading who holds the Lease', error);
+      });
+  const runs = async (shard: string): Promise<boolean> => (await holderIn(shard))?.expired === false;
+  const [shard, holder] = [options.to ?? '', await holderIn('')];
+  const move = { shard, besideLifecycleManager: holder?.program !== 'pawl' };
+  const choice = choose(await matching(controlPlane, ref, options, sources), move, options.percent);
+  console.log(previewOf(choice, move, await runs(shard)));
+  if (choice.moving.length === 0) return;
+  if (!shard && move.besideLifecycleManager && !sources)
+    for (const origin of new Set(choice.moving.map(shardOf)))
+      if (origin && (await runs(origin)))
+        throw new PawlError(
+          'Unreachable',
+          `nothing was done: the shard ${origin} is running, and without Temporal its runs cannot be ended. Set TEMPORAL_ADDRESS, or stop the shard`,
+        );
+  if (!options.yes) await confirm('Go ahead?');
+  const migration = {
+    ...{
+      ...move,
+      controlPlane,
+      settleMs: options.settle,
+      lifecycleManagerRuns: lifecycleManagerRuns(holder),
+    },
+    endRuns: sources && ((kymas: KubeObject[]) => endRuns(sources.client, kymas)),
+  };
+  await moveAll(migration, choice.moving);
+}
+
+export function define(command: Command): void {
+  command
+    .argument('[object]', 'one Kyma, as kyma/<namespace>/<name>; or give filters', parseObjectName)
+    .addOption(
+      new Option('--to <shard>', 'the shard to move them to').argParser(parseShard).conflicts('back'),
+    )
+    .option('--back', "to Lifecycle Manager, or to Pawl's default shard once that holds its Lease")
+    .option('--percent <n>', 'move only until this share of the matching Kymas is there', parsePercent)
+    .option('-y, --yes', 'do not ask first')
+    .addOption(
+      new Option(
+        '--settle <duration>',
+        'how long a Kyma must go unwritten before Lifecycle Manager counts as stopped',
+      )
+        .argParser(parseAge)
+        .default(10_000, '10s'),
+    )
+    .option('--leader-election-namespace <name>', 'where the Leases are', controlPlaneNamespace)
+    .addOption(kubeconfigOption());
+  addFilters(command).action(async (ref: ObjectRef | undefined, options: MigrateOptions) => {
+    refuseObjectWithFilter(command, ref, options);
+    if (!options.to && !options.back) command.error('error: give --to <shard> or --back');
+    if ((ref ? [ref.kind] : (options.kind ?? [])).some((kind) => kind !== 'kyma'))
+      command.error('error: only Kymas can be moved');
+    const withRuns = needsTemporal(options) || (options.back && (await temporalAnswers()));
+    return withRuns
+      ? withTemporal(options, (sources) => migrate(ref, options, sources))
+      : migrate(ref, options);
+  });
+}
