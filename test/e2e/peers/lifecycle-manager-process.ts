@@ -53,7 +53,10 @@ async function prepare(sandbox: Sandbox) {
   await client.apply({ ...idOf(certManager.kind, 'klm-watcher-serving', namespace), spec }, asTest);
 
   const listenerPort = await sandbox.ports.any();
-  const { port } = await startGateway({ client, reachService: async () => listenerPort }, sandbox.signal);
+  /** The ports of other Services that the gateway may route to, by name. */
+  const services = new Map<string, number>();
+  const reachService = async (service) => services.get(service) ?? listenerPort;
+  const { port } = await startGateway({ client, reachService }, sandbox.signal);
   await client.apply(gateway(), asTest);
 
   const listenerAddress = `${loopback}:${listenerPort}`;
@@ -70,7 +73,7 @@ async function prepare(sandbox: Sandbox) {
     // A sandbox gives these to Pawl for a listener with no gateway.
     ...{ 'listener-address': undefined, 'listener-mtls': undefined, 'skr-webhook-service-port': undefined },
   };
-  return { home, listenerAddress, flags };
+  return { home, listenerAddress, flags, services };
 }
 
 const prepared = new WeakMap<object, ReturnType<typeof prepare>>();
@@ -82,7 +85,7 @@ const prepared = new WeakMap<object, ReturnType<typeof prepare>>();
 export async function startLifecycleManager(sandbox: Sandbox, moreFlags: RunFlags = {}) {
   const { controlPlane, ports } = sandbox;
   if (!prepared.has(controlPlane)) prepared.set(controlPlane, prepare(sandbox));
-  const { home, listenerAddress, flags } = await prepared.get(controlPlane);
+  const { home, listenerAddress, flags, services } = await prepared.get(controlPlane);
   const address = async () => `${loopback}:${await ports.any()}`;
   const probe = await address();
   const child = startChild({
@@ -106,5 +109,5 @@ export async function startLifecycleManager(sandbox: Sandbox, moreFlags: RunFlag
       (await answersOk(`http://${probe}/readyz`)) && !!(await controlPlane.client.get(gatewaySecretId)),
     sandbox,
   );
-  return { pid: child.pid, stop: child.stop, listenerAddress, flags };
+  return { pid: child.pid, stop: child.stop, listenerAddress, flags, services };
 }

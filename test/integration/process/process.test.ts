@@ -104,7 +104,11 @@ test('a lost schedule is put back, one that exists is left alone, and a period o
     log,
     taskQueue: 'other',
     jitter: 0,
-    kinds: ['kyma', 'mandatory'],
+    shard: '',
+    kinds: new Map([
+      ['kyma', {}],
+      ['mandatory', {}],
+    ]),
     periodsMs: { mandatory },
   });
   const unused = client.schedule.getHandle('pawl-sweep-mandatory');
