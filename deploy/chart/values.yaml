@@ -30,6 +30,11 @@ temporal:
 # Any other flag of docs/reference/flags.md, without its dashes, such as oci-registry-host: registry.example.com.
 flags: {}
 
+# Each name gets workers and starters of its own, for the Kymas that "pawl migrate" moves to it.
+shards: []
+# Serves all other Kymas, and has the fleet-wide duties. Turn it off while Lifecycle Manager runs: it takes its Lease.
+defaultShard: true
+
 # A ConfigMap whose policy.json is the maintenance window policy.
 maintenancePolicyConfigMap: ''
 
@@ -40,7 +45,7 @@ watcher:
   imageTag: ''
   # cert-manager.io/v1, cert.gardener.cloud/v1alpha1 or builtin.
   certManagement: cert-manager.io/v1
-  # Creates the Watcher kcp-system/klm-watcher. Turn it off if you have that one already.
+  # With the default shard, creates the Watcher kcp-system/klm-watcher. Turn it off if you have that one already.
   watchKymas: true
   listener:
     # The host:port that runtimes dial. Default: the host of the Istio Gateway kcp-system/klm-watcher.
@@ -74,6 +79,7 @@ webhookWiring:
 validator:
   enabled: false
 
+# These two apply to each shard.
 worker:
   replicas: 2
   resources:

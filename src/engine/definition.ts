@@ -73,7 +73,7 @@ export interface OperationDefinition<F = CommonFlags> {
   load(): Promise<Wiring<F>>;
 }
 
-export const runsIn = <F>(shard: string, { kinds, inEveryShard }: OperationDefinition<F>): boolean =>
+export const runsIn = (shard: string, { kinds, inEveryShard }: OperationDefinition<never>): boolean =>
   !shard || !!inEveryShard || Object.values(kinds).some(({ shards }) => shards);
 
 /** The period of each kind that these operations sweep. */

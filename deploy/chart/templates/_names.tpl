@@ -29,3 +29,21 @@ name: {{ include "pawl.name" $ }}-{{ last . }}
 namespace: {{ $.Release.Namespace | quote }}
 labels: {{- include "pawl.labels" $ | nindent 2 }}
 {{- end -}}
+
+{{/* The names of the shards to run, as JSON. The default shard's is empty. */}}
+{{- define "pawl.shards" -}}
+{{- $v := .Values -}}
+{{- if not $v.defaultShard -}}
+  {{- if not $v.shards }}{{ fail "with defaultShard=false, give shards" }}{{ end -}}
+  {{- if or $v.shoots.enabled $v.packages.enabled $v.webhookWiring.enabled }}{{ fail "shoots, packages and webhookWiring are fleet-wide, so they need defaultShard" }}{{ end -}}
+{{- end -}}
+{{- range $v.shards -}}
+  {{- if gt (len (printf "%s-listener-%s" (include "pawl.name" $) .)) 63 }}{{ fail (printf "shards: %s makes a Service's name too long; shorten it or the release's name" .) }}{{ end -}}
+{{- end -}}
+{{- ternary (prepend $v.shards "") $v.shards $v.defaultShard | toJson -}}
+{{- end -}}
+
+{{/* Takes a role and a shard. A Deployment's selector cannot change, so the default shard's stays the bare role. */}}
+{{- define "pawl.component" -}}
+{{- compact . | join "-" -}}
+{{- end -}}

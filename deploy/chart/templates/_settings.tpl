@@ -1,11 +1,14 @@
-{{/* The same for workers and starters, which must agree on them. */}}
+{{/* Takes the root and a shard. The same for its workers and starters, which must agree on them. */}}
 {{- define "pawl.args" -}}
-{{- $v := .Values -}}
+{{- $root := first . -}}
+{{- $shard := last . -}}
+{{- $v := $root.Values -}}
 {{- if and $v.validator.enabled (not $v.webhookWiring.enabled) }}{{ fail "validator.enabled needs webhookWiring.enabled" }}{{ end -}}
 {{- $listener := $v.watcher.listener -}}
 {{- if and $v.watcher.enabled $listener.mtls (not $listener.address) }}{{ fail "watcher.listener.mtls needs watcher.listener.address" }}{{ end -}}
 
 {{- $own := dict
+  "shard" $shard
   "leader-elect" true
   "leader-election-namespace" "kcp-system"
   "metrics-bind-address" ":8080"
@@ -21,6 +24,8 @@
   {{- $_ := set $own "cert-management" $v.watcher.certManagement -}}
   {{- $_ := set $own "listener-address" $listener.address -}}
   {{- $_ := set $own "listener-mtls" $listener.mtls -}}
+  {{- $service := printf "%s-listener-%s.%s:%d" (include "pawl.name" $root) $shard $root.Release.Namespace (int $listener.service.port) -}}
+  {{- $_ := set $own "listener-service" (ternary "" $service (empty $shard)) -}}
 {{- end -}}
 {{- if $v.shoots.enabled -}}
   {{- $_ := set $own "seed-name" (required "shoots.enabled needs shoots.seedName" $v.shoots.seedName) -}}
@@ -31,12 +36,12 @@
 {{- end -}}
 {{- if $v.webhookWiring.enabled -}}
   {{- /* Also with the validator off: Pawl then removes the wiring that it left there. */ -}}
-  {{- $_ := set $own "webhook-namespace" .Release.Namespace -}}
+  {{- $_ := set $own "webhook-namespace" $root.Release.Namespace -}}
 {{- end -}}
 {{- if $v.validator.enabled -}}
   {{- $_ := set $own "webhook-bind-address" ":9443" -}}
-  {{- $_ := set $own "webhook-owner" (include "pawl.validatorOwner" .) -}}
-  {{- $_ := set $own "webhook-pod-selector" (printf "app.kubernetes.io/name=pawl,app.kubernetes.io/instance=%s,app.kubernetes.io/component=starter" .Release.Name) -}}
+  {{- $_ := set $own "webhook-owner" (include "pawl.validatorOwner" $root) -}}
+  {{- $_ := set $own "webhook-pod-selector" (printf "app.kubernetes.io/name=pawl,app.kubernetes.io/instance=%s,app.kubernetes.io/component=starter" $root.Release.Name) -}}
 {{- end -}}
 
 {{- range $name, $_ := $v.flags -}}
@@ -44,6 +49,10 @@
   {{- if and $v.rbac.create (has $name (list "in-kcp-mode" "is-kyma-managed" "istio-namespace" "istio-gateway-namespace")) -}}
     {{- fail (printf "flags.%s changes the rights that Pawl needs: grant them yourself, with rbac.create=false" $name) -}}
   {{- end -}}
+{{- end -}}
+
+{{- if $shard -}}
+  {{- range $fleetWide := list "enable-shoots" "enable-packages" "enable-webhook-wiring" "enable-webhooks" }}{{ $_ := set $own $fleetWide false }}{{ end -}}
 {{- end -}}
 
 {{- range $flags := list $own $v.flags -}}

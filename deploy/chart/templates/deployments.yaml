@@ -3,11 +3,14 @@
 {{- $pod := .Values.pod }}
 {{- $secrets := include "pawl.secretFolders" . | fromYaml }}
 {{- $restricted := dict "runAsNonRoot" true "runAsUser" 65532 "runAsGroup" 65532 "fsGroup" 65532 "seccompProfile" (dict "type" "RuntimeDefault") }}
+{{- range $shard := include "pawl.shards" . | fromJsonArray }}
 {{- range $role := list "worker" "starter" }}
+{{- $component := include "pawl.component" (list $role $shard) }}
+{{- $validates := and (eq $role "starter") $.Values.validator.enabled (not $shard) }}
 {{- $own := get $.Values $role }}
-{{- $selector := set (include "pawl.selector" $ | fromYaml) "app.kubernetes.io/component" $role }}
+{{- $selector := set (include "pawl.selector" $ | fromYaml) "app.kubernetes.io/component" $component }}
 {{- $annotations := deepCopy $pod.annotations }}
-{{- if and (eq $role "starter") $.Values.validator.enabled }}
+{{- if $validates }}
   {{- /* The API server is outside the mesh, so Istio's sidecar must not stand between it and the validator. */}}
   {{- $key := "traffic.sidecar.istio.io/excludeInboundPorts" }}
   {{- $_ := set $annotations $key (append (get $annotations $key | toString | nospace | splitList ",") "9443" | compact | uniq | join ",") }}
@@ -15,7 +18,7 @@
 ---
 apiVersion: apps/v1
 kind: Deployment
-metadata: {{- include "pawl.metadata" (list $ $role) | nindent 2 }}
+metadata: {{- include "pawl.metadata" (list $ $component) | nindent 2 }}
 spec:
   replicas: {{ $own.replicas }}
   # An old pod goes only once its successor is ready, so wrong credentials or a worker that cannot run stop no work.
@@ -58,7 +61,7 @@ spec:
           imagePullPolicy: {{ $image.pullPolicy }}
           args:
             - {{ $role }}
-            {{- include "pawl.args" $ | trim | nindent 12 }}
+            {{- include "pawl.args" (list $ $shard) | trim | nindent 12 }}
           env: {{- include "pawl.env" $ | nindent 12 }}
           ports:
             - { name: metrics, containerPort: 8080 }
@@ -66,7 +69,7 @@ spec:
             {{- if and (eq $role "starter") $.Values.watcher.enabled }}
             - { name: listener, containerPort: 8082 }
             {{- end }}
-            {{- if and (eq $role "starter") $.Values.validator.enabled }}
+            {{- if $validates }}
             - { name: validator, containerPort: 9443 }
             {{- end }}
           startupProbe: { httpGet: { path: /healthz, port: probes }, periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 60 }
@@ -106,11 +109,12 @@ spec:
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
-metadata: {{- include "pawl.metadata" (list $ $role) | nindent 2 }}
+metadata: {{- include "pawl.metadata" (list $ $component) | nindent 2 }}
 spec:
   maxUnavailable: {{ $own.maxUnavailable }}
   # No pod is ready while Temporal is down, and that must not block a node's drain.
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {{- toYaml $selector | nindent 6 }}
+{{- end }}
 {{- end }}
