@@ -6,6 +6,9 @@ const prefix = `integer-${randomUUID()}:`;
 const prefixed = new RegExp(`"${prefix}(-?\\d+)"`, 'g');
 const mayHoldLongInteger = /[:,[\s]-?\d{16,19}[\s,}\]]/;
 
+export const isRecord = (value: unknown): value is Record<string, unknown> =>
+  value !== null && typeof value === 'object' && !Array.isArray(value);
+
 /** Returns a number if that loses no digits, or if the value exceeds 64 bits, where Kubernetes rounds too. */
 export function exactInteger(value: bigint): number | bigint {
   const number = Number(value);

@@ -1,6 +1,6 @@
 // Which served CRDs `pawl install` may change, and to what.
 import { isDeepStrictEqual } from 'node:util';
-import { isRecord } from '../lib/kube/identity.js';
+import { isRecord } from '../lib/json.js';
 import type { Condition, KubeObject } from '../lib/kube/types.js';
 
 export interface Crd extends KubeObject {

@@ -6,7 +6,7 @@ import { newClusters, newUsers } from '@kubernetes/client-node/dist/config_types
 import { messageOf, PawlError, withContext } from '../errors.js';
 import { checkTls, decodeData, refreshingCredentials, type Login } from './credentials.js';
 import { codeOf, invalidKubeconfig } from './errors.js';
-import { isRecord } from './identity.js';
+import { isRecord } from '../json.js';
 import type { ClusterAccess } from './types.js';
 import { decodeText, parseYaml } from './yaml.js';
 

@@ -1,7 +1,7 @@
 import { ignoreAbsent, isConflict, UnreachableError } from './errors.js';
 import { bodyOf, type Call } from './http/replies.js';
 import { clientDefaults, Transport } from './http/transport.js';
-import { describe } from './identity.js';
+import { describe } from './objects.js';
 import { acceptFor, collectionPath, objectPath, withQuery } from './paths.js';
 import { Resources, withKind } from './resources.js';
 import type {

@@ -35,7 +35,10 @@ export const versionOf = ({ apiVersion }: Kind): string => apiVersion.slice(apiV
 export const isKind = (object: Kind, kind: Kind): boolean =>
   object.kind === kind.kind && groupOf(object) === groupOf(kind);
 
-/** The key omits the API version, because one object can be served at several. */
+/** Formats a kind as kubectl does, such as `Deployment.apps`. A core kind has no suffix. */
+export const groupKindOf = (kind: Kind): string => [kind.kind, groupOf(kind)].filter(Boolean).join('.');
+
+/** Omits the API version, because one object can be served at several. Annotations store digests of it. */
 export const keyOf = (id: ObjectId): string =>
   `${groupOf(id)}/${id.kind}/${id.metadata.namespace ?? ''}/${id.metadata.name}`;
 

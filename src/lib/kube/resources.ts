@@ -1,11 +1,10 @@
 import { PawlError } from '../errors.js';
-import { parseJson } from '../json.js';
+import { isRecord, parseJson } from '../json.js';
 import { Discovery } from './discovery.js';
 import { ApiError, UnknownKindError } from './errors.js';
 import { sizeOf } from './http/budget.js';
 import { bodyOf, errorOf, notKubernetes, statusIn, type Call } from './http/replies.js';
 import type { Transport } from './http/transport.js';
-import { isRecord } from './identity.js';
 import { acceptFor, collectionPath, selectorsOf, withQuery } from './paths.js';
 import type { Kind, KubeObject, ListOptions, ServedKind } from './types.js';
 import { pause, unlessAborted } from './waiting.js';

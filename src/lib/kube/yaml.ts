@@ -1,6 +1,6 @@
 import yaml from 'js-yaml';
 import { PawlError } from '../errors.js';
-import { isRecord } from './identity.js';
+import { isRecord } from '../json.js';
 import { jsonObjectAt } from './json-row.js';
 import type { KubeObject } from './types.js';
 import { isMergeKey, kubectlSchema, markEmptyItems, unannotated } from './yaml-schema.js';

@@ -1,6 +1,7 @@
 // Field ownership as server-side apply keeps it. A real server reads lists' keys and which parts are atomic
 // from each kind's schema; this goes by field names, which is right for the kinds that Pawl writes.
 import { isDeepStrictEqual } from 'node:util';
+import { isRecord } from '../../lib/json.js';
 
 type Json = Record<string, unknown>;
 
@@ -11,12 +12,9 @@ const byName = ['containers', 'initContainers', 'env', 'volumes', 'imagePullSecr
 const atomic = /^(selector|(pod|namespace|object|node)Selector|roleRef|(field|secretKey|configMapKey)Ref)$/;
 const itemMarker = '.';
 
-const isMap = (value: unknown): value is Json =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
-
 function itemKey(list: string, item: unknown): string | undefined {
   if (list === 'finalizers') return `v:${JSON.stringify(item)}`;
-  if (!isMap(item)) return undefined;
+  if (!isRecord(item)) return undefined;
   const { name, mountPath, containerPort, port, protocol = 'TCP', uid } = item;
   const keys: Record<string, Json> = {
     volumeMounts: { mountPath },
@@ -33,11 +31,11 @@ export function flatten(object: Json, prefix = '', leaves: Leaves = new Map()): 
     const keys = Array.isArray(value) ? value.map((item) => itemKey(name, item)) : [];
     if (Array.isArray(value) && keys.length > 0 && keys.every(Boolean)) {
       value.forEach((item: unknown, index) => {
-        if (!isMap(item)) return leaves.set(`${path}\n${keys[index]}`, item);
+        if (!isRecord(item)) return leaves.set(`${path}\n${keys[index]}`, item);
         leaves.set(`${path}\n${keys[index]}\n${itemMarker}`, true);
         return flatten(item, `${path}\n${keys[index]}\n`, leaves);
       });
-    } else if (isMap(value) && Object.keys(value).length > 0 && !atomic.test(name)) {
+    } else if (isRecord(value) && Object.keys(value).length > 0 && !atomic.test(name)) {
       flatten(value, `${path}\n`, leaves);
     } else if (value !== undefined && value !== null) {
       leaves.set(path, value);
@@ -86,8 +84,8 @@ export const changedPaths = (before: Leaves, after: Leaves): Set<string> =>
   );
 
 export function mergePatch(target: unknown, patch: unknown): unknown {
-  if (!isMap(patch)) return patch;
-  const merged: Json = isMap(target) ? { ...target } : {};
+  if (!isRecord(patch)) return patch;
+  const merged: Json = isRecord(target) ? { ...target } : {};
   for (const [name, value] of Object.entries(patch)) {
     if (value === null) delete merged[name];
     else merged[name] = mergePatch(merged[name], value);

@@ -1,5 +1,5 @@
 // The node ports and cluster IPs of a Service, which no two Services can share.
-import { groupKindOf } from '../identity.js';
+import { groupKindOf } from '../objects.js';
 import type { Kind, KubeObject } from '../types.js';
 import { type Path, valueAt, withValue } from './fields.js';
 

@@ -1,7 +1,7 @@
 // Finds name clashes between CRDs of one group. A dry run accepts such a CRD, but it is never established.
 import { mapLimited } from '../../concurrency.js';
 import { digestOf } from '../../digest.js';
-import { keyOf } from '../identity.js';
+import { keyOf } from '../objects.js';
 import type { KubeClient, KubeObject } from '../types.js';
 import { valueAt } from './fields.js';
 

@@ -1,6 +1,6 @@
 // Validates an object whose namespace the release has yet to create or change.
 import { ApiError } from '../errors.js';
-import { groupKindOf } from '../identity.js';
+import { groupKindOf } from '../objects.js';
 import type { KubeClient, KubeObject } from '../types.js';
 import { withValue } from './fields.js';
 import { freeAddresses, isAllocationError } from './free-addresses.js';

@@ -1,7 +1,8 @@
 // Validates a custom resource against a CRD that the server does not have yet. The server validates the
 // defaults in a CRD's schema, so Pawl dry-runs a CRD whose default value is the resource.
 import { ApiError } from '../errors.js';
-import { describe, isRecord } from '../identity.js';
+import { isRecord } from '../../json.js';
+import { describe } from '../objects.js';
 import type { KubeObject } from '../types.js';
 import { type Crd, versionIn } from './kinds.js';
 import { editor } from './ownership.js';

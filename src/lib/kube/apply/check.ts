@@ -4,7 +4,7 @@ import { digestOf } from '../../digest.js';
 import { classOf } from '../../errors.js';
 import { retryOnConflict } from '../edits.js';
 import { ApiError, UnknownKindError } from '../errors.js';
-import { describe } from '../identity.js';
+import { describe } from '../objects.js';
 import type { KubeClient, KubeObject } from '../types.js';
 import { clashesAmong } from './check-names.js';
 import { changedKeysOf, checkInSubstitute, hingesOnNamespace } from './check-namespace.js';

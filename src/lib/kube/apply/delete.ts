@@ -1,7 +1,7 @@
 import { mapLimited } from '../../concurrency.js';
 import { isStorage } from '../../retention.js';
 import { retryOnConflict } from '../edits.js';
-import { groupKindOf, groupOf } from '../identity.js';
+import { groupKindOf, groupOf } from '../objects.js';
 import { isInvalidName } from '../paths.js';
 import type { Kind, KubeClient, ObjectId } from '../types.js';
 import { getAtAnyVersion, hasContents } from './guard-contents.js';

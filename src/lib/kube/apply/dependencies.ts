@@ -1,5 +1,5 @@
 import { ApiError, UnknownKindError } from '../errors.js';
-import { groupKindOf, keyOf } from '../identity.js';
+import { groupKindOf, keyOf } from '../objects.js';
 import type { KubeObject } from '../types.js';
 import { crdsIn, isApiService, kindsServedBy, type Crd } from './kinds.js';
 
@@ -30,22 +30,23 @@ export class Dependencies {
 
   /** Returns the object's CRD and namespace, if they are in the set. */
   foundationsOf(object: KubeObject): KubeObject[] {
-    const namespace = this.byKey.get(`Namespace//${object.metadata.namespace}`);
+    const namespace = this.find('v1', 'Namespace', object.metadata.namespace);
     return [this.crdOf(object), namespace].filter((found) => found !== undefined);
   }
 
   /** Returns the objects in the set that admission looks up for this binding or pod, such as its role. */
   prerequisitesOf(object: KubeObject): KubeObject[] {
-    const namespace = object.metadata.namespace ?? '';
+    const { namespace } = object.metadata;
     const role = object.roleRef as { kind?: string; name?: string } | undefined;
+    const roleNamespace = role?.kind === 'Role' ? namespace : undefined;
     const spec = object.spec as (PodSpec & { template?: { spec?: PodSpec } }) | undefined;
     const pod = spec?.template?.spec ?? spec;
     return [
-      role && `${role.kind}.rbac.authorization.k8s.io/${role.kind === 'Role' ? namespace : ''}/${role.name}`,
-      pod && `ServiceAccount/${namespace}/${pod.serviceAccountName ?? 'default'}`,
-      pod && `PriorityClass.scheduling.k8s.io//${pod.priorityClassName}`,
-      pod && `RuntimeClass.node.k8s.io//${pod.runtimeClassName}`,
-    ].flatMap((key) => this.byKey.get(key ?? '') ?? []);
+      role && this.find('rbac.authorization.k8s.io/v1', role.kind, role.name, roleNamespace),
+      pod && this.find('v1', 'ServiceAccount', pod.serviceAccountName ?? 'default', namespace),
+      pod && this.find('scheduling.k8s.io/v1', 'PriorityClass', pod.priorityClassName),
+      pod && this.find('node.k8s.io/v1', 'RuntimeClass', pod.runtimeClassName),
+    ].flatMap((found) => found || []);
   }
 
   /** Whether the error is about a missing object or kind that the set is about to create. */
@@ -70,5 +71,9 @@ export class Dependencies {
     return (
       error instanceof ApiError && error.message.includes('conversion webhook for') && !!this.crdOf(object)
     );
+  }
+
+  private find(apiVersion: string, kind = '', name = '', namespace?: string): KubeObject | undefined {
+    return this.byKey.get(keyOf({ apiVersion, kind, metadata: { name, namespace } }));
   }
 }

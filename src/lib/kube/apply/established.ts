@@ -1,7 +1,7 @@
 import { mapLimited } from '../../concurrency.js';
 import { PawlError } from '../../errors.js';
 import { annotate } from '../edits.js';
-import { describe } from '../identity.js';
+import { describe } from '../objects.js';
 import type { Condition, KubeClient, KubeObject } from '../types.js';
 import { pause } from '../waiting.js';
 import { isCrd, kindsServedBy } from './kinds.js';

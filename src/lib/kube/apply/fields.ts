@@ -1,5 +1,5 @@
 // Paths to the fields of an object, such as `spec.containers[name=main].image` or `data["tls.crt"]`.
-import { isRecord } from '../identity.js';
+import { isRecord } from '../../json.js';
 
 /** A member's name, a position in a list, or the item of a list that has these members. */
 export type Step = string | number | Record<string, string>;

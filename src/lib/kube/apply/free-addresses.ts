@@ -1,7 +1,7 @@
 // Frees a fixed node port or cluster IP that moves from one of the release's Services to another.
 import { mapLimited } from '../../concurrency.js';
 import type { ApiError } from '../errors.js';
-import { describe, keyOf } from '../identity.js';
+import { describe, keyOf } from '../objects.js';
 import type { KubeObject, ObjectId } from '../types.js';
 import { addressesOf, isService, withoutAddresses } from './addresses.js';
 import { ignoreRefusal, refusal } from './refusals.js';

@@ -2,7 +2,7 @@
 import { mapLimited } from '../../concurrency.js';
 import { PawlError } from '../../errors.js';
 import { UnknownKindError } from '../errors.js';
-import { describe, groupKindOf, groupOf, keyOf } from '../identity.js';
+import { describe, groupKindOf, groupOf, keyOf } from '../objects.js';
 import type { Condition, Kind, KubeClient, KubeObject, ObjectId } from '../types.js';
 import { isCrd, isNamespace } from './kinds.js';
 

@@ -2,7 +2,7 @@
 import { messageOf, PawlError } from '../../errors.js';
 import { describeSome } from '../../naming.js';
 import { retentionOf } from '../../retention.js';
-import { groupKindOf, keyOf } from '../identity.js';
+import { groupKindOf, keyOf } from '../objects.js';
 import type { KubeClient, KubeObject, ObjectId, OwnerReference } from '../types.js';
 import { valueAt } from './fields.js';
 import { bareId, collectionsIn, firstIn, getAtAnyVersion, hasContents } from './guard-contents.js';

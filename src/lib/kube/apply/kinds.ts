@@ -1,4 +1,4 @@
-import { groupKindOf } from '../identity.js';
+import { groupKindOf } from '../objects.js';
 import type { Kind, KubeObject } from '../types.js';
 
 export interface CrdVersion {

@@ -1,7 +1,8 @@
 // The fields that a release sets once and then leaves to other controllers.
 import { mapLimited } from '../../concurrency.js';
 import { ignoreAbsent } from '../errors.js';
-import { groupKindOf, isRecord, keyOf } from '../identity.js';
+import { isRecord } from '../../json.js';
+import { groupKindOf, keyOf } from '../objects.js';
 import { isInvalidName } from '../paths.js';
 import type { Kind, KubeClient, KubeObject, ObjectId } from '../types.js';
 import { parsePath, type Path, valueAt, withValue } from './fields.js';

@@ -1,7 +1,7 @@
 // An apply keeps the fields that it does not own. These remedies clear those that contradict the release.
 import { isDeepStrictEqual } from 'node:util';
 import type { ApiError } from '../errors.js';
-import { isRecord } from '../identity.js';
+import { isRecord } from '../../json.js';
 import type { KubeObject } from '../types.js';
 import { parsePath, type Path, valueAt, withValue, withValuesOf } from './fields.js';
 import { kubectlEntryOf } from './handover.js';

@@ -1,5 +1,6 @@
 import { mapLimited } from '../../concurrency.js';
-import { groupKindOf, isRecord, keyOf } from '../identity.js';
+import { isRecord } from '../../json.js';
+import { groupKindOf, keyOf } from '../objects.js';
 import type { KubeClient, KubeObject } from '../types.js';
 import { crdsIn } from './kinds.js';
 

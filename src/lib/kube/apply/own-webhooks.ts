@@ -2,7 +2,7 @@
 import { mapLimited } from '../../concurrency.js';
 import { retryOnConflict } from '../edits.js';
 import { ApiError, ignoreAbsent } from '../errors.js';
-import { keyOf } from '../identity.js';
+import { keyOf } from '../objects.js';
 import type { KubeClient, KubeObject, ObjectId } from '../types.js';
 import { pause } from '../waiting.js';
 import { valueAt } from './fields.js';

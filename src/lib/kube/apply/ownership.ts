@@ -1,6 +1,5 @@
 // Who owns which field, as `managedFields` records it.
-import { parseJson, toJson } from '../../json.js';
-import { isRecord } from '../identity.js';
+import { isRecord, parseJson, toJson } from '../../json.js';
 import type { KubeObject, ManagedFieldsEntry } from '../types.js';
 import { childOf, hasMembers, type Path } from './fields.js';
 

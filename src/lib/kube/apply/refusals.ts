@@ -1,7 +1,7 @@
 import { messageOf, PawlError } from '../../errors.js';
 import { ApiError, isConflict, UnknownKindError } from '../errors.js';
 import { clip } from '../../text.js';
-import { describe } from '../identity.js';
+import { describe } from '../objects.js';
 import type { ObjectId } from '../types.js';
 
 const maxTextLength = 4_000;

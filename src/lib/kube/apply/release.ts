@@ -1,6 +1,6 @@
 import { retryOnConflict } from '../edits.js';
 import { ApiError } from '../errors.js';
-import { keyOf } from '../identity.js';
+import { keyOf } from '../objects.js';
 import type { KubeClient, KubeObject, ObjectId, WriteOptions } from '../types.js';
 import { Dependencies } from './dependencies.js';
 import { type Path, valueAt } from './fields.js';

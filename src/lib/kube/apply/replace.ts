@@ -1,7 +1,7 @@
 // Deletes an object so that it can be recreated, when a change touches an immutable field.
 import { PawlError } from '../../errors.js';
 import { ApiError } from '../errors.js';
-import { describe, groupKindOf, keyOf } from '../identity.js';
+import { describe, groupKindOf, keyOf } from '../objects.js';
 import type { Condition, KubeClient, KubeObject, ObjectId } from '../types.js';
 import { pause } from '../waiting.js';
 import { addressesOf, withoutAddresses } from './addresses.js';

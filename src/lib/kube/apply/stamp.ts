@@ -1,7 +1,7 @@
 import { createHmac } from 'node:crypto';
 import { contentAnnotation } from '../../content-annotation.js';
 import { digestOf } from '../../digest.js';
-import { isRecord } from '../identity.js';
+import { isRecord } from '../../json.js';
 import type { KubeObject } from '../types.js';
 
 /** The digest is keyed, so that someone who can read only a Secret's metadata cannot guess its value. */

@@ -1,6 +1,6 @@
 import { clip } from '../../text.js';
 import { ApiError } from '../errors.js';
-import { isRecord } from '../identity.js';
+import { isRecord } from '../../json.js';
 
 const maxMessageLength = 700;
 
