@@ -5,7 +5,7 @@ import { annotations } from '../../operations/packages/rules/names.js';
 import type { PackageKind, Revision, SharedSpec } from '../../operations/packages/rules/types.js';
 import type { KubeClient, KubeObject, Secret } from '../../lib/kube/types.js';
 import { decodeText, eachManifest } from '../../lib/kube/yaml.js';
-import { unlessAborted } from '../../lib/kube/waiting.js';
+import { unlessAborted } from '../../lib/timing.js';
 import { PullCache, type Pulled } from '../../lib/oci/cache.js';
 import type { OciClient } from '../../lib/oci/client.js';
 import { type Credential, credentialsInSecret } from '../../lib/oci/credentials.js';

@@ -20,7 +20,7 @@ import type {
   WatchOptions,
   WriteOptions,
 } from './types.js';
-import { unlessAborted } from './waiting.js';
+import { unlessAborted } from '../timing.js';
 import { Watch } from './watch.js';
 
 export interface ClosableClient extends KubeClient {

@@ -1,7 +1,7 @@
 import { classOf } from '../errors.js';
 import { ApiError, ignoreAbsent, isConflict } from './errors.js';
 import type { KubeClient, KubeObject, ObjectId, ObjectMeta } from './types.js';
-import { pause } from './waiting.js';
+import { pause } from '../timing.js';
 
 const maxAttempts = 8;
 

@@ -7,7 +7,7 @@ import { bodyOf, errorOf, notKubernetes, statusIn, type Call } from './http/repl
 import type { Transport } from './http/transport.js';
 import { acceptFor, collectionPath, selectorsOf, withQuery } from './paths.js';
 import type { Kind, KubeObject, ListOptions, ServedKind } from './types.js';
-import { pause, unlessAborted } from './waiting.js';
+import { pause, unlessAborted } from '../timing.js';
 
 const pageSize = 500;
 const maxListRestarts = 3;

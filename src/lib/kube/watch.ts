@@ -2,7 +2,7 @@ import { ApiError, UnknownKindError } from './errors.js';
 import { overBudget, sizeOf } from './http/budget.js';
 import type { Resources } from './resources.js';
 import type { Kind, KubeObject, Watched, WatchOptions } from './types.js';
-import { onAbort, pause, unlessAborted } from './waiting.js';
+import { onAbort, sleepUnlessAborted, unlessAborted } from '../timing.js';
 
 const firstBackoffMs = 100;
 const maxBackoffMs = 5_000;
@@ -111,7 +111,7 @@ export class Watch<T extends KubeObject> implements Watched<T> {
         if (error instanceof UnknownKindError) this.replaceAll([]);
         this.report(error);
       }
-      await pause(retryAfterMs + backoffMs * (0.5 + Math.random() / 2), signal).catch(() => {});
+      await sleepUnlessAborted(retryAfterMs + backoffMs * (0.5 + Math.random() / 2), signal);
       backoffMs = Math.min(maxBackoffMs, backoffMs * 2);
     }
   }

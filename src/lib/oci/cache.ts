@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { unlessAborted } from '../kube/waiting.js';
+import { unlessAborted } from '../timing.js';
 
 export interface Pulled<T> {
   value: T;

@@ -2,7 +2,7 @@ import type { LookupFunction } from 'node:net';
 import { Agent, type Dispatcher, EnvHttpProxyAgent, request } from 'undici';
 import { messageOf } from '../errors.js';
 import { systemLookup } from '../lookup.js';
-import { unlessAborted } from '../kube/waiting.js';
+import { unlessAborted } from '../timing.js';
 import { KiB, OciError, tooLarge } from './errors.js';
 import { isLoopback } from './reference.js';
 import { collect, limited } from './streams.js';

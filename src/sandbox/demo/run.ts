@@ -8,6 +8,7 @@ import { standIns } from '../stand-ins.js';
 import type { Sandbox } from '../types.js';
 import { demoFleet, narrateKymas } from './fleet.js';
 import { welcome, writeTools } from './welcome.js';
+import { aborted } from '../../lib/timing.js';
 
 export interface DemoOptions {
   dir: string;
@@ -54,7 +55,6 @@ export async function runDemo(options: DemoOptions): Promise<void> {
   const withdrawAddresses = (): void => rmSync(addressFile, { force: true });
   const crash = new AbortController();
   const signal = AbortSignal.any([options.signal, crash.signal]);
-  const ended = new Promise((resolve) => signal.addEventListener('abort', resolve));
 
   let sandbox: Sandbox | undefined;
   try {
@@ -81,7 +81,7 @@ export async function runDemo(options: DemoOptions): Promise<void> {
     say(welcome(sandbox));
     writeJsonAtomically(addressFile, addressesOf(sandbox));
     narrateKymas(sandbox, say);
-    await Promise.race([ended, keepRunning(sandbox, pawl, options)]);
+    await Promise.race([aborted(signal), keepRunning(sandbox, pawl, options)]);
     signal.throwIfAborted();
   } catch (error) {
     if (!options.signal.aborted) throw crash.signal.aborted ? crash.signal.reason : error;

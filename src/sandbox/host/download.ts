@@ -7,7 +7,7 @@ import { pipeline } from 'node:stream/promises';
 import { createGunzip } from 'node:zlib';
 import { extract } from 'tar-stream';
 import { EnvHttpProxyAgent, interceptors, request, type Dispatcher } from 'undici';
-import { unlessAborted } from '../../lib/kube/waiting.js';
+import { unlessAborted } from '../../lib/timing.js';
 import { messageOf, PawlError } from '../../lib/errors.js';
 import { showProgress } from './progress.js';
 import type { Release } from './releases.js';

@@ -1,7 +1,7 @@
 import { mapLimited } from '../../concurrency.js';
 import { retryOnConflict } from '../edits.js';
 import type { KubeClient, KubeObject } from '../types.js';
-import { pause } from '../waiting.js';
+import { pause } from '../../timing.js';
 import { assertDeliverable, judge, judgeAll } from './check.js';
 import { waitEstablished } from './established.js';
 import { settleOwnership } from './handover.js';

@@ -3,7 +3,7 @@ import { PawlError } from '../../errors.js';
 import { annotate } from '../edits.js';
 import { describe } from '../objects.js';
 import type { Condition, KubeClient, KubeObject } from '../types.js';
-import { pause } from '../waiting.js';
+import { pause } from '../../timing.js';
 import { isCrd, kindsServedBy } from './kinds.js';
 import { editor } from './ownership.js';
 import { Refusals } from './refusals.js';

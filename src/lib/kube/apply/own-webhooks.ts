@@ -4,7 +4,7 @@ import { retryOnConflict } from '../edits.js';
 import { ApiError, ignoreAbsent } from '../errors.js';
 import { keyOf } from '../objects.js';
 import type { KubeClient, KubeObject, ObjectId } from '../types.js';
-import { pause } from '../waiting.js';
+import { pause } from '../../timing.js';
 import { valueAt } from './fields.js';
 import { isWebhookConfiguration } from './kinds.js';
 import { editor } from './ownership.js';

@@ -3,7 +3,7 @@ import { PawlError } from '../../errors.js';
 import { ApiError } from '../errors.js';
 import { describe, groupKindOf, keyOf } from '../objects.js';
 import type { Condition, KubeClient, KubeObject, ObjectId } from '../types.js';
-import { pause } from '../waiting.js';
+import { pause } from '../../timing.js';
 import { addressesOf, withoutAddresses } from './addresses.js';
 import { deleteRound } from './delete.js';
 import { valueAt } from './fields.js';

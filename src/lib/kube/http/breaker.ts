@@ -1,4 +1,4 @@
-import { pause } from '../waiting.js';
+import { pause } from '../../timing.js';
 
 const patienceMs = 1_000;
 

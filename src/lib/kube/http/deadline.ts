@@ -1,4 +1,4 @@
-import { pause } from '../waiting.js';
+import { pause } from '../../timing.js';
 
 export interface Deadline {
   /** Call this when the request leaves the queue. */

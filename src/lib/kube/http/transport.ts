@@ -4,7 +4,7 @@ import { messageOf, PawlError, withContext } from '../../errors.js';
 import { systemLookup } from '../../lookup.js';
 import { codeOf, UnreachableError } from '../errors.js';
 import type { ClientOptions, ClusterAccess, Credentials } from '../types.js';
-import { onAbort, pause, unlessAborted } from '../waiting.js';
+import { onAbort, pause, unlessAborted } from '../../timing.js';
 import { Bodies, encode } from './bodies.js';
 import { Breaker } from './breaker.js';
 import { Budget, budgets, type Limits } from './budget.js';
