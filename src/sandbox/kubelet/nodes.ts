@@ -1,6 +1,7 @@
 // Stand-in Nodes, and the choice of one for a pod.
 import { kinds, timestamp } from '../../lib/kube/objects.js';
 import type { Condition, KubeObject } from '../../lib/kube/types.js';
+import { matchesSelector } from '../../lib/kube/selector.js';
 import { controllerOf } from './pods.js';
 import type { Pod } from './types.js';
 
@@ -59,19 +60,18 @@ export const standInNodes = (): Node[] => nodeNames.map((name) => standInNode(na
 export const isUp = (node: Node | undefined): boolean =>
   node?.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True') ?? false;
 
-function meets(facts: Record<string, string>, { key, operator, values = [] }: Requirement): boolean {
-  const value = facts[key];
-  if (operator === 'Exists' || operator === 'DoesNotExist')
-    return (value !== undefined) === (operator === 'Exists');
-  if (operator === 'Gt') return Number(value) > Number(values[0]);
-  if (operator === 'Lt') return Number(value) < Number(values[0]);
-  return (value !== undefined && values.includes(value)) === (operator === 'In');
+/** Node selectors have two operators more than label selectors. */
+function meets(facts: Record<string, string>, requirement: Requirement): boolean {
+  const { key, operator, values = [] } = requirement;
+  if (operator === 'Gt') return Number(facts[key]) > Number(values[0]);
+  if (operator === 'Lt') return Number(facts[key]) < Number(values[0]);
+  return matchesSelector({ matchExpressions: [requirement] }, facts);
 }
 
 function isSelected({ metadata: { name, labels = {} } }: Node, wants: Constraints): boolean {
   const required = wants.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
   return (
-    Object.entries(wants.nodeSelector ?? {}).every(([key, value]) => labels[key] === value) &&
+    matchesSelector({ matchLabels: wants.nodeSelector }, labels) &&
     (required?.nodeSelectorTerms ?? [{}]).some(
       ({ matchExpressions = [], matchFields = [] }) =>
         matchExpressions.every((each) => meets(labels, each)) &&

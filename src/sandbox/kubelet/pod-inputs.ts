@@ -3,6 +3,7 @@ import { posix } from 'node:path';
 import { describe, idOf, kinds } from '../../lib/kube/objects.js';
 import type { Kind, KubeClient, KubeObject } from '../../lib/kube/types.js';
 import { PawlError } from '../../lib/errors.js';
+import { matchesSelector } from '../../lib/kube/selector.js';
 import type { Container, Pod, Projection, ServicePort, VolumeSource, Workload } from './types.js';
 
 export interface Service extends KubeObject {
@@ -81,8 +82,7 @@ export async function readEnv(client: KubeClient, workload: Workload): Promise<R
 export function servicePortsOf(workload: Workload, services: Service[]): ServicePort[] {
   const { metadata, spec } = workload.spec.template;
   const selects = ({ selector = {} }: Service['spec']): boolean =>
-    Object.keys(selector).length > 0 &&
-    Object.entries(selector).every(([key, value]) => metadata?.labels?.[key] === value);
+    Object.keys(selector).length > 0 && matchesSelector({ matchLabels: selector }, metadata?.labels);
   const portNamed = (name: string): number | undefined =>
     spec.containers.flatMap(({ ports = [] }) => ports).find((port) => port.name === name)?.containerPort;
 

@@ -1,12 +1,8 @@
 // A shoot whose nodes are gone runs no webhook servers. A webhook that must answer before nodes and system
 // pods can be created would then keep it from ever waking, or from getting new nodes in maintenance.
 import type { KubeObject } from '../../../lib/kube/types.js';
+import { type LabelSelector, matchesSelector } from '../../../lib/kube/selector.js';
 import type { Fact } from './conditions.js';
-
-interface Selector {
-  matchLabels?: Record<string, string>;
-  matchExpressions?: { key: string; operator: string; values?: string[] }[];
-}
 
 interface Webhook {
   name: string;
@@ -14,8 +10,8 @@ interface Webhook {
   timeoutSeconds?: number;
   clientConfig: { service?: object };
   rules?: { apiGroups?: string[]; resources?: string[]; operations?: string[] }[];
-  namespaceSelector?: Selector;
-  objectSelector?: Selector;
+  namespaceSelector?: LabelSelector;
+  objectSelector?: LabelSelector;
 }
 
 export interface WebhookConfiguration extends KubeObject {
@@ -29,23 +25,6 @@ const systemNamespace = {
   'gardener.cloud/purpose': 'kube-system',
 };
 
-function selects(
-  { matchLabels = {}, matchExpressions = [] }: Selector = {},
-  labels: Record<string, string> = {},
-): boolean {
-  const holds = ({ key, operator, values }: (typeof matchExpressions)[number]): boolean => {
-    const value = labels[key];
-    const found =
-      value !== undefined &&
-      (operator.endsWith('Exist') || operator === 'Exists' || !!values?.includes(value));
-    return found === (operator === 'In' || operator === 'Exists');
-  };
-  return (
-    Object.entries(matchLabels).every(([key, value]) => labels[key] === value) &&
-    matchExpressions.every(holds)
-  );
-}
-
 function isProblematic(webhook: Webhook): boolean {
   const { failurePolicy, timeoutSeconds = 10, clientConfig, rules = [] } = webhook;
   if (!clientConfig.service || (failurePolicy === 'Ignore' && timeoutSeconds <= 15)) return false;
@@ -57,8 +36,8 @@ function isProblematic(webhook: Webhook): boolean {
         has(rule.apiGroups, '') && has(rule.resources, resource) && has(rule.operations, 'CREATE', 'UPDATE'),
     );
   return (
-    selects(webhook.objectSelector) &&
-    (covers('nodes') || (covers('pods') && selects(webhook.namespaceSelector, systemNamespace)))
+    matchesSelector(webhook.objectSelector ?? {}) &&
+    (covers('nodes') || (covers('pods') && matchesSelector(webhook.namespaceSelector ?? {}, systemNamespace)))
   );
 }
 
