@@ -1,12 +1,12 @@
 // Checks whether a module's workloads are Ready, deletes stuck pods and gives completed Jobs their TTL.
-import { holds, isWorkload, type Pod, type Unready, type Workload } from '../../lib/kube/health/types.js';
+import { isWorkload, type Pod, type Unready, type Workload } from '../../lib/kube/health/types.js';
 import { combined, hasFailed, stuckPodOf, whyUnready } from '../../lib/kube/health/workload.js';
 import { inventoryOf, recordOf, shortKeyOf, wasShipped } from '../../operations/kyma/rules/inventory.js';
 import { earnedTtlOf } from '../../operations/kyma/rules/jobs.js';
 import { isSkipped } from '../../operations/kyma/rules/manifest.js';
 import { waitingForReadiness } from '../../operations/kyma/rules/module-status.js';
 import type { Manifest } from '../../operations/kyma/rules/types.js';
-import { describe, isKind, kinds } from '../../lib/kube/objects.js';
+import { describe, holds, isKind, kinds } from '../../lib/kube/objects.js';
 import type { ObjectRef, WaitResult } from '../../engine/operation.js';
 import { deleteInWaves } from '../../lib/kube/apply/index.js';
 import { ignoreAbsent } from '../../lib/kube/errors.js';

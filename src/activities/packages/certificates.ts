@@ -1,4 +1,4 @@
-import { describe, idOf, isDeleting, kinds, secretText } from '../../lib/kube/objects.js';
+import { describe, idOf, isDeleting, isOwnedBy, kinds, secretText } from '../../lib/kube/objects.js';
 import type { WebhookServer } from '../../operations/packages/rules/contents.js';
 import { rootSecretName, secretName, webhookPort } from '../../operations/packages/rules/names.js';
 import {
@@ -6,7 +6,6 @@ import {
   asKeeper,
   belongsTo,
   isOfPackage,
-  isOwnedBy,
   withOwners,
 } from '../../operations/packages/rules/ownership.js';
 import { revisionsOf } from '../../operations/packages/rules/revisions.js';

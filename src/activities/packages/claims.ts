@@ -1,15 +1,8 @@
 // Claims objects for one revision. This file decides their owners, and the apply engine writes their content.
-import { idOf, isDeleting, isKind, keyOf, kinds } from '../../lib/kube/objects.js';
-import {
-  holds,
-  isWebhookConfiguration,
-  keepingActivation,
-} from '../../operations/packages/rules/contents.js';
-import {
-  fieldManagerOf,
-  webhookConfigurationName,
-  webhookKinds,
-} from '../../operations/packages/rules/names.js';
+import { idOf, isDeleting, isKind, keyOf, kinds, webhookKinds } from '../../lib/kube/objects.js';
+import { isWebhookConfiguration } from '../../lib/kube/apply/kinds.js';
+import { holds, keepingActivation } from '../../operations/packages/rules/contents.js';
+import { fieldManagerOf, webhookConfigurationName } from '../../operations/packages/rules/names.js';
 import { type Decision, decideOwnership } from '../../operations/packages/rules/ownership.js';
 import { packageNameOf } from '../../operations/packages/rules/revisions.js';
 import type { PackageState, Lineage } from '../../operations/packages/rules/types.js';

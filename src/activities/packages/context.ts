@@ -1,7 +1,6 @@
-import { idOf, kinds, stampCondition } from '../../lib/kube/objects.js';
+import { idOf, kinds, referenceTo, stampCondition } from '../../lib/kube/objects.js';
 import type { ConditionChanges } from '../../operations/packages/rules/conditions.js';
 import { anchorNamespace, packageKinds, revisionKinds } from '../../operations/packages/rules/names.js';
-import { referenceTo } from '../../operations/packages/rules/ownership.js';
 import type {
   PackageState,
   Lineage,
@@ -11,7 +10,7 @@ import type {
 } from '../../operations/packages/rules/types.js';
 import { retryOnConflict } from '../../lib/kube/edits.js';
 import { ignoreAbsent } from '../../lib/kube/errors.js';
-import type { Condition, Kind, KubeClient, KubeObject, ListOptions } from '../../lib/kube/types.js';
+import type { Condition, KubeClient } from '../../lib/kube/types.js';
 import { digestOf } from '../../lib/digest.js';
 import { PawlError } from '../../lib/errors.js';
 import type { EventRecorder } from '../runner/events.js';
@@ -42,13 +41,6 @@ export const readPackage = (cluster: KubeClient, { kind, name }: PackageRef): Pr
 
 export const listRevisions = (cluster: KubeClient, { kind }: Pick<PackageRef, 'kind'>): Promise<Revision[]> =>
   cluster.list<Revision>(revisionKinds[kind]);
-
-/** A kind that the cluster does not serve has no objects. */
-export const listServed = async <T extends KubeObject>(
-  cluster: KubeClient,
-  kind: Kind,
-  options?: ListOptions,
-): Promise<T[]> => (await cluster.list<T>(kind, options).catch(ignoreAbsent)) ?? [];
 
 export const gone = (what: string): PawlError => new PawlError('NotFound', `${what} no longer exists`);
 

@@ -11,7 +11,8 @@ import { annotations, functionRevisionKind, revisionKinds } from '../../operatio
 import { isActive } from '../../operations/packages/rules/revisions.js';
 import type { PackageRef, Revision } from '../../operations/packages/rules/types.js';
 import { PawlError } from '../../lib/errors.js';
-import { listServed, type PackageContext, readLineage, updateStatus } from './context.js';
+import { listServed } from '../../lib/kube/client.js';
+import { type PackageContext, readLineage, updateStatus } from './context.js';
 
 async function installedPackages({ cluster, images }: PackageContext): Promise<Installed[]> {
   const kinds = [...Object.values(revisionKinds), functionRevisionKind];

@@ -10,7 +10,8 @@ import { addFinalizers, retryOnConflict } from '../../lib/kube/edits.js';
 import { ignoreAbsent } from '../../lib/kube/errors.js';
 import type { Kind, KubeClient, KubeObject, OwnerReference } from '../../lib/kube/types.js';
 import { mapLimited } from '../../lib/concurrency.js';
-import { asPawl, listServed, type PackageContext, readPackageState } from './context.js';
+import { listServed } from '../../lib/kube/client.js';
+import { asPawl, type PackageContext, readPackageState } from './context.js';
 
 /** The metadata of a package's objects. */
 export interface Holdings {

@@ -1,17 +1,8 @@
-import { idOf, keyOf } from '../../lib/kube/objects.js';
+import { controllerOf, idOf, isOwnedBy, keyOf, webhookKinds } from '../../lib/kube/objects.js';
 import { runtimeStopped } from '../../operations/packages/rules/conditions.js';
 import { asShipped } from '../../operations/packages/rules/kept.js';
-import {
-  annotations,
-  webhookConfigurationName,
-  webhookKinds,
-} from '../../operations/packages/rules/names.js';
-import {
-  controllerOf,
-  isOfPackage,
-  isOwnedBy,
-  releasedOwners,
-} from '../../operations/packages/rules/ownership.js';
+import { annotations, webhookConfigurationName } from '../../operations/packages/rules/names.js';
+import { isOfPackage, releasedOwners } from '../../operations/packages/rules/ownership.js';
 import { asksForRun, isActive, isPaused, revisionsOf } from '../../operations/packages/rules/revisions.js';
 import type { Lineage, PackageRef, Revision, Target } from '../../operations/packages/rules/types.js';
 import { DeletionGuard } from '../../lib/kube/apply/index.js';

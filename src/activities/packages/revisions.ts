@@ -1,4 +1,4 @@
-import { describe, hasFinalizer, idOf, isDeleting, kinds } from '../../lib/kube/objects.js';
+import { controllerOf, describe, hasFinalizer, idOf, isDeleting, kinds } from '../../lib/kube/objects.js';
 import { unknownHealth } from '../../operations/packages/rules/conditions.js';
 import {
   holds,
@@ -14,12 +14,7 @@ import {
   revisionKinds,
   secretName,
 } from '../../operations/packages/rules/names.js';
-import {
-  asController,
-  controllerOf,
-  hasOwnerIn,
-  isControlledBy,
-} from '../../operations/packages/rules/ownership.js';
+import { asController, hasOwnerIn, isControlledBy } from '../../operations/packages/rules/ownership.js';
 import {
   awaitsFinalizing,
   isActive,

@@ -1,8 +1,7 @@
-import { describe, idOf, isDeleting, isKind, keyOf, kinds } from '../../lib/kube/objects.js';
+import { controllerOf, describe, idOf, isDeleting, isKind, keyOf, kinds } from '../../lib/kube/objects.js';
 import type { WaitResult } from '../../engine/operation.js';
 import { labels, runtimeConfigKind } from '../../operations/packages/rules/names.js';
 import {
-  controllerOf,
   decideOwnership,
   hasOnlyAnchor,
   isControlledBy,

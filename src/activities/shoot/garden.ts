@@ -21,9 +21,9 @@ import {
   type Seed,
   type Shoot,
 } from '../../operations/shoot/rules/types.js';
-import { ignoreAbsent } from '../../lib/kube/errors.js';
 import type { KubeClient, KubeObject, Secret } from '../../lib/kube/types.js';
 import { PawlError, withContext } from '../../lib/errors.js';
+import { listServed } from '../../lib/kube/client.js';
 import type { ShootDependencies } from './dependencies.js';
 
 type Deps = Pick<ShootDependencies, 'garden' | 'settings' | 'log'>;
@@ -135,10 +135,8 @@ export async function readManagedSeed(
   const { namespace, name } = shoot.metadata;
   let doing = 'get managed seed for';
   try {
-    const candidates = await garden
-      .list<ManagedSeed>(gardenKinds.ManagedSeed, { namespace })
-      .catch(ignoreAbsent);
-    const managedSeed = managedSeedOf(shoot, candidates ?? []);
+    const candidates = await listServed<ManagedSeed>(garden, gardenKinds.ManagedSeed, { namespace });
+    const managedSeed = managedSeedOf(shoot, candidates);
     doing = 'read managed seed API server settings of';
     const apiServer = managedSeedApiServerOf(shoot);
     return managedSeed && { name: managedSeed.metadata.name, apiServer };

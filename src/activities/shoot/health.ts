@@ -15,11 +15,12 @@ import {
 import { isWorkerless, labels } from '../../operations/shoot/rules/names.js';
 import type { Shoot } from '../../operations/shoot/rules/types.js';
 import { messageOf } from '../../lib/errors.js';
+import { webhookKinds } from '../../lib/kube/objects.js';
 import { shootClient } from './connection.js';
 import { findRolledOutContext, type OperationContext } from './context.js';
 import type { ShootDependencies } from './dependencies.js';
 import type { Landscape } from './garden.js';
-import { listServed } from './seed/common.js';
+import { listServed } from '../../lib/kube/client.js';
 import { editShoot, editStatus, refOf } from './store.js';
 
 interface Findings {
@@ -27,11 +28,6 @@ interface Findings {
   /** Undefined if the shoot could not be reached, in which case the stored constraints stay. */
   constraints?: Fact[];
 }
-
-const webhookKinds = ['ValidatingWebhookConfiguration', 'MutatingWebhookConfiguration'].map((kind) => ({
-  apiVersion: 'admissionregistration.k8s.io/v1',
-  kind,
-}));
 
 async function checkConstraints(
   deps: ShootDependencies,

@@ -10,8 +10,8 @@ import {
 import { runtimeObjectIds, runtimeObjects } from '../../operations/watcher/rules/runtime-objects.js';
 import type { RotationScheme, RuntimeSettings } from '../../operations/watcher/rules/settings.js';
 import { reportingSince } from '../../operations/watcher/rules/silence.js';
-import { ignoreAbsent } from '../../lib/kube/errors.js';
 import type { KubeClient, Secret } from '../../lib/kube/types.js';
+import { listServed } from '../../lib/kube/client.js';
 import { expiriesIn } from '../runner/expiry.js';
 import type { Authority } from './authority.js';
 import { certificateSecretId, type Issuer } from './issuer.js';
@@ -36,10 +36,8 @@ export function assembleRuntimeWatcher(deps: RuntimeWatcherDeps): RuntimeWatcher
   const shapeOf = (release: WatcherRelease): RuntimeSettings =>
     release.version === offered.version ? settings : withRelease(settings, release);
 
-  const listWatchers = async (): Promise<Watcher[]> =>
-    (await controlPlane
-      .list<Watcher>(kymaKinds.Watcher, { namespace: deps.watcherNamespace })
-      .catch(ignoreAbsent)) ?? [];
+  const listWatchers = (): Promise<Watcher[]> =>
+    listServed(controlPlane, kymaKinds.Watcher, { namespace: deps.watcherNamespace });
 
   async function inspector(): ReturnType<RuntimeWatcher['inspector']> {
     const [secrets, watchers] = await Promise.all([authority.read(), listWatchers()]);

@@ -1,12 +1,14 @@
 import { once } from 'node:events';
 import { connect } from 'node:tls';
-import { idOf, isDeleting, kinds, secretText } from '../../lib/kube/objects.js';
+import { idOf, kinds, secretText } from '../../lib/kube/objects.js';
 import type { ObjectRef, WaitResult } from '../../engine/operation.js';
 import type { WebhookWiring } from '../../operations/webhook/rules/types.js';
 import { addressTypeOf, hostOf, namesOf, urlOf } from '../../operations/webhook/rules/wiring.js';
 import { codeOf } from '../../lib/kube/errors.js';
-import type { Condition, KubeClient, KubeObject, Secret } from '../../lib/kube/types.js';
+import type { KubeClient, Secret } from '../../lib/kube/types.js';
 import { systemLookup } from '../../lib/lookup.js';
+import { isServing } from '../../lib/kube/health/pod.js';
+import type { Pod } from '../../lib/kube/health/types.js';
 import { done, pollUntil, waitingFor } from '../runner/waits.js';
 import { readWiring } from './survey.js';
 
@@ -14,19 +16,11 @@ export interface WiringWaits {
   awaitWebhookBackend(ref: ObjectRef): Promise<WaitResult>;
 }
 
-interface Pod extends KubeObject {
-  status?: { conditions?: Condition[] };
-}
-
 const handshakeMs = 5000;
-
-const isReady = (pod: Pod): boolean =>
-  !isDeleting(pod) &&
-  !!pod.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
 
 async function checkPods(client: KubeClient, { metadata, spec }: WebhookWiring): Promise<WaitResult> {
   const labels = spec.service?.selector ?? {};
-  if ((await client.list<Pod>(kinds.Pod, { namespace: metadata.namespace, labels })).some(isReady))
+  if ((await client.list<Pod>(kinds.Pod, { namespace: metadata.namespace, labels })).some(isServing))
     return done;
   const selector = Object.entries(labels).map(([key, value]) => `${key}=${value}`);
   return waitingFor(`no pod with ${selector.join(',')} is ready in ${metadata.namespace}`);

@@ -149,3 +149,10 @@ export function connect(access: ClusterAccess, options: ClientOptions = {}): Clo
     },
   };
 }
+
+/** A kind that is not served has no objects. */
+export const listServed = async <T extends KubeObject = KubeObject>(
+  client: KubeClient,
+  kind: Kind,
+  options?: ListOptions,
+): Promise<T[]> => (await client.list<T>(kind, options).catch(ignoreAbsent)) ?? [];

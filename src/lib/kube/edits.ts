@@ -109,3 +109,11 @@ function withMetadata(live: KubeObject, change: MetadataChange): KubeObject {
   );
   return { ...live, metadata: { ...live.metadata, ...change, annotations } };
 }
+
+/** Deletes a pod without a grace period, as a kubelet does once the containers have exited. */
+export async function removePod(client: KubeClient, pod: KubeObject): Promise<void> {
+  const { namespace, name, uid } = pod.metadata;
+  const path = `/api/v1/namespaces/${namespace}/pods/${name}`;
+  const body = { gracePeriodSeconds: 0, preconditions: { uid } };
+  await client.request({ method: 'DELETE', path, body }).catch(ignoreAbsent);
+}

@@ -1,6 +1,7 @@
 import type { KubeObject } from './types.js';
 import { contentAnnotation } from '../content-annotation.js';
 import { digestOf } from '../digest.js';
+import { appliedBy } from './apply/ownership.js';
 
 /**
  * Detects drift from metadata alone. A field that someone else changes or removes drops out of our
@@ -9,10 +10,8 @@ import { digestOf } from '../digest.js';
  */
 export function fingerprintOf(live: KubeObject | undefined, manager: string, alsoCovering?: string): string {
   if (!live) return 'absent';
-  const { uid, deletionTimestamp, managedFields, annotations } = live.metadata;
-  const ours = managedFields?.find(
-    (entry) => entry.manager === manager && entry.operation === 'Apply' && !entry.subresource,
-  );
+  const { uid, deletionTimestamp, annotations } = live.metadata;
+  const ours = appliedBy(live, manager);
   const content = annotations?.[contentAnnotation];
   return digestOf([uid, deletionTimestamp, ours?.fieldsV1, alsoCovering, ...(content ? [content] : [])], 10);
 }

@@ -1,4 +1,4 @@
-import type { Condition, Kind, KubeObject, ObjectId, Secret } from './types.js';
+import type { Condition, Kind, KubeObject, ObjectId, OwnerReference, Secret } from './types.js';
 import { describe, groupOf } from '../naming.js';
 
 export { describe, groupOf };
@@ -24,6 +24,11 @@ export const kinds = {
   },
 } as const satisfies Record<string, Kind>;
 
+export const webhookKinds: Kind[] = [
+  kinds.ValidatingWebhookConfiguration,
+  { ...kinds.ValidatingWebhookConfiguration, kind: 'MutatingWebhookConfiguration' },
+];
+
 export const idOf = ({ apiVersion, kind }: Kind, name: string, namespace?: string): KubeObject => ({
   apiVersion,
   kind,
@@ -47,6 +52,20 @@ export const isDeleting = (object: KubeObject): boolean => object.metadata.delet
 export const hasFinalizer = (object: KubeObject, finalizer: string): boolean =>
   object.metadata.finalizers?.includes(finalizer) ?? false;
 
+/** Sets neither `controller` nor `blockOwnerDeletion`, so it never holds up the owner. */
+export const referenceTo = ({ apiVersion, kind, metadata }: KubeObject): OwnerReference => ({
+  apiVersion,
+  kind,
+  name: metadata.name,
+  uid: metadata.uid ?? '',
+});
+
+export const controllerOf = (object: KubeObject | undefined): OwnerReference | undefined =>
+  object?.metadata.ownerReferences?.find(({ controller }) => controller);
+
+export const isOwnedBy = ({ metadata }: KubeObject, owner: KubeObject): boolean =>
+  !!metadata.ownerReferences?.some(({ uid }) => uid === owner.metadata.uid);
+
 export function secretText(secret: Secret | undefined, key: string): string | undefined {
   const value = secret?.data?.[key];
   return value === undefined ? undefined : Buffer.from(value, 'base64').toString();
@@ -60,6 +79,14 @@ export const timestamp = (date: Date): string => date.toISOString().replace(/\.\
 
 /** The format of a Lease's and an Event's times, which must have six decimals. */
 export const microTimestamp = (date: Date): string => date.toISOString().replace('Z', '000Z');
+
+export const conditionOf = (object: KubeObject | undefined, type: string): Condition | undefined =>
+  (object?.status as { conditions?: Condition[] | null } | undefined)?.conditions?.find(
+    (each) => each.type === type,
+  );
+
+export const holds = (object: KubeObject | undefined, type: string): boolean =>
+  conditionOf(object, type)?.status === 'True';
 
 /** Stamps a condition, moving its transition time only if its status differs from the stored one. */
 export function stampCondition<C extends { type: string; status: string }>(

@@ -1,6 +1,5 @@
 import { convergedOf } from '../../engine/annotations.js';
-import { hasFinalizer, isDeleting, kinds } from '../../lib/kube/objects.js';
-import { isTrue } from './rules/conditions.js';
+import { hasFinalizer, holds, isDeleting, kinds } from '../../lib/kube/objects.js';
 import { labels, packageKinds, packageRef, revisionKinds, runtimeConfigKind } from './rules/names.js';
 import {
   asksForRun,
@@ -98,7 +97,7 @@ function watchDeployments(
       // No run watches the revision that runs on behind a refused upgrade or a deletion that waits.
       const revision = revisions.get(deployment.metadata.labels?.[labels.revision] ?? '');
       const pkg = revision && isActive(revision) && providers.get(packageNameOf(revision) ?? '');
-      if (pkg && (isDeleting(pkg) || !isTrue(pkg, 'Installed')))
+      if (pkg && (isDeleting(pkg) || !holds(pkg, 'Installed')))
         deps.dispatcher.notify(packageRef('provider', pkg.metadata.name), 'its Deployment is gone');
     },
   });

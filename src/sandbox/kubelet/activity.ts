@@ -1,5 +1,6 @@
 // What a pod's containers would be doing, going by their images and the pod's annotations.
-import { controllerOf, delayMsOf, isToldToCrash } from './pods.js';
+import { controllerOf } from '../../lib/kube/objects.js';
+import { delayMsOf, isToldToCrash } from './pods.js';
 import type { Activity, Container, Pod } from './types.js';
 
 export interface Circumstances {

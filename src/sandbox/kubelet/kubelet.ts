@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { describe, isDeleting, keyOf, kinds } from '../../lib/kube/objects.js';
+import { describe, holds, isDeleting, keyOf, kinds } from '../../lib/kube/objects.js';
 import { ignoreAbsent } from '../../lib/kube/errors.js';
 import type { Condition, KubeClient, KubeObject, Watched } from '../../lib/kube/types.js';
 import { digestOf } from '../../lib/digest.js';
@@ -10,7 +10,8 @@ import { chooseNode, isUp, type Node } from './nodes.js';
 import { Owners, workloadIdOf } from './owners.js';
 import { asWorkload, servicePortsOf, type Service } from './pod-inputs.js';
 import { nextRestartOf, podStatus, withConditions } from './pod-status.js';
-import { bindPod, delayMsOf, hasEnded, isToldToCrash, removePod } from './pods.js';
+import { removePod } from '../../lib/kube/edits.js';
+import { bindPod, delayMsOf, hasEnded, isToldToCrash } from './pods.js';
 import { asSandbox, faults, type Pod, type PodRunner, type PodStatus } from './types.js';
 import { WorkloadProcesses, type Candidate } from './workload-processes.js';
 
@@ -177,10 +178,8 @@ export class StandInKubelet {
     const now = new Date();
     if (!this.isOnLiveNode(pod)) {
       // The node controller changes only this condition. The rest stays as the kubelet last told it.
-      const wasReady = pod.status?.conditions?.some(
-        ({ type, status }) => type === 'Ready' && status === 'True',
-      );
-      if (wasReady) await this.write(pod, withConditions(pod, [{ type: 'Ready', status: 'False' }], now));
+      if (holds(pod, 'Ready'))
+        await this.write(pod, withConditions(pod, [{ type: 'Ready', status: 'False' }], now));
       return;
     }
     if (isDeleting(pod)) return this.terminate(pod, (tracked.deletedAt ??= now.getTime()), activities);

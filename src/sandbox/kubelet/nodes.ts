@@ -1,8 +1,7 @@
 // Stand-in Nodes, and the choice of one for a pod.
-import { kinds, timestamp } from '../../lib/kube/objects.js';
+import { controllerOf, holds, kinds, timestamp } from '../../lib/kube/objects.js';
 import type { Condition, KubeObject } from '../../lib/kube/types.js';
 import { matchesSelector } from '../../lib/kube/selector.js';
-import { controllerOf } from './pods.js';
 import type { Pod } from './types.js';
 
 interface Taint {
@@ -57,8 +56,7 @@ export function standInNode(
 export const nodeNames = ['node-1', 'node-2', 'node-3'];
 export const standInNodes = (): Node[] => nodeNames.map((name) => standInNode(name));
 
-export const isUp = (node: Node | undefined): boolean =>
-  node?.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True') ?? false;
+export const isUp = (node: Node | undefined): boolean => holds(node, 'Ready');
 
 /** Node selectors have two operators more than label selectors. */
 function meets(facts: Record<string, string>, requirement: Requirement): boolean {

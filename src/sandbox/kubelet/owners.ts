@@ -1,6 +1,6 @@
-import { idOf } from '../../lib/kube/objects.js';
+import { controllerOf, idOf } from '../../lib/kube/objects.js';
 import type { KubeClient, KubeObject, Watched } from '../../lib/kube/types.js';
-import { controllerOf, isToldToCrash } from './pods.js';
+import { isToldToCrash } from './pods.js';
 import { revisionAnnotation, workloadKinds, type Pod } from './types.js';
 
 /** The workload that a pod belongs to, or else the pod itself. The pod alone tells, so it never changes. */

@@ -9,7 +9,7 @@ import { poolLabel } from '../../operations/shoot/rules/extensions/specs.js';
 import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
 import { StandInKubelet } from '../kubelet/kubelet.js';
 import { standInNode } from '../kubelet/nodes.js';
-import { removePod } from '../kubelet/pods.js';
+import { removePod } from '../../lib/kube/edits.js';
 import { asSandbox, type Pod } from '../kubelet/types.js';
 import type { Sandbox } from '../types.js';
 

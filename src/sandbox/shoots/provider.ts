@@ -3,6 +3,7 @@ import {
   idOf,
   isDeleting,
   kinds,
+  referenceTo,
   secretData,
   secretText,
   timestamp,
@@ -154,9 +155,8 @@ export class StandInProvider {
       return { providerStatus, nodesCIDR: shoot?.spec.networking?.nodes ?? defaultNodeRange };
     }
     if (object.kind === 'OperatingSystemConfig' && object.spec.purpose === 'provision') {
-      const { apiVersion, kind, metadata } = object;
-      const secretRef = { name: `osc-result-${metadata.name}`, namespace };
-      const ownerReferences = [{ apiVersion, kind, name: metadata.name, uid: metadata.uid ?? '' }];
+      const secretRef = { name: `osc-result-${object.metadata.name}`, namespace };
+      const ownerReferences = [referenceTo(object)];
       const data = secretData({ cloud_config: '#cloud-config\n' });
       await this.client.apply(
         { ...kinds.Secret, metadata: { ...secretRef, ownerReferences }, data },

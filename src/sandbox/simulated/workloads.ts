@@ -1,6 +1,6 @@
 // Where the workload controllers and the stand-in kubelet would end up, without the way there.
 import { randomUUID } from 'node:crypto';
-import { isKind, kinds, stampCondition, timestamp } from '../../lib/kube/objects.js';
+import { isKind, kinds, referenceTo, stampCondition, timestamp } from '../../lib/kube/objects.js';
 import type { Condition, Kind, KubeObject } from '../../lib/kube/types.js';
 import { digestOf } from '../../lib/digest.js';
 import { activitiesOf } from '../kubelet/activity.js';
@@ -18,14 +18,8 @@ function dependentOf(
   name: string,
   labels: Record<string, string>,
 ): KubeObject {
-  const { name: ownerName, namespace, uid = '' } = owner.metadata;
-  const reference = {
-    apiVersion: owner.apiVersion,
-    kind: owner.kind,
-    name: ownerName,
-    uid,
-    controller: true,
-  };
+  const { namespace } = owner.metadata;
+  const reference = { ...referenceTo(owner), controller: true };
   return { ...kind, metadata: { name, namespace, uid: randomUUID(), labels, ownerReferences: [reference] } };
 }
 

@@ -1,6 +1,6 @@
 // How the two certificate issuers that the stand-in plays are asked, and how they answer.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { timestamp } from '../../lib/kube/objects.js';
+import { holds, timestamp } from '../../lib/kube/objects.js';
 import {
   certManager,
   gardenerCertManagement,
@@ -28,8 +28,7 @@ export const dialects = {
     kind: certManager.kind,
     secretLabels: ({ spec }) =>
       (spec?.secretTemplate as { labels?: Record<string, string> } | undefined)?.labels,
-    isAskedToRenew: ({ status }) =>
-      status?.conditions?.some(({ type, status }) => type === 'Issuing' && status === 'True') ?? false,
+    isAskedToRenew: (certificate) => holds(certificate, 'Issuing'),
     statusOf: ({ notBefore, notAfter, renewAt }) => ({
       conditions: [{ type: 'Ready', status: 'True', reason: 'Ready' }],
       notBefore: timestamp(notBefore),

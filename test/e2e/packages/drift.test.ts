@@ -1,7 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { idOf, kinds, secretData, secretText } from '../../../src/lib/kube/objects.js';
-import { webhookKinds } from '../../../src/operations/packages/rules/names.js';
+import { idOf, kinds, secretData, secretText, webhookKinds } from '../../../src/lib/kube/objects.js';
 import { clusterRoleKind } from '../../../src/operations/packages/rules/rbac.js';
 import { issue } from '../../../src/lib/pki/index.js';
 import { eventually, startWorld } from '../../support/index.js';

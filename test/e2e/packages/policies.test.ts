@@ -1,8 +1,8 @@
 // Activation, pausing, pulling, pruning and runtime configs, with Pawl holding only the roles in deploy/rbac.
 import { X509Certificate } from 'node:crypto';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { idOf, kinds, secretText } from '../../../src/lib/kube/objects.js';
-import { runtimeConfigKind, webhookKinds } from '../../../src/operations/packages/rules/names.js';
+import { idOf, kinds, secretText, webhookKinds } from '../../../src/lib/kube/objects.js';
+import { runtimeConfigKind } from '../../../src/operations/packages/rules/names.js';
 import { clusterRoleKind } from '../../../src/operations/packages/rules/rbac.js';
 import { serviceAccountKind } from '../../../src/operations/packages/rules/runtime.js';
 import { packageStream } from '../../../src/sandbox/packages/publish.js';

@@ -2,8 +2,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { idOf, kinds } from '../../../src/lib/kube/objects.js';
-import { webhookKinds } from '../../../src/operations/packages/rules/names.js';
+import { idOf, kinds, webhookKinds } from '../../../src/lib/kube/objects.js';
 import { installCrds } from '../../../src/process/install.js';
 import { eventually, hasUpstream, noSweep, startWorld, upstream } from '../../support/index.js';
 import {

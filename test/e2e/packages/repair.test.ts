@@ -1,7 +1,7 @@
 // What is repaired behind a refused upgrade, and what is left to other controllers.
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { idOf, kinds } from '../../../src/lib/kube/objects.js';
-import { fieldManagerOf, webhookKinds } from '../../../src/operations/packages/rules/names.js';
+import { idOf, kinds, webhookKinds } from '../../../src/lib/kube/objects.js';
+import { fieldManagerOf } from '../../../src/operations/packages/rules/names.js';
 import { bindingKind } from '../../../src/operations/packages/rules/rbac.js';
 import { createAuthority } from '../../../src/lib/pki/index.js';
 import { eventually, startWorld } from '../../support/index.js';

@@ -1,9 +1,7 @@
 import { idOf, kinds } from '../../../lib/kube/objects.js';
-import type { WaitResult } from '../../../engine/operation.js';
 import type { SecretReference } from '../../../operations/shoot/rules/control-plane/description.js';
 import { fieldManager } from '../../../operations/shoot/rules/names.js';
-import { ignoreAbsent } from '../../../lib/kube/errors.js';
-import type { KubeClient, KubeObject, Kind, ListOptions, Secret } from '../../../lib/kube/types.js';
+import type { KubeClient, Secret } from '../../../lib/kube/types.js';
 import { PawlError } from '../../../lib/errors.js';
 import type { SeedSettings } from './types.js';
 
@@ -14,17 +12,6 @@ export interface SeedContext {
 }
 
 export const asPawl = { manager: fieldManager };
-
-export const done: WaitResult = { done: true, value: undefined };
-
-export const waitingFor = (what: string): WaitResult<never> => ({ done: false, waitingFor: what });
-
-/** A kind that is not served has no objects. */
-export const listServed = async <T extends KubeObject = KubeObject>(
-  client: KubeClient,
-  kind: Kind,
-  options?: ListOptions,
-): Promise<T[]> => (await client.list<T>(kind, options).catch(ignoreAbsent)) ?? [];
 
 /** Formats names as `a, b, c and 7 more`, because a status has no room for all of them. */
 export const someOf = (names: string[]): string =>

@@ -23,7 +23,8 @@ import { workloadIdOf, type Rendering } from '../../../operations/shoot/rules/co
 import { replicasFor } from '../../../operations/shoot/rules/control-plane/replicas.js';
 import { replicasOf, whyNotRolledOut } from '../../../operations/shoot/rules/control-plane/rollout.js';
 import type { KubeObject } from '../../../lib/kube/types.js';
-import { asPawl, done, waitingFor, type SeedContext } from './common.js';
+import { done, waitingFor } from '../../runner/waits.js';
+import { asPawl, type SeedContext } from './common.js';
 import { hibernate, keepsServiceAsleep } from './hibernation.js';
 import { ShootPki } from './shoot-pki.js';
 import type { Component, ControlPlane, ShootAccess, ShootDescription } from './types.js';

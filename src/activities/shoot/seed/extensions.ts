@@ -21,7 +21,9 @@ import { annotate } from '../../../lib/kube/edits.js';
 import type { Kind } from '../../../lib/kube/types.js';
 import { digestOf } from '../../../lib/digest.js';
 import { PawlError } from '../../../lib/errors.js';
-import { asPawl, done, listServed, waitingFor, type SeedContext } from './common.js';
+import { listServed } from '../../../lib/kube/client.js';
+import { done, waitingFor } from '../../runner/waits.js';
+import { asPawl, type SeedContext } from './common.js';
 import { copyRecordSecret, prepareExtensions, readInfrastructure } from './extension-specs.js';
 import type { Extensions, ExtensionTarget, Met, ShootDescription, ShootNames } from './types.js';
 

@@ -14,8 +14,7 @@ import { ApiError } from '../../../lib/kube/errors.js';
 import type { KubeClient } from '../../../lib/kube/types.js';
 import { messageOf, PawlError } from '../../../lib/errors.js';
 import { judgeWorkload } from '../../../lib/kube/health/read-pods.js';
-import { listServed } from './common.js';
-import { nodeKind } from './hibernation.js';
+import { listServed } from '../../../lib/kube/client.js';
 import type { HealthFact, ShootAccess, ShootDescription } from './types.js';
 
 const probeTimeoutMs = 5_000;
@@ -45,7 +44,7 @@ async function probeShoot(access: ShootAccess, shoot: ShootDescription): Promise
   }
   const up = apiServerFact('True', 'HealthzRequestSucceeded', 'The API server answers on /healthz.');
   if (isWorkerless(shoot)) return [up];
-  const nodes = await client.list<Node>(nodeKind).then(
+  const nodes = await client.list<Node>(kinds.Node).then(
     (listed) => nodeHealth(shoot, listed),
     (error: unknown) => unknownNodes(causeOf(error)),
   );

@@ -5,11 +5,12 @@ import { isManaged, isWorkerless } from '../../../operations/shoot/rules/control
 import type { Pod } from '../../../lib/kube/health/types.js';
 import { replicasOf } from '../../../operations/shoot/rules/control-plane/rollout.js';
 import type { KubeClient, KubeObject } from '../../../lib/kube/types.js';
-import { asPawl, done, listServed, someOf, waitingFor } from './common.js';
+import { listServed } from '../../../lib/kube/client.js';
+import { done, waitingFor } from '../../runner/waits.js';
+import { asPawl, someOf } from './common.js';
 import type { Component, ShootAccess, ShootDescription } from './types.js';
 import { checkRolledOut, readWorkload } from './workloads.js';
 
-export const nodeKind = { apiVersion: 'v1', kind: 'Node' };
 const endpointSlices = { apiVersion: 'discovery.k8s.io/v1', kind: 'EndpointSlice' };
 const volumeAttachments = { apiVersion: 'storage.k8s.io/v1', kind: 'VolumeAttachment' };
 
@@ -23,7 +24,7 @@ export const keepsServiceAsleep = (shoot: ShootDescription): boolean =>
 /** Waits for nodes, pods and endpoints to go, because stale ones would get traffic after waking. */
 async function checkDrained(shoot: KubeClient): Promise<WaitResult> {
   const finders = [
-    () => shoot.list(nodeKind, { metadataOnly: true }),
+    () => shoot.list(kinds.Node, { metadataOnly: true }),
     async () => (await shoot.list<Pod>(kinds.Pod)).filter(({ status }) => status?.phase === 'Running'),
     async () =>
       (await shoot.list<EndpointSlice>(endpointSlices)).filter(({ endpoints }) =>

@@ -5,15 +5,16 @@ import {
   cleanupActionFor,
   isSpared,
 } from '../../../operations/shoot/rules/control-plane/cleanup.js';
-import { removeFinalizers } from '../../../lib/kube/edits.js';
-import { ignoreAbsent } from '../../../lib/kube/errors.js';
+import { removeFinalizers, removePod } from '../../../lib/kube/edits.js';
 import type { KubeClient, KubeObject } from '../../../lib/kube/types.js';
 import { splitBundle } from '../../../lib/pki/index.js';
 import { mapLimited } from '../../../lib/concurrency.js';
 import { formatDuration } from '../../../lib/duration.js';
 import { PawlError } from '../../../lib/errors.js';
 import { readInternalAccess } from './admin-credentials.js';
-import { asPawl, done, listServed, someOf, waitingFor, type SeedContext } from './common.js';
+import { listServed } from '../../../lib/kube/client.js';
+import { done, waitingFor } from '../../runner/waits.js';
+import { asPawl, someOf, type SeedContext } from './common.js';
 import type { InsideShoot, ShootAccess } from './types.js';
 import { checkRolledOut } from './workloads.js';
 
@@ -29,12 +30,8 @@ const leaseFreshMs = 30_000;
 
 async function force(client: KubeClient, object: KubeObject): Promise<void> {
   await removeFinalizers(client, object, 'all', asPawl.manager);
-  if (object.kind !== 'Pod') return;
   // A pod's deletion also waits for its kubelet, which may be gone, so skip the grace period.
-  const { namespace, name, uid } = object.metadata;
-  const path = `/api/v1/namespaces/${namespace}/pods/${name}`;
-  const body = { gracePeriodSeconds: 0, preconditions: { uid } };
-  await client.request({ method: 'DELETE', path, body }).catch(ignoreAbsent);
+  if (object.kind === 'Pod') await removePod(client, object);
 }
 
 export function createInside({ seed, settings }: SeedContext, access: ShootAccess): InsideShoot {

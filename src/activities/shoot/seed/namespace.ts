@@ -8,7 +8,8 @@ import { annotations, labels } from '../../../operations/shoot/rules/names.js';
 import { removeFinalizers } from '../../../lib/kube/edits.js';
 import type { Condition, KubeObject } from '../../../lib/kube/types.js';
 import { PawlError } from '../../../lib/errors.js';
-import { asPawl, done, readGardenSecret, waitingFor, type SeedContext } from './common.js';
+import { done, waitingFor } from '../../runner/waits.js';
+import { asPawl, readGardenSecret, type SeedContext } from './common.js';
 import type { SeedNamespace, ShootDescription, ShootNames } from './types.js';
 
 /** Copying any other kind would let a project's members create it in the seed. */

@@ -2,7 +2,7 @@ import type { Workload } from '../../../lib/kube/health/types.js';
 import { kinds } from '../../../lib/kube/objects.js';
 import { replicasOf } from '../../../operations/shoot/rules/control-plane/rollout.js';
 import type { KubeClient } from '../../../lib/kube/types.js';
-import { listServed } from './common.js';
+import { listServed } from '../../../lib/kube/client.js';
 
 /** On a Secret with a fixed name: the generated Secrets that it was made from. */
 export const madeFromKeys = {

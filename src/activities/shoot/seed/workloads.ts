@@ -8,7 +8,7 @@ import { whyNotRolledOut } from '../../../operations/shoot/rules/control-plane/r
 import type { KubeClient } from '../../../lib/kube/types.js';
 import { PawlError } from '../../../lib/errors.js';
 import { judgeWorkload } from '../../../lib/kube/health/read-pods.js';
-import { done, waitingFor } from './common.js';
+import { done, waitingFor } from '../../runner/waits.js';
 import type { Component, ShootNames } from './types.js';
 
 export const readWorkload = (

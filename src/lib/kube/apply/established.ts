@@ -1,8 +1,8 @@
 import { mapLimited } from '../../concurrency.js';
 import { PawlError } from '../../errors.js';
 import { annotate } from '../edits.js';
-import { describe } from '../objects.js';
-import type { Condition, KubeClient, KubeObject } from '../types.js';
+import { conditionOf, describe, holds } from '../objects.js';
+import type { KubeClient, KubeObject } from '../types.js';
 import { pause } from '../../timing.js';
 import { isCrd, kindsServedBy } from './kinds.js';
 import { editor } from './ownership.js';
@@ -12,13 +12,9 @@ import { Refusals } from './refusals.js';
 const clashSettlesMs = 1_500;
 /** With several API servers, each deliberately waits 5 s before it establishes a CRD. */
 const overdueMs = 7_000;
+const timeoutMs = 60_000;
 /** The server establishes CRDs one at a time, so polling many at once only slows it down. */
 const awaitedAtOnce = 4;
-
-const conditionOf = (crd: KubeObject | undefined, type: string): Condition | undefined =>
-  (crd?.status as { conditions?: Condition[] | null } | undefined)?.conditions?.find(
-    (each) => each.type === type,
-  );
 
 /** Throws if the object is being deleted, because the server would accept an apply and still delete it. */
 export function assertStaying(live: KubeObject): void {
@@ -33,11 +29,7 @@ export function assertStaying(live: KubeObject): void {
  * Waits until the CRDs among `objects` are established and in discovery. If `objects` are the server's own
  * replies, CRDs that were already established are not read again. A name clash throws `Refused`.
  */
-export async function waitEstablished(
-  client: KubeClient,
-  objects: readonly KubeObject[],
-  { timeoutMs = 60_000 }: { timeoutMs?: number } = {},
-): Promise<void> {
+export async function waitEstablished(client: KubeClient, objects: readonly KubeObject[]): Promise<void> {
   const refusals = new Refusals();
   await mapLimited(objects.filter(isCrd), awaitedAtOnce, async (given) => {
     const startedAt = Date.now();
@@ -48,7 +40,7 @@ export async function waitEstablished(
       const waitedMs = Date.now() - startedAt;
       const names = conditionOf(crd, 'NamesAccepted');
       if (names?.status === 'False') {
-        if (waitedMs >= Math.min(clashSettlesMs, timeoutMs)) {
+        if (waitedMs >= clashSettlesMs) {
           return refusals.add(given, `its names clash with another CRD's: ${names.message}`);
         }
       } else if (crd && (await isServed(client, crd))) return;
@@ -58,7 +50,7 @@ export async function waitEstablished(
           `${describe(given)} is not established after ${timeoutMs / 1000} s`,
         );
       }
-      const stalled = names?.status === 'True' && conditionOf(crd, 'Established')?.status !== 'True';
+      const stalled = names?.status === 'True' && !holds(crd, 'Established');
       if (stalled && waitedMs >= overdueMs && !touched) {
         touched = true;
         await touch(client, given);
@@ -76,7 +68,7 @@ async function touch(client: KubeClient, crd: KubeObject): Promise<void> {
 }
 
 async function isServed(client: KubeClient, crd: KubeObject): Promise<boolean> {
-  if (conditionOf(crd, 'Established')?.status !== 'True') return false;
+  if (!holds(crd, 'Established')) return false;
   const served = await mapLimited(kindsServedBy(crd), 4, (kind) => client.discover(kind));
   return served.every((kind) => kind !== undefined);
 }

@@ -2,8 +2,8 @@
 import { mapLimited } from '../../concurrency.js';
 import { PawlError } from '../../errors.js';
 import { UnknownKindError } from '../errors.js';
-import { describe, groupKindOf, groupOf, keyOf } from '../objects.js';
-import type { Condition, Kind, KubeClient, KubeObject, ObjectId } from '../types.js';
+import { describe, groupKindOf, groupOf, holds, idOf, keyOf, kinds } from '../objects.js';
+import type { Kind, KubeClient, KubeObject, ObjectId } from '../types.js';
 import { isCrd, isNamespace } from './kinds.js';
 
 export interface Collection {
@@ -18,10 +18,7 @@ interface Definition extends KubeObject {
     claimNames?: { plural: string };
     versions: { name: string; served?: boolean; storage?: boolean }[];
   };
-  status?: { conditions?: Condition[] | null };
 }
-
-const crdKind = { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition' };
 
 /** This is one more than a message names, so that the message can say whether there are more. */
 const objectsSought = 6;
@@ -47,11 +44,8 @@ export async function getAtAnyVersion(client: KubeClient, id: ObjectId): Promise
 }
 
 async function resourcesOf(client: KubeClient, name: string): Promise<Collection[]> {
-  const crd = await client.get<Definition>({ ...crdKind, metadata: { name } });
-  const established = crd?.status?.conditions?.some(
-    ({ type, status }) => type === 'Established' && status === 'True',
-  );
-  if (!crd || !established) return [];
+  const crd = await client.get<Definition>(idOf(kinds.CustomResourceDefinition, name));
+  if (!crd || !holds(crd, 'Established')) return [];
   const { group, names, versions } = crd.spec;
   const served = versions.filter((version) => version.served);
   // The stored version needs no conversion webhook, which may be down.

@@ -1,8 +1,8 @@
 // Deletes an object so that it can be recreated, when a change touches an immutable field.
 import { PawlError } from '../../errors.js';
 import { ApiError } from '../errors.js';
-import { describe, groupKindOf, keyOf } from '../objects.js';
-import type { Condition, KubeClient, KubeObject, ObjectId } from '../types.js';
+import { describe, groupKindOf, holds, keyOf, kinds } from '../objects.js';
+import type { KubeClient, KubeObject, ObjectId } from '../types.js';
 import { pause } from '../../timing.js';
 import { addressesOf, withoutAddresses } from './addresses.js';
 import { deleteRound } from './delete.js';
@@ -12,6 +12,8 @@ import { entriesOf } from './ownership.js';
 import { refusal } from './refusals.js';
 import type { Release } from './release.js';
 import type { Remedy } from './types.js';
+import { isLive } from '../health/pod.js';
+import type { Pod } from '../health/types.js';
 
 export const replaceAnnotation = 'pawl.dev/replace';
 
@@ -47,17 +49,10 @@ function isStuck(pod: KubeObject): boolean {
 
 /** A Job that cannot start its pods does not count, or it would hold up the release that corrects it. */
 async function isRunning(client: KubeClient, job: KubeObject): Promise<boolean> {
-  const conditions = (valueAt(job, ['status', 'conditions']) ?? []) as Condition[];
-  if (conditions.some(({ type, status }) => status === 'True' && /^(Complete|Failed|Suspended)$/.test(type)))
-    return false;
+  if (['Complete', 'Failed', 'Suspended'].some((type) => holds(job, type))) return false;
   const labels = valueAt(job, ['spec', 'selector', 'matchLabels']) as Record<string, string> | undefined;
-  const pods = await client.list(
-    { apiVersion: 'v1', kind: 'Pod' },
-    { namespace: job.metadata.namespace, labels },
-  );
-  const active = pods.filter(
-    (pod) => !/^(Succeeded|Failed)$/.test(String(valueAt(pod, ['status', 'phase']))),
-  );
+  const pods = await client.list<Pod>(kinds.Pod, { namespace: job.metadata.namespace, labels });
+  const active = pods.filter(isLive);
   // An unfinished Job whose pods have all ended is about to start another, so it counts as running.
   return active.length === 0 ? pods.length > 0 : !active.every(isStuck);
 }

@@ -1,7 +1,7 @@
 // Explains from a pod's status what is wrong with it. The messages stay the same while a container restarts,
 // so that a status which quotes them is not rewritten on every attempt.
-import { isDeleting } from '../objects.js';
-import { conditionOf, type ContainerStatus, holds, type Pod, type Unready } from './types.js';
+import { conditionOf, holds, isDeleting } from '../objects.js';
+import type { ContainerStatus, Pod, Unready } from './types.js';
 
 const pullFailures = ['ErrImagePull', 'ImagePullBackOff'];
 const startingReasons = ['ContainerCreating', 'PodInitializing'];

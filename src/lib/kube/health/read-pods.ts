@@ -1,8 +1,8 @@
 // Reads the pods that the health check needs. A workload whose counts are complete costs no request.
 import { isServing, nodeOf } from './pod.js';
-import { holds, type Pod, type Pods, type Unready, type Workload } from './types.js';
+import type { Pod, Pods, Unready, Workload } from './types.js';
 import { combined, isObserved, shortfallOf, whyUnready } from './workload.js';
-import { idOf, isDeleting, isKind, kinds } from '../objects.js';
+import { holds, idOf, isDeleting, isKind, isOwnedBy, kinds } from '../objects.js';
 import type { KubeClient, KubeObject } from '../types.js';
 import { mapLimited } from '../../concurrency.js';
 
@@ -10,9 +10,6 @@ const revisionAnnotation = 'deployment.kubernetes.io/revision';
 const revisionLabel = 'controller-revision-hash';
 /** At most this many nodes are read. If more have unready pods, the cause is probably not a node. */
 const nodesRead = 50;
-
-const isOwnedBy = ({ metadata }: KubeObject, owner: KubeObject): boolean =>
-  !!metadata.ownerReferences?.some(({ uid }) => uid === owner.metadata.uid);
 
 function split(pods: Pod[], isCurrent: (pod: Pod) => boolean): Pods {
   return { current: pods.filter(isCurrent), outdated: pods.filter((pod) => !isCurrent(pod)), downNodes: [] };

@@ -85,9 +85,3 @@ export interface Unready {
   /** True if the only cause is a node that is down. */
   nodeDown?: boolean;
 }
-
-export const conditionOf = (object: KubeObject, type: string): Condition | undefined =>
-  (object.status as { conditions?: Condition[] } | undefined)?.conditions?.find((each) => each.type === type);
-
-export const holds = (object: KubeObject, type: string): boolean =>
-  conditionOf(object, type)?.status === 'True';

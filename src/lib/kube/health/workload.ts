@@ -1,8 +1,8 @@
 // Decides whether a workload is Ready. Its replica counts decide, as in `kubectl rollout status` and kstatus,
 // and its pods explain why it is not.
-import { describe, isDeleting, isKind, kinds } from '../objects.js';
+import { conditionOf, describe, holds, isDeleting, isKind, kinds } from '../objects.js';
 import { isLive, isServing, nodeOf, troubleOf, unreadySince } from './pod.js';
-import { conditionOf, holds, type Pod, type Pods, type Unready, type Workload } from './types.js';
+import type { Pod, Pods, Unready, Workload } from './types.js';
 
 const causesNamed = 5;
 

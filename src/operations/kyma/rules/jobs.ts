@@ -1,7 +1,7 @@
 // A Job with a TTL could fail and be deleted between two health checks. So Pawl applies it without the TTL,
 // and sets that once it has seen the Job complete. A failed Job stays for someone to inspect.
-import { holds, type Workload } from '../../../lib/kube/health/types.js';
-import { isKind, kinds } from '../../../lib/kube/objects.js';
+import type { Workload } from '../../../lib/kube/health/types.js';
+import { holds, isKind, kinds } from '../../../lib/kube/objects.js';
 
 const ttlAnnotation = 'pawl.dev/ttl-seconds-after-finished';
 

@@ -1,6 +1,6 @@
 // How a run's steps show in the conditions of a package and its current revision.
 import type { Condition } from '../../../lib/kube/types.js';
-import { isDeleting } from '../../../lib/kube/objects.js';
+import { conditionOf, holds, isDeleting } from '../../../lib/kube/objects.js';
 import type { Progress, Report, StepProgress } from '../../../engine/operation.js';
 import { annotations } from './names.js';
 import { isActive } from './revisions.js';
@@ -23,29 +23,23 @@ const health = ({ status, message }: Health): Omit<Condition, 'type'> => ({
   message,
 });
 
-const find = (object: Package | Revision, type: string): Condition | undefined =>
-  object.status?.conditions?.find((condition) => condition.type === type);
-
-export const isTrue = (object: Package | Revision, type: string): boolean =>
-  find(object, type)?.status === 'True';
-
 /** A package's health in one word. */
 export function verdictOf(pkg: Package): string | undefined {
   if (isDeleting(pkg)) return 'Deleting';
-  const healthy = find(pkg, 'Healthy');
+  const healthy = conditionOf(pkg, 'Healthy');
   if (healthy?.reason === 'AwaitingActivation') return 'Inactive';
   return healthy && { True: 'Healthy', False: 'Unhealthy', Unknown: 'Unknown' }[healthy.status];
 }
 
 /** Returns a healthy package's note on the objects that it has adopted and kept. */
 export const objectsNoteOf = (pkg: Package): string | undefined =>
-  isTrue(pkg, 'Healthy') ? find(pkg, 'Healthy')?.message : undefined;
+  holds(pkg, 'Healthy') ? conditionOf(pkg, 'Healthy')?.message : undefined;
 
 export const unknownHealth: ConditionChanges = { RevisionHealthy: health({ status: 'Unknown' }) };
 
 /** Marks a revision that lost its status as healthy again. Only the current one gets regular reports. */
 export const restoredHealth = (revision: Revision): ConditionChanges | undefined =>
-  find(revision, 'RevisionHealthy') ? undefined : { RevisionHealthy: health({ status: 'True' }) };
+  conditionOf(revision, 'RevisionHealthy') ? undefined : { RevisionHealthy: health({ status: 'True' }) };
 
 export const runtimeStopped: ConditionChanges = {
   RuntimeHealthy: undefined,
@@ -98,10 +92,10 @@ export function revisionConditions(pkg: Package, revision: Revision, progress: P
   // A routine run keeps the old conditions until it has a result. After a change they become Unknown.
   const routine =
     pkg.status?.currentRevision === revision.metadata.name &&
-    find(pkg, 'Healthy')?.observedGeneration === pkg.metadata.generation &&
-    isTrue(pkg, 'Installed') === isActive(revision);
+    conditionOf(pkg, 'Healthy')?.observedGeneration === pkg.metadata.generation &&
+    holds(pkg, 'Installed') === isActive(revision);
   const meanwhile = (type: string): Health =>
-    (routine ? find(revision, type) : undefined) ?? { status: 'Unknown' };
+    (routine ? conditionOf(revision, type) : undefined) ?? { status: 'Unknown' };
   const own = progress.steps.filter(({ id }) => id in stepIds);
   const runtimeSteps = own.filter(({ id }) => id === stepIds.runtime);
 

@@ -3,9 +3,10 @@ import { z } from 'zod';
 import type { Kind, KubeObject } from '../../../lib/kube/types.js';
 import { PawlError } from '../../../lib/errors.js';
 import { firstIssue } from '../../../lib/schema.js';
-import { describe, groupOf, isKind, keyOf, kinds } from '../../../lib/kube/objects.js';
+import { describe, groupOf, isKind, keyOf, kinds, webhookKinds } from '../../../lib/kube/objects.js';
+import { isWebhookConfiguration } from '../../../lib/kube/apply/kinds.js';
 import { dependencySchema } from './dependencies.js';
-import { packageKinds, webhookConfigurationName, webhookKinds } from './names.js';
+import { packageKinds, webhookConfigurationName } from './names.js';
 import type { PackageKind, SharedSpec } from './types.js';
 
 const texts = z.record(z.string(), z.string()).nullish();
@@ -64,8 +65,6 @@ export const shippableKinds: Record<PackageKind, Kind[]> = {
 
 const isAnyOf = (object: Kind, candidates: Kind[]): boolean =>
   candidates.some((kind) => isKind(object, kind));
-
-export const isWebhookConfiguration = (object: Kind): boolean => isAnyOf(object, webhookKinds);
 
 export const definesResource = (object: Kind): boolean =>
   isAnyOf(object, [kinds.CustomResourceDefinition, managedResourceDefinition]);

@@ -2,10 +2,10 @@
 import type { KubeObject, ObjectId } from '../../../lib/kube/types.js';
 import { digestOf } from '../../../lib/digest.js';
 import { keepMarkOf, pruneAnnotation } from '../../../lib/retention.js';
-import { keyOf } from '../../../lib/kube/objects.js';
+import { controllerOf, keyOf } from '../../../lib/kube/objects.js';
 import { nameSome } from './contents.js';
 import { annotations } from './names.js';
-import { belongsTo, controllerOf } from './ownership.js';
+import { belongsTo } from './ownership.js';
 import { idOfReference, revisionsOf } from './revisions.js';
 import type { PackageState } from './types.js';
 

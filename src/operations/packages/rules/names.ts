@@ -18,11 +18,6 @@ export const revisionKinds = {
 export const functionRevisionKind: Kind = { apiVersion, kind: 'FunctionRevision' };
 export const runtimeConfigKind: Kind = { apiVersion: `${group}/v1beta1`, kind: 'DeploymentRuntimeConfig' };
 
-export const webhookKinds: Kind[] = ['Validating', 'Mutating'].map((type) => ({
-  apiVersion: 'admissionregistration.k8s.io/v1',
-  kind: `${type}WebhookConfiguration`,
-}));
-
 export const labels = {
   package: `${group}/package`,
   revision: `${group}/revision`,

@@ -2,7 +2,14 @@
 import type { KubeObject, OwnerReference } from '../../../lib/kube/types.js';
 import { digestOf } from '../../../lib/digest.js';
 import { fingerprintOf } from '../../../lib/kube/fingerprint.js';
-import { isDeleting, isKind, keyOf } from '../../../lib/kube/objects.js';
+import {
+  controllerOf,
+  isDeleting,
+  isKind,
+  isOwnedBy,
+  keyOf,
+  referenceTo,
+} from '../../../lib/kube/objects.js';
 import { fieldManagerOf, revisionName } from './names.js';
 import { packageNameOf } from './revisions.js';
 import type { PackageState, Lineage } from './types.js';
@@ -12,13 +19,6 @@ export type Decision =
   | { action: 'refuse'; controller: OwnerReference }
   /** `control` writes the packaged content too; `own` changes nothing but the owners. */
   | { action: 'control' | 'own'; owners: OwnerReference[]; adopts: boolean };
-
-export const referenceTo = ({ apiVersion, kind, metadata }: KubeObject): OwnerReference => ({
-  apiVersion,
-  kind,
-  name: metadata.name,
-  uid: metadata.uid ?? '',
-});
 
 export const asController = (owner: KubeObject): OwnerReference => ({
   ...referenceTo(owner),
@@ -31,14 +31,8 @@ export const asKeeper = (pkg: KubeObject): OwnerReference => ({ ...asController(
 
 const ownersOf = (live: KubeObject | undefined): OwnerReference[] => live?.metadata.ownerReferences ?? [];
 
-export const controllerOf = (live: KubeObject | undefined): OwnerReference | undefined =>
-  ownersOf(live).find(({ controller }) => controller);
-
 export const isControlledBy = (live: KubeObject, owner: KubeObject): boolean =>
   controllerOf(live)?.uid === owner.metadata.uid;
-
-export const isOwnedBy = (live: KubeObject, owner: KubeObject): boolean =>
-  ownersOf(live).some(({ uid }) => uid === owner.metadata.uid);
 
 /** Merges owner references by UID. A match is replaced in its position, and the rest are appended. */
 export const withOwners = (owners: OwnerReference[], ...entries: OwnerReference[]): OwnerReference[] => [

@@ -1,7 +1,7 @@
 // The objects that a wiring asks for. Each spells out the server's defaults, so it can be compared as stored.
-import type { Kind, KubeObject, ObjectMeta, OwnerReference } from '../../../lib/kube/types.js';
+import type { Kind, KubeObject, ObjectMeta } from '../../../lib/kube/types.js';
 import { digestOf } from '../../../lib/digest.js';
-import { idOf, isKind, kinds } from '../../../lib/kube/objects.js';
+import { idOf, isKind, kinds, referenceTo } from '../../../lib/kube/objects.js';
 import {
   endpointSliceKind,
   wiringKeys,
@@ -24,14 +24,6 @@ export const claimOf = ({ metadata }: KubeObject): string => `${metadata.namespa
 
 export const claimantOf = (object: KubeObject | undefined): string | undefined =>
   object?.metadata.annotations?.[wiringKeys.claim];
-
-/** The reference sets neither `controller` nor `blockOwnerDeletion`, so it never holds up an owner. */
-const referenceTo = ({ apiVersion, kind, metadata }: KubeObject): OwnerReference => ({
-  apiVersion,
-  kind,
-  name: metadata.name,
-  uid: metadata.uid ?? '',
-});
 
 /** Builds an empty object with the label and annotation that claim it for the wiring. */
 export function claimed(wiring: WebhookWiring, kind: Kind, name: string, owner?: KubeObject): KubeObject {

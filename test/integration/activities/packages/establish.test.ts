@@ -5,8 +5,8 @@ import { establishOwnership } from '../../../../src/activities/packages/establis
 import { PackageImages } from '../../../../src/activities/packages/images.js';
 import { createPackageActivities } from '../../../../src/activities/packages/index.js';
 import { planPackage } from '../../../../src/activities/packages/plan.js';
-import { idOf, kinds } from '../../../../src/lib/kube/objects.js';
-import { packageRef, webhookKinds } from '../../../../src/operations/packages/rules/names.js';
+import { idOf, kinds, webhookKinds } from '../../../../src/lib/kube/objects.js';
+import { packageRef } from '../../../../src/operations/packages/rules/names.js';
 import { accessFromText } from '../../../../src/lib/kube/access.js';
 import { applyInStages } from '../../../../src/lib/kube/apply/index.js';
 import { connect } from '../../../../src/lib/kube/client.js';

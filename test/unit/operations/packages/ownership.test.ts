@@ -1,13 +1,13 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { labels, packageKinds, revisionKinds } from '../../../../src/operations/packages/rules/names.js';
+import { referenceTo } from '../../../../src/lib/kube/objects.js';
 import {
   asController,
   asKeeper,
   decideOwnership,
   goesWithPackage,
   ownersWithoutPackage,
-  referenceTo,
   releasedOwners,
 } from '../../../../src/operations/packages/rules/ownership.js';
 

@@ -1,7 +1,7 @@
 import semver from 'semver';
 import type { Condition, KubeObject } from '../../../../lib/kube/types.js';
 import type { Unready, Workload } from '../../../../lib/kube/health/types.js';
-import { describe } from '../../../../lib/kube/objects.js';
+import { describe, holds } from '../../../../lib/kube/objects.js';
 import type { ExtensionObject } from '../extensions/protocol.js';
 import { poolLabel } from '../extensions/specs.js';
 import { components, isWorkerless, type Component, type ShootDescription } from './description.js';
@@ -53,11 +53,10 @@ export function nodeHealth(shoot: ShootDescription, nodes: Node[]): HealthFact {
   for (const pool of shoot.workers) {
     const members = nodes.filter(({ metadata }) => metadata.labels?.[poolLabel] === pool.name);
     const wanted = pool.kubernetes?.version ?? shoot.version;
-    for (const { metadata, status } of members) {
-      const node = `Node ${metadata.name} of pool ${pool.name}`;
-      const ready = status?.conditions?.find(({ type }) => type === 'Ready');
-      if (ready?.status !== 'True') return fact('False', 'NodeUnhealthy', `${node} is not ready.`);
-      const version = semver.coerce(status?.nodeInfo?.kubeletVersion)?.version;
+    for (const member of members) {
+      const node = `Node ${member.metadata.name} of pool ${pool.name}`;
+      if (!holds(member, 'Ready')) return fact('False', 'NodeUnhealthy', `${node} is not ready.`);
+      const version = semver.coerce(member.status?.nodeInfo?.kubeletVersion)?.version;
       if (version !== wanted)
         return fact('False', 'KubeletVersionMismatch', `${node} runs ${version}, not ${wanted}.`);
     }
