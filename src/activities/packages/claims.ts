@@ -11,6 +11,7 @@ import {
   checkAll,
   type CheckOptions,
   contentDigestOf,
+  mapRefusable,
   previewAll,
   refusal,
   Refusals,
@@ -18,7 +19,6 @@ import {
 } from '../../lib/kube/apply/index.js';
 import { retryOnConflict } from '../../lib/kube/edits.js';
 import type { KubeObject, OwnerReference, WriteOptions } from '../../lib/kube/types.js';
-import { mapLimited } from '../../lib/concurrency.js';
 import { contentAnnotation } from '../../lib/content-annotation.js';
 import { digestOf } from '../../lib/digest.js';
 import { asPawl, type PackageContext } from './context.js';
@@ -116,13 +116,8 @@ export class Claims {
     return claims.map((claim) => ({ ...claim, live: replies.get(keyOf(claim.wanted)) ?? claim.live }));
   }
 
-  private async forAll<T>(objects: KubeObject[], each: (wanted: KubeObject) => Promise<T>): Promise<T[]> {
-    const refusals = new Refusals();
-    const results = await mapLimited(objects, this.context.settings.concurrency, (wanted) =>
-      each(wanted).catch((error: unknown) => refusals.note(wanted, error)),
-    );
-    refusals.throwIfAny();
-    return results.filter((result) => result !== undefined);
+  private forAll<T>(objects: KubeObject[], each: (wanted: KubeObject) => Promise<T>): Promise<T[]> {
+    return mapRefusable(objects, this.context.settings.concurrency, each);
   }
 
   /**

@@ -1,4 +1,3 @@
-import { mapLimited } from '../../concurrency.js';
 import { retryOnConflict } from '../edits.js';
 import type { KubeClient, KubeObject } from '../types.js';
 import { pause } from '../../timing.js';
@@ -7,7 +6,7 @@ import { waitEstablished } from './established.js';
 import { settleOwnership } from './handover.js';
 import { isCrd, isNamespace } from './kinds.js';
 import { OwnWebhooks } from './own-webhooks.js';
-import { isRefusal, Refusals } from './refusals.js';
+import { isRefusal, mapRefusable } from './refusals.js';
 import { type CheckOptions, Release } from './release.js';
 import { remedyFor } from './remedies.js';
 import { stagesOf } from './stages.js';
@@ -40,15 +39,13 @@ export async function applyInStages(
   ): Promise<KubeObject[]> {
     if (batch.length === 0) return [];
     await options.beforeStage?.();
-    const refusals = new Refusals();
-    await mapLimited(batch, concurrency, async (object) => {
+    await mapRefusable(batch, concurrency, async (object) => {
       try {
         replies.set(object, await write(release, object));
       } catch (error) {
-        if (!canWait?.(object, error)) refusals.note(object, error);
+        if (!canWait?.(object, error)) throw error;
       }
     });
-    refusals.throwIfAny();
     return batch.filter((object) => !replies.has(object));
   }
 
@@ -114,19 +111,17 @@ async function catchingUp<T>(attempt: () => Promise<T>, mayPass: (error: unknown
 
 /** Gets the server's last word on objects whose namespace or CRD has just been written. */
 async function checkAgain(release: Release, objects: KubeObject[]): Promise<void> {
-  const refusals = new Refusals();
   // Once one refusal has outlasted the wait, the server has caught up for the others too.
   let caughtUp = false;
-  await mapLimited(objects, release.concurrency, (object) =>
+  await mapRefusable(objects, release.concurrency, (object) =>
     catchingUp(
       () => judge(release, object),
       (error) => isRefusal(error) && !caughtUp,
     ).catch((error: unknown) => {
       caughtUp = true;
-      return refusals.note(object, error);
+      throw error;
     }),
   );
-  refusals.throwIfAny();
 }
 
 async function write(release: Release, object: KubeObject): Promise<KubeObject> {

@@ -12,7 +12,7 @@ export {
 export { DeletionGuard, type GuardOptions, type Kept } from './guard.js';
 export { assertStaying, waitEstablished } from './established.js';
 export { normalize, withoutStringData } from './normalize.js';
-export { isRefusal, refusal, Refusals } from './refusals.js';
+export { isRefusal, mapRefusable, refusal, Refusals } from './refusals.js';
 export type { CheckOptions } from './release.js';
 export { stagesOf, type Stages } from './stages.js';
 export { contentDigestOf, unstamped } from './stamp.js';

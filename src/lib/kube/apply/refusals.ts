@@ -3,6 +3,7 @@ import { ApiError, isConflict, UnknownKindError } from '../errors.js';
 import { clip } from '../../text.js';
 import { describe } from '../objects.js';
 import type { ObjectId } from '../types.js';
+import { mapLimited } from '../../concurrency.js';
 
 const maxTextLength = 4_000;
 const minLineLength = 200;
@@ -71,4 +72,18 @@ export class Refusals {
       `${count} ${count === 1 ? 'object' : 'objects'} refused: ${lines.join('; ')}`,
     );
   }
+}
+
+/** Like `mapLimited`, but it goes on after a refusal, and then throws one error that names them all. */
+export async function mapRefusable<T extends ObjectId, R>(
+  objects: readonly T[],
+  limit: number,
+  each: (object: T) => Promise<R>,
+): Promise<R[]> {
+  const refusals = new Refusals();
+  const results = await mapLimited(objects, limit, (object) =>
+    each(object).catch((error: unknown) => refusals.note(object, error)),
+  );
+  refusals.throwIfAny();
+  return results as R[];
 }
