@@ -3,8 +3,9 @@ import { gatewaySecretId, rootSecretId } from '../../operations/watcher/rules/na
 import { bundledAtOf } from '../../operations/watcher/rules/renewal.js';
 import type { RotationScheme } from '../../operations/watcher/rules/settings.js';
 import type { KubeClient, Secret } from '../../lib/kube/types.js';
-import { isSignedBy, splitBundle } from '../../lib/pki/index.js';
+import { certificatesIn, isSignedBy } from '../../lib/pki/index.js';
 import { digestOf } from '../../lib/digest.js';
+import { secretText } from '../../lib/kube/objects.js';
 
 export interface AuthoritySecrets {
   root?: Secret;
@@ -32,18 +33,10 @@ export interface Trust {
   bundledAt?: Date;
 }
 
-/** Damage counts as no certificates, because the `ca` operation reports it and no Kyma should fail on it. */
-function certificatesIn(base64: string | undefined): string[] {
-  try {
-    return splitBundle(Buffer.from(base64 ?? '', 'base64').toString());
-  } catch {
-    return [];
-  }
-}
-
+/** Damage is ignored, because the `ca` operation reports it and no Kyma should fail on it. */
 export function trustOf({ root, gateway }: AuthoritySecrets, scheme: RotationScheme): Trust {
-  const roots = certificatesIn(root?.data?.['tls.crt']);
-  const trusted = scheme === 'legacy' ? roots : certificatesIn(gateway?.data?.['ca.crt']);
+  const roots = certificatesIn(secretText(root, 'tls.crt'));
+  const trusted = scheme === 'legacy' ? roots : certificatesIn(secretText(gateway, 'ca.crt'));
   return { root: roots[0], trusted, bundledAt: bundledAtOf(gateway) };
 }
 
@@ -52,7 +45,7 @@ export const isRootTrusted = ({ root, trusted }: Trust): boolean =>
 
 /** `bundle` is in base64, as Secrets and webhook configurations hold it. */
 export const bundleHoldsRoot = (bundle: string | undefined, { root }: Trust): boolean =>
-  root !== undefined && certificatesIn(bundle).includes(root);
+  root !== undefined && certificatesIn(Buffer.from(bundle ?? '', 'base64').toString()).includes(root);
 
 type Signer = 'root' | 'previous' | 'unknown';
 
@@ -64,7 +57,7 @@ export function signerOf(secret: Secret | undefined, { root, trusted }: Trust): 
   const authorities = root ? [root, ...trusted] : trusted;
   const key = digestOf([secret?.data?.['tls.crt'], authorities], 32);
   if (!signers.has(key)) {
-    const [certificate] = certificatesIn(secret?.data?.['tls.crt']);
+    const [certificate] = certificatesIn(secretText(secret, 'tls.crt'));
     const authority = authorities.find((candidate) => certificate && isSignedBy(certificate, candidate));
     signers.set(key, authority ? (authority === root ? 'root' : 'previous') : 'unknown');
   }

@@ -6,14 +6,15 @@ import { entryIn } from '../../operations/webhook/rules/objects.js';
 import { wiringKeys } from '../../operations/webhook/rules/types.js';
 import { certificateSettingsOf, namesOf } from '../../operations/webhook/rules/wiring.js';
 import {
+  certificatesIn,
   describeCertificate,
   dropExpired,
   isSignedBy,
   joinBundle,
+  type KeyPair,
   renewalTime,
   splitBundle,
   whyReissue,
-  type KeyPair,
 } from '../../lib/pki/index.js';
 import { pairIn } from '../watcher/secrets.js';
 import type { Survey } from './survey.js';
@@ -21,15 +22,6 @@ import type { Survey } from './survey.js';
 export type Certificates = Pick<Survey, 'wiring' | 'authority' | 'serving' | 'configuration'>;
 
 const trustRecord = z.object({ authority: z.string(), settledAt: z.iso.datetime() });
-
-/** Damaged text counts as no certificates, and is later overwritten. */
-function certificatesIn(text: string | undefined): string[] {
-  try {
-    return splitBundle(text ?? '');
-  } catch {
-    return [];
-  }
-}
 
 const expiryOf = (certificate: string): number => describeCertificate(certificate).notAfter.getTime();
 const leafOf = ({ serving }: Certificates): string | undefined =>

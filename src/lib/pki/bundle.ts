@@ -20,3 +20,12 @@ export const dropExpired = (bundle: string, now: Date = new Date()): string =>
   splitBundle(bundle)
     .filter((pem) => new Date(parseCertificate(pem).validTo) > now)
     .join('');
+
+/** Like `splitBundle`, but damaged text counts as no certificates. */
+export function certificatesIn(text: string | undefined): string[] {
+  try {
+    return splitBundle(text ?? '');
+  } catch {
+    return [];
+  }
+}

@@ -1,4 +1,4 @@
-export { dropExpired, joinBundle, splitBundle } from './bundle.js';
+export { certificatesIn, dropExpired, joinBundle, splitBundle } from './bundle.js';
 export { certify, createAuthority, issue } from './issue.js';
 export { describeCertificate, isSignedBy, namesHost, type CertificateDescription } from './describe.js';
 export { generateKey } from './keys.js';

@@ -1,11 +1,10 @@
-import { generateKeyPairSync } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { dump } from 'js-yaml';
 import { idOf } from '../../lib/kube/objects.js';
 import type { KubeObject } from '../../lib/kube/types.js';
-import { createAuthority, issue } from '../../lib/pki/index.js';
+import { createAuthority, generateKey, issue } from '../../lib/pki/index.js';
 import { loopback } from '../host/ports.js';
 
 /** Both may do everything. Pawl is not among the masters, whom priority and fairness exempts. */
@@ -23,7 +22,7 @@ const lifetimeMs = 10 * 365 * 24 * 3600_000;
 export async function ensureCredentials(dir: string, cluster: string): Promise<void> {
   if (existsSync(join(dir, 'ca.crt'))) return;
   await mkdir(dir, { recursive: true });
-  const write = (file: string, text: string | Buffer): Promise<void> =>
+  const write = (file: string, text: string): Promise<void> =>
     writeFile(join(dir, file), text, { mode: 0o600 });
 
   const authority = await createAuthority({ commonName: `pawl-sandbox-${cluster}`, lifetimeMs });
@@ -36,8 +35,7 @@ export async function ensureCredentials(dir: string, cluster: string): Promise<v
     await write(`${subject.commonName}.crt`, certificate);
     await write(`${subject.commonName}.key`, key);
   }
-  const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
-  await write('service-accounts.key', privateKey.export({ type: 'sec1', format: 'pem' }));
+  await write('service-accounts.key', await generateKey());
   // Last, because its presence says that the set is whole.
   await write('ca.crt', authority.certificate);
 }

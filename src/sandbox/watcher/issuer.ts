@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { groupOf, idOf, kinds, secretData, secretText, versionOf } from '../../lib/kube/objects.js';
+import { groupOf, idOf, kinds, secretText, versionOf } from '../../lib/kube/objects.js';
 import type { Certificate } from '../../operations/watcher/rules/certificates.js';
 import { authorityNamespace as namespace, rootSecretId } from '../../operations/watcher/rules/names.js';
 import type { Kind, KubeClient, KubeObject, Secret } from '../../lib/kube/types.js';
@@ -10,6 +10,7 @@ import { controlLoop } from '../control-loop.js';
 import { asSandbox } from '../kubelet/types.js';
 import type { StandIn } from '../types.js';
 import { dialects, type Dialect } from './issuer-dialects.js';
+import { dataOf, pairIn } from '../../activities/watcher/secrets.js';
 
 export interface IssuerFaults {
   /** It does nothing at all, as if scaled to zero. */
@@ -66,19 +67,12 @@ async function sign(client: KubeClient, spec: Spec): Promise<Record<string, stri
   // The real issuers do not backdate, and rotation is judged by that date.
   const request = { ...wantedBy(spec), notBefore: new Date() };
   if (spec.isCA) {
-    const { certificate, key } = await pki.createAuthority({
-      ...request,
-      commonName: spec.commonName ?? 'ca',
-    });
-    return { 'tls.crt': certificate, 'tls.key': key, 'ca.crt': certificate };
+    const pair = await pki.createAuthority({ ...request, commonName: spec.commonName ?? 'ca' });
+    return dataOf(pair, pair.certificate);
   }
-  const root = await client.get<Secret>(rootSecretId);
-  const authority = {
-    certificate: secretText(root, 'tls.crt') ?? '',
-    key: secretText(root, 'tls.key') ?? '',
-  };
-  const { certificate, key } = await pki.issue(authority, request);
-  return { 'tls.crt': certificate, 'tls.key': key, 'ca.crt': authority.certificate };
+  const authority = pairIn(await client.get<Secret>(rootSecretId));
+  if (!authority) throw new Error('the root Secret holds no CA');
+  return dataOf(await pki.issue(authority, request), authority.certificate);
 }
 
 /** Returns when the certificate is due. */
@@ -95,27 +89,26 @@ async function reconcile(
 
   const spec = certificate.spec as unknown as Spec;
   const secretId = idOf(kinds.Secret, spec.secretName, namespace);
-  const secret = await client.get<Secret>(secretId);
-  const pair = { certificate: secretText(secret, 'tls.crt'), key: secretText(secret, 'tls.key') };
+  let secret = await client.get<Secret>(secretId);
   // A new CA is no reason to reissue, for the real issuers either.
   const signer = { certificate: secretText(secret, 'ca.crt') ?? '' };
   if (
     dialect.isAskedToRenew(certificate) ||
-    pki.whyReissue(pair, wantedBy(spec), spec.isCA ? undefined : signer)
+    pki.whyReissue(pairIn(secret), wantedBy(spec), spec.isCA ? undefined : signer)
   ) {
     await sleep(faults.delayMs ?? 0);
     if (faults.failing) throw new Error('the stand-in issuer was told to fail');
     const data = await sign(client, spec);
     const metadata = { ...secretId.metadata, labels: dialect.secretLabels(certificate) };
-    await client.apply(
-      { ...secretId, metadata, type: 'kubernetes.io/tls', data: secretData(data) },
+    secret = await client.apply<Secret>(
+      { ...secretId, metadata, type: 'kubernetes.io/tls', data },
       asSandbox,
     );
-    pair.certificate = data['tls.crt'];
   }
 
-  const renewAt = pki.renewalTime(pair.certificate ?? '', wantedBy(spec), spec.isCA ? undefined : signer);
-  const status = dialect.statusOf({ ...pki.describeCertificate(pair.certificate ?? ''), renewAt });
+  const issued = secretText(secret, 'tls.crt') ?? '';
+  const renewAt = pki.renewalTime(issued, wantedBy(spec), spec.isCA ? undefined : signer);
+  const status = dialect.statusOf({ ...pki.describeCertificate(issued), renewAt });
   if (digestOf(status) !== digestOf(certificate.status)) {
     await client.replace({ ...certificate, status }, { ...asSandbox, subresource: 'status' });
   }
