@@ -1,9 +1,10 @@
-import { type Client, WorkflowNotFoundError } from '@temporalio/client';
+import type { Client } from '@temporalio/client';
 import { messageOf } from '../../lib/errors.js';
 import type { Logger } from '../../lib/log.js';
 import { parseWorkflowId } from '../operation.js';
 import { replaceRun, signalWithStart } from '../temporal/signal.js';
 import type { StalledRuns } from './stalled-runs.js';
+import { describeOpenRun } from '../temporal/runs.js';
 
 export interface Delivery {
   workflowId: string;
@@ -14,17 +15,8 @@ export interface Delivery {
   cancellingRun(): string | undefined;
 }
 
-export async function openRunOf(client: Client, workflowId: string): Promise<string | undefined> {
-  try {
-    const { status, runId } = await client.withDeadline(Date.now() + 15_000, () =>
-      client.workflow.getHandle(workflowId).describe(),
-    );
-    return status.name === 'RUNNING' ? runId : undefined;
-  } catch (error) {
-    if (error instanceof WorkflowNotFoundError) return undefined;
-    throw error;
-  }
-}
+export const openRunOf = async (client: Client, workflowId: string): Promise<string | undefined> =>
+  (await describeOpenRun(client, workflowId))?.runId;
 
 /** Sends one signal. False unless a run that can act on it has taken it. */
 export async function deliver(

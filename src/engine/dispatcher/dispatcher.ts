@@ -15,6 +15,7 @@ import { serveFindings } from './findings.js';
 import { StalledRuns } from './stalled-runs.js';
 import type { Dispatcher, NotifyOptions, ObserveOptions } from './types.js';
 import { UnreachableClusters } from './unreachable.js';
+import { openRuns } from '../temporal/runs.js';
 
 interface DispatcherDeps {
   client: Client;
@@ -173,9 +174,8 @@ export class FleetDispatcher implements Dispatcher {
   }
 
   private async checkRuns(): Promise<void> {
-    const { client } = this.deps;
     const open: WorkflowExecutionInfo[] = [];
-    for await (const run of client.workflow.list({ query: 'ExecutionStatus = "Running"' })) open.push(run);
+    for await (const run of openRuns(this.deps.client)) open.push(run);
     this.unreachable.check(open, Date.now());
     await Promise.all([this.findMissingRuns(open), this.findStalledRuns(open)]);
   }

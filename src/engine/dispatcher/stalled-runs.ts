@@ -1,15 +1,10 @@
 // Finds open runs that no worker of this build will ever move on.
-import {
-  type Client,
-  type WorkflowExecutionDescription,
-  type WorkflowExecutionInfo,
-  WorkflowNotFoundError,
-} from '@temporalio/client';
-import { defineSearchAttributeKey } from '@temporalio/common';
-import { parseWorkflowId, type Replaced, taskFailuresMemo } from '../operation.js';
+import type { Client, WorkflowExecutionDescription, WorkflowExecutionInfo } from '@temporalio/client';
+import { type Replaced, taskFailuresMemo } from '../operation.js';
 import { buildId } from '../build-id.js';
 import { mapLimited } from '../../lib/concurrency.js';
 import { buildOf, thisBuildPolls } from '../temporal/builds.js';
+import { describeOpenRun, isOperation, pawlState } from '../temporal/runs.js';
 
 export interface Stall extends Replaced {
   reason: string;
@@ -20,15 +15,12 @@ const failingAttempt = 3;
 /** Only a description tells of a failing task, so the open runs take turns. */
 const describedPerRound = 100;
 
-const pawlState = defineSearchAttributeKey('PawlState', 'KEYWORD');
-
 function isOfAnotherBuild(run: Omit<WorkflowExecutionInfo, 'raw'>): boolean {
   const build = buildOf(run);
   return build ? build !== buildId : run.typedSearchAttributes.get(pawlState) !== undefined;
 }
 
-export function stallOf(run: WorkflowExecutionDescription): Stall | undefined {
-  if (run.status.name !== 'RUNNING') return undefined;
+function stallOf(run: WorkflowExecutionDescription): Stall | undefined {
   const { runId } = run;
   const task = run.raw.pendingWorkflowTask;
   // Without a pending task it has begun, and this build would have marked it.
@@ -51,8 +43,7 @@ export class StalledRuns {
   /** The workflow IDs whose runs are to be replaced. */
   async find(open: WorkflowExecutionInfo[]): Promise<string[]> {
     const ours = open.filter(
-      ({ taskQueue, type, workflowId }) =>
-        taskQueue === this.taskQueue && (type === 'sweep' || parseWorkflowId(workflowId)?.kind === type),
+      (run) => run.taskQueue === this.taskQueue && (run.type === 'sweep' || isOperation(run)),
     );
     const ids = new Set(ours.map(({ workflowId }) => workflowId));
     for (const id of this.suspects) if (!ids.has(id)) this.suspects.delete(id);
@@ -80,12 +71,7 @@ export class StalledRuns {
   }
 
   private async describe(workflowId: string): Promise<Stall | undefined> {
-    const handle = this.client.workflow.getHandle(workflowId);
-    try {
-      return stallOf(await this.client.withDeadline(Date.now() + 15_000, () => handle.describe()));
-    } catch (error) {
-      if (error instanceof WorkflowNotFoundError) return undefined;
-      throw error;
-    }
+    const run = await describeOpenRun(this.client, workflowId);
+    return run && stallOf(run);
   }
 }

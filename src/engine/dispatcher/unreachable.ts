@@ -1,14 +1,11 @@
 import type { WorkflowExecutionInfo } from '@temporalio/client';
-import { defineSearchAttributeKey } from '@temporalio/common';
 import pLimit from 'p-limit';
 import { classOf } from '../../lib/errors.js';
 import { type Backoff, type ObjectRef, type OperationKind, parseWorkflowId } from '../operation.js';
 import { hasBeenUnreachable } from '../progress.js';
+import { pawlError, pawlSince } from '../temporal/runs.js';
 
 const probesAtOnce = 200;
-
-const pawlError = defineSearchAttributeKey('PawlError', 'KEYWORD');
-const pawlSince = defineSearchAttributeKey('PawlSince', 'DATETIME');
 
 /** Probes the clusters of sleeping runs. A retry is billed by Temporal Cloud and fills history; a probe is free. */
 export class UnreachableClusters {

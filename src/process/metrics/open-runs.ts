@@ -1,12 +1,18 @@
 // Read from Temporal and not counted by workers, so no restart, and no number of workers, changes them.
 import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
-import { defineSearchAttributeKey } from '@temporalio/common';
 import type { Registry } from 'prom-client';
-import { parseWorkflowId } from '../../engine/operation.js';
 import { longestTimerMs, sleepUnlessAborted } from '../../lib/timing.js';
 import type { Host } from '../host.js';
 import { temporalMessageOf } from '../../engine/temporal/connection.js';
 import { gauge } from '../../lib/metrics.js';
+import {
+  isOperation,
+  openRuns,
+  pawlError,
+  pawlSince,
+  pawlState,
+  pawlStep,
+} from '../../engine/temporal/runs.js';
 
 export interface OpenRun {
   labels: { kind: string; state: string; error_class: string };
@@ -29,22 +35,22 @@ function isMeantToLast({ labels: { kind, state }, step = '' }: OpenRun): boolean
 }
 
 function openRunOf({ type, startTime, typedSearchAttributes: attributes }: WorkflowExecutionInfo): OpenRun {
-  const keyword = (name: string): string | undefined =>
-    attributes.get(defineSearchAttributeKey(name, 'KEYWORD'));
   return {
     // A run has no state until a worker has taken it.
-    labels: { kind: type, state: keyword('PawlState') ?? 'Pending', error_class: keyword('PawlError') ?? '' },
-    step: keyword('PawlStep'),
-    since: attributes.get(defineSearchAttributeKey('PawlSince', 'DATETIME')) ?? startTime,
+    labels: {
+      kind: type,
+      state: attributes.get(pawlState) ?? 'Pending',
+      error_class: attributes.get(pawlError) ?? '',
+    },
+    step: attributes.get(pawlStep),
+    since: attributes.get(pawlSince) ?? startTime,
   };
 }
 
 async function readOpenRuns(client: Client, taskQueue: string): Promise<OpenRun[]> {
   const runs = new Map<string, OpenRun>();
-  for await (const info of client.workflow.list({ query: 'ExecutionStatus = "Running"', pageSize: 1000 })) {
-    const isOurs = info.taskQueue === taskQueue && parseWorkflowId(info.workflowId)?.kind === info.type;
-    if (isOurs) runs.set(info.workflowId, openRunOf(info));
-  }
+  for await (const info of openRuns(client))
+    if (info.taskQueue === taskQueue && isOperation(info)) runs.set(info.workflowId, openRunOf(info));
   return [...runs.values()];
 }
 
