@@ -2,7 +2,7 @@
 // steps and health checks read the spec from it, so a newer one reaches them only with a new operation.
 import { idOf, withoutManagedFields } from '../../lib/kube/objects.js';
 import { configurationProblem } from '../../operations/shoot/rules/codes.js';
-import { fieldManager } from '../../operations/shoot/rules/names.js';
+import { annotations, fieldManager } from '../../operations/shoot/rules/names.js';
 import type { CloudProfile, Seed, Shoot } from '../../operations/shoot/rules/types.js';
 import { retryOnConflict } from '../../lib/kube/edits.js';
 import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
@@ -10,7 +10,6 @@ import type { ShootDependencies } from './dependencies.js';
 import type { ShootNames } from './seed/types.js';
 
 export const clusterKind = { apiVersion: 'extensions.gardener.cloud/v1alpha1', kind: 'Cluster' };
-const tokenKubeconfigKey = 'generic-token-kubeconfig.secret.gardener.cloud/name';
 
 export interface Cluster extends KubeObject {
   spec: { shoot: Shoot; seed: Seed; cloudProfile: CloudProfile };
@@ -47,16 +46,16 @@ const save = (
     if (!wanted) return;
     const place = shootNamesOf(shoot);
     const { metadata } = live ?? idOf(clusterKind, place.technicalId);
-    const annotations = {
+    const merged = {
       ...metadata.annotations,
-      [tokenKubeconfigKey]: await seedSide.secrets.genericTokenKubeconfigName(place),
+      [annotations.genericTokenKubeconfig]: await seedSide.secrets.genericTokenKubeconfigName(place),
     } as Record<string, string>;
     const spec = {
       shoot: withoutManagedFields(wanted.shoot),
       seed: withoutManagedFields(wanted.seed),
       cloudProfile: withoutManagedFields(wanted.cloudProfile),
     };
-    const cluster = { ...clusterKind, metadata: { ...metadata, annotations }, spec };
+    const cluster = { ...clusterKind, metadata: { ...metadata, annotations: merged }, spec };
     await (live
       ? seed.replace(cluster, { manager: fieldManager })
       : seed.create(cluster, { manager: fieldManager }));

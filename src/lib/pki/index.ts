@@ -2,6 +2,6 @@ export { certificatesIn, dropExpired, joinBundle, splitBundle } from './bundle.j
 export { certify, createAuthority, issue } from './issue.js';
 export { describeCertificate, isSignedBy, namesHost, type CertificateDescription } from './describe.js';
 export { generateKey } from './keys.js';
-export { renewalTime, whyReissue, type ReissueReason, type WantedCertificate } from './reissue.js';
+export { renewalTime, whyReissue, type WantedCertificate } from './reissue.js';
 export { requestedKeyOf, signingRequestFor } from './signing-request.js';
-export type { AuthorityRequest, CertificateRequest, KeyPair, KeyType, Subject, Usage } from './types.js';
+export type { CertificateRequest, KeyPair, Subject, Usage } from './types.js';

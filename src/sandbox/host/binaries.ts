@@ -12,7 +12,7 @@ import { tryLock } from './lock.js';
 import { fromMirror, noDownload, releaseOf } from './releases.js';
 import { isSandboxTool } from './tools.js';
 
-export const kubernetesMinor = '1.34';
+const kubernetesMinor = '1.34';
 
 const packageOf = {
   etcd: 'etcd=3.4',

@@ -11,7 +11,7 @@ export interface Temporal extends ServerProcess {
   metrics: string;
 }
 
-export const standardTemporalPorts = { grpc: 7233, ui: 8233 };
+const standardTemporalPorts = { grpc: 7233, ui: 8233 };
 
 // With the defaults, a chain of activities spends most of its time waiting for the server's own pollers.
 const dynamicConfig = {

@@ -19,10 +19,7 @@ import { asSandbox } from '../kubelet/types.js';
 import type { Sandbox } from '../types.js';
 import { faultsIn, type Faults, type FaultWatch } from './faults.js';
 import { poolsOf, StandInMachines } from './machines.js';
-
-interface Cluster extends KubeObject {
-  spec: { shoot: Shoot };
-}
+import { type Cluster, clusterKind } from '../../activities/shoot/cluster.js';
 
 /** One look at one extension object. */
 interface Sight {
@@ -35,7 +32,6 @@ interface Sight {
   parts: string[];
 }
 
-const clusterKind = { apiVersion: extensionKinds.Worker.apiVersion, kind: 'Cluster' };
 const finalizer = 'sandbox.pawl.dev/provider';
 const defaultNodeRange = '127.242.0.0/16';
 

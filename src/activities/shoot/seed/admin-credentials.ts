@@ -14,7 +14,8 @@ import { PawlError } from '../../../lib/errors.js';
 import type { SeedContext } from './common.js';
 import { madeFromKeys } from './secrets-in-use.js';
 import { pairIn } from './shoot-pki.js';
-import type { AdvertisedAddress, ShootNames } from './types.js';
+import type { AdvertisedAddress } from '../../../operations/shoot/rules/types.js';
+import type { ShootNames } from './types.js';
 import { readLoadBalancer } from './workloads.js';
 
 export const internalAccessName = 'gardener-internal';

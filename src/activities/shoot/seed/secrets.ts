@@ -8,7 +8,7 @@ import { isWorkerless } from '../../../operations/shoot/rules/control-plane/desc
 import { embeddedTrust, kubeconfigOf } from '../../../operations/shoot/rules/control-plane/kubeconfig.js';
 import { workloadIdOf } from '../../../operations/shoot/rules/control-plane/pod.js';
 import { sshPublicKeyOf } from '../../../operations/shoot/rules/control-plane/ssh.js';
-import { labels } from '../../../operations/shoot/rules/names.js';
+import { annotations, labels } from '../../../operations/shoot/rules/names.js';
 import { gardenKinds } from '../../../operations/shoot/rules/types.js';
 import { annotate } from '../../../lib/kube/edits.js';
 import type { Kind, KubeObject, Secret } from '../../../lib/kube/types.js';
@@ -24,7 +24,6 @@ export const keyNames = {
   ssh: 'ssh-keypair',
 } as const;
 
-const genericKubeconfigKey = 'generic-token-kubeconfig.secret.gardener.cloud/name';
 const genericTokenPath = '/var/run/secrets/gardener.cloud/shoot/generic-kubeconfig/token';
 
 /** The keys are RSA, because some clouds accept nothing else for identity federation and SSH key pairs. */
@@ -105,7 +104,7 @@ export function createSecrets(context: SeedContext): ShootSecrets {
       for (const [name, make] of keysOf(shoot)) {
         await pki.store.ensure({ name, config: name, labels: { persist: 'true' }, make });
       }
-      const pointer = { [genericKubeconfigKey]: (await genericKubeconfig(pki)).metadata.name };
+      const pointer = { [annotations.genericTokenKubeconfig]: (await genericKubeconfig(pki)).metadata.name };
       await annotate(seed, idOf(kinds.Namespace, shoot.technicalId), pointer, asPawl.manager);
       // The project's namespace may be terminating, and then takes no new objects.
       if (!shoot.deleting) await publish(shoot, pki);
@@ -125,7 +124,7 @@ export function createSecrets(context: SeedContext): ShootSecrets {
 
     async genericTokenKubeconfigName({ technicalId }) {
       const namespace = await seed.get(idOf(kinds.Namespace, technicalId), { metadataOnly: true });
-      return namespace?.metadata.annotations?.[genericKubeconfigKey];
+      return namespace?.metadata.annotations?.[annotations.genericTokenKubeconfig];
     },
   };
 }

@@ -13,6 +13,7 @@ import type { HealthFact } from '../../../operations/shoot/rules/control-plane/h
 import type { ExtensionTarget } from '../../../operations/shoot/rules/extensions/targets.js';
 import type { WaitResult } from '../../../engine/operation.js';
 import type { ClientOptions, KubeClient } from '../../../lib/kube/types.js';
+import type { AdvertisedAddress, NetworkingStatus } from '../../../operations/shoot/rules/types.js';
 
 export type { CleanupStage, Component, ExtensionTarget, HealthFact, ShootDescription };
 
@@ -101,11 +102,6 @@ export interface ControlPlane {
   hibernate(shoot: ShootDescription): Promise<WaitResult>;
 }
 
-export interface AdvertisedAddress {
-  name: string;
-  url: string;
-}
-
 export interface KubeconfigRequest {
   /** The certificate's name becomes `gardener.cloud:admin:<user>`. */
   user: string;
@@ -142,13 +138,6 @@ export interface InsideShoot {
   clean(shoot: ShootNames, stage: CleanupStage, options?: { skipCleanup?: boolean }): Promise<WaitResult>;
 }
 
-export interface InfrastructureNetworks {
-  nodes: string[];
-  pods: string[];
-  services: string[];
-  egressCIDRs: string[];
-}
-
 /** Every Extension object is of the default class: reconciled after the API server, deleted before it. */
 export interface Extensions {
   /**
@@ -163,7 +152,7 @@ export interface Extensions {
   checkReady(shoot: ShootDescription, target: ExtensionTarget): Promise<WaitResult>;
   /** The Worker has listed its machine deployments since its trigger. Throws like `checkReady`. */
   checkMachineDeployments(shoot: ShootDescription): Promise<WaitResult>;
-  infrastructureNetworks(shoot: ShootNames): Promise<InfrastructureNetworks>;
+  infrastructureNetworks(shoot: ShootNames): Promise<Required<NetworkingStatus>>;
   delete(shoot: ShootNames, target: ExtensionTarget): Promise<Met>;
   /** Throws like `checkReady`. */
   checkDeleted(shoot: ShootNames, target: ExtensionTarget): Promise<WaitResult>;

@@ -85,7 +85,7 @@ export const goesBeforeOperator = (kind: Kind): boolean => waveOf(kind) < operat
  * Returns the non-empty waves: custom resources, hooks, other kinds, the operator and claims, CRDs and
  * namespaces.
  */
-export const wavesOf = <T extends Kind>(ids: readonly T[]): T[][] =>
+const wavesOf = <T extends Kind>(ids: readonly T[]): T[][] =>
   [0, 1, 2, 3, 4].map((wave) => ids.filter((id) => waveOf(id) === wave)).filter((wave) => wave.length > 0);
 
 /** Runs one round of deleting what the guard allows, without waiting. Call it again until nothing is left. */

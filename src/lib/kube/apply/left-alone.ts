@@ -10,7 +10,7 @@ import { crdsIn, isApiService, isCrd, isWebhookConfiguration, versionIn } from '
 import { editor, ownersOf } from './ownership.js';
 import { refusal } from './refusals.js';
 
-export const setOnceAnnotation = 'pawl.dev/set-once';
+const setOnceAnnotation = 'pawl.dev/set-once';
 
 const autoscalerKind = { apiVersion: 'autoscaling/v2', kind: 'HorizontalPodAutoscaler' };
 const isAutoscaler = (kind: Kind): boolean => groupKindOf(kind) === groupKindOf(autoscalerKind);

@@ -45,7 +45,7 @@ export async function normalize(client: KubeClient, objects: readonly KubeObject
  * The server records `stringData` as ours but stores `data`, so a later edit of the value would not show
  * as drift. A value that is not text stays where it is, for the server to refuse.
  */
-export function withoutStringData<T extends KubeObject>(object: T): T {
+function withoutStringData<T extends KubeObject>(object: T): T {
   const { stringData, ...rest } = object;
   if (groupKindOf(object) !== 'Secret' || stringData === undefined) return object;
   if (stringData === null) return rest as T;

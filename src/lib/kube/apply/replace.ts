@@ -15,7 +15,7 @@ import type { Remedy } from './types.js';
 import { isLive } from '../health/pod.js';
 import type { Pod } from '../health/types.js';
 
-export const replaceAnnotation = 'pawl.dev/replace';
+const replaceAnnotation = 'pawl.dev/replace';
 
 /** Objects of these kinds hold no data, so recreating them loses nothing. */
 const replaceableKinds = [

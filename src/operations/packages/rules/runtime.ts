@@ -64,7 +64,7 @@ const withDefaults = <T extends { name: string }>(given: T[] | undefined, defaul
 export const serviceNameOf = (pkg: KubeObject, config: RuntimeConfig): string =>
   config.serviceTemplate?.metadata?.name ?? defaultServiceName(pkg);
 
-export const deploymentNameOf = (revision: KubeObject, config: RuntimeConfig): string =>
+const deploymentNameOf = (revision: KubeObject, config: RuntimeConfig): string =>
   config.deploymentTemplate?.metadata?.name ?? revision.metadata.name;
 
 function runtimeContainer({ revision, image }: RuntimeInputs, given: Container | undefined): Container {

@@ -46,7 +46,7 @@ export function operationTypeOf(shoot: Shoot): OperationType {
 const isObserved = ({ metadata, status }: Shoot): boolean =>
   metadata.generation === status?.observedGeneration;
 
-export const isFailed = (shoot: Shoot, { identity }: OperationRules): boolean =>
+const isFailed = (shoot: Shoot, { identity }: OperationRules): boolean =>
   shoot.status?.lastOperation?.state === 'Failed' &&
   isObserved(shoot) &&
   shoot.status.gardener?.version === identity.version;
@@ -75,11 +75,7 @@ function override(shoot: Shoot, key: string, rules: OperationRules): string | un
 export const syncPeriodOf = (shoot: Shoot, rules: OperationRules): number =>
   Math.max(rules.syncPeriodMs, parseDuration(override(shoot, annotations.syncPeriod, rules) ?? '') ?? 0);
 
-export function stopReasonOf(
-  shoot: Shoot,
-  seed: Seed | undefined,
-  rules: OperationRules,
-): string | undefined {
+function stopReasonOf(shoot: Shoot, seed: Seed | undefined, rules: OperationRules): string | undefined {
   if (seed?.metadata.annotations?.[annotations.emergencyStop] === 'true')
     return `Seed ${seed.metadata.name} has the annotation ${annotations.emergencyStop}`;
   return isTruthy(override(shoot, annotations.ignore, rules))

@@ -22,6 +22,7 @@ export const annotations = {
   confirmDeletion: 'confirmation.gardener.cloud/deletion',
   forceDeletion: 'confirmation.gardener.cloud/force-deletion',
   issuer: 'authentication.gardener.cloud/issuer',
+  genericTokenKubeconfig: 'generic-token-kubeconfig.secret.gardener.cloud/name',
   dnsProvider: 'dns.gardener.cloud/provider',
   dnsDomain: 'dns.gardener.cloud/domain',
   dnsZone: 'dns.gardener.cloud/zone',

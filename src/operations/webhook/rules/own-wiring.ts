@@ -13,7 +13,7 @@ export interface OwnWiringSettings {
   owner?: string;
 }
 
-export const ownWiringName = 'pawl-webhook';
+const ownWiringName = 'pawl-webhook';
 export const validatorPath = '/validate-operator-kyma-project-io-v1beta2-moduletemplate';
 
 /** Distinguishes the wiring that Pawl created from one of the same name that a person did. */

@@ -24,7 +24,7 @@ export interface Incarnation {
 
 type Rotation = ShootDescription['rotation'];
 
-export const rotationEpochOf = (rotation: Rotation): number =>
+const rotationEpochOf = (rotation: Rotation): number =>
   rotation ? Math.floor(Date.parse(rotation.initiatedAt) / 1000) : 0;
 
 /**

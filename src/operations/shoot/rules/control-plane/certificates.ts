@@ -25,7 +25,7 @@ export const adminGroups = {
   system: 'gardener.cloud:system:admins',
 } as const;
 
-export const serviceHostsOf = (service: string, namespace: string): string[] => [
+const serviceHostsOf = (service: string, namespace: string): string[] => [
   service,
   `${service}.${namespace}`,
   `${service}.${namespace}.svc`,

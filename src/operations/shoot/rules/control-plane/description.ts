@@ -1,4 +1,4 @@
-export type RotationPhase = 'Preparing' | 'Prepared' | 'Completing' | 'Completed';
+import type { ManagedSeedApiServer, RotationPhase, ShootNetworking, WorkerPool } from '../types.js';
 
 /** Names a Secret in the garden. Its data is read only to copy it, and is never passed around. */
 export interface SecretReference {
@@ -13,24 +13,6 @@ export interface DomainDescription {
   provider: string;
   zone?: string;
   credentials?: SecretReference;
-}
-
-/** An entry of the Shoot's `spec.provider.workers`. */
-export interface WorkerPool {
-  name: string;
-  machine: { type: string; image?: { name: string; version?: string }; architecture?: string };
-  minimum: number;
-  maximum: number;
-  maxSurge?: number | string;
-  maxUnavailable?: number | string;
-  zones?: string[];
-  volume?: object;
-  cri?: { name: string };
-  labels?: Record<string, string>;
-  annotations?: Record<string, string>;
-  taints?: object[];
-  kubernetes?: { version?: string };
-  providerConfig?: unknown;
 }
 
 /** All that the seed side knows of a shoot: plain data, without any key material. */
@@ -60,14 +42,7 @@ export interface ShootDescription {
   workers: WorkerPool[];
   /** The CloudProfile's machine types, which give the capacity of each pool's nodes. */
   machineTypes?: { name: string; cpu?: string | number; gpu?: string | number; memory?: string | number }[];
-  networking: {
-    type?: string;
-    providerConfig?: unknown;
-    services: string;
-    pods?: string;
-    nodes?: string;
-    ipFamilies?: string[];
-  };
+  networking: ShootNetworking & { services: string };
   internalDomain: DomainDescription;
   externalDomain?: DomainDescription;
   /** Further hosts that the API server's certificate must cover, such as its ingress host. */
@@ -81,7 +56,7 @@ export interface ShootDescription {
   /** From `status.credentials.rotation.certificateAuthorities`, once this run's phase is stored. */
   rotation?: { phase: RotationPhase; initiatedAt: string };
   /** Only when a ManagedSeed exists and the Shoot's annotation gives settings. */
-  managedSeedApiServer?: { replicas: number; minReplicas: number; maxReplicas: number };
+  managedSeedApiServer?: ManagedSeedApiServer;
   seed: { providerType: string; backupProviderType?: string };
 }
 

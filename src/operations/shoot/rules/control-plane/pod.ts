@@ -20,7 +20,7 @@ const selectors: Record<Component, Record<string, string>> = {
 
 export const selectorOf = (component: Component): Record<string, string> => selectors[component];
 
-export const labelsOf = (component: Component): Record<string, string> => ({
+const labelsOf = (component: Component): Record<string, string> => ({
   ...selectors[component],
   [labels.role]: 'controlplane',
 });

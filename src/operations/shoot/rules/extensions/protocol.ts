@@ -22,7 +22,7 @@ export interface ExtensionObject extends KubeObject {
 }
 
 /** NaN if the annotation is missing or garbled, so that no comparison with it holds. */
-export const triggerTimeOf = ({ metadata }: ExtensionObject): number =>
+const triggerTimeOf = ({ metadata }: ExtensionObject): number =>
   Date.parse(metadata.annotations?.[annotations.timestamp] ?? '');
 
 /** A status keeps whole seconds, so the trigger's fractions are cut off. */

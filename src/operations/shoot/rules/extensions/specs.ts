@@ -2,12 +2,12 @@
 import semver from 'semver';
 import { digestOf } from '../../../../lib/digest.js';
 import { recordTypeOf } from '../control-plane/addresses.js';
+import type { WorkerPool } from '../types.js';
 import {
   isManaged,
   isWorkerless,
   type DomainDescription,
   type ShootDescription,
-  type WorkerPool,
 } from '../control-plane/description.js';
 import { apiHostOf } from '../names.js';
 import type { ExtensionObject } from './protocol.js';
