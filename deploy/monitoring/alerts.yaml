@@ -53,7 +53,7 @@ groups:
           runbook: docs/how-to/runbook.md#pawlopenrunsunread
 
       - alert: PawlNoWorker
-        expr: absent(sum(temporal_num_pollers{task_queue=~"pawl.*"}) > 0)
+        expr: absent(sum(temporal_num_pollers{task_queue=~".*pawl.*"}) > 0)
         for: 5m
         labels: { severity: critical }
         annotations:

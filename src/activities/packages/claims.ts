@@ -1,15 +1,8 @@
 // Claims objects for one revision. This file decides their owners, and the apply engine writes their content.
-import { idOf, isDeleting, isKind, keyOf, kinds } from '../../lib/kube/objects.js';
-import {
-  holds,
-  isWebhookConfiguration,
-  keepingActivation,
-} from '../../operations/packages/rules/contents.js';
-import {
-  fieldManagerOf,
-  webhookConfigurationName,
-  webhookKinds,
-} from '../../operations/packages/rules/names.js';
+import { idOf, isDeleting, isKind, keyOf, kinds, webhookKinds } from '../../lib/kube/objects.js';
+import { isWebhookConfiguration } from '../../lib/kube/apply/kinds.js';
+import { holds, keepingActivation } from '../../operations/packages/rules/contents.js';
+import { fieldManagerOf, webhookConfigurationName } from '../../operations/packages/rules/names.js';
 import { type Decision, decideOwnership } from '../../operations/packages/rules/ownership.js';
 import { packageNameOf } from '../../operations/packages/rules/revisions.js';
 import type { PackageState, Lineage } from '../../operations/packages/rules/types.js';
@@ -18,6 +11,7 @@ import {
   checkAll,
   type CheckOptions,
   contentDigestOf,
+  mapRefusable,
   previewAll,
   refusal,
   Refusals,
@@ -25,7 +19,6 @@ import {
 } from '../../lib/kube/apply/index.js';
 import { retryOnConflict } from '../../lib/kube/edits.js';
 import type { KubeObject, OwnerReference, WriteOptions } from '../../lib/kube/types.js';
-import { mapLimited } from '../../lib/concurrency.js';
 import { contentAnnotation } from '../../lib/content-annotation.js';
 import { digestOf } from '../../lib/digest.js';
 import { asPawl, type PackageContext } from './context.js';
@@ -123,13 +116,8 @@ export class Claims {
     return claims.map((claim) => ({ ...claim, live: replies.get(keyOf(claim.wanted)) ?? claim.live }));
   }
 
-  private async forAll<T>(objects: KubeObject[], each: (wanted: KubeObject) => Promise<T>): Promise<T[]> {
-    const refusals = new Refusals();
-    const results = await mapLimited(objects, this.context.settings.concurrency, (wanted) =>
-      each(wanted).catch((error: unknown) => refusals.note(wanted, error)),
-    );
-    refusals.throwIfAny();
-    return results.filter((result) => result !== undefined);
+  private forAll<T>(objects: KubeObject[], each: (wanted: KubeObject) => Promise<T>): Promise<T[]> {
+    return mapRefusable(objects, this.context.settings.concurrency, each);
   }
 
   /**

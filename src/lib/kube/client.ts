@@ -1,7 +1,7 @@
 import { ignoreAbsent, isConflict, UnreachableError } from './errors.js';
 import { bodyOf, type Call } from './http/replies.js';
 import { clientDefaults, Transport } from './http/transport.js';
-import { describe } from './identity.js';
+import { describe } from './objects.js';
 import { acceptFor, collectionPath, objectPath, withQuery } from './paths.js';
 import { Resources, withKind } from './resources.js';
 import type {
@@ -20,7 +20,7 @@ import type {
   WatchOptions,
   WriteOptions,
 } from './types.js';
-import { unlessAborted } from './waiting.js';
+import { unlessAborted } from '../timing.js';
 import { Watch } from './watch.js';
 
 export interface ClosableClient extends KubeClient {
@@ -149,3 +149,10 @@ export function connect(access: ClusterAccess, options: ClientOptions = {}): Clo
     },
   };
 }
+
+/** A kind that is not served has no objects. */
+export const listServed = async <T extends KubeObject = KubeObject>(
+  client: KubeClient,
+  kind: Kind,
+  options?: ListOptions,
+): Promise<T[]> => (await client.list<T>(kind, options).catch(ignoreAbsent)) ?? [];

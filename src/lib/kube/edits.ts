@@ -1,7 +1,7 @@
 import { classOf } from '../errors.js';
 import { ApiError, ignoreAbsent, isConflict } from './errors.js';
 import type { KubeClient, KubeObject, ObjectId, ObjectMeta } from './types.js';
-import { pause } from './waiting.js';
+import { pause } from '../timing.js';
 
 const maxAttempts = 8;
 
@@ -120,4 +120,12 @@ function withMetadata(live: KubeObject, change: MetadataChange): KubeObject {
     merged.filter((entry): entry is [string, string] => entry[1] !== null),
   );
   return { ...live, metadata: { ...live.metadata, ...change, annotations } };
+}
+
+/** Deletes a pod without a grace period, as a kubelet does once the containers have exited. */
+export async function removePod(client: KubeClient, pod: KubeObject): Promise<void> {
+  const { namespace, name, uid } = pod.metadata;
+  const path = `/api/v1/namespaces/${namespace}/pods/${name}`;
+  const body = { gracePeriodSeconds: 0, preconditions: { uid } };
+  await client.request({ method: 'DELETE', path, body }).catch(ignoreAbsent);
 }

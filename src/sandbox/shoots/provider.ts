@@ -3,6 +3,7 @@ import {
   idOf,
   isDeleting,
   kinds,
+  referenceTo,
   secretData,
   secretText,
   timestamp,
@@ -18,10 +19,7 @@ import { asSandbox } from '../kubelet/types.js';
 import type { Sandbox } from '../types.js';
 import { faultsIn, type Faults, type FaultWatch } from './faults.js';
 import { poolsOf, StandInMachines } from './machines.js';
-
-interface Cluster extends KubeObject {
-  spec: { shoot: Shoot };
-}
+import { type Cluster, clusterKind } from '../../activities/shoot/cluster.js';
 
 /** One look at one extension object. */
 interface Sight {
@@ -34,7 +32,6 @@ interface Sight {
   parts: string[];
 }
 
-const clusterKind = { apiVersion: extensionKinds.Worker.apiVersion, kind: 'Cluster' };
 const finalizer = 'sandbox.pawl.dev/provider';
 const defaultNodeRange = '127.242.0.0/16';
 
@@ -154,9 +151,8 @@ export class StandInProvider {
       return { providerStatus, nodesCIDR: shoot?.spec.networking?.nodes ?? defaultNodeRange };
     }
     if (object.kind === 'OperatingSystemConfig' && object.spec.purpose === 'provision') {
-      const { apiVersion, kind, metadata } = object;
-      const secretRef = { name: `osc-result-${metadata.name}`, namespace };
-      const ownerReferences = [{ apiVersion, kind, name: metadata.name, uid: metadata.uid ?? '' }];
+      const secretRef = { name: `osc-result-${object.metadata.name}`, namespace };
+      const ownerReferences = [referenceTo(object)];
       const data = secretData({ cloud_config: '#cloud-config\n' });
       await this.client.apply(
         { ...kinds.Secret, metadata: { ...secretRef, ownerReferences }, data },

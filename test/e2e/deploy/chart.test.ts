@@ -26,6 +26,33 @@ const containerOf = (objects, role) =>
   find(objects, 'Deployment', `pawl-${role}`).spec.template.spec.containers[0];
 const withWatcher = (watcher) => ({ watcher: { ...least.watcher, ...watcher } });
 
+describe.concurrent('shards', () => {
+  const flagsOf = (objects, component) => parseFlags(containerOf(objects, component).args.slice(1));
+
+  test('each has its own pods and listener, and only the default one the fleet-wide features', async () => {
+    const objects = await render({ shards: ['a', 'b'], packages: { enabled: true } });
+    const deployments = objects.filter(({ kind }) => kind === 'Deployment');
+    expect(new Set(deployments.map(({ spec }) => JSON.stringify(spec.selector))).size).toBe(6);
+    expect(flagsOf(objects, 'worker')).toMatchObject({ shard: '', 'enable-packages': true });
+    const flags = flagsOf(objects, 'starter-b');
+    expect(flags).toMatchObject({
+      shard: 'b',
+      'enable-packages': false,
+      'listener-service': 'pawl-listener-b.kcp-system:8082',
+    });
+    expect(() => validateFlags({ ...flags, 'oci-registry-host': 'r.invalid' })).not.toThrow();
+    const { spec } = find(objects, 'Deployment', 'pawl-starter-b');
+    expect(find(objects, 'Service', 'pawl-listener-b').spec.selector).toEqual(spec.selector.matchLabels);
+  });
+
+  test('beside Lifecycle Manager, nothing asks for its Lease or replaces its Watcher', async () => {
+    const objects = await render({ shards: ['a'], defaultShard: false });
+    const named = objects.filter(({ kind }) => ['Deployment', 'Watcher'].includes(kind));
+    expect(named.map(({ metadata }) => metadata.name).sort()).toEqual(['pawl-starter-a', 'pawl-worker-a']);
+    expect((await template({ defaultShard: false })).stderr).toContain('give shards');
+  });
+});
+
 describe.concurrent('rights', () => {
   /** One line for each verb that is granted on a resource, and where. */
   const rightsIn = (objects) =>

@@ -1,7 +1,8 @@
 // The fields that a release sets once and then leaves to other controllers.
 import { mapLimited } from '../../concurrency.js';
 import { ignoreAbsent } from '../errors.js';
-import { groupKindOf, isRecord, keyOf } from '../identity.js';
+import { isRecord } from '../../json.js';
+import { groupKindOf, keyOf } from '../objects.js';
 import { isInvalidName } from '../paths.js';
 import type { Kind, KubeClient, KubeObject, ObjectId } from '../types.js';
 import { parsePath, type Path, valueAt, withValue } from './fields.js';
@@ -9,7 +10,7 @@ import { crdsIn, isApiService, isCrd, isWebhookConfiguration, versionIn } from '
 import { editor, ownersOf } from './ownership.js';
 import { refusal } from './refusals.js';
 
-export const setOnceAnnotation = 'pawl.dev/set-once';
+const setOnceAnnotation = 'pawl.dev/set-once';
 
 const autoscalerKind = { apiVersion: 'autoscaling/v2', kind: 'HorizontalPodAutoscaler' };
 const isAutoscaler = (kind: Kind): boolean => groupKindOf(kind) === groupKindOf(autoscalerKind);
