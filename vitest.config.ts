@@ -1,5 +1,6 @@
 import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
+import { noCloud } from './src/sandbox/no-cloud.js';
 
 const withServers = {
   globalSetup: ['test/support/global-setup.ts'],
@@ -13,6 +14,8 @@ export default defineConfig({
     // A file with servers keeps about one core busy and waits for the rest of its time.
     maxWorkers: Math.max(2, Math.floor(availableParallelism() / 2)),
     maxConcurrency: 8,
+    // A credential helper in the developer's own Docker configuration could reach a cloud too.
+    env: { ...noCloud, DOCKER_CONFIG: '/dev/null' },
     setupFiles: ['test/support/explain-failures.ts'],
     projects: [
       {

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { startChild, type Child } from './host/child.js';
 import { loopback } from './host/ports.js';
+import { noCloud } from './no-cloud.js';
 import { answersOk, flagsOf } from './servers/server.js';
 import type { RunFlags, Sandbox } from './types.js';
 
@@ -30,14 +31,17 @@ export interface PawlProcess extends Child {
   logFile: string;
 }
 
-/** This process's environment, without whatever would lead Pawl to a real cluster, Temporal or proxy. */
-export const isolatedEnv = (): NodeJS.ProcessEnv =>
-  Object.fromEntries(
+/** This process's environment, without whatever would lead Pawl to a real cluster, Temporal, cloud or proxy. */
+export const isolatedEnv = (): NodeJS.ProcessEnv => ({
+  ...Object.fromEntries(
     Object.entries(process.env).filter(([name]) => !/^(TEMPORAL_|KUBE|(https?|all|grpc)_proxy$)/i.test(name)),
-  );
+  ),
+  ...noCloud,
+});
 
 /** Points Pawl, kubectl and Temporal's CLI at a sandbox. */
 export const envOf = ({ dir, controlPlane, temporal }: Sandbox): NodeJS.ProcessEnv => ({
+  ...noCloud,
   KUBECONFIG: controlPlane.pawlKubeconfigPath,
   // There is no such file. The user's own could add TLS or an API key.
   TEMPORAL_CONFIG_FILE: join(dir, 'temporal.toml'),

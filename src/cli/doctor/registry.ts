@@ -68,7 +68,8 @@ async function checkRegistry(checkContext: CheckContext): Promise<Finding> {
         );
   }
 
-  const sources = new RegistryModuleSources({ client: new OciClient(), controlPlane, registry: settings });
+  const client = new OciClient({ google: flags['enable-google-credentials'] });
+  const sources = new RegistryModuleSources({ client, controlPlane, registry: settings });
   const errors: unknown[] = [];
   for (const { component, version } of releases.length > 0 ? releases.slice(0, tries) : [probe]) {
     try {
@@ -85,7 +86,8 @@ async function checkRegistry(checkContext: CheckContext): Promise<Finding> {
   if (releases.length === 0 && classOf(error) === 'ArtifactNotFound')
     return withoutRelease(answers, ok(`${answers}; ${noRelease}`));
   if (classOf(error) !== 'RegistryDenied') throw error;
-  const fix = 'Name a Docker config Secret with a valid login in --oci-registry-cred-secret.';
+  const fix =
+    "Name a Docker config Secret with a valid login in --oci-registry-cred-secret. If Pawl logs in by workload identity or a credential helper, run doctor in Pawl's pod.";
   const denied = `${answers}, but denied a probe`;
   // Many registries deny a repository that does not exist.
   return releases.length > 0

@@ -34,6 +34,7 @@ export const processFlags = table(
       false,
       'Let kubeconfigs from Secrets run exec plugins and refer to local files',
     ),
+    'enable-google-credentials': bool(true, "Log in to Google's registries with its ambient credentials"),
   },
   [
     (flags) =>

@@ -1,13 +1,22 @@
 import { LRUCache } from 'lru-cache';
 import { z } from 'zod';
 import { digestOf } from '../digest.js';
-import type { Credential } from './credentials.js';
+import type { Found, Login } from './credentials.js';
 import { MiB, OciError } from './errors.js';
 import { readJson } from './json.js';
+import type { Candidates } from './keychain.js';
 import type { Repository } from './reference.js';
 import { type Answer, type Call, nextUrl, type Transport } from './transport.js';
 
 const tokenAnswer = z.object({ token: z.string().optional(), access_token: z.string().optional() });
+
+export interface Outcome {
+  answer: Answer;
+  /** The sources whose logins were offered. */
+  tried: string[];
+  /** Why other sources gave none. */
+  problems: string[];
+}
 
 export const isRefusal = ({ status }: Answer): boolean => status === 401 || status === 403;
 
@@ -28,33 +37,65 @@ export class Authenticator {
 
   constructor(private readonly transport: Transport) {}
 
-  /** Tries each credential in turn, or anonymous access if there are none. Returns the last answer. */
-  async send(call: Call, repository: Repository, credentials: Credential[]): Promise<Answer> {
-    const key = digestOf([repository.origin, repository.path, credentials], 64);
+  /** Tries each candidate in turn. Unless a stored credential is among them, anonymous access comes last. */
+  async send(call: Call, repository: Repository, { providers, stored }: Candidates): Promise<Outcome> {
+    const key = digestOf(
+      [repository.origin, repository.path, stored, providers.map(({ source }) => source)],
+      64,
+    );
     let answer = await this.transport.send({ ...call, authorization: this.accepted.get(key) });
     if (isRefusal(answer) && this.accepted.delete(key)) answer = await this.transport.send(call);
-    // Only the registry itself gets credentials, never a host that it redirected to.
-    if (answer.status !== 401 || answer.origin !== repository.origin) return answer;
+    const outcome: Outcome = { answer, tried: [], problems: [] };
+    const demand = await this.demandIn(answer, repository, providers.length + stored.length > 0);
+    if (!demand) return outcome;
+    const challenge = bearerChallenge(demand.header('www-authenticate') ?? '');
 
-    const challenge = bearerChallenge(answer.header('www-authenticate') ?? '');
-    for (const credential of credentials.length > 0 ? credentials : [undefined]) {
+    /** Returns whether the registry has stopped refusing. */
+    const attempt = async (login?: Login, source?: string): Promise<boolean> => {
+      if (source) outcome.tried.push(source);
       const authorization = challenge
-        ? await this.bearer(challenge, repository, credential)
-        : credential?.basic && `Basic ${credential.basic}`;
-      if (!authorization) continue;
-      answer = await this.transport.send({ ...call, authorization });
-      if (isRefusal(answer)) continue;
-      this.accepted.set(key, authorization);
-      break;
+        ? await this.bearer(challenge, repository, login)
+        : login?.basic && `Basic ${login.basic}`;
+      if (!authorization) return false;
+      const next = await this.transport.send({ ...call, authorization });
+      // The refusal of a login says more than that of an anonymous request after it.
+      if (login || outcome.tried.length === 0 || !isRefusal(next)) outcome.answer = next;
+      if (!isRefusal(next)) this.accepted.set(key, authorization);
+      return !isRefusal(next);
+    };
+
+    for (const { source, sameOriginOnly, find } of providers) {
+      const realm = sameOriginOnly && challenge && nextUrl(challenge.realm ?? '', new URL(repository.origin));
+      const { login, problem }: Found =
+        realm && realm.origin !== repository.origin
+          ? { problem: `not sent to the token service ${realm.host}, which is another host` }
+          : await find();
+      if (!login) outcome.problems.push(`${source}: ${problem}`);
+      else if (await attempt(login, source)) return outcome;
     }
-    return answer;
+    for (const credential of stored) if (await attempt(credential, credential.source)) return outcome;
+    if (stored.length === 0) await attempt();
+    return outcome;
+  }
+
+  /** The 401 that says how to log in. Only the registry itself may ask, never a host that it redirected to. */
+  private async demandIn(
+    answer: Answer,
+    { origin }: Repository,
+    canLogIn: boolean,
+  ): Promise<Answer | undefined> {
+    if (answer.origin !== origin) return undefined;
+    // A registry may refuse an anonymous pull outright, and give its challenge only at the API's root.
+    const root = { url: new URL('/v2/', origin), what: `the answer of ${origin}`, limitBytes: MiB };
+    const demand = answer.status === 403 && canLogIn ? await this.transport.send(root) : answer;
+    return demand.status === 401 && demand.origin === origin ? demand : undefined;
   }
 
   /** Returns a Bearer header, or undefined if the token service refuses the credential. */
   private async bearer(
     { realm = '', service }: Record<string, string | undefined>,
     { origin, path }: Repository,
-    credential: Credential | undefined,
+    credential: Login | undefined,
   ): Promise<string | undefined> {
     if (credential?.registryToken) return `Bearer ${credential.registryToken}`;
     const url = nextUrl(realm, new URL(origin));

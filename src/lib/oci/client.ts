@@ -1,10 +1,11 @@
 import { STATUS_CODES } from 'node:http';
 import { z } from 'zod';
-import { Authenticator, isRefusal } from './authentication.js';
-import { ambientCredentials, type Credential, credentialsFor } from './credentials.js';
+import { Authenticator, isRefusal, type Outcome } from './authentication.js';
+import type { Credential } from './credentials.js';
 import { algorithmOf, contentDigest, isDigest } from './digest.js';
 import { MiB, OciError, tooLarge } from './errors.js';
 import { readJson } from './json.js';
+import { Keychain, type KeychainOptions } from './keychain.js';
 import { formatReference, type Reference } from './reference.js';
 import { type Answer, Transport, type TransportOptions } from './transport.js';
 
@@ -28,10 +29,7 @@ export interface Image extends z.infer<typeof imageSchema> {
   digest: string;
 }
 
-export interface OciClientOptions extends TransportOptions {
-  /** Supplies credentials when none of the given ones fit. Default: the user's Docker configuration. */
-  ambient?: () => Promise<Credential[]>;
-}
+export type OciClientOptions = TransportOptions & KeychainOptions;
 
 const manifestLimitBytes = 4 * MiB;
 const manifestTypes = [
@@ -51,14 +49,15 @@ function detailOf({ status, body }: Answer): string {
   }
 }
 
-function failureOf(answer: Answer, what: string, tried: Credential[]): OciError {
+function failureOf({ answer, tried, problems }: Outcome, what: string): OciError {
   const detail = detailOf(answer);
   if (answer.status === 404) return new OciError('ArtifactNotFound', `${what} was not found (${detail})`);
   if (!isRefusal(answer))
     return new OciError('RegistryError', `the registry failed to serve ${what} (${detail})`);
-  const sources = [...new Set(tried.map(({ source }) => source))].join(', ');
-  const using = sources ? `with the credentials in ${sources}` : 'and no credentials are set for it';
-  return new OciError('RegistryDenied', `access to ${what} was denied ${using} (${detail})`);
+  const sources = [...new Set(tried)].join(', ');
+  const using = sources ? `with the credentials in ${sources}` : 'and no credentials were sent';
+  const denied = `access to ${what} was denied ${using} (${detail})`;
+  return new OciError('RegistryDenied', [denied, ...problems].join('; '));
 }
 
 function verify(content: Buffer, expected: string, what: string): void {
@@ -81,11 +80,11 @@ function checkedDigest(digest: string): string {
 /** Pulls from OCI registries. Whatever it returns has been checked against its digest. */
 export class OciClient {
   private readonly authenticator: Authenticator;
-  private readonly ambient: () => Promise<Credential[]>;
+  private readonly keychain: Keychain;
 
-  constructor({ ambient = ambientCredentials, ...transport }: OciClientOptions = {}) {
+  constructor({ ambient, google, loginTimeoutMs, ...transport }: OciClientOptions = {}) {
     this.authenticator = new Authenticator(new Transport(transport));
-    this.ambient = ambient;
+    this.keychain = new Keychain({ ambient, google, loginTimeoutMs });
   }
 
   /** Pulls an image's manifest. From an index, it picks the only entry or the one for linux/amd64. */
@@ -137,11 +136,10 @@ export class OciClient {
     call: { what: string; limitBytes: number; accept?: string },
     given: Credential[],
   ): Promise<Answer> {
-    let credentials = credentialsFor(given, repository);
-    if (credentials.length === 0) credentials = credentialsFor(await this.ambient(), repository);
+    const candidates = await this.keychain.candidatesFor(repository, given);
     const url = new URL(`/v2/${repository.path}/${path}`, repository.origin);
-    const answer = await this.authenticator.send({ ...call, url }, repository, credentials);
-    if (answer.status !== 200) throw failureOf(answer, call.what, credentials);
-    return answer;
+    const outcome = await this.authenticator.send({ ...call, url }, repository, candidates);
+    if (outcome.answer.status !== 200) throw failureOf(outcome, call.what);
+    return outcome.answer;
   }
 }

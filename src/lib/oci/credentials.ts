@@ -1,17 +1,9 @@
-import { readFile } from 'node:fs/promises';
-import { homedir } from 'node:os';
-import { join } from 'node:path';
 import { z } from 'zod';
 import type { Secret } from '../kube/types.js';
-import { messageOf } from '../errors.js';
 import { OciError } from './errors.js';
 import { canonicalHost, type Repository, splitLocation } from './reference.js';
 
-export interface Credential {
-  /** The key under `auths`: a host, perhaps with a scheme, a path or `*` for one label. */
-  registry: string;
-  /** Where it came from, for messages. */
-  source: string;
+export interface Login {
   /** `user:password` in base64. */
   basic?: string;
   /** An OAuth refresh token, traded at the registry's token service. */
@@ -20,6 +12,16 @@ export interface Credential {
   registryToken?: string;
 }
 
+export interface Credential extends Login {
+  /** The key under `auths`: a host, perhaps with a scheme, a path or `*` for one label. */
+  registry: string;
+  /** Where it came from, for messages. */
+  source: string;
+}
+
+/** A login, or why there is none. The reason never quotes a secret. */
+export type Found = { login: Login; problem?: never } | { login?: never; problem: string };
+
 const text = z.string().nullish();
 const entries = z.record(
   z.string(),
@@ -27,18 +29,23 @@ const entries = z.record(
 );
 const configFile = z.object({ auths: entries.nullish() }).transform(({ auths }) => auths ?? {});
 
+export const basicOf = (userAndPassword: string): string => Buffer.from(userAndPassword).toString('base64');
+
+export function parseConfig<T>(schema: z.ZodType<T>, content: string, source: string): T {
+  try {
+    return schema.parse(JSON.parse(content.trim()));
+  } catch {
+    // The parser's own message would quote the passwords.
+    throw new OciError('InvalidCredentials', `${source} does not hold a Docker configuration in JSON`);
+  }
+}
+
 function readEntries(
   schema: z.ZodType<z.infer<typeof entries>>,
   content: string,
   source: string,
 ): Credential[] {
-  let parsed: z.infer<typeof entries>;
-  try {
-    parsed = schema.parse(JSON.parse(content.trim()));
-  } catch {
-    // The parser's own message would quote the passwords.
-    throw new OciError('InvalidCredentials', `${source} does not hold a Docker configuration in JSON`);
-  }
+  const parsed = parseConfig(schema, content, source);
   return Object.entries(parsed).map(([registry, { auth, username, password, ...tokens }]) => {
     // `echo user:password | base64` leaves a line break at the end of the password.
     const login = auth
@@ -49,7 +56,7 @@ function readEntries(
     return {
       registry,
       source,
-      basic: login ? Buffer.from(login).toString('base64') : undefined,
+      basic: login ? basicOf(login) : undefined,
       identityToken: tokens.identitytoken || undefined,
       registryToken: tokens.registrytoken || undefined,
     };
@@ -70,18 +77,6 @@ export function credentialsInSecret({ metadata, data = {} }: Secret): Credential
     Buffer.from(encoded, 'base64').toString(),
     source,
   );
-}
-
-/** What `docker login` left for this user. Credential helpers are never run. */
-export async function ambientCredentials(
-  dir = process.env.DOCKER_CONFIG || join(homedir(), '.docker'),
-): Promise<Credential[]> {
-  const file = join(dir, 'config.json');
-  const content = await readFile(file, 'utf8').catch((error: NodeJS.ErrnoException) => {
-    if (error.code === 'ENOENT' || error.code === 'ENOTDIR') return '';
-    throw new OciError('InvalidCredentials', `cannot read ${file}: ${messageOf(error)}`);
-  });
-  return content.trim() === '' ? [] : parseDockerConfig(content, file);
 }
 
 /** Parses an `auths` key into host and path. Older clients append `/v1/` or `/v2/`, which is dropped. */

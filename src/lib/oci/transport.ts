@@ -110,7 +110,10 @@ export class Transport {
       const answer = { status, origin: url.origin, header: (name: string) => headers[name]?.toString() };
       if (status !== 200) {
         // An error page only adds detail, so one that is long or cut off must not hide the status.
-        return { ...answer, body: await collect(limited(body, 64 * KiB, what)).catch(() => Buffer.alloc(0)) };
+        const page = await collect(limited(body, 64 * KiB, what)).catch(() => Buffer.alloc(0));
+        // The page is quoted in errors, so one that repeats the token is dropped.
+        const token = authorization?.replace(/^\S+ /, '');
+        return { ...answer, body: token && page.includes(token) ? Buffer.alloc(0) : page };
       }
       if (Number(headers['content-length']) > limitBytes) {
         await body.dump({ limit: 1 });

@@ -10,7 +10,7 @@ export async function createModuleSources({
   controlPlane,
 }: Environment<KymaFlags>): Promise<ModuleSources> {
   return new RegistryModuleSources({
-    client: new OciClient(),
+    client: new OciClient({ google: flags['enable-google-credentials'] }),
     controlPlane,
     signal: activitySignal,
     registry: {

@@ -19,7 +19,7 @@ export function worker({ flags, controlPlane: cluster, log }: Environment<Packag
   const context: PackageContext = {
     cluster,
     images: new PackageImages({
-      client: new OciClient(),
+      client: new OciClient({ google: flags['enable-google-credentials'] }),
       cluster,
       namespace,
       defaultRegistry,

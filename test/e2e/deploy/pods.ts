@@ -5,6 +5,7 @@ import { idOf, kinds } from '../../../src/lib/kube/objects.js';
 import { startChild } from '../../../src/sandbox/host/child.js';
 import { loopback } from '../../../src/sandbox/host/ports.js';
 import { readEnv, readFiles } from '../../../src/sandbox/kubelet/pod-inputs.js';
+import { noCloud } from '../../../src/sandbox/no-cloud.js';
 import { pawlBin } from '../../../src/sandbox/pawl-process.js';
 import { answersOk } from '../../../src/sandbox/servers/server.js';
 import type { StandIn } from '../../../src/sandbox/types.js';
@@ -53,7 +54,7 @@ export async function startPod(world: World, role: string, overrides = {}) {
   const kubeconfig = load(world.controlPlane.kubeconfig);
   const request = ['-n', namespace, 'create', 'token', serviceAccountName];
   kubeconfig.users[0].user = { token: await succeeding(world.kubectl(world.controlPlane, request)) };
-  const env = { KUBECONFIG: join(root, 'kubeconfig') };
+  const env = { ...noCloud, KUBECONFIG: join(root, 'kubeconfig') };
   await writeFile(env.KUBECONFIG, JSON.stringify(kubeconfig));
   for (const [name, value] of Object.entries({ ...(await readEnv(client, deployment)), ...overrides }))
     env[name] = value in files ? join(root, value) : value;

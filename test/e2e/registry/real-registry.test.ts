@@ -123,7 +123,7 @@ test.concurrent('a provider installs with its pull Secret', async () => {
   const release = await publishPackage(`http://${host}`, 'acme/private:v1.0.0', stream, credentials);
 
   await provider.install(release);
-  await provider.unhealthy('no credentials are set');
+  await provider.unhealthy('no credentials were sent');
   await provider.install(release, { packagePullSecrets: [{ name: 'pull' }] });
   await provider.unhealthy('pull Secret crossplane-system/pull does not exist');
   await saveLogin('pull', namespace, credentials);
