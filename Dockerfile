@@ -18,8 +18,8 @@ COPY tsconfig.json ./
 COPY scripts scripts
 COPY src src
 COPY deploy/crds deploy/crds
-# "pawl doctor" reads the rights that it checks from these.
-COPY deploy/rbac deploy/rbac
+# "pawl doctor" and "pawl rights" read this table.
+COPY deploy/chart/rules.yaml deploy/chart/rules.yaml
 # COPY keeps the modes of the checkout, which may be for its owner alone.
 RUN npm run build && chmod -R a+rX package.json deploy
 

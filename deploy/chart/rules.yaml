@@ -1,4 +1,4 @@
-# The rules that templates/rbac.yaml grants. A test holds them to the plain manifests in deploy/rbac.
+# The rules that templates/rbac.yaml grants, "pawl rights" prints and "pawl doctor" checks.
 kyma:
   - apiGroups: [operator.kyma-project.io]
     resources: [kymas, moduletemplates, modulereleasemetas]
@@ -18,7 +18,10 @@ kyma:
     resources: [rolloutpolicies]
     verbs: [get, list, watch]
   - apiGroups: ['']
-    resources: [secrets, configmaps]
+    resources: [secrets]
+    verbs: [get, list, watch]
+  - apiGroups: ['']
+    resources: [configmaps]
     verbs: [get, list, watch]
   - apiGroups: [events.k8s.io]
     resources: [events]

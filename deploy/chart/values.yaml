@@ -56,7 +56,7 @@ rollouts:
 shoots:
   enabled: false
   seedName: ''
-  # If the seed is another cluster. Its user needs the role pawl-seed of deploy/rbac/shoots.yaml there.
+  # If the seed is another cluster. Its user needs the role that "pawl rights --seed" prints there.
   seedKubeconfigSecret: { name: '', key: kubeconfig }
 
 packages:

@@ -42,6 +42,11 @@ export const commands: CommandEntry[] = [
     load: () => import('./doctor.js'),
   },
   {
+    name: 'rights',
+    summary: 'Print the roles that a service account needs, for "kubectl apply -f -"',
+    load: () => import('./rights.js'),
+  },
+  {
     name: 'rollout',
     summary: "Follow and steer a module version's way through the fleet",
     load: () => import('./rollout.js'),

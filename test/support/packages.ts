@@ -20,6 +20,7 @@ import { metaObject, sampleCrd } from '../../src/sandbox/packages/samples.js';
 import type { StandIn } from '../../src/sandbox/types.js';
 import { eventually } from './eventually.js';
 import type { World } from './world.js';
+import { forKymas, lifecycleManagerRights, pipeRights } from './rights.js';
 
 export { metaObject, sampleCrd };
 
@@ -90,10 +91,11 @@ export const existingAuthority: StandIn = {
   },
 };
 
-/** The environment of a Pawl that holds only the roles in deploy/rbac. */
+/** The environment of a Pawl that holds only Lifecycle Manager's rights and those printed for packages. */
 export async function withShippedRoles(world: World) {
   const kubectl = (...args) => world.kubectl(world.controlPlane, args);
-  await kubectl('apply', '-f', 'deploy/rbac/pawl.yaml', '-f', 'deploy/rbac/packages.yaml');
+  await kubectl('apply', '-f', lifecycleManagerRights);
+  await pipeRights(world, [...forKymas, '--enable-packages']);
   const kubeconfig = load(world.controlPlane.kubeconfig);
   kubeconfig.users[0].user = {
     token: (await kubectl('create', 'token', 'pawl', '-n', 'kcp-system')).stdout.trim(),

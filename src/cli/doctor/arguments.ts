@@ -2,7 +2,7 @@
 import { type FlagName, type Flags, UsageError } from '../../process/flags/index.js';
 import { flagsByName } from '../../process/flags/tables.js';
 import { parseDuration } from '../../lib/duration.js';
-import type { ServiceAccount } from './checks.js';
+import { type ServiceAccount, serviceAccountOf } from '../rights/account.js';
 
 export interface DoctorOptions {
   asJson: boolean;
@@ -14,12 +14,6 @@ export const ownHelp = `Give it the flags of "pawl run" (see its --help), from w
   --service-account <namespace>/<name>  check this account's rights instead of yours
   --check-timeout <duration>            each check's deadline (default 20s)
   -o, --output <table|json>             how to print`;
-
-function serviceAccountOf(text: string): ServiceAccount {
-  const [, namespace, name] = /^([a-z\d][-a-z\d]*)\/([a-z\d][-a-z\d.]*)$/.exec(text) ?? [];
-  if (!namespace || !name) throw new UsageError('--service-account must be <namespace>/<name>');
-  return { namespace, name };
-}
 
 /** These flags only say where Pawl is, not how it is configured. */
 const locators = ['kubeconfig', 'task-queue', 'leader-election-namespace'];

@@ -4,6 +4,7 @@ import type { Flags } from '../../process/flags/index.js';
 import { temporalMessageOf } from '../../engine/temporal/connection.js';
 import { formatDuration } from '../../lib/duration.js';
 import { within } from '../../lib/timing.js';
+import type { ServiceAccount } from '../rights/account.js';
 
 export interface Finding {
   /** A `warning` is about something optional, or something that the caller may not look at. */
@@ -25,11 +26,6 @@ export interface Check {
 
 export interface Result extends Finding {
   check: string;
-}
-
-export interface ServiceAccount {
-  namespace: string;
-  name: string;
 }
 
 /** The installation that is being examined. */

@@ -5,25 +5,54 @@ import { ignoreAbsent } from '../../lib/kube/errors.js';
 import type { KubeClient } from '../../lib/kube/types.js';
 import { mapLimited } from '../../lib/concurrency.js';
 import { withContext } from '../../lib/errors.js';
+import { quote } from '../../lib/shell.js';
 import { openControlPlane } from '../control-plane.js';
 import { kubernetesUser } from '../identity.js';
-import { aFewOf } from '../terminal.js';
+import { accountOfUser, type ServiceAccount, userOf } from '../rights/account.js';
 import {
-  type Check,
-  failed,
-  type Finding,
-  ok,
-  type CheckContext,
-  type ServiceAccount,
-  unread,
-  warning,
-} from './checks.js';
+  describeRights,
+  type Grant,
+  grantsOnSeed,
+  grantsToRun,
+  isDispensable,
+  type Right,
+  rightsFlags,
+  rightsOf,
+} from '../rights/needed.js';
+import { aFewOf } from '../terminal.js';
+import { type Check, failed, type Finding, ok, type CheckContext, unread, warning } from './checks.js';
 import { onControlPlane } from './control-plane.js';
-import { describeRights, type NeededRight, neededRights, rbacFiles, type Right } from './needed-rights.js';
 
-const seedRole = 'pawl-seed';
+interface NeededRight {
+  right: Right;
+  /** Pawl runs without the rights of these two features, so they are required only if it is in use. */
+  feature?: 'rollouts' | 'wiring';
+}
 
-const userOf = ({ namespace, name }: ServiceAccount): string => `system:serviceaccount:${namespace}:${name}`;
+function featureOf({ role, rule }: Grant): NeededRight['feature'] {
+  if (role === 'webhook-wiring' || role === 'wired-namespace') return 'wiring';
+  return role === 'rollouts' || rule.resources.includes('rolloutpolicies') ? 'rollouts' : undefined;
+}
+
+const neededIn = (grants: Grant[]): NeededRight[] =>
+  grants.flatMap((grant) =>
+    rightsOf(grant)
+      .filter((right) => !isDispensable(grant, right))
+      .map((right) => ({ right, feature: featureOf(grant) })),
+  );
+
+function grantCommand(account: ServiceAccount | undefined, words: string[]): string {
+  const name = account ? quote(`${account.namespace}/${account.name}`) : '<namespace>/<name>';
+  return `pawl rights --service-account ${[name, ...words.map(quote)].join(' ')} | kubectl apply -f -`;
+}
+
+/** The command that grants what is checked. It repeats only the flags that bear on rights. */
+function remedyFor(account: ServiceAccount | undefined, { flags, leaseNamespace }: CheckContext): string {
+  const words = rightsFlags.filter((name) => flags.given(name)).map((name) => `--${name}=${flags[name]}`);
+  if (flags['leader-elect'] && leaseNamespace !== account?.namespace)
+    words.push(`--leader-election-namespace=${leaseNamespace}`);
+  return grantCommand(account, words.length > 0 ? ['--', ...words] : []);
+}
 
 async function isAllowed(cluster: KubeClient, right: Right, account?: ServiceAccount): Promise<boolean> {
   const kind = account ? 'SubjectAccessReview' : 'SelfSubjectAccessReview';
@@ -48,8 +77,6 @@ async function lacking(
   return needed.filter((_, index) => !allowed[index]);
 }
 
-const filesOf = (rights: NeededRight[]): string => [...new Set(rights.map(({ file }) => file))].join(' and ');
-
 const listed = (rights: NeededRight[]): string => aFewOf(describeRights(rights.map(({ right }) => right)));
 
 async function hasPolicies(cluster: KubeClient): Promise<boolean> {
@@ -59,37 +86,33 @@ async function hasPolicies(cluster: KubeClient): Promise<boolean> {
 
 async function judgeRights(cluster: KubeClient, checkContext: CheckContext): Promise<Finding> {
   const { flags, serviceAccount: account } = checkContext;
-  const needed = (await neededRights(checkContext)).filter(
-    ({ role }) => role !== seedRole || !flags['seed-kubeconfig'],
-  );
+  const needed = neededIn(await grantsToRun(checkContext));
   const [missing, who = 'the caller'] = await Promise.all([
     lacking(cluster, needed, account),
     account ? userOf(account) : kubernetesUser(checkContext.controlPlane),
   ]);
-  // Pawl runs without the wiring and rollout rights, so they are required only if those features are in use.
-  const optional: string[] = flags.given('enable-webhook-wiring') ? [] : [rbacFiles.wiring];
+  const optional: NeededRight['feature'][] = flags.given('enable-webhook-wiring') ? [] : ['wiring'];
   let doubt: Finding | undefined;
-  if (missing.some(({ file }) => file === rbacFiles.rollouts)) {
+  if (missing.some(({ feature }) => feature === 'rollouts')) {
     const inUse = await hasPolicies(cluster).catch((error: unknown) => {
       doubt = unread(
         withContext('cannot tell whether RolloutPolicies are in use', error),
         onControlPlane.fix,
       );
     });
-    if (!inUse) optional.push(rbacFiles.rollouts);
+    if (!inUse) optional.push('rollouts');
   }
-  const vital = missing.filter(({ file }) => !optional.includes(file));
+  const vital = missing.filter(({ feature }) => !optional.includes(feature));
+  const remedy = remedyFor(account ?? accountOfUser(who), checkContext);
   if (vital.length > 0) {
-    const other = account
-      ? ''
-      : ` If Pawl runs as someone else, add --service-account ${controlPlaneNamespace}/pawl.`;
-    return failed(`${who} may not ${listed(vital)}`, `Grant the roles in ${filesOf(vital)}.${other}`);
+    const other = account ? '' : 'If Pawl runs as someone else, give doctor its --service-account. ';
+    return failed(`${who} may not ${listed(vital)}`, `${other}Grant them with: ${remedy}`);
   }
   if (doubt) return { ...doubt, detail: `${who} may not ${listed(missing)}; ${doubt.detail}` };
   if (missing.length === 0) return ok(`${who} has all ${needed.length} rights that these flags need`);
   return warning(
     `${who} has what is required, but may not ${listed(missing)}`,
-    `Before using RolloutPolicies or WebhookWirings, grant the roles in ${filesOf(missing)}.`,
+    `Before using RolloutPolicies or WebhookWirings, run: ${remedy}`,
   );
 }
 
@@ -104,7 +127,7 @@ async function faultOfAccount(
   } catch (error) {
     return unread(error, onControlPlane.fix);
   }
-  const fix = `Correct --service-account, or apply ${rbacFiles.core}.`;
+  const fix = 'Correct --service-account, or create the account.';
   return failed(`ServiceAccount ${namespace}/${name} does not exist`, fix);
 }
 
@@ -119,13 +142,14 @@ async function checkRights(checkContext: CheckContext): Promise<Finding> {
 
 async function checkSeedRights(checkContext: CheckContext): Promise<Finding> {
   const seed = openControlPlane({ kubeconfig: checkContext.flags['seed-kubeconfig'] });
-  const needed = (await neededRights(checkContext)).filter(({ role }) => role === seedRole);
+  const needed = neededIn(await grantsOnSeed());
   const missing = await lacking(seed, needed);
   if (missing.length === 0)
     return ok(`the user of --seed-kubeconfig has all ${needed.length} rights that shoots need`);
+  const account = accountOfUser(await kubernetesUser(async () => seed));
   return failed(
     `the user of --seed-kubeconfig may not ${listed(missing)}`,
-    `On the seed, bind the role ${seedRole} of ${rbacFiles.shoots} to that user.`,
+    `On the seed, run: ${grantCommand(account, ['--seed'])}`,
   );
 }
 

@@ -34,7 +34,7 @@ const noPolicy =
   'There is no RolloutPolicy, so a new version goes to a few clusters and then to all, and halts if most fail.';
 const noRecord =
   'Pawl has recorded no rollout. If the catalog has a module, check that "pawl install" has been run, and that ' +
-  'Pawl is running and has the rights in deploy/rbac/rollouts.yaml.';
+  'Pawl is running and has the rights that "pawl rights" prints.';
 
 async function readOverview(client: KubeClient, selection: Selection): Promise<Overview> {
   const { namespace, module } = selection;

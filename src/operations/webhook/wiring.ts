@@ -41,7 +41,7 @@ async function untilWiringsAreServed({
 }: StarterEnvironment<WebhookFlags>): Promise<void> {
   const isServed = (): Promise<boolean> => listWirings(controlPlane).then(Boolean, () => false);
   if (await isServed()) return;
-  const remedy = 'run "pawl install" and apply deploy/rbac/webhook-wiring';
+  const remedy = 'run "pawl install" and apply what "pawl rights" prints';
   if (wiresItself(flags))
     log.warn({ remedy }, 'the validator has no mounted certificate and cannot be wired');
   else log.info({ remedy }, 'WebhookWirings cannot be listed, so none is wired');

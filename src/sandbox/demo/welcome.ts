@@ -1,3 +1,4 @@
+import { commandLine, quote } from '../../lib/shell.js';
 import { runtimeKymaName, runtimeNamespace } from '../../operations/kyma/rules/names.js';
 import { toolPath, writeTool } from '../host/tools.js';
 import { envOf, pawlBin } from '../pawl-process.js';
@@ -5,10 +6,6 @@ import type { Cluster } from '../servers/cluster.js';
 import { flagsOf } from '../servers/server.js';
 import type { Sandbox } from '../types.js';
 import { enabledModules } from './fleet.js';
-
-const quote = (word: string): string =>
-  /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
-const commandLine = (...words: string[]): string => words.map(quote).join(' ');
 
 /** Writes `pawl`, `kubectl` and `temporal` commands that reach this sandbox whatever the shell's settings. */
 export async function writeTools(sandbox: Sandbox, runArgs: string[] = []): Promise<void> {

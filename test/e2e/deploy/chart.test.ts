@@ -3,6 +3,8 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
+import { grantsToRun } from '../../../src/cli/rights/needed.js';
+import { rbacObjects } from '../../../src/cli/rights/objects.js';
 import { parseManifests, parseYaml } from '../../../src/lib/kube/yaml.js';
 import { parseFlags, validateFlags } from '../../../src/process/flags/index.js';
 import { version } from '../../../src/lib/about.js';
@@ -49,46 +51,37 @@ describe.concurrent('rights', () => {
             ),
           ),
       );
-  const plain = (file) => rightsIn(parseManifests(readFileSync(`deploy/rbac/${file}.yaml`, 'utf8')));
-  const sorted = (...lists) => [...new Set(lists.flat())].sort();
-
-  // pawl.yaml has these because Lifecycle Manager does. Pawl never uses them.
-  const inherited =
-    /^kcp-system ((create|update|delete) secrets\.$|\w+ services\.$|update (?!kymas)\w+\/finalizers\.)/;
-  const forWatcher = /^istio-system |watchers|istio\.io/;
-  // It lacks these, so Pawl has a patch refused and then updates.
-  const patches = [
-    'kcp-system patch modulereleasemetas.operator.kyma-project.io',
-    'istio-system patch secrets.',
-  ];
-  const all = [...plain('pawl').filter((right) => !inherited.test(right)), ...patches];
-  const forKymas = [
-    ...all.filter((right) => !forWatcher.test(right)),
-    ...plain('rollouts').filter((right) => right.includes('rolloutpolicies')),
-  ];
-  const watcherLess = (issuers) => all.filter((right) => forWatcher.test(right) && !issuers.test(right));
+  const sorted = (objects) => [...new Set(rightsIn(objects))].sort();
+  const shoots = { enabled: true, seedName: 'a' };
 
   test.each([
-    ['Kymas alone', {}, []],
-    ['the watcher and cert-manager', withWatcher({}), watcherLess(/gardener/)],
-    [
-      "the watcher and Gardener's issuer",
-      withWatcher({ certManagement: 'cert.gardener.cloud/v1alpha1' }),
-      watcherLess(/cert-manager/),
-    ],
-    ['the watcher and no issuer', withWatcher({ certManagement: 'builtin' }), watcherLess(/certificates/)],
-    ['rollouts', { rollouts: { enabled: true } }, plain('rollouts')],
-    ['shoots', { shoots: { enabled: true, seedName: 'a' } }, plain('shoots')],
-    ['packages', { packages: { enabled: true } }, plain('packages')],
-    ['webhook wiring', { webhookWiring: { enabled: true } }, plain('webhook-wiring/roles')],
-  ])('for %s they are those of deploy/rbac, and no others', async (_feature, values, more) => {
-    const objects = await render({ watcher: { enabled: false }, rollouts: { enabled: false }, ...values });
-    expect(sorted(rightsIn(objects))).toEqual(sorted(forKymas, more));
+    ['Kymas alone', {}],
+    ['the watcher and cert-manager', withWatcher({})],
+    ["the watcher and Gardener's issuer", withWatcher({ certManagement: 'cert.gardener.cloud/v1alpha1' })],
+    ['the watcher and no issuer', withWatcher({ certManagement: 'builtin' })],
+    ['shoots', { shoots }],
+    ['a seed elsewhere', { shoots: { ...shoots, seedKubeconfigSecret: { name: 'seed-a' } } }],
+    ['packages', { packages: { enabled: true, namespace: 'providers' } }],
+    ['webhook wiring', { webhookWiring: { enabled: true, namespaces: ['guarded'] } }],
+  ])("for %s they are those that `pawl rights` gives the pods' flags", async (_feature, values) => {
+    const objects = await render({ watcher: { enabled: false }, ...values });
+    const flags = parseFlags(containerOf(objects, 'worker').args.slice(1));
+    const grants = await grantsToRun({
+      flags,
+      leaseNamespace: flags['leader-election-namespace'],
+      wiringNamespaces: values.webhookWiring?.namespaces,
+    });
+    expect(sorted(objects)).toEqual(sorted(rbacObjects(grants, { namespace: 'kcp-system', name: 'pawl' })));
+  });
+
+  test('with rollouts off, only the rights to Rollouts go', async () => {
+    const [on, off] = [sorted(await render({})), sorted(await render({ rollouts: { enabled: false } }))];
+    expect(off).not.toEqual(on);
+    expect(off).toEqual(on.filter((right) => !right.endsWith(' rollouts.pawl.dev')));
   });
 
   test('a seed elsewhere brings its kubeconfig, and no rights here', async () => {
-    const shoots = { enabled: true, seedName: 'a', seedKubeconfigSecret: { name: 'seed-a' } };
-    const objects = await render({ shoots });
+    const objects = await render({ shoots: { ...shoots, seedKubeconfigSecret: { name: 'seed-a' } } });
     expect(find(objects, 'ClusterRole', 'pawl-garden')).toBeDefined();
     expect(find(objects, 'ClusterRole', 'pawl-seed')).toBeUndefined();
     const { args, volumeMounts } = containerOf(objects, 'worker');

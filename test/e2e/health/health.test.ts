@@ -9,6 +9,7 @@ import { existingAuthority, namespace as providers, packageIn, sampleCrd } from 
 import { annotate, becomes, type Fleet, gone, startFleet, uidsOf } from '../kyma/fleet.js';
 import { policyOf, rolloutIn } from '../rollouts/support.js';
 import { deliver, expectQuietSweeps, pawlSays, readyAt, sweepUntil, track } from '../safety/support.js';
+import { forKymas, pipeRights } from '../../support/rights.js';
 
 const failingAfter = (time) => ({ 'workload-failure-after': time, 'package-sweep-interval': noSweep });
 const crashLoop = (tag) => `CrashLoopBackOff, exit code 1, image example.invalid/app:${tag}`;
@@ -19,8 +20,7 @@ let world, kcp, skr, runtime, kyma;
 
 beforeAll(async () => {
   ({ world, kcp, skr, runtime } = fleet = await startFleet({ standIns: [existingAuthority, 'packages'] }));
-  const roles = ['packages', 'rollouts'].flatMap((name) => ['-f', `deploy/rbac/${name}.yaml`]);
-  expect(await world.kubectl(world.controlPlane, ['apply', ...roles])).toMatchObject({ code: 0 });
+  await pipeRights(world, [...forKymas, '--enable-packages']);
   await fleet.startPawl(failingAfter('1h'));
   kyma = await fleet.addKyma('shared');
 });

@@ -1,4 +1,4 @@
-// What the files of this suite share. Pawl has only the rights in deploy/rbac/pawl.yaml, and no timer
+// What the files of this suite share. Pawl has only Lifecycle Manager's rights, and no timer
 // fires: whatever happens was triggered by a change, or by a sweep that the test asked for.
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -24,6 +24,7 @@ import {
 } from '../../support/index.js';
 import { asUser, kymaIn } from '../../support/kyma.js';
 import type { WorldOptions } from '../../support/world.js';
+import { lifecycleManagerRights } from '../../support/rights.js';
 
 export const namespace = 'kcp-system';
 /** Who a fleet's Pawl is to the control plane. */
@@ -42,7 +43,7 @@ export async function kubeconfigOf(world: World, cluster: Cluster, account: Kube
 export async function startFleet(options: WorldOptions = {}) {
   const world = await startWorld({ crds: hasUpstream ? 'upstream' : 'ours', ...options });
   const kubeconfig = join(world.dir, 'service-account.kubeconfig');
-  const applied = await world.kubectl(world.controlPlane, ['apply', '-f', 'deploy/rbac/pawl.yaml']);
+  const applied = await world.kubectl(world.controlPlane, ['apply', '-f', lifecycleManagerRights]);
   expect(applied).toMatchObject({ code: 0 });
   const account = idOf({ apiVersion: 'v1', kind: 'ServiceAccount' }, 'pawl', namespace);
   await writeFile(kubeconfig, await kubeconfigOf(world, world.controlPlane, account));

@@ -1,4 +1,4 @@
-// Activation, pausing, pulling, pruning and runtime configs, with Pawl holding only the roles in deploy/rbac.
+// Activation, pausing, pulling, pruning and runtime configs, with Pawl as a restricted account.
 import { X509Certificate } from 'node:crypto';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { idOf, kinds, secretText, webhookKinds } from '../../../src/lib/kube/objects.js';

@@ -23,12 +23,12 @@ import {
   replanned,
   rolloutIn,
 } from './support.js';
+import { forKymas, lifecycleManagerRights, pipeRights } from '../../support/rights.js';
 
 vi.setConfig({ testTimeout: 300_000, hookTimeout: 300_000 });
 
 const name = 'billing';
 const waves = [canaryWave, { name: 'rest', percent: 100, approval: 'manual' }];
-const rights = 'deploy/rbac/rollouts.yaml';
 let world: World;
 let client;
 let flags;
@@ -50,7 +50,7 @@ beforeAll(async () => {
   client = world.controlPlane.client;
   rollout = rolloutIn(world, name);
   await client.apply(idOf(kinds.Namespace, 'istio-system'), asUser);
-  await kubectl('apply', '-f', 'deploy/rbac/pawl.yaml');
+  await kubectl('apply', '-f', lifecycleManagerRights);
   const config = load(world.controlPlane.kubeconfig);
   config.users[0].user = { token: (await kubectl('create', 'token', 'pawl', '-n', namespace)).trim() };
   flags = { ...commonFlags, kubeconfig: join(world.dir, 'service-account.kubeconfig') };
@@ -175,7 +175,7 @@ test('a Pawl that may not read policies or their records holds a version back, a
   await isHeldBack('RolloutPolicies');
   expect(rollout.everGot('1.2.0')).toEqual([]);
 
-  await kubectl('apply', '-f', rights);
+  await pipeRights(world, forKymas);
   await rollout.becomes({ target: '1.2.0', lastGood: '1.1.0', awaiting: 'Approval' });
 });
 
@@ -312,7 +312,8 @@ test('a mandatory module goes in waves too, and halts on a canary that misses it
 });
 
 test("with no RolloutPolicy CRD, Lifecycle Manager's rights are enough", async () => {
-  await kubectl('delete', '-f', rights, '-f', 'deploy/crds/pawl/rolloutpolicies.yaml');
+  await pipeRights(world, forKymas, { verb: 'delete' });
+  await kubectl('delete', '-f', 'deploy/crds/pawl/rolloutpolicies.yaml');
   await world.addModule({ name, version: '1.3.0' });
   await rollout.runs('1.3.0', ['canary', 'other', 'new']);
 });

@@ -6,6 +6,7 @@ import { type Fleet, gone, startFleet } from '../kyma/fleet.js';
 import { canaryLabel, canaryWave, policyOf, replanned, rolloutIn } from '../rollouts/support.js';
 import { claim, configMap, invoicesOf, namespaceOf } from './objects.js';
 import { createAsUser, pawlSays, readyAt, remember, sampleAnd, warnsOf } from './support.js';
+import { forKymas, pipeRights } from '../../support/rights.js';
 
 const modules = ['blanked', 'reverted'];
 const everyone = ['canary', 'other'];
@@ -15,8 +16,7 @@ let world, runtime, canary;
 
 beforeAll(async () => {
   ({ world, runtime } = fleet = await startFleet({ simulated: 1, garbageCollector: true }));
-  const rights = await world.kubectl(world.controlPlane, ['apply', '-f', 'deploy/rbac/rollouts.yaml']);
-  expect(rights).toMatchObject({ code: 0 });
+  await pipeRights(world, forKymas);
   for (const name of modules) samples[name] = (await world.addModule({ name })).sample;
   await fleet.startPawl({ 'enable-kcp-watcher': false });
   canary = await fleet.addKyma('canary', { modules, labels: canaryLabel });

@@ -12,6 +12,7 @@ import { wiringKind } from '../../../src/operations/webhook/rules/types.js';
 import { createAuthority, describeCertificate, issue } from '../../../src/lib/pki/index.js';
 import { eventually, startWorld, type World } from '../../support/index.js';
 import { asTest, certificateIn, configurationId, reaches, underTraffic } from './team.js';
+import { lifecycleManagerRights, pipeRights } from '../../support/rights.js';
 
 const wiring = idOf(wiringKind, 'pawl-webhook', namespace);
 const configuration = configurationId('pawl.webhook.validator');
@@ -32,7 +33,7 @@ beforeAll(async () => {
   world = await startWorld({ runtimes: 0, garbageCollector: true, standIns: ['webhooks'] });
   ({ client } = world.controlPlane);
   port = world.runFlags['webhook-service-port'];
-  await kubectl('apply', '-f', 'deploy/rbac/pawl.yaml');
+  await kubectl('apply', '-f', lifecycleManagerRights);
   const config = load(world.controlPlane.kubeconfig);
   config.users[0].user = { token: await kubectl('create', 'token', 'pawl', '-n', namespace) };
   const kubeconfig = join(world.dir, 'service-account.kubeconfig');
@@ -80,7 +81,7 @@ test('without the rights to wire its validator, Pawl runs and says what is missi
 });
 
 test('given them it wires itself, and the API server refuses a downgrade', async () => {
-  await kubectl('apply', '-f', 'deploy/rbac/webhook-wiring');
+  await pipeRights(world, ['--', '--enable-kcp-watcher=false']);
   await reaches(client, wiring, 'Ready');
   await refusesDowngrade();
   await expect(tryVersion('latest')).rejects.toThrow('not a semantic version');
@@ -99,14 +100,13 @@ test('a read that is forbidden is reported and retried, not taken for absence', 
   await kubectl('apply', '-f', 'examples/sandbox-webhook.yaml');
   expect((await reaches(client, guard, 'Error')).status.conditions[0].reason).toBe('Forbidden');
   expect(await client.list(kinds.Service, { namespace: 'guarded' })).toEqual([]);
-  const role = ['--clusterrole=pawl-webhook-wiring-namespace', `--serviceaccount=${namespace}:pawl`];
-  await kubectl('-n', 'guarded', 'create', 'rolebinding', 'pawl', ...role);
+  await pipeRights(world, ['--wiring-namespace=guarded', '--', '--enable-kcp-watcher=false']);
   await reaches(client, guard, 'Ready');
 });
 
 test("a wiring goes with its namespace, though Pawl's rights there have gone first", async () => {
   const guard = idOf(wiringKind, 'guard', 'guarded');
-  await kubectl('-n', 'guarded', 'delete', 'rolebinding', 'pawl');
+  await kubectl('-n', 'guarded', 'delete', 'rolebinding', '--all');
   await client.delete(idOf(kinds.Namespace, 'guarded'));
   await client.delete(guard);
   await eventually(async () => expect(await client.get(guard)).toBeUndefined());

@@ -5,14 +5,14 @@ import { dump, load } from 'js-yaml';
 import { expect, test } from 'vitest';
 import { splitArguments } from '../../../src/cli/doctor/arguments.js';
 import { examine } from '../../../src/cli/doctor/examine.js';
-import { rbacFiles } from '../../../src/cli/doctor/needed-rights.js';
 import { idOf, kinds } from '../../../src/lib/kube/objects.js';
 import { parseManifests } from '../../../src/lib/kube/yaml.js';
 import { parseFlags } from '../../../src/process/flags/index.js';
 import { writeTools } from '../../../src/sandbox/demo/welcome.js';
 import { flagsOf } from '../../../src/sandbox/servers/server.js';
 import { eventually, run, type World } from '../../support/index.js';
-import { inWorld } from '../../support/in-process-cli.js';
+import { inWorld, runCommand } from '../../support/in-process-cli.js';
+import { lifecycleManagerRights } from '../../support/rights.js';
 
 const asTest = { manager: 'test' };
 const is = (status, detail) => ({ status, detail: expect.stringMatching(detail) });
@@ -25,9 +25,26 @@ async function doctor(world: World, flags, env = {}) {
   return byName(await inWorld(world, env, () => examine(parseFlags(runArgs), options)));
 }
 
-async function grant(world: World, file) {
-  const objects = parseManifests(await readFile(new URL(`../../../${file}`, import.meta.url), 'utf8'));
-  for (const object of objects) await world.controlPlane.client.apply(object, asTest);
+async function applyAll(world: World, text) {
+  for (const object of parseManifests(text)) await world.controlPlane.client.apply(object, asTest);
+}
+
+const grant = async (world: World, args) =>
+  applyAll(world, (await runCommand(world, ['rights', ...args])).stdout);
+
+/** Creates an account with no rights, and returns the path of its kubeconfig. */
+async function newAccount(world: World, namespace, name) {
+  const { client, kubeconfig } = world.controlPlane;
+  await client.apply(idOf(kinds.Namespace, namespace), asTest);
+  await client.apply(idOf({ apiVersion: 'v1', kind: 'ServiceAccount' }, name, namespace), asTest);
+  const path = `/api/v1/namespaces/${namespace}/serviceaccounts/${name}/token`;
+  const config = load(kubeconfig);
+  config.users[0].user = {
+    token: (await client.request({ method: 'POST', path, body: { spec: {} } })).status.token,
+  };
+  const file = join(world.dir, `${name}.kubeconfig`);
+  await writeFile(file, dump(config));
+  return file;
 }
 
 const schemalessCrd = (kind) => ({
@@ -47,7 +64,7 @@ export function doctorBeforePawl(getWorld: () => World, flags) {
   test('doctor names all that is wrong at once, each with its fix', async () => {
     const world = getWorld();
     const { client, kubeconfig } = world.controlPlane;
-    await grant(world, rbacFiles.core);
+    await applyAll(world, await readFile(lifecycleManagerRights, 'utf8'));
     const crd = idOf(kinds.CustomResourceDefinition, 'configurationrevisions.pkg.crossplane.io');
     await client.delete(crd);
     await eventually(async () => expect(await client.get(crd)).toBeUndefined());
@@ -72,24 +89,62 @@ export function doctorBeforePawl(getWorld: () => World, flags) {
       'Wait workers': fails(/no worker has polled pawl-waits/, /pawl worker/),
       Lease: fails(/nobody holds/, /pawl starter/),
       CRDs: fails(/not served: ConfigurationRevision/, /pawl install/),
-      Rights: fails(/kcp-system:pawl may not .*shoots/, /shoots\.yaml and .*packages\.yaml/),
-      'Seed rights': fails(/may not .*namespaces/, /pawl-seed/),
+      Rights: fails(
+        /kcp-system:pawl may not .*shoots/,
+        /pawl rights --service-account kcp-system\/pawl -- .*--enable-shoots=true/,
+      ),
+      'Seed rights': fails(/may not .*namespaces/, /pawl rights .* --seed /),
       Gateway: fails(/Gateway kcp-system\/klm-watcher does not exist/, /./),
       Issuer: fails(/there is no CA/, /--kind ca/),
       Registry: fails(/denied/, /--oci-registry-cred-secret/),
     });
+  });
+
+  test("doctor finds Lifecycle Manager's rights enough, short of rollouts and wirings", async () => {
+    const given = { 'service-account': 'kcp-system/pawl', 'listener-address': '' };
+    const { Rights } = await doctor(getWorld(), {
+      ...flags,
+      ...given,
+      'cert-management': 'cert-manager.io/v1',
+    });
+    expect(Rights).toMatchObject(is('warning', /has what is required, but may not \S+ rollouts/));
+  });
+
+  test("doctor's advice, run as it is printed, gives the calling account all its rights", async () => {
+    const world = getWorld();
+    const given = {
+      ...flags,
+      kubeconfig: await newAccount(world, 'elsewhere', 'manager'),
+      ...{ 'enable-shoots': true, 'is-kyma-managed': false, 'leader-election-namespace': 'default' },
+    };
+    const { Rights } = await doctor(world, given);
+    expect(Rights).toMatchObject(fails(/may not/, /--service-account elsewhere\/manager -- /));
+    await writeTools(world, []);
+    const env = { PATH: `${join(world.dir, 'tools')}:${process.env.PATH}`, HOME: world.dir };
+    expect(await run('sh', ['-c', Rights.fix.split('with: ')[1]], { env })).toMatchObject({
+      code: 0,
+      stderr: '',
+    });
+    await eventually(async () =>
+      expect((await doctor(world, given)).Rights).toMatchObject(is('ok', /has all/)),
+    );
   });
 }
 
 export function doctorWithPawl(getWorld: () => World, flags) {
   test.concurrent("doctor finds nothing wrong, through the sandbox's own command", async () => {
     const world = getWorld();
-    await Promise.all([rbacFiles.rollouts, rbacFiles.wiring].map((file) => grant(world, file)));
+    await newAccount(world, 'kcp-system', 'printed');
+    await grant(world, [
+      '--service-account=kcp-system/printed',
+      '--',
+      ...flagsOf({ ...world.runFlags, ...flags }),
+    ]);
     await writeTools(world, flagsOf(flags));
     const { code, stdout } = await run(join(world.dir, 'tools', 'pawl'), [
       'doctor',
       '--service-account',
-      'kcp-system/pawl',
+      'kcp-system/printed',
     ]);
     expect(stdout.split('\n\n')[0].match(/^\S+/gm), stdout).toEqual(Array(16).fill('ok'));
     expect(code).toBe(0);
@@ -108,6 +163,15 @@ export function doctorWithPawl(getWorld: () => World, flags) {
       Rights: is('skipped', /because Control plane failed/),
       Registry: fails(/answers; cannot read the catalog/, /control plane/),
     });
+  });
+
+  test('the read-only rights are enough for a plan', async () => {
+    const world = getWorld();
+    const kubeconfig = await newAccount(world, 'elsewhere', 'planner');
+    const plan = () => runCommand(world, ['plan', 'kyma/kcp-system/healthy', '--kubeconfig', kubeconfig]);
+    expect((await plan()).failure).toMatch(/forbidden/i);
+    await grant(world, ['--service-account=elsewhere/planner', '--read-only']);
+    await eventually(async () => expect((await plan()).failure).toBeUndefined());
   });
 
   test('with no flags, doctor fails nothing on a healthy installation', async () => {

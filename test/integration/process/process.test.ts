@@ -1,4 +1,4 @@
-// The tests run in order, on one Pawl that has only the rights in deploy/rbac/pawl.yaml.
+// The tests run in order, on one Pawl that has only Lifecycle Manager's rights.
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { dump, load } from 'js-yaml';
@@ -10,6 +10,7 @@ import { registerSweeps, restoreSweeps } from '../../../src/engine/temporal/sche
 import { registerSearchAttributes } from '../../../src/engine/temporal/search-attributes.js';
 import { leaseId } from '../../../src/process/lease.js';
 import { eventually, startWorld, type PawlProcess, type World } from '../../support/index.js';
+import { lifecycleManagerRights } from '../../support/rights.js';
 
 const asTest = { manager: 'test' };
 const asStatus = { ...asTest, subresource: 'status' };
@@ -23,7 +24,7 @@ let pawl: PawlProcess;
 
 async function serviceAccountKubeconfig() {
   await client.apply(idOf(kinds.Namespace, 'istio-system'), asTest);
-  const applied = await world.kubectl(world.controlPlane, ['apply', '-f', 'deploy/rbac/pawl.yaml']);
+  const applied = await world.kubectl(world.controlPlane, ['apply', '-f', lifecycleManagerRights]);
   expect(applied).toMatchObject({ code: 0 });
   const { stdout } = await world.kubectl(world.controlPlane, ['create', 'token', 'pawl', '-n', namespace]);
   const config = load(world.controlPlane.kubeconfig);

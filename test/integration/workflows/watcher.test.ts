@@ -23,20 +23,15 @@ import {
   rootSecretId,
   watcherIdOf,
 } from '../../support/watcher.js';
+import { lifecycleManagerRights } from '../../support/rights.js';
 
 const hourMs = 3_600_000;
 let world: World;
 let client;
 let manifestPort;
 
-/** Pawl's shipped roles, less the one verb that Lifecycle Manager's lack. */
 async function restrictedKubeconfig() {
-  const roles = parseManifests(
-    await readFile(new URL('../../../deploy/rbac/pawl.yaml', import.meta.url), 'utf8'),
-  );
-  for (const rule of roles.flatMap(({ rules = [] }) => rules)) {
-    if (rule.resources.includes('secrets')) rule.verbs = rule.verbs.filter((verb) => verb !== 'patch');
-  }
+  const roles = parseManifests(await readFile(lifecycleManagerRights, 'utf8'));
   for (const object of roles) await client.apply(object, asTest);
   const path = '/api/v1/namespaces/kcp-system/serviceaccounts/pawl/token';
   const { status } = await client.request({ method: 'POST', path, body: { spec: {} } });

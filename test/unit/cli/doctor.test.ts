@@ -1,10 +1,8 @@
-import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { splitArguments } from '../../../src/cli/doctor/arguments.js';
 import { ok, runChecks } from '../../../src/cli/doctor/checks.js';
 import { judgeLease } from '../../../src/cli/doctor/control-plane.js';
 import { checksFor } from '../../../src/cli/doctor/examine.js';
-import { describeRights, neededRights, rbacFiles } from '../../../src/cli/doctor/needed-rights.js';
 import { renderResults } from '../../../src/cli/doctor/render.js';
 import { judgeAuthority, judgeIssuer } from '../../../src/cli/doctor/watcher.js';
 import { ApiError } from '../../../src/lib/kube/errors.js';
@@ -80,34 +78,6 @@ test('an expired CA fails', async () => {
   const { certificate } = await createAuthority({ commonName: 'ca', lifetimeMs: 3_600_000 });
   const statusAt = (ms) => judgeAuthority(certificate, true, Date.now() + ms).status;
   expect([statusAt(0), statusAt(7_200_000)]).toEqual(['ok', 'failed']);
-});
-
-test.each([
-  ['', /create.* certificates.cert-manager.io in istio-system/, /gardener|crossplane/],
-  ['--cert-management=builtin', /secrets in istio-system/, /certificates/],
-  ['--istio-namespace=mesh', /certificates.cert-manager.io in mesh/, /certificates\S* in istio-system/],
-  ['--enable-kcp-watcher=false', /kymas/, /istio|watchers/],
-  ['--listener-address=a:1', /watchers/, /networking.istio.io/],
-  ['--leader-elect', /leases.coordination.k8s.io in elsewhere/, /leases\S* in kcp-system/],
-  ['--leader-elect=false', /kymas/, /leases/],
-  ['--is-kyma-managed=false', /kymas.operator.kyma-project.io cluster-wide/, /kymas\S* in kcp-system/],
-  ['--enable-packages --package-namespace=x', /deployments.apps in x/, /crossplane-system/],
-  ['--enable-webhook-wiring=false', /rolloutpolicies/, /webhookwirings/],
-  ['--enable-webhook-wiring=false', /^get\/list\/watch secrets in kcp-system/m, / services /],
-  ['--enable-webhook-wiring=false', /kymas\S*\/finalizers/, / (?!kymas)\S*\/finalizers/],
-  ['--webhook-namespace=kcp-system', /create\S* secrets in kcp-system/, /manifests\S*\/finalizers/],
-])('the flags %j need %s and not %s', async (line, wanted, unwanted) => {
-  const flags = parseFlags(line.split(' ').filter(Boolean));
-  const needed = await neededRights({ flags, leaseNamespace: 'elsewhere' });
-  const text = describeRights(needed.map(({ right }) => right)).join('\n');
-  expect(text).toMatch(wanted);
-  expect(text).not.toMatch(unwanted);
-});
-
-test.each(Object.values(rbacFiles))('the image has %s', (file) => {
-  const folder = file.split('/').slice(0, 2).join('/');
-  expect(readFileSync('.dockerignore', 'utf8')).toContain(`!${folder}\n`);
-  expect(readFileSync('Dockerfile', 'utf8')).toContain(`COPY ${folder} ${folder}\n`);
 });
 
 const needingFlags = ['Flags', 'Schedules', 'CRDs', 'Rights', 'Gateway', 'Issuer', 'Registry'];

@@ -30,7 +30,7 @@ export interface Gate {
 }
 
 export const forbiddenNote = (what: Gate['forbidden']): string =>
-  `Pawl is forbidden to read ${what}, so it holds back new versions: apply deploy/rbac/rollouts.yaml`;
+  `Pawl is forbidden to read ${what}, so it holds back new versions: apply what "pawl rights" prints`;
 
 export const recordFor = ({ rollouts }: Gate, track: Track): Rollout | undefined =>
   rollouts.find((record) => sameTrack(trackOfRecord(record), track));

@@ -1,8 +1,7 @@
 // The garden is a cluster of its own. The sandbox's control plane, with its stand-ins, is only the seed.
-// Pawl has no more rights in either than deploy/rbac gives it. The shoots' API servers are make-believe.
+// Pawl has no more rights in either than Lifecycle Manager's and the printed ones. The shoots' API servers are make-believe.
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { expect } from 'vitest';
 import { idOf, kinds } from '../../../../src/lib/kube/objects.js';
 import type { KubeClient } from '../../../../src/lib/kube/types.js';
@@ -12,6 +11,7 @@ import { seedGarden } from '../../../../src/sandbox/shoots/garden.js';
 import { shootFaults } from '../../../../src/sandbox/shoots/index.js';
 import { eventually, startWorld, type Cluster, type World } from '../../../support/index.js';
 import { asTest, shootIn, type TestShoot } from '../../../support/shoots.js';
+import { forKymas, lifecycleManagerRights, pipeRights } from '../../../support/rights.js';
 
 export let world: World;
 export let garden: KubeClient;
@@ -21,16 +21,13 @@ export const audit = { extensions: [{ type: 'audit' }] };
 export const extensionsReady = 'Waiting until extension resources handled after';
 export const kymaLabel = 'operator.kyma-project.io/kyma-name';
 
-/** A kubeconfig for Pawl's account, with the shipped roles less the one that is for the other cluster. */
-async function accountIn(cluster: Cluster, otherRole: string) {
+/** A kubeconfig for Pawl's account, with the roles that `pawl rights` prints for this cluster. */
+async function accountIn(cluster: Cluster, rightsArgs: string[]) {
   const kubectl = (...args: string[]) => world.kubectl(cluster, args);
   await cluster.client.apply(idOf(kinds.Namespace, 'kcp-system'), asTest);
   await cluster.client.apply(idOf(kinds.Namespace, 'istio-system'), asTest);
-  const files = ['pawl', 'shoots'].map((name) =>
-    fileURLToPath(new URL(`../../../../deploy/rbac/${name}.yaml`, import.meta.url)),
-  );
-  expect(await kubectl('apply', ...files.flatMap((file) => ['-f', file]))).toMatchObject({ code: 0 });
-  await kubectl('delete', 'clusterrolebinding', otherRole);
+  expect(await kubectl('apply', '-f', lifecycleManagerRights)).toMatchObject({ code: 0 });
+  await pipeRights(world, rightsArgs, { cluster });
   const token = (await kubectl('-n', 'kcp-system', 'create', 'token', 'pawl')).stdout.trim();
   const [kubeconfig] = parseYaml(cluster.kubeconfig);
   kubeconfig.users[0].user = { token };
@@ -45,7 +42,7 @@ export async function startStage() {
   await installCrds(garden);
   await seedGarden(garden, '1.34.1');
   const flags = {
-    'seed-kubeconfig': await accountIn(world.controlPlane, 'pawl-garden'),
+    'seed-kubeconfig': await accountIn(world.controlPlane, ['--seed']),
     'enable-kcp-watcher': false,
     'shoot-health-interval': '10s',
     'shoot-condition-threshold': '0',
@@ -54,7 +51,8 @@ export async function startStage() {
     'shoot-respect-sync-period-overwrite': true,
     'kyma-kubeconfig-rotation-ratio': 0.5,
   };
-  const env = { KUBECONFIG: await accountIn(world.runtimes[0], 'pawl-seed') };
+  const inGarden = [...forKymas, '--enable-shoots', '--seed-kubeconfig=elsewhere'];
+  const env = { KUBECONFIG: await accountIn(world.runtimes[0], inGarden) };
   const pawl = await world.startPawl({ flags, env });
   await pawl.ready;
 }

@@ -1,5 +1,4 @@
-# All that Pawl needs for Kyma: Lifecycle Manager's rights, and no more. Apart from CRDs, nothing is
-# cluster-wide. "pawl install" creates CRDs, so it runs as an administrator, not as this account.
+# An account with Lifecycle Manager's rights and no more, which must be enough for Pawl to serve Kymas.
 apiVersion: v1
 kind: ServiceAccount
 metadata: { name: pawl, namespace: kcp-system }
