@@ -16,7 +16,7 @@ export const ownHelp = `Give it the flags of "pawl run" (see its --help), from w
   -o, --output <table|json>             how to print`;
 
 /** These flags only say where Pawl is, not how it is configured. */
-const locators = ['kubeconfig', 'task-queue', 'leader-election-namespace'];
+const locators = ['kubeconfig', 'task-queue', 'shard', 'leader-election-namespace'];
 
 /** Whether any real setting was given. Pawl cannot start on defaults alone, so they describe nothing. */
 export const describesPawl = (flags: Flags): boolean =>

@@ -9,8 +9,8 @@ export const onControlPlane = {
   fix: "Look at the control plane's own health, then run doctor again.",
 };
 
-export function judgeLease(lease: Lease | undefined, namespace: string, now: number): Finding {
-  const name = `Lease ${namespace}/${leaseName}`;
+export function judgeLease(lease: Lease | undefined, namespace: string, now: number, shard = ''): Finding {
+  const name = `Lease ${namespace}/${leaseNameOf(shard)}`;
   const { holderIdentity: holder, renewTime } = lease?.spec ?? {};
   const start = 'Start "pawl run" or "pawl starter", or read its log: until one leads, no worker polls.';
   if (!lease || !holder) return failed(`nobody holds ${name}`, start);
@@ -18,7 +18,7 @@ export function judgeLease(lease: Lease | undefined, namespace: string, now: num
   if (!holder.startsWith(holderPrefix)) {
     return failed(
       `${name} is held by ${holder}, which is not Pawl; ${renewed}`,
-      'Scale Lifecycle Manager to zero. A running starter takes over once the Lease has expired.',
+      'To check a shard beside it, give --shard. Otherwise scale Lifecycle Manager to zero: a running starter takes over once the Lease has expired.',
     );
   }
   return pawlHoldsForMs(lease, false, now) > 0
@@ -44,8 +44,8 @@ export const controlPlaneChecks = ({ flags, controlPlane, leaseNamespace }: Chec
     name: 'Lease',
     off: !flags['leader-elect'] && 'not used with --leader-elect=false',
     async run() {
-      const lease = await (await controlPlane()).get<Lease>(leaseId(leaseNamespace));
-      return judgeLease(lease, leaseNamespace, Date.now());
+      const lease = await (await controlPlane()).get<Lease>(leaseId(leaseNamespace, flags.shard));
+      return judgeLease(lease, leaseNamespace, Date.now(), flags.shard);
     },
   },
   {

@@ -13,6 +13,8 @@ import { classOf } from '../../lib/errors.js';
 import { pollersOf, pollMaxAgeMs } from '../../engine/temporal/pollers.js';
 import { formatAge } from '../fleet/render.js';
 import { aFewOf, counted } from '../terminal.js';
+import { taskQueueOf } from '../../engine/shards.js';
+import { kindDefinitions } from '../../operations/index.js';
 import { type Check, failed, type Finding, ok, type CheckContext } from './checks.js';
 import { sweepPeriodsOf } from '../../engine/definition.js';
 import { enabledOperations } from '../../process/operations.js';
@@ -55,15 +57,21 @@ async function checkAttributes(temporal: Temporal): Promise<Finding> {
 }
 
 async function checkSchedules({ client }: Temporal, { flags }: CheckContext): Promise<Finding> {
-  const queue = flags['task-queue'];
-  const kinds = Object.keys(sweepPeriodsOf(enabledOperations(flags), flags));
+  const queue = taskQueueOf(flags);
+  const sharingOf = (kind: string): string | undefined => kindDefinitions.get(kind)?.shards;
+  const kinds = Object.keys(sweepPeriodsOf(enabledOperations(flags), flags)).filter(
+    (kind) => !flags.shard || sharingOf(kind),
+  );
   const problems = await Promise.all(
     kinds.map(async (kind) => {
-      const [id, schedule] = [scheduleIdOf(kind), await describeSchedule(client, kind)];
+      const shard = sharingOf(kind) === 'each' ? flags.shard : '';
+      const [id, schedule] = [scheduleIdOf(kind, shard), await describeSchedule(client, kind, shard)];
       if (!schedule) return { id, is: 'missing' };
       if (schedule.state.paused) return { id, is: 'paused' };
       const used = schedule.action.taskQueue;
-      return used === queue ? [] : { id, is: `on task queue ${used}, not ${queue}` };
+      return used === queue || (flags.shard && !shard)
+        ? []
+        : { id, is: `on task queue ${used}, not ${queue}` };
     }),
   ).then((found) => found.flat());
   if (problems.length === 0) return ok(`drift is swept for ${kinds.join(', ') || 'no kind'}`);
@@ -111,7 +119,7 @@ async function checkInstallation({ client }: Temporal, checkContext: CheckContex
   const controlPlaneId = await readControlPlaneId(controlPlane);
   const isClaimed = await checkClaim({
     client,
-    taskQueue: flags['task-queue'],
+    taskQueue: taskQueueOf(flags),
     controlPlane,
     controlPlaneId,
     leaseNamespace,
@@ -122,7 +130,7 @@ async function checkInstallation({ client }: Temporal, checkContext: CheckContex
 }
 
 export function temporalChecks(checkContext: CheckContext): Check[] {
-  const queue = checkContext.flags['task-queue'];
+  const queue = taskQueueOf(checkContext.flags);
   let opened: Temporal | undefined;
   const temporal = (): Temporal => (opened ??= openTemporal({ maxAttempts: 3 }));
   // A little short of the check's deadline, so that the failure names the address.

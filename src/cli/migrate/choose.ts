@@ -53,7 +53,7 @@ export function choose(kymas: KubeObject[], move: Move, percent = 100): Choice {
     .filter((kyma) => !whyLeftOut(kyma, move))
     .map((kyma) => ({ kyma, order: order(kyma) }))
     .sort((a, b) => (a.order < b.order ? -1 : 1));
-  // Rounding hides that 10,000 × 0.07 is a little over 700.
+  // Rounding hides that a product of fractions can come out a little over a whole number.
   const wanted = Math.ceil(Number(((kymas.length * percent) / 100).toFixed(6))) - arrived;
   const moving = candidates.slice(0, Math.max(0, wanted)).map(({ kyma }) => kyma);
   const reasons = new Set(moving.length < wanted ? away.flatMap((kyma) => whyLeftOut(kyma, move) ?? []) : []);

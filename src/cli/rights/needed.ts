@@ -36,6 +36,7 @@ export const rightsFlags = [
   'in-kcp-mode',
   'is-kyma-managed',
   'leader-elect',
+  'shard',
   'enable-kcp-watcher',
   'listener-address',
   'cert-management',
@@ -64,6 +65,7 @@ const local = [controlPlaneNamespace];
 
 function placesOf({ flags, wiringNamespaces = [] }: RightsSettings): Places {
   const watching = flags['in-kcp-mode'] && flags['enable-kcp-watcher'];
+  const wiring = flags['enable-webhook-wiring'] && !flags.shard;
   const issuedBy = (api: string): boolean => watching && flags['cert-management'].startsWith(`${api}/`);
   return {
     kyma: local,
@@ -77,8 +79,8 @@ function placesOf({ flags, wiringNamespaces = [] }: RightsSettings): Places {
     seed: flags['enable-shoots'] && !flags['seed-kubeconfig'] && clusterWide,
     packages: flags['enable-packages'] && clusterWide,
     'package-runtimes': flags['enable-packages'] && [flags['package-namespace']],
-    'webhook-wiring': flags['enable-webhook-wiring'] && clusterWide,
-    'wired-namespace': flags['enable-webhook-wiring'] && [flags['webhook-namespace'], ...wiringNamespaces],
+    'webhook-wiring': wiring && clusterWide,
+    'wired-namespace': wiring && [flags['webhook-namespace'], ...wiringNamespaces],
   };
 }
 
@@ -95,7 +97,7 @@ function relocate(grant: Grant, { flags, leaseNamespace }: RightsSettings): Gran
   const { apiGroups, resources } = grant.rule;
   const into = (namespace?: string): Grant[] => [{ ...grant, namespace }];
   if (!['kyma', 'rollouts', 'watcher'].includes(grant.role)) return [grant];
-  if (resources.includes('leases')) return flags['leader-elect'] ? into(leaseNamespace) : [];
+  if (resources.includes('leases')) return flags['leader-elect'] || flags.shard ? into(leaseNamespace) : [];
   if (apiGroups.includes('networking.istio.io')) {
     if (flags['listener-address']) return [];
     return resources.includes('gateways') ? into(flags['istio-gateway-namespace']) : [grant];

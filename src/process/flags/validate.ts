@@ -1,4 +1,4 @@
-import { runsIn } from '../../engine/definition.js';
+import { type OperationDefinition, runsIn } from '../../engine/definition.js';
 import { operations } from '../../operations/index.js';
 import { PawlError } from '../../lib/errors.js';
 import { parseFlags } from './parse.js';
@@ -10,11 +10,14 @@ export function validateFlags(flags: Flags): void {
     .filter(([name, { type }]) => type === 'duration' && Number(flags[name as FlagName]) < 0)
     .map(([name]) => `--${name} must not be negative`);
   const defaults = parseFlags([]);
+  const isAskedFor = (operation: OperationDefinition<Flags>): boolean =>
+    operation.enabled(flags) &&
+    (!operation.enabled(defaults) ||
+      Object.keys(operation.flags?.flags ?? {}).some(
+        (name) => flags.given(name as FlagName) && flags[name as FlagName] === true,
+      ));
   const misplaced = operations
-    .filter(
-      (operation) =>
-        operation.enabled(flags) && !operation.enabled(defaults) && !runsIn(flags.shard, operation),
-    )
+    .filter((operation) => !runsIn(flags.shard, operation) && isAskedFor(operation))
     .map(({ name }) => `the feature ${name} is fleet-wide, so turn it on only where there is no --shard`);
   const problem = [...negative, ...tables.map((table) => table.check(flags)), ...misplaced].find(Boolean);
   if (problem) throw new PawlError('InvalidFlag', problem, { retryable: false });

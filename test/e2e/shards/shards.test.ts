@@ -23,8 +23,7 @@ const objectOf = (name) => `kyma/kcp-system/${name}`;
 beforeAll(async () => {
   world = await startWorld({ runtimes: 1, simulated: 3 });
   await world.addModule({ name: 'app', channel });
-  for (const version of ['1.1.0', '1.2.0', '1.3.0'])
-    await world.addModule({ name: 'app', version, channel: [] });
+  for (const version of ['1.1.0', '1.2.0']) await world.addModule({ name: 'app', version, channel: [] });
   // The first to start has the address that runtimes dial.
   for (const shard of ['a', 'b']) pawls[shard] = await world.startPawl({ flags: { ...flags, shard } });
   const runtimes = [...world.runtimes, ...world.simulated];
@@ -57,15 +56,15 @@ test('a rollout and a freeze span both', async () => {
   const rollout = rolloutIn(world, 'app');
   const waves = [canaryWave, { name: 'rest', percent: 100, approval: 'manual' }];
   await world.controlPlane.client.apply(policyOf({ modules: ['app'], waves }), asUser);
-  await world.releaseModule({ name: 'app', version: '1.1.0' });
-  await rollout.becomes({ target: '1.1.0', awaiting: 'Approval' });
-  expect(rollout.everGot('1.1.0')).toEqual(['three']);
-
   await world.pawl(['freeze']);
-  await world.pawl(['rollout', 'approve', 'app/regular']);
-  await rollout.becomes({ message: expect.stringMatching(/fr(ozen|eeze)/) });
-  expect(rollout.everGot('1.1.0')).toEqual(['three']);
+  await world.releaseModule({ name: 'app', version: '1.1.0' });
+  await rollout.becomes({ target: '1.1.0', message: expect.stringMatching(/fr(ozen|eeze)/) });
+  expect(rollout.everGot('1.1.0')).toEqual([]);
+
   await world.pawl(['unfreeze']);
+  await rollout.becomes({ awaiting: 'Approval', progress: '1/4' });
+  expect(rollout.everGot('1.1.0')).toEqual(['three']);
+  expect(await world.pawl(['rollout', 'approve', 'app/regular'])).toMatchObject({ code: 0 });
   await rollout.runs('1.1.0', Object.keys(homes));
   await rollout.becomes({ lastGood: '1.1.0' });
   await world.controlPlane.client.delete(policyOf({}));

@@ -43,9 +43,9 @@ test("a person's skip label is neither claimed nor removed", () => {
 test.each([
   [10, 1, 1],
   [10, 50, 5],
-  [10_000, 7, 700],
+  [100, 7, 7],
   [1000, 0.1, 1],
-])('of %i Kymas, %d%% are %i', (size, percent, count) => {
+])('of %i Kymas, %d in a hundred are %i', (size, percent, count) => {
   expect(choose(fleetOf(size), beside('a'), percent).moving).toHaveLength(count);
 });
 
@@ -74,6 +74,7 @@ test.each([
   [['--shard=A'], '--shard must be'],
   [['--shard=lifecycle-manager'], '--shard must be'],
   [['--shard=a', '--enable-packages'], 'packages is fleet-wide'],
+  [['--shard=a', '--enable-webhook-wiring'], 'is fleet-wide'],
   [['--listener-service=a.b:1'], 'needs --shard'],
   [['--shard=a', '--listener-service=a'], 'name.namespace:port'],
 ])('%j is refused', (args, message) => {
