@@ -15,38 +15,56 @@ const stallMs = 300_000;
 
 export type Fleet = Awaited<ReturnType<typeof fleetOf>>;
 type Runtime = { name: string; pawlKubeconfig: string };
-/** The versions of a converged, Ready Kyma's modules. */
 type Versions = Record<string, string | undefined>;
+/** All that the watch keeps. Only a Ready Kyma has `versions`. */
+type Summary = Kyma & { versions?: Versions; converged: boolean };
 
-function versionsOf(kyma: Kyma): Versions | undefined {
-  if (kyma.status?.state !== 'Ready' || !convergedOf(kyma)) return undefined;
-  return Object.fromEntries((kyma.status.modules ?? []).map(({ name, version }) => [name, version]));
+interface Waiting {
+  among?: Runtime[];
+  /** How many of them are enough. Default: all. */
+  count?: number;
+  progress?(done: number): void;
+}
+
+function summaryOf(kyma: Kyma): Summary {
+  const { state, modules = [] } = kyma.status ?? {};
+  const versions =
+    state === 'Ready' && Object.fromEntries(modules.map(({ name, version }) => [name, version]));
+  return { metadata: { name: kyma.metadata.name }, versions, converged: !!convergedOf(kyma) } as Summary;
 }
 
 /** A Kyma for each runtime, followed through one watch. */
 export async function fleetOf(stage: Stage, runtimes: Runtime[]) {
   const { client } = stage.controlPlane;
   const waiters = new Set<(name: string) => void>();
-  const kymas = client.watch<Kyma>(kymaKinds.Kyma, {
+  const kymas = client.watch<Summary>(kymaKinds.Kyma, {
     namespace: controlPlaneNamespace,
     signal: stage.signal,
-    keep: (kyma) =>
-      ({ metadata: { name: kyma.metadata.name }, versions: versionsOf(kyma) }) as unknown as Kyma,
+    keep: summaryOf,
     changed: ({ metadata }) => waiters.forEach((waiter) => waiter(metadata.name)),
   });
   await kymas.synced;
   await mapLimited(runtimes, 8, ({ name, pawlKubeconfig }) => setAccess(client, name, pawlKubeconfig));
 
-  /** Resolves once each of them has been Ready and converged with such versions. */
-  const until = (holds: (versions: Versions) => boolean, among = runtimes) =>
+  /** Resolves once each has been Ready with such versions, and under Pawl also converged. */
+  const until = (
+    holds: (versions: Versions) => boolean = () => true,
+    { among = runtimes, count = among.length, progress }: Waiting = {},
+  ) =>
     new Promise<void>((resolve, reject) => {
       const pending = new Set(among.map(({ name }) => name));
-      const stalled = setTimeout(() => reject(new Error(`stuck: ${[...pending].slice(0, 5)}`)), stallMs);
+      const stalled = setTimeout(
+        () => reject(new Error(`stuck: ${[...pending].slice(0, 5)}`)),
+        stallMs,
+      ).unref();
       const check = (name: string) => {
-        const versions = kymas.get(name)?.versions as Versions | undefined;
-        if (!versions || !holds(versions) || !pending.delete(name)) return;
+        const { versions, converged } = kymas.get(name) ?? {};
+        if (!versions || (stage.runsPawl() && !converged) || !holds(versions) || !pending.delete(name))
+          return;
         stalled.refresh();
-        if (pending.size > 0) return;
+        const done = among.length - pending.size;
+        progress?.(done);
+        if (done < count) return;
         clearTimeout(stalled);
         waiters.delete(check);
         resolve();
@@ -57,13 +75,14 @@ export async function fleetOf(stage: Stage, runtimes: Runtime[]) {
 
   return {
     until,
-    async install(modules: string[]) {
-      await mapLimited(runtimes, 8, ({ name }) => addKyma(client, name, { modules }));
-      await until((versions) => modules.every((module) => versions[module]));
-    },
-    async upgrade(name: string, version: string, among = runtimes) {
+    install: (modules: string[], waiting?: Waiting) =>
+      Promise.all([
+        until((versions) => modules.every((module) => versions[module]), waiting),
+        mapLimited(runtimes, 8, async ({ name }) => void (await addKyma(client, name, { modules }))),
+      ]),
+    async upgrade(name: string, version: string, waiting?: Waiting) {
       await releaseModule(client, { name, version });
-      await until((versions) => versions[name] === version, among);
+      await until((versions) => versions[name] === version, waiting);
     },
   };
 }

@@ -1,35 +1,83 @@
-import { writeFile } from 'node:fs/promises';
+import { writeFileSync } from 'node:fs';
 import { availableParallelism, cpus, loadavg } from 'node:os';
-import { Argument, Command } from 'commander';
+import { resolve } from 'node:path';
+import { Argument, Command, InvalidArgumentError } from 'commander';
+import type { RunFlags } from '../src/sandbox/types.js';
 import { crds } from './comparisons/crds.js';
 import { edit } from './comparisons/edit.js';
 import { hanging } from './comparisons/hanging.js';
 import { idle } from './comparisons/idle.js';
+import { objects } from './comparisons/objects.js';
 import { scale } from './comparisons/scale.js';
 import { temporal } from './comparisons/temporal.js';
+import { unreachable } from './comparisons/unreachable.js';
 import { upgrade } from './comparisons/upgrade.js';
-import { render, type Result } from './report.js';
+import { fiveModules } from './fleet.js';
+import { type Options, render, type Result } from './report.js';
 
-const comparisons = { upgrade, idle, crds, hanging, edit, scale, temporal };
+const comparisons = { upgrade, idle, crds, objects, hanging, edit, unreachable, scale, temporal };
 type Name = keyof typeof comparisons;
 
+const full = { runs: 3, sizes: [1000, 10_000], modules: 1, slice: 500, periods: 10, minutes: 30 };
+const tiny = { runs: 1, sizes: [5, 20], modules: 1, slice: 5, periods: 1, minutes: 5 };
+
+function count(text: string, most = Infinity): number {
+  if (/^[1-9]\d*$/.test(text) && Number(text) <= most) return Number(text);
+  throw new InvalidArgumentError(
+    `It must be a whole number from 1 ${most < Infinity ? `to ${most}` : 'up'}.`,
+  );
+}
+
+function addFlag(text: string, flags: RunFlags = {}): RunFlags {
+  const [, name, value] = /^-*([^=]+)=(.*)$/.exec(text) ?? [];
+  if (!name) throw new InvalidArgumentError('It must be name=value.');
+  return { ...flags, [name]: value };
+}
+
+const anyCount = (text: string) => count(text);
 const command = new Command('npm run bench --')
   .description('Compares Pawl with other tools, and with itself, on local servers. Linux only.')
   .addArgument(new Argument('[comparisons...]', 'default: all').choices(Object.keys(comparisons)))
-  .option('--quick', 'small fleets and three runs: minutes instead of hours')
+  .option('--quick', 'tiny sizes and one run, which only show that a comparison works')
+  .option('--runs <n>', `how often each side is measured (default ${full.runs})`, anyCount)
   .option('--json <file>', 'also write the results there')
+  .option('--profile <folder>', 'write CPU profiles of the starter and the worker there')
+  .option('--flag <name=value>', "one more of Pawl's flags; may be repeated", addFlag)
+  .option('--sizes <n,n>', `scale: the fleets (default ${full.sizes})`, (text) =>
+    text.split(',').map(anyCount),
+  )
+  .option('--modules <n>', `scale: for each cluster (default ${full.modules})`, (text) =>
+    count(text, fiveModules.length),
+  )
+  .option('--slice <n>', `scale: time the upgrade of the first so many (default ${full.slice})`, anyCount)
+  .option('--restart', 'scale: also kill Pawl, start it and sweep again')
+  .option('--periods <n>', `idle: how many to measure (default ${full.periods})`, anyCount)
+  .option('--minutes <n>', `unreachable: how long to count actions (default ${full.minutes})`, anyCount)
   .parse();
-const { quick = false, json } = command.opts<{ quick?: boolean; json?: string }>();
+const { json, flag, ...given } = command.opts<Partial<Options> & { json?: string; flag?: RunFlags }>();
+const settings = {
+  quick: false,
+  restart: false,
+  flags: flag ?? {},
+  ...(given.quick ? tiny : full),
+  ...given,
+};
 const names = (command.args.length > 0 ? command.args : Object.keys(comparisons)) as Name[];
 
 const machine = { cores: availableParallelism(), cpu: cpus()[0]?.model, node: process.version };
-const about = { ...machine, quick, loadAtStart: loadavg()[0], startedAt: new Date().toISOString() };
+const about = { ...machine, ...settings, loadAtStart: loadavg()[0], startedAt: new Date().toISOString() };
 const results: Result[] = [];
+
+function report(result: Result): void {
+  results.push(result);
+  console.log(render(result));
+  if (json) writeFileSync(json, `${JSON.stringify({ ...about, results }, null, 2)}\n`);
+}
+
 for (const name of names) {
-  for (const result of await comparisons[name]({ quick, runs: quick ? 3 : 5 })) {
-    results.push(result);
-    console.log(render(result));
-  }
-  // After each, so that a later failure loses nothing.
-  if (json) await writeFile(json, `${JSON.stringify({ ...about, results }, null, 2)}\n`);
+  const profile = settings.profile && resolve(settings.profile, name);
+  await comparisons[name]({ ...settings, profile, report }).catch((error: unknown) => {
+    console.error(`${name} failed:`, error);
+    process.exitCode = 1;
+  });
 }

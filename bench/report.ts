@@ -1,7 +1,19 @@
+import type { RunFlags } from '../src/sandbox/types.js';
+
+/** main.ts describes those of the command line. */
 export interface Options {
   quick: boolean;
-  /** How often each side is measured. */
   runs: number;
+  flags: RunFlags;
+  profile?: string;
+  sizes: number[];
+  modules: number;
+  slice: number;
+  restart: boolean;
+  periods: number;
+  minutes: number;
+  /** Prints and saves a result at once, so that a later failure does not lose it. */
+  report(result: Result): void;
 }
 
 export interface Figure {
@@ -42,6 +54,12 @@ export const check = (name: string, value: number, atMost?: number): Check => ({
 export const ratio = (a: Figure, b: Figure, atMost?: number): Check =>
   check(`${a.name} / ${b.name}`, a.median / b.median, atMost);
 
+export const skipped = (what: string, reason: string): Result => ({
+  title: `${what} was skipped: ${reason}`,
+  figures: [],
+  checks: [],
+});
+
 /** Samples by name, in the order in which the names first came. */
 export class Samples {
   private readonly byName = new Map<string, { unit: string; values: number[] }>();
@@ -55,8 +73,8 @@ export class Samples {
     return figure(name, unit, values);
   }
 
-  all(): Figure[] {
-    return [...this.byName.keys()].map((name) => this.of(name));
+  all(prefix = ''): Figure[] {
+    return [...this.byName.keys()].filter((name) => name.startsWith(prefix)).map((name) => this.of(name));
   }
 }
 

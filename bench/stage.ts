@@ -3,25 +3,42 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Connection } from '@temporalio/client';
+import { scheduleIdOf } from '../src/engine/temporal/schedules.js';
 import { type PawlProcess, startPawl } from '../src/sandbox/pawl-process.js';
 import { type SandboxOptions, startSandbox } from '../src/sandbox/sandbox.js';
 import { standIns } from '../src/sandbox/stand-ins.js';
 import type { RunFlags } from '../src/sandbox/types.js';
 import type { SweepResult } from '../src/workflows/runner/sweep.js';
-import { cpuSecondsOf, peakMiBOf, totalOf } from './usage.js';
+import {
+  installLifecycleManagerCrds,
+  startLifecycleManager,
+} from '../test/e2e/peers/lifecycle-manager-process.js';
+import type { Options } from './report.js';
+import { cpuSecondsOf, cpuSecondsOfAll, peakMiBOf, totalOf } from './usage.js';
 
 export type Stage = Awaited<ReturnType<typeof startStage>>;
-type StageOptions = Partial<Pick<SandboxOptions, 'runtimes' | 'simulated' | 'audit'>> & {
+type Layout = Partial<Pick<SandboxOptions, 'runtimes' | 'simulated' | 'audit'>> & {
   packages?: boolean;
+  /** The control plane gets Lifecycle Manager's CRDs. */
+  lifecycleManager?: boolean;
 };
 
 /** Releases are not spread over time. The sweep runs on its default schedule. */
 const benchFlags: RunFlags = { 'module-upgrade-rollout-max-delay': '0' };
 
-async function startStage(dir: string, options: StageOptions) {
+/** So that none of Lifecycle Manager's own limits holds it back. */
+const unlimited: RunFlags = Object.fromEntries(
+  [
+    ...['k8s-client-qps', 'k8s-client-burst', 'k8s-skr-client-qps', 'k8s-skr-client-burst'],
+    ...['rate-limiter-frequency', 'rate-limiter-burst'],
+  ].map((flag) => [flag, 10_000]),
+);
+
+async function startStage(dir: string, options: Options, layout: Layout) {
   const sandbox = await startSandbox({
-    ...{ dir, runtimes: 0, controllers: 'on-demand', temporal: 'free-ports', ...options },
-    standIns: standIns.filter(({ name, optional }) => !optional || (name === 'packages' && options.packages)),
+    ...{ dir, runtimes: 0, controllers: 'on-demand', temporal: 'free-ports', ...layout },
+    install: layout.lifecycleManager ? installLifecycleManagerCrds : undefined,
+    standIns: standIns.filter(({ name, optional }) => !optional || (name === 'packages' && layout.packages)),
     crashed(_name, error) {
       throw error;
     },
@@ -29,27 +46,70 @@ async function startStage(dir: string, options: StageOptions) {
   const connection = await Connection.connect({ address: sandbox.temporal!.address });
   sandbox.onStop(() => connection.close());
   const client = new Client({ connection });
-  let pawl: Record<string, PawlProcess> = {};
+  /** Pawl's two processes, or Lifecycle Manager's one. */
+  let manager: Record<string, Pick<PawlProcess, 'pid' | 'stop'>> = {};
+
+  async function stopManager(signal?: NodeJS.Signals) {
+    await Promise.all(Object.values(manager).map((each) => each.stop(signal)));
+    manager = {};
+  }
 
   return {
     ...sandbox,
     client,
+    stopManager,
+    runsPawl: () => 'worker' in manager,
+    peakMiB: () => Object.values(manager).reduce((sum, { pid }) => sum + peakMiBOf(pid), 0),
 
     /** A starter and one worker, as they are deployed. */
-    async startPawl(flags: RunFlags = {}, env: NodeJS.ProcessEnv = {}) {
-      const start = (command: 'starter' | 'worker') =>
-        startPawl(sandbox, { command, name: command, flags: { ...benchFlags, ...flags }, env });
-      pawl = { starter: await start('starter'), worker: await start('worker') };
+    async startPawl(more: RunFlags = {}, env: NodeJS.ProcessEnv = {}) {
+      const flags = { ...benchFlags, ...more, ...options.flags };
+      const start = (command: 'starter' | 'worker') => {
+        const nodeArgs = options.profile
+          ? ['--cpu-prof', `--cpu-prof-dir=${join(options.profile, command)}`]
+          : [];
+        return startPawl(sandbox, { command, name: command, flags, env, nodeArgs });
+      };
+      await stopManager();
+      const pawl = { starter: await start('starter'), worker: await start('worker') };
+      manager = pawl;
       await Promise.all(Object.values(pawl).map(({ ready }) => ready));
     },
-    killPawl: () => Promise.all(Object.values(pawl).map((each) => each.stop('SIGKILL'))),
-    pawlPeakMiB: () => Object.values(pawl).reduce((sum, { pid }) => sum + peakMiBOf(pid), 0),
+
+    /** A Pawl that is started later takes over, with the same issuer and gateway. */
+    async startLifecycleManager(atOnce: number, more: RunFlags = {}) {
+      await stopManager();
+      const widths = {
+        'max-concurrent-kyma-reconciles': atOnce,
+        'max-concurrent-manifest-reconciles': atOnce,
+      };
+      const started = await startLifecycleManager(sandbox, {
+        ...benchFlags,
+        ...unlimited,
+        ...widths,
+        ...more,
+      });
+      Object.assign(sandbox.runFlags, started.flags);
+      manager = { lifecycleManager: started };
+    },
+
+    /** Temporal's CPU is Pawl's alone, so it is off while others are measured. */
+    async withoutTemporal(work: () => Promise<unknown>) {
+      await sandbox.temporal!.stop();
+      await work();
+      await stopManager();
+      await sandbox.temporal!.start();
+    },
 
     /** Seconds so far. The benchmark's own process plays the simulated runtimes and the kubelets. */
     cpu: (): Record<string, number> => ({
-      ...Object.fromEntries(Object.entries(pawl).map(([name, { pid }]) => [name, cpuSecondsOf(pid)])),
-      temporal: cpuSecondsOf(sandbox.temporal!.pid()),
+      all: cpuSecondsOfAll(),
+      ...Object.fromEntries(Object.entries(manager).map(([name, { pid }]) => [name, cpuSecondsOf(pid)])),
+      ...(sandbox.temporal!.pid() && { temporal: cpuSecondsOf(sandbox.temporal!.pid()) }),
       controlPlane: cpuSecondsOf(sandbox.controlPlane.pid()),
+      ...(sandbox.runtimes.length > 0 && {
+        runtimes: sandbox.runtimes.reduce((sum, { pid }) => sum + cpuSecondsOf(pid()), 0),
+      }),
       etcd: cpuSecondsOf(sandbox.etcd.pid()),
       standIns: cpuSecondsOf(process.pid),
     }),
@@ -77,7 +137,7 @@ async function startStage(dir: string, options: StageOptions) {
 
     /** For measuring one sweep alone. */
     async withoutSchedule<T>(work: () => Promise<T>): Promise<T> {
-      const schedule = client.schedule.getHandle('pawl-sweep-kyma');
+      const schedule = client.schedule.getHandle(scheduleIdOf('kyma'));
       await schedule.pause();
       await this.settled('sweep');
       return work().finally(() => schedule.unpause());
@@ -87,6 +147,13 @@ async function startStage(dir: string, options: StageOptions) {
     async settled(kind = 'kyma') {
       const query = `WorkflowType = "${kind}" AND ExecutionStatus = "Running"`;
       while ((await client.workflow.count(query)).count > 0) await sleep(250);
+    },
+
+    /** How many scheduled sweeps of Kymas have been open since then. */
+    async sweepsSince(since: Date) {
+      const open = `ExecutionStatus = "Running" OR CloseTime >= "${since.toISOString()}"`;
+      const query = `WorkflowId STARTS_WITH "${scheduleIdOf('kyma')}" AND (${open})`;
+      return (await client.workflow.count(query)).count;
     },
 
     /** Kyma runs begun since then, and the events in their histories. */
@@ -103,9 +170,13 @@ async function startStage(dir: string, options: StageOptions) {
 }
 
 /** Real servers and the stand-ins, for as long as `work` takes. After a failure the logs are kept. */
-export async function onStage<T>(options: StageOptions, work: (stage: Stage) => Promise<T>): Promise<T> {
+export async function onStage<T>(
+  options: Options,
+  layout: Layout,
+  work: (stage: Stage) => Promise<T>,
+): Promise<T> {
   const dir = await mkdtemp(join(tmpdir(), 'pawl-bench-'));
-  const stage = await startStage(dir, options);
+  const stage = await startStage(dir, options, layout);
   const result = await work(stage)
     .catch((cause: unknown) => Promise.reject(new Error(`the logs are in ${join(dir, 'logs')}`, { cause })))
     .finally(stage.stop);

@@ -9,9 +9,9 @@ import { metaObject } from '../../src/sandbox/packages/samples.js';
 import { mapLimited } from '../../src/lib/concurrency.js';
 import { untilSeen } from '../fleet.js';
 import { crdOf } from '../operator-module.js';
-import { check, type Options, ratio, type Result, Samples } from '../report.js';
+import { check, type Options, ratio, Samples } from '../report.js';
 import { onStage, type Stage } from '../stage.js';
-import { kubectlApply, writeYaml } from '../tools.js';
+import { kubectlApplying, yamlOf } from '../tools.js';
 import { secondsFor } from '../usage.js';
 
 interface Contender {
@@ -21,8 +21,8 @@ interface Contender {
 }
 
 async function kubectl(stage: Stage, objects: KubeObject[]): Promise<Contender> {
-  const file = await writeYaml(stage, 'crds.yaml', objects);
-  const apply = () => kubectlApply(stage, stage.controlPlane, file);
+  const applyTo = await kubectlApplying(stage, yamlOf(objects));
+  const apply = () => applyTo(stage.controlPlane);
   return { apply, applyAgain: apply };
 }
 
@@ -49,9 +49,9 @@ const isEstablished = ({ status }: KubeObject): boolean =>
     (each) => each.type === 'Established' && each.status === 'True',
   );
 
-export function crds({ quick }: Options): Promise<Result[]> {
-  const count = quick ? 30 : 300;
-  return onStage({ audit: true, packages: true }, async (stage) => {
+export function crds(options: Options): Promise<void> {
+  const count = options.quick ? 10 : 300;
+  return onStage(options, { audit: true, packages: true }, async (stage) => {
     const { client, writes } = stage.controlPlane;
     const crdWrites = async () => (await writes()).filter(({ name }) => name?.endsWith('.bench')).length;
     await stage.startPawl({ 'package-sweep-interval': '24h' });
@@ -79,7 +79,7 @@ export function crds({ quick }: Options): Promise<Result[]> {
       while ((await client.list(kind, { metadataOnly: true })).some(isOurs)) await sleep(1000);
     }
 
-    for (let run = 0; run < 3; run++) {
+    for (let run = 0; run < options.runs; run++) {
       await measure('Pawl', pawl, run);
       await measure('kubectl', kubectl, run);
     }
@@ -87,6 +87,10 @@ export function crds({ quick }: Options): Promise<Result[]> {
       ratio(samples.of('Pawl'), samples.of('kubectl'), 1.5),
       check('writes to unchanged CRDs', rewrites, 0),
     ];
-    return [{ title: `Establish ${count} CRDs, then again unchanged`, figures: samples.all(), checks }];
+    options.report({
+      title: `Establish ${count} CRDs, then again unchanged`,
+      figures: samples.all(),
+      checks,
+    });
   });
 }

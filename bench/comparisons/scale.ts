@@ -1,65 +1,90 @@
-// The same work on a fleet of simulated runtimes and on one ten times its size, each on fresh servers.
+// The same work on fleets of simulated runtimes of different sizes, each on fresh servers.
 import { fiveModules, fleetOf, publish } from '../fleet.js';
-import { check, type Options, ratio, render, type Result, Samples } from '../report.js';
+import { check, type Options, ratio, Samples } from '../report.js';
 import { onStage, type Stage } from '../stage.js';
-import { secondsFor } from '../usage.js';
+import { gainOf, peakMiBOf, secondsFor } from '../usage.js';
 
-async function measure(stage: Stage, samples: Samples): Promise<{ peakMiB: number; restartWrites: number }> {
+async function measure(stage: Stage, options: Options, samples: Samples): Promise<void> {
   const size = stage.simulated.length;
-  const [next] = await publish(stage, fiveModules, 1);
+  const modules = fiveModules.slice(0, options.modules);
+  const [next] = await publish(stage, modules, 1);
   const fleet = await fleetOf(stage, stage.simulated);
   await stage.startPawl();
+  let peakMiB = 0;
 
-  async function phase(name: string, work: () => Promise<unknown>): Promise<void> {
-    const [counted, since, before] = [await stage.counts(), new Date(), stage.cpu()];
-    const add = (what: string, unit: string, total: number) =>
-      samples.add(`${size}: ${what}`, `${unit} a cluster`, total / size);
-    const seconds = await secondsFor(work);
-    add(name, 'ms', 1000 * seconds);
-    await stage.settled();
-    for (const [part, used] of Object.entries(stage.cpu()))
-      add(`${name}, ${part}`, 'ms of CPU', 1000 * (used - before[part]!));
-    for (const [what, count] of Object.entries(await stage.counts()))
-      add(`${name}, ${what}`, what, count - counted[what]!);
-    add(`${name}, history`, 'events', (await stage.historySince(since)).events);
-    // The large fleet takes over an hour, so a later failure must not lose this.
-    const figures = samples.all().filter((figure) => figure.name.startsWith(`${size}: ${name}`));
-    console.error(render({ title: 'So far', figures, checks: [check('MiB', stage.pawlPeakMiB())] }));
+  /** Prints a line for each tenth, with the time of that tenth alone. */
+  function progressOf(name: string, total: number) {
+    const step = Math.ceil(total / 10);
+    let last = performance.now();
+    return (done: number) => {
+      if (done % step !== 0) return;
+      const msEach = (performance.now() - last) / step;
+      last = performance.now();
+      const memory = `${stage.peakMiB().toFixed()} MiB in Pawl, ${peakMiBOf(process.pid).toFixed()} in the stand-ins`;
+      console.error(`${size}: ${name}, ${done} of ${total}: ${msEach.toFixed()} ms a cluster, ${memory}`);
+    };
   }
 
-  await phase('install', () => fleet.install(fiveModules));
-  for (let run = 0; run < 3; run++) await stage.withoutSchedule(() => phase('sweep', stage.sweep));
-  await phase('upgrade', () => fleet.upgrade(fiveModules[0]!, next!));
+  async function phase(name: string, clusters: number, work: () => Promise<unknown>): Promise<void> {
+    const prefix = `${size}: ${name}`;
+    const add = (what: string, unit: string, total: number) =>
+      samples.add(prefix + what, `${unit} a cluster`, total / clusters);
+    const [counted, since, before] = [await stage.counts(), new Date(), stage.cpu()];
+    add('', 'ms', 1000 * (await secondsFor(work)));
+    for (const [part, used] of Object.entries(gainOf(before, stage.cpu())))
+      add(`, ${part}`, 'ms of CPU', 1000 * used);
+    for (const [what, count] of Object.entries(gainOf(counted, await stage.counts())))
+      add(`, ${what}`, what, count);
+    add(', history', 'events', (await stage.historySince(since)).events);
+    peakMiB = Math.max(peakMiB, stage.peakMiB());
+    const checks = [
+      check('scheduled sweeps meanwhile', await stage.sweepsSince(since)),
+      check('MiB so far, starter and worker', peakMiB),
+    ];
+    options.report({ title: `${prefix} of ${clusters}`, figures: samples.all(prefix), checks });
+  }
 
-  const writeCount = () => stage.simulated.reduce((sum, runtime) => sum + runtime.writeCount, 0);
-  const [written, peakMiB] = [writeCount(), stage.pawlPeakMiB()];
-  await stage.killPawl();
-  const seconds = await secondsFor(() => stage.startPawl().then(stage.sweep));
+  await phase('install', size, () => fleet.install(modules, { progress: progressOf('install', size) }));
   await stage.settled();
-  samples.add(`${size}: restart and sweep`, 'ms a cluster', (1000 * seconds) / size);
-  return { peakMiB: Math.max(peakMiB, stage.pawlPeakMiB()), restartWrites: writeCount() - written };
+  await stage.withoutSchedule(async () => {
+    await phase('sweep', size, stage.sweep);
+    if (!options.restart) return;
+    const writeCount = () => stage.simulated.reduce((sum, runtime) => sum + runtime.writeCount, 0);
+    const written = writeCount();
+    await stage.stopManager('SIGKILL');
+    await phase('restart and sweep', size, () => stage.startPawl().then(stage.sweep));
+    await stage.settled();
+    samples.add(`${size}: writes after a restart`, 'writes', writeCount() - written);
+  });
+
+  // A change to the catalog runs every Kyma, so the release goes to all, and the rest is not waited for.
+  const count = Math.min(options.slice, ...options.sizes);
+  await phase('upgrade', count, () =>
+    fleet.upgrade(modules[0]!, next!, { count, progress: progressOf('upgrade', count) }),
+  );
+  samples.add(`${size}: peak`, 'MiB', peakMiB);
 }
 
-export async function scale({ quick }: Options): Promise<Result[]> {
-  const [small, large] = quick ? [10, 100] : [250, 2500];
+export async function scale(options: Options): Promise<void> {
+  const { sizes, restart } = options;
   const samples = new Samples();
-  const inSmall = await onStage({ simulated: small }, (stage) => measure(stage, samples));
-  const inLarge = await onStage({ simulated: large }, (stage) => measure(stage, samples));
-  const compared = [
-    'install',
-    'install, history',
-    'sweep',
-    'upgrade',
-    'upgrade, history',
-    'restart and sweep',
-  ];
-  const checks = [
-    ...compared.map((what) => ratio(samples.of(`${large}: ${what}`), samples.of(`${small}: ${what}`), 1.3)),
-    check(`${small}: MiB, starter and worker`, inSmall.peakMiB),
-    check(`${large}: MiB, starter and worker`, inLarge.peakMiB, 1536),
-    check('writes to runtimes after a restart', inSmall.restartWrites + inLarge.restartWrites, 0),
-  ];
-  return [
-    { title: `${small} and ${large} simulated runtimes with 5 modules`, figures: samples.all(), checks },
-  ];
+  for (const [index, size] of sizes.entries()) {
+    await onStage(options, { simulated: size }, async (stage) => {
+      await measure(stage, options, samples);
+      const compared =
+        index === 0 ? [] : ['install', 'sweep', ...(restart ? ['restart and sweep'] : []), 'upgrade'];
+      const checks = [
+        ...compared.map((what) =>
+          ratio(samples.of(`${size}: ${what}`), samples.of(`${sizes[0]}: ${what}`), 1.15),
+        ),
+        check('MiB, starter and worker', samples.of(`${size}: peak`).median, 1536),
+        ...samples.all(`${size}: writes`).map(({ name, median }) => check(name, median, 0)),
+      ];
+      options.report({
+        title: `${size} simulated runtimes with ${options.modules} of 5 modules`,
+        figures: [],
+        checks,
+      });
+    });
+  }
 }

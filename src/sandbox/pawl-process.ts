@@ -21,6 +21,8 @@ export interface PawlOptions {
   /** As typed. They come last, so they win. */
   args?: string[];
   env?: NodeJS.ProcessEnv;
+  /** For Node itself, which refuses some of its options in NODE_OPTIONS. */
+  nodeArgs?: string[];
 }
 
 export interface PawlProcess extends Child {
@@ -76,7 +78,7 @@ export async function startPawl(sandbox: Sandbox, options: PawlOptions = {}): Pr
   const child = startChild({
     name: `pawl ${command}`,
     command: process.execPath,
-    args: [pawlBin, command, ...args],
+    args: [...(options.nodeArgs ?? []), pawlBin, command, ...args],
     env: { ...isolatedEnv(), ...envOf(sandbox), ...options.env },
     logFile,
   });
