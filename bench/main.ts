@@ -19,13 +19,16 @@ const comparisons = { upgrade, idle, crds, objects, hanging, edit, unreachable, 
 type Name = keyof typeof comparisons;
 
 const full = { runs: 3, sizes: [1000, 10_000], modules: 1, slice: 500, periods: 10, minutes: 30 };
-const tiny = { runs: 1, sizes: [5, 20], modules: 1, slice: 5, periods: 1, minutes: 5 };
+const tiny = { runs: 1, sizes: [2, 10], modules: 1, slice: 2, periods: 1, minutes: 5 };
 
-function count(text: string, most = Infinity): number {
-  if (/^[1-9]\d*$/.test(text) && Number(text) <= most) return Number(text);
-  throw new InvalidArgumentError(
-    `It must be a whole number from 1 ${most < Infinity ? `to ${most}` : 'up'}.`,
-  );
+function count(text: string): number {
+  if (/^[1-9]\d*$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('It must be a whole number above 0.');
+}
+
+function moduleCount(text: string): number {
+  if (/^\d$/.test(text) && Number(text) <= fiveModules.length) return Number(text);
+  throw new InvalidArgumentError(`It must be a whole number from 0 to ${fiveModules.length}.`);
 }
 
 function addFlag(text: string, flags: RunFlags = {}): RunFlags {
@@ -34,25 +37,24 @@ function addFlag(text: string, flags: RunFlags = {}): RunFlags {
   return { ...flags, [name]: value };
 }
 
-const anyCount = (text: string) => count(text);
 const command = new Command('npm run bench --')
   .description('Compares Pawl with other tools, and with itself, on local servers. Linux only.')
   .addArgument(new Argument('[comparisons...]', 'default: all').choices(Object.keys(comparisons)))
   .option('--quick', 'tiny sizes and one run, which only show that a comparison works')
-  .option('--runs <n>', `how often each side is measured (default ${full.runs})`, anyCount)
+  .option('--runs <n>', `how often each side is measured (default ${full.runs})`, count)
   .option('--json <file>', 'also write the results there')
   .option('--profile <folder>', 'write CPU profiles of the starter and the worker there')
   .option('--flag <name=value>', "one more of Pawl's flags; may be repeated", addFlag)
-  .option('--sizes <n,n>', `scale: the fleets (default ${full.sizes})`, (text) =>
-    text.split(',').map(anyCount),
+  .option('--sizes <n,n>', `scale: the fleets (default ${full.sizes})`, (text) => text.split(',').map(count))
+  .option(
+    '--modules <n>',
+    `scale: for each cluster; with 0 there is no upgrade (default ${full.modules})`,
+    moduleCount,
   )
-  .option('--modules <n>', `scale: for each cluster (default ${full.modules})`, (text) =>
-    count(text, fiveModules.length),
-  )
-  .option('--slice <n>', `scale: time the upgrade of the first so many (default ${full.slice})`, anyCount)
+  .option('--slice <n>', `scale: time the upgrade of the first so many (default ${full.slice})`, count)
   .option('--restart', 'scale: also kill Pawl, start it and sweep again')
-  .option('--periods <n>', `idle: how many to measure (default ${full.periods})`, anyCount)
-  .option('--minutes <n>', `unreachable: how long to count actions (default ${full.minutes})`, anyCount)
+  .option('--periods <n>', `idle: how many to measure (default ${full.periods})`, count)
+  .option('--minutes <n>', `unreachable: how long to count actions (default ${full.minutes})`, count)
   .parse();
 const { json, flag, ...given } = command.opts<Partial<Options> & { json?: string; flag?: RunFlags }>();
 const settings = {

@@ -4,7 +4,7 @@ import { controlPlaneNamespace, kymaKinds } from '../../src/operations/kyma/rule
 import { runtimeKymaId } from '../../src/operations/kyma/rules/runtime-objects.js';
 import type { Manifest } from '../../src/operations/kyma/rules/types.js';
 import { idOf } from '../../src/lib/kube/objects.js';
-import { type Rollout, rolloutKinds } from '../../src/operations/rollout/rules/types.js';
+import { rolloutKinds } from '../../src/operations/rollout/rules/types.js';
 import type { KubeObject } from '../../src/lib/kube/types.js';
 import { asSandbox } from '../../src/sandbox/kubelet/types.js';
 import { addModule } from '../../src/sandbox/modules/catalog.js';
@@ -47,25 +47,22 @@ async function editor(stage: Stage, edits: number): Promise<() => Promise<number
   };
 }
 
-/** From now on the module goes to the whole fleet in one wave, with the policy's default concurrency. */
-async function applyPolicy({ controlPlane: { client } }: Stage): Promise<void> {
-  const hasBegun = (record: KubeObject) => !!(record as Rollout).status?.lastGood;
-  const { seen } = await untilSeen(client, rolloutKinds.Rollout, 1, hasBegun);
-  const spec = { modules: [upgraded], waves: [{ name: 'all', percent: 100 }] };
-  await client.apply({ ...idOf(rolloutKinds.RolloutPolicy, 'all', controlPlaneNamespace), spec }, asSandbox);
-  await seen;
-}
+/** The module goes to the whole fleet in one wave, with the policy's default concurrency. */
+const policy = {
+  ...idOf(rolloutKinds.RolloutPolicy, 'all', controlPlaneNamespace),
+  spec: { modules: [upgraded], waves: [{ name: 'all', percent: 100 }] },
+};
 
 export const edit = (options: Options): Promise<void> =>
-  onStage(options, { runtimes: 1, simulated: options.quick ? 20 : 100 }, async (stage) => {
+  onStage(options, { runtimes: 1, simulated: options.quick ? 3 : 100 }, async (stage) => {
     const edits = options.quick ? 1 : Math.max(5, options.runs);
     const modules = options.quick ? [upgraded] : fiveModules;
     const versions = await publish(stage, modules, edits);
+    await stage.controlPlane.client.apply(policy, asSandbox);
     await stage.startPawl();
     const editOnce = await editor(stage, 1 + 2 * edits);
     const fleet = await fleetOf(stage, stage.simulated);
     await fleet.install(modules);
-    await applyPolicy(stage);
     await stage.settled();
 
     const samples = new Samples();

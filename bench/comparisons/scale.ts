@@ -7,7 +7,7 @@ import { gainOf, peakMiBOf, secondsFor } from '../usage.js';
 async function measure(stage: Stage, options: Options, samples: Samples): Promise<void> {
   const size = stage.simulated.length;
   const modules = fiveModules.slice(0, options.modules);
-  const [next] = await publish(stage, modules, 1);
+  const [next] = await publish(stage, modules, modules.length > 0 ? 1 : 0);
   const fleet = await fleetOf(stage, stage.simulated);
   await stage.startPawl();
   let peakMiB = 0;
@@ -59,20 +59,24 @@ async function measure(stage: Stage, options: Options, samples: Samples): Promis
 
   // A change to the catalog runs every Kyma, so the release goes to all, and the rest is not waited for.
   const count = Math.min(options.slice, ...options.sizes);
-  await phase('upgrade', count, () =>
-    fleet.upgrade(modules[0]!, next!, { count, progress: progressOf('upgrade', count) }),
-  );
+  if (next) {
+    await phase('upgrade', count, () =>
+      fleet.upgrade(modules[0]!, next, { count, progress: progressOf('upgrade', count) }),
+    );
+  }
   samples.add(`${size}: peak`, 'MiB', peakMiB);
 }
 
 export async function scale(options: Options): Promise<void> {
-  const { sizes, restart } = options;
+  const { sizes, restart, modules } = options;
+  const phases = ['install', 'sweep', restart && 'restart and sweep', modules > 0 && 'upgrade'].filter(
+    Boolean,
+  );
   const samples = new Samples();
   for (const [index, size] of sizes.entries()) {
     await onStage(options, { simulated: size }, async (stage) => {
       await measure(stage, options, samples);
-      const compared =
-        index === 0 ? [] : ['install', 'sweep', ...(restart ? ['restart and sweep'] : []), 'upgrade'];
+      const compared = index === 0 ? [] : phases;
       const checks = [
         ...compared.map((what) =>
           ratio(samples.of(`${size}: ${what}`), samples.of(`${sizes[0]}: ${what}`), 1.15),
@@ -81,7 +85,7 @@ export async function scale(options: Options): Promise<void> {
         ...samples.all(`${size}: writes`).map(({ name, median }) => check(name, median, 0)),
       ];
       options.report({
-        title: `${size} simulated runtimes with ${options.modules} of 5 modules`,
+        title: `${size} simulated runtimes with ${modules} of 5 modules`,
         figures: [],
         checks,
       });

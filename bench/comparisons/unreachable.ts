@@ -16,14 +16,15 @@ const hurried = {
 
 export async function unreachable(options: Options): Promise<void> {
   const { quick, minutes, report } = options;
-  const [simulated, minuteMs] = quick ? [2, 2000] : [20, 60_000];
+  const [simulated, minuteMs] = quick ? [1, 2000] : [20, 60_000];
+  const modules = quick ? fiveModules.slice(0, 1) : fiveModules;
   const title = `${simulated} simulated runtimes that have been unreachable for ten minutes`;
 
   async function startFleet(stage: Stage) {
-    await publish(stage, fiveModules, 0);
+    await publish(stage, modules, 0);
     await stage.startPawl(quick ? hurried : {});
     const fleet = await fleetOf(stage, stage.simulated);
-    await fleet.install(fiveModules);
+    await fleet.install(modules);
     await stage.settled();
     return fleet;
   }
