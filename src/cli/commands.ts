@@ -53,7 +53,7 @@ export const commands: CommandEntry[] = [
   },
   {
     name: 'plan',
-    summary: 'Show what would change on a cluster, or with a new module version or policy',
+    summary: 'Show what would change on a cluster or the fleet, or with a new module version or policy',
     load: () => import('./plan.js'),
   },
   {

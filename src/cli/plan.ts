@@ -1,11 +1,13 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import type { ProposedVersion } from '../operations/rollout/rules/preview/proposal.js';
 import type { Preview } from '../operations/rollout/rules/preview/types.js';
 import { type Flags, parseFlags, UsageError } from '../process/flags/index.js';
 import { PawlError } from '../lib/errors.js';
 import { kubeconfigOption, openControlPlane } from './control-plane.js';
+import { type Filter, isFiltered } from './fleet/filters.js';
 import { parseObjectName } from './object-name.js';
 import { readEntries } from './plan/files.js';
+import { addFleetFilters, assertAnswerable } from './plan/fleet/filters.js';
 import { jsonOption, sampleOption } from './plan/options.js';
 import type { Question } from './plan/preview.js';
 import { renderPreview } from './plan/render.js';
@@ -13,7 +15,8 @@ import { namespaceOption, type RolloutOptions } from './rollout/records.js';
 import { printableJson } from './terminal.js';
 import { withUsage } from './usage.js';
 
-interface PlanOptions extends RolloutOptions {
+interface PlanOptions extends RolloutOptions, Filter {
+  all?: boolean;
   filename?: string[];
   sample: number;
   output?: 'json';
@@ -30,13 +33,20 @@ function parseVersion(text: string, namespace: string): ProposedVersion {
 /** Commander has taken the `--` out, so Pawl's flags begin at the first word with a dash. */
 function parseWords(
   words: string[],
-  { namespace, filename }: PlanOptions,
+  options: PlanOptions,
 ): Pick<Question, 'clusters' | 'versions' | 'flags'> {
+  const { all, namespace, filename } = options;
   const dash = words.findIndex((word) => word.startsWith('-'));
   const targets = [...new Set(dash < 0 ? words : words.slice(0, dash))];
   const flags: Flags = parseFlags(dash < 0 ? [] : words.slice(dash));
-  if (targets.length === 0 && !filename)
-    throw new UsageError(`say what to plan: ${targetHelp}, or -f <file>`);
+  if (all && targets.length > 0)
+    throw new UsageError(
+      '--all takes no target. To dry-run a release on every cluster, give --sample all instead',
+    );
+  if (all) assertAnswerable(options);
+  else if (isFiltered(options)) throw new UsageError('filters need --all');
+  else if (targets.length === 0 && !filename)
+    throw new UsageError(`say what to plan: ${targetHelp}, -f <file> or --all`);
   const isCluster = (word: string): boolean => word.startsWith('kyma/') && !word.includes('@');
   const versions = targets.filter((word) => !isCluster(word)).map((word) => parseVersion(word, namespace));
   return { clusters: targets.filter(isCluster).map(parseObjectName), versions, flags };
@@ -56,6 +66,10 @@ function faultIn({ affected, dryRuns, blocked }: Preview, sampled: boolean): str
 async function plan(words: string[], options: PlanOptions, command: Command): Promise<void> {
   const { filename = [], namespace, sample, output } = options;
   const asked = withUsage(command, () => parseWords(words, options));
+  if (options.all) {
+    const { planAll } = await import('./plan/fleet/command.js');
+    return planAll(options, asked.flags);
+  }
   const entries = (await Promise.all(filename.map((file) => readEntries(file, namespace)))).flat();
   const { preview } = await import('./plan/preview.js');
   const found = await preview(openControlPlane(options), { ...asked, entries, sample });
@@ -68,6 +82,13 @@ export function define(command: Command): void {
   command
     .usage('[options] [targets...] [-- flags of pawl run]')
     .argument('[targets...]', targetHelp)
+    .addOption(
+      new Option('--all', 'sum up the next run of every Kyma that passes the filters').conflicts([
+        'filename',
+        'sample',
+        'namespace',
+      ]),
+    )
     .option(
       '-f, --filename <file>',
       'ModuleTemplates, ModuleReleaseMetas and RolloutPolicies to propose; may be repeated, and - is the standard input',
@@ -78,4 +99,5 @@ export function define(command: Command): void {
     .addOption(namespaceOption())
     .addOption(kubeconfigOption())
     .action(plan);
+  addFleetFilters(command);
 }

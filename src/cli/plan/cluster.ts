@@ -1,14 +1,16 @@
 // What a run would do on one cluster, from the plan that it would make.
 import type { KymaDeps } from '../../activities/kyma/deps.js';
-import { Parts, staleCatalog } from '../../activities/kyma/parts.js';
+import { type Parts, staleCatalog } from '../../activities/kyma/parts.js';
 import { Planner, type Survey } from '../../activities/kyma/planner.js';
 import { refOf } from '../../activities/kyma/report.js';
 import { assignModules } from '../../operations/kyma/rules/assign.js';
 import { isLeftAlone } from '../../operations/kyma/rules/inputs.js';
+import { keptIn } from '../../operations/kyma/rules/kept.js';
 import { moduleNameOf } from '../../operations/kyma/rules/manifest.js';
-import { partManagers } from '../../operations/kyma/rules/runtime-objects.js';
-import type { Kyma } from '../../operations/kyma/rules/types.js';
-import { holdOf } from '../../engine/annotations.js';
+import type { KymaPlan } from '../../operations/kyma/rules/plan.js';
+import { partManagers, runtimeKymaId } from '../../operations/kyma/rules/runtime-objects.js';
+import type { Kyma, RuntimeRecord } from '../../operations/kyma/rules/types.js';
+import { convergedOf, holdOf } from '../../engine/annotations.js';
 import { isDeleting } from '../../lib/kube/objects.js';
 import { clusterNameOf } from '../../operations/rollout/rules/preview/affected.js';
 import type { Change, DryRun } from '../../operations/rollout/rules/preview/types.js';
@@ -16,10 +18,11 @@ import { withStatus } from '../../operations/rollout/rules/gate.js';
 import { inputsFor } from '../../operations/rollout/rules/inputs.js';
 import { trackOfRef } from '../../operations/rollout/rules/types.js';
 import { classOf, messageOf, PawlError } from '../../lib/errors.js';
+import { unlessCopied } from './copies.js';
 import { type PlanDependencies, ProposedStore } from './dependencies.js';
 import { previewModules, type Site } from './modules.js';
-import { previewApply } from './objects.js';
-import { previewPrune } from './prune.js';
+import { changeOf, previewApply } from './objects.js';
+import { previewKept, previewPrune, previewTearDown } from './prune.js';
 import { nextRound, ReportedFleet } from './rounds.js';
 
 /** The catalog to plan from, and the only modules that are of interest. */
@@ -35,19 +38,49 @@ const partNames = {
   catalog: 'the catalog',
 };
 
-async function previewParts({ deps, kyma, runtime }: Site, { plan }: Survey): Promise<Change[]> {
-  const parts = new Parts(deps);
+async function previewParts(
+  parts: Parts,
+  { deps, kyma, runtime }: Site,
+  { plan }: Survey,
+): Promise<Change[]> {
   const changes: Change[] = [];
   for (const part of plan.parts.filter((each) => each !== 'watcher')) {
-    const desired = await parts.desired(part, kyma, parts.shared());
+    const desired = await parts.desired(part, kyma, parts.shared(deps.store));
     const stale = part === 'catalog' ? await staleCatalog(runtime, desired) : [];
+    const differing = await unlessCopied(runtime, part, desired);
     const objects = [
-      ...(await previewApply(runtime, desired, { manager: partManagers[part] })),
-      ...(await previewPrune(runtime, { departing: stale, spare: () => false })),
+      ...(await previewApply(runtime, differing, { manager: partManagers[part] })),
+      ...(await previewPrune(runtime, { departing: stale })),
     ];
     if (objects.length > 0) changes.push({ name: partNames[part], action: 'sync', objects });
   }
   return changes;
+}
+
+/** What a run creates or deletes besides modules and parts. */
+async function previewRest(
+  { kyma, manifests, runtime }: Site,
+  { plan, runtimeKyma }: Survey,
+  record: RuntimeRecord | undefined,
+): Promise<Change[]> {
+  const name = "the runtime's Kyma";
+  const changes: Change[] = [
+    {
+      name,
+      action: 'sync',
+      objects: plan.runtimeKyma && !runtimeKyma ? [changeOf('created', runtimeKymaId)] : [],
+    },
+    {
+      name,
+      action: 'remove',
+      objects: plan.syncs && plan.deletion?.tearDown ? await previewTearDown(runtime) : [],
+    },
+    {
+      ...{ name: 'the kept objects', action: 'sync' },
+      objects: plan.reviewKept ? await previewKept(runtime, keptIn(kyma, record), manifests) : [],
+    },
+  ];
+  return changes.filter(({ objects }) => objects.length > 0);
 }
 
 /** Adds a note to each module for which a rollout or the freeze holds back the catalog's version. */
@@ -59,8 +92,9 @@ async function withGateNotes(site: Site, { spec }: Survey, changes: Change[]): P
   const ungated = assignModules(spec, manifests, context);
   return changes.map((change) => {
     const offered = ungated.find(({ plan }) => plan.name === change.name)?.plan.write?.version;
-    if (change.note || !offered || [change.to, change.from].includes(offered)) return change;
-    return { ...change, note: `${offered} is held back by ${frozen ? 'the freeze' : 'its rollout'}` };
+    if (change.problem || !offered || [change.to, change.from].includes(offered)) return change;
+    const note = change.note ?? `${offered} is held back by ${frozen ? 'the freeze' : 'its rollout'}`;
+    return { ...change, note, waits: true };
   });
 }
 
@@ -70,28 +104,44 @@ function noteOn(kyma: Kyma): string | undefined {
   return isLeftAlone(kyma) ? 'it has the skip label, so its modules keep their versions' : undefined;
 }
 
-const surveyOf = (deps: KymaDeps, kyma: Kyma): Promise<Survey> =>
-  new Planner(deps, new Parts(deps)).survey(refOf(kyma), kyma);
+const surveyOf = ({ parts }: PlanDependencies, deps: KymaDeps, kyma: Kyma): Promise<Survey> =>
+  new Planner(deps, parts).survey(refOf(kyma), kyma);
+
+const writesRecords = (kyma: Kyma, { adopt, parts, runtimeKyma, modules }: KymaPlan): boolean =>
+  !(convergedOf(kyma) || isLeftAlone(kyma)) ||
+  !!adopt ||
+  parts.length > 0 ||
+  (!!runtimeKyma && !runtimeKyma.canWait) ||
+  modules.some(({ write, apply, prune, createResource }) => write ?? apply ?? prune ?? createResource);
 
 /** Like a real run, lets rollouts that have not yet seen a release take a round, and then plans again. */
 async function afterAwaitedRounds(planDeps: PlanDependencies, kyma: Kyma): Promise<[KymaDeps, Survey]> {
-  const survey = await surveyOf(planDeps.deps, kyma);
+  const survey = await surveyOf(planDeps, planDeps.deps, kyma);
   const awaited = survey.plan.modules.flatMap(({ need }) => (need?.seen === undefined ? [] : need.rollout));
   if (awaited.length === 0) return [planDeps.deps, survey];
   const catalog = await planDeps.deps.store.catalog();
   let gate = await planDeps.deps.store.gate();
   const fleet = new ReportedFleet(planDeps, true);
   for (const track of awaited.map(trackOfRef)) {
-    const { status } = await nextRound(planDeps, inputsFor(track, { gate, catalog }), fleet);
+    const rollout = inputsFor(track, { gate, catalog });
+    // A round reads the whole fleet, so it is not taken again for each cluster.
+    const status = await planDeps.once(
+      ['round', track, rollout.offer?.version],
+      async () => (await nextRound(planDeps, rollout, fleet)).status,
+    );
     if (status) gate = withStatus(gate, track, status);
   }
   const deps = { ...planDeps.deps, store: new ProposedStore(planDeps.deps, catalog, gate) };
-  return [deps, await surveyOf(deps, kyma)];
+  return [deps, await surveyOf(planDeps, deps, kyma)];
 }
 
-async function changesOn(planDeps: PlanDependencies, kyma: Kyma, proposed?: Proposal): Promise<Change[]> {
+async function changesOn(
+  planDeps: PlanDependencies,
+  kyma: Kyma,
+  proposed?: Proposal,
+): Promise<Pick<DryRun, 'bookkeeping' | 'changes'>> {
   const [given, survey] = proposed
-    ? [proposed.deps, await surveyOf(proposed.deps, kyma)]
+    ? [proposed.deps, await surveyOf(planDeps, proposed.deps, kyma)]
     : await afterAwaitedRounds(planDeps, kyma);
   const only = proposed?.modules;
   const { plan, manifests } = survey;
@@ -100,11 +150,23 @@ async function changesOn(planDeps: PlanDependencies, kyma: Kyma, proposed?: Prop
   const modules = plan.modules.filter(({ name }) => only?.includes(name) ?? true);
   const example = manifests.find((manifest) => only?.includes(moduleNameOf(manifest))) ?? manifests[0];
   const deps = { ...given, sources: await planDeps.sourcesLike(example) };
-  const site = { deps, kyma, manifests, runtime: (await deps.runtimes.require(refOf(kyma))).client };
+  const { client: runtime, record } = await deps.runtimes.require(refOf(kyma));
+  const site = { deps, kyma, manifests, runtime };
   const changes = await previewModules(site, modules);
-  return only
-    ? changes
-    : [...(await withGateNotes(site, survey, changes)), ...(await previewParts(site, survey))];
+  if (only) return { changes };
+  return {
+    bookkeeping: writesRecords(kyma, plan) || undefined,
+    changes: [
+      ...(await withGateNotes(site, survey, changes)),
+      ...(await previewParts(planDeps.parts, site, survey)),
+      ...(await previewRest(site, survey, record)),
+    ],
+  };
+}
+
+export function failedRun(cluster: string, error: unknown): DryRun {
+  const errorClass = classOf(error);
+  return { cluster, error: `${errorClass}: ${messageOf(error)}`, errorClass, changes: [] };
 }
 
 export async function previewCluster(
@@ -112,10 +174,11 @@ export async function previewCluster(
   kyma: Kyma,
   proposed?: Proposal,
 ): Promise<DryRun> {
-  const about = { cluster: clusterNameOf(kyma), note: noteOn(kyma) };
+  const skipped = !!holdOf(kyma) || isLeftAlone(kyma) || undefined;
+  const about = { cluster: clusterNameOf(kyma), note: noteOn(kyma), skipped };
   try {
-    return { ...about, changes: await changesOn(planDeps, kyma, proposed) };
+    return { ...about, ...(await changesOn(planDeps, kyma, proposed)) };
   } catch (error) {
-    return { ...about, error: `${classOf(error)}: ${messageOf(error)}`, changes: [] };
+    return { ...about, ...failedRun(about.cluster, error) };
   }
 }

@@ -2,19 +2,20 @@
 import { contentOf, pulledFor } from '../../activities/kyma/content.js';
 import type { KymaDeps } from '../../activities/kyma/deps.js';
 import { Removal, waitsForUsers } from '../../activities/kyma/removal.js';
-import { recordOf, syncedIds } from '../../operations/kyma/rules/inventory.js';
+import { recordOf, syncedIds, wasShipped } from '../../operations/kyma/rules/inventory.js';
 import { defaultResourceOf, desiredManifest } from '../../operations/kyma/rules/manifest.js';
 import { managers } from '../../operations/kyma/rules/names.js';
 import type { ModulePlan } from '../../operations/kyma/rules/plan.js';
 import { injectsSecrets, render, renderDigest, sourceNamesOf } from '../../operations/kyma/rules/render.js';
 import type { Kyma, Manifest } from '../../operations/kyma/rules/types.js';
-import { keyOf } from '../../lib/kube/objects.js';
+import { holds, isKind, keyOf, kinds } from '../../lib/kube/objects.js';
 import { shareOf, type Shipment } from '../../operations/rollout/rules/preview/inventories.js';
 import { moveOf } from '../../operations/rollout/rules/preview/move.js';
 import type { Change, ObjectChange } from '../../operations/rollout/rules/preview/types.js';
 import { normalize } from '../../lib/kube/apply/index.js';
-import type { KubeClient } from '../../lib/kube/types.js';
-import { messageOf } from '../../lib/errors.js';
+import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
+import { mapLimited } from '../../lib/concurrency.js';
+import { classOf, messageOf } from '../../lib/errors.js';
 import { describeSome } from '../../lib/naming.js';
 import { changeOf, findLive, previewApply } from './objects.js';
 import { previewPrune, previewRemoval } from './prune.js';
@@ -55,6 +56,28 @@ async function defaultResourceChange(
   return (await findLive(runtime, resource)) ? [] : [changeOf('created', resource, { note })];
 }
 
+/** A new release, and the first run after Lifecycle Manager, delete failed Jobs so that they run again. */
+async function rerunJobs(
+  runtime: KubeClient,
+  { manifest }: Shipment,
+  applied: KubeObject[],
+  present?: Manifest,
+): Promise<ObjectChange[]> {
+  if (!present?.status?.synced?.length) return [];
+  const { since, layer } = recordOf(present) ?? {};
+  if (since && layer === manifest.spec.install.source.ref) return [];
+  const jobs = await mapLimited(
+    applied.filter((object) => isKind(object, kinds.Job)),
+    4,
+    (job) => runtime.get(job),
+  );
+  return jobs.flatMap((job) =>
+    job && holds(job, 'Failed') && wasShipped(job)
+      ? changeOf('replaced', job, { note: 'it has failed, so it runs again' })
+      : [],
+  );
+}
+
 function noteOn({ deps: { settings } }: Site, plan: ModulePlan, present?: Manifest): string | undefined {
   if (plan.problem) return plan.problem.message;
   if (plan.entry?.maintenance) return 'a new version waits for its maintenance window';
@@ -91,8 +114,14 @@ async function objectChanges(
     departing: departure.departing,
     yieldToInjectors: true,
   };
+  const reruns = await rerunJobs(runtime, shipment, applied, present);
+  const isRerun = ({ kind, namespace, name }: ObjectChange): boolean =>
+    reruns.some((job) => job.kind === kind && job.namespace === namespace && job.name === name);
   const found = await Promise.all([
-    previewApply(runtime, applied, options),
+    previewApply(runtime, applied, options).then((changes) => [
+      ...changes.filter((each) => each.change === 'refused' || !isRerun(each)),
+      ...reruns,
+    ]),
     defaultResourceChange(site, plan, shipment),
     previewPrune(
       runtime,
@@ -109,9 +138,12 @@ export async function previewModules(site: Site, plans: ModulePlan[]): Promise<C
   const modules = await Promise.all(
     plans.map(async (plan) => {
       const present = manifests.find(({ metadata }) => metadata.name === plan.manifest);
-      const note = noteOn(site, plan, present);
-      const change: Change = { name: plan.name, ...moveOf(plan, present), note, objects: [] };
-      const failed = (error: unknown): undefined => void (change.error = messageOf(error));
+      const change: Change = {
+        ...{ name: plan.name, ...moveOf(plan, present), note: noteOn(site, plan, present) },
+        ...{ waits: plan.entry?.maintenance || undefined, problem: plan.problem?.errorClass, objects: [] },
+      };
+      const failed = (error: unknown): undefined =>
+        void Object.assign(change, { error: messageOf(error), errorClass: classOf(error) });
       return { plan, change, failed, shipment: await shipmentOf(site, plan, present).catch(failed) };
     }),
   );

@@ -2,6 +2,7 @@
 import { group, runtimeNamespace } from '../../operations/kyma/rules/names.js';
 import { describe, groupOf, idOf, kinds } from '../../lib/kube/objects.js';
 import { diffOf } from '../../operations/rollout/rules/preview/diff.js';
+import { effectOf } from '../../operations/rollout/rules/preview/effect.js';
 import type { ObjectChange } from '../../operations/rollout/rules/preview/types.js';
 import { type CheckOptions, previewAll, unstamped, type Verdict } from '../../lib/kube/apply/index.js';
 import { UnknownKindError } from '../../lib/kube/errors.js';
@@ -12,12 +13,14 @@ import { classOf, messageOf } from '../../lib/errors.js';
 export const changeOf = (
   change: ObjectChange['change'],
   { apiVersion, kind, metadata: { namespace, name } }: ObjectId,
-  more?: Pick<ObjectChange, 'diff' | 'note'>,
+  more?: Pick<ObjectChange, 'effect' | 'diff' | 'note'>,
 ): ObjectChange => ({ change, apiVersion, kind, namespace, name, ...more });
 
 /** Reads the object at any served version, because the release's version may not be served. */
 export async function findLive(runtime: KubeClient, id: ObjectId): Promise<KubeObject | undefined> {
-  const served = (await runtime.discover(id)) ?? (await runtime.discoverAnyVersion(groupOf(id), id.kind));
+  const live = await runtime.get(id);
+  if (live || (await runtime.discover(id))) return live;
+  const served = await runtime.discoverAnyVersion(groupOf(id), id.kind);
   return served && runtime.get({ ...id, apiVersion: served.apiVersion });
 }
 
@@ -41,11 +44,12 @@ async function changeBy(
     if (await awaitsSetUp(runtime, object, error)) return undecided('the runtime is set up');
     return changeOf('refused', object, { note: messageOf(error).replace(`${describe(object)}: `, '') });
   }
-  if (replaces) return changeOf('replaced', object, { note });
+  if (replaces) return changeOf('replaced', object, { note, effect: live && effectOf(live, undefined) });
   if (!result && !note && finalAfter) return undecided(finalAfter);
-  if (!live || !result) return changeOf(live ? 'changed' : 'created', object, { note });
+  if (!live) return changeOf('created', object, { note });
+  if (!result) return changeOf('changed', object, { note, effect: effectOf(live, undefined) });
   const diff = diffOf(unstamped(live), unstamped(result));
-  return diff ? changeOf('changed', object, { diff }) : undefined;
+  return diff ? changeOf('changed', object, { diff, effect: effectOf(live, result) }) : undefined;
 }
 
 /** Objects that would stay as they are are left out. */

@@ -10,10 +10,10 @@ import type {
 } from '../../operations/rollout/rules/preview/types.js';
 import { clusters } from '../../operations/rollout/rules/round.js';
 import { groupsOf } from '../../lib/groups.js';
-import { formatTable, printable } from '../terminal.js';
+import { describe } from '../../lib/naming.js';
+import { aFewOf, formatTable, printable } from '../terminal.js';
 
-const namesShown = 3;
-const signs = {
+export const signs = {
   created: '+',
   changed: '~',
   replaced: '*',
@@ -23,16 +23,13 @@ const signs = {
   unchecked: '?',
 };
 
-function describeMove({ action, from, to }: Move): string {
+export function describeMove({ action, from, to }: Move): string {
   if (action === 'none') return from ? `stays at ${from}` : 'not installed';
   return [action, [...new Set([from, to].filter(Boolean))].join(' to ')].join(' ').trim();
 }
 
-function someNames(items: { cluster: string }[]): string {
-  const names = items.slice(0, namesShown).map(({ cluster }) => cluster.split('/').at(-1));
-  const more = items.length - names.length;
-  return names.join(', ') + (more > 0 ? ` and ${more} more` : '');
-}
+const someNames = (items: { cluster: string }[]): string =>
+  aFewOf(items.map(({ cluster }) => cluster.split('/').at(-1)!));
 
 const trackName = ({ module, channel }: Affected | Forecast): string => `${module}/${channel}`;
 
@@ -83,11 +80,14 @@ function renderPolicies(rollouts: Forecast[]): string[] {
   ];
 }
 
-const withNote = (text: string, note?: string): string => (note ? `${text} (${note})` : text);
+export const withNote = (text: string, note?: string): string => (note ? `${text} (${note})` : text);
 
-const objectLines = ({ change, kind, namespace, name, diff, note }: ObjectChange): string[] => [
-  withNote(`    ${signs[change]} ${change} ${kind} ${namespace ? `${namespace}/` : ''}${name}`, note),
-  ...(diff?.split('\n').map((line) => `        ${line}`) ?? []),
+export const describeObject = ({ kind, namespace, name }: ObjectChange): string =>
+  describe({ kind, metadata: { namespace, name } });
+
+const objectLines = (object: ObjectChange): string[] => [
+  withNote(`    ${signs[object.change]} ${object.change} ${describeObject(object)}`, object.note),
+  ...(object.diff?.split('\n').map((line) => `        ${line}`) ?? []),
 ];
 
 const changeLines = (change: Change): string[] => [

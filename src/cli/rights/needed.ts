@@ -118,7 +118,11 @@ export async function grantsToPlan(settings: RightsSettings): Promise<Grant[]> {
   return (await grantsIn({ kyma: local, rollouts: local, crds: clusterWide }))
     .filter(({ rule }) => rule.verbs.includes('list'))
     .flatMap((grant) => relocate(grant, settings))
-    .map(({ namespace, rule }) => ({ role: 'plan', namespace, rule: { ...rule, verbs: ['get', 'list'] } }));
+    .map(({ namespace, rule }) => ({
+      role: 'plan',
+      namespace,
+      rule: { ...rule, verbs: ['get', 'list', 'watch'] },
+    }));
 }
 
 export function rightsOf({

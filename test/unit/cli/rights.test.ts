@@ -64,7 +64,7 @@ test("the Lease is in the account's namespace, and a wiring's role in each that 
 test('--read-only only reads, whatever the flags turn on', async () => {
   const objects = await printed('--service-account=a/b --read-only -- --enable-packages');
   const rules = objects.flatMap(({ rules = [] }) => rules);
-  expect(new Set(rules.flatMap(({ verbs }) => verbs))).toEqual(new Set(['get', 'list']));
+  expect(new Set(rules.flatMap(({ verbs }) => verbs))).toEqual(new Set(['get', 'list', 'watch']));
   expect(rules.flatMap(({ resources }) => resources)).not.toContain('*');
 });
 

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { structuredPatch } from 'diff';
 import type { KubeObject } from '../../../../lib/kube/types.js';
 import { contentAnnotation } from '../../../../lib/content-annotation.js';
@@ -41,6 +42,8 @@ const asText = (object: KubeObject): string =>
 
 /** Diffs two objects from an API server. Returns undefined if they are equal. Secret values are masked. */
 export function diffOf(before: KubeObject, after: KubeObject): string | undefined {
+  // Most objects are unchanged, and writing a large CRD as YAML is slow.
+  if (isDeepStrictEqual(withoutBookkeeping(before), withoutBookkeeping(after))) return undefined;
   const [old, next] = [asText(masked(before, after, 'before')), asText(masked(after, before, 'after'))];
   if (old === next) return undefined;
   const patch = structuredPatch('', '', old, next, '', '', { context: 3, maxEditLength: longestDiff });

@@ -1,4 +1,5 @@
 // What `pawl plan` finds. With `-o json` these are its output.
+import type { ErrorClass } from '../../../../lib/error-classes.js';
 import type { RolloutState, Track } from '../types.js';
 
 export interface ObjectChange {
@@ -8,6 +9,8 @@ export interface ObjectChange {
   kind: string;
   namespace?: string;
   name: string;
+  /** `restart`: its pod template changes. `metadata`: nothing but its metadata does. */
+  effect?: 'restart' | 'metadata';
   /** A unified diff of the object's YAML. */
   diff?: string;
   note?: string;
@@ -27,8 +30,13 @@ export interface Move {
 export interface Change extends Move {
   name: string;
   note?: string;
+  /** Another version waits for a rollout, the freeze or a maintenance window. */
+  waits?: true;
+  /** The class of the problem in `note`, which the Kyma's status would report. */
+  problem?: ErrorClass;
   /** Why its objects are not known. */
   error?: string;
+  errorClass?: ErrorClass;
   objects: ObjectChange[];
 }
 
@@ -36,7 +44,12 @@ export interface DryRun {
   /** The Kyma's name, as `pawl status` lists it. */
   cluster: string;
   note?: string;
+  /** It is held, or has the skip label. */
+  skipped?: true;
+  /** A run would write Pawl's records, even if no object changes. */
+  bookkeeping?: true;
   error?: string;
+  errorClass?: ErrorClass;
   changes: Change[];
 }
 
