@@ -10,6 +10,9 @@ import type { Stage } from './stage.js';
 
 export const fiveModules = ['alpha', 'beta', 'gamma', 'delta', 'epsilon'];
 
+/** Splits a fleet into four, with the values 0 to 3. */
+export const quarterLabel = 'quarter';
+
 /** A fleet that gets no further for this long is stuck. */
 const stallMs = 300_000;
 
@@ -78,7 +81,9 @@ export async function fleetOf(stage: Stage, runtimes: Runtime[]) {
     install: (modules: string[], waiting?: Waiting) =>
       Promise.all([
         until((versions) => modules.every((module) => versions[module]), waiting),
-        mapLimited(runtimes, 8, async ({ name }) => void (await addKyma(client, name, { modules }))),
+        mapLimited([...runtimes.entries()], 8, async ([index, { name }]) => {
+          await addKyma(client, name, { modules, labels: { [quarterLabel]: String(index % 4) } });
+        }),
       ]),
     async upgrade(name: string, version: string, waiting?: Waiting) {
       await releaseModule(client, { name, version });

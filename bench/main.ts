@@ -9,13 +9,14 @@ import { hanging } from './comparisons/hanging.js';
 import { idle } from './comparisons/idle.js';
 import { objects } from './comparisons/objects.js';
 import { scale } from './comparisons/scale.js';
+import { shards } from './comparisons/shards.js';
 import { temporal } from './comparisons/temporal.js';
 import { unreachable } from './comparisons/unreachable.js';
 import { upgrade } from './comparisons/upgrade.js';
 import { fiveModules } from './fleet.js';
 import { type Options, render, type Result } from './report.js';
 
-const comparisons = { upgrade, idle, crds, objects, hanging, edit, unreachable, scale, temporal };
+const comparisons = { upgrade, idle, crds, objects, hanging, edit, unreachable, scale, shards, temporal };
 type Name = keyof typeof comparisons;
 
 const full = { runs: 3, sizes: [1000, 10_000], modules: 1, slice: 500, periods: 10, minutes: 30 };
@@ -51,8 +52,13 @@ const command = new Command('npm run bench --')
     `scale: for each cluster; with 0 there is no upgrade (default ${full.modules})`,
     moduleCount,
   )
-  .option('--slice <n>', `scale: time the upgrade of the first so many (default ${full.slice})`, count)
+  .option(
+    '--slice <n>',
+    `scale: time the upgrade of the first so many; shards: the fleet (default ${full.slice})`,
+    count,
+  )
   .option('--restart', 'scale: also kill Pawl, start it and sweep again')
+  .option('--plan', 'scale: also time "pawl plan --all" on a quarter of the last fleet')
   .option('--periods <n>', `idle: how many to measure (default ${full.periods})`, count)
   .option('--minutes <n>', `unreachable: how long to count actions (default ${full.minutes})`, count)
   .parse();
@@ -60,6 +66,7 @@ const { json, flag, ...given } = command.opts<Partial<Options> & { json?: string
 const settings = {
   quick: false,
   restart: false,
+  plan: false,
   flags: flag ?? {},
   ...(given.quick ? tiny : full),
   ...given,

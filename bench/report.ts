@@ -10,6 +10,7 @@ export interface Options {
   modules: number;
   slice: number;
   restart: boolean;
+  plan: boolean;
   periods: number;
   minutes: number;
   /** Prints and saves a result at once, so that a later failure does not lose it. */

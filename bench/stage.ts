@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Connection } from '@temporalio/client';
 import { scheduleIdOf } from '../src/engine/temporal/schedules.js';
+import { loopback } from '../src/sandbox/host/ports.js';
 import { type PawlProcess, startPawl } from '../src/sandbox/pawl-process.js';
 import { type SandboxOptions, startSandbox } from '../src/sandbox/sandbox.js';
 import { standIns } from '../src/sandbox/stand-ins.js';
@@ -58,20 +59,28 @@ async function startStage(dir: string, options: Options, layout: Layout) {
     ...sandbox,
     client,
     stopManager,
-    runsPawl: () => 'worker' in manager,
+    runsPawl: () => Object.keys(manager).some((name) => name.startsWith('worker')),
     peakMiB: () => Object.values(manager).reduce((sum, { pid }) => sum + peakMiBOf(pid), 0),
 
-    /** A starter and one worker, as they are deployed. */
-    async startPawl(more: RunFlags = {}, env: NodeJS.ProcessEnv = {}) {
+    /** A starter and one worker for each shard, as they are deployed. */
+    async startPawl(more: RunFlags = {}, env: NodeJS.ProcessEnv = {}, shards = ['']) {
       const flags = { ...benchFlags, ...more, ...options.flags };
-      const start = (command: 'starter' | 'worker') => {
+      const start = async (command: 'starter' | 'worker', shard: string) => {
         const nodeArgs = options.profile
           ? ['--cpu-prof', `--cpu-prof-dir=${join(options.profile, command)}`]
           : [];
-        return startPawl(sandbox, { command, name: command, flags, env, nodeArgs });
+        // Runtimes dial the first.
+        const listener = shard !== shards[0] && {
+          'kyma-skr-listener-bind-address': `${loopback}:${await sandbox.ports.any()}`,
+        };
+        const own = { ...flags, ...(shard && { shard }), ...listener };
+        return startPawl(sandbox, { command, name: command + shard, flags: own, env, nodeArgs });
       };
       await stopManager();
-      const pawl = { starter: await start('starter'), worker: await start('worker') };
+      const pawl: Record<string, PawlProcess> = {};
+      for (const shard of shards)
+        for (const command of ['starter', 'worker'] as const)
+          pawl[command + shard] = await start(command, shard);
       manager = pawl;
       await Promise.all(Object.values(pawl).map(({ ready }) => ready));
     },
@@ -126,9 +135,9 @@ async function startStage(dir: string, options: Options, layout: Layout) {
       };
     },
 
-    async sweep() {
+    async sweep(taskQueue = 'pawl') {
       const { failedBatches } = (await client.workflow.execute('sweep', {
-        taskQueue: 'pawl',
+        taskQueue,
         workflowId: `bench-sweep-${crypto.randomUUID()}`,
         args: [{ kind: 'kyma' }],
       })) as SweepResult;

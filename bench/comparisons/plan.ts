@@ -1,9 +1,10 @@
-// How long the built CLI takes to plan a whole fleet of simulated runtimes.
+// How long the built CLI takes to plan a quarter of a fleet of simulated runtimes.
 import { execFile } from 'node:child_process';
 import type { FleetPreview, Outcome } from '../../src/cli/plan/fleet/types.js';
 import { controlPlaneNamespace } from '../../src/operations/kyma/rules/names.js';
 import { idOf, kinds } from '../../src/lib/kube/objects.js';
 import { envOf, isolatedEnv, pawlBin } from '../../src/sandbox/pawl-process.js';
+import { quarterLabel } from '../fleet.js';
 import { check, figure, type Result } from '../report.js';
 import type { Stage } from '../stage.js';
 import { peakMiBOf, secondsFor } from '../usage.js';
@@ -12,9 +13,11 @@ import { peakMiBOf, secondsFor } from '../usage.js';
 const targetMs = 120;
 const pullSecret = idOf(kinds.Secret, 'bench-plan-pull-secret', controlPlaneNamespace);
 
+const sizeOf = (stage: Stage) => Math.ceil(stage.simulated.length / 4);
+
 /** Throws unless every cluster has that outcome, because a plan that fails is quick too. */
 async function timeOne(stage: Stage, outcome: Outcome, flags: string[]) {
-  const args = [pawlBin, 'plan', '--all', '-o', 'json', '--', ...flags];
+  const args = [pawlBin, 'plan', '--all', '-l', `${quarterLabel}=0`, '-o', 'json', '--', ...flags];
   const options = { env: { ...isolatedEnv(), ...envOf(stage) }, maxBuffer: Infinity };
   const output = { stdout: '', stderr: '' };
   let peakMiB = 0;
@@ -29,11 +32,9 @@ async function timeOne(stage: Stage, outcome: Outcome, flags: string[]) {
   });
   const found = output.stdout ? (JSON.parse(output.stdout) as FleetPreview) : undefined;
   const count = found?.clusters[outcome].length ?? 0;
-  if (count !== stage.simulated.length) {
+  if (count !== sizeOf(stage)) {
     const cause = found?.failures[0]?.message ?? output.stderr;
-    throw new Error(
-      `only ${count} of ${stage.simulated.length} clusters had the outcome "${outcome}": ${cause}`,
-    );
+    throw new Error(`only ${count} of ${sizeOf(stage)} clusters had the outcome "${outcome}": ${cause}`);
   }
   return { seconds, peakMiB };
 }
@@ -44,7 +45,7 @@ async function timeOne(stage: Stage, outcome: Outcome, flags: string[]) {
  */
 export async function timePlan(stage: Stage): Promise<Result> {
   const { client } = stage.controlPlane;
-  const size = stage.simulated.length;
+  const size = sizeOf(stage);
   const converged = await timeOne(stage, 'nothing', []);
   await client.apply(pullSecret, { manager: 'bench' });
   const flags = [`--skr-image-pull-secret=${pullSecret.metadata.name}`];

@@ -3,6 +3,7 @@ import { fiveModules, fleetOf, publish } from '../fleet.js';
 import { check, type Options, ratio, Samples } from '../report.js';
 import { onStage, type Stage } from '../stage.js';
 import { gainOf, peakMiBOf, secondsFor } from '../usage.js';
+import { timePlan } from './plan.js';
 
 async function measure(stage: Stage, options: Options, samples: Samples): Promise<void> {
   const size = stage.simulated.length;
@@ -48,11 +49,12 @@ async function measure(stage: Stage, options: Options, samples: Samples): Promis
   await stage.settled();
   await stage.withoutSchedule(async () => {
     await phase('sweep', size, stage.sweep);
+    if (options.plan && size === options.sizes.at(-1)) options.report(await timePlan(stage));
     if (!options.restart) return;
     const writeCount = () => stage.simulated.reduce((sum, runtime) => sum + runtime.writeCount, 0);
     const written = writeCount();
     await stage.stopManager('SIGKILL');
-    await phase('restart and sweep', size, () => stage.startPawl().then(stage.sweep));
+    await phase('restart and sweep', size, () => stage.startPawl().then(() => stage.sweep()));
     await stage.settled();
     samples.add(`${size}: writes after a restart`, 'writes', writeCount() - written);
   });
