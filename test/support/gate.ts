@@ -1,25 +1,13 @@
 import { once } from 'node:events';
 import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
-import { json } from 'node:stream/consumers';
 import { expect } from 'vitest';
 import { idOf, kinds } from '../../src/lib/kube/objects.js';
-import type { KubeObject } from '../../src/lib/kube/types.js';
 import { createAuthority, issue } from '../../src/lib/pki/index.js';
 import type { Cluster } from '../../src/sandbox/servers/cluster.js';
+import { type Admission, admitting } from './admission.js';
 import { eventually } from './eventually.js';
 import type { World } from './world.js';
-
-export interface Admission {
-  operation: string;
-  kind: { kind: string };
-  name: string;
-  subResource?: string;
-  dryRun: boolean;
-  object?: KubeObject;
-  oldObject?: KubeObject;
-  userInfo: { username: string };
-}
 
 /** A real admission webhook that holds up chosen writes by Pawl, so that a test can catch it mid-step. */
 export async function startGate(cluster: Cluster, username = 'pawl') {
@@ -28,20 +16,15 @@ export async function startGate(cluster: Cluster, username = 'pawl') {
   const holds = new Set<{ matches(request: Admission): boolean; caught: number; opened: Promise<boolean> }>();
   let calls = 0;
 
-  const server = createServer({ cert: pair.certificate, key: pair.key }, async (request, response) => {
-    // A request is cut off when the gate stops, or when the write's own caller gives up.
-    const review = await json(request).catch(() => undefined);
-    if (!review) return void response.destroy();
+  const handler = admitting(async (admission) => {
     calls += 1;
     const hold = [...holds].find(
-      ({ matches }) => review.request.userInfo.username === username && matches(review.request),
+      ({ matches }) => admission.userInfo.username === username && matches(admission),
     );
     if (hold) hold.caught += 1;
-    const allowed = (await hold?.opened) ?? true;
-    const { apiVersion, kind } = review;
-    response.setHeader('content-type', 'application/json');
-    response.end(JSON.stringify({ apiVersion, kind, response: { uid: review.request.uid, allowed } }));
+    return { allowed: (await hold?.opened) ?? true };
   });
+  const server = createServer({ cert: pair.certificate, key: pair.key }, handler);
   await once(server.listen(0, '127.0.0.1'), 'listening');
 
   const asTest = { manager: 'gate' };

@@ -1,6 +1,5 @@
 import { once } from 'node:events';
 import { createServer } from 'node:https';
-import { json } from 'node:stream/consumers';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { labels } from '../../../src/operations/kyma/rules/names.js';
 import { runtimeKymaId } from '../../../src/operations/kyma/rules/runtime-objects.js';
@@ -11,6 +10,7 @@ import { createAuthority, issue } from '../../../src/lib/pki/index.js';
 import { nowhere } from '../../../src/sandbox/pawl-process.js';
 import { kymaWatcher } from '../../../src/sandbox/watcher/index.js';
 import { standInIssuer } from '../../../src/sandbox/watcher/issuer.js';
+import { admitting } from '../../support/admission.js';
 import { eventually, hasUpstream } from '../../support/index.js';
 import { sweepNow } from '../../support/kyma.js';
 import {
@@ -63,17 +63,11 @@ describe('with the built-in issuer', () => {
     const released = new Promise((resolve) => (release = resolve));
     const slow = createServer(
       { cert: authority.certificate, key: authority.key },
-      async (request, response) => {
-        const review = await json(request);
+      admitting(async ({ dryRun }) => {
         calls++;
-        if (!review.request.dryRun) await released;
-        const answer = {
-          ...review,
-          request: undefined,
-          response: { uid: review.request.uid, allowed: true },
-        };
-        response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(answer));
-      },
+        if (!dryRun) await released;
+        return { allowed: true };
+      }),
     );
     await once(slow.listen(0, '127.0.0.1'), 'listening');
     const [{ rules, admissionReviewVersions }] = (await runtime().get(onRuntime.webhooks)).webhooks;

@@ -2,13 +2,13 @@
 import { once } from 'node:events';
 import https from 'node:https';
 import type { AddressInfo } from 'node:net';
-import { json } from 'node:stream/consumers';
 import { afterAll, beforeAll, expect } from 'vitest';
 import { accessFromText } from '../../../../../src/lib/kube/access.js';
 import { applyInStages } from '../../../../../src/lib/kube/apply/index.js';
 import { connect } from '../../../../../src/lib/kube/client.js';
 import type { KubeClient } from '../../../../../src/lib/kube/types.js';
 import { createAuthority, issue } from '../../../../../src/lib/pki/index.js';
+import { admitting } from '../../../../support/admission.js';
 import { startWorld, type World } from '../../../../support/index.js';
 import { deploymentOf, objectOf } from '../../../../support/objects.js';
 import { failureOf } from '../../../../support/stand-in-server.js';
@@ -25,14 +25,11 @@ async function startWebhook() {
   const authority = await createAuthority({ commonName: 'ca', lifetimeMs: 86_400_000 });
   const { certificate, key } = await issue(authority, { ips: ['127.0.0.1'], lifetimeMs: 86_400_000 });
   caBundle = Buffer.from(authority.certificate).toString('base64');
-  webhookServer = https.createServer({ cert: certificate, key }, async (request, response) => {
+  const deny = admitting(() => ({ allowed: false, status: { message: 'not today' } }));
+  webhookServer = https.createServer({ cert: certificate, key }, (request, response) => {
     if (request.url.startsWith('/dead')) return request.socket.destroy();
     if (request.url.startsWith('/hang')) return;
-    const { apiVersion, kind, request: asked } = await json(request);
-    const verdict = { uid: asked.uid, allowed: false, status: { message: 'not today' } };
-    response
-      .setHeader('content-type', 'application/json')
-      .end(JSON.stringify({ apiVersion, kind, response: verdict }));
+    return deny(request, response);
   });
   await once(webhookServer.listen(0, '127.0.0.1'), 'listening');
 }
