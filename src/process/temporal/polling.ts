@@ -27,8 +27,8 @@ const optionsOf = (
   // An activity learns of its cancellation only in the answer to a heartbeat.
   defaultHeartbeatThrottleInterval: throttleMs,
   maxHeartbeatThrottleInterval: throttleMs,
-  // Longer than a request's deadline, since a cancelled write runs to its answer.
-  shutdownForceTime: '30s',
+  // Longer than a write's deadline of 50 s, since a cancelled write runs to its answer.
+  shutdownForceTime: '75s',
 });
 
 async function runWorkers(host: Host, main: Queue, waits: Queue, until: AbortSignal): Promise<void> {
