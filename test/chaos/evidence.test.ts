@@ -3,6 +3,7 @@ import { generateKeyPairSync } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
 import { diceFor } from './dice.js';
 import { lateness, leaks, losses, orphans, twoWriters, workflowFaults } from './evidence.js';
+import { twoLeaders } from './leadership.js';
 import { planFaults } from './plan.js';
 import { live } from './users.js';
 
@@ -49,6 +50,42 @@ describe('two writers', () => {
 
   test('a late write is measured', () => {
     expect(lateness([write(9, 'terminated'), write(12, 'terminated')], runs)).toEqual([2000]);
+  });
+});
+
+describe('two leaders', () => {
+  const claims = (process, ...times) => times.map((seconds) => ({ process, at: seconds * 1000 }));
+  const signal = (seconds, pid, reason = 'changed') =>
+    event(seconds, 'workflowExecutionSignaled', {
+      identity: `${pid}@host`,
+      input: { payloads: [{ reason }] },
+    });
+
+  test.each([
+    { why: 'a takeover after the Lease ran out', signals: [signal(9, 1), signal(17, 2)] },
+    { why: 'a takeover before that', takenAt: 15, want: 'b took the Lease 5000 ms after a had renewed it' },
+    { why: "a standby's signal", signals: [signal(9, 2)], want: 'b signalled kyma/a without the Lease' },
+    { why: "a watcher's report that a standby passes on", signals: [signal(9, 2, 'watcher event')] },
+    { why: "somebody else's signal", signals: [signal(9, 22)] },
+    { why: 'a leader that never claimed', a: { name: 'c' }, want: 'c led without the Lease' },
+    {
+      why: 'a deposed leader that carries on',
+      a: { endedAt: 30_000 },
+      want: 'a still ran 14000 ms after b took over',
+    },
+    { why: 'one that exits as it thaws', a: { thawedAt: 29_000, endedAt: 30_000, resigned: true } },
+    {
+      why: 'a resignation for no cause',
+      a: { resigned: true },
+      want: 'a gave up a Lease that it was renewing',
+    },
+  ])('$why', ({ takenAt = 16, signals = [], a, want }) => {
+    const starters = [
+      { name: 'a', pid: 1, led: true, endedAt: 11_000, ...a },
+      { name: 'b', pid: 2, led: true, endedAt: 60_000 },
+    ];
+    const record = [...claims('a', 8, 8.5, 9, 9.5, 10), ...claims('b', takenAt, 17)];
+    expect(twoLeaders(record, starters, [run('a', signals)])).toEqual(want ? [want] : []);
   });
 });
 
@@ -118,12 +155,24 @@ describe('convergence', () => {
     const subject = { life: [{ name: 'edit', make, next }] };
     expect(await live(subject, { dice, lives: 1, check, done() {}, calm, deadline })).toBe(want);
   });
+
+  test('a run does not end on a change that may not be the last', async () => {
+    const [calm, deadline, dice] = [AbortSignal.abort(), AbortSignal.abort(), diceFor(1, 'a')];
+    const life = [
+      { name: 'made', make: succeeds },
+      { name: 'deleted', make: succeeds, neverLast: true },
+    ];
+    const changes = [];
+    const done = (change) => changes.push(change);
+    await live({ life }, { dice, lives: Infinity, check: succeeds, done, calm, deadline });
+    expect(changes).toEqual(['made', 'deleted', 'made']);
+  });
 });
 
-test.each([20, 40, 500])('a plan of %i faults has every kind, and follows from its seed', (count) => {
+test.each([20, 40, 500, 2000])('a plan of %i faults has every kind, and follows from its seed', (count) => {
   const plan = (seed) => planFaults(count, diceFor(seed, 'plan')).flat();
   expect(plan(1)).toHaveLength(count);
-  expect(new Set(plan(1).map(({ kind }) => kind)).size).toBe(13);
+  expect(new Set(plan(1).map(({ kind }) => kind)).size).toBe(16);
   expect(plan(1)).toEqual(plan(1));
   expect(plan(1)).not.toEqual(plan(2));
 });

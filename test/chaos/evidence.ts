@@ -37,7 +37,7 @@ export interface Belonging {
 const keyOf = ({ server, object }: Write) => `${server}${object}`;
 const nameOf = ({ workflowId, runId, activityId, attempt }: Writer) =>
   `${workflowId} (run ${runId}, activity ${activityId}, attempt ${attempt})`;
-const timeOf = ({ eventTime }) => (eventTime.seconds ?? 0) * 1000 + (eventTime.nanos ?? 0) / 1e6;
+export const timeOf = ({ eventTime }) => (eventTime.seconds ?? 0) * 1000 + (eventTime.nanos ?? 0) / 1e6;
 const attributesOf = (event, type: RegExp) =>
   Object.entries(event).find(([key, value]) => value && type.test(key))?.[1];
 
@@ -94,7 +94,8 @@ export function twoWriters(writes: Write[], runs: Run[], mayShare: (write: Write
       return at > endedAt && otherEndedAt !== endedAt;
     });
     if (successor) findings.add(`${key} was written by ${nameOf(writer)} after ${nameOf(successor.writer)}`);
-    byObject.set(key, [...earlier, write]);
+    earlier.push(write);
+    byObject.set(key, earlier);
   }
   return [...findings];
 }

@@ -1,12 +1,13 @@
 // Each fault lies in wait for Pawl's own traffic, so that it lands in the middle of something.
 // It resolves with what it hit, or with nothing if it missed.
 import pLimit from 'p-limit';
-import { aborted } from '../../src/lib/timing.js';
+import { aborted, sleepUnlessAborted } from '../../src/lib/timing.js';
 import type { World } from '../support/index.js';
 import type { Dice } from './dice.js';
 import type { Writer } from './evidence.js';
 import type { Processes } from './processes.js';
 import type { Exchange, FaultProxy, Trap, Verdict } from './proxy.js';
+import type { Vandal } from './subjects/webhook.js';
 import type { TemporalData } from './temporal-data.js';
 
 interface Targets {
@@ -14,6 +15,7 @@ interface Targets {
   proxy: FaultProxy;
   processes: Processes;
   temporalData: TemporalData;
+  vandal: Vandal;
   /** What a rollout has got to, if some clusters have its version and others have not. */
   halfDoneRollout(): Promise<string | undefined>;
   signal: AbortSignal;
@@ -22,11 +24,15 @@ interface Targets {
 type Hit = Promise<string | undefined>;
 
 const burstMs = 3000;
+/** The Lease is polled all the time, so it would otherwise draw the faults away from the work. */
+const leaseShare = 0.04;
 const byRun = ({ isWrite, writer }: Exchange) => isWrite && !!writer;
+const renewal = ({ isWrite, onLease }: Exchange) => isWrite && onLease;
 const describe = ({ server, method, path, writer, process }: Exchange) =>
   `${method} ${server}${path.split('?')[0]} by ${writer ? Object.values(writer).join(' ') : process}`;
 
-export function faultsOn({ world, proxy, processes, temporalData, halfDoneRollout, signal }: Targets) {
+export function faultsOn(targets: Targets) {
+  const { world, proxy, processes, temporalData, vandal, halfDoneRollout, signal } = targets;
   const { client } = world.temporal;
   const inTurn = pLimit(1);
   const over = aborted(signal).then(() => undefined);
@@ -59,8 +65,10 @@ export function faultsOn({ world, proxy, processes, temporalData, halfDoneRollou
   const onRequest = (verdict: Verdict) => (dice: Dice) => {
     const writesOnly = dice.chance(0.4);
     let more = verdict === 'hang' ? 0 : dice.between(0, 3);
-    const callerOf = ({ server, writer, process }: Exchange) => `${server}/${writer?.runId ?? process}`;
-    const matches = ({ isWrite }: Exchange) => isWrite || !writesOnly;
+    const aimsAtLease = dice.chance(leaseShare);
+    const callerOf = ({ server, writer, process, onLease }: Exchange) =>
+      `${server}/${writer?.runId ?? process}/${onLease}`;
+    const matches = ({ isWrite, onLease }: Exchange) => onLease === aimsAtLease && (isWrite || !writesOnly);
     return ambush(dice, { stage: 'request', matches }, verdict, (first) => {
       const burst: Trap = {
         stage: 'request',
@@ -104,12 +112,33 @@ export function faultsOn({ world, proxy, processes, temporalData, halfDoneRollou
     return hit;
   }
 
+  /** During a run's write or its own renewal. */
+  async function onLeader(dice: Dice, act: (name: string) => unknown): Hit {
+    let name: string | undefined;
+    const strike = () => !!(name = processes.leader()) && act(name);
+    const hit = await midWrite(dice, strike, dice.chance(0.3) ? renewal : byRun);
+    return hit && `${name}, at ${hit}`;
+  }
+
+  /** It wakes once another has taken over, still believing that it leads. */
+  async function freezeLeader(dice: Dice): Hit {
+    let frozen: { name: string; thaw(): void } | undefined;
+    const hit = await onLeader(dice, (name) => (frozen = { name, thaw: processes.freeze(name) }));
+    if (!frozen) return undefined;
+    while (proxy.claims.at(-1).process === frozen.name && !signal.aborted)
+      await sleepUnlessAborted(100, signal);
+    await sleepUnlessAborted(dice.between(0, 1000), signal);
+    frozen.thaw();
+    return hit;
+  }
+
   return {
     '429': onRequest('throttle'),
     '500': onRequest('fail'),
     'connection reset': onRequest('reset'),
     hang: onRequest('hang'),
-    'lost reply': (dice: Dice) => ambush(dice, { stage: 'reply', matches: byRun }, 'reset'),
+    'lost reply': (dice: Dice) =>
+      ambush(dice, { stage: 'reply', matches: dice.chance(leaseShare) ? renewal : byRun }, 'reset'),
 
     cancel: onRun((handle) => handle.cancel()),
     terminate: onRun((handle) => handle.terminate('chaos')),
@@ -121,7 +150,8 @@ export function faultsOn({ world, proxy, processes, temporalData, halfDoneRollou
         ({ process }) => processes.kill(process),
         (exchange) => byRun(exchange) && !!exchange.process,
       ),
-    'starter killed': (dice: Dice) => midWrite(dice, () => processes.kill('starter')),
+    'leader killed': (dice: Dice) => onLeader(dice, processes.kill),
+    'leader frozen': freezeLeader,
     'Temporal restarted': (dice: Dice) => inTurn(() => restart(dice, world.temporal, byRun)),
     'API server restarted'(dice: Dice) {
       const cluster = dice.pick([world.controlPlane, ...world.runtimes]);
@@ -133,5 +163,8 @@ export function faultsOn({ world, proxy, processes, temporalData, halfDoneRollou
         if (rollout) await temporalData.lose();
         return rollout;
       }),
+
+    'wired object edited': vandal.edit,
+    'wired object deleted': vandal.delete,
   };
 }

@@ -2,9 +2,16 @@ import type { Dice } from './dice.js';
 
 /** Shares in a thousand faults. Lanes run side by side; restarts are few because each stalls the whole fleet. */
 export const shares = {
-  requests: { '429': 150, '500': 200, 'connection reset': 200, hang: 50, 'lost reply': 240 },
+  requests: { '429': 145, '500': 195, 'connection reset': 195, hang: 50, 'lost reply': 235 },
   workflows: { cancel: 40, terminate: 44, 'workflow reset': 50 },
-  processes: { 'worker killed': 8, 'starter killed': 6, 'Temporal restarted': 4, 'API server restarted': 6 },
+  processes: {
+    'worker killed': 8,
+    'leader killed': 4,
+    'leader frozen': 4,
+    'Temporal restarted': 4,
+    'API server restarted': 6,
+  },
+  objects: { 'wired object edited': 10, 'wired object deleted': 8 },
 };
 
 /** The share of the run after which each is due. In groups, faults come on top of one another. */
@@ -16,12 +23,12 @@ const spread = (kinds: string[], group = 1) =>
 
 /** Lanes of faults, with every kind at least once. Temporal is emptied exactly once, halfway. */
 export function planFaults(count: number, dice: Dice) {
-  const [requests, workflows, processes] = Object.values(shares).map((lane) =>
+  const [requests, workflows, processes, objects] = Object.values(shares).map((lane) =>
     Object.entries(lane).flatMap(([kind, share]) =>
       Array(Math.max(1, Math.floor((count * share) / 1000))).fill(kind),
     ),
   );
-  const missing = () => count - 1 - requests.length - workflows.length - processes.length;
+  const missing = () => count - 1 - requests.length - workflows.length - processes.length - objects.length;
   while (missing() > 0) requests.push(dice.pick(Object.keys(shares.requests)));
   while (missing() < 0) {
     const repeated = requests.findLastIndex((kind, index) => requests.indexOf(kind) < index);
@@ -34,6 +41,7 @@ export function planFaults(count: number, dice: Dice) {
     spread(mixed.slice(mixed.length / 2)),
     spread(dice.shuffled(workflows)),
     spread(dice.shuffled(processes), 2),
+    spread(dice.shuffled(objects)),
     spread(['Temporal emptied']),
   ];
 }

@@ -6,8 +6,10 @@ import { pipeline } from 'node:stream/promises';
 import { dump } from 'js-yaml';
 import { Agent } from 'undici';
 import { accessFromText } from '../../src/lib/kube/access.js';
+import { leaseName } from '../../src/process/lease.js';
 import type { World } from '../support/index.js';
 import type { Write, Writer } from './evidence.js';
+import type { Claim } from './leadership.js';
 
 export interface Exchange {
   /** A cluster's name, or `registry`. */
@@ -18,6 +20,8 @@ export interface Exchange {
   path: string;
   body: Buffer;
   isWrite: boolean;
+  /** It reads or writes the Lease of the leader election. A watch of it does not count. */
+  onLease: boolean;
   writer?: Writer;
 }
 
@@ -70,6 +74,7 @@ export async function startProxy(world: World) {
   }
   const traps = new Set<Trap>();
   const writes: Write[] = [];
+  const claims: Claim[] = [];
   const secrets = new Set<string>();
   const pausedWatches = new Map<string, Promise<void>>();
 
@@ -77,6 +82,14 @@ export async function startProxy(world: World) {
     const { url, agent } = upstreams.get(server)!;
     const { origin, pathname } = new URL(url);
     return agent.request({ origin, path: pathname.replace(/\/$/, '') + path, method: 'GET', ...options });
+  }
+
+  /** Asks the server itself, past every trap. */
+  async function read({ server, object }: Pick<Write, 'server' | 'object'>) {
+    const { statusCode, body } = await ask(server, encodeURI(object));
+    const text = await body.text();
+    if (statusCode !== 200 && statusCode !== 404) throw new Error(`${server}${object}: HTTP ${statusCode}`);
+    return statusCode === 200 ? JSON.parse(text) : undefined;
   }
 
   async function stoppedAt(stage: Trap['stage'], exchange: Exchange, response: ServerResponse) {
@@ -94,7 +107,8 @@ export async function startProxy(world: World) {
     const body = await buffer(request);
     const isWrite = !['GET', 'HEAD'].includes(method) && !/[?&]dryRun=|\/events\b/.test(path);
     const writer = writerOf(headers['user-agent']);
-    const exchange = { server, process, method, path, body, isWrite, writer };
+    const onLease = path.includes(`/leases/${leaseName}`) || (isWrite && /\/leases\b/.test(path));
+    const exchange = { server, process, method, path, body, isWrite, onLease, writer };
     if (isWrite && /\/secrets\b/.test(path) && body.length > 0) {
       for (const value of Object.values<string>(JSON.parse(body.toString()).data ?? {}))
         secrets.add(Buffer.from(value ?? '', 'base64').toString());
@@ -109,7 +123,8 @@ export async function startProxy(world: World) {
     });
     reply.body.on('error', () => {});
     if (reply.statusCode < 300) {
-      if (isWrite) writes.push({ at, server, method, ...targetOf(exchange), writer });
+      if (isWrite && onLease) claims.push({ at, process });
+      else if (isWrite) writes.push({ at, server, method, ...targetOf(exchange), writer });
       if (await stoppedAt('reply', exchange, response)) return void reply.body.destroy();
     }
     const { connection: _own, 'keep-alive': _ownToo, ...passedOn } = reply.headers;
@@ -136,7 +151,8 @@ export async function startProxy(world: World) {
   });
 
   return {
-    ...{ host, traps, writes, secrets },
+    ...{ host, traps, writes, claims, secrets, read },
+    exists: async (write: Write) => (await read(write)) !== undefined,
 
     /** Holds back every event of a process's watches, until the returned function is called. */
     pauseWatches(process: string) {
@@ -157,14 +173,6 @@ export async function startProxy(world: World) {
         users: [{ name: server, user: { token } }],
         contexts: [{ name: server, context: { cluster: server, user: server } }],
       });
-    },
-
-    /** Asks the server itself, past every trap. */
-    async exists({ server, object }: Pick<Write, 'server' | 'object'>) {
-      const { statusCode, body } = await ask(server, encodeURI(object));
-      await body.dump();
-      if (statusCode !== 200 && statusCode !== 404) throw new Error(`${server}${object}: HTTP ${statusCode}`);
-      return statusCode === 200;
     },
   };
 }

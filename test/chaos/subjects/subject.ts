@@ -11,6 +11,8 @@ export interface Change {
   make(): Promise<unknown>;
   /** What comes next: the next change at once, or only when this one has converged. Default: either. */
   next?: 'at once' | 'when converged';
+  /** A run may not end on this change. */
+  neverLast?: boolean;
 }
 
 /** An object that a user keeps changing, and what they expect of it. */
@@ -18,6 +20,8 @@ export interface Subject {
   workflowId: string;
   /** Gone through again and again. */
   life: Change[];
+  /** How long its user leaves it alone between changes, unless they are impatient. */
+  restMs?: number;
   /** Throws unless the clusters hold what was last asked for. */
   expectConverged(): Promise<void>;
   /** Whether an object that its workflow has written, by its path, is still wanted. */
