@@ -63,7 +63,7 @@ describe('two leaders', () => {
 
   test.each([
     { why: 'a takeover after the Lease ran out', signals: [signal(9, 1), signal(17, 2)] },
-    { why: 'a takeover before that', takenAt: 15, want: 'b took the Lease 5000 ms after a had renewed it' },
+    { why: 'a takeover before that', takenAt: 15, want: 'b took the Lease 7000 ms after a had renewed it' },
     { why: "a standby's signal", signals: [signal(9, 2)], want: 'b signalled kyma/a without the Lease' },
     { why: "a watcher's report that a standby passes on", signals: [signal(9, 2, 'watcher event')] },
     { why: "somebody else's signal", signals: [signal(9, 22)] },
@@ -81,10 +81,10 @@ describe('two leaders', () => {
     },
   ])('$why', ({ takenAt = 16, signals = [], a, want }) => {
     const starters = [
-      { name: 'a', pid: 1, led: true, endedAt: 11_000, ...a },
+      { name: 'a', pid: 1, led: true, endedAt: 9000, ...a },
       { name: 'b', pid: 2, led: true, endedAt: 60_000 },
     ];
-    const record = [...claims('a', 8, 8.5, 9, 9.5, 10), ...claims('b', takenAt, 17)];
+    const record = [...claims('a', 4, 5, 6, 7, 8), ...claims('b', takenAt, 17)];
     expect(twoLeaders(record, starters, [run('a', signals)])).toEqual(want ? [want] : []);
   });
 });

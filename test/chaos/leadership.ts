@@ -1,8 +1,8 @@
 // The evidence on leader election, and the judgement that only one starter led at a time.
 import { type Run, timeOf } from './evidence.js';
 
-/** Short, so that a takeover fits between two faults. */
-export const election = { leaseMs: 6000, renewDeadlineMs: 4000, retryMs: 500 };
+/** Short, but not so short that a busy machine alone deposes a leader. */
+export const election = { leaseMs: 8000, renewDeadlineMs: 7000, retryMs: 1000 };
 /** How long a deposed leader may take to exit, on a busy machine. */
 const exitMs = 5000;
 

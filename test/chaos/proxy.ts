@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
+import { createSecureContext } from 'node:tls';
 import { dump } from 'js-yaml';
 import { Agent } from 'undici';
 import { accessFromText } from '../../src/lib/kube/access.js';
@@ -70,7 +71,9 @@ export async function startProxy(world: World) {
   const upstreams = new Map([['registry', { url: world.registry.url, agent: new Agent() }]]);
   for (const { name, url, pawlKubeconfig } of [world.controlPlane, ...world.runtimes, ...world.simulated]) {
     const { ca, cert, key } = await accessFromText(pawlKubeconfig).credentials();
-    upstreams.set(name, { url, agent: new Agent({ connect: { ca, cert, key }, bodyTimeout: 0 }) });
+    // Handshakes are costly, so the keys are parsed once and connections are kept.
+    const connect = { secureContext: createSecureContext({ ca, cert, key }) };
+    upstreams.set(name, { url, agent: new Agent({ connect, bodyTimeout: 0, keepAliveTimeout: 60_000 }) });
   }
   const traps = new Set<Trap>();
   const writes: Write[] = [];
@@ -129,7 +132,7 @@ export async function startProxy(world: World) {
     }
     const { connection: _own, 'keep-alive': _ownToo, ...passedOn } = reply.headers;
     response.writeHead(reply.statusCode, passedOn);
-    if (!/[?&]watch=/.test(path)) return pipeline(reply.body, response);
+    if (!/[?&]watch=/.test(path)) return void response.end(await reply.body.bytes());
     response.flushHeaders();
     async function* unlessPaused(chunks) {
       for await (const chunk of chunks) {

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { latestRun } from '../../src/cli/fleet/runs.js';
 import { idOf, kinds, secretData } from '../../src/lib/kube/objects.js';
@@ -109,6 +110,7 @@ export async function runStorm(world: World, settings: Settings) {
   tell('Pawl is up, and the faults begin');
 
   const [calm, deadline] = [new AbortController(), new AbortController()];
+  setMaxListeners(0, calm.signal, deadline.signal);
   const orphansOf = (subject: Subject) => orphans(proxy.writes, subject, proxy.exists);
   async function check(subject: Subject) {
     await subject.expectConverged();
