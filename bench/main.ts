@@ -58,6 +58,7 @@ const command = new Command('npm run bench --')
     count,
   )
   .option('--restart', 'scale: also kill Pawl, start it and sweep again')
+  .option('--copy', 'scale: install only the slice, into a fleet of copies with no watcher')
   .option('--plan', 'scale: also time "pawl plan --all" on a quarter of the last fleet')
   .option('--periods <n>', `idle: how many to measure (default ${full.periods})`, count)
   .option('--minutes <n>', `unreachable: how long to count actions (default ${full.minutes})`, count)
@@ -67,6 +68,7 @@ const settings = {
   quick: false,
   restart: false,
   plan: false,
+  copy: false,
   flags: flag ?? {},
   ...(given.quick ? tiny : full),
   ...given,

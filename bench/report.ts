@@ -11,6 +11,7 @@ export interface Options {
   slice: number;
   restart: boolean;
   plan: boolean;
+  copy: boolean;
   periods: number;
   minutes: number;
   /** Prints and saves a result at once, so that a later failure does not lose it. */

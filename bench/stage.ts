@@ -136,12 +136,33 @@ async function startStage(dir: string, options: Options, layout: Layout) {
     },
 
     async sweep(taskQueue = 'pawl') {
-      const { failedBatches } = (await client.workflow.execute('sweep', {
+      const { failedBatches, signalled } = (await client.workflow.execute('sweep', {
         taskQueue,
         workflowId: `bench-sweep-${crypto.randomUUID()}`,
         args: [{ kind: 'kyma' }],
       })) as SweepResult;
       if (failedBatches > 0) throw new Error(`${failedBatches} of a sweep's batches failed`);
+      return { signalled };
+    },
+
+    async pauseSchedules() {
+      for (const kind of ['kyma', 'rollout'])
+        while (
+          !(await client.schedule
+            .getHandle(scheduleIdOf(kind))
+            .pause()
+            .then(
+              () => true,
+              () => false,
+            ))
+        )
+          await sleep(250);
+      const query = 'WorkflowType = "sweep" AND ExecutionStatus = "Running"';
+      for await (const { workflowId } of client.workflow.list({ query }))
+        await client.workflow
+          .getHandle(workflowId)
+          .terminate()
+          .catch(() => undefined);
     },
 
     /** For measuring one sweep alone. */

@@ -1,7 +1,7 @@
 // How long the built CLI takes to plan a quarter of a fleet of simulated runtimes.
 import { execFile } from 'node:child_process';
 import type { FleetPreview, Outcome } from '../../src/cli/plan/fleet/types.js';
-import { controlPlaneNamespace } from '../../src/operations/kyma/rules/names.js';
+import { controlPlaneNamespace, kymaKinds } from '../../src/operations/kyma/rules/names.js';
 import { idOf, kinds } from '../../src/lib/kube/objects.js';
 import { envOf, isolatedEnv, pawlBin } from '../../src/sandbox/pawl-process.js';
 import { quarterLabel } from '../fleet.js';
@@ -13,7 +13,9 @@ import { peakMiBOf, secondsFor } from '../usage.js';
 const targetMs = 120;
 const pullSecret = idOf(kinds.Secret, 'bench-plan-pull-secret', controlPlaneNamespace);
 
-const sizeOf = (stage: Stage) => Math.ceil(stage.simulated.length / 4);
+const sizeOf = async ({ controlPlane }: Stage) =>
+  (await controlPlane.client.list(kymaKinds.Kyma, { labels: { [quarterLabel]: '0' }, metadataOnly: true }))
+    .length;
 
 /** Throws unless every cluster has that outcome, because a plan that fails is quick too. */
 async function timeOne(stage: Stage, outcome: Outcome, flags: string[]) {
@@ -32,9 +34,10 @@ async function timeOne(stage: Stage, outcome: Outcome, flags: string[]) {
   });
   const found = output.stdout ? (JSON.parse(output.stdout) as FleetPreview) : undefined;
   const count = found?.clusters[outcome].length ?? 0;
-  if (count !== sizeOf(stage)) {
+  const size = await sizeOf(stage);
+  if (count !== size) {
     const cause = found?.failures[0]?.message ?? output.stderr;
-    throw new Error(`only ${count} of ${sizeOf(stage)} clusters had the outcome "${outcome}": ${cause}`);
+    throw new Error(`only ${count} of ${size} clusters had the outcome "${outcome}": ${cause}`);
   }
   return { seconds, peakMiB };
 }
@@ -43,12 +46,12 @@ async function timeOne(stage: Stage, outcome: Outcome, flags: string[]) {
  * For a stage whose simulated runtimes have all converged. The second plan adds a pull Secret, so that it
  * dry-runs every object of every module, as before a move. Those dry runs add to each runtime's `writeCount`.
  */
-export async function timePlan(stage: Stage): Promise<Result> {
+export async function timePlan(stage: Stage, runFlags: string[]): Promise<Result> {
   const { client } = stage.controlPlane;
-  const size = sizeOf(stage);
-  const converged = await timeOne(stage, 'nothing', []);
+  const size = await sizeOf(stage);
+  const converged = await timeOne(stage, 'nothing', runFlags);
   await client.apply(pullSecret, { manager: 'bench' });
-  const flags = [`--skr-image-pull-secret=${pullSecret.metadata.name}`];
+  const flags = [...runFlags, `--skr-image-pull-secret=${pullSecret.metadata.name}`];
   const changing = await timeOne(stage, 'changes', flags).finally(() => client.delete(pullSecret));
 
   const plans = Object.entries({ 'nothing to do': converged, 'every module dry-run': changing });

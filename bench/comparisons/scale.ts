@@ -1,4 +1,6 @@
 // The same work on fleets of simulated runtimes of different sizes, each on fresh servers.
+import { flagsOf } from '../../src/sandbox/servers/server.js';
+import { copyCluster } from '../copies.js';
 import { fiveModules, fleetOf, publish } from '../fleet.js';
 import { check, type Options, ratio, Samples } from '../report.js';
 import { onStage, type Stage } from '../stage.js';
@@ -9,8 +11,22 @@ async function measure(stage: Stage, options: Options, samples: Samples): Promis
   const size = stage.simulated.length;
   const modules = fiveModules.slice(0, options.modules);
   const [next] = await publish(stage, modules, modules.length > 0 ? 1 : 0);
-  const fleet = await fleetOf(stage, stage.simulated);
-  await stage.startPawl();
+  const flags = options.copy ? { 'enable-kcp-watcher': false } : {};
+  // With --copy, the last few are installed into a fleet of copies of the one before them.
+  const newcomers = stage.simulated.slice(options.copy ? -Math.min(options.slice, size - 2) : 0);
+  if (options.copy) {
+    const copies = stage.simulated.slice(0, -newcomers.length);
+    const original = copies.pop()!;
+    await stage.startPawl(flags);
+    await (await fleetOf(stage, [original])).install(modules);
+    await stage.settled();
+    await stage.stopManager();
+    console.error(
+      `${size}: copied in ${await secondsFor(() => copyCluster(stage, flags, original, copies))} s`,
+    );
+  }
+  const fleet = await fleetOf(stage, newcomers);
+  await stage.startPawl(flags);
   let peakMiB = 0;
 
   /** Prints a line for each tenth, with the time of that tenth alone. */
@@ -45,25 +61,42 @@ async function measure(stage: Stage, options: Options, samples: Samples): Promis
     options.report({ title: `${prefix} of ${clusters}`, figures: samples.all(prefix), checks });
   }
 
-  await phase('install', size, () => fleet.install(modules, { progress: progressOf('install', size) }));
-  await stage.settled();
-  await stage.withoutSchedule(async () => {
-    await phase('sweep', size, stage.sweep);
-    if (options.plan && size === options.sizes.at(-1)) options.report(await timePlan(stage));
-    if (!options.restart) return;
-    const writeCount = () => stage.simulated.reduce((sum, runtime) => sum + runtime.writeCount, 0);
-    const written = writeCount();
-    await stage.stopManager('SIGKILL');
-    await phase('restart and sweep', size, () => stage.startPawl().then(() => stage.sweep()));
+  const install = async () => {
+    const progress = progressOf('install', newcomers.length);
+    await phase('install', newcomers.length, () => fleet.install(modules, { progress }));
     await stage.settled();
-    samples.add(`${size}: writes after a restart`, 'writes', writeCount() - written);
-  });
+  };
+  const sweep = async () => {
+    const { signalled } = await stage.sweep();
+    if (signalled > 0) throw new Error(`the sweep found work on ${signalled} idle clusters`);
+  };
+  // A short phase would meet a whole scheduled sweep or none, by chance, so --copy times each alone.
+  if (options.copy) await stage.pauseSchedules();
+  await install();
+  await (options.copy ? (work: () => Promise<void>) => work() : stage.withoutSchedule.bind(stage))(
+    async () => {
+      await phase('sweep', size, sweep);
+      if (options.plan && size === options.sizes.at(-1))
+        options.report(await timePlan(stage, flagsOf(flags)));
+      if (!options.restart) return;
+      const writeCount = () => stage.simulated.reduce((sum, runtime) => sum + runtime.writeCount, 0);
+      const written = writeCount();
+      await stage.stopManager('SIGKILL');
+      await phase('restart and sweep', size, () => stage.startPawl(flags).then(sweep));
+      await stage.settled();
+      samples.add(`${size}: writes after a restart`, 'writes', writeCount() - written);
+    },
+  );
 
   // A change to the catalog runs every Kyma, so the release goes to all, and the rest is not waited for.
   const count = Math.min(options.slice, ...options.sizes);
   if (next) {
     await phase('upgrade', count, () =>
-      fleet.upgrade(modules[0]!, next, { count, progress: progressOf('upgrade', count) }),
+      fleet.upgrade(modules[0]!, next, {
+        among: stage.simulated,
+        count,
+        progress: progressOf('upgrade', count),
+      }),
     );
   }
   samples.add(`${size}: peak`, 'MiB', peakMiB);

@@ -1,5 +1,8 @@
 import { setMaxListeners } from 'node:events';
 
+/** An abort with no reason makes an exception with a stack, which is costly for every request. */
+export const noLongerNeeded = new Error('no longer needed');
+
 /** Stops waiting when the signal aborts, throwing its reason. The work itself carries on. */
 export async function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
   if (!signal) return work;
@@ -51,6 +54,6 @@ export async function within<T>(ms: number, work: Promise<T>, late: () => T): Pr
   try {
     return await Promise.race([work, timer]);
   } finally {
-    finished.abort();
+    finished.abort(noLongerNeeded);
   }
 }

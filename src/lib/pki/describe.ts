@@ -1,5 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import { isIP, isIPv6, SocketAddress } from 'node:net';
+import { LRUCache } from 'lru-cache';
 import { PawlError } from '../errors.js';
 
 export interface CertificateDescription {
@@ -16,10 +17,16 @@ export interface CertificateDescription {
   fingerprint: string;
 }
 
+/** Every Kyma's plan reads the same few CAs. */
+const parsed = new LRUCache<string, X509Certificate>({
+  max: 64,
+  memoMethod: (pem) => new X509Certificate(pem),
+});
+
 /** The first certificate in the text. */
 export function parseCertificate(pem: string | Buffer): X509Certificate {
   try {
-    return new X509Certificate(pem);
+    return typeof pem === 'string' ? parsed.memo(pem) : new X509Certificate(pem);
   } catch (cause) {
     throw new PawlError('InvalidCertificate', 'the certificate is not X.509 in PEM', { cause });
   }

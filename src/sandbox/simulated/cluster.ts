@@ -46,6 +46,15 @@ export class SimulatedCluster {
     return String(this.revision);
   }
 
+  /** Takes on another's objects, with their UIDs and versions. Those that `edit` returns as they are, it shares. */
+  copy(other: SimulatedCluster, edit: (object: KubeObject) => KubeObject): void {
+    this.collections.clear();
+    for (const [kind, objects] of other.collections)
+      this.collections.set(kind, new Map([...objects].map(([key, object]) => [key, edit(object)])));
+    this.revision = other.revision;
+    this.customKinds = other.customKinds;
+  }
+
   list(kind: Kind): KubeObject[] {
     return [...this.collectionOf(kind).values()];
   }

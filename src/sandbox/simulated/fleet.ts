@@ -23,7 +23,7 @@ export class SimulatedRuntime implements Server {
   readonly pawlKubeconfig: string;
   /** Requests so far that were not reads, dry runs included. */
   writeCount = 0;
-  private readonly cluster = new SimulatedCluster();
+  readonly cluster = new SimulatedCluster();
   private state: 'up' | 'stopped' | 'paused' = 'up';
   private connection?: KubeClient;
 

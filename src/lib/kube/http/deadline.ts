@@ -1,4 +1,4 @@
-import { pause } from '../../timing.js';
+import { noLongerNeeded, pause } from '../../timing.js';
 
 export interface Deadline {
   /** Call this when the request leaves the queue. */
@@ -52,7 +52,7 @@ export class WriteDeadlines {
       },
       clear() {
         clearTimeout(timer);
-        cleared.abort();
+        cleared.abort(noLongerNeeded);
       },
     };
   }
