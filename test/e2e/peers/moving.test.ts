@@ -22,8 +22,8 @@ const noPeriod = { 'kyma-requeue-success-interval': '24h', 'module-upgrade-rollo
 describe.skipIf(skipping(whyNoLifecycleManager))('moving from Lifecycle Manager', { timeout }, () => {
   let world: World;
   let before;
-  const kymas = {} as any;
-  const all = () => Object.values<any>(kymas);
+  const kymas = {};
+  const all = () => Object.values(kymas);
   const patiently = (check) => eventually(check, { timeoutMs: 300_000, intervalMs: 1000 });
   const allRun = (version) =>
     patiently(async () => {

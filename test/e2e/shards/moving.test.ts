@@ -29,7 +29,7 @@ const channel = ['regular', 'fast'];
 
 let world: World;
 let client, runtimes, podsBefore, sample;
-const kymas = {} as any;
+const kymas = {};
 const heardByLifecycleManager = [];
 
 function istioCrdOf({ apiVersion, kind }) {
@@ -75,7 +75,7 @@ beforeAll(async () => {
     await world.addKyma(`k${index}`, runtime, { modules: ['app', 'steady'] });
     kymas[`k${index}`] = kymaIn(world, `k${index}`, runtime);
   }
-  for (const kyma of Object.values<any>(kymas)) await kyma.converges();
+  for (const kyma of Object.values(kymas)) await kyma.converges();
   await installer.stop();
 
   const listener = createServer((request, response) =>
@@ -153,7 +153,7 @@ test('a Kyma that is still being written is not handed over, and the same comman
   expect((await servers(world))[name]).toBe('nobody');
 
   expect(await migrate(world, ...toPawl)).toContain('1 whose move is not finished');
-  for (const kyma of Object.values<any>(kymas))
+  for (const kyma of Object.values(kymas))
     await kyma.moduleBecomes('app', { version: '2.0.0', state: 'Ready' });
   await settles(Object.keys(kymas));
   expect(await podsOn(runtimes, 'app')).toEqual(podsBefore);

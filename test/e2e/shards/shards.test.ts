@@ -17,7 +17,7 @@ const homes = { real: 'b', one: 'a', two: 'a', three: 'b' };
 const channel = ['regular', 'fast'];
 
 let world: World;
-const [pawls, kymas] = [{}, {}] as any[];
+const [pawls, kymas] = [{}, {}];
 const objectOf = (name) => `kyma/kcp-system/${name}`;
 
 beforeAll(async () => {
@@ -94,7 +94,7 @@ test('a CA rotation waits for the runtimes of every shard', async () => {
   await eventually(async () =>
     expect((await readTls(client, gatewaySecretId)).certificate).toBe(root.certificate),
   );
-  for (const { runtime } of Object.values<any>(kymas))
+  for (const { runtime } of Object.values(kymas))
     expect(isSignedBy((await readTls(runtime.client, onRuntime.secret)).certificate, root.certificate)).toBe(
       true,
     );
