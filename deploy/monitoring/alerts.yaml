@@ -1,12 +1,12 @@
 # A Prometheus rule file. docs/how-to/runbook.md has an entry for each alert.
-# The rules assume one Pawl for each Prometheus, and a --task-queue that begins with "pawl".
-# They take the maximum of what a starter reports, because two may report during a change of leader.
+# The rules assume one control plane for each Prometheus, and a --task-queue that contains "pawl".
+# They take the maximum of what a shard's starters report, because two may report during a change of leader.
 groups:
   - name: pawl-operations
     rules:
       - alert: PawlOperationsStuck
         # The range bridges the backoffs of a run that goes back and forth between Waiting and Retrying.
-        expr: max by (kind, state, error_class) (max_over_time(pawl_operations_stuck[2m])) > 0
+        expr: max by (pawl_shard, kind, state, error_class) (max_over_time(pawl_operations_stuck[2m])) > 0
         for: 5m
         labels: { severity: warning }
         annotations:
@@ -16,7 +16,7 @@ groups:
       - alert: PawlManyOperationsFailing
         expr: |
           sum by (error_class) (
-            max by (kind, state, error_class) (pawl_operations_open{state=~"Retrying|Blocked"})
+            max by (pawl_shard, kind, state, error_class) (pawl_operations_open{state=~"Retrying|Blocked"})
           ) >= 20
         for: 10m
         labels: { severity: critical }
@@ -43,8 +43,9 @@ groups:
   - name: pawl-processes
     rules:
       - alert: PawlOpenRunsUnread
+        # The range remembers a shard whose starters have all gone, so removing one fires this for an hour.
         expr: |
-          time() - max(pawl_operations_read_timestamp_seconds) > 300
+          time() - max by (pawl_shard) (max_over_time(pawl_operations_read_timestamp_seconds[1h])) > 300
           or absent(pawl_operations_read_timestamp_seconds)
         for: 5m
         labels: { severity: critical }
@@ -53,7 +54,13 @@ groups:
           runbook: docs/how-to/runbook.md#pawlopenrunsunread
 
       - alert: PawlNoWorker
-        expr: absent(sum(temporal_num_pollers{task_queue=~".*pawl.*"}) > 0)
+        # The second part finds a shard without workers while others have some.
+        expr: |
+          absent(sum(temporal_num_pollers{task_queue=~".*pawl.*"}) > 0)
+          or (
+            max by (task_queue) (max_over_time(temporal_num_pollers{task_queue=~".*pawl.*", task_queue!~".*-waits"}[1h])) > 0
+            unless sum by (task_queue) (temporal_num_pollers) > 0
+          ) and on () sum(temporal_num_pollers{task_queue=~".*pawl.*"}) > 0
         for: 5m
         labels: { severity: critical }
         annotations:
@@ -63,11 +70,11 @@ groups:
       - alert: PawlWorkersSaturated
         expr: |
           histogram_quantile(0.95, sum by (task_queue, le) (
-            rate(temporal_activity_schedule_to_start_latency_seconds_bucket{task_queue=~"pawl.*"}[5m])
+            rate(temporal_activity_schedule_to_start_latency_seconds_bucket{task_queue=~".*pawl.*"}[5m])
           )) > 5
           or
           histogram_quantile(0.95, sum by (task_queue, le) (
-            rate(temporal_workflow_task_schedule_to_start_latency_seconds_bucket{task_queue=~"pawl.*"}[5m])
+            rate(temporal_workflow_task_schedule_to_start_latency_seconds_bucket{task_queue=~".*pawl.*"}[5m])
           )) > 5
         for: 15m
         labels: { severity: warning }
@@ -78,7 +85,7 @@ groups:
       - alert: PawlWorkflowTasksFailing
         expr: |
           sum by (workflow_type) (
-            rate(temporal_workflow_task_execution_failed_total{task_queue=~"pawl.*"}[10m])
+            rate(temporal_workflow_task_execution_failed_total{task_queue=~".*pawl.*"}[10m])
           ) > 0
         for: 15m
         labels: { severity: critical }

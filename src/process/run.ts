@@ -46,6 +46,7 @@ async function createHost(
   signal: AbortSignal,
 ): Promise<Omit<Host, 'controlPlaneId' | 'notReady'>> {
   const metrics = createRegistry();
+  if (flags.shard) metrics.setDefaultLabels({ pawl_shard: flags.shard });
   const observe = countRequests(metrics);
   const access = ambientAccess(flags.kubeconfig);
   const limits = { qps: flags['k8s-client-qps'], burst: flags['k8s-client-burst'] };

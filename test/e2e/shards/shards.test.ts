@@ -40,6 +40,7 @@ test('each shard serves its own Kymas, and holds no others', async () => {
   expect(await servers(world)).toEqual({ real: 'pawl/b', one: 'pawl/a', two: 'pawl/a', three: 'pawl/b' });
   const series = await samplesOf(pawls.a.metricsUrl, 'lifecycle_mgr_kyma_state');
   expect(new Set(series.map((line) => /kyma_name="(\w+)"/.exec(line)[1]))).toEqual(new Set(['one', 'two']));
+  expect(series[0]).toContain('pawl_shard="a"');
   for (const shard of ['a', 'b']) {
     const { action } = await world.temporal.client.schedule.getHandle(`pawl-sweep-kyma.${shard}`).describe();
     expect(action.taskQueue).toBe(`${shard}.pawl`);
