@@ -32,6 +32,7 @@ async function queueFor(
 ): Promise<string> {
   if (!object || ref.kind !== 'kyma') return last;
   const shard = shardOf(object);
+  if (!shard && last === defaultQueue) return last;
   return (
     (await describeSchedule(client, 'kyma', shard))?.action.taskQueue ??
     (shard ? shardQueueOf(defaultQueue, shard) : last)

@@ -1,4 +1,8 @@
 // Which Kymas and Manifests a rollout reads, and how little of each it keeps.
+import { lifecycleManagerRuns } from '../../engine/lease.js';
+import { shardOf } from '../../engine/shards.js';
+import { defaultShardHasServed, lifecycleManagersShare } from '../../operations/kyma/rules/serving.js';
+import type { KymaDeps } from '../kyma/deps.js';
 import { isWorkload } from '../../lib/kube/health/types.js';
 import { isMeta } from '../../operations/kyma/rules/catalog.js';
 import {
@@ -18,6 +22,20 @@ import { withoutManagedFields } from '../../lib/kube/objects.js';
 export interface FleetSnapshot {
   kymas: Kyma[];
   manifests: Manifest[];
+}
+
+/** Lifecycle Manager obeys no rollout, so its Kymas are in none. It cannot run beside the default shard. */
+export async function servedByPawl(
+  { settings, leaseHolder }: Pick<KymaDeps, 'settings' | 'leaseHolder'>,
+  snapshot: FleetSnapshot,
+): Promise<FleetSnapshot> {
+  if (!settings.shard) return snapshot;
+  const holder = await leaseHolder();
+  const isPawls = (kyma: Kyma): boolean =>
+    shardOf(kyma)
+      ? !lifecycleManagerRuns(holder) || lifecycleManagersShare(kyma) !== 'all'
+      : holder?.program !== 'lifecycle-manager' && defaultShardHasServed(kyma);
+  return { ...snapshot, kymas: snapshot.kymas.filter(isPawls) };
 }
 
 export const kymasIn = (scope: string | undefined): Query<Kyma> => ({

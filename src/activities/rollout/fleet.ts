@@ -1,7 +1,4 @@
 // What a rollout reads of its clusters: their Kymas and Manifests, and now and then their workloads.
-import { lifecycleManagerRuns } from '../../engine/lease.js';
-import { shardOf } from '../../engine/shards.js';
-import { defaultShardHasServed, lifecycleManagersShare } from '../../operations/kyma/rules/serving.js';
 import { moduleNameOf } from '../../operations/kyma/rules/manifest.js';
 import { isInvalidRelease } from '../../operations/kyma/rules/module-status.js';
 import type { Pin, Release } from '../../operations/kyma/rules/types.js';
@@ -48,17 +45,6 @@ export class FleetReader {
         [undefined, each.metadata.namespace].includes(query?.options.namespace),
     );
     return { kymas, manifests };
-  }
-
-  /** Lifecycle Manager obeys no rollout, so its Kymas are in none. It cannot run beside the default shard. */
-  async servedByPawl(snapshot: FleetSnapshot): Promise<FleetSnapshot> {
-    if (!this.deps.settings.shard) return snapshot;
-    const holder = await this.deps.leaseHolder();
-    const isPawls = (kyma: KubeObject): boolean =>
-      shardOf(kyma)
-        ? !lifecycleManagerRuns(holder) || lifecycleManagersShare(kyma) !== 'all'
-        : holder?.program !== 'lifecycle-manager' && defaultShardHasServed(kyma);
-    return { ...snapshot, kymas: snapshot.kymas.filter(isPawls) };
   }
 
   /** What the release's tag stands for now. */

@@ -18,7 +18,7 @@ import type { RolloutStatus } from '../../operations/rollout/rules/types.js';
 import type { KymaDeps } from '../kyma/deps.js';
 import type { FleetReader } from './fleet.js';
 import { offeringOf } from './releases.js';
-import type { FleetSnapshot } from './fleet-snapshot.js';
+import { type FleetSnapshot, servedByPawl } from './fleet-snapshot.js';
 
 export interface Survey extends Partial<Outcome> {
   problem?: Failure;
@@ -80,17 +80,18 @@ async function unlessFlawed(
 
 /** Without a `snapshot`, the clusters are listed afresh. */
 export async function survey(
-  { settings }: Pick<KymaDeps, 'settings'>,
+  deps: Pick<KymaDeps, 'settings' | 'leaseHolder'>,
   rollout: RolloutInputs,
   fleet: FleetReader,
   { retried, snapshot, now = new Date() }: { retried?: boolean; snapshot?: FleetSnapshot; now?: Date } = {},
 ): Promise<Survey> {
+  const { settings } = deps;
   const { track, catalog, offer, record, gate } = rollout;
   const stored = record?.status;
   if (!rollout.rule) return {};
   if (!offer) return { status: stored && unoffered(stored, track, now.toISOString()) };
 
-  const { kymas, manifests } = await fleet.servedByPawl(snapshot ?? (await fleet.read(offer)));
+  const { kymas, manifests } = await servedByPawl(deps, snapshot ?? (await fleet.read(offer)));
   const before = membersOf(track, kymas, manifests, stored);
   const { revision, known, unread } = await offeringOf(rollout, offer, before, fleet, retried);
   const followed = follow(stored, before, newsIn(rollout, revision, now));

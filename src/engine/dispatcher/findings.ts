@@ -4,7 +4,7 @@ import type { Client } from '@temporalio/client';
 import { defaultPayloadConverter, fromPayloadsAtIndex } from '@temporalio/common';
 import { messageOf } from '../../lib/errors.js';
 import type { Logger } from '../../lib/log.js';
-import { sleepUnlessAborted } from '../../lib/timing.js';
+import { onAbort, sleepUnlessAborted } from '../../lib/timing.js';
 import type { Finding } from '../handler.js';
 import { dispatchQueueOf } from '../operation.js';
 
@@ -26,9 +26,12 @@ export async function serveFindings(
     log.debug({ error: messageOf(error) }, "could not take a sweep's findings");
 
   while (!signal.aborted) {
+    // The SDK never removes its listener, so each poll gets a signal of its own.
+    const poll = new AbortController();
+    const unsubscribe = onAbort(signal, () => poll.abort());
     try {
       const { taskToken, input } = await client.withDeadline(Date.now() + pollDeadlineMs, () =>
-        client.workflowService.pollActivityTaskQueue(request),
+        client.withAbortSignal(poll.signal, () => client.workflowService.pollActivityTaskQueue(request)),
       );
       if (taskToken.length === 0 || signal.aborted) continue;
       dispatchFindings(fromPayloadsAtIndex(defaultPayloadConverter, 0, input?.payloads))
@@ -37,6 +40,8 @@ export async function serveFindings(
     } catch (error) {
       failed(error);
       await sleepUnlessAborted(1000, signal);
+    } finally {
+      unsubscribe();
     }
   }
 }

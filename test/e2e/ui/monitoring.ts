@@ -29,7 +29,7 @@ export function namesIn(query: string) {
   const labelLists = /\{[^}]*\}|\b(?:by|on) \([^)]*\)/g;
   const bare = query.replace(/"[^"]*"|\[\w+\]/g, '');
   const words = (text: string) =>
-    (text.match(/\b[a-z_]\w*\b(?!\s*\()/g) ?? []).filter((word) => !['and', 'or'].includes(word));
+    (text.match(/\b[a-z_]\w*\b(?!\s*\()/g) ?? []).filter((word) => !['and', 'or', 'unless'].includes(word));
   return {
     metrics: words(bare.replace(labelLists, (list) => (list.startsWith('{') ? ' ' : '()'))),
     labels: words((bare.match(labelLists) ?? []).join(' ')),

@@ -197,7 +197,8 @@ test('every metric and label that the dashboard and the rules name is exported',
   const { samples, text } = await scrape(pawl);
   // These have a series only during trouble that this fleet does not have.
   const quiet = ['pawl_watcher_silent', 'lifecycle_mgr_self_signed_cert_not_renew'];
-  const addedByPrometheus = ['job', 'instance'];
+  // Prometheus adds two, and only a named shard has the third.
+  const absentHere = ['job', 'instance', 'pawl_shard'];
   const missing = [...dashboardQueries, ...rules.map(({ expr }) => expr)].flatMap((query) => {
     const { metrics, labels } = namesIn(query);
     expect(metrics).not.toEqual([]);
@@ -206,9 +207,7 @@ test('every metric and label that the dashboard and the rules name is exported',
     const found = samples.filter(({ name }) => metrics.includes(name));
     return [
       ...metrics.filter((name) => !found.some((sample) => sample.name === name)),
-      ...labels.filter(
-        (name) => !addedByPrometheus.includes(name) && !found.some((each) => name in each.labels),
-      ),
+      ...labels.filter((name) => !absentHere.includes(name) && !found.some((each) => name in each.labels)),
     ];
   });
   expect([...new Set(missing)]).toEqual([]);

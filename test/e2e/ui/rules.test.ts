@@ -69,6 +69,11 @@ const cases = {
   PawlOpenRunsUnread: [
     { why: 'the last reading ages', series: { [read]: steady(60) }, fires: {} },
     { why: 'no starter leads', series: {}, fires: {} },
+    {
+      why: "one shard's starters have gone",
+      series: { [read]: '0+60x40', [`${read}{pawl_shard="a"}`]: '0+60x5 stale' },
+      fires: { pawl_shard: 'a' },
+    },
     { why: 'read every minute', series: { [read]: '0+60x40' } },
     { why: 'a leader that has only just begun', series: { [read]: '0+60x28 0 0' } },
   ],
@@ -82,6 +87,14 @@ const cases = {
       why: "only another program's workers",
       series: { 'temporal_num_pollers{task_queue="x"}': steady(5) },
       fires: {},
+    },
+    {
+      why: "one shard's workers have gone",
+      series: {
+        'temporal_num_pollers{task_queue="pawl"}': steady(5),
+        'temporal_num_pollers{task_queue="a.pawl"}': '5+0x5 stale',
+      },
+      fires: { task_queue: 'a.pawl' },
     },
     { why: 'polling', series: { 'temporal_num_pollers{task_queue="pawl"}': steady(5) } },
   ],
