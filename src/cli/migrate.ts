@@ -5,14 +5,15 @@ import { isShardName, shardNameAdvice, shardOf } from '../engine/shards.js';
 import { PawlError, withContext } from '../lib/errors.js';
 import type { KubeClient, KubeObject } from '../lib/kube/types.js';
 import { controlPlaneNamespace } from '../operations/kyma/rules/names.js';
+import { manifestsShardAnnotation } from '../operations/kyma/rules/serving.js';
 import { confirm } from './confirm.js';
 import { type ClusterOptions, kubeconfigOption, openControlPlane } from './control-plane.js';
 import { addFilters, type Filter, isFiltered, parseAge, refuseObjectWithFilter } from './fleet/filters.js';
 import { matchesLabels } from './fleet/label-selector.js';
-import { listObjects, noSuchObject } from './fleet/objects.js';
+import { listObjects, noSuchObject, type Stored } from './fleet/objects.js';
 import { readFleet, type Sources } from './fleet/read.js';
 import { type Migration, moveBatch } from './migrate/batch.js';
-import { choose } from './migrate/choose.js';
+import { choose, isInTransit, type Move } from './migrate/choose.js';
 import { namesOf, placeOf, previewOf } from './migrate/preview.js';
 import { endRuns } from './migrate/runs.js';
 import { parseObjectName } from './object-name.js';
@@ -33,14 +34,23 @@ const batchSize = 100;
 
 function parseShard(name: string): string {
   if (isShardName(name)) return name;
-  throw new InvalidArgumentError(`A shard's name is ${shardNameAdvice}. For those two, use --back.`);
+  throw new InvalidArgumentError(`A shard's name is ${shardNameAdvice}.`);
 }
 
 function parsePercent(text: string): number {
   const percent = Number(text.replace(/%$/, ''));
-  if (percent > 0 && percent <= 100) return percent;
+  if (/^[\d.]+%?$/.test(text) && percent > 0 && percent <= 100) return percent;
   throw new InvalidArgumentError('Give a number above 0, and at most 100.');
 }
+
+function parseSettle(text: string): number {
+  const ms = parseAge(text);
+  if (ms > 0) return ms;
+  throw new InvalidArgumentError('It must be longer than 0.');
+}
+
+/** An expired Lease is anybody's to take. */
+const leavesRoom = (holder: Holder | undefined): boolean => holder?.program !== 'pawl' || holder.expired;
 
 /** All filters but these two are about runs. */
 const needsTemporal = (filter: Filter): boolean =>
@@ -50,6 +60,7 @@ async function matching(
   controlPlane: KubeClient,
   ref: ObjectRef | undefined,
   filter: Filter,
+  move: Move,
   sources?: Sources,
 ): Promise<KubeObject[]> {
   const { stored, failures } = await listObjects(controlPlane, ['kyma'], () => Promise.resolve(true));
@@ -58,36 +69,50 @@ async function matching(
     sources && needsTemporal(filter) ? await readFleet(sources, { ...filter, kind: ['kyma'] }) : undefined;
   if (fleet?.unreadable) throw new PawlError('Rejected', `cannot tell what matches: ${fleet.unreadable}`);
   const ids = ref ? new Set([workflowIdOf(ref)]) : fleet && new Set(fleet.rows.map(({ object }) => object));
+  const isChosen = ({ ref: each, object }: Stored): boolean =>
+    (ids?.has(workflowIdOf(each)) ?? true) && matchesLabels(filter.selector ?? [], object.metadata.labels);
+  // A move changes what filters match, so one that was interrupted could otherwise lose its Kymas.
   const found = stored
-    .filter((each) => ids?.has(workflowIdOf(each.ref)) ?? true)
-    .map(({ object }) => object)
-    .filter(({ metadata }) => matchesLabels(filter.selector ?? [], metadata.labels));
+    .filter((each) => isChosen(each) || (!ref && isInTransit(each.object, move)))
+    .map(({ object }) => object);
   if (ref && found.length === 0) throw noSuchObject(ref);
   return found;
 }
 
-async function moveAll(migration: Migration, kymas: KubeObject[]): Promise<void> {
+const lastShardOf = (kyma: KubeObject): string =>
+  shardOf(kyma) || (kyma.metadata.annotations?.[manifestsShardAnnotation] ?? '');
+
+async function moveAll(
+  migration: Migration,
+  kymas: KubeObject[],
+  checkLease: () => Promise<void>,
+): Promise<void> {
   let interrupted = false;
   const interrupt = (): void => {
     interrupted = true;
     console.error('Finishing the Kymas that are under way. Interrupt again to stop at once.');
   };
   process.once('SIGINT', interrupt);
-  const [left, unquiet] = [[...kymas], [] as KubeObject[]];
+  const left = [...kymas];
+  const [unquiet, leftOut]: [KubeObject[], KubeObject[]] = [[], []];
   const again = 'Run the same command again to go on';
   while (left.length > 0 && !interrupted) {
-    console.error(`${kymas.length - left.length} of ${kymas.length} done…`);
-    const batch = moveBatch(migration, left.splice(0, batchSize));
-    unquiet.push(
-      ...(await batch.catch((error: unknown) =>
-        Promise.reject(withContext(`the move stopped. ${again}`, error)),
-      )),
-    );
+    const batch = left.splice(0, batchSize);
+    console.error(`Moving ${kymas.length - left.length} of ${kymas.length}…`);
+    try {
+      await checkLease();
+      const outcome = await moveBatch(migration, batch);
+      unquiet.push(...outcome.unquiet);
+      leftOut.push(...outcome.leftOut);
+    } catch (error) {
+      throw withContext(`the move stopped. ${again}`, error);
+    }
   }
   process.off('SIGINT', interrupt);
-  console.log(
-    `Moved ${counted(kymas.length - left.length - unquiet.length, 'Kyma')} to ${placeOf(migration.shard, migration)}.`,
-  );
+  const moved = kymas.length - left.length - unquiet.length - leftOut.length;
+  console.log(`Moved ${counted(moved, 'Kyma')} to ${placeOf(migration.shard, migration)}.`);
+  if (leftOut.length > 0)
+    console.log(printable(`Left out, as they were held or deleted meanwhile: ${namesOf(leftOut)}`));
   const shortfalls = [
     unquiet.length > 0 &&
       `something keeps writing to these, so their move is not finished: ${namesOf(unquiet)}`,
@@ -110,12 +135,12 @@ async function migrate(
       });
   const runs = async (shard: string): Promise<boolean> => (await holderIn(shard))?.expired === false;
   const [shard, holder] = [options.to ?? '', await holderIn('')];
-  const move = { shard, besideLifecycleManager: holder?.program !== 'pawl' };
-  const choice = choose(await matching(controlPlane, ref, options, sources), move, options.percent);
+  const move = { shard, besideLifecycleManager: leavesRoom(holder) };
+  const choice = choose(await matching(controlPlane, ref, options, move, sources), move, options.percent);
   console.log(previewOf(choice, move, await runs(shard)));
   if (choice.moving.length === 0) return;
   if (!shard && move.besideLifecycleManager && !sources)
-    for (const origin of new Set(choice.moving.map(shardOf)))
+    for (const origin of new Set(choice.moving.map(lastShardOf)))
       if (origin && (await runs(origin)))
         throw new PawlError(
           'Unreachable',
@@ -131,7 +156,10 @@ async function migrate(
     },
     endRuns: sources && ((kymas: KubeObject[]) => endRuns(sources.client, kymas)),
   };
-  await moveAll(migration, choice.moving);
+  await moveAll(migration, choice.moving, async () => {
+    if (leavesRoom(await holderIn('')) !== move.besideLifecycleManager)
+      throw new PawlError('Conflict', "Lifecycle Manager's Lease has changed hands");
+  });
 }
 
 export function define(command: Command): void {
@@ -148,7 +176,7 @@ export function define(command: Command): void {
         '--settle <duration>',
         'how long a Kyma must go unwritten before Lifecycle Manager counts as stopped',
       )
-        .argParser(parseAge)
+        .argParser(parseSettle)
         .default(10_000, '10s'),
     )
     .option('--leader-election-namespace <name>', 'where the Leases are', controlPlaneNamespace)

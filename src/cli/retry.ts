@@ -4,6 +4,7 @@ import { holdOf } from '../engine/annotations.js';
 import { type Author, workflowIdOf, type ObjectRef } from '../engine/operation.js';
 import { processFlags } from '../engine/flags/process.js';
 import { lifecycleManager, shardOf, shardQueueOf } from '../engine/shards.js';
+import { hasPollers } from '../engine/temporal/pollers.js';
 import { describeSchedule } from '../engine/temporal/schedules.js';
 import type { KubeObject } from '../lib/kube/types.js';
 import { PawlError } from '../lib/errors.js';
@@ -69,6 +70,10 @@ export async function retry(
   const taskQueue = options.taskQueue ?? (await queueFor(client, ref, object, run?.taskQueue));
   const runId = await signalWithStart(client, taskQueue, ref, 'retry', { ...author, keepHold });
   const follow = `Follow it with: pawl status ${name}`;
+  if (object && shardOf(object) && !(await hasPollers(client, taskQueue))) {
+    const message = `Started a run for ${name}, but its shard ${shardOf(object)} has no worker. Start it, or use "pawl migrate".`;
+    return { outcome: 'given a run in a shard with no worker', message };
+  }
   return runId === run?.runId
     ? { outcome: 'told to retry now', message: `Told the run of ${name} to retry now. ${follow}` }
     : { outcome: 'given a new run', message: `Started a run for ${name}. ${follow}` };

@@ -42,15 +42,19 @@ export async function servedElsewhere(
 export async function takeManifests(deps: KymaDeps, ref: ObjectRef, kyma: Kyma): Promise<void> {
   const { controlPlane, store, settings } = deps;
   const { shard } = settings;
-  if ((kyma.metadata.annotations?.[manifestsShardAnnotation] ?? '') === shard) return;
+  const noted = kyma.metadata.annotations?.[manifestsShardAnnotation] ?? '';
+  // Lifecycle Manager may be the writer of a Kyma that is being deleted, so its note is neither kept nor believed.
+  if (noted === shard && !(shard && isDeleting(kyma))) return;
+  const note = async (value: string | null): Promise<unknown> =>
+    isDeleting(kyma) || annotate(controlPlane, kyma, { [manifestsShardAnnotation]: value }, 'pawl');
   const [manifests] = await Promise.all([store.everyManifest(ref), assertStillOwner()]);
+  // If this is cut short and the Kyma returns, its last shard must not take the Manifests for its own.
+  if (manifests.length > 0) await note('-');
   await mapLimited(manifests, 8, async (manifest) => {
     const changes = { [shardLabel]: shard || null, ...(isMoved(kyma) && skipLabelsFor(manifest, true)) };
     const labelled = await relabel(controlPlane, manifest, changes, 'pawl');
     // This waits until the cache has it.
     if (labelled) await store.recentManifests(ref, labelled);
   });
-  // Lifecycle Manager may be the writer of a Kyma that is being deleted.
-  if (!isDeleting(kyma))
-    await annotate(controlPlane, kyma, { [manifestsShardAnnotation]: shard || null }, 'pawl');
+  await note(shard || null);
 }

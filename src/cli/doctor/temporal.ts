@@ -102,7 +102,7 @@ async function checkPollers(
     if (live.length === 0) {
       return failed(
         `no worker has polled ${name} for ${type.toLowerCase()} tasks in the last ${formatAge(pollMaxAgeMs)}`,
-        'Start "pawl run" or "pawl worker" with this --task-queue. One that is running stops polling while Pawl does not hold the Lease, or while all its slots are taken.',
+        'Start "pawl run" or "pawl worker" with this --task-queue and --shard. One that is running stops polling while Pawl does not hold the Lease, or while all its slots are taken.',
       );
     }
     for (const { identity } of live) workers.add(identity);

@@ -1,8 +1,8 @@
 // Reads the fleet's state. Temporal's part is returned even if the control plane is down.
 import type { Client } from '@temporalio/client';
 import { type ObjectRef, workflowIdOf } from '../../engine/operation.js';
-import type { KubeClient } from '../../lib/kube/types.js';
-import { lifecycleManager } from '../../engine/shards.js';
+import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
+import { lifecycleManager, shardOf } from '../../engine/shards.js';
 import { describeSchedule } from '../../engine/temporal/schedules.js';
 import { messageOf } from '../../lib/errors.js';
 import { type Detail, detailOf } from './detail.js';
@@ -31,6 +31,12 @@ export interface StatusReport {
 export interface One {
   detail: Detail;
   unreadable?: string;
+}
+
+function adviceOn({ servedBy, nextAction }: Detail, object: KubeObject | undefined): string | undefined {
+  if (servedBy === lifecycleManager) return 'Pawl leaves it to Lifecycle Manager.';
+  const isStranded = servedBy === 'nobody' && object && shardOf(object);
+  return isStranded ? 'Start its shard, or move it with "pawl migrate".' : nextAction;
 }
 
 export const incompleteWarning = (unreadable: string): string =>
@@ -66,9 +72,9 @@ export async function readOne({ client, controlPlane }: Sources, ref: ObjectRef)
   const servers =
     object && ref.kind === 'kyma' ? await readServers(client, await controlPlane(), [object]) : undefined;
   const detail = withServer(detailOf(ref, object, run, progress), object ?? undefined, servers);
-  const isTheirs = detail.servedBy === lifecycleManager;
+  const nextAction = adviceOn(detail, object);
   return {
-    detail: isTheirs ? { ...detail, nextAction: 'Pawl leaves it to Lifecycle Manager.' } : detail,
+    detail: { ...detail, nextAction },
     unreadable,
   };
 }

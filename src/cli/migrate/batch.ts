@@ -9,13 +9,9 @@ import { keyOf } from '../../lib/kube/objects.js';
 import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
 import { versionsDigest } from '../../operations/kyma/rules/inputs.js';
 import { kymaKinds, labels } from '../../operations/kyma/rules/names.js';
-import {
-  lifecycleManagersShare,
-  manifestsShardAnnotation,
-  skipLabelsFor,
-} from '../../operations/kyma/rules/serving.js';
+import { manifestsShardAnnotation, skipLabelsFor } from '../../operations/kyma/rules/serving.js';
 import type { Kyma, Manifest } from '../../operations/kyma/rules/types.js';
-import type { Move } from './choose.js';
+import { type Move, whyLeftOut } from './choose.js';
 
 export interface Migration extends Move {
   controlPlane: KubeClient;
@@ -136,14 +132,17 @@ async function withinPawl({ controlPlane, shard }: Migration, kymas: KubeObject[
 
 async function toShard(migration: Migration, kymas: KubeObject[]): Promise<KubeObject[]> {
   const { controlPlane, shard } = migration;
-  const isPawls = (kyma: KubeObject): boolean => !!shardOf(kyma) && lifecycleManagersShare(kyma) !== 'all';
-  await changeAll(controlPlane, kymas.filter(isPawls), () => ({ [shardLabel]: shard }));
-  const theirs = kymas.filter((kyma) => !isPawls(kyma));
+  const isKeptAway = (object: KubeObject): boolean => Object.keys(skipLabelsFor(object, true)).length === 0;
+  const families = await familiesOf(controlPlane, kymas);
+  const pawls = kymas.filter((kyma, index) => shardOf(kyma) && families[index]?.every(isKeptAway));
+  await changeAll(controlPlane, pawls, () => ({ [shardLabel]: shard }));
+  const theirs = kymas.filter((kyma) => !pawls.includes(kyma));
   const keepAway = (live: KubeObject): Labels => skipLabelsFor(live, true);
   // Only a running Lifecycle Manager keeps a shard from a Kyma that has its label, and the skip label would end that.
   await changeAll(controlPlane, theirs, (live) => ({ ...keepAway(live), [shardLabel]: null }));
   return onceQuiet(migration, theirs, keepAway, (quiet) =>
-    finish(controlPlane, quiet, () => ({ [shardLabel]: shard })),
+    // Lifecycle Manager may have made Manifests, so the shard must label them all anew.
+    finish(controlPlane, quiet, () => ({ [shardLabel]: shard }), { [manifestsShardAnnotation]: null }),
   );
 }
 
@@ -159,8 +158,19 @@ async function back(migration: Migration, kymas: KubeObject[]): Promise<KubeObje
   return onceQuiet({ ...migration, lifecycleManagerRuns: false }, kymas, () => ({}), handOver);
 }
 
-/** Resolves with the Kymas that someone kept writing to. They are left in transit. */
-export function moveBatch(migration: Migration, kymas: KubeObject[]): Promise<KubeObject[]> {
-  if (!migration.besideLifecycleManager) return withinPawl(migration, kymas);
-  return (migration.shard ? toShard : back)(migration, kymas);
+export interface Outcome {
+  /** Someone kept writing to these, so they are still in transit. */
+  unquiet: KubeObject[];
+  /** These have been held or deleted since they were chosen. */
+  leftOut: KubeObject[];
+}
+
+export async function moveBatch(migration: Migration, chosen: KubeObject[]): Promise<Outcome> {
+  const read = await mapLimited(chosen, atOnce, (kyma) =>
+    migration.controlPlane.get(kyma, { metadataOnly: true }),
+  );
+  const kymas = read.filter((kyma): kyma is KubeObject => !!kyma && !whyLeftOut(kyma, migration));
+  const leftOut = chosen.filter((_, index) => !kymas.includes(read[index]!));
+  const move = !migration.besideLifecycleManager ? withinPawl : migration.shard ? toShard : back;
+  return { unquiet: kymas.length > 0 ? await move(migration, kymas) : [], leftOut };
 }

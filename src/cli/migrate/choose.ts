@@ -32,7 +32,7 @@ function hasArrived(kyma: KubeObject, move: Move): boolean {
   return shardOf(kyma) === move.shard && labelled && !isInTransit(kyma, move);
 }
 
-function whyLeftOut(kyma: KubeObject, move: Move): string | undefined {
+export function whyLeftOut(kyma: KubeObject, move: Move): string | undefined {
   if (!move.besideLifecycleManager || isInTransit(kyma, move)) return undefined;
   if (move.shard)
     return isDeleting(kyma) && !shardOf(kyma) ? 'Lifecycle Manager is deleting them' : undefined;
@@ -41,7 +41,7 @@ function whyLeftOut(kyma: KubeObject, move: Move): string | undefined {
   );
 }
 
-/** With `percent`, it moves as many as it takes for that share of the Kymas to have arrived. */
+/** With `percent`, it moves as many as it takes for that share of the Kymas to have arrived, and all in transit. */
 export function choose(kymas: KubeObject[], move: Move, percent = 100): Choice {
   const away = kymas.filter((kyma) => !hasArrived(kyma, move));
   const arrived = kymas.length - away.length;
@@ -55,7 +55,9 @@ export function choose(kymas: KubeObject[], move: Move, percent = 100): Choice {
     .sort((a, b) => (a.order < b.order ? -1 : 1));
   // Rounding hides that a product of fractions can come out a little over a whole number.
   const wanted = Math.ceil(Number(((kymas.length * percent) / 100).toFixed(6))) - arrived;
-  const moving = candidates.slice(0, Math.max(0, wanted)).map(({ kyma }) => kyma);
+  const moving = candidates
+    .map(({ kyma }) => kyma)
+    .filter((kyma, index) => index < wanted || isInTransit(kyma, move));
   const reasons = new Set(moving.length < wanted ? away.flatMap((kyma) => whyLeftOut(kyma, move) ?? []) : []);
   const leftOut = [...reasons].map((why) => ({
     why,

@@ -152,7 +152,9 @@ test('a Kyma that is still being written is not handed over, and the same comman
   ]);
   expect((await servers(world))[name]).toBe('nobody');
 
-  expect(await migrate(world, ...toPawl)).toContain('1 whose move is not finished');
+  expect(await migrate(world, '--served-by', 'lifecycle-manager', ...toPawl)).toContain(
+    '1 whose move is not finished',
+  );
   for (const kyma of Object.values(kymas))
     await kyma.moduleBecomes('app', { version: '2.0.0', state: 'Ready' });
   await settles(Object.keys(kymas));
@@ -175,8 +177,15 @@ test("a person's skip label means skip, and without any the Kyma is Lifecycle Ma
     servedBy: 'lifecycle-manager',
     unserved: expect.stringContaining('--to a'),
   });
+  // As if Lifecycle Manager had made this Manifest meanwhile.
+  const unlabelled = { [skipLabel]: null, 'pawl.dev/moved': null, 'pawl.dev/shard': null };
+  await client.patch(await kymas.k2.manifest('app'), { metadata: { labels: unlabelled } }, asUser);
   await migrate(world, ...toPawl);
   await settles(['k2']);
+  expect((await kymas.k2.manifest('app')).metadata.labels).toMatchObject({
+    [skipLabel]: 'true',
+    'pawl.dev/shard': 'a',
+  });
 });
 
 test("Lifecycle Manager deletes even a moved Kyma, so Pawl removes only that Kyma's modules", async () => {

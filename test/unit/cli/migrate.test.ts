@@ -54,6 +54,7 @@ test('a share counts those that have arrived, and an unfinished move comes first
   fleet[3].metadata.labels = { ...moved, ...inA };
   fleet[7].metadata.labels = moved;
   expect(choose(fleet, beside('a'), 20)).toEqual({ moving: [fleet[7]], arrived: 1, leftOut: [] });
+  expect(choose(fleet, beside('a'), 1).moving).toEqual([fleet[7]]);
   expect(choose(fleet, beside('b'), 90).moving).not.toContain(fleet[3]);
 });
 

@@ -8,7 +8,7 @@ import { labels } from './names.js';
 /** Says that the skip label beside it is there to keep Lifecycle Manager away, and means nothing to Pawl. */
 export const movedLabel = 'pawl.dev/moved';
 
-/** On a Kyma: the shard that its Manifests are labelled for, or `lifecycle-manager` after a move back. */
+/** On a Kyma: the shard that its Manifests are labelled for, `-` while that changes, or `lifecycle-manager` after a move back. */
 export const manifestsShardAnnotation = 'pawl.dev/manifests-shard';
 
 export const isMoved = ({ metadata }: KubeObject): boolean => metadata.labels?.[movedLabel] !== undefined;
