@@ -37,6 +37,8 @@ export async function standInDocker(programs: Programs, dir: string, registryPor
   await writeFile(join(dir, 'policy.json'), '{"default": [{"type": "insecureAcceptAnything"}]}');
   const docker = join(dir, 'docker');
   const script = `#!/bin/bash
+    # Tests point this at nothing, which buildah refuses.
+    unset DOCKER_CONFIG
     # buildah runs itself again with an empty environment, so its libraries must be where the system's are.
     libraries='mount -t overlay -o lowerdir=/usr/lib:${programs.debian}/usr/lib libraries /usr/lib && exec "$@"'
     buildah=(unshare --mount sh -c "$libraries" sh buildah --root ${dir}/storage --runroot ${dir}/run --storage-driver overlay)
