@@ -15,7 +15,7 @@ export default defineConfig({
     maxWorkers: Math.max(2, Math.floor(availableParallelism() / 2)),
     maxConcurrency: 8,
     // A credential helper in the developer's own Docker configuration could reach a cloud too.
-    env: { ...noCloud, DOCKER_CONFIG: '/dev/null' },
+    env: { ...noCloud, DOCKER_CONFIG: '/nonexistent' },
     setupFiles: ['test/support/explain-failures.ts'],
     projects: [
       {
