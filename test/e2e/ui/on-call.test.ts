@@ -124,7 +124,7 @@ test('operations and steps are counted, under labels that name no object or modu
     ).toBe(await count('WorkflowType="kyma" AND ExecutionStatus="Completed"')),
   );
   expect(sum('pawl_step_duration_seconds_count', { kind, step: 'module:apply' })).toBe(3);
-  expect(sum('pawl_step_duration_seconds_sum', { kind, step: 'module:apply' })).toBeGreaterThan(0);
+  expect(sum('pawl_step_duration_seconds_sum', { kind, step: 'module:write' })).toBeGreaterThan(0);
   expect(sum('pawl_step_failures_total', { step: 'module:ready', error_class: 'ModuleUnhealthy' })).not.toBe(
     0,
   );
