@@ -172,11 +172,11 @@ class ModuleBranch {
     const { module } = this;
     return [
       !!module.apply &&
-        this.step(applyStep, `apply (${module.apply})`, async ({ work, advance }) => {
-          // A signal ends a wait at once, but must let the first attempt have its turn.
-          if (this.applied || (await this.establish(work)).done) return;
-          await advance((again) => this.establish(again));
-        }),
+        this.step(
+          applyStep,
+          `apply (${module.apply})`,
+          async ({ advance }) => this.applied ?? advance((work) => this.establish(work)),
+        ),
       !!module.prune &&
         this.step(
           'prune',

@@ -67,7 +67,8 @@ export function contextFor<A, W>(
     async advance(attempt, { timeoutMs = Infinity } = {}): Promise<void> {
       const deadline = Date.parse(record.waitingSince ?? now()) + timeoutMs;
       for (let round = 1, pauseMs = 0; ; round++) {
-        await pause(pauseMs);
+        // Otherwise signals that come faster than a plan is made would keep the first attempt from ever starting.
+        if (round > 1) await pause(pauseMs);
         const result = await attempt(workActivities<A>(record.name));
         if (result.done) return stopWaiting(record);
         if (Date.now() >= deadline) throw timedOut(timeoutMs, result.waitingFor);

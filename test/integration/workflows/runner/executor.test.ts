@@ -63,6 +63,11 @@ test.concurrent.each([
     want: { done: true, replan: 'a', states: 'Succeeded Succeeded' },
   },
   {
+    why: 'work that advances has its first attempt, though another plan is due',
+    script: [step('a', 'replan'), step('b', 'advance', { after: ['a'] })],
+    want: { done: true, replan: 'a', states: 'Succeeded Succeeded' },
+  },
+  {
     why: 'enough failures ask for another plan, and the error stays',
     script: [step('a', 'fail')],
     options: { replanAfterFailures: 2 },

@@ -17,6 +17,7 @@ const acts = {
   stale: () => Promise.reject(stalePlan('changed')),
   replan: async ({ replan }) => replan(),
   wait: ({ sleepUntil }) => sleepUntil(undefined, 'a signal'),
+  advance: ({ advance }) => advance(async () => ({ done: true })),
   hang: () => condition(() => false),
 };
 
