@@ -25,6 +25,10 @@ export function parseDuration(text: string): number | undefined {
   return toWholeNanoseconds(text.startsWith('-') && ms > 0 ? -ms : ms);
 }
 
+/** For Pawl's own settings, which may begin with days of 24 hours: `2d`, `1d12h`. Others' stay Go's. */
+export const parseDurationWithDays = (text: string): number | undefined =>
+  parseDuration(text.replace(/^(\d+(?:\.\d+)?)d/, (_, days: string) => `${(Number(days) * 24).toFixed(9)}h`));
+
 /** As Go prints a duration, and so as Kubernetes stores one: `1h30m0s`, `1.5s`, `100ms`. */
 export function formatDuration(ms: number): string {
   if (ms < 0) return `-${formatDuration(-ms)}`;

@@ -3,7 +3,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { ObjectRef, OperationKind } from '../../engine/operation.js';
 import { operationKinds } from '../../operations/index.js';
 import type { KubeObject } from '../../lib/kube/types.js';
-import { parseDuration } from '../../lib/duration.js';
+import { parseDurationWithDays } from '../../lib/duration.js';
 import { matchesLabels, parseLabelSelector, type Requirement } from './label-selector.js';
 import { rowStates } from './rows.js';
 import type { Row, RowState } from './types.js';
@@ -40,9 +40,8 @@ const among = <T extends string>(choices: T[]): ((text: string, earlier?: T[]) =
 const like = (pattern: RegExp, advice: string): ((text: string, earlier?: string[]) => string[]) =>
   listOf((item) => pattern.exec(item)?.[0], advice);
 
-/** Go's durations, and days as well, because the listing shows them. */
 export function parseAge(text: string): number {
-  const ms = parseDuration(text.replace(/^(\d+)d/, (_, days: string) => `${Number(days) * 24}h`));
+  const ms = parseDurationWithDays(text);
   if (ms === undefined || ms < 0) throw new InvalidArgumentError('Write it like 90s, 10m, 1h30m or 2d.');
   return ms;
 }

@@ -13,7 +13,7 @@ import {
   validateFlags,
 } from '../../../src/process/flags/index.js';
 import { flagsByName, tables } from '../../../src/process/flags/tables.js';
-import { formatDuration, parseDuration } from '../../../src/lib/duration.js';
+import { formatDuration, parseDuration, parseDurationWithDays } from '../../../src/lib/duration.js';
 
 const seeded = { seed: 7, numRuns: 300 };
 const parse = (line) => parseFlags(line.split(' ').filter(Boolean));
@@ -41,6 +41,17 @@ describe('durations', () => {
     '"%s" is not one',
     (text) => expect(parseDuration(text)).toBeUndefined(),
   );
+
+  test.each([
+    ['2d', 172_800_000],
+    ['1d12h', 129_600_000],
+    ['0.1d', 8_640_000],
+    ['90s', 90_000],
+    ['1h2d', undefined],
+    ['d', undefined],
+    ['-1d', undefined],
+    ['999999d', undefined],
+  ])('with days, %s is %s ms', (text, ms) => expect(parseDurationWithDays(text)).toBe(ms));
 
   test('what is printed reads back the same', () => {
     fc.assert(
