@@ -62,7 +62,7 @@ export async function dropStale(
 export const recordPruned = (store: KymaStore, manifest: Manifest, more?: object): Promise<Manifest> =>
   store.record(
     manifest,
-    { ...more, upgrading: undefined, releasing: undefined },
+    { ...more, upgrading: undefined, releasing: undefined, replacing: undefined },
     { [annotations.syncedRef]: recordOf(manifest)?.layer ?? '' },
   );
 

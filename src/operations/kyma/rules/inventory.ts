@@ -37,6 +37,8 @@ const recordSchema = z.object({
   since: z.number().optional(),
   /** The highest version written before `version`. After a rollback it is higher than `version`. */
   highest: z.string().optional(),
+  /** Earlier versions whose objects may still be there, until `version` has been applied and pruned. */
+  replacing: z.array(z.string()).optional(),
   /** The release that still runs, kept while the Manifest names one that has not passed its dry run. */
   running: z
     .custom<ReleaseSpec>((value) => !!(value as Partial<ReleaseSpec> | null)?.install?.source)
@@ -67,6 +69,16 @@ export type InventoryRecord = z.infer<typeof recordSchema>;
 export function recordOf(manifest: KubeObject): InventoryRecord | undefined {
   const record = readRecord(manifest, recordAnnotation, recordSchema);
   return record?.uid === manifest.metadata.uid ? record : undefined;
+}
+
+/** The record's `replacing` once the writes of `next` begin. */
+export function replacedBy(
+  next: string | undefined,
+  record: InventoryRecord | undefined,
+): string[] | undefined {
+  const { replacing = [], version } = record ?? {};
+  const earlier = [...replacing, ...(version ? [version] : [])].filter((each) => each !== next);
+  return earlier.length > 0 ? earlier : undefined;
 }
 
 export const shortKeyOf = (id: ObjectId): string => digestOf(keyOf(id), 10);
