@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { freezeId } from '../operations/rollout/rules/types.js';
+import { freezeOf } from '../operations/rollout/rules/freeze.js';
 import { isConflict } from '../lib/kube/errors.js';
 import type { KubeObject } from '../lib/kube/types.js';
 import { type ClusterOptions, kubeconfigOption, openControlPlane } from './control-plane.js';
@@ -15,10 +16,11 @@ export const reasonOption = (): Option =>
     return text;
   });
 
-export function describeFreeze({ metadata, data }: KubeObject): string {
-  const { by = 'someone', reason } = (data ?? {}) as Record<string, string | undefined>;
+export function describeFreeze(stored: KubeObject): string {
+  const { by = 'someone', reason, since, allWrites } = freezeOf(stored);
   const why = reason ? ` (${reason})` : '';
-  return `Frozen by ${by} since ${metadata.creationTimestamp}${why}: no version changes until "pawl unfreeze".`;
+  const effect = allWrites ? 'no writes, not even repairs,' : 'no version changes';
+  return `Frozen by ${by} since ${since}${why}: ${effect} until "pawl unfreeze".`;
 }
 
 async function freeze(options: ClusterOptions & { reason?: string }): Promise<void> {

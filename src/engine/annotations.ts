@@ -2,7 +2,7 @@
 // unknown status fields, and they are what lets an empty Temporal carry on from Kubernetes alone.
 import { z } from 'zod';
 import type { KubeObject } from '../lib/kube/types.js';
-import type { SpecDigests } from './operation.js';
+import type { HoldTerms, SpecDigests } from './operation.js';
 
 export const annotationKeys = { converged: 'pawl.dev/converged', hold: 'pawl.dev/hold' } as const;
 
@@ -23,10 +23,12 @@ const hold = z.object({
   specs: z.record(z.string(), z.string()),
   deleting: z.boolean(),
   since: z.string(),
-  /** The cancelled run. Signals are lost on it until it has closed. */
+  /** The cancelled run, or empty if there was none. Signals are lost on it until it has closed. */
   runId: z.string(),
   by: z.string().optional(),
   reason: z.string().optional(),
+  explicit: z.boolean().optional(),
+  until: z.iso.datetime().optional(),
   /** When the first of the object's certificates expires. */
   certificateExpiresAt: z.iso.datetime().optional(),
 });
@@ -58,10 +60,22 @@ export function holdOf(object: KubeObject): Hold | undefined {
   );
 }
 
-/** A spec that was unreadable then or is now proves nothing, so it releases nothing. */
+export const termsOf = ({ by, reason, explicit, until }: HoldTerms): HoldTerms => ({
+  by,
+  reason,
+  explicit,
+  until,
+});
+
+/** It still holds until a run has removed it. */
+export const hasExpired = ({ until }: HoldTerms, nowMs: number): boolean =>
+  until !== undefined && Date.parse(until) <= nowMs;
+
+/** An edit or a deletion releases only a cancel's hold. A spec that is unknown then or now proves nothing. */
 export const releasesHold = (held: Hold, specs: SpecDigests, deleting: boolean): boolean =>
-  held.deleting !== deleting ||
-  Object.entries(specs).some(([where, digest]) => (held.specs[where] ?? digest) !== digest);
+  !held.explicit &&
+  (held.deleting !== deleting ||
+    Object.entries(specs).some(([where, digest]) => (held.specs[where] ?? digest) !== digest));
 
 export type Staleness = 'unconverged' | 'changed' | 'due';
 

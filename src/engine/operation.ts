@@ -82,6 +82,14 @@ export interface Author {
   reason?: string;
 }
 
+/** Who holds an object, why, and what ends the hold besides a retry. */
+export interface HoldTerms extends Author {
+  /** It comes from `pawl hold`, so neither an edit nor a deletion releases it. */
+  explicit?: boolean;
+  /** When it ends by itself. */
+  until?: string;
+}
+
 /** What a signal may carry. */
 export interface Order extends Author {
   /** With `retry`: its sender knew of no hold, so one that has come since stays. */
@@ -119,7 +127,7 @@ export interface Progress {
   /** What a person can do about it. */
   nextAction?: string;
   /** While it is held. */
-  cancelled?: Author;
+  cancelled?: HoldTerms;
   /** How many times this run has planned. */
   passes: number;
   /** Facts about the object worth showing beside its steps. */

@@ -1,5 +1,5 @@
 // Joins Temporal's runs with the control plane's objects. The state comes from an open run, else annotations.
-import { convergedOf, holdOf } from '../../engine/annotations.js';
+import { convergedOf, holdOf, termsOf } from '../../engine/annotations.js';
 import { workflowIdOf, type ObjectRef } from '../../engine/operation.js';
 import type { KubeObject } from '../../lib/kube/types.js';
 import { causeIdOf } from './causes.js';
@@ -45,10 +45,9 @@ export function rowOf(ref: ObjectRef, object: KubeObject | undefined, run: Run |
   // A held object's parked run starts as Running like any other, which must not make it look busy.
   const parking = hold && (run?.state ?? 'Running') === 'Running';
   const work = object && (parking || !run?.open) ? idleState(ref, object) : runningState(ref, run);
-  const { by, reason } = hold ?? {};
   return {
     ...{ object: workflowIdOf(ref), kind: ref.kind, status, ...work },
-    cancelled: by || reason ? { by, reason } : undefined,
+    cancelled: hold && (hold.by || hold.reason || hold.explicit) ? termsOf(hold) : undefined,
     watcherSilentSince: object && locationOf(ref.kind)?.watcherSilentSince?.(object),
   };
 }

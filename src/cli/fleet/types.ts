@@ -1,4 +1,4 @@
-import type { Author, OperationKind, OperationState } from '../../engine/operation.js';
+import type { HoldTerms, OperationKind, OperationState } from '../../engine/operation.js';
 
 /** `Pending` needs a run that no worker has begun. `Skipped` has the skip label, is Lifecycle Manager's, or is a paused package. */
 export type RowState = OperationState | 'Pending' | 'Skipped';
@@ -16,8 +16,8 @@ export interface Row {
   /** The same for failures that differ only in names, addresses and IDs. */
   cause?: string;
   since?: string;
-  /** Who cancelled a held object's run, and why. */
-  cancelled?: Author;
+  /** Who holds it, why and until when. */
+  cancelled?: HoldTerms;
   watcherSilentSince?: string;
   /** For a Kyma: `pawl`, `pawl/<shard>`, `lifecycle-manager`, `nobody` or `unknown`. */
   servedBy?: string;

@@ -1,0 +1,33 @@
+// `pawl pin` keeps one module of one Kyma at its version. The pin is an annotation of the control plane's Kyma,
+// which tenants cannot edit.
+import { z } from 'zod';
+import { parseRecord } from '../../../engine/annotations.js';
+import type { KubeObject } from '../../../lib/kube/types.js';
+
+const prefix = 'pin.pawl.dev/';
+
+const pinSchema = z.object({
+  /** The revision that was installed. It counts only if the module is installed anew. */
+  version: z.string().optional(),
+  since: z.string().optional(),
+  by: z.string().optional(),
+  reason: z.string().optional(),
+});
+
+export type ModulePin = z.infer<typeof pinSchema>;
+
+export const pinKey = (module: string): string => prefix + module;
+
+/** A pin that somebody garbled, or wrote by hand, still pins. */
+export function modulePinOf({ metadata }: KubeObject, module: string): ModulePin | undefined {
+  const text = metadata.annotations?.[pinKey(module)];
+  return text === undefined ? undefined : (parseRecord(text, pinSchema) ?? {});
+}
+
+/** All of a Kyma's pins, in the order of their modules. */
+export const modulePinsOn = (kyma: KubeObject): (ModulePin & { module: string })[] =>
+  Object.keys(kyma.metadata.annotations ?? {})
+    .filter((key) => key.startsWith(prefix))
+    .map((key) => key.slice(prefix.length))
+    .sort()
+    .map((module) => ({ module, ...modulePinOf(kyma, module) }));
