@@ -10,7 +10,7 @@ import { latestRun, type Run, runOf } from './fleet/runs.js';
 import { readEvents } from './history/events.js';
 import { chainsOf, operationOf, type RunEvents } from './history/operations.js';
 import { renderHistory } from './history/render.js';
-import { objectHelp, parseObjectName } from './object-name.js';
+import { takeObject } from './object-name.js';
 import { outputOption, type OutputOptions } from './output.js';
 import { withTemporal } from './temporal.js';
 import { printableJson } from './terminal.js';
@@ -28,7 +28,7 @@ function parseLimit(text: string): number {
 
 async function listRuns(client: Client, ref: ObjectRef): Promise<Run[]> {
   const runs = new Map<string, Run>();
-  // No escaping is needed, because parseObjectName allows no character that is special in a query.
+  // No escaping is needed, because an object's name has no character that is special in a query.
   const query = `WorkflowId = "${workflowIdOf(ref)}"`;
   for await (const info of client.workflow.list({ query, pageSize: mostRuns })) {
     if (runs.set(info.runId, runOf(ref, info)).size >= mostRuns) break;
@@ -73,8 +73,7 @@ async function history(
 }
 
 export function define(command: Command): void {
-  command
-    .argument('<object>', objectHelp, parseObjectName)
+  takeObject(command, '<object>')
     .option('--limit <n>', 'how many of the latest operations', parseLimit, 20)
     .addOption(outputOption())
     .addOption(kubeconfigOption())

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { dump } from 'js-yaml';
 import type { ObjectRef } from '../engine/operation.js';
-import { idPatternOf, parseObjectId } from '../operations/index.js';
+import { idPatternOf } from '../operations/index.js';
 import {
   clustersKey,
   isAnswered,
@@ -25,17 +25,12 @@ import { formatDuration, parseDuration } from '../lib/duration.js';
 import { errorClasses } from '../lib/error-classes.js';
 import { classOf, PawlError, withContext } from '../lib/errors.js';
 import { kubeconfigOption, openControlPlane, type ClusterOptions } from './control-plane.js';
+import { takeObject } from './object-name.js';
 
 interface Options extends ClusterOptions {
   /** In milliseconds, as is `timeout`. */
   expiration: number;
   timeout: number;
-}
-
-function parseShoot(text: string): ObjectRef {
-  const ref = parseObjectId(text);
-  if (ref?.kind !== 'shoot') throw new InvalidArgumentError(`Expected ${idPatternOf('shoot')}.`);
-  return ref;
 }
 
 function durationOption(flag: string, help: string, seconds: typeof validitySeconds): Option {
@@ -111,8 +106,7 @@ async function printKubeconfig(shoot: ObjectRef, options: Options): Promise<void
 }
 
 export function define(command: Command): void {
-  command
-    .argument('<object>', idPatternOf('shoot'), parseShoot)
+  takeObject(command, '<object>', `${idPatternOf('shoot')}, or its name if that is unique`, ['shoot'])
     .addOption(durationOption('--expiration', 'how long it works', validitySeconds))
     .addOption(durationOption('--timeout', 'how long to wait for it', { least: 1, usual: 30, most: 600 }))
     .addOption(kubeconfigOption())

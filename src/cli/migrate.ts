@@ -16,7 +16,7 @@ import { type Migration, moveBatch } from './migrate/batch.js';
 import { choose, isInTransit, type Move } from './migrate/choose.js';
 import { namesOf, placeOf, previewOf } from './migrate/preview.js';
 import { endRuns } from './migrate/runs.js';
-import { parseObjectName } from './object-name.js';
+import { objectHelp, takeObject } from './object-name.js';
 import { temporalAnswers, withTemporal } from './temporal.js';
 import { counted, printable } from './terminal.js';
 
@@ -163,8 +163,7 @@ async function migrate(
 }
 
 export function define(command: Command): void {
-  command
-    .argument('[object]', 'one Kyma, as kyma/<namespace>/<name>; or give filters', parseObjectName)
+  takeObject(command, '[object]', `one Kyma, ${objectHelp}; or give filters`, ['kyma'])
     .addOption(
       new Option('--to <shard>', 'the shard to move them to').argParser(parseShard).conflicts('back'),
     )
@@ -184,8 +183,7 @@ export function define(command: Command): void {
   addFilters(command).action(async (ref: ObjectRef | undefined, options: MigrateOptions) => {
     refuseObjectWithFilter(command, ref, options);
     if (!options.to && !options.back) command.error('error: give --to <shard> or --back');
-    if ((ref ? [ref.kind] : (options.kind ?? [])).some((kind) => kind !== 'kyma'))
-      command.error('error: only Kymas can be moved');
+    if (options.kind?.some((kind) => kind !== 'kyma')) command.error('error: only Kymas can be moved');
     const withRuns = needsTemporal(options) || (options.back && (await temporalAnswers()));
     return withRuns
       ? withTemporal(options, (sources) => migrate(ref, options, sources))

@@ -2,10 +2,12 @@ import { type Command, Option } from 'commander';
 import type { ProposedVersion } from '../operations/rollout/rules/preview/proposal.js';
 import type { Preview } from '../operations/rollout/rules/preview/types.js';
 import { type Flags, parseFlags, UsageError } from '../process/flags/index.js';
+import { workflowIdOf } from '../engine/operation.js';
 import { PawlError } from '../lib/errors.js';
+import { groupsOf } from '../lib/groups.js';
 import { kubeconfigOption, openControlPlane } from './control-plane.js';
 import { type Filter, isFiltered } from './fleet/filters.js';
-import { parseObjectName } from './object-name.js';
+import { type ObjectName, readObjectName, resolveObjectName } from './object-name.js';
 import { readEntries } from './plan/files.js';
 import { addFleetFilters, assertAnswerable } from './plan/fleet/filters.js';
 import { jsonOption, sampleOption } from './plan/options.js';
@@ -22,7 +24,7 @@ interface PlanOptions extends RolloutOptions, Filter {
   output?: 'json';
 }
 
-const targetHelp = 'kyma/<namespace>/<name>, or <module>[/<channel>]@<version>';
+const targetHelp = 'a Kyma, or <module>[/<channel>]@<version>';
 
 function parseVersion(text: string, namespace: string): ProposedVersion {
   const [, module, channel, version] = /^([^/@]+)(?:\/([^/@]+))?@([^/@]+)$/.exec(text) ?? [];
@@ -34,7 +36,7 @@ function parseVersion(text: string, namespace: string): ProposedVersion {
 function parseWords(
   words: string[],
   options: PlanOptions,
-): Pick<Question, 'clusters' | 'versions' | 'flags'> {
+): Pick<Question, 'versions' | 'flags'> & { clusters: ObjectName[] } {
   const { all, namespace, filename } = options;
   const dash = words.findIndex((word) => word.startsWith('-'));
   const targets = [...new Set(dash < 0 ? words : words.slice(0, dash))];
@@ -47,9 +49,13 @@ function parseWords(
   else if (isFiltered(options)) throw new UsageError('filters need --all');
   else if (targets.length === 0 && !filename)
     throw new UsageError(`say what to plan: ${targetHelp}, -f <file> or --all`);
-  const isCluster = (word: string): boolean => word.startsWith('kyma/') && !word.includes('@');
+  const isCluster = (word: string): boolean => !word.includes('@');
   const versions = targets.filter((word) => !isCluster(word)).map((word) => parseVersion(word, namespace));
-  return { clusters: targets.filter(isCluster).map(parseObjectName), versions, flags };
+  return {
+    clusters: targets.filter(isCluster).map((word) => readObjectName(word, ['kyma'])),
+    versions,
+    flags,
+  };
 }
 
 /** Returns why the command should fail. Unreachable clusters in a sample are fine if others answered. */
@@ -72,7 +78,12 @@ async function plan(words: string[], options: PlanOptions, command: Command): Pr
   }
   const entries = (await Promise.all(filename.map((file) => readEntries(file, namespace)))).flat();
   const { preview } = await import('./plan/preview.js');
-  const found = await preview(openControlPlane(options), { ...asked, entries, sample });
+  const client = openControlPlane(options);
+  const refs = await Promise.all(
+    asked.clusters.map((name) => resolveObjectName(name, () => client, ['kyma'])),
+  );
+  const clusters = groupsOf(refs, workflowIdOf).map(([ref]) => ref);
+  const found = await preview(client, { ...asked, clusters, entries, sample });
   console.log(output ? printableJson(found) : renderPreview(found));
   const fault = faultIn(found, asked.clusters.length === 0);
   if (fault) throw new PawlError('Refused', fault);

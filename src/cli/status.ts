@@ -5,7 +5,7 @@ import { addFilters, type Filter, isFiltered, refuseObjectWithFilter } from './f
 import { incompleteWarning, readFleet, readOne, type Sources } from './fleet/read.js';
 import { causesView, detailView, listView, type View } from './fleet/views.js';
 import { watch } from './fleet/watch.js';
-import { objectHelp, parseObjectName } from './object-name.js';
+import { objectHelp, takeObject } from './object-name.js';
 import { outputOption, type OutputOptions } from './output.js';
 import { withFreshDeadline, withTemporal } from './temporal.js';
 import { printable, printableJson } from './terminal.js';
@@ -40,8 +40,7 @@ function status(sources: Sources, ref: ObjectRef | undefined, options: StatusOpt
 }
 
 export function define(command: Command): void {
-  command
-    .argument('[object]', `show this one's steps; ${objectHelp}`, parseObjectName)
+  takeObject(command, '[object]', `show this one's steps and modules; ${objectHelp}`)
     .option('--by-cause', 'show only the failures, one entry for each cause')
     .option('-w, --watch', 'keep it up to date; in a pipe, print each change')
     .addOption(outputOption())

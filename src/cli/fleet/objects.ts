@@ -1,7 +1,7 @@
 import { idOf } from '../../lib/kube/objects.js';
 import { workflowIdOf, type ObjectRef, type OperationKind } from '../../engine/operation.js';
 import { ignoreAbsent, isForbidden } from '../../lib/kube/errors.js';
-import type { Kind, KubeClient, KubeObject } from '../../lib/kube/types.js';
+import type { Kind, KubeClient, KubeObject, ListOptions } from '../../lib/kube/types.js';
 import { PawlError, withContext } from '../../lib/errors.js';
 import { locationOf } from './locations.js';
 import type { ResourceLocation } from '../../engine/location.js';
@@ -27,15 +27,28 @@ async function listKind(
   return (await objects.catch(ignoreAbsent)) ?? [];
 }
 
-async function listLocation(client: KubeClient, kind: OperationKind, isExcused: Excuse): Promise<Stored[]> {
+type Narrowing = Pick<ListOptions, 'name' | 'metadataOnly'>;
+
+/** A kind whose objects are stored under other names cannot be narrowed by name. */
+const narrowed = (location: ResourceLocation, { name, metadataOnly }: Narrowing): ResourceLocation => ({
+  ...location,
+  list: { name: location.names ? undefined : name, metadataOnly, ...location.list },
+});
+
+async function listLocation(
+  client: KubeClient,
+  kind: OperationKind,
+  isExcused: Excuse,
+  narrowing: Narrowing,
+): Promise<Stored[]> {
   const location = locationOf(kind);
   if (!location) return [];
-  const objects = await Promise.all(location.kinds.map((stored) => listKind(client, stored, location))).catch(
-    async (error: unknown) => {
-      if (isForbidden(error) && (await isExcused(kind, location))) return [];
-      throw error;
-    },
-  );
+  const objects = await Promise.all(
+    location.kinds.map((stored) => listKind(client, stored, narrowed(location, narrowing))),
+  ).catch(async (error: unknown) => {
+    if (isForbidden(error) && (await isExcused(kind, location))) return [];
+    throw error;
+  });
   return objects
     .flat()
     .filter((object) => location.includes?.(object) ?? true)
@@ -54,11 +67,14 @@ export async function listObjects(
   client: KubeClient,
   named: OperationKind[] | undefined,
   isSwept: (kind: OperationKind) => Promise<boolean>,
+  narrowing: Narrowing = {},
 ): Promise<{ stored: Stored[]; failures: unknown[] }> {
   const kinds = named ?? operationKinds;
   const isExcused: Excuse = async (kind, { optional }) =>
     !named && (optional === 'unless-swept' ? !(await isSwept(kind)) : !!optional);
-  const results = await Promise.allSettled(kinds.map((kind) => listLocation(client, kind, isExcused)));
+  const results = await Promise.allSettled(
+    kinds.map((kind) => listLocation(client, kind, isExcused, narrowing)),
+  );
   return {
     stored: results.flatMap((result) => (result.status === 'fulfilled' ? result.value : [])),
     failures: results.flatMap((result) => (result.status === 'rejected' ? [result.reason as unknown] : [])),

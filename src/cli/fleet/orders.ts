@@ -8,7 +8,7 @@ import { confirm } from '../confirm.js';
 import { type ClusterOptions, kubeconfigOption } from '../control-plane.js';
 import { reasonOption } from '../freeze.js';
 import { callerName } from '../identity.js';
-import { objectHelp, parseObjectName } from '../object-name.js';
+import { objectHelp, takeObject } from '../object-name.js';
 import { withFreshDeadline, withTemporal } from '../temporal.js';
 import { aFewOf, counted, printable } from '../terminal.js';
 import { addFilters, type Filter, isAboutRuns, isFiltered, refuseObjectWithFilter } from './filters.js';
@@ -113,8 +113,7 @@ async function giveToAll<O extends OrderOptions>(
 }
 
 export function defineOrder<O extends OrderOptions>(command: Command, order: Order<O>): void {
-  command
-    .argument('[object]', `${objectHelp}; or give filters`, parseObjectName)
+  takeObject(command, '[object]', `${objectHelp}; or give filters`)
     .addOption(reasonOption())
     .option('-y, --yes', 'with filters: do not ask first')
     .option('--rate <n>', 'with filters: objects a second', parseRate, defaultRate)
