@@ -1,36 +1,17 @@
 // A run's progress as the Markdown that the Temporal UI shows. Workflows load this file: keep it pure.
-import { planStepId, type Progress, type StepProgress, type StepState } from './operation.js';
+import type { RunLink } from './links.js';
+import { asCode, asLink, asProse, asText, asTime, lines, maxUrlBytes, urlBytes } from './markdown.js';
+import {
+  planStepId,
+  type Progress,
+  type SentSignal,
+  type StepProgress,
+  type StepState,
+} from './operation.js';
 import { decisiveStep, isFailing } from './progress.js';
 
-/** The UI puts the whole text in a URL, and proxies commonly refuse one of more than 8 KiB. */
-export const maxUrlBytes = 7000;
 const lastLineBytes = 100;
-const urlBytes = (text: string): number => encodeURIComponent(text).length;
-
-/** One line of well-formed text, cut where it would take more than `bytes` of a URL. */
-function clip(text: string, bytes: number): string {
-  let kept = '';
-  for (const character of text.replace(/[\s\p{Cc}\p{Cs}]+/gu, ' ').trim()) {
-    if ((bytes -= urlBytes(character)) < 0) return `${kept}…`;
-    kept += character;
-  }
-  return kept;
-}
-
-/** The UI's parser takes a backslash only before these, and would show one before any other character. */
-const asText = (text: string): string => clip(text, 150).replace(/[\\`*_{}[\]()#+\-.!:|&<>~$]/g, '\\$&');
-
-/** Outside code the UI would also curl quotes and set `1/3` as a fraction. */
-function asCode(text: string, bytes: number): string {
-  // The UI fills in these three placeholders even in code, unless a word joiner breaks them.
-  const line = clip(text, bytes).replace(/\{(?=(namespace|workflowId|runId)\})/g, '{\u2060');
-  const fence = '`'.repeat(1 + Math.max(0, ...(line.match(/`+/g) ?? []).map((run) => run.length)));
-  return `${fence} ${line || '-'} ${fence}`;
-}
-
-const lines = (...all: (string | undefined)[]): string => all.filter(Boolean).join('\n');
-
-const asTime = (time: string): string => `${time.slice(0, 10)} ${time.slice(11, 19)} UTC`;
+const linksBytes = 2000;
 
 /** In the order in which steps get a line when there is no room for all. */
 const marks: Record<StepState, string> = {
@@ -82,6 +63,20 @@ function blockerOf(step: StepProgress): string {
   );
 }
 
+/** One line for each label, with as many of its links as there is room for. */
+function linksOf(links: RunLink[], bytes: number): string {
+  const byLabel = new Map<string, Set<string>>();
+  for (const link of links) {
+    const [label, text] = [asText(link.label), asLink(link)];
+    if ((bytes -= urlBytes(`${label}, ${text}`)) < 0) break;
+    byLabel.set(label, (byLabel.get(label) ?? new Set<string>()).add(text));
+  }
+  return lines(...[...byLabel].map(([label, texts]) => `**${label}:** ${[...texts].join(', ')}`));
+}
+
+const ignoredLine = ({ signal, by = 'someone', at }: SentSignal): string =>
+  `**Ignored:** unknown signal ${asCode(signal, 60)} from ${asCode(by, 80)} at ${asTime(at)}`;
+
 /** The state, the blocker, the next action and the steps. Other people's text never becomes markup. */
 export function checklistOf(
   progress: Progress,
@@ -98,15 +93,19 @@ export function checklistOf(
   const entry = errorClass ? ` See **${asText(errorClass)}** in the runbook.` : '';
   const facts = Object.entries(details).map(([name, value]) => `${asText(name)}: ${asCode(value, 150)}`);
 
-  const lead = [
+  const head = [
     `### ${operation === 'Plan' ? '' : `${asText(operation)}: `}${state}`,
     lines(
       `**Since:** ${asTime(since)}`,
       blocker && blockerOf(blocker),
       cancelled?.by && `**Cancelled by:** ${asCode(cancelled.by, 150)}`,
       cancelled?.reason && `**Reason:** ${asCode(cancelled.reason, 1000)}`,
-      nextAction && `**What to do:** ${nextAction}${entry}`,
+      nextAction && `**What to do:** ${asProse(nextAction, 1200)}${entry}`,
+      ...(progress.ignored ?? []).map(ignoredLine),
     ),
+  ].join('\n\n');
+  const lead = [
+    lines(head, linksOf(progress.links ?? [], Math.min(linksBytes, maxUrlBytes - urlBytes(head) - 500))),
     steps.length > 0 ? `**Steps:** ${done} of ${steps.length} done` : '',
   ].join('\n\n');
   const checklist = lines(lead, listOf(steps, blocker, maxUrlBytes - urlBytes(lead) - lastLineBytes));

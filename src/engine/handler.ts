@@ -1,4 +1,4 @@
-import type { Basis, ObjectRef, Plan, Report, SpecDigests } from './operation.js';
+import type { Basis, ObjectRef, Plan, Report, SentSignal, SpecDigests } from './operation.js';
 import type { KubeClient, KubeObject } from '../lib/kube/types.js';
 import type { Converged } from './annotations.js';
 
@@ -9,6 +9,8 @@ export interface PlanContext {
   keepHold?: boolean;
   /** The plan may be made from a cache, provided that it comes to this digest of the inputs. */
   inputs?: string;
+  /** The operation's own signals since the last plan, oldest first. They come again until a plan succeeds. */
+  orders?: SentSignal[];
 }
 
 /** A reason to signal an object, found by the sweep. */

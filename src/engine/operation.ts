@@ -1,6 +1,7 @@
 // The types that workflows, activities, the starter and the CLI share. Workflows load this file: keep it pure.
 import type { ErrorClass } from '../lib/error-classes.js';
 import { PawlError } from '../lib/errors.js';
+import type { RunLink } from './links.js';
 
 /** A workflow type, and the first part of its workflow IDs. */
 export type OperationKind = string;
@@ -57,7 +58,14 @@ export interface Failure {
   codes?: string[];
 }
 
-export interface StepProgress {
+/** What a step that waits or fails tells the person who looks at its run. */
+export interface Advice {
+  /** Replaces the state's usual one. Plain text, with commands between backticks. */
+  nextAction?: string;
+  links?: RunLink[];
+}
+
+export interface StepProgress extends Advice {
   /** Stable identity; `name` is for people. */
   id: string;
   name: string;
@@ -98,6 +106,12 @@ export interface Order extends Author {
   inputs?: string;
 }
 
+/** A signal as its run received it. */
+export interface SentSignal extends Author {
+  signal: string;
+  at: string;
+}
+
 export const longestNote = 500;
 
 /** The memo that holds a run's latest error, so that a list of runs needs no query to show it. */
@@ -132,6 +146,9 @@ export interface Progress {
   passes: number;
   /** Facts about the object worth showing beside its steps. */
   details?: Record<string, string>;
+  links?: RunLink[];
+  /** The latest signals that mean nothing to this kind of run. */
+  ignored?: SentSignal[];
   steps: StepProgress[];
 }
 
@@ -172,6 +189,8 @@ export interface Plan {
   /** What a hold would be about, if the plan has read more than the object's own spec. */
   specs?: SpecDigests;
   details?: Record<string, string>;
+  /** Other runs that the run's page points to. */
+  links?: RunLink[];
 }
 
 /** Digests of the specs that a hold is about, by where each lives. One that cannot be read is left out. */

@@ -45,6 +45,7 @@ export function contextFor<A, W>(
     work: workActivities<A>(record.name),
     again,
     replan: () => inbox.replan(record.id),
+    advise: ({ nextAction, links }) => void Object.assign(record, { nextAction, links }),
 
     async until<T>(wait: (waits: W) => Promise<WaitResult<T>>, { timeoutMs = Infinity } = {}): Promise<T> {
       // A failing step keeps its state until the wait has an answer, or its error would flicker.

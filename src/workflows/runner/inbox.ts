@@ -1,11 +1,14 @@
 import { defineSignal, setHandler, workflowInfo } from '@temporalio/workflow';
 import type { PlanContext } from '../../engine/handler.js';
-import { type Order, signals } from '../../engine/operation.js';
+import { type Order, type SentSignal, signals } from '../../engine/operation.js';
+import { claim } from './senders.js';
 
 /** Well under Temporal's own limits, so that a worker which takes a run over replays it quickly. */
 const maxHistoryEvents = 3000;
+/** Of more than this, the latest are kept, so that a flood cannot make a plan's input too large. */
+const maxOrders = 100;
 
-/** Signals are hints: all that is kept of them is that the plan may be out of date. */
+/** `changed` is a hint that the plan may be out of date. Retries and orders are kept for the next plan. */
 export class Inbox {
   /** The first step to have asked for another plan. */
   replanAskedBy?: string;
@@ -14,8 +17,12 @@ export class Inbox {
   /** The last signal's digest of the inputs. Null after a signal without one, and after the first plan. */
   private inputs?: string | null;
 
-  constructor(public asked: PlanContext = { retried: false }) {
+  constructor(
+    public asked: PlanContext = { retried: false },
+    ownSignals: Record<string, string> = {},
+  ) {
     const changed = (order?: Order): void => {
+      claim(signals.changed, order);
       this.signalled = true;
       if (this.inputs !== null) this.inputs = typeof order?.inputs === 'string' ? order.inputs : null;
     };
@@ -23,17 +30,30 @@ export class Inbox {
       description: 'Plan again from live state. A hold stays',
     });
     const retry = (order?: Order): void => {
+      claim(signals.retry, order);
       this.signalled = true;
       this.ask({ retried: true, keepHold: order?.keepHold === true });
     };
     setHandler(defineSignal<[Order?]>(signals.retry), retry, {
       description: 'Try again now: skips a backoff, or releases a hold. Needs no data',
     });
+    for (const [name, description] of Object.entries(ownSignals))
+      setHandler(defineSignal<[unknown?]>(name), (payload) => this.order(claim(name, payload)), {
+        description,
+      });
   }
 
-  /** Of several retries, one that releases a hold is enough. */
+  private order(sent: SentSignal): void {
+    this.signalled = true;
+    this.inputs = null;
+    this.asked = { ...this.asked, orders: [...(this.asked.orders ?? []), sent].slice(-maxOrders) };
+  }
+
+  /** Of several retries, one that releases a hold is enough. Orders that are given back go first. */
   ask(context: PlanContext): void {
+    const orders = [...(context.orders ?? []), ...(this.asked.orders ?? [])].slice(-maxOrders);
     if (context.retried && !this.releasesHold) this.asked = context;
+    this.asked = { ...this.asked, orders: orders.length > 0 ? orders : undefined };
   }
 
   get releasesHold(): boolean {
@@ -41,7 +61,7 @@ export class Inbox {
   }
 
   forgetRetries(): void {
-    this.asked = { retried: false };
+    this.asked = { retried: false, orders: this.asked.orders };
   }
 
   replan(stepId: string): void {
@@ -52,7 +72,7 @@ export class Inbox {
   take(): PlanContext {
     const asked = { ...this.asked, inputs: (!this.asked.retried && this.inputs) || undefined };
     this.inputs = null;
-    this.forgetRetries();
+    this.asked = { retried: false };
     this.signalled = false;
     this.replanAskedBy = undefined;
     return asked;

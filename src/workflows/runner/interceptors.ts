@@ -6,6 +6,7 @@ import { checkInput } from '../../engine/payloads.js';
 import { buildId } from '../../engine/build-id.js';
 import { claimForThisBuild } from './build.js';
 import { checklistOnDemand } from './display.js';
+import { noteSenders } from './senders.js';
 
 let plannedBy: string | undefined;
 
@@ -15,7 +16,7 @@ export function actOnPlanOf(runId: string | undefined): void {
 }
 
 export const interceptors: WorkflowInterceptorsFactory = () => ({
-  internals: [checklistOnDemand],
+  internals: [noteSenders, checklistOnDemand],
   inbound: [
     {
       execute(input, next) {

@@ -70,7 +70,7 @@ class Run<P extends Plan, A, W> {
   ) {
     this.stepRecords = new StepRecords(carried?.build === buildId ? carried.stepRecords : undefined);
     this.replaces = carried?.replaces;
-    this.inbox = new Inbox(carried?.asked);
+    this.inbox = new Inbox(carried?.asked, operation.signals);
     this.executor = new Executor(this.stepRecords, this.inbox, operation);
     this.reporter = new Reporter(ref, this.stepRecords);
     this.replanBackoff = new ReplanBackoff(this.stepRecords, this.inbox);

@@ -7,13 +7,23 @@ import {
   reportStepId,
   type StepProgress,
 } from '../../engine/operation.js';
+import type { RunLink } from '../../engine/links.js';
 import { withTextsClipped } from '../../engine/payloads.js';
-import { isFailing, nextActions, percentOf, shownState, summarize } from '../../engine/progress.js';
+import {
+  decisiveStep,
+  isFailing,
+  nextActions,
+  percentOf,
+  shownState,
+  summarize,
+} from '../../engine/progress.js';
+import { ignoredSignals } from './senders.js';
 import type { Step } from './step.js';
 
 export const now = (): string => new Date().toISOString();
 
 const maxDoneEarlier = 100;
+const maxIgnored = 3;
 
 export interface StepRecord extends StepProgress {
   key?: string;
@@ -30,6 +40,7 @@ export interface RunState {
   resumeKey?: string;
   attemptKey?: string;
   details?: Record<string, string>;
+  links?: RunLink[];
   /** Set once the steps no longer decide the state. */
   outcome?: { state: 'Held' | 'Succeeded'; since: string; cancelled?: Author };
   records: StepRecord[];
@@ -108,6 +119,7 @@ export class StepRecords {
       resumeKey: plan.resumeKey,
       attemptKey: plan.attemptKey,
       details: plan.details,
+      links: plan.links,
       outcome: undefined,
       records: [...this.state.records.filter(({ id }) => id === planStepId), ...steps.map(carry)],
     });
@@ -135,7 +147,16 @@ export class StepRecords {
 
   /** For the query and the UI. */
   shown(): Progress {
-    return this.progress(this.state.outcome, shownRecords(this.state));
+    const progress = this.progress(this.state.outcome, shownRecords(this.state));
+    const advice = progress.state === 'Running' ? undefined : decisiveStep(progress.steps);
+    const links = [...(advice?.links ?? []), ...(this.state.links ?? [])];
+    const ignored = ignoredSignals().slice(-maxIgnored);
+    return {
+      ...progress,
+      nextAction: advice?.nextAction ?? progress.nextAction,
+      links: links.length > 0 ? links : undefined,
+      ignored: ignored.length > 0 ? ignored : undefined,
+    };
   }
 
   progress(outcome = this.state.outcome, records = this.state.records): Progress {
@@ -197,13 +218,14 @@ export function begin(record: StepRecord): void {
 
 const notWaiting = { waitingFor: undefined, waitingSince: undefined };
 const noError = { error: undefined, errorClass: undefined, errorCodes: undefined, failingSince: undefined };
+const noAdvice = { nextAction: undefined, links: undefined };
 
 function clearError(record: StepRecord): void {
   Object.assign(record, noError, { state: 'Pending', failures: 0, nextAttemptAt: undefined });
 }
 
 export function succeed(record: StepRecord): void {
-  Object.assign(record, notWaiting, noError, { state: 'Succeeded', endedAt: now(), failures: 0 });
+  Object.assign(record, notWaiting, noError, noAdvice, { state: 'Succeeded', endedAt: now(), failures: 0 });
 }
 
 export function fail(record: StepRecord, failure: Failure, state: 'Retrying' | 'Blocked'): void {

@@ -1,4 +1,4 @@
-import type { Failure, ObjectRef, Plan, WaitResult } from '../../engine/operation.js';
+import type { Advice, Failure, ObjectRef, Plan, WaitResult } from '../../engine/operation.js';
 
 /** What a step may use. `A` are its kind's activities and `W` its waits. */
 export interface StepContext<A, W> {
@@ -17,6 +17,8 @@ export interface StepContext<A, W> {
   sleepUntil(time: string | undefined, waitingFor: string): Promise<void>;
   /** Asks for another plan after this step, which changed what it would find. To stop the step, throw `stalePlan`. */
   replan(): void;
+  /** Shown while this step waits or fails, until it gives other advice or succeeds. */
+  advise(advice: Advice): void;
 }
 
 export interface Step<A = unknown, W = unknown> {
@@ -46,6 +48,8 @@ export interface RetryOptions {
 export interface Operation<P extends Plan, A, W> extends RetryOptions {
   /** Default: a namespace and a name. */
   idParts?: string[];
+  /** Further signals, each with its description in the UI. They start a new plan, as its context's `orders`. */
+  signals?: Record<string, string>;
   steps(plan: P, ref: ObjectRef): Step<A, W>[];
 }
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { checklistOf, maxUrlBytes } from '../../../src/engine/checklist.js';
-import { nextActions } from '../../../src/engine/progress.js';
+import { checklistOf } from '../../../src/engine/checklist.js';
+import { maxUrlBytes } from '../../../src/engine/markdown.js';
 import {
   begin,
   StepRecords,
@@ -13,7 +13,7 @@ import {
 const plan = { operation: 'Reconcile', inputs: '' };
 const since = '2030-01-02T03:04:05.678Z';
 const stepsNamed = (...names: string[]) => names.map((name) => ({ id: name, name }));
-const shown = (board: StepRecords) => checklistOf(board.progress(), board.state.doneEarlier);
+const shown = (board: StepRecords) => checklistOf(board.shown(), board.state.doneEarlier);
 
 function boardOf(...names: string[]) {
   const board = new StepRecords();
@@ -35,7 +35,7 @@ test('the blocker, its cause and the next action come before the steps', () => {
     '**Blocker:** Apply',
     '**Cause:** ` Refused: no room `',
     '**Next attempt:** 2030-01-02 03:04:05 UTC',
-    `**What to do:** ${nextActions.Retrying} See **Refused** in the runbook.`,
+    expect.stringMatching(/^\*\*What to do:\*\* Fix the cause.* See \*\*Refused\*\* in the runbook.$/),
     '**Steps:** 1 of 4 done',
     '✓ Pull',
     '✗ **Apply** (retrying, attempt 2)',
@@ -67,6 +67,19 @@ test('a held run says who cancelled it and why', () => {
   expect(shown(board)).toMatch(
     /^### Held\n.*Cancelled by:\*\* ` on-call `\n\*\*Reason:\*\* ` a \*bad\* disk `/s,
   );
+});
+
+test("a waiting step's advice replaces the usual one, and links to other runs", () => {
+  const { board, records } = boardOf('Wave');
+  startWaiting(records[0], 'an approval');
+  const links = [{ label: 'Failed', workflowId: 'kyma/a/b)' }];
+  Object.assign(records[0], { nextAction: '*Now* run `pawl rollout approve a/b`', links });
+  expect(shown(board)).toContain(
+    '**What to do:** \\*Now\\* run ` pawl rollout approve a/b `\n' +
+      '**Failed:** [kyma/a/b\\)](./namespaces/{namespace}/workflows/kyma%2Fa%2Fb%29)',
+  );
+  succeed(records[0]);
+  expect(shown(board)).not.toMatch(/approve|Failed/);
 });
 
 test('of too many steps, the failing one keeps its line', () => {
