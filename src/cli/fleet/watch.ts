@@ -12,6 +12,10 @@ const shortestPauseMs = 2000;
 const longestPauseMs = 30_000;
 const [home, eraseLine, eraseBelow] = ['\x1b[H', '\x1b[K', '\x1b[J'];
 
+/** A slow read gets a longer pause, so that watching an incident does not add to the load. */
+export const pauseAfter = (readMs: number): number =>
+  Math.min(longestPauseMs, Math.max(shortestPauseMs, 4 * readMs));
+
 /** Cuts text to the screen from the bottom, because the worst rows come first. */
 export function fitScreen(text: string, { rows, columns }: Size): string[] {
   const lines = text.split('\n');
@@ -73,7 +77,6 @@ export async function watch<T extends { unreadable?: string }>(
       if (!last) throw error;
       show(last.found, `warning: this is out of date, trying again: ${temporalMessageOf(error)}`, last.at);
     }
-    // A slow read gets a longer pause, so that watching an incident does not add to the load.
-    await sleep(Math.min(longestPauseMs, Math.max(shortestPauseMs, 4 * (Date.now() - began))));
+    await sleep(pauseAfter(Date.now() - began));
   }
 }

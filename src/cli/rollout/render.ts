@@ -29,7 +29,7 @@ export function progressBar({ total, ready, failed, updating, deferred }: WaveSt
     .padEnd(barWidth)}]`;
 }
 
-function waveRow(wave: WaveStatus, { wave: current, awaiting, state }: RolloutStatus): string[] {
+export function waveNote(wave: WaveStatus, { wave: current, awaiting, state }: RolloutStatus): string {
   const counts = (['updating', 'failed', 'deferred'] as const)
     .filter((kind) => wave[kind] > 0)
     .map((kind) => `${wave[kind]} ${kind}`);
@@ -37,8 +37,11 @@ function waveRow(wave: WaveStatus, { wave: current, awaiting, state }: RolloutSt
   const phase = wave.passedAt
     ? 'passed'
     : live && ((awaiting && `awaiting ${awaiting.toLowerCase()}`) || (wave.soakingSince && 'soaking'));
-  const note = [phase, ...counts].filter(Boolean).join(', ');
-  return [`  ${wave.name}`, progressBar(wave), `${wave.ready}/${wave.total}`, note];
+  return [phase, ...counts].filter(Boolean).join(', ');
+}
+
+function waveRow(wave: WaveStatus, status: RolloutStatus): string[] {
+  return [`  ${wave.name}`, progressBar(wave), `${wave.ready}/${wave.total}`, waveNote(wave, status)];
 }
 
 function noteLines(status: RolloutStatus, kind: 'failed' | 'deferred', heading: string): string[] {
@@ -51,7 +54,7 @@ function noteLines(status: RolloutStatus, kind: 'failed' | 'deferred', heading: 
   return [`  ${heading}:`, formatTable(rows), ...(more > 0 ? [`    and ${more} more`] : [])];
 }
 
-function adviceFor(record: Rollout, status: RolloutStatus): string | undefined {
+export function adviceFor(record: Rollout, status: RolloutStatus): string | undefined {
   const { state, previous, target, message } = status;
   const name = nameOf(record);
   if (holdOf(record))

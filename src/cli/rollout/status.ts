@@ -5,7 +5,7 @@ import type { Gate } from '../../operations/rollout/rules/gate.js';
 import { blockingNotes } from '../../operations/rollout/rules/policy-faults.js';
 import { freezeId, type Rollout, rolloutKinds, trackOfRecord } from '../../operations/rollout/rules/types.js';
 import { ignoreAbsent } from '../../lib/kube/errors.js';
-import type { KubeClient } from '../../lib/kube/types.js';
+import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
 import { messageOf } from '../../lib/errors.js';
 import { openControlPlane } from '../control-plane.js';
 import { describeFreeze } from '../freeze.js';
@@ -19,8 +19,9 @@ export interface StatusOptions extends RolloutOptions {
   output?: 'json';
 }
 
-interface Overview {
+export interface Overview {
   gate: Gate;
+  freeze?: KubeObject;
   notices: string[];
   shown: Rollout[];
   /** True if the user named a module, so even its idle rollouts are shown in full. */
@@ -36,7 +37,7 @@ const noRecord =
   'Pawl has recorded no rollout. If the catalog has a module, check that "pawl install" has been run, and that ' +
   'Pawl is running and has the rights that "pawl rights" prints.';
 
-async function readOverview(client: KubeClient, selection: Selection): Promise<Overview> {
+export async function readOverview(client: KubeClient, selection: Selection): Promise<Overview> {
   const { namespace, module } = selection;
   // Read all records, because the rule that governs one depends on the others.
   const [freeze, policies = [], rollouts] = await Promise.all([
@@ -54,7 +55,7 @@ async function readOverview(client: KubeClient, selection: Selection): Promise<O
     ...(rollouts.length === 0 ? [noRecord] : policies.length === 0 ? [noPolicy] : []),
   ];
   const gate = { frozen: !!freeze, policies, rollouts, recorded: true };
-  return { gate, notices, shown: selectedAmong(rollouts, selection), named: !!module };
+  return { gate, freeze, notices, shown: selectedAmong(rollouts, selection), named: !!module };
 }
 
 export function renderOverview({ gate, notices, shown, named }: Overview, output?: 'json'): string {
