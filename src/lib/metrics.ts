@@ -22,3 +22,21 @@ export const histogram = (
 /** Sorts labels by name as Go's client does, because scripts written for Lifecycle Manager rely on it. */
 export const byName = (labels: Record<string, string>): Record<string, string> =>
   Object.fromEntries(Object.entries(labels).sort(([a], [b]) => (a < b ? -1 : 1)));
+
+export type Sample = [labels: Record<string, string>, value: number];
+
+/** Worked out at each scrape, so no series outlives its cause. Samples with the same labels add up. */
+export const derivedGauge = (
+  registry: Registry,
+  name: string,
+  help: string,
+  labelNames: string[],
+  samples: () => Sample[],
+): Gauge =>
+  new Gauge({
+    ...{ name, help, labelNames, registers: [registry] },
+    collect() {
+      this.reset();
+      for (const [labels, value] of samples()) this.inc(labels, value);
+    },
+  });

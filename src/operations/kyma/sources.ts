@@ -8,7 +8,9 @@ import { kinds, withoutManagedFields } from '../../lib/kube/objects.js';
 import type { Kind, KubeClient, KubeObject } from '../../lib/kube/types.js';
 import { issuerApiOf } from '../watcher/rules/certificates.js';
 import type { KymaFlags } from './flags.js';
+import { slimManifest } from './rules/manifest-changes.js';
 import { controlPlaneNamespace, kymaKinds, labels } from './rules/names.js';
+import type { Installation } from './rules/running.js';
 import type { KymaSettings } from './rules/settings.js';
 import type { Kyma } from './rules/types.js';
 import { settingsOf } from './settings.js';
@@ -23,6 +25,17 @@ export const sourceOf = <T extends KubeObject>(kind: Kind, namespace: string | u
 export const kymaSourceOf = ({ scope, shard }: Pick<KymaSettings, 'scope' | 'shard'>): Source<Kyma> => ({
   ...sourceOf<Kyma>(kymaKinds.Kyma, scope),
   ...inShard(shard),
+});
+
+export const manifestSourceOf = ({
+  scope,
+  shard,
+}: Pick<KymaSettings, 'scope' | 'shard'>): Source<Installation> => ({
+  kind: kymaKinds.Manifest,
+  namespace: scope,
+  hasLabels: [labels.kymaName],
+  ...inShard(shard),
+  keep: slimManifest,
 });
 
 /** An annotation can hold an object's whole content, which for a Secret must not stay in the starter. */

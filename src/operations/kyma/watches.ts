@@ -9,20 +9,15 @@ import { lifecycleManagersShare } from './rules/serving.js';
 import type { Kyma } from './rules/types.js';
 import { convergedOf } from '../../engine/annotations.js';
 import { holderOf, type Lease, leaseId, lifecycleManagerRuns } from '../../engine/lease.js';
-import { inShard } from '../../engine/shards.js';
 import { isDeleting, keyOf, kinds } from '../../lib/kube/objects.js';
 import type { ObjectRef } from '../../engine/operation.js';
 import { admissionsOn } from '../rollout/rules/admission.js';
 import type { KubeObject, Watched, WatchHandlers } from '../../lib/kube/types.js';
 import type { Source, WatchCache } from '../../engine/cache/watch-cache.js';
-import { kymaSourceOf, metadataSourceOf, sourceOf } from './sources.js';
+import { kymaSourceOf, manifestSourceOf, metadataSourceOf, sourceOf } from './sources.js';
 import { digestOf } from '../../lib/digest.js';
 import type { Logger } from '../../lib/log.js';
-import {
-  isForeignManifestChange,
-  isForeignManifestDeletion,
-  slimManifest,
-} from './rules/manifest-changes.js';
+import { isForeignManifestChange, isForeignManifestDeletion } from './rules/manifest-changes.js';
 import type { Dispatcher, NotifyOptions } from '../../engine/dispatcher/types.js';
 
 interface KymaTriggerDeps {
@@ -77,14 +72,7 @@ export class KymaTriggers {
       },
     });
     this.kymas = kymas;
-    const manifestSource = {
-      kind: kymaKinds.Manifest,
-      namespace,
-      hasLabels: [labels.kymaName],
-      ...inShard(settings.shard),
-      keep: slimManifest,
-    };
-    const manifests = this.watch(manifestSource, {
+    const manifests = this.watch(manifestSourceOf(settings), {
       changed: (manifest, previous) =>
         this.manifestChanged(manifest, (settled) => isForeignManifestChange(manifest, previous, settled)),
       deleted: (manifest) => this.manifestChanged(manifest, () => isForeignManifestDeletion(manifest)),

@@ -49,7 +49,7 @@ const gateDigest = (record: Rollout): string =>
 export class RolloutTriggers {
   private readonly freeze: Watched<KubeObject>;
   private readonly policies: Watched<KubeObject>;
-  private readonly records: Watched<Rollout>;
+  readonly records: Watched<Rollout>;
   /** Begun only once there is a policy, a freeze or a place for records, so that other fleets pay nothing. */
   private fleet?: { catalog(): Catalog; kymas: Watched<KubeObject>; synced: boolean };
   /** The inputs that each track without a record was last signalled for. */

@@ -5,6 +5,7 @@ import { kymaDepsOf } from '../kyma/deps.js';
 import { type KymaFlags, watcherIsOn } from '../kyma/flags.js';
 import { settingsOf } from '../kyma/settings.js';
 import { readWatcherRelease } from '../watcher/settings.js';
+import { registerRollouts } from './metrics.js';
 import { policyReviewer } from './policy-warnings.js';
 import { RolloutTriggers } from './watches.js';
 
@@ -20,5 +21,13 @@ export async function lead({ flags, ...environment }: StarterEnvironment<KymaFla
   const { controlPlane, log } = environment;
   const events = createEventRecorder(controlPlane, log, { reporter: 'pawl', noteLength: 1024 });
   const reviewPolicies = policyReviewer(events, log);
-  new RolloutTriggers({ ...environment, scope, shard, spreadMs, watcher, reviewPolicies });
+  const { records } = new RolloutTriggers({
+    ...environment,
+    scope,
+    shard,
+    spreadMs,
+    watcher,
+    reviewPolicies,
+  });
+  registerRollouts(environment.metrics, records);
 }

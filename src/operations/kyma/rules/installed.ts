@@ -11,7 +11,7 @@ export function installedVersion(
 ): string | undefined {
   // Without the annotation, Lifecycle Manager wrote the spec last, so Pawl's record may be out of date.
   if (record && manifest.metadata.annotations?.[releaseAnnotation]) return record.version;
-  return manifest.status?.synced?.length ? (entry?.version ?? manifest.spec.version) : undefined;
+  return manifest.status?.synced?.length ? (entry?.version ?? manifest.spec?.version) : undefined;
 }
 
 export function installedRevision(manifest: Manifest, entry?: ModuleStatus): string | undefined {

@@ -2,6 +2,8 @@
 import { recordOf } from './inventory.js';
 import { isSkipped } from './manifest.js';
 import { finalizers, managers } from './names.js';
+import { type Installation, runningOf } from './running.js';
+import type { Manifest } from './types.js';
 import { hasFinalizer, isDeleting } from '../../../lib/kube/objects.js';
 import type { KubeObject } from '../../../lib/kube/types.js';
 import { digestOf } from '../../../lib/digest.js';
@@ -9,8 +11,9 @@ import { digestOf } from '../../../lib/digest.js';
 const ownManagers: (string | undefined)[] = [...Object.values(managers), 'pawl'];
 
 /** All that is kept of a Manifest: a fleet has tens of thousands. */
-export function slimManifest(manifest: KubeObject): KubeObject {
+export function slimManifest(manifest: KubeObject): Installation {
   const { apiVersion, kind, metadata, status } = manifest;
+  const record = recordOf(manifest);
   const foreign = metadata.managedFields?.filter(({ manager }) => !ownManagers.includes(manager)) ?? [];
   const writesStatus = foreign.some(({ subresource }) => subresource === 'status');
   return {
@@ -19,7 +22,8 @@ export function slimManifest(manifest: KubeObject): KubeObject {
     metadata: { ...metadata, annotations: undefined, managedFields: undefined, ownerReferences: undefined },
     // An entry's time has whole seconds, so a second edit of the status shows only in the status itself.
     foreignWrites: foreign.length > 0 ? digestOf([foreign, writesStatus && status]) : undefined,
-    removing: recordOf(manifest)?.removing ?? false,
+    removing: record?.removing ?? false,
+    running: runningOf(manifest as Manifest, record),
   };
 }
 

@@ -38,13 +38,15 @@ export const moduleStates: RunningModule['state'][] = [
 
 export function runningOf(manifest: Manifest, record = recordOf(manifest)): RunningModule {
   const { metadata, spec, status } = manifest;
+  // The schema lets a Manifest go without a spec, and it must still be watched.
+  const named = spec?.version;
   const version = installedVersion(manifest, undefined, record);
   return {
     module: moduleNameOf(manifest),
     channel: isMandatory(manifest) ? mandatoryChannel : metadata.labels?.[labels.channel],
     version,
     state: status?.state || 'Processing',
-    wanted: spec.version === version ? undefined : spec.version,
+    wanted: named === version ? undefined : named,
     replacing: metadata.annotations?.[releaseAnnotation] ? record?.replacing : undefined,
   };
 }
