@@ -22,6 +22,11 @@ export const commands: CommandEntry[] = [
     load: () => import('./status.js'),
   },
   {
+    name: 'modules',
+    summary: 'Count the clusters that run each module version, or list them',
+    load: () => import('./modules.js'),
+  },
+  {
     name: 'retry',
     summary: 'Skip a backoff, release a hold, or start a run',
     load: () => import('./retry.js'),

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import type { ObjectRef } from '../engine/operation.js';
 import { kubeconfigOption, type ClusterOptions } from './control-plane.js';
 import { addFilters, type Filter, isFiltered, refuseObjectWithFilter } from './fleet/filters.js';
-import { incompleteWarning, readFleet, readOne, type Sources } from './fleet/read.js';
+import { noticesIn, type Reading, readOne, readStatus, type Sources } from './fleet/read.js';
 import { causesView, detailView, listView, type View } from './fleet/views.js';
 import { watch } from './fleet/watch.js';
 import { objectHelp, takeObject } from './object-name.js';
@@ -15,7 +15,7 @@ interface StatusOptions extends ClusterOptions, OutputOptions, Filter {
   watch?: boolean;
 }
 
-async function present<T extends { unreadable?: string }>(
+async function present<T extends Reading>(
   { client }: Sources,
   read: () => Promise<T>,
   view: View<T>,
@@ -28,7 +28,7 @@ async function present<T extends { unreadable?: string }>(
   // The summary comes last to stay on screen, and goes to stderr so that a pipe gets only the table.
   const summary = !asJson && view.summary?.(found, now);
   if (summary) console.error(`\n${summary}`);
-  if (found.unreadable) console.error(`pawl: ${printable(incompleteWarning(found.unreadable))}`);
+  for (const notice of noticesIn(found)) console.error(`pawl: ${printable(notice)}`);
 }
 
 function status(sources: Sources, ref: ObjectRef | undefined, options: StatusOptions): Promise<void> {
@@ -36,7 +36,7 @@ function status(sources: Sources, ref: ObjectRef | undefined, options: StatusOpt
   const view = options.byCause
     ? causesView(isFiltered(options) ? 'No failing object matches.' : 'Nothing is failing.')
     : listView(isFiltered(options) ? 'No object matches.' : 'No objects and no open runs.');
-  return present(sources, () => readFleet(sources, options), view, options);
+  return present(sources, () => readStatus(sources, options), view, options);
 }
 
 export function define(command: Command): void {

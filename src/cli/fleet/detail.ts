@@ -1,8 +1,11 @@
 import { keptIn } from '../../operations/kyma/rules/kept.js';
 import { describe } from '../../lib/kube/objects.js';
 import type { ObjectRef, Progress, StepProgress } from '../../engine/operation.js';
+import { termsOf } from '../../engine/annotations.js';
 import { nextActions } from '../../engine/progress.js';
 import type { KubeObject } from '../../lib/kube/types.js';
+import type { Freeze } from '../../operations/rollout/rules/freeze.js';
+import type { ClusterModule } from '../modules/query.js';
 import { locationOf, isUnclaimed } from './locations.js';
 import { failureOf, rowOf } from './rows.js';
 import type { Row, RowState } from './types.js';
@@ -14,6 +17,9 @@ export interface Detail extends Row {
   details?: Record<string, string>;
   /** What the deletion guard keeps on a Kyma's runtime. */
   kept?: { module: string; object: string; reason: string }[];
+  modules?: ClusterModule[];
+  /** The fleet's freeze, if it concerns this object. */
+  freeze?: Freeze;
   /** The open run, or else the last one. */
   run?: Pick<Run, 'runId' | 'status' | 'startedAt' | 'closedAt'>;
   /** Empty if there is no run, or no worker answered. */
@@ -56,9 +62,10 @@ export function detailOf(
   }
   if (!progress) return { ...known, nextAction: noWorker };
   const { operation, state, since, step, percent, nextAction, details } = progress;
-  const { by, reason } = row.cancelled ?? progress.cancelled ?? {};
+  const terms = termsOf(row.cancelled ?? progress.cancelled ?? {});
+  const cancelled = Object.values(terms).some(Boolean) ? terms : undefined;
   return {
     ...{ ...known, operation, state, since, step, ...failureOf(ref, progress) },
-    ...{ cancelled: by || reason ? { by, reason } : undefined, percent, nextAction, details },
+    ...{ cancelled, percent, nextAction, details },
   };
 }

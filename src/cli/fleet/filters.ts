@@ -4,6 +4,8 @@ import type { ObjectRef, OperationKind } from '../../engine/operation.js';
 import { operationKinds } from '../../operations/index.js';
 import type { KubeObject } from '../../lib/kube/types.js';
 import { parseDurationWithDays } from '../../lib/duration.js';
+import { errorClasses } from '../../lib/error-classes.js';
+import { hinted } from '../completion/hints.js';
 import { matchesLabels, parseLabelSelector, type Requirement } from './label-selector.js';
 import { rowStates } from './rows.js';
 import type { Row, RowState } from './types.js';
@@ -46,12 +48,15 @@ export function parseAge(text: string): number {
   return ms;
 }
 
-const filterOptions = (): Option[] => [
-  new Option('--kind <kinds>', operationKinds.join(', ')).argParser(among(operationKinds)),
-  new Option('--state <states>', rowStates.join(', ')).argParser(among(rowStates)),
-  new Option('--error <classes>', 'classes of error, such as Unreachable').argParser(
-    like(/^\w+$/, 'A class is one word from the ERROR column, such as Unreachable.'),
-  ),
+const choicesOption = (flags: string, choices: string[]): Option =>
+  hinted(new Option(flags, choices.join(', ')).argParser(among(choices)), { list: choices });
+
+const filterOptions = (moreStates: string[] = []): Option[] => [
+  choicesOption('--kind <kinds>', operationKinds),
+  choicesOption('--state <states>', [...rowStates, ...moreStates]),
+  hinted(new Option('--error <classes>', 'classes of error, such as Unreachable'), {
+    list: errorClasses,
+  }).argParser(like(/^\w+$/, 'A class is one word from the ERROR column, such as Unreachable.')),
   new Option('--cause <ids>', 'as "pawl status --by-cause" shows them').argParser(
     like(/^[\da-f]{6}$/i, 'Take it from "pawl status --by-cause".'),
   ),
@@ -68,8 +73,8 @@ const filterOptions = (): Option[] => [
   new Option('--silent-watcher', "Kymas whose runtime's watcher has stopped reporting"),
 ];
 
-export function addFilters(command: Command): Command {
-  for (const option of filterOptions()) command.addOption(option.helpGroup('Filters:'));
+export function addFilters(command: Command, moreStates?: string[]): Command {
+  for (const option of filterOptions(moreStates)) command.addOption(option.helpGroup('Filters:'));
   return command;
 }
 

@@ -5,6 +5,10 @@ import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
 import { lifecycleManager, shardOf } from '../../engine/shards.js';
 import { describeSchedule } from '../../engine/temporal/schedules.js';
 import { messageOf } from '../../lib/errors.js';
+import { freezeOf } from '../../operations/rollout/rules/freeze.js';
+import { freezeId } from '../../operations/rollout/rules/types.js';
+import { describeFreeze } from '../freeze.js';
+import { readModulesOf } from '../modules/query.js';
 import { type Detail, detailOf } from './detail.js';
 import { type Filter, matches } from './filters.js';
 import { findObject, listObjects, noSuchObject } from './objects.js';
@@ -19,18 +23,22 @@ export interface Sources {
   controlPlane(): Promise<KubeClient>;
 }
 
-export interface StatusReport {
+export interface Reading {
+  /** Why some objects could not be read. */
+  unreadable?: string;
+  /** What else the reader must know, such as a freeze. */
+  notices?: string[];
+}
+
+export interface StatusReport extends Reading {
   /** The rows that match the filter. */
   rows: Row[];
   all: Row[];
   openRuns: Run[];
-  /** Why some objects could not be listed. */
-  unreadable?: string;
 }
 
-export interface One {
+export interface One extends Reading {
   detail: Detail;
-  unreadable?: string;
 }
 
 function adviceOn({ servedBy, nextAction }: Detail, object: KubeObject | undefined): string | undefined {
@@ -39,8 +47,22 @@ function adviceOn({ servedBy, nextAction }: Detail, object: KubeObject | undefin
   return isStranded ? 'Start its shard, or move it with "pawl migrate".' : nextAction;
 }
 
-export const incompleteWarning = (unreadable: string): string =>
-  `warning: only runs are shown for what cannot be read: ${unreadable}`;
+export const noticesIn = ({ notices = [], unreadable }: Reading): string[] => [
+  ...notices,
+  ...(unreadable ? [`warning: only runs are shown for what cannot be read: ${unreadable}`] : []),
+];
+
+/** For `.catch()` of a read that the rest can do without. */
+const warnIn =
+  (notices: string[], what: string) =>
+  (error: unknown): undefined =>
+    void notices.push(`warning: cannot tell ${what}: ${messageOf(error)}`);
+
+const readFreeze = (controlPlane: KubeClient, notices: string[]): Promise<KubeObject | undefined> =>
+  controlPlane.get(freezeId).catch(warnIn(notices, 'whether the fleet is frozen'));
+
+/** The kinds whose versions a freeze stops. */
+const versionedKinds = ['kyma', 'mandatory', 'rollout'];
 
 /** One list of each kind and one of the open runs, however large the fleet. */
 export async function readFleet({ client, controlPlane }: Sources, filter: Filter): Promise<StatusReport> {
@@ -60,6 +82,31 @@ export async function readFleet({ client, controlPlane }: Sources, filter: Filte
   return { rows, all, openRuns, unreadable: failures.length > 0 ? messageOf(failures[0]) : undefined };
 }
 
+export async function readStatus(sources: Sources, filter: Filter): Promise<StatusReport> {
+  const report = await readFleet(sources, filter);
+  // A control plane that gave nothing has had its warning, and would only be waited for again.
+  if (report.unreadable && report.all.every(({ status }) => !status)) return report;
+  const notices: string[] = [];
+  const freeze = await readFreeze(await sources.controlPlane(), notices);
+  return { ...report, notices: freeze ? [describeFreeze(freeze)] : notices };
+}
+
+async function readSurroundings(
+  controlPlane: KubeClient,
+  { kind }: ObjectRef,
+  object: KubeObject,
+  notices: string[],
+): Promise<Pick<Detail, 'modules' | 'freeze'>> {
+  const [stored, modules] = await Promise.all([
+    readFreeze(controlPlane, notices),
+    kind === 'kyma'
+      ? readModulesOf(controlPlane, object).catch(warnIn(notices, 'which modules it runs'))
+      : undefined,
+  ]);
+  const freeze = stored && freezeOf(stored);
+  return { modules, freeze: freeze?.allWrites || versionedKinds.includes(kind) ? freeze : undefined };
+}
+
 export async function readOne({ client, controlPlane }: Sources, ref: ObjectRef): Promise<One> {
   const run = await latestRun(client, ref);
   let unreadable: string | undefined;
@@ -73,8 +120,7 @@ export async function readOne({ client, controlPlane }: Sources, ref: ObjectRef)
     object && ref.kind === 'kyma' ? await readServers(client, await controlPlane(), [object]) : undefined;
   const detail = withServer(detailOf(ref, object, run, progress), object ?? undefined, servers);
   const nextAction = adviceOn(detail, object);
-  return {
-    detail: { ...detail, nextAction },
-    unreadable,
-  };
+  const notices: string[] = [];
+  const surroundings = object && (await readSurroundings(await controlPlane(), ref, object, notices));
+  return { detail: { ...detail, nextAction, ...surroundings }, unreadable, notices };
 }

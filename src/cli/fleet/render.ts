@@ -1,5 +1,6 @@
-import type { Author, StepProgress } from '../../engine/operation.js';
+import type { Author, HoldTerms, StepProgress } from '../../engine/operation.js';
 import { clip } from '../../lib/text.js';
+import type { Freeze } from '../../operations/rollout/rules/freeze.js';
 import { aFewOf, counted, formatTable, printable } from '../terminal.js';
 import type { Cause } from './causes.js';
 import type { Detail } from './detail.js';
@@ -37,11 +38,25 @@ export const tally = (rows: Row[]): string =>
     .flatMap(([count, state]) => (count ? `${count} ${state}` : []))
     .join(', ');
 
-export function remarksOn({ cancelled, unserved, watcherSilentSince: silent }: Row, now: number): string {
+/** The expiry comes before the reason, which may be cut. */
+function holdRemark({ explicit, until, ...author }: HoldTerms, now: number): string {
+  const leftMs = Date.parse(until ?? '') - now;
+  const end = until ? (leftMs > 0 ? ` for ${formatAge(leftMs)} more` : ' past its expiry') : '';
+  return clip(`${explicit ? 'held' : 'cancelled'}${end} by ${describeAuthor(author)}`, 80);
+}
+
+const freezeFact = (freeze: Freeze): string =>
+  `${freeze.allWrites ? 'no writes' : 'no version changes'} since ${freeze.since}, by ${describeAuthor(freeze)}`;
+
+export function remarksOn(
+  { cancelled, pinned, unserved, watcherSilentSince: silent }: Row,
+  now: number,
+): string {
   const remarks = [
     unserved,
     silent && `watcher silent for ${ageOf(silent, now) ?? 'some time'}`,
-    cancelled && clip(`cancelled by ${describeAuthor(cancelled)}`, 80),
+    cancelled && holdRemark(cancelled, now),
+    pinned && `${aFewOf(pinned)} pinned`,
   ];
   return remarks.filter(Boolean).join('; ');
 }
@@ -106,7 +121,10 @@ export function renderDetail(detail: Detail, now: number): string {
     Operation: detail.operation && detail.operation + (percent === undefined ? '' : `, ${percent}% done`),
     State: detail.state,
     Since: since && dated(since, now),
-    'Cancelled by': cancelled && describeAuthor(cancelled),
+    [cancelled?.explicit ? 'Held by' : 'Cancelled by']: cancelled && describeAuthor(cancelled),
+    'Held until': cancelled?.until,
+    Pinned: detail.pinned?.join(', '),
+    Frozen: detail.freeze && freezeFact(detail.freeze),
     Status: detail.status,
     'Served by': [detail.servedBy, detail.unserved].filter(Boolean).join(': '),
     Watcher: silent && `silent since ${dated(silent, now)}: edits on the runtime wait for the next sweep`,

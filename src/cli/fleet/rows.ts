@@ -2,6 +2,7 @@
 import { convergedOf, holdOf, termsOf } from '../../engine/annotations.js';
 import { workflowIdOf, type ObjectRef } from '../../engine/operation.js';
 import type { KubeObject } from '../../lib/kube/types.js';
+import { modulePinsOn } from '../../operations/kyma/rules/module-pins.js';
 import { causeIdOf } from './causes.js';
 import { locationOf, isUnclaimed } from './locations.js';
 import type { Stored } from './objects.js';
@@ -45,9 +46,11 @@ export function rowOf(ref: ObjectRef, object: KubeObject | undefined, run: Run |
   // A held object's parked run starts as Running like any other, which must not make it look busy.
   const parking = hold && (run?.state ?? 'Running') === 'Running';
   const work = object && (parking || !run?.open) ? idleState(ref, object) : runningState(ref, run);
+  const pinned = object && ref.kind === 'kyma' ? modulePinsOn(object).map(({ module }) => module) : [];
   return {
     ...{ object: workflowIdOf(ref), kind: ref.kind, status, ...work },
     cancelled: hold && (hold.by || hold.reason || hold.explicit) ? termsOf(hold) : undefined,
+    pinned: pinned.length > 0 ? pinned : undefined,
     watcherSilentSince: object && locationOf(ref.kind)?.watcherSilentSince?.(object),
   };
 }

@@ -18,6 +18,8 @@ export interface Row {
   since?: string;
   /** Who holds it, why and until when. */
   cancelled?: HoldTerms;
+  /** The modules that are pinned on a Kyma. */
+  pinned?: string[];
   watcherSilentSince?: string;
   /** For a Kyma: `pawl`, `pawl/<shard>`, `lifecycle-manager`, `nobody` or `unknown`. */
   servedBy?: string;

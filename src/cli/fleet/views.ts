@@ -1,5 +1,6 @@
 // What `pawl status` shows, once or again and again: the list, its causes, or one object.
 import { timestamp } from '../../lib/kube/objects.js';
+import { renderModules } from '../modules/render.js';
 import { printable, printableJsonLine } from '../terminal.js';
 import { groupByCause } from './causes.js';
 import type { StatusReport, One } from './read.js';
@@ -75,5 +76,6 @@ export const causesView = (whenEmpty: string): View<StatusReport> => ({
 
 export const detailView: View<One> = {
   json: ({ detail }) => detail,
-  text: ({ detail }, now) => renderDetail(detail, now),
+  text: ({ detail }, now) =>
+    renderDetail(detail, now) + (detail.modules?.length ? `\n\n${renderModules(detail.modules)}` : ''),
 };

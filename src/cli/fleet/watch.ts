@@ -2,11 +2,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { clip } from '../../lib/text.js';
 import { temporalMessageOf } from '../../engine/temporal/connection.js';
 import { printable, printableJsonLine } from '../terminal.js';
-import { incompleteWarning } from './read.js';
+import { noticesIn, type Reading } from './read.js';
 import { clock, type View } from './views.js';
 
 type Size = Pick<NodeJS.WriteStream, 'rows' | 'columns'>;
-type Show<T> = (found: T, problem: string | undefined, readAt: number) => void;
+type Show<T> = (found: T, notices: string[], readAt: number) => void;
 
 const shortestPauseMs = 2000;
 const longestPauseMs = 30_000;
@@ -26,21 +26,28 @@ export function fitScreen(text: string, { rows, columns }: Size): string[] {
 }
 
 function onScreen<T>(view: View<T>): Show<T> {
-  return (found, problem, readAt) => {
-    const heading = [`As of ${clock(readAt)}. Ctrl-C ends.`, problem && printable(problem)];
-    const parts = [
-      heading.filter(Boolean).join('\n'),
-      view.summary?.(found, readAt),
-      view.text(found, readAt),
-    ];
+  return (found, notices, readAt) => {
+    const heading = [`As of ${clock(readAt)}. Ctrl-C ends.`, ...notices.map(printable)];
+    const parts = [heading.join('\n'), view.summary?.(found, readAt), view.text(found, readAt)];
     const lines = fitScreen(parts.filter(Boolean).join('\n\n'), process.stdout);
     process.stdout.write(`${home}${lines.map((line) => `${line}${eraseLine}\n`).join('')}${eraseBelow}`);
   };
 }
 
+const isWarning = (notice: string): boolean => notice.startsWith('warning:');
+
+/** A freeze counts as lifted only if all could be read. */
+export function noticeNews(told: string[], notices: string[]): string[] {
+  const ended = told.filter((notice) => !notices.includes(notice));
+  const fresh = notices.filter((notice) => !told.includes(notice));
+  if (notices.some(isWarning)) return fresh;
+  if (ended.some(isWarning)) return ['reading works again', ...fresh];
+  return ended.length > 0 && notices.length === 0 ? ['the freeze is lifted'] : fresh;
+}
+
 function asStream<T>(view: View<T>, asJson: boolean): Show<T> {
   let before: T | undefined;
-  let told: string | undefined;
+  let told: string[] = [];
 
   function wholeIfChanged(found: T, now: number): string[] {
     const json = printableJsonLine(view.json(found));
@@ -48,16 +55,16 @@ function asStream<T>(view: View<T>, asJson: boolean): Show<T> {
     return [asJson ? json : `${clock(now)}\n${view.text(found, now)}\n`];
   }
 
-  return (found, problem, readAt) => {
-    if (problem !== told) console.error(`pawl: ${printable(problem ?? 'reading works again')}`);
+  return (found, notices, readAt) => {
+    for (const line of noticeNews(told, notices)) console.error(`pawl: ${printable(line)}`);
     const lines = view.news?.(before, found, readAt, asJson) ?? wholeIfChanged(found, readAt);
     if (lines.length > 0) console.log(lines.join('\n'));
-    [before, told] = [found, problem];
+    [before, told] = [found, notices];
   };
 }
 
 /** Redraws on a terminal, and elsewhere appends what changes. Only a failure of the first read ends it. */
-export async function watch<T extends { unreadable?: string }>(
+export async function watch<T extends Reading>(
   read: () => Promise<T>,
   view: View<T>,
   asJson: boolean,
@@ -72,10 +79,11 @@ export async function watch<T extends { unreadable?: string }>(
     try {
       const found = await read();
       last = { found, at: Date.now() };
-      show(found, found.unreadable && incompleteWarning(found.unreadable), last.at);
+      show(found, noticesIn(found), last.at);
     } catch (error) {
       if (!last) throw error;
-      show(last.found, `warning: this is out of date, trying again: ${temporalMessageOf(error)}`, last.at);
+      const warning = `warning: this is out of date, trying again: ${temporalMessageOf(error)}`;
+      show(last.found, [...(last.found.notices ?? []), warning], last.at);
     }
     await sleep(pauseAfter(Date.now() - began));
   }

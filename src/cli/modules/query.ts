@@ -5,6 +5,7 @@ import { withContext } from '../../lib/errors.js';
 import { groupsOf } from '../../lib/groups.js';
 import { ignoreAbsent, isForbidden } from '../../lib/kube/errors.js';
 import type { KubeClient, KubeObject, ListOptions } from '../../lib/kube/types.js';
+import { type ModulePin, modulePinOf } from '../../operations/kyma/rules/module-pins.js';
 import { controlPlaneNamespace, kymaKinds, labels } from '../../operations/kyma/rules/names.js';
 import {
   type Installation,
@@ -16,7 +17,11 @@ import {
 import type { Kyma } from '../../operations/kyma/rules/types.js';
 import { listObjects, type Stored } from '../fleet/objects.js';
 
-export interface ModuleRow extends RunningModule {
+export interface ClusterModule extends RunningModule {
+  pin?: ModulePin;
+}
+
+export interface ModuleRow extends ClusterModule {
   /** The object's name, `kyma/<namespace>/<name>`. */
   kyma: string;
 }
@@ -45,32 +50,38 @@ export async function listInstallations(client: KubeClient): Promise<Installatio
   }
 }
 
+const withPins = (kyma: KubeObject, modules: RunningModule[]): ClusterModule[] =>
+  modules.map((running) => ({ ...running, pin: modulePinOf(kyma, running.module) }));
+
 /** One row for each module of each Kyma among `stored`. */
 export function moduleRowsOf(stored: Stored[], installations: Installation[]): ModuleRow[] {
   const modulesOf = modulesAmong(installations);
   return stored
     .filter(({ ref }) => ref.kind === 'kyma')
     .flatMap(({ ref, object }) =>
-      modulesOf(object as Kyma).map((running) => ({ kyma: workflowIdOf(ref), ...running })),
+      withPins(object, modulesOf(object as Kyma)).map((running) => ({ kyma: workflowIdOf(ref), ...running })),
     );
 }
 
 /** Throws if a list fails, because a partial answer would say that nobody runs a version. */
-export async function readModules(
+export async function readKymasAndModules(
   client: KubeClient,
-  includes: (kyma: Stored) => boolean = () => true,
-): Promise<ModuleRow[]> {
+): Promise<{ kymas: Stored[]; rows: ModuleRow[] }> {
   const [{ stored, failures }, installations] = await Promise.all([
     listObjects(client, ['kyma'], () => Promise.resolve(true)),
     listInstallations(client),
   ]);
   if (failures.length > 0) throw withContext('listing Kymas', failures[0]);
-  return moduleRowsOf(stored.filter(includes), installations);
+  return { kymas: stored, rows: moduleRowsOf(stored, installations) };
 }
 
-export async function readModulesOf(client: KubeClient, kyma: KubeObject): Promise<RunningModule[]> {
+export const readModules = async (client: KubeClient): Promise<ModuleRow[]> =>
+  (await readKymasAndModules(client)).rows;
+
+export async function readModulesOf(client: KubeClient, kyma: KubeObject): Promise<ClusterModule[]> {
   const { name, namespace } = kyma.metadata;
-  return modulesOn(kyma as Kyma, await list(client, { namespace, labels: { [labels.kymaName]: name } }));
+  const installations = await list(client, { namespace, labels: { [labels.kymaName]: name } });
+  return withPins(kyma, modulesOn(kyma as Kyma, installations));
 }
 
 const asSemver = (version = ''): semver.SemVer | null =>

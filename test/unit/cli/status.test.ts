@@ -61,6 +61,27 @@ test('a silent watcher and a hold are noted, whatever their annotations say', ()
   ]);
 });
 
+test('an explicit hold shows its expiry, and pins their modules', () => {
+  const until = '2030-01-08T12:00:00Z';
+  const hold = { specs: {}, deleting: false, since, runId: '', by: 'ada', explicit: true, until };
+  const held = stored('a', {
+    annotations: { 'pawl.dev/hold': JSON.stringify(hold), 'pin.pawl.dev/keda': '{}' },
+  });
+  expect(renderRows(joinRows([held], []), now)).toMatch(/held for 7d more by ada; keda pinned$/);
+  const detail = detailOf(ref('a'), held.object, run('a'), { state: 'Held', steps: [] });
+  const freeze = { by: 'bob', reason: 'INC-7', since, allWrites: true };
+  expect(
+    renderDetail({ ...detail, freeze }, now)
+      .split('\n')
+      .slice(2, 6),
+  ).toEqual([
+    'Held by:     ada',
+    `Held until:  ${until}`,
+    'Pinned:      keda',
+    `Frozen:      no writes since ${since}, by bob: INC-7`,
+  ]);
+});
+
 test.each([undefined, 'Running'])('a held object whose parked run is %s is Held', (state) => {
   const held = stored('a', { annotations: { 'pawl.dev/hold': 'by hand' } });
   expect(joinRows([held], [run('a', { state })])).toMatchObject([{ state: 'Held' }]);

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { changesBetween } from '../../../src/cli/fleet/views.js';
-import { fitScreen } from '../../../src/cli/fleet/watch.js';
+import { fitScreen, noticeNews } from '../../../src/cli/fleet/watch.js';
 
 const failing = { object: 'a', kind: 'kyma', state: 'Retrying', error: 'port 1', cause: 'x' };
 const cured = { object: 'a', kind: 'kyma', state: 'Succeeded' };
@@ -22,3 +22,15 @@ test('a screen never scrolls or wraps, and says what it left out', () => {
   const text = ['x'.repeat(50), 'b', 'c', 'd', 'e'].join('\n');
   expect(fitScreen(text, { rows: 4, columns: 21 })).toEqual([`${'x'.repeat(19)}…`, 'b', '… 3 more lines']);
 });
+
+test.each([
+  { why: 'a freeze is told once', told: ['Frozen'], notices: ['Frozen'], want: [] },
+  { why: 'and so is its end', told: ['Frozen'], notices: [], want: ['the freeze is lifted'] },
+  { why: 'but not on a failed read', told: ['Frozen'], notices: ['warning: down'], want: ['warning: down'] },
+  {
+    why: 'a recovery is told',
+    told: ['warning: down'],
+    notices: ['Frozen'],
+    want: ['reading works again', 'Frozen'],
+  },
+])('in a pipe, $why', ({ told, notices, want }) => expect(noticeNews(told, notices)).toEqual(want));

@@ -2,6 +2,7 @@
 import type { Command } from 'commander';
 import type { Kyma } from '../../../operations/kyma/rules/types.js';
 import { UsageError } from '../../../process/flags/index.js';
+import { hinted } from '../../completion/hints.js';
 import { addFilters, type Filter, matches } from '../../fleet/filters.js';
 import { locationOf } from '../../fleet/locations.js';
 import { rowOf } from '../../fleet/rows.js';
@@ -20,8 +21,8 @@ const idleStates: RowState[] = ['Held', 'Pending', 'Skipped', 'Succeeded'];
 export function addFleetFilters(command: Command): void {
   for (const option of addFilters(command).options) {
     if (option.attributeName() in fromTemporal) option.hideHelp();
-    if (option.long === '--kind') option.description = 'kyma';
-    if (option.long === '--state') option.description = idleStates.join(', ');
+    if (option.long === '--kind') hinted(option, { list: ['kyma'] }).description = 'kyma';
+    if (option.long === '--state') hinted(option, { list: idleStates }).description = idleStates.join(', ');
   }
 }
 
