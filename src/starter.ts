@@ -21,6 +21,7 @@ export const starter: Role = async (host) => {
     taskQueue: taskQueueOf(flags),
     slots: flags['max-concurrent-fleet-runs'],
     backoff: backoffOf(flags),
+    writeFreeze: host.writeFreeze,
     log,
     signal,
   });

@@ -33,7 +33,13 @@ export const worker: Role = async (host) => {
   const { activities, waits } = mergeParts([
     own,
     { activities: takeOverActivities },
-    createSharedActivities({ handlers, backoff: backoffOf(flags), log, taskQueue }),
+    createSharedActivities({
+      handlers,
+      backoff: backoffOf(flags),
+      log,
+      taskQueue,
+      writeFreeze: host.writeFreeze,
+    }),
   ]);
 
   const slots = activitySlots(flags);

@@ -1,20 +1,46 @@
 import { randomUUID } from 'node:crypto';
-import { CancelledFailure, WorkflowFailedError } from '@temporalio/client';
+import { CancelledFailure, type Client, WorkflowFailedError } from '@temporalio/client';
 import type { Command } from 'commander';
 import { type Author, workflowIdOf, type ObjectRef } from '../engine/operation.js';
 import { PawlError } from '../lib/errors.js';
 import { findObject, noSuchObject } from './fleet/objects.js';
 import { defineOrder, type Done } from './fleet/orders.js';
 import type { Sources } from './fleet/read.js';
-import { latestRun } from './fleet/runs.js';
+import { latestRun, type Run } from './fleet/runs.js';
 
-const stopTimeoutMs = 20_000;
+export const stopTimeoutMs = 20_000;
 
 /** Waits for the run to stop, so that a person who is told "held" can rely on it. */
+export async function cancelRun(
+  client: Client,
+  { ref, runId }: Run,
+  author: Author,
+): Promise<'cancelled' | 'ended' | 'running'> {
+  const workflowId = workflowIdOf(ref);
+  // The SDK's own cancel() takes no reason.
+  await client.workflowService.requestCancelWorkflowExecution({
+    namespace: client.options.namespace,
+    workflowExecution: { workflowId },
+    requestId: randomUUID(),
+    identity: author.by,
+    reason: author.reason,
+  });
+  try {
+    await client.withDeadline(Date.now() + stopTimeoutMs, () => client.workflow.result(workflowId, runId));
+    return 'ended';
+  } catch (error) {
+    if (!(error instanceof WorkflowFailedError)) return 'running';
+    return error.cause instanceof CancelledFailure ? 'cancelled' : 'ended';
+  }
+}
+
 async function cancel({ client, controlPlane }: Sources, ref: ObjectRef, author: Author): Promise<Done> {
   const name = workflowIdOf(ref);
   const nothingToCancel = (why: string): PawlError =>
-    new PawlError('NotFound', `${name} ${why}, so nothing was cancelled and it is not held`);
+    new PawlError(
+      'NotFound',
+      `${name} ${why}, so nothing was cancelled and it is not held. To hold it: pawl hold ${name}`,
+    );
   const run = await latestRun(client, ref);
   if (!run && !(await findObject(await controlPlane(), ref))) throw noSuchObject(ref);
   if (!run?.open && run?.status !== 'CANCELLED') throw nothingToCancel('has no open run');
@@ -23,31 +49,17 @@ async function cancel({ client, controlPlane }: Sources, ref: ObjectRef, author:
     return { outcome: 'cancelled already', message };
   }
 
-  // The SDK's own cancel() takes no reason.
-  await client.workflowService.requestCancelWorkflowExecution({
-    namespace: client.options.namespace,
-    workflowExecution: { workflowId: name },
-    requestId: randomUUID(),
-    identity: author.by,
-    reason: author.reason,
-  });
-  try {
-    await client.withDeadline(Date.now() + stopTimeoutMs, () => client.workflow.result(name, run.runId));
-  } catch (error) {
-    if (!(error instanceof WorkflowFailedError)) {
-      return {
+  const outcome = await cancelRun(client, run, author);
+  if (outcome === 'ended') throw nothingToCancel('ended its run first');
+  return outcome === 'running'
+    ? {
         outcome: 'asked to stop, and held once a worker has stopped them',
         message: `Asked ${name} to stop, and it has not yet. It is held once a worker has stopped it.`,
-      };
-    }
-    if (error.cause instanceof CancelledFailure) {
-      return {
+      }
+    : {
         outcome: 'cancelled and held',
-        message: `Cancelled ${name}. It is held until its spec changes or you run: pawl retry ${name}`,
+        message: `Cancelled ${name}. It is held until ${run.state === 'Held' ? 'its hold ends' : 'its spec changes on the control plane'} or you run: pawl retry ${name}`,
       };
-    }
-  }
-  throw nothingToCancel('ended its run first');
 }
 
 export const define = (command: Command): void =>
@@ -58,5 +70,5 @@ export const define = (command: Command): void =>
       test: ({ state }, hasOpenRun) => state === 'Held' || !hasOpenRun,
       why: 'held already, or with no open run to cancel',
     },
-    caution: () => 'Each is then held until its spec changes or someone sends retry.',
+    caution: () => 'Each is then held until its spec changes on the control plane, or someone sends retry.',
   });

@@ -37,6 +37,11 @@ export const commands: CommandEntry[] = [
     load: () => import('./cancel.js'),
   },
   {
+    name: 'hold',
+    summary: 'Leave an object alone, idle or not, until a retry or an expiry',
+    load: () => import('./hold.js'),
+  },
+  {
     name: 'history',
     summary: "List an object's past operations: trigger, duration and outcome",
     load: () => import('./history.js'),
@@ -66,8 +71,12 @@ export const commands: CommandEntry[] = [
     summary: 'Move Kymas to a shard of Pawl, or back to Lifecycle Manager',
     load: () => import('./migrate.js'),
   },
-  { name: 'freeze', summary: 'Stop all changes of module versions', load: () => import('./freeze.js') },
-  { name: 'unfreeze', summary: 'Let module versions change again', load: () => import('./unfreeze.js') },
+  {
+    name: 'freeze',
+    summary: 'Stop all changes of module versions, or all writes',
+    load: () => import('./freeze.js'),
+  },
+  { name: 'unfreeze', summary: 'End the freeze', load: () => import('./unfreeze.js') },
   {
     name: 'sandbox',
     summary: 'Run Pawl against local servers, with a demo fleet',

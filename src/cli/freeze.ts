@@ -2,6 +2,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { freezeId } from '../operations/rollout/rules/types.js';
 import { freezeOf } from '../operations/rollout/rules/freeze.js';
 import { isConflict } from '../lib/kube/errors.js';
+import { timestamp } from '../lib/kube/objects.js';
 import type { KubeObject } from '../lib/kube/types.js';
 import { type ClusterOptions, kubeconfigOption, openControlPlane } from './control-plane.js';
 import { callerName } from './identity.js';
@@ -23,19 +24,25 @@ export function describeFreeze(stored: KubeObject): string {
   return `Frozen by ${by} since ${since}${why}: ${effect} until "pawl unfreeze".`;
 }
 
-async function freeze(options: ClusterOptions & { reason?: string }): Promise<void> {
+async function freeze(options: ClusterOptions & { reason?: string; allWrites?: boolean }): Promise<void> {
   const client = openControlPlane(options);
   const by = await callerName(() => Promise.resolve(client));
-  const wanted = { ...freezeId, data: { by, reason: options.reason } };
-  const stored = await client.create(wanted, { manager: 'pawl-cli' }).catch(async (error: unknown) => {
-    // An earlier freeze keeps its author and its reason.
+  const data = { by, reason: options.reason, allWrites: options.allWrites ? 'true' : undefined };
+  const asCli = { manager: 'pawl-cli' };
+  const stored = await client.create({ ...freezeId, data }, asCli).catch(async (error: unknown) => {
     const earlier = isConflict(error) && (await client.get(freezeId));
     if (!earlier) throw error;
-    return earlier;
+    // An earlier freeze keeps its author and its reason, unless this one stops more.
+    if (!options.allWrites || freezeOf(earlier).allWrites) return earlier;
+    return client.patch(freezeId, { data: { ...data, since: timestamp(new Date()) } }, asCli);
   });
   console.log(printable(describeFreeze(stored)));
 }
 
 export function define(command: Command): void {
-  command.addOption(reasonOption()).addOption(kubeconfigOption()).action(freeze);
+  command
+    .option('--all-writes', 'also stop repairs, installs, deletions, renewals and statuses')
+    .addOption(reasonOption())
+    .addOption(kubeconfigOption())
+    .action(freeze);
 }

@@ -3,7 +3,7 @@ import type { Command } from 'commander';
 import { holdOf } from '../engine/annotations.js';
 import { type Author, workflowIdOf, type ObjectRef } from '../engine/operation.js';
 import { processFlags } from '../engine/flags/process.js';
-import { lifecycleManager, shardOf, shardQueueOf } from '../engine/shards.js';
+import { shardOf, shardQueueOf } from '../engine/shards.js';
 import { hasPollers } from '../engine/temporal/pollers.js';
 import { describeSchedule } from '../engine/temporal/schedules.js';
 import type { KubeObject } from '../lib/kube/types.js';
@@ -15,7 +15,7 @@ import { defineOrder, type Done, type OrderOptions } from './fleet/orders.js';
 import type { Sources } from './fleet/read.js';
 import type { Row } from './fleet/types.js';
 import { latestRun } from './fleet/runs.js';
-import { readServers, serverOf } from './fleet/servers.js';
+import { assertNotLifecycleManagers } from './fleet/servers.js';
 import { counted } from './terminal.js';
 
 interface RetryOptions extends OrderOptions {
@@ -53,10 +53,8 @@ export async function retry(
   const mustBeStored = !run?.open && !!locationOf(ref.kind);
   const object = mustBeStored ? await findObject(await controlPlane(), ref) : undefined;
   if (mustBeStored ? !object : !run) throw noSuchObject(ref);
-  const server =
-    object && ref.kind === 'kyma' && serverOf(object, await readServers(client, await controlPlane(), []));
-  if (server && server.servedBy === lifecycleManager)
-    throw new PawlError('Rejected', `${name} is served by Lifecycle Manager, so Pawl has nothing to retry`);
+  if (object && ref.kind === 'kyma')
+    await assertNotLifecycleManagers(await controlPlane(), object, 'so Pawl has nothing to retry');
   const isHeld = object ? !!holdOf(object) : run?.state === 'Held';
   // The run checks `keepHold` too, because a cancellation may be under way or arrive before the signal.
   const keepHold = (listed && listed.state !== 'Held') || undefined;

@@ -67,6 +67,12 @@ export const termsOf = ({ by, reason, explicit, until }: HoldTerms): HoldTerms =
   until,
 });
 
+/** For operators, as in `held by ada until 2030-01-08T12:00:00.000Z: INC-7`. */
+export const describeHold = ({ by, reason, explicit, until }: HoldTerms): string =>
+  [explicit ? 'held' : 'cancelled', by && ` by ${by}`, until && ` until ${until}`, reason && `: ${reason}`]
+    .filter(Boolean)
+    .join('');
+
 /** It still holds until a run has removed it. */
 export const hasExpired = ({ until }: HoldTerms, nowMs: number): boolean =>
   until !== undefined && Date.parse(until) <= nowMs;

@@ -98,8 +98,9 @@ export function checklistOf(
     lines(
       `**Since:** ${asTime(since)}`,
       blocker && blockerOf(blocker),
-      cancelled?.by && `**Cancelled by:** ${asCode(cancelled.by, 150)}`,
+      cancelled?.by && `**${cancelled.explicit ? 'Held' : 'Cancelled'} by:** ${asCode(cancelled.by, 150)}`,
       cancelled?.reason && `**Reason:** ${asCode(cancelled.reason, 1000)}`,
+      cancelled?.until && `**Until:** ${asTime(cancelled.until)}`,
       nextAction && `**What to do:** ${asProse(nextAction, 1200)}${entry}`,
       ...(progress.ignored ?? []).map(ignoredLine),
     ),

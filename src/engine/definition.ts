@@ -17,8 +17,8 @@ export interface Environment<F = CommonFlags> {
   controlPlane: KubeClient;
   /** The process's watches of the control plane. A command of the CLI has none. */
   cache?: WatchCache;
-  /** For clients of other clusters: counts their requests and, in a worker, ends them likewise. */
-  clientOptions: Pick<ClientOptions, 'signal' | 'observe'>;
+  /** For clients of other clusters: counts their requests, obeys the freeze and, in a worker, ends them likewise. */
+  clientOptions: Pick<ClientOptions, 'signal' | 'observe' | 'beforeWrite'>;
   /** Where the shards' Leases are, and Lifecycle Manager's. A command of the CLI has none. */
   leaseNamespace?: string;
   log: Logger;

@@ -30,7 +30,7 @@ export interface OperationHandler<T extends KubeObject = KubeObject, P extends P
   read(ref: ObjectRef): Promise<T | undefined>;
   /** Undefined if the object is this shard's. Otherwise the run ends, or goes on in the task queue that is named. */
   servedElsewhere?(object: T | undefined): Promise<{ taskQueue?: string } | undefined>;
-  /** What a hold is about. Default: the object's `spec`. Must not fail because another cluster is down. */
+  /** What a hold is about. Default: the object's `spec`. Never anything that a tenant can edit on a runtime. */
   specDigests?(object: T): Promise<SpecDigests>;
   /**
    * A hold is about what the run planned from, so that an edit made during a cancellation releases it. This
@@ -39,6 +39,10 @@ export interface OperationHandler<T extends KubeObject = KubeObject, P extends P
   basisAtHold?(object: T, planned: Basis, plan: P | undefined): Promise<Basis>;
   /** When the certificates that its runs renew expire, as reads that may each fail. Asked during a hold. */
   certificateExpiries?(object: T): Promise<Date[]>[];
+  /** Says on the object that it is held, at each plan of its parked run. Default: a report, if no run was cancelled. */
+  showHold?(object: T): Promise<void>;
+  /** Its runs write only Pawl's own record of them, so they go on while all writes are frozen. */
+  runsInFreeze?: boolean;
   /** Decides from live state what is left to do. Writes belong in steps. */
   plan(ref: ObjectRef, object: T | undefined, context: PlanContext): Promise<P>;
   /**

@@ -228,6 +228,9 @@ export const waitMarginMs = 60_000;
 /** The heartbeat of an activity that costs its worker next to nothing for now. */
 export const idleHeartbeat = 'waiting for the cluster';
 
+/** The `PawlOperation` of a run that waits because all writes are frozen. The starter wakes it. */
+export const frozenOperation = 'Frozen';
+
 /** The runner's own steps. They count for nothing in `percent`. */
 export const planStepId = 'plan';
 export const reportStepId = 'report';

@@ -1,6 +1,7 @@
 // How steps add up to an operation's state. Workflows load this file: keep it pure.
 import {
   type Backoff,
+  type HoldTerms,
   type OperationState,
   planStepId,
   type Progress,
@@ -23,8 +24,16 @@ export const nextActions: Record<OperationState, string | undefined> = {
   Waiting: 'Nothing, unless it takes too long: it carries on by itself. Cancel to hold it.',
   Retrying: 'Fix the cause: it retries by itself. Send retry to skip the backoff, or cancel to hold it.',
   Blocked: 'Retrying cannot fix this. Change what the error names, or send retry once it is fixed.',
-  Held: 'It was cancelled, and nothing is written to it. Send retry, or change its spec, to release it.',
+  Held: 'It was cancelled, and nothing is written to it. Send retry, or change its spec on the control plane, to release it.',
 };
+
+export function nextActionOf(state: OperationState, { explicit, until }: HoldTerms = {}): string | undefined {
+  if (state !== 'Held' || !explicit) return nextActions[state];
+  const end = until
+    ? 'Wait for the hold to expire, or send retry to release it now'
+    : 'Send retry to release it';
+  return `It is held, and neither an edit nor its deletion is acted on. ${end}.`;
+}
 
 export function percentOf(steps: StepProgress[]): number {
   const planned = steps.filter((step) => !isOwn(step));

@@ -1,4 +1,5 @@
 import type { Registry } from 'prom-client';
+import type { ReadWriteFreeze } from '../activities/runner/freeze.js';
 import type { Environment, Wiring } from '../engine/definition.js';
 import type { ClientOptions, KubeClient } from '../lib/kube/types.js';
 import type { Flags } from './flags/index.js';
@@ -21,7 +22,8 @@ export interface Host {
   signal: AbortSignal;
   /** With a client of the control plane whose requests end when `signal` says so. */
   environment(signal?: ClientOptions['signal']): Required<Environment<Flags>>;
-  /** With a client of its own, so that no backlog of other requests delays a renewal. */
+  writeFreeze: ReadWriteFreeze;
+  /** With a client of its own, so that neither the freeze nor a backlog of other requests delays a renewal. */
   lease: { client: KubeClient; namespace: string; shard: string };
 }
 

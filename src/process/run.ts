@@ -1,6 +1,7 @@
 import { taskQueueOf } from '../engine/shards.js';
 import { readFile } from 'node:fs/promises';
 import { setFlagsFromString } from 'node:v8';
+import { isRolloutRecord, writeFreezeReader, writeGuard } from '../activities/runner/freeze.js';
 import { activityUserAgent } from '../activities/runner/user-agent.js';
 import { controlPlaneNamespace } from '../operations/kyma/rules/names.js';
 import { WatchCache } from '../engine/cache/watch-cache.js';
@@ -50,18 +51,31 @@ async function createHost(
   const observe = countRequests(metrics);
   const access = ambientAccess(flags.kubeconfig);
   const limits = { qps: flags['k8s-client-qps'], burst: flags['k8s-client-burst'] };
-  const cache = new WatchCache(connect(access, { observe, ...limits }), signal);
+  const reader = connect(access, { observe, ...limits });
+  const cache = new WatchCache(reader, signal);
+  const writeFreeze = writeFreezeReader(cache, reader);
   const leaseNamespace = flags['leader-election-namespace'] || (await podNamespace());
   return {
     flags,
     log,
     metrics,
     signal,
+    writeFreeze,
     temporal: openTemporal(),
     wirings: await Promise.all(enabledOperations(flags).map((operation) => operation.load())),
     environment(requestSignal) {
-      const clientOptions = { observe, signal: requestSignal, userAgent: activityUserAgent };
-      const controlPlane = connect(access, { ...clientOptions, ...limits, connections: 64 });
+      const clientOptions = {
+        observe,
+        beforeWrite: writeGuard(writeFreeze),
+        signal: requestSignal,
+        userAgent: activityUserAgent,
+      };
+      const controlPlane = connect(access, {
+        ...clientOptions,
+        ...limits,
+        connections: 64,
+        beforeWrite: writeGuard(writeFreeze, isRolloutRecord),
+      });
       return { flags, log, metrics, controlPlane, cache, clientOptions, leaseNamespace };
     },
     lease: {

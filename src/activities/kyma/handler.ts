@@ -1,7 +1,7 @@
 import { kymaKinds, labels } from '../../operations/kyma/rules/names.js';
 import { isLeftAlone } from '../../operations/kyma/rules/inputs.js';
 import { type KymaPlan, workIn } from '../../operations/kyma/rules/plan.js';
-import { runtimeKymaId, runtimeStatus, syncsRuntime } from '../../operations/kyma/rules/runtime-objects.js';
+import { runtimeStatus, syncsRuntime } from '../../operations/kyma/rules/runtime-objects.js';
 import { sameStatus, statusesOf } from '../../operations/kyma/rules/status.js';
 import type { Kyma } from '../../operations/kyma/rules/types.js';
 import { convergedOf, holdOf, stalenessOf } from '../../engine/annotations.js';
@@ -16,9 +16,9 @@ import type { OperationHandler } from '../../engine/handler.js';
 import { checkForSilence } from '../watcher/silence.js';
 import type { KymaDeps } from './deps.js';
 import { once, type Parts } from './parts.js';
-import { Planner, specDigestsOf } from './planner.js';
+import { Planner } from './planner.js';
 import { establishModule } from './establish.js';
-import { refOf, reportKyma } from './report.js';
+import { refOf, reportKyma, showKymaHold } from './report.js';
 import { planKyma } from './plan.js';
 import { leftToLifecycleManager, servedElsewhere, takeManifests } from './shards.js';
 
@@ -73,6 +73,7 @@ export const createKymaHandler = (deps: KymaDeps, parts: Parts): OperationHandle
   read: (ref) => deps.store.kyma(ref),
   servedElsewhere: (kyma) => servedElsewhere(deps, kyma),
   report: (kyma, report) => reportKyma(deps, kyma, report),
+  showHold: (kyma) => showKymaHold(deps, kyma),
   establishOwnership: establishModule.bind(null, deps),
 
   async plan(ref, kyma, context) {
@@ -84,17 +85,6 @@ export const createKymaHandler = (deps: KymaDeps, parts: Parts): OperationHandle
       deps.counters.requeued(reason, 'unexpected');
       throw error;
     }
-  },
-
-  async specDigests(kyma) {
-    const read = async (): Promise<Kyma | undefined> =>
-      (await deps.runtimes.find(refOf(kyma)))?.client.get<Kyma>(runtimeKymaId);
-    // A Kyma that is being deleted no longer follows its runtime's spec.
-    const listens = syncsRuntime(kyma, deps.settings) && !isDeleting(kyma);
-    return specDigestsOf(
-      kyma,
-      listens ? await deps.slowLane.admit(read()).catch(() => undefined) : undefined,
-    );
   },
 
   certificateExpiries(kyma) {

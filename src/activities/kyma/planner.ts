@@ -68,7 +68,8 @@ interface PlannerOptions {
   hint?: boolean;
 }
 
-export const specDigestsOf = (kyma: Kyma, runtimeKyma: Kyma | undefined): SpecDigests => ({
+/** A hold goes by `spec` alone. `runtime` tells the sweep of an edit that the watcher never reported. */
+const specDigestsOf = (kyma: Kyma, runtimeKyma: Kyma | undefined): SpecDigests => ({
   spec: digestOf(kyma.spec),
   ...(runtimeKyma && { runtime: runtimeSpecDigest(runtimeKyma) }),
 });

@@ -1,7 +1,7 @@
 import { managers } from '../../operations/kyma/rules/names.js';
 import type { KymaPlan } from '../../operations/kyma/rules/plan.js';
-import { runtimeKymaId, runtimeStatus } from '../../operations/kyma/rules/runtime-objects.js';
-import { sameStatus, statusesOf } from '../../operations/kyma/rules/status.js';
+import { runtimeKymaId, runtimeStatus, syncsRuntime } from '../../operations/kyma/rules/runtime-objects.js';
+import { heldStatus, sameStatus, statusesOf } from '../../operations/kyma/rules/status.js';
 import type { Kyma, KymaStatus } from '../../operations/kyma/rules/types.js';
 import { idOf, isDeleting } from '../../lib/kube/objects.js';
 import type { ObjectRef, Report } from '../../engine/operation.js';
@@ -45,6 +45,14 @@ async function copyStatus({ runtimes }: KymaDeps, ref: ObjectRef, status: KymaSt
   await runtime
     .patch(live, patch, { manager: managers.lifecycle, subresource: 'status' })
     .catch(ignoreAbsent);
+}
+
+/** The runtime may have been away when the hold began, or its users may have made their Kyma anew since. */
+export async function showKymaHold(deps: KymaDeps, kyma: Kyma): Promise<void> {
+  const status = heldStatus(kyma, new Date());
+  if (!status) return;
+  await writeKymaStatus(deps, kyma, status);
+  if (syncsRuntime(kyma, deps.settings)) await deps.slowLane.admit(copyStatus(deps, refOf(kyma), status));
 }
 
 /** Writes the Manifests' statuses, then the Kyma's, then the copy that the runtime's users see. */

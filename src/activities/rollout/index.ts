@@ -81,6 +81,7 @@ export function createRollouts(deps: KymaDeps): {
 
     handler: {
       home: controlPlane,
+      runsInFreeze: true,
       read: (ref) => controlPlane.get<Rollout>(recordIdOf(trackOfRef(ref))),
       /** A rollout spans the fleet, so it runs in the shard that its sweep does. */
       async servedElsewhere() {

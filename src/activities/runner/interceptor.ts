@@ -12,6 +12,7 @@ import { checkResult, longestText } from '../../engine/payloads.js';
 import { buildId } from '../../engine/build-id.js';
 import { classOf, messageOf, PawlError } from '../../lib/errors.js';
 import { clip } from '../../lib/text.js';
+import { frozenOut, metFreeze } from './freeze.js';
 import { heartbeat } from './heartbeat.js';
 import { currentRunId } from './ownership.js';
 
@@ -60,6 +61,7 @@ export const activityInterceptor: ActivityInterceptorsFactory = (context: Contex
         return result;
       } catch (error) {
         if (context.cancellationSignal.aborted) throw new CancelledFailure('cancelled');
+        if (metFreeze(context)) throw toFailure(frozenOut());
         throw error instanceof ApplicationFailure ? error : toFailure(error);
       } finally {
         clearInterval(beating);

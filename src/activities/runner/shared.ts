@@ -4,13 +4,12 @@ import {
   type Hold,
   holdOf,
   annotationKeys,
-  releasesHold,
+  termsOf,
 } from '../../engine/annotations.js';
-import { isDeleting } from '../../lib/kube/objects.js';
 import {
-  type Author,
   type Backoff,
   type Basis,
+  type HoldTerms,
   type ObjectRef,
   type OperationKind,
   type Plan,
@@ -19,10 +18,11 @@ import {
 } from '../../engine/operation.js';
 import { annotate } from '../../lib/kube/edits.js';
 import type { KubeObject } from '../../lib/kube/types.js';
-import { digestOf } from '../../lib/digest.js';
 import { messageOf, PawlError } from '../../lib/errors.js';
 import type { Logger } from '../../lib/log.js';
-import { firstExpiry } from './expiry.js';
+import { describeWriteFreeze } from '../../operations/rollout/rules/freeze.js';
+import { despiteFreeze, type ReadWriteFreeze } from './freeze.js';
+import { basisOf, showHold, stillHeld } from './holds.js';
 import { whoCancelled } from './cancellation.js';
 import { toFailure } from './interceptor.js';
 import { assertStillOwner, currentRunId } from './ownership.js';
@@ -31,7 +31,8 @@ import { createSweepActivities, type SweepActivities } from './sweep.js';
 
 export type Planned<P extends Plan = Plan> = { backoff: Backoff } & (
   | { elsewhere: { taskQueue?: string } }
-  | { heldSince: string; cancelled?: Author }
+  | { heldSince: string; cancelled?: HoldTerms }
+  | { frozen: string }
   | { plan: P; basis: Basis; runId: string }
 );
 
@@ -52,6 +53,7 @@ interface SharedDeps {
   backoff: Backoff;
   log: Logger;
   taskQueue: string;
+  writeFreeze: ReadWriteFreeze;
 }
 
 const manager = 'pawl';
@@ -67,33 +69,7 @@ async function setAnnotation(
   await annotate(handler.home, object, { [key]: text }, manager);
 }
 
-const basisOf = async (handler: OperationHandler, object: KubeObject, plan?: Plan): Promise<Basis> => ({
-  specs: plan?.specs ?? (await handler.specDigests?.(object)) ?? { spec: digestOf(object.spec) },
-  deleting: isDeleting(object),
-});
-
-/** The hold that still stands, if any. One that no longer does is removed. */
-async function standingHold(
-  handler: OperationHandler,
-  object: KubeObject,
-  { retried, keepHold }: PlanContext,
-): Promise<Hold | undefined> {
-  const hold = holdOf(object);
-  if (!hold) return undefined;
-  const basis = retried && !keepHold ? undefined : await basisOf(handler, object);
-  if (!basis || releasesHold(hold, basis.specs, basis.deleting)) {
-    await setAnnotation(handler, object, annotationKeys.hold, null);
-    return undefined;
-  }
-  // A spec that was unreadable at the cancellation counts from the first sight of it.
-  const specs = { ...hold.specs, ...basis.specs };
-  const expiries = handler.certificateExpiries?.(object) ?? [];
-  const certificateExpiresAt = await firstExpiry(expiries, hold.certificateExpiresAt);
-  await setAnnotation(handler, object, annotationKeys.hold, { ...hold, specs, certificateExpiresAt });
-  return hold;
-}
-
-export function createSharedActivities({ handlers, backoff, log, taskQueue }: SharedDeps): {
+export function createSharedActivities({ handlers, backoff, log, taskQueue, writeFreeze }: SharedDeps): {
   activities: SharedActivities;
   waits: SharedWaits;
 } {
@@ -104,13 +80,23 @@ export function createSharedActivities({ handlers, backoff, log, taskQueue }: Sh
     return handler;
   };
 
+  /** The hold stands, and a cancellation must end, even if the status cannot be written. */
+  const unreported = (ref: ObjectRef, error: unknown): void =>
+    log.warn({ workflowId: workflowIdOf(ref), error: messageOf(error) }, 'could not report a hold');
+
   async function plan(ref: ObjectRef, context: PlanContext): Promise<Planned> {
     const handler = handlerOf(ref);
     const object = await handler.read(ref);
     const elsewhere = await handler.servedElsewhere?.(object);
     if (elsewhere) return { backoff, elsewhere };
-    const hold = object && (await standingHold(handler, object, context));
-    if (hold) return { backoff, heldSince: hold.since, cancelled: { by: hold.by, reason: hold.reason } };
+    const held = object && (await stillHeld(handler, object, context));
+    const hold = held && holdOf(held);
+    if (hold) {
+      await showHold(handler, held, hold).catch((error: unknown) => unreported(ref, error));
+      return { backoff, heldSince: hold.since, cancelled: termsOf(hold) };
+    }
+    const freeze = !handler.runsInFreeze && (await writeFreeze());
+    if (freeze) return { backoff, frozen: describeWriteFreeze(freeze) };
 
     const plan = await handler.plan(ref, object, context);
     const runId = currentRunId();
@@ -162,7 +148,9 @@ export function createSharedActivities({ handlers, backoff, log, taskQueue }: Sh
       const planned = earlier ?? basis ?? (await basisOf(handler, object));
       // An order that follows the hold stands, even if this activity is tried again.
       const settled =
-        earlier?.runId === runId ? undefined : await handler.basisAtHold?.(object, planned, report.plan);
+        earlier?.runId === runId
+          ? undefined
+          : await despiteFreeze(() => handler.basisAtHold?.(object, planned, report.plan));
       const author = await whoCancelled();
       const hold: Hold = {
         since: report.progress.since,
@@ -172,20 +160,21 @@ export function createSharedActivities({ handlers, backoff, log, taskQueue }: Sh
         runId,
       };
       const marks = { [annotationKeys.hold]: JSON.stringify(hold), [annotationKeys.converged]: null };
-      await annotate(handler.home, object, marks, manager);
+      await despiteFreeze(() => annotate(handler.home, object, marks, manager));
       try {
         const held = await handler.read(ref);
-        if (held && (!earlier || report.plan)) await handler.report(held, report);
+        const progress = { ...report.progress, cancelled: termsOf(hold) };
+        if (held && (!earlier?.runId || report.plan)) await handler.report(held, { ...report, progress });
       } catch (error) {
-        // The hold stands, and a cancellation must end even if the status cannot be written.
-        log.warn({ workflowId: workflowIdOf(ref), error: messageOf(error) }, 'could not report a hold');
+        unreported(ref, error);
       }
     },
 
     async releaseHold(ref) {
       const handler = handlers[ref.kind];
       const object = await handler?.read(ref);
-      if (handler && object) await setAnnotation(handler, object, annotationKeys.hold, null);
+      if (handler && object)
+        await despiteFreeze(() => setAnnotation(handler, object, annotationKeys.hold, null));
     },
   };
 

@@ -2,7 +2,7 @@ import { keptIn } from '../../operations/kyma/rules/kept.js';
 import { describe } from '../../lib/kube/objects.js';
 import type { ObjectRef, Progress, StepProgress } from '../../engine/operation.js';
 import { termsOf } from '../../engine/annotations.js';
-import { nextActions } from '../../engine/progress.js';
+import { nextActionOf, nextActions } from '../../engine/progress.js';
 import type { KubeObject } from '../../lib/kube/types.js';
 import type { Freeze } from '../../operations/rollout/rules/freeze.js';
 import type { ClusterModule } from '../modules/query.js';
@@ -55,7 +55,8 @@ export function detailOf(
   };
   if (!run?.open) {
     const isInDoubt = object && row.state === 'Pending' && isUnclaimed(ref.kind, object);
-    const nextAction = isInDoubt ? unclaimed : advice[row.state];
+    const nextAction =
+      row.state === 'Held' ? nextActionOf('Held', row.cancelled) : isInDoubt ? unclaimed : advice[row.state];
     const objects = object && locationOf(ref.kind)?.objectsNote?.(object);
     const details = objects ? { ...progress?.details, objects } : object && progress?.details;
     return { ...known, nextAction: object && nextAction, details };

@@ -1,4 +1,4 @@
-// The parts that retry and cancel share: choosing objects, recording who and why, confirming and reporting.
+// The parts that retry, cancel and hold share: choosing objects, recording who and why, confirming and reporting.
 import { type Command, InvalidArgumentError } from 'commander';
 import { type Author, type ObjectRef, workflowIdOf } from '../../engine/operation.js';
 import { parseObjectId } from '../../operations/index.js';

@@ -5,6 +5,7 @@ import { holderOf, type Lease, leaseId, lifecycleManagerRuns } from '../../engin
 import { lifecycleManager, shardOf, shardQueueOf } from '../../engine/shards.js';
 import { hasPollers } from '../../engine/temporal/pollers.js';
 import { describeSchedule } from '../../engine/temporal/schedules.js';
+import { PawlError } from '../../lib/errors.js';
 import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
 import { controlPlaneNamespace } from '../../operations/kyma/rules/names.js';
 import { isMoved, lifecycleManagersShare } from '../../operations/kyma/rules/serving.js';
@@ -19,6 +20,12 @@ export interface Servers {
 
 export const serverNameOf = (shard: string): string => (shard ? `pawl/${shard}` : 'pawl');
 
+const readLease = (controlPlane: KubeClient): Promise<Servers['lifecycleManagerRuns']> =>
+  controlPlane.get<Lease>(leaseId(controlPlaneNamespace)).then(
+    (lease) => lifecycleManagerRuns(holderOf(lease)),
+    () => undefined,
+  );
+
 export async function readServers(
   client: Client,
   controlPlane: KubeClient,
@@ -30,11 +37,7 @@ export async function readServers(
       (await describeSchedule(client, 'kyma', shard))?.action ?? {};
     if (await hasPollers(client, taskQueue)) working.add(shard);
   }
-  const runs = await controlPlane.get<Lease>(leaseId(controlPlaneNamespace)).then(
-    (lease) => lifecycleManagerRuns(holderOf(lease)),
-    () => undefined,
-  );
-  return { working, lifecycleManagerRuns: runs };
+  return { working, lifecycleManagerRuns: await readLease(controlPlane) };
 }
 
 export function serverOf(kyma: KubeObject, servers: Servers): Pick<Row, 'servedBy' | 'unserved'> {
@@ -52,6 +55,18 @@ export function serverOf(kyma: KubeObject, servers: Servers): Pick<Row, 'servedB
   return theyRun === undefined
     ? { servedBy: 'unknown' }
     : nobody('neither Pawl nor Lifecycle Manager is at work');
+}
+
+/** For an order that only Pawl obeys. A Lease that cannot be read must not keep anybody from giving it. */
+export async function assertNotLifecycleManagers(
+  controlPlane: KubeClient,
+  kyma: KubeObject,
+  consequence: string,
+): Promise<void> {
+  const servers = { working: new Set<string>(), lifecycleManagerRuns: await readLease(controlPlane) };
+  if (serverOf(kyma, servers).servedBy !== lifecycleManager) return;
+  const { namespace, name } = kyma.metadata;
+  throw new PawlError('Rejected', `kyma/${namespace}/${name} is served by Lifecycle Manager, ${consequence}`);
 }
 
 /** Lifecycle Manager's Kymas need no run, so they are not `Pending`. */

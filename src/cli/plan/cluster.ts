@@ -10,7 +10,7 @@ import { moduleNameOf } from '../../operations/kyma/rules/manifest.js';
 import type { KymaPlan } from '../../operations/kyma/rules/plan.js';
 import { partManagers, runtimeKymaId } from '../../operations/kyma/rules/runtime-objects.js';
 import type { Kyma, RuntimeRecord } from '../../operations/kyma/rules/types.js';
-import { convergedOf, holdOf } from '../../engine/annotations.js';
+import { convergedOf, describeHold, holdOf } from '../../engine/annotations.js';
 import { isDeleting } from '../../lib/kube/objects.js';
 import { clusterNameOf } from '../../operations/rollout/rules/preview/affected.js';
 import type { Change, DryRun } from '../../operations/rollout/rules/preview/types.js';
@@ -99,7 +99,8 @@ async function withGateNotes(site: Site, { spec }: Survey, changes: Change[]): P
 }
 
 function noteOn(kyma: Kyma): string | undefined {
-  if (holdOf(kyma)) return 'it is held, so nothing happens until "pawl retry" or a new spec';
+  const hold = holdOf(kyma);
+  if (hold) return `it is held, so nothing happens until the hold ends (${describeHold(hold)})`;
   if (isDeleting(kyma)) return 'it is being deleted';
   return isLeftAlone(kyma) ? 'it has the skip label, so its modules keep their versions' : undefined;
 }

@@ -1,4 +1,4 @@
-import { holdOf } from '../../engine/annotations.js';
+import { describeHold, holdOf } from '../../engine/annotations.js';
 import { describeGovernance } from '../../operations/rollout/rules/preview/governance.js';
 import type { Governance } from '../../operations/rollout/rules/preview/types.js';
 import { canBeOrdered } from '../../operations/rollout/rules/record.js';
@@ -57,8 +57,9 @@ function noteLines(status: RolloutStatus, kind: 'failed' | 'deferred', heading: 
 export function adviceFor(record: Rollout, status: RolloutStatus): string | undefined {
   const { state, previous, target, message } = status;
   const name = nameOf(record);
-  if (holdOf(record))
-    return `It was cancelled. Release it: pawl retry rollout/${record.metadata.namespace}/${name}`;
+  const hold = holdOf(record);
+  if (hold)
+    return `It ${hold.explicit ? 'is' : 'was'} ${describeHold(hold)}. Release it: pawl retry rollout/${record.metadata.namespace}/${name}`;
   if (state === 'Paused') return `Carry on: pawl rollout resume ${name}`;
   if (state !== 'Halted' && state !== 'Aborted') return undefined;
   const back = canBeOrdered.rollback(status) && `go back to ${previous}: pawl rollout rollback ${name}`;

@@ -4,9 +4,23 @@ import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
 import { messageOf } from '../../lib/errors.js';
 import type { KubeObject } from '../../lib/kube/types.js';
 import type { Logger } from '../../lib/log.js';
-import { type Converged, convergedOf, type Hold, holdOf, stalenessOf } from '../annotations.js';
+import {
+  type Converged,
+  convergedOf,
+  hasExpired,
+  type Hold,
+  holdOf,
+  stalenessOf,
+  termsOf,
+} from '../annotations.js';
 import type { Finding } from '../handler.js';
-import { type Backoff, type ObjectRef, parseWorkflowId, workflowIdOf } from '../operation.js';
+import {
+  type Backoff,
+  frozenOperation,
+  type ObjectRef,
+  parseWorkflowId,
+  workflowIdOf,
+} from '../operation.js';
 import { untilIdle } from '../temporal/idle.js';
 import { Backlog } from './backlog.js';
 import { createCoalescer } from './coalescer.js';
@@ -15,7 +29,7 @@ import { serveFindings } from './findings.js';
 import { StalledRuns } from './stalled-runs.js';
 import type { Dispatcher, NotifyOptions, ObserveOptions } from './types.js';
 import { UnreachableClusters } from './unreachable.js';
-import { openRuns } from '../temporal/runs.js';
+import { openRuns, pawlOperation } from '../temporal/runs.js';
 
 interface DispatcherDeps {
   client: Client;
@@ -23,6 +37,8 @@ interface DispatcherDeps {
   /** How many runs of bulk work may be working at once. */
   slots: number;
   backoff: Backoff;
+  /** Resolves with the freeze, if all writes are frozen. */
+  writeFreeze(): Promise<object | undefined>;
   log: Logger;
   signal: AbortSignal;
 }
@@ -43,6 +59,10 @@ interface Tracked {
 const tickMs = 1000;
 const checkRunsMs = 10_000;
 const findingsWaitMs = 5000;
+
+/** Changes when a hold begins or ends, or a person changes what its run shows. */
+const holdKeyOf = (hold: Hold | undefined): string | undefined =>
+  hold && JSON.stringify([hold.runId, termsOf(hold)]);
 
 export class FleetDispatcher implements Dispatcher {
   private readonly tracked = new Map<string, Tracked>();
@@ -102,7 +122,7 @@ export class FleetDispatcher implements Dispatcher {
     if (!before && this.stalled.isSuspect(id) && this.backlog.has(id)) return;
     // Objects are first seen by the thousand: when a starter begins, or a landscape moves to Pawl.
     if (stale) this.queue(id, stale, { ...options, fleetWide: options.fleetWide || !before }, !!before);
-    if (hold?.runId !== before?.hold?.runId)
+    if (holdKeyOf(hold) !== holdKeyOf(before?.hold))
       this.queue(id, hold ? 'held' : 'released', { fleetWide: !before });
   }
 
@@ -162,7 +182,12 @@ export class FleetDispatcher implements Dispatcher {
     const now = Date.now();
     this.backlog.advanceTo(now);
     for (const [id, entry] of this.tracked) {
-      const { converged, inputs } = entry;
+      const { converged, inputs, hold } = entry;
+      if (hold && hasExpired(hold, now) && now >= entry.quietUntil) {
+        // It is repeated until the hold has gone, because a worker's clock may be behind.
+        entry.quietUntil = now + checkRunsMs;
+        this.queue(id, 'its hold expired', { fleetWide: true });
+      }
       if (!converged || entry.unannotated) continue;
       const due = converged.dueAt !== undefined && Date.parse(converged.dueAt) <= now;
       if (!due && (converged.inputs === inputs || now < entry.quietUntil || this.backlog.has(id))) continue;
@@ -178,7 +203,17 @@ export class FleetDispatcher implements Dispatcher {
     const open: WorkflowExecutionInfo[] = [];
     for await (const run of openRuns(this.deps.client)) open.push(run);
     this.unreachable.check(open, Date.now());
-    await Promise.all([this.findMissingRuns(open), this.findStalledRuns(open)]);
+    await Promise.all([this.findMissingRuns(open), this.findStalledRuns(open), this.wakeFrozenRuns(open)]);
+  }
+
+  /** By the list and not by an event, so that a freeze which ended while no starter led is not missed. */
+  private async wakeFrozenRuns(open: WorkflowExecutionInfo[]): Promise<void> {
+    const frozen = open.filter(
+      ({ taskQueue, typedSearchAttributes }) =>
+        taskQueue === this.deps.taskQueue && typedSearchAttributes.get(pawlOperation) === frozenOperation,
+    );
+    if (frozen.length === 0 || (await this.deps.writeFreeze())) return;
+    for (const { workflowId } of frozen) this.queue(workflowId, 'unfrozen', { fleetWide: true });
   }
 
   /** An unconverged object without a run had it terminated, or Temporal has lost its data. */

@@ -8,6 +8,7 @@ import {
 import { defineSearchAttributeKey } from '@temporalio/common';
 import { parseWorkflowId } from '../operation.js';
 
+export const pawlOperation = defineSearchAttributeKey('PawlOperation', 'KEYWORD');
 export const pawlState = defineSearchAttributeKey('PawlState', 'KEYWORD');
 export const pawlStep = defineSearchAttributeKey('PawlStep', 'KEYWORD');
 export const pawlError = defineSearchAttributeKey('PawlError', 'KEYWORD');

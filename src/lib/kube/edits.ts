@@ -59,6 +59,21 @@ export const annotate = <T extends KubeObject = KubeObject>(
       : { annotations },
   );
 
+/** Like `annotate`, for a change that depends on the annotations. It is made only to the state that it was worked out from. */
+export async function editAnnotations<T extends KubeObject>(
+  client: KubeClient,
+  object: T,
+  changeOf: (live: Record<string, string>) => Record<string, string | null>,
+  manager: string,
+): Promise<T | undefined> {
+  const needed = ({ annotations: live = {} }: ObjectMeta): MetadataChange | undefined => {
+    const annotations = changeOf(live);
+    const differs = Object.entries(annotations).some(([key, value]) => (live[key] ?? null) !== value);
+    return differs ? { annotations } : undefined;
+  };
+  return needed(object.metadata) ? editMetadata<T>(client, object, manager, needed) : object;
+}
+
 /** Null removes a label. It fails with a conflict unless the object is still as it was read. */
 export async function relabel<T extends KubeObject>(
   client: KubeClient,

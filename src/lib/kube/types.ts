@@ -212,6 +212,8 @@ export interface ClientOptions {
    * its reason. A write under way runs to its answer, so a cancelled caller knows that it has stopped.
    */
   signal?: () => AbortSignal | undefined;
+  /** Asked before each request that is not a GET, in its caller's context. If it rejects, nothing is sent. */
+  beforeWrite?: (path: string) => Promise<void>;
   /** Asked for each request, in its caller's context. Default `pawl`. */
   userAgent?: () => string | undefined;
   /** Called after each request, for metrics. `code` is the HTTP status, or 0 if none came. */

@@ -12,8 +12,9 @@ import type { Planned, SharedActivities } from '../../activities/runner/shared.j
 import type { PlanContext } from '../../engine/handler.js';
 import type { TakeOverActivities } from '../../activities/runner/take-over.js';
 import {
-  type Author,
   type Basis,
+  frozenOperation,
+  type HoldTerms,
   namespacedId,
   type ObjectRef,
   parseWorkflowId,
@@ -50,7 +51,8 @@ export interface Carried {
 
 type Next<P, A, W> =
   | { elsewhere: { taskQueue?: string } }
-  | { heldSince: string; cancelled?: Author }
+  | { heldSince: string; cancelled?: HoldTerms }
+  | { frozen: string }
   | { plan: P; steps: Step<A, W>[] };
 
 class Run<P extends Plan, A, W> {
@@ -108,6 +110,7 @@ class Run<P extends Plan, A, W> {
     const next = await this.plan();
     if (!next) return false;
     if ('elsewhere' in next) return this.handOver(next.elsewhere.taskQueue);
+    if ('frozen' in next) return this.awaitUnfreeze(next.frozen);
     if ('heldSince' in next) {
       this.stepRecords.conclude(
         'Held',
@@ -125,6 +128,19 @@ class Run<P extends Plan, A, W> {
     const done = await this.reporter.during(plan, () => this.executor.runGraph(steps));
     await this.replanBackoff.afterSteps(this.executor.backoff);
     return done && !this.inbox.interrupted() && this.finish(plan);
+  }
+
+  /** No status is written meanwhile, since that would be a write. */
+  private async awaitUnfreeze(waitingFor: string): Promise<false> {
+    const step: Step = {
+      id: 'freeze',
+      name: 'Wait for the freeze to end',
+      run: ({ sleepUntil }) => sleepUntil(undefined, waitingFor),
+    };
+    this.stepRecords.install({ operation: frozenOperation, inputs: '' }, [step]);
+    await this.executor.retry(step);
+    this.stepRecords.state.runningSince = now();
+    return false;
   }
 
   /** The workflow ID stays, so the old shard has stopped writing before the new one plans. */
@@ -156,6 +172,8 @@ class Run<P extends Plan, A, W> {
           const planned = (await work.planOperation(this.ref, asked)) as Planned<P>;
           this.executor.backoff = planned.backoff;
           if ('elsewhere' in planned) this.inbox.ask(asked);
+          // The retry has released any hold that it was meant to, and the rest of it waits.
+          if ('frozen' in planned) this.inbox.ask({ ...asked, keepHold: true });
           if ('plan' in planned) actOnPlanOf(planned.runId);
           this.current = 'plan' in planned ? planned : undefined;
           next = 'plan' in planned ? { ...planned, steps: this.stepsOf(planned.plan) } : planned;

@@ -1,6 +1,6 @@
 import {
-  type Author,
   type Failure,
+  type HoldTerms,
   type Plan,
   planStepId,
   type Progress,
@@ -12,7 +12,7 @@ import { withTextsClipped } from '../../engine/payloads.js';
 import {
   decisiveStep,
   isFailing,
-  nextActions,
+  nextActionOf,
   percentOf,
   shownState,
   summarize,
@@ -42,7 +42,7 @@ export interface RunState {
   details?: Record<string, string>;
   links?: RunLink[];
   /** Set once the steps no longer decide the state. */
-  outcome?: { state: 'Held' | 'Succeeded'; since: string; cancelled?: Author };
+  outcome?: { state: 'Held' | 'Succeeded'; since: string; cancelled?: HoldTerms };
   records: StepRecord[];
   /** Finished steps that later plans left out. Only the checklist shows them. */
   doneEarlier?: Pick<Step, 'id' | 'name'>[];
@@ -125,7 +125,7 @@ export class StepRecords {
     });
   }
 
-  conclude(state: 'Held' | 'Succeeded', since = now(), cancelled?: Author): void {
+  conclude(state: 'Held' | 'Succeeded', since = now(), cancelled?: HoldTerms): void {
     this.state.outcome = { state, since, cancelled };
     // What follows a convergence or a hold is new work, whatever its key.
     this.state.resumeKey = this.state.repeating = undefined;
@@ -166,7 +166,15 @@ export class StepRecords {
     );
     const summary = outcome ?? summarize(steps, runningSince);
     const percent = summary.state === 'Succeeded' ? 100 : percentOf(steps);
-    return { operation, ...summary, percent, nextAction: nextActions[summary.state], passes, details, steps };
+    return {
+      operation,
+      ...summary,
+      percent,
+      nextAction: nextActionOf(summary.state, outcome?.cancelled),
+      passes,
+      details,
+      steps,
+    };
   }
 
   get isWorking(): boolean {

@@ -17,6 +17,7 @@ import type { KubeClient } from '../../../lib/kube/types.js';
 import { requestedKeyOf } from '../../../lib/pki/index.js';
 import { classOf, messageOf, PawlError } from '../../../lib/errors.js';
 import type { Logger } from '../../../lib/log.js';
+import { despiteFreeze } from '../../runner/freeze.js';
 import { grantAdmin, type AdminGrant } from './admin-credentials.js';
 import { asPawl, type SeedContext } from './common.js';
 
@@ -145,8 +146,10 @@ export function signKubeconfigRequests(context: SeedContext, options: SignerOpti
     changed(request, previous) {
       if (isAnswered(request) || previous?.metadata.uid === request.metadata.uid) return;
       const { name } = request.metadata;
-      limited(() => retryOnConflict(() => answer(context, name, options))).catch((error: unknown) =>
-        log.warn({ request: name, error: messageOf(error) }, 'could not answer a kubeconfig request'),
+      // Whoever is on call needs a way into a shoot during a freeze too.
+      limited(() => despiteFreeze(() => retryOnConflict(() => answer(context, name, options)))).catch(
+        (error: unknown) =>
+          log.warn({ request: name, error: messageOf(error) }, 'could not answer a kubeconfig request'),
       );
     },
     failed: (error) => log.warn({ error: error.message }, 'the watch of kubeconfig requests failed'),

@@ -70,6 +70,8 @@ export class Transport {
   /** Resolves with any HTTP answer. One deadline covers queueing, retries and the body. */
   async send(call: Call): Promise<Reply> {
     call.signal?.throwIfAborted();
+    if (!isRead(call) && this.options.beforeWrite)
+      await unlessAborted(this.options.beforeWrite(call.path), call.signal);
     if (this.breaker && !(await unlessAborted(this.breaker.admits(), call.signal))) {
       throw this.unreachable(call, 'it missed a deadline and has not answered since');
     }

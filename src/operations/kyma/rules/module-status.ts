@@ -26,7 +26,9 @@ export const namesInvalidRelease = ({ metadata, status }: Manifest): boolean =>
   );
 
 export const waitingForReadiness = 'waiting for resources to become ready';
-export const heldNote = 'held: the operation was cancelled; retry it or change the spec to carry on';
+/** Tenants read this, so it names neither who holds the Kyma nor why. */
+export const heldNote =
+  "held by the service's operators: changes, including edits of this Kyma, wait until the hold ends";
 
 export const stepsOf = (branch: string, steps: StepProgress[]): StepProgress[] =>
   steps.filter(({ id }) => id.startsWith(stepId(branch, '')));

@@ -2,6 +2,7 @@
 import type { Condition } from '../../../lib/kube/types.js';
 import { digestOf } from '../../../lib/digest.js';
 import { isDeleting, stampCondition, timestamp } from '../../../lib/kube/objects.js';
+import { holdOf } from '../../../engine/annotations.js';
 import { planStepId, type Progress, type Report, type StepProgress } from '../../../engine/operation.js';
 import { isLeftAlone } from './inputs.js';
 import { isSkipped } from './manifest.js';
@@ -113,11 +114,25 @@ function changedStatus(manifest: Manifest, verdict: Verdict | undefined, now: Da
     : [{ manifest, status }];
 }
 
+const lastErrorLead = '. Last error: ';
+
+/** The stored status, saying that the Kyma is held and until when. Undefined if the Kyma is to be left alone. */
+export function heldStatus(kyma: Kyma, now: Date): KymaStatus | undefined {
+  if (isLeftAlone(kyma)) return undefined;
+  const [stored, until] = [kyma.status, holdOf(kyma)?.until];
+  const [, ...lastError] = stored?.lastOperation?.operation?.split(lastErrorLead) ?? [];
+  const operation = [until ? `${heldNote} at ${timestamp(new Date(until))}` : heldNote, ...lastError].join(
+    lastErrorLead,
+  );
+  const state = isDeleting(kyma) ? 'Deleting' : stored?.state === 'Error' ? 'Error' : 'Warning';
+  return stamped<KymaStatus>({ ...stored, state, lastOperation: { operation } }, stored, now);
+}
+
 /** Builds the statuses when no plan could be made, usually because the runtime is unreachable. */
 function unplanned(kyma: Kyma, manifests: Manifest[], progress: Progress, now: Date): Statuses {
   const failed = progress.steps.find(({ id, error }) => (id === planStepId || id === problemStepId) && error);
   const held = progress.state === 'Held';
-  const operation = [held && heldNote, failed?.error].filter(Boolean).join('. Last error: ');
+  const operation = [held && heldNote, failed?.error].filter(Boolean).join(lastErrorLead);
   const verdict: Verdict | undefined = failed?.error
     ? { state: 'Error', operation: failed.error }
     : undefined;

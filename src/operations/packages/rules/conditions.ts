@@ -57,6 +57,7 @@ function synced({ plan, progress }: Report<PackagePlan>): ConditionChanges {
   const halted = (reason: string, message: string): ConditionChanges => ({
     Synced: { status: 'False', reason, message },
   });
+  if (progress.cancelled?.explicit) return halted('Held', 'it is held by an operator');
   if (progress.state === 'Held')
     return halted('Held', 'the operation was cancelled; retry it or change the spec');
   if (plan?.paused) return halted('ReconcilePaused', `the package has the annotation ${annotations.paused}`);

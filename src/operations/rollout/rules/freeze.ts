@@ -13,3 +13,7 @@ export function freezeOf({ metadata, data }: KubeObject): Freeze {
   const { by, reason, since, allWrites = 'false' } = (data ?? {}) as Record<string, string | undefined>;
   return { by, reason, since: since ?? metadata.creationTimestamp, allWrites: allWrites !== 'false' };
 }
+
+/** What a run says that it waits for. */
+export const describeWriteFreeze = ({ by = 'someone', reason }: Freeze): string =>
+  `waiting for "pawl unfreeze": all writes are frozen by ${by}${reason ? ` (${reason})` : ''}`;

@@ -8,7 +8,7 @@ import { checkRelease, isDowngrade, type ResolveContext } from '../../kyma/rules
 import { versionIn } from '../../kyma/rules/revision.js';
 import type { KymaSettings } from '../../kyma/rules/settings.js';
 import type { Kyma, Release } from '../../kyma/rules/types.js';
-import { holdOf } from '../../../engine/annotations.js';
+import { describeHold, holdOf } from '../../../engine/annotations.js';
 import type { Admission } from './admission.js';
 import { isApplied, type Member } from './members.js';
 import { isWatcher, mandatoryChannel, type Track } from './types.js';
@@ -55,7 +55,8 @@ function cannotBePlanned({ status }: Kyma): boolean {
 
 /** Returns a deferral if the cluster is held, skipped or unreachable. */
 export function absence({ kyma, manifest, healthCheck }: Member): Standing | undefined {
-  if (holdOf(kyma)) return deferred('Held', 'its operation was cancelled');
+  const hold = holdOf(kyma);
+  if (hold) return deferred('Held', describeHold(hold));
   if (isLeftAlone(kyma) || (manifest && isSkipped(manifest)))
     return deferred('Held', 'it has the skip label');
   if (cannotBePlanned(kyma)) return deferred('Unreachable', kyma.status?.lastOperation?.operation);

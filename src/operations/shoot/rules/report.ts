@@ -127,6 +127,7 @@ export function reportedStatus(
   now: Date,
 ): ShootStatus | undefined {
   const state = shoot.status?.lastOperation?.state;
+  if (progress.cancelled?.explicit) return abortedStatus(shoot, 'The operation is held by an operator.', now);
   if (progress.state === 'Held')
     return abortedStatus(shoot, 'The operation was cancelled. Retry it, or change the spec, to go on.', now);
   if (!plan) {

@@ -4,7 +4,7 @@ import { parseWorkflowId, workflowIdOf } from '../../../engine/operation.js';
 import { isFlaggedSilent, silenceKeys } from '../rules/silence.js';
 import { ignoreAbsent, isForbidden } from '../../../lib/kube/errors.js';
 import type { KubeClient, KubeObject, Watched } from '../../../lib/kube/types.js';
-import { messageOf } from '../../../lib/errors.js';
+import { classOf, messageOf } from '../../../lib/errors.js';
 import type { Logger } from '../../../lib/log.js';
 import { createCoalescer } from '../../../engine/dispatcher/coalescer.js';
 import type { Dispatcher } from '../../../engine/dispatcher/types.js';
@@ -34,6 +34,8 @@ export function notingReports(
           .catch(ignoreAbsent);
         return true;
       } catch (error) {
+        // While all writes are frozen, it is tried again without a word.
+        if (classOf(error) === 'StalePlan') return false;
         log.warn({ workflowId, error: messageOf(error) }, "could not note a watcher's report");
         return isForbidden(error);
       }

@@ -15,7 +15,7 @@ function verdictOf(wiring: WebhookWiring, { progress, plan }: Report<WiringPlan>
     return {
       state: 'Warning',
       reason: 'Held',
-      message: 'cancelled: nothing is renewed or repaired until a retry',
+      message: 'held: nothing is renewed or repaired until the hold ends',
     };
   }
   if (error) return { state: 'Error', reason: errorClass, message: error };

@@ -76,8 +76,9 @@ export function forecastOf(rollout: RolloutInputs, present: Gate, round: Round):
   const pending = isRollback(state)
     ? (returning ?? []).filter(({ standing }) => standing.is !== 'Ready')
     : members.filter((member) => !isApplied(member, target));
-  // A new version releases a hold, but a policy change does not.
-  const held = !!record && !!holdOf(record) && record.status?.startedAt === startedAt;
+  // A new version releases a cancel's hold, but a policy change does not.
+  const hold = record && holdOf(record);
+  const held = !!hold && (!!hold.explicit || record.status?.startedAt === startedAt);
   const admitted = held ? [] : letThrough(rollout, status, round);
   const stands = admitted.length === 0 && (pending.length > 0 || state !== 'Succeeded');
   const obstacle = held
