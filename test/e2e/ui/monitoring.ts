@@ -15,7 +15,7 @@ export const dashboard = JSON.parse(readFileSync(pathOf('dashboard.json'), 'utf8
 /** With Grafana's variables filled in. */
 export const dashboardQueries: string[] = dashboard.panels
   .flatMap((panel) => panel.targets ?? [])
-  .map(({ expr }) => expr.replaceAll('$__rate_interval', '5m').replaceAll('$kind', '.*'));
+  .map(({ expr }) => expr.replaceAll('$__rate_interval', '5m').replace(/\$(kind|module)/g, '.*'));
 
 export function promtool(args: string[], input?: string) {
   const program = process.env.PAWL_PROMTOOL ?? onPath('promtool');
