@@ -1,11 +1,4 @@
-import type { Command } from 'commander';
-
-export interface CommandEntry {
-  name: string;
-  summary: string;
-  /** Only the command that was asked for is loaded. `define` adds its arguments, options and action. */
-  load(): Promise<{ define(command: Command): void }>;
-}
+import type { CommandEntry } from './command-entry.js';
 
 export const commands: CommandEntry[] = [
   { name: 'run', summary: 'Run a worker and a starter in one process', load: () => import('./run.js') },
@@ -86,5 +79,10 @@ export const commands: CommandEntry[] = [
     name: 'kubeconfig',
     summary: 'Print a short-lived admin kubeconfig for a shoot',
     load: () => import('./kubeconfig.js'),
+  },
+  {
+    name: 'completion',
+    summary: 'Print the completion script for bash, zsh or fish',
+    load: () => import('./completion.js'),
   },
 ];

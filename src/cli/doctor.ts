@@ -23,7 +23,7 @@ async function doctor(command: Command): Promise<void> {
 }
 
 export function define(command: Command): void {
-  takeGoFlags(command)
+  takeGoFlags(command, ownHelp.match(/--[\w-]+(?= <)/g) ?? [])
     .addHelpText('after', `\n${ownHelp}`)
     .action(() => doctor(command));
 }

@@ -2,6 +2,7 @@
 import { Command, CommanderError } from 'commander';
 import { messageOf } from '../lib/errors.js';
 import { description, version } from '../lib/about.js';
+import { addCommands } from './command-entry.js';
 import { commands } from './commands.js';
 import { printableLines } from './terminal.js';
 
@@ -22,10 +23,7 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
 });
 
 try {
-  for (const { name, summary, load } of commands) {
-    const command = program.command(name).description(summary);
-    if (name === asked) (await load()).define(command);
-  }
+  await addCommands(program, commands, asked);
   await program.parseAsync();
 } catch (error) {
   if (error instanceof CommanderError) {

@@ -1,10 +1,11 @@
-import { type Command, Option } from 'commander';
+import { Argument, type Command, Option } from 'commander';
 import type { ProposedVersion } from '../operations/rollout/rules/preview/proposal.js';
 import type { Preview } from '../operations/rollout/rules/preview/types.js';
 import { type Flags, parseFlags, UsageError } from '../process/flags/index.js';
 import { workflowIdOf } from '../engine/operation.js';
 import { PawlError } from '../lib/errors.js';
 import { groupsOf } from '../lib/groups.js';
+import { hinted } from './completion/hints.js';
 import { kubeconfigOption, openControlPlane } from './control-plane.js';
 import { type Filter, isFiltered } from './fleet/filters.js';
 import { type ObjectName, readObjectName, resolveObjectName } from './object-name.js';
@@ -92,7 +93,7 @@ async function plan(words: string[], options: PlanOptions, command: Command): Pr
 export function define(command: Command): void {
   command
     .usage('[options] [targets...] [-- flags of pawl run]')
-    .argument('[targets...]', targetHelp)
+    .addArgument(hinted(new Argument('[targets...]', targetHelp), { objects: ['kyma'] }))
     .addOption(
       new Option('--all', 'sum up the next run of every Kyma that passes the filters').conflicts([
         'filename',

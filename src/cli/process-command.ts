@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { flagHelp, HelpRequested, parseFlags, UsageError, validateFlags } from '../process/flags/index.js';
 import type { Role } from '../process/host.js';
+import { hinted } from './completion/hints.js';
 
 const syntax = `Flags are written as in Go: -name or --name, --name=value or --name value, --boolean=false, 1h30m.
 Temporal is found through TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and the other standard TEMPORAL_* settings.`;
@@ -16,8 +17,12 @@ export function readArguments<T>(command: Command, read: (args: string[]) => T):
 }
 
 /** Makes Commander pass Go-style flags through unparsed. */
-export const takeGoFlags = (command: Command): Command =>
-  command.usage('[flags]').helpOption(false).allowUnknownOption().allowExcessArguments();
+export const takeGoFlags = (command: Command, ownFlags: string[] = []): Command =>
+  hinted(command, { goFlags: ownFlags })
+    .usage('[flags]')
+    .helpOption(false)
+    .allowUnknownOption()
+    .allowExcessArguments();
 
 export function defineProcess(command: Command, loadRoles: () => Promise<Role[]>): void {
   takeGoFlags(command)
