@@ -2,6 +2,7 @@
 import type { RunLink } from './links.js';
 import { asCode, asLink, asProse, asText, asTime, lines, maxUrlBytes, urlBytes } from './markdown.js';
 import {
+  type AnsweredOrder,
   planStepId,
   type Progress,
   type SentSignal,
@@ -77,6 +78,12 @@ function linksOf(links: RunLink[], bytes: number): string {
 const ignoredLine = ({ signal, by = 'someone', at }: SentSignal): string =>
   `**Ignored:** unknown signal ${asCode(signal, 60)} from ${asCode(by, 80)} at ${asTime(at)}`;
 
+function orderLine({ what, by = 'someone', at, reason, refused }: AnsweredOrder): string {
+  const why = refused ?? reason;
+  const order = `${asCode(what, 120)} from ${asCode(by, 100)} at ${asTime(at)}`;
+  return `**${refused ? 'Refused' : 'Order'}:** ${order}${why ? `: ${asCode(why, 400)}` : ''}`;
+}
+
 /** The state, the blocker, the next action and the steps. Other people's text never becomes markup. */
 export function checklistOf(
   progress: Progress,
@@ -102,6 +109,7 @@ export function checklistOf(
       cancelled?.reason && `**Reason:** ${asCode(cancelled.reason, 1000)}`,
       cancelled?.until && `**Until:** ${asTime(cancelled.until)}`,
       nextAction && `**What to do:** ${asProse(nextAction, 1200)}${entry}`,
+      ...(progress.orders ?? []).map(orderLine),
       ...(progress.ignored ?? []).map(ignoredLine),
     ),
   ].join('\n\n');

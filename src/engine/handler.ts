@@ -1,4 +1,4 @@
-import type { Basis, ObjectRef, Plan, Report, SentSignal, SpecDigests } from './operation.js';
+import type { AnsweredOrder, Basis, ObjectRef, Plan, Report, SentSignal, SpecDigests } from './operation.js';
 import type { KubeClient, KubeObject } from '../lib/kube/types.js';
 import type { Converged } from './annotations.js';
 
@@ -43,6 +43,8 @@ export interface OperationHandler<T extends KubeObject = KubeObject, P extends P
   showHold?(object: T): Promise<void>;
   /** Its runs write only Pawl's own record of them, so they go on while all writes are frozen. */
   runsInFreeze?: boolean;
+  /** Obeys the operation's own signals: before each plan, even during a hold, and without a context before a hold. */
+  takeOrders?(ref: ObjectRef, context?: PlanContext): Promise<AnsweredOrder[] | undefined>;
   /** Decides from live state what is left to do. Writes belong in steps. */
   plan(ref: ObjectRef, object: T | undefined, context: PlanContext): Promise<P>;
   /**

@@ -112,6 +112,14 @@ export interface SentSignal extends Author {
   at: string;
 }
 
+/** An order that an object's own record holds. */
+export interface AnsweredOrder extends Author {
+  what: string;
+  at: string;
+  /** Why it was not carried out. */
+  refused?: string;
+}
+
 export const longestNote = 500;
 
 /** The memo that holds a run's latest error, so that a list of runs needs no query to show it. */
@@ -149,6 +157,8 @@ export interface Progress {
   links?: RunLink[];
   /** The latest signals that mean nothing to this kind of run. */
   ignored?: SentSignal[];
+  /** The latest few, oldest first. */
+  orders?: AnsweredOrder[];
   steps: StepProgress[];
 }
 

@@ -7,6 +7,7 @@ import {
   termsOf,
 } from '../../engine/annotations.js';
 import {
+  type AnsweredOrder,
   type Backoff,
   type Basis,
   type HoldTerms,
@@ -29,7 +30,7 @@ import { assertStillOwner, currentRunId } from './ownership.js';
 import type { PlanContext, OperationHandler } from '../../engine/handler.js';
 import { createSweepActivities, type SweepActivities } from './sweep.js';
 
-export type Planned<P extends Plan = Plan> = { backoff: Backoff } & (
+export type Planned<P extends Plan = Plan> = { backoff: Backoff; orders?: AnsweredOrder[] } & (
   | { elsewhere: { taskQueue?: string } }
   | { heldSince: string; cancelled?: HoldTerms }
   | { frozen: string }
@@ -107,8 +108,14 @@ export function createSharedActivities({ handlers, backoff, log, taskQueue, writ
   }
 
   const activities: SharedActivities = {
-    planOperation: (ref, context) =>
-      plan(ref, context).catch((error: unknown) => Promise.reject(toFailure(error, backoff))),
+    async planOperation(ref, context) {
+      try {
+        const orders = await handlerOf(ref).takeOrders?.(ref, context);
+        return { ...(await plan(ref, context)), orders };
+      } catch (error) {
+        throw toFailure(error, backoff);
+      }
+    },
 
     async establishOwnership(ref, target) {
       const handler = handlerOf(ref);
@@ -140,6 +147,8 @@ export function createSharedActivities({ handlers, backoff, log, taskQueue, writ
 
     async recordHold(ref, basis, report) {
       const handler = handlers[ref.kind];
+      // An order that came before the hold must not release it. If this fails, the next run takes the order.
+      await handler?.takeOrders?.(ref).catch(() => undefined);
       const object = await handler?.read(ref);
       if (!handler || !object) return;
       // Cancelling a parked run keeps the hold's age, and its author unless this one gives a reason.

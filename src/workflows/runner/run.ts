@@ -171,6 +171,7 @@ class Run<P extends Plan, A, W> {
           }
           const planned = (await work.planOperation(this.ref, asked)) as Planned<P>;
           this.executor.backoff = planned.backoff;
+          this.stepRecords.state.orders = planned.orders ?? this.stepRecords.state.orders;
           if ('elsewhere' in planned) this.inbox.ask(asked);
           // The retry has released any hold that it was meant to, and the rest of it waits.
           if ('frozen' in planned) this.inbox.ask({ ...asked, keepHold: true });

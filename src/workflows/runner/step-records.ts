@@ -1,4 +1,5 @@
 import {
+  type AnsweredOrder,
   type Failure,
   type HoldTerms,
   type Plan,
@@ -41,6 +42,7 @@ export interface RunState {
   attemptKey?: string;
   details?: Record<string, string>;
   links?: RunLink[];
+  orders?: AnsweredOrder[];
   /** Set once the steps no longer decide the state. */
   outcome?: { state: 'Held' | 'Succeeded'; since: string; cancelled?: HoldTerms };
   records: StepRecord[];
@@ -155,6 +157,7 @@ export class StepRecords {
       ...progress,
       nextAction: advice?.nextAction ?? progress.nextAction,
       links: links.length > 0 ? links : undefined,
+      orders: this.state.orders,
       ignored: ignored.length > 0 ? ignored : undefined,
     };
   }
