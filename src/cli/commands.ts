@@ -35,6 +35,16 @@ export const commands: CommandEntry[] = [
     load: () => import('./hold.js'),
   },
   {
+    name: 'pin',
+    summary: "Keep one cluster's module at its version, or list the pins",
+    load: () => import('./pin.js'),
+  },
+  {
+    name: 'unpin',
+    summary: 'Let a pinned module change its version again',
+    load: () => import('./unpin.js'),
+  },
+  {
     name: 'history',
     summary: "List an object's past operations: trigger, duration and outcome",
     load: () => import('./history.js'),

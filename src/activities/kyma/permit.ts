@@ -1,5 +1,6 @@
 // The gate's part in a Kyma's run: checking a write against it, and waiting for or waking a rollout.
 import { Context } from '@temporalio/activity';
+import { pinnedRevision } from '../../operations/kyma/rules/module-pins.js';
 import type { ReleaseTarget, RolloutNeed } from '../../operations/kyma/rules/plan.js';
 import { namedRevision, revisionOf } from '../../operations/kyma/rules/revision.js';
 import type { Kyma, Manifest } from '../../operations/kyma/rules/types.js';
@@ -22,7 +23,7 @@ export const trackOf = ({ template, module, channel }: ReleaseTarget): Track => 
   channel: channel ?? mandatoryChannel,
 });
 
-/** A plan may be older than an abort or a freeze, so `gate` is read again just before the write. */
+/** A plan may be older than an abort, a pin or a freeze, so `gate` is read again just before the write. */
 export function assertPermitted(
   gate: Gate,
   kyma: Kyma,
@@ -35,11 +36,14 @@ export function assertPermitted(
   const same = !!manifest && namedRevision(manifest) === revision;
   if (same && keep) return;
   const entry = channel ? kyma.status?.modules?.find(({ name }) => name === module) : undefined;
+  const applicant = applicantOf(kyma, manifest, entry);
+  const pinned = pinnedRevision(kyma, module, applicant.running);
   // Unless the gate chose it, a revision that is written again may have other content.
-  const permitted = same
-    ? !!target.offered || !gate.frozen
-    : permit(gate, { ...trackOf(target), version: offered }, applicantOf(kyma, manifest, entry)).revision ===
-      revision;
+  const byGate = (): boolean =>
+    same
+      ? !!target.offered || !gate.frozen
+      : permit(gate, { ...trackOf(target), version: offered }, applicant).revision === revision;
+  const permitted = pinned ? revision === pinned && !!target.offered : byGate();
   if (!permitted) throw stalePlan(`${module} ${revision} is no longer admitted`);
 }
 

@@ -1,4 +1,5 @@
 import { managers } from '../../operations/kyma/rules/names.js';
+import { warningFor } from '../../operations/kyma/rules/module-warnings.js';
 import type { KymaPlan } from '../../operations/kyma/rules/plan.js';
 import { runtimeKymaId, runtimeStatus, syncsRuntime } from '../../operations/kyma/rules/runtime-objects.js';
 import { heldStatus, sameStatus, statusesOf } from '../../operations/kyma/rules/status.js';
@@ -81,6 +82,10 @@ export async function reportKyma(
   const patched = await mapLimited(statuses.manifests, 8, ({ manifest, status }) =>
     store.patchStatus(manifest, status).catch(ignoreAbsent).catch(warn(manifest, 'PatchStatus')),
   );
+  for (const { manifest } of statuses.manifests) {
+    const warning = warningFor(manifest, report);
+    if (warning) await events.warning(kyma, warning.reason, warning.note, { noteLength: Infinity });
+  }
   const latest = manifests.map(
     (read) => patched.find((each) => each?.metadata.name === read.metadata.name) ?? read,
   );

@@ -4,6 +4,7 @@ import { lifecycleManager, shardOf } from '../../engine/shards.js';
 import { digestOf } from '../../lib/digest.js';
 import { isDeleting, keyOf } from '../../lib/kube/objects.js';
 import type { KubeObject } from '../../lib/kube/types.js';
+import { modulePinsOn } from '../../operations/kyma/rules/module-pins.js';
 import { isMoved, manifestsShardAnnotation, skipLabelsFor } from '../../operations/kyma/rules/serving.js';
 
 export interface Move {
@@ -36,6 +37,8 @@ export function whyLeftOut(kyma: KubeObject, move: Move): string | undefined {
   if (!move.besideLifecycleManager || isInTransit(kyma, move)) return undefined;
   if (move.shard)
     return isDeleting(kyma) && !shardOf(kyma) ? 'Lifecycle Manager is deleting them' : undefined;
+  if (modulePinsOn(kyma).length > 0)
+    return 'they have a pinned module, and Lifecycle Manager would ignore that. Release it with "pawl unpin"';
   return (
     holdOf(kyma) && 'they are held, and Lifecycle Manager would ignore that. Release them with "pawl retry"'
   );

@@ -7,6 +7,7 @@ import { assignModules } from '../../operations/kyma/rules/assign.js';
 import { isLeftAlone } from '../../operations/kyma/rules/inputs.js';
 import { keptIn } from '../../operations/kyma/rules/kept.js';
 import { moduleNameOf } from '../../operations/kyma/rules/manifest.js';
+import { modulePinOf } from '../../operations/kyma/rules/module-pins.js';
 import type { KymaPlan } from '../../operations/kyma/rules/plan.js';
 import { partManagers, runtimeKymaId } from '../../operations/kyma/rules/runtime-objects.js';
 import type { Kyma, RuntimeRecord } from '../../operations/kyma/rules/types.js';
@@ -83,7 +84,7 @@ async function previewRest(
   return changes.filter(({ objects }) => objects.length > 0);
 }
 
-/** Adds a note to each module for which a rollout or the freeze holds back the catalog's version. */
+/** Adds a note to each module for which a pin, a rollout or the freeze holds back the catalog's version. */
 async function withGateNotes(site: Site, { spec }: Survey, changes: Change[]): Promise<Change[]> {
   const { deps, kyma, manifests } = site;
   if (!spec) return changes;
@@ -93,6 +94,9 @@ async function withGateNotes(site: Site, { spec }: Survey, changes: Change[]): P
   return changes.map((change) => {
     const offered = ungated.find(({ plan }) => plan.name === change.name)?.plan.write?.version;
     if (change.problem || !offered || [change.to, change.from].includes(offered)) return change;
+    // A pinned module waits for nothing, so that is no change to come.
+    if (modulePinOf(kyma, change.name))
+      return { ...change, note: `${offered} is held back: ${change.note ?? 'pinned'}` };
     const note = change.note ?? `${offered} is held back by ${frozen ? 'the freeze' : 'its rollout'}`;
     return { ...change, note, waits: true };
   });

@@ -4,6 +4,7 @@ import type { KymaDeps } from '../../activities/kyma/deps.js';
 import { Removal, waitsForUsers } from '../../activities/kyma/removal.js';
 import { recordOf, syncedIds, wasShipped } from '../../operations/kyma/rules/inventory.js';
 import { defaultResourceOf, desiredManifest } from '../../operations/kyma/rules/manifest.js';
+import { describePin, modulePinOf } from '../../operations/kyma/rules/module-pins.js';
 import { managers } from '../../operations/kyma/rules/names.js';
 import type { ModulePlan } from '../../operations/kyma/rules/plan.js';
 import { injectsSecrets, render, renderDigest, sourceNamesOf } from '../../operations/kyma/rules/render.js';
@@ -78,8 +79,13 @@ async function rerunJobs(
   );
 }
 
-function noteOn({ deps: { settings } }: Site, plan: ModulePlan, present?: Manifest): string | undefined {
+function noteOn(
+  { deps: { settings }, kyma }: Site,
+  plan: ModulePlan,
+  present?: Manifest,
+): string | undefined {
   if (plan.problem) return plan.problem.message;
+  if (plan.pinned) return describePin(modulePinOf(kyma, plan.name) ?? {});
   if (plan.entry?.maintenance) return 'a new version waits for its maintenance window';
   if (plan.action === 'orphan') return 'no Kyma refers to its Manifest';
   if (!present) return undefined;

@@ -65,6 +65,7 @@ test.each([
   ['a', kyma(moved, deleting), true],
   ['a', kyma(inA), true],
   ['', kyma({ ...moved, ...inA }, held), false],
+  ['', kyma({ ...moved, ...inA }, { annotations: { 'pin.pawl.dev/app': '{}' } }), false],
   ['', kyma(skip, { annotations: { 'pawl.dev/manifests-shard': 'a' } }), true],
   ['', kyma(skip, { annotations: { 'pawl.dev/manifests-shard': 'lifecycle-manager' } }), false],
 ])('a move to %j takes %j: %s', (shard, object, moves) => {

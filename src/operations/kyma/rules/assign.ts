@@ -4,7 +4,7 @@ import { isDeleting } from '../../../lib/kube/objects.js';
 import { type Gated, resolveGated, resolveGatedMandatory } from '../../rollout/rules/resolve.js';
 import { refOfTrack, mandatoryChannel } from '../../rollout/rules/types.js';
 import { mandatoryModules } from './catalog.js';
-import { installedVersion } from './installed.js';
+import { installedRevision, installedVersion } from './installed.js';
 import { recordOf } from './inventory.js';
 import {
   isMandatory,
@@ -15,13 +15,14 @@ import {
   releaseAnnotation,
   releaseDigest,
 } from './manifest.js';
+import { modulePinOf } from './module-pins.js';
 import { annotations, kymaKinds, labels } from './names.js';
 import type { ModuleEntry, ModulePlan, ReleaseTarget } from './plan.js';
 import type { Resolution, ResolveContext } from './resolve.js';
 import { namedRevision, revisionOf } from './revision.js';
 import { deliveryOf, forgottenUpgrade } from './runtime-record.js';
 import { maxModules } from './runtime-spec.js';
-import type { KymaSpec, Manifest, ModuleSpec, ModuleStatus, Release, RuntimeRecord } from './types.js';
+import type { Kyma, KymaSpec, Manifest, ModuleSpec, ModuleStatus, Release, RuntimeRecord } from './types.js';
 
 /** A Manifest that no Kyma status lists may run for this long before it counts as an orphan. */
 const orphanToleranceMs = 5 * 60_000;
@@ -180,6 +181,20 @@ export function withoutDowngrade(assignment: Assignment, record: RuntimeRecord |
   return { ...assignment, plan: { ...plan, ...untouched, problem } };
 }
 
+/** Leaves a pinned module untouched while its Manifest names another release, and cannot be written back. */
+function withPin(assignment: Assignment, kyma: Kyma): Assignment {
+  const { plan, manifest } = assignment;
+  if (plan.action !== 'install' || !modulePinOf(kyma, plan.name)) return assignment;
+  const running =
+    manifest &&
+    installedRevision(
+      manifest,
+      kyma.status?.modules?.find(({ name }) => name === plan.name),
+    );
+  const strays = !plan.write && running && running !== namedRevision(manifest);
+  return { ...assignment, plan: { ...plan, pinned: true, ...(strays && { action: 'leave' }) } };
+}
+
 /** Plans the Manifests of a Kyma that is gone. Deletions in progress finish, and the rest are orphans. */
 export const assignOrphans = (manifests: Manifest[], now: Date): Assignment[] =>
   manifests.map((manifest) => assignUnclaimed(manifest, false, now, now));
@@ -264,5 +279,5 @@ export function assignModules(
     const orphanFrom = isMandatory(manifest) ? undefined : new Date(created + orphanToleranceMs);
     return assignUnclaimed(manifest, remove, orphanFrom, now);
   });
-  return [...regular, ...mandatory, ...rest];
+  return [...regular, ...mandatory, ...rest].map((assignment) => withPin(assignment, kyma));
 }

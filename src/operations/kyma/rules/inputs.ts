@@ -6,6 +6,7 @@ import { foreignAnnotations } from '../../../engine/annotations.js';
 import { isDeleting, keyOf } from '../../../lib/kube/objects.js';
 import { admissionsOn } from '../../rollout/rules/admission.js';
 import type { Catalog } from './catalog.js';
+import { modulePinsOn } from './module-pins.js';
 import { annotations, labels, managedBy } from './names.js';
 import { hasOwnSkip } from './serving.js';
 import type { Kyma } from './types.js';
@@ -46,4 +47,5 @@ export const inputsDigest = (kyma: Kyma, { accessSecrets, catalog, settings }: K
     catalog,
     settings,
     ...admissionsOn(kyma),
+    ...modulePinsOn(kyma).map(({ module, version }) => ({ module, version })),
   ]);

@@ -31,3 +31,19 @@ export const modulePinsOn = (kyma: KubeObject): (ModulePin & { module: string })
     .map((key) => key.slice(prefix.length))
     .sort()
     .map((module) => ({ module, ...modulePinOf(kyma, module) }));
+
+/** The only revision that a pinned module may be given. A pin undoes no upgrade that had begun before it. */
+export function pinnedRevision(
+  kyma: KubeObject,
+  module: string,
+  running: string | undefined,
+): string | undefined {
+  const pin = modulePinOf(kyma, module);
+  return pin && (running || pin.version);
+}
+
+/** For operators, as in `pinned at 1.2.0 by ada: INC-7`. */
+export const describePin = ({ version, by, reason }: ModulePin): string =>
+  ['pinned', version && ` at ${version}`, by && ` by ${by}`, reason && `: ${reason}`]
+    .filter(Boolean)
+    .join('');

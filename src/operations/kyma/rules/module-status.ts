@@ -30,6 +30,9 @@ export const waitingForReadiness = 'waiting for resources to become ready';
 export const heldNote =
   "held by the service's operators: changes, including edits of this Kyma, wait until the hold ends";
 
+export const pinnedNote =
+  "pinned: the service's operators keep this module at its version, whatever its channel";
+
 export const stepsOf = (branch: string, steps: StepProgress[]): StepProgress[] =>
   steps.filter(({ id }) => id.startsWith(stepId(branch, '')));
 
@@ -38,7 +41,7 @@ export const failedAmong = (steps: StepProgress[]): StepProgress | undefined =>
   steps.find(({ error, state }) => error !== undefined && state !== 'Waiting');
 
 /** Returns why a removal waits for users' resources. This outranks a failed update of the operator. */
-const usersWait = ({ branch }: ModulePlan, steps: StepProgress[]): string | undefined =>
+export const usersWait = ({ branch }: ModulePlan, steps: StepProgress[]): string | undefined =>
   steps.find(({ id, state }) => id === stepId(branch, usersStep) && state === 'Waiting')?.waitingFor;
 
 export const allDone = (steps: StepProgress[]): boolean => steps.every(({ state }) => state === 'Succeeded');
@@ -186,6 +189,8 @@ export function moduleStatus(
   // Copy the cause, because a crashed operator shows only as Processing and users cannot see the Manifest.
   const hasCause =
     lastOperation && manifestState !== 'Ready' && lastOperation.operation !== waitingForReadiness;
-  const message = hasCause ? lastOperation?.operation : waitingForWindow || undefined;
+  const message = hasCause
+    ? lastOperation?.operation
+    : waitingForWindow || (module.pinned ? pinnedNote : undefined);
   return { ...base, state, message };
 }

@@ -61,6 +61,8 @@ export interface ModulePlan {
   action: 'install' | 'remove' | 'unmanage' | 'orphan' | 'leave';
   /** Absent for mandatory modules and orphans, which the Kyma's status does not list. */
   entry?: ModuleEntry;
+  /** `pawl pin` keeps it at its version. */
+  pinned?: boolean;
   problem?: Problem;
   need?: RolloutNeed;
   write?: ReleaseTarget;

@@ -34,7 +34,8 @@ const missedItsWindow = ({ entry }: ModulePlan, manifest: Manifest): boolean =>
 export function withWork({ plan, manifest }: Assignment, findings: ModuleFindings | undefined): ModulePlan {
   const key = plan.write?.digest ?? manifest?.metadata.annotations?.[releaseAnnotation];
   const apply = plan.write && !plan.write.keep ? `release ${revisionOf(plan.write)}` : findings?.difference;
-  const repair = (plan.write && findings?.difference !== undefined) || undefined;
+  // A repair does not wait for the write, and so could apply the release that a pin takes back.
+  const repair = (plan.write && !plan.pinned && findings?.difference !== undefined) || undefined;
 
   if (plan.action === 'remove') {
     // The operator is kept whole and current only for as long as it has a custom resource to release.

@@ -17,7 +17,7 @@ import {
   summaryOf,
   tally,
 } from './round.js';
-import { invalidRelease } from './standing.js';
+import { invalidRelease, isPinned } from './standing.js';
 import { isRollback, isStopped } from './states.js';
 import type { RolloutStatus, WaveStatus } from './types.js';
 import { splitIntoWaves } from './waves.js';
@@ -38,6 +38,9 @@ const noWave = { is: 'Deferred', reason: 'NoWave', message: 'no wave of the poli
 
 /** A cluster that already runs a higher version is listed, but takes no part in the rollout. */
 const takesPart = ({ standing }: Judged): boolean => !('reason' in standing && standing.reason === 'Ahead');
+
+/** A pinned cluster neither proves a version nor is waited for. */
+const canMove = (member: Judged): boolean => takesPart(member) && !isPinned(member.standing);
 
 const passingReasons = ['Unreachable', 'Held', 'OutOfWindow'];
 
@@ -137,7 +140,7 @@ function obstacle(stage: Stage, begun: Judged[], later: Judged[], situation: Sit
   }
   if (proof.length === 0) {
     // Ready clusters of earlier waves suffice if this wave is empty, or no later cluster is waiting.
-    const idle = !members.some(takesPart) || !later.some(isStillToCome);
+    const idle = !members.some(canMove) || !later.some(isStillToCome);
     if (status.waived || (idle && among(begun, 'Ready').length > 0)) return undefined;
     const why = members.length === 0 ? 'has no clusters' : 'has no cluster that can prove the version';
     const message = `wave ${wave.name} ${why}; wait for one, or pass it with "pawl rollout approve"`;
@@ -210,7 +213,7 @@ function rollForward(before: RolloutStatus, situation: Situation): Outcome {
   if (before.state === 'Succeeded') return catchUp();
   // If no cluster has to change there is nothing to prove, as when a policy is first applied to a fleet.
   const untouched = ({ running, admission }: Judged): boolean => running === before.target && !admission;
-  const settled = all.filter(takesPart).every(untouched);
+  const settled = all.filter(canMove).every(untouched);
   if (settled && before.target === before.lastGood) return catchUp();
   if (before.state === 'Paused') return conclude({ message: `paused by ${before.lastOrder?.by}` });
   if (frozen) return conclude({ message: 'the fleet is frozen; "pawl unfreeze" resumes' });

@@ -3,6 +3,7 @@ import type { Unready } from '../../../lib/kube/health/types.js';
 import { installedRevision } from '../../kyma/rules/installed.js';
 import { recordOf } from '../../kyma/rules/inventory.js';
 import { isMandatory, isUnmanaged, recoveredAnnotation } from '../../kyma/rules/manifest.js';
+import { type ModulePin, modulePinOf } from '../../kyma/rules/module-pins.js';
 import { labels } from '../../kyma/rules/names.js';
 import { namedRevision } from '../../kyma/rules/revision.js';
 import { partAnnotation } from '../../kyma/rules/runtime-objects.js';
@@ -42,6 +43,7 @@ export interface Member {
   state?: State;
   /** The control plane had lost track of the cluster, and learned from its runtime what it runs. */
   recovered?: boolean;
+  pin?: ModulePin;
   /** The cluster's admission to this rollout, not to an earlier one. */
   admission?: Admission;
   healthCheck?: HealthCheck;
@@ -69,6 +71,7 @@ function moduleFacts(track: Track, kyma: Kyma, manifest: Manifest): Facts | unde
     since: record?.since ?? Date.parse(creationTimestamp),
     state: manifest.status?.state,
     recovered: !!annotations?.[recoveredAnnotation],
+    pin: modulePinOf(kyma, track.module),
   };
 }
 

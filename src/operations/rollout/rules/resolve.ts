@@ -1,5 +1,6 @@
-// Chooses the release of a module that a Kyma gets, taking rollouts and the freeze into account.
+// Chooses the release of a module that a Kyma gets, taking pins, rollouts and the freeze into account.
 import { isMeta, type MandatorySource, metaFor, restrictionDenial } from '../../kyma/rules/catalog.js';
+import { pinnedRevision } from '../../kyma/rules/module-pins.js';
 import type { RolloutNeed } from '../../kyma/rules/plan.js';
 import {
   checkRelease,
@@ -14,7 +15,7 @@ import {
 import { atRevision, versionIn } from '../../kyma/rules/revision.js';
 import { deliveryOf } from '../../kyma/rules/runtime-record.js';
 import type { Manifest, ModuleStatus } from '../../kyma/rules/types.js';
-import { forbiddenNote, keptReleases, recordFor, ruleFor } from './gate.js';
+import { forbiddenNote, type Gate, keptReleases, recordFor, ruleFor } from './gate.js';
 import { channelOffers, mandatoryOffer, type Offer, releaseAt } from './offers.js';
 import { type Applicant, applicantOf, permit } from './permit.js';
 import { defaultRule } from './policy.js';
@@ -37,15 +38,33 @@ function orLikeOffer(found: Found, offer: Offer, revision: string, { catalog }: 
   return { release: atRevision({ ...offered.release, version: versionIn(revision) }, revision) };
 }
 
+type Check = (found: Found, rollback?: boolean) => Resolution;
+
+/** A pinned module's Manifest is written only to install it anew, or to take back a release that has not begun. */
+function atPin(
+  revision: string,
+  offer: Offer,
+  { catalog }: ResolveContext,
+  gate: Gate,
+  { named }: Applicant,
+  check: Check,
+): Gated {
+  const resolution = check(releaseAt(offer, revision, catalog, keptReleases(gate, offer)));
+  const isDenied = 'problem' in resolution && resolution.problem.uninstall;
+  return named === revision && !isDenied ? {} : { resolution, offered: offer.version };
+}
+
 /** `plain` is what would be chosen with no gate. */
 function throughGate(
   plain: Resolution,
   offer: Offer | undefined,
   context: ResolveContext,
   given: Applicant,
-  check: (found: Found, rollback?: boolean) => Resolution,
+  check: Check,
 ): Gated {
   const { catalog, gate, runtime } = context;
+  const pinned = gate && offer && pinnedRevision(given.kyma, offer.module, given.running);
+  if (pinned) return atPin(pinned, offer, context, gate, given, check);
   const rule = gate && offer && ruleFor(gate, offer);
   if (!gate || !offer || (!gate.frozen && !rule)) return { resolution: plain };
   const { version, revision: named, layer } = (!given.running && deliveryOf(runtime, offer.module)) || {};

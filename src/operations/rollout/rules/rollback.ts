@@ -10,6 +10,7 @@ import {
   summaryOf,
   tally,
 } from './round.js';
+import { isPinned } from './standing.js';
 import type { RolloutStatus } from './types.js';
 
 const rollbackWave = 'rollback';
@@ -39,8 +40,10 @@ export function rollBack(before: RolloutStatus, situation: Situation): Outcome {
   const counts = tally(changed);
   const left = among(changed, 'Waiting', 'Updating').length;
   const over = before.state === 'RolledBack' || left === 0;
+  const pinned = changed.filter(({ standing }) => isPinned(standing)).length;
   const message = [
     `${counts.ready} of ${clusters(counts.total)} back on ${before.lastGood}`,
+    pinned > 0 && `${clusters(pinned)} pinned, and not going back until "pawl unpin"`,
     situation.frozen && left > 0 && 'the rest waits for "pawl unfreeze"',
   ];
   const status: RolloutStatus = {

@@ -3,6 +3,7 @@ import type { Unready } from '../../../lib/kube/health/types.js';
 import { isLeftAlone } from '../../kyma/rules/inputs.js';
 import { recordOf } from '../../kyma/rules/inventory.js';
 import { isSkipped } from '../../kyma/rules/manifest.js';
+import { describePin } from '../../kyma/rules/module-pins.js';
 import { namesInvalidRelease } from '../../kyma/rules/module-status.js';
 import { checkRelease, isDowngrade, type ResolveContext } from '../../kyma/rules/resolve.js';
 import { versionIn } from '../../kyma/rules/revision.js';
@@ -64,6 +65,13 @@ export function absence({ kyma, manifest, healthCheck }: Member): Standing | und
     ? undefined
     : deferred('Unreachable', healthCheck.unreachable);
 }
+
+/** A cluster that is pinned to the goal itself is judged like any other. */
+const byPin = ({ pin, running }: Member, goal: Goal): Standing | undefined =>
+  pin && running !== goal.version ? deferred('Pinned', describePin({ ...pin, version: running })) : undefined;
+
+export const isPinned = (standing: Standing): boolean =>
+  standing.is === 'Deferred' && standing.reason === 'Pinned';
 
 /** Why the Kyma would not take the release even if it were admitted. */
 function refusal({ kyma, running, entry }: Member, goal: Goal, around: Surroundings): Standing | undefined {
@@ -130,7 +138,10 @@ function byDeadline(member: Member, admission: Admission, goal: Goal, now: Date,
 export function standingOf(member: Member, goal: Goal, around: Surroundings): Standing {
   const { manifest, admission, healthCheck, running, named, state } = member;
   const { now, settings } = around;
-  const away = absence(member) ?? (running === goal.version ? undefined : refusal(member, goal, around));
+  const away =
+    byPin(member, goal) ??
+    absence(member) ??
+    (running === goal.version ? undefined : refusal(member, goal, around));
   if (away) return away;
   if (healthCheck?.forgotten && isDowngrade(healthCheck.forgotten, goal.version))
     return deferred('Ahead', `it runs ${healthCheck.forgotten}`);

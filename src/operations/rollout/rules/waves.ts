@@ -7,12 +7,13 @@ import type { Wave } from './policy.js';
  * Each wave's clusters, and after them those in no wave. Percentages are cumulative, and are filled in an
  * order that depends on names alone. A cluster that has been admitted stays in its wave.
  */
-export function splitIntoWaves<M extends Pick<Member, 'cluster' | 'kyma' | 'admission'>>(
+export function splitIntoWaves<M extends Pick<Member, 'cluster' | 'kyma' | 'admission' | 'pin'>>(
   members: M[],
   waves: Wave[],
 ): M[][] {
   const ranked = members
-    .map((member) => ({ member, rank: digestOf(member.cluster) }))
+    // Pinned clusters come last, so that a small percentage is not spent on ones that can prove nothing.
+    .map((member) => ({ member, rank: `${Number(!!member.pin)}${digestOf(member.cluster)}` }))
     .sort((a, b) => (a.rank < b.rank ? -1 : 1))
     .map(({ member }) => member);
   const isPlaced = (member: M): boolean => waves.some(({ name }) => name === member.admission?.wave);

@@ -1,5 +1,6 @@
 // Which clusters a proposed release would reach, and in which waves, judged from the control plane alone.
 import { assignModules } from '../../../kyma/rules/assign.js';
+import { describePin, modulePinOf } from '../../../kyma/rules/module-pins.js';
 import { labels } from '../../../kyma/rules/names.js';
 import { versionIn } from '../../../kyma/rules/revision.js';
 import type { Kyma, KymaSpec, Manifest } from '../../../kyma/rules/types.js';
@@ -52,7 +53,10 @@ function changeAt(kyma: Kyma, own: Manifest[], offer: Offer, around: Surrounding
       ({ plan }) => plan.name === module && !plan.entry === (channel === mandatoryChannel),
     ) ?? {};
   if (!plan || !(plan.write ?? plan.problem ?? plan.delete)) return undefined;
-  const obstacle = plan.problem && { reason: plan.problem.errorClass, message: plan.problem.message };
+  const pin = plan.pinned && modulePinOf(kyma, module);
+  const obstacle = pin
+    ? { reason: 'Pinned', message: describePin(pin) }
+    : plan.problem && { reason: plan.problem.errorClass, message: plan.problem.message };
   return { cluster: clusterNameOf(kyma), module, channel, ...moveOf(plan, manifest), obstacle };
 }
 
