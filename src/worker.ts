@@ -1,4 +1,5 @@
 import { taskQueueOf } from './engine/shards.js';
+import { listAttributesOf } from './engine/temporal/search-attributes.js';
 import { activityInterceptor, activitySignal } from './activities/runner/interceptor.js';
 import { limitLingeringWaits } from './activities/runner/waits.js';
 import { createSharedActivities } from './activities/runner/shared.js';
@@ -36,6 +37,7 @@ export const worker: Role = async (host) => {
     createSharedActivities({
       handlers,
       backoff: backoffOf(flags),
+      listAttributes: () => listAttributesOf(host.temporal.client),
       log,
       taskQueue,
       writeFreeze: host.writeFreeze,

@@ -46,7 +46,7 @@ export const commands: CommandEntry[] = [
   },
   {
     name: 'history',
-    summary: "List an object's past operations: trigger, duration and outcome",
+    summary: 'List past operations, with their triggers, authors and version changes',
     load: () => import('./history.js'),
   },
   {

@@ -11,6 +11,8 @@ export interface PlanContext {
   inputs?: string;
   /** The operation's own signals since the last plan, oldest first. They come again until a plan succeeds. */
   orders?: SentSignal[];
+  /** See `Recalled`. */
+  recalledBy?: string;
 }
 
 /** A reason to signal an object, found by the sweep. */

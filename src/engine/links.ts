@@ -11,6 +11,12 @@ export interface RunLink extends RunAddress {
   label: string;
 }
 
+export const cancelledRunLink = (workflowId: string, runId: string): RunLink => ({
+  label: 'Cancelled run',
+  workflowId,
+  runId,
+});
+
 /** Also encodes what would end a Markdown link. */
 const encode = (text: string): string =>
   encodeURIComponent(text.replace(/\p{Cs}/gu, '\ufffd')).replace(

@@ -38,11 +38,12 @@ export const waitQueueOf = (taskQueue: string): string => `${taskQueue}-waits`;
 /** The leading starter takes sweeps' findings from this queue. */
 export const dispatchQueueOf = (taskQueue: string): string => `${taskQueue}-dispatch`;
 
+/** A `KEYWORD_LIST` may also be a `KEYWORD`, as 0.1.0 registered it. It then has only the first value. */
 export const searchAttributeTypes = {
   PawlOperation: 'KEYWORD',
-  PawlState: 'KEYWORD',
+  PawlState: 'KEYWORD_LIST',
   PawlStep: 'KEYWORD',
-  PawlError: 'KEYWORD',
+  PawlError: 'KEYWORD_LIST',
   PawlSince: 'DATETIME',
 } as const;
 
@@ -106,6 +107,22 @@ export interface Order extends Author {
   inputs?: string;
 }
 
+/** What set a run off. */
+export interface Trigger {
+  reason: string;
+  /** A field manager, or a signal's sender. Each names itself, so this proves nothing. */
+  by?: string;
+  /** The run that it comes from. */
+  link?: RunLink;
+}
+
+/** An install has no `from`, and a removal no `to`. */
+export interface Change {
+  module: string;
+  from?: string;
+  to?: string;
+}
+
 /** A signal as its run received it. */
 export interface SentSignal extends Author {
   signal: string;
@@ -146,6 +163,7 @@ export interface Progress {
   step?: string;
   error?: string;
   errorClass?: ErrorClass;
+  errorCodes?: string[];
   /** What a person can do about it. */
   nextAction?: string;
   /** While it is held. */
@@ -154,12 +172,25 @@ export interface Progress {
   passes: number;
   /** Facts about the object worth showing beside its steps. */
   details?: Record<string, string>;
+  /** What started the run, and what brought it further changes. */
+  triggers?: Trigger[];
+  changes?: Change[];
   links?: RunLink[];
   /** The latest signals that mean nothing to this kind of run. */
   ignored?: SentSignal[];
   /** The latest few, oldest first. */
   orders?: AnsweredOrder[];
   steps: StepProgress[];
+  /** Finished steps that later plans left out. They count in `percent`. */
+  doneEarlier?: Pick<StepProgress, 'id' | 'name'>[];
+}
+
+/** What a run's first plan has learned of the run before. */
+export interface Recalled {
+  /** The run that asked. A reset replays its answer in another, which must ask again. */
+  runId: string;
+  terminated?: Pick<Progress, 'state' | 'since' | 'step'> & { errorClass?: string };
+  cancelled?: { runId: string; work?: Pick<Progress, 'operation' | 'steps' | 'doneEarlier'> };
 }
 
 /** What a run tells its worker's metrics. `step` is a step's ID. */
@@ -199,8 +230,12 @@ export interface Plan {
   /** What a hold would be about, if the plan has read more than the object's own spec. */
   specs?: SpecDigests;
   details?: Record<string, string>;
-  /** Other runs that the run's page points to. */
+  /** Other runs that the run's page points to. Without any, those of the last plan stay. */
   links?: RunLink[];
+  /** For each module, what is installed and what is to be. Absent if the plan cannot tell. */
+  versions?: Change[];
+  /** An edit that the plan has found, and that no signal could name. */
+  edit?: Trigger;
 }
 
 /** Digests of the specs that a hold is about, by where each lives. One that cannot be read is left out. */
@@ -221,6 +256,7 @@ export interface Backoff {
 export interface FailureDetails {
   codes: string[];
   backoff?: Backoff;
+  recalled?: Recalled;
 }
 
 /** An activity refuses a plan that another run made. */

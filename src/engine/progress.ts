@@ -35,10 +35,16 @@ export function nextActionOf(state: OperationState, { explicit, until }: HoldTer
   return `It is held, and neither an edit nor its deletion is acted on. ${end}.`;
 }
 
-export function percentOf(steps: StepProgress[]): number {
+/** The runner's own steps do not count. */
+export function countOf(steps: StepProgress[], doneEarlier = 0): { done: number; all: number } {
   const planned = steps.filter((step) => !isOwn(step));
   const done = planned.filter((step) => step.state === 'Succeeded');
-  return planned.length === 0 ? 0 : Math.floor((100 * done.length) / planned.length);
+  return { done: done.length + doneEarlier, all: planned.length + doneEarlier };
+}
+
+export function percentOf(steps: StepProgress[], doneEarlier = 0): number {
+  const { done, all } = countOf(steps, doneEarlier);
+  return all === 0 ? 0 : Math.floor((100 * done) / all);
 }
 
 /** Most waits end with their first look, and until one has a reason it is as good as work. */
@@ -56,13 +62,28 @@ export function decisiveStep(steps: StepProgress[]): StepProgress | undefined {
   return steps.find((step) => step.state === 'Running');
 }
 
-export type Summary = Pick<Progress, 'state' | 'since' | 'step' | 'error' | 'errorClass'>;
+export type Summary = Pick<Progress, 'state' | 'since' | 'step' | 'error' | 'errorClass' | 'errorCodes'>;
+
+export const failureIn = ({
+  name,
+  error,
+  errorClass,
+  errorCodes,
+}: StepProgress): Omit<Summary, 'state' | 'since'> => ({
+  step: name,
+  error,
+  errorClass,
+  errorCodes,
+});
+
+/** Such as `Failed (ERR_INFRA_QUOTA_EXCEEDED): no addresses are left`. */
+export const describeFailure = (errorClass = 'Error', message?: string, codes?: string[]): string =>
+  `${errorClass}${codes?.length ? ` (${codes.join(', ')})` : ''}${message ? `: ${message}` : ''}`;
 
 export function summarize(steps: StepProgress[], runningSince: string): Summary {
   const step = decisiveStep(steps);
   if (step?.state === 'Retrying' || step?.state === 'Blocked') {
-    const { state, name, error, errorClass, failingSince } = step;
-    return { state, since: failingSince ?? runningSince, step: name, error, errorClass };
+    return { state: step.state, since: step.failingSince ?? runningSince, ...failureIn(step) };
   }
   if (step && shownState(step) === 'Waiting') {
     // A step that keeps timing out and waiting again must not look new each time.

@@ -5,6 +5,7 @@ import {
   assignOrphans,
   withoutDowngrade,
 } from '../../operations/kyma/rules/assign.js';
+import { backgroundOf, versionsIn } from '../../operations/kyma/rules/changes.js';
 import { digestOfCatalog, inputsDigest, isLeftAlone } from '../../operations/kyma/rules/inputs.js';
 import { keptIn } from '../../operations/kyma/rules/kept.js';
 import { finalizers, labels } from '../../operations/kyma/rules/names.js';
@@ -22,6 +23,7 @@ import { withWork } from '../../operations/kyma/rules/work.js';
 import { hasFinalizer, isDeleting, isKind, kinds } from '../../lib/kube/objects.js';
 import { type ObjectRef, type SpecDigests, stalePlan } from '../../engine/operation.js';
 import type { Gate } from '../../operations/rollout/rules/gate.js';
+import { watcherTrack } from '../../operations/rollout/rules/types.js';
 import { deliveredWatcher, type WatcherRelease } from '../../operations/watcher/rules/release.js';
 import { unlessUnreachable } from '../../lib/kube/errors.js';
 import type { KubeClient, Secret } from '../../lib/kube/types.js';
@@ -60,6 +62,8 @@ interface FleetReads extends Shared {
   injectable(): Promise<Secret[]>;
   inspect(kyma: Kyma, release?: WatcherRelease): Promise<WatcherState | undefined>;
 }
+
+type Synced = Pick<KymaPlan, 'parts' | 'watcher' | 'dueAt' | 'versions'>;
 
 interface PlannerOptions {
   /** For a run, whose plan holds a writer's slot. */
@@ -156,7 +160,13 @@ export class Planner {
     if (isDeleting(kyma)) {
       const modules = await this.removals(objects, assignments);
       return {
-        plan: { ...base, operation: 'Delete', modules, deletion: this.deletion(kyma, secrets) },
+        plan: {
+          ...base,
+          operation: 'Delete',
+          modules,
+          versions: versionsIn(modules, manifests),
+          deletion: this.deletion(kyma, secrets),
+        },
         manifests,
       };
     }
@@ -226,6 +236,12 @@ export class Planner {
       reviewKept: outdated || (spec && moving && keptIn(kyma).length > 0) || undefined,
       dueAt: earliest([synced?.dueAt, ...assignments.map(({ dueAt }) => dueAt)]),
     };
+    // Nobody reads the sweep's plans.
+    if (!this.hint)
+      Object.assign(
+        plan,
+        backgroundOf(plan, { kyma, runtimeKyma, manifests, gate: await this.reads.gate() }),
+      );
     return { plan, manifests, runtimeKyma, spec };
   }
 
@@ -271,7 +287,7 @@ export class Planner {
     };
   }
 
-  private async synced(kyma: Kyma, probe: Probe): Promise<Pick<KymaPlan, 'parts' | 'watcher' | 'dueAt'>> {
+  private async synced(kyma: Kyma, probe: Probe): Promise<Synced> {
     const { settings } = this.deps;
     const wanted = [
       'namespace',
@@ -290,13 +306,10 @@ export class Planner {
     return { ...watcher, parts: [...parts.flat(), ...(watcher?.parts ?? [])] };
   }
 
-  private async watcher(
-    kyma: Kyma,
-    probe: Probe,
-  ): Promise<Pick<KymaPlan, 'parts' | 'watcher' | 'dueAt'> | undefined> {
+  private async watcher(kyma: Kyma, probe: Probe): Promise<Synced | undefined> {
     const { watcher } = this.deps;
     if (!watcher) return undefined;
-    const look = async (runtime: KubeClient): Promise<Pick<KymaPlan, 'parts' | 'watcher' | 'dueAt'>> => {
+    const look = async (runtime: KubeClient): Promise<Synced> => {
       const { release, need } = await permittedWatcher(
         this.deps.settings,
         await this.reads.gate(),
@@ -322,6 +335,8 @@ export class Planner {
         parts: holds ? [] : ['watcher'],
         watcher: { issue, rotate, awaitReady: !ready, need: release && need },
         dueAt: renewAt,
+        versions:
+          delivered && release ? [{ module: watcherTrack.module, from: delivered, to: release.version }] : [],
       };
     };
     const everything = {

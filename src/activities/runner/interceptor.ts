@@ -1,13 +1,7 @@
 import { asyncLocalStorage, type Context } from '@temporalio/activity';
 import { ApplicationFailure, CancelledFailure, defaultPayloadConverter } from '@temporalio/common';
 import type { ActivityInterceptorsFactory } from '@temporalio/worker';
-import {
-  type Backoff,
-  buildHeader,
-  type FailureDetails,
-  plannedByHeader,
-  stalePlan,
-} from '../../engine/operation.js';
+import { buildHeader, type FailureDetails, plannedByHeader, stalePlan } from '../../engine/operation.js';
 import { checkResult, longestText } from '../../engine/payloads.js';
 import { buildId } from '../../engine/build-id.js';
 import { classOf, messageOf, PawlError } from '../../lib/errors.js';
@@ -27,9 +21,9 @@ export const activitySignal = (): AbortSignal | undefined => asyncLocalStorage.g
 export const despiteCancellation = <T>(request: () => T): T => asyncLocalStorage.exit(request);
 
 /** Only the class and the message enter history: a cause may quote a request, and so a secret. */
-export function toFailure(error: unknown, backoff?: Backoff): ApplicationFailure {
+export function toFailure(error: unknown, more?: Omit<FailureDetails, 'codes'>): ApplicationFailure {
   const { retryable, codes } = error instanceof PawlError ? error : { retryable: true, codes: [] };
-  const details: FailureDetails = { codes: codes.slice(0, maxCodes).map((code) => clip(code, 64)), backoff };
+  const details: FailureDetails = { codes: codes.slice(0, maxCodes).map((code) => clip(code, 64)), ...more };
   const failure = ApplicationFailure.create({
     type: classOf(error),
     message: clip(messageOf(error), longestText),

@@ -14,6 +14,7 @@ import {
   type ObjectRef,
   type OperationKind,
   type Plan,
+  type Recalled,
   type Report,
   workflowIdOf,
 } from '../../engine/operation.js';
@@ -28,9 +29,15 @@ import { whoCancelled } from './cancellation.js';
 import { toFailure } from './interceptor.js';
 import { assertStillOwner, currentRunId } from './ownership.js';
 import type { PlanContext, OperationHandler } from '../../engine/handler.js';
+import { recall } from './recall.js';
 import { createSweepActivities, type SweepActivities } from './sweep.js';
 
-export type Planned<P extends Plan = Plan> = { backoff: Backoff; orders?: AnsweredOrder[] } & (
+export type Planned<P extends Plan = Plan> = {
+  backoff: Backoff;
+  orders?: AnsweredOrder[];
+  recalled?: Recalled;
+  listAttributes?: string[];
+} & (
   | { elsewhere: { taskQueue?: string } }
   | { heldSince: string; cancelled?: HoldTerms }
   | { frozen: string }
@@ -52,6 +59,8 @@ export type SharedWaits = SweepActivities;
 interface SharedDeps {
   handlers: Partial<Record<OperationKind, OperationHandler>>;
   backoff: Backoff;
+  /** The search attributes that take several values. */
+  listAttributes(this: void): string[];
   log: Logger;
   taskQueue: string;
   writeFreeze: ReadWriteFreeze;
@@ -70,7 +79,14 @@ async function setAnnotation(
   await annotate(handler.home, object, { [key]: text }, manager);
 }
 
-export function createSharedActivities({ handlers, backoff, log, taskQueue, writeFreeze }: SharedDeps): {
+export function createSharedActivities({
+  handlers,
+  backoff,
+  listAttributes,
+  log,
+  taskQueue,
+  writeFreeze,
+}: SharedDeps): {
   activities: SharedActivities;
   waits: SharedWaits;
 } {
@@ -85,9 +101,12 @@ export function createSharedActivities({ handlers, backoff, log, taskQueue, writ
   const unreported = (ref: ObjectRef, error: unknown): void =>
     log.warn({ workflowId: workflowIdOf(ref), error: messageOf(error) }, 'could not report a hold');
 
-  async function plan(ref: ObjectRef, context: PlanContext): Promise<Planned> {
+  async function plan(
+    ref: ObjectRef,
+    object: KubeObject | undefined,
+    context: PlanContext,
+  ): Promise<Planned> {
     const handler = handlerOf(ref);
-    const object = await handler.read(ref);
     const elsewhere = await handler.servedElsewhere?.(object);
     if (elsewhere) return { backoff, elsewhere };
     const held = object && (await stillHeld(handler, object, context));
@@ -109,11 +128,15 @@ export function createSharedActivities({ handlers, backoff, log, taskQueue, writ
 
   const activities: SharedActivities = {
     async planOperation(ref, context) {
+      let recalling: Promise<Recalled | undefined> | undefined;
       try {
         const orders = await handlerOf(ref).takeOrders?.(ref, context);
-        return { ...(await plan(ref, context)), orders };
+        const object = await handlerOf(ref).read(ref);
+        recalling = recall(object, context.recalledBy);
+        const planned = await plan(ref, object, context);
+        return { ...planned, orders, recalled: await recalling, listAttributes: listAttributes() };
       } catch (error) {
-        throw toFailure(error, backoff);
+        throw toFailure(error, { backoff, recalled: await recalling });
       }
     },
 

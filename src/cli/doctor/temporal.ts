@@ -1,5 +1,5 @@
-import proto from '@temporalio/proto';
 import { searchAttributeTypes, waitQueueOf } from '../../engine/operation.js';
+import { isUsableType } from '../../engine/temporal/search-attributes.js';
 import {
   grpcCodes,
   grpcErrorOf,
@@ -18,8 +18,6 @@ import { kindDefinitions } from '../../operations/index.js';
 import { type Check, failed, type Finding, ok, type CheckContext } from './checks.js';
 import { sweepPeriodsOf } from '../../engine/definition.js';
 import { enabledOperations } from '../../process/operations.js';
-
-const { IndexedValueType } = proto.temporal.api.enums.v1;
 
 async function isUsable({ client }: Temporal, attribute: string): Promise<boolean> {
   try {
@@ -43,8 +41,7 @@ async function checkAttributes(temporal: Temporal): Promise<Finding> {
   const problems = await Promise.all(
     Object.entries(searchAttributeTypes).map(async ([name, type]) => {
       const found = listed?.customAttributes[name];
-      if (found !== undefined && found !== IndexedValueType[`INDEXED_VALUE_TYPE_${type}`])
-        return [`${name} is not of type ${type}`];
+      if (found !== undefined && !isUsableType(name, found)) return [`${name} is not of type ${type}`];
       return (await isUsable(temporal, name)) ? [] : [`${name} (${type}) is missing`];
     }),
   );

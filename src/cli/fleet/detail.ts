@@ -11,7 +11,7 @@ import { failureOf, rowOf } from './rows.js';
 import type { Row, RowState } from './types.js';
 import type { Run } from './runs.js';
 
-export interface Detail extends Row {
+export interface Detail extends Row, Pick<Progress, 'triggers' | 'changes' | 'ignored'> {
   percent?: number;
   nextAction?: string;
   details?: Record<string, string>;
@@ -62,11 +62,23 @@ export function detailOf(
     return { ...known, nextAction: object && nextAction, details };
   }
   if (!progress) return { ...known, nextAction: noWorker };
-  const { operation, state, since, step, percent, nextAction, details } = progress;
+  const {
+    operation,
+    state,
+    since,
+    step,
+    percent,
+    nextAction,
+    details,
+    errorCodes,
+    triggers,
+    changes,
+    ignored,
+  } = progress;
   const terms = termsOf(row.cancelled ?? progress.cancelled ?? {});
   const cancelled = Object.values(terms).some(Boolean) ? terms : undefined;
   return {
     ...{ ...known, operation, state, since, step, ...failureOf(ref, progress) },
-    ...{ cancelled, percent, nextAction, details },
+    ...{ cancelled, percent, nextAction, details, errorCodes, triggers, changes, ignored },
   };
 }

@@ -94,13 +94,13 @@ export function isAboutRuns({ state, error, cause, selector, silentWatcher, serv
 /** What is not known, such as the labels of an object that could not be read, matches nothing. */
 export function matches(filter: Filter, row: Row, object: KubeObject | undefined, now: number): boolean {
   const { selector, olderThan, newerThan } = filter;
-  const allows = (wanted: string[] | undefined, value: string | undefined): boolean =>
-    wanted?.some((each) => same(each, value)) ?? true;
+  const allows = (wanted: string[] | undefined, ...values: (string | undefined)[]): boolean =>
+    wanted?.some((each) => values.some((value) => same(each, value))) ?? true;
   const age = Math.max(0, now - Date.parse(row.since ?? ''));
   return (
     allows(filter.kind, row.kind) &&
-    allows(filter.state, row.state) &&
-    allows(filter.error, row.errorClass) &&
+    allows(filter.state, row.state, ...(row.also?.states ?? [])) &&
+    allows(filter.error, row.errorClass, ...(row.also?.errorClasses ?? [])) &&
     allows(filter.cause, row.cause) &&
     allows(filter.servedBy, row.servedBy) &&
     (!selector || (!!object && matchesLabels(selector, object.metadata.labels))) &&

@@ -1,4 +1,6 @@
 import type { Author, HoldTerms, StepProgress } from '../../engine/operation.js';
+import { describeFailure } from '../../engine/progress.js';
+import { describeChange, describeTrigger } from '../../engine/triggers.js';
 import { clip } from '../../lib/text.js';
 import type { Freeze } from '../../operations/rollout/rules/freeze.js';
 import { aFewOf, counted, formatTable, printable } from '../terminal.js';
@@ -111,7 +113,7 @@ function noteOf(step: StepProgress, now: number): string {
   const next = step.nextAttemptAt
     ? ` (next attempt in ${formatAge(Date.parse(step.nextAttemptAt) - now)})`
     : '';
-  return step.error ? `${step.errorClass ?? 'Error'}: ${step.error}${next}` : '';
+  return step.error ? describeFailure(step.errorClass, step.error, step.errorCodes) + next : '';
 }
 
 export function renderDetail(detail: Detail, now: number): string {
@@ -129,7 +131,10 @@ export function renderDetail(detail: Detail, now: number): string {
     'Served by': [detail.servedBy, detail.unserved].filter(Boolean).join(': '),
     Watcher: silent && `silent since ${dated(silent, now)}: edits on the runtime wait for the next sweep`,
     Step: detail.step,
-    Error: [detail.errorClass, detail.error].filter(Boolean).join(': '),
+    Error: detail.errorClass && describeFailure(detail.errorClass, detail.error, detail.errorCodes),
+    'Triggered by': detail.triggers?.map(describeTrigger).join('; then '),
+    Changes: detail.changes?.map(describeChange).join(', '),
+    'Ignored signals': detail.ignored?.map(({ signal, by = 'someone' }) => `${signal} from ${by}`).join(', '),
     [run?.closedAt ? 'Last run' : 'Run']:
       run && [run.runId, run.status.toLowerCase(), ago(run.closedAt, now)].filter(Boolean).join(' '),
     'What to do': detail.nextAction,

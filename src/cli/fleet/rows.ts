@@ -34,9 +34,12 @@ export function failureOf(
 
 function runningState(ref: ObjectRef, run: Run | undefined): Omit<Row, 'object' | 'kind'> {
   const { state = 'Pending', operation, step, errorClass, lastError } = run ?? {};
-  const error = errorClass && lastError?.errorClass === errorClass ? lastError.message : undefined;
+  const { message: error, codes: errorCodes } =
+    (errorClass && lastError?.errorClass === errorClass && lastError) || {};
+  const [states, errorClasses] = [run?.states?.slice(1) ?? [], run?.errorClasses?.slice(1) ?? []];
+  const also = states.length + errorClasses.length > 0 ? { states, errorClasses } : undefined;
   const since = run?.since ?? run?.startedAt;
-  return { state, operation, step, ...failureOf(ref, { errorClass, error, step }), since };
+  return { state, operation, step, ...failureOf(ref, { errorClass, error, step }), errorCodes, also, since };
 }
 
 export function rowOf(ref: ObjectRef, object: KubeObject | undefined, run: Run | undefined): Row {

@@ -9,6 +9,7 @@ import {
   type OperationState,
   type Progress,
 } from '../../engine/operation.js';
+import { attributesOf } from '../../engine/temporal/runs.js';
 import { parseObjectId } from '../../operations/index.js';
 
 /** What Temporal knows of a run without asking a worker. */
@@ -25,16 +26,20 @@ export interface Run {
   state?: OperationState;
   step?: string;
   errorClass?: string;
+  /** Those of every failing step. */
+  states?: OperationState[];
+  errorClasses?: string[];
   since?: string;
   /** The last error, which stays after the step has recovered. */
   lastError?: Failure;
+  /** Anybody who starts a run may give it any memo. */
+  memo?: Record<string, unknown>;
 }
 
 const queryTimeoutMs = 5000;
 
 export function runOf(ref: ObjectRef, info: Omit<WorkflowExecutionInfo, 'raw'>): Run {
-  const keyword = (name: string): string | undefined =>
-    info.typedSearchAttributes.get(defineSearchAttributeKey(name, 'KEYWORD'));
+  const { since, ...attributes } = attributesOf(info);
   return {
     ref,
     runId: info.runId,
@@ -43,11 +48,10 @@ export function runOf(ref: ObjectRef, info: Omit<WorkflowExecutionInfo, 'raw'>):
     status: info.status.name,
     startedAt: info.startTime.toISOString(),
     closedAt: info.closeTime?.toISOString(),
-    operation: keyword('PawlOperation'),
-    state: keyword('PawlState') as OperationState | undefined,
-    step: keyword('PawlStep'),
-    errorClass: keyword('PawlError'),
-    since: info.typedSearchAttributes.get(defineSearchAttributeKey('PawlSince', 'DATETIME'))?.toISOString(),
+    operation: info.typedSearchAttributes.get(defineSearchAttributeKey('PawlOperation', 'KEYWORD')),
+    ...attributes,
+    since: since?.toISOString(),
+    memo: info.memo,
     lastError: info.memo?.[lastErrorMemo] as Failure | undefined,
   };
 }

@@ -13,6 +13,9 @@ export interface Row {
   step?: string;
   errorClass?: string;
   error?: string;
+  errorCodes?: string[];
+  /** If steps fail in several ways, the states and classes besides `state` and `errorClass`. */
+  also?: { states: OperationState[]; errorClasses: string[] };
   /** The same for failures that differ only in names, addresses and IDs. */
   cause?: string;
   since?: string;

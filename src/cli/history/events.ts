@@ -1,6 +1,7 @@
 import type { temporal } from '@temporalio/proto';
 import { type Author, signals } from '../../engine/operation.js';
 import { authorOf, noteOf, timeOf } from '../../engine/temporal/history.js';
+import { signalTrigger } from '../../engine/triggers.js';
 import type { Request, RunEvents } from './operations.js';
 
 type Event = temporal.api.history.v1.IHistoryEvent;
@@ -21,6 +22,10 @@ function requestsIn(event: Event): Request[] {
 /** Signal-with-start puts its signal straight after the start. */
 export function readEvents(events: Event[]): RunEvents {
   const first = events[1]?.workflowExecutionSignaledEventAttributes;
-  const reason = first?.signalName === signals.changed ? authorOf(first).reason : undefined;
-  return { trigger: reason ?? noteOf(first?.signalName), requests: events.flatMap(requestsIn) };
+  const [signal, identity] = [first?.signalName, first?.identity].map(noteOf);
+  const { by, reason } = first ? authorOf(first) : {};
+  // The starter only passes a change on, and is not its author.
+  const isPassedOn = signal === signals.changed && reason && by === identity;
+  const trigger = signal ? signalTrigger({ signal, reason, by: isPassedOn ? undefined : by }) : undefined;
+  return { trigger, requests: events.flatMap(requestsIn) };
 }

@@ -1,3 +1,5 @@
+import { describeFailure } from '../../engine/progress.js';
+import { describeChange, describeTrigger } from '../../engine/triggers.js';
 import { timestamp } from '../../lib/kube/objects.js';
 import { clip } from '../../lib/text.js';
 import { formatDuration } from '../../lib/duration.js';
@@ -12,30 +14,34 @@ function lengthOf(ms: number): string {
   return formatDuration(Math.round(ms / precisionMs) * precisionMs);
 }
 
-/** Explains the dispatcher's signal reasons in plainer words. */
-const triggers = new Map([
-  ['held', 'parked after a cancel'],
-  ['unconverged', 'new or unfinished'],
-  ['changed', 'its inputs changed'],
-]);
-
-const notesOn = ({ requests, lastError }: PastOperation): string[] => [
+const notesOn = ({ changes, laterTriggers, requests = [], lastError }: PastOperation): string[] => [
+  ...changes.map(describeChange),
+  ...laterTriggers.map(({ trigger, author }) => `then ${describeTrigger({ reason: trigger, by: author })}`),
   ...requests.map((request) => `${request.action} at ${moment(request.at)} by ${describeAuthor(request)}`),
-  ...(lastError ? [clip(`last error: ${lastError.errorClass}: ${lastError.message}`, 300)] : []),
+  ...(lastError
+    ? [clip(`last error: ${describeFailure(lastError.errorClass, lastError.message, lastError.codes)}`, 300)]
+    : []),
 ];
 
-export function renderHistory(operations: PastOperation[], now: number): string {
-  const rows = operations.map(({ startedAt, operation, trigger = '', durationMs, open, outcome }) =>
-    orDash([
-      `${moment(startedAt)} (${ago(startedAt, now)})`,
-      operation,
-      triggers.get(trigger) ?? clip(trigger, 60),
-      lengthOf(durationMs),
-      open ? `${outcome} (still open)` : outcome,
-    ]),
+export function renderHistory(
+  operations: PastOperation[],
+  now: number,
+  { withObjects = false } = {},
+): string {
+  const rows = operations.map(
+    ({ object, startedAt, operation, trigger = '', author = '', durationMs, open, outcome }) =>
+      orDash([
+        `${moment(startedAt)} (${ago(startedAt, now)})`,
+        ...(withObjects ? [object] : []),
+        operation,
+        clip(trigger, 70),
+        clip(author, 40),
+        lengthOf(durationMs),
+        open ? `${outcome} (still open)` : outcome,
+      ]),
   );
   const [heading, ...lines] = formatTable([
-    ['STARTED', 'OPERATION', 'TRIGGER', 'DURATION', 'OUTCOME'],
+    ['STARTED', ...(withObjects ? ['OBJECT'] : []), 'OPERATION', 'TRIGGER', 'AUTHOR', 'DURATION', 'OUTCOME'],
     ...rows,
   ]).split('\n');
   const entries = operations.flatMap((operation, index) => [

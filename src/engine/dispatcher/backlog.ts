@@ -1,7 +1,7 @@
 export interface BacklogOptions {
   /** How many of the runs that it starts may be working at once. */
   slots: number;
-  send(key: string, reason: string): void;
+  send(key: string): void;
   /** Resolves once the object's run is idle, or `finished` has aborted. */
   untilIdle(key: string, finished: AbortSignal): Promise<void>;
 }
@@ -16,8 +16,8 @@ export type Priority = (typeof priorities)[number];
  * come, an object has one entry and no timer.
  */
 export class Backlog {
-  private readonly queues = priorities.map((priority) => ({ priority, reasons: new Map<string, string>() }));
-  private readonly delayed = new Map<string, { reason: string; until: number }>();
+  private readonly queues = priorities.map((priority) => ({ priority, keys: new Set<string>() }));
+  private readonly delayed = new Map<string, number>();
   private readonly working = new Map<string, AbortController>();
 
   constructor(private readonly options: BacklogOptions) {}
@@ -28,30 +28,29 @@ export class Backlog {
   }
 
   /** An object that is queued already can only move up. One that holds a slot needs no other. */
-  add(key: string, reason: string, priority: Priority = 'routine'): void {
+  add(key: string, priority: Priority = 'routine'): void {
     this.delayed.delete(key);
-    if (this.working.has(key)) return this.options.send(key, reason);
-    const { reasons } = this.queues.find((queue) => queue.priority === priority || queue.reasons.has(key))!;
-    if (!reasons.has(key)) this.withdraw(key);
-    reasons.set(key, reason);
+    if (this.working.has(key)) return this.options.send(key);
+    const { keys } = this.queues.find((queue) => queue.priority === priority || queue.keys.has(key))!;
+    if (!keys.has(key)) this.withdraw(key);
+    keys.add(key);
     this.release();
   }
 
   /** Of two times the earlier counts, and the one signal serves both changes. */
-  addAt(key: string, reason: string, until: number): void {
-    if (!this.isQueued(key) && until < (this.delayed.get(key)?.until ?? Infinity))
-      this.delayed.set(key, { reason, until });
+  addAt(key: string, until: number): void {
+    if (!this.isQueued(key) && until < (this.delayed.get(key) ?? Infinity)) this.delayed.set(key, until);
   }
 
   /** Queues the delayed signals whose time has come. */
   advanceTo(now: number): void {
-    for (const [key, { reason, until }] of this.delayed) if (until <= now) this.add(key, reason);
+    for (const [key, until] of this.delayed) if (until <= now) this.add(key);
   }
 
   /** It is being signalled for another reason, and one signal serves both. */
   withdraw(key: string): void {
     this.delayed.delete(key);
-    for (const { reasons } of this.queues) reasons.delete(key);
+    for (const { keys } of this.queues) keys.delete(key);
   }
 
   finished(key: string): void {
@@ -60,18 +59,17 @@ export class Backlog {
   }
 
   private isQueued(key: string): boolean {
-    return this.queues.some(({ reasons }) => reasons.has(key));
+    return this.queues.some(({ keys }) => keys.has(key));
   }
 
   private release(): void {
     while (this.working.size < this.options.slots) {
-      const [next] = this.queues.find(({ reasons }) => reasons.size > 0)?.reasons ?? [];
-      if (!next) return;
-      const [key, reason] = next;
+      const [key] = this.queues.find(({ keys }) => keys.size > 0)?.keys ?? [];
+      if (!key) return;
       const slot = new AbortController();
       this.withdraw(key);
       this.working.set(key, slot);
-      this.options.send(key, reason);
+      this.options.send(key);
       void this.options.untilIdle(key, slot.signal).finally(() => slot.signal.aborted || this.finished(key));
     }
   }

@@ -1,14 +1,14 @@
 import type { Client } from '@temporalio/client';
 import { messageOf } from '../../lib/errors.js';
 import type { Logger } from '../../lib/log.js';
-import { parseWorkflowId } from '../operation.js';
+import { parseWorkflowId, type Trigger } from '../operation.js';
 import { replaceRun, signalWithStart } from '../temporal/signal.js';
 import type { StalledRuns } from './stalled-runs.js';
 import { describeOpenRun } from '../temporal/runs.js';
 
 export interface Delivery {
   workflowId: string;
-  reason: string;
+  trigger: Trigger;
   /** See `Order`. */
   inputs?: string;
   /** The run that the object's last hold named. It is asked twice, since a cancellation may come meanwhile. */
@@ -24,7 +24,7 @@ export async function deliver(
   stalled: StalledRuns,
   delivery: Delivery,
 ): Promise<boolean> {
-  const { workflowId, reason, inputs } = delivery;
+  const { workflowId, trigger, inputs } = delivery;
   const ref = parseWorkflowId(workflowId);
   try {
     const stall = await stalled.confirm(workflowId);
@@ -39,7 +39,7 @@ export async function deliver(
     const cancelling = delivery.cancellingRun();
     if (cancelling && (await openRunOf(client, workflowId)) === cancelling) return false;
     // A cancelled run takes signals while it cleans up, and they are lost with it.
-    const runId = await signalWithStart(client, taskQueue, ref, 'changed', { reason, inputs });
+    const runId = await signalWithStart(client, taskQueue, ref, 'changed', { ...trigger, inputs });
     return runId !== delivery.cancellingRun();
   } catch (error) {
     log.warn({ workflowId, error: messageOf(error) }, 'Temporal did not take a signal; trying again');

@@ -13,12 +13,15 @@ import {
   stalenessOf,
   termsOf,
 } from '../annotations.js';
+import { editOf } from '../edits.js';
 import type { Finding } from '../handler.js';
+import { cancelledRunLink } from '../links.js';
 import {
   type Backoff,
   frozenOperation,
   type ObjectRef,
   parseWorkflowId,
+  type Trigger,
   workflowIdOf,
 } from '../operation.js';
 import { untilIdle } from '../temporal/idle.js';
@@ -26,10 +29,11 @@ import { Backlog } from './backlog.js';
 import { createCoalescer } from './coalescer.js';
 import { deliver, openRunOf } from './delivery.js';
 import { serveFindings } from './findings.js';
+import { OwedSignals } from './owed.js';
 import { StalledRuns } from './stalled-runs.js';
 import type { Dispatcher, NotifyOptions, ObserveOptions } from './types.js';
 import { UnreachableClusters } from './unreachable.js';
-import { openRuns, pawlOperation } from '../temporal/runs.js';
+import { attributesOf, describeOpenRun, openRuns, pawlOperation } from '../temporal/runs.js';
 
 interface DispatcherDeps {
   client: Client;
@@ -44,6 +48,8 @@ interface DispatcherDeps {
 }
 
 interface Tracked {
+  /** Its watch holds it anyway. */
+  object: KubeObject;
   inputs: string;
   converged?: Converged;
   hold?: Hold;
@@ -64,16 +70,21 @@ const findingsWaitMs = 5000;
 const holdKeyOf = (hold: Hold | undefined): string | undefined =>
   hold && JSON.stringify([hold.runId, termsOf(hold)]);
 
+const holdTrigger = (workflowId: string, { by, runId }: Hold): Trigger => ({
+  reason: 'held',
+  by,
+  link: runId ? cancelledRunLink(workflowId, runId) : undefined,
+});
+
 export class FleetDispatcher implements Dispatcher {
   private readonly tracked = new Map<string, Tracked>();
-  /** Objects that are owed a signal. True if a change of their inputs is the only reason. */
-  private readonly owed = new Map<string, boolean>();
+  private readonly owed = new OwedSignals();
   /** Objects whose signal has left the backlog, and that Temporal has not taken yet. */
   private readonly unsent = new Set<string>();
   private readonly stalled: StalledRuns;
   private readonly unreachable: UnreachableClusters;
   private readonly backlog: Backlog;
-  private readonly send: (workflowId: string, reason: string) => void;
+  private readonly send: (workflowId: string) => void;
 
   constructor(private readonly deps: DispatcherDeps) {
     const { client, taskQueue, slots, backoff, signal } = deps;
@@ -81,10 +92,10 @@ export class FleetDispatcher implements Dispatcher {
     this.unreachable = new UnreachableClusters(backoff, (id) =>
       this.queue(id, 'its cluster answers', { fleetWide: true }),
     );
-    const coalesce = createCoalescer({ signal, send: (id, reason) => this.deliver(id, reason) });
-    this.send = (id, reason) => {
+    const coalesce = createCoalescer({ signal, send: (id) => this.deliver(id) });
+    this.send = (id) => {
       this.unsent.add(id);
-      coalesce(id, reason);
+      coalesce(id, '');
     };
     this.backlog = new Backlog({
       slots,
@@ -101,7 +112,7 @@ export class FleetDispatcher implements Dispatcher {
     void serveFindings(this.deps, { dispatchFindings: (findings) => this.dispatchFindings(findings) });
   }
 
-  notify(ref: ObjectRef, reason: string, options?: NotifyOptions): void {
+  notify(ref: ObjectRef, reason: string | Trigger, options?: NotifyOptions): void {
     this.queue(workflowIdOf(ref), reason, options);
   }
 
@@ -113,7 +124,7 @@ export class FleetDispatcher implements Dispatcher {
       ? before.inputs !== inputs && !options.ownWrite && 'changed'
       : stalenessOf(object, inputs, new Date());
     this.tracked.set(id, {
-      ...{ inputs, converged, hold, unannotated: !!options.unannotated, handled: before?.handled },
+      ...{ object, inputs, converged, hold, unannotated: !!options.unannotated, handled: before?.handled },
       cancellingRun: hold?.runId ?? before?.cancellingRun,
       quietUntil: Math.max(before?.quietUntil ?? 0, Date.now() + (stale ? 5 : 1) * tickMs),
     });
@@ -121,9 +132,13 @@ export class FleetDispatcher implements Dispatcher {
     // Its run is waiting to be replaced, and the next one plans from all of this.
     if (!before && this.stalled.isSuspect(id) && this.backlog.has(id)) return;
     // Objects are first seen by the thousand: when a starter begins, or a landscape moves to Pawl.
-    if (stale) this.queue(id, stale, { ...options, fleetWide: options.fleetWide || !before }, !!before);
+    if (stale) {
+      const isNew = !before && stale === 'unconverged' && !object.status && object.metadata.generation === 1;
+      const edit = options.trigger ?? ((before ?? isNew) ? editOf(object, before?.object) : undefined);
+      this.queue(id, edit ?? stale, { ...options, fleetWide: options.fleetWide || !before }, !!before);
+    }
     if (holdKeyOf(hold) !== holdKeyOf(before?.hold))
-      this.queue(id, hold ? 'held' : 'released', { fleetWide: !before });
+      this.queue(id, hold ? holdTrigger(id, hold) : 'released', { fleetWide: !before });
   }
 
   forget(ref: ObjectRef): void {
@@ -141,24 +156,34 @@ export class FleetDispatcher implements Dispatcher {
     );
   }
 
-  private queue(id: string, reason: string, options: NotifyOptions = {}, inputsOnly = false): void {
-    this.owed.set(id, inputsOnly && this.owed.get(id) !== false);
-    if (options.delayMs) return this.backlog.addAt(id, reason, Date.now() + options.delayMs);
-    if (options.hasDeadline) return this.backlog.add(id, reason, 'deadline');
-    // An unconverged object may be stuck for want of this change, so it goes ahead of the rest.
-    if (options.fleetWide)
-      return this.backlog.add(id, reason, this.tracked.get(id)?.converged ? 'routine' : 'urgent');
-    this.backlog.withdraw(id);
-    this.send(id, reason);
+  private owe(id: string, reason: string | Trigger, isBulk: boolean, inputsOnly = false): void {
+    this.owed.add(id, { trigger: typeof reason === 'string' ? { reason } : reason, isBulk, inputsOnly });
   }
 
-  private async deliver(workflowId: string, reason: string): Promise<boolean> {
-    const inputs = this.owed.get(workflowId) ? this.tracked.get(workflowId)?.inputs : undefined;
-    this.owed.delete(workflowId);
+  private queue(id: string, reason: string | Trigger, options: NotifyOptions = {}, inputsOnly = false): void {
+    this.owe(id, reason, !!options.fleetWide, inputsOnly);
+    if (options.delayMs) return this.backlog.addAt(id, Date.now() + options.delayMs);
+    if (options.hasDeadline) return this.backlog.add(id, 'deadline');
+    // An unconverged object may be stuck for want of this change, so it goes ahead of the rest.
+    if (options.fleetWide)
+      return this.backlog.add(id, this.tracked.get(id)?.converged ? 'routine' : 'urgent');
+    this.backlog.withdraw(id);
+    this.send(id);
+  }
+
+  private async deliver(workflowId: string): Promise<boolean> {
+    // A signal that was already on its way may have taken this one's reason along.
+    const debt = this.owed.take(workflowId) ?? {
+      trigger: { reason: 'changed' },
+      isBulk: true,
+      inputsOnly: false,
+    };
+    const { trigger } = debt;
+    const inputs = debt.inputsOnly ? this.tracked.get(workflowId)?.inputs : undefined;
     const cancellingRun = (): string | undefined => this.tracked.get(workflowId)?.cancellingRun;
-    const accepted = await deliver(this.deps, this.stalled, { workflowId, reason, inputs, cancellingRun });
+    const accepted = await deliver(this.deps, this.stalled, { workflowId, trigger, inputs, cancellingRun });
     if (accepted) this.unsent.delete(workflowId);
-    else this.owed.set(workflowId, false);
+    else this.owed.add(workflowId, { ...(this.owed.take(workflowId) ?? debt), inputsOnly: false });
     return accepted;
   }
 
@@ -168,9 +193,9 @@ export class FleetDispatcher implements Dispatcher {
     for (const { ref, reason } of findings) {
       const id = workflowIdOf(ref);
       if (this.unreachable.isAsleep(id)) continue;
-      this.owed.set(id, false);
+      this.owe(id, `sweep: ${reason}`, true);
       // Never urgent: every sweep finds the stuck objects again, and they would starve the rest.
-      this.backlog.add(id, `sweep: ${reason}`, 'routine');
+      this.backlog.add(id, 'routine');
     }
     const deadline = Date.now() + findingsWaitMs;
     while (ids.some((id) => this.owed.has(id) || this.unsent.has(id)) && Date.now() < deadline)
@@ -194,8 +219,8 @@ export class FleetDispatcher implements Dispatcher {
       const situation = `${converged.inputs}/${inputs}/${converged.dueAt}/${due}`;
       if (entry.handled === situation) continue;
       entry.handled = situation;
-      this.owed.set(id, false);
-      this.backlog.add(id, due ? 'due' : 'changed', 'urgent');
+      this.owe(id, due ? 'due' : 'changed', true);
+      this.backlog.add(id, 'urgent');
     }
   }
 
@@ -203,7 +228,12 @@ export class FleetDispatcher implements Dispatcher {
     const open: WorkflowExecutionInfo[] = [];
     for await (const run of openRuns(this.deps.client)) open.push(run);
     this.unreachable.check(open, Date.now());
-    await Promise.all([this.findMissingRuns(open), this.findStalledRuns(open), this.wakeFrozenRuns(open)]);
+    await Promise.all([
+      this.findMissingRuns(open),
+      this.findFalseHolds(open),
+      this.findStalledRuns(open),
+      this.wakeFrozenRuns(open),
+    ]);
   }
 
   /** By the list and not by an event, so that a freeze which ended while no starter led is not missed. */
@@ -229,6 +259,16 @@ export class FleetDispatcher implements Dispatcher {
       if (!(await openRunOf(this.deps.client, id)) && needsRun(this.tracked.get(id)))
         this.queue(id, 'unconverged', { fleetWide: true });
     }
+  }
+
+  /** A reset can take a run back to a hold that has ended since, and leave out the signal that ended it. */
+  private async findFalseHolds(open: WorkflowExecutionInfo[]): Promise<void> {
+    const isFalse = (run: Omit<WorkflowExecutionInfo, 'raw'> | undefined): boolean => {
+      const entry = run && this.tracked.get(run.workflowId);
+      return !!entry && !entry.hold && !this.owed.has(run.workflowId) && attributesOf(run).state === 'Held';
+    };
+    for (const { workflowId } of open.filter(isFalse))
+      if (isFalse(await describeOpenRun(this.deps.client, workflowId))) this.queue(workflowId, 'released');
   }
 
   /** After an upgrade that is every open run, so objects take turns. A sweep needs no slot. */

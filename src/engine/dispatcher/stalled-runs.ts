@@ -5,7 +5,7 @@ import { buildId } from '../build-id.js';
 import { mapLimited } from '../../lib/concurrency.js';
 import { buildOf, thisBuildPolls } from '../temporal/builds.js';
 import { hasPollers } from '../temporal/pollers.js';
-import { describeOpenRun, isOperation, pawlState } from '../temporal/runs.js';
+import { attributesOf, describeOpenRun, isOperation } from '../temporal/runs.js';
 
 export interface Stall extends Replaced {
   reason: string;
@@ -18,7 +18,7 @@ const describedPerRound = 100;
 
 function isOfAnotherBuild(run: Omit<WorkflowExecutionInfo, 'raw'>): boolean {
   const build = buildOf(run);
-  return build ? build !== buildId : run.typedSearchAttributes.get(pawlState) !== undefined;
+  return build ? build !== buildId : attributesOf(run).state !== undefined;
 }
 
 function stallOf(run: WorkflowExecutionDescription): Stall | undefined {

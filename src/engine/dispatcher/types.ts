@@ -1,5 +1,5 @@
 import type { KubeObject } from '../../lib/kube/types.js';
-import type { ObjectRef, OperationKind } from '../operation.js';
+import type { ObjectRef, OperationKind, Trigger } from '../operation.js';
 
 export interface NotifyOptions {
   /** Many objects may get this signal, so it waits for one of the `--max-concurrent-fleet-runs` slots. */
@@ -15,12 +15,14 @@ export interface ObserveOptions extends NotifyOptions {
   unannotated?: boolean;
   /** Its own run changed the inputs and plans again unasked. A signal could outlast that run, and start another. */
   ownWrite?: boolean;
+  /** What changed its inputs. Default: an edit of the object itself. */
+  trigger?: Trigger;
 }
 
 /** How watches and the listener start operations. No call waits or fails. */
 export interface Dispatcher {
   /** Signals `changed` with start: coalesced per object, and kept until Temporal has accepted it. */
-  notify(ref: ObjectRef, reason: string, options?: NotifyOptions): void;
+  notify(ref: ObjectRef, reason: string | Trigger, options?: NotifyOptions): void;
   /**
    * Call with each version of an object that carries Pawl's annotations, and whenever its inputs change. It is
    * signalled if `inputs` differs from what it converged on, when it falls due, and when it is left

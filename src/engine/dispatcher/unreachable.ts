@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import { classOf } from '../../lib/errors.js';
 import { type Backoff, type ObjectRef, type OperationKind, parseWorkflowId } from '../operation.js';
 import { hasBeenUnreachable } from '../progress.js';
-import { pawlError, pawlSince } from '../temporal/runs.js';
+import { attributesOf } from '../temporal/runs.js';
 
 const probesAtOnce = 200;
 
@@ -28,9 +28,10 @@ export class UnreachableClusters {
     open: Pick<WorkflowExecutionInfo, 'workflowId' | 'type' | 'typedSearchAttributes'>[],
     now: number,
   ): void {
-    const asleep = open.filter(({ type, typedSearchAttributes: attributes }) => {
-      const failingMs = now - (attributes.get(pawlSince)?.getTime() ?? now);
-      return this.probes.has(type) && hasBeenUnreachable(attributes.get(pawlError), failingMs, this.backoff);
+    const asleep = open.filter((run) => {
+      const { errorClass, since } = attributesOf(run);
+      const failingMs = now - (since?.getTime() ?? now);
+      return this.probes.has(run.type) && hasBeenUnreachable(errorClass, failingMs, this.backoff);
     });
     this.nextProbes = new Map(asleep.map(({ workflowId: id }) => [id, this.nextProbes.get(id) ?? now]));
     for (const [workflowId, at] of this.nextProbes) if (at <= now) void this.probe(workflowId, now);

@@ -6,13 +6,37 @@ import {
   WorkflowNotFoundError,
 } from '@temporalio/client';
 import { defineSearchAttributeKey } from '@temporalio/common';
-import { parseWorkflowId } from '../operation.js';
+import { type OperationState, parseWorkflowId } from '../operation.js';
 
 export const pawlOperation = defineSearchAttributeKey('PawlOperation', 'KEYWORD');
-export const pawlState = defineSearchAttributeKey('PawlState', 'KEYWORD');
-export const pawlStep = defineSearchAttributeKey('PawlStep', 'KEYWORD');
-export const pawlError = defineSearchAttributeKey('PawlError', 'KEYWORD');
-export const pawlSince = defineSearchAttributeKey('PawlSince', 'DATETIME');
+const pawlStep = defineSearchAttributeKey('PawlStep', 'KEYWORD');
+const pawlSince = defineSearchAttributeKey('PawlSince', 'DATETIME');
+
+export interface Attributes {
+  state?: OperationState;
+  since?: Date;
+  step?: string;
+  errorClass?: string;
+  /** Those of every failing step, beginning with `state` and `errorClass`. */
+  states: OperationState[];
+  errorClasses: string[];
+}
+
+/** A held run keeps its error for people to see. It is not failing, so here it has none. */
+export function attributesOf({
+  typedSearchAttributes: attributes,
+}: Pick<WorkflowExecutionInfo, 'typedSearchAttributes'>): Attributes {
+  const listOf = (name: string): string[] =>
+    [
+      attributes.get(defineSearchAttributeKey(name, 'KEYWORD_LIST')) ??
+        attributes.get(defineSearchAttributeKey(name, 'KEYWORD')) ??
+        [],
+    ].flat();
+  const states = listOf('PawlState') as OperationState[];
+  const errorClasses = states[0] === 'Held' ? [] : listOf('PawlError');
+  const [since, step] = [attributes.get(pawlSince), attributes.get(pawlStep)];
+  return { state: states[0], since, step, errorClass: errorClasses[0], states, errorClasses };
+}
 
 /** The open runs of the whole namespace. The list lags behind a description. */
 export const openRuns = (client: Client): AsyncIterable<WorkflowExecutionInfo> =>

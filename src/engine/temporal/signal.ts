@@ -6,8 +6,11 @@ import {
   type Order,
   signals,
   taskFailuresMemo,
+  type Trigger,
   workflowIdOf,
 } from '../operation.js';
+import { startDetailsOf } from '../checklist.js';
+import { memoKeys, signalTrigger } from '../triggers.js';
 import { clip } from '../../lib/text.js';
 
 const deadlineMs = 15_000;
@@ -18,21 +21,23 @@ export async function signalWithStart(
   taskQueue: string,
   ref: ObjectRef,
   signal: keyof typeof signals,
-  { by, reason, keepHold, inputs }: Order,
+  { keepHold, inputs, link, ...author }: Order & Pick<Trigger, 'link'>,
   options?: Pick<WorkflowStartOptions, 'args' | 'memo' | 'workflowIdConflictPolicy'>,
 ): Promise<string> {
+  const [by, reason] = [author.by, author.reason].map((note) => note && clip(note, longestNote));
+  const trigger = { ...signalTrigger({ signal, by, reason }), link };
   const { signaledRunId } = await client.withDeadline(Date.now() + deadlineMs, () =>
     client.workflow.signalWithStart(ref.kind, {
       workflowId: workflowIdOf(ref),
       taskQueue,
       signal: signals[signal],
-      signalArgs: [
-        { by: by && clip(by, longestNote), reason: reason && clip(reason, longestNote), keepHold, inputs },
-      ],
+      signalArgs: [{ by, reason, keepHold, inputs }],
       // A replay that outlasts this starts over, and a busy worker needs more than the default for a long run's.
       workflowTaskTimeout: '30s',
       staticSummary: `Brings this ${ref.kind} to its desired state, then ends`,
+      staticDetails: startDetailsOf(trigger),
       ...options,
+      memo: { ...options?.memo, [memoKeys.triggers]: [trigger] },
     }),
   );
   return signaledRunId;

@@ -2,9 +2,10 @@
 import { cachedClient, packed } from '../../engine/cache/cached-client.js';
 import type { Source } from '../../engine/cache/watch-cache.js';
 import type { Environment } from '../../engine/definition.js';
+import { withWriters } from '../../engine/edits.js';
 import { type Holder, holderOf, type Lease, leaseId } from '../../engine/lease.js';
 import { inShard } from '../../engine/shards.js';
-import { kinds, withoutManagedFields } from '../../lib/kube/objects.js';
+import { kinds } from '../../lib/kube/objects.js';
 import type { Kind, KubeClient, KubeObject } from '../../lib/kube/types.js';
 import { issuerApiOf } from '../watcher/rules/certificates.js';
 import type { KymaFlags } from './flags.js';
@@ -19,7 +20,7 @@ import { settingsOf } from './settings.js';
 export const sourceOf = <T extends KubeObject>(kind: Kind, namespace: string | undefined): Source<T> => ({
   kind,
   namespace,
-  keep: withoutManagedFields,
+  keep: withWriters,
 });
 
 export const kymaSourceOf = ({ scope, shard }: Pick<KymaSettings, 'scope' | 'shard'>): Source<Kyma> => ({

@@ -1,6 +1,7 @@
 // Watches what a Kyma depends on in the control plane, and tells the dispatcher which Kymas that concerns.
 import { accessSecretsAmong } from './rules/access.js';
 import { type CatalogEntry, isMandatorySource, isMeta } from './rules/catalog.js';
+import { admissionTrigger } from './rules/changes.js';
 import { catalogDigest, entryDigest, inputsDigest, isLeftAlone } from './rules/inputs.js';
 import { controlPlaneNamespace, kymaKinds, labels, managedBy } from './rules/names.js';
 import { injectingModule } from './rules/render.js';
@@ -8,6 +9,7 @@ import type { KymaSettings } from './rules/settings.js';
 import { lifecycleManagersShare } from './rules/serving.js';
 import type { Kyma } from './rules/types.js';
 import { convergedOf } from '../../engine/annotations.js';
+import { editOfInput } from '../../engine/edits.js';
 import { holderOf, type Lease, leaseId, lifecycleManagerRuns } from '../../engine/lease.js';
 import { isDeleting, keyOf, kinds } from '../../lib/kube/objects.js';
 import type { ObjectRef } from '../../engine/operation.js';
@@ -18,7 +20,7 @@ import { kymaSourceOf, manifestSourceOf, metadataSourceOf, sourceOf } from './so
 import { digestOf } from '../../lib/digest.js';
 import type { Logger } from '../../lib/log.js';
 import { isForeignManifestChange, isForeignManifestDeletion } from './rules/manifest-changes.js';
-import type { Dispatcher, NotifyOptions } from '../../engine/dispatcher/types.js';
+import type { Dispatcher, ObserveOptions } from '../../engine/dispatcher/types.js';
 
 interface KymaTriggerDeps {
   cache: WatchCache;
@@ -61,7 +63,10 @@ export class KymaTriggers {
     const namespace = settings.scope;
     const kymas = this.watch(kymaSourceOf(settings), {
       changed: (kyma, previous) =>
-        this.observe(kyma, { hasDeadline: previous && admissionsDiffer(kyma, previous) }),
+        this.observe(kyma, {
+          hasDeadline: previous && admissionsDiffer(kyma, previous),
+          trigger: previous && admissionTrigger(kyma, previous),
+        }),
       deleted: (kyma) => {
         const ref = kymaRef(kyma.metadata.namespace, kyma.metadata.name);
         dispatcher.forget(ref);
@@ -126,7 +131,7 @@ export class KymaTriggers {
     return this.watch<Lease>({ kind: kinds.Lease, ...leaseId(leaseNamespace).metadata }, { changed });
   }
 
-  private observe(kyma: Kyma, options?: NotifyOptions): void {
+  private observe(kyma: Kyma, options?: ObserveOptions): void {
     if (!this.synced) return;
     const { dispatcher, settings } = this.deps;
     const ref = kymaRef(kyma.metadata.namespace, kyma.metadata.name);
@@ -161,7 +166,8 @@ export class KymaTriggers {
       metadata.namespace === controlPlaneNamespace &&
       (metadata.name === this.deps.settings.pullSecret ||
         metadata.labels?.[labels.moduleName] === injectingModule);
-    for (const kyma of [...names].flatMap(this.kymasNamed)) this.observe(kyma);
+    const trigger = editOfInput('Secret', secret, previous);
+    for (const kyma of [...names].flatMap(this.kymasNamed)) this.observe(kyma, { trigger });
     if (!versions.some(isCopiedOut)) return;
     for (const kyma of this.kymas?.all() ?? []) {
       const { name, namespace } = kyma.metadata;
@@ -178,6 +184,11 @@ export class KymaTriggers {
     if (!this.synced || before === this.catalogEntries.get(keyOf(entry))) return;
 
     this.catalog = catalogDigest(this.catalogEntries.values());
+    const trigger = editOfInput(
+      isMeta(entry) ? 'ModuleReleaseMeta' : 'ModuleTemplate',
+      gone ? undefined : entry,
+      previous,
+    );
     // A new template usually comes just before the release meta's edit, and must not undo its spread.
     const urgent = (isMeta(entry) || isMandatorySource(entry)) && (gone || isDeleting(entry) || !previous);
     for (const kyma of this.kymas?.all() ?? []) {
@@ -185,7 +196,11 @@ export class KymaTriggers {
         !isMeta(entry) && kyma.status?.modules?.some(({ template }) => template?.metadata.name === name);
       const ours =
         (kyma.metadata.labels?.[labels.managedBy] ?? managedBy.controlPlane) === managedBy.controlPlane;
-      this.observe(kyma, { delayMs: ours && (urgent || inUse) ? 0 : this.delayFor(kyma), fleetWide: true });
+      this.observe(kyma, {
+        delayMs: ours && (urgent || inUse) ? 0 : this.delayFor(kyma),
+        fleetWide: true,
+        trigger,
+      });
     }
   }
 

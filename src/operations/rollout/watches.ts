@@ -4,14 +4,22 @@ import { kymaKinds } from '../kyma/rules/names.js';
 import type { ModuleReleaseMeta, ModuleTemplate } from '../kyma/rules/types.js';
 import { convergedOf, holdOf } from '../../engine/annotations.js';
 import { kinds } from '../../lib/kube/objects.js';
-import { type ObjectRef, workflowIdOf } from '../../engine/operation.js';
+import { editOfInput } from '../../engine/edits.js';
+import { type ObjectRef, type Trigger, workflowIdOf } from '../../engine/operation.js';
 import { forbiddenNote } from './rules/gate.js';
 import { inputsIn, rolloutDigest } from './rules/inputs.js';
 import { letsThrough } from './rules/states.js';
 import { freezeId, refOfTrack, type Rollout, rolloutKinds, trackOfRecord } from './rules/types.js';
 import type { WatcherRelease } from '../watcher/rules/release.js';
 import { isForbidden, UnknownKindError } from '../../lib/kube/errors.js';
-import type { Kind, KubeClient, KubeObject, Watched, WatchOptions } from '../../lib/kube/types.js';
+import type {
+  Kind,
+  KubeClient,
+  KubeObject,
+  Watched,
+  WatchHandlers,
+  WatchOptions,
+} from '../../lib/kube/types.js';
 import { digestOf } from '../../lib/digest.js';
 import type { Logger } from '../../lib/log.js';
 import type { Dispatcher } from '../../engine/dispatcher/types.js';
@@ -114,11 +122,19 @@ export class RolloutTriggers {
   }
 
   private watchFleet(): void {
-    const refresh = (): void => this.refresh();
-    const handlers = { changed: refresh, deleted: refresh };
+    const handlers = <T extends KubeObject>(kind: string): WatchHandlers<T> => ({
+      changed: (entry, previous) => this.refresh(editOfInput(kind, entry, previous)),
+      deleted: (entry) => this.refresh(editOfInput(kind, undefined, entry)),
+    });
     const { cache, scope } = this.deps;
-    const metas = cache.watch(sourceOf<ModuleReleaseMeta>(kymaKinds.ModuleReleaseMeta, scope), handlers);
-    const templates = cache.watch(sourceOf<ModuleTemplate>(kymaKinds.ModuleTemplate, scope), handlers);
+    const metas = cache.watch(
+      sourceOf<ModuleReleaseMeta>(kymaKinds.ModuleReleaseMeta, scope),
+      handlers('ModuleReleaseMeta'),
+    );
+    const templates = cache.watch(
+      sourceOf<ModuleTemplate>(kymaKinds.ModuleTemplate, scope),
+      handlers('ModuleTemplate'),
+    );
     const kymas = cache.watch(kymaSourceOf(this.deps), {
       changed: (kyma, previous) => previous && this.kymaChanged(kyma, previous),
     });
@@ -135,7 +151,7 @@ export class RolloutTriggers {
     );
   }
 
-  private refresh(): void {
+  private refresh(trigger?: Trigger): void {
     if (!this.fleet) return this.watchFleet();
     if (!this.fleet.synced) return;
     const { dispatcher, watcher } = this.deps;
@@ -147,17 +163,17 @@ export class RolloutTriggers {
       const inputs = rolloutDigest(rollout);
       if (rollout.record) {
         this.announced.delete(workflowIdOf(ref));
-        dispatcher.observe(ref, rollout.record, inputs);
+        dispatcher.observe(ref, rollout.record, inputs, { trigger });
       } else if (this.announced.get(workflowIdOf(ref)) !== inputs) {
         this.announced.set(workflowIdOf(ref), inputs);
-        dispatcher.notify(ref, 'no record');
+        dispatcher.notify(ref, trigger ?? 'no record');
       }
     }
   }
 
   /** Only a Kyma with a run can be about to change its version, or be blocked by the gate. */
   private gateMoved(reason: string): void {
-    this.refresh();
+    this.refresh({ reason });
     this.eachKyma(
       (kyma) => convergedOf(kyma) ?? this.deps.dispatcher.notify(kymaRef(kyma), reason, { fleetWide: true }),
     );
@@ -165,7 +181,7 @@ export class RolloutTriggers {
 
   /** Any Kyma may have been held back. The sweep finds those that this misses. */
   private gateOpened(reason: string): void {
-    this.refresh();
+    this.refresh({ reason });
     const { dispatcher, spreadMs } = this.deps;
     this.eachKyma((kyma) =>
       dispatcher.notify(kymaRef(kyma), reason, { delayMs: Math.random() * spreadMs, fleetWide: true }),

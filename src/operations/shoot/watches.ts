@@ -5,8 +5,8 @@ import { seedProblem } from './rules/seed.js';
 import { gardenKinds, type Seed, type Shoot } from './rules/types.js';
 import type { KubeClient } from '../../lib/kube/types.js';
 import type { Logger } from '../../lib/log.js';
-import type { Dispatcher, NotifyOptions } from '../../engine/dispatcher/types.js';
-import { withoutManagedFields } from '../../lib/kube/objects.js';
+import type { Dispatcher, ObserveOptions } from '../../engine/dispatcher/types.js';
+import { editOfInput, withWriters } from '../../engine/edits.js';
 
 interface WatchDeps {
   garden: KubeClient;
@@ -36,20 +36,23 @@ export async function watchShoots(deps: WatchDeps): Promise<void> {
       seeds.all().map(({ metadata }) => metadata.name),
     );
 
-  function observe(shoot: Shoot, options?: NotifyOptions): void {
+  function observe(shoot: Shoot, options?: ObserveOptions): void {
     if (isOurs(shoot))
       dispatcher.observe(refOf(shoot), shoot, inputsOf(shoot, seeds.get(seedName), rules), options);
     else dispatcher.forget(refOf(shoot));
   }
 
-  const observeAll = (): void => allShoots().forEach((shoot) => observe(shoot, { fleetWide: true }));
+  function observeAll(seed: Seed | undefined, previous: Seed | undefined): void {
+    const trigger = editOfInput('Seed', seed, previous);
+    for (const shoot of allShoots()) observe(shoot, { fleetWide: true, trigger });
+  }
 
   const seeds = garden.watch<Seed>(gardenKinds.Seed, {
     signal,
     failed,
-    deleted: observeAll,
+    deleted: (seed) => observeAll(undefined, seed),
     changed(seed, previous) {
-      observeAll();
+      observeAll(seed, previous);
       if (seed.metadata.name !== seedName) return;
       if (seed.metadata.generation !== seed.status?.observedGeneration) deps.seedChanged();
       if (isReady(previous) || !isReady(seed)) return;
@@ -63,7 +66,7 @@ export async function watchShoots(deps: WatchDeps): Promise<void> {
   const shoots = garden.watch<Shoot>(gardenKinds.Shoot, {
     signal,
     failed,
-    keep: withoutManagedFields,
+    keep: withWriters,
     changed: (shoot) => observe(shoot),
     deleted(shoot) {
       dispatcher.forget(refOf(shoot));

@@ -6,14 +6,7 @@ import { longestTimerMs, sleepUnlessAborted } from '../../lib/timing.js';
 import type { Host } from '../host.js';
 import { temporalMessageOf } from '../../engine/temporal/connection.js';
 import { gauge } from '../../lib/metrics.js';
-import {
-  isOperation,
-  openRuns,
-  pawlError,
-  pawlSince,
-  pawlState,
-  pawlStep,
-} from '../../engine/temporal/runs.js';
+import { attributesOf, isOperation, openRuns } from '../../engine/temporal/runs.js';
 
 export interface OpenRun {
   labels: { kind: string; state: string; error_class: string };
@@ -35,17 +28,10 @@ function isMeantToLast({ labels: { kind, state }, step = '' }: OpenRun): boolean
   return kind === 'rollout' || (kind === 'ca' && timedSteps.some((name) => step.startsWith(name)));
 }
 
-function openRunOf({ type, startTime, typedSearchAttributes: attributes }: WorkflowExecutionInfo): OpenRun {
-  return {
-    // A run has no state until a worker has taken it.
-    labels: {
-      kind: type,
-      state: attributes.get(pawlState) ?? 'Pending',
-      error_class: attributes.get(pawlError) ?? '',
-    },
-    step: attributes.get(pawlStep),
-    since: attributes.get(pawlSince) ?? startTime,
-  };
+function openRunOf(run: WorkflowExecutionInfo): OpenRun {
+  // A run has no state until a worker has taken it.
+  const { state = 'Pending', errorClass = '', step, since = run.startTime } = attributesOf(run);
+  return { labels: { kind: run.type, state, error_class: errorClass }, step, since };
 }
 
 async function readOpenRuns(client: Client, taskQueue: string): Promise<OpenRun[]> {

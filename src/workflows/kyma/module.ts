@@ -7,7 +7,7 @@ import {
   usersStep,
   writeStep,
 } from '../../operations/kyma/rules/plan.js';
-import { type ObjectRef, stalePlan, type WaitResult } from '../../engine/operation.js';
+import { type Change, type ObjectRef, stalePlan, type WaitResult } from '../../engine/operation.js';
 import { blocked, inOrder } from '../runner/step.js';
 import type { KymaContext, KymaStep } from './types.js';
 import { untilGone } from './until-gone.js';
@@ -26,6 +26,7 @@ class ModuleBranch {
     private readonly ref: ObjectRef,
     private readonly module: ModulePlan,
     private readonly notBefore: string[],
+    private readonly installed: string | undefined,
   ) {
     this.manifest = module.manifest ?? '';
   }
@@ -142,7 +143,9 @@ class ModuleBranch {
       // By now the steps behind this one have gone ahead with the release before.
       if (repair && attempts > 1) replan();
     };
-    const name = `${goesOn ? 'install' : 'write the Manifest for'} ${write.version}`;
+    const { installed } = this;
+    const install = installed && installed !== write.version ? `${installed} →` : 'install';
+    const name = `${goesOn ? install : 'write the Manifest for'} ${write.version}`;
     // Until a new module is reported, the Kyma says Ready without it.
     return this.step(writeStep, name, run, { milestone: isNew });
   }
@@ -214,13 +217,19 @@ class ModuleBranch {
 }
 
 /** `after` names the steps that a module's first write needs. */
-export function moduleSteps(ref: ObjectRef, modules: ModulePlan[], after: string[]): KymaStep[] {
+export function moduleSteps(
+  ref: ObjectRef,
+  modules: ModulePlan[],
+  after: string[],
+  versions?: Change[],
+): KymaStep[] {
   const claiming = modules.filter(({ action, apply }) => action === 'install' && apply);
   return modules.flatMap((module) => {
     const claims = claiming
       .filter((other) => other !== module)
       .map(({ branch }) => stepId(branch, applyStep));
-    const steps = new ModuleBranch(ref, module, claims).steps();
+    const installed = versions?.find((each) => each.module === module.name)?.from;
+    const steps = new ModuleBranch(ref, module, claims, installed).steps();
     return steps.map((step, index) => ({
       ...step,
       after: step.blockedBy ? step.after : [...(step.after ?? []), ...after],

@@ -81,7 +81,12 @@ export function reconcileSteps(plan: KymaPlan, ref: ObjectRef): KymaStep[] {
     };
   const base = [synced('namespace'), synced('crds')];
 
-  const ofModules = moduleSteps(ref, modules, [adopted, synced('namespace'), runtimeKymaSynced]);
+  const ofModules = moduleSteps(
+    ref,
+    modules,
+    [adopted, synced('namespace'), runtimeKymaSynced],
+    plan.versions,
+  );
   const steps: (KymaStep | false | undefined)[] = [
     problem && blocked(problemStepId, 'Check the Kyma', problem),
     adopt && {

@@ -6,13 +6,7 @@ import {
   TimeoutFailure,
   workflowInfo,
 } from '@temporalio/workflow';
-import {
-  type Backoff,
-  type Failure,
-  type FailureDetails,
-  waitMarginMs,
-  waitQueueOf,
-} from '../../engine/operation.js';
+import { type Failure, type FailureDetails, waitMarginMs, waitQueueOf } from '../../engine/operation.js';
 import type { ErrorClass } from '../../lib/error-classes.js';
 import { classOf, messageOf, PawlError } from '../../lib/errors.js';
 import { clip } from '../../lib/text.js';
@@ -46,7 +40,7 @@ export const waitActivities = <W>(summary: string, lingerMs: number): W =>
     cancellationType: 'TRY_CANCEL',
   }) as W;
 
-export function failureOf(error: unknown): Failure & { retryable: boolean; backoff?: Backoff } {
+export function failureOf(error: unknown): Failure & Partial<FailureDetails> & { retryable: boolean } {
   const cause = error instanceof ActivityFailure ? error.cause : error;
   if (cause instanceof ApplicationFailure) {
     const details = cause.details?.[0] as FailureDetails | undefined;

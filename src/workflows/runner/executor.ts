@@ -94,6 +94,7 @@ export class Executor {
       try {
         await step.run(contextFor(record, this.inbox, stalled, again));
         succeed(record);
+        this.stepRecords.endTrouble(step.name);
         if (!this.inbox.replanAskedBy) this.stepRecords.clearNoProgress(step.id);
         measure({ event: 'stepSucceeded', step: step.id, seconds: secondsSince(record.startedAt) });
         this.stalled.delete(step.id);

@@ -1,7 +1,8 @@
 import { defineSignal, setHandler, workflowInfo } from '@temporalio/workflow';
 import type { PlanContext } from '../../engine/handler.js';
-import { type Order, type SentSignal, signals } from '../../engine/operation.js';
-import { claim } from './senders.js';
+import { type Order, type SentSignal, signals, type Trigger } from '../../engine/operation.js';
+import { signalTrigger, withTriggers } from '../../engine/triggers.js';
+import { claim, noteOf } from './senders.js';
 
 /** Well under Temporal's own limits, so that a worker which takes a run over replays it quickly. */
 const maxHistoryEvents = 3000;
@@ -16,13 +17,16 @@ export class Inbox {
   signalled = false;
   /** The last signal's digest of the inputs. Null after a signal without one, and after the first plan. */
   private inputs?: string | null;
+  private heard: Trigger[] = [];
 
   constructor(
     public asked: PlanContext = { retried: false },
     ownSignals: Record<string, string> = {},
   ) {
     const changed = (order?: Order): void => {
-      claim(signals.changed, order);
+      const sent = claim(signals.changed, order);
+      // The starter only passes a change on, and is not its author.
+      this.hear(order?.reason ? { ...sent, by: noteOf(order.by) } : sent);
       this.signalled = true;
       if (this.inputs !== null) this.inputs = typeof order?.inputs === 'string' ? order.inputs : null;
     };
@@ -30,7 +34,7 @@ export class Inbox {
       description: 'Plan again from live state. A hold stays',
     });
     const retry = (order?: Order): void => {
-      claim(signals.retry, order);
+      this.hear(claim(signals.retry, order));
       this.signalled = true;
       this.ask({ retried: true, keepHold: order?.keepHold === true });
     };
@@ -43,7 +47,17 @@ export class Inbox {
       });
   }
 
+  private hear(sent: SentSignal): void {
+    this.heard = withTriggers(this.heard, [signalTrigger(sent)]);
+  }
+
+  /** The signals since the last call. */
+  takeTriggers(): Trigger[] {
+    return this.heard.splice(0);
+  }
+
   private order(sent: SentSignal): void {
+    this.hear(sent);
     this.signalled = true;
     this.inputs = null;
     this.asked = { ...this.asked, orders: [...(this.asked.orders ?? []), sent].slice(-maxOrders) };

@@ -22,13 +22,16 @@ import {
   planStepId,
   type Progress,
   progressQuery,
+  type Recalled,
   type Replaced,
   reportStepId,
+  type Trigger,
 } from '../../engine/operation.js';
 import { checkSteps } from '../../engine/payloads.js';
+import { describeChange, describeTrigger, withTriggers } from '../../engine/triggers.js';
 import { buildId } from '../../engine/build-id.js';
 import { PawlError } from '../../lib/errors.js';
-import { workActivities } from './activities.js';
+import { failureOf, workActivities } from './activities.js';
 import { StepRecords, type RunState, now } from './step-records.js';
 import { ReplanBackoff } from './replan-backoff.js';
 import { display } from './display.js';
@@ -36,6 +39,7 @@ import { Executor } from './executor.js';
 import { Inbox } from './inbox.js';
 import { actOnPlanOf } from './interceptors.js';
 import { measure, secondsSince } from './measures.js';
+import { startingTriggers } from './memo.js';
 import { Reporter } from './reporter.js';
 import { checkOrder, type Operation, type Step } from './step.js';
 
@@ -47,6 +51,12 @@ export interface Carried {
   asked?: PlanContext;
   /** Until the run has taken over from it. */
   replaces?: Replaced;
+}
+
+/** The UI shows a run's result on its first page, with no worker. */
+export interface Result {
+  triggeredBy: string[];
+  changes: string[];
 }
 
 type Next<P, A, W> =
@@ -64,6 +74,9 @@ class Run<P extends Plan, A, W> {
   private readonly refreshDisplay: () => void;
   private current?: { plan: P; basis: Basis };
   private replaces?: Replaced;
+  private recalledBy?: string;
+  /** The signals since the last plan that succeeded. */
+  private heard: Trigger[] = [];
 
   constructor(
     private readonly ref: ObjectRef,
@@ -73,6 +86,8 @@ class Run<P extends Plan, A, W> {
     this.stepRecords = new StepRecords(carried?.build === buildId ? carried.stepRecords : undefined);
     this.replaces = carried?.replaces;
     this.inbox = new Inbox(carried?.asked, operation.signals);
+    const starting = [...startingTriggers(), ...this.inbox.takeTriggers()];
+    this.stepRecords.state.triggers ??= withTriggers([], starting);
     this.executor = new Executor(this.stepRecords, this.inbox, operation);
     this.reporter = new Reporter(ref, this.stepRecords);
     this.replanBackoff = new ReplanBackoff(this.stepRecords, this.inbox);
@@ -80,7 +95,7 @@ class Run<P extends Plan, A, W> {
     setHandler(defineQuery<Progress>(progressQuery), () => this.stepRecords.shown());
   }
 
-  async untilConverged(): Promise<void> {
+  async untilConverged(): Promise<Result> {
     const root = CancellationScope.current();
     // Only a retry sent after a cancellation may undo it.
     root.cancelRequested.catch(() => this.inbox.forgetRetries());
@@ -88,7 +103,9 @@ class Run<P extends Plan, A, W> {
       const converged = await this.pass();
       if (converged && !this.inbox.interrupted() && !root.consideredCancelled) {
         this.measureEnd('Succeeded');
-        return this.refreshDisplay();
+        this.refreshDisplay();
+        const { triggers = [], changes = [] } = this.stepRecords.state;
+        return { triggeredBy: triggers.map(describeTrigger), changes: changes.map(describeChange) };
       }
       if (root.consideredCancelled) {
         await CancellationScope.nonCancellable(() => this.hold());
@@ -124,6 +141,7 @@ class Run<P extends Plan, A, W> {
     }
     const { plan, steps } = next;
     this.stepRecords.install(plan, steps);
+    this.stepRecords.noteChanges(plan, this.heard.splice(0));
     this.replanBackoff.beforeSteps(plan);
     const done = await this.reporter.during(plan, () => this.executor.runGraph(steps));
     await this.replanBackoff.afterSteps(this.executor.backoff);
@@ -169,7 +187,13 @@ class Run<P extends Plan, A, W> {
             this.inbox.ask(asked);
             asked = this.inbox.take();
           }
-          const planned = (await work.planOperation(this.ref, asked)) as Planned<P>;
+          this.heard = withTriggers([], [...this.heard, ...this.inbox.takeTriggers()]);
+          const planned = (await work.planOperation(this.ref, {
+            ...asked,
+            recalledBy: this.recalledBy,
+          })) as Planned<P>;
+          this.inherit(planned.recalled);
+          this.stepRecords.state.listAttributes = planned.listAttributes;
           this.executor.backoff = planned.backoff;
           this.stepRecords.state.orders = planned.orders ?? this.stepRecords.state.orders;
           if ('elsewhere' in planned) this.inbox.ask(asked);
@@ -182,6 +206,7 @@ class Run<P extends Plan, A, W> {
           if (!CancellationScope.current().consideredCancelled) {
             // The request stands until a plan has honoured it.
             this.inbox.ask(asked);
+            this.inherit(failureOf(error).recalled);
             this.current = undefined;
             this.stepRecords.state.outcome = this.stepRecords.state.repeating = undefined;
           }
@@ -191,6 +216,12 @@ class Run<P extends Plan, A, W> {
     };
     await this.reporter.during(undefined, () => this.executor.retry(step));
     return next;
+  }
+
+  private inherit(recalled: Recalled | undefined): void {
+    if (!recalled) return;
+    this.recalledBy = recalled.runId;
+    this.stepRecords.inherit(workflowInfo().workflowId, recalled);
   }
 
   private stepsOf(plan: P): Step<A, W>[] {
@@ -231,7 +262,10 @@ class Run<P extends Plan, A, W> {
   }
 
   private async hold(): Promise<void> {
-    if (this.stepRecords.state.outcome?.state !== 'Held') this.measureEnd('Held');
+    if (this.stepRecords.state.outcome?.state !== 'Held') {
+      this.measureEnd('Held');
+      this.stepRecords.state.cancelledRun = undefined;
+    }
     actOnPlanOf(undefined);
     this.stepRecords.conclude('Held');
     this.refreshDisplay();
@@ -248,7 +282,7 @@ class Run<P extends Plan, A, W> {
 /** The workflow for one kind of operation. Export it under the kind's name. */
 export function workflowFor<P extends Plan, A, W>(
   operation: Operation<P, A, W>,
-): (carried?: Carried) => Promise<void> {
+): (carried?: Carried) => Promise<Result> {
   return async (carried) => {
     const { workflowId, workflowType } = workflowInfo();
     const ref = parseWorkflowId(workflowId, operation.idParts ?? namespacedId);
@@ -258,6 +292,6 @@ export function workflowFor<P extends Plan, A, W>(
         'InvalidWorkflowId',
       );
     }
-    await new Run(ref, operation, carried).untilConverged();
+    return new Run(ref, operation, carried).untilConverged();
   };
 }

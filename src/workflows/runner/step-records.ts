@@ -1,30 +1,24 @@
 import {
-  type AnsweredOrder,
   type Failure,
   type HoldTerms,
   type Plan,
   planStepId,
   type Progress,
+  type Recalled,
   reportStepId,
   type StepProgress,
+  type Trigger,
 } from '../../engine/operation.js';
-import type { RunLink } from '../../engine/links.js';
+import { cancelledRunLink } from '../../engine/links.js';
 import { withTextsClipped } from '../../engine/payloads.js';
-import {
-  decisiveStep,
-  isFailing,
-  nextActionOf,
-  percentOf,
-  shownState,
-  summarize,
-} from '../../engine/progress.js';
-import { ignoredSignals } from './senders.js';
+import { isFailing, nextActionOf, percentOf, shownState, summarize } from '../../engine/progress.js';
+import { withTriggers, withVersions } from '../../engine/triggers.js';
+import { type Background, shownProgress } from './shown.js';
 import type { Step } from './step.js';
 
 export const now = (): string => new Date().toISOString();
 
 const maxDoneEarlier = 100;
-const maxIgnored = 3;
 
 export interface StepRecord extends StepProgress {
   key?: string;
@@ -34,19 +28,19 @@ export interface StepRecord extends StepProgress {
 }
 
 /** Plain JSON, because it crosses continue-as-new. */
-export interface RunState {
+export interface RunState extends Background {
   operation: string;
   runningSince: string;
   passes: number;
   resumeKey?: string;
   attemptKey?: string;
   details?: Record<string, string>;
-  links?: RunLink[];
-  orders?: AnsweredOrder[];
+  /** The search attributes that take several values. */
+  listAttributes?: string[];
   /** Set once the steps no longer decide the state. */
   outcome?: { state: 'Held' | 'Succeeded'; since: string; cancelled?: HoldTerms };
   records: StepRecord[];
-  /** Finished steps that later plans left out. Only the checklist shows them. */
+  /** Finished steps that later plans left out. */
   doneEarlier?: Pick<Step, 'id' | 'name'>[];
   /** The step that keeps asking for another plan, only to get the same one. */
   repeating?: { id: string; since: string };
@@ -121,16 +115,47 @@ export class StepRecords {
       resumeKey: plan.resumeKey,
       attemptKey: plan.attemptKey,
       details: plan.details,
-      links: plan.links,
+      links: plan.links ?? this.state.links,
+      cancelledRun: undefined,
       outcome: undefined,
       records: [...this.state.records.filter(({ id }) => id === planStepId), ...steps.map(carry)],
     });
   }
 
+  /** Notes what a plan changes. The signals that led to it count as triggers only if that is new. */
+  noteChanges({ versions, edit }: Plan, heard: Trigger[]): void {
+    const { state } = this;
+    const { triggers = [], changes = [] } = state;
+    if (versions) state.changes = withVersions(changes, versions);
+    const known = new Set(changes.map((change) => JSON.stringify(change)));
+    const hasNew = state.changes?.some((change) => !known.has(JSON.stringify(change)));
+    // A watcher's report or a sweep's finding was only the messenger of the edit.
+    const isMessenger = ({ by, link }: Trigger): boolean => !!edit && !by && !link;
+    const earlier = triggers.filter((trigger) => state.passes > 1 || !isMessenger(trigger));
+    const causes = hasNew ? heard.filter((trigger) => !isMessenger(trigger)) : [];
+    state.triggers = withTriggers(earlier, edit ? [...causes, edit] : causes);
+  }
+
+  inherit(workflowId: string, { terminated, cancelled }: Recalled): void {
+    const { state } = this;
+    state.terminatedRun = terminated;
+    state.cancelledRun = cancelled && {
+      link: cancelledRunLink(workflowId, cancelled.runId),
+      work: cancelled.work,
+    };
+    if (terminated?.state === 'Running' && terminated.since < state.runningSince)
+      state.runningSince = terminated.since;
+  }
+
+  /** Any later trouble is new. */
+  endTrouble(stepName: string): void {
+    if (this.state.terminatedRun?.step === stepName) this.state.terminatedRun = undefined;
+  }
+
   conclude(state: 'Held' | 'Succeeded', since = now(), cancelled?: HoldTerms): void {
     this.state.outcome = { state, since, cancelled };
     // What follows a convergence or a hold is new work, whatever its key.
-    this.state.resumeKey = this.state.repeating = undefined;
+    this.state.resumeKey = this.state.repeating = this.state.terminatedRun = undefined;
     for (const record of this.state.records) {
       if (record.state !== 'Succeeded' && record.state !== 'Pending') record.state = 'Cancelled';
       record.nextAttemptAt = undefined;
@@ -149,26 +174,20 @@ export class StepRecords {
 
   /** For the query and the UI. */
   shown(): Progress {
-    const progress = this.progress(this.state.outcome, shownRecords(this.state));
-    const advice = progress.state === 'Running' ? undefined : decisiveStep(progress.steps);
-    const links = [...(advice?.links ?? []), ...(this.state.links ?? [])];
-    const ignored = ignoredSignals().slice(-maxIgnored);
-    return {
-      ...progress,
-      nextAction: advice?.nextAction ?? progress.nextAction,
-      links: links.length > 0 ? links : undefined,
-      orders: this.state.orders,
-      ignored: ignored.length > 0 ? ignored : undefined,
-    };
+    return shownProgress(this.progress(this.state.outcome, shownRecords(this.state)), this.state);
   }
 
   progress(outcome = this.state.outcome, records = this.state.records): Progress {
-    const { operation, passes, details, runningSince } = this.state;
-    const steps = withTextsClipped(records).map(
+    const { passes, details, runningSince, cancelledRun } = this.state;
+    const own = withTextsClipped(records).map(
       ({ key: _key, milestone: _milestone, failures: _failures, ...step }) => step,
     );
+    const { operation, steps, doneEarlier } = (outcome?.state === 'Held' && cancelledRun?.work) || {
+      ...this.state,
+      steps: own,
+    };
     const summary = outcome ?? summarize(steps, runningSince);
-    const percent = summary.state === 'Succeeded' ? 100 : percentOf(steps);
+    const percent = summary.state === 'Succeeded' ? 100 : percentOf(steps, doneEarlier?.length);
     return {
       operation,
       ...summary,
@@ -177,6 +196,7 @@ export class StepRecords {
       passes,
       details,
       steps,
+      doneEarlier,
     };
   }
 

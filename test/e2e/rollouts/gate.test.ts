@@ -107,7 +107,7 @@ test('with no policy a version goes to all, but not past a freeze that came afte
   await world.releaseModule({ name, version: '1.1.0' });
   await patiently(async () => {
     for (const each of ['canary', 'other'])
-      expect(await kyma(each).progress()).toMatchObject({ step: `${name}: install 1.1.0` });
+      expect(await kyma(each).progress()).toMatchObject({ step: `${name}: 1.0.0 → 1.1.0` });
   });
 
   // With no starter, nothing tells the runs to plan again.

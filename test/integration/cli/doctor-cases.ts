@@ -83,7 +83,7 @@ export function doctorBeforePawl(getWorld: () => World, flags) {
     expect(results).toMatchObject({
       Flags: fails(/key-size/, /pawl run/),
       Temporal: { status: 'ok' },
-      'Search attributes': fails(/PawlState \(KEYWORD\) is missing/, /registers them/),
+      'Search attributes': fails(/PawlState \(KEYWORD_LIST\) is missing/, /registers them/),
       Schedules: fails(/missing: pawl-sweep-watcher/, /start one/),
       Workers: fails(/no worker has polled pawl /, /pawl worker/),
       'Wait workers': fails(/no worker has polled pawl-waits/, /pawl worker/),

@@ -12,7 +12,7 @@ beforeEach(() => {
     send: (key) => sent.push(key),
     untilIdle: (_key, finished) => aborted(finished),
   });
-  for (let index = 0; index < 20; index++) backlog.add(`k${index}`, 'changed');
+  for (let index = 0; index < 20; index++) backlog.add(`k${index}`);
 });
 
 async function finishAll() {
@@ -36,39 +36,39 @@ test('it answers for an object until its run has finished, so that nobody signal
 });
 
 test('a new or stuck object goes ahead of the fleet, and stays there', async () => {
-  backlog.add('k12', 'stuck', 'urgent');
-  backlog.add('new', 'unconverged', 'urgent');
-  backlog.add('new', 'changed');
+  backlog.add('k12', 'urgent');
+  backlog.add('new', 'urgent');
+  backlog.add('new');
   await finishAll();
   expect(sent.slice(4, 7)).toEqual(['k12', 'new', 'k4']);
   expect(sent).toHaveLength(21);
 });
 
 test('a cluster that a rollout is waiting for goes ahead of new and stuck ones', async () => {
-  backlog.add('new', 'unconverged', 'urgent');
-  backlog.add('k12', 'admitted', 'deadline');
-  backlog.add('k12', 'due', 'urgent');
+  backlog.add('new', 'urgent');
+  backlog.add('k12', 'deadline');
+  backlog.add('k12', 'urgent');
   await finishAll();
   expect(sent.slice(4, 7)).toEqual(['k12', 'new', 'k4']);
   expect(sent).toHaveLength(21);
 });
 
 test('an object is signalled once for two changes, and not at all if an edit has overtaken them', async () => {
-  backlog.add('k10', 'changed again');
+  backlog.add('k10');
   backlog.withdraw('k11');
   await finishAll();
   expect(sent.filter((key) => ['k10', 'k11'].includes(key))).toEqual(['k10']);
 });
 
 test('a run that holds a slot is signalled at once, and takes no second slot', () => {
-  backlog.add('k0', 'changed again');
+  backlog.add('k0');
   backlog.finished('k1');
   expect(sent.slice(4)).toEqual(['k0', 'k4']);
 });
 
 test('of several delayed signals the earliest is sent, once', async () => {
   await finishAll();
-  for (const until of [300, 100, 200]) backlog.addAt('k0', 'changed', until);
+  for (const until of [300, 100, 200]) backlog.addAt('k0', until);
   backlog.advanceTo(99);
   expect([sent.length, backlog.has('k0')]).toEqual([20, true]);
   backlog.advanceTo(100);

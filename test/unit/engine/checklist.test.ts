@@ -13,7 +13,7 @@ import {
 const plan = { operation: 'Reconcile', inputs: '' };
 const since = '2030-01-02T03:04:05.678Z';
 const stepsNamed = (...names: string[]) => names.map((name) => ({ id: name, name }));
-const shown = (board: StepRecords) => checklistOf(board.shown(), board.state.doneEarlier);
+const shown = (board: StepRecords) => checklistOf(board.shown());
 
 function boardOf(...names: string[]) {
   const board = new StepRecords();
@@ -36,7 +36,7 @@ test('the blocker, its cause and the next action come before the steps', () => {
     '**Cause:** ` Refused: no room `',
     '**Next attempt:** 2030-01-02 03:04:05 UTC',
     expect.stringMatching(/^\*\*What to do:\*\* Fix the cause.* See \*\*Refused\*\* in the runbook.$/),
-    '**Steps:** 1 of 4 done',
+    '**Steps:** 1 of 4 done (25%)',
     '✓ Pull',
     '✗ **Apply** (retrying, attempt 2)',
     '► **Other** (waiting) ` a pod `',
@@ -58,7 +58,7 @@ test.each([
   succeed(records[0]);
   board.install(plan, stepsNamed('B'));
   board.install(next, stepsNamed(...names));
-  expect(shown(board).split(' done\n')[1]).toBe(want);
+  expect(shown(board).split('%)\n')[1]).toBe(want);
 });
 
 test('a held run says who cancelled it and why', () => {
@@ -75,18 +75,44 @@ test("a waiting step's advice replaces the usual one, and links to other runs", 
   const links = [{ label: 'Failed', workflowId: 'kyma/a/b)' }];
   Object.assign(records[0], { nextAction: '*Now* run `pawl rollout approve a/b`', links });
   expect(shown(board)).toContain(
-    '**What to do:** \\*Now\\* run ` pawl rollout approve a/b `\n' +
+    '**What to do:** \\*Now\\* run ` pawl rollout approve a/b `\n\n' +
       '**Failed:** [kyma/a/b\\)](./namespaces/{namespace}/workflows/kyma%2Fa%2Fb%29)',
   );
   succeed(records[0]);
   expect(shown(board)).not.toMatch(/approve|Failed/);
 });
 
+test('a parked run shows the work of the run that was cancelled, with its error code, and links to it', () => {
+  const { board: cancelled, records } = boardOf('Pull', 'Apply');
+  succeed(records[0]);
+  fail(records[1], { errorClass: 'Failed', message: 'no room', codes: ['ERR_QUOTA'] }, 'Blocked');
+  cancelled.conclude('Held');
+  const parked = new StepRecords();
+  parked.inherit('shoot/a/b', { runId: 'r2', cancelled: { runId: 'r1', work: cancelled.progress() } });
+  parked.conclude('Held', since);
+  expect(parked.shown()).toMatchObject({
+    operation: 'Reconcile',
+    percent: 50,
+    step: 'Apply',
+    errorClass: 'Failed',
+  });
+  for (const line of [
+    '**Stopped at:** Apply\n**Cause:** ` Failed (ERR_QUOTA): no room `',
+    '**Cancelled run:** [shoot/a/b](./namespaces/{namespace}/workflows/shoot%2Fa%2Fb/r1/user-metadata)',
+    '**Steps:** 1 of 2 done (50%)',
+  ])
+    expect(shown(parked)).toContain(line);
+  parked.install({ ...plan, operation: 'Delete' }, stepsNamed('Drain'));
+  expect(shown(parked)).not.toMatch(/Apply|Cancelled/);
+});
+
 test('of too many steps, the failing one keeps its line', () => {
   const { board, records } = boardOf(...Array.from({ length: 500 }, (_, index) => `step number ${index}`));
   records.slice(0, -1).forEach(succeed);
   fail(records[499], { errorClass: 'Refused', message: 'no' }, 'Blocked');
-  expect(shown(board)).toMatch(/499 of 500 done\n.*✗ \*\*step number 499\*\* \(blocked\)\nand \d+ more/s);
+  expect(shown(board)).toMatch(
+    /499 of 500 done \(99%\)\n.*✗ \*\*step number 499\*\* \(blocked\)\nand \d+ more/s,
+  );
 });
 
 test("any text fits in the UI's URL, and begins no line", () => {
@@ -95,7 +121,13 @@ test("any text fits in the UI's URL, and begins no line", () => {
   const property = fc.property(fc.array(text, { minLength: 1, maxLength: 30 }), (texts) => {
     const { board, records } = boardOf(...texts);
     for (const record of records) fail(record, { errorClass: 'Refused', message: record.name }, 'Retrying');
-    board.state.details = { fact: texts[0] };
+    Object.assign(records[0], { nextAction: texts[0], errorCodes: texts });
+    Object.assign(board.state, {
+      details: { fact: texts[0] },
+      triggers: texts.map((reason) => ({ reason, by: reason })),
+      changes: texts.map((module) => ({ module, to: module })),
+      links: texts.map((workflowId) => ({ label: 'Run', workflowId })),
+    });
     const markdown = shown(board);
     expect(encodeURIComponent(markdown).length).toBeLessThanOrEqual(maxUrlBytes);
     expect(markdown).not.toContain('{runId}');

@@ -16,7 +16,7 @@ export const maxModules = 200;
 const maxNameLength = 253;
 const maxBytes = 64 * 1024;
 
-const specSchema = z.object({
+export const specSchema = z.object({
   channel: z.string(),
   modules: z.array(z.looseObject({ name: z.string() })),
 });

@@ -61,3 +61,35 @@ test('a step that goes in circles is shown as failing, until it waits, fails or 
   stepRecords.conclude('Succeeded');
   expect(stepRecords.shown()).toMatchObject({ state: 'Succeeded', steps: [{ state: 'Succeeded' }] });
 });
+
+const earlier = '2020-01-01T00:00:00.000Z';
+
+test.each([
+  { why: 'the same step', step: 'A', errorClass: 'Refused', kept: true },
+  { why: 'the same class', step: 'B', errorClass: 'Unreachable', kept: true },
+  { why: 'other trouble', step: 'B', errorClass: 'Refused', kept: false },
+  { why: 'a step that only waited then', state: 'Waiting', step: 'A', kept: false },
+  { why: 'a step that has succeeded since', step: 'A', recovered: true, kept: false },
+])('since after a terminate, for $why', ({ state = 'Retrying', step, errorClass, recovered, kept }) => {
+  const stepRecords = new StepRecords();
+  stepRecords.inherit('id', { runId: 'r', terminated: { state, step, errorClass, since: earlier } });
+  stepRecords.install(plan, [{ id: 'a', name: 'A' }]);
+  if (recovered) stepRecords.endTrouble('A');
+  fail(stepRecords.recordOf({ id: 'a' }), { errorClass: 'Unreachable', message: 'no' }, 'Retrying');
+  expect(stepRecords.shown().since === earlier).toBe(kept);
+});
+
+test("a tenant's edit replaces the report that brought it, and later signals count only if they change a version", () => {
+  const stepRecords = new StepRecords();
+  const edit = { reason: 'spec.channel edited', by: 'kubectl' };
+  const versions = (from, to) => [{ module: 'keda', from, to }];
+  Object.assign(stepRecords.state, { passes: 1, triggers: [{ reason: 'watcher event' }] });
+  stepRecords.noteChanges({ ...plan, edit, versions: versions('1', '2') }, []);
+  stepRecords.state.passes = 2;
+  stepRecords.noteChanges({ ...plan, versions: versions('2', '2') }, [{ reason: 'sweep: not ready' }]);
+  stepRecords.noteChanges({ ...plan, versions: versions('2', '1') }, [{ reason: 'rollback' }]);
+  expect(stepRecords.shown()).toMatchObject({
+    triggers: [edit, { reason: 'rollback' }],
+    changes: [...versions('1', '2'), ...versions('2', '1')],
+  });
+});
