@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { describe, isKind, kinds } from '../lib/kube/objects.js';
-import type { KubeClient, KubeObject } from '../lib/kube/types.js';
+import type { Kind, KubeClient, KubeObject } from '../lib/kube/types.js';
 import { parseManifests } from '../lib/kube/yaml.js';
 import { PawlError, withContext } from '../lib/errors.js';
 import { type Crd, isInstalledBy, matches, withStoredVersions } from './crd-updates.js';
@@ -76,6 +76,16 @@ async function changesOf(client: KubeClient, folder: KubeObject[], manager: stri
     ...(await Promise.all(others.map(async (object) => changeOf(object, await client.get(object))))),
     ...crds,
   ];
+}
+
+/** The names of those of Pawl's own kinds whose served CRD is not this release's. */
+export async function outdatedCrds(client: KubeClient, among: Kind[]): Promise<string[]> {
+  const shipped = (await readFolders(join(ownCrds, 'pawl')))
+    .flat()
+    .filter(isCrd)
+    .filter(({ spec }) => among.some(({ kind }) => kind === spec.names.kind));
+  const changes = await Promise.all(shipped.map((crd) => crdChangeOf(client, crd, 'pawl')));
+  return changes.filter(({ outcome }) => outcome === 'updated').map(({ object }) => object.metadata.name);
 }
 
 /** Applies the CRDs under `root` that are missing, or its own and out of date, and waits until they are served. */

@@ -48,11 +48,12 @@ spec:
                 rejected: { type: array, items: { type: string } }
                 startedAt: { type: string }
                 endedAt: { type: string }
-                dueAt: { type: string, description: When a deferred cluster's window next opens. }
+                dueAt: { type: string, description: When a maintenance window or working hours next begin. }
                 epoch: { type: integer, description: How often the rollout has been resumed or unfrozen. }
                 frozen: { type: boolean }
                 wave: { type: string }
                 awaiting: { type: string, enum: [Approval, Proof] }
+                waitsFor: { type: string, enum: [Check, Predecessor, WorkingHours] }
                 progress: { type: string }
                 waves:
                   type: array
@@ -69,6 +70,17 @@ spec:
                       waived: { type: boolean }
                       soakingSince: { type: string }
                       passedAt: { type: string }
+                      checks:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            name: { type: string }
+                            outcome: { type: string, enum: [Passed, Failed, Unknown] }
+                            message: { type: string }
+                            at: { type: string }
+                            failures: { type: integer }
+                            digest: { type: string }
                 failed: &clusters
                   description: The first 50. The waves have the full counts.
                   type: array

@@ -19,6 +19,7 @@ import { signalChanged } from '../../engine/temporal/signal.js';
 import type { KymaDeps } from '../kyma/deps.js';
 import { refOf } from '../kyma/report.js';
 import { assertStillOwner } from '../runner/ownership.js';
+import { measurer } from './checks.js';
 import { FleetReader } from './fleet.js';
 import type { FleetWatches } from './fleet-watches.js';
 import { kymasIn, manifestsOf } from './fleet-snapshot.js';
@@ -40,6 +41,10 @@ export const shapeOf = (status: RolloutStatus | undefined, { rule }: RolloutInpu
     rule && 'policy' in rule && rule.policy.waves.map(({ name }) => name),
   ]);
 
+/** An older CRD drops these, and then a deleted policy would release the rollout, or a check fail uncounted. */
+const essentialsOf = (status: RolloutStatus | undefined): string =>
+  digestOf([!!status?.policy, status?.waitsFor, status?.waves.map(({ checks }) => !!checks)]);
+
 /** Conditional on the record that was read, so that an order given meanwhile is never overwritten. */
 async function writeRecord(
   deps: KymaDeps,
@@ -51,8 +56,7 @@ async function writeRecord(
   const written = await (record
     ? deps.controlPlane.replace({ ...record, status }, asPawl)
     : deps.controlPlane.create({ ...recordIdOf(track), spec: { module, channel }, status }, asPawl));
-  // Without the copy, deleting the policy would release the rollout.
-  if (status.policy && !(written as Rollout).status?.policy)
+  if (essentialsOf(status) !== essentialsOf((written as Rollout).status))
     throw new PawlError('Rejected', 'the CRD of Rollouts is out of date: run "pawl install"');
   if (status.state === record?.status?.state && status.target === record.status.target) return;
   const tell = status.state === 'Halted' ? 'warning' : 'normal';
@@ -102,10 +106,13 @@ async function surveyRound(
   const { scope } = deps.settings;
   const [kymaQuery, manifestQuery] = [kymasIn(scope), manifestsOf(offer, scope)];
   const [kymas, manifests] = [watches.seen(kymaQuery), manifestQuery ? watches.seen(manifestQuery) : []];
+  const measure = measurer(deps.controlPlane, offer.namespace, Context.current().cancellationSignal);
   const quick =
-    kymas && manifests && (await survey(deps, rollout, fleet, { retried, snapshot: { kymas, manifests } }));
+    kymas &&
+    manifests &&
+    (await survey(deps, rollout, fleet, { retried, measure, snapshot: { kymas, manifests } }));
   const routine = quick?.busy && milestonesOf(quick.status) === milestonesOf(record?.status);
-  const found = quick && routine ? quick : await survey(deps, rollout, fleet, { retried });
+  const found = quick && routine ? quick : await survey(deps, rollout, fleet, { retried, measure });
   if (found.busy) {
     watches.follow(kymaQuery);
     if (manifestQuery) watches.follow(manifestQuery);

@@ -3,9 +3,15 @@ import type { Release } from '../../operations/kyma/rules/types.js';
 import { revisionOf } from '../../operations/kyma/rules/revision.js';
 import type { Failure } from '../../engine/operation.js';
 import { advance } from '../../operations/rollout/rules/advance.js';
+import {
+  rolledBackByPolicy,
+  willRollBack,
+  withRefusal,
+} from '../../operations/rollout/rules/auto-rollback.js';
+import { measurementKey } from '../../operations/rollout/rules/checks/review.js';
 import { follow } from '../../operations/rollout/rules/follow.js';
 import { governingStatus, mayDowngrade, ruleFor } from '../../operations/rollout/rules/gate.js';
-import { type RolloutInputs, newsIn } from '../../operations/rollout/rules/inputs.js';
+import { type RolloutInputs, newsIn, predecessorOf } from '../../operations/rollout/rules/inputs.js';
 import { isApplied, type Member, membersOf } from '../../operations/rollout/rules/members.js';
 import { isSpread, releaseAt } from '../../operations/rollout/rules/offers.js';
 import { defaultRule } from '../../operations/rollout/rules/policy.js';
@@ -16,6 +22,7 @@ import { invalidRelease } from '../../operations/rollout/rules/standing.js';
 import { isRollback, isStopped } from '../../operations/rollout/rules/states.js';
 import type { RolloutStatus } from '../../operations/rollout/rules/types.js';
 import type { KymaDeps } from '../kyma/deps.js';
+import type { Measure } from './checks.js';
 import type { FleetReader } from './fleet.js';
 import { offeringOf } from './releases.js';
 import { type FleetSnapshot, servedByPawl } from './fleet-snapshot.js';
@@ -28,18 +35,33 @@ export interface Survey extends Partial<Outcome> {
   relapsed?: Member[];
 }
 
-/** Advances, and looks at runtimes for as long as the outcome depends on more of them. */
+interface SurveyOptions {
+  retried?: boolean;
+  /** Without it, the clusters are listed afresh. */
+  snapshot?: FleetSnapshot;
+  now?: Date;
+  /** Without it no check is called, and a wave waits for those that are due. */
+  measure?: Measure;
+}
+
+/** Advances, and looks at runtimes and checks for as long as the outcome depends on more of them. */
 async function withHealthChecks(
   status: RolloutStatus,
   given: Situation,
   fleet: FleetReader,
+  measure?: Measure,
 ): Promise<Outcome & Survey> {
   let situation = given;
   let outcome = advance(status, situation);
   // Nothing that a runtime says would change these.
   if (isStopped(status.state)) return outcome;
   let wanted = firstChecks(given.members, outcome, Math.random());
-  while (wanted.length > 0) {
+  while (wanted.length > 0 || (measure && outcome.dueChecks?.length)) {
+    // A check is called only once the runtimes have confirmed that its wave is Ready.
+    const due = measure && wanted.length === 0 ? (outcome.dueChecks ?? []) : [];
+    const measured = await Promise.all(
+      due.map(async (each) => [measurementKey(each.subject.wave, each.check), await measure!(each)] as const),
+    );
     const healthChecks = await fleet.checkHealth(given.track, [
       ...new Map(wanted.map((each) => [each.cluster, each])).values(),
     ]);
@@ -47,7 +69,11 @@ async function withHealthChecks(
       ...each,
       healthCheck: healthChecks.get(each.cluster) ?? each.healthCheck,
     }));
-    situation = { ...situation, members };
+    situation = {
+      ...situation,
+      members,
+      measurements: new Map([...(situation.measurements ?? []), ...measured]),
+    };
     outcome = advance(status, situation);
     wanted = outcome.unverified ?? [];
   }
@@ -78,12 +104,11 @@ async function unlessFlawed(
   return { status: { ...before, state: 'Halted', message } };
 }
 
-/** Without a `snapshot`, the clusters are listed afresh. */
 export async function survey(
   deps: Pick<KymaDeps, 'settings' | 'leaseHolder'>,
   rollout: RolloutInputs,
   fleet: FleetReader,
-  { retried, snapshot, now = new Date() }: { retried?: boolean; snapshot?: FleetSnapshot; now?: Date } = {},
+  { retried, snapshot, now = new Date(), measure }: SurveyOptions = {},
 ): Promise<Survey> {
   const { settings } = deps;
   const { track, catalog, offer, record, gate } = rollout;
@@ -102,7 +127,7 @@ export async function survey(
     followed.startedAt === stored.startedAt;
   const rule = ruleFor(gate, track, governingStatus(gate, track, followed)) ?? defaultRule;
   const status: RolloutStatus = {
-    ...(again ? resumed(followed, now.toISOString()) : followed),
+    ...(again ? resumed(followed, now.toISOString()) : rolledBackByPolicy(followed, rule, now)),
     releases: releasesFor(followed, known),
     policy: 'policy' in rule ? rule.stored : followed.policy,
   };
@@ -125,6 +150,7 @@ export async function survey(
     ...{ track, catalog, now, members, settings, frozen: gate.frozen },
     policy: 'policy' in rule ? rule.policy : defaultRule.policy,
     mayDowngrade: mayDowngrade(track, rule),
+    predecessor: predecessorOf(rollout, rule),
     spreadMs: rule === defaultRule && isSpread(offer, status) ? settings.spreadMs : 0,
     release(wanted) {
       const found = releases.has(wanted) ? undefined : find(wanted);
@@ -132,13 +158,17 @@ export async function survey(
       return releases.get(wanted);
     },
   };
-  const advanced = await withHealthChecks(status, situation, fleet);
+  const advanced = await withHealthChecks(status, situation, fleet, measure);
   let outcome: Survey = rule === defaultRule ? { ...advanced, status: whenIdle(status, advanced) } : advanced;
   const promoted = outcome.status?.lastGood === status.target && stored?.lastGood !== status.target;
   if (promoted && rule !== defaultRule && !members.some((member) => isApplied(member, status.target)))
     outcome = await unlessFlawed(outcome, status, rollout, fleet);
-  const { state, message = '' } = outcome.status ?? {};
-  if (state === 'Halted') return { ...outcome, problem: { errorClass: 'RolloutHalted', message } };
+  if (outcome.status?.state === 'Halted') {
+    // The next round orders the rollback, so that the halt is recorded and reported like any other.
+    if (willRollBack(outcome.status, rule)) return { ...outcome, busy: true };
+    const halted = withRefusal(outcome.status, rule);
+    return { ...outcome, status: halted, problem: { errorClass: 'RolloutHalted', message: halted.message } };
+  }
   return unread
     ? { ...outcome, busy: true, waitingFor: `the edited template's release to be read: ${unread}` }
     : outcome;

@@ -5,7 +5,7 @@ import { forecastOf } from '../../operations/rollout/rules/preview/forecast.js';
 import type { Forecast, Preview } from '../../operations/rollout/rules/preview/types.js';
 import { type Gate, ruleFor } from '../../operations/rollout/rules/gate.js';
 import { type RolloutInputs, inputsIn } from '../../operations/rollout/rules/inputs.js';
-import { blockingNotes, unknownModuleNotes } from '../../operations/rollout/rules/policy-faults.js';
+import { blockingNotes, unknownNameNotes } from '../../operations/rollout/rules/policy-faults.js';
 import { ruleAmong } from '../../operations/rollout/rules/policy.js';
 import type { KubeObject } from '../../lib/kube/types.js';
 import { mapLimited } from '../../lib/concurrency.js';
@@ -47,7 +47,7 @@ export async function previewPolicies(
       forecastOf(rollout, present, await nextRound(planDeps, rollout, fleet)),
   );
   return {
-    notices: proposed.flatMap((policy) => unknownModuleNotes(policy, catalog)),
+    notices: proposed.flatMap((policy) => unknownNameNotes(policy, catalog)),
     blocked: blockingNotes(gate.policies, proposed),
     rollouts,
   };

@@ -8,6 +8,7 @@ import {
   affectedBy,
   asIfInWindow,
   clusterNameOf,
+  delayNotice,
   noticeFor,
 } from '../../operations/rollout/rules/preview/affected.js';
 import {
@@ -28,7 +29,7 @@ import { previewCluster } from './cluster.js';
 import { type PlanDependencies, planDependencies, ProposedStore } from './dependencies.js';
 import { asStored, isPolicy } from './files.js';
 import { previewPolicies, withPolicies } from './policies.js';
-import { ReportedFleet } from './rounds.js';
+import { ReportedFleet, watcherIn } from './rounds.js';
 import { clustersAtOnce, sampleOf } from './sample.js';
 
 export interface Question {
@@ -96,8 +97,12 @@ async function previewProposal(
       deps,
       modules: affected.filter((each) => each.cluster === cluster).map(({ module }) => module),
     });
+  const supply = { gate, catalog, watcher: watcherIn(gate) };
+  const notices = offers.flatMap((offer) =>
+    [noticeFor(offer, gate), delayNotice(offer, supply, around.now) ?? []].flat(),
+  );
   return {
-    notices: [...(gate.frozen ? [frozenNotice] : []), ...offers.map((offer) => noticeFor(offer, gate))],
+    notices: [...(gate.frozen ? [frozenNotice] : []), ...notices],
     affected,
     dryRuns: await sampleOf(affected, names.length > 0 ? names.length : sample, run),
   };

@@ -1,6 +1,6 @@
 import type { LookupFunction } from 'node:net';
 import { Agent, type Dispatcher, EnvHttpProxyAgent, request } from 'undici';
-import { messageOf } from '../errors.js';
+import { causeOf } from '../http-call.js';
 import { systemLookup } from '../lookup.js';
 import { unlessAborted } from '../timing.js';
 import { KiB, OciError, tooLarge } from './errors.js';
@@ -39,10 +39,6 @@ export interface Answer {
 
 const maxRedirects = 10;
 const redirects = [301, 302, 303, 307, 308];
-
-/** Node reports a host whose addresses all refuse with an empty message. */
-const causeOf = (error: unknown): string =>
-  error instanceof AggregateError ? causeOf(error.errors[0]) : messageOf(error).trim();
 
 /** Resolves a URL that a server named. An HTTPS server may not send Pawl to plain HTTP. */
 export function nextUrl(location: string, from: URL): URL {

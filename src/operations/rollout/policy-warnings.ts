@@ -1,6 +1,6 @@
-// A module that a policy misspells is not under that policy, so the starter says so as soon as it sees it.
+// A module or channel that a policy misspells is not under that policy, so the starter says so at once.
 import type { Catalog } from '../kyma/rules/catalog.js';
-import { unknownModuleNotes } from './rules/policy-faults.js';
+import { unknownChannelNotes, unknownModuleNotes } from './rules/policy-faults.js';
 import type { KubeObject } from '../../lib/kube/types.js';
 import type { Logger } from '../../lib/log.js';
 
@@ -16,12 +16,16 @@ export function policyReviewer(events: Events, log: Logger): (all: KubeObject[],
     const standing = new Set<string>();
     for (const policy of policies) {
       const { namespace, name, uid } = policy.metadata;
-      for (const note of unknownModuleNotes(policy, catalog)) {
+      const notes = [
+        ...unknownModuleNotes(policy, catalog).map((note) => ({ reason: 'UnknownModule', note })),
+        ...unknownChannelNotes(policy, catalog).map((note) => ({ reason: 'UnknownChannel', note })),
+      ];
+      for (const { reason, note } of notes) {
         const key = `${uid} ${note}`;
         standing.add(key);
         if (warned.has(key)) continue;
         log.warn({ policy: `${namespace}/${name}` }, note);
-        void events.warning(policy, 'UnknownModule', note);
+        void events.warning(policy, reason, note);
       }
     }
     warned = standing;

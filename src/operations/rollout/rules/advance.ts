@@ -1,4 +1,7 @@
 // Advances a rollout by one round: finds the current wave, checks if it passes, and admits more clusters.
+import { versionIn } from '../../kyma/rules/revision.js';
+import { type Review, reviewChecks } from './checks/review.js';
+import { delayed, delayOf } from './delay.js';
 import type { Member } from './members.js';
 import type { Wave } from './policy.js';
 import { withoutSoak } from './record.js';
@@ -28,8 +31,13 @@ interface Stage {
   status: WaveStatus;
 }
 
-type Verdict = Pick<RolloutStatus, 'message' | 'awaiting'> &
-  Pick<Outcome, 'unverified' | 'soaking' | 'busy'> & { admits?: boolean; soakingSince?: string };
+type Verdict = Pick<RolloutStatus, 'message' | 'awaiting' | 'waitsFor'> &
+  Pick<Outcome, 'unverified' | 'soaking' | 'busy' | 'dueChecks'> & {
+    admits?: boolean;
+    soakingSince?: string;
+    /** A check has failed, and `message` says how. */
+    halts?: boolean;
+  };
 
 const failuresNamed = 5;
 /** While a wave fills, this many of its most recently updated Ready clusters get a health check. */
@@ -106,6 +114,23 @@ function relapse({ wave, members }: Stage, begun: Judged[], spare: number): Verd
   return { message: `wave ${wave.name} waits for a look at earlier waves`, unverified, busy: true };
 }
 
+/** Notes the results of the wave's checks in its status. */
+function checksOf(
+  { wave, members, status }: Stage,
+  { now, track: { module, channel }, measurements }: Situation,
+  soakEndedAt?: Date,
+): Pick<Review, 'failure' | 'wait'> & Pick<Outcome, 'dueChecks'> {
+  const { results, due, ...rest } = reviewChecks(wave, status.checks, measurements, { now, soakEndedAt });
+  status.checks = results.length > 0 ? results : undefined;
+  const dueChecks = due.map((check) => {
+    const proof = among(members, 'Ready');
+    const version = versionIn(proof[0]?.goal.version ?? '');
+    const names = proof.map(({ kyma }) => kyma.metadata.name).sort();
+    return { check, subject: { module, channel, version, wave: wave.name, clusters: names } };
+  });
+  return { ...rest, dueChecks };
+}
+
 /** Why the wave has not passed, or undefined if it has. `begun` includes the clusters of earlier waves. */
 function obstacle(stage: Stage, begun: Judged[], later: Judged[], situation: Situation): Verdict | undefined {
   const { wave, members, status } = stage;
@@ -154,11 +179,16 @@ function obstacle(stage: Stage, begun: Judged[], later: Judged[], situation: Sit
     (member) => admittedAfter(member, soakingSince) && !admittedAfter(member, endsAt.toISOString()),
   );
   const over = now >= endsAt && !joining;
+  const { failure, wait, dueChecks } = checksOf(stage, situation, over ? endsAt : undefined);
+  if (failure) return { halts: true, message: failure };
+  const goingOn = { dueChecks, soakingSince, soaking: proof, admits: true, busy: true };
+  if (over && wait) return { ...goingOn, waitsFor: 'Check', message: `wave ${wave.name} waits for ${wait}` };
   const unverified = over ? proof.filter(({ healthCheck }) => !healthCheck) : [];
   if (over && unverified.length === 0) return undefined;
   const rest = joining ? ', and until the clusters that joined it are Ready' : '';
-  const message = `wave ${wave.name} is soaking until ${endsAt.toISOString()}${rest}`;
-  return { message, soakingSince, soaking: proof, unverified, admits: true, busy: true };
+  const doubt = wait ? `, and then waits for ${wait}` : '';
+  const message = `wave ${wave.name} is soaking until ${endsAt.toISOString()}${rest}${doubt}`;
+  return { ...goingOn, message, unverified };
 }
 
 function rollForward(before: RolloutStatus, situation: Situation): Outcome {
@@ -183,12 +213,20 @@ function rollForward(before: RolloutStatus, situation: Situation): Outcome {
   };
   const conclude = (change: Partial<RolloutStatus>, open?: Judged[], more?: Partial<Outcome>): Outcome => {
     const waves = stages.map((stage) => stage.status);
-    const status = { ...before, ...summary, waves, awaiting: undefined, ...change };
-    const admissions = open ? admissionsFor(all, open, status, situation) : [];
+    const status = { ...before, ...summary, waves, awaiting: undefined, waitsFor: undefined, ...change };
+    // Admitting a cluster that has the target changes nothing on it, and starts its deadline.
+    const changes = among(open ?? [], 'Waiting').some((member) => !hasTarget(member));
+    const delay =
+      changes && delayOf(policy, now, status.state === 'Succeeded' ? undefined : situation.predecessor);
+    const admissions = open
+      ? admissionsFor(all, delay ? open.filter(hasTarget) : open, status, situation)
+      : [];
     // When admissions are closed, only a cluster that has begun to apply the target can make progress.
     const moving = among(all, 'Updating').filter(({ running }) => open ?? running === before.target);
     const busy = admissions.length + moving.length > 0;
-    return { status, admissions, busy, ...more };
+    if (!delay) return { status, admissions, busy, ...more };
+    const soaks = waves.some(({ soakingSince }) => soakingSince);
+    return { status: delayed(status, delay), admissions, ...more, busy: busy || soaks };
   };
   const halt = (failed: Judged[], begun: Judged[]): Outcome | undefined => {
     // The budget is for faults of single clusters. An invalid release would fail everywhere, so it gets none.
@@ -232,9 +270,17 @@ function rollForward(before: RolloutStatus, situation: Situation): Outcome {
       stage.status.passedAt = now.toISOString();
       continue;
     }
-    const { message, awaiting, admits, soakingSince: _, ...more } = verdict;
+    const { message, awaiting, waitsFor, admits, halts, soakingSince: _, ...more } = verdict;
+    if (halts) {
+      const change = {
+        state: 'Halted',
+        wave: stage.wave.name,
+        message: `${before.target} ${message}`,
+      } as const;
+      return conclude(change, undefined, { busy: false });
+    }
     const open = admits ? begun : stages.slice(0, index).flatMap(({ members }) => members);
-    return conclude({ wave: stage.wave.name, message, awaiting }, admissible(open, begun), more);
+    return conclude({ wave: stage.wave.name, message, awaiting, waitsFor }, admissible(open, begun), more);
   }
   return catchUp();
 }

@@ -4,7 +4,8 @@ import { isMandatory } from '../../kyma/rules/manifest.js';
 import { labels } from '../../kyma/rules/names.js';
 import type { Manifest } from '../../kyma/rules/types.js';
 import type { WatcherRelease } from '../../watcher/rules/release.js';
-import { defaultRule, modulesOf, parsePolicy, type Rule, ruleAmong } from './policy.js';
+import { channelsOf, modulesOf } from './policy-scope.js';
+import { defaultRule, parsePolicy, type Rule, ruleAmong, unlessCyclic } from './policy.js';
 import {
   canHaveRecord,
   isWatcher,
@@ -49,16 +50,15 @@ const recordsOf = ({ rollouts }: Gate, { namespace, module }: Omit<Track, 'chann
 export const siblingsOf = (gate: Gate, track: Track): RolloutStatus[] =>
   recordsOf(gate, track).flatMap(({ spec, status }) => (spec.channel !== track.channel && status) || []);
 
-/** Whether the policy no longer lists the module and lists an unknown one instead, which suggests a typo. */
-function isMisspelled(gate: Gate, name: string, { namespace, module }: Track): boolean {
-  const policy = gate.policies.find(
-    ({ metadata }) => metadata.name === name && metadata.namespace === namespace,
-  );
-  const listed = (policy && modulesOf(policy)) ?? [];
-  return (
-    !listed.includes(module) &&
-    listed.some((each) => recordsOf(gate, { namespace, module: each }).length === 0)
-  );
+/** Whether the policy lists an unknown module or channel in place of the track's, which suggests a typo. */
+function isMisspelled(gate: Gate, name: string, track: Track): boolean {
+  const isLocal = ({ metadata }: KubeObject): boolean => metadata.namespace === track.namespace;
+  const policy = gate.policies.find((each) => each.metadata.name === name && isLocal(each));
+  if (!policy) return false;
+  const isAstray = (field: 'module' | 'channel', listed: string[] = []): boolean =>
+    !listed.includes(track[field]) &&
+    listed.some((each) => !gate.rollouts.some((record) => isLocal(record) && record.spec[field] === each));
+  return isAstray('module', modulesOf(policy)) || isAstray('channel', channelsOf(policy));
 }
 
 /**
@@ -73,8 +73,10 @@ export function ruleFor(
   if (gate.forbidden === 'RolloutPolicies') return { name: '', invalid: forbiddenNote(gate.forbidden) };
   const rule = ruleAmong(gate.policies, track);
   const { name, spec } = status?.policy ?? {};
-  if (name && (isMisspelled(gate, name, track) || (!rule && status?.state !== 'Succeeded')))
-    return parsePolicy({ ...rolloutKinds.RolloutPolicy, metadata: { name }, spec });
+  if (name && (isMisspelled(gate, name, track) || (!rule && status?.state !== 'Succeeded'))) {
+    const copy = parsePolicy({ ...rolloutKinds.RolloutPolicy, metadata: { name }, spec });
+    return unlessCyclic(copy, gate.policies, track);
+  }
   return rule ?? (gate.recorded && canHaveRecord(track) ? defaultRule : undefined);
 }
 

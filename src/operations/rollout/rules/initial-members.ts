@@ -47,9 +47,13 @@ export function prevailingVersion(
 const behindAmong = (members: Member[], news: News): Member[] =>
   members.filter((member) => member.running !== news.offered && !isAhead(member, news));
 
+const lostNote = 'the record of this rollout was lost';
+
+export const wasLost = ({ message }: RolloutStatus): boolean => message.startsWith(lostNote);
+
 /** Halts a rebuilt record, because the lost one may have been stopped and only a person can tell. */
 function halted(status: RolloutStatus, lastGood: string | undefined): RolloutStatus {
-  const message = `the record of this rollout was lost, and ${status.target} may have been stopped before; resume to roll it out`;
+  const message = `${lostNote}, and ${status.target} may have been stopped before; resume to roll it out`;
   return { ...status, state: 'Halted', message, lastGood, previous: lastGood };
 }
 

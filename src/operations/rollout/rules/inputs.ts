@@ -7,6 +7,7 @@ import { isDiscredited } from './follow.js';
 import { type Gate, mayDowngrade, recordFor, ruleFor, siblingsOf } from './gate.js';
 import { type Offer, offersIn, releaseAt, watcherOffer, type WatcherOffer } from './offers.js';
 import type { Rule } from './policy.js';
+import { awaitedPredecessor } from './predecessors.js';
 import type { News } from './record.js';
 import { recordIdOf, type Rollout, sameTrack, type Track, trackOfRecord } from './types.js';
 
@@ -54,6 +55,12 @@ export function inputsFor(
   };
 }
 
+/** Describes the unfinished rollouts that the track must come after, if there are any. */
+export const predecessorOf = (rollout: RolloutInputs, rule = rollout.rule): string | undefined =>
+  rule && 'policy' in rule && rule.policy.after
+    ? awaitedPredecessor(rollout.gate, rollout.track, rule.policy.after, offersOf(rollout))
+    : undefined;
+
 const stoppedElsewhere = (gate: Gate, track: Track): string[] =>
   siblingsOf(gate, track).flatMap(({ state, target, lastGood, rejected }) =>
     state === 'Halted' && target !== lastGood ? [...rejected, target] : rejected,
@@ -65,10 +72,13 @@ export const newsIn = ({ track, gate, rule }: RolloutInputs, offered: string, no
   stoppedElsewhere: stoppedElsewhere(gate, track),
 });
 
-export function rolloutDigest({ track, offer, rule, record, gate, catalog }: RolloutInputs): string {
+export function rolloutDigest(rollout: RolloutInputs): string {
+  const { track, offer, rule, record, gate, catalog } = rollout;
   const found = offer && 'source' in offer && releaseAt(offer, offer.version, catalog);
   const release = found && 'release' in found && releaseDigest(found.release);
   const inputs = [offer?.version, release, rule, gate.frozen, record?.status?.lastOrder];
+  // This wakes a rollout that waits for another, even if that one ended before the wait was recorded.
+  if (record?.status?.waitsFor === 'Predecessor') inputs.push(predecessorOf(rollout) ?? 'ended');
   const discredited =
     record?.status && isDiscredited(record.status, { stoppedElsewhere: stoppedElsewhere(gate, track) });
   return digestOf(discredited ? [...inputs, 'discredited'] : inputs);

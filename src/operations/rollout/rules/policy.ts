@@ -1,15 +1,13 @@
 import { z } from 'zod';
 import type { KubeObject } from '../../../lib/kube/types.js';
-import { parseDuration } from '../../../lib/duration.js';
+import { digestOf } from '../../../lib/digest.js';
 import { firstIssue } from '../../../lib/schema.js';
 import { isEmptySelector } from '../../../lib/kube/selector.js';
+import { checksSchema } from './checks/spec.js';
+import { duration } from './durations.js';
+import { channelsOf, claimants, cycleThrough, names, predecessorsIn } from './policy-scope.js';
 import type { RolloutStatus, Track } from './types.js';
-
-const duration = (leastMs: number): z.ZodType<number, string> =>
-  z
-    .string()
-    .transform((text) => parseDuration(text) ?? -1)
-    .refine((ms) => ms >= leastMs, `expected a duration of ${leastMs / 1000}s or more, such as 10m`);
+import { workingHoursSchema } from './working-hours.js';
 
 const expression = z
   .strictObject({
@@ -33,36 +31,50 @@ const wave = z
   .strictObject({
     name: z.string().min(1).max(63),
     selector: selector.optional(),
-    percent: z.int().min(1).max(100).optional(),
+    percent: z.number().min(0.001).max(100).optional(),
     soak: duration(0).default(0),
     approval: z.enum(['automatic', 'manual']).default('automatic'),
+    checks: checksSchema.optional(),
   })
-  .refine((given) => !given.selector !== !given.percent, 'give exactly one of selector or percent');
+  .refine((given) => given.selector ?? given.percent, 'give a selector, a percent or both');
 
 const waves = z
   .array(wave)
   .min(1)
   .max(20)
   .superRefine((all, context) => {
-    all.forEach(({ name, percent }, index) => {
+    all.forEach(({ name, percent, selector }, index) => {
       const earlier = all.slice(0, index);
       const refuse = (field: string, message: string): void =>
         context.addIssue({ code: 'custom', path: [index, field], message });
       if (earlier.some((other) => other.name === name)) refuse('name', 'an earlier wave has this name');
-      if (percent && earlier.some((other) => (other.percent ?? 0) >= percent))
-        refuse('percent', "percentages are cumulative, so it must be above every earlier wave's");
+      const alike = earlier.filter((other) => digestOf([other.selector]) === digestOf([selector]));
+      if (percent && alike.some((other) => (other.percent ?? 100) >= percent))
+        refuse('percent', "it is cumulative, so it must be above every earlier wave's of the same clusters");
     });
   });
 
+const spec = z.strictObject({
+  modules: names,
+  channels: names,
+  after: names,
+  waves,
+  maxConcurrent: z.int().min(1).default(50),
+  maxFailures: z
+    .union(
+      [z.int().min(0), z.string().regex(/^(100|\d\d?(\.\d{1,3})?)%$/)],
+      'expected a count, or a percentage',
+    )
+    .default(0),
+  deadline: duration(1000).default(600_000),
+  autoRollback: z.boolean().optional(),
+  workingHours: workingHoursSchema.optional(),
+});
+
 const policySchema = z.object({
-  spec: z.strictObject({
-    modules: z.array(z.string().min(1)).min(1).optional(),
-    waves,
-    maxConcurrent: z.int().min(1).default(50),
-    maxFailures: z
-      .union([z.int().min(0), z.string().regex(/^(100|\d\d?)%$/)], 'expected a count, or a percentage')
-      .default(0),
-    deadline: duration(1000).default(600_000),
+  spec: spec.refine(({ modules, after }) => !after?.some((module) => modules?.includes(module)), {
+    path: ['after'],
+    message: 'a module cannot come after itself: give the later modules a policy of their own',
   }),
 });
 
@@ -98,23 +110,28 @@ export function parsePolicy(object: KubeObject): Rule {
     : { name, invalid: `RolloutPolicy ${name} is invalid: ${firstIssue(result.error)}` };
 }
 
-/** Returns the policy's modules. Undefined means all, which is also assumed for a malformed list. */
-export const modulesOf = ({ spec }: KubeObject): string[] | undefined =>
-  policySchema.shape.spec.shape.modules.safeParse((spec as { modules?: unknown } | undefined)?.modules).data;
+/** Refuses a rule under which the module would wait for itself. */
+export function unlessCyclic(rule: Rule, policies: KubeObject[], track: Track): Rule {
+  const first = 'policy' in rule ? predecessorsIn(rule.policy.after, track.module) : [];
+  const cycle = first.length > 0 && cycleThrough(policies, track, first);
+  return cycle ? { name: rule.name, invalid: cycle } : rule;
+}
 
-/** A policy that names the module comes before one that covers all. */
-export function ruleAmong(policies: KubeObject[], { namespace, module }: Track): Rule | undefined {
-  const local = policies.filter(({ metadata }) => metadata.namespace === namespace);
-  const naming = local.filter((policy) => modulesOf(policy)?.includes(module));
-  const rivals = naming.length > 0 ? naming : local.filter((policy) => !modulesOf(policy));
-  if (rivals.length < 2) return rivals[0] && parsePolicy(rivals[0]);
+export function ruleAmong(policies: KubeObject[], track: Track): Rule | undefined {
+  const rivals = claimants(policies, track);
+  if (rivals.length < 2) return rivals[0] && unlessCyclic(parsePolicy(rivals[0]), policies, track);
   const name = rivals
     .map(({ metadata }) => metadata.name)
     .sort()
     .join(', ');
-  return { name, invalid: `RolloutPolicies ${name} overlap: spec.modules: each covers ${module}` };
+  const covered = rivals.some(channelsOf) ? `${track.module} in ${track.channel}` : track.module;
+  return { name, invalid: `RolloutPolicies ${name} overlap: spec.modules: each covers ${covered}` };
 }
+
+/** The share is rounded, because in floating point 0.07% of 10,000 is a little over 7. */
+export const percentOf = (percent: number, clusters: number): number =>
+  Number(((percent * clusters) / 100).toFixed(6));
 
 /** A percentage is of the clusters in the waves that have begun, rounded down. */
 export const failureBudget = ({ maxFailures }: Policy, clusters: number): number =>
-  typeof maxFailures === 'number' ? maxFailures : Math.floor((parseInt(maxFailures) * clusters) / 100);
+  typeof maxFailures === 'number' ? maxFailures : Math.floor(percentOf(parseFloat(maxFailures), clusters));

@@ -56,6 +56,7 @@ export function stop(status: RolloutStatus, at: string, message: string): Rollou
     message,
     endedAt: at,
     awaiting: undefined,
+    waitsFor: undefined,
     dueAt: undefined,
     rejected: target === lastGood ? rejected : withRejected(rejected, target),
   };
@@ -87,6 +88,7 @@ export function whenIdle(before: RolloutStatus, { status, admissions, busy }: Ou
 /** Restarts the soaks, because time during which no round checked a wave must not count. */
 export const withoutSoak = (status: RolloutStatus): RolloutStatus => ({
   ...status,
+  waitsFor: undefined,
   waves: status.waves.map((wave) => ({ ...wave, soakingSince: undefined })),
 });
 
@@ -96,7 +98,10 @@ export function resumed(status: RolloutStatus, at: string): RolloutStatus {
   const rejected = status.rejected.filter((version) => version !== target);
   if (isRollback(state))
     return begin({ offered: target, at, stoppedElsewhere: [] }, lastGood, { ...status, rejected });
-  const { waves } = withoutSoak(status);
+  // Unlike a cluster, a check that has failed is judged afresh.
+  const waves = withoutSoak(status).waves.map((wave) =>
+    wave.passedAt ? wave : { ...wave, checks: undefined },
+  );
   const endedAt = undefined;
   return { ...status, state: 'Progressing', message: 'resuming', rejected, epoch: epoch + 1, waves, endedAt };
 }
@@ -118,7 +123,8 @@ const needs: Record<Verb, string> = {
 };
 
 function carryOut(status: RolloutStatus, { verb, by, at }: Order): RolloutStatus {
-  if (verb === 'pause') return { ...status, state: 'Paused', message: `paused by ${by}` };
+  if (verb === 'pause')
+    return { ...status, state: 'Paused', waitsFor: undefined, message: `paused by ${by}` };
   if (verb === 'resume') return resumed(status, at);
   // Reset `lastGood`, because a version that halts during catch-up has already become the last good one.
   if (verb === 'abort') return stop({ ...status, lastGood: status.previous }, at, `aborted by ${by}`);

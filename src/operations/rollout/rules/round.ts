@@ -2,6 +2,7 @@
 import { digestOf } from '../../../lib/digest.js';
 import type { Release } from '../../kyma/rules/types.js';
 import { type Admission, lastAdmission } from './admission.js';
+import type { DueCheck, Measurements } from './checks/review.js';
 import { isApplied, type Member } from './members.js';
 import { failureBudget, type Policy } from './policy.js';
 import { absence, type Goal, type Standing, standingOf, type Surroundings } from './standing.js';
@@ -16,6 +17,9 @@ export interface Situation extends Surroundings {
   mayDowngrade?: boolean;
   /** Upgrades of Ready clusters are spread over this long. */
   spreadMs?: number;
+  /** Describes the unfinished rollouts that this one must come after. */
+  predecessor?: string;
+  measurements?: Measurements;
   release(version: string): Release | undefined;
 }
 
@@ -26,6 +30,8 @@ export interface Outcome {
   unverified?: Member[];
   /** The current wave's Ready clusters, of which each round checks a sample. */
   soaking?: Member[];
+  /** The checks that the current wave needs measured. */
+  dueChecks?: DueCheck[];
   /** Whether anything will change by itself soon. */
   busy?: boolean;
   /** Every cluster that a rollback takes back, or has taken back. */

@@ -74,6 +74,19 @@ export interface Tally {
   deferred: number;
 }
 
+/** The latest result of one of a wave's checks. */
+export interface CheckStatus {
+  name: string;
+  /** `Unknown`: it could not be evaluated. */
+  outcome: 'Passed' | 'Failed' | 'Unknown';
+  message: string;
+  at: string;
+  /** How often it has failed since the rollout began or was resumed. */
+  failures: number;
+  /** Of the check as the policy gave it. */
+  digest: string;
+}
+
 export interface WaveStatus extends Tally {
   name: string;
   approved?: boolean;
@@ -81,6 +94,7 @@ export interface WaveStatus extends Tally {
   waived?: boolean;
   soakingSince?: string;
   passedAt?: string;
+  checks?: CheckStatus[];
 }
 
 export interface ClusterNote {
@@ -122,13 +136,15 @@ export interface RolloutStatus {
   message: string;
   wave?: string;
   awaiting?: 'Approval' | 'Proof';
+  /** What the policy waits for, which no approval can pass. `message` has the detail. */
+  waitsFor?: 'Check' | 'Predecessor' | 'WorkingHours';
   /** Ready clusters out of all, for `kubectl get`. */
   progress?: string;
   waves: WaveStatus[];
   /** The first few of each. `waves` has the full counts. */
   failed: ClusterNote[];
   deferred: ClusterNote[];
-  /** When the next of the deferred clusters' maintenance windows opens. */
+  /** When the next of the deferred clusters' maintenance windows opens, or working hours begin. */
   dueAt?: string;
   lastOrder?: Order;
   /** A copy of the policy that it follows, if it follows one. */

@@ -1,11 +1,12 @@
 import { digestOf } from '../../../lib/digest.js';
 import { matchesSelector } from '../../../lib/kube/selector.js';
 import type { Member } from './members.js';
-import type { Wave } from './policy.js';
+import { percentOf, type Wave } from './policy.js';
 
 /**
- * Each wave's clusters, and after them those in no wave. Percentages are cumulative, and are filled in an
- * order that depends on names alone. A cluster that has been admitted stays in its wave.
+ * Each wave's clusters, and after them those in no wave. A percentage is of the clusters that the wave
+ * selects, is cumulative, and is filled in an order that depends on names alone. A cluster that has been
+ * admitted stays in its wave.
  */
 export function splitIntoWaves<M extends Pick<Member, 'cluster' | 'kyma' | 'admission' | 'pin'>>(
   members: M[],
@@ -18,16 +19,17 @@ export function splitIntoWaves<M extends Pick<Member, 'cluster' | 'kyma' | 'admi
     .map(({ member }) => member);
   const isPlaced = (member: M): boolean => waves.some(({ name }) => name === member.admission?.wave);
   const free = new Set(ranked.filter((member) => !isPlaced(member)));
-  let taken = 0;
-  const groups = waves.map(({ name, selector, percent = 0 }) => {
+  const taken: M[] = [];
+  const groups = waves.map(({ name, selector, percent = 100 }) => {
+    const isSelected = ({ kyma }: M): boolean => !selector || matchesSelector(selector, kyma.metadata.labels);
     const placed = ranked.filter(({ admission }) => admission?.wave === name);
-    const room = Math.max(0, Math.ceil((percent * members.length) / 100) - taken - placed.length);
-    const chosen = selector
-      ? [...free].filter(({ kyma }) => matchesSelector(selector, kyma.metadata.labels))
-      : [...free].slice(0, room);
+    const share = Math.ceil(percentOf(percent, members.filter(isSelected).length));
+    const room = Math.max(0, share - [...taken, ...placed].filter(isSelected).length);
+    const chosen = [...free].filter(isSelected).slice(0, room);
     for (const member of chosen) free.delete(member);
-    taken += placed.length + chosen.length;
-    return [...placed, ...chosen];
+    const group = [...placed, ...chosen];
+    for (const member of group) taken.push(member);
+    return group;
   });
   return [...groups, [...free]];
 }

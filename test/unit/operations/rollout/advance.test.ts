@@ -11,17 +11,26 @@ const quarter = { name: 'quarter', percent: 25 };
 const manual = { waves: [canaryWave, { ...everyone, approval: 'manual' }] };
 
 describe('waves', () => {
-  const split = (size) =>
+  const split = (size, waves = [canaryWave, quarter, everyone], tagged = 2) =>
     splitIntoWaves(
       Array.from({ length: size }, (_, index) => ({
         cluster: `c${index}`,
-        kyma: { metadata: { labels: index < 2 ? { tier: 'canary' } : {} } },
+        kyma: { metadata: { labels: index < tagged ? { tier: 'canary' } : {} } },
       })),
-      [canaryWave, quarter, everyone],
+      waves,
     ).map((wave) => wave.map(({ cluster }) => cluster));
 
   test('percentages are cumulative', () =>
     expect(split(100).map(({ length }) => length)).toEqual([2, 23, 75, 0]));
+
+  const ofCanaries = (percent) => ({ ...canaryWave, name: `c${percent}`, percent });
+  test.each([
+    ['a fraction of a percent', [{ name: 'few', percent: 0.07 }], [7, 9993]],
+    ['a share that is rounded up', [ofCanaries(0.001)], [1, 9999]],
+    ['shares of a selection', [ofCanaries(10), ofCanaries(50), quarter], [100, 400, 2000, 7500]],
+  ])('of 10,000 with 1,000 canaries: %s', (_why, waves, want) =>
+    expect(split(10_000, waves, 1000).map(({ length }) => length)).toEqual(want),
+  );
 
   test('one more cluster displaces at most one', () => {
     const [before, after] = [split(100)[1], split(101)[1]];

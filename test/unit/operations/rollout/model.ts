@@ -1,6 +1,7 @@
 import { annotationKeys } from '../../../../src/engine/annotations.js';
 import { admissionKey } from '../../../../src/operations/rollout/rules/admission.js';
 import { advance } from '../../../../src/operations/rollout/rules/advance.js';
+import { measurementKey } from '../../../../src/operations/rollout/rules/checks/review.js';
 import { follow } from '../../../../src/operations/rollout/rules/follow.js';
 import { membersOf } from '../../../../src/operations/rollout/rules/members.js';
 import { applicantOf, permit } from '../../../../src/operations/rollout/rules/permit.js';
@@ -58,6 +59,10 @@ export function fleetOf(size, spec = {}, { canaries = 2, settings = {}, template
     status: undefined,
     /** The state that each version's workload ends up in. Default: Ready. */
     behaviour: {},
+    /** What every check finds, and what each was asked about. */
+    outcome: 'Passed',
+    measured: [],
+    predecessor: undefined,
     on: (version) => clusters.filter((cluster) => cluster.version === version).map(({ name }) => name),
     wait: (seconds) => (fleet.now = new Date(fleet.now.getTime() + seconds * 1000)),
     order: (verb) => (fleet.status = obey(fleet.status, { verb, by: 'ada', at: fleet.now.toISOString() })),
@@ -81,11 +86,18 @@ export function fleetOf(size, spec = {}, { canaries = 2, settings = {}, template
         track,
         members,
         release,
+        predecessor: fleet.predecessor,
+        measurements: new Map(),
         policy: (policy ? parsePolicy(policy) : defaultRule).policy,
       };
       let outcome = advance(status, situation);
       let wanted = firstChecks(members, outcome, 0);
-      while (wanted.length > 0) {
+      while (wanted.length > 0 || outcome.dueChecks?.length) {
+        for (const { check, subject } of outcome.dueChecks ?? []) {
+          fleet.measured.push(subject);
+          const measurement = { outcome: fleet.outcome, message: 'as measured' };
+          situation.measurements.set(measurementKey(subject.wave, check), measurement);
+        }
         const names = new Set(wanted.map(({ cluster }) => cluster));
         for (const member of members.filter(({ cluster }) => names.has(cluster))) {
           const { healthCheck, workload } = byCluster.get(member.cluster);

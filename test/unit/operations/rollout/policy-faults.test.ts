@@ -1,5 +1,9 @@
 import { expect, test } from 'vitest';
-import { blockingNotes, unknownModuleNotes } from '../../../../src/operations/rollout/rules/policy-faults.js';
+import {
+  blockingNotes,
+  unknownModuleNotes,
+  unknownNameNotes,
+} from '../../../../src/operations/rollout/rules/policy-faults.js';
 import { policyReviewer } from '../../../../src/operations/rollout/policy-warnings.js';
 import { contextOf, legacyTemplateOf, metaOf, templateOf } from '../kyma/fixtures.js';
 import { policyOf } from './fixtures.js';
@@ -22,6 +26,28 @@ test.each([
 });
 
 test.each([
+  [{ channels: ['regular', 'builtin'], after: ['app'] }, []],
+  [{ channels: ['reglar'] }, ['the channel reglar']],
+  [{ modules: ['app'], channels: ['builtin'], after: ['db'] }, ['db', 'the channel builtin']],
+])('%j names what the catalog lacks: %j', (spec, want) =>
+  expect(unknownNameNotes(policyOf(spec), catalog).map((note) => /names ([^,]+),/.exec(note)[1])).toEqual(
+    want,
+  ),
+);
+
+const after = (module, first, more = {}) => policyOf({ modules: [module], after: [first], ...more }, module);
+const inChannel = (channel, name = channel) => policyOf({ channels: [channel] }, name);
+
+test.each([
+  [[inChannel('fast'), inChannel('regular'), policyOf()], []],
+  [[inChannel('fast'), inChannel('fast', 'second')], ['each covers every module in fast']],
+  [[after('c', 'b'), after('b', 'a'), policyOf({ after: ['a', 'b'] })], []],
+  [[after('c', 'b'), after('b', 'a'), after('a', 'c'), after('d', 'a')], ['a after c after b after a']],
+  [[after('a', 'b'), policyOf({ after: ['a'] })], ['a after b after a']],
+  [
+    [after('a', 'b', { channels: ['mandatory'] }), after('b', 'a', { channels: ['fast'] })],
+    ['a after b after a'],
+  ],
   [[policyOf(), policyOf({ modules: ['app'] }, 'own')], []],
   [[policyOf(), policyOf({}, 'default', 'elsewhere')], []],
   [[policyOf(), policyOf({}, 'second')], ['each covers every module']],

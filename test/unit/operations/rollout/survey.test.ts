@@ -61,3 +61,42 @@ test.each([
   const { waves } = await surveyed({ spec, record, ...given }, kyma, manifestAt('2.0.0'));
   expect(waves[0].soakingSince === soakingSince).toBe(kept);
 });
+
+const halted = { state: 'Halted', message: '2.0.0 failed' };
+const refusal = (why) => ({
+  state: 'Halted',
+  message: expect.stringMatching(`^[^;]*; [^;]*automatically, because ${why}$`),
+});
+
+test.each([
+  {
+    why: 'a halt is rolled back, in the name of the policy',
+    want: {
+      ...{ state: 'RollingBack', rejected: ['2.0.0'], lastGood: '1.0.0' },
+      lastOrder: { verb: 'rollback', by: 'RolloutPolicy default', reason: '2.0.0 failed' },
+    },
+  },
+  { why: 'but not unasked', spec: {}, want: halted },
+  { why: 'nor a pause', status: { state: 'Paused' }, want: { state: 'Paused' } },
+  {
+    why: 'nor a first version',
+    status: { previous: undefined, lastGood: undefined },
+    want: refusal('there is no earlier .*'),
+  },
+  {
+    why: 'nor one that had succeeded',
+    status: { lastGood: '2.0.0' },
+    want: refusal('the version had passed every wave'),
+  },
+  {
+    why: 'nor a lost record',
+    status: { message: 'the record of this rollout was lost' },
+    want: refusal('nothing is known .*'),
+  },
+])('autoRollback: $why', async ({ spec = { autoRollback: true }, status, want }) => {
+  const kyma = kymaOf({}, { ...canary, annotations: admitted() });
+  const round = (stored) => surveyed({ spec, record: recordOf(stored) }, kyma, manifestAt('2.0.0'));
+  const first = await round({ ...halted, ...status });
+  expect(first).toMatchObject(want);
+  expect(await round(first)).toEqual(first);
+});

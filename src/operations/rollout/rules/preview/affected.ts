@@ -6,9 +6,10 @@ import { versionIn } from '../../../kyma/rules/revision.js';
 import type { Kyma, KymaSpec, Manifest } from '../../../kyma/rules/types.js';
 import { isDeleting } from '../../../../lib/kube/objects.js';
 import { workflowIdOf } from '../../../../engine/operation.js';
+import { delayOf } from '../delay.js';
 import { follow } from '../follow.js';
 import { type Gate, governingStatus, mayDowngrade, recordFor, ruleFor } from '../gate.js';
-import { inputsFor, newsIn } from '../inputs.js';
+import { inputsFor, newsIn, predecessorOf, type Supply } from '../inputs.js';
 import { type Member, membersOf } from '../members.js';
 import { releaseAt } from '../offers.js';
 import { defaultRule } from '../policy.js';
@@ -142,6 +143,16 @@ function rolloutNotice(offer: Offer, gate: Gate, next: RolloutStatus): string {
   return governance.policy
     ? `Under ${describeGovernance(governance)}, ${name} would go to ${next.target} in waves.`
     : `No RolloutPolicy covers ${name}, so ${next.target} would go to a few clusters and then to all, unless most fail.`;
+}
+
+/** Says what the policy would make the release wait for at first. `supply` has the proposed catalog. */
+export function delayNotice(offer: Offer, supply: Supply, now: Date): string | undefined {
+  const { gate } = supply;
+  const next = recordAfter(offer, gate, [], now);
+  const rule = ruleFor(gate, offer, governingStatus(gate, offer, next));
+  if (offer.withdrawn || next.state !== 'Progressing' || !rule || 'invalid' in rule) return undefined;
+  const delay = delayOf(rule.policy, now, predecessorOf(inputsFor(offer, supply), rule));
+  return delay && `${offer.module}/${offer.channel} would wait for ${delay.what}.`;
 }
 
 /** Describes in words what would happen to the release as a whole. */

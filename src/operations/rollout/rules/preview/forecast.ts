@@ -57,7 +57,7 @@ function obstacleOf(
   status: RolloutStatus,
   { problem }: Round,
 ): Forecast['obstacle'] {
-  const { state, message, awaiting } = status;
+  const { state, message, awaiting = status.waitsFor } = status;
   if (state === 'Halted' || state === 'Paused') return { reason: state, message };
   if (state === 'Aborted' || state === 'RolledBack')
     return { reason: 'Rejected', message: `it is ${state}, and waits for "pawl rollout resume"` };

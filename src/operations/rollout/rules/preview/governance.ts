@@ -1,5 +1,6 @@
 // Describes for people which policy governs a track.
 import { type Gate, recordFor, ruleFor } from '../gate.js';
+import { channelsOf } from '../policy-scope.js';
 import { ruleAmong } from '../policy.js';
 import type { RolloutStatus, Track } from '../types.js';
 import type { Governance } from './types.js';
@@ -13,13 +14,19 @@ export function governanceOf(
   if (rule && 'invalid' in rule) return { policy: rule.name, invalid: rule.invalid };
   if (!rule?.name) return {};
   if (ruleAmong(gate.policies, track)?.name === rule.name) return { policy: rule.name };
-  const exists = gate.policies.some(
+  const live = gate.policies.find(
     ({ metadata }) => metadata.name === rule.name && metadata.namespace === track.namespace,
   );
-  return { policy: rule.name, kept: exists ? 'Unlisted' : 'Deleted' };
+  if (!live) return { policy: rule.name, kept: 'Deleted' };
+  const inChannel = channelsOf(live)?.includes(track.channel) ?? true;
+  return { policy: rule.name, kept: inChannel ? 'Unlisted' : 'OtherChannels' };
 }
 
-const whyKept = { Deleted: 'is gone', Unlisted: 'no longer lists the module' };
+const whyKept = {
+  Deleted: 'is gone',
+  Unlisted: 'no longer lists the module',
+  OtherChannels: 'no longer lists the channel',
+};
 
 export function describeGovernance({ policy, kept, invalid }: Governance): string {
   if (!policy) return 'no policy (slow start)';

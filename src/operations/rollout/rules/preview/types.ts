@@ -65,8 +65,8 @@ export interface Affected extends Move {
 /** The policy that governs a track. Empty if there is none. */
 export interface Governance {
   policy?: string;
-  /** The record's copy governs, because the policy is deleted or has stopped listing the module. */
-  kept?: 'Deleted' | 'Unlisted';
+  /** The record's copy governs, because the policy is deleted or has stopped listing the module or channel. */
+  kept?: 'Deleted' | 'Unlisted' | 'OtherChannels';
   invalid?: string;
 }
 
