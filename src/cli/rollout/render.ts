@@ -29,19 +29,30 @@ export function progressBar({ total, ready, failed, updating, deferred }: WaveSt
     .padEnd(barWidth)}]`;
 }
 
-export function waveNote(wave: WaveStatus, { wave: current, awaiting, state }: RolloutStatus): string {
+const policyWaits = { Check: 'checks', Predecessor: 'another module', WorkingHours: 'working hours' };
+
+export function waveNote(wave: WaveStatus, status: RolloutStatus): string {
+  const { wave: current, waitsFor, state } = status;
+  const awaiting = status.awaiting?.toLowerCase() ?? (waitsFor && policyWaits[waitsFor]);
   const counts = (['updating', 'failed', 'deferred'] as const)
     .filter((kind) => wave[kind] > 0)
     .map((kind) => `${wave[kind]} ${kind}`);
   const live = state === 'Progressing' && wave.name === current;
   const phase = wave.passedAt
     ? 'passed'
-    : live && ((awaiting && `awaiting ${awaiting.toLowerCase()}`) || (wave.soakingSince && 'soaking'));
+    : live && ((awaiting && `awaiting ${awaiting}`) || (wave.soakingSince && 'soaking'));
   return [phase, ...counts].filter(Boolean).join(', ');
 }
 
 function waveRow(wave: WaveStatus, status: RolloutStatus): string[] {
   return [`  ${wave.name}`, progressBar(wave), `${wave.ready}/${wave.total}`, waveNote(wave, status)];
+}
+
+function checkLines({ waves }: RolloutStatus): string[] {
+  const rows = waves.flatMap(({ name: wave, checks = [] }) =>
+    checks.map(({ name, outcome, at, message }) => [`    ${wave}/${name}`, outcome, at, message]),
+  );
+  return rows.length > 0 ? ['  Checks:', formatTable(rows)] : [];
 }
 
 function noteLines(status: RolloutStatus, kind: 'failed' | 'deferred', heading: string): string[] {
@@ -88,6 +99,7 @@ export function renderRollout(record: Rollout, governance: Governance): string {
     printable(`  ${message}`),
     printable(`  Under ${describeGovernance(governance)}`),
     waves.some(({ total }) => total > 0) && formatTable(waves.map((wave) => waveRow(wave, status))),
+    ...checkLines(status),
     ...noteLines(status, 'failed', 'Failed'),
     ...noteLines(status, 'deferred', 'Deferred'),
     order && printable(`  Last order: ${[order, lastOrder.reason].filter(Boolean).join(': ')}`),
@@ -109,7 +121,9 @@ export function renderIdle(records: Rollout[], governanceOf: (record: Rollout) =
       const count = waves.reduce((sum, wave) => sum + wave[kind], 0);
       return count > 0 ? `${count} ${kind}` : [];
     });
-    return [nameOf(record), state, target, describeGovernance(governanceOf(record)), counts.join(', ')];
+    const waitsFor = record.status?.waitsFor;
+    const note = [...counts, ...(waitsFor ? [`awaiting ${policyWaits[waitsFor]}`] : [])].join(', ');
+    return [nameOf(record), state, target, describeGovernance(governanceOf(record)), note];
   });
   const note = rows.some((row) => row.at(-1)) ? 'NOTE' : '';
   return formatTable([['ROLLOUT', 'STATE', 'VERSION', 'UNDER', note], ...rows]);
