@@ -68,8 +68,7 @@ export class FleetReader {
   private list<T extends KubeObject>(query: Query<T>): Promise<T[]> {
     const { kind, options, keep } = query;
     const key = keyOfQuery(query);
-    const list =
-      this.lists.get(key) ?? this.deps.controlPlane.list<T>(kind, options).then((all) => all.map(keep));
+    const list = this.lists.get(key) ?? this.deps.controlPlane.list<T>(kind, { ...options, keep });
     this.lists.set(key, list);
     return list as Promise<T[]>;
   }
