@@ -16,7 +16,7 @@ export const pruneAnnotation = 'pawl.dev/prune';
 export const adoptedAnnotation = 'pawl.dev/adopted';
 
 const fluxPrune = 'kustomize.toolkit.fluxcd.io/prune';
-const systemNamespaces = ['default', 'kube-system', 'kube-public', 'kube-node-lease'];
+export const systemNamespaces = ['default', 'kube-system', 'kube-public', 'kube-node-lease'];
 
 /** Helm and Flux ignore case and spaces here. A manifest may also hold a value that is not text. */
 const plain = (value: unknown): string => String(value).trim().toLowerCase();

@@ -60,12 +60,19 @@ export function unannotated(text: string): string | null {
   return isMergeKey(text) ? '<<' : text.replaceAll(` ${emptyPlaceholder}`, '');
 }
 
+const plainValues = [
+  scalar('null', (text) => (nulls.test(text) ? null : undefined)),
+  scalar('bool', (text) => truths.test(text) || (falsehoods.test(text) ? false : undefined)),
+  scalar('int', integerOf),
+  scalar('float', floatOf),
+];
+
+/** Whether kubectl would read this text, unquoted, as something else. */
+export const needsQuotes = (text: string): boolean => plainValues.some((type) => type.resolve(text));
+
 export const kubectlSchema = yaml.FAILSAFE_SCHEMA.extend({
   implicit: [
-    scalar('null', (text) => (nulls.test(text) ? null : undefined)),
-    scalar('bool', (text) => truths.test(text) || (falsehoods.test(text) ? false : undefined)),
-    scalar('int', integerOf),
-    scalar('float', floatOf),
+    ...plainValues,
     scalar('merge-in-order', (text) => (text === '<<' ? `${mergePlaceholder}${merges++}` : undefined)),
   ],
   explicit: [

@@ -1,7 +1,7 @@
 import { pipeline, Readable } from 'node:stream';
 import { posix } from 'node:path';
 import { createGunzip } from 'node:zlib';
-import { extract } from 'tar-stream';
+import { extract, pack } from 'tar-stream';
 import { messageOf } from '../errors.js';
 import { KiB, OciError, tooLarge } from './errors.js';
 import { collect, limited } from './streams.js';
@@ -37,6 +37,14 @@ const unreadable = (what: string, error: unknown): OciError =>
   error instanceof OciError
     ? error
     : new OciError('InvalidArtifact', `cannot unpack ${what}: ${messageOf(error)}`, error);
+
+/** The same files always give the same bytes, and so the same digest. */
+export function tarOf(files: Record<string, string | Buffer>): Promise<Buffer> {
+  const archive = pack();
+  for (const [name, content] of Object.entries(files)) archive.entry({ name, mtime: new Date(0) }, content);
+  archive.finalize();
+  return collect(archive as AsyncIterable<Buffer>);
+}
 
 /** The layer's bytes, gunzipped if need be. */
 export async function unpack(blob: Buffer, options: Unpacking): Promise<Buffer> {

@@ -35,7 +35,11 @@ function bearerChallenge(header: string): Record<string, string | undefined> | u
 export class Authenticator {
   private readonly accepted = new LRUCache<string, string>({ max: 1000 });
 
-  constructor(private readonly transport: Transport) {}
+  /** `actions` is what a token is asked for. */
+  constructor(
+    private readonly transport: Transport,
+    private readonly actions: 'pull' | 'pull,push',
+  ) {}
 
   /** Tries each candidate in turn. Unless a stored credential is among them, anonymous access comes last. */
   async send(call: Call, repository: Repository, { providers, stored }: Candidates): Promise<Outcome> {
@@ -99,7 +103,7 @@ export class Authenticator {
   ): Promise<string | undefined> {
     if (credential?.registryToken) return `Bearer ${credential.registryToken}`;
     const url = nextUrl(realm, new URL(origin));
-    const query = { ...(service && { service }), scope: `repository:${path}:pull` };
+    const query = { ...(service && { service }), scope: `repository:${path}:${this.actions}` };
     const call: Call = { url, what: `the answer of token service ${url.host}`, limitBytes: MiB };
     if (credential?.identityToken) {
       const grant = {

@@ -7,7 +7,7 @@ import { MiB, OciError, tooLarge } from './errors.js';
 import { readJson } from './json.js';
 import { Keychain, type KeychainOptions } from './keychain.js';
 import { formatReference, type Reference } from './reference.js';
-import { type Answer, Transport, type TransportOptions } from './transport.js';
+import { type Answer, type Call, Transport, type TransportOptions } from './transport.js';
 
 export const descriptorSchema = z.object({
   digest: z.string(),
@@ -29,7 +29,10 @@ export interface Image extends z.infer<typeof imageSchema> {
   digest: string;
 }
 
-export type OciClientOptions = TransportOptions & KeychainOptions;
+export interface OciClientOptions extends TransportOptions, KeychainOptions {
+  /** Logs in to push, for reads too: some registries tell only a pusher that a repository is absent. */
+  push?: boolean;
+}
 
 const manifestLimitBytes = 4 * MiB;
 const manifestTypes = [
@@ -49,14 +52,18 @@ function detailOf({ status, body }: Answer): string {
   }
 }
 
-function failureOf({ answer, tried, problems }: Outcome, what: string): OciError {
+function failureOf({ answer, tried, problems }: Outcome, { what, upload }: Call): OciError {
   const detail = detailOf(answer);
-  if (answer.status === 404) return new OciError('ArtifactNotFound', `${what} was not found (${detail})`);
+  if (answer.status === 404 && !upload)
+    return new OciError('ArtifactNotFound', `${what} was not found (${detail})`);
   if (!isRefusal(answer))
-    return new OciError('RegistryError', `the registry failed to serve ${what} (${detail})`);
+    return new OciError(
+      'RegistryError',
+      `the registry failed to ${upload ? 'take' : 'serve'} ${what} (${detail})`,
+    );
   const sources = [...new Set(tried)].join(', ');
   const using = sources ? `with the credentials in ${sources}` : 'and no credentials were sent';
-  const denied = `access to ${what} was denied ${using} (${detail})`;
+  const denied = `${upload ? 'write access' : 'access'} to ${what} was denied ${using} (${detail})`;
   return new OciError('RegistryDenied', [denied, ...problems].join('; '));
 }
 
@@ -79,11 +86,13 @@ function checkedDigest(digest: string): string {
 
 /** Pulls from OCI registries. Whatever it returns has been checked against its digest. */
 export class OciClient {
+  private readonly transport: Transport;
   private readonly authenticator: Authenticator;
   private readonly keychain: Keychain;
 
-  constructor({ ambient, google, loginTimeoutMs, ...transport }: OciClientOptions = {}) {
-    this.authenticator = new Authenticator(new Transport(transport));
+  constructor({ ambient, google, loginTimeoutMs, push, ...transport }: OciClientOptions = {}) {
+    this.transport = new Transport(transport);
+    this.authenticator = new Authenticator(this.transport, push ? 'pull,push' : 'pull');
     this.keychain = new Keychain({ ambient, google, loginTimeoutMs });
   }
 
@@ -130,16 +139,27 @@ export class OciClient {
     return body;
   }
 
-  private async get(
+  /** Makes one request for a repository, and throws unless it succeeds. Only the registry gets a login. */
+  async send(repository: Reference, call: Call, given: Credential[]): Promise<Answer> {
+    const outcome =
+      call.url.origin === repository.origin
+        ? await this.authenticator.send(
+            call,
+            repository,
+            await this.keychain.candidatesFor(repository, given),
+          )
+        : { answer: await this.transport.send(call), tried: [], problems: [] };
+    if (!(call.upload ? [201, 202] : [200]).includes(outcome.answer.status)) throw failureOf(outcome, call);
+    return outcome.answer;
+  }
+
+  private get(
     repository: Reference,
     path: string,
     call: { what: string; limitBytes: number; accept?: string },
     given: Credential[],
   ): Promise<Answer> {
-    const candidates = await this.keychain.candidatesFor(repository, given);
     const url = new URL(`/v2/${repository.path}/${path}`, repository.origin);
-    const outcome = await this.authenticator.send({ ...call, url }, repository, candidates);
-    if (outcome.answer.status !== 200) throw failureOf(outcome, call.what);
-    return outcome.answer;
+    return this.send(repository, { ...call, url }, given);
   }
 }

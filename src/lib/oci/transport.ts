@@ -27,6 +27,7 @@ export interface Call {
   authorization?: string;
   /** Makes the request a POST. */
   form?: URLSearchParams;
+  upload?: { method: 'POST' | 'PUT'; type: string; content: Buffer };
 }
 
 export interface Answer {
@@ -82,22 +83,26 @@ export class Transport {
   }
 
   private async exchange(call: Call, deadline: number): Promise<Answer> {
-    const { url, accept, authorization, form, what, limitBytes } = call;
+    const { url, accept, authorization, form, upload, what, limitBytes } = call;
     const controller = new AbortController();
     const abortIn = (ms: number, cause: string): NodeJS.Timeout =>
       setTimeout(() => controller.abort(new Error(cause)), ms);
-    const silence = abortIn(this.silenceMs, `no answer within ${this.silenceMs / 1000} s`);
-    const overall = abortIn(deadline - Date.now(), `the download took over ${this.timeoutMs / 1000} s`);
+    // A server says nothing while it receives.
+    const silence = upload?.content.length
+      ? undefined
+      : abortIn(this.silenceMs, `no answer within ${this.silenceMs / 1000} s`);
+    const transfer = upload ? 'upload' : 'download';
+    const overall = abortIn(deadline - Date.now(), `the ${transfer} took over ${this.timeoutMs / 1000} s`);
     try {
       const sent = request(url, {
         dispatcher: isLoopback(url) ? this.direct : this.proxied,
-        method: form ? 'POST' : 'GET',
-        body: form?.toString(),
+        method: form ? 'POST' : (upload?.method ?? 'GET'),
+        body: form?.toString() ?? upload?.content,
         headers: {
           'user-agent': 'pawl',
           accept,
           authorization,
-          'content-type': form && 'application/x-www-form-urlencoded',
+          'content-type': form ? 'application/x-www-form-urlencoded' : upload?.type,
         },
         signal: controller.signal,
       });

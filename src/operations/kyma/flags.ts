@@ -1,8 +1,7 @@
 import type { CommonFlags } from '../../engine/flags/index.js';
 import { bool, boolSameAs, duration, list, table, text, type FlagsOf } from '../../lib/flags.js';
 import type { watcherFlags } from '../watcher/flags.js';
-
-const isModuleName = (name: string): boolean => name.length <= 64 && /^[a-z]{3,}(-[a-z]{3,})*$/.test(name);
+import { isModuleName } from './rules/names.js';
 
 export const moduleFlags = table(
   'Modules and modes',

@@ -1,3 +1,4 @@
+import { withChannels } from '../../operations/kyma/rules/catalog.js';
 import { controlPlaneNamespace, kymaKinds, labels, managedBy } from '../../operations/kyma/rules/names.js';
 import type { ModuleReleaseMeta, ModuleTemplate } from '../../operations/kyma/rules/types.js';
 import { idOf } from '../../lib/kube/objects.js';
@@ -45,10 +46,7 @@ export async function releaseModule(
   if (moved.length === 0) return;
   const id = idOf(kymaKinds.ModuleReleaseMeta, name, controlPlaneNamespace);
   const existing = await client.get<ModuleReleaseMeta>(id);
-  const channels = [
-    ...(existing?.spec.channels ?? []).filter((entry) => !moved.includes(entry.channel)),
-    ...moved.map((each) => ({ channel: each, version })),
-  ];
+  const channels = withChannels(existing?.spec.channels, moved, version);
   const release = mandatory ? { mandatory: { version } } : { channels };
   await client.apply(
     { ...id, spec: { moduleName: name, ocmComponentName: componentNameOf(name), ...release } },

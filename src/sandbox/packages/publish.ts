@@ -1,8 +1,10 @@
 import { gzipSync } from 'node:zlib';
 import type { KubeObject } from '../../lib/kube/types.js';
+import { tarOf } from '../../lib/oci/archive.js';
 import { contentDigest } from '../../lib/oci/digest.js';
+import { manifestType } from '../../lib/oci/push.js';
 import { xpkgAnnotation } from '../../lib/oci/xpkg.js';
-import { type Login, manifestType, Pusher, tarOf } from '../registry/push.js';
+import { type Login, pusherFor } from '../registry/push.js';
 import { toYaml } from '../../lib/to-yaml.js';
 
 export interface PackageLayer {
@@ -22,7 +24,7 @@ export async function publishPackage(
   credentials?: Login,
 ): Promise<{ image: string; digest: string }> {
   const [repository = '', tag] = name.split(':');
-  const pusher = new Pusher(registryUrl, repository, credentials);
+  const pusher = pusherFor(registryUrl, repository, credentials);
   const wanted =
     typeof content === 'string' ? [{ files: { 'package.yaml': content }, role: 'base' }] : content;
   const [layers, unpackedDigests] = [[] as object[], [] as string[]];

@@ -9,7 +9,7 @@ export interface RegistryAuth {
   password: string;
 }
 
-export const basicHeader = ({ username, password }: { username: string; password: string }): string =>
+const basicHeader = ({ username, password }: { username: string; password: string }): string =>
   `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}`;
 
 /** The stand-in registry's authentication. A token is good for the one repository that it was asked for. */

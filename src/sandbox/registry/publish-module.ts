@@ -1,6 +1,13 @@
 import { gzipSync } from 'node:zlib';
-import { dump } from 'js-yaml';
-import { type Login, manifestType, type Pushed, Pusher, tarOf } from './push.js';
+import {
+  type ComponentDescriptor,
+  fileResource,
+  packComponent,
+  tarResource,
+} from '../../operations/kyma/rules/component.js';
+import { tagOf } from '../../operations/kyma/rules/descriptor.js';
+import { describeBlob } from '../../lib/oci/push.js';
+import { type Login, pusherFor } from './push.js';
 
 export interface ModuleContent {
   componentName: string;
@@ -17,66 +24,21 @@ export interface ModuleContent {
 
 export interface PublishedModule {
   /** The OCM descriptor, fit to embed in a legacy ModuleTemplate. */
-  descriptor: ReturnType<typeof descriptorOf>;
+  descriptor: ComponentDescriptor;
   /** Digest of the layer that holds the objects. */
   digest: string;
 }
 
-function descriptorOf(
-  registryUrl: string,
-  { componentName, version, images = [] }: ModuleContent,
-  layer: Pushed,
-): {
-  meta: object;
-  component: { name: string; version: string; resources: object[]; [field: string]: unknown };
-} {
-  const imageResources = images.map((imageReference, index) => ({
-    name: `image-${index}`,
-    version,
-    type: 'ociArtifact',
-    relation: 'external',
-    access: { type: 'ociArtifact', imageReference },
-  }));
-  const manifestResource = {
-    name: 'raw-manifest',
-    version,
-    type: layer.mediaType === 'application/x-tar' ? 'directoryTree' : 'yaml',
-    relation: 'local',
-    access: { type: 'localBlob', localReference: layer.digest, mediaType: layer.mediaType },
-  };
-  return {
-    meta: { schemaVersion: 'v2' },
-    component: {
-      name: componentName,
-      version,
-      provider: 'pawl.dev',
-      repositoryContexts: [{ type: 'OCIRegistry', baseUrl: registryUrl, componentNameMapping: 'urlPath' }],
-      resources: [...imageResources, manifestResource],
-      sources: [],
-      componentReferences: [],
-    },
-  };
-}
-
-/** Pushes a module as an OCM component version. `registryUrl` has a scheme and may have a path. */
+/** Unlike `pawl module publish`, it checks nothing and overwrites, so that it can make broken releases. */
 export async function publishModule(registryUrl: string, module: ModuleContent): Promise<PublishedModule> {
-  const pusher = new Pusher(registryUrl, `component-descriptors/${module.componentName}`, module.credentials);
-  const isTar = module.format === 'tar';
-  const content = isTar ? await tarOf({ 'manifest.yaml': module.manifest }) : module.manifest;
-  const layer = await pusher.blob(
-    isTar ? 'application/x-tar' : 'application/octet-stream',
-    module.gzip ? gzipSync(content) : content,
-  );
-  const descriptor = descriptorOf(registryUrl, module, layer);
-  const componentDescriptorLayer = await pusher.blob(
-    'application/vnd.ocm.software.component-descriptor.v2+yaml+tar',
-    await tarOf({ 'component-descriptor.yaml': dump(descriptor) }),
-  );
-  const config = await pusher.blob(
-    'application/vnd.ocm.software.component.config.v1+json',
-    JSON.stringify({ componentDescriptorLayer }),
-  );
-  const manifest = { mediaType: manifestType, config, layers: [componentDescriptorLayer, layer] };
-  await pusher.manifest(manifest, module.version.replace('+', '.build-'));
-  return { descriptor, digest: layer.digest };
+  const { componentName: name, version, manifest, images } = module;
+  const packed =
+    module.format === 'tar'
+      ? await tarResource('raw-manifest', 'manifest.yaml', manifest)
+      : fileResource('raw-manifest', manifest);
+  const layer = module.gzip ? { ...packed, content: gzipSync(packed.content) } : packed;
+  const artifact = await packComponent(registryUrl, { name, version, images, resources: [layer] });
+  const pusher = pusherFor(registryUrl, `component-descriptors/${name}`, module.credentials);
+  await pusher.manifest(await pusher.blobsOf(artifact), tagOf(version));
+  return { descriptor: artifact.descriptor, digest: describeBlob(layer).digest };
 }

@@ -6,7 +6,8 @@ import { buffer } from 'node:stream/consumers';
 import { pack } from 'tar-stream';
 import { startChild } from '../../../src/sandbox/host/child.js';
 import { loopback, Ports } from '../../../src/sandbox/host/ports.js';
-import { manifestType, Pusher } from '../../../src/sandbox/registry/push.js';
+import { manifestType } from '../../../src/lib/oci/push.js';
+import { pusherFor } from '../../../src/sandbox/registry/push.js';
 import { answersOk } from '../../../src/sandbox/servers/server.js';
 import type { Programs } from './programs.js';
 
@@ -56,7 +57,7 @@ export async function pushImage(
   }
   archive.finalize();
   const [repository, tag] = pathOf(image).split(':');
-  const pusher = new Pusher(registryUrl, repository);
+  const pusher = pusherFor(registryUrl, repository);
   const layer = await pusher.blob('application/vnd.oci.image.layer.v1.tar', await buffer(archive));
   const config = await pusher.blob(
     'application/vnd.oci.image.config.v1+json',

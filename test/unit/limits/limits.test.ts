@@ -8,7 +8,7 @@ import { pack } from 'tar-stream';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { contentDigest } from '../../../src/lib/oci/digest.js';
 import { KiB, MiB } from '../../../src/lib/oci/errors.js';
-import { tarOf } from '../../../src/sandbox/registry/push.js';
+import { tarOf } from '../../../src/lib/oci/archive.js';
 import { buildIfStale } from '../../support/build.js';
 import { run } from '../../support/cli.js';
 

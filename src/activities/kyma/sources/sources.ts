@@ -1,6 +1,7 @@
 import { posix } from 'node:path';
 import { z } from 'zod';
 import {
+  descriptorFile,
   invalidDescriptor,
   legacyReleaseOf,
   readDescriptor,
@@ -118,11 +119,11 @@ export class RegistryModuleSources implements ModuleSources {
     );
     const file = await findFile(await client.blob(reference, componentDescriptorLayer, MiB, credentials), {
       what: `the descriptor layer of ${where}`,
-      wanted: (path) => path === 'component-descriptor.yaml',
+      wanted: (path) => path === descriptorFile,
       limitBytes: MiB,
       fileLimitBytes: moduleLimits.descriptorBytes,
     });
-    if (!file) throw invalidDescriptor(`${where} holds no component-descriptor.yaml`);
+    if (!file) throw invalidDescriptor(`${where} holds no ${descriptorFile}`);
     const [descriptor] = parseYaml(decodeText(file.content), { source: `the descriptor of ${where}` });
     return { value: releaseOf(readDescriptor(descriptor), repo), bytes: file.content.length };
   }

@@ -85,6 +85,15 @@ async function checkMetadata(
     });
 }
 
+/** The resource as the server would store it. Throws a refusal if the CRD lacks its version or a field. */
+export function asDeclared(resource: KubeObject, crd: Crd): KubeObject {
+  if (!versionIn(crd, resource)) throw refusal(`${describe(crd)} does not serve ${resource.apiVersion}`);
+  const unknown: string[] = [];
+  const sample = completed(resource, schemaOf(crd, resource), '', unknown) as KubeObject;
+  if (unknown.length > 0) throw refusal(`${unknown.join(', ')}: field not declared in schema`);
+  return sample;
+}
+
 /** Throws a refusal if the CRD would reject the resource. `namespace` is absent if the release creates it. */
 export async function checkAgainstSchema(
   release: Release,
@@ -92,12 +101,9 @@ export async function checkAgainstSchema(
   crd: Crd,
   namespace?: string,
 ): Promise<void> {
-  const version = versionIn(crd, resource);
-  if (!version) throw refusal(`${describe(crd)} does not serve ${resource.apiVersion}`);
+  const sample = asDeclared(resource, crd);
+  const version = versionIn(crd, resource)!;
   const schema = schemaOf(crd, resource);
-  const unknown: string[] = [];
-  const sample = completed(resource, schema, '', unknown) as KubeObject;
-  if (unknown.length > 0) throw refusal(`${unknown.join(', ')}: field not declared in schema`);
   if (version.subresources?.status) delete sample.status;
 
   await checkMetadata(release, resource, namespace);

@@ -32,13 +32,18 @@ export async function normalize(client: KubeClient, objects: readonly KubeObject
 
   const unique = new Map<string, KubeObject>();
   for (const object of objects) {
-    const clean = withoutStringData(withoutServerFields(object));
-    const namespaced = scopes.get(kindKey(object));
-    if (namespaced === true) clean.metadata.namespace ||= 'default';
-    if (namespaced === false) delete clean.metadata.namespace;
+    const clean = normalized(object, scopes.get(kindKey(object)));
     if (!unique.has(keyOf(clean))) unique.set(keyOf(clean), clean);
   }
   return [...unique.values()];
+}
+
+/** One object as it should be applied. `namespaced` is undefined for a kind that is not known. */
+export function normalized(object: KubeObject, namespaced: boolean | undefined): KubeObject {
+  const clean = withoutStringData(withoutServerFields(object));
+  if (namespaced === true) clean.metadata.namespace ||= 'default';
+  if (namespaced === false) delete clean.metadata.namespace;
+  return clean;
 }
 
 /**

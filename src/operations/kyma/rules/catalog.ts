@@ -33,6 +33,14 @@ export const metaFor = (
   namespace: string | undefined,
 ): ModuleReleaseMeta | undefined => named(catalog.metas, module, namespace);
 
+type Channels = NonNullable<ModuleReleaseMeta['spec']['channels']>;
+
+/** Points the `moved` channels at a version. The others keep theirs, and all keep their place. */
+export function withChannels(channels: Channels | undefined, moved: string[], version: string): Channels {
+  const entries = [...(channels ?? []), ...moved.map((channel) => ({ channel, version }))];
+  return [...new Map(entries.map((entry) => [entry.channel, entry])).values()];
+}
+
 export const templateNameOf = (meta: ModuleReleaseMeta, version: string): string =>
   `${meta.metadata.name}-${version}`;
 

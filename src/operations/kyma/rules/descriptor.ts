@@ -49,6 +49,7 @@ export interface DescribedRelease {
   localizedImages: string[];
 }
 
+export const descriptorFile = 'component-descriptor.yaml';
 const descriptorsPath = 'component-descriptors';
 const layerAccess = ['localBlob', 'localOciBlob'];
 const imageAccess = ['ociArtifact', 'ociRegistry'];

@@ -17,7 +17,7 @@ const grammar = new RegExp(
 /** A name has at most 255 characters, and a tag and a digest about half as many each. */
 const longestReference = 520;
 
-function parse(text: string): Image | undefined {
+export function parseImage(text: string): Image | undefined {
   const match = text.length <= longestReference ? grammar.exec(text) : null;
   if (!match) return undefined;
   const [, named = 'docker.io', path = '', key = '', digest = ''] = match;
@@ -32,9 +32,9 @@ export interface Container {
 
 /** Changes the containers in place. Of several copies with one name and tag, the first counts. */
 export function localize(containers: Container[], copies: string[]): void {
-  const images = copies.flatMap((copy) => parse(copy) ?? []);
+  const images = copies.flatMap((copy) => parseImage(copy) ?? []);
   const localized = <T>(value: T): T | string => {
-    const key = typeof value === 'string' ? parse(value)?.key : undefined;
+    const key = typeof value === 'string' ? parseImage(value)?.key : undefined;
     return images.find((image) => image.key === key)?.full ?? value;
   };
   for (const container of containers) {

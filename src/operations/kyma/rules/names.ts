@@ -17,6 +17,9 @@ export const controlPlaneNamespace = 'kcp-system';
 export const runtimeNamespace = 'kyma-system';
 export const runtimeKymaName = 'default';
 
+export const isModuleName = (name: string): boolean =>
+  name.length <= 64 && /^[a-z]{3,}(-[a-z]{3,})*$/.test(name);
+
 export const labels = {
   kymaName: `${group}/kyma-name`,
   moduleName: `${group}/module-name`,

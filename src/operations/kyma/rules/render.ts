@@ -19,7 +19,7 @@ interface PodSpec {
 type RenderSettings = Pick<KymaSettings, 'pullSecret' | 'restrictedModules'>;
 
 export const injectingModule = 'deployer';
-const pullSecretVariable = 'SKR_IMG_PULL_SECRET';
+export const pullSecretVariable = 'SKR_IMG_PULL_SECRET';
 const disclaimer =
   'DO NOT EDIT - This resource is managed by Kyma.\n' +
   'Any modifications are discarded and the resource is reverted to the original state.';
@@ -89,6 +89,12 @@ function injectData(secret: Secret, sources: Secret[]): void {
 const isAdapted = (object: KubeObject): boolean =>
   isKind(object, kinds.Deployment) || isKind(object, kinds.StatefulSet);
 
+/** The pod that rendering adapts, if the object has one. */
+export const adaptedPodOf = (object: KubeObject): PodSpec | undefined =>
+  isAdapted(object)
+    ? (object.spec as { template?: { spec?: PodSpec } } | undefined)?.template?.spec
+    : undefined;
+
 /** Never modifies `objects`, because cached layers are shared between Kymas. */
 export function render(
   objects: readonly KubeObject[],
@@ -116,8 +122,7 @@ export function render(
         [annotations.disclaimer]: disclaimer,
       },
     };
-    const pod =
-      isAdapted(object) && (object.spec as { template?: { spec?: PodSpec } } | undefined)?.template?.spec;
+    const pod = adaptedPodOf(object);
     if (pod) {
       localize(
         [...(pod.containers ?? []), ...(pod.initContainers ?? [])],

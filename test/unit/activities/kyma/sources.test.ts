@@ -3,7 +3,8 @@ import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { moduleLimits, RegistryModuleSources } from '../../../../src/activities/kyma/sources/sources.js';
 import { OciClient } from '../../../../src/lib/oci/client.js';
 import { publishModule, startRegistry } from '../../../../src/sandbox/registry/index.js';
-import { Pusher, tarOf } from '../../../../src/sandbox/registry/push.js';
+import { tarOf } from '../../../../src/lib/oci/archive.js';
+import { pusherFor } from '../../../../src/sandbox/registry/push.js';
 
 const configMap = (name) => `apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: ${name}\n`;
 const names = (objects) => objects.map(({ metadata }) => metadata.name);
@@ -55,7 +56,7 @@ test('a version with build metadata is found under the tag that OCM gives it', a
 
 test("a tar's macOS attribute files are passed over", async () => {
   const tar = await tarOf({ 'out/._all.yaml': '\0\0', 'out/all.yaml': configMap('real') });
-  const { digest } = await new Pusher(registry.url, 'component-descriptors/mac').blob('', tar);
+  const { digest } = await pusherFor(registry.url, 'component-descriptors/mac').blob('', tar);
   const source = { repo: registry.host, name: 'mac', ref: digest, type: 'oci-dir' };
   expect(names(await newSources().load(source))).toEqual(['real']);
 });

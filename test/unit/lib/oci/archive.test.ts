@@ -1,8 +1,7 @@
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
-import { findFile, unpack } from '../../../../src/lib/oci/archive.js';
+import { findFile, unpack, tarOf } from '../../../../src/lib/oci/archive.js';
 import { MiB } from '../../../../src/lib/oci/errors.js';
-import { tarOf } from '../../../../src/sandbox/registry/push.js';
 
 const search = { what: 'the layer', limitBytes: MiB, wanted: (path) => path === 'b.yaml' };
 const big = Buffer.alloc(4 * MiB);

@@ -10,11 +10,13 @@ import { OciClient } from '../../../../src/lib/oci/client.js';
 import { parseDockerConfig } from '../../../../src/lib/oci/credentials.js';
 import { contentDigest } from '../../../../src/lib/oci/digest.js';
 import { ambientCredentials } from '../../../../src/lib/oci/docker-config.js';
+import { manifestType } from '../../../../src/lib/oci/push.js';
 import { parseReference } from '../../../../src/lib/oci/reference.js';
 import { nextUrl } from '../../../../src/lib/oci/transport.js';
 import { startRegistry } from '../../../../src/sandbox/registry/index.js';
-import { indexType, manifestType, Pusher } from '../../../../src/sandbox/registry/push.js';
+import { pusherFor } from '../../../../src/sandbox/registry/push.js';
 
+const indexType = 'application/vnd.oci.image.index.v1+json';
 const login = { username: 'reader', password: 'hunter2' };
 const hello = { digest: contentDigest('hello') };
 const newClient = (options = {}) => new OciClient({ ambient: async () => [], ...options });
@@ -29,7 +31,7 @@ const failure = (errorClass, message) => ({
 async function registryWithImage(options = {}) {
   const registry = await startRegistry(options);
   onTestFinished(() => registry.stop());
-  const pusher = new Pusher(registry.url, 'team/app', login);
+  const pusher = pusherFor(registry.url, 'team/app', login);
   const config = await pusher.blob('application/json', '{}');
   const layer = await pusher.blob('text/plain', 'hello');
   const image = await pusher.manifest({ mediaType: manifestType, config, layers: [layer] }, '1.0');

@@ -1,7 +1,13 @@
 // The catalog as it would be with some entries replaced, and some channels pointed at other versions.
 import { digestOf } from '../../../../lib/digest.js';
 import { PawlError } from '../../../../lib/errors.js';
-import { type Catalog, type CatalogEntry, isMeta, metaFor } from '../../../kyma/rules/catalog.js';
+import {
+  type Catalog,
+  type CatalogEntry,
+  isMeta,
+  metaFor,
+  withChannels,
+} from '../../../kyma/rules/catalog.js';
 import { releaseDigest } from '../../../kyma/rules/manifest.js';
 import type { ModuleReleaseMeta } from '../../../kyma/rules/types.js';
 import { keyOf } from '../../../../lib/kube/objects.js';
@@ -42,7 +48,7 @@ function pointed(catalog: Catalog, proposed: ProposedVersion): { meta: ModuleRel
   const meta = metaFor(catalog, module, namespace);
   if (!meta)
     throw new PawlError('NotInCatalog', `${namespace} has no ModuleReleaseMeta ${module}: give one with -f`);
-  const { mandatory, channels = [] } = meta.spec;
+  const { mandatory, channels } = meta.spec;
   const { channel = mandatory ? mandatoryChannel : 'regular' } = proposed;
   if (!!mandatory !== (channel === mandatoryChannel))
     throw new PawlError(
@@ -51,7 +57,7 @@ function pointed(catalog: Catalog, proposed: ProposedVersion): { meta: ModuleRel
     );
   const release = mandatory
     ? { mandatory: { version } }
-    : { channels: [...channels.filter((each) => each.channel !== channel), { channel, version }] };
+    : { channels: withChannels(channels, [channel], version) };
   return { meta: { ...meta, spec: { ...meta.spec, ...release } }, track: { namespace, module, channel } };
 }
 
