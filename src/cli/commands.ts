@@ -70,6 +70,11 @@ export const commands: CommandEntry[] = [
     load: () => import('./plan.js'),
   },
   {
+    name: 'module',
+    summary: 'Publish a module version',
+    load: () => import('./module.js'),
+  },
+  {
     name: 'migrate',
     summary: 'Move Kymas to a shard of Pawl, or back to Lifecycle Manager',
     load: () => import('./migrate.js'),

@@ -9,7 +9,11 @@ import { enabledModules } from './fleet.js';
 
 /** Writes `pawl`, `kubectl` and `temporal` commands that reach this sandbox whatever the shell's settings. */
 export async function writeTools(sandbox: Sandbox, runArgs: string[] = []): Promise<void> {
-  const env = { ...envOf(sandbox), KUBECONFIG: sandbox.controlPlane.kubeconfigPath };
+  const env = {
+    ...envOf(sandbox),
+    KUBECONFIG: sandbox.controlPlane.kubeconfigPath,
+    PAWL_REGISTRY: sandbox.registry.url,
+  };
   const tools = {
     pawl: [process.execPath, pawlBin],
     kubectl: [sandbox.binaries.kubectl],

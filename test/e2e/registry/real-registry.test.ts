@@ -1,10 +1,11 @@
 // Needs `docker-registry` on PATH: Debian's package of the CNCF Distribution registry.
-import { writeFile } from 'node:fs/promises';
+import { mkdtemp, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { RegistryModuleSources } from '../../../src/activities/kyma/sources/sources.js';
-import { controlPlaneNamespace } from '../../../src/operations/kyma/rules/names.js';
+import { controlPlaneNamespace, kymaKinds } from '../../../src/operations/kyma/rules/names.js';
 import { idOf, kinds, secretData } from '../../../src/lib/kube/objects.js';
+import { parseManifests } from '../../../src/lib/kube/yaml.js';
 import { OciClient } from '../../../src/lib/oci/client.js';
 import { startChild } from '../../../src/sandbox/host/child.js';
 import { addModule } from '../../../src/sandbox/modules/catalog.js';
@@ -19,6 +20,7 @@ import {
   packageIn,
   sampleCrd,
 } from '../../support/packages.js';
+import { hasUpstream, upstream } from '../../support/upstream.js';
 
 const credentials = { username: 'pawl', password: 'correct horse' };
 const bcryptOfPassword = '$2b$04$S2xgGn4Qwbh1abZMT34os.tWSQBe0u1X5grty3bc.VMu4WlEFNzxy';
@@ -134,4 +136,87 @@ test.concurrent('a provider installs with its pull Secret', async () => {
   expect((await provider.deployment(currentRevision)).spec.template.spec.imagePullSecrets).toEqual([
     { name: 'pull' },
   ]);
+});
+
+/** Runs `pawl module publish` with a Docker configuration of its own. */
+async function publish(args, { password = credentials.password, input = undefined } = {}) {
+  const dir = await mkdtemp(join(world.dir, 'docker-'));
+  await writeFile(
+    join(dir, 'config.json'),
+    JSON.stringify({ auths: { [host]: { ...credentials, password } } }),
+  );
+  return world.pawl(['module', 'publish', '--registry', `${host}/kyma`, ...args], {
+    input,
+    env: { DOCKER_CONFIG: dir },
+  });
+}
+
+test.concurrent(
+  "a version is published once, and its release keeps the module's other channels",
+  async () => {
+    const config = ['-c', 'examples/module/module-config.yaml'];
+    const apply = async ({ code, stdout: input, stderr }) => {
+      expect(code, stderr).toBe(0);
+      expect(await world.kubectl(world.controlPlane, ['apply', '-f', '-'], { input })).toMatchObject({
+        code: 0,
+        stderr: '',
+      });
+    };
+    const denied = await publish(config, { password: 'outdated' });
+    expect(denied).toMatchObject({
+      code: 1,
+      stdout: '',
+      stderr: expect.stringMatching(/cannot tell.*denied/),
+    });
+    expect(denied.stderr).not.toContain('outdated');
+    await apply(await publish([...config, '--channel', 'regular,fast']));
+
+    const input = await readFile('examples/module/manifests/crd.yaml', 'utf8');
+    const other = ['-', '--name', 'example.com/module/hello', '--channel', 'fast', '--version'];
+    expect(await publish([...other, '1.0.0'], { input })).toMatchObject({
+      code: 1,
+      stdout: '',
+      stderr: expect.stringContaining('already published with other content'),
+    });
+    await saveLogin('author', controlPlaneNamespace, credentials);
+    await apply(
+      await publish([...other, '1.1.0', '--registry-secret', 'author'], { input, password: 'outdated' }),
+    );
+
+    const promoted = await publish([...config, '--channel', 'stable']);
+    expect(promoted.stderr).toContain('already published, with the same content');
+    await apply(promoted);
+    const meta = await client.get(idOf(kymaKinds.ModuleReleaseMeta, 'hello', controlPlaneNamespace));
+    expect(meta.spec.channels).toEqual([
+      { channel: 'regular', version: '1.0.0' },
+      { channel: 'fast', version: '1.1.0' },
+      { channel: 'stable', version: '1.0.0' },
+    ]);
+  },
+);
+
+test.skipIf(!hasUpstream).concurrent.each([
+  ['keda-manager', '1.12.1'],
+  ['telemetry-manager', '1.69.0'],
+])('the real %s is pulled as it was published, and the catalog takes it', async (name, version) => {
+  const [manifest, cr] = ['yaml', 'cr.yaml'].map((end) => upstream(`kyma/modules/${name}-${version}.${end}`));
+  const component = `kyma-project.io/module/${name}`;
+  const { code, stdout, stderr } = await publish([
+    manifest,
+    '--default-cr',
+    cr,
+    '--name',
+    component,
+    '--version',
+    version,
+  ]);
+  expect(code, stderr).toBe(0);
+  await client.create(parseManifests(stdout)[0], { ...asUser, strict: true });
+
+  await saveLogin(name, controlPlaneNamespace, credentials);
+  const registry = { credentialSecret: name, subpath: 'kyma' };
+  const sources = new RegistryModuleSources({ client: new OciClient(), controlPlane: client, registry });
+  const { source, localizedImages } = await sources.describe(component, version);
+  expect(localizedImages).toContain(`europe-docker.pkg.dev/kyma-project/prod/${name}:${version}`);
+  expect(await sources.load(source)).toEqual(parseManifests(await readFile(manifest, 'utf8')));
 });

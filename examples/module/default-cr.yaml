@@ -1,0 +1,4 @@
+apiVersion: hello.example.com/v1
+kind: Greeting
+metadata: { name: default }
+spec: { text: Hello }
