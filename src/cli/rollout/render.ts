@@ -33,7 +33,9 @@ const policyWaits = { Check: 'checks', Predecessor: 'another module', WorkingHou
 
 export function waveNote(wave: WaveStatus, status: RolloutStatus): string {
   const { wave: current, waitsFor, state } = status;
-  const awaiting = status.awaiting?.toLowerCase() ?? (waitsFor && policyWaits[waitsFor]);
+  // A soak does not wait for the clusters that join it and are delayed.
+  const wait = waitsFor && (waitsFor === 'Check' || !wave.soakingSince) ? policyWaits[waitsFor] : undefined;
+  const awaiting = status.awaiting?.toLowerCase() ?? wait;
   const counts = (['updating', 'failed', 'deferred'] as const)
     .filter((kind) => wave[kind] > 0)
     .map((kind) => `${wave[kind]} ${kind}`);

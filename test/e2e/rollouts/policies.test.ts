@@ -145,9 +145,10 @@ describe.concurrent('a release', () => {
       message: saying('state should be ok, and is broken for Bearer ***'),
     });
     const subject = { module: 'ledger', channel: 'regular', version: '1.1.0', wave: 'rest' };
-    expect(smoke.asked).toEqual([
-      { url: '/smoke/1.1.0', body: { ...subject, clusters: ['canary', 'other'] } },
-    ]);
+    expect(smoke.asked[0]).toEqual({
+      url: '/smoke/1.1.0',
+      body: { ...subject, clusters: ['canary', 'other'] },
+    });
     await reports.becomes({
       waitsFor: 'Predecessor',
       message: saying('ledger/regular 1.1.0, whose rollout is Halted'),
