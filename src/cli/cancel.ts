@@ -41,6 +41,8 @@ async function cancel({ client, controlPlane }: Sources, ref: ObjectRef, author:
       'NotFound',
       `${name} ${why}, so nothing was cancelled and it is not held. To hold it: pawl hold ${name}`,
     );
+  if (ref.kind === 'notification')
+    throw new PawlError('Rejected', `${name} cannot be held. To stop it, take spec.notify out of the policy`);
   const run = await latestRun(client, ref);
   if (!run && !(await findObject(await controlPlane(), ref))) throw noSuchObject(ref);
   if (!run?.open && run?.status !== 'CANCELLED') throw nothingToCancel('has no open run');

@@ -9,6 +9,7 @@ import type { Sources } from './fleet/read.js';
 import { latestRun, type Run } from './fleet/runs.js';
 import { readEvents } from './history/events.js';
 import { chainsOf, changesOf, operationOf, type RunEvents } from './history/operations.js';
+import { ordersIn, readOrders, renderOrders } from './history/orders.js';
 import { renderHistory } from './history/render.js';
 import { listRuns, parseTime, type Span } from './history/runs.js';
 import { takeObject } from './object-name.js';
@@ -50,7 +51,9 @@ async function history(
   const isNarrowed = !!(since ?? until ?? module ?? options.changes);
   const isUnknown = ref && runs.length === 0 && !(isNarrowed && (await latestRun(client, ref)));
   if (isUnknown && !(await findObject(await controlPlane(), ref))) throw noSuchObject(ref);
-  const chains = chainsOf(runs).filter((chain) =>
+  const all = chainsOf(runs);
+  const orders = await readOrders({ controlPlane }, ref, options);
+  const chains = all.filter((chain) =>
     module !== undefined || options.changes
       ? changesOf(chain).some((change) => change.module === (module ?? change.module))
       : true,
@@ -60,13 +63,14 @@ async function history(
   const operations = await Promise.all(
     chains.slice(0, limit).map(async (chain) => {
       const events = ref && (await Promise.all(chain.map((run) => limited(eventsOf, client, run))));
-      return operationOf(chain, events, now);
+      return { ...operationOf(chain, events, now), orders: orders && ordersIn(chain, all, orders) };
     }),
   );
   if (options.output === 'json') console.log(printableJson(operations));
   else if (operations.length > 0) console.log(renderHistory(operations, now, { withObjects: !ref }));
   else if (isNarrowed || !ref) console.log('No run matches, of those that Temporal still keeps.');
   else console.log(`${workflowIdOf(ref)} has had no run for as long as Temporal keeps them.`);
+  if (options.output !== 'json' && orders?.length) console.log(renderOrders(orders));
   const older = chains.length - operations.length;
   if (older > 0) console.error(`… and ${older} older. Raise --limit to see them.`);
 }

@@ -6,6 +6,7 @@ import {
   type Verb,
   verbs,
 } from '../operations/rollout/rules/types.js';
+import { obeyed } from '../operations/rollout/rules/orders.js';
 import { retryOnConflict } from '../lib/kube/edits.js';
 import type { KubeClient } from '../lib/kube/types.js';
 import { parseFlags } from '../process/flags/index.js';
@@ -15,7 +16,7 @@ import { describeFreeze, reasonOption } from './freeze.js';
 import { callerName } from './identity.js';
 import { jsonOption, sampleOption } from './plan/options.js';
 import { renderPreview } from './plan/render.js';
-import { obeyed, orders, refusalOf } from './rollout/orders.js';
+import { orders, refusalOf } from './rollout/orders.js';
 import {
   findRollout,
   nameOf,

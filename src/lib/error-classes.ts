@@ -50,6 +50,7 @@ export const errorClasses = [
   'NotEstablished',
   'NotFound',
   'NotInCatalog',
+  'NotificationFailed',
   'OrphanedManifest',
   'OwnershipConflict',
   'PortTaken',

@@ -49,7 +49,7 @@ export async function callHttp(call: HttpCall): Promise<{ status: number; text: 
   } catch (error) {
     if (error instanceof PawlError || call.signal?.aborted) throw error;
     if (late.aborted) throw new PawlError('TimedOut', `${url.host} did not answer in ${timeoutMs / 1000} s`);
-    throw new PawlError('Unreachable', `${url.host} is unreachable: ${causeOf(error)}`);
+    throw new PawlError('Unreachable', `${url.host} is unreachable: ${causeOf(error)}`, { cause: error });
   } finally {
     dispatcher.destroy().catch(() => undefined);
   }

@@ -6,4 +6,5 @@ export { mandatory } from './mandatory/index.js';
 export { shoot } from './shoot/index.js';
 export { configuration, provider } from './packages/index.js';
 export { rollout } from './rollout/index.js';
+export { notification } from './rollout/notification.js';
 export { webhook } from './webhook/index.js';

@@ -52,6 +52,18 @@ spec:
                 autoRollback:
                   description: Whether a halt is followed by a rollback. Default false.
                   type: boolean
+                notify:
+                  description: A webhook that is told of a halt, a waiting approval, a rollback and the end.
+                  type: object
+                  required: [secretRef]
+                  properties:
+                    secretRef:
+                      description: The Secret, in the policy's namespace, that holds the webhook's address.
+                      type: object
+                      required: [name]
+                      properties:
+                        name: { type: string, pattern: '^[a-z0-9][a-z0-9.-]{0,252}$' }
+                        key: { type: string, pattern: '^[\w.-]{1,253}$', description: Default address. }
                 workingHours:
                   description: When clusters may be admitted to a new version. A rollback does not wait.
                   type: object

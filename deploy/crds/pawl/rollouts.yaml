@@ -98,6 +98,29 @@ spec:
                     by: { type: string }
                     at: { type: string }
                     reason: { type: string }
+                orders:
+                  description: The last 20 orders that took effect, and the last 5 signals that were refused.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      verb: { type: string }
+                      by: { type: string }
+                      at: { type: string }
+                      reason: { type: string }
+                      version: { type: string }
+                      wave: { type: string }
+                      refused: { type: string }
+                outbox:
+                  description: What the policy's webhook has not taken yet.
+                  type: object
+                  required: [pending]
+                  properties:
+                    pending:
+                      { type: array, items: { type: object, x-kubernetes-preserve-unknown-fields: true } }
+                    error: { type: string, description: Why the last attempt failed. }
+                    dropped:
+                      { type: integer, description: How many were dropped because 50 later ones waited. }
                 policy:
                   description: A copy of the policy that the rollout follows, which outlives it.
                   type: object

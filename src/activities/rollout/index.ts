@@ -10,6 +10,9 @@ import {
   inputsIn,
   rolloutDigest,
 } from '../../operations/rollout/rules/inputs.js';
+import { versionIn } from '../../operations/kyma/rules/revision.js';
+import { linksOf } from '../../operations/rollout/rules/advice.js';
+import { notificationRefOf } from '../../operations/rollout/rules/notifications.js';
 import type { Position, RolloutPlan } from '../../operations/rollout/rules/plan.js';
 import { withoutSoak } from '../../operations/rollout/rules/record.js';
 import { isOpen, isRollback } from '../../operations/rollout/rules/states.js';
@@ -28,10 +31,22 @@ import type { OperationHandler } from '../../engine/handler.js';
 import { FleetReader } from './fleet.js';
 import { FleetWatches } from './fleet-watches.js';
 import { advanceRollout, readInputs, readSupply, shapeOf } from './round.js';
+import { retryIsCopied, takeOrders } from './signals.js';
 import { survey } from './survey.js';
 
 export interface RolloutActivities {
   advanceRollout(ref: ObjectRef, retried?: boolean): Promise<Position>;
+}
+
+function wavesOf({ rule, record, offer }: RolloutInputs): RolloutPlan['waves'] {
+  const status = record?.status;
+  if (!status || isRollback(status.state)) return [];
+  const passed = status.waves.filter(({ passedAt }) => passedAt).map(({ name }) => name);
+  // The round that passes the last wave also ends the rollout, so only the plan after it can show that wave.
+  if (!isOpen(status))
+    return versionIn(status.target) === offer?.version ? passed.map((name) => ({ name, passed: true })) : [];
+  const waves = rule && 'policy' in rule ? rule.policy.waves : [];
+  return waves.map(({ name }) => ({ name, passed: passed.includes(name) }));
 }
 
 function planOf(rollout: RolloutInputs, retried: boolean): RolloutPlan {
@@ -39,7 +54,6 @@ function planOf(rollout: RolloutInputs, retried: boolean): RolloutPlan {
   const status = record?.status;
   const inputs = rolloutDigest(rollout);
   const rollback = !!status && isRollback(status.state);
-  const waves = status && isOpen(status) && !rollback && rule && 'policy' in rule ? rule.policy.waves : [];
   return {
     operation: rollback ? 'Rollback' : status?.state === 'Aborted' ? 'Abort' : 'Rollout',
     inputs,
@@ -47,12 +61,11 @@ function planOf(rollout: RolloutInputs, retried: boolean): RolloutPlan {
     shape: shapeOf(status, rollout),
     attemptKey: inputs,
     version: status?.target ?? (rule && offer?.version),
-    waves: waves.map(({ name }) => ({
-      name,
-      passed: !!status?.waves.find((wave) => wave.name === name)?.passedAt,
-    })),
+    waves: wavesOf(rollout),
     retried: retried || undefined,
     details: status && { Target: status.target, 'Last good': status.lastGood ?? 'none' },
+    // Until the rollout is over, each round gives newer ones.
+    links: status && !isOpen(status) ? linksOf(record, status) : undefined,
   };
 }
 
@@ -92,7 +105,10 @@ export function createRollouts(deps: KymaDeps): {
           ? { taskQueue }
           : undefined;
       },
-      plan: async (ref, _record, { retried }) => planOf(await readInputs(deps, ref), retried),
+      takeOrders: (ref, context) => takeOrders(controlPlane, ref, context),
+      // A retry that a reset has repeated must not resume a later halt.
+      plan: async (ref, _record, { retried }) =>
+        planOf(await readInputs(deps, ref), retried && !(await retryIsCopied())),
       // Each round writes the record, which is the status. No round runs during a hold.
       async report(record, { progress }) {
         const { status } = record;
@@ -119,8 +135,13 @@ export function createRollouts(deps: KymaDeps): {
         async probe(refs) {
           const [fleet, supply] = [new FleetReader(deps, true), await readSupply(deps)];
           const findings = await mapLimited(refs, 1, async (ref) => {
-            const reason = await reasonToRun(deps, inputsFor(trackOfRef(ref), supply), fleet).catch(classOf);
-            return reason ? [{ ref, reason }] : [];
+            const rollout = inputsFor(trackOfRef(ref), supply);
+            const reason = await reasonToRun(deps, rollout, fleet).catch(classOf);
+            const unsent = { ref: notificationRefOf(rollout.track), reason: 'notifications to send' };
+            return [
+              ...(reason ? [{ ref, reason }] : []),
+              ...(rollout.record?.status?.outbox ? [unsent] : []),
+            ];
           });
           return findings.flat();
         },

@@ -1,7 +1,9 @@
 import { Context } from '@temporalio/activity';
 import type { ObjectRef } from '../../engine/operation.js';
 import { admissionKey } from '../../operations/rollout/rules/admission.js';
+import { pageAdviceFor } from '../../operations/rollout/rules/advice.js';
 import { type RolloutInputs, inputsFor, type Supply } from '../../operations/rollout/rules/inputs.js';
+import { withNotifications } from '../../operations/rollout/rules/notifications.js';
 import type { Position } from '../../operations/rollout/rules/plan.js';
 import { isOpen, isRollback } from '../../operations/rollout/rules/states.js';
 import {
@@ -23,6 +25,7 @@ import { measurer } from './checks.js';
 import { FleetReader } from './fleet.js';
 import type { FleetWatches } from './fleet-watches.js';
 import { kymasIn, manifestsOf } from './fleet-snapshot.js';
+import { ordersReadTo } from './signals.js';
 import { survey, type Survey } from './survey.js';
 
 const asPawl = { manager: 'pawl' };
@@ -43,27 +46,38 @@ export const shapeOf = (status: RolloutStatus | undefined, { rule }: RolloutInpu
 
 /** An older CRD drops these, and then a deleted policy would release the rollout, or a check fail uncounted. */
 const essentialsOf = (status: RolloutStatus | undefined): string =>
-  digestOf([!!status?.policy, status?.waitsFor, status?.waves.map(({ checks }) => !!checks)]);
+  digestOf([
+    !!status?.policy,
+    !!status?.outbox,
+    status?.waitsFor,
+    status?.waves.map(({ checks }) => !!checks),
+  ]);
 
 /** Conditional on the record that was read, so that an order given meanwhile is never overwritten. */
 async function writeRecord(
   deps: KymaDeps,
   { track, record }: RolloutInputs,
-  status: RolloutStatus,
-): Promise<void> {
-  if (digestOf(status) === digestOf(record?.status)) return;
-  const { module, channel } = track;
+  next: RolloutStatus,
+): Promise<Rollout> {
+  if (record && digestOf(next) === digestOf(record.status)) return record;
+  const status = withNotifications(record?.status, next, new Date().toISOString());
+  const { metadata, ...kind } = recordIdOf(track);
+  const first = {
+    ...{ ...kind, metadata: { ...metadata, annotations: ordersReadTo(0) } },
+    spec: { module: track.module, channel: track.channel },
+  };
   const written = await (record
-    ? deps.controlPlane.replace({ ...record, status }, asPawl)
-    : deps.controlPlane.create({ ...recordIdOf(track), spec: { module, channel }, status }, asPawl));
-  if (essentialsOf(status) !== essentialsOf((written as Rollout).status))
+    ? deps.controlPlane.replace<Rollout>({ ...record, status }, asPawl)
+    : deps.controlPlane.create<Rollout>({ ...first, status }, asPawl));
+  if (essentialsOf(status) !== essentialsOf(written.status))
     throw new PawlError('Rejected', 'the CRD of Rollouts is out of date: run "pawl install"');
-  if (status.state === record?.status?.state && status.target === record.status.target) return;
+  if (status.state === record?.status?.state && status.target === record.status.target) return written;
   const tell = status.state === 'Halted' ? 'warning' : 'normal';
   await deps.events[tell](written, `Rollout${status.state}`, status.message, {
     reporter: 'pawl',
     noteLength: 1024,
   });
+  return written;
 }
 
 async function reachClusters(
@@ -133,7 +147,7 @@ export const advanceRollout = (
     const { status, admissions = [], problem } = found;
     const busy = !!found.busy || admissions.length > 0;
     await assertStillOwner();
-    if (status) await writeRecord(deps, rollout, status);
+    const record = status && (await writeRecord(deps, rollout, status));
     await reachClusters(deps, rollout, found);
     return {
       shape: shapeOf(status, rollout),
@@ -144,5 +158,6 @@ export const advanceRollout = (
       message: found.waitingFor ?? status?.message ?? '',
       dueAt: status?.dueAt,
       problem,
+      advice: record?.status && pageAdviceFor(record, record.status, problem),
     };
   });

@@ -1,3 +1,4 @@
+import { obeyed } from '../../operations/rollout/rules/orders.js';
 import type { RollbackPreview } from '../../operations/rollout/rules/preview/types.js';
 import { freezeId } from '../../operations/rollout/rules/types.js';
 import type { Flags } from '../../process/flags/index.js';
@@ -5,7 +6,7 @@ import { openControlPlane } from '../control-plane.js';
 import { describeFreeze } from '../freeze.js';
 import { planDependencies } from '../plan/dependencies.js';
 import { previewRollback } from '../plan/rollback.js';
-import { obeyed, refusalOf } from './orders.js';
+import { refusalOf } from './orders.js';
 import { findRollout, type RolloutOptions, selectionOf } from './records.js';
 
 export async function dryRunRollback(

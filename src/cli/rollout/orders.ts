@@ -1,13 +1,6 @@
 // What each order is called, what it says once given, and how it is refused.
-import { obey } from '../../operations/rollout/rules/record.js';
-import {
-  mandatoryChannel,
-  type Order,
-  type Rollout,
-  type RolloutStatus,
-  type Verb,
-} from '../../operations/rollout/rules/types.js';
-import { messageOf, PawlError, withContext } from '../../lib/errors.js';
+import type { Rollout, RolloutStatus, Verb } from '../../operations/rollout/rules/types.js';
+import { withContext } from '../../lib/errors.js';
 import { nameOf } from './records.js';
 
 export const orders: Record<Verb, { summary: string; done(status: RolloutStatus): string }> = {
@@ -34,21 +27,6 @@ export const orders: Record<Verb, { summary: string; done(status: RolloutStatus)
       `${target} is rejected. Clusters that run a rejected version are going back to ${lastGood}. Any that had ${target} before this rollout keep it.`,
   },
 };
-
-export const withdrawal = 'take it off every cluster by withdrawing the module from the catalog';
-
-export const isFirstMandatory = ({ spec, status }: Rollout): boolean =>
-  spec.channel === mandatoryChannel && !status?.previous;
-
-export function obeyed(record: Rollout, order: Order): RolloutStatus {
-  if (!record.status) throw new PawlError('Rejected', 'it has not begun');
-  try {
-    return obey(record.status, order);
-  } catch (error) {
-    if (order.verb !== 'rollback' || !isFirstMandatory(record)) throw error;
-    throw new PawlError('Rejected', `${messageOf(error)}; ${withdrawal}`);
-  }
-}
 
 export const refusalOf = (verb: Verb, record: Rollout, error: unknown): Error =>
   withContext(`cannot ${verb === 'rollback' ? 'roll back' : verb} ${nameOf(record)}`, error);

@@ -1,19 +1,23 @@
-import { describeHold, holdOf } from '../../engine/annotations.js';
+import { holdOf } from '../../engine/annotations.js';
+import { adviceFor } from '../../operations/rollout/rules/advice.js';
+import { ordersOf, subjectOf } from '../../operations/rollout/rules/order-log.js';
 import { describeGovernance } from '../../operations/rollout/rules/preview/governance.js';
 import type { Governance } from '../../operations/rollout/rules/preview/types.js';
-import { canBeOrdered } from '../../operations/rollout/rules/record.js';
 import type {
   ClusterNote,
+  LoggedOrder,
+  Outbox,
   Rollout,
   RolloutStatus,
   WaveStatus,
 } from '../../operations/rollout/rules/types.js';
-import { formatTable, printable } from '../terminal.js';
-import { isFirstMandatory, withdrawal } from './orders.js';
+import { timestamp } from '../../lib/kube/objects.js';
+import { counted, formatTable, printable } from '../terminal.js';
 import { nameOf } from './records.js';
 
 const barWidth = 24;
 const notesShown = 10;
+const ordersShown = 10;
 
 /** Every kind of cluster that the wave has gets at least one cell, so a single failure shows. */
 export function progressBar({ total, ready, failed, updating, deferred }: WaveStatus): string {
@@ -67,32 +71,31 @@ function noteLines(status: RolloutStatus, kind: 'failed' | 'deferred', heading: 
   return [`  ${heading}:`, formatTable(rows), ...(more > 0 ? [`    and ${more} more`] : [])];
 }
 
-export function adviceFor(record: Rollout, status: RolloutStatus): string | undefined {
-  const { state, previous, target, message } = status;
-  const name = nameOf(record);
-  const hold = holdOf(record);
-  if (hold)
-    return `It ${hold.explicit ? 'is' : 'was'} ${describeHold(hold)}. Release it: pawl retry rollout/${record.metadata.namespace}/${name}`;
-  if (state === 'Paused') return `Carry on: pawl rollout resume ${name}`;
-  if (state !== 'Halted' && state !== 'Aborted') return undefined;
-  const back = canBeOrdered.rollback(status) && `go back to ${previous}: pawl rollout rollback ${name}`;
-  const wayOut = back || (isFirstMandatory(record) && withdrawal);
-  // Nothing is known to have failed, so there may be nothing to fix.
-  if (message.startsWith('the record of this rollout was lost'))
-    return `If ${target} is good: pawl rollout resume ${name}. If not, ${wayOut || 'release a fixed version'}`;
-  return `Release a fixed version${wayOut ? `, or ${wayOut}` : ''}`;
+export function describeOrder(order: LoggedOrder): string {
+  const { at, by, reason, refused } = order;
+  const line = `${timestamp(new Date(at))}  ${subjectOf(order)} by ${by}${reason ? `: ${reason}` : ''}`;
+  return printable(refused ? `${line} (refused: ${refused})` : line);
+}
+
+function orderLines(status: RolloutStatus): string[] {
+  const orders = ordersOf(status).slice(-ordersShown);
+  return orders.length > 0 ? ['  Orders:', ...orders.map((order) => `    ${describeOrder(order)}`)] : [];
+}
+
+function outboxLine({ pending, error, dropped }: Outbox): string {
+  const unsent = `${counted(pending.length, 'notification')} to send${dropped ? `, ${dropped} dropped` : ''}`;
+  return printable(`  Webhook: ${unsent}${error ? `; trying again: ${error}` : ''}`);
 }
 
 export function renderRollout(record: Rollout, governance: Governance): string {
   const { status } = record;
   if (!status) return printable(`${nameOf(record)}  not begun`);
-  const { state, target, lastGood, rejected, message, waves, lastOrder } = status;
+  const { state, target, lastGood, rejected, message, waves, outbox } = status;
   const versions = [
     `target ${target}`,
     lastGood && `last good ${lastGood}`,
     rejected.length > 0 && `rejected ${rejected.join(' ')}`,
   ];
-  const order = lastOrder && `${lastOrder.verb} by ${lastOrder.by} at ${lastOrder.at}`;
   const advice = adviceFor(record, status);
   return [
     printable(
@@ -104,7 +107,8 @@ export function renderRollout(record: Rollout, governance: Governance): string {
     ...checkLines(status),
     ...noteLines(status, 'failed', 'Failed'),
     ...noteLines(status, 'deferred', 'Deferred'),
-    order && printable(`  Last order: ${[order, lastOrder.reason].filter(Boolean).join(': ')}`),
+    ...orderLines(status),
+    outbox && outboxLine(outbox),
     advice && printable(`  ${advice}`),
   ]
     .filter(Boolean)
@@ -113,7 +117,10 @@ export function renderRollout(record: Rollout, governance: Governance): string {
 
 /** Deferred clusters do not count, because one unreachable cluster is deferred in every module's record. */
 export const isIdle = (record: Rollout): boolean =>
-  record.status?.state === 'Succeeded' && record.status.failed.length === 0 && !holdOf(record);
+  record.status?.state === 'Succeeded' &&
+  record.status.failed.length === 0 &&
+  !record.status.outbox?.error &&
+  !holdOf(record);
 
 /** Renders idle rollouts with one line each. */
 export function renderIdle(records: Rollout[], governanceOf: (record: Rollout) => Governance): string {

@@ -22,6 +22,7 @@ export const rollout: OperationDefinition<KymaFlags> = {
         },
       },
     },
+    notification: { idParts: rolloutIdParts, shards: 'one' },
   },
   enabled: () => true,
   load: () => import('./wiring.js'),

@@ -8,6 +8,7 @@ import { editOfInput } from '../../engine/edits.js';
 import { type ObjectRef, type Trigger, workflowIdOf } from '../../engine/operation.js';
 import { forbiddenNote } from './rules/gate.js';
 import { inputsIn, rolloutDigest } from './rules/inputs.js';
+import { notificationRefOf } from './rules/notifications.js';
 import { letsThrough } from './rules/states.js';
 import { freezeId, refOfTrack, type Rollout, rolloutKinds, trackOfRecord } from './rules/types.js';
 import type { WatcherRelease } from '../watcher/rules/release.js';
@@ -87,10 +88,7 @@ export class RolloutTriggers {
     ]);
     this.policiesKnown.catch(() => undefined);
     this.records = this.watch<Rollout>(rolloutKinds.Rollout, {
-      changed: (record, previous) =>
-        previous && gateDigest(record) !== gateDigest(previous)
-          ? this.gateMoved(`rollout ${record.metadata.name}`)
-          : this.refresh(),
+      changed: (record, previous) => this.recordChanged(record, previous),
       deleted: (record) => {
         deps.dispatcher.forget(refOfTrack(trackOfRecord(record)));
         this.refresh();
@@ -169,6 +167,15 @@ export class RolloutTriggers {
         dispatcher.notify(ref, trigger ?? 'no record');
       }
     }
+  }
+
+  private recordChanged(record: Rollout, previous?: Rollout): void {
+    const [newest, known] = [record, previous].map((each) => each?.status?.outbox?.pending.at(-1)?.id);
+    if (newest && newest !== known)
+      this.deps.dispatcher.notify(notificationRefOf(trackOfRecord(record)), 'notifications to send');
+    if (previous && gateDigest(record) !== gateDigest(previous))
+      this.gateMoved(`rollout ${record.metadata.name}`);
+    else this.refresh();
   }
 
   /** Only a Kyma with a run can be about to change its version, or be blocked by the gate. */

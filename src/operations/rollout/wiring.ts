@@ -1,4 +1,5 @@
 import { createRollouts } from '../../activities/rollout/index.js';
+import { createNotifications } from '../../activities/rollout/notifications.js';
 import { createEventRecorder } from '../../activities/runner/events.js';
 import type { Environment, StarterEnvironment, WorkerParts } from '../../engine/definition.js';
 import { kymaDepsOf } from '../kyma/deps.js';
@@ -10,8 +11,12 @@ import { policyReviewer } from './policy-warnings.js';
 import { RolloutTriggers } from './watches.js';
 
 export async function worker(environment: Environment<KymaFlags>): Promise<WorkerParts> {
-  const { handler, activities } = createRollouts(await kymaDepsOf(environment));
-  return { handlers: { rollout: handler }, activities };
+  const deps = await kymaDepsOf(environment);
+  const [rollouts, notifications] = [createRollouts(deps), createNotifications(deps)];
+  return {
+    handlers: { rollout: rollouts.handler, notification: notifications.handler },
+    activities: { ...rollouts.activities, ...notifications.activities },
+  };
 }
 
 /** Does not wait for the watches to fill: without the CRDs or the rights they never do. */

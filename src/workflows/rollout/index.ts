@@ -1,6 +1,7 @@
 import type { RolloutActivities } from '../../activities/rollout/index.js';
 import { type ObjectRef, stalePlan } from '../../engine/operation.js';
 import { type Position, rolloutIdParts, type RolloutPlan } from '../../operations/rollout/rules/plan.js';
+import type { Verb } from '../../operations/rollout/rules/types.js';
 import { PawlError } from '../../lib/errors.js';
 import { workflowFor } from '../runner/run.js';
 import { inOrder, type Step, type StepContext } from '../runner/step.js';
@@ -8,6 +9,14 @@ import { inOrder, type Step, type StepContext } from '../runner/step.js';
 type RolloutStep = Step<RolloutActivities, never>;
 
 const lastStepNames = { Rollout: 'catch up clusters', Rollback: 'roll back', Abort: 'record the abort' };
+
+const orders: Record<Verb, string> = {
+  pause: 'Let no further cluster begin. Data, if any: a reason in double quotes',
+  resume: 'Carry on after a pause or a halt',
+  approve: 'Let the wave that is waiting go ahead',
+  abort: 'Reject the version, and leave every cluster as it is. To take clusters back, send rollback instead',
+  rollback: 'Reject the version, and take back the clusters that run it',
+};
 
 function rolloutSteps(plan: RolloutPlan, ref: ObjectRef): RolloutStep[] {
   let { retried } = plan;
@@ -24,6 +33,7 @@ function rolloutSteps(plan: RolloutPlan, ref: ObjectRef): RolloutStep[] {
         last = await work.advanceRollout(ref, retried);
         retried = undefined;
         if (last.shape !== plan.shape) throw stalePlan('the rollout has other steps now');
+        context.advise(last.advice ?? {});
         const quicken = ++rounds > 2 && last.moved;
         const goesOn = last.busy && !last.problem && !reached(last) && !quicken;
         return goesOn ? { done: false, waitingFor: last.message } : { done: true, value: undefined };
@@ -57,5 +67,6 @@ function rolloutSteps(plan: RolloutPlan, ref: ObjectRef): RolloutStep[] {
 
 export const rollout = workflowFor<RolloutPlan, RolloutActivities, never>({
   idParts: rolloutIdParts,
+  signals: orders,
   steps: rolloutSteps,
 });

@@ -2,6 +2,7 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { chromium } from 'playwright-core';
+import { runPath } from '../../../src/engine/links.js';
 import { onPath } from '../../../src/sandbox/host/binaries.js';
 import { eventually } from '../../support/index.js';
 
@@ -96,7 +97,7 @@ export async function openUi(origin: string, folder: string) {
       };
     },
 
-    async signal(name: string) {
+    async signal(name: string, data?: string) {
       await button('More Actions').click();
       await page.getByTestId('signal-button').filter({ visible: true }).click();
       await page.locator('dialog[open]').getByTestId('signal-select-button').click();
@@ -104,8 +105,29 @@ export async function openUi(origin: string, folder: string) {
       await option.waitFor();
       await save(`signal-${name}`);
       await option.click();
+      if (data) await page.locator('dialog[open] .cm-content').fill(data);
+      // The notice of an earlier signal may still be shown.
+      const sent = page.waitForResponse(
+        (response) => response.url().includes(`/signal/${name}`) && response.ok(),
+      );
       await confirm();
-      await page.getByText('Workflow signaled.').first().waitFor();
+      await sent;
+    },
+
+    /** Goes straight to a run's current details. */
+    async open(workflowId: string, runId: string) {
+      await page.goto(`${origin}/${runPath('default', { workflowId, runId })}`);
+      await pane('current-details').locator('h3').waitFor();
+      return pane('current-details').innerText();
+    },
+
+    /** The text of the page that a link in the current details leads to. */
+    async peek(name: string) {
+      const link = pane('current-details').getByRole('link', { name, exact: true });
+      const tab = await context.newPage();
+      await tab.goto(await link.evaluate((anchor) => anchor.href));
+      await tab.getByTestId('user-metadata-tab').waitFor();
+      return tab.innerText('body').finally(() => tab.close());
     },
 
     async cancel() {

@@ -55,9 +55,13 @@ test.each([
   [
     'a first mandatory version',
     recordOf(first, 'mandatory'),
-    /fixed version, or .* withdrawing the module from the catalog$/,
+    /fixed version, or .* withdrawing the module from the catalog\. If/,
   ],
-  ['a first version in a channel', recordOf(first), /Release a fixed version$/],
+  [
+    'a first version in a channel',
+    recordOf(first),
+    /Release a fixed version\. If 2.0.0 is not at fault.*resume app\/regular$/,
+  ],
   [
     'a lost record',
     recordOf(lost),

@@ -4,7 +4,7 @@ import { type Review, reviewChecks } from './checks/review.js';
 import { delayed, delayOf } from './delay.js';
 import type { Member } from './members.js';
 import type { Wave } from './policy.js';
-import { withoutSoak } from './record.js';
+import { pausedBy, withoutSoak } from './record.js';
 import { rollBack } from './rollback.js';
 import {
   admissionsFor,
@@ -253,7 +253,7 @@ function rollForward(before: RolloutStatus, situation: Situation): Outcome {
   const untouched = ({ running, admission }: Judged): boolean => running === before.target && !admission;
   const settled = all.filter(canMove).every(untouched);
   if (settled && before.target === before.lastGood) return catchUp();
-  if (before.state === 'Paused') return conclude({ message: `paused by ${before.lastOrder?.by}` });
+  if (before.state === 'Paused') return conclude({ message: pausedBy(before.lastOrder) });
   if (frozen) return conclude({ message: 'the fleet is frozen; "pawl unfreeze" resumes' });
   if (!all.some(takesPart)) return catchUp();
 

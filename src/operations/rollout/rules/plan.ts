@@ -1,5 +1,5 @@
 // The plan for a rollout's workflow. It holds wave names and one message, whatever the size of the fleet.
-import type { Failure, Plan } from '../../../engine/operation.js';
+import type { Advice, Failure, Plan } from '../../../engine/operation.js';
 
 export interface RolloutPlan extends Plan {
   operation: 'Rollout' | 'Rollback' | 'Abort';
@@ -25,6 +25,7 @@ export interface Position {
   message: string;
   dueAt?: string;
   problem?: Failure;
+  advice?: Advice;
 }
 
 export const rolloutIdParts = ['namespace', 'module', 'channel'];

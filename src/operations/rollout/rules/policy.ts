@@ -5,6 +5,7 @@ import { firstIssue } from '../../../lib/schema.js';
 import { isEmptySelector } from '../../../lib/kube/selector.js';
 import { checksSchema } from './checks/spec.js';
 import { duration } from './durations.js';
+import { notifySchema } from './notifications.js';
 import { channelsOf, claimants, cycleThrough, names, predecessorsIn } from './policy-scope.js';
 import type { RolloutStatus, Track } from './types.js';
 import { workingHoursSchema } from './working-hours.js';
@@ -68,6 +69,7 @@ const spec = z.strictObject({
     .default(0),
   deadline: duration(1000).default(600_000),
   autoRollback: z.boolean().optional(),
+  notify: notifySchema.optional(),
   workingHours: workingHoursSchema.optional(),
 });
 

@@ -1,5 +1,6 @@
 // The state transitions of a rollout's record, including those that people order.
 import { PawlError } from '../../../lib/errors.js';
+import { logged } from './order-log.js';
 import type { Outcome } from './round.js';
 import { isRollback, isStopped, isUnderWay, isUnproven } from './states.js';
 import { mandatoryChannel, type Order, type RolloutStatus, type Track, type Verb } from './types.js';
@@ -25,7 +26,7 @@ export function begin(
   lastGood: string | undefined,
   before: Partial<RolloutStatus> = {},
 ): RolloutStatus {
-  const { rejected = [], frozen, policy, releases = [] } = before;
+  const { rejected = [], frozen, policy, releases = [], orders, outbox } = before;
   const why = rejected.includes(target)
     ? 'was rejected before'
     : stoppedElsewhere.includes(target) && 'was stopped in another channel';
@@ -45,6 +46,8 @@ export function begin(
     failed: [],
     deferred: [],
     releases,
+    orders,
+    outbox,
   };
 }
 
@@ -122,9 +125,12 @@ const needs: Record<Verb, string> = {
   rollback: 'there is no earlier version to go back to',
 };
 
-function carryOut(status: RolloutStatus, { verb, by, at }: Order): RolloutStatus {
-  if (verb === 'pause')
-    return { ...status, state: 'Paused', waitsFor: undefined, message: `paused by ${by}` };
+export const pausedBy = ({ by = 'someone', reason }: Partial<Order> = {}): string =>
+  `paused by ${by}${reason ? `: ${reason}` : ''}`;
+
+function carryOut(status: RolloutStatus, order: Order): RolloutStatus {
+  const { verb, by, at } = order;
+  if (verb === 'pause') return { ...status, state: 'Paused', waitsFor: undefined, message: pausedBy(order) };
   if (verb === 'resume') return resumed(status, at);
   // Reset `lastGood`, because a version that halts during catch-up has already become the last good one.
   if (verb === 'abort') return stop({ ...status, lastGood: status.previous }, at, `aborted by ${by}`);
@@ -141,5 +147,5 @@ function carryOut(status: RolloutStatus, { verb, by, at }: Order): RolloutStatus
 export function obey(status: RolloutStatus, order: Order): RolloutStatus {
   if (!canBeOrdered[order.verb](status))
     throw new PawlError('Rejected', `it is ${status.state}, and ${needs[order.verb]}`, { retryable: false });
-  return { ...carryOut(status, order), lastOrder: order };
+  return { ...carryOut(status, order), lastOrder: order, orders: logged(status, order) };
 }

@@ -113,6 +113,36 @@ export interface Order {
   reason?: string;
 }
 
+export interface LoggedOrder extends Omit<Order, 'verb'> {
+  verb: Verb | 'retry';
+  /** The target at the time. */
+  version: string;
+  /** The wave that was approved. */
+  wave?: string;
+  /** Why a signal was not carried out. */
+  refused?: string;
+}
+
+export interface Notification extends Partial<Pick<Order, 'by' | 'reason'>> {
+  id: string;
+  event: Exclude<RolloutState, 'Progressing' | 'Paused' | 'NoPolicy'> | 'AwaitingApproval' | 'Superseded';
+  at: string;
+  version: string;
+  lastGood?: string;
+  wave?: string;
+  progress?: string;
+  message: string;
+}
+
+/** What the policy's webhook has not taken yet. */
+export interface Outbox {
+  /** Oldest first. */
+  pending: Notification[];
+  /** Why the last attempt failed. */
+  error?: string;
+  dropped?: number;
+}
+
 export interface KeptRelease extends Release {
   /** The catalog offers its version with other content now. */
   superseded?: boolean;
@@ -147,6 +177,9 @@ export interface RolloutStatus {
   /** When the next of the deferred clusters' maintenance windows opens, or working hours begin. */
   dueAt?: string;
   lastOrder?: Order;
+  /** These two go on from one rollout to the next. */
+  orders?: LoggedOrder[];
+  outbox?: Outbox;
   /** A copy of the policy that it follows, if it follows one. */
   policy?: { name: string; spec: unknown };
   /** The content of `target`, `lastGood` and `previous`, which outlives their templates and tags. */
