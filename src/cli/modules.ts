@@ -63,13 +63,11 @@ async function matchingRows({ state, ...options }: ModulesOptions, sources?: Sou
 /** A misspelt name must not read as "nobody runs that version". */
 function whyNone(rows: ModuleRow[], { module }: Wanted): string {
   const counts = countVersions(rows);
-  const own = counts.filter((count) => count.module === module);
-  if (own.length > 0)
-    return `Its versions are: ${aFewOf(
-      own.map(({ version }) => version ?? 'none'),
-      20,
-    )}`;
-  return `None has ${module} at all. They have: ${aFewOf([...new Set(counts.map((count) => count.module))], 20)}`;
+  const versions = counts.filter((count) => count.module === module).map(({ version }) => version ?? 'none');
+  const names = [...new Set(counts.map((count) => count.module))];
+  return versions.length > 0
+    ? `Its versions are: ${aFewOf(versions, 20)}`
+    : `None has ${module} at all. They have: ${aFewOf(names, 20)}`;
 }
 
 async function modules(

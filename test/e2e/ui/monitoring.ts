@@ -13,9 +13,10 @@ export const rules = load(readFileSync(rulesFile, 'utf8')).groups.flatMap((group
 export const dashboard = JSON.parse(readFileSync(pathOf('dashboard.json'), 'utf8'));
 
 /** With Grafana's variables filled in. */
-export const dashboardQueries: string[] = dashboard.panels
-  .flatMap((panel) => panel.targets ?? [])
-  .map(({ expr }) => expr.replaceAll('$__rate_interval', '5m').replace(/\$(kind|module)/g, '.*'));
+export const queriesOf = ({ targets = [] }): string[] =>
+  targets.map(({ expr }) => expr.replaceAll('$__rate_interval', '5m').replace(/\$(kind|module)/g, '.*'));
+
+export const dashboardQueries: string[] = dashboard.panels.flatMap(queriesOf);
 
 export function promtool(args: string[], input?: string) {
   const program = process.env.PAWL_PROMTOOL ?? onPath('promtool');

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { operationKinds } from '../../../src/operations/index.js';
-import { dashboard, dashboardQueries, promtool, rules, rulesFile } from './monitoring.js';
+import { dashboard, dashboardQueries, promtool, queriesOf, rules, rulesFile } from './monitoring.js';
 
 const day = 86_400;
 const steady = (value: number) => `${value}+0x40`;
@@ -195,6 +195,47 @@ test("the dashboard's queries parse", async () => {
   expect(dashboardQueries.length).toBeGreaterThan(20);
   const asRules = dashboardQueries.map((expr, index) => ({ record: `query_${index}`, expr }));
   await expectToPass('check', 'dashboard', { groups: [{ name: 'dashboard', rules: asRules }] });
+});
+
+test('the panels count a cluster once, whatever the shards and replicas', async () => {
+  const keda = 'module="keda",channel="fast",object="rollout/ns/keda/fast"';
+  const done = 'module="dns",channel="fast",object="rollout/ns/dns/fast"';
+  // The default shard has two leaders, as during a handover.
+  const starters = Object.entries({
+    'instance="a"': 3,
+    'instance="b"': 3,
+    'instance="c",pawl_shard="eu"': 5,
+  });
+  const series = starters.flatMap(([starter, clusters]) =>
+    Object.entries({
+      'pawl_module_clusters{module="keda",version="2",state="Ready"': clusters,
+      'pawl_module_clusters{module="keda",version="2",state="Error"': 1,
+      [`pawl_rollout_info{${keda},version="2",state="Halted",wave="rest"`]: 1,
+      [`pawl_rollout_clusters{${keda},wave="rest",state="ready"`]: 8,
+      [`pawl_rollout_clusters{${keda},wave="rest",state="failed"`]: 2,
+      [`pawl_rollout_clusters{${keda},wave="empty",state="ready"`]: 0,
+      [`pawl_rollout_info{${done},version="1",state="Succeeded"`]: 1,
+      [`pawl_rollout_clusters{${done},wave="rest",state="ready"`]: 10,
+    }).map(([name, value]) => ({ series: `${name},${starter}}`, values: steady(value) })),
+  );
+  const shown = {
+    'Clusters by version': { '{module="keda",version="2"}': 10 },
+    'Versions that are not Ready': { '{module="keda",version="2",state="Error"}': 2 },
+    'Unfinished rollouts': { '{object="rollout/ns/keda/fast",version="2",state="Halted",wave="rest"}': 1 },
+    Waves: { [`{${keda},wave="rest"}`]: 0.8 },
+    'Clusters in rollouts': {
+      '{module="keda",channel="fast",state="ready"}': 8,
+      '{module="keda",channel="fast",state="failed"}': 2,
+    },
+  };
+  const checks = Object.entries(shown).map(([title, samples]) => ({
+    expr: queriesOf(dashboard.panels.find((panel) => panel.title === title))[0],
+    eval_time: '30m',
+    exp_samples: Object.entries(samples).map(([labels, value]) => ({ labels, value })),
+  }));
+  await expectToPass('test', 'panels', {
+    tests: [{ interval: '1m', input_series: series, promql_expr_test: checks }],
+  });
 });
 
 test('the dashboard offers every kind of operation', () => {
