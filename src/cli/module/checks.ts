@@ -19,15 +19,10 @@ import { systemNamespaces } from '../../lib/retention.js';
 import { firstIssue } from '../../lib/schema.js';
 import { aFewOf } from '../terminal.js';
 import type { Shipped } from './files.js';
+import type { Finding } from './finding.js';
 import { helmFindings } from './helm.js';
 import { containersOf } from './images.js';
 import { isNamespaced } from './scopes.js';
-
-export interface Finding {
-  message: string;
-  /** A warning does not stop the push. */
-  isWarning?: boolean;
-}
 
 export interface Content {
   shipped: Shipped[];

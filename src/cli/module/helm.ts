@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { isRecord } from '../../lib/json.js';
 import { isCrd } from '../../lib/kube/apply/kinds.js';
 import type { KubeObject } from '../../lib/kube/types.js';
-import type { Finding } from './checks.js';
+import type { Finding } from './finding.js';
 
 /** Only Helm's own words count, since alerts and dashboards have `{{ }}` of their own. */
 export const helmAction = /\{\{[^{}]*?(\.(Values|Release|Chart|Capabilities|Files)\b|\binclude ")/;
