@@ -1,4 +1,4 @@
-import { defineSearchAttributeKey } from '@temporalio/common';
+import { defineSearchAttributeKey, type SearchAttributeUpdatePair } from '@temporalio/common';
 import {
   CancellationScope,
   condition,
@@ -17,7 +17,11 @@ const keyword = (name: string, value: string | undefined) =>
   ({ key: defineSearchAttributeKey(name, 'KEYWORD'), value: value?.slice(0, 200) ?? null }) as const;
 
 /** Temporal takes a list of one for a `KEYWORD` too, and fails the workflow task for a longer one. */
-function keywords(name: string, values: (string | undefined)[], { listAttributes }: RunState) {
+function keywords(
+  name: string,
+  values: (string | undefined)[],
+  { listAttributes }: RunState,
+): SearchAttributeUpdatePair {
   const value = [...new Set(values)]
     .filter((each) => each !== undefined)
     .slice(0, listAttributes?.includes(name) ? 20 : 1);

@@ -61,6 +61,39 @@ export async function openUi(origin: string, folder: string) {
     save,
     close: () => browser.close(),
 
+    /** Loads a page by its path. A pane is `summary`, `details` or `current-details`. */
+    async visit(path: string) {
+      await page.goto(`${origin}/${path}`);
+      return {
+        async text(id: string) {
+          await pane(id).locator('p').first().waitFor();
+          return pane(id).innerText();
+        },
+        target: (id: string, name: string) =>
+          pane(id)
+            .getByRole('link', { name, exact: true })
+            .evaluate((anchor) => anchor.href),
+        /** Resolves with the address of the run's page that the link opens. */
+        async follow(id: string, name: string) {
+          const link = pane(id).getByRole('link', { name, exact: true });
+          const [tab] = await Promise.all([context.waitForEvent('page'), link.click()]);
+          await tab.getByTestId('user-metadata-tab').waitFor();
+          const url = tab.url();
+          await tab.close();
+          return url;
+        },
+        async shows(tab: string, text: string) {
+          await page.getByTestId(tab).click();
+          await page.getByText(text).first().waitFor();
+        },
+        async rows() {
+          const rows = page.getByTestId('workflows-summary-configurable-table-row');
+          await rows.first().waitFor();
+          return rows.allInnerTexts();
+        },
+      };
+    },
+
     /** The page that the UI puts in a frame to show this Markdown. */
     async render(markdown: string) {
       const tab = await context.newPage();

@@ -176,7 +176,9 @@ test('a run reads like a checklist, and cancelling it leaves a held one that say
   await ui.filter(open('PawlState="Held"'), (ids) => expect(ids).toEqual([broken.workflowId]));
   const held = await ui.read(broken.workflowId);
   await ui.save('held');
-  expect(held.details.trim()).toMatch(/^Held\n.*What to do: It was cancelled.*Send retry/s);
+  expect(held.details.trim()).toMatch(
+    /^Reconcile: Held\n.*Cause: ModuleUnhealthy.*What to do: It was cancelled.*Send retry/s,
+  );
   expect((await broken.read()).metadata.annotations).toHaveProperty(['pawl.dev/hold']);
 
   expect(await stuckAccordingTo(pawl)).toEqual([]);

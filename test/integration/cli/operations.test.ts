@@ -285,6 +285,6 @@ describe('with no worker', () => {
 
   test('history shows a run that a retry began', async () => {
     const { stdout } = await cli(['history', healthy]);
-    expect(stdout).toMatch(/ retry +[\d.]+m?s +Succeeded\n +retry at \S+ by pawl\n/);
+    expect(stdout).toMatch(/ retry +pawl +[\d.]+m?s +Succeeded\n +retry at \S+ by pawl\n/);
   });
 });

@@ -91,7 +91,7 @@ test('a signal vouches for a cache only if a change of inputs is its sole reason
   await expectOpen(names, ['a', 'b']);
   expect([await signalsOf('a'), await signalsOf('b')]).toEqual([
     [{ reason: 'changed', inputs: '3' }],
-    [{ reason: 'changed' }],
+    [{ reason: 'watcher event' }],
   ]);
 });
 
