@@ -1,3 +1,4 @@
+import { listPath, withoutSweeps } from '../../engine/links.js';
 import { commandLine, quote } from '../../lib/shell.js';
 import { runtimeKymaName, runtimeNamespace } from '../../operations/kyma/rules/names.js';
 import { toolPath, writeTool } from '../host/tools.js';
@@ -58,7 +59,10 @@ function thingsToTry(sandbox: Sandbox): [what: string, command: string][] {
 
 export function welcome(sandbox: Sandbox): string {
   const rows = [
-    ['Temporal UI', sandbox.temporal?.ui],
+    [
+      'Temporal UI',
+      sandbox.temporal && `${sandbox.temporal.ui}/${listPath(sandbox.temporal.namespace, withoutSweeps)}`,
+    ],
     ...[sandbox.controlPlane, ...sandbox.runtimes].map(({ name, kubeconfigPath }) => [name, kubeconfigPath]),
     ["Pawl's log", sandbox.logFile('pawl')],
   ];
