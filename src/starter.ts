@@ -30,7 +30,7 @@ export const starter: Role = async (host) => {
   await Promise.all(wirings.map(async (wiring) => wiring.serve?.(environment)));
 
   async function lead(): Promise<void> {
-    void measureOpenRuns(host);
+    void measureOpenRuns(host, (id) => dispatcher.isHeldWithExpiry(id));
     dispatcher.lead();
     const timeoutMs = flags['cache-sync-timeout'];
     await within(timeoutMs, Promise.all(wirings.map(async (wiring) => wiring.lead?.(environment))), () => {

@@ -149,6 +149,10 @@ export class FleetDispatcher implements Dispatcher {
     this.unreachable.probes.set(kind, probe);
   }
 
+  isHeldWithExpiry(workflowId: string): boolean {
+    return !!this.tracked.get(workflowId)?.hold?.until;
+  }
+
   /** For each held object that has a certificate: its workflow ID, and when the first expires. */
   heldCertificates(): [string, string][] {
     return [...this.tracked].flatMap(([id, { hold }]): [string, string][] =>

@@ -12,6 +12,8 @@ export interface OpenRun {
   labels: { kind: string; state: string; error_class: string };
   step?: string;
   since: Date;
+  /** Its hold ends by itself, so nobody can have forgotten it. */
+  expires?: boolean;
 }
 
 const deadlineMs = 60_000;
@@ -34,10 +36,13 @@ function openRunOf(run: WorkflowExecutionInfo): OpenRun {
   return { labels: { kind: run.type, state, error_class: errorClass }, step, since };
 }
 
-async function readOpenRuns(client: Client, taskQueue: string): Promise<OpenRun[]> {
+type Expires = (workflowId: string) => boolean;
+
+async function readOpenRuns(client: Client, taskQueue: string, expires: Expires): Promise<OpenRun[]> {
   const runs = new Map<string, OpenRun>();
   for await (const info of openRuns(client))
-    if (info.taskQueue === taskQueue && isOperation(info)) runs.set(info.workflowId, openRunOf(info));
+    if (info.taskQueue === taskQueue && isOperation(info))
+      runs.set(info.workflowId, { ...openRunOf(info), expires: expires(info.workflowId) });
   return [...runs.values()];
 }
 
@@ -57,7 +62,7 @@ export function openRunGauges(
   const longest = gauge(
     registry,
     'pawl_operations_longest_in_state_seconds',
-    'The longest that one of these runs has been in its state',
+    'The longest that one of these runs has been in its state, but for holds with an expiry',
     labelNames,
   );
   const readAt = gauge(
@@ -74,19 +79,22 @@ export function openRunGauges(
       const ageMs = Math.max(0, now - since.getTime());
       open.inc(labels);
       stuck.inc(labels, Number(ageMs >= stuckAfterMs && !isMeantToLast(run)));
-      longest.set(labels, ageMs / 1000);
+      if (!run.expires) longest.set(labels, ageMs / 1000);
     }
     readAt.set(now / 1000);
   };
 }
 
 /** Runs until the process stops. A failed reading keeps the last figures, whose timestamp then ages. */
-export async function measureOpenRuns({ flags, metrics, temporal, log, signal }: Host): Promise<void> {
+export async function measureOpenRuns(
+  { flags, metrics, temporal, log, signal }: Host,
+  expires: Expires,
+): Promise<void> {
   const { client } = temporal;
   const show = openRunGauges(metrics, flags['stuck-after']);
   while (!signal.aborted) {
     try {
-      const read = (): Promise<OpenRun[]> => readOpenRuns(client, taskQueueOf(flags));
+      const read = (): Promise<OpenRun[]> => readOpenRuns(client, taskQueueOf(flags), expires);
       show(await client.withDeadline(Date.now() + deadlineMs, read), Date.now());
     } catch (error) {
       log.warn({ error: temporalMessageOf(error) }, 'cannot read the open runs for metrics');

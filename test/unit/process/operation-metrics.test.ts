@@ -71,6 +71,18 @@ test.each(timedSteps)('the CA workflow still has a step named "%s"', (name) => {
   expect(readFileSync('src/workflows/watcher/ca.ts', 'utf8')).toMatch(new RegExp(`stage\\('\\w+', .${name}`));
 });
 
+test('a hold with an expiry is open, but never the longest', async () => {
+  const registry = new Registry();
+  openRunGauges(registry, minute)(
+    [run('kyma', 'Held', 5), { ...run('kyma', 'Held', 90), expires: true }],
+    now,
+  );
+  expect(await valuesOf(registry, 'pawl_operations_open')).toMatchObject([{ value: 2 }]);
+  expect(await valuesOf(registry, 'pawl_operations_longest_in_state_seconds')).toMatchObject([
+    { value: 300 },
+  ]);
+});
+
 test('a reading replaces the one before, and gives the age of the oldest run', async () => {
   const registry = new Registry();
   const show = openRunGauges(registry, 15 * minute);
