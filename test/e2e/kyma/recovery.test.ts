@@ -176,7 +176,12 @@ describe('a stopped runtime', () => {
       expect(progress.passes).toBeGreaterThan(passes);
       expect(progress).toMatchObject({ state: 'Held', steps: [{ state: 'Succeeded' }] });
     });
-    expect(await two.runtime.writes()).toHaveLength(writes);
+    // Its users are told, and that is all.
+    const written = (await two.runtime.writes()).slice(writes);
+    expect(
+      written.filter(({ resource, subresource }) => `${resource}/${subresource}` !== 'kymas/status'),
+    ).toEqual([]);
+    expect((await two.onRuntime())?.status?.lastOperation?.operation).toMatch(/^held/);
 
     await two.handle().signal('retry');
     expect(holdOf(await two.converges())).toBeUndefined();
@@ -200,7 +205,7 @@ test('retry skips the backoff', async () => {
   await startStarter();
 });
 
-test('a terminated run is picked up, and a hold lasts until the spec changes', async () => {
+test('a terminated run is picked up, and a hold lasts until the spec changes on the control plane', async () => {
   await world.addModule({ name: 'stuck', imageTag: 'never-starts' });
   await one.enable('stuck');
   await waitsFor(one, 'stuck');
@@ -213,6 +218,7 @@ test('a terminated run is picked up, and a hold lasts until the spec changes', a
   await one.moduleBecomes('stuck', { state: 'Warning', message: expect.stringMatching(/^held/) });
   await inState(one, { state: 'Held' });
   await one.disable('stuck');
+  await world.controlPlane.client.patch(one.id, { spec: { skipMaintenanceWindows: true } }, asUser);
   await one.moduleGoes('stuck');
   await one.converges();
 });

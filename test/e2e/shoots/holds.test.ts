@@ -87,3 +87,13 @@ test.concurrent.for([
   await expect(world.temporal.client.workflow.result(shoot.workflowId, runId)).rejects.toThrow(/cancel/i);
   expect(holdOf(await shoot.inState('Processing'))).toBeUndefined();
 });
+
+test.concurrent('an explicit hold outlasts a new spec, and the operation goes on at its expiry', async () => {
+  const { shoot, runId } = await cancelledAtOnce('timed');
+  await staysHeld(world, shoot.workflowId, runId);
+  expect(await world.pawl(['hold', shoot.workflowId, '--for', '5s'])).toMatchObject({ code: 0 });
+  await shoot.patch({ spec: { purpose: 'development' } });
+  const until = Date.parse(holdOf(await shoot.get())?.until ?? '');
+  expect(holdOf(await shoot.inState('Processing'))).toBeUndefined();
+  expect(Date.now()).toBeGreaterThanOrEqual(until);
+});
