@@ -33,7 +33,7 @@ import { OwedSignals } from './owed.js';
 import { StalledRuns } from './stalled-runs.js';
 import type { Dispatcher, NotifyOptions, ObserveOptions } from './types.js';
 import { UnreachableClusters } from './unreachable.js';
-import { attributesOf, describeOpenRun, openRuns, pawlOperation } from '../temporal/runs.js';
+import { attributesOf, describeOpenRun, attributesOf, openRuns, pawlOperation } from '../temporal/runs.js';
 
 interface DispatcherDeps {
   client: Client;
@@ -243,8 +243,10 @@ export class FleetDispatcher implements Dispatcher {
   /** By the list and not by an event, so that a freeze which ended while no starter led is not missed. */
   private async wakeFrozenRuns(open: WorkflowExecutionInfo[]): Promise<void> {
     const frozen = open.filter(
-      ({ taskQueue, typedSearchAttributes }) =>
-        taskQueue === this.deps.taskQueue && typedSearchAttributes.get(pawlOperation) === frozenOperation,
+      (run) =>
+        run.taskQueue === this.deps.taskQueue &&
+        run.typedSearchAttributes.get(pawlOperation) === frozenOperation &&
+        attributesOf(run).state === 'Waiting',
     );
     if (frozen.length === 0 || (await this.deps.writeFreeze())) return;
     for (const { workflowId } of frozen) this.queue(workflowId, 'unfrozen', { fleetWide: true });

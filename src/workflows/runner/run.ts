@@ -208,6 +208,9 @@ class Run<P extends Plan, A, W> {
             this.inbox.ask(asked);
             this.inherit(failureOf(error).recalled);
             this.current = undefined;
+            // It is this failure that the run now waits on.
+            if (this.stepRecords.state.operation === frozenOperation)
+              this.stepRecords.install({ operation: 'Plan', inputs: '' }, []);
             this.stepRecords.state.outcome = this.stepRecords.state.repeating = undefined;
           }
           throw error;
