@@ -22,7 +22,7 @@ import type { Shipped } from './files.js';
 import type { Finding } from './finding.js';
 import { helmFindings } from './helm.js';
 import { containersOf } from './images.js';
-import { isNamespaced } from './scopes.js';
+import { isNamespaced, kindMeantBy } from './scopes.js';
 
 export interface Content {
   shipped: Shipped[];
@@ -106,6 +106,18 @@ function duplicateFindings(applied: Shipped[]): Finding[] {
   );
 }
 
+function kindFindings(applied: Shipped[], crds: Crds): Finding[] {
+  const unknown = applied.filter(({ object }) => isNamespaced(object, crds) === undefined);
+  return groupsOf(unknown, ({ object }) => groupKindOf(object)).map(([first]) => {
+    const meant = kindMeantBy(first.object, crds);
+    const absent = `the manifest has no CRD for ${groupKindOf(first.object)}, so each cluster must know that kind already`;
+    return at(
+      first,
+      meant ? { message: `its kind is spelt ${meant}` } : { message: absent, isWarning: true },
+    );
+  });
+}
+
 function* namespaceFindings(objects: KubeObject[], crds: Crds): Generator<Finding> {
   const namespaced = objects.filter((object) => isNamespaced(object, crds));
   const astray = namespaced.filter(({ metadata }) => !metadata.namespace).map(describe);
@@ -171,6 +183,7 @@ export function findingsIn({ shipped, defaultCr, manager }: Content): Finding[] 
         at(each, finding),
       );
     }),
+    ...kindFindings(applied, crds),
     ...duplicateFindings(applied),
     ...namespaceFindings(written, crds),
     ...(defaultCr

@@ -1,23 +1,51 @@
-// Which kinds have a namespace, as far as can be told without a cluster.
+// Which kinds exist and have a namespace, as far as can be told without a cluster.
 import type { Crd } from '../../lib/kube/apply/kinds.js';
-import { groupKindOf, groupOf } from '../../lib/kube/objects.js';
+import { groupKindOf } from '../../lib/kube/objects.js';
 import type { Kind } from '../../lib/kube/types.js';
 
-const builtInGroup =
-  /^(|apps|batch|autoscaling|policy|(rbac\.authorization|networking|storage|scheduling|node|coordination|discovery|admissionregistration|apiextensions|apiregistration|flowcontrol\.apiserver)\.k8s\.io)$/;
+/** The kinds of Kubernetes that modules ship, by group: first those with a namespace, then the others. */
+const groups: Record<string, [namespaced: string, clusterScoped?: string]> = {
+  '': [
+    'ConfigMap Endpoints LimitRange PersistentVolumeClaim Pod ResourceQuota Secret Service ServiceAccount',
+    'Namespace PersistentVolume',
+  ],
+  apps: ['DaemonSet Deployment ReplicaSet StatefulSet'],
+  autoscaling: ['HorizontalPodAutoscaler'],
+  batch: ['CronJob Job'],
+  policy: ['PodDisruptionBudget'],
+  'admissionregistration.k8s.io': [
+    '',
+    'MutatingWebhookConfiguration ValidatingWebhookConfiguration ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding',
+  ],
+  'apiextensions.k8s.io': ['', 'CustomResourceDefinition'],
+  'apiregistration.k8s.io': ['', 'APIService'],
+  'coordination.k8s.io': ['Lease'],
+  'discovery.k8s.io': ['EndpointSlice'],
+  'flowcontrol.apiserver.k8s.io': ['', 'FlowSchema PriorityLevelConfiguration'],
+  'networking.k8s.io': ['Ingress NetworkPolicy', 'IngressClass'],
+  'node.k8s.io': ['', 'RuntimeClass'],
+  'rbac.authorization.k8s.io': ['Role RoleBinding', 'ClusterRole ClusterRoleBinding'],
+  'scheduling.k8s.io': ['', 'PriorityClass'],
+  'storage.k8s.io': ['', 'CSIDriver StorageClass'],
+};
 
-const clusterScoped = new RegExp(
-  `^(${[
-    'Namespace|Node|PersistentVolume|ClusterRole(Binding)?|CustomResourceDefinition|APIService',
-    '(Validating|Mutating)(WebhookConfiguration|AdmissionPolicy(Binding)?)',
-    '(Storage|VolumeAttributes|Priority|Runtime|Ingress)Class|CSIDriver|CSINode|VolumeAttachment',
-    'ServiceCIDR|IPAddress|FlowSchema|PriorityLevelConfiguration',
-  ].join('|')})$`,
+const builtIn = new Map(
+  Object.entries(groups).flatMap(([group, lists]) =>
+    lists.flatMap((kinds, index) =>
+      (kinds?.match(/\w+/g) ?? []).map((kind) => [group ? `${kind}.${group}` : kind, index === 0] as const),
+    ),
+  ),
 );
 
-/** Undefined for a kind that neither Kubernetes nor these CRDs define. */
+/** Undefined for a kind that is neither listed here nor defined by these CRDs. */
 export function isNamespaced(kind: Kind, crds: Map<string, Crd>): boolean | undefined {
   const crd = crds.get(groupKindOf(kind));
-  if (crd) return crd.spec?.scope !== 'Cluster';
-  return builtInGroup.test(groupOf(kind)) ? !clusterScoped.test(kind.kind) : undefined;
+  return crd ? crd.spec?.scope !== 'Cluster' : builtIn.get(groupKindOf(kind));
+}
+
+/** The known kind that this one differs from only in case, punctuation or the width of its letters. */
+export function kindMeantBy(kind: Kind, crds: Map<string, Crd>): string | undefined {
+  const plain = (text: string): string => text.normalize('NFKC').replace(/\W/g, '').toLowerCase();
+  const given = plain(groupKindOf(kind));
+  return [...builtIn.keys(), ...crds.keys()].find((known) => plain(known) === given);
 }

@@ -82,6 +82,7 @@ describe('a module with a problem is refused before the registry is asked', () =
     ['a Helm hook', { 'a.yaml': configMap('', 'annotations: { helm.sh/hook: pre-delete }') }, /Helm hook/],
     ['two objects of one name', { 'a.yaml': configMap(), 'b.yml': configMap('data: { a: b }') }, /b\.yml: ConfigMap kyma-system\/settings: it is also in \S+a\.yaml, with other/],
     ['the same, apart from a namespace that does not count', { 'a.yaml': operator, 'b.json': '{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "hello-system", "namespace": "x", "labels": {"a": "b"}}}' }, /Namespace hello-system: it is also in/],
+    ['a misspelt kind', { 'a.yaml': configMap().replace('ConfigMap', 'Configmap') }, /its kind is spelt ConfigMap/],
     ['a label that is a number', { 'a.yaml': configMap('', 'labels: { version: 1.0 }') }, /labels\.version: must be text/],
     ['a variable that is a number', { 'a.yaml': operator.replace('value: Greeting', 'value: 8080') }, /env\[1\]\.value: must be text/],
     ['containers that are no list', { 'a.yaml': operator.replace('- name: manager', '  name: manager') }, /containers: Invalid input/],
@@ -132,6 +133,7 @@ test.each([
   ['a template in a shipped file', { 'a.yaml': configMap('data:\n  a: |\n    {{ .Values.x }}') }, /data\.a has a template/],
   ['no namespace', { 'a.yaml': configMap().replace('namespace: kyma-system', '') }, /go to "default": ConfigMap settings/],
   ['a namespace that is not shipped', { 'a.yaml': configMap().replace('kyma-system', 'other') }, /namespace other is not in/],
+  ['a kind from elsewhere', { 'a.yaml': defaultCr }, /must know that kind already/],
   ['a moving image', { 'a.yaml': operator.replace(':1.0.0', ':latest') }, /can change without a release/],
   ['settings for scanners', { 'a.yaml': crd, 'config.yaml': 'team: kyma/x' }, /are not pushed/],
 ])('%s is published with a warning', async (_why, files, message) => {
