@@ -10,7 +10,7 @@ import { rolloutIn } from '../rollouts/support.js';
 
 const flags = { 'kyma-requeue-success-interval': noSweep, 'k8s-skr-client-qps': 0, 'k8s-client-qps': 0 };
 let world: World;
-let process: PawlProcess;
+let running: PawlProcess;
 let shop, other, rollout, sample;
 
 async function pawl(...args: string[]) {
@@ -44,7 +44,8 @@ beforeAll(async () => {
   await world.addModule({ name: 'app', version: '3.0.0', channel: 'fast' });
   await world.addModule({ name: 'extra' });
   for (const kyma of [shop, other]) await world.addKyma(kyma.name, kyma.runtime, { modules: ['app'] });
-  process = await world.startPawl({ flags });
+  running = await world.startPawl({ flags });
+  await running.ready;
   await Promise.all([shop.converges(), other.converges()]);
 });
 afterAll(() => world?.stop());
@@ -80,9 +81,9 @@ test('a filter does not shorten it, and it ends by itself although Pawl and its 
   await pawl('hold', shop.workflowId, '--for', '5s');
   const { until } = holdOf(await shop.read());
   await shows(shop.workflowId, { state: 'Held', cancelled: { until } });
-  await process.stop();
+  await running.stop();
   await shop.handle().terminate();
-  process = await world.startPawl({ flags });
+  running = await world.startPawl({ flags });
   await rollout.runs('1.1.0', ['other', 'shop']);
   expect(holdOf(await shop.converges())).toBeUndefined();
   expect(Date.parse((await shop.manifest('extra')).metadata.creationTimestamp)).toBeGreaterThan(
