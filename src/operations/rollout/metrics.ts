@@ -6,8 +6,13 @@ import type { Watched } from '../../lib/kube/types.js';
 import { derivedGauge, type Sample } from '../../lib/metrics.js';
 import { refOfTrack, type Rollout, type RolloutStatus, trackOfRecord } from './rules/types.js';
 
-function infoOf({ state, target, wave = '', awaiting }: RolloutStatus, record: Rollout): Sample[] {
-  return [[{ version: target, state: holdOf(record) ? 'Held' : state, wave, awaiting: awaiting ?? '' }, 1]];
+function infoOf({ state, target, wave = '', awaiting, waitsFor }: RolloutStatus, record: Rollout): Sample[] {
+  return [
+    [
+      { version: target, state: holdOf(record) ? 'Held' : state, wave, awaiting: awaiting ?? waitsFor ?? '' },
+      1,
+    ],
+  ];
 }
 
 const clustersOf = ({ waves = [] }: RolloutStatus): Sample[] =>

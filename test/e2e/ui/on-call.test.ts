@@ -197,8 +197,8 @@ test('every metric and label that the dashboard and the rules name is exported',
   await unknown.terminate();
 
   const { samples, text } = await scrape(pawl);
-  // These have a series only during trouble that this fleet does not have.
-  const quiet = ['pawl_watcher_silent', 'lifecycle_mgr_self_signed_cert_not_renew'];
+  // These have a series only during trouble or an upgrade, which this fleet does not have.
+  const quiet = ['pawl_watcher_silent', 'lifecycle_mgr_self_signed_cert_not_renew', 'pawl_rollout_clusters'];
   // Prometheus adds two, and only a named shard has the third.
   const absentHere = ['job', 'instance', 'pawl_shard'];
   const missing = [...dashboardQueries, ...rules.map(({ expr }) => expr)].flatMap((query) => {
