@@ -33,7 +33,7 @@ import { OwedSignals } from './owed.js';
 import { StalledRuns } from './stalled-runs.js';
 import type { Dispatcher, NotifyOptions, ObserveOptions } from './types.js';
 import { UnreachableClusters } from './unreachable.js';
-import { attributesOf, openRuns, pawlOperation } from '../temporal/runs.js';
+import { attributesOf, describeOpenRun, openRuns, pawlOperation } from '../temporal/runs.js';
 
 interface DispatcherDeps {
   client: Client;
