@@ -130,6 +130,7 @@ export async function openUi(origin: string, folder: string) {
       };
     },
 
+    /** Once for each load of the page: a second signal in quick succession has left the UI's dialog stuck. */
     async signal(name: string, data?: string) {
       await button('More Actions').click();
       await page.getByTestId('signal-button').filter({ visible: true }).click();
@@ -139,7 +140,6 @@ export async function openUi(origin: string, folder: string) {
       await save(`signal-${name}`);
       await option.click();
       if (data) await page.locator('dialog[open] .cm-content').fill(data);
-      // The notice of an earlier signal may still be shown.
       const sent = page.waitForResponse(
         (response) => response.url().includes(`/signal/${name}`) && response.ok(),
       );

@@ -91,10 +91,10 @@ afterAll(async () => {
 
 test('a waiting rollout says what to send, and is paused, resumed and approved from its page', async () => {
   await advises('Let wave second begin: send `approve`, or run `pawl rollout approve billing/regular`');
+  await handle().signal('retry');
   await page();
-  await ui.signal('retry');
   await ui.signal('pause', '"wait for <b>QA</b>"');
-  await ui.signal('approve');
+  await handle().signal('approve');
   await shows({ orders: [{ what: 'retry 1.1.0' }, { what: 'pause 1.1.0' }, { what: 'approve 1.1.0' }] });
   await advises('resume');
   const paused = await page();
@@ -110,6 +110,7 @@ test('a waiting rollout says what to send, and is paused, resumed and approved f
 
   await ui.signal('resume', '{"reason":"QA agrees"}');
   await advises('Let wave second begin');
+  await page();
   await ui.signal('approve');
   await advises('Let wave last begin');
   expect((await rollout.status()).orders.filter(({ refused }) => !refused)).toMatchObject([
@@ -134,6 +135,19 @@ test('a reset does not approve the next wave', async () => {
   expect(rollout.everGot('1.1.0')).toEqual(['canary', 'second']);
 });
 
+test('an order that meets a cancel is obeyed and leaves the hold, which a later one releases', async () => {
+  const { runId } = await handle().describe();
+  processes[0].signal('SIGSTOP');
+  await handle().signal('pause');
+  await handle().cancel();
+  processes[0].signal('SIGCONT');
+  await soon(async () => expect((await handle().describe()).runId).not.toBe(runId));
+  await shows({ state: 'Held' });
+  expect(await rollout.status()).toMatchObject({ state: 'Paused' });
+  await handle().signal('resume');
+  await advises('Let wave last begin');
+});
+
 test('an order outlasts its run and a crash, as notifications do, and the end shows the last wave', async () => {
   await processes[0].stop('SIGKILL');
   await handle().signal('approve', 'last call');
@@ -148,6 +162,7 @@ test('an order outlasts its run and a crash, as notifications do, and the end sh
   expect(webhook.taken).toMatchObject([
     { id: webhook.refused[0].id, event: 'AwaitingApproval', rollout: { wave: 'second' } },
     { event: 'AwaitingApproval', rollout: { wave: 'second' } },
+    { event: 'AwaitingApproval', rollout: { wave: 'last' } },
     { event: 'AwaitingApproval', rollout: { wave: 'last' } },
     { event: 'Succeeded', text: 'billing/regular 1.1.0 has been rolled out: 3 of 3 clusters Ready on 1.1.0' },
   ]);
@@ -178,11 +193,7 @@ test('a halted rollout links to its failed cluster, and is rolled back from its 
   expect((await given()).slice(-2)).toEqual(['rollback', 'resume']);
 });
 
-test('a held rollout is aborted from its page, and the CLI says who ordered what', async () => {
-  const { runId } = await handle().describe();
-  await handle().cancel();
-  await soon(async () => expect((await handle().describe()).runId).not.toBe(runId));
-  await shows({ state: 'Held' });
+test('a halted rollout is aborted from its page, and the CLI says who ordered what', async () => {
   await page();
   await ui.signal('abort');
   await becomes({ state: 'Aborted' });
