@@ -172,9 +172,10 @@ describe('a stopped runtime', () => {
     const { passes } = await two.progress();
     await two.handle().signal('changed');
     await eventually(async () => {
-      const progress = await two.progress();
-      expect(progress.passes).toBeGreaterThan(passes);
-      expect(progress).toMatchObject({ state: 'Held', steps: [{ state: 'Succeeded' }] });
+      expect((await two.progress()).passes).toBeGreaterThan(passes);
+      // The plan that the signal asked for has ended.
+      expect((await two.handle().describe()).raw.pendingActivities).toEqual([]);
+      expect(await two.progress()).toMatchObject({ state: 'Held', step: 'Plan', errorClass: 'Unreachable' });
     });
     // Its users are told, and that is all.
     const written = (await two.runtime.writes()).slice(writes);
