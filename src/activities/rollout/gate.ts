@@ -19,8 +19,8 @@ async function readRules({ client, cache, namespace }: GateSources): Promise<Omi
     client.list(policyKind, { namespace }).catch(refusal),
     cache.list<Rollout>(recordKind, { namespace }).catch(refusal),
   ]);
-  // The server refuses a list before it looks for the kind.
-  if (listed === 'forbidden' && (await client.discover(policyKind)))
+  // The server refuses a list before it looks for the kind. A cached "served" could block a Kyma until the sweep.
+  if (listed === 'forbidden' && (await client.discover(policyKind, { maxAgeMs: 0 })))
     return { policies: [], rollouts: [], forbidden: 'RolloutPolicies' };
   const policies = Array.isArray(listed) ? listed : [];
   if (Array.isArray(rollouts)) return { policies, rollouts, recorded: true };

@@ -134,7 +134,8 @@ export function connect(access: ClusterAccess, options: ClientOptions = {}): Clo
         maxBytes: transport.limits.bytes,
         closed: closed.signal,
       }),
-    discover: (kind) => discovered(() => resources.discovery.find(kind, discoverMaxAgeMs)),
+    discover: (kind, { maxAgeMs = discoverMaxAgeMs } = {}) =>
+      discovered(() => resources.discovery.find(kind, maxAgeMs)),
     discoverAnyVersion: (group, kind) =>
       discovered(() => resources.discovery.findAnyVersion(group, kind, discoverMaxAgeMs)),
     discoverAll: () => discovered(() => resources.discovery.all()),

@@ -175,7 +175,7 @@ export interface KubeClient {
   delete(id: ObjectId, options?: DeleteOptions): Promise<'gone' | 'deleting'>;
   watch<T extends KubeObject = KubeObject>(kind: Kind, options: WatchOptions<T>): Watched<T>;
   /** Undefined only when a fresh discovery says that the kind is not served at that version. */
-  discover(kind: Kind): Promise<ServedKind | undefined>;
+  discover(kind: Kind, options?: { maxAgeMs?: number }): Promise<ServedKind | undefined>;
   /** The kind at whichever version is served, the preferred one first; undefined if there is none. */
   discoverAnyVersion(group: string, kind: string): Promise<ServedKind | undefined>;
   /**
