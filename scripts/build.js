@@ -1,7 +1,7 @@
 // Strips the types, which `npm run typecheck` checks, and makes the workflow bundle, which a worker would
 // otherwise build at every start.
 import { createHash } from 'node:crypto';
-import { chmod, mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { chmod, copyFile, mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { transformFile } from '@swc/core';
@@ -26,8 +26,11 @@ async function buildIdOf(sources) {
 }
 
 await rm(at('dist'), { recursive: true, force: true });
-const sources = (await readdir(at('src'), { recursive: true })).filter((path) => path.endsWith('.ts'));
+const files = await readdir(at('src'), { recursive: true });
+const sources = files.filter((path) => path.endsWith('.ts'));
 await Promise.all(sources.map(compile));
+for (const asset of files.filter((path) => /\.(html|css|svg)$/.test(path)))
+  await copyFile(at('src', asset), at('dist', asset));
 await writeFile(at('dist/engine/build-id.js'), `export const buildId = '${await buildIdOf(sources)}';\n`);
 await chmod(at('dist/cli/main.js'), 0o755);
 

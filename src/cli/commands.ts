@@ -20,6 +20,11 @@ export const commands: CommandEntry[] = [
     load: () => import('./modules.js'),
   },
   {
+    name: 'dashboard',
+    summary: 'Serve a read-only page of the fleet, its versions, rollouts and failures',
+    load: () => import('./dashboard.js'),
+  },
+  {
     name: 'retry',
     summary: 'Skip a backoff, release a hold, or start a run',
     load: () => import('./retry.js'),
