@@ -35,7 +35,7 @@ export function define(command: Command): void {
     .option('--dir <folder>', 'Holds all state and logs; the same folder resumes', parseDir, '.pawl/sandbox')
     .option('--runtimes <count>', 'Runtime clusters, each a real API server', countUpTo(mostRuntimes), 2)
     .option('--simulated <count>', 'More runtimes, simulated in memory', countUpTo(mostSimulated), 0)
-    .option('--free-ports', 'Give Temporal and its UI free ports instead of 7233 and 8233')
+    .option('--free-ports', 'Move Temporal, its UI and the dashboard off 7233, 8233 and 8234')
     .action(
       async (
         runArgs: string[],

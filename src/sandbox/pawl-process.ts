@@ -49,6 +49,7 @@ export const envOf = ({ dir, controlPlane, temporal }: Sandbox): NodeJS.ProcessE
   TEMPORAL_CONFIG_FILE: join(dir, 'temporal.toml'),
   TEMPORAL_ADDRESS: temporal?.address ?? nowhere,
   TEMPORAL_NAMESPACE: temporal?.namespace,
+  PAWL_TEMPORAL_UI: temporal?.ui,
 });
 
 /** The last value given for a flag, in either spelling. */

@@ -8,13 +8,13 @@ import { installCrds } from '../process/install.js';
 import { findBinaries } from './host/binaries.js';
 import { openFolder, type Folder } from './host/folder.js';
 import type { Host } from './host/host.js';
-import { Ports } from './host/ports.js';
+import { assertStandardPortsFree, Ports } from './host/ports.js';
 import { StandInKubelet } from './kubelet/kubelet.js';
 import { asSandbox } from './kubelet/types.js';
 import { startRegistry } from './registry/index.js';
 import { startCluster, type Cluster, type ClusterOptions } from './servers/cluster.js';
 import { startEtcd } from './servers/etcd.js';
-import { assertStandardPortsFree, startTemporal } from './servers/temporal.js';
+import { startTemporal } from './servers/temporal.js';
 import { startSimulated } from './simulated/fleet.js';
 import type { Sandbox, StandIn } from './types.js';
 
@@ -62,11 +62,11 @@ async function startServers(host: Host, options: SandboxOptions): Promise<Server
     await install(client);
   };
   const runtimeNames = Array.from({ length: options.runtimes }, (_, index) => `runtime-${index + 1}`);
-  const standardPorts = options.temporal === 'standard-ports';
+  const freePorts = options.temporal === 'free-ports';
   const [temporal, controlPlane, ...runtimes] = await Promise.all([
     options.temporal === 'none'
       ? undefined
-      : announce('Temporal', startTemporal(host, { standardPorts, settings: options.temporalSettings })),
+      : announce('Temporal', startTemporal(host, { freePorts, settings: options.temporalSettings })),
     announce('control-plane', cluster('control-plane', prepareControlPlane)),
     ...runtimeNames.map((name) => announce(name, cluster(name))),
   ]);

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { writeJsonAtomically } from '../host/folder.js';
 import { startPawl, type PawlProcess } from '../pawl-process.js';
 import { startSandbox } from '../sandbox.js';
+import { startDashboard } from '../servers/dashboard.js';
 import { standIns } from '../stand-ins.js';
 import type { Sandbox } from '../types.js';
 import { demoFleet, narrateKymas } from './fleet.js';
@@ -74,11 +75,14 @@ export async function runDemo(options: DemoOptions): Promise<void> {
           : crash.abort(error),
     });
     say('  Starting Pawl');
-    const pawl = await startReadyPawl(sandbox, options.runArgs);
+    const [pawl, dashboard] = await Promise.all([
+      startReadyPawl(sandbox, options.runArgs),
+      startDashboard(sandbox, { freePort: !!options.freePorts }),
+    ]);
     await writeTools(sandbox, options.runArgs);
     signal.throwIfAborted();
 
-    say(welcome(sandbox));
+    say(welcome(sandbox, dashboard.url));
     writeJsonAtomically(addressFile, addressesOf(sandbox));
     narrateKymas(sandbox, say);
     await Promise.race([aborted(signal), keepRunning(sandbox, pawl, options)]);

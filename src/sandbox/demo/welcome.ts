@@ -57,8 +57,9 @@ function thingsToTry(sandbox: Sandbox): [what: string, command: string][] {
   ];
 }
 
-export function welcome(sandbox: Sandbox): string {
+export function welcome(sandbox: Sandbox, dashboardUrl: string): string {
   const rows = [
+    ['Dashboard', dashboardUrl],
     [
       'Temporal UI',
       sandbox.temporal && `${sandbox.temporal.ui}/${listPath(sandbox.temporal.namespace, withoutSweeps)}`,

@@ -24,6 +24,15 @@ export async function assertFree(port: number, purpose: string, advice: string):
   throw new PawlError('PortTaken', `port ${port}, needed for ${purpose}, is already in use. ${advice}`);
 }
 
+export const standardPorts = { grpc: 7233, ui: 8233, dashboard: 8234 };
+
+export async function assertStandardPortsFree(): Promise<void> {
+  const advice = 'Stop what uses it, or add --free-ports (with npm: npm start -- --free-ports).';
+  await assertFree(standardPorts.grpc, 'Temporal', advice);
+  await assertFree(standardPorts.ui, 'the Temporal UI', advice);
+  await assertFree(standardPorts.dashboard, 'the dashboard', advice);
+}
+
 /** A loopback range of 1,022 addresses that belongs to whoever holds the port. */
 export function serviceRangeOf(port: number): string {
   const index = port - firstPort;

@@ -1,7 +1,7 @@
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Host } from '../host/host.js';
-import { assertFree, loopback } from '../host/ports.js';
+import { loopback, standardPorts } from '../host/ports.js';
 import { answersOk, flagsOf, startServer, type ServerProcess } from './server.js';
 
 export interface Temporal extends ServerProcess {
@@ -10,8 +10,6 @@ export interface Temporal extends ServerProcess {
   ui: string;
   metrics: string;
 }
-
-const standardTemporalPorts = { grpc: 7233, ui: 8233 };
 
 // With the defaults, a chain of activities spends most of its time waiting for the server's own pollers.
 const dynamicConfig = {
@@ -24,20 +22,11 @@ const dynamicConfig = {
   'frontend.enableServerVersionCheck': false,
 };
 
-export async function assertStandardPortsFree(): Promise<void> {
-  const advice = 'Stop what uses it, or add --free-ports (with npm: npm start -- --free-ports).';
-  await assertFree(standardTemporalPorts.grpc, 'Temporal', advice);
-  await assertFree(standardTemporalPorts.ui, 'the Temporal UI', advice);
-}
-
 /** Temporal's development server, on a file, with its UI. */
-export async function startTemporal(
-  host: Host,
-  { standardPorts = false, settings = {} } = {},
-): Promise<Temporal> {
-  const { grpc, ui } = standardPorts
-    ? standardTemporalPorts
-    : { grpc: await host.ports.toListenOn('temporal'), ui: await host.ports.toListenOn('temporal-ui') };
+export async function startTemporal(host: Host, { freePorts = true, settings = {} } = {}): Promise<Temporal> {
+  const { grpc, ui } = freePorts
+    ? { grpc: await host.ports.toListenOn('temporal'), ui: await host.ports.toListenOn('temporal-ui') }
+    : standardPorts;
   const [httpPort, metricsPort] = [await host.ports.any(), await host.ports.any()];
   const dir = join(host.dir, 'temporal');
   await mkdir(dir, { recursive: true });

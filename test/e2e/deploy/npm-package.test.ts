@@ -110,6 +110,9 @@ const says = (child, text) => child.waitUntil(async () => text.test(child.logs()
 test('pawl sandbox, installed from git, brings a Kyma to Ready', async () => {
   await says(sandbox, /simulated-1 is Ready: .*greeter/);
   addresses = await readJson(at('sandbox', 'sandbox.json'));
+  const dashboard = /Dashboard +(\S+)/.exec(sandbox.logs())[1];
+  for (const file of ['', 'main.js', 'style.css'])
+    expect((await fetch(`${dashboard}/${file}`)).ok).toBe(true);
 });
 
 test("pawl run, installed from the tarball, upgrades a module while the sandbox's own is frozen", async () => {

@@ -17,12 +17,16 @@ const quiet = [
   '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',
 ];
 
-/** Each `save` leaves a screenshot and the page's text in `folder`. */
-export async function openUi(origin: string, folder: string) {
+export function launchChromium() {
   const executablePath = process.env.PAWL_CHROMIUM ?? onPath('chromium') ?? onPath('chromium-browser');
   if (!executablePath) throw new Error('put chromium on PATH, or name it in PAWL_CHROMIUM');
+  return chromium.launch({ executablePath, args: quiet });
+}
+
+/** Each `save` leaves a screenshot and the page's text in `folder`. */
+export async function openUi(origin: string, folder: string) {
   await mkdir(folder, { recursive: true });
-  const browser = await chromium.launch({ executablePath, args: quiet });
+  const browser = await launchChromium();
   const context = await browser.newContext({
     viewport: { width: 1440, height: 1200 },
     colorScheme: 'light',

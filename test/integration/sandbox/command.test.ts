@@ -80,6 +80,8 @@ describe('pawl sandbox', () => {
     await eventually(async () => {
       const runs = await fetch(`${first.addresses.temporalUi}/api/v1/namespaces/default/workflows`);
       expect(await runs.text()).toContain('kyma/kcp-system/runtime-2');
+      const fleet = await fetch(`${/Dashboard +(\S+)/.exec(first.sandbox.logs())[1]}/fleet.json`);
+      expect(await fleet.text()).toContain(`${first.addresses.temporalUi}/namespaces/default/workflows/kyma`);
     });
   });
 
