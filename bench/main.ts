@@ -4,6 +4,7 @@ import { resolve } from 'node:path';
 import { Argument, Command, InvalidArgumentError } from 'commander';
 import type { RunFlags } from '../src/sandbox/types.js';
 import { crds } from './comparisons/crds.js';
+import { dashboard } from './comparisons/dashboard.js';
 import { edit } from './comparisons/edit.js';
 import { hanging } from './comparisons/hanging.js';
 import { idle } from './comparisons/idle.js';
@@ -16,7 +17,19 @@ import { upgrade } from './comparisons/upgrade.js';
 import { fiveModules } from './fleet.js';
 import { type Options, render, type Result } from './report.js';
 
-const comparisons = { upgrade, idle, crds, objects, hanging, edit, unreachable, scale, shards, temporal };
+const comparisons = {
+  upgrade,
+  idle,
+  crds,
+  objects,
+  hanging,
+  edit,
+  unreachable,
+  scale,
+  shards,
+  temporal,
+  dashboard,
+};
 type Name = keyof typeof comparisons;
 
 const full = { runs: 3, sizes: [1000, 10_000], modules: 1, slice: 500, periods: 10, minutes: 30 };
@@ -46,7 +59,9 @@ const command = new Command('npm run bench --')
   .option('--json <file>', 'also write the results there')
   .option('--profile <folder>', 'write CPU profiles of the starter and the worker there')
   .option('--flag <name=value>', "one more of Pawl's flags; may be repeated", addFlag)
-  .option('--sizes <n,n>', `scale: the fleets (default ${full.sizes})`, (text) => text.split(',').map(count))
+  .option('--sizes <n,n>', `scale: the fleets; dashboard: the last (default ${full.sizes})`, (text) =>
+    text.split(',').map(count),
+  )
   .option(
     '--modules <n>',
     `scale: for each cluster; with 0 there is no upgrade (default ${full.modules})`,
