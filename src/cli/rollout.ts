@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { describeHold, holdOf } from '../engine/annotations.js';
 import {
   freezeId,
   type Rollout,
@@ -68,6 +69,9 @@ async function order(verb: Verb, name: string, options: OrderOptions): Promise<v
   });
   console.log(printable(`${nameOf(record)}: ${orders[verb].done(status)}`));
   if (freeze) console.log(printable(describeFreeze(freeze)));
+  const hold = holdOf(record);
+  if (hold?.explicit)
+    console.log(printable(`No cluster moves until the rollout's hold ends. It is ${describeHold(hold)}`));
 }
 
 async function rollBack(

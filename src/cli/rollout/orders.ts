@@ -24,7 +24,7 @@ export const orders: Record<Verb, { summary: string; done(status: RolloutStatus)
   rollback: {
     summary: 'Reject the version, and take back the clusters that run a rejected one',
     done: ({ target, lastGood }) =>
-      `${target} is rejected. Clusters that run a rejected version are going back to ${lastGood}. Any that had ${target} before this rollout keep it.`,
+      `${target} is rejected. Clusters that run a rejected version are going back to ${lastGood}. Any that had ${target} before this rollout keep it, as do pinned ones.`,
   },
 };
 
