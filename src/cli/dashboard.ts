@@ -9,6 +9,7 @@ import { following } from './dashboard/following.js';
 import { fleetPicture, modulesPicture, rolloutsPicture, type UrlOf } from './dashboard/pictures.js';
 import { host, serve } from './dashboard/server.js';
 import { sharedRead } from './dashboard/shared-read.js';
+import { listObjects } from './fleet/objects.js';
 import { readFleet, type Sources, type StatusReport } from './fleet/read.js';
 import { readModules } from './modules/query.js';
 import { namespaceOption, type RolloutOptions } from './rollout/records.js';
@@ -34,6 +35,8 @@ function parseUiAddress(text: string): string {
 
 /** Throws unless the Kymas were listed, because open runs alone would look like a small fleet. */
 async function readWholeFleet(sources: Sources): Promise<StatusReport> {
+  // Filling the watches can take longer than Temporal's deadline, so that begins afterwards.
+  await listObjects(await sources.controlPlane(), undefined, () => Promise.resolve(false));
   const report = await withFreshDeadline(sources.client, () => readFleet(sources, {}));
   // Only a Kyma that was listed has a server.
   if (!report.unreadable || report.rows.some(({ servedBy }) => servedBy)) return report;
