@@ -3,7 +3,7 @@ import { freezeId } from '../operations/rollout/rules/types.js';
 import { freezeOf } from '../operations/rollout/rules/freeze.js';
 import { isConflict } from '../lib/kube/errors.js';
 import { timestamp } from '../lib/kube/objects.js';
-import type { KubeObject } from '../lib/kube/types.js';
+import type { KubeClient, KubeObject } from '../lib/kube/types.js';
 import { type ClusterOptions, kubeconfigOption, openControlPlane } from './control-plane.js';
 import { callerName } from './identity.js';
 import { printable } from './terminal.js';
@@ -22,6 +22,12 @@ export function describeFreeze(stored: KubeObject): string {
   const why = reason ? ` (${reason})` : '';
   const effect = allWrites ? 'no writes, not even repairs,' : 'no version changes';
   return `Frozen by ${by} since ${since}${why}: ${effect} until "pawl unfreeze".`;
+}
+
+/** A dry run shows what the gate holds back, but not that even repairs wait. */
+export async function writeFreezeNotices(controlPlane: KubeClient): Promise<string[]> {
+  const freeze = await controlPlane.get(freezeId);
+  return freeze && freezeOf(freeze).allWrites ? [describeFreeze(freeze)] : [];
 }
 
 async function freeze(options: ClusterOptions & { reason?: string; allWrites?: boolean }): Promise<void> {

@@ -1,23 +1,16 @@
 import type { Command } from 'commander';
-import { describeHold, holdOf } from '../engine/annotations.js';
-import {
-  freezeId,
-  type Rollout,
-  type RolloutStatus,
-  type Verb,
-  verbs,
-} from '../operations/rollout/rules/types.js';
+import { type Rollout, type RolloutStatus, type Verb, verbs } from '../operations/rollout/rules/types.js';
 import { obeyed } from '../operations/rollout/rules/orders.js';
 import { retryOnConflict } from '../lib/kube/edits.js';
 import type { KubeClient } from '../lib/kube/types.js';
 import { parseFlags } from '../process/flags/index.js';
 import { PawlError } from '../lib/errors.js';
 import { kubeconfigOption, openControlPlane } from './control-plane.js';
-import { describeFreeze, reasonOption } from './freeze.js';
+import { reasonOption } from './freeze.js';
 import { callerName } from './identity.js';
 import { jsonOption, sampleOption } from './plan/options.js';
 import { renderPreview } from './plan/render.js';
-import { orders, refusalOf } from './rollout/orders.js';
+import { noticesOn, orders, refusalOf } from './rollout/orders.js';
 import {
   findRollout,
   nameOf,
@@ -60,18 +53,13 @@ async function giveOrder(
 
 async function order(verb: Verb, name: string, options: OrderOptions): Promise<void> {
   const client = openControlPlane(options);
-  const [record, freeze] = await Promise.all([
-    findRollout(client, selectionOf(name, options), verb),
-    client.get(freezeId),
-  ]);
+  const record = await findRollout(client, selectionOf(name, options), verb);
+  const notices = await noticesOn(client, verb, record);
   const status = await giveOrder(client, verb, record, options.reason).catch((error: unknown) => {
     throw refusalOf(verb, record, error);
   });
   console.log(printable(`${nameOf(record)}: ${orders[verb].done(status)}`));
-  if (freeze) console.log(printable(describeFreeze(freeze)));
-  const hold = holdOf(record);
-  if (hold?.explicit)
-    console.log(printable(`No cluster moves until the rollout's hold ends. It is ${describeHold(hold)}`));
+  for (const notice of notices) console.log(printable(notice));
 }
 
 async function rollBack(

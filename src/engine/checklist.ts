@@ -105,10 +105,11 @@ function backgroundOf({ triggers = [], changes = [], links = [] }: Progress, byt
 const ignoredLine = ({ signal, by = 'someone', at }: SentSignal): string =>
   `**Ignored:** unknown signal ${asCode(signal, 60)} from ${asCode(by, 80)} at ${asTime(at)}`;
 
-function orderLine({ what, by = 'someone', at, reason, refused }: AnsweredOrder): string {
+function orderLine({ what, by = 'someone', at, reason, refused, waitsForHold }: AnsweredOrder): string {
   const why = refused ?? reason;
+  const wait = waitsForHold ? '. It waits for the hold: send retry to lift that' : '';
   const order = `${asCode(what, 120)} from ${asCode(by, 100)} at ${asTime(at)}`;
-  return `**${refused ? 'Refused' : 'Order'}:** ${order}${why ? `: ${asCode(why, 400)}` : ''}`;
+  return `**${refused ? 'Refused' : 'Order'}:** ${order}${why ? `: ${asCode(why, 400)}` : ''}${wait}`;
 }
 
 /** The state, the blocker, the next action and the steps. Other people's text never becomes markup. */

@@ -135,6 +135,8 @@ export interface AnsweredOrder extends Author {
   at: string;
   /** Why it was not carried out. */
   refused?: string;
+  /** It is recorded, and is carried out once the object's hold ends. */
+  waitsForHold?: boolean;
 }
 
 export const longestNote = 500;
@@ -234,6 +236,8 @@ export interface Plan {
   links?: RunLink[];
   /** For each module, what is installed and what is to be. Absent if the plan cannot tell. */
   versions?: Change[];
+  /** For a run that changes no cluster itself: what it releases. Each is added to its changes. */
+  release?: Change;
   /** An edit that the plan has found, and that no signal could name. */
   edit?: Trigger;
 }

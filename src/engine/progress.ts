@@ -27,6 +27,11 @@ export const nextActions: Record<OperationState, string | undefined> = {
   Held: 'It was cancelled, and nothing is written to it. Send retry, or change its spec on the control plane, to release it.',
 };
 
+export const unfreezeAction = 'All writes are frozen. Once that is no longer needed, run `pawl unfreeze`.';
+
+export const unpinAction = (kyma: string, module: string): string =>
+  `${module} is pinned, so no release or rollback reaches it. If its version is at fault, run \`pawl unpin ${kyma} ${module}\`. If not, fix what the step names, or wait.`;
+
 export function nextActionOf(state: OperationState, { explicit, until }: HoldTerms = {}): string | undefined {
   if (state !== 'Held' || !explicit) return nextActions[state];
   const end = until

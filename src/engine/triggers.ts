@@ -1,5 +1,5 @@
 // Why a run happened, and which versions it changed. Workflows load this file: keep it pure.
-import { type Change, type SentSignal, signals, type Trigger } from './operation.js';
+import { type Author, type Change, type SentSignal, signals, type Trigger } from './operation.js';
 
 /** Memos, so that a list of runs tells these with no history and no worker. */
 export const memoKeys = { triggers: 'triggers', changes: 'changes', ignored: 'ignoredSignals' } as const;
@@ -15,6 +15,20 @@ const plainer = new Map([
   ['changed', 'its inputs changed'],
   ['due', 'a window, renewal or schedule fell due'],
 ]);
+
+const controls = ['a hold', 'a pin', 'an unpin', 'a freeze'] as const;
+
+/** The run's memo is all that is left of a control once it has ended, so this has its author and reason. */
+export const controlTrigger = (
+  control: (typeof controls)[number],
+  terms: string,
+  { by, reason }: Author,
+): Trigger => ({
+  reason: `${control}${terms}${reason ? `: ${reason}` : ''}`,
+  by,
+});
+
+export const isControl = ({ reason }: Trigger): boolean => controls.some((each) => reason.startsWith(each));
 
 export const describeReason = (reason: string): string => plainer.get(reason) ?? reason;
 
@@ -49,4 +63,12 @@ export function withVersions(known: Change[], versions: Change[]): Change[] {
     (change) => last.get(change.module) !== change || installed.get(change.module) !== change.from,
   );
   return [...begun, ...versions.filter(({ from, to }) => from !== to)].slice(-maxChanges);
+}
+
+/** A release that is planned again counts once. */
+export function withRelease(known: Change[], release: Change): Change[] {
+  const last = known.at(-1);
+  return last && describeChange(last) === describeChange(release)
+    ? known
+    : [...known, release].slice(-maxChanges);
 }

@@ -6,6 +6,7 @@ import { isDeleting } from '../../lib/kube/objects.js';
 import type { ObjectRef } from '../../engine/operation.js';
 import {
   type RolloutInputs,
+  changeIn,
   inputsFor,
   inputsIn,
   rolloutDigest,
@@ -62,6 +63,7 @@ function planOf(rollout: RolloutInputs, retried: boolean): RolloutPlan {
     attemptKey: inputs,
     version: status?.target ?? (rule && offer?.version),
     waves: wavesOf(rollout),
+    release: changeIn(rollout),
     retried: retried || undefined,
     details: status && { Target: status.target, 'Last good': status.lastGood ?? 'none' },
     // Until the rollout is over, each round gives newer ones.

@@ -4,7 +4,7 @@ import { Context } from '@temporalio/activity';
 import { defaultPayloadConverter, fromPayloadsAtIndex } from '@temporalio/common';
 import type { temporal } from '@temporalio/proto';
 import { z } from 'zod';
-import { readRecord } from '../../engine/annotations.js';
+import { hasExpired, holdOf, readRecord } from '../../engine/annotations.js';
 import {
   type AnsweredOrder,
   type ObjectRef,
@@ -128,11 +128,15 @@ export const takeOrders = (
     const signalled = !context || context.retried || !!context.orders;
     const status = record && (await obeySignals(client, record, signalled)).status;
     if (!status) return context?.orders?.slice(-ordersShown).map(unanswerable);
+    const hold = holdOf(record);
+    const holdStays =
+      hold?.explicit && !hasExpired(hold, Date.now()) && (!context?.retried || context.keepHold);
     return ordersOf(status)
       .filter(({ version }) => version === status.target)
       .slice(-ordersShown)
       .map((order) => {
         const { by, at, reason, refused } = order;
-        return { what: subjectOf(order), by, at, reason, refused };
+        const waits = holdStays && !refused && at >= hold.since;
+        return { what: subjectOf(order), by, at, reason, refused, waitsForHold: waits || undefined };
       });
   });

@@ -174,7 +174,7 @@ export function createSharedActivities({
       await handler?.takeOrders?.(ref).catch(() => undefined);
       const object = await handler?.read(ref);
       if (!handler || !object) return;
-      // Cancelling a parked run keeps the hold's age, and its author unless this one gives a reason.
+      // Cancelling a parked run keeps the hold's age, author and reason.
       const earlier = holdOf(object);
       const runId = currentRunId();
       const planned = earlier ?? basis ?? (await basisOf(handler, object));
@@ -183,12 +183,12 @@ export function createSharedActivities({
         earlier?.runId === runId
           ? undefined
           : await despiteFreeze(() => handler.basisAtHold?.(object, planned, report.plan));
-      const author = await whoCancelled();
+      const author = earlier ? undefined : await whoCancelled();
       const hold: Hold = {
         since: report.progress.since,
         ...planned,
         ...settled,
-        ...((!earlier || author.reason) && author),
+        ...author,
         runId,
       };
       const marks = { [annotationKeys.hold]: JSON.stringify(hold), [annotationKeys.converged]: null };

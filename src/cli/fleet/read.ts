@@ -2,6 +2,7 @@
 import type { Client } from '@temporalio/client';
 import { type ObjectRef, workflowIdOf } from '../../engine/operation.js';
 import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
+import { unfreezeAction } from '../../engine/progress.js';
 import { lifecycleManager, shardOf } from '../../engine/shards.js';
 import { describeSchedule } from '../../engine/temporal/schedules.js';
 import { messageOf } from '../../lib/errors.js';
@@ -41,10 +42,16 @@ export interface One extends Reading {
   detail: Detail;
 }
 
-function adviceOn({ servedBy, nextAction }: Detail, object: KubeObject | undefined): string | undefined {
+export function adviceOn(
+  { kind, state, freeze, servedBy, nextAction }: Detail,
+  object: KubeObject | undefined,
+): string | undefined {
   if (servedBy === lifecycleManager) return 'Pawl leaves it to Lifecycle Manager.';
   const isStranded = servedBy === 'nobody' && object && shardOf(object);
-  return isStranded ? 'Start its shard, or move it with "pawl migrate".' : nextAction;
+  if (isStranded) return 'Start its shard, or move it with "pawl migrate".';
+  // A run that was waiting or failing before the freeze has not met it yet.
+  const isFrozen = freeze?.allWrites && kind !== 'rollout' && ['Waiting', 'Retrying'].includes(state);
+  return isFrozen ? unfreezeAction : nextAction;
 }
 
 export const noticesIn = ({ notices = [], unreadable }: Reading): string[] => [
@@ -119,8 +126,8 @@ export async function readOne({ client, controlPlane }: Sources, ref: ObjectRef)
   const servers =
     object && ref.kind === 'kyma' ? await readServers(client, await controlPlane(), [object]) : undefined;
   const detail = withServer(detailOf(ref, object, run, progress), object ?? undefined, servers);
-  const nextAction = adviceOn(detail, object);
   const notices: string[] = [];
   const surroundings = object && (await readSurroundings(await controlPlane(), ref, object, notices));
+  const nextAction = adviceOn({ ...detail, ...surroundings }, object);
   return { detail: { ...detail, nextAction, ...surroundings }, unreadable, notices };
 }

@@ -118,9 +118,11 @@ function noteOf(step: StepProgress, now: number): string {
 
 export function renderDetail(detail: Detail, now: number): string {
   const { run, since, percent, steps, cancelled, watcherSilentSince: silent } = detail;
+  // An object that was held before any plan has no operation to speak of.
+  const operation = detail.state === 'Held' && detail.operation === 'Plan' ? undefined : detail.operation;
   const facts = Object.entries({
     Object: detail.object,
-    Operation: detail.operation && detail.operation + (percent === undefined ? '' : `, ${percent}% done`),
+    Operation: operation && operation + (percent === undefined ? '' : `, ${percent}% done`),
     State: detail.state,
     Since: since && dated(since, now),
     [cancelled?.explicit ? 'Held by' : 'Cancelled by']: cancelled && describeAuthor(cancelled),

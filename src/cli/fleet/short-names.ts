@@ -39,7 +39,11 @@ export async function resolveShortName(
   text: string,
   kinds?: OperationKind[],
 ): Promise<ObjectRef> {
-  const { refs, failures } = await listNames(client, kinds, text.split('/').at(-1));
+  // A notification's run has no object of its own, and is named after its rollout.
+  const isNotification = !kinds && text.startsWith('notification/');
+  const listed = await listNames(client, isNotification ? ['rollout'] : kinds, text.split('/').at(-1));
+  const { failures } = listed;
+  const refs = listed.refs.map((ref) => (isNotification ? { ...ref, kind: 'notification' } : ref));
   if (failures.length > 0)
     throw new PawlError(
       'Rejected',

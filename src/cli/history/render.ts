@@ -14,7 +14,16 @@ function lengthOf(ms: number): string {
   return formatDuration(Math.round(ms / precisionMs) * precisionMs);
 }
 
-const notesOn = ({ changes, laterTriggers, requests = [], lastError }: PastOperation): string[] => [
+const triggerWidth = 70;
+
+const notesOn = ({
+  trigger = '',
+  changes,
+  laterTriggers,
+  requests = [],
+  lastError,
+}: PastOperation): string[] => [
+  ...(clip(trigger, triggerWidth) === trigger ? [] : [trigger]),
   ...changes.map(describeChange),
   ...laterTriggers.map(({ trigger, author }) => `then ${describeTrigger({ reason: trigger, by: author })}`),
   ...requests.map((request) => `${request.action} at ${moment(request.at)} by ${describeAuthor(request)}`),
@@ -34,7 +43,7 @@ export function renderHistory(
         `${moment(startedAt)} (${ago(startedAt, now)})`,
         ...(withObjects ? [object] : []),
         operation,
-        clip(trigger, 70),
+        clip(trigger, triggerWidth),
         clip(author, 40),
         lengthOf(durationMs),
         open ? `${outcome} (still open)` : outcome,

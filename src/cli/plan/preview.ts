@@ -21,13 +21,11 @@ import type { DryRun, Preview } from '../../operations/rollout/rules/preview/typ
 import type { Gate } from '../../operations/rollout/rules/gate.js';
 import { inputsFor, type Supply } from '../../operations/rollout/rules/inputs.js';
 import { membersOf } from '../../operations/rollout/rules/members.js';
-import { freezeOf } from '../../operations/rollout/rules/freeze.js';
-import { freezeId } from '../../operations/rollout/rules/types.js';
 import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
 import type { Flags } from '../../process/flags/index.js';
 import { mapLimited } from '../../lib/concurrency.js';
 import { PawlError } from '../../lib/errors.js';
-import { describeFreeze } from '../freeze.js';
+import { writeFreezeNotices } from '../freeze.js';
 import { previewCluster } from './cluster.js';
 import { type PlanDependencies, planDependencies, ProposedStore } from './dependencies.js';
 import { asStored, isPolicy } from './files.js';
@@ -47,12 +45,6 @@ export interface Question {
 const changesNothing =
   'These files change nothing that a channel offers. To release a template, name it too: <module>@<version>.';
 const frozenNotice = 'The fleet is frozen, so no version would change until "pawl unfreeze".';
-
-/** A dry run shows what the gate holds back, but not that even repairs wait. */
-async function writeFreezeNotices(controlPlane: KubeClient): Promise<string[]> {
-  const freeze = await controlPlane.get(freezeId);
-  return freeze && freezeOf(freeze).allWrites ? [describeFreeze(freeze)] : [];
-}
 
 /** Where a record has pinned the version, only the registry can say whether its content would change. */
 async function withRevision(

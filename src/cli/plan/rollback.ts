@@ -28,7 +28,7 @@ export async function previewRollback(
   const track = trackOfRecord(record);
   const [catalog, present] = await Promise.all([store.catalog(), store.gate()]);
   assertReadable(planDeps, present, [track.namespace]);
-  // Ignore a hold, which an order releases, and the freeze, which only delays the clusters.
+  // Ignore a hold and the freeze, which at most delay the clusters.
   const gate = { ...withStatus(present, track, status), frozen: false };
   const rollout = inputsFor(track, { gate, catalog, watcher: watcherIn(gate) });
   const round = await nextRound(planDeps, rollout, new ReportedFleet(planDeps));

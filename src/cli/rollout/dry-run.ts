@@ -1,12 +1,10 @@
 import { obeyed } from '../../operations/rollout/rules/orders.js';
 import type { RollbackPreview } from '../../operations/rollout/rules/preview/types.js';
-import { freezeId } from '../../operations/rollout/rules/types.js';
 import type { Flags } from '../../process/flags/index.js';
 import { openControlPlane } from '../control-plane.js';
-import { describeFreeze } from '../freeze.js';
 import { planDependencies } from '../plan/dependencies.js';
 import { previewRollback } from '../plan/rollback.js';
-import { refusalOf } from './orders.js';
+import { noticesOn, refusalOf } from './orders.js';
 import { findRollout, type RolloutOptions, selectionOf } from './records.js';
 
 export async function dryRunRollback(
@@ -15,9 +13,8 @@ export async function dryRunRollback(
   flags: Flags,
 ): Promise<RollbackPreview> {
   const client = openControlPlane(options);
-  const [record, freeze, planDeps] = await Promise.all([
+  const [record, planDeps] = await Promise.all([
     findRollout(client, selectionOf(name, options), 'rollback'),
-    client.get(freezeId),
     planDependencies(client, flags),
   ]);
   let status;
@@ -27,5 +24,5 @@ export async function dryRunRollback(
     throw refusalOf('rollback', record, error);
   }
   const found = await previewRollback(planDeps, record, status, options.sample);
-  return { ...found, notices: [...found.notices, ...(freeze ? [describeFreeze(freeze)] : [])] };
+  return { ...found, notices: [...found.notices, ...(await noticesOn(client, 'rollback', record))] };
 }

@@ -25,6 +25,7 @@ import {
   workflowIdOf,
 } from '../operation.js';
 import { untilIdle } from '../temporal/idle.js';
+import { controlTrigger } from '../triggers.js';
 import { Backlog } from './backlog.js';
 import { createCoalescer } from './coalescer.js';
 import { deliver, openRunOf } from './delivery.js';
@@ -70,9 +71,8 @@ const findingsWaitMs = 5000;
 const holdKeyOf = (hold: Hold | undefined): string | undefined =>
   hold && JSON.stringify([hold.runId, termsOf(hold)]);
 
-const holdTrigger = (workflowId: string, { by, runId }: Hold): Trigger => ({
-  reason: 'held',
-  by,
+const holdTrigger = (workflowId: string, { until, runId, ...author }: Hold): Trigger => ({
+  ...controlTrigger('a hold', until ? ` until ${until.replace(/\.\d+Z$/, 'Z')}` : '', author),
   link: runId ? cancelledRunLink(workflowId, runId) : undefined,
 });
 

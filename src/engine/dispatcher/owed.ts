@@ -1,4 +1,5 @@
 import type { Trigger } from '../operation.js';
+import { isControl } from '../triggers.js';
 
 export interface Debt {
   trigger: Trigger;
@@ -8,9 +9,10 @@ export interface Debt {
   inputsOnly: boolean;
 }
 
-/** Sweeps and checks only find what something else has caused, and an edit of the object says the most. */
+/** Sweeps and checks only find what something else has caused, and a control or an edit says the most. */
 function weightOf({ trigger: { reason, by, link }, isBulk }: Debt): number {
   if (/^(sweep: .*|unconverged|changed)$/s.test(reason)) return 0;
+  if (!isBulk && isControl({ reason })) return 4;
   return isBulk ? 1 : (by ?? link) ? 3 : 2;
 }
 

@@ -1,7 +1,7 @@
 // Watches what a Kyma depends on in the control plane, and tells the dispatcher which Kymas that concerns.
 import { accessSecretsAmong } from './rules/access.js';
 import { type CatalogEntry, isMandatorySource, isMeta } from './rules/catalog.js';
-import { admissionTrigger } from './rules/changes.js';
+import { admissionTrigger, pinTrigger } from './rules/changes.js';
 import { catalogDigest, entryDigest, inputsDigest, isLeftAlone } from './rules/inputs.js';
 import { controlPlaneNamespace, kymaKinds, labels, managedBy } from './rules/names.js';
 import { injectingModule } from './rules/render.js';
@@ -65,7 +65,7 @@ export class KymaTriggers {
       changed: (kyma, previous) =>
         this.observe(kyma, {
           hasDeadline: previous && admissionsDiffer(kyma, previous),
-          trigger: previous && admissionTrigger(kyma, previous),
+          trigger: previous && (pinTrigger(kyma, previous) ?? admissionTrigger(kyma, previous)),
         }),
       deleted: (kyma) => {
         const ref = kymaRef(kyma.metadata.namespace, kyma.metadata.name);

@@ -6,6 +6,8 @@ import { convergedOf, holdOf } from '../../engine/annotations.js';
 import { kinds } from '../../lib/kube/objects.js';
 import { editOfInput } from '../../engine/edits.js';
 import { type ObjectRef, type Trigger, workflowIdOf } from '../../engine/operation.js';
+import { controlTrigger } from '../../engine/triggers.js';
+import { freezeOf } from './rules/freeze.js';
 import { forbiddenNote } from './rules/gate.js';
 import { inputsIn, rolloutDigest } from './rules/inputs.js';
 import { notificationRefOf } from './rules/notifications.js';
@@ -69,7 +71,11 @@ export class RolloutTriggers {
   constructor(private readonly deps: RolloutTriggerDeps) {
     this.freeze = this.watch(kinds.ConfigMap, {
       ...freezeId.metadata,
-      changed: (_freeze, previous) => previous ?? this.gateMoved('frozen'),
+      changed: (stored, previous) => {
+        const freeze = freezeOf(stored);
+        if (!previous)
+          this.gateMoved(controlTrigger('a freeze', freeze.allWrites ? ' of all writes' : '', freeze));
+      },
       deleted: () => this.gateOpened('unfrozen'),
     });
     let unserved = (): void => undefined;
@@ -174,13 +180,13 @@ export class RolloutTriggers {
     if (newest && newest !== known)
       this.deps.dispatcher.notify(notificationRefOf(trackOfRecord(record)), 'notifications to send');
     if (previous && gateDigest(record) !== gateDigest(previous))
-      this.gateMoved(`rollout ${record.metadata.name}`);
+      this.gateMoved(`rollout ${record.spec.module}/${record.spec.channel}`);
     else this.refresh();
   }
 
   /** Only a Kyma with a run can be about to change its version, or be blocked by the gate. */
-  private gateMoved(reason: string): void {
-    this.refresh({ reason });
+  private gateMoved(reason: string | Trigger): void {
+    this.refresh(typeof reason === 'string' ? { reason } : reason);
     this.eachKyma(
       (kyma) => convergedOf(kyma) ?? this.deps.dispatcher.notify(kymaRef(kyma), reason, { fleetWide: true }),
     );

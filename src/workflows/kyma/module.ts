@@ -7,7 +7,14 @@ import {
   usersStep,
   writeStep,
 } from '../../operations/kyma/rules/plan.js';
-import { type Change, type ObjectRef, stalePlan, type WaitResult } from '../../engine/operation.js';
+import {
+  type Change,
+  type ObjectRef,
+  stalePlan,
+  type WaitResult,
+  workflowIdOf,
+} from '../../engine/operation.js';
+import { unpinAction } from '../../engine/progress.js';
 import { blocked, inOrder } from '../runner/step.js';
 import type { KymaContext, KymaStep } from './types.js';
 import { untilGone } from './until-gone.js';
@@ -36,7 +43,16 @@ class ModuleBranch {
     const unresolved: KymaStep[] = problem
       ? [blocked(stepId(branch, resolveStep), `${name}: resolve the version`, problem)]
       : [];
-    return [...unresolved, ...this[action]()];
+    const nextAction = this.module.pinned ? unpinAction(workflowIdOf(this.ref), name) : undefined;
+    const advised = (step: KymaStep): KymaStep => ({
+      ...step,
+      run(context) {
+        // Also without a pin, since a step keeps its advice from one plan to the next.
+        context.advise({ nextAction });
+        return step.run(context);
+      },
+    });
+    return [...unresolved, ...this[action]().map(advised)];
   }
 
   private install(): KymaStep[] {

@@ -28,6 +28,7 @@ import {
   type Trigger,
 } from '../../engine/operation.js';
 import { checkSteps } from '../../engine/payloads.js';
+import { unfreezeAction } from '../../engine/progress.js';
 import { describeChange, describeTrigger, withTriggers } from '../../engine/triggers.js';
 import { buildId } from '../../engine/build-id.js';
 import { PawlError } from '../../lib/errors.js';
@@ -153,7 +154,10 @@ class Run<P extends Plan, A, W> {
     const step: Step = {
       id: 'freeze',
       name: 'Wait for the freeze to end',
-      run: ({ sleepUntil }) => sleepUntil(undefined, waitingFor),
+      run: ({ advise, sleepUntil }) => {
+        advise({ nextAction: unfreezeAction });
+        return sleepUntil(undefined, waitingFor);
+      },
     };
     this.stepRecords.install({ operation: frozenOperation, inputs: '' }, [step]);
     await this.executor.retry(step);

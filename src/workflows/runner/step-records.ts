@@ -12,7 +12,7 @@ import {
 import { cancelledRunLink } from '../../engine/links.js';
 import { withTextsClipped } from '../../engine/payloads.js';
 import { isFailing, nextActionOf, percentOf, shownState, summarize } from '../../engine/progress.js';
-import { withTriggers, withVersions } from '../../engine/triggers.js';
+import { isControl, withRelease, withTriggers, withVersions } from '../../engine/triggers.js';
 import { type Background, shownProgress } from './shown.js';
 import type { Step } from './step.js';
 
@@ -122,17 +122,18 @@ export class StepRecords {
     });
   }
 
-  /** Notes what a plan changes. The signals that led to it count as triggers only if that is new. */
-  noteChanges({ versions, edit }: Plan, heard: Trigger[]): void {
+  /** Notes what a plan changes. The signals that led to it count as triggers only if that is new, or they are controls. */
+  noteChanges({ versions, release, edit }: Plan, heard: Trigger[]): void {
     const { state } = this;
     const { triggers = [], changes = [] } = state;
     if (versions) state.changes = withVersions(changes, versions);
+    if (release) state.changes = withRelease(changes, release);
     const known = new Set(changes.map((change) => JSON.stringify(change)));
     const hasNew = state.changes?.some((change) => !known.has(JSON.stringify(change)));
     // A watcher's report or a sweep's finding was only the messenger of the edit.
     const isMessenger = ({ by, link }: Trigger): boolean => !!edit && !by && !link;
     const earlier = triggers.filter((trigger) => state.passes > 1 || !isMessenger(trigger));
-    const causes = hasNew ? heard.filter((trigger) => !isMessenger(trigger)) : [];
+    const causes = heard.filter((trigger) => isControl(trigger) || (hasNew && !isMessenger(trigger)));
     state.triggers = withTriggers(earlier, edit ? [...causes, edit] : causes);
   }
 

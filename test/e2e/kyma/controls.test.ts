@@ -58,6 +58,24 @@ test('a hold of an idle Kyma says who, why and until when, but tells its tenant 
   expect(await pawl('status', 'shop')).toMatch(/Held by: +pawl: INC-7\nHeld until: +\d{4}-/);
   expect(await tenantReads(shop)).toMatch(new RegExp(`^held .* at ${until.slice(0, 19)}Z$`));
   expect(JSON.stringify(await shop.onRuntime())).not.toContain('INC-7');
+  expect(await pawl('status', 'shop')).not.toContain('Operation:');
+  expect(await pawl('history', 'shop')).toContain(`a hold until ${until.slice(0, 19)}Z: INC-7`);
+});
+
+test('a cancel leaves it as it is, whether the CLI or another tool sends it', async () => {
+  const [hold, { runId }] = [holdOf(await shop.read()), await shop.handle().describe()];
+  expect(await pawl('cancel', 'shop', '--reason', 'weaker')).toContain('already held');
+  expect(holdOf(await shop.read())).toEqual(hold);
+  await world.temporal.client.workflowService.requestCancelWorkflowExecution({
+    namespace: world.temporal.namespace,
+    workflowExecution: { workflowId: shop.workflowId },
+    ...{ identity: 'webui', reason: 'weaker' },
+  });
+  await eventually(async () => expect((await shop.handle().describe()).runId).not.toBe(runId));
+  await shows(shop.workflowId, {
+    state: 'Held',
+    cancelled: { by: 'pawl', reason: 'INC-7', until: hold.until },
+  });
 });
 
 test('neither its tenant nor an edit on the control plane lifts it, and a rollout names it', async () => {
@@ -129,6 +147,12 @@ test('it comes back at that version if its tenant removes it, and follows its ch
   await pawl('unpin', 'shop', 'app');
   await rollout.runs('2.0.0', ['other', 'shop']);
   await shop.converges();
+  const history = await pawl('history', '--since', '1h');
+  expect(history).toMatch(/a pin of app at 1\.1\.0: audit(, by| +) ?pawl/);
+  expect(history).toMatch(/an unpin of app(, by| +) ?pawl/);
+  expect(await pawl('history', '--since', '1h', '--module', 'app')).toMatch(
+    /rollout\/kcp-system\/app\/regular .*\n +app 1\.1\.0 → 2\.0\.0/,
+  );
 });
 
 test('in a freeze of all writes, runs say that they wait and can be held, and afterwards they go on', async () => {
@@ -144,17 +168,36 @@ test('in a freeze of all writes, runs say that they wait and can be held, and af
     await shows(workflowId, {
       operation: 'Frozen',
       state: 'Waiting',
+      nextAction: expect.stringContaining('pawl unfreeze'),
       steps: [{ id: 'plan' }, { waitingFor }],
     });
   const written = (await world.controlPlane.writes()).slice(earlier).map(({ resource }) => resource);
   expect(written.filter((resource) => !['leases', 'rollouts'].includes(resource))).toEqual([]);
+  await eventually(async () =>
+    expect(await pawl('history', 'app/regular')).toMatch(
+      /a freeze of all writes: etcd restore(, by| +) ?pawl/,
+    ),
+  );
   await pawl('cancel', 'other');
   await shows(other.workflowId, { state: 'Held' });
   expect(counts()).toEqual(before);
+  expect((await world.pawl(['plan', '--all'])).stdout).toContain('no writes, not even repairs');
 
   expect(await pawl('unfreeze', '--keep-versions')).toContain('no version changes');
   await eventually(async () => expect(await content(shop)).toBe('2.0.0'));
   await pawl('unfreeze');
+});
+
+test('an order to a held rollout says that it waits, and how to lift the hold', async () => {
+  await pawl('hold', 'extra/regular', '--for', '1h');
+  const workflowId = 'rollout/kcp-system/extra/regular';
+  for (const flags of [['--dry-run'], []])
+    expect(await pawl('rollout', 'rollback', 'extra/regular', ...flags)).toContain(
+      `lifted with: pawl retry ${workflowId}`,
+    );
+  await shows(workflowId, { state: 'Held', orders: [{ waitsForHold: true }] });
+  await pawl('retry', workflowId);
+  await rolloutIn(world, 'extra').becomes({ state: 'RolledBack' });
 });
 
 test("a tenant does not lift a cancel's hold either", async () => {

@@ -208,9 +208,11 @@ test('with no worker, the UI and the history still tell what happened', async ()
   const { startedAt } = history.find(({ runId }) => runId === upgrade);
   expect(await json('history', '--since', startedAt, '--module', 'keda')).toMatchObject([
     { object: shop.workflowId, trigger, changes: [keda] },
+    { object: 'rollout/kcp-system/keda/regular', changes: [keda] },
   ]);
   const until = new Date(Date.parse(startedAt) - 1).toISOString();
-  expect(await json('history', '--since', '1h', '--until', until, '--module', 'keda')).toMatchObject([
+  const earlier = await json('history', '--since', '1h', '--until', until, '--module', 'keda');
+  expect(earlier.filter(({ object }) => object === shop.workflowId)).toMatchObject([
     { changes: expect.arrayContaining([{ module: 'keda', to: keda.from }]) },
   ]);
 });

@@ -2,8 +2,10 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { detailOf } from '../../../src/cli/fleet/detail.js';
 import { listObjects } from '../../../src/cli/fleet/objects.js';
+import { adviceOn } from '../../../src/cli/fleet/read.js';
 import { formatAge, renderDetail, renderRows } from '../../../src/cli/fleet/render.js';
 import { joinRows } from '../../../src/cli/fleet/rows.js';
+import { resolveShortName } from '../../../src/cli/fleet/short-names.js';
 import { printable, printableJson } from '../../../src/cli/terminal.js';
 import { ApiError } from '../../../src/lib/kube/errors.js';
 
@@ -161,3 +163,19 @@ test.each([
   [47 * 3_600_000, '47h'],
   [72 * 3_600_000, '3d'],
 ])('%d ms is %s', (ms, text) => expect(formatAge(ms)).toBe(text));
+
+test.each([
+  ['Waiting', true, /pawl unfreeze/],
+  ['Waiting', false, /usual/],
+  ['Held', true, /usual/],
+])('the advice on a %s Kyma in a freeze of all writes (%s)', (state, allWrites, want) => {
+  expect(adviceOn({ kind: 'kyma', state, freeze: { allWrites }, nextAction: 'usual' })).toMatch(want);
+});
+
+test("a notification's run is found by its rollout's short name", async () => {
+  const client = { list: async () => [{ metadata: { namespace: 'kcp-system', name: 'app.regular' } }] };
+  expect(await resolveShortName(client, 'notification/app/regular')).toEqual({
+    ...ref('app/regular'),
+    kind: 'notification',
+  });
+});

@@ -136,3 +136,11 @@ test("any text fits in the UI's URL, and begins no line", () => {
   });
   fc.assert(property, { seed: 1, numRuns: 60 });
 });
+
+test("an open run keeps a control among its triggers although it changes nothing, and each of a rollout's releases", () => {
+  const board = new StepRecords();
+  const pin = { reason: 'a pin of keda: audit', by: 'ada' };
+  board.noteChanges(plan, [{ reason: 'sweep: drift' }, pin]);
+  for (const to of ['2', '2', '3']) board.noteChanges({ release: { module: 'keda', from: '1', to } }, []);
+  expect(board.shown()).toMatchObject({ triggers: [pin], changes: [{ to: '2' }, { to: '3' }] });
+});

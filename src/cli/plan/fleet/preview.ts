@@ -14,6 +14,7 @@ import type { KubeClient } from '../../../lib/kube/types.js';
 import { PawlError } from '../../../lib/errors.js';
 import type { Flags } from '../../../process/flags/index.js';
 import type { Filter } from '../../fleet/filters.js';
+import { writeFreezeNotices } from '../../freeze.js';
 import { failedRun, previewCluster } from '../cluster.js';
 import { type PlanDependencies, planDependencies, ProposedStore } from '../dependencies.js';
 import { passes } from './filters.js';
@@ -99,6 +100,7 @@ export function previewFleet(
       progress(++done, refs.length);
     });
     signal.throwIfAborted();
-    return { notices: watcherIsOn(flags) ? [watcherNotice] : [], ...summary.result() };
+    const notices = [...(watcherIsOn(flags) ? [watcherNotice] : []), ...(await writeFreezeNotices(live))];
+    return { notices, ...summary.result() };
   });
 }

@@ -3,11 +3,13 @@ import { convergedOf, readRecord } from '../../../engine/annotations.js';
 import { specFieldsThatDiffer } from '../../../engine/edits.js';
 import type { RunLink } from '../../../engine/links.js';
 import { type Change, longestNote, type Trigger, workflowIdOf } from '../../../engine/operation.js';
+import { controlTrigger } from '../../../engine/triggers.js';
 import { clip } from '../../../lib/text.js';
 import { admissionsOn, belongsTo, lastAdmission } from '../../rollout/rules/admission.js';
 import { channelOf, type Gate, recordFor } from '../../rollout/rules/gate.js';
 import { mandatoryChannel, refOfTrack, type Track, watcherTrack } from '../../rollout/rules/types.js';
 import { installedRevision } from './installed.js';
+import { modulePinOf, modulePinsOn, unpinnedBy } from './module-pins.js';
 import { managers } from './names.js';
 import { type KymaPlan, type ModulePlan, moduleWork } from './plan.js';
 import { namedRevision, revisionOf } from './revision.js';
@@ -68,11 +70,30 @@ export function admissionTrigger(kyma: Kyma, previous: Kyma): Trigger | undefine
     module === watcherTrack.module
       ? watcherTrack.namespace
       : (entry?.template?.metadata.namespace ?? kyma.metadata.namespace ?? '');
+  const link = linkTo({ namespace, module, channel });
+  const earlier = lastAdmission(previous, module);
+  // A rollback also amends the admissions to the version that it rejects, so these must not name theirs.
+  if (admission.suspended) return { reason: `rollout ${module}/${channel} deferred it`, link };
+  const same = (['channel', 'rollout', 'epoch', 'version', 'rollback', 'suspended'] as const).every(
+    (field) => earlier?.[field] === admission[field],
+  );
+  if (same) return { reason: `rollout ${module}/${channel} checked on it`, link };
   const what = rollback ? 'rollback' : 'rollout';
   return {
     reason: `${what} of ${module}/${channel} to ${version}${rollback ? '' : `, wave ${wave}`}`,
-    link: linkTo({ namespace, module, channel }),
+    link,
   };
+}
+
+/** The pin that is new or gone on this version of the Kyma, if one is. */
+export function pinTrigger(kyma: Kyma, previous: Kyma): Trigger | undefined {
+  const pin = modulePinsOn(kyma).find(({ module, version }) => {
+    const earlier = modulePinOf(previous, module);
+    return !earlier || earlier.version !== version;
+  });
+  if (pin) return controlTrigger('a pin', ` of ${pin.module}${pin.version ? ` at ${pin.version}` : ''}`, pin);
+  const gone = modulePinsOn(previous).find(({ module }) => !modulePinOf(kyma, module));
+  return gone && controlTrigger('an unpin', ` of ${gone.module}`, unpinnedBy(kyma, previous));
 }
 
 /** A tenant's edit reaches Pawl as a watcher's report or a sweep's finding, and neither says what it was. */

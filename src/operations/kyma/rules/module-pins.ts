@@ -2,6 +2,7 @@
 // which tenants cannot edit.
 import { z } from 'zod';
 import { parseRecord } from '../../../engine/annotations.js';
+import type { Author } from '../../../engine/operation.js';
 import type { KubeObject } from '../../../lib/kube/types.js';
 
 const prefix = 'pin.pawl.dev/';
@@ -31,6 +32,15 @@ export const modulePinsOn = (kyma: KubeObject): (ModulePin & { module: string })
     .map((key) => key.slice(prefix.length))
     .sort()
     .map((module) => ({ module, ...modulePinOf(kyma, module) }));
+
+/** Kubernetes does not record who removes an annotation, so `pawl unpin` leaves this one in the same write. */
+export const unpinKey = 'pawl.dev/last-unpin';
+
+/** Empty if the pin was removed by hand. */
+export function unpinnedBy(kyma: KubeObject, previous: KubeObject): Author {
+  const [now, before] = [kyma, previous].map(({ metadata }) => metadata.annotations?.[unpinKey]);
+  return (now !== before && parseRecord(now, pinSchema)) || {};
+}
 
 /** The only revision that a pinned module may be given. A pin undoes no upgrade that had begun before it. */
 export function pinnedRevision(

@@ -6,7 +6,7 @@ import { controlPlaneNamespace } from '../../kyma/rules/names.js';
 import { wasLost } from './initial-members.js';
 import { notificationRefOf } from './notifications.js';
 import { isFirstMandatory, withdrawal } from './orders.js';
-import { canBeOrdered } from './record.js';
+import { canBeOrdered, wasNotTried } from './record.js';
 import { isOpen, isStopped } from './states.js';
 import { refOfTrack, type Rollout, type RolloutStatus, trackOfRecord, type Verb } from './types.js';
 
@@ -33,6 +33,7 @@ function afterStop(record: Rollout, status: RolloutStatus, order: (verb: Verb) =
   // Nothing is known to have failed, so there may be nothing to fix.
   if (wasLost(status))
     return `If ${target} is good: ${order('resume')}. If not, ${wayOut || 'release a fixed version'}`;
+  if (wasNotTried(status)) return `Release a fixed version. If ${target} is not at fault: ${order('resume')}`;
   const fix = `Release a fixed version${wayOut ? `, or ${wayOut}` : ''}`;
   if (state === 'Aborted') return fix;
   return `${fix}. If ${target} is not at fault, repair what failed, then: ${order('resume')}`;

@@ -1,7 +1,9 @@
 // What a rollout's run depends on. The starter works it out from its watches, and a run from live reads.
+import type { Change } from '../../../engine/operation.js';
 import { digestOf } from '../../../lib/digest.js';
 import type { Catalog } from '../../kyma/rules/catalog.js';
 import { releaseDigest } from '../../kyma/rules/manifest.js';
+import { versionIn } from '../../kyma/rules/revision.js';
 import type { WatcherRelease } from '../../watcher/rules/release.js';
 import { isDiscredited } from './follow.js';
 import { type Gate, mayDowngrade, recordFor, ruleFor, siblingsOf } from './gate.js';
@@ -9,6 +11,7 @@ import { type Offer, offersIn, releaseAt, watcherOffer, type WatcherOffer } from
 import type { Rule } from './policy.js';
 import { awaitedPredecessor } from './predecessors.js';
 import type { News } from './record.js';
+import { isOpen } from './states.js';
 import { recordIdOf, type Rollout, sameTrack, type Track, trackOfRecord } from './types.js';
 
 /** The releases on offer, and the gate that they must pass to reach the fleet. */
@@ -71,6 +74,22 @@ export const newsIn = ({ track, gate, rule }: RolloutInputs, offered: string, no
   mayDowngrade: mayDowngrade(track, rule),
   stoppedElsewhere: stoppedElsewhere(gate, track),
 });
+
+/** What a run of the rollout sets out to change. Undefined for one that only checks or catches up. */
+export function changeIn({ track: { module }, offer, record }: RolloutInputs): Change | undefined {
+  if (!record?.status) return undefined;
+  const { state, target, previous, lastGood, rejected } = record.status;
+  const change = (from: string | undefined, to: string | undefined): Change | undefined => {
+    if (from === to) return undefined;
+    const [before, after] = [from, to].map((revision) => revision && versionIn(revision));
+    return before === after ? { module, from, to } : { module, from: before, to: after };
+  };
+  if (state === 'RollingBack') return change(target, lastGood);
+  if (isOpen(record.status)) return change(previous, target);
+  // The record follows the catalog in the next round, which may also end the rollout.
+  const known = [target, lastGood ?? target, ...rejected].map((revision) => versionIn(revision));
+  return offer && !known.includes(versionIn(offer.version)) ? change(lastGood, offer.version) : undefined;
+}
 
 export function rolloutDigest(rollout: RolloutInputs): string {
   const { track, offer, rule, record, gate, catalog } = rollout;

@@ -1,10 +1,20 @@
 // The one path of an order into a rollout's record, whether the CLI or a signal gave it.
 import { holdOf } from '../../../engine/annotations.js';
+import { workflowIdOf } from '../../../engine/operation.js';
 import { messageOf, PawlError } from '../../../lib/errors.js';
+import { isDiscredited } from './follow.js';
 import { withNotifications } from './notifications.js';
 import { logged, ordersOf } from './order-log.js';
 import { canBeOrdered, obey } from './record.js';
-import { mandatoryChannel, type LoggedOrder, type Order, type Rollout, type RolloutStatus } from './types.js';
+import {
+  mandatoryChannel,
+  type LoggedOrder,
+  type Order,
+  type Rollout,
+  type RolloutStatus,
+  refOfTrack,
+  trackOfRecord,
+} from './types.js';
 
 export const notBegun = 'it has not begun';
 export const withdrawal = 'take it off every cluster by withdrawing the module from the catalog';
@@ -12,11 +22,33 @@ export const withdrawal = 'take it off every cluster by withdrawing the module f
 export const isFirstMandatory = ({ spec, status }: Rollout): boolean =>
   spec.channel === mandatoryChannel && !status?.previous;
 
+/** An order releases a cancel's hold, but waits for one from `pawl hold`. */
+export const waitForHold = (record: Rollout): string | undefined =>
+  holdOf(record)?.explicit
+    ? `no cluster moves until the rollout's hold ends, or is lifted with: pawl retry ${workflowIdOf(refOfTrack(trackOfRecord(record)))}`
+    : undefined;
+
+/** What rejecting the record's version means for the module's other channels that have it. */
+export function effectsOnSiblings({ spec, status }: Rollout, all: Rollout[]): string[] {
+  return all.flatMap(({ spec: { module, channel }, status: other }) => {
+    if (module !== spec.module || channel === spec.channel || !other) return [];
+    const { target, state } = other;
+    if (target !== status?.target || other.rejected.includes(target) || state === 'Aborted') return [];
+    const effect = isDiscredited(other, { stoppedElsewhere: [target] })
+      ? 'untested, so it is aborted there as well, unless a cluster there is Ready on it'
+      : 'and needs an order of its own';
+    return `${module}/${channel} has ${target} too, ${effect}.`;
+  });
+}
+
 /** Throws if the order does not apply. */
 export function obeyed(record: Rollout, order: Order): RolloutStatus {
   if (!record.status) throw new PawlError('Rejected', notBegun);
   try {
-    return withNotifications(record.status, obey(record.status, order), order.at);
+    const status = obey(record.status, order);
+    // The record's own message outlasts the hold, so only the webhook's names it.
+    const message = [status.message, waitForHold(record)].filter(Boolean).join('; ');
+    return { ...withNotifications(record.status, { ...status, message }, order.at), message: status.message };
   } catch (error) {
     if (order.verb !== 'rollback' || !isFirstMandatory(record)) throw error;
     throw new PawlError('Rejected', `${messageOf(error)}; ${withdrawal}`);

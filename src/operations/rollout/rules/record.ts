@@ -33,7 +33,7 @@ export function begin(
   const known = why && target !== lastGood;
   return {
     state: known ? 'Aborted' : 'Progressing',
-    message: known ? `${target} ${why}; resume to try it again` : 'starting',
+    message: known ? `${target} ${why}` : 'starting',
     startedAt: at,
     target,
     lastGood,
@@ -50,6 +50,10 @@ export function begin(
     outbox,
   };
 }
+
+/** Whether `begin` aborted it, so that it was never tried in this rollout. */
+export const wasNotTried = ({ state, message }: RolloutStatus): boolean =>
+  state === 'Aborted' && /^\S+ was (rejected before|stopped in another channel)/.test(message);
 
 export function stop(status: RolloutStatus, at: string, message: string): RolloutStatus {
   const { rejected, target, lastGood } = status;

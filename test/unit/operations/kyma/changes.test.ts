@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { admissionTrigger, backgroundOf } from '../../../../src/operations/kyma/rules/changes.js';
+import { admissionTrigger, backgroundOf, pinTrigger } from '../../../../src/operations/kyma/rules/changes.js';
 
 const kymaWith = (annotations) => ({
   metadata: {
@@ -47,4 +47,20 @@ test('a new admission names and links its rollout, and an old one names nothing'
     link: { label: 'Rollout', workflowId: 'rollout/kcp-system/keda/fast' },
   });
   expect(admissionTrigger(admitted, admitted)).toBeUndefined();
+  for (const amendment of [{ suspended: true }, { extended: true }]) {
+    const amended = kymaWith({ 'admission.pawl.dev/keda': { ...admission, ...amendment } });
+    expect(admissionTrigger(amended, admitted).reason).toMatch(/^rollout keda\/fast \D+$/);
+  }
+});
+
+const pin = { 'pin.pawl.dev/keda': { version: '1.0.0', by: 'ada', reason: 'audit' } };
+const unpin = { 'pawl.dev/last-unpin': { by: 'bo', reason: 'done' } };
+
+test.each([
+  ['a pin', {}, pin, { reason: 'a pin of keda at 1.0.0: audit', by: 'ada' }],
+  ['a pin that stands', pin, pin, undefined],
+  ['an unpin', pin, unpin, { reason: 'an unpin of keda: done', by: 'bo' }],
+  ['an unpin by hand, after an earlier one', { ...pin, ...unpin }, unpin, { reason: 'an unpin of keda' }],
+])('the trigger of %s', (_what, before, now, want) => {
+  expect(pinTrigger(kymaWith(now), kymaWith(before))).toEqual(want);
 });

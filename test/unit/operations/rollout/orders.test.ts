@@ -1,9 +1,10 @@
 import { expect, test } from 'vitest';
 import { adviceFor, linksOf, pageAdviceFor } from '../../../../src/operations/rollout/rules/advice.js';
+import { changeIn } from '../../../../src/operations/rollout/rules/inputs.js';
 import { ordersOf } from '../../../../src/operations/rollout/rules/order-log.js';
-import { afterSignal, obeyed } from '../../../../src/operations/rollout/rules/orders.js';
+import { afterSignal, effectsOnSiblings, obeyed } from '../../../../src/operations/rollout/rules/orders.js';
 import { begin } from '../../../../src/operations/rollout/rules/record.js';
-import { recordOf, startedAt } from './fixtures.js';
+import { recordOf, startedAt, track } from './fixtures.js';
 
 const minute = (count) => new Date(Date.parse(startedAt) + count * 60_000).toISOString();
 const waiting = {
@@ -92,4 +93,48 @@ test.each([
 ])('the links of %j', (status, want) => {
   const record = recordOf(status);
   expect(linksOf(record, record.status).map(({ workflowId }) => workflowId)).toEqual(want);
+});
+
+test.each([true, false])(
+  'the webhook is told that an order waits if the hold is explicit: %s',
+  (explicit) => {
+    const hold = JSON.stringify({ specs: {}, deleting: false, since: '', runId: '', explicit });
+    const policy = { name: 'default', spec: { notify: { secretRef: { name: 'hook' } } } };
+    const record = recordOf({ policy }, 'regular', { annotations: { 'pawl.dev/hold': hold } });
+    const { outbox, message } = obeyed(record, { verb: 'rollback', by: 'al', at: startedAt });
+    expect(outbox.pending[0].message.endsWith('pawl retry rollout/kcp-system/app/regular')).toBe(explicit);
+    expect(message).not.toContain('hold');
+  },
+);
+
+test('a rejection names the other channels that have the version', () => {
+  const all = [
+    recordOf(),
+    recordOf({ state: 'Succeeded' }, 'fast'),
+    recordOf({}, 'edge'),
+    recordOf({ target: '3.0.0' }, 'next'),
+  ];
+  expect(effectsOnSiblings(all[0], all)).toEqual([
+    expect.stringMatching(/^app\/fast has 2.0.0 too, .* aborted there as well/),
+    'app/edge has 2.0.0 too, and needs an order of its own.',
+  ]);
+});
+
+test('only the advice says what to do about a version that another channel stopped', () => {
+  const status = begin({ offered: '2.0.0', at: startedAt, stoppedElsewhere: ['2.0.0'] }, '1.0.0');
+  expect([status.message, adviceFor(recordOf(status), status)]).toEqual([
+    '2.0.0 was stopped in another channel',
+    'Release a fixed version. If 2.0.0 is not at fault: pawl rollout resume app/regular',
+  ]);
+});
+
+test.each([
+  [{}, '2.0.0', { from: '1.0.0', to: '2.0.0' }],
+  [{ state: 'RollingBack' }, '2.0.0', { from: '2.0.0', to: '1.0.0' }],
+  [{ state: 'Succeeded', lastGood: '2.0.0' }, '3.0.0', { from: '2.0.0', to: '3.0.0' }],
+  [{ state: 'Succeeded', lastGood: '2.0.0' }, '2.0.0', undefined],
+  [{ state: 'RolledBack' }, '1.0.0', undefined],
+])('a run of %j that is offered %s changes %j', (status, version, want) => {
+  const change = changeIn({ track, record: recordOf(status), offer: { version } });
+  expect(change).toEqual(want && { module: 'app', ...want });
 });
