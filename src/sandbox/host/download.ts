@@ -8,7 +8,8 @@ import { createGunzip } from 'node:zlib';
 import { extract } from 'tar-stream';
 import { EnvHttpProxyAgent, interceptors, request, type Dispatcher } from 'undici';
 import { unlessAborted } from '../../lib/timing.js';
-import { messageOf, PawlError } from '../../lib/errors.js';
+import { PawlError } from '../../lib/errors.js';
+import { causeOf } from '../../lib/http-call.js';
 import { showProgress } from './progress.js';
 import type { Release } from './releases.js';
 
@@ -19,10 +20,6 @@ export interface DownloadOptions {
   /** How long the server may send nothing. Default: a minute. */
   silenceMs?: number;
 }
-
-/** Node reports a host whose addresses all refuse with an empty message. */
-const causeOf = (error: unknown): string =>
-  error instanceof AggregateError ? causeOf(error.errors[0]) : messageOf(error).trim();
 
 async function get<T>(
   url: string,
