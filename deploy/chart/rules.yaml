@@ -80,7 +80,7 @@ garden:
     resources: [shoots]
     verbs: [get, list, watch, update, patch]
   - apiGroups: [core.gardener.cloud]
-    resources: [shoots/status, seeds/status]
+    resources: [shoots/status, seeds/status, projects/status, cloudprofiles/status]
     verbs: [update]
   - apiGroups: [core.gardener.cloud, security.gardener.cloud, seedmanagement.gardener.cloud]
     resources: [seeds, projects, cloudprofiles, secretbindings, credentialsbindings, managedseeds]

@@ -2,6 +2,7 @@ import { readdir, readFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { withFieldPolicy } from '../lib/kube/closed-schema.js';
 import { describe, isKind, kinds } from '../lib/kube/objects.js';
 import type { Kind, KubeClient, KubeObject } from '../lib/kube/types.js';
 import { parseManifests } from '../lib/kube/yaml.js';
@@ -26,7 +27,7 @@ async function readFolders(root: string): Promise<KubeObject[][]> {
   const folders = new Map<string, KubeObject[]>();
   for (const file of files) {
     const objects = parseManifests(await readFile(join(root, file), 'utf8'), { source: file });
-    folders.set(dirname(file), [...(folders.get(dirname(file)) ?? []), ...objects]);
+    folders.set(dirname(file), [...(folders.get(dirname(file)) ?? []), ...objects.flatMap(withFieldPolicy)]);
   }
   return [...folders.values()];
 }

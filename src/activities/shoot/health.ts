@@ -5,6 +5,7 @@ import {
   notChecked,
   stamped,
   statusLabelOf,
+  withFieldsCondition,
   type Fact,
 } from '../../operations/shoot/rules/conditions.js';
 import {
@@ -19,6 +20,7 @@ import { webhookKinds } from '../../lib/kube/objects.js';
 import { shootClient } from './connection.js';
 import { findRolledOutContext, type OperationContext } from './context.js';
 import type { ShootDependencies } from './dependencies.js';
+import { fieldsFactOf } from './fields.js';
 import type { Landscape } from './garden.js';
 import { listServed } from '../../lib/kube/client.js';
 import { editShoot, editStatus, refOf } from './store.js';
@@ -71,11 +73,15 @@ export async function updateHealth(
   const checked = await editStatus(deps.garden, refOf(shoot), (live) => {
     const stored = live.status?.constraints;
     // Discard the findings if an operation started or ended during the check.
-    if (!findings || live.status?.lastOperation?.state !== shoot.status?.lastOperation?.state)
-      return undefined;
+    const valid =
+      live.status?.lastOperation?.state === shoot.status?.lastOperation?.state ? findings : undefined;
+    const before = live.status?.conditions;
+    const fields = fieldsFactOf(live);
+    if (!valid && !fields && !before) return undefined;
+    const health = valid ? conditionsOf(live, valid.conditions, deps.settings.thresholds, now) : before;
     return {
-      conditions: conditionsOf(live, findings.conditions, deps.settings.thresholds, now),
-      constraints: findings.constraints?.map((fact) => stamped(fact, stored, now)) ?? stored,
+      conditions: withFieldsCondition(health, fields, before, now),
+      constraints: valid?.constraints?.map((fact) => stamped(fact, stored, now)) ?? stored,
     };
   });
   if (checked.metadata.labels?.[labels.status] === statusLabelOf(checked)) return;

@@ -2,6 +2,7 @@ import { createEventRecorder } from '../../activities/runner/events.js';
 import { createShootActivities } from '../../activities/shoot/activities.js';
 import { createInputsCache } from '../../activities/shoot/context.js';
 import type { ShootDependencies, ShootSettings } from '../../activities/shoot/dependencies.js';
+import { reportStoredFields } from '../../activities/shoot/fields.js';
 import { updateSeedStatus } from '../../activities/shoot/seed-status.js';
 import { createSeedSide, seedContextOf } from '../../activities/shoot/seed/index.js';
 import { signKubeconfigRequests } from '../../activities/shoot/seed/kubeconfig-signer.js';
@@ -99,6 +100,10 @@ export async function lead(environment: StarterEnvironment<ShootFlags>): Promise
   const context = seedContextOf({ garden, seed, settings: seedSettingsOf(flags) });
   // Not awaited: a garden that refuses this watch must not keep operations from starting.
   signKubeconfigRequests(context, { seedName, log, signal }).catch(() => {});
-  const timer = setInterval(() => void updateSeed(), healthIntervalMs).unref();
+  const reportFields = (): Promise<void> =>
+    reportStoredFields(garden, seedName).catch((error: unknown) =>
+      log.warn({ error: messageOf(error) }, 'could not report stored fields that have no effect'),
+    );
+  const timer = setInterval(() => void updateSeed().then(reportFields), healthIntervalMs).unref();
   signal.addEventListener('abort', () => clearInterval(timer));
 }

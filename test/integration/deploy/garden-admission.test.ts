@@ -1,5 +1,8 @@
 import { readdir } from 'node:fs/promises';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { fieldsFactOf } from '../../../src/activities/shoot/fields.js';
+import { idOf, kinds } from '../../../src/lib/kube/objects.js';
+import { installCrds } from '../../../src/process/install.js';
 import { gardenKinds } from '../../../src/operations/shoot/rules/types.js';
 import { eventually, hasUpstream, startWorld, upstream, type World } from '../../support/index.js';
 
@@ -227,14 +230,126 @@ describe.concurrent('the other garden kinds', () => {
   });
 });
 
-test.skipIf(!hasUpstream)("Gardener's example manifests apply unchanged", async () => {
-  const files = (await readdir(upstream('gardener/examples'), { recursive: true }))
-    .filter((file) => file.endsWith('.yaml'))
-    .sort((a, b) => Number(b.includes('namespace')) - Number(a.includes('namespace')) || a.localeCompare(b));
-  const args = files.flatMap((file) => ['-f', upstream(`gardener/examples/${file}`)]);
-  for (const mode of [[], ['--server-side', '--force-conflicts']]) {
-    const { code, stderr } = await world.kubectl(world.controlPlane, ['apply', ...mode, ...args]);
-    expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
-  }
-  expect(await garden().list(gardenKinds.Shoot, { namespace: 'garden-local' })).toHaveLength(2);
+describe.concurrent('a field that Pawl does not honour', () => {
+  const apiServer = (kubeAPIServer) => ({ kubernetes: { version: '1.33.5', kubeAPIServer } });
+  const pooled = (fields) => ({ ...workers, provider: { type: 'cloud', workers: [{ ...pool, ...fields }] } });
+  const other = (kind, spec) => ({ ...gardenKinds[kind], metadata: { name: `o${++count}` }, spec });
+  const profile = { type: 'cloud', regions: [{ name: 'north' }] };
+
+  // This client does not ask for strict validation.
+  test.each([
+    [manifest({ exposureClassName: 'private', addons: {} }), /(?=.*spec.exposureClassName).*spec.addons/],
+    [manifest({ hibernaton: { enabled: true } }), 'not implemented: spec.hibernaton; see'],
+    [{ ...manifest(), hibernation: { enabled: true } }, 'not implemented: hibernation; see'],
+    [manifest(apiServer({ encryptoinConfig: {} })), 'spec.kubernetes.kubeAPIServer.encryptoinConfig'],
+    [
+      manifest(apiServer({ admissionPlugins: [{ name: 'PodSecurity', kubeconfigSecretName: 'a' }] })),
+      'admissionPlugins[].kubeconfigSecretName',
+    ],
+    [manifest(pooled({ volume: { size: '1Gi', encrpyted: true } })), 'workers[].volume.encrpyted'],
+    [manifest({ 'two\nlines': true }), 'a field is misspelt or not implemented'],
+    [manifest({ maintenance: { autoUpdate: { machineImageVersion: true } } }), 'Unsupported value: true'],
+    [manifest(apiServer({ tlsMinVersion: 'VersionTLS10' })), 'Unsupported value'],
+    [manifest(apiServer({ serviceAccountConfig: { maxTokenExpiration: '45d' } })), 'from 1h to 87600h'],
+    [other('Project', { dualApprovalForDeletion: [{ resource: 'shoots' }] }), 'spec.dualApprovalForDeletion'],
+    [
+      other('Seed', { provider: { type: 'cloud', region: 'north' }, settings: { loadBalancerServices: {} } }),
+      'spec.settings.loadBalancerServices',
+    ],
+    [
+      other('CloudProfile', { ...profile, kubernetes: { versions: [{ version: '1.33.5', lifecycle: [] }] } }),
+      'spec.kubernetes.versions[].lifecycle',
+    ],
+  ])('is refused: $1', async (object, says) => {
+    await eventually(() => expect(create(object, true)).rejects.toThrow(says));
+  });
+
+  test('is not looked for in what belongs to an extension', async () => {
+    const { spec } = await create(manifest(pooled({ providerConfig: { any: { thing: 1 } } })));
+    expect(spec.provider.workers[0].providerConfig).toEqual({ any: { thing: 1 } });
+  });
+
+  test('an issuer that signs, and a deployed failure tolerance, cannot be dropped', async () => {
+    const accounts = (serviceAccountConfig) => ({ spec: apiServer({ serviceAccountConfig }) });
+    const tolerating = (type) => ({ controlPlane: { highAvailability: { failureTolerance: { type } } } });
+    const shoot = await create(
+      manifest({ ...accounts({ issuer: 'https://a' }).spec, ...tolerating('zone') }),
+    );
+    await patch(shoot, { spec: tolerating('node') });
+    const advertisedAddresses = [{ name: 'service-account-issuer', url: 'https://a' }];
+    await setStatus(shoot, { advertisedAddresses, failureTolerance: 'node' });
+
+    await expect(patch(shoot, accounts({ issuer: 'https://b' }))).rejects.toThrow('issuer https://a: add it');
+    await patch(shoot, accounts({ issuer: 'https://b', acceptedIssuers: ['https://a'] }));
+    for (const spec of [tolerating('zone'), { controlPlane: null }])
+      await expect(patch(shoot, { spec })).rejects.toThrow('cannot be changed or removed');
+  });
+});
+
+test.skipIf(!hasUpstream)(
+  "Gardener's example manifests apply, or are told what is not honoured",
+  async () => {
+    const files = (await readdir(upstream('gardener/examples'), { recursive: true }))
+      .filter((file) => file.endsWith('.yaml'))
+      .sort(
+        (a, b) => Number(b.includes('namespace')) - Number(a.includes('namespace')) || a.localeCompare(b),
+      );
+    const args = files.flatMap((file) => ['-f', upstream(`gardener/examples/${file}`)]);
+    for (const mode of [[], ['--server-side', '--force-conflicts']]) {
+      const { stderr } = await world.kubectl(world.controlPlane, ['apply', ...mode, ...args]);
+      expect(stderr.trim().split('\n'), stderr).toEqual([
+        expect.stringMatching(/"my-seed".*spec.settings.dependencyWatchdog/),
+        expect.stringMatching(/"crazy-botany".*machineImageVersion/),
+        expect.stringMatching(/"managedseed".*spec.kubernetes.verticalPodAutoscaler/),
+      ]);
+    }
+    expect(await garden().list(gardenKinds.Shoot, { namespace: 'garden-local' })).toHaveLength(2);
+  },
+);
+
+// Last, because it replaces the CRD.
+test('a Shoot stored under a looser schema keeps its fields through an install, and stays usable', async () => {
+  const crd = await garden().get(idOf(kinds.CustomResourceDefinition, 'shoots.core.gardener.cloud'));
+  const openAPIV3Schema = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
+  const versions = [{ ...crd.spec.versions[0], schema: { openAPIV3Schema } }];
+  await garden().apply(
+    { ...idOf(crd, crd.metadata.name), spec: { ...crd.spec, versions } },
+    { manager: 'pawl' },
+  );
+  const binding = { apiVersion: 'admissionregistration.k8s.io/v1', kind: 'ValidatingAdmissionPolicyBinding' };
+  await garden().delete(idOf(binding, 'shoots-fields.pawl.dev'));
+  const pools = (fields) => ({
+    provider: { type: 'cloud', workers: [{ ...pool, sysctls: { a: '1' }, ...fields }] },
+  });
+  const stored = {
+    ...workers,
+    ...pools({}),
+    purpose: 'production',
+    addons: { nginxIngress: { enabled: true } },
+    maintenance: { autoUpdate: { machineImageVersion: true } },
+    kubernetes: { version: '1.33.5', kubeAPIServer: { tlsMinVersion: 'VersionTLS10', auditConfig: 'all' } },
+  };
+  const shoot = await eventually(() => create(manifest(stored, { annotations: confirmed })));
+
+  const installed = await installCrds(garden());
+  expect(installed.filter(({ outcome }) => outcome !== 'already served')).toEqual([
+    { object: expect.stringContaining('shoots-fields.pawl.dev'), outcome: 'applied' },
+    { object: expect.stringContaining('shoots.core.gardener.cloud'), outcome: 'updated' },
+  ]);
+  await eventually(() => expect(create(manifest({ addons: {} }), true)).rejects.toThrow('spec.addons'));
+  await eventually(() => expect(create(manifest({ purpose: 'fun' }), true)).rejects.toThrow('Unsupported'));
+
+  await setStatus(shoot, { hibernated: false });
+  const changed = await patch(shoot, { spec: { hibernation: { enabled: true }, ...pools({ maximum: 3 }) } });
+  expect(changed.spec).toMatchObject({ ...stored, ...pools({ maximum: 3 }) });
+  expect(fieldsFactOf(changed).message.split(': ')[1].split(', ')).toEqual([
+    'spec.addons',
+    'spec.kubernetes.kubeAPIServer.tlsMinVersion',
+    'spec.maintenance.autoUpdate.machineImageVersion',
+    'spec.provider.workers[].sysctls',
+  ]);
+  await expect(patch(shoot, { spec: { addons: { more: 1 } } })).rejects.toThrow('spec.addons');
+  await expect(patch(shoot, { spec: pools({ name: 'new' }) })).rejects.toThrow('workers[].sysctls');
+  await patch(shoot, { spec: { addons: null } });
+  expect(await garden().delete(shoot)).toBe('gone');
 });

@@ -2,6 +2,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: secretbindings.core.gardener.cloud
+  annotations: { pawl.dev/refuse-unknown-fields: see Pawl's docs/reference/shoot-fields.md }
 spec:
   group: core.gardener.cloud
   scope: Namespaced
@@ -17,7 +18,12 @@ spec:
           required: [secretRef]
           properties:
             provider: { type: object, required: [type], properties: { type: { type: string } } }
-            quotas: { type: array, items: { type: object, x-kubernetes-preserve-unknown-fields: true } }
+            quotas:
+              {
+                type: array,
+                maxItems: 0,
+                items: { type: object, x-kubernetes-preserve-unknown-fields: true },
+              }
             secretRef:
               type: object
               required: [name]
@@ -30,6 +36,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: credentialsbindings.security.gardener.cloud
+  annotations: { pawl.dev/refuse-unknown-fields: see Pawl's docs/reference/shoot-fields.md }
 spec:
   group: security.gardener.cloud
   scope: Namespaced
@@ -51,7 +58,12 @@ spec:
           required: [provider, credentialsRef]
           properties:
             provider: { type: object, required: [type], properties: { type: { type: string } } }
-            quotas: { type: array, items: { type: object, x-kubernetes-preserve-unknown-fields: true } }
+            quotas:
+              {
+                type: array,
+                maxItems: 0,
+                items: { type: object, x-kubernetes-preserve-unknown-fields: true },
+              }
             credentialsRef:
               type: object
               required: [apiVersion, kind, name]

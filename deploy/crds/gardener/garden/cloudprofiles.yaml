@@ -2,6 +2,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: cloudprofiles.core.gardener.cloud
+  annotations: { pawl.dev/refuse-unknown-fields: see Pawl's docs/reference/shoot-fields.md }
 spec:
   group: core.gardener.cloud
   scope: Cluster
@@ -24,9 +25,25 @@ spec:
             spec:
               type: object
               required: [type, kubernetes, regions]
-              x-kubernetes-preserve-unknown-fields: true
               properties:
                 type: &name { type: string, minLength: 1 }
+                providerConfig: &opaque { x-kubernetes-preserve-unknown-fields: true }
+                machineCapabilities: *opaque
+                volumeTypes: *opaque
+                seedSelector:
+                  type: object
+                  properties:
+                    providerTypes: &texts { type: array, items: { type: string } }
+                    matchLabels: &textMap { type: object, additionalProperties: { type: string } }
+                    matchExpressions:
+                      type: array
+                      items:
+                        type: object
+                        required: [key, operator]
+                        properties:
+                          key: *name
+                          operator: { type: string, enum: [In, NotIn, Exists, DoesNotExist] }
+                          values: *texts
                 kubernetes:
                   type: object
                   required: [versions]
@@ -37,7 +54,6 @@ spec:
                       items:
                         type: object
                         required: [version]
-                        x-kubernetes-preserve-unknown-fields: true
                         properties:
                           version: { type: string, pattern: '^1(\.(0|[1-9]\d{0,2})){2}$' }
                           classification: &class { type: string, enum: [preview, supported, deprecated] }
@@ -48,34 +64,37 @@ spec:
                   items:
                     type: object
                     required: [name]
-                    x-kubernetes-preserve-unknown-fields: true
                     properties:
                       name: *name
+                      labels: *textMap
+                      accessRestrictions:
+                        type: array
+                        items: { type: object, required: [name], properties: { name: *name } }
                       zones:
                         type: array
                         items:
                           type: object
                           required: [name]
-                          x-kubernetes-preserve-unknown-fields: true
                           properties: { name: *name }
                 machineTypes:
                   type: array
                   items:
                     type: object
                     required: [name, cpu, memory]
-                    x-kubernetes-preserve-unknown-fields: true
                     properties:
                       name: *name
                       cpu: &quantity { x-kubernetes-int-or-string: true }
                       gpu: *quantity
                       memory: *quantity
                       usable: { type: boolean, default: true }
+                      architecture: *name
+                      capabilities: *opaque
+                      storage: *opaque
                 machineImages:
                   type: array
                   items:
                     type: object
                     required: [name, versions]
-                    x-kubernetes-preserve-unknown-fields: true
                     properties:
                       name: *name
                       versions:
@@ -83,5 +102,11 @@ spec:
                         items:
                           type: object
                           required: [version]
-                          x-kubernetes-preserve-unknown-fields: true
-                          properties: { version: *name, classification: *class, expirationDate: *date }
+                          properties:
+                            version: *name
+                            classification: *class
+                            expirationDate: *date
+                            architectures: *texts
+                            capabilityFlavors: *opaque
+                            cri: *opaque
+                            inPlaceUpdates: *opaque

@@ -2,6 +2,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: projects.core.gardener.cloud
+  annotations: { pawl.dev/refuse-unknown-fields: see Pawl's docs/reference/shoot-fields.md }
 spec:
   group: core.gardener.cloud
   scope: Cluster
@@ -28,9 +29,28 @@ spec:
             status: { type: object, x-kubernetes-preserve-unknown-fields: true }
             spec:
               type: object
-              x-kubernetes-preserve-unknown-fields: true
               properties:
                 namespace:
                   type: string
                   maxLength: 63
                   x-kubernetes-validations: [{ rule: self == oldSelf, message: field is immutable }]
+                description: &text { type: string }
+                purpose: *text
+                owner: &subject
+                  type: object
+                  required: [kind, name]
+                  properties: &identity { apiGroup: *text, kind: *text, name: *text, namespace: *text }
+                createdBy: *subject
+                members:
+                  type: array
+                  items:
+                    type: object
+                    required: [kind, name]
+                    properties: { <<: *identity, role: *text, roles: { type: array, items: *text } }
+                tolerations:
+                  type: object
+                  properties:
+                    defaults: &tolerations
+                      type: array
+                      items: { type: object, required: [key], properties: { key: *text, value: *text } }
+                    whitelist: *tolerations

@@ -2,6 +2,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: seeds.core.gardener.cloud
+  annotations: { pawl.dev/refuse-unknown-fields: see Pawl's docs/reference/shoot-fields.md }
 spec:
   group: core.gardener.cloud
   scope: Cluster
@@ -27,12 +28,10 @@ spec:
             spec:
               type: object
               required: [provider]
-              x-kubernetes-preserve-unknown-fields: true
               properties:
                 provider:
                   type: object
                   required: [type, region]
-                  x-kubernetes-preserve-unknown-fields: true
                   properties:
                     type: &fixed
                       type: string
@@ -41,23 +40,22 @@ spec:
                       x-kubernetes-validations: [{ rule: self == oldSelf, message: field is immutable }]
                     region: *fixed
                     zones: { type: array, items: { type: string } }
+                    providerConfig: *open
                 ingress:
                   type: object
                   required: [domain]
-                  x-kubernetes-preserve-unknown-fields: true
                   properties: { domain: *fixed }
                 networks:
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
                   properties:
                     nodes: &cidr { type: string, format: cidr }
                     pods: *cidr
                     services: *cidr
+                    ipFamilies: { type: array, maxItems: 1, items: { type: string, enum: [IPv4, IPv6] } }
                     shootDefaults: { type: object, properties: { pods: *cidr, services: *cidr } }
                 dns:
                   type: object
                   properties:
-                    provider: *open
                     internal: &domain
                       type: object
                       required: [type, domain]
@@ -71,5 +69,13 @@ spec:
                           properties: { apiVersion: *name, kind: *name, name: *name, namespace: *name }
                     defaults: { type: array, items: *domain }
                 backup: *open
-                settings: *open
-                taints: { type: array, items: *open }
+                settings:
+                  type: object
+                  properties: { scheduling: { type: object, properties: { visible: { type: boolean } } } }
+                taints:
+                  type: array
+                  items:
+                    { type: object, required: [key], properties: { key: *name, value: { type: string } } }
+                accessRestrictions:
+                  type: array
+                  items: { type: object, required: [name], properties: { name: *name } }

@@ -1,9 +1,11 @@
 # Defaults that depend on other objects (seed, version, domain, ranges, image) are filled in by Pawl when it
 # first sees a Shoot. Rules that need metadata or other objects are in shoot-policies.yaml.
+# Only fields that Pawl honours are listed: `pawl install` derives a policy that refuses all others.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: shoots.core.gardener.cloud
+  annotations: { pawl.dev/refuse-unknown-fields: see Pawl's docs/reference/shoot-fields.md }
 spec:
   group: core.gardener.cloud
   scope: Namespaced
@@ -78,7 +80,6 @@ spec:
                 kubernetes:
                   type: object
                   default: {}
-                  x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
                     - rule: '!has(oldSelf.version) || has(self.version)'
                       message: version cannot be removed once set
@@ -99,6 +100,90 @@ spec:
                           rule: >-
                             [self.split('.')].all(to, [oldSelf.split('.')].all(from,
                               size(to) < 2 || size(from) < 2 || int(to[1]) <= int(from[1]) + 1))
+                    kubeAPIServer:
+                      type: object
+                      properties:
+                        tlsMinVersion: { type: string, enum: [VersionTLS12, VersionTLS13] }
+                        featureGates: &gates { type: object, additionalProperties: { type: boolean } }
+                        serviceAccountConfig:
+                          type: object
+                          properties:
+                            issuer: &issuer { type: string, maxLength: 2048, pattern: '^[^\s$]+$' }
+                            acceptedIssuers: { type: array, maxItems: 32, items: *issuer }
+                            extendTokenExpiration: { type: boolean }
+                            maxTokenExpiration:
+                              type: string
+                              maxLength: 32
+                              x-kubernetes-validations:
+                                - message: must be a duration from 1h to 87600h
+                                  rule: >-
+                                    self.matches('^([0-9]{1,9}[hms])+$') &&
+                                    duration(self) >= duration('1h') && duration(self) <= duration('87600h')
+                        encryptionConfig:
+                          type: object
+                          properties:
+                            provider: { type: object, properties: { type: { type: string, enum: [aescbc] } } }
+                            resources:
+                              type: array
+                              maxItems: 100
+                              items:
+                                description: A plural with its group, such as `configmaps` or `widgets.example.com`.
+                                type: string
+                                maxLength: 317
+                                pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*\.?$'
+                        admissionPlugins:
+                          type: array
+                          maxItems: 64
+                          x-kubernetes-list-type: map
+                          x-kubernetes-list-map-keys: [name]
+                          items:
+                            type: object
+                            required: [name]
+                            properties: { name: *name, disabled: { type: boolean }, config: *open }
+                        auditConfig:
+                          type: object
+                          properties:
+                            auditPolicy:
+                              type: object
+                              required: [configMapRef]
+                              properties:
+                                configMapRef: { type: object, required: [name], properties: { name: *name } }
+                        structuredAuthentication:
+                          type: object
+                          required: [configMapName]
+                          properties: { configMapName: *name }
+                        structuredAuthorization:
+                          type: object
+                          required: [configMapName]
+                          properties:
+                            configMapName: *name
+                            kubeconfigs:
+                              type: array
+                              maxItems: 32
+                              x-kubernetes-list-type: map
+                              x-kubernetes-list-map-keys: [authorizerName]
+                              items:
+                                type: object
+                                required: [authorizerName, secretName]
+                                properties: { authorizerName: *name, secretName: *name }
+                    kubeControllerManager: &gated { type: object, properties: { featureGates: *gates } }
+                    kubeScheduler: *gated
+                    kubeProxy:
+                      type: object
+                      properties:
+                        enabled: { type: boolean }
+                        mode: { type: string, enum: [IPTables, NFTables] }
+                    kubelet: &kubelet
+                      type: object
+                      properties:
+                        maxPods: { type: integer, format: int32, minimum: 1 }
+                        protectKernelDefaults: { type: boolean }
+                        registryBurst: &count { type: integer, format: int32, minimum: 0 }
+                        registryPullQPS: *count
+                        seccompDefault: { type: boolean }
+                        serializeImagePulls: { type: boolean }
+                        streamingConnectionIdleTimeout:
+                          &duration { type: string, pattern: '^([0-9]+(\.[0-9]+)?(h|m|s|ms))+$' }
                 provider:
                   type: object
                   required: [type]
@@ -109,7 +194,11 @@ spec:
                     type: *fixed
                     infrastructureConfig: &opaque { x-kubernetes-preserve-unknown-fields: true }
                     controlPlaneConfig: *opaque
-                    workersSettings: *open
+                    workersSettings:
+                      type: object
+                      properties:
+                        sshAccess:
+                          { type: object, required: [enabled], properties: { enabled: { type: boolean } } }
                     workers:
                       type: array
                       maxItems: 200
@@ -118,7 +207,6 @@ spec:
                       items:
                         type: object
                         required: [name, machine, minimum, maximum]
-                        x-kubernetes-preserve-unknown-fields: true
                         x-kubernetes-validations:
                           - rule: self.maximum >= self.minimum
                             message: maximum must not be less than minimum
@@ -131,19 +219,60 @@ spec:
                           zones: &texts { type: array, items: { type: string } }
                           labels: &textMap { type: object, additionalProperties: { type: string } }
                           annotations: *textMap
-                          taints: &openList { type: array, items: *open }
-                          volume: *open
+                          taints:
+                            type: array
+                            items:
+                              type: object
+                              required: [key, effect]
+                              properties:
+                                key: &text { type: string }
+                                value: *text
+                                effect: { type: string, enum: [NoSchedule, PreferNoSchedule, NoExecute] }
+                                timeAdded: { type: string, format: date-time }
+                          volume:
+                            type: object
+                            required: [size]
+                            properties:
+                              &volume { name: *name, type: *name, size: *name, encrypted: { type: boolean } }
+                          dataVolumes:
+                            type: array
+                            items: { type: object, required: [name, size], properties: *volume }
+                          kubeletDataVolumeName: *name
+                          providerConfig: *opaque
+                          priority: { type: integer, format: int32 }
+                          updateStrategy:
+                            type: string
+                            enum: [AutoRollingUpdate, AutoInPlaceUpdate, ManualInPlaceUpdate]
+                          machineControllerManager:
+                            type: object
+                            properties:
+                              machineDrainTimeout: *duration
+                              machineHealthTimeout: *duration
+                              machineCreationTimeout: *duration
+                              machinePreserveTimeout: *duration
+                              inPlaceUpdateTimeout: *duration
+                              disableHealthTimeout: { type: boolean }
+                              maxEvictRetries: *count
+                              autoPreserveFailedMachineMax: *count
+                              nodeConditions: *texts
+                          clusterAutoscaler:
+                            type: object
+                            properties:
+                              scaleDownUtilizationThreshold: &share { type: number, minimum: 0, maximum: 1 }
+                              scaleDownGpuUtilizationThreshold: *share
+                              scaleDownUnneededTime: *duration
+                              scaleDownUnreadyTime: *duration
+                              maxNodeProvisionTime: *duration
                           cri:
                             type: object
                             default: {}
-                            x-kubernetes-preserve-unknown-fields: true
                             properties:
                               name: { type: string, enum: [containerd], default: containerd }
                           kubernetes:
                             type: object
-                            x-kubernetes-preserve-unknown-fields: true
                             properties:
                               version: { type: string, pattern: '^1(\.(0|[1-9]\d{0,2})){2}$' }
+                              kubelet: *kubelet
                           machine:
                             type: object
                             required: [type]
@@ -176,7 +305,7 @@ spec:
                     ipFamilies:
                       type: array
                       default: [IPv4]
-                      maxItems: 2
+                      maxItems: 1
                       items: { type: string, enum: [IPv4, IPv6] }
                 dns:
                   type: object
@@ -234,13 +363,20 @@ spec:
                   default: {}
                   properties:
                     confineSpecUpdateRollout: { type: boolean }
-                    autoRotation: *open
+                    autoRotation:
+                      type: object
+                      properties:
+                        credentials:
+                          type: object
+                          properties:
+                            sshKeypair: &rotated { type: object, properties: { rotationPeriod: *duration } }
+                            etcdEncryptionKey: *rotated
                     autoUpdate:
                       type: object
                       default: {}
                       properties:
                         kubernetesVersion: { type: boolean, default: true }
-                        machineImageVersion: { type: boolean }
+                        machineImageVersion: { type: boolean, enum: [false] }
                     timeWindow:
                       type: object
                       required: [begin, end]
@@ -266,13 +402,35 @@ spec:
                     type: object
                     required: [name, resourceRef]
                     properties: { name: *name, resourceRef: *reference }
-                # Stored and shown to extensions. Pawl itself does not act on them.
-                accessRestrictions: *openList
-                addons: *open
-                controlPlane: *open
-                exposureClassName: *name
-                monitoring: *open
-                schedulerName: *name
-                seedSelector: *open
-                systemComponents: *open
-                tolerations: *openList
+                accessRestrictions:
+                  type: array
+                  items: { type: object, required: [name], properties: { name: *name, options: *textMap } }
+                controlPlane:
+                  type: object
+                  properties:
+                    highAvailability:
+                      type: object
+                      required: [failureTolerance]
+                      properties:
+                        failureTolerance:
+                          type: object
+                          required: [type]
+                          properties: { type: { type: string, enum: [node, zone] } }
+                schedulerName: { type: string, enum: [default-scheduler] }
+                seedSelector:
+                  type: object
+                  properties:
+                    providerTypes: *texts
+                    matchLabels: *textMap
+                    matchExpressions:
+                      type: array
+                      items:
+                        type: object
+                        required: [key, operator]
+                        properties:
+                          key: *name
+                          operator: { type: string, enum: [In, NotIn, Exists, DoesNotExist] }
+                          values: *texts
+                tolerations:
+                  type: array
+                  items: { type: object, required: [key], properties: { key: *name, value: *text } }

@@ -1,5 +1,6 @@
 // How the facts of a health check become a Shoot's conditions, and its status label.
 import { stampCondition, timestamp } from '../../../lib/kube/objects.js';
+import { fieldsType } from './fields.js';
 import { isWorkerless } from './names.js';
 import type { GardenCondition, Shoot } from './types.js';
 
@@ -69,14 +70,27 @@ export const conditionsOf = (
   });
 
 /** Resets conditions to Progressing after an operation, as earlier checks are stale. False ones stay. */
-export const conditionsAfterSuccess = (shoot: Shoot, now: Date): GardenCondition[] =>
-  conditionTypesOf(shoot).map((type) => {
+export const conditionsAfterSuccess = (shoot: Shoot, now: Date): GardenCondition[] => [
+  ...conditionTypesOf(shoot).map((type) => {
     const stored = shoot.status?.conditions;
     const before = stored?.find((condition) => condition.type === type);
     if (before?.status === 'False') return before;
     const message = 'The shoot has been reconciled, and its health is yet to be checked.';
     return stamped({ type, status: 'Progressing', reason: 'ConditionNotChecked', message }, stored, now);
-  });
+  }),
+  ...(shoot.status?.conditions ?? []).filter(({ type }) => type === fieldsType),
+];
+
+/** These conditions, with the one about fields as `fact` has it. An object with nothing to say has none. */
+export const withFieldsCondition = (
+  conditions: GardenCondition[] = [],
+  fact: Fact | undefined,
+  stored: GardenCondition[] | undefined,
+  now: Date,
+): GardenCondition[] => [
+  ...conditions.filter(({ type }) => type !== fieldsType),
+  ...(fact ? [stamped(fact, stored, now)] : []),
+];
 
 const severity = ['healthy', 'progressing', 'unknown', 'unhealthy'] as const;
 const byStatus = { True: 0, Progressing: 1, Unknown: 2, False: 3 };
@@ -87,5 +101,6 @@ export function statusLabelOf({ status }: Shoot): (typeof severity)[number] {
   if (lastErrors?.length || last?.state === 'Error' || last?.state === 'Failed') return 'unhealthy';
   const unfinished = !last || (last.type !== 'Reconcile' && last.state !== 'Succeeded');
   if (unfinished) return 'healthy';
-  return severity[Math.max(0, ...conditions.map((condition) => byStatus[condition.status]))] ?? 'unknown';
+  const health = conditions.filter(({ type }) => type !== fieldsType);
+  return severity[Math.max(0, ...health.map((condition) => byStatus[condition.status]))] ?? 'unknown';
 }

@@ -104,6 +104,8 @@ export interface ShootNetworking {
   ipFamilies?: string[];
 }
 
+export type FailureTolerance = 'node' | 'zone';
+
 export interface ShootSpec {
   cloudProfile?: { kind?: string; name: string };
   cloudProfileName?: string;
@@ -124,6 +126,7 @@ export interface ShootSpec {
     kubelet?: Record<string, unknown>;
     kubeAPIServer?: { serviceAccountConfig?: { issuer?: string } };
   };
+  controlPlane?: { highAvailability?: { failureTolerance?: { type?: FailureTolerance } } };
   networking?: ShootNetworking;
   dns?: { domain?: string; providers?: DnsProvider[] };
   hibernation?: { enabled?: boolean; schedules?: HibernationSchedule[] };
@@ -169,6 +172,8 @@ export interface ShootStatus {
   clusterIdentity?: string;
   seedName?: string;
   hibernated?: boolean;
+  /** Set once etcd has begun to grow. Its volumes are then bound to where they are. */
+  failureTolerance?: FailureTolerance;
   lastHibernationTriggerTime?: string;
   advertisedAddresses?: AdvertisedAddress[];
   networking?: NetworkingStatus;
