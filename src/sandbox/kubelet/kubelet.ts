@@ -4,7 +4,7 @@ import { ignoreAbsent } from '../../lib/kube/errors.js';
 import type { Condition, KubeClient, KubeObject, Watched } from '../../lib/kube/types.js';
 import { digestOf } from '../../lib/digest.js';
 import type { Logger } from '../../lib/log.js';
-import { controlLoop, type ControlLoop } from '../control-loop.js';
+import { controlLoop, type ControlLoop } from '../../lib/control-loop.js';
 import { activitiesOf, whileDeleted, type Activities } from './activity.js';
 import { chooseNode, isUp, type Node } from './nodes.js';
 import { Owners, workloadIdOf } from './owners.js';

@@ -1,7 +1,7 @@
 import { hasFinalizer, idOf, isDeleting } from '../../lib/kube/objects.js';
 import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
 import { digestOf } from '../../lib/digest.js';
-import { controlLoop } from '../control-loop.js';
+import { controlLoop } from '../../lib/control-loop.js';
 import { asSandbox, faults, type PodRunner } from '../kubelet/types.js';
 
 /** A container with these variables is played by the stand-in operator, for that kind. */

@@ -1,7 +1,7 @@
 import { idOf, kinds } from '../../lib/kube/objects.js';
 import { loadBalancerOf, type Service } from '../../operations/shoot/rules/control-plane/addresses.js';
 import { selectorOf } from '../../operations/shoot/rules/control-plane/pod.js';
-import { controlLoop } from '../control-loop.js';
+import { controlLoop } from '../../lib/control-loop.js';
 import { asSandbox } from '../kubelet/types.js';
 import type { Sandbox } from '../types.js';
 import { faultsIn } from './faults.js';

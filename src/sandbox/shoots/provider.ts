@@ -14,7 +14,7 @@ import { annotations, isTruthy, wantsHibernation } from '../../operations/shoot/
 import type { Shoot } from '../../operations/shoot/rules/types.js';
 import { removeFinalizers } from '../../lib/kube/edits.js';
 import type { KubeClient, KubeObject, Secret } from '../../lib/kube/types.js';
-import { controlLoop, type ControlLoop } from '../control-loop.js';
+import { controlLoop, type ControlLoop } from '../../lib/control-loop.js';
 import { asSandbox } from '../kubelet/types.js';
 import type { Sandbox } from '../types.js';
 import { faultsIn, type Faults, type FaultWatch } from './faults.js';

@@ -6,7 +6,7 @@ import type { Kind, KubeClient, KubeObject, Secret } from '../../lib/kube/types.
 import * as pki from '../../lib/pki/index.js';
 import { digestOf } from '../../lib/digest.js';
 import { parseDuration } from '../../lib/duration.js';
-import { controlLoop } from '../control-loop.js';
+import { controlLoop } from '../../lib/control-loop.js';
 import { asSandbox } from '../kubelet/types.js';
 import type { StandIn } from '../types.js';
 import { dialects, type Dialect } from './issuer-dialects.js';

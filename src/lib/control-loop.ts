@@ -1,18 +1,16 @@
-import { isConflict } from '../lib/kube/errors.js';
-import { messageOf } from '../lib/errors.js';
-import type { Logger } from '../lib/log.js';
+import { isConflict } from './kube/errors.js';
+import { messageOf } from './errors.js';
+import type { Logger } from './log.js';
 
 export interface ControlLoop {
   /** Asks for a pass over one key, now or after a delay. Keys never have two passes at once. */
   wake(key: string, afterMs?: number): void;
 }
 
-const retryMs = 500;
-
-/** The loop of a stand-in controller: passes are coalesced by key, and one that fails is tried again. */
+/** The loop of a small controller: passes are coalesced by key, and one that fails is tried again. */
 export function controlLoop(
   pass: (key: string) => Promise<void>,
-  { signal, log }: { signal: AbortSignal; log: Logger },
+  { signal, log, retryMs = 500 }: { signal: AbortSignal; log: Logger; retryMs?: number },
 ): ControlLoop {
   const running = new Set<string>();
   const wanted = new Set<string>();
