@@ -117,6 +117,9 @@ seed:
   - apiGroups: ['']
     resources: [pods]
     verbs: [list]
+  - apiGroups: [networking.k8s.io, policy]
+    resources: [networkpolicies, poddisruptionbudgets]
+    verbs: [create, patch]
   # A Secret is deleted only if no pod template names it.
   - apiGroups: [apps, batch]
     resources: [replicasets, daemonsets, jobs, cronjobs]

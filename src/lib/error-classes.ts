@@ -73,6 +73,7 @@ export const errorClasses = [
   'UnknownKind',
   'UnmetDependency',
   'Unreachable',
+  'Unschedulable',
   'VersionMismatch',
   'WatcherUnhealthy',
   'WindowUnknown',

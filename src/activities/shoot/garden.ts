@@ -9,7 +9,12 @@ import {
   type SecretsByRole,
 } from '../../operations/shoot/rules/garden-secrets.js';
 import { managedSeedApiServerOf, managedSeedOf } from '../../operations/shoot/rules/managed-seed.js';
-import { cloudProfileNameOf, gardenNamespace, labels } from '../../operations/shoot/rules/names.js';
+import {
+  cloudProfileNameOf,
+  gardenNamespace,
+  labels,
+  namespaceOfProject,
+} from '../../operations/shoot/rules/names.js';
 import {
   gardenKinds,
   type CloudProfile,
@@ -60,13 +65,13 @@ export async function readCloudProfile(garden: KubeClient, shoot: Shoot): Promis
 }
 
 /** The project must name the namespace too, or a label could claim another project's technical IDs. */
-async function readProjectName(garden: KubeClient, shoot: Shoot): Promise<string> {
+export async function readProjectName(garden: KubeClient, shoot: Shoot): Promise<string> {
   const { namespace } = shoot.metadata;
   const name = (await garden.get(idOf(kinds.Namespace, namespace)))?.metadata.labels?.[labels.projectName];
   if (!name) throw missing(`cannot find Project for namespace '${namespace}'`);
   if (isDeleting(shoot)) return name;
   const project = await garden.get<Project>(idOf(gardenKinds.Project, name));
-  if (!project || (project.spec?.namespace ?? `garden-${name}`) !== namespace)
+  if (!project || namespaceOfProject(project) !== namespace)
     throw missing(`cannot find Project for namespace '${namespace}': no Project ${name} has that namespace`);
   return name;
 }

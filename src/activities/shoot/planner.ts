@@ -123,13 +123,7 @@ export async function planShoot(
   const seeds = await garden.list<Seed>(gardenKinds.Seed);
   const seed = seeds.find(({ metadata }) => metadata.name === settings.seedName);
   const operation = operationTypeOf(shoot);
-  if (
-    !isResponsible(
-      shoot,
-      settings.seedName,
-      seeds.map(({ metadata }) => metadata.name),
-    )
-  ) {
+  if (!isResponsible(shoot, settings.seedName, seeds)) {
     const details = { idle: `the Shoot is not assigned to Seed ${settings.seedName}` };
     return { ...nothing, operation, unannotated: true, details };
   }

@@ -30,6 +30,7 @@ import { readServerVersion } from './connection.js';
 import { buildContext } from './context.js';
 import type { ShootDependencies } from './dependencies.js';
 import { readCloudProfile, readGarden, readGardenIdentity, readSeed, type Garden } from './garden.js';
+import { assertPlaceable } from './placement.js';
 import { editShoot, editStatus, readShoot } from './store.js';
 
 interface Inputs {
@@ -127,6 +128,8 @@ export async function startOperation(
           now,
         )
       : shoot.spec;
+  // Before any write, because the seed and the ranges that the defaults fill in can never be changed.
+  if (inputs && isAsPlanned(before, start)) await assertPlaceable(deps, before, inputs.garden.seed);
 
   await assertStillOwner();
   let outdated = false;

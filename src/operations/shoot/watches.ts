@@ -29,12 +29,7 @@ export async function watchShoots(deps: WatchDeps): Promise<void> {
   const isReady = (seed: Seed | undefined): boolean => !!seed && !seedProblem(seed, rules.identity);
   let allShoots = (): Shoot[] => [];
 
-  const isOurs = (shoot: Shoot): boolean =>
-    isResponsible(
-      shoot,
-      seedName,
-      seeds.all().map(({ metadata }) => metadata.name),
-    );
+  const isOurs = (shoot: Shoot): boolean => isResponsible(shoot, seedName, seeds.all());
 
   function observe(shoot: Shoot, options?: ObserveOptions): void {
     if (isOurs(shoot))

@@ -52,6 +52,7 @@ spec:
                     pods: *cidr
                     services: *cidr
                     ipFamilies: { type: array, maxItems: 1, items: { type: string, enum: [IPv4, IPv6] } }
+                    blockCIDRs: { type: array, items: *cidr }
                     shootDefaults: { type: object, properties: { pods: *cidr, services: *cidr } }
                 dns:
                   type: object

@@ -1,5 +1,7 @@
 import { describe, idOf, isDeleting, isKind, kinds } from '../../../lib/kube/objects.js';
 import { configurationProblem } from '../../../operations/shoot/rules/codes.js';
+import { disruptionBudgetsOf } from '../../../operations/shoot/rules/control-plane/disruption-budgets.js';
+import { networkPoliciesOf } from '../../../operations/shoot/rules/control-plane/network-policies.js';
 import { workloadIdOf } from '../../../operations/shoot/rules/control-plane/pod.js';
 import type { ExtensionObject } from '../../../operations/shoot/rules/extensions/protocol.js';
 import { cloudProviderSecretName } from '../../../operations/shoot/rules/extensions/specs.js';
@@ -65,6 +67,8 @@ export function createNamespace({ garden, seed }: SeedContext): SeedNamespace {
       };
       const namespace = await seed.apply({ ...kinds.Namespace, metadata }, asPawl);
       if (isDeleting(namespace)) throw new PawlError('Conflict', `${describe(namespace)} is being deleted`);
+      for (const object of [...networkPoliciesOf(shoot), ...disruptionBudgetsOf(shoot)])
+        await seed.apply(object, asPawl);
     },
 
     async deployCloudProviderSecret({ provider, technicalId }) {

@@ -5,6 +5,7 @@ import { labels as kymaLabels } from '../../kyma/rules/names.js';
 import { isDeleting } from '../../../lib/kube/objects.js';
 import { rateLimitCode } from './codes.js';
 import { annotations, gardenNamespace, isTruthy, wantsHibernation } from './names.js';
+import { candidateSeedOf } from './placement.js';
 import type { Start } from './plan.js';
 import { recordOf, type Flow } from './record.js';
 import { requestsOf } from './requests.js';
@@ -26,11 +27,11 @@ export type Decision =
 
 const minuteMs = 60_000;
 
-/** Whether this seed handles the Shoot. One that names no seed is handled only if there is a single seed. */
-export const isResponsible = (shoot: Shoot, seedName: string, allSeeds: string[]): boolean =>
+/** Whether this seed handles the Shoot. One that names no seed goes to the only one that fits. */
+export const isResponsible = (shoot: Shoot, seedName: string, allSeeds: Seed[]): boolean =>
   shoot.spec.seedName
     ? (shoot.status?.seedName ?? shoot.spec.seedName) === seedName
-    : allSeeds.length === 1 && allSeeds[0] === seedName;
+    : candidateSeedOf(shoot, allSeeds) === seedName;
 
 export function flowOf(shoot: Shoot): Flow {
   if (!isDeleting(shoot)) return 'reconcile';

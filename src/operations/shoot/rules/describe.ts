@@ -3,6 +3,7 @@ import { PawlError } from '../../../lib/errors.js';
 import { isDeleting } from '../../../lib/kube/objects.js';
 import { configurationProblem } from './codes.js';
 import type { SecretReference, ShootDescription } from './control-plane/description.js';
+import { blockedRangesOf } from './control-plane/network-policies.js';
 import { externalDomainOf, type GardenDomains } from './domains.js';
 import {
   annotations,
@@ -56,6 +57,7 @@ export function describeShoot(sources: DescriptionSources): ShootDescription {
     region: spec.region,
     provider: { type, infrastructureConfig, controlPlaneConfig, credentials: account },
     workers,
+    kubelet: spec.kubernetes?.kubelet,
     machineTypes: cloudProfile.spec.machineTypes,
     networking: { ...spec.networking, services },
     internalDomain: {
@@ -77,6 +79,7 @@ export function describeShoot(sources: DescriptionSources): ShootDescription {
     ),
     rotation: rotation && { phase: rotation.phase, initiatedAt: rotation.lastInitiationTime ?? '' },
     managedSeedApiServer: sources.managedSeedApiServer,
+    blockedRanges: blockedRangesOf(seed),
     seed: { providerType: seed.spec.provider.type, backupProviderType: seed.spec.backup?.provider },
   };
 }

@@ -1,5 +1,5 @@
 // Gardener's names. They are interface: extensions, dashboards and people's scripts rely on them.
-import type { Shoot } from './types.js';
+import type { Project, Shoot } from './types.js';
 
 export const gardenNamespace = 'garden';
 export const shootFinalizer = 'gardener';
@@ -59,6 +59,9 @@ export const wantsHibernation = (shoot: Shoot): boolean => shoot.spec.hibernatio
 
 export const cloudProfileNameOf = ({ spec }: Shoot): string =>
   spec.cloudProfile?.name ?? spec.cloudProfileName ?? '';
+
+export const namespaceOfProject = ({ metadata, spec }: Project): string =>
+  spec?.namespace ?? `garden-${metadata.name}`;
 
 /** Also the name of the shoot's namespace in the seed, and of its Cluster object. */
 export const technicalIdOf = (projectName: string, shoot: Shoot): string =>

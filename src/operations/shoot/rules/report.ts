@@ -9,6 +9,7 @@ import { withoutTaskErrors } from './status.js';
 import type { LastError, LastOperation, Shoot, ShootStatus } from './types.js';
 
 export const seedNotReady = 'SeedNotReady';
+export const unschedulable = 'Unschedulable';
 
 const flowNames = {
   reconcile: 'Shoot cluster reconciliation',
@@ -63,8 +64,9 @@ function failingStatus(
   const failing = tasks.filter(isFailing);
   const [first] = failing;
   const type = run.type;
-  if (first?.errorClass === seedNotReady) {
-    const description = `Shoot cannot be reconciled on seed: ${first.error}`;
+  if (first?.errorClass === seedNotReady || first?.errorClass === unschedulable) {
+    const verb = first.errorClass === seedNotReady ? 'reconciled' : 'scheduled';
+    const description = `Shoot cannot be ${verb} on seed: ${first.error}`;
     // A problem with the seed must not use up the shoot's retry period.
     return {
       ...withOperation(shoot, { type, state: 'Error', description }, now),

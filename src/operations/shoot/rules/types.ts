@@ -1,5 +1,6 @@
 // The garden's objects, as far as Pawl reads them. Other fields are kept and reach extensions untouched.
 import type { Kind, KubeObject, ObjectMeta } from '../../../lib/kube/types.js';
+import type { LabelSelector } from '../../../lib/kube/selector.js';
 
 const core = 'core.gardener.cloud/v1beta1';
 
@@ -55,6 +56,23 @@ export interface GardenerIdentity {
   version: string;
 }
 
+export interface SeedSelector extends LabelSelector {
+  providerTypes?: string[];
+}
+
+/** A Seed's taint, or a toleration of one. */
+export interface Taint {
+  key: string;
+  value?: string;
+}
+
+export interface WorkerVolume {
+  name?: string;
+  type?: string;
+  size: string;
+  encrypted?: boolean;
+}
+
 export interface WorkerPool {
   name: string;
   machine: {
@@ -67,7 +85,13 @@ export interface WorkerPool {
   maxSurge?: number | string;
   maxUnavailable?: number | string;
   zones?: string[];
-  volume?: { name?: string; type?: string; size: string; encrypted?: boolean };
+  volume?: WorkerVolume;
+  dataVolumes?: WorkerVolume[];
+  kubeletDataVolumeName?: string;
+  priority?: number;
+  updateStrategy?: string;
+  machineControllerManager?: Record<string, unknown>;
+  clusterAutoscaler?: Record<string, string | number>;
   cri?: { name: string };
   labels?: Record<string, string>;
   annotations?: Record<string, string>;
@@ -112,6 +136,9 @@ export interface ShootSpec {
   credentialsBindingName?: string;
   secretBindingName?: string;
   seedName?: string;
+  seedSelector?: SeedSelector;
+  tolerations?: Taint[];
+  accessRestrictions?: { name: string }[];
   region: string;
   purpose?: 'evaluation' | 'testing' | 'development' | 'production' | 'infrastructure';
   provider: {
@@ -203,11 +230,13 @@ export interface Seed extends KubeObject {
       nodes?: string;
       pods?: string;
       services?: string;
+      blockCIDRs?: string[];
       shootDefaults?: { pods?: string; services?: string };
     };
     dns?: { internal?: SeedDomain; defaults?: SeedDomain[] };
     backup?: { provider: string };
-    taints?: { key: string; value?: string }[];
+    taints?: Taint[];
+    accessRestrictions?: { name: string }[];
     settings?: { scheduling?: { visible?: boolean } };
   };
   status?: {
@@ -220,8 +249,20 @@ export interface Seed extends KubeObject {
   };
 }
 
+export interface Subject {
+  apiGroup?: string;
+  kind: string;
+  name: string;
+  namespace?: string;
+}
+
 export interface Project extends KubeObject {
-  spec?: { namespace?: string };
+  spec?: {
+    namespace?: string;
+    owner?: Subject;
+    members?: (Subject & { role?: string; roles?: string[] })[];
+    tolerations?: { defaults?: Taint[]; whitelist?: Taint[] };
+  };
 }
 
 export interface OfferedVersion {
@@ -234,7 +275,8 @@ export interface CloudProfile extends KubeObject {
   spec: {
     type: string;
     kubernetes: { versions: OfferedVersion[] };
-    regions: { name: string; zones?: { name: string }[] }[];
+    regions: { name: string; zones?: { name: string }[]; accessRestrictions?: { name: string }[] }[];
+    seedSelector?: SeedSelector;
     machineTypes?: { name: string; cpu: string; gpu?: string; memory: string; usable?: boolean }[];
     machineImages?: { name: string; versions: OfferedVersion[] }[];
     providerConfig?: unknown;

@@ -247,12 +247,16 @@ test.each([
 
 test('a Shoot without a seed goes to the only one', () => {
   const unassigned = shootOf({ spec: { seedName: undefined } });
-  expect([['one'], ['one', 'two'], ['two']].map((seeds) => isResponsible(unassigned, 'one', seeds))).toEqual([
-    true,
-    false,
-    false,
-  ]);
-  expect(isResponsible(shootOf({ status: { seedName: 'two' } }), 'one', ['one'])).toBe(false);
+  expect(
+    [['one'], ['one', 'two'], ['two']].map((seeds) =>
+      isResponsible(
+        unassigned,
+        'one',
+        seeds.map((name) => seedOf({}, { name })),
+      ),
+    ),
+  ).toEqual([true, false, false]);
+  expect(isResponsible(shootOf({ status: { seedName: 'two' } }), 'one', [seedOf()])).toBe(false);
 });
 
 test("progress, tasks and Pawl's records are not inputs", () => {

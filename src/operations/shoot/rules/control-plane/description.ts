@@ -40,6 +40,8 @@ export interface ShootDescription {
   };
   /** Empty on a workerless shoot. */
   workers: WorkerPool[];
+  /** `spec.kubernetes.kubelet`, for the pools that have none of their own. */
+  kubelet?: Record<string, unknown>;
   /** The CloudProfile's machine types, which give the capacity of each pool's nodes. */
   machineTypes?: { name: string; cpu?: string | number; gpu?: string | number; memory?: string | number }[];
   networking: ShootNetworking & { services: string };
@@ -57,6 +59,8 @@ export interface ShootDescription {
   rotation?: { phase: RotationPhase; initiatedAt: string };
   /** Only when a ManagedSeed exists and the Shoot's annotation gives settings. */
   managedSeedApiServer?: ManagedSeedApiServer;
+  /** The seed's own ranges and those that it blocks, which the control plane's pods may not reach. */
+  blockedRanges?: string[];
   seed: { providerType: string; backupProviderType?: string };
 }
 

@@ -10,6 +10,7 @@ import {
   type ShootDescription,
 } from '../control-plane/description.js';
 import { apiHostOf } from '../names.js';
+import { poolSettingsOf } from './pools.js';
 import type { ExtensionObject } from './protocol.js';
 import type { ExtensionTarget } from './targets.js';
 
@@ -88,6 +89,7 @@ export const operatingSystemConfigSpecs = (shoot: ShootDescription): Record<stri
     shoot.workers.flatMap((pool) => {
       const common = {
         type: pool.machine.image?.name ?? '',
+        providerConfig: pool.machine.image?.providerConfig,
         criConfig: { name: pool.cri?.name ?? 'containerd' },
       };
       return [
@@ -108,16 +110,15 @@ export const workerSpec = (shoot: ShootDescription, { userDataSecrets, ...inputs
   ...providerFields(shoot),
   ...inputs,
   pools: shoot.workers.map((pool) => {
-    const { name, minimum, maximum, zones, volume, labels, annotations, taints, providerConfig } = pool;
+    const { name, labels } = pool;
     const machine = shoot.machineTypes?.find((type) => type.name === pool.machine.type);
     return {
-      ...{ name, minimum, maximum, zones, volume, annotations, taints, providerConfig },
+      ...poolSettingsOf(pool, shoot.kubelet),
       labels: { ...labels, [poolLabel]: name },
       maxSurge: pool.maxSurge ?? 1,
       maxUnavailable: pool.maxUnavailable ?? 0,
       architecture: pool.machine.architecture,
       machineType: pool.machine.type,
-      machineImage: pool.machine.image,
       kubernetesVersion: versionOf(shoot, pool),
       nodeTemplate: machine && { capacity: { cpu: machine.cpu, gpu: machine.gpu, memory: machine.memory } },
       nodeAgentSecretName: nodeAgentNameOf(shoot, pool),

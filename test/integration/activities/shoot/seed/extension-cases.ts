@@ -5,9 +5,11 @@ import {
   extensionKinds,
   extensionTargets,
 } from '../../../../../src/operations/shoot/rules/extensions/targets.js';
+import { gardenKinds } from '../../../../../src/operations/shoot/rules/types.js';
 import { shootFaults } from '../../../../../src/sandbox/shoots/index.js';
 import { eventually, type World } from '../../../../support/index.js';
 import { pool, seedDriver, until } from '../../../../support/seed.js';
+import { withWorkers as shootWithWorkers } from '../../../../support/shoots.js';
 
 let world, client, seed, extensions;
 
@@ -35,6 +37,47 @@ async function reconcile(shoot, target, options = {}) {
 }
 
 export function extensionCases() {
+  test("a pool's settings pass the Shoot's CRD and reach the Worker, whose CRD is Gardener's if at hand", async () => {
+    const providerConfig = { apiVersion: 'example.com/v1', kind: 'Config' };
+    const kept = {
+      volume: { size: '20Gi', encrypted: true },
+      dataVolumes: [{ name: 'kubelet', type: 'fast', size: '50Gi', encrypted: true }],
+      kubeletDataVolumeName: 'kubelet',
+      machineControllerManager: { machineDrainTimeout: '4h', nodeConditions: ['DiskPressure'] },
+      taints: [{ key: 'gpu', effect: 'NoSchedule' }],
+      ...{ updateStrategy: 'ManualInPlaceUpdate', priority: 5, providerConfig },
+    };
+    const kubelet = { maxPods: 50, kubeReserved: { cpu: '100m' }, evictionHard: { memoryAvailable: '5%' } };
+    const workers = [
+      {
+        ...{ ...pool, ...kept, kubernetes: { kubelet } },
+        machine: { ...pool.machine, image: { ...pool.machine.image, providerConfig } },
+        clusterAutoscaler: { scaleDownUtilizationThreshold: 0.5, maxNodeProvisionTime: '15m' },
+      },
+    ];
+    const spec = { ...shootWithWorkers, provider: { type: 'local', workers } };
+    await client.create(
+      {
+        ...idOf(gardenKinds.Shoot, 'dry', 'garden-local'),
+        spec: { ...spec, cloudProfileName: 'local', region: 'local' },
+      },
+      { manager: 'test', dryRun: true, strict: true },
+    );
+
+    const shoot = await withWorkers('pools', {}, { workers });
+    await reconcile(shoot, 'operatingSystemConfigs');
+    await extensions.trigger(shoot, 'worker');
+    const [written] = (await read(shoot, 'Worker')).spec.pools;
+    expect(written).toMatchObject({
+      ...kept,
+      kubeletConfig: kubelet,
+      clusterAutoscaler: { scaleDownUtilizationThreshold: '0.5', maxNodeProvisionTime: '15m' },
+    });
+    expect(written.machineImage).toEqual(pool.machine.image);
+    const systems = await client.list(extensionKinds.OperatingSystemConfig, { namespace: shoot.technicalId });
+    expect(systems.map(({ spec }) => spec.providerConfig)).toEqual([providerConfig, providerConfig]);
+  });
+
   test('every kind is written whole, becomes ready and is deleted', async () => {
     const config = { apiVersion: 'example.com/v1', kind: 'Config', deep: { value: 1 } };
     const provider = { type: 'local', infrastructureConfig: config, controlPlaneConfig: config };
