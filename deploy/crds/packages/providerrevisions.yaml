@@ -76,6 +76,9 @@ spec:
                       namespace: { type: string }
                       uid: { type: string }
                 resolvedImage: { type: string }
+                appliedImageConfigRefs:
+                  type: array
+                  items: { type: object, properties: { name: { type: string }, reason: { type: string } } }
                 capabilities: { type: array, items: { type: string } }
                 foundDependencies: { type: integer, format: int64 }
                 installedDependencies: { type: integer, format: int64 }

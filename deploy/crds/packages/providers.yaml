@@ -69,6 +69,9 @@ spec:
                 currentRevision: { type: string }
                 currentIdentifier: { type: string }
                 resolvedPackage: { type: string }
+                appliedImageConfigRefs:
+                  type: array
+                  items: { type: object, properties: { name: { type: string }, reason: { type: string } } }
                 conditions:
                   type: array
                   x-kubernetes-list-type: map

@@ -16,7 +16,7 @@ import { type PackageContext, readPackageState, readPackage } from './context.js
 import { checkPackageDependencies } from './dependencies.js';
 import { establishOwnership } from './establish.js';
 import { protectPackage } from './holdings.js';
-import { planPackage, resolveDigest } from './plan.js';
+import { planPackage, resolveTarget } from './plan.js';
 import { listPackages, probePackages } from './probe.js';
 import { releaseRevisions } from './release.js';
 import { repairRevision } from './repair.js';
@@ -50,7 +50,8 @@ export interface PackageWaits {
 export const createPackageActivities = (context: PackageContext): PackageActivities => ({
   protectPackage: (ref) => protectPackage(context, ref),
   repairRevision: (...args) => repairRevision(context, ...args),
-  resolvePackage: async (ref) => resolveDigest(context, await readPackageState(context.cluster, ref)),
+  resolvePackage: async (ref) =>
+    (await resolveTarget(context, await readPackageState(context.cluster, ref))).digest,
   recordRevision: (...args) => recordRevision(context, ...args),
   unpackRevision: (...args) => unpackRevision(context, ...args),
   checkPackageDependencies: (...args) => checkPackageDependencies(context, ...args),

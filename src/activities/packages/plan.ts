@@ -49,13 +49,14 @@ function operationOf({ revision, active, incumbents }: Target, revisions: Revisi
 
 type Work = Omit<PackagePlan, 'inputs'>;
 
-export async function resolveDigest({ images }: PackageContext, { pkg, all }: PackageState): Promise<string> {
+export async function resolveTarget({ images }: PackageContext, { pkg, all }: PackageState): Promise<Target> {
   const { metadata, spec } = pkg;
-  const follows = spec.packagePullPolicy === 'Always';
-  return (
-    (follows ? undefined : knownDigest(pkg, revisionsOf(metadata.name, all))) ??
-    images.digestOf(spec.package, spec)
-  );
+  const revisions = revisionsOf(metadata.name, all);
+  const route = await images.route(spec.package, spec);
+  // After a change of rewrite, the tag may mean something else.
+  const alike = revisions.filter(({ status }) => (status?.resolvedImage ?? route.image) === route.image);
+  const known = spec.packagePullPolicy === 'Always' ? undefined : knownDigest(pkg, alike);
+  return targetOf(pkg, revisions, route.image, known ?? (await images.lookUp(route)));
 }
 
 async function planInstall(
@@ -69,8 +70,7 @@ async function planInstall(
   if (refusal) return { operation: 'Install', refusal };
   let target: Target;
   try {
-    const digest = await resolveDigest(context, packageState);
-    target = targetOf(pkg, revisions, context.images.fullName(pkg.spec.package), digest);
+    target = await resolveTarget(context, packageState);
   } catch (error) {
     if (canFail || !(error instanceof PawlError)) throw error;
     return { operation: 'Install', unresolved: true };

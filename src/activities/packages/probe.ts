@@ -59,6 +59,7 @@ async function driftOf(
   objects: KubeObject[],
 ): Promise<string | undefined> {
   const { pkg, revision } = lineage;
+  if (await context.images.hasChanged(revision)) return 'an ImageConfig has changed';
   if (objectsHaveDrifted(lineage, objects)) return 'an object has drifted';
   const own = (revision.status?.objectRefs ?? []).map(idOfReference);
   if (nameKept(objects, own, lineage) !== revision.metadata.annotations?.[annotations.kept])

@@ -8,6 +8,7 @@ import {
 import { revisionKinds } from '../../operations/packages/rules/names.js';
 import { isControlledBy } from '../../operations/packages/rules/ownership.js';
 import type { Package, PackageKind, PackagePlan, Revision } from '../../operations/packages/rules/types.js';
+import { appliedStatus } from './admission.js';
 import { type PackageContext, updateStatus } from './context.js';
 
 export async function reportPackage(
@@ -35,6 +36,7 @@ export async function reportPackage(
     currentRevision: target.revision,
     currentIdentifier: target.image,
     resolvedPackage: target.resolvedImage,
+    ...appliedStatus(pkg, revision.status?.appliedImageConfigRefs),
   };
   await updateStatus(cluster, pkg, fields, packageConditions(revision, conditions, report));
 }

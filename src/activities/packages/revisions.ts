@@ -46,6 +46,7 @@ import {
   readPackage,
   updateStatus,
 } from './context.js';
+import { recordAdmission } from './admission.js';
 import { listShippable } from './holdings.js';
 import { pruneWebhooks, releaseObjects } from './release.js';
 import { deleteRuntimeObjects } from './runtime.js';
@@ -153,6 +154,7 @@ export async function unpackRevision(context: PackageContext, ref: PackageRef, n
     },
   };
   if (!holds(revision.metadata, metadata)) await cluster.patch(revision, { metadata }, asPawl);
+  await recordAdmission(context, revision);
   if (meta.spec?.capabilities)
     await updateStatus(cluster, revision, { capabilities: meta.spec.capabilities });
   assertCompatible(revision, meta.spec?.crossplane?.version, settings.crossplaneVersion);

@@ -1,5 +1,6 @@
 import { controllerOf, describe, idOf, isDeleting, isKind, keyOf, kinds } from '../../lib/kube/objects.js';
 import type { WaitResult } from '../../engine/operation.js';
+import { assertRunsWhatIsSigned } from '../../operations/packages/rules/image-configs.js';
 import { labels, runtimeConfigKind } from '../../operations/packages/rules/names.js';
 import {
   decideOwnership,
@@ -10,6 +11,7 @@ import {
 import { bindingKind, revisionInName } from '../../operations/packages/rules/rbac.js';
 import { isActive } from '../../operations/packages/rules/revisions.js';
 import {
+  imageSetBy,
   renderRuntime,
   type RuntimeConfig,
   runtimeKinds,
@@ -33,10 +35,10 @@ import { describeKept, listRuntime } from './holdings.js';
 
 /** Reads the revision's runtime config. The one named `default` may be missing, and so may its CRD. */
 export async function readRuntimeConfig(
-  { cluster }: PackageContext,
+  { cluster, images }: PackageContext,
   { spec }: Revision,
 ): Promise<RuntimeConfig> {
-  const id = idOf(runtimeConfigKind, spec.runtimeConfigRef?.name ?? 'default');
+  const id = idOf(runtimeConfigKind, (await images.route(spec.image, spec)).runtimeConfig);
   const config = await cluster.get(id);
   if (!config && id.metadata.name !== 'default')
     throw new PawlError('NotFound', `${describe(id)} does not exist`);
@@ -58,11 +60,15 @@ async function render(
   lineage: Lineage,
   own = lineage.revision.status?.objectRefs ?? [],
 ): Promise<KubeObject[]> {
+  const admission = await context.images.admit(lineage.revision);
+  const config = await readRuntimeConfig(context, lineage.revision);
+  assertRunsWhatIsSigned(admission, imageSetBy(config));
   return renderRuntime({
     ...lineage,
     namespace: context.settings.namespace,
-    image: context.images.fullName(lineage.revision.spec.image),
-    config: await readRuntimeConfig(context, lineage.revision),
+    image: admission.podImage,
+    pullSecrets: admission.pullSecrets,
+    config,
     definitions: [...own, ...familyDefinitions(context, lineage)],
   });
 }

@@ -1,5 +1,6 @@
 import { STATUS_CODES } from 'node:http';
 import { z } from 'zod';
+import { classOf } from '../errors.js';
 import { Authenticator, isRefusal, type Outcome } from './authentication.js';
 import type { Credential } from './credentials.js';
 import { algorithmOf, contentDigest, isDigest } from './digest.js';
@@ -7,11 +8,12 @@ import { MiB, OciError, tooLarge } from './errors.js';
 import { readJson } from './json.js';
 import { Keychain, type KeychainOptions } from './keychain.js';
 import { formatReference, type Reference } from './reference.js';
-import { type Answer, type Call, Transport, type TransportOptions } from './transport.js';
+import { type Answer, type Call, nextUrl, Transport, type TransportOptions } from './transport.js';
 
 export const descriptorSchema = z.object({
   digest: z.string(),
   mediaType: z.string().optional(),
+  artifactType: z.string().optional(),
   size: z.number().optional(),
   annotations: z.record(z.string(), z.string()).nullish(),
   platform: z.object({ os: z.string(), architecture: z.string() }).partial().nullish(),
@@ -19,6 +21,7 @@ export const descriptorSchema = z.object({
 
 const imageSchema = z.object({ config: descriptorSchema, layers: z.array(descriptorSchema) });
 const indexSchema = z.object({ manifests: z.array(descriptorSchema).optional() });
+const tagsSchema = z.object({ tags: z.array(z.string()).nullish() });
 const errorsSchema = z.object({ errors: z.array(z.object({ message: z.string() })) });
 
 /** What a manifest says of a blob. */
@@ -35,6 +38,7 @@ export interface OciClientOptions extends TransportOptions, KeychainOptions {
 }
 
 const manifestLimitBytes = 4 * MiB;
+const maxPages = 100;
 const manifestTypes = [
   'application/vnd.oci.image.manifest.v1+json',
   'application/vnd.oci.image.index.v1+json',
@@ -76,13 +80,22 @@ function verify(content: Buffer, expected: string, what: string): void {
   );
 }
 
-function checkedDigest(digest: string): string {
+export function checkedDigest(digest: string): string {
   if (isDigest(digest)) return digest;
   throw new OciError(
     'InvalidReference',
     `${JSON.stringify(digest.slice(0, 150))} is not a sha256 or sha512 digest`,
   );
 }
+
+/** For `.catch()`: only the registry's own "not found" means absent. */
+export function ignoreMissing(error: unknown): undefined {
+  if (classOf(error) === 'ArtifactNotFound') return undefined;
+  throw error;
+}
+
+/** The tag under which a digest's attachments are kept, where a registry cannot list them. */
+export const tagFor = (digest: string): string => digest.replace(':', '-');
 
 /** Pulls from OCI registries. Whatever it returns has been checked against its digest. */
 export class OciClient {
@@ -124,6 +137,50 @@ export class OciClient {
     return { content: answer.body, digest: expected || contentDigest(answer.body) };
   }
 
+  /** Looks a tag up with HEAD, which Docker Hub does not count as a pull. */
+  async digest(reference: Reference, credentials: Credential[] = []): Promise<string> {
+    if (reference.digest) return reference.digest;
+    const call = { what: formatReference(reference), limitBytes: manifestLimitBytes, accept: manifestTypes };
+    const path = `manifests/${reference.tag ?? 'latest'}`;
+    // Some registries and proxies refuse HEAD, or leave the digest out.
+    const answer = await this.get(reference, path, { ...call, head: true }, credentials).catch(
+      (error: unknown) => {
+        if (classOf(error) !== 'RegistryError') throw error;
+      },
+    );
+    const digest = answer?.header('docker-content-digest');
+    return digest ? checkedDigest(digest) : (await this.manifest(reference, credentials)).digest;
+  }
+
+  async tags(repository: Reference, credentials: Credential[] = []): Promise<string[]> {
+    const what = `the tag list of ${repository.host}/${repository.path}`;
+    const pages = await this.pages(repository, 'tags/list?n=1000', what, credentials);
+    return pages.flatMap((page) => readJson(page, tagsSchema, what).tags ?? []);
+  }
+
+  /** Lists the manifests that are attached to a digest, such as its signatures. */
+  async referrers(
+    repository: Reference,
+    digest: string,
+    credentials: Credential[] = [],
+  ): Promise<ContentDescriptor[]> {
+    const what = `the list of what refers to ${repository.host}/${repository.path}@${checkedDigest(digest)}`;
+    const byTag = async (): Promise<Buffer[]> => {
+      const reference = { ...repository, tag: tagFor(digest), digest: undefined };
+      const index = await this.manifest(reference, credentials).catch(ignoreMissing);
+      return index ? [index.content] : [];
+    };
+    const pages = await this.pages(repository, `referrers/${digest}`, what, credentials).catch(
+      async (error: unknown) => {
+        // A registry without this API should answer 404, but some give another error.
+        const tagged = await byTag();
+        if (tagged.length === 0) ignoreMissing(error);
+        return tagged;
+      },
+    );
+    return pages.flatMap((page) => readJson(page, indexSchema, what).manifests ?? []);
+  }
+
   /** Pulls a blob, and stops as soon as its declared or actual size exceeds the limit. */
   async blob(
     repository: Reference,
@@ -153,10 +210,28 @@ export class OciClient {
     return outcome.answer;
   }
 
+  private async pages(
+    repository: Reference,
+    path: string,
+    what: string,
+    given: Credential[],
+  ): Promise<Buffer[]> {
+    const pages: Buffer[] = [];
+    let url = new URL(`/v2/${repository.path}/${path}`, repository.origin);
+    while (pages.length < maxPages) {
+      const answer = await this.send(repository, { url, what, limitBytes: manifestLimitBytes }, given);
+      pages.push(answer.body);
+      const next = /<([^<>]*)>\s*;\s*rel="?next/.exec(answer.header('link') ?? '')?.[1];
+      if (!next) return pages;
+      url = nextUrl(next, url);
+    }
+    throw new OciError('LimitExceeded', `${what} has more than the limit of ${maxPages} pages`);
+  }
+
   private get(
     repository: Reference,
     path: string,
-    call: { what: string; limitBytes: number; accept?: string },
+    call: Omit<Call, 'url'>,
     given: Credential[],
   ): Promise<Answer> {
     const url = new URL(`/v2/${repository.path}/${path}`, repository.origin);

@@ -26,6 +26,12 @@ export const isLoopback = ({ hostname }: URL): boolean =>
 export const canonicalHost = (host: string): string =>
   dockerHub.includes(host) ? 'registry-1.docker.io' : host;
 
+/** Every name under which a host is the same registry. */
+export function aliasesOf(host: string): string[] {
+  const plain = host.replace(/\.?(:443)?$/, '');
+  return dockerHub.includes(plain) ? dockerHub : [plain];
+}
+
 /** Splits `[scheme://]host[/path]`, ignoring stray slashes. */
 export function splitLocation(text: string): { scheme?: string; host: string; path: string } {
   const [, scheme, rest = ''] = /^(?:(https?):\/\/)?(.*)$/s.exec(text.trim()) ?? [];

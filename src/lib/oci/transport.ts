@@ -25,6 +25,8 @@ export interface Call {
   limitBytes: number;
   accept?: string;
   authorization?: string;
+  /** Asks for the headers alone. */
+  head?: boolean;
   /** Makes the request a POST. */
   form?: URLSearchParams;
   upload?: { method: 'POST' | 'PUT'; type: string; content: Buffer };
@@ -96,7 +98,7 @@ export class Transport {
     try {
       const sent = request(url, {
         dispatcher: isLoopback(url) ? this.direct : this.proxied,
-        method: form ? 'POST' : (upload?.method ?? 'GET'),
+        method: form ? 'POST' : (upload?.method ?? (call.head ? 'HEAD' : 'GET')),
         body: form?.toString() ?? upload?.content,
         headers: {
           'user-agent': 'pawl',

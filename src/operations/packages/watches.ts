@@ -1,5 +1,6 @@
 import { convergedOf } from '../../engine/annotations.js';
 import { hasFinalizer, holds, isDeleting, kinds } from '../../lib/kube/objects.js';
+import { imageConfigKind } from './rules/image-configs.js';
 import { labels, packageKinds, packageRef, revisionKinds, runtimeConfigKind } from './rules/names.js';
 import {
   asksForRun,
@@ -124,6 +125,31 @@ async function watchRuntimeConfigs(deps: PackageWatchDeps, providers: Watched<Pa
   listed = true;
 }
 
+async function watchImageConfigs(
+  deps: PackageWatchDeps,
+  packages: Record<PackageKind, Watched<Package>>,
+): Promise<void> {
+  if (!(await deps.cluster.discover(imageConfigKind))) return;
+  let listed = false;
+  const notifyAll = (): void => {
+    for (const [kind, watched] of listed ? Object.entries(packages) : []) {
+      for (const { metadata } of watched.all()) {
+        const ref = packageRef(kind as PackageKind, metadata.name);
+        deps.dispatcher.notify(ref, 'an ImageConfig has changed', { fleetWide: true });
+      }
+    }
+  };
+  const watch = deps.cluster.watch(imageConfigKind, {
+    ...common(deps),
+    metadataOnly: true,
+    changed: (config, previous) =>
+      config.metadata.generation !== previous?.metadata.generation && notifyAll(),
+    deleted: notifyAll,
+  });
+  await watch.synced;
+  listed = true;
+}
+
 /** Resolves once the watches have synced. What they cannot see, the sweep finds. */
 export async function watchPackages(deps: PackageWatchDeps): Promise<void> {
   const providers = watchPackagesOf(deps, 'provider');
@@ -135,5 +161,6 @@ export async function watchPackages(deps: PackageWatchDeps): Promise<void> {
     watchRevisionsOf(deps, 'configuration', configurations).synced,
     watchDeployments(deps, providers, revisions).synced,
     watchRuntimeConfigs(deps, providers),
+    watchImageConfigs(deps, { provider: providers, configuration: configurations }),
   ]);
 }

@@ -7,7 +7,7 @@ import { refuse, send } from './replies.js';
 import type { Store } from './store.js';
 
 const route =
-  /^\/v2\/(?<repository>.+)\/(?<area>blobs\/uploads|blobs(?!\/uploads)|manifests)\/(?<name>[^/]*)$/;
+  /^\/v2\/(?<repository>.+)\/(?<area>blobs\/uploads|blobs(?!\/uploads)|manifests|tags(?=\/list$))\/(?<name>[^/]*)$/;
 
 interface Exchange {
   request: IncomingMessage;
@@ -34,10 +34,17 @@ export class RegistryApi {
     if (url.pathname === '/v2/') return send(response, 200, {}, '{}');
     const exchange = { request, response, url, repository, name };
     if (area === 'blobs/uploads') return this.upload(exchange);
+    if (area === 'tags') return this.listTags(exchange);
     if (area === 'manifests' && request.method === 'PUT') return this.putManifest(exchange);
     if (area && (request.method === 'GET' || request.method === 'HEAD'))
       return this.pull(exchange, area, corrupt);
     refuse(response, 404, 'UNSUPPORTED', 'the stand-in serves pulls and pushes only');
+  }
+
+  private listTags({ response, repository }: Exchange): void {
+    const tags = this.store.tagsOf(repository);
+    if (tags.length === 0) return refuse(response, 404, 'NAME_UNKNOWN', 'repository unknown');
+    send(response, 200, {}, JSON.stringify({ name: repository, tags }));
   }
 
   private pull({ response, repository, name }: Exchange, area: string, corrupt: boolean): void {

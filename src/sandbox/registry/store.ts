@@ -30,6 +30,15 @@ export class Store {
     return content && { ...link, content };
   }
 
+  tagsOf(repository: string): string[] {
+    const prefix = `${repository}/manifests/`;
+    const names = [...this.links.keys()].filter((path) => path.startsWith(prefix));
+    return names
+      .map((path) => path.slice(prefix.length))
+      .filter((name) => !/[:/]/.test(name))
+      .sort();
+  }
+
   put(paths: string[], content: Buffer, mediaType: string): void {
     const digest = contentDigest(content);
     for (const path of paths) this.links.set(path, { digest, mediaType });

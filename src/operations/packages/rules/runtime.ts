@@ -47,6 +47,7 @@ export interface RuntimeConfig {
 export interface RuntimeInputs extends Pick<Lineage, 'pkg' | 'revision'> {
   namespace: string;
   image: string;
+  pullSecrets: { name: string }[];
   config: RuntimeConfig;
   /** The CRDs that the provider may use. */
   definitions: ObjectReference[];
@@ -63,6 +64,10 @@ const withDefaults = <T extends { name: string }>(given: T[] | undefined, defaul
 
 export const serviceNameOf = (pkg: KubeObject, config: RuntimeConfig): string =>
   config.serviceTemplate?.metadata?.name ?? defaultServiceName(pkg);
+
+/** The image that a runtime config puts in place of the package's. */
+export const imageSetBy = ({ deploymentTemplate }: RuntimeConfig): unknown =>
+  deploymentTemplate?.spec?.template?.spec?.containers?.find(({ name }) => name === containerName)?.image;
 
 const deploymentNameOf = (revision: KubeObject, config: RuntimeConfig): string =>
   config.deploymentTemplate?.metadata?.name ?? revision.metadata.name;
@@ -105,7 +110,7 @@ function podSpec(inputs: RuntimeInputs, serviceAccountName: string, given: PodSp
     ...given,
     serviceAccountName,
     containers: [runtimeContainer(inputs, own), ...containers.filter((each) => each !== own)],
-    imagePullSecrets: withDefaults(given.imagePullSecrets, inputs.revision.spec.packagePullSecrets ?? []),
+    imagePullSecrets: withDefaults(given.imagePullSecrets, inputs.pullSecrets),
     volumes: withDefaults(
       given.volumes,
       uses.map((use) => ({ name: `tls-${use}-certs`, secret: { secretName: secretName(inputs.pkg, use) } })),

@@ -26,6 +26,7 @@ export interface Package extends KubeObject {
     currentRevision?: string;
     currentIdentifier?: string;
     resolvedPackage?: string;
+    appliedImageConfigRefs?: { name: string; reason: string }[];
   };
 }
 
@@ -43,6 +44,7 @@ export interface RevisionStatus {
   objectRefs?: ObjectReference[];
   capabilities?: string[];
   resolvedImage?: string;
+  appliedImageConfigRefs?: { name: string; reason: string }[];
   foundDependencies?: number;
   installedDependencies?: number;
   invalidDependencies?: number;

@@ -229,3 +229,32 @@ describe('token services, redirects and proxies', () => {
     expect(tunnels).toEqual(['registry.invalid:80']);
   });
 });
+
+describe('look-ups', () => {
+  test.each([
+    { registry: 'answers HEAD', head: [200, { 'docker-content-digest': hello.digest }], sent: ['HEAD'] },
+    { registry: 'leaves the digest out', head: [200], sent: ['HEAD', 'GET'] },
+    { registry: 'refuses HEAD', head: [405], sent: ['HEAD', 'GET'] },
+  ])('a tag costs $sent where the registry $registry', async ({ head, sent }) => {
+    const methods = [];
+    const { reference } = await serve(({ method }, response) => {
+      methods.push(method);
+      response.writeHead(...(method === 'HEAD' ? head : [200])).end('hello');
+    });
+    expect(await newClient().digest(reference)).toBe(hello.digest);
+    expect(methods).toEqual(sent);
+  });
+
+  test('tags and referrers are read to the last page, and a list without end is refused', async () => {
+    let pages = 2;
+    const { reference } = await serve(({ url }, response) => {
+      const page = Number(/page=(\d+)/.exec(url)?.[1] ?? 1);
+      if (page < pages) response.setHeader('link', `<?page=${page + 1}>; rel="next"`);
+      response.end(JSON.stringify({ tags: [`v${page}`], manifests: [hello] }));
+    });
+    expect(await newClient().tags(reference)).toEqual(['v1', 'v2']);
+    expect(await newClient().referrers(reference, hello.digest)).toEqual([hello, hello]);
+    pages = Infinity;
+    await expect(newClient().tags(reference)).rejects.toMatchObject(failure('LimitExceeded', '100 pages'));
+  });
+});
