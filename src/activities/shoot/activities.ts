@@ -12,10 +12,11 @@ import { doChore } from './chores.js';
 import { deleteCluster, refreshCluster } from './cluster.js';
 import { isApiServerRunning } from './connection.js';
 import type { ShootDependencies } from './dependencies.js';
+import { recordEncryption } from './encryption-status.js';
 import { finishDeletion, finishReconciliation } from './finish.js';
 import { removeAccessSecrets } from './kyma-access.js';
 import { recordNetworks } from './networks.js';
-import type { CleanupStage, Component, ExtensionTarget, Met } from './seed/types.js';
+import type { CleanupStage, Component, ExtensionTarget, KeyProgress, Met } from './seed/types.js';
 import { startOperation, type StartOutcome } from './start.js';
 import { scopesFor, type Described } from './step-scope.js';
 import { editShoot, editStatus } from './store.js';
@@ -43,6 +44,11 @@ export interface ShootActivities {
   /** Copies an extension's results to the Shoot, and removes its entry from the `tasks` annotation. */
   completeShootTask(ref: ShootRef, target: keyof typeof tasks): Promise<void>;
   deleteStaleShootExtensions(ref: ShootRef, target: StaleTarget): Promise<Met>;
+  switchShootKeys(ref: ShootRef): Promise<WaitResult<KeyProgress>>;
+  /** Once it has settled, the Shoot's status says which resources are encrypted. */
+  reencryptShoot(ref: ShootRef): Promise<WaitResult<KeyProgress>>;
+  dropOldShootAuthorities(ref: ShootRef): Promise<WaitResult>;
+  renewShootTokens(ref: ShootRef): Promise<WaitResult>;
   hibernateControlPlane(ref: ShootRef): Promise<WaitResult>;
   cleanUpShootSecrets(ref: ShootRef): Promise<string[]>;
 
@@ -62,6 +68,7 @@ export interface ShootActivities {
 export function createShootActivities(deps: ShootDependencies): ShootActivities {
   const { garden, seed } = deps;
   const { namespace, secrets, controlPlane, access, extensions, inside } = deps.seedSide;
+  const { keySwitch, oldTrust } = deps.seedSide;
   const { described, placed } = scopesFor(deps, 'writer');
 
   /** During a deletion the source may be gone already, and then the seed's existing copy stays in use. */
@@ -137,6 +144,14 @@ export function createShootActivities(deps: ShootDependencies): ShootActivities 
     deleteStaleShootExtensions: described(({ shoot }, target: StaleTarget) =>
       extensions.deleteStale(shoot, target),
     ),
+    switchShootKeys: described(({ shoot }) => keySwitch.switchKeys(shoot)),
+    reencryptShoot: described(async (scope) => {
+      const result = await keySwitch.reencrypt(scope.shoot);
+      if (result.done && result.value === 'settled') await recordEncryption(deps, scope);
+      return result;
+    }),
+    dropOldShootAuthorities: described(({ shoot }) => oldTrust.dropAuthorities(shoot)),
+    renewShootTokens: described(({ shoot }) => oldTrust.renewTokens(shoot)),
     hibernateControlPlane: described(({ shoot }) => controlPlane.hibernate(shoot)),
     cleanUpShootSecrets: described(({ shoot }) => secrets.cleanUp(shoot)),
 

@@ -1,8 +1,14 @@
 import { timestamp } from '../../lib/kube/objects.js';
 import { versionUpdateOf } from '../../operations/shoot/rules/chores.js';
-import { wantsHibernation } from '../../operations/shoot/rules/names.js';
+import { maintenanceRequestsOf } from '../../operations/shoot/rules/maintenance-requests.js';
+import { annotations, wantsHibernation } from '../../operations/shoot/rules/names.js';
 import type { Chore, ShootRef } from '../../operations/shoot/rules/plan.js';
-import { requestsAnnotation, requestsOf, withAnnotations } from '../../operations/shoot/rules/requests.js';
+import {
+  listAnnotation,
+  requestsAnnotation,
+  requestsOf,
+  withAnnotations,
+} from '../../operations/shoot/rules/requests.js';
 import { dueFiring } from '../../operations/shoot/rules/schedules.js';
 import type { Shoot } from '../../operations/shoot/rules/types.js';
 import { assertStillOwner } from '../runner/ownership.js';
@@ -36,12 +42,27 @@ async function followSchedule({ garden, events }: ShootDependencies, shoot: Shoo
 async function maintain({ garden, events }: ShootDependencies, shoot: Shoot): Promise<void> {
   const from = shoot.spec.kubernetes?.version;
   const version = versionUpdateOf(shoot, await findCloudProfile(garden, shoot), new Date());
+  let obsolete: string[] = [];
   await editShoot(garden, refOf(shoot), (live) => {
     const update = version && live.spec.kubernetes?.version === from;
     const spec = update ? { ...live.spec, kubernetes: { ...live.spec.kubernetes, version } } : live.spec;
     const requests = requestsOf(live).map((request) => (request === 'maintain' ? 'reconcile' : request));
-    return withAnnotations({ ...live, spec }, requestsAnnotation(requests));
+    const planned = maintenanceRequestsOf({ ...live, spec }, new Date());
+    obsolete = planned.obsolete;
+    return withAnnotations(
+      { ...live, spec },
+      {
+        ...requestsAnnotation([...requests, ...planned.due]),
+        ...listAnnotation(annotations.maintenanceOperation, planned.postponed, ';'),
+      },
+    );
   });
+  if (obsolete.length > 0)
+    await events.warning(
+      shoot,
+      'MaintenanceRequestDropped',
+      `The shoot's state does not allow ${obsolete.join(', ')}`,
+    );
   if (version)
     await events.normal(
       shoot,

@@ -4,7 +4,7 @@ import {
   isMonitoringEnabled,
   wantsObservability,
 } from '../../operations/shoot/rules/observability.js';
-import { rotationOf } from '../../operations/shoot/rules/rotation.js';
+import { rotationsOf } from '../../operations/shoot/rules/rotation.js';
 import type { Seed, Shoot } from '../../operations/shoot/rules/types.js';
 import { messageOf } from '../../lib/errors.js';
 import { shootNamesOf } from './cluster.js';
@@ -32,6 +32,7 @@ export async function detailsOf(
   const technicalId = shoot.status?.technicalID;
   const unknown = (error: unknown): string => `unknown: ${messageOf(error)}`;
   const hosts = technicalId && seed ? ingressHostsOf(shoot, technicalId, seed, switches) : {};
+  const rotations = rotationsOf(shoot);
   const details = {
     technicalId,
     seed: seedName,
@@ -44,7 +45,10 @@ export async function detailsOf(
         unknown,
       )),
     hibernation: onOrOff(shoot.spec.hibernation?.enabled === true),
-    caRotation: rotationOf(shoot)?.phase,
+    caRotation: rotations.certificateAuthorities?.phase,
+    serviceAccountKeyRotation: rotations.serviceAccountKey?.phase,
+    encryptionKeyRotation: rotations.etcdEncryptionKey?.phase,
+    sshKeyRotation: rotations.sshKeypair?.phase,
     monitoring: onOrOff(isMonitoringEnabled(shoot, switches)),
     observability: onOrOff(wantsObservability(shoot, switches)),
     ...Object.fromEntries(Object.entries(hosts).map(([component, host]) => [`${component}Host`, host])),

@@ -20,7 +20,7 @@ import {
 import type { Part, Remains, ShootOperation, ShootPlan, Start } from '../../operations/shoot/rules/plan.js';
 import { recordOf } from '../../operations/shoot/rules/record.js';
 import { requestsOf } from '../../operations/shoot/rules/requests.js';
-import { rotationAtStart } from '../../operations/shoot/rules/rotation.js';
+import { credentials, isUnderWay, rotationsAtStart } from '../../operations/shoot/rules/rotation.js';
 import { gardenKinds, type Seed, type Shoot } from '../../operations/shoot/rules/types.js';
 import { digestOf } from '../../lib/digest.js';
 import type { PlanContext } from '../../engine/handler.js';
@@ -87,13 +87,17 @@ async function operationOf(
 ): Promise<ShootOperation> {
   const { metadata, spec, status } = shoot;
   const initialized = !!status?.uid;
+  const rotations = rotationsAtStart(shoot, start, now);
+  const rotating = credentials.filter((credential) => isUnderWay(rotations[credential]));
   return {
     ...start,
     workers: !isWorkerless(shoot),
     hibernate: wantsHibernation(shoot),
-    skipReadiness: metadata.annotations?.[annotations.skipReadiness] !== undefined,
+    // A rotation's order rests on its waits.
+    skipReadiness: rotating.length === 0 && metadata.annotations?.[annotations.skipReadiness] !== undefined,
     skipCleanup: metadata.annotations?.[annotations.skipCleanup] !== undefined,
-    preparesRotation: rotationAtStart(shoot, start, now)?.phase === 'Preparing',
+    rotating,
+    rotated: credentials.filter((credential) => rotations[credential]),
     awaitsNetworks: !spec.networking?.nodes || !status?.networking,
     kymaAccess: kymaNameOf(shoot) !== undefined || accessSecrets.length > 0,
     initialized,

@@ -52,7 +52,13 @@ export function withQuery(path: string, query: Query): string {
   return text ? `${path}?${text}` : path;
 }
 
-export function selectorsOf({ labels = {}, hasLabels = [], lacksLabels = [], name }: ListOptions): Query {
+export function selectorsOf({
+  labels = {},
+  hasLabels = [],
+  lacksLabels = [],
+  fields,
+  name,
+}: ListOptions): Query {
   const checked = (text: string, pattern: RegExp): string => {
     if (typeof text === 'string' && pattern.test(text)) return text;
     throw new ApiError(
@@ -72,7 +78,12 @@ export function selectorsOf({ labels = {}, hasLabels = [], lacksLabels = [], nam
   ];
   return {
     labelSelector: terms.join(','),
-    fieldSelector: name === undefined ? undefined : `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`,
+    fieldSelector:
+      Object.entries({ ...fields, 'metadata.name': name })
+        .flatMap(([field, value]) =>
+          value === undefined ? [] : `${field}=${value.replace(/[\\,=]/g, '\\$&')}`,
+        )
+        .join(',') || undefined,
   };
 }
 

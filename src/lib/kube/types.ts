@@ -88,6 +88,8 @@ export interface ListOptions extends ReadOptions {
   /** Labels that must be present, with any value. */
   hasLabels?: string[];
   lacksLabels?: string[];
+  /** Values of the fields that the kind can be selected by, such as a Secret's `type`. */
+  fields?: Record<string, string>;
   /** Only the object of this name. */
   name?: string;
   /**

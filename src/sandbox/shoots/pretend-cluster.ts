@@ -13,6 +13,7 @@ type Answer = [status: number, body: unknown];
 const served: Record<string, Record<string, { kind: string; namespaced: boolean }>> = {
   v1: {
     configmaps: { kind: 'ConfigMap', namespaced: true },
+    secrets: { kind: 'Secret', namespaced: true },
     pods: { kind: 'Pod', namespaced: true },
     nodes: { kind: 'Node', namespaced: false },
   },
@@ -40,8 +41,8 @@ export class PretendCluster {
     const server = createServer({ cert, key, ca, requestCert: true }, (request, response) => {
       text(request)
         .then((body) => {
-          const path = decodeURIComponent(request.url?.split('?')[0] ?? '');
-          const [status, answer] = this.answer(request.method ?? 'GET', path, body, version);
+          const url = new URL(request.url ?? '', 'https://shoot.invalid');
+          const [status, answer] = this.answer(request.method ?? 'GET', url, body, version);
           response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(answer));
         })
         .catch(() => response.writeHead(400).end());
@@ -58,7 +59,8 @@ export class PretendCluster {
     };
   }
 
-  private answer(method: string, path: string, body: string, version: string): Answer {
+  private answer(method: string, url: URL, body: string, version: string): Answer {
+    const path = decodeURIComponent(url.pathname);
     if (/^\/(health|live|ready)z$/.test(path)) return [200, 'ok'];
     if (path === '/version') return [200, { gitVersion: `v${version}` }];
     if (path === '/apis') return [200, { kind: 'APIGroupList', groups: [] }];
@@ -73,7 +75,10 @@ export class PretendCluster {
     const kind = resources[plural]?.kind;
     if (!kind) return notFound;
     if (!name) {
-      const items = [...this.objects.values()].filter((object) => object.kind === kind);
+      const only = /metadata\.name=([^,]*)/.exec(url.searchParams.get('fieldSelector') ?? '')?.[1];
+      const items = [...this.objects.values()].filter(
+        (object) => object.kind === kind && (!only || object.metadata.name === only),
+      );
       return [200, { kind: `${kind}List`, metadata: { resourceVersion: '1' }, items }];
     }
     // There is no controller manager either, but it is always in the lead.

@@ -1,7 +1,8 @@
-// One flow creates, reconciles, upgrades, hibernates and wakes a shoot, and rotates its CAs.
+// One flow creates, reconciles, upgrades, hibernates and wakes a shoot, and rotates its credentials.
 import type { ShootOperation, ShootRef } from '../../operations/shoot/rules/plan.js';
 import { actionsFor, groundwork, write } from './actions.js';
 import { hibernationNames, reconcileNames } from './names.js';
+import { keysTask, retirement, rotates } from './rotation.js';
 import { graphOf, skipping, startOf, task, type Action, type ShootStep, type Task } from './tasks.js';
 
 function foundation(shoot: ShootRef, run: ShootOperation): Task[] {
@@ -36,10 +37,12 @@ function foundation(shoot: ShootRef, run: ShootOperation): Task[] {
 
 function controlPlane(shoot: ShootRef, run: ShootOperation): Task[] {
   const { wait, rollout, reconciliation } = actionsFor(shoot, run);
-  const { workers, hibernate, skipReadiness, preparesRotation } = run;
+  const { workers, hibernate, skipReadiness } = run;
+  const rollsTrust = rotates(run, 'certificateAuthorities', 'serviceAccountKey');
   const etcd = rollout('etcd-main');
   const apiServer = rollout('kube-apiserver');
   const manager = rollout('kube-controller-manager', 3);
+  const scheduler = rollout('kube-scheduler', 3);
   const components = reconciliation('controlPlane');
   const access = write((work) => work.deployShootAccess(shoot));
   const connection = wait(2, (waits) => waits.awaitShootConnection(shoot));
@@ -49,13 +52,15 @@ function controlPlane(shoot: ShootRef, run: ShootOperation): Task[] {
     task('etcdReady', ['etcd'], etcd.answer, hibernate || skipReadiness),
     task('apiServer', ['serviceReady', 'etcdReady', 'infrastructureReady'], apiServer.ask),
     task('apiServerReady', ['apiServer'], apiServer.answer, skipReadiness),
-    task('access', ['apiServerReady'], access),
+    keysTask(shoot, run),
+    task('access', ['keys'], access),
     task('connection', ['internalDns', 'access'], connection),
-    task('controllerManager', ['apiServerReady'], manager.ask),
-    task('controllerManagerReady', ['controllerManager'], manager.answer, skipReadiness || !preparesRotation),
+    task('controllerManager', ['keys'], manager.ask),
+    task('controllerManagerReady', ['controllerManager'], manager.answer, skipReadiness || !rollsTrust),
     ...skipping(!workers, [
-      task('scheduler', ['apiServerReady'], rollout('kube-scheduler').ask),
-      task('components', ['apiServerReady'], components.ask),
+      task('scheduler', ['keys'], scheduler.ask),
+      task('schedulerReady', ['scheduler'], scheduler.answer, !rotates(run, 'certificateAuthorities')),
+      task('components', ['keys'], components.ask),
       task('componentsReady', ['components'], components.answer, skipReadiness),
     ]),
     task('kymaAccess', ['connection', 'addresses'], kymaAccess, !run.kymaAccess),
@@ -78,6 +83,12 @@ function extensionsAndWorkers(shoot: ShootRef, run: ShootOperation): Task[] {
     task('extensionsReady', ['extensions'], extensions.answer, skipReadiness),
     task('staleExtensions', ['connection'], staleExtensions.ask),
     task('staleExtensionsGone', ['staleExtensions'], staleExtensions.answer, unawaited),
+    task(
+      'rootCa',
+      ['connection', 'controllerManagerReady'],
+      rootCa,
+      unawaited || !rotates(run, 'certificateAuthorities'),
+    ),
     ...skipping(!run.workers, [
       task('systems', ['componentsReady', 'extensionsReady'], systems.ask),
       task('systemsReady', ['systems'], systems.answer),
@@ -85,7 +96,6 @@ function extensionsAndWorkers(shoot: ShootRef, run: ShootOperation): Task[] {
       task('staleSystemsGone', ['staleSystems'], staleSystems.answer, unawaited),
       task('network', ['scheduler', 'componentsReady', 'extensionsReady'], network.ask),
       task('networkReady', ['network'], network.answer, skipReadiness),
-      task('rootCa', ['connection', 'controllerManagerReady'], rootCa, unawaited || !run.preparesRotation),
       task('workers', ['systemsReady', 'staleSystemsGone', 'rootCa'], machines.ask),
       task('machines', ['workers'], machines.answer, hibernate),
       task('workersReady', ['machines'], reconciliation('worker').answer, skipReadiness),
@@ -107,7 +117,7 @@ function hibernation(shoot: ShootRef, run: ShootOperation): Task[] {
 }
 
 export function reconcileSteps(shoot: ShootRef, run: ShootOperation): ShootStep[] {
-  const tasks = [foundation, controlPlane, extensionsAndWorkers, hibernation].flatMap((part) =>
+  const tasks = [foundation, controlPlane, extensionsAndWorkers, retirement, hibernation].flatMap((part) =>
     part(shoot, run),
   );
   const cleanUp = task(

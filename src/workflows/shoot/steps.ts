@@ -12,7 +12,7 @@ import type { ShootStep } from './tasks.js';
 
 const choreNames: Record<Chore, string> = {
   schedule: 'Following the hibernation schedule',
-  maintenance: 'Maintaining the Kubernetes version',
+  maintenance: 'Maintaining the shoot',
   kymaAccess: "Renewing the Kyma's access secret",
   cluster: 'Refreshing the Cluster object',
 };

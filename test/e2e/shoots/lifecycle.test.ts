@@ -151,7 +151,6 @@ describe.concurrent('that workerless shoot', () => {
       }
       expect(await note()).toContain('unknown authority');
 
-      // Kubernetes adds to this bundle, which is why a pod of phase one can still call aggregated API servers.
       const shared = await renewed(
         'get',
         'configmap',
@@ -159,7 +158,7 @@ describe.concurrent('that workerless shoot', () => {
         '-nkube-system',
         '-ojson',
       );
-      expect(splitBundle(JSON.parse(shared.stdout).data['requestheader-client-ca-file'])).toHaveLength(2);
+      expect(splitBundle(JSON.parse(shared.stdout).data['requestheader-client-ca-file'])).toHaveLength(1);
     },
   );
 

@@ -179,6 +179,81 @@ describe.concurrent('a change to a Shoot', () => {
   });
 });
 
+describe.concurrent('rotations and encryption', () => {
+  const later = (operation) => annotated({ 'maintenance.gardener.cloud/operation': operation });
+  const at = (phase, ...names) => Object.fromEntries(names.map((name) => [name, { phase }]));
+  const [ca, tokens, key] = ['certificateAuthorities', 'serviceAccountKey', 'etcdEncryptionKey'];
+  const newer = version('1.34.0').spec;
+  const asleep = { hibernation: { enabled: true } };
+  const encrypting = (...resources) => ({
+    spec: { kubernetes: { kubeAPIServer: { encryptionConfig: { resources } } } },
+  });
+  const every = (credentials) => ({ spec: { maintenance: { autoRotation: { credentials } } } });
+  async function changed({ spec, rotation, first, change }) {
+    const shoot = await create(manifest(spec));
+    await setStatus(shoot, {
+      lastOperation: { type: 'Create', state: 'Succeeded' },
+      credentials: { rotation },
+    });
+    if (first) await patch(shoot, first);
+    return patch(shoot, change);
+  }
+
+  test.each([
+    { why: 'all at once', change: request('rotate-credentials-start') },
+    {
+      why: 'one beside another',
+      change: later('rotate-serviceaccount-key-start'),
+      rotation: at('Prepared', ca),
+    },
+    {
+      why: 'a completion that the key has had',
+      spec: newer,
+      change: request('rotate-credentials-complete'),
+      rotation: at('Prepared', ca, tokens),
+    },
+    {
+      why: 'the SSH key of a sleeping shoot',
+      spec: { ...workers, ...asleep },
+      change: request('rotate-ssh-keypair'),
+    },
+    { why: 'sleep between the phases', change: { spec: asleep }, rotation: at('Prepared', tokens, key) },
+    { why: 'resources', change: encrypting('configmaps', 'jobs.batch', 'widgets.example.com') },
+    { why: 'no automatic rotation', change: every({ etcdEncryptionKey: { rotationPeriod: '0' } }) },
+  ])('admit $why', async (row) => {
+    expect(await changed(row)).toMatchObject(row.change);
+  });
+
+  test.each([
+    { change: request('rotate-observability-credentials'), says: "Pawl's rotations are" },
+    { change: later('rotate-ca-start-without-workers-rollout'), says: "Pawl's rotations are" },
+    { change: later('maintain'), says: 'takes reconcile or a rotation' },
+    { change: later('rotate-ca-complete'), says: 'only be completed in phase Prepared' },
+    {
+      change: request('rotate-credentials-start'),
+      rotation: at('Prepared', tokens),
+      says: 'serviceAccountKey cannot start',
+    },
+    {
+      change: request('rotate-credentials-complete'),
+      rotation: at('Prepared', ca, tokens),
+      says: 'etcdEncryptionKey can only',
+    },
+    { change: request('rotate-etcd-encryption-key-start'), spec: newer, says: 'runs both phases' },
+    { change: request('rotate-ssh-keypair'), says: 'has no SSH key pair' },
+    { change: request('rotate-credentials-start'), spec: asleep, says: 'while the shoot is hibernated' },
+    { change: { spec: asleep }, rotation: at('Preparing', key), says: 'cannot hibernate' },
+    { change: { spec: asleep }, first: request('rotate-serviceaccount-key-start'), says: 'cannot hibernate' },
+    { change: encrypting('configmap'), says: 'configmap is no stored resource' },
+    { change: encrypting('events.events.k8s.io'), says: 'is no stored resource' },
+    { change: every({ etcdEncryptionKey: { rotationPeriod: '1m' } }), says: 'from 30m to 2160h' },
+    { change: every({ sshKeypair: {} }), says: 'workerless shoot has no SSH key pair' },
+    { change: every({ observability: {} }), says: 'observability' },
+  ])('refuse: $says', async (row) => {
+    await expect(changed(row)).rejects.toThrow(row.says);
+  });
+});
+
 describe.concurrent('deletion', () => {
   test('is refused until it is confirmed', async () => {
     const shoot = await create(manifest());

@@ -55,10 +55,6 @@ spec:
         variables.old.?metadata.?annotations[?'gardener.cloud/operation'].orValue('').split(';').map(r, r.trim())
     - name: added
       expression: variables.requests.filter(r, r != '' && !(r in variables.earlierRequests))
-    - name: phase
-      expression: variables.old.?status.?credentials.?rotation.?certificateAuthorities.?phase.orValue('')
-    - name: lastType
-      expression: variables.old.?status.?lastOperation.?type.orValue('')
     - name: deleting
       expression: variables.old.?metadata.?deletionTimestamp.hasValue()
     - name: forced
@@ -77,19 +73,9 @@ spec:
         object.spec.kubernetes.?version.orValue('') == variables.old.?spec.?kubernetes.?version.orValue('') ? [] :
         object.spec.kubernetes.?version.orValue('').split('.').filter(n, n != '').map(n, int(n))
   validations:
-    - expression: >-
-        variables.added.all(r, r in ['reconcile', 'retry', 'maintain', 'rotate-ca-start', 'rotate-ca-complete'])
-      message: gardener.cloud/operation takes reconcile, retry, maintain, rotate-ca-start or rotate-ca-complete
-    - expression: "!variables.deleting || !variables.added.exists(r, r.startsWith('rotate-'))"
-      message: a CA rotation cannot be requested while the shoot is being deleted
-    - expression: >-
-        !('rotate-ca-start' in variables.added) || variables.lastType == 'Reconcile' ||
-        (variables.lastType in ['Create', 'Restore'] && variables.old.status.lastOperation.state == 'Succeeded')
-      message: a CA rotation cannot start before the shoot has been created successfully
-    - expression: "!('rotate-ca-start' in variables.added) || variables.phase in ['', 'Completed']"
-      messageExpression: "'a CA rotation cannot start while another is in phase ' + variables.phase"
-    - expression: "!('rotate-ca-complete' in variables.added) || variables.phase == 'Prepared'"
-      message: a CA rotation can only be completed in phase Prepared
+    # shoot-credentials.pawl.dev judges the rotations.
+    - expression: variables.added.all(r, r in ['reconcile', 'retry', 'maintain'] || r.startsWith('rotate-'))
+      message: gardener.cloud/operation takes reconcile, retry, maintain or a rotation
     - expression: '!variables.deleting || object.spec == oldObject.spec'
       message: the spec cannot change once deletion has begun
     - expression: variables.forced || !variables.wasForced

@@ -369,8 +369,27 @@ spec:
                         credentials:
                           type: object
                           properties:
-                            sshKeypair: &rotated { type: object, properties: { rotationPeriod: *duration } }
-                            etcdEncryptionKey: *rotated
+                            sshKeypair:
+                              type: object
+                              properties:
+                                rotationPeriod:
+                                  type: string
+                                  default: 168h
+                                  maxLength: 32
+                                  x-kubernetes-validations: &rotationPeriod
+                                    - message: must be 0, for no rotation, or a duration from 30m to 2160h
+                                      rule: >-
+                                        self.matches('^(0|([0-9]{1,6}([.][0-9]+)?[hms])+)$') &&
+                                        (duration(self) == duration('0s') ||
+                                          (duration(self) >= duration('30m') && duration(self) <= duration('2160h')))
+                            etcdEncryptionKey:
+                              type: object
+                              properties:
+                                rotationPeriod:
+                                  type: string
+                                  default: 672h
+                                  maxLength: 32
+                                  x-kubernetes-validations: *rotationPeriod
                     autoUpdate:
                       type: object
                       default: {}

@@ -1,14 +1,17 @@
 // Gathers from the seed what each extension object's spec needs beyond the shoot's description.
 import { describe, idOf, kinds } from '../../../lib/kube/objects.js';
-import { isManaged, isWorkerless } from '../../../operations/shoot/rules/control-plane/description.js';
+import {
+  hasSshKey,
+  isManaged,
+  isWorkerless,
+} from '../../../operations/shoot/rules/control-plane/description.js';
 import type { ExtensionObject } from '../../../operations/shoot/rules/extensions/protocol.js';
 import * as specs from '../../../operations/shoot/rules/extensions/specs.js';
 import { extensionKinds } from '../../../operations/shoot/rules/extensions/targets.js';
 import type { KubeClient, Secret } from '../../../lib/kube/types.js';
 import { PawlError } from '../../../lib/errors.js';
 import { asPawl, readGardenSecret, type SeedContext } from './common.js';
-import { SecretStore } from './secret-store.js';
-import { keyNames } from './secrets.js';
+import { keyNames, ShootPki } from './shoot-pki.js';
 import type { ExtensionTarget, ShootDescription, ShootNames } from './types.js';
 import { readLoadBalancer } from './workloads.js';
 
@@ -26,8 +29,13 @@ export const readInfrastructure = (
   seed.get<ExtensionObject>(idOf(extensionKinds.Infrastructure, shoot.name, shoot.technicalId));
 
 /** Returns the key in base64, as both the Secret and the specs hold it. */
-const readSshPublicKey = async (seed: KubeClient, shoot: ShootNames): Promise<string | undefined> =>
-  (await SecretStore.open(seed, shoot.technicalId)).named(keyNames.ssh)[0]?.data?.['id_rsa.pub'];
+const readSshPublicKey = async (
+  context: SeedContext,
+  shoot: ShootDescription,
+): Promise<string | undefined> =>
+  hasSshKey(shoot)
+    ? (await ShootPki.open(context, shoot)).keys(keyNames.ssh).newest.data?.['id_rsa.pub']
+    : undefined;
 
 async function readUserDataSecrets(
   seed: KubeClient,
@@ -100,7 +108,7 @@ export async function prepareExtensions(
   switch (target) {
     case 'infrastructure':
       return {
-        specs: { [shoot.name]: specs.infrastructureSpec(shoot, await readSshPublicKey(seed, shoot)) },
+        specs: { [shoot.name]: specs.infrastructureSpec(shoot, await readSshPublicKey(context, shoot)) },
       };
     case 'controlPlane':
       return only(specs.controlPlaneSpec(shoot, await providerStatus()));
@@ -111,7 +119,7 @@ export async function prepareExtensions(
     case 'worker':
       return only(
         specs.workerSpec(shoot, {
-          sshPublicKey: await readSshPublicKey(seed, shoot),
+          sshPublicKey: await readSshPublicKey(context, shoot),
           infrastructureProviderStatus: await providerStatus(),
           userDataSecrets: await readUserDataSecrets(seed, shoot),
         }),

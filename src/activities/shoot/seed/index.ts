@@ -4,7 +4,9 @@ import { createControlPlane } from './control-plane.js';
 import { createExtensions } from './extensions.js';
 import { checkHealth } from './health.js';
 import { createInside } from './inside.js';
+import { createKeySwitch } from './key-switch.js';
 import { createNamespace } from './namespace.js';
+import { createOldTrust } from './old-trust.js';
 import { createSecrets } from './secrets.js';
 import { tenYearsMs } from './shoot-pki.js';
 import type { SeedDependencies, SeedSettings, SeedSide } from './types.js';
@@ -30,6 +32,8 @@ export function createSeedSide(dependencies: SeedDependencies): SeedSide {
     access,
     namespace: createNamespace(context),
     secrets: createSecrets(context),
+    keySwitch: createKeySwitch(context, access),
+    oldTrust: createOldTrust(context, access),
     controlPlane: createControlPlane(context, access),
     inside: createInside(context, access),
     extensions: createExtensions(context),

@@ -7,7 +7,7 @@ import {
 } from '../../../operations/shoot/rules/control-plane/cleanup.js';
 import { removeFinalizers, removePod } from '../../../lib/kube/edits.js';
 import type { KubeClient, KubeObject } from '../../../lib/kube/types.js';
-import { splitBundle } from '../../../lib/pki/index.js';
+import { certificatesIn } from '../../../lib/pki/bundle.js';
 import { mapLimited } from '../../../lib/concurrency.js';
 import { formatDuration } from '../../../lib/duration.js';
 import { PawlError } from '../../../lib/errors.js';
@@ -46,10 +46,10 @@ export function createInside({ seed, settings }: SeedContext, access: ShootAcces
     },
 
     async checkRootCaPublished(shoot) {
-      const wanted = splitBundle((await readInternalAccess(seed, shoot)).bundle).map((pem) => pem.trim());
+      const wanted = certificatesIn((await readInternalAccess(seed, shoot)).bundle).join();
       const client = await access.connect(shoot);
       const copies = await client.list<ConfigMap>(kinds.ConfigMap, { name: 'kube-root-ca.crt' });
-      const stale = copies.filter(({ data }) => !wanted.every((pem) => data?.['ca.crt']?.includes(pem)));
+      const stale = copies.filter(({ data }) => certificatesIn(data?.['ca.crt']).join() !== wanted);
       return stale.length > 0 ? waitingFor(`the new CA bundle in ${someOf(stale.map(describe))}`) : done;
     },
 

@@ -2,6 +2,7 @@ import { idOf, kinds, secretData } from '../../../lib/kube/objects.js';
 import { isConflict } from '../../../lib/kube/errors.js';
 import type { KubeClient, Secret } from '../../../lib/kube/types.js';
 import { digestOf } from '../../../lib/digest.js';
+import { PawlError } from '../../../lib/errors.js';
 import { asPawl } from './common.js';
 
 const managed = { 'managed-by': 'secrets-manager', 'manager-identity': 'gardenlet' };
@@ -17,6 +18,9 @@ export interface SecretRecipe {
   isDue?(existing: Secret): boolean;
   make(): Promise<Record<string, string>> | Record<string, string>;
 }
+
+export const notInitialized = (name: string): PawlError =>
+  new PawlError('NotFound', `the shoot's "${name}" is missing: secrets management has not been initialized`);
 
 const renewalsOf = (secret: Secret): number => Number(secret.metadata.labels?.[renewalsLabel] ?? 0);
 
@@ -72,6 +76,12 @@ export class SecretStore {
   /** Ensures a Secret with exactly these files. */
   ensureFiles(name: string, files: Record<string, string>): Promise<Secret> {
     return this.ensure({ name, config: files, make: () => files });
+  }
+
+  /** Creates a saved Secret again, under its old name. */
+  async putBack({ metadata: { name, labels }, data }: Secret): Promise<void> {
+    const metadata = { name, namespace: this.namespace, labels };
+    this.secrets.push(await this.create({ ...kinds.Secret, metadata, immutable: true, data }));
   }
 
   private async create(secret: Secret): Promise<Secret> {

@@ -10,14 +10,16 @@ import {
   renewBeforeMs,
   type CertificateSpec,
 } from '../../../operations/shoot/rules/control-plane/certificates.js';
+import type { RotationState } from '../../../operations/shoot/rules/control-plane/description.js';
 import type { Secret } from '../../../lib/kube/types.js';
 import { createAuthority, issue, joinBundle, renewalTime, type KeyPair } from '../../../lib/pki/index.js';
-import { PawlError } from '../../../lib/errors.js';
 import type { SeedContext } from './common.js';
-import { SecretStore } from './secret-store.js';
+import { notInitialized, SecretStore, type SecretRecipe } from './secret-store.js';
 import type { ShootDescription } from './types.js';
 
 const epochLabel = 'last-rotation-initiation-time';
+export const keyNames = { serviceAccount: 'service-account-key', ssh: 'ssh-keypair' } as const;
+export const signsKey = 'pawl.dev/signs';
 export const tenYearsMs = 3650 * 24 * 3_600_000;
 
 export interface Authority extends KeyPair {
@@ -30,20 +32,28 @@ export const pairIn = (secret: Secret, prefix: 'ca' | 'tls'): KeyPair => ({
   key: secretText(secret, `${prefix}.key`) ?? '',
 });
 
-const notInitialized = (name: string): PawlError =>
-  new PawlError('NotFound', `the shoot's "${name}" is missing: secrets management has not been initialized`);
+export const epochOf = ({ metadata }: Secret): number => Number(metadata.labels?.[epochLabel] ?? 0);
 
-/** One shoot's CAs and the certificates they sign, according to its rotation phase. */
+/** The rotation that governs a CA or key pair. */
+export function rotationFor(
+  { rotation, keyRotations }: ShootDescription,
+  name: string,
+): RotationState | undefined {
+  if (name === keyNames.serviceAccount) return keyRotations?.serviceAccountKey;
+  return name === keyNames.ssh ? keyRotations?.sshKeypair : rotation;
+}
+
+/** One shoot's CAs, certificates and key pairs, according to their rotation phases. */
 export class ShootPki {
   private constructor(
     readonly store: SecretStore,
-    private readonly rotation: ShootDescription['rotation'],
+    private readonly shoot: ShootDescription,
     private readonly lifetimeMs: number,
   ) {}
 
   static async open({ seed, settings }: SeedContext, shoot: ShootDescription): Promise<ShootPki> {
     const store = await SecretStore.open(seed, shoot.technicalId);
-    return new ShootPki(store, shoot.rotation, settings.certificateValidityMs);
+    return new ShootPki(store, shoot, settings.certificateValidityMs);
   }
 
   /** Returns every generation of the CA that still exists, newest first. */
@@ -53,30 +63,32 @@ export class ShootPki {
       .map((secret) => ({
         ...pairIn(secret, 'ca'),
         secretName: secret.metadata.name,
-        epoch: Number(secret.metadata.labels?.[epochLabel] ?? 0),
+        epoch: epochOf(secret),
       }))
       .sort((a, b) => b.epoch - a.epoch);
   }
 
-  async ensureAuthority(name: AuthorityName): Promise<void> {
-    const epoch = missingEpoch(this.authorities(name), this.rotation);
+  /** Makes the generation of a CA or key pair that its rotation phase asks for, unless that exists. */
+  async ensureGeneration(name: string, make: SecretRecipe['make']): Promise<void> {
+    const existing = this.store.named(name).map((secret) => ({ epoch: epochOf(secret) }));
+    const epoch = missingEpoch(existing, rotationFor(this.shoot, name));
     if (epoch === undefined) return;
-    await this.store.ensure({
-      name,
-      config: { name, epoch },
-      labels: { [epochLabel]: String(epoch), persist: 'true' },
-      async make() {
-        const { certificate, key } = await createAuthority({
-          commonName: authorityNames[name],
-          lifetimeMs: tenYearsMs,
-        });
-        return { 'ca.crt': certificate, 'ca.key': key };
-      },
+    const labels = { [epochLabel]: String(epoch), persist: 'true' };
+    await this.store.ensure({ name, config: { name, epoch }, labels, make });
+  }
+
+  ensureAuthority(name: AuthorityName): Promise<void> {
+    return this.ensureGeneration(name, async () => {
+      const { certificate, key } = await createAuthority({
+        commonName: authorityNames[name],
+        lifetimeMs: tenYearsMs,
+      });
+      return { 'ca.crt': certificate, 'ca.key': key };
     });
   }
 
   trust(name: AuthorityName): Trust<Authority> {
-    const trust = trustOf(this.authorities(name), this.rotation);
+    const trust = trustOf(this.authorities(name), this.shoot.rotation);
     if (!trust) throw notInitialized(name);
     return trust;
   }
@@ -104,10 +116,22 @@ export class ShootPki {
     });
   }
 
-  /** One of the keys that are made once and never replaced. */
-  key(name: string): Secret {
-    const [secret] = this.store.named(name);
-    if (!secret) throw notInitialized(name);
-    return secret;
+  keys(name: string): Trust<Secret> {
+    const generations = this.store.named(name).map((secret) => ({ secret, epoch: epochOf(secret) }));
+    const trust = trustOf(generations, rotationFor(this.shoot, name));
+    if (!trust) throw notInitialized(name);
+    const { newest, established, trusted } = trust;
+    return {
+      newest: newest.secret,
+      established: established.secret,
+      trusted: trusted.map(({ secret }) => secret),
+    };
+  }
+
+  /** A new service account key signs only once every API server verifies with it. */
+  signingKey(): Secret {
+    const { newest, established } = this.keys(keyNames.serviceAccount);
+    const preparing = this.shoot.keyRotations?.serviceAccountKey?.phase === 'Preparing';
+    return preparing && !newest.metadata.annotations?.[signsKey] ? established : newest;
   }
 }

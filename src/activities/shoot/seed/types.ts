@@ -82,6 +82,22 @@ export interface ShootSecrets {
   genericTokenKubeconfigName(shoot: ShootNames): Promise<string | undefined>;
 }
 
+/** `rollOut`: deploy the API server, wait for it, and ask again. */
+export type KeyProgress = 'settled' | 'rollOut';
+
+export interface KeySwitch {
+  /** Has the API server sign and encrypt with the newest keys, once all its pods accept them. */
+  switchKeys(shoot: ShootDescription): Promise<WaitResult<KeyProgress>>;
+  /** Also rewrites stored objects, a slice at a time, and then drops the keys that the phase does not keep. */
+  reencrypt(shoot: ShootDescription): Promise<WaitResult<KeyProgress>>;
+}
+
+/** Both write in the shoot. Call them until they are done. */
+export interface OldTrust {
+  dropAuthorities(shoot: ShootDescription): Promise<WaitResult>;
+  renewTokens(shoot: ShootDescription): Promise<WaitResult>;
+}
+
 export interface ControlPlane {
   deployService(shoot: ShootDescription): Promise<Met>;
   /** Done with the load balancer's IP address or host name. */
@@ -128,7 +144,7 @@ export interface ShootAccess {
 
 export interface InsideShoot {
   checkControllerManagerActive(shoot: ShootNames): Promise<WaitResult>;
-  /** Every `kube-root-ca.crt` ConfigMap holds the present bundle. */
+  /** Every `kube-root-ca.crt` ConfigMap holds the present bundle, and nothing else. */
   checkRootCaPublished(shoot: ShootNames): Promise<WaitResult>;
   /**
    * Deletes what the stage covers, and is done once nothing is left; call it until then. It writes.
@@ -167,6 +183,8 @@ export interface Extensions {
 export interface SeedSide {
   namespace: SeedNamespace;
   secrets: ShootSecrets;
+  keySwitch: KeySwitch;
+  oldTrust: OldTrust;
   controlPlane: ControlPlane;
   access: ShootAccess;
   inside: InsideShoot;

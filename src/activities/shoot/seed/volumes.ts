@@ -7,8 +7,8 @@ import {
 } from '../../../operations/shoot/rules/control-plane/controllers.js';
 import { isWorkerless } from '../../../operations/shoot/rules/control-plane/description.js';
 import type { Secret } from '../../../lib/kube/types.js';
-import { keyNames } from './secrets.js';
-import type { ShootPki } from './shoot-pki.js';
+import { keyringSecret } from './keyring-store.js';
+import { keyNames, type ShootPki } from './shoot-pki.js';
 import type { Component, ShootDescription } from './types.js';
 
 interface Inputs {
@@ -35,6 +35,16 @@ async function controllerVolumes(
   };
 }
 
+export function apiServerKeysOf(pki: ShootPki): Record<string, Secret> {
+  const signing = pki.signingKey();
+  const other = pki.keys(keyNames.serviceAccount).trusted.find((key) => key !== signing);
+  return {
+    'service-account-key': signing,
+    ...(other && { 'other-service-account-key': other }),
+    encryption: keyringSecret(pki.store),
+  };
+}
+
 const volumesOf: Record<Component, (inputs: Inputs) => Promise<Volumes>> = {
   'etcd-main': async ({ shoot, pki, service }) => ({
     'ca-etcd': await pki.bundle('ca-etcd'),
@@ -50,8 +60,7 @@ const volumesOf: Record<Component, (inputs: Inputs) => Promise<Volumes>> = {
     server: await pki.certificate(certificates.apiServer(shoot, loadBalancerOf(service))),
     'etcd-client': await pki.certificate(certificates.etcdClient),
     aggregator: await pki.certificate(certificates.aggregator),
-    'service-account-key': pki.key(keyNames.serviceAccount),
-    encryption: pki.key(keyNames.encryption),
+    ...apiServerKeysOf(pki),
     ...(!isWorkerless(shoot) && {
       'ca-kubelet': await pki.bundle('ca-kubelet'),
       'kubelet-client': await pki.certificate(certificates.kubeletClient),
@@ -61,7 +70,7 @@ const volumesOf: Record<Component, (inputs: Inputs) => Promise<Volumes>> = {
   // It signs with the new CAs as soon as a rotation starts, because its certificates outlive the old ones.
   'kube-controller-manager': async (inputs) => ({
     ...(await controllerVolumes('kube-controller-manager', inputs)),
-    'service-account-key': inputs.pki.key(keyNames.serviceAccount),
+    'service-account-key': inputs.pki.signingKey(),
     'client-signer': inputs.pki.trust('ca-client').newest.secretName,
     ...(!isWorkerless(inputs.shoot) && {
       'kubelet-signer': inputs.pki.trust('ca-kubelet').newest.secretName,

@@ -3,6 +3,7 @@ import type { Secret } from '../../../lib/kube/types.js';
 import { isDeleting } from '../../../lib/kube/objects.js';
 import { operationTypeOf } from './decide.js';
 import { isAccessCurrent, renewalOf, type AccessRules } from './kyma-access.js';
+import { maintenanceRequestsOf } from './maintenance-requests.js';
 import type { Chore } from './plan.js';
 import { requestsOf } from './requests.js';
 import { dueFiring, nextFiring } from './schedules.js';
@@ -30,6 +31,12 @@ export const versionUpdateOf = (
     now,
   );
 
+function needsMaintenance(shoot: Shoot, profile: CloudProfile | undefined, time: Date): boolean {
+  const { due, obsolete } = maintenanceRequestsOf(shoot, time);
+  const unasked = due.filter((request) => !requestsOf(shoot).includes(request));
+  return unasked.length + obsolete.length > 0 || versionUpdateOf(shoot, profile, time) !== undefined;
+}
+
 /** Maintenance waits for the last operation to succeed and, unless requested, for pending changes too. */
 function wantsMaintenance({ shoot, cloudProfile }: ChoreInputs, now: Date): boolean {
   const { lastOperation, observedGeneration, constraints } = shoot.status ?? {};
@@ -41,7 +48,7 @@ function wantsMaintenance({ shoot, cloudProfile }: ChoreInputs, now: Date): bool
     !constraints?.some(
       ({ type, status }) => type === 'MaintenancePreconditionsSatisfied' && status === 'False',
     ) &&
-    versionUpdateOf(shoot, cloudProfile, now) !== undefined
+    needsMaintenance(shoot, cloudProfile, now)
   );
 }
 
@@ -70,7 +77,7 @@ export function nextChoreTimes(
   const window = nextWindowMoment(shoot, now);
   return [
     nextFiring(shoot, now),
-    versionUpdateOf(shoot, cloudProfile, window) ? window : undefined,
+    needsMaintenance(shoot, cloudProfile, window) ? window : undefined,
     ...accessSecrets.map((secret) => renewalOf(secret, access)),
   ].filter((time): time is Date => time !== undefined && time > now);
 }

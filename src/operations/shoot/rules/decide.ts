@@ -4,11 +4,13 @@ import { parseDuration } from '../../../lib/duration.js';
 import { labels as kymaLabels } from '../../kyma/rules/names.js';
 import { isDeleting } from '../../../lib/kube/objects.js';
 import { rateLimitCode } from './codes.js';
+import { annotatedForMaintenance } from './maintenance-requests.js';
 import { annotations, gardenNamespace, isTruthy, wantsHibernation } from './names.js';
 import { candidateSeedOf } from './placement.js';
 import type { Start } from './plan.js';
 import { recordOf, type Flow } from './record.js';
 import { requestsOf } from './requests.js';
+import { completesByItself } from './rotation.js';
 import type { GardenerIdentity, OperationType, Seed, Shoot } from './types.js';
 import { isInWindow, nextWindowMoment, spreadOf, wasReconciledInWindow } from './window.js';
 
@@ -90,7 +92,7 @@ export const inputsOf = (shoot: Shoot, seed: Seed | undefined, rules: OperationR
     shoot.metadata.uid,
     shoot.metadata.generation,
     flowOf(shoot),
-    requestsOf(shoot),
+    [...requestsOf(shoot), ...annotatedForMaintenance(shoot).map((request) => ({ later: request }))],
     stopReasonOf(shoot, seed, rules),
     syncPeriodOf(shoot, rules),
     isFailed(shoot, rules),
@@ -150,7 +152,9 @@ export function decide(
 
   if (state === 'Succeeded') {
     const until =
-      retry || requests.length > 0 || isDeleting(shoot) ? undefined : nextRunOf(shoot, rules, now);
+      retry || requests.length > 0 || isDeleting(shoot) || completesByItself(shoot)
+        ? undefined
+        : nextRunOf(shoot, rules, now);
     return until
       ? { verdict: 'wait', until, confinedChange: !isObserved(shoot) }
       : { verdict: 'run', start: fresh };

@@ -4,6 +4,7 @@ import { isDeleting } from '../../../lib/kube/objects.js';
 import { configurationProblem } from './codes.js';
 import type { SecretReference, ShootDescription } from './control-plane/description.js';
 import { blockedRangesOf } from './control-plane/network-policies.js';
+import { encryptedResourcesOf } from './control-plane/keyring.js';
 import { externalDomainOf, type GardenDomains } from './domains.js';
 import {
   annotations,
@@ -13,7 +14,7 @@ import {
   unmanagedDns,
   wantsHibernation,
 } from './names.js';
-import { rotationOf } from './rotation.js';
+import { hasCredential, rotationStateOf } from './rotation.js';
 import type { AdvertisedAddress, CloudProfile, ManagedSeedApiServer, Seed, Shoot } from './types.js';
 
 export interface DescriptionSources {
@@ -44,7 +45,6 @@ export function describeShoot(sources: DescriptionSources): ShootDescription {
   if (!domains.internal) throw new PawlError('NotFound', 'need an internal domain secret but found none');
   if (!version || !services) throw configurationProblem('the spec has no version or no service range');
   const { workers = [], type, infrastructureConfig, controlPlaneConfig } = spec.provider;
-  const rotation = rotationOf(shoot);
   return {
     technicalId: technicalIdOf(projectName, shoot),
     name: metadata.name,
@@ -77,7 +77,14 @@ export function describeShoot(sources: DescriptionSources): ShootDescription {
         name,
       }),
     ),
-    rotation: rotation && { phase: rotation.phase, initiatedAt: rotation.lastInitiationTime ?? '' },
+    rotation: rotationStateOf(shoot, 'certificateAuthorities'),
+    keyRotations: {
+      serviceAccountKey: rotationStateOf(shoot, 'serviceAccountKey'),
+      etcdEncryptionKey: rotationStateOf(shoot, 'etcdEncryptionKey'),
+      sshKeypair: rotationStateOf(shoot, 'sshKeypair'),
+    },
+    encryptedResources: encryptedResourcesOf(shoot),
+    sshAccess: hasCredential(shoot, 'sshKeypair'),
     managedSeedApiServer: sources.managedSeedApiServer,
     blockedRanges: blockedRangesOf(seed),
     seed: { providerType: seed.spec.provider.type, backupProviderType: seed.spec.backup?.provider },

@@ -10,6 +10,7 @@ export const unmanagedDns = 'unmanaged';
 
 export const annotations = {
   operation: 'gardener.cloud/operation',
+  maintenanceOperation: 'maintenance.gardener.cloud/operation',
   timestamp: 'gardener.cloud/timestamp',
   tasks: 'shoot.gardener.cloud/tasks',
   ignore: 'shoot.gardener.cloud/ignore',

@@ -3,7 +3,7 @@ import type { Plan } from '../../../engine/operation.js';
 import type { Component } from './control-plane/description.js';
 import type { ExtensionTarget } from './extensions/targets.js';
 import type { Flow, ShootRecord } from './record.js';
-import type { LastError, OperationType } from './types.js';
+import type { Credential, LastError, OperationType } from './types.js';
 
 /** Identifies a Shoot by UID as well, so that one recreated under the same name counts as another. */
 export interface ShootRef {
@@ -45,7 +45,10 @@ export interface ShootOperation extends Start {
   hibernate: boolean;
   skipReadiness: boolean;
   skipCleanup: boolean;
-  preparesRotation: boolean;
+  /** The credentials whose rotation this operation prepares or completes. */
+  rotating?: Credential[];
+  /** Those whose rotation has ever begun. */
+  rotated?: Credential[];
   /** The API server's Service must wait for the networks that the Infrastructure reports. */
   awaitsNetworks: boolean;
   /** A Kyma has, or is to have, an access Secret for this shoot. */

@@ -18,14 +18,14 @@ export const withAnnotations = (shoot: Shoot, changes: Entries): Shoot => ({
   },
 });
 
-const entriesOf = ({ metadata }: Shoot, key: string, separator: string): string[] =>
+export const entriesOf = ({ metadata }: Shoot, key: string, separator: string): string[] =>
   (metadata.annotations?.[key] ?? '')
     .split(separator)
     .map((entry) => entry.trim())
     .filter(Boolean);
 
 /** An emptied annotation is removed. */
-const listAnnotation = (key: string, entries: string[], separator: string): Entries => ({
+export const listAnnotation = (key: string, entries: string[], separator: string): Entries => ({
   [key]: [...new Set(entries)].join(separator) || undefined,
 });
 

@@ -3,7 +3,7 @@ import { timestamp } from '../../../lib/kube/objects.js';
 import { conditionsAfterSuccess } from './conditions.js';
 import { hasRetriedTooLong, type OperationRules } from './decide.js';
 import { initializeTask, type Start } from './plan.js';
-import { credentialsWith, rotationAtStart, rotationOnSuccess } from './rotation.js';
+import { credentialsWith, rotationsAtStart, rotationsOnSuccess } from './rotation.js';
 import type { LastError, Shoot, ShootStatus } from './types.js';
 
 /** Removes these tasks' errors. Errors without a task stay, and an empty list becomes undefined. */
@@ -36,7 +36,7 @@ export function startedStatus(shoot: Shoot, start: Start, rules: OperationRules,
     gardener: rules.identity,
     seedName: deleting ? status.seedName : spec.seedName,
     retryCycleStartTime: (!newCycle && status.retryCycleStartTime) || timestamp(now),
-    credentials: credentialsWith(shoot, rotationAtStart(shoot, start, now)),
+    credentials: credentialsWith(shoot, rotationsAtStart(shoot, start, now)),
   };
 }
 
@@ -62,6 +62,6 @@ export function succeededStatus(shoot: Shoot, { type }: Start, hibernated: boole
     ...status,
     hibernated,
     conditions: conditionsAfterSuccess(shoot, now),
-    credentials: credentialsWith(shoot, rotationOnSuccess(shoot, now)),
+    credentials: credentialsWith(shoot, rotationsOnSuccess(shoot, hibernated, now)),
   };
 }

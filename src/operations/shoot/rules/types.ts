@@ -151,7 +151,10 @@ export interface ShootSpec {
   kubernetes?: {
     version?: string;
     kubelet?: Record<string, unknown>;
-    kubeAPIServer?: { serviceAccountConfig?: { issuer?: string } };
+    kubeAPIServer?: {
+      serviceAccountConfig?: { issuer?: string };
+      encryptionConfig?: { resources?: string[] };
+    };
   };
   controlPlane?: { highAvailability?: { failureTolerance?: { type?: FailureTolerance } } };
   networking?: ShootNetworking;
@@ -160,6 +163,7 @@ export interface ShootSpec {
   maintenance?: {
     timeWindow?: TimeWindow;
     confineSpecUpdateRollout?: boolean;
+    autoRotation?: { credentials?: Partial<Record<Credential, { rotationPeriod?: string }>> };
     autoUpdate?: { kubernetesVersion?: boolean; machineImageVersion?: boolean };
   };
   extensions?: { type: string; providerConfig?: unknown; disabled?: boolean }[];
@@ -168,8 +172,13 @@ export interface ShootSpec {
 
 export type RotationPhase = 'Preparing' | 'Prepared' | 'Completing' | 'Completed';
 
-export interface CaRotation {
+export type Credential = 'certificateAuthorities' | 'serviceAccountKey' | 'etcdEncryptionKey' | 'sshKeypair';
+
+export interface Rotation {
   phase: RotationPhase;
+  autoCompleteAfterPrepared?: boolean;
+  /** Pawl's own: when the credential that is being replaced was made. Any older one is retired. */
+  previousInitiationTime?: string;
   lastInitiationTime?: string;
   lastInitiationFinishedTime?: string;
   lastCompletionTriggeredTime?: string;
@@ -204,7 +213,12 @@ export interface ShootStatus {
   lastHibernationTriggerTime?: string;
   advertisedAddresses?: AdvertisedAddress[];
   networking?: NetworkingStatus;
-  credentials?: { rotation?: { certificateAuthorities?: CaRotation } };
+  credentials?: {
+    rotation?: Partial<Record<Exclude<Credential, 'sshKeypair'>, Rotation>> & {
+      sshKeypair?: Pick<Rotation, 'lastInitiationTime' | 'lastCompletionTime'>;
+    };
+    encryptionAtRest?: { resources?: string[]; provider: { type: string } };
+  };
   conditions?: GardenCondition[];
   constraints?: GardenCondition[];
 }

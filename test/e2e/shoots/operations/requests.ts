@@ -75,7 +75,7 @@ function queueCases() {
       );
       await shoot.request('rotate-ca-start');
       await detailsBecome(shoot, { queued: 'rotate-ca-start' });
-      expect((await shoot.get()).status.credentials).toBeUndefined();
+      expect((await shoot.get()).status.credentials.rotation).toBeUndefined();
 
       await shoot.tellSeed({ [shootFaults.slow]: null });
       await shoot.until({

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { PawlError } from '../../../../src/lib/errors.js';
+import { credentials } from '../../../../src/operations/shoot/rules/rotation.js';
 import { checkOrder } from '../../../../src/workflows/runner/step.js';
 import { shootSteps } from '../../../../src/workflows/shoot/steps.js';
 
@@ -21,13 +22,14 @@ test('every graph is well ordered, with task names that tell its errors apart', 
     'hibernate',
     'skipReadiness',
     'skipCleanup',
-    'preparesRotation',
     'awaitsNetworks',
     'kymaAccess',
     'initialized',
   ];
   const runs = fc.record({
     flow: fc.constantFrom('reconcile', 'delete', 'forceDelete'),
+    rotating: fc.subarray(credentials),
+    rotated: fc.subarray(credentials),
     creation: fc.constantFrom(undefined, 'begun', 'reached'),
     ...Object.fromEntries(switches.map((name) => [name, fc.boolean()])),
   });
@@ -45,9 +47,21 @@ test.each([
   { why: 'the API server rolls before the nodes', run: workers, first: 'connection', then: 'workers' },
   {
     why: 'nodes trust the new CA from their start',
-    run: { ...workers, preparesRotation: true },
+    run: { ...workers, rotating: ['certificateAuthorities'] },
     first: 'rootCa',
     then: 'workers',
+  },
+  {
+    why: 'new nodes get only tokens of the new key',
+    run: { ...workers, rotating: ['serviceAccountKey'] },
+    first: 'keys',
+    then: 'workers',
+  },
+  {
+    why: 'a rewrite may need webhooks on the nodes',
+    run: workers,
+    first: 'workersReady',
+    then: 'encryption',
   },
   {
     why: 'order passes through skipped waits',

@@ -66,6 +66,12 @@ const nodeFlags = asFlags({
   'kubelet-preferred-address-types': 'InternalIP,Hostname,ExternalIP',
 });
 
+/** During a rotation, the key that does not sign verifies too. This flag may be repeated. */
+const otherKeyFlags = ({ secrets }: Rendering): string[] =>
+  secrets['other-service-account-key']
+    ? asFlags({ 'service-account-key-file': mounted('other-service-account-key', 'id_rsa') })
+    : [];
+
 export function apiServerDeployment(rendering: Rendering): KubeObject {
   const { shoot } = rendering;
   const seedSettings = shoot.managedSeedApiServer;
@@ -75,7 +81,11 @@ export function apiServerDeployment(rendering: Rendering): KubeObject {
     {
       name,
       tag: `v${shoot.version}`,
-      args: [...commonFlags(shoot), ...(isWorkerless(shoot) ? workerlessFlags : nodeFlags)],
+      args: [
+        ...commonFlags(shoot),
+        ...(isWorkerless(shoot) ? workerlessFlags : nodeFlags),
+        ...otherKeyFlags(rendering),
+      ],
       ports: { https: securePort },
       // The liveness probe excludes etcd, because restarting the API server does not fix etcd.
       probes: { port: securePort, scheme: 'HTTPS', live: '/livez?exclude=etcd', ready: '/readyz' },
@@ -108,15 +118,4 @@ export const apiServerAutoscaler = (
       },
     ],
   },
-});
-
-export const encryptionConfiguration = (base64Key: string): object => ({
-  apiVersion: 'apiserver.config.k8s.io/v1',
-  kind: 'EncryptionConfiguration',
-  resources: [
-    {
-      resources: ['secrets'],
-      providers: [{ aescbc: { keys: [{ name: 'key1', secret: base64Key }] } }, { identity: {} }],
-    },
-  ],
 });

@@ -17,18 +17,26 @@ export const authoritiesOf = (shoot: Pick<ShootDescription, 'workers'>): Authori
     (name) => name !== 'ca-kubelet' || !isWorkerless(shoot),
   );
 
-/** One generation of a CA. The first has epoch 0, and each later one the start time of its rotation. */
+/** One generation of a CA or key. The first has epoch 0, and each later one the start time of its rotation. */
 export interface Incarnation {
   epoch: number;
 }
 
 type Rotation = ShootDescription['rotation'];
 
-const rotationEpochOf = (rotation: Rotation): number =>
-  rotation ? Math.floor(Date.parse(rotation.initiatedAt) / 1000) : 0;
+const epochAt = (time: string | undefined): number => (time ? Math.floor(Date.parse(time) / 1000) : 0);
+
+export const rotationEpochOf = (rotation: Rotation): number => epochAt(rotation?.initiatedAt);
+
+export const isOverlapping = (rotation: Rotation): boolean =>
+  rotation?.phase === 'Preparing' || rotation?.phase === 'Prepared';
+
+/** Whether a rotation has taken this generation out of trust. Nothing brings it back, not even a backup. */
+export const isRetired = (epoch: number, rotation: Rotation): boolean =>
+  epoch < epochAt(isOverlapping(rotation) ? rotation?.previouslyInitiatedAt : rotation?.initiatedAt);
 
 /**
- * Returns the epoch of the CA that must be created, if any. Only the `Preparing` phase adds to existing CAs,
+ * Returns the epoch of the generation that must be created, if any. Only `Preparing` adds to existing ones,
  * so a lost or stale status cannot replace one that the cluster depends on.
  */
 export function missingEpoch(existing: Incarnation[], rotation: Rotation): number | undefined {
@@ -41,17 +49,18 @@ export function missingEpoch(existing: Incarnation[], rotation: Rotation): numbe
 
 export interface Trust<T> {
   newest: T;
-  /** The CA being replaced while both are trusted; at other times the newest. */
+  /** The one being replaced while both are trusted; at other times the newest. */
   established: T;
   trusted: T[];
 }
 
-/** Picks the CAs to trust from the stored phase alone, so a reconcile between phases changes nothing. */
+/** Picks what to trust from the stored phase alone, so a reconcile between phases changes nothing. */
 export function trustOf<T extends Incarnation>(existing: T[], rotation: Rotation): Trust<T> | undefined {
-  const [newest, previous] = existing.toSorted((a, b) => b.epoch - a.epoch);
+  const [newest, previous] = existing
+    .filter(({ epoch }) => !isRetired(epoch, rotation))
+    .sort((a, b) => b.epoch - a.epoch);
   if (!newest) return undefined;
-  const overlapping = rotation?.phase === 'Preparing' || rotation?.phase === 'Prepared';
-  return overlapping && previous
+  return isOverlapping(rotation) && previous
     ? { newest, established: previous, trusted: [newest, previous] }
     : { newest, established: newest, trusted: [newest] };
 }

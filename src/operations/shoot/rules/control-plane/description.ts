@@ -1,4 +1,10 @@
-import type { ManagedSeedApiServer, RotationPhase, ShootNetworking, WorkerPool } from '../types.js';
+import type {
+  Credential,
+  ManagedSeedApiServer,
+  RotationPhase,
+  ShootNetworking,
+  WorkerPool,
+} from '../types.js';
 
 /** Names a Secret in the garden. Its data is read only to copy it, and is never passed around. */
 export interface SecretReference {
@@ -13,6 +19,12 @@ export interface DomainDescription {
   provider: string;
   zone?: string;
   credentials?: SecretReference;
+}
+
+export interface RotationState {
+  phase: RotationPhase;
+  initiatedAt: string;
+  previouslyInitiatedAt?: string;
 }
 
 /** All that the seed side knows of a shoot: plain data, without any key material. */
@@ -56,7 +68,12 @@ export interface ShootDescription {
   /** The `resourceRef`s of `spec.resources`: objects in the Shoot's namespace. */
   resources: { apiVersion: string; kind: string; name: string }[];
   /** From `status.credentials.rotation.certificateAuthorities`, once this run's phase is stored. */
-  rotation?: { phase: RotationPhase; initiatedAt: string };
+  rotation?: RotationState;
+  keyRotations?: Partial<Record<Exclude<Credential, 'certificateAuthorities'>, RotationState>>;
+  /** The resources to encrypt in etcd besides Secrets. */
+  encryptedResources?: string[];
+  /** Default true. */
+  sshAccess?: boolean;
   /** Only when a ManagedSeed exists and the Shoot's annotation gives settings. */
   managedSeedApiServer?: ManagedSeedApiServer;
   /** The seed's own ranges and those that it blocks, which the control plane's pods may not reach. */
@@ -65,6 +82,9 @@ export interface ShootDescription {
 }
 
 export const isWorkerless = (shoot: Pick<ShootDescription, 'workers'>): boolean => shoot.workers.length === 0;
+
+export const hasSshKey = (shoot: ShootDescription): boolean =>
+  !isWorkerless(shoot) && shoot.sshAccess !== false;
 
 export const isManaged = (domain: DomainDescription | undefined): domain is DomainDescription =>
   domain !== undefined && domain.provider !== 'unmanaged';

@@ -43,6 +43,7 @@ export function nodeAgentNameOf(shoot: ShootDescription, pool: WorkerPool): stri
     volume: pool.volume,
     cri: pool.cri?.name ?? 'containerd',
     rotation: shoot.rotation?.initiatedAt,
+    tokenRotation: shoot.keyRotations?.serviceAccountKey?.initiatedAt,
   });
   return `gardener-node-agent-${pool.name}-${hash}`;
 }
