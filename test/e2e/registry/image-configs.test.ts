@@ -186,12 +186,12 @@ describe.concurrent('ImageConfigs', () => {
     const copy = await publishPackage(mirror.url, 'copies/mirrored:v1', stream, login);
     await saveSecret('mirror', { '.dockerconfigjson': JSON.stringify({ auths: { [mirror.host]: login } }) });
     const deploymentTemplate = {
-      spec: { selector: {}, template: { spec: { nodeSelector: { disk: 'fast' } } } },
+      spec: { selector: {}, template: { spec: { terminationGracePeriodSeconds: 7 } } },
     };
-    await client.apply({ ...idOf(runtimeConfigKind, 'fast'), spec: { deploymentTemplate } }, asUser);
+    await client.apply({ ...idOf(runtimeConfigKind, 'brisk'), spec: { deploymentTemplate } }, asUser);
     await configure('mirror', `${mirror.host}/`, {
       registry: { authentication: { pullSecretRef: { name: 'mirror' } } },
-      runtime: { configRef: { name: 'fast' } },
+      runtime: { configRef: { name: 'brisk' } },
     });
     const repository = `${world.registry.host}/acme/mirrored`;
     await configure('rewrite', repository, { rewriteImage: { prefix: `${mirror.host}/copies/mirrored` } });
@@ -201,7 +201,7 @@ describe.concurrent('ImageConfigs', () => {
     expect(await podOf(pkg, { revision: status.currentRevision })).toMatchObject({
       containers: [{ image: copy.image }],
       imagePullSecrets: [{ name: 'mirror' }],
-      nodeSelector: { disk: 'fast' },
+      terminationGracePeriodSeconds: 7,
     });
     expect(await imagesOn(client).tags(repository, {})).toEqual(['v1']);
     expect(mirror.requests('tags/list')).toBeGreaterThan(0);
