@@ -1,7 +1,7 @@
 // How a shoot's objects are encrypted in etcd, and the three changes that lead from one way to another.
 // Pods of the API server run two keyrings side by side while they roll, so each change has a precondition.
 import { digestOf } from '../../../../lib/digest.js';
-import { PawlError } from '../../../../lib/errors.js';
+import { configurationProblem } from '../codes.js';
 import type { Shoot } from '../types.js';
 
 export interface EncryptionKey {
@@ -130,6 +130,6 @@ export function keyringIn(read: (file: string) => string | undefined): Keyring {
     return keyring;
   } catch {
     // The parser's own message would quote the text, which holds keys.
-    throw new PawlError('Misconfigured', `${configurationFile} is not as Pawl wrote it: restore its Secret`);
+    throw configurationProblem(`${configurationFile} is not as Pawl wrote it: restore its Secret`);
   }
 }
