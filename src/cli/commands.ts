@@ -101,6 +101,16 @@ export const commands: CommandEntry[] = [
     load: () => import('./kubeconfig.js'),
   },
   {
+    name: 'snapshots',
+    summary: "List, take and restore a shoot's snapshots",
+    load: () => import('./snapshots.js'),
+  },
+  {
+    name: 'receive-snapshot',
+    summary: "Take a snapshot into etcd's pod; a restore runs it there",
+    load: () => import('./receive-snapshot.js'),
+  },
+  {
     name: 'completion',
     summary: 'Print the completion script for bash, zsh or fish',
     load: () => import('./completion.js'),

@@ -47,3 +47,9 @@ labels: {{- include "pawl.labels" $ | nindent 2 }}
 {{- define "pawl.component" -}}
 {{- compact . | join "-" -}}
 {{- end -}}
+
+{{- define "pawl.image" -}}
+{{- $image := .Values.image -}}
+{{- $repository := required "give image.repository" $image.repository -}}
+{{- if $image.digest }}{{ printf "%s@%s" $repository $image.digest }}{{ else }}{{ printf "%s:%s" $repository ($image.tag | default .Chart.AppVersion) }}{{ end -}}
+{{- end -}}

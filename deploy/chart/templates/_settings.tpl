@@ -29,6 +29,7 @@
 {{- end -}}
 {{- if $v.shoots.enabled -}}
   {{- $_ := set $own "seed-name" (required "shoots.enabled needs shoots.seedName" $v.shoots.seedName) -}}
+  {{- if not (hasKey $v.flags "shoot-restore-image") }}{{ $_ := set $own "shoot-restore-image" (include "pawl.image" $root) }}{{ end -}}
   {{- $_ := set $own "seed-kubeconfig" (ternary "" "/etc/pawl/seed/kubeconfig" (empty $v.shoots.seedKubeconfigSecret.name)) -}}
 {{- end -}}
 {{- if $v.packages.enabled -}}

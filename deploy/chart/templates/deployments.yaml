@@ -1,5 +1,4 @@
 {{- $image := .Values.image }}
-{{- $repository := required "give image.repository" $image.repository }}
 {{- $pod := .Values.pod }}
 {{- $secrets := include "pawl.secretFolders" . | fromYaml }}
 {{- $restricted := dict "runAsNonRoot" true "runAsUser" 65532 "runAsGroup" 65532 "fsGroup" 65532 "seccompProfile" (dict "type" "RuntimeDefault") }}
@@ -53,11 +52,7 @@ spec:
             matchLabels: {{- toYaml $selector | nindent 14 }}
       containers:
         - name: pawl
-          {{- if $image.digest }}
-          image: {{ printf "%s@%s" $repository $image.digest | quote }}
-          {{- else }}
-          image: {{ printf "%s:%s" $repository ($image.tag | default $.Chart.AppVersion) | quote }}
-          {{- end }}
+          image: {{ include "pawl.image" $ | quote }}
           imagePullPolicy: {{ $image.pullPolicy }}
           args:
             - {{ $role }}

@@ -1,6 +1,7 @@
 // The writing steps of shoot operations. Each is safe to repeat.
 import { isDeleting } from '../../lib/kube/objects.js';
 import type { WaitResult } from '../../engine/operation.js';
+import { reasonBeforeChange } from '../../operations/shoot/rules/backups/schedule.js';
 import { throwForceable } from '../../operations/shoot/rules/codes.js';
 import { advertisedAddressesOf } from '../../operations/shoot/rules/describe.js';
 import { tasks } from '../../operations/shoot/rules/names.js';
@@ -8,6 +9,9 @@ import type { Chore, ShootRef, Start } from '../../operations/shoot/rules/plan.j
 import { recordKeys, recordOf, recordWith, runningVersionOf } from '../../operations/shoot/rules/record.js';
 import { tasksAnnotation, tasksOf, withAnnotations } from '../../operations/shoot/rules/requests.js';
 import { classOf, messageOf } from '../../lib/errors.js';
+import { ensureData, ensureKeys } from './backups/ensure.js';
+import { listKeys, retiringKeys } from './backups/keys.js';
+import { deleteSnapshots, safeguard } from './backups/take.js';
 import { doChore } from './chores.js';
 import { deleteCluster, refreshCluster } from './cluster.js';
 import { isApiServerRunning } from './connection.js';
@@ -37,6 +41,9 @@ export interface ShootActivities {
   deployApiServerService(ref: ShootRef): Promise<Met>;
   advertiseShootAddresses(ref: ShootRef): Promise<void>;
   deployShootComponent(ref: ShootRef, component: Component): Promise<Met>;
+  ensureShootData(ref: ShootRef): Promise<WaitResult>;
+  /** Takes a snapshot if this operation upgrades the shoot or rotates a credential. */
+  snapshotShootBeforeChange(ref: ShootRef): Promise<void>;
   deployShootAccess(ref: ShootRef): Promise<void>;
   triggerShootExtension(ref: ShootRef, target: ExtensionTarget): Promise<Met>;
   /** Triggers again after a failed or interrupted wait, unless the extension has finished meanwhile. */
@@ -63,6 +70,8 @@ export interface ShootActivities {
   deleteClusterObject(ref: ShootRef): Promise<void>;
   purgeShootNamespace(ref: ShootRef): Promise<void>;
   deleteShootNamespace(ref: ShootRef): Promise<void>;
+  /** A forced deletion only warns if that fails. */
+  deleteShootSnapshots(ref: ShootRef, forced: boolean): Promise<void>;
 }
 
 export function createShootActivities(deps: ShootDependencies): ShootActivities {
@@ -102,9 +111,11 @@ export function createShootActivities(deps: ShootDependencies): ShootActivities 
     deployReferencedResources: described((scope) =>
       copy(scope, namespace.deployReferencedResources(scope.shoot)),
     ),
-    initializeShootSecrets: described(async ({ live, shoot }) => {
-      await secrets.initialize(shoot);
-      await refreshCluster(deps, live);
+    initializeShootSecrets: described(async (scope) => {
+      await ensureKeys(deps, scope);
+      await secrets.initialize(scope.shoot);
+      await listKeys(deps, scope);
+      await refreshCluster(deps, scope.live);
     }),
     deployApiServerService: described(({ shoot }) => controlPlane.deployService(shoot)),
     advertiseShootAddresses: described(async ({ ref, shoot }) => {
@@ -113,6 +124,8 @@ export function createShootActivities(deps: ShootDependencies): ShootActivities 
       await editStatus(garden, ref, () => addresses && { advertisedAddresses: addresses });
     }),
     deployShootComponent: described(async ({ ref, live, shoot }, component: Component) => {
+      // A restore under way deploys etcd in its own way.
+      if (component === 'etcd-main' && live.status?.backup?.restore) return false;
       const met = await controlPlane.deploy(shoot, component);
       // Record the version now, because from here on etcd may hold data that older versions cannot read.
       if (component === 'kube-apiserver' && runningVersionOf(live) !== shoot.version)
@@ -121,13 +134,23 @@ export function createShootActivities(deps: ShootDependencies): ShootActivities 
         );
       return met;
     }),
+    ensureShootData: described((scope) => {
+      const ensuring = ensureData(deps, scope);
+      return scope.shoot.deleting ? ensuring.catch(throwForceable) : ensuring;
+    }),
+    snapshotShootBeforeChange: described(async (scope) => {
+      const reason = reasonBeforeChange(scope.live, scope.shoot.version);
+      if (reason) await safeguard(deps, scope, reason);
+    }),
     deployShootAccess: described(async ({ ref, live, shoot }) => {
       const deploying = access.deploy(shoot);
       await (shoot.deleting ? deploying.catch(throwForceable) : deploying);
-      if (recordOf(live).creation === 'begun' && (await isApiServerRunning(seed, shoot)))
+      if (recordOf(live).creation === 'begun' && (await isApiServerRunning(seed, shoot))) {
+        await controlPlane.guardData(shoot);
         await editShoot(garden, ref, (current) =>
           withAnnotations(current, recordWith(current, { creation: 'reached' })),
         );
+      }
     }),
     triggerShootExtension: described(trigger),
     retriggerShootExtension: described(async (scope, target: ExtensionTarget) => {
@@ -152,8 +175,10 @@ export function createShootActivities(deps: ShootDependencies): ShootActivities 
     }),
     dropOldShootAuthorities: described(({ shoot }) => oldTrust.dropAuthorities(shoot)),
     renewShootTokens: described(({ shoot }) => oldTrust.renewTokens(shoot)),
-    hibernateControlPlane: described(({ shoot }) => controlPlane.hibernate(shoot)),
-    cleanUpShootSecrets: described(({ shoot }) => secrets.cleanUp(shoot)),
+    hibernateControlPlane: described((scope) =>
+      controlPlane.hibernate(scope.shoot, () => safeguard(deps, scope, 'hibernation')),
+    ),
+    cleanUpShootSecrets: described((scope) => retiringKeys(deps, scope, () => secrets.cleanUp(scope.shoot))),
 
     removeKymaAccess: placed(({ live }) => removeAccessSecrets(garden, live)),
     cleanShoot: placed(({ place }, stage: CleanupStage, skipCleanup: boolean) =>
@@ -171,6 +196,11 @@ export function createShootActivities(deps: ShootDependencies): ShootActivities 
     deleteReferencedResources: placed(({ place }) => namespace.deleteReferencedResources(place)),
     deleteClusterObject: placed(({ live }) => deleteCluster(seed, live)),
     purgeShootNamespace: placed(({ place }) => namespace.purge(place)),
+    deleteShootSnapshots: placed(({ live }, forced: boolean) =>
+      deleteSnapshots(deps, live).catch((error: unknown) =>
+        forced ? deps.events.warning(live, 'SnapshotsLeft', error) : throwForceable(error),
+      ),
+    ),
     deleteShootNamespace: placed(({ place }) => namespace.delete(place)),
   };
 }

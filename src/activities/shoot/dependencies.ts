@@ -1,4 +1,5 @@
 import type { LRUCache } from 'lru-cache';
+import type { BackupRules } from '../../operations/shoot/rules/backups/types.js';
 import type { Thresholds } from '../../operations/shoot/rules/conditions.js';
 import type { OperationRules } from '../../operations/shoot/rules/decide.js';
 import type { DescriptionSources } from '../../operations/shoot/rules/describe.js';
@@ -16,6 +17,9 @@ export interface ShootSettings {
   switches: ObservabilitySwitches;
   thresholds: Thresholds;
   access: AccessRules;
+  backups: BackupRules;
+  /** Pawl's own image, which receives a snapshot in etcd's pod. */
+  restoreImage: string;
   healthIntervalMs: number;
   waitTimeoutMs?: number;
 }

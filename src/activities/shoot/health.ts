@@ -1,4 +1,5 @@
 // A shoot's health conditions, its constraints and its status label. Operations play no part in them.
+import { backupConditionsOf } from '../../operations/shoot/rules/backups/condition.js';
 import {
   conditionsOf,
   conditionTypesOf,
@@ -69,6 +70,7 @@ export async function updateHealth(
     const unknown = { status: 'Unknown', reason: 'ConditionCheckError', message: messageOf(error) } as const;
     return { conditions: conditionTypesOf(shoot).map((type) => ({ type, ...unknown })) };
   });
+  const seed = (await landscape.catch(() => undefined))?.seed;
   const now = new Date();
   const checked = await editStatus(deps.garden, refOf(shoot), (live) => {
     const stored = live.status?.constraints;
@@ -78,7 +80,12 @@ export async function updateHealth(
     const before = live.status?.conditions;
     const fields = fieldsFactOf(live);
     if (!valid && !fields && !before) return undefined;
-    const health = valid ? conditionsOf(live, valid.conditions, deps.settings.thresholds, now) : before;
+    const health = valid
+      ? [
+          ...conditionsOf(live, valid.conditions, deps.settings.thresholds, now),
+          ...backupConditionsOf(live, seed, deps.settings, now),
+        ]
+      : before;
     return {
       conditions: withFieldsCondition(health, fields, before, now),
       constraints: valid?.constraints?.map((fact) => stamped(fact, stored, now)) ?? stored,

@@ -5,6 +5,7 @@ import type { ShootRef } from '../../operations/shoot/rules/plan.js';
 import { classOf, messageOf } from '../../lib/errors.js';
 import { done, pollUntil, waitingFor } from '../runner/waits.js';
 import type { StaleTarget } from './activities.js';
+import { checkData } from './backups/ensure.js';
 import { desiredShootClient } from './connection.js';
 import type { ShootDependencies } from './dependencies.js';
 import type { Component, ExtensionTarget } from './seed/types.js';
@@ -13,6 +14,8 @@ import { scopesFor } from './step-scope.js';
 export interface ShootWaits {
   awaitApiServerService(ref: ShootRef): Promise<WaitResult<string>>;
   awaitShootComponent(ref: ShootRef, component: Component): Promise<WaitResult>;
+  /** Done with true if a restore is due. */
+  awaitShootData(ref: ShootRef): Promise<WaitResult<boolean>>;
   awaitShootConnection(ref: ShootRef): Promise<WaitResult>;
   awaitShootExtension(ref: ShootRef, target: ExtensionTarget): Promise<WaitResult>;
   awaitMachineDeployments(ref: ShootRef): Promise<WaitResult>;
@@ -44,6 +47,7 @@ export function createShootWaits(deps: ShootDependencies): ShootWaits {
     awaitShootComponent: placed(({ place }, component: Component) =>
       poll(() => controlPlane.checkRolledOut(place, component)),
     ),
+    awaitShootData: placed(({ live, place }) => poll(() => checkData(deps, live, place))),
     awaitShootConnection: described(({ shoot }) => {
       const connecting = poll(() => desiredShootClient(deps, shoot).then(() => done, notYet));
       return shoot.deleting ? connecting.catch(throwForceable) : connecting;

@@ -1,4 +1,5 @@
 import { ignoreAbsent, isConflict, UnreachableError } from './errors.js';
+import { forwardedPort, upgradeHeaders } from './http/port-forward.js';
 import { bodyOf, type Call } from './http/replies.js';
 import { clientDefaults, Transport } from './http/transport.js';
 import { describe } from './objects.js';
@@ -143,6 +144,12 @@ export function connect(access: ClusterAccess, options: ClientOptions = {}): Clo
       const subject = `${request.method ?? 'GET'} ${request.path.split('?')[0]}`;
       const call = { ...request, subject, accept: 'application/json, */*', signal: signal() };
       return bodyOf<T>(call, await transport.send(call));
+    },
+    async portForward(pod, port) {
+      const { namespace, name } = pod.metadata;
+      const path = `/api/v1/namespaces/${namespace}/pods/${name}/portforward?ports=${port}`;
+      const call = { path, subject: `port ${port} of ${describe(pod)}`, signal: signal() };
+      return forwardedPort(await transport.upgrade(call, upgradeHeaders()));
     },
     async close() {
       closed.abort(new UnreachableError('the client is closed'));

@@ -1,4 +1,5 @@
 import type { LookupFunction } from 'node:net';
+import type { Duplex } from 'node:stream';
 
 export interface OwnerReference {
   apiVersion: string;
@@ -187,6 +188,8 @@ export interface KubeClient {
   discoverAll(): Promise<ServedKind[]>;
   /** Any other path, such as `/version`. JSON answers are parsed; others come as text. */
   request<T = unknown>(request: RawRequest): Promise<T>;
+  /** Connects to a port of a pod through the API server. The caller destroys the stream. */
+  portForward(pod: ObjectId, port: number): Promise<Duplex>;
 }
 
 export interface ClientOptions {

@@ -1,5 +1,6 @@
 import { createEventRecorder } from '../../activities/runner/events.js';
 import { createShootActivities } from '../../activities/shoot/activities.js';
+import { keepBackups } from '../../activities/shoot/backups/keeper.js';
 import { createInputsCache } from '../../activities/shoot/context.js';
 import type { ShootDependencies, ShootSettings } from '../../activities/shoot/dependencies.js';
 import { reportStoredFields } from '../../activities/shoot/fields.js';
@@ -37,6 +38,12 @@ const settingsOf = (flags: ShootFlags): ShootSettings => ({
     validityMs: flags['kyma-kubeconfig-validity'],
     rotationRatio: flags['kyma-kubeconfig-rotation-ratio'],
   },
+  backups: {
+    intervalMs: flags['shoot-backup-interval'],
+    keep: flags['shoot-backup-keep'],
+    retentionMs: flags['shoot-backup-retention'],
+  },
+  restoreImage: flags['shoot-restore-image'],
   healthIntervalMs: flags['shoot-health-interval'],
   waitTimeoutMs: flags['shoot-wait-timeout'] || undefined,
 });
@@ -54,10 +61,10 @@ const seedSettingsOf = (flags: ShootFlags): SeedSettings => ({
 const seedClientOf = ({ flags, controlPlane, clientOptions }: Environment<ShootFlags>): KubeClient =>
   flags['seed-kubeconfig'] ? connect(ambientAccess(flags['seed-kubeconfig']), clientOptions) : controlPlane;
 
-export function worker(environment: Environment<ShootFlags>): WorkerParts {
+function dependenciesOf(environment: Environment<ShootFlags>): ShootDependencies {
   const { flags, controlPlane: garden, clientOptions, log } = environment;
   const seed = seedClientOf(environment);
-  const deps: ShootDependencies = {
+  return {
     garden,
     seed,
     log,
@@ -66,6 +73,10 @@ export function worker(environment: Environment<ShootFlags>): WorkerParts {
     inputsCache: createInputsCache(),
     events: createEventRecorder(garden, log, { reporter: 'pawl', noteLength: 1024 }),
   };
+}
+
+export function worker(environment: Environment<ShootFlags>): WorkerParts {
+  const deps = dependenciesOf(environment);
   return {
     handlers: { shoot: createShootHandler(deps) },
     activities: createShootActivities(deps),
@@ -104,6 +115,8 @@ export async function lead(environment: StarterEnvironment<ShootFlags>): Promise
     reportStoredFields(garden, seedName).catch((error: unknown) =>
       log.warn({ error: messageOf(error) }, 'could not report stored fields that have no effect'),
     );
+  const clientOptions = { ...environment.clientOptions, signal: () => signal };
+  keepBackups(dependenciesOf({ ...environment, clientOptions }), environment.metrics, signal);
   const timer = setInterval(() => void updateSeed().then(reportFields), healthIntervalMs).unref();
   signal.addEventListener('abort', () => clearInterval(timer));
 }

@@ -16,14 +16,19 @@ const goArchOf: Record<string, string> = { 'linux-x64': 'amd64', 'linux-arm64': 
 
 type Maker = (arch: string) => Omit<Release, 'name'>;
 
-const makers: Record<string, Maker> = {
-  etcd(arch) {
+const fromEtcd =
+  (program: string): Maker =>
+  (arch) => {
     const version = '3.4.16';
     const page = `https://github.com/etcd-io/etcd/releases/download/v${version}`;
     const folder = `etcd-v${version}-linux-${arch}`;
     const url = `${page}/${folder}.tar.gz`;
-    return { version, url, checksumUrl: `${page}/SHA256SUMS`, entry: `${folder}/etcd` };
-  },
+    return { version, url, checksumUrl: `${page}/SHA256SUMS`, entry: `${folder}/${program}` };
+  };
+
+const makers: Record<string, Maker> = {
+  etcd: fromEtcd('etcd'),
+  etcdctl: fromEtcd('etcdctl'),
   temporal(arch) {
     const version = '1.7.0';
     const page = `https://github.com/temporalio/cli/releases/download/v${version}`;

@@ -1,5 +1,6 @@
 import { kubernetesVersionOf } from '../host/binaries.js';
 import type { StandIn } from '../types.js';
+import { startBackupStore } from './backups.js';
 import { local, seedGarden } from './garden.js';
 import { startLoadBalancers } from './load-balancers.js';
 import { ControlPlaneRunner } from './pod-runner.js';
@@ -19,6 +20,7 @@ export const shoots: StandIn = {
     seedGarden(controlPlane.client, await kubernetesVersionOf(binaries['kube-apiserver'])),
 
   async start(sandbox) {
+    await startBackupStore(sandbox);
     new StandInProvider(sandbox);
     await startLoadBalancers(sandbox);
   },
@@ -31,6 +33,7 @@ export const shoots: StandIn = {
     'shoot-api-server-replicas': 1,
     // The stand-in provider's DNS records resolve nowhere.
     'shoot-bypass-dns': true,
+    'shoot-restore-image': 'stand-in.invalid/pawl',
     'shoot-extension-severe-after': '3s',
     // A shoot that is deleted asleep has no operator left to remove its finalizers.
     'shoot-finalize-after': '15s',

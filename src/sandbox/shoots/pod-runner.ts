@@ -11,9 +11,11 @@ import { loopback } from '../host/ports.js';
 import type { Container, PodContext, PodRunner, RunningPod } from '../kubelet/types.js';
 import { goEnv } from '../servers/server.js';
 import type { Sandbox } from '../types.js';
+import { provideVolumes, runInitContainers } from './etcd-volume.js';
 import { faultsIn, type Faults } from './faults.js';
 import { preparePod, type Place } from './pod-setup.js';
 import { PretendCluster } from './pretend-cluster.js';
+import { servePretendEtcd } from './pretend-etcd.js';
 
 const programs = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'] as const;
 type Program = (typeof programs)[number];
@@ -71,19 +73,23 @@ export class ControlPlaneRunner implements PodRunner {
     );
     if (!namespace?.metadata.uid) throw new Error('its namespace is gone');
     const { uid, name: namespaceName } = namespace.metadata;
-    if (pretend && container.name !== 'kube-apiserver') return { stop() {} };
+    if (pretend && !['etcd', 'kube-apiserver'].includes(container.name)) return { stop() {} };
 
     const { name } = context.workload.metadata;
     const root = join(this.volumesOf(uid), name);
     const place = await this.shootNamesOf(context, container, root);
     const args = await preparePod(context, container, place, root);
+    if (pretend && container.name === 'etcd') return servePretendEtcd(args);
     if (pretend) return this.pretendCluster(uid).serve(args, versionIn(container));
 
+    const logFile = this.sandbox.logFile(`${namespaceName}-${name}`);
+    await provideVolumes(context, root);
+    await runInitContainers(this.sandbox, context, { place, root, logFile });
     const child = startChild({
       command: await this.binaryOf(container),
       args,
       env: { ...goEnv, ...etcdEnv },
-      logFile: this.sandbox.logFile(`${namespaceName}-${name}`),
+      logFile,
     });
     await child.waitUntil(() => passesProbe(container, place), context);
     return {

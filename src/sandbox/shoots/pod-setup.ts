@@ -75,7 +75,7 @@ export async function preparePod(
       `//${place.address}:`,
     ),
   );
-  return container.name === 'etcd'
+  return !container.name.startsWith('kube-')
     ? args
     : [...args, ...kubernetesOverrides(container.name, args, place, root)];
 }

@@ -23,6 +23,8 @@ export interface Actions {
   advance(minutes: number, working: Working<WaitResult>): Action;
   service(): Exchange;
   rollout(component: Component, minutes?: number): Exchange;
+  /** Waits until etcd runs with the shoot's data, and restores that if it is lost or a person has asked. */
+  data(): Action;
   removal(...components: Component[]): Exchange;
   reconciliation(target: ExtensionTarget, waiting?: Waiting): Exchange;
   staleRemoval(target: StaleTarget): Exchange;
@@ -73,6 +75,13 @@ export function actionsFor(shoot: ShootRef, { waitTimeoutMs }: ShootOperation): 
         (work) => work.deployShootComponent(shoot, component),
         wait(minutes, (waits) => waits.awaitShootComponent(shoot, component)),
       ),
+    data:
+      () =>
+      async ({ work, until, advance, again }) => {
+        if (again) await work.deployShootComponent(shoot, 'etcd-main');
+        if (await until((waits) => waits.awaitShootData(shoot), limit(5)))
+          await advance((each) => each.ensureShootData(shoot), limit(30));
+      },
     removal: (...components) =>
       exchange(
         (work) => work.deleteShootComponents(shoot, components),

@@ -63,7 +63,8 @@ function cleaning(shoot: ShootRef, run: ShootOperation): Task[] {
     task('serviceReady', ['service'], service.answer),
     task('internalDns', ['serviceReady'], actions.record('internalDns'), unfinished),
     task('etcd', ['account', 'secrets', 'references'], etcd.ask),
-    task('etcdReady', ['etcd'], etcd.answer),
+    task('etcdData', ['etcd'], actions.data()),
+    task('etcdReady', ['etcdData'], etcd.answer),
     task('apiServer', ['etcdReady', 'serviceReady'], apiServer.ask),
     task('apiServerReady', ['apiServer'], apiServer.answer),
     ...skipping(
@@ -185,6 +186,11 @@ export function deleteSteps(shoot: ShootRef, run: ShootOperation): ShootStep[] {
       'namespaceGone',
       ['deleteNamespace'],
       wait(15, (waits) => waits.awaitShootNamespaceGone(shoot)),
+    ),
+    task(
+      'snapshotsGone',
+      ['namespaceGone'],
+      write((work) => work.deleteShootSnapshots(shoot, run.flow === 'forceDelete')),
     ),
   ];
   return graphOf(shoot, run, skipping(!run.initialized, tasks), deleteNames, ({ work }) =>

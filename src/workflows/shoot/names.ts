@@ -13,7 +13,9 @@ export const reconcileNames = {
   internalDns: 'Deploying internal domain DNS record',
   externalDns: 'Deploying external domain DNS record',
   etcd: 'Deploying main and events ETCDs',
+  etcdData: "Checking etcd's data, and restoring it if needed",
   etcdReady: 'Waiting until main and event ETCDs have been reconciled',
+  snapshot: 'Taking a snapshot before an upgrade or a rotation',
   apiServer: 'Deploying Kubernetes API server',
   apiServerReady: 'Waiting until Kubernetes API server rolled out',
   keys: 'Switching the API server to its new keys',
@@ -63,6 +65,7 @@ export const deleteNames = {
   serviceReady: 'Waiting until Kubernetes API LoadBalancer in the Seed cluster has reported readiness',
   internalDns: 'Deploying internal domain DNS record',
   etcd: 'Deploying main and events etcd',
+  etcdData: "Checking etcd's data, and restoring it if needed",
   etcdReady: 'Waiting until main and event etcd report readiness',
   apiServer: 'Deploying Kubernetes API server',
   apiServerReady: 'Waiting until Kubernetes API server reports readiness',
@@ -104,4 +107,5 @@ export const deleteNames = {
   kymaAccess: "Removing the Kyma's access secret",
   deleteNamespace: 'Deleting shoot namespace in Seed',
   namespaceGone: 'Waiting until shoot namespace in Seed has been deleted',
+  snapshotsGone: 'Deleting the snapshots',
 };

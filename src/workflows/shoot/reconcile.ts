@@ -36,7 +36,7 @@ function foundation(shoot: ShootRef, run: ShootOperation): Task[] {
 }
 
 function controlPlane(shoot: ShootRef, run: ShootOperation): Task[] {
-  const { wait, rollout, reconciliation } = actionsFor(shoot, run);
+  const { wait, rollout, data, reconciliation } = actionsFor(shoot, run);
   const { workers, hibernate, skipReadiness } = run;
   const rollsTrust = rotates(run, 'certificateAuthorities', 'serviceAccountKey');
   const etcd = rollout('etcd-main');
@@ -49,8 +49,14 @@ function controlPlane(shoot: ShootRef, run: ShootOperation): Task[] {
   const kymaAccess = write((work) => work.doShootChore(shoot, 'kymaAccess'));
   return [
     task('etcd', ['account', 'secrets'], etcd.ask),
-    task('etcdReady', ['etcd'], etcd.answer, hibernate || skipReadiness),
-    task('apiServer', ['serviceReady', 'etcdReady', 'infrastructureReady'], apiServer.ask),
+    task('etcdData', ['etcd'], data()),
+    task('etcdReady', ['etcdData'], etcd.answer, hibernate || skipReadiness),
+    task(
+      'snapshot',
+      ['etcdReady'],
+      write((work) => work.snapshotShootBeforeChange(shoot)),
+    ),
+    task('apiServer', ['serviceReady', 'snapshot', 'infrastructureReady'], apiServer.ask),
     task('apiServerReady', ['apiServer'], apiServer.answer, skipReadiness),
     keysTask(shoot, run),
     task('access', ['keys'], access),

@@ -233,7 +233,7 @@ describe.concurrent('a Shoot with workers', () => {
   });
 
   test.sequential('has its nodes and its identity, and reports itself healthy', async () => {
-    const types = ['APIServerAvailable', 'ControlPlaneHealthy', 'EveryNodeReady'];
+    const types = ['APIServerAvailable', 'ControlPlaneHealthy', 'EveryNodeReady', 'BackupReady'];
     const { status } = await shoot.until({
       status: { conditions: types.map((type) => ({ type, status: 'True' })) },
     });

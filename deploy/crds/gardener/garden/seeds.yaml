@@ -69,7 +69,34 @@ spec:
                           required: [name, namespace]
                           properties: { apiVersion: *name, kind: *name, name: *name, namespace: *name }
                     defaults: { type: array, items: *domain }
-                backup: *open
+                backup:
+                  type: object
+                  required: [provider]
+                  x-kubernetes-validations:
+                    - rule: '!has(self.providerConfig) || has(self.credentialsRef) != has(self.secretRef)'
+                      message: a bucket needs either credentialsRef or secretRef
+                  properties:
+                    provider: *name
+                    region: *name
+                    credentialsRef:
+                      type: object
+                      required: [name, namespace]
+                      properties:
+                        apiVersion: { type: string, enum: [v1] }
+                        kind: { type: string, enum: [Secret] }
+                        name: *name
+                        namespace: *name
+                    secretRef:
+                      type: object
+                      required: [name, namespace]
+                      properties: { name: *name, namespace: *name }
+                    providerConfig:
+                      type: object
+                      required: [bucket]
+                      properties:
+                        bucket: { type: string, pattern: '^[a-z0-9][a-z0-9.-]{1,61}[a-z0-9]$' }
+                        endpoint: { type: string, pattern: '^https?://[^@?#\s]+$' }
+                        forcePathStyle: { type: boolean }
                 settings:
                   type: object
                   properties: { scheduling: { type: object, properties: { visible: { type: boolean } } } }

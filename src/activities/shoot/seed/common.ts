@@ -9,6 +9,8 @@ export interface SeedContext {
   garden: KubeClient;
   seed: KubeClient;
   settings: SeedSettings;
+  /** Ends transfers that pass no Kubernetes client. */
+  signal?: () => AbortSignal | undefined;
 }
 
 export const asPawl = { manager: fieldManager };

@@ -15,6 +15,7 @@ import {
   schedulerDeployment,
 } from '../../../operations/shoot/rules/control-plane/controllers.js';
 import {
+  etcdBootstrap,
   etcdService,
   etcdServiceId,
   etcdStatefulSet,
@@ -92,11 +93,18 @@ export function createControlPlane(context: SeedContext, access: ShootAccess): C
       await seed.delete(apiServiceId(technicalId));
     },
 
-    async deploy(shoot, component) {
-      if (component === 'etcd-main') await seed.apply(etcdService(shoot.technicalId), asPawl);
-      const workload = await seed.apply<Workload>(await render(shoot, component), asPawl);
+    async deploy(shoot, component, adapt = (workload) => workload) {
+      if (component === 'etcd-main') {
+        await seed.apply(etcdService(shoot.technicalId), asPawl);
+        await seed.apply(etcdBootstrap(shoot.technicalId, !!shoot.hasData), asPawl);
+      }
+      const workload = await seed.apply<Workload>(adapt(await render(shoot, component)), asPawl);
       if (component === 'kube-apiserver') await syncAutoscaler(shoot);
       return !whyNotRolledOut(workload, whyUnready(workload), await readPods(seed, shoot, component));
+    },
+
+    async guardData({ technicalId }) {
+      await seed.apply(etcdBootstrap(technicalId, true), asPawl);
     },
 
     checkRolledOut: (shoot, component) => checkRolledOut(seed, shoot, component),
@@ -113,6 +121,6 @@ export function createControlPlane(context: SeedContext, access: ShootAccess): C
       return remains ? waitingFor(`${describe(remains)} to be deleted`) : done;
     },
 
-    hibernate: (shoot) => hibernate(seed, access, shoot),
+    hibernate: (shoot, beforeEtcdStops) => hibernate(seed, access, shoot, beforeEtcdStops),
   };
 }

@@ -41,7 +41,11 @@ async function checkDrained(shoot: KubeClient): Promise<WaitResult> {
   return done;
 }
 
-async function stop(seed: KubeClient, shoot: ShootDescription, components: Component[]): Promise<WaitResult> {
+export async function stop(
+  seed: KubeClient,
+  shoot: ShootDescription,
+  components: Component[],
+): Promise<WaitResult> {
   const existing: Component[] = [];
   for (const component of components) {
     const workload = await readWorkload(seed, shoot, component);
@@ -59,6 +63,7 @@ export async function hibernate(
   seed: KubeClient,
   access: ShootAccess,
   shoot: ShootDescription,
+  beforeEtcdStops?: () => Promise<void>,
 ): Promise<WaitResult> {
   if (!isWorkerless(shoot) && replicasOf(await readWorkload(seed, shoot, 'kube-apiserver')) > 0) {
     const drained = await checkDrained(await access.connect(shoot));
@@ -66,6 +71,7 @@ export async function hibernate(
   }
   const stopped = await stop(seed, shoot, ['kube-scheduler', 'kube-controller-manager', 'kube-apiserver']);
   if (!stopped.done) return stopped;
+  await beforeEtcdStops?.();
   if (!keepsServiceAsleep(shoot)) await seed.delete(apiServiceId(shoot.technicalId));
   return stop(seed, shoot, ['etcd-main']);
 }

@@ -19,16 +19,18 @@ const defaults: SeedSettings = {
   certificateValidityMs: tenYearsMs,
 };
 
-export const seedContextOf = ({ garden, seed, settings }: SeedDependencies): SeedContext => ({
+export const seedContextOf = ({ garden, seed, settings, clientOptions }: SeedDependencies): SeedContext => ({
   garden,
   seed,
   settings: { ...defaults, ...settings },
+  signal: clientOptions?.signal,
 });
 
 export function createSeedSide(dependencies: SeedDependencies): SeedSide {
   const context = seedContextOf(dependencies);
   const access = createAccess(context, dependencies.clientOptions);
   return {
+    context,
     access,
     namespace: createNamespace(context),
     secrets: createSecrets(context),

@@ -12,8 +12,9 @@ import type {
 import type { HealthFact } from '../../../operations/shoot/rules/control-plane/health.js';
 import type { ExtensionTarget } from '../../../operations/shoot/rules/extensions/targets.js';
 import type { WaitResult } from '../../../engine/operation.js';
-import type { ClientOptions, KubeClient } from '../../../lib/kube/types.js';
+import type { ClientOptions, KubeClient, KubeObject } from '../../../lib/kube/types.js';
 import type { AdvertisedAddress, NetworkingStatus } from '../../../operations/shoot/rules/types.js';
+import type { SeedContext } from './common.js';
 
 export type { CleanupStage, Component, ExtensionTarget, HealthFact, ShootDescription };
 
@@ -107,7 +108,13 @@ export interface ControlPlane {
    * Writes the workload with its certificates. Awake, this also scales it up from 0. Hibernated, the
    * scheduler goes to 0 and the others stay as they are until `hibernate`.
    */
-  deploy(shoot: ShootDescription, component: Component): Promise<Met>;
+  deploy(
+    shoot: ShootDescription,
+    component: Component,
+    adapt?: (workload: KubeObject) => KubeObject,
+  ): Promise<Met>;
+  /** From now on, etcd refuses to start on an empty volume. */
+  guardData(shoot: ShootNames): Promise<void>;
   checkRolledOut(shoot: ShootNames, component: Component): Promise<WaitResult>;
   delete(shoot: ShootNames, component: Component): Promise<void>;
   checkDeleted(shoot: ShootNames, component: Component): Promise<WaitResult>;
@@ -115,7 +122,7 @@ export interface ControlPlane {
    * Takes the next safe step towards hibernation: waits for nodes and pods to go, then scales down the
    * controller manager and API server, then etcd. It writes. Call it until it is done.
    */
-  hibernate(shoot: ShootDescription): Promise<WaitResult>;
+  hibernate(shoot: ShootDescription, beforeEtcdStops?: () => Promise<void>): Promise<WaitResult>;
 }
 
 export interface KubeconfigRequest {
@@ -181,6 +188,7 @@ export interface Extensions {
 }
 
 export interface SeedSide {
+  context: SeedContext;
   namespace: SeedNamespace;
   secrets: ShootSecrets;
   keySwitch: KeySwitch;

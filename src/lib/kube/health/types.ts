@@ -34,7 +34,7 @@ export interface Workload extends KubeObject {
 
 export interface ContainerState {
   waiting?: { reason?: string; message?: string };
-  terminated?: { reason?: string; exitCode?: number };
+  terminated?: { reason?: string; exitCode?: number; message?: string };
 }
 
 export interface ContainerStatus {

@@ -1,3 +1,4 @@
+import type { Duplex } from 'node:stream';
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { Dispatcher } from 'undici';
 import { messageOf, PawlError, withContext } from '../../errors.js';
@@ -119,6 +120,25 @@ export class Transport {
     } finally {
       clearTimeout(timer);
       unsubscribe();
+    }
+  }
+
+  /** Opens a WebSocket, and resolves with its bare connection. */
+  async upgrade(call: Call, headers: Record<string, string>): Promise<Duplex> {
+    try {
+      const credentials = await unlessAborted(this.access.credentials(), call.signal);
+      const request = {
+        origin: this.server.origin,
+        path: this.server.pathname.replace(/\/$/, '') + call.path,
+        headers: { ...credentials.headers, ...headers },
+        protocol: 'websocket',
+        signal: AbortSignal.timeout(this.timeoutMs),
+      };
+      return (await this.sockets.for('streams', credentials).upgrade(request)).socket;
+    } catch (error) {
+      // undici drops the answer to a refused upgrade. A plain request gets the same one if a right is missing.
+      const reply = messageOf(error) === 'bad upgrade' ? await this.send(call) : undefined;
+      throw reply ? errorOf(call, reply) : this.classify(call, error);
     }
   }
 

@@ -1,5 +1,6 @@
 // How the facts of a health check become a Shoot's conditions, and its status label.
 import { stampCondition, timestamp } from '../../../lib/kube/objects.js';
+import { backupCondition, noStoreReason } from './backups/store.js';
 import { fieldsType } from './fields.js';
 import { isWorkerless } from './names.js';
 import type { GardenCondition, Shoot } from './types.js';
@@ -78,7 +79,7 @@ export const conditionsAfterSuccess = (shoot: Shoot, now: Date): GardenCondition
     const message = 'The shoot has been reconciled, and its health is yet to be checked.';
     return stamped({ type, status: 'Progressing', reason: 'ConditionNotChecked', message }, stored, now);
   }),
-  ...(shoot.status?.conditions ?? []).filter(({ type }) => type === fieldsType),
+  ...(shoot.status?.conditions ?? []).filter(({ type }) => type === fieldsType || type === backupCondition),
 ];
 
 /** These conditions, with the one about fields as `fact` has it. An object with nothing to say has none. */
@@ -101,6 +102,7 @@ export function statusLabelOf({ status }: Shoot): (typeof severity)[number] {
   if (lastErrors?.length || last?.state === 'Error' || last?.state === 'Failed') return 'unhealthy';
   const unfinished = !last || (last.type !== 'Reconcile' && last.state !== 'Succeeded');
   if (unfinished) return 'healthy';
-  const health = conditions.filter(({ type }) => type !== fieldsType);
+  // A seed without backups is its operator's choice, and no fault of this shoot.
+  const health = conditions.filter(({ type, reason }) => type !== fieldsType && reason !== noStoreReason);
   return severity[Math.max(0, ...health.map((condition) => byStatus[condition.status]))] ?? 'unknown';
 }

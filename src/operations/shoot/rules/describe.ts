@@ -14,6 +14,7 @@ import {
   unmanagedDns,
   wantsHibernation,
 } from './names.js';
+import { hasData } from './record.js';
 import { hasCredential, rotationStateOf } from './rotation.js';
 import type { AdvertisedAddress, CloudProfile, ManagedSeedApiServer, Seed, Shoot } from './types.js';
 
@@ -54,6 +55,7 @@ export function describeShoot(sources: DescriptionSources): ShootDescription {
     version,
     hibernated: wantsHibernation(shoot),
     deleting: isDeleting(shoot),
+    hasData: hasData(shoot),
     region: spec.region,
     provider: { type, infrastructureConfig, controlPlaneConfig, credentials: account },
     workers,

@@ -50,6 +50,9 @@ export type Flow = RecordedOperation['flow'];
 export const recordOf = (shoot: Shoot): ShootRecord =>
   readRecord(shoot, recordKeys.record, shootRecord) ?? {};
 
+/** Whether the shoot's API server has ever answered, so that somebody may rely on its data and keys. */
+export const hasData = (shoot: Shoot): boolean => !!shoot.status?.uid && recordOf(shoot).creation !== 'begun';
+
 /** The annotation that stores these changes. */
 export const recordWith = (shoot: Shoot, changes: ShootRecord): Record<string, string> => ({
   [recordKeys.record]: JSON.stringify({ ...recordOf(shoot), ...changes }),

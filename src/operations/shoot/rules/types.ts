@@ -1,6 +1,7 @@
 // The garden's objects, as far as Pawl reads them. Other fields are kept and reach extensions untouched.
 import type { Kind, KubeObject, ObjectMeta } from '../../../lib/kube/types.js';
 import type { LabelSelector } from '../../../lib/kube/selector.js';
+import type { BackupStatus, SeedBackup } from './backups/types.js';
 
 const core = 'core.gardener.cloud/v1beta1';
 
@@ -221,6 +222,7 @@ export interface ShootStatus {
   };
   conditions?: GardenCondition[];
   constraints?: GardenCondition[];
+  backup?: BackupStatus;
 }
 
 export interface Shoot extends KubeObject {
@@ -248,7 +250,7 @@ export interface Seed extends KubeObject {
       shootDefaults?: { pods?: string; services?: string };
     };
     dns?: { internal?: SeedDomain; defaults?: SeedDomain[] };
-    backup?: { provider: string };
+    backup?: SeedBackup;
     taints?: Taint[];
     accessRestrictions?: { name: string }[];
     settings?: { scheduling?: { visible?: boolean } };

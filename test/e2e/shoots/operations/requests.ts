@@ -149,6 +149,7 @@ function careCases() {
           conditions: [
             { status: 'True' },
             { type: 'ControlPlaneHealthy', status: 'False', reason: 'DeploymentMissing' },
+            { type: 'BackupReady' },
           ],
         },
       });

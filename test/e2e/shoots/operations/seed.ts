@@ -114,10 +114,12 @@ export function wholeLifeCases() {
   });
 
   test.sequential('is found healthy', async () => {
-    const healthy = ['APIServerAvailable', 'ControlPlaneHealthy', 'EveryNodeReady'].map((type) => ({
-      type,
-      status: 'True',
-    }));
+    const healthy = ['APIServerAvailable', 'ControlPlaneHealthy', 'EveryNodeReady', 'BackupReady'].map(
+      (type) => ({
+        type,
+        status: 'True',
+      }),
+    );
     await shoot.until({
       metadata: { labels: { 'shoot.gardener.cloud/status': 'healthy' } },
       status: {

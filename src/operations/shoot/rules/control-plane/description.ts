@@ -42,6 +42,8 @@ export interface ShootDescription {
   hibernated: boolean;
   /** The Shoot is being deleted, and its project's namespace and bindings may be going with it. */
   deleting: boolean;
+  /** The shoot has run, so its etcd must never start on an empty volume. */
+  hasData?: boolean;
   region: string;
   provider: {
     type: string;

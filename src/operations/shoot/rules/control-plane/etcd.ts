@@ -6,6 +6,7 @@ const serviceName = 'etcd-main-client';
 const ports = { client: 2379, peer: 2380, metrics: 2381 };
 const dataVolume = { name: 'main-etcd', mountPath: '/var/etcd/data' };
 
+export const etcdClientPort = ports.client;
 export const etcdUrl = `https://${serviceName}:${ports.client}`;
 
 export const etcdServiceId = (namespace: string): KubeObject => idOf(kinds.Service, serviceName, namespace);
@@ -16,6 +17,27 @@ export const etcdService = (namespace: string): KubeObject =>
     port: ports.client,
     targetPort: ports.client,
   });
+
+const bootstrap = { name: 'etcd-main-bootstrap', key: 'initial-cluster-state' };
+
+/**
+ * With `existing`, an etcd that finds no data exits instead of founding an empty cluster. A container reads
+ * this at each start, so the change restarts nothing.
+ */
+export const etcdBootstrap = (namespace: string, hasData: boolean): KubeObject => ({
+  ...idOf(kinds.ConfigMap, bootstrap.name, namespace),
+  data: { [bootstrap.key]: hasData ? 'existing' : 'new' },
+});
+
+/** The claims of every member but the first. */
+export const otherClaimIds = (namespace: string): KubeObject[] =>
+  [1, 2].map((ordinal) =>
+    idOf(
+      { apiVersion: 'v1', kind: 'PersistentVolumeClaim' },
+      `${dataVolume.name}-etcd-main-${ordinal}`,
+      namespace,
+    ),
+  );
 
 export function etcdStatefulSet(rendering: Rendering): KubeObject {
   // The single member never dials this URL but does store it, so it must not depend on the pod's address.
@@ -32,6 +54,7 @@ export function etcdStatefulSet(rendering: Rendering): KubeObject {
     'listen-peer-urls': `https://0.0.0.0:${ports.peer}`,
     'initial-advertise-peer-urls': peerUrl,
     'initial-cluster': `etcd-main=${peerUrl}`,
+    'initial-cluster-state': '$(CLUSTER_STATE)',
     'peer-cert-file': mounted('peer', 'tls.crt'),
     'peer-key-file': mounted('peer', 'tls.key'),
     'peer-trusted-ca-file': mounted('ca-etcd-peer', 'bundle.crt'),
@@ -48,6 +71,7 @@ export function etcdStatefulSet(rendering: Rendering): KubeObject {
       tag: '3.5.21-0',
       args,
       ports,
+      env: [{ name: 'CLUSTER_STATE', valueFrom: { configMapKeyRef: bootstrap } }],
       // A full database must not get the pod killed: it has to stay up to be compacted.
       probes: {
         port: ports.metrics,

@@ -43,6 +43,7 @@ export interface ContainerParts {
   ports: Record<string, number>;
   requests: { cpu: string; memory: string };
   capabilities?: string[];
+  env?: object[];
   volumeMounts?: { name: string; mountPath: string }[];
 }
 
@@ -61,7 +62,12 @@ function containerOf({ secrets, imageRepository }: Rendering, parts: ContainerPa
     image: `${imageRepository}/${parts.name}:${parts.tag}`,
     command: [`/usr/local/bin/${parts.name}`],
     args: parts.args,
-    env: [{ name: 'POD_IP', valueFrom: { fieldRef: { apiVersion: 'v1', fieldPath: 'status.podIP' } } }],
+    env: [
+      { name: 'POD_IP', valueFrom: { fieldRef: { apiVersion: 'v1', fieldPath: 'status.podIP' } } },
+      ...(parts.env ?? []),
+    ],
+    // Pawl reads from etcd's last words whether its volume is empty.
+    ...(parts.name === 'etcd' && { terminationMessagePolicy: 'FallbackToLogsOnError' }),
     ports: Object.entries(parts.ports).map(([name, containerPort]) => ({
       name,
       containerPort,
