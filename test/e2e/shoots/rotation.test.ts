@@ -42,7 +42,7 @@ describe.concurrent('a real shoot', () => {
   const clients = [];
   /** The keys of each pod template that the API server has had, in order. */
   const templates = [];
-  let shoot, client, firstKey, oldTokens, newTokens;
+  let shoot, client, firstKey, earliest, oldTokens, newTokens;
   afterAll(() => Promise.all(clients.map((each) => each.close())));
 
   async function logIn() {
@@ -112,6 +112,23 @@ describe.concurrent('a real shoot', () => {
   const encrypt = (resources) =>
     shoot.patch({ spec: { kubernetes: { kubeAPIServer: { encryptionConfig: { resources } } } } });
 
+  async function expectOnlyNewCas() {
+    const shared = await client.get(
+      idOf(kinds.ConfigMap, 'extension-apiserver-authentication', 'kube-system'),
+    );
+    const roots = await client.list(kinds.ConfigMap, { name: 'kube-root-ca.crt' });
+    const published = await seed().get(idOf(kinds.ConfigMap, 'real.ca-cluster', projectNamespace));
+    for (const [name, bundle] of [
+      ['ca-client', shared.data['client-ca-file']],
+      ['ca-front-proxy', shared.data['requestheader-client-ca-file']],
+      ...[published, ...roots].map(({ data }) => ['ca', data['ca.crt']]),
+      ...(await tokenSecrets()).map((secret) => ['ca', secretText(secret, 'ca.crt')]),
+    ]) {
+      const [only, ...others] = await generated(shoot, name);
+      expect([splitBundle(bundle), others]).toEqual([splitBundle(secretText(only, 'ca.crt')), []]);
+    }
+  }
+
   async function expectDataIntact() {
     const secrets = await client.list(kinds.Secret, { namespace: 'default', hasLabels: ['word'] });
     expect(secrets.map((secret) => secretText(secret, 'word'))).toEqual(names);
@@ -162,6 +179,10 @@ describe.concurrent('a real shoot', () => {
     expect(await formsInEtcd('secrets')).toEqual([expect.stringMatching(/^key/), firstKey]);
     await expectDataIntact();
     await expect(shoot.hibernate(true)).rejects.toThrow('cannot hibernate');
+    earliest = status.backup.snapshots
+      .filter(({ reason }) => reason === 'rotation')
+      .map(({ id }) => id)
+      .sort()[0];
   });
 
   test.sequential('rewrites the rest after Pawl was killed, and drops the old key', async () => {
@@ -209,20 +230,7 @@ describe.concurrent('a real shoot', () => {
     expect(await accepts(await legacyTokens())).toEqual([true, true]);
     await expect(clients[0].request({ path: '/version' })).rejects.toThrow('certificate');
 
-    const shared = await client.get(
-      idOf(kinds.ConfigMap, 'extension-apiserver-authentication', 'kube-system'),
-    );
-    const roots = await client.list(kinds.ConfigMap, { name: 'kube-root-ca.crt' });
-    const published = await seed().get(idOf(kinds.ConfigMap, 'real.ca-cluster', projectNamespace));
-    for (const [name, bundle] of [
-      ['ca-client', shared.data['client-ca-file']],
-      ['ca-front-proxy', shared.data['requestheader-client-ca-file']],
-      ...[published, ...roots].map(({ data }) => ['ca', data['ca.crt']]),
-      ...(await tokenSecrets()).map((secret) => ['ca', secretText(secret, 'ca.crt')]),
-    ]) {
-      const [only, ...others] = await generated(shoot, name);
-      expect([splitBundle(bundle), others]).toEqual([splitBundle(secretText(only, 'ca.crt')), []]);
-    }
+    await expectOnlyNewCas();
   });
 
   test.sequential('has decrypted the resource that left its list', async () => {
@@ -239,6 +247,21 @@ describe.concurrent('a real shoot', () => {
       }
     expect(new Set(keys.map((each) => each.join())).size).toBeGreaterThan(5);
   });
+
+  test.sequential(
+    'reads a snapshot from before the rotation, and trusts none of its credentials',
+    async () => {
+      const forms = await formsInEtcd('secrets');
+      const restore = ['snapshots', 'restore', shoot.workflowId, earliest, '--yes'];
+      expect(await world.pawl(restore, { timeoutMs: 240_000 })).toMatchObject({ code: 0 });
+      await shoot.settled();
+
+      await expectDataIntact();
+      expect(await formsInEtcd('secrets')).toEqual(forms);
+      expect(await accepts([...oldTokens, ...(await legacyTokens())])).toEqual([false, false, true]);
+      await shoot.soon(expectOnlyNewCas);
+    },
+  );
 });
 
 describe.concurrent('a shoot with workers', () => {

@@ -27,10 +27,12 @@ import type { ShootDependencies } from '../dependencies.js';
 import { asPawl } from '../seed/common.js';
 import { withEtcdSocket } from '../seed/etcd-access.js';
 import { stop } from '../seed/hibernation.js';
+import { readWithSavedKeys } from '../seed/saved-keyring.js';
 import type { Component } from '../seed/types.js';
 import { checkRolledOut, readPods, readWorkload } from '../seed/workloads.js';
 import type { Described } from '../step-scope.js';
 import type { Archive } from './archive.js';
+import { listKeys } from './keys.js';
 import { openArchive } from './open.js';
 import { editBackup, removeOrder } from './status.js';
 import { safeguard } from './take.js';
@@ -137,8 +139,18 @@ const starting: Phase = async (deps, scope, restore) => {
   return done;
 };
 
+/** The snapshot may be from before a rotation of the encryption key. */
+const preparing: Phase = async (deps, scope, restore) => {
+  const stopped = await stopping(deps, scope, restore);
+  if (!stopped.done || restore.snapshot === orders.empty) return stopped;
+  const { secrets } = await (await sourceOf(deps, scope.live, restore)).manifest(restore.snapshot);
+  await readWithSavedKeys(deps.seed, scope.shoot, secrets);
+  await listKeys(deps, scope);
+  return done;
+};
+
 const phases: [Restore['phase'], Phase][] = [
-  ['Stopping', stopping],
+  ['Stopping', preparing],
   ['Loading', loading],
   ['Starting', starting],
 ];

@@ -16,14 +16,13 @@ import {
 } from '../../../operations/shoot/rules/control-plane/keyring.js';
 import { waitingFor } from '../../runner/waits.js';
 import { asPawl, type SeedContext } from './common.js';
-import { goalOf, keyringOf, keyringSecret, saveKeyring } from './keyring-store.js';
+import { goalOf, keyringOf, keyringSecret, rewrittenKey, saveKeyring } from './keyring-store.js';
 import { rewriteResource } from './rewrite.js';
 import { keyNames, ShootPki, signsKey } from './shoot-pki.js';
 import type { KeyProgress, KeySwitch, ShootAccess, ShootDescription } from './types.js';
 import { apiServerKeysOf } from './volumes.js';
-import { checkRolledOut, readPods, readWorkload } from './workloads.js';
+import { checkRolledOut, readPods, readWorkload, volumesIn } from './workloads.js';
 
-const rewrittenKey = 'pawl.dev/rewritten';
 const rewriteSliceMs = 60_000;
 
 /** How far the rewrite under one revision of the keyring has got. Another revision starts from nothing. */
@@ -32,10 +31,6 @@ const rewrittenRecord = z.object({
   done: z.array(z.string()),
   position: z.string().optional(),
 });
-
-interface Mounting {
-  spec?: { volumes?: { name: string; secret?: { secretName: string } }[] };
-}
 
 const settled: WaitResult<KeyProgress> = { done: true, value: 'settled' };
 const toRollOut: WaitResult<KeyProgress> = { done: true, value: 'rollOut' };
@@ -47,9 +42,7 @@ export function createKeySwitch(context: SeedContext, access: ShootAccess): KeyS
     const wanted = Object.entries(apiServerKeysOf(pki));
     const mountsAll = (pod: unknown): boolean =>
       wanted.every(([volume, { metadata }]) =>
-        (pod as Mounting | undefined)?.spec?.volumes?.some(
-          ({ name, secret }) => name === volume && secret?.secretName === metadata.name,
-        ),
+        volumesIn(pod).some(({ name, secret }) => name === volume && secret?.secretName === metadata.name),
       );
     return (
       mountsAll((await readWorkload(seed, shoot, 'kube-apiserver'))?.spec?.template) &&

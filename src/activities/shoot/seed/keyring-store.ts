@@ -19,17 +19,16 @@ import { notInitialized, type SecretStore } from './secret-store.js';
 import type { ShootDescription } from './types.js';
 
 export const keyringName = 'kube-apiserver-etcd-encryption-key';
+/** The annotation that says how far the objects have been rewritten under a revision. */
+export const rewrittenKey = 'pawl.dev/rewritten';
 const revisionLabel = 'pawl.dev/revision';
 
-export const revisionOf = ({ metadata }: Secret): number => Number(metadata.labels?.[revisionLabel] ?? 0);
-
-export const latestFirst = (secrets: Secret[]): Secret[] =>
-  secrets.toSorted((a, b) => revisionOf(b) - revisionOf(a));
+const revisionOf = ({ metadata }: Secret): number => Number(metadata.labels?.[revisionLabel] ?? 0);
 
 export const keyringOf = (secret: Secret): Keyring => keyringIn((file) => secretText(secret, file));
 
 export function keyringSecret(store: SecretStore): Secret {
-  const [latest] = latestFirst(store.named(keyringName));
+  const [latest] = store.named(keyringName).sort((a, b) => revisionOf(b) - revisionOf(a));
   if (!latest) throw notInitialized(keyringName);
   return latest;
 }

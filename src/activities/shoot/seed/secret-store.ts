@@ -78,12 +78,6 @@ export class SecretStore {
     return this.ensure({ name, config: files, make: () => files });
   }
 
-  /** Creates a saved Secret again, under its old name. */
-  async putBack({ metadata: { name, labels }, data }: Secret): Promise<void> {
-    const metadata = { name, namespace: this.namespace, labels };
-    this.secrets.push(await this.create({ ...kinds.Secret, metadata, immutable: true, data }));
-  }
-
   private async create(secret: Secret): Promise<Secret> {
     try {
       return await this.seed.create<Secret>(secret, asPawl);

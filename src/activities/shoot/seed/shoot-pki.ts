@@ -32,13 +32,10 @@ export const pairIn = (secret: Secret, prefix: 'ca' | 'tls'): KeyPair => ({
   key: secretText(secret, `${prefix}.key`) ?? '',
 });
 
-export const epochOf = ({ metadata }: Secret): number => Number(metadata.labels?.[epochLabel] ?? 0);
+const epochOf = ({ metadata }: Secret): number => Number(metadata.labels?.[epochLabel] ?? 0);
 
 /** The rotation that governs a CA or key pair. */
-export function rotationFor(
-  { rotation, keyRotations }: ShootDescription,
-  name: string,
-): RotationState | undefined {
+function rotationFor({ rotation, keyRotations }: ShootDescription, name: string): RotationState | undefined {
   if (name === keyNames.serviceAccount) return keyRotations?.serviceAccountKey;
   return name === keyNames.ssh ? keyRotations?.sshKeypair : rotation;
 }

@@ -20,6 +20,14 @@ export const readWorkload = (
 export const readPods = (seed: KubeClient, shoot: ShootNames, component: Component): Promise<Pod[]> =>
   seed.list<Pod>(kinds.Pod, { namespace: shoot.technicalId, labels: selectorOf(component) });
 
+interface Volume {
+  name: string;
+  secret?: { secretName: string };
+}
+
+export const volumesIn = (podOrTemplate: unknown): Volume[] =>
+  (podOrTemplate as { spec?: { volumes?: Volume[] } } | undefined)?.spec?.volumes ?? [];
+
 export const readLoadBalancer = async (seed: KubeClient, shoot: ShootNames): Promise<string | undefined> =>
   loadBalancerOf(await seed.get<Service>(apiServiceId(shoot.technicalId)));
 

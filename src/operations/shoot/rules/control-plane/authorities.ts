@@ -26,13 +26,13 @@ type Rotation = ShootDescription['rotation'];
 
 const epochAt = (time: string | undefined): number => (time ? Math.floor(Date.parse(time) / 1000) : 0);
 
-export const rotationEpochOf = (rotation: Rotation): number => epochAt(rotation?.initiatedAt);
+const rotationEpochOf = (rotation: Rotation): number => epochAt(rotation?.initiatedAt);
 
 export const isOverlapping = (rotation: Rotation): boolean =>
   rotation?.phase === 'Preparing' || rotation?.phase === 'Prepared';
 
 /** Whether a rotation has taken this generation out of trust. Nothing brings it back, not even a backup. */
-export const isRetired = (epoch: number, rotation: Rotation): boolean =>
+const isRetired = (epoch: number, rotation: Rotation): boolean =>
   epoch < epochAt(isOverlapping(rotation) ? rotation?.previouslyInitiatedAt : rotation?.initiatedAt);
 
 /**

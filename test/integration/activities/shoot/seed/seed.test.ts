@@ -5,7 +5,6 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { seedContextOf } from '../../../../../src/activities/shoot/seed/index.js';
 import { signKubeconfigRequests } from '../../../../../src/activities/shoot/seed/kubeconfig-signer.js';
 import { rewriteResource } from '../../../../../src/activities/shoot/seed/rewrite.js';
-import { readmitSecrets } from '../../../../../src/activities/shoot/seed/saved-secrets.js';
 import { idOf, kinds, secretText } from '../../../../../src/lib/kube/objects.js';
 import { accessFromText } from '../../../../../src/lib/kube/access.js';
 import { connect } from '../../../../../src/lib/kube/client.js';
@@ -164,34 +163,6 @@ describe.concurrent('secrets', () => {
     await client.delete(published);
     await seed.secrets.initialize({ ...shoot, deleting: true });
     expect(await client.get(published)).toBeUndefined();
-  });
-
-  test('a backup from before a rotation gives back its encryption key, but no retired CA or signing key', async () => {
-    const first = await seed.prepare('readmit');
-    const saved = await secretsOf(first, { persist: 'true' });
-    const inPhase = (phase) => {
-      const rotation = { phase, initiatedAt: '2030-01-01T00:00:00Z' };
-      return {
-        ...first,
-        rotation,
-        keyRotations: { serviceAccountKey: rotation, etcdEncryptionKey: rotation },
-      };
-    };
-    await seed.secrets.initialize(inPhase('Preparing'));
-    const shoot = inPhase('Completed');
-    await seed.secrets.cleanUp(shoot);
-    const keyring = 'kube-apiserver-etcd-encryption-key';
-    const lost = [keyring, 'ca', 'service-account-key'];
-    const present = await secretsOf(shoot, { name: lost });
-    for (const secret of present) await client.delete(secret);
-
-    const readmit = (secrets, data) => readmitSecrets({ seed: client }, shoot, secrets, { data });
-    expect(await readmit(saved, false)).toEqual(lost);
-    expect(await readmit(saved, true)).toEqual(['ca', 'service-account-key']);
-    expect((await secretsOf(shoot, { name: lost })).map(({ metadata }) => metadata.labels.name)).toEqual([
-      keyring,
-    ]);
-    expect(await readmit(present, true)).toEqual([]);
   });
 
   test('a resource whose CRD is not served does not count as rewritten', async () => {
