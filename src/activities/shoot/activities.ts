@@ -20,6 +20,7 @@ import { recordEncryption } from './encryption-status.js';
 import { finishDeletion, finishReconciliation } from './finish.js';
 import { removeAccessSecrets } from './kyma-access.js';
 import { recordNetworks } from './networks.js';
+import { confirmSettings } from './seed/settings.js';
 import type { CleanupStage, Component, ExtensionTarget, KeyProgress, Met } from './seed/types.js';
 import { startOperation, type StartOutcome } from './start.js';
 import { scopesFor, type Described } from './step-scope.js';
@@ -143,6 +144,7 @@ export function createShootActivities(deps: ShootDependencies): ShootActivities 
       if (reason) await safeguard(deps, scope, reason);
     }),
     deployShootAccess: described(async ({ ref, live, shoot }) => {
+      await confirmSettings(seed, shoot);
       const deploying = access.deploy(shoot);
       await (shoot.deleting ? deploying.catch(throwForceable) : deploying);
       if (recordOf(live).creation === 'begun' && (await isApiServerRunning(seed, shoot))) {

@@ -31,6 +31,7 @@ import { buildContext } from './context.js';
 import type { ShootDependencies } from './dependencies.js';
 import { readCloudProfile, readGarden, readGardenIdentity, readSeed, type Garden } from './garden.js';
 import { assertPlaceable } from './placement.js';
+import { readSettings } from './seed/settings.js';
 import { editShoot, editStatus, readShoot } from './store.js';
 
 interface Inputs {
@@ -72,7 +73,9 @@ async function fixSpec(
   const { garden, cloudProfile } = inputs;
   const identity = await readGardenIdentity(deps.garden);
   const kubernetesVersion = parseServerVersion(await readServerVersion(deps.seed));
-  await buildContext(deps, started, garden, cloudProfile);
+  const { description } = await buildContext(deps, started, garden, cloudProfile);
+  // Before the Cluster is written, so that a bad setting changes nothing in the seed.
+  await readSettings(deps.garden, description);
   const technicalID = technicalIdOf(garden.projectName, started);
   // Check before the status gets the ID, because deleting a Shoot that has one deletes it in the seed.
   await assertIdFree(deps.seed, technicalID, started);

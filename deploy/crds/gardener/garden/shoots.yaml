@@ -108,7 +108,11 @@ spec:
                         serviceAccountConfig:
                           type: object
                           properties:
-                            issuer: &issuer { type: string, maxLength: 2048, pattern: '^[^\s$]+$' }
+                            issuer: &issuer
+                              description: A URL with no query, or a plain name.
+                              type: string
+                              maxLength: 2048
+                              pattern: '^(https?://[-.A-Za-z0-9]+(:\d{1,5})?(/[-\w.~/]*)?|[-\w./]+)$'
                             acceptedIssuers: { type: array, maxItems: 32, items: *issuer }
                             extendTokenExpiration: { type: boolean }
                             maxTokenExpiration:

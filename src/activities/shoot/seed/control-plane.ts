@@ -2,6 +2,7 @@ import { isLive } from '../../../lib/kube/health/pod.js';
 import type { Workload } from '../../../lib/kube/health/types.js';
 import { whyUnready } from '../../../lib/kube/health/workload.js';
 import { describe } from '../../../lib/kube/objects.js';
+import { configurationProblem } from '../../../operations/shoot/rules/codes.js';
 import { loadBalancerOf, type Service } from '../../../operations/shoot/rules/control-plane/addresses.js';
 import {
   apiServerAutoscaler,
@@ -27,6 +28,7 @@ import type { KubeObject } from '../../../lib/kube/types.js';
 import { done, waitingFor } from '../../runner/waits.js';
 import { asPawl, type SeedContext } from './common.js';
 import { hibernate, keepsServiceAsleep } from './hibernation.js';
+import { chooseSettings } from './settings.js';
 import { ShootPki } from './shoot-pki.js';
 import type { Component, ControlPlane, ShootAccess, ShootDescription } from './types.js';
 import { ensureVolumes } from './volumes.js';
@@ -47,7 +49,12 @@ const serviceIdOf: Partial<Record<Component, (namespace: string) => KubeObject>>
 export function createControlPlane(context: SeedContext, access: ShootAccess): ControlPlane {
   const { seed, settings } = context;
 
-  async function render(shoot: ShootDescription, component: Component): Promise<KubeObject> {
+  /** Throws after it has written, if the API server had to go back to its earlier settings. */
+  async function applyWorkload(
+    shoot: ShootDescription,
+    component: Component,
+    adapt: (workload: KubeObject) => KubeObject,
+  ): Promise<Workload> {
     const serviceId = serviceIdOf[component]?.(shoot.technicalId);
     const [own, apiServer, service, pki] = await Promise.all([
       readWorkload(seed, shoot, component),
@@ -56,12 +63,25 @@ export function createControlPlane(context: SeedContext, access: ShootAccess): C
       ShootPki.open(context, shoot),
     ]);
     const { apiServerPort, apiServerReplicas, imageRepository } = settings;
-    return manifestOf[component]({
+    const chosen =
+      component === 'kube-apiserver' ? await chooseSettings(context, shoot, pki.store, own) : undefined;
+    const manifest = manifestOf[component]({
       shoot,
       imageRepository,
       replicas: replicasFor(component, shoot, { own, apiServer }, apiServerReplicas),
-      secrets: await ensureVolumes(component, { shoot, pki, service, apiServerPort }),
+      secrets: {
+        ...(await ensureVolumes(component, { shoot, pki, service, apiServerPort })),
+        ...chosen?.volumes,
+      },
+      flags: chosen?.flags,
     });
+    const annotations = { ...manifest.metadata.annotations, ...chosen?.annotations };
+    const workload = await seed.apply<Workload>(
+      adapt({ ...manifest, metadata: { ...manifest.metadata, annotations } }),
+      asPawl,
+    );
+    if (chosen?.refusal) throw configurationProblem(chosen.refusal);
+    return workload;
   }
 
   async function syncAutoscaler({ technicalId, managedSeedApiServer }: ShootDescription): Promise<void> {
@@ -98,7 +118,7 @@ export function createControlPlane(context: SeedContext, access: ShootAccess): C
         await seed.apply(etcdService(shoot.technicalId), asPawl);
         await seed.apply(etcdBootstrap(shoot.technicalId, !!shoot.hasData), asPawl);
       }
-      const workload = await seed.apply<Workload>(adapt(await render(shoot, component)), asPawl);
+      const workload = await applyWorkload(shoot, component, adapt);
       if (component === 'kube-apiserver') await syncAutoscaler(shoot);
       return !whyNotRolledOut(workload, whyUnready(workload), await readPods(seed, shoot, component));
     },

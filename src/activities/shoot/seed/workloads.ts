@@ -5,6 +5,7 @@ import { loadBalancerOf, type Service } from '../../../operations/shoot/rules/co
 import { apiServiceId } from '../../../operations/shoot/rules/control-plane/api-server.js';
 import { selectorOf, workloadIdOf } from '../../../operations/shoot/rules/control-plane/pod.js';
 import { whyNotRolledOut } from '../../../operations/shoot/rules/control-plane/rollout.js';
+import { whySettingsFail } from '../../../operations/shoot/rules/control-plane/settings/trial.js';
 import type { KubeClient } from '../../../lib/kube/types.js';
 import { PawlError } from '../../../lib/errors.js';
 import { judgeWorkload } from '../../../lib/kube/health/read-pods.js';
@@ -40,10 +41,11 @@ export async function checkRolledOut(
   const name = describe(workloadIdOf(component, shoot.technicalId));
   // Waiting would not bring back a missing workload, but failing makes the step deploy it again.
   if (!workload) throw new PawlError('NotFound', `${name} does not exist`);
-  const problem = whyNotRolledOut(
-    workload,
-    await judgeWorkload(seed, workload),
-    await readPods(seed, shoot, component),
-  );
+  const unready = await judgeWorkload(seed, workload);
+  const pods = await readPods(seed, shoot, component);
+  // Likewise: the next deployment takes such settings back.
+  const refusal = whySettingsFail(workload, pods);
+  if (refusal) throw new PawlError('Misconfigured', refusal);
+  const problem = whyNotRolledOut(workload, unready, pods);
   return problem ? waitingFor(`${name}: ${problem}`) : done;
 }

@@ -34,6 +34,7 @@ export interface Workload extends KubeObject {
 
 export interface ContainerState {
   waiting?: { reason?: string; message?: string };
+  running?: object;
   terminated?: { reason?: string; exitCode?: number; message?: string };
 }
 

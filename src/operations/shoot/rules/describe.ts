@@ -69,6 +69,7 @@ export function describeShoot(sources: DescriptionSources): ShootDescription {
     externalDomain: externalDomainOf(shoot, projectName, domains.defaults, account),
     extraHosts: sources.ingressHost ? [sources.ingressHost] : [],
     serviceAccountIssuer: issuerOf(sources),
+    settings: spec.kubernetes,
     extensions: (spec.extensions ?? [])
       .filter(({ disabled }) => !disabled)
       .map(({ type, providerConfig }) => ({ type, providerConfig })),

@@ -152,8 +152,10 @@ export interface ShootSpec {
   kubernetes?: {
     version?: string;
     kubelet?: Record<string, unknown>;
+    kubeControllerManager?: { featureGates?: unknown };
+    kubeScheduler?: { featureGates?: unknown };
     kubeAPIServer?: {
-      serviceAccountConfig?: { issuer?: string };
+      serviceAccountConfig?: { issuer?: string; acceptedIssuers?: string[] };
       encryptionConfig?: { resources?: string[] };
     };
   };

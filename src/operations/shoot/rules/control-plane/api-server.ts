@@ -6,6 +6,7 @@ import { isWorkerless, type ShootDescription } from './description.js';
 import { etcdUrl } from './etcd.js';
 import { asFlags, mounted, serviceOf, workloadOf, type Rendering } from './pod.js';
 import { requestedReplicasKey } from './replicas.js';
+import { issuersOf } from './settings/issuers.js';
 
 const name = 'kube-apiserver';
 const securePort = 8443;
@@ -34,8 +35,7 @@ const commonFlags = (shoot: ShootDescription): string[] =>
     'tls-private-key-file': mounted('server', 'tls.key'),
     'client-ca-file': mounted('ca-client', 'bundle.crt'),
     'enable-bootstrap-token-auth': true,
-    'service-account-issuer':
-      shoot.serviceAccountIssuer ?? `https://${apiHostOf(shoot.internalDomain.domain)}`,
+    'service-account-issuer': issuersOf(shoot),
     'service-account-signing-key-file': mounted('service-account-key', 'id_rsa'),
     'service-account-key-file': mounted('service-account-key', 'id_rsa'),
     'requestheader-client-ca-file': mounted('ca-front-proxy', 'bundle.crt'),
@@ -72,6 +72,16 @@ const otherKeyFlags = ({ secrets }: Rendering): string[] =>
     ? asFlags({ 'service-account-key-file': mounted('other-service-account-key', 'id_rsa') })
     : [];
 
+/** A flag of the Shoot's settings replaces Pawl's own, and the authorizers' file replaces their flag. */
+function argsOf({ shoot, flags = {} }: Rendering): string[] {
+  const replaced = [
+    ...Object.keys(flags),
+    ...('authorization-config' in flags ? ['authorization-mode'] : []),
+  ];
+  const own = [...commonFlags(shoot), ...(isWorkerless(shoot) ? workerlessFlags : nodeFlags)];
+  return [...own.filter((arg) => !replaced.some((flag) => arg.startsWith(`--${flag}=`))), ...asFlags(flags)];
+}
+
 export function apiServerDeployment(rendering: Rendering): KubeObject {
   const { shoot } = rendering;
   const seedSettings = shoot.managedSeedApiServer;
@@ -81,11 +91,8 @@ export function apiServerDeployment(rendering: Rendering): KubeObject {
     {
       name,
       tag: `v${shoot.version}`,
-      args: [
-        ...commonFlags(shoot),
-        ...(isWorkerless(shoot) ? workerlessFlags : nodeFlags),
-        ...otherKeyFlags(rendering),
-      ],
+      args: [...argsOf(rendering), ...otherKeyFlags(rendering)],
+      reportsFailure: 'settings' in rendering.secrets,
       ports: { https: securePort },
       // The liveness probe excludes etcd, because restarting the API server does not fix etcd.
       probes: { port: securePort, scheme: 'HTTPS', live: '/livez?exclude=etcd', ready: '/readyz' },

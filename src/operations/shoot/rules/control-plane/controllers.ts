@@ -4,6 +4,7 @@ import { httpsUrlOf } from './addresses.js';
 import { isWorkerless, type ShootDescription } from './description.js';
 import { kubeconfigOf, type Kubeconfig } from './kubeconfig.js';
 import { asFlags, mounted, workloadOf, type Rendering } from './pod.js';
+import { controllerGates } from './settings/index.js';
 
 const kubeconfigPath = mounted('config', 'kubeconfig');
 
@@ -95,6 +96,7 @@ export function controllerManagerDeployment(rendering: Rendering): KubeObject {
       'cluster-signing-duration': '720h',
       controllers: ['*', 'bootstrapsigner', 'tokencleaner', ...disabled].join(','),
       profiling: false,
+      ...controllerGates(shoot, 'kubeControllerManager'),
     }),
     ...signerFlags('kube-apiserver-client', 'client-signer'),
     ...signerFlags('legacy-unknown', 'client-signer'),
@@ -107,5 +109,8 @@ export const schedulerDeployment = (rendering: Rendering): KubeObject =>
     'kube-scheduler',
     10259,
     rendering,
-    asFlags({ config: mounted('config', 'config.yaml') }),
+    asFlags({
+      config: mounted('config', 'config.yaml'),
+      ...controllerGates(rendering.shoot, 'kubeScheduler'),
+    }),
   );

@@ -3,6 +3,7 @@ import type {
   ManagedSeedApiServer,
   RotationPhase,
   ShootNetworking,
+  ShootSpec,
   WorkerPool,
 } from '../types.js';
 
@@ -65,6 +66,8 @@ export interface ShootDescription {
   extraHosts?: string[];
   /** Default: `https://api.<internal domain>`. */
   serviceAccountIssuer?: string;
+  /** `spec.kubernetes`, as it was stored. */
+  settings?: ShootSpec['kubernetes'];
   /** The enabled entries of `spec.extensions`. */
   extensions: { type: string; providerConfig?: unknown }[];
   /** The `resourceRef`s of `spec.resources`: objects in the Shoot's namespace. */

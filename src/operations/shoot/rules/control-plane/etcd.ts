@@ -72,6 +72,8 @@ export function etcdStatefulSet(rendering: Rendering): KubeObject {
       args,
       ports,
       env: [{ name: 'CLUSTER_STATE', valueFrom: { configMapKeyRef: bootstrap } }],
+      // Pawl reads from etcd's last words whether its volume is empty.
+      reportsFailure: true,
       // A full database must not get the pod killed: it has to stay up to be compacted.
       probes: {
         port: ports.metrics,

@@ -9,6 +9,8 @@ export interface Rendering {
   replicas: number;
   secrets: Record<string, string>;
   imageRepository: string;
+  /** The API server's flags that come from the Shoot's settings. */
+  flags?: Record<string, string | boolean>;
 }
 
 const selectors: Record<Component, Record<string, string>> = {
@@ -31,8 +33,9 @@ export const workloadIdOf = (component: Component, namespace: string): KubeObjec
 export const mounted = (volume: string, file?: string): string =>
   ['/srv/kubernetes', volume, file].filter(Boolean).join('/');
 
-export const asFlags = (flags: Record<string, string | number | boolean>): string[] =>
-  Object.entries(flags).map(([name, value]) => `--${name}=${value}`);
+/** A list repeats its flag. */
+export const asFlags = (flags: Record<string, string | number | boolean | string[]>): string[] =>
+  Object.entries(flags).flatMap(([name, values]) => [values].flat().map((value) => `--${name}=${value}`));
 
 export interface ContainerParts {
   /** Also the name of the image and of the binary in it. */
@@ -44,6 +47,8 @@ export interface ContainerParts {
   requests: { cpu: string; memory: string };
   capabilities?: string[];
   env?: object[];
+  /** The end of its log goes into the pod's status when it fails. */
+  reportsFailure?: boolean;
   volumeMounts?: { name: string; mountPath: string }[];
 }
 
@@ -66,8 +71,6 @@ function containerOf({ secrets, imageRepository }: Rendering, parts: ContainerPa
       { name: 'POD_IP', valueFrom: { fieldRef: { apiVersion: 'v1', fieldPath: 'status.podIP' } } },
       ...(parts.env ?? []),
     ],
-    // Pawl reads from etcd's last words whether its volume is empty.
-    ...(parts.name === 'etcd' && { terminationMessagePolicy: 'FallbackToLogsOnError' }),
     ports: Object.entries(parts.ports).map(([name, containerPort]) => ({
       name,
       containerPort,
@@ -77,6 +80,7 @@ function containerOf({ secrets, imageRepository }: Rendering, parts: ContainerPa
     livenessProbe: probe(live, 10, 8),
     readinessProbe: probe(ready, 5, 3),
     resources: { requests: parts.requests },
+    terminationMessagePolicy: parts.reportsFailure ? 'FallbackToLogsOnError' : undefined,
     securityContext: {
       allowPrivilegeEscalation: false,
       capabilities: { drop: ['ALL'], add: parts.capabilities },
