@@ -11,6 +11,7 @@ import { idle } from './comparisons/idle.js';
 import { objects } from './comparisons/objects.js';
 import { scale } from './comparisons/scale.js';
 import { shards } from './comparisons/shards.js';
+import { snapshots } from './comparisons/snapshots.js';
 import { temporal } from './comparisons/temporal.js';
 import { unreachable } from './comparisons/unreachable.js';
 import { upgrade } from './comparisons/upgrade.js';
@@ -29,6 +30,7 @@ const comparisons = {
   shards,
   temporal,
   dashboard,
+  snapshots,
 };
 type Name = keyof typeof comparisons;
 

@@ -20,6 +20,7 @@ import { cpuSecondsOf, cpuSecondsOfAll, peakMiBOf, totalOf } from './usage.js';
 export type Stage = Awaited<ReturnType<typeof startStage>>;
 type Layout = Partial<Pick<SandboxOptions, 'runtimes' | 'simulated' | 'audit'>> & {
   packages?: boolean;
+  shoots?: boolean;
   /** The control plane gets Lifecycle Manager's CRDs. */
   lifecycleManager?: boolean;
 };
@@ -39,7 +40,7 @@ async function startStage(dir: string, options: Options, layout: Layout) {
   const sandbox = await startSandbox({
     ...{ dir, runtimes: 0, controllers: 'on-demand', temporal: 'free-ports', ...layout },
     install: layout.lifecycleManager ? installLifecycleManagerCrds : undefined,
-    standIns: standIns.filter(({ name, optional }) => !optional || (name === 'packages' && layout.packages)),
+    standIns: standIns.filter(({ name, optional }) => !optional || layout[name as 'packages' | 'shoots']),
     crashed(_name, error) {
       throw error;
     },

@@ -134,3 +134,13 @@ groups:
         annotations:
           summary: The gateway's certificate nears its expiry, after which no watcher can report
           runbook: docs/how-to/runbook.md#pawlgatewaycertificateexpiring
+
+  - name: pawl-shoots
+    rules:
+      - alert: PawlShootBackupFailing
+        expr: max by (object) (pawl_shoot_backup_ready) == 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: 'The backups of {{ $labels.object }} are missing, failing or overdue'
+          runbook: docs/how-to/runbook.md#pawlshootbackupfailing

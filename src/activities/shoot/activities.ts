@@ -113,8 +113,9 @@ export function createShootActivities(deps: ShootDependencies): ShootActivities 
       copy(scope, namespace.deployReferencedResources(scope.shoot)),
     ),
     initializeShootSecrets: described(async (scope) => {
-      await ensureKeys(deps, scope);
-      await secrets.initialize(scope.shoot);
+      const replacing = await ensureKeys(deps, scope);
+      const keySalt = replacing ? recordOf(scope.live).operation?.id : undefined;
+      await secrets.initialize({ ...scope.shoot, keySalt });
       await listKeys(deps, scope);
       await refreshCluster(deps, scope.live);
     }),

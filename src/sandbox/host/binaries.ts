@@ -26,6 +26,7 @@ const packageOf = {
 /** For slow suites and benchmarks. The sandbox needs none of them, so each is fetched only when asked for. */
 const toolPackageOf = {
   etcdctl: packageOf.etcd,
+  weed: 'seaweedfs=4.18',
   helm: 'kubernetes-helm=4.2',
   kubelet: `kubernetes-server=${kubernetesMinor}`,
   'kube-proxy': `kubernetes-server=${kubernetesMinor}`,

@@ -31,7 +31,7 @@ async function translator(
   const isMounted = (path: string): boolean => mounts.some((mount) => `${path}/`.startsWith(`${mount}/`));
   return (text) =>
     text
-      .replace(/(?<=[="])\/[\w./-]+/g, (path) => (isMounted(path) ? join(root, path) : path))
+      .replace(/(?<=^|[="])\/[\w./-]+/g, (path) => (isMounted(path) ? join(root, path) : path))
       .replace(/(?<=https:\/\/)[a-z][\w-]*(?=[:"])/g, (name) => {
         const address = addresses.get(name);
         // Left as it is, the name would be sent to this machine's resolver.

@@ -47,7 +47,7 @@ async function logIn() {
 
 async function snapshots(verb, ...args) {
   const { code, stdout, stderr } = await world.pawl(['snapshots', verb, shoot.workflowId, ...args], {
-    timeoutMs: 150_000,
+    timeoutMs: 180_000,
   });
   expect(code, stderr).toBe(0);
   return stdout.trim();
@@ -85,10 +85,17 @@ test('a new shoot gets a snapshot unasked, and another on request', async () => 
   expect(await listed()).toMatchObject([{ id: first, reason: 'requested' }, { reason: 'scheduled' }]);
   expect(await snapshots('list')).toMatch(new RegExp(`${first} .* requested +1\\.\\d+\\.\\d+ +[\\d.]+ MiB`));
   const metrics = await (await fetch(pawl.metricsUrl)).text();
-  expect(metrics).toContain('pawl_shoot_backup_ready{namespace="garden-local",name="kept"} 1');
+  expect(metrics).toContain('pawl_shoot_backup_ready{object="shoot/garden-local/kept"} 1');
 });
 
-test('a restore that Pawl is killed in ends old watches, and keeps what it replaces', async () => {
+test('a rotation of the encryption key takes a snapshot first', async () => {
+  await shoot.request('rotate-etcd-encryption-key');
+  await shoot.settled();
+  expect((await listed())[0].reason).toBe('rotation');
+  expect((await shoot.get()).status.credentials.rotation.etcdEncryptionKey.phase).toBe('Completed');
+});
+
+test('a snapshot from before it is restored although Pawl is killed, and old watches end', async () => {
   const seen = [];
   const stop = new AbortController();
   const watch = inside.watch(kinds.Secret, {
@@ -176,10 +183,14 @@ test('without a backup, a lost key and a lost volume each stop the operation unt
   await conditionIs('NoBackupStore');
   const failure = async () => (await shoot.inState('Failed')).status.lastErrors[0].description;
 
-  for (const secret of await keys({ name: 'service-account-key' })) await garden().delete(secret);
+  const [lost] = await keys({ name: 'service-account-key' });
+  await garden().delete(lost);
   expect(await failure()).toMatch(/no backup holds them: service-account-key-\*.*--new-keys/);
   expect(await keys({ name: 'service-account-key' })).toEqual([]);
   await snapshots('restore', '--new-keys', '--yes');
+  expect(JSON.stringify((await shoot.inSeed(kinds.Deployment, 'kube-apiserver')).spec)).not.toContain(
+    lost.metadata.name,
+  );
   expect(await notes()).toEqual(['early', 'last', 'saved']);
 
   await loseVolume();

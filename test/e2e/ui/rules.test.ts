@@ -149,6 +149,14 @@ const cases = {
     },
     { why: 'far', series: { lifecycle_mgr_gateway_secret_server_cert_close_to_expiry: steady(0) } },
   ],
+  PawlShootBackupFailing: [
+    {
+      why: 'failing',
+      series: { 'pawl_shoot_backup_ready{object="shoot/a/b"}': steady(0) },
+      fires: { object: 'shoot/a/b' },
+    },
+    { why: 'one failed attempt', series: { 'pawl_shoot_backup_ready{object="shoot/a/b"}': '1+0x27 0+0x10' } },
+  ],
 };
 
 let folder: string;

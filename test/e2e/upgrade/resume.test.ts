@@ -64,10 +64,10 @@ describe.each(releases)('a sandbox that $version left mid-work', ({ commit }) =>
   const inShoot = async () => clientOf(await box.pawl('kubeconfig', 'shoot/garden-local/notes'));
   const openRuns = async () =>
     (await box.histories()).filter(({ type, status }) => type !== 'sweep' && status === 'RUNNING');
-  /** Those of the shoot that is being created come and go. */
+  /** Those of the shoot that is being created come and go, and etcd restarts once to get its guard. */
   const settled = async (...listed) =>
     Object.fromEntries(
-      Object.entries(await box.identities(...listed)).filter(([key]) => !key.includes('--slow/')),
+      Object.entries(await box.identities(...listed)).filter(([key]) => !/--slow\/|\/etcd-main/.test(key)),
     );
   const workloads = () => settled(kinds.Deployment, kinds.StatefulSet);
 
@@ -220,7 +220,7 @@ describe.each(releases)('a sandbox that $version left mid-work', ({ commit }) =>
     await soon(async () => expect((await (await inShoot()).get(note)).data).toEqual(note.data));
   });
 
-  test('Pawl restarts no pod, even once every object has been swept and planned again', async () => {
+  test('Pawl restarts no pod but that of etcd, even once every object has been swept and planned again', async () => {
     // The controllers replace the pods that the release's stand-in made up.
     const pods = await soon(async () => {
       const found = await settled(kinds.Pod);
@@ -243,6 +243,15 @@ describe.each(releases)('a sandbox that $version left mid-work', ({ commit }) =>
     );
     expect(await workloads()).toEqual(before.workloads);
     expect(await settled(kinds.Pod)).toEqual(pods);
+  });
+
+  test('the shoot of the release has a snapshot, and its etcd may no longer start empty', async () => {
+    await soon(async () =>
+      expect((await get(shootId('notes'))).status.backup.snapshots.length).toBeGreaterThan(0),
+    );
+    const { data } = await get(idOf(kinds.ConfigMap, 'etcd-main-bootstrap', 'shoot--local--notes'));
+    expect(data).toEqual({ 'initial-cluster-state': 'existing' });
+    await soon(async () => expect((await (await inShoot()).get(note)).data).toEqual(note.data));
   });
 
   test('the rollout is still halted, and a fix goes through', async () => {

@@ -86,22 +86,21 @@ async function answerLoss(deps: ShootDependencies, { ref, live, shoot }: Describ
   );
 }
 
-/** Call this before anything is generated. It lets a key be made anew only by a person's order. */
-export async function ensureKeys(deps: ShootDependencies, scope: Described): Promise<void> {
+/** Call this before anything is generated. Returns whether lost keys are to be made anew, as a person ordered. */
+export async function ensureKeys(deps: ShootDependencies, scope: Described): Promise<boolean> {
   const { live, shoot } = scope;
   const lost = await recoverKeys(deps, scope);
-  if (lost.length === 0) return;
+  if (lost.length === 0) return false;
   const order = orderOf(live);
   if (order === orders.empty || live.status?.backup?.restore?.snapshot === orders.empty) {
     // The order is taken up first, so that the old data can never meet a new encryption key.
     if (order === orders.empty) await takeOrder(deps, scope, order);
     await deps.seedSide.controlPlane.delete(shoot, 'kube-apiserver');
-  } else if (shoot.deleting) {
-    return;
-  } else if (order !== orders.newKeys || lost.includes(encryptionKey)) {
+  } else if (!shoot.deleting && (order !== orders.newKeys || lost.includes(encryptionKey))) {
     throw keysLostError(scope, lost);
   }
-  await deps.events.warning(live, 'KeysReplaced', `As ordered, new keys replace the lost ${lost.join(', ')}`);
+  await deps.events.warning(live, 'KeysReplaced', `New keys replace the lost ${lost.join(', ')}`);
+  return true;
 }
 
 /** Waits until etcd runs or says that its data is gone. Done with true if `ensureData` has work to do. */

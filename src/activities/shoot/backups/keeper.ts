@@ -2,6 +2,7 @@
 // they go on while a shoot is held or failed, and asks for an operation when something has been lost.
 import pLimit from 'p-limit';
 import type { Registry } from 'prom-client';
+import { workflowIdOf } from '../../../engine/operation.js';
 import { messageOf, PawlError } from '../../../lib/errors.js';
 import { holds, isDeleting, kinds } from '../../../lib/kube/objects.js';
 import { derivedGauge, type Sample } from '../../../lib/metrics.js';
@@ -82,10 +83,12 @@ function exportMetrics(
   seed: () => Seed | undefined,
 ): void {
   const perShoot = (name: string, help: string, valueOf: (shoot: Shoot) => number | undefined): unknown =>
-    derivedGauge(metrics, name, help, ['namespace', 'name'], () =>
+    derivedGauge(metrics, name, help, ['object'], () =>
       shoots().flatMap((shoot): Sample[] => {
         const [value, { namespace, name }] = [valueOf(shoot), shoot.metadata];
-        return value === undefined ? [] : [[{ namespace, name }, value]];
+        return value === undefined
+          ? []
+          : [[{ object: workflowIdOf({ kind: 'shoot', namespace, name }) }, value]];
       }),
     );
   perShoot(

@@ -71,7 +71,7 @@ export class ShootPki {
     const epoch = missingEpoch(existing, rotationFor(this.shoot, name));
     if (epoch === undefined) return;
     const labels = { [epochLabel]: String(epoch), persist: 'true' };
-    await this.store.ensure({ name, config: { name, epoch }, labels, make });
+    await this.store.ensure({ name, config: { name, epoch, salt: this.shoot.keySalt }, labels, make });
   }
 
   ensureAuthority(name: AuthorityName): Promise<void> {

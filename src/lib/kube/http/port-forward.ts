@@ -26,7 +26,7 @@ function frameOf(data: Buffer): Buffer {
 
 async function* framesIn(socket: Duplex): AsyncGenerator<[opcode: number, payload: Buffer]> {
   let held: Buffer = Buffer.alloc(0);
-  for await (const chunk of socket) {
+  for await (const chunk of socket.iterator({ destroyOnReturn: false })) {
     held = Buffer.concat([held, chunk as Buffer]);
     while (held.length >= 2) {
       const marker = held.readUInt8(1) & 127;

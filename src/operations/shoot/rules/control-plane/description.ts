@@ -45,6 +45,8 @@ export interface ShootDescription {
   deleting: boolean;
   /** The shoot has run, so its etcd must never start on an empty volume. */
   hasData?: boolean;
+  /** Gives a key that replaces a lost one another name, so that the pods which mount it roll. */
+  keySalt?: string;
   region: string;
   provider: {
     type: string;
