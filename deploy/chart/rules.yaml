@@ -87,7 +87,26 @@ garden:
     verbs: [get, list, watch]
   - apiGroups: ['']
     resources: [namespaces]
-    verbs: [get]
+    verbs: [get, list, watch]
+  # What is in use gets a label, which keeps it from being deleted.
+  - apiGroups: [core.gardener.cloud, security.gardener.cloud]
+    resources: [seeds, projects, cloudprofiles, secretbindings, credentialsbindings]
+    verbs: [patch]
+  - apiGroups: ['']
+    resources: [secrets]
+    verbs: [watch]
+  # For a Project's members. Pawl can grant only the roles named here, and rights that it has itself.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [rolebindings, clusterrolebindings, clusterroles]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames:
+      [pawl:project-admin, pawl:project-viewer, pawl:project-serviceaccountmanager, pawl:kubeconfig-requester]
+    verbs: [bind]
+  - apiGroups: [core.gardener.cloud]
+    resources: [projects]
+    verbs: [update]
   # Accounts and domains are read. CA bundles, SSH keys and Kymas' kubeconfigs are written.
   - apiGroups: ['']
     resources: [secrets, configmaps]

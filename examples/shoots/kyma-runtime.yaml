@@ -30,6 +30,8 @@ metadata:
     kyma-project.io/instance-id: shop
     operator.kyma-project.io/managed-by: lifecycle-manager
   annotations:
+    # The Shoot's label alone is not enough to make it this Kyma's runtime.
+    pawl.dev/runs-on: garden-local/shop
     skr-domain: shop.local.external.local.gardener.cloud
 spec:
   channel: regular

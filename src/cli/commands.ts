@@ -97,7 +97,7 @@ export const commands: CommandEntry[] = [
   },
   {
     name: 'kubeconfig',
-    summary: 'Print a short-lived admin kubeconfig for a shoot',
+    summary: 'Print a short-lived kubeconfig for a shoot',
     load: () => import('./kubeconfig.js'),
   },
   {

@@ -7,11 +7,13 @@ import { idPatternOf } from '../operations/index.js';
 import {
   clustersKey,
   isAnswered,
+  levelKey,
   refusalOf,
   requestLabels,
   signerNameOf,
   signingRequestKind,
   validitySeconds,
+  type ShootName,
   type SigningRequest,
 } from '../operations/shoot/rules/control-plane/kubeconfig-request.js';
 import {
@@ -31,6 +33,7 @@ interface Options extends ClusterOptions {
   /** In milliseconds, as is `timeout`. */
   expiration: number;
   timeout: number;
+  viewer?: boolean;
 }
 
 function durationOption(flag: string, help: string, seconds: typeof validitySeconds): Option {
@@ -47,7 +50,7 @@ function durationOption(flag: string, help: string, seconds: typeof validitySeco
 
 async function submit(
   garden: KubeClient,
-  shoot: ObjectRef,
+  shoot: ShootName,
   key: string,
   validityMs: number,
 ): Promise<SigningRequest> {
@@ -86,7 +89,7 @@ async function printKubeconfig(shoot: ObjectRef, options: Options): Promise<void
   const key = await generateKey();
   const answer = await awaitAnswer(
     garden,
-    await submit(garden, shoot, key, options.expiration),
+    await submit(garden, { ...shoot, viewer: options.viewer }, key, options.expiration),
     options.timeout,
   );
   const refusal = refusalOf(answer);
@@ -95,6 +98,8 @@ async function printKubeconfig(shoot: ObjectRef, options: Options): Promise<void
     throw new PawlError(errorClass, refusal.message ?? 'the request was refused');
   }
 
+  if (!options.viewer && answer.metadata.annotations?.[levelKey] === 'viewer')
+    process.stderr.write("This is a viewer's kubeconfig: you may not create shoots/adminkubeconfig.\n");
   const certificate = Buffer.from(answer.status?.certificate ?? '', 'base64').toString();
   const clusters = JSON.parse(answer.metadata.annotations?.[clustersKey] ?? '') as Omit<
     KubeconfigParts,
@@ -109,6 +114,7 @@ export function define(command: Command): void {
   takeObject(command, '<object>', `${idPatternOf('shoot')}, or its name if that is unique`, ['shoot'])
     .addOption(durationOption('--expiration', 'how long it works', validitySeconds))
     .addOption(durationOption('--timeout', 'how long to wait for it', { least: 1, usual: 30, most: 600 }))
+    .option('--viewer', 'read-only, without Secrets and encrypted resources')
     .addOption(kubeconfigOption())
     .action(printKubeconfig);
 }

@@ -64,6 +64,7 @@ export const errorClasses = [
   'RegistryUnreachable',
   'Rejected',
   'RolloutHalted',
+  'RuntimeAway',
   'SecretMissing',
   'SeedNotReady',
   'ServerError',

@@ -2,7 +2,7 @@ import { expect } from 'vitest';
 import { idOf, kinds } from '../../src/lib/kube/objects.js';
 import { clusterKind } from '../../src/activities/shoot/cluster.js';
 import { gardenKinds, type Shoot } from '../../src/operations/shoot/rules/types.js';
-import type { KubeClient, Watched } from '../../src/lib/kube/types.js';
+import type { KubeClient, ObjectId, Watched } from '../../src/lib/kube/types.js';
 import { projectNamespace, shootFaults } from '../../src/sandbox/shoots/index.js';
 import { eventually } from './eventually.js';
 import type { World } from './world.js';
@@ -145,6 +145,13 @@ export function shootIn(
     },
   };
 }
+
+/** Takes the label off first, as an operator must to delete what a Shoot uses. Pawl soon puts it back. */
+export const deleteInUse = (client: KubeClient, id: ObjectId) =>
+  eventually(async () => {
+    await client.patch(id, { metadata: { labels: { 'pawl.dev/in-use': null } } }, asTest);
+    await client.delete(id);
+  });
 
 /** Every `lastOperation` that a Shoot goes through from now on. */
 export async function recordOperations(world: World, { name, garden }: TestShoot) {

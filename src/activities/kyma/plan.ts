@@ -32,8 +32,8 @@ async function cacheIsFresh(
 }
 
 /** A removal acts on an absence, and a problem may be one. Neither is taken from the cache. */
-const onlyInstalls = ({ problem, modules }: KymaPlan): boolean =>
-  !problem && modules.every((module) => module.action === 'install' && !module.problem);
+const onlyInstalls = ({ problem, rest, modules }: KymaPlan): boolean =>
+  !problem && !rest && modules.every((module) => module.action === 'install' && !module.problem);
 
 export async function planKyma(
   deps: KymaDeps,

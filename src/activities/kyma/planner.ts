@@ -11,6 +11,7 @@ import { keptIn } from '../../operations/kyma/rules/kept.js';
 import { finalizers, labels } from '../../operations/kyma/rules/names.js';
 import type { KymaPlan, ModulePlan, Part } from '../../operations/kyma/rules/plan.js';
 import type { ResolveContext } from '../../operations/kyma/rules/resolve.js';
+import { restNotes, restOf, shootDeletionOf } from '../../operations/kyma/rules/rest.js';
 import {
   runtimeKymaId,
   syncsRuntime,
@@ -92,7 +93,8 @@ const conditionsFor = (syncs: boolean, { watcherContract, pullSecret }: KymaSett
 const needsAdopting = (kyma: Kyma, { purge }: KymaSettings): boolean =>
   !hasFinalizer(kyma, finalizers.kyma) ||
   hasFinalizer(kyma, finalizers.purge) !== !!purge ||
-  kyma.metadata.labels?.[labels.managedBy] === undefined;
+  kyma.metadata.labels?.[labels.managedBy] === undefined ||
+  shootDeletionOf(kyma) !== undefined;
 
 const manifestNamesIn = (kyma: Kyma | undefined): (string | undefined)[] =>
   (kyma?.status?.modules ?? []).map(({ manifest }) => manifest?.metadata.name);
@@ -146,8 +148,9 @@ export class Planner {
       return { plan, manifests };
     }
     const objects = { ref, kyma, manifests, secrets };
+    const rest = this.deps.settings.remote ? restOf(kyma, secrets) : undefined;
     // Whatever else is skipped, this shows that the runtime answers, lets us in, and is not another's.
-    const runtime = isDeleting(kyma) ? undefined : await this.lane.admit(runtimes.open(ref, secrets));
+    const runtime = isDeleting(kyma) || rest ? undefined : await this.lane.admit(runtimes.open(ref, secrets));
     if (runtime) return this.served(objects, runtime);
 
     const { base, context } = await this.start(objects);
@@ -157,6 +160,9 @@ export class Planner {
       const modules = await this.removals(objects, deleted);
       return { plan: { ...base, operation: 'Skip', unannotated: true, modules }, manifests };
     }
+    const atRest = rest && { ...base, rest, disconnected: true, details: { resting: restNotes[rest] } };
+    // Nothing is removed from a runtime that will come back, so even a deletion waits for it.
+    if (atRest && secrets.length > 0) return { plan: atRest, manifests };
     if (isDeleting(kyma)) {
       const modules = await this.removals(objects, assignments);
       return {
@@ -175,7 +181,8 @@ export class Planner {
       ({ plan, manifest }) => plan.action === 'remove' && manifest && (isDeleting(manifest) || !plan.entry),
     );
     const modules = leaving.map((assignment) => withWork(assignment, undefined));
-    return { plan: { ...base, problem: { errorClass, message }, disconnected: true, modules }, manifests };
+    const plan = atRest ?? { ...base, problem: { errorClass, message }, disconnected: true };
+    return { plan: { ...plan, modules }, manifests };
   }
 
   /** A plan with nothing to do yet, and what modules are resolved against. */

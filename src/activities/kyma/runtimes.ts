@@ -1,5 +1,6 @@
 import { accessNamespaces, accessSecretsAmong } from '../../operations/kyma/rules/access.js';
 import { labels } from '../../operations/kyma/rules/names.js';
+import { awayOf, restNotes } from '../../operations/kyma/rules/rest.js';
 import { describe, idOf, kinds, secretText } from '../../lib/kube/objects.js';
 import type { ObjectRef } from '../../engine/operation.js';
 import { retryOnConflict } from '../../lib/kube/edits.js';
@@ -80,6 +81,8 @@ export class Runtimes {
       const names = [secret, ...rivals].map(describe).join(', ');
       throw new PawlError('InvalidKubeconfig', `more than one access secret found: ${names}`);
     }
+    const away = awayOf(secret);
+    if (away) throw new PawlError('RuntimeAway', restNotes[away], { retryable: false });
     const kubeconfig = secretText(secret, 'config');
     if (!kubeconfig) throw new PawlError('InvalidKubeconfig', `${describe(secret)} has no key "config"`);
     try {

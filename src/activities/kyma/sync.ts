@@ -1,4 +1,5 @@
 import { finalizers, labels, managedBy, managers } from '../../operations/kyma/rules/names.js';
+import { restOf, shootDeletedAnnotation, shootDeletionOf } from '../../operations/kyma/rules/rest.js';
 import {
   carriesMetadata,
   runtimeKymaId,
@@ -41,6 +42,8 @@ export const createSyncActivities = (
     });
     if (!settings.purge && hasFinalizer(kyma, finalizers.purge))
       await removeFinalizers(controlPlane, kyma, [finalizers.purge], managers.lifecycle);
+    if (shootDeletionOf(kyma) && restOf(kyma, await runtimes.secrets(ref, 'server')) !== 'ShootDeleted')
+      await annotate(controlPlane, kyma, { [shootDeletedAnnotation]: null }, 'pawl');
     if (kyma.metadata.labels?.[labels.managedBy] !== undefined) return;
     const metadata = { labels: { [labels.managedBy]: managedBy.controlPlane } };
     await controlPlane.patch(kyma, { metadata }, { manager: managers.lifecycle });

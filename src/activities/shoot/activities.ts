@@ -6,7 +6,13 @@ import { throwForceable } from '../../operations/shoot/rules/codes.js';
 import { advertisedAddressesOf } from '../../operations/shoot/rules/describe.js';
 import { tasks } from '../../operations/shoot/rules/names.js';
 import type { Chore, ShootRef, Start } from '../../operations/shoot/rules/plan.js';
-import { recordKeys, recordOf, recordWith, runningVersionOf } from '../../operations/shoot/rules/record.js';
+import {
+  lastRunVersionOf,
+  recordKeys,
+  recordOf,
+  recordWith,
+  runningVersionOf,
+} from '../../operations/shoot/rules/record.js';
 import { tasksAnnotation, tasksOf, withAnnotations } from '../../operations/shoot/rules/requests.js';
 import { classOf, messageOf } from '../../lib/errors.js';
 import { ensureData, ensureKeys } from './backups/ensure.js';
@@ -18,13 +24,14 @@ import { isApiServerRunning } from './connection.js';
 import type { ShootDependencies } from './dependencies.js';
 import { recordEncryption } from './encryption-status.js';
 import { finishDeletion, finishReconciliation } from './finish.js';
-import { removeAccessSecrets } from './kyma-access.js';
+import { releaseKyma } from './kyma-access.js';
 import { recordNetworks } from './networks.js';
 import { confirmSettings } from './seed/settings.js';
 import type { CleanupStage, Component, ExtensionTarget, KeyProgress, Met } from './seed/types.js';
 import { startOperation, type StartOutcome } from './start.js';
 import { scopesFor, type Described } from './step-scope.js';
 import { editShoot, editStatus } from './store.js';
+import { noteVersionRun } from './version-run.js';
 
 export type { Met };
 export type StaleTarget = 'operatingSystemConfigs' | 'extensions';
@@ -132,7 +139,10 @@ export function createShootActivities(deps: ShootDependencies): ShootActivities 
       // Record the version now, because from here on etcd may hold data that older versions cannot read.
       if (component === 'kube-apiserver' && runningVersionOf(live) !== shoot.version)
         await editShoot(garden, ref, (current) =>
-          withAnnotations(current, { [recordKeys.version]: shoot.version }),
+          withAnnotations(current, {
+            [recordKeys.version]: shoot.version,
+            [recordKeys.lastRun]: lastRunVersionOf(current),
+          }),
         );
       return met;
     }),
@@ -148,6 +158,7 @@ export function createShootActivities(deps: ShootDependencies): ShootActivities 
       await confirmSettings(seed, shoot);
       const deploying = access.deploy(shoot);
       await (shoot.deleting ? deploying.catch(throwForceable) : deploying);
+      await noteVersionRun(deps, live, shoot);
       if (recordOf(live).creation === 'begun' && (await isApiServerRunning(seed, shoot))) {
         await controlPlane.guardData(shoot);
         await editShoot(garden, ref, (current) =>
@@ -183,7 +194,7 @@ export function createShootActivities(deps: ShootDependencies): ShootActivities 
     ),
     cleanUpShootSecrets: described((scope) => retiringKeys(deps, scope, () => secrets.cleanUp(scope.shoot))),
 
-    removeKymaAccess: placed(({ live }) => removeAccessSecrets(garden, live)),
+    removeKymaAccess: placed(({ live }) => releaseKyma(deps, live)),
     cleanShoot: placed(({ place }, stage: CleanupStage, skipCleanup: boolean) =>
       inside.clean(place, stage, { skipCleanup }).catch(throwForceable),
     ),

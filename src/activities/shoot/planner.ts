@@ -29,6 +29,7 @@ import type { ShootDependencies } from './dependencies.js';
 import { detailsOf } from './details.js';
 import { findCloudProfile } from './garden.js';
 import { listAccessSecrets } from './kyma-access.js';
+import { readClaimRefusal } from './kyma-claim.js';
 import type { ShootNames } from './seed/types.js';
 import { refOf } from './store.js';
 
@@ -38,15 +39,17 @@ export const specDigestsOf = (shoot: Shoot): SpecDigests => ({
   requests: digestOf([requestsOf(shoot).includes('retry'), flowOf(shoot)]),
 });
 
-export const readChoreInputs = async (
-  { garden, settings }: ShootDependencies,
-  shoot: Shoot,
-): Promise<ChoreInputs> => ({
-  shoot,
-  cloudProfile: await findCloudProfile(garden, shoot),
-  accessSecrets: await listAccessSecrets(garden, shoot),
-  access: settings.access,
-});
+export async function readChoreInputs(deps: ShootDependencies, shoot: Shoot): Promise<ChoreInputs> {
+  const { garden, settings } = deps;
+  const accessSecrets = await listAccessSecrets(garden, shoot);
+  return {
+    shoot,
+    cloudProfile: await findCloudProfile(garden, shoot),
+    accessSecrets,
+    access: settings.access,
+    claimRefusal: await readClaimRefusal(deps, shoot, accessSecrets),
+  };
+}
 
 async function readParts({ seedSide }: ShootDependencies, place: ShootNames): Promise<Part[]> {
   const unlessGone = (part: Part, check: Promise<WaitResult>): Promise<Part[]> =>
@@ -157,7 +160,7 @@ export async function planShoot(
     chores,
     dueAt,
     ...fields,
-    details: await detailsOf(deps, shoot, seed, more),
+    details: await detailsOf(deps, shoot, seed, { ...more, kymaRefused: choreInputs.claimRefusal }),
   });
 
   if (decision.verdict === 'stopped') {

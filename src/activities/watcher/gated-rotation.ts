@@ -1,4 +1,5 @@
 import { kymaKinds } from '../../operations/kyma/rules/names.js';
+import { shootDeletionOf } from '../../operations/kyma/rules/rest.js';
 import { syncsRuntime } from '../../operations/kyma/rules/runtime-objects.js';
 import type { Kyma } from '../../operations/kyma/rules/types.js';
 import { isDeleting } from '../../lib/kube/objects.js';
@@ -33,7 +34,9 @@ export function createGatedRotationActivities(deps: GatedRotationDeps): GatedRot
 
   async function kymasWithWatchers(): Promise<Kyma[]> {
     const kymas = await controlPlane.list<Kyma>(kymaKinds.Kyma, { namespace, metadataOnly: true });
-    return kymas.filter((kyma) => !isDeleting(kyma) && syncsRuntime(kyma, { remote: true }));
+    return kymas.filter(
+      (kyma) => !isDeleting(kyma) && !shootDeletionOf(kyma) && syncsRuntime(kyma, { remote: true }),
+    );
   }
 
   return {

@@ -9,6 +9,7 @@ import { createSeedSide, seedContextOf } from '../../activities/shoot/seed/index
 import { signKubeconfigRequests } from '../../activities/shoot/seed/kubeconfig-signer.js';
 import type { SeedSettings } from '../../activities/shoot/seed/types.js';
 import { createShootHandler } from '../../activities/shoot/handler.js';
+import { serveTenants } from '../../activities/shoot/tenants/index.js';
 import { createShootWaits } from '../../activities/shoot/waits.js';
 import { ambientAccess } from '../../lib/kube/access.js';
 import { connect } from '../../lib/kube/client.js';
@@ -117,6 +118,7 @@ export async function lead(environment: StarterEnvironment<ShootFlags>): Promise
     );
   const clientOptions = { ...environment.clientOptions, signal: () => signal };
   keepBackups(dependenciesOf({ ...environment, clientOptions }), environment.metrics, signal);
+  serveTenants({ garden, log, signal, retryMs: healthIntervalMs });
   const timer = setInterval(() => void updateSeed().then(reportFields), healthIntervalMs).unref();
   signal.addEventListener('abort', () => clearInterval(timer));
 }

@@ -5,6 +5,7 @@ import type { KubeClient, KubeObject, Watched } from '../../lib/kube/types.js';
 import type { Logger } from '../../lib/log.js';
 import type { Dispatcher } from '../../engine/dispatcher/types.js';
 import type { WatchCache } from '../../engine/cache/watch-cache.js';
+import { reportedRestOf } from '../kyma/rules/rest.js';
 import { kymaSourceOf } from '../kyma/sources.js';
 
 export interface WatchDeps {
@@ -39,6 +40,7 @@ export async function watchKymas({ cache, namespace, shard, log }: WatchDeps): P
 
 /** The Kymas that are not being deleted. */
 export interface KymaSignaller {
+  /** Leaves out those that rest, since no run renews their certificates or hears their watchers. */
   names(): string[];
   /** The names of those whose watcher has gone silent. */
   silent(): string[];
@@ -54,10 +56,11 @@ export function signallerOf(
   // An issuer renews the whole fleet's certificates at about the same time, so even one Kyma's signal is paced.
   const tell = (chosen: KubeObject[], reason: string): void =>
     chosen.forEach((kyma) => dispatcher.notify(kymaRefOf(kyma), reason, { fleetWide: true }));
+  const awake = (): KubeObject[] => living().filter((kyma) => !reportedRestOf(kyma));
   return {
-    names: () => living().map(({ metadata }) => metadata.name),
+    names: () => awake().map(({ metadata }) => metadata.name),
     silent: () =>
-      living()
+      awake()
         .filter(isFlaggedSilent)
         .map(({ metadata }) => metadata.name),
     notify: (name, reason) => tell(living(kymas.named(name ?? '')), reason),

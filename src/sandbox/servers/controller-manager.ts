@@ -20,7 +20,7 @@ const names = [
   ...['garbage-collector', 'namespace'],
   ...['deployment', 'replicaset', 'statefulset', 'daemonset', 'job', 'ttl-after-finished'],
   ...['horizontal-pod-autoscaler', 'pod-garbage-collector', 'serviceaccount', 'clusterrole-aggregation'],
-  ...['persistentvolumeclaim-protection', 'persistentvolume-protection'],
+  ...['persistentvolumeclaim-protection', 'persistentvolume-protection', 'disruption'],
 ];
 
 const demandingKinds = [

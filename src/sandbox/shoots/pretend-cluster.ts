@@ -19,7 +19,10 @@ const served: Record<string, Record<string, { kind: string; namespaced: boolean 
   },
   'coordination.k8s.io/v1': { leases: { kind: 'Lease', namespaced: true } },
   'discovery.k8s.io/v1': { endpointslices: { kind: 'EndpointSlice', namespaced: true } },
-  'rbac.authorization.k8s.io/v1': { clusterrolebindings: { kind: 'ClusterRoleBinding', namespaced: false } },
+  'rbac.authorization.k8s.io/v1': {
+    clusterroles: { kind: 'ClusterRole', namespaced: false },
+    clusterrolebindings: { kind: 'ClusterRoleBinding', namespaced: false },
+  },
 };
 
 const notFound: Answer = [404, { kind: 'Status', code: 404, reason: 'NotFound', message: 'not found' }];

@@ -102,7 +102,12 @@ function extensionsAndWorkers(shoot: ShootRef, run: ShootOperation): Task[] {
       task('staleSystemsGone', ['staleSystems'], staleSystems.answer, unawaited),
       task('network', ['scheduler', 'componentsReady', 'extensionsReady'], network.ask),
       task('networkReady', ['network'], network.answer, skipReadiness),
-      task('workers', ['systemsReady', 'staleSystemsGone', 'rootCa'], machines.ask),
+      // The Kyma must rest before its nodes go, or it would report its modules as failed.
+      task(
+        'workers',
+        ['systemsReady', 'staleSystemsGone', 'rootCa', ...(hibernate ? ['kymaAccess' as const] : [])],
+        machines.ask,
+      ),
       task('machines', ['workers'], machines.answer, hibernate),
       task('workersReady', ['machines'], reconciliation('worker').answer, skipReadiness),
     ]),

@@ -206,7 +206,12 @@ beforeAll(async () => {
     'failure-max-delay': '20s',
   };
   const pawl = await world.startPawl({ flags });
-  await Promise.all([pawl.ready, refuseWrites(), world.setAccess('taken', 'of another runtime')]);
+  const claimant = rows.find(({ ids }) => ids.includes('kymaAccess'))!.name;
+  const taken = world.addKyma('taken', 'of another runtime', {
+    labels: { 'operator.kyma-project.io/skip-reconciliation': 'true' },
+    annotations: { 'pawl.dev/runs-on': `garden-local/${claimant}` },
+  });
+  await Promise.all([pawl.ready, refuseWrites(), taken]);
 });
 afterAll(() => world?.stop());
 

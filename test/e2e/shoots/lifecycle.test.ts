@@ -22,7 +22,7 @@ let kubeconfigs = 0;
 const flags = {
   'shoot-health-interval': '15s',
   'shoot-finalize-after': '2s',
-  // The Kyma fails for as long as its shoot is absent or asleep.
+  // The Kyma fails for as long as its shoot is absent.
   'failure-base-delay': '2s',
   'failure-max-delay': '10s',
 };
@@ -41,8 +41,8 @@ async function apply(file: string) {
   expect(await world.kubectl(world.controlPlane, ['apply', '-f', file])).toMatchObject({ code: 0 });
 }
 
-async function kubectlFor({ workflowId }: TestShoot) {
-  const { stdout, stderr } = await world.pawl(['kubeconfig', workflowId]);
+async function kubectlFor({ workflowId }: TestShoot, ...options: string[]) {
+  const { stdout, stderr } = await world.pawl(['kubeconfig', workflowId, ...options]);
   expect(stdout, stderr).toContain('client-key-data');
   const kubeconfigPath = join(world.dir, `shoot-${++kubeconfigs}.kubeconfig`);
   await writeFile(kubeconfigPath, stdout);
@@ -106,6 +106,13 @@ describe.concurrent('that workerless shoot', () => {
     await kubectl('create', 'configmap', 'note', '--from-literal=word=ratchet');
     await kubectl('create', 'secret', 'generic', 'note', '--from-literal=word=click');
     expect(await note()).toBe(words);
+  });
+
+  test.sequential('shows a viewer all but its Secrets, and takes no write from one', async () => {
+    const viewer = await kubectlFor(shoot, '--viewer');
+    expect((await viewer('get', 'configmap/note', '-o', 'jsonpath={.data.word}')).stdout).toBe('ratchet');
+    expect((await viewer('get', 'secret/note')).stderr).toMatch(/Forbidden.*gardener.cloud:viewer:/);
+    expect((await viewer('delete', 'configmap/note')).stderr).toContain('Forbidden');
   });
 
   test.sequential('keeps its data through hibernation', async () => {
@@ -216,6 +223,17 @@ describe.concurrent('a Shoot with workers', () => {
     return stdout.split(' ').filter(Boolean);
   };
 
+  const kymaId = idOf(kymaKinds.Kyma, 'shop', controlPlaneNamespace);
+  const kymaRun = () => world.temporal.client.workflow.getHandle('kyma/kcp-system/shop').describe();
+  const kymaRests = (reason: string, moduleState: string) =>
+    shoot.soon(async () => {
+      const { metadata, status } = await garden().get(kymaId);
+      expect(status).toMatchObject({ state: 'Warning', modules: [{ state: moduleState }] });
+      expect(status.conditions).toContainEqual(expect.objectContaining({ type: 'RuntimeAvailable', reason }));
+      expect(metadata.annotations).toHaveProperty(['pawl.dev/converged']);
+      expect((await kymaRun()).status.name).toBe('COMPLETED');
+    });
+
   test.sequential('becomes the runtime of a Kyma, with a Ready module inside', async () => {
     const { sample } = await world.addModule({ name: 'template-operator' });
     shoot = shootIn(world, 'shop');
@@ -241,6 +259,24 @@ describe.concurrent('a Shoot with workers', () => {
     expect((await kubectl('get', 'cm', 'cluster-identity', '-nkube-system', '-oyaml')).stdout).toContain(
       status.clusterIdentity,
     );
+  });
+
+  test.sequential('lets its Kyma rest while it sleeps, and go on when it wakes', async () => {
+    const states = new Set<string>();
+    const changed = ({ status }) => void states.add(status.state);
+    await garden().watch(kymaKinds.Kyma, { signal: world.signal, changed }).synced;
+    await shoot.hibernate(true);
+    await shoot.settled();
+    await kymaRests('Hibernated', 'Ready');
+
+    await shoot.hibernate(false);
+    await shoot.settled();
+    await shoot.soon(async () => {
+      const { status } = await garden().get(kymaId);
+      expect(status.state).toBe('Ready');
+      expect(status.conditions.map(({ type }) => type)).not.toContain('RuntimeAvailable');
+    });
+    expect([...states]).not.toContain('Error');
   });
 
   test.sequential('sleeps with its module, and with what users left in it', async () => {
@@ -282,6 +318,10 @@ describe.concurrent('a Shoot with workers', () => {
 
       await shoot.annotate({ [shootFaults.failDeletion]: null });
       await shoot.gone();
+
+      await kymaRests('ShootDeleted', 'Warning');
+      await garden().delete(kymaId);
+      await shoot.soon(async () => expect(await garden().get(kymaId)).toBeUndefined());
     },
   );
 });

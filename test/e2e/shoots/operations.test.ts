@@ -5,12 +5,14 @@ import { failureCases } from './operations/failures.js';
 import { requestCases } from './operations/requests.js';
 import { seedCases, wholeLifeCases } from './operations/seed.js';
 import { pawl, startStage, world } from './operations/stage.js';
+import { placementCases, tenantCases } from './operations/tenants.js';
 import { timingCases } from './operations/timing.js';
 
 beforeAll(startStage);
 afterAll(() => world?.stop());
 
 // These stop every shoot of the seed, so they run alone.
+describe('placement', placementCases);
 describe('the seed', seedCases);
 
 describe.concurrent('in a seed that is ready', () => {
@@ -18,6 +20,7 @@ describe.concurrent('in a seed that is ready', () => {
   describe('a shoot with workers', wholeLifeCases);
   describe('failures', failureCases);
   describe('requests', requestCases);
+  describe('tenants', tenantCases);
 });
 
 // Last, because the command shows no details if a busy worker answers too late.

@@ -139,6 +139,13 @@ describe.concurrent('a change to a Shoot', () => {
       metadata: running('1.33.5'),
       says: 'downgrade',
     },
+    {
+      change: version('1.34.0'),
+      metadata: {
+        annotations: { ...running('1.33.5').annotations, 'pawl.dev/kubernetes-version-last-run': '1.32.1' },
+      },
+      says: 'the shoot last ran 1.32.1',
+    },
     { change: version(null), says: 'version cannot be removed' },
     {
       change: { spec: { seedName: 'two' } },

@@ -1,5 +1,5 @@
 # Lets a user hand in the request behind `pawl kubeconfig`. By itself it opens no shoot: Pawl signs only
-# for those who may create shoots/adminkubeconfig. Bind it to the groups that use the command.
+# for those who may create shoots/adminkubeconfig or shoots/viewerkubeconfig. Pawl binds it to Projects' members.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

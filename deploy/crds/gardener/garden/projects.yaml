@@ -39,14 +39,21 @@ spec:
                 owner: &subject
                   type: object
                   required: [kind, name]
-                  properties: &identity { apiGroup: *text, kind: *text, name: *text, namespace: *text }
+                  properties: &identity
+                    apiGroup: *text
+                    kind: { type: string, enum: [User, Group, ServiceAccount] }
+                    name: { type: string, minLength: 1 }
+                    namespace: *text
                 createdBy: *subject
                 members:
                   type: array
                   items:
                     type: object
                     required: [kind, name]
-                    properties: { <<: *identity, role: *text, roles: { type: array, items: *text } }
+                    properties:
+                      <<: *identity
+                      role: &role { type: string, enum: [owner, admin, viewer, uam, serviceaccountmanager] }
+                      roles: { type: array, items: *role }
                 tolerations:
                   type: object
                   properties:

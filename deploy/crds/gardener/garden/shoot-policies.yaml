@@ -68,6 +68,8 @@ spec:
       expression: variables.old.?metadata.?annotations[?'pawl.dev/kubernetes-version'].orValue('')
     - name: from
       expression: "variables.running.matches('^1[.][0-9]+[.][0-9]+$') ? variables.running.split('.').map(n, int(n)) : []"
+    - name: lastRun
+      expression: variables.old.?metadata.?annotations[?'pawl.dev/kubernetes-version-last-run'].orValue('')
     - name: to
       expression: >-
         object.spec.kubernetes.?version.orValue('') == variables.old.?spec.?kubernetes.?version.orValue('') ? [] :
@@ -96,6 +98,12 @@ spec:
     - expression: size(variables.from) < 3 || size(variables.to) < 2 || variables.to[1] <= variables.from[1] + 1
       messageExpression: >-
         'kubernetes version upgrade cannot skip a minor version: the shoot still runs ' + variables.running
+    - expression: >-
+        !variables.lastRun.matches('^1[.][0-9]+[.][0-9]+$') || size(variables.to) < 2 ||
+        variables.to[1] <= int(variables.lastRun.split('.')[1]) + 1
+      messageExpression: >-
+        'kubernetes version upgrade cannot skip a minor version: the shoot last ran ' + variables.lastRun +
+        ', so it must first be awake on ' + variables.running
     - expression: >-
         size(variables.from) < 3 || size(variables.to) < 2 || variables.to[1] > variables.from[1] ||
         (variables.to[1] == variables.from[1] && (size(variables.to) < 3 || variables.to[2] >= variables.from[2]))

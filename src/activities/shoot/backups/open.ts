@@ -3,17 +3,14 @@ import { randomBytes } from 'node:crypto';
 import { Bucket } from '../../../lib/bucket.js';
 import { PawlError, withContext } from '../../../lib/errors.js';
 import { isConflict } from '../../../lib/kube/errors.js';
-import { describe, idOf, kinds, secretData, secretText } from '../../../lib/kube/objects.js';
+import { describe, idOf, secretData, secretText } from '../../../lib/kube/objects.js';
 import type { KubeClient, Secret } from '../../../lib/kube/types.js';
-import { storeSpecOf, type StoreSpec } from '../../../operations/shoot/rules/backups/store.js';
-import { gardenNamespace } from '../../../operations/shoot/rules/names.js';
+import { backupKeyId, storeSpecOf, type StoreSpec } from '../../../operations/shoot/rules/backups/store.js';
 import { gardenKinds, type Seed, type Shoot } from '../../../operations/shoot/rules/types.js';
 import type { ShootDependencies } from '../dependencies.js';
 import { asPawl, readGardenSecret } from '../seed/common.js';
 import { Archive } from './archive.js';
 import { keyBytes, type Keyring } from './sealing.js';
-
-export const backupKeyId = idOf(kinds.Secret, 'pawl-backup-key', gardenNamespace);
 
 /** Makes the key only while no shoot has a snapshot, so that a lost key is never replaced unnoticed. */
 async function createKey(garden: KubeClient): Promise<Secret> {

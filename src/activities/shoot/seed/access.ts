@@ -29,6 +29,7 @@ import { asPawl, type SeedContext } from './common.js';
 import { madeFromKeys } from './secrets-in-use.js';
 import { pairIn, ShootPki } from './shoot-pki.js';
 import type { ShootAccess, ShootDescription, ShootNames } from './types.js';
+import { applyViewerRole } from './viewer-role.js';
 import { readLoadBalancer, readWorkload } from './workloads.js';
 
 const bootstrapLifetimeMs = 10 * 60_000;
@@ -64,6 +65,7 @@ export function createAccess(context: SeedContext, clientOptions: ClientOptions 
     const client = connect(accessFromText(kubeconfig), clientOptions);
     try {
       for (const object of accessObjectsOf(shoot)) await client.apply(object, asPawl);
+      if (!shoot.deleting) await applyViewerRole(client, shoot);
     } catch (error) {
       // A deletion ignores refusals, as it is about to remove any webhook that causes them. The roles exist
       // since the creation, and any answer but 401 shows that the certificate was accepted.

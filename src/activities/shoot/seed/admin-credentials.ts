@@ -8,6 +8,7 @@ import {
   type Kubeconfig,
   type KubeconfigParts,
 } from '../../../operations/shoot/rules/control-plane/kubeconfig.js';
+import type { AccessLevel } from '../../../operations/shoot/rules/control-plane/kubeconfig-request.js';
 import type { KubeClient, Secret } from '../../../lib/kube/types.js';
 import { certify } from '../../../lib/pki/index.js';
 import { PawlError } from '../../../lib/errors.js';
@@ -57,6 +58,8 @@ function parseOwnKubeconfig(text: string): Kubeconfig {
 
 export interface AdminRequest {
   user: string;
+  /** Default `admin`. It only names the user: the group gives the rights. */
+  level?: AccessLevel;
   group: string;
   publicKey: KeyObject;
   validitySeconds: number;
@@ -93,7 +96,7 @@ export async function grantAdmin(
   const signer = await context.seed.get<Secret>(idOf(kinds.Secret, signerName, shoot.technicalId));
   if (!signer) throw new PawlError('NotFound', `the client CA ${shoot.technicalId}/${signerName} is missing`);
   const certificate = await certify(pairIn(signer, 'ca'), request.publicKey, {
-    commonName: `gardener.cloud:admin:${request.user}`,
+    commonName: `gardener.cloud:${request.level ?? 'admin'}:${request.user}`,
     organizations: [request.group],
     usages: ['client'],
     lifetimeMs: request.validitySeconds * 1000,

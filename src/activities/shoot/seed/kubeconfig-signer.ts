@@ -5,12 +5,16 @@ import { adminGroups } from '../../../operations/shoot/rules/control-plane/certi
 import {
   clustersKey,
   isAnswered,
+  levelKey,
   requestLabels,
   shootOfSigner,
   signingRequestKind,
   validitySeconds,
+  type AccessLevel,
+  type ShootName,
   type SigningRequest,
 } from '../../../operations/shoot/rules/control-plane/kubeconfig-request.js';
+import { viewerGroups } from '../../../operations/shoot/rules/control-plane/viewer-role.js';
 import { gardenKinds, type Shoot } from '../../../operations/shoot/rules/types.js';
 import { retryOnConflict } from '../../../lib/kube/edits.js';
 import type { KubeClient } from '../../../lib/kube/types.js';
@@ -54,12 +58,31 @@ async function addCondition(
   return garden.replace<SigningRequest>({ ...request, status }, { ...asPawl, subresource });
 }
 
+/** Returns the highest level that the user asks for and may have. */
+async function authorize(
+  garden: KubeClient,
+  request: SigningRequest,
+  { namespace, name, viewer }: ShootName,
+): Promise<AccessLevel> {
+  const right = { verb: 'create', group: 'core.gardener.cloud', resource: 'shoots', namespace, name };
+  const may = (level: AccessLevel): Promise<boolean> =>
+    mayDo(garden, request, { ...right, subresource: `${level}kubeconfig` });
+  if (await may('admin')) return viewer ? 'viewer' : 'admin';
+  if (await may('viewer')) return 'viewer';
+  throw new PawlError(
+    'Forbidden',
+    `user "${request.spec.username}" may not create shoots/adminkubeconfig for ${namespace}/${name}, nor shoots/viewerkubeconfig`,
+  );
+}
+
+type Grant = AdminGrant & { level: AccessLevel };
+
 /** Authorizes and signs a request. Returns undefined if the shoot belongs to another seed. */
 async function decide(
   context: SeedContext,
   request: SigningRequest,
   seedName: string,
-): Promise<AdminGrant | undefined> {
+): Promise<Grant | undefined> {
   const { garden } = context;
   const { signerName, username = '', expirationSeconds = validitySeconds.usual } = request.spec;
   const target = shootOfSigner(signerName);
@@ -67,18 +90,7 @@ async function decide(
   const { name, namespace } = target;
 
   // Authorize before reading the Shoot, so that a refusal does not reveal whether it exists.
-  const right = {
-    verb: 'create',
-    group: 'core.gardener.cloud',
-    resource: 'shoots',
-    subresource: 'adminkubeconfig',
-  };
-  if (!(await mayDo(garden, request, { ...right, namespace, name }))) {
-    throw new PawlError(
-      'Forbidden',
-      `user "${username}" may not create shoots/adminkubeconfig for ${namespace}/${name}`,
-    );
-  }
+  const level = await authorize(garden, request, target);
   const shoot = await garden.get<Shoot>(idOf(gardenKinds.Shoot, name, namespace));
   if (!shoot) throw new PawlError('NotFound', `Shoot ${namespace}/${name} does not exist`);
   if ((shoot.status?.seedName ?? shoot.spec.seedName ?? seedName) !== seedName) return undefined;
@@ -86,17 +98,20 @@ async function decide(
   if (!technicalID) throw new PawlError('NotFound', `Shoot ${namespace}/${name} has no control plane yet`);
 
   const isOperator = await mayDo(garden, request, { verb: 'list', resource: 'secrets' });
-  return grantAdmin(
+  const groups = level === 'admin' ? adminGroups : viewerGroups;
+  const grant = await grantAdmin(
     context,
     { name, namespace, technicalId: technicalID },
     {
       user: username,
-      group: isOperator ? adminGroups.system : adminGroups.project,
+      level,
+      group: isOperator ? groups.system : groups.project,
       publicKey: requestedKeyOf(Buffer.from(request.spec.request, 'base64').toString()),
       validitySeconds: Math.min(expirationSeconds, validitySeconds.most),
       addresses: advertisedAddresses,
     },
   );
+  return { ...grant, level };
 }
 
 async function answer(context: SeedContext, name: string, { seedName, log }: SignerOptions): Promise<void> {
@@ -105,7 +120,7 @@ async function answer(context: SeedContext, name: string, { seedName, log }: Sig
   if (!request || isAnswered(request)) return;
   const fields = { user: request.spec.username, signer: request.spec.signerName };
 
-  let grant: AdminGrant | undefined;
+  let grant: Grant | undefined;
   try {
     grant = await decide(context, request, seedName);
   } catch (error) {
@@ -116,24 +131,27 @@ async function answer(context: SeedContext, name: string, { seedName, log }: Sig
       reason,
       message,
     });
-    return log.info({ ...fields, error: message }, 'refused an admin kubeconfig');
+    return log.info({ ...fields, error: message }, 'refused a kubeconfig');
   }
   if (!grant) return;
 
-  const { certificate, ...clusters } = grant;
+  const { certificate, level, ...clusters } = grant;
   // The resourceVersion ties each write to the request that was reviewed, not a later one of that name.
   const { resourceVersion } = request.metadata;
-  const metadata = { resourceVersion, annotations: { [clustersKey]: JSON.stringify(clusters) } };
+  const metadata = {
+    resourceVersion,
+    annotations: { [clustersKey]: JSON.stringify(clusters), [levelKey]: level },
+  };
   const annotated = await garden.patch<SigningRequest>(request, { metadata }, asPawl);
   const approval = {
     type: 'Approved',
     reason: 'Authorized',
-    message: 'The user may create shoots/adminkubeconfig.',
+    message: `The user may have the shoot's ${level} kubeconfig.`,
   } as const;
   const approved = await addCondition(garden, annotated, approval);
   const status = { ...approved.status, certificate: Buffer.from(certificate).toString('base64') };
   await garden.replace({ ...approved, status }, { ...asPawl, subresource: 'status' });
-  log.info(fields, 'issued an admin kubeconfig');
+  log.info({ ...fields, access: level }, 'issued a kubeconfig');
 }
 
 /** Resolves once it is watching, and ends with the signal. */

@@ -8,6 +8,7 @@ import { admissionsOn } from '../../rollout/rules/admission.js';
 import type { Catalog } from './catalog.js';
 import { modulePinsOn } from './module-pins.js';
 import { annotations, labels, managedBy } from './names.js';
+import { shootDeletionOf } from './rest.js';
 import { hasOwnSkip } from './serving.js';
 import type { Kyma } from './types.js';
 
@@ -46,6 +47,7 @@ export const inputsDigest = (kyma: Kyma, { accessSecrets, catalog, settings }: K
     accessSecrets.map(({ metadata }) => metadata.resourceVersion).sort(),
     catalog,
     settings,
+    ...[shootDeletionOf(kyma)].filter(Boolean),
     ...admissionsOn(kyma),
     ...modulePinsOn(kyma).map(({ module, version }) => ({ module, version })),
   ]);

@@ -1,6 +1,6 @@
 // What a Kyma's run is to do. Workflows load this file, so keep it pure.
 import type { Failure, ObjectRef, Plan } from '../../../engine/operation.js';
-import type { Problem, ResourcePolicy, TrackedObject } from './types.js';
+import type { Problem, ResourcePolicy, Rest, TrackedObject } from './types.js';
 
 /** A set of objects on the runtime that is applied, and checked for drift, as a whole. */
 export type Part = 'namespace' | 'crds' | 'pullSecret' | 'catalog' | 'watcher';
@@ -96,6 +96,8 @@ export interface KymaPlan extends Plan {
   problem?: Failure & { state?: Problem['state'] };
   /** There is no access Secret, so nothing is known of the runtime. */
   disconnected?: boolean;
+  /** The runtime is known to be away, which is no failure. */
+  rest?: Rest;
   /** Whether the runtime gets anything but modules, and which conditions the status therefore has. */
   syncs: boolean;
   conditions: string[];

@@ -17,6 +17,7 @@ import {
   type Verdict,
 } from './module-status.js';
 import { type KymaPlan, problemStepId } from './plan.js';
+import { restCondition, restNotes } from './rest.js';
 import type {
   Kyma,
   KymaStatus,
@@ -24,6 +25,7 @@ import type {
   Manifest,
   ManifestStatus,
   ModuleStatus,
+  Rest,
   State,
 } from './types.js';
 
@@ -128,6 +130,33 @@ export function heldStatus(kyma: Kyma, now: Date): KymaStatus | undefined {
   return stamped<KymaStatus>({ ...stored, state, lastOperation: { operation } }, stored, now);
 }
 
+const withoutRest = (conditions: Condition[] | undefined): Condition[] | undefined =>
+  conditions?.filter(({ type }) => type !== restCondition);
+
+/** A runtime that will come back keeps what was last seen of it. One that is gone has nothing Ready. */
+function resting(kyma: Kyma, manifests: Manifest[], reason: Rest, now: Date): Statuses {
+  const [stored, message, gone] = [kyma.status, restNotes[reason], reason === 'ShootDeleted'];
+  const { generation: observedGeneration } = kyma.metadata;
+  const rest: Condition = { type: restCondition, status: 'False', reason, message, observedGeneration };
+  const conditions = [
+    ...(withoutRest(stored?.conditions) ?? []).map((condition) =>
+      gone ? conditionOf(kyma, condition.type, 'Unknown', now) : condition,
+    ),
+    stampCondition(rest, stored?.conditions, now),
+  ];
+  const modules = stored?.modules?.map((module) =>
+    gone && module.state !== 'Unmanaged' ? { ...module, state: 'Warning' as const, message } : module,
+  );
+  const state = isDeleting(kyma) ? 'Deleting' : 'Warning';
+  const status = { ...stored, state, modules, conditions, lastOperation: { operation: message } } as const;
+  return {
+    kyma: stamped<KymaStatus>(status, stored, now),
+    manifests: manifests
+      .filter((manifest) => gone && !isSkipped(manifest))
+      .flatMap((manifest) => changedStatus(manifest, { state: 'Warning', operation: message }, now)),
+  };
+}
+
 /** Builds the statuses when no plan could be made, usually because the runtime is unreachable. */
 function unplanned(kyma: Kyma, manifests: Manifest[], progress: Progress, now: Date): Statuses {
   const failed = progress.steps.find(({ id, error }) => (id === planStepId || id === problemStepId) && error);
@@ -144,7 +173,7 @@ function unplanned(kyma: Kyma, manifests: Manifest[], progress: Progress, now: D
       : { ...module, state: 'Error' as const, message: failed.error },
   );
   const conditions = failed
-    ? stored?.conditions?.map(({ type }) => conditionOf(kyma, type, 'Unknown', now))
+    ? withoutRest(stored?.conditions)?.map(({ type }) => conditionOf(kyma, type, 'Unknown', now))
     : stored?.conditions;
   const state = isDeleting(kyma) ? 'Deleting' : failed || stored?.state === 'Error' ? 'Error' : 'Warning';
   return {
@@ -183,7 +212,10 @@ export function statusesOf(
   now: Date,
 ): Statuses {
   if (!plan || plan.disconnected) {
-    const statuses = unplanned(kyma, manifests, progress, now);
+    const statuses =
+      plan?.rest && progress.state !== 'Held'
+        ? resting(kyma, manifests, plan.rest, now)
+        : unplanned(kyma, manifests, progress, now);
     return isLeftAlone(kyma) ? { manifests: statuses.manifests } : statuses;
   }
   const { steps } = progress;

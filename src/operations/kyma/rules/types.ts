@@ -170,3 +170,6 @@ export interface Problem {
 export interface RuntimeRecord extends KubeObject {
   data?: Record<string, string>;
 }
+
+/** Why a Kyma's runtime is known to be away. */
+export type Rest = 'Hibernated' | 'Moving' | 'ShootDeleted';

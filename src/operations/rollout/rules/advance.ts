@@ -50,7 +50,7 @@ const takesPart = ({ standing }: Judged): boolean => !('reason' in standing && s
 /** A pinned cluster neither proves a version nor is waited for. */
 const canMove = (member: Judged): boolean => takesPart(member) && !isPinned(member.standing);
 
-const passingReasons = ['Unreachable', 'Held', 'OutOfWindow'];
+const passingReasons = ['Unreachable', 'Held', 'OutOfWindow', 'Hibernated', 'Moving'];
 
 const isStillToCome = ({ standing }: Judged): boolean =>
   standing.is === 'Waiting' || (standing.is === 'Deferred' && passingReasons.includes(standing.reason));

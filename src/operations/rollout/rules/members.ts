@@ -5,6 +5,7 @@ import { recordOf } from '../../kyma/rules/inventory.js';
 import { isMandatory, isUnmanaged, recoveredAnnotation } from '../../kyma/rules/manifest.js';
 import { type ModulePin, modulePinOf } from '../../kyma/rules/module-pins.js';
 import { labels } from '../../kyma/rules/names.js';
+import { reportedRestOf } from '../../kyma/rules/rest.js';
 import { namedRevision } from '../../kyma/rules/revision.js';
 import { partAnnotation } from '../../kyma/rules/runtime-objects.js';
 import type { Kyma, Manifest, ModuleStatus, State } from '../../kyma/rules/types.js';
@@ -117,7 +118,8 @@ export function membersOf(
   return kymas.flatMap((kyma) => {
     const last = status && lastAdmission(kyma, track.module);
     const admission = status && belongsTo(last, track, status) ? last : undefined;
-    const facts = isDeleting(kyma) ? undefined : factsOf(kyma, admission);
+    const facts =
+      isDeleting(kyma) || reportedRestOf(kyma) === 'ShootDeleted' ? undefined : factsOf(kyma, admission);
     return facts ? { cluster: clusterOf(kyma), kyma, admission, ...facts } : [];
   });
 }

@@ -6,6 +6,7 @@ import { isSkipped } from '../../kyma/rules/manifest.js';
 import { describePin } from '../../kyma/rules/module-pins.js';
 import { namesInvalidRelease } from '../../kyma/rules/module-status.js';
 import { checkRelease, isDowngrade, type ResolveContext } from '../../kyma/rules/resolve.js';
+import { reportedRestOf } from '../../kyma/rules/rest.js';
 import { versionIn } from '../../kyma/rules/revision.js';
 import type { KymaSettings } from '../../kyma/rules/settings.js';
 import type { Kyma, Release } from '../../kyma/rules/types.js';
@@ -54,12 +55,14 @@ function cannotBePlanned({ status }: Kyma): boolean {
   return status?.state === 'Error' && (allUnknown || unknown.some(({ type }) => type === 'Modules'));
 }
 
-/** Returns a deferral if the cluster is held, skipped or unreachable. */
+/** Returns a deferral if the cluster is held, skipped, at rest or unreachable. */
 export function absence({ kyma, manifest, healthCheck }: Member): Standing | undefined {
   const hold = holdOf(kyma);
   if (hold) return deferred('Held', describeHold(hold));
   if (isLeftAlone(kyma) || (manifest && isSkipped(manifest)))
     return deferred('Held', 'it has the skip label');
+  const rest = reportedRestOf(kyma);
+  if (rest) return deferred(rest, kyma.status?.lastOperation?.operation);
   if (cannotBePlanned(kyma)) return deferred('Unreachable', kyma.status?.lastOperation?.operation);
   return healthCheck?.unreachable === undefined
     ? undefined

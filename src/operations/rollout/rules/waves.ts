@@ -1,5 +1,6 @@
 import { digestOf } from '../../../lib/digest.js';
 import { matchesSelector } from '../../../lib/kube/selector.js';
+import { reportedRestOf } from '../../kyma/rules/rest.js';
 import type { Member } from './members.js';
 import { percentOf, type Wave } from './policy.js';
 
@@ -13,8 +14,11 @@ export function splitIntoWaves<M extends Pick<Member, 'cluster' | 'kyma' | 'admi
   waves: Wave[],
 ): M[][] {
   const ranked = members
-    // Pinned clusters come last, so that a small percentage is not spent on ones that can prove nothing.
-    .map((member) => ({ member, rank: `${Number(!!member.pin)}${digestOf(member.cluster)}` }))
+    // Pinned and resting clusters come last, so that a small percentage is not spent on ones that can prove nothing.
+    .map((member) => ({
+      member,
+      rank: `${Number(!!(member.pin ?? reportedRestOf(member.kyma)))}${digestOf(member.cluster)}`,
+    }))
     .sort((a, b) => (a.rank < b.rank ? -1 : 1))
     .map(({ member }) => member);
   const isPlaced = (member: M): boolean => waves.some(({ name }) => name === member.admission?.wave);

@@ -1,14 +1,16 @@
 // What falls due on a Shoot beside its operations: schedules, maintenance and its Kyma's kubeconfig.
 import type { Secret } from '../../../lib/kube/types.js';
 import { isDeleting } from '../../../lib/kube/objects.js';
+import { awayOf } from '../../kyma/rules/rest.js';
 import { operationTypeOf } from './decide.js';
-import { isAccessCurrent, renewalOf, type AccessRules } from './kyma-access.js';
+import { absenceOf, isAccessCurrent, renewalOf, type AccessRules } from './kyma-access.js';
 import { maintenanceRequestsOf } from './maintenance-requests.js';
 import type { Chore } from './plan.js';
+import { lastRunVersionOf } from './record.js';
 import { requestsOf } from './requests.js';
 import { dueFiring, nextFiring } from './schedules.js';
 import type { CloudProfile, Shoot } from './types.js';
-import { maintainedVersion } from './versions.js';
+import { maintainedVersion, skipsMinor } from './versions.js';
 import { isInWindow, nextWindowMoment } from './window.js';
 
 export interface ChoreInputs {
@@ -16,20 +18,25 @@ export interface ChoreInputs {
   cloudProfile: CloudProfile | undefined;
   accessSecrets: Secret[];
   access: AccessRules;
+  /** Why the Kyma that the Shoot is labelled with is not its to serve. */
+  claimRefusal?: string;
 }
 
-export const versionUpdateOf = (
-  { spec }: Shoot,
+/** A shoot that has slept through one minor upgrade gets the next only once it has woken. */
+export function versionUpdateOf(
+  shoot: Shoot,
   profile: CloudProfile | undefined,
   now: Date,
-): string | undefined =>
-  profile &&
-  maintainedVersion(
-    spec.kubernetes?.version ?? '',
-    profile.spec.kubernetes.versions,
-    spec.maintenance?.autoUpdate?.kubernetesVersion ?? true,
+): string | undefined {
+  const { kubernetes, maintenance } = shoot.spec;
+  const version = maintainedVersion(
+    kubernetes?.version ?? '',
+    profile?.spec.kubernetes.versions ?? [],
+    maintenance?.autoUpdate?.kubernetesVersion ?? true,
     now,
   );
+  return version && !skipsMinor(lastRunVersionOf(shoot), version) ? version : undefined;
+}
 
 function needsMaintenance(shoot: Shoot, profile: CloudProfile | undefined, time: Date): boolean {
   const { due, obsolete } = maintenanceRequestsOf(shoot, time);
@@ -53,7 +60,9 @@ function wantsMaintenance({ shoot, cloudProfile }: ChoreInputs, now: Date): bool
 }
 
 /** The first kubeconfig is written by the operation that creates the shoot. */
-function wantsKymaAccess({ shoot, accessSecrets, access }: ChoreInputs, now: Date): boolean {
+function wantsKymaAccess({ shoot, accessSecrets, access, claimRefusal }: ChoreInputs, now: Date): boolean {
+  if (claimRefusal) return accessSecrets.length > 0;
+  if (accessSecrets.some((secret) => awayOf(secret) !== absenceOf(shoot))) return true;
   const reachable = operationTypeOf(shoot) !== 'Create' && !!shoot.status?.advertisedAddresses?.length;
   return (reachable || accessSecrets.length > 0) && !isAccessCurrent(shoot, accessSecrets, access, now);
 }

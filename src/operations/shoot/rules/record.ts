@@ -8,6 +8,8 @@ export const recordKeys = {
   record: 'pawl.dev/shoot',
   /** The last version deployed, even if hibernated. Admission validates upgrades against it. */
   version: 'pawl.dev/kubernetes-version',
+  /** The version that last ran, for as long as a later one is deployed but has not: as in hibernation. */
+  lastRun: 'pawl.dev/kubernetes-version-last-run',
 } as const;
 
 const shootRecord = z.object({
@@ -65,5 +67,10 @@ export function authoredGenerationOf(shoot: Shoot): number {
   return amended?.to === generation ? amended.from : generation;
 }
 
-export const runningVersionOf = ({ metadata }: Shoot): string | undefined =>
-  /^\d+\.\d+\.\d+$/.exec(metadata.annotations?.[recordKeys.version] ?? '')?.[0];
+const versionIn = ({ metadata }: Shoot, key: string): string | undefined =>
+  /^\d+\.\d+\.\d+$/.exec(metadata.annotations?.[key] ?? '')?.[0];
+
+export const runningVersionOf = (shoot: Shoot): string | undefined => versionIn(shoot, recordKeys.version);
+
+export const lastRunVersionOf = (shoot: Shoot): string | undefined =>
+  versionIn(shoot, recordKeys.lastRun) ?? runningVersionOf(shoot);

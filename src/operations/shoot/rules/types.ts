@@ -157,6 +157,7 @@ export interface ShootSpec {
     kubeAPIServer?: {
       serviceAccountConfig?: { issuer?: string; acceptedIssuers?: string[] };
       encryptionConfig?: { resources?: string[] };
+      structuredAuthorization?: { kubeconfigs?: { secretName: string }[] };
     };
   };
   controlPlane?: { highAvailability?: { failureTolerance?: { type?: FailureTolerance } } };

@@ -1,7 +1,7 @@
 // What is wrong with a defaulted spec. Admission refuses much of this earlier, but it cannot see a
 // CloudProfile that is applied after the Shoot, and it has no clock.
 import { isWorkerless } from './names.js';
-import { recordOf, runningVersionOf } from './record.js';
+import { lastRunVersionOf, recordOf, runningVersionOf } from './record.js';
 import { scheduleProblem } from './schedules.js';
 import type { CloudProfile, Shoot, WorkerPool } from './types.js';
 import { isExpired, isFullVersion, versionChangeProblem } from './versions.js';
@@ -16,7 +16,7 @@ function versionProblem(shoot: Shoot, { metadata, spec }: CloudProfile, now: Dat
   if (version === running) return undefined;
   const offer = spec.kubernetes.versions.find((candidate) => candidate.version === version);
   if (!offer) return `CloudProfile ${metadata.name} does not offer kubernetes version ${version}`;
-  if (running) return versionChangeProblem(running, version);
+  if (running) return versionChangeProblem(running, version, lastRunVersionOf(shoot));
   return !shoot.status?.uid && isExpired(offer, now) && `kubernetes version ${version} has expired`;
 }
 

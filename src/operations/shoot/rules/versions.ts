@@ -53,10 +53,13 @@ export function maintainedVersion(
   return expired ? highestOffered(offered, `${version.major}.${version.minor + 1}`, now) : undefined;
 }
 
-export function versionChangeProblem(running: string, wanted: string): string | undefined {
+export const skipsMinor = (from: string | undefined, to: string): boolean =>
+  from !== undefined && semver.minor(to) > semver.minor(from) + 1;
+
+/** `lastRun` is older than `running` if that was deployed to a hibernated shoot. */
+export function versionChangeProblem(running: string, wanted: string, lastRun = running): string | undefined {
   if (semver.lt(wanted, running)) return 'kubernetes version downgrade is not supported';
-  if (semver.minor(wanted) > semver.minor(running) + 1)
-    return 'kubernetes version upgrade cannot skip a minor version';
+  if (skipsMinor(lastRun, wanted)) return 'kubernetes version upgrade cannot skip a minor version';
   return undefined;
 }
 

@@ -16,11 +16,11 @@ import { garden, kymaLabel, ordered, pawl, replicas, seed, workflowOf, world } f
 
 const seedId = idOf(gardenKinds.Seed, 'local');
 const accessSecret = idOf(kinds.Secret, 'kubeconfig-whole', 'kcp-system');
-const taint = (key: string) => garden.patch(seedId, { spec: { taints: [{ key }] } }, asTest);
+const edit = (name: string) => garden.patch(seedId, { spec: { accessRestrictions: [{ name }] } }, asTest);
 
 /** Pawl's periodic look can find the same first, but no operation starts until it has seen the new spec. */
 async function lookAgain(key: string, components: object) {
-  const { metadata } = await taint(key);
+  const { metadata } = await edit(key);
   await expect
     .poll(async () => (await garden.get(seedId)).status)
     .toMatchObject({ observedGeneration: metadata.generation, conditions: [{}, components] });
@@ -32,7 +32,7 @@ let operations: Awaited<ReturnType<typeof recordOperations>>;
 
 export function seedCases() {
   test('says in its status that Pawl looks after it, and follows its spec', async () => {
-    const { metadata } = await taint('new');
+    const { metadata } = await edit('new');
     await expect
       .poll(async () => (await garden.get(seedId)).status)
       .toMatchObject({

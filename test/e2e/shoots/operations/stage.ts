@@ -7,6 +7,7 @@ import { idOf, kinds } from '../../../../src/lib/kube/objects.js';
 import type { KubeClient } from '../../../../src/lib/kube/types.js';
 import { parseYaml } from '../../../../src/lib/kube/yaml.js';
 import { installCrds } from '../../../../src/process/install.js';
+import { addKyma } from '../../../../src/sandbox/kymas.js';
 import { seedGarden } from '../../../../src/sandbox/shoots/garden.js';
 import { shootFaults } from '../../../../src/sandbox/shoots/index.js';
 import { eventually, startWorld, type Cluster, type World } from '../../../support/index.js';
@@ -59,8 +60,16 @@ export async function startStage() {
 
 export const shootNamed = (name: string) => shootIn(world, name, { garden, timeoutMs: 150_000 });
 
+/** Skipped, because a make-believe API server cannot be its runtime. */
+const addKymaOf = (shoot: string, { [kymaLabel]: name, ...labels }) =>
+  addKyma(garden, name, {
+    labels: { ...labels, 'operator.kyma-project.io/skip-reconciliation': 'true' },
+    annotations: { 'pawl.dev/runs-on': `garden-local/${shoot}` },
+  });
+
 export async function ordered(name: string, spec = {}, { faults = {}, annotations = {}, labels = {} } = {}) {
   const shoot = shootNamed(name);
+  if (labels[kymaLabel]) await addKymaOf(name, labels);
   await shoot.tellSeed({ [shootFaults.pretend]: 'true', ...faults });
   await shoot.create(spec, annotations, labels);
   return shoot;

@@ -1,8 +1,12 @@
+import { idOf, kinds } from '../../../../lib/kube/objects.js';
 import type { SecretReference } from '../control-plane/description.js';
+import { gardenNamespace } from '../names.js';
 import type { Seed } from '../types.js';
 
 export const backupCondition = 'BackupReady';
 export const noStoreReason = 'NoBackupStore';
+
+export const backupKeyId = idOf(kinds.Secret, 'pawl-backup-key', gardenNamespace);
 
 export interface StoreSpec {
   bucket: string;

@@ -1,4 +1,4 @@
-// An admin kubeconfig is asked for with a CertificateSigningRequest in the garden. Its API server writes
+// A kubeconfig is asked for with a CertificateSigningRequest in the garden. Its API server writes
 // the caller's identity into the spec and lets nobody change that, and the private key stays with the caller.
 import type { Condition, KubeObject } from '../../../../lib/kube/types.js';
 
@@ -9,6 +9,11 @@ export const requestLabels = { 'pawl.dev/admin-kubeconfig': 'true' };
 
 /** On an answered request: the shoot's addresses and CA bundle. */
 export const clustersKey = 'pawl.dev/clusters';
+
+export type AccessLevel = 'admin' | 'viewer';
+
+/** On an answered request: the level that was granted. */
+export const levelKey = 'pawl.dev/access-level';
 
 export const validitySeconds = { least: 600, usual: 3600, most: 24 * 3600 };
 
@@ -26,18 +31,20 @@ export interface SigningRequest extends KubeObject {
   status?: { certificate?: string; conditions?: Condition[] };
 }
 
-interface ShootName {
+export interface ShootName {
   namespace: string;
   name: string;
+  /** Asks for a viewer's kubeconfig even if the user could have an admin's. */
+  viewer?: boolean;
 }
 
 /** The shoot's name goes in the signer name because that, unlike a label, cannot be changed later. */
-export const signerNameOf = ({ namespace, name }: ShootName): string =>
-  `shoots.pawl.dev/${namespace}.${name}`;
+export const signerNameOf = ({ namespace, name, viewer }: ShootName): string =>
+  `shoots.pawl.dev/${namespace}.${name}${viewer ? '.viewer' : ''}`;
 
 export function shootOfSigner(signerName: string): ShootName | undefined {
-  const [, namespace, name] = /^shoots\.pawl\.dev\/([^.]+)\.(.+)$/.exec(signerName) ?? [];
-  return namespace && name ? { namespace, name } : undefined;
+  const [, namespace, name, viewer] = /^shoots\.pawl\.dev\/([^.]+)\.(.+?)(\.viewer)?$/.exec(signerName) ?? [];
+  return namespace && name ? { namespace, name, ...(viewer && { viewer: true }) } : undefined;
 }
 
 export const refusalOf = ({ status }: SigningRequest): Condition | undefined =>

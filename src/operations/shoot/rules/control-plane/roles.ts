@@ -2,6 +2,7 @@ import type { KubeObject } from '../../../../lib/kube/types.js';
 import { idOf, kinds } from '../../../../lib/kube/objects.js';
 import { adminGroups, kubeletClient } from './certificates.js';
 import { isWorkerless, type ShootDescription } from './description.js';
+import { viewerGroups, viewerRoleId } from './viewer-role.js';
 
 const apiGroup = 'rbac.authorization.k8s.io';
 
@@ -14,6 +15,8 @@ const binding = (name: string, role: string, kind: 'Group' | 'User', subject: st
 /** What Pawl keeps inside every shoot. */
 export function accessObjectsOf(shoot: ShootDescription): KubeObject[] {
   const objects = Object.values(adminGroups).map((group) => binding(group, 'cluster-admin', 'Group', group));
+  for (const group of Object.values(viewerGroups))
+    objects.push(binding(group, viewerRoleId.metadata.name, 'Group', group));
   if (!isWorkerless(shoot)) {
     const user = kubeletClient.request.commonName;
     objects.push(
