@@ -82,6 +82,9 @@ garden:
   - apiGroups: [core.gardener.cloud]
     resources: [shoots/status, seeds/status, projects/status, cloudprofiles/status]
     verbs: [update]
+  - apiGroups: [core.gardener.cloud]
+    resources: [shootstates]
+    verbs: [get, create, patch, delete]
   - apiGroups: [core.gardener.cloud, security.gardener.cloud, seedmanagement.gardener.cloud]
     resources: [seeds, projects, cloudprofiles, secretbindings, credentialsbindings, managedseeds]
     verbs: [get, list, watch]
@@ -160,6 +163,17 @@ seed:
     resources:
       [controlplanes, dnsrecords, extensions, infrastructures, networks, operatingsystemconfigs, workers]
     verbs: [get, list, create, patch, delete]
+  # A move hands extensions their state.
+  - apiGroups: [extensions.gardener.cloud]
+    resources:
+      - controlplanes/status
+      - dnsrecords/status
+      - extensions/status
+      - infrastructures/status
+      - networks/status
+      - operatingsystemconfigs/status
+      - workers/status
+    verbs: [update]
 
 packages:
   - apiGroups: [pkg.crossplane.io, apiextensions.crossplane.io, ops.crossplane.io]

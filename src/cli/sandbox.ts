@@ -35,11 +35,18 @@ export function define(command: Command): void {
     .option('--dir <folder>', 'Holds all state and logs; the same folder resumes', parseDir, '.pawl/sandbox')
     .option('--runtimes <count>', 'Runtime clusters, each a real API server', countUpTo(mostRuntimes), 2)
     .option('--simulated <count>', 'More runtimes, simulated in memory', countUpTo(mostSimulated), 0)
+    .option('--second-seed', 'Add the Seed "second" and a Pawl for it, so that shoots can move')
     .option('--free-ports', 'Move Temporal, its UI and the dashboard off 7233, 8233 and 8234')
     .action(
       async (
         runArgs: string[],
-        options: { dir: string; runtimes: number; simulated: number; freePorts?: boolean },
+        options: {
+          dir: string;
+          runtimes: number;
+          simulated: number;
+          freePorts?: boolean;
+          secondSeed?: boolean;
+        },
       ) => {
         checkRunFlags(command, runArgs);
         // The handlers stay installed, because under npm one Ctrl-C arrives twice.

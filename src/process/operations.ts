@@ -4,8 +4,15 @@ import type { KubeClient } from '../lib/kube/types.js';
 import { operations } from '../operations/index.js';
 import type { Flags } from './flags/index.js';
 
+export const runsHere = (flags: Flags, operation: OperationDefinition<Flags>): boolean =>
+  runsIn(flags.shard, operation) && (!flags['shoots-only'] || operation.name === 'shoots');
+
 export const enabledOperations = (flags: Flags): OperationDefinition<Flags>[] =>
-  operations.filter((operation) => operation.enabled(flags) && runsIn(flags.shard, operation));
+  operations.filter((operation) => operation.enabled(flags) && runsHere(flags, operation));
+
+/** Names the Lease. No shard has a dot in its name. */
+export const leaseShardOf = (flags: Flags): string =>
+  flags['shoots-only'] ? `seed.${flags['seed-name']}` : flags.shard;
 
 /** The kinds that an enabled operation requires and the control plane does not serve. */
 export async function unservedKinds(client: KubeClient, flags: Flags): Promise<string[]> {

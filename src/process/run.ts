@@ -5,7 +5,7 @@ import { isRolloutRecord, writeFreezeReader, writeGuard } from '../activities/ru
 import { activityUserAgent } from '../activities/runner/user-agent.js';
 import { controlPlaneNamespace } from '../operations/kyma/rules/names.js';
 import { WatchCache } from '../engine/cache/watch-cache.js';
-import { enabledOperations, unservedKinds } from './operations.js';
+import { enabledOperations, leaseShardOf, unservedKinds } from './operations.js';
 import { ambientAccess } from '../lib/kube/access.js';
 import { connect } from '../lib/kube/client.js';
 import type { KubeClient } from '../lib/kube/types.js';
@@ -84,7 +84,7 @@ async function createHost(
         timeoutMs: Math.min(15_000, flags['leader-election-renew-deadline'] / 2),
       }),
       namespace: leaseNamespace,
-      shard: flags.shard,
+      shard: leaseShardOf(flags),
     },
   };
 }

@@ -38,7 +38,7 @@ export interface SandboxOptions extends Omit<ClusterOptions, 'name'> {
   crashed: Host['crashed'];
 }
 
-type Servers = Pick<Sandbox, 'etcd' | 'controlPlane' | 'runtimes' | 'registry' | 'temporal'>;
+type Servers = Pick<Sandbox, 'etcd' | 'controlPlane' | 'seeds' | 'runtimes' | 'registry' | 'temporal'>;
 
 async function startServers(host: Host, options: SandboxOptions): Promise<Servers> {
   const { progress, install = installCrds } = options;
@@ -70,7 +70,7 @@ async function startServers(host: Host, options: SandboxOptions): Promise<Server
     announce('control-plane', cluster('control-plane', prepareControlPlane)),
     ...runtimeNames.map((name) => announce(name, cluster(name))),
   ]);
-  return { etcd: await etcd, registry, temporal, controlPlane, runtimes };
+  return { etcd: await etcd, registry, temporal, controlPlane, seeds: [controlPlane], runtimes };
 }
 
 async function startStandIns(sandbox: Sandbox, { standIns, controllers }: SandboxOptions): Promise<void> {

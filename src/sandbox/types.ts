@@ -13,6 +13,8 @@ export type RunFlags = Record<string, string | number | boolean | undefined>;
 export interface Sandbox extends Host {
   etcd: Etcd;
   controlPlane: Cluster;
+  /** The control plane, which is also the garden, and then any further seed. */
+  seeds: [Cluster, ...Cluster[]];
   runtimes: Cluster[];
   simulated: SimulatedRuntime[];
   registry: StandInRegistry;

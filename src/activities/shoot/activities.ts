@@ -25,6 +25,9 @@ import type { ShootDependencies } from './dependencies.js';
 import { recordEncryption } from './encryption-status.js';
 import { finishDeletion, finishReconciliation } from './finish.js';
 import { releaseKyma } from './kyma-access.js';
+import { createMoveActivities, type MoveActivities } from './move/activities.js';
+import { beginServing } from './move/destination.js';
+import { carryKeys } from './move/snapshots.js';
 import { recordNetworks } from './networks.js';
 import { confirmSettings } from './seed/settings.js';
 import type { CleanupStage, Component, ExtensionTarget, KeyProgress, Met } from './seed/types.js';
@@ -36,7 +39,7 @@ import { noteVersionRun } from './version-run.js';
 export type { Met };
 export type StaleTarget = 'operatingSystemConfigs' | 'extensions';
 
-export interface ShootActivities {
+export interface ShootActivities extends MoveActivities {
   startShootOperation(ref: ShootRef, start: Start): Promise<StartOutcome>;
   finishShootReconciliation(ref: ShootRef, start: Start): Promise<void>;
   finishShootDeletion(ref: ShootRef, start: Start): Promise<void>;
@@ -107,6 +110,7 @@ export function createShootActivities(deps: ShootDependencies): ShootActivities 
   }
 
   return {
+    ...createMoveActivities(deps),
     startShootOperation: (ref, start) => startOperation(deps, ref, start),
     finishShootReconciliation: (ref, start) => finishReconciliation(deps, ref, start),
     finishShootDeletion: (ref, start) => finishDeletion(deps, ref, start),
@@ -120,6 +124,7 @@ export function createShootActivities(deps: ShootDependencies): ShootActivities 
       copy(scope, namespace.deployReferencedResources(scope.shoot)),
     ),
     initializeShootSecrets: described(async (scope) => {
+      await carryKeys(deps, scope.live);
       const replacing = await ensureKeys(deps, scope);
       const keySalt = replacing ? recordOf(scope.live).operation?.id : undefined;
       await secrets.initialize({ ...scope.shoot, keySalt });
@@ -135,6 +140,7 @@ export function createShootActivities(deps: ShootDependencies): ShootActivities 
     deployShootComponent: described(async ({ ref, live, shoot }, component: Component) => {
       // A restore under way deploys etcd in its own way.
       if (component === 'etcd-main' && live.status?.backup?.restore) return false;
+      if (component === 'kube-apiserver') await beginServing(deps, live);
       const met = await controlPlane.deploy(shoot, component);
       // Record the version now, because from here on etcd may hold data that older versions cannot read.
       if (component === 'kube-apiserver' && runningVersionOf(live) !== shoot.version)

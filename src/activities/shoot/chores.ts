@@ -16,7 +16,7 @@ import { refreshCluster } from './cluster.js';
 import type { ShootDependencies } from './dependencies.js';
 import { findCloudProfile } from './garden.js';
 import { syncKymaAccess } from './kyma-access.js';
-import { editShoot, editStatus, readShoot, refOf } from './store.js';
+import { assertOwned, editShoot, editStatus, readShoot, refOf } from './store.js';
 
 /** Writes the spec before the status, so that a crash in between repeats the firing instead of losing it. */
 async function followSchedule({ garden, events }: ShootDependencies, shoot: Shoot): Promise<void> {
@@ -80,5 +80,5 @@ const chores: Record<Chore, (deps: ShootDependencies, shoot: Shoot) => Promise<v
 
 export async function doChore(deps: ShootDependencies, ref: ShootRef, chore: Chore): Promise<void> {
   const [shoot] = await Promise.all([readShoot(deps.garden, ref), assertStillOwner()]);
-  await chores[chore](deps, shoot);
+  await chores[chore](deps, assertOwned(shoot, deps.settings.seedName));
 }

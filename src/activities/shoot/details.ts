@@ -1,4 +1,5 @@
 // What the query and `pawl status` show of a shoot beside its steps.
+import { describeMove } from '../../operations/shoot/rules/move.js';
 import {
   ingressHostsOf,
   isMonitoringEnabled,
@@ -36,6 +37,7 @@ export async function detailsOf(
   const details = {
     technicalId,
     seed: seedName,
+    move: describeMove(shoot),
     seedVersion: seed?.status?.kubernetesVersion,
     shootVersion: shoot.spec.kubernetes?.version,
     apiServer:

@@ -15,7 +15,8 @@ import { assertStillOwner } from '../runner/ownership.js';
 import { deleteCluster, refreshCluster } from './cluster.js';
 import { rolledOutContext } from './context.js';
 import type { ShootDependencies } from './dependencies.js';
-import { editShoot, editStatus, findShoot, readShoot } from './store.js';
+import { shootStateId } from './seed/shoot-state.js';
+import { assertOwned, editShoot, editStatus, findShoot, readShoot } from './store.js';
 
 async function announce({ events }: ShootDependencies, shoot: Shoot, reason: string): Promise<void> {
   await events.normal(shoot, reason, shoot.status?.lastOperation?.description ?? '');
@@ -27,10 +28,11 @@ export async function finishReconciliation(
   ref: ShootRef,
   start: Start,
 ): Promise<void> {
-  const live = await readShoot(deps.garden, ref);
+  const live = assertOwned(await readShoot(deps.garden, ref), deps.settings.seedName);
   const { shoot } = await rolledOutContext(deps, live);
   const [hibernated, now] = [wantsHibernation(shoot), new Date()];
   await assertStillOwner();
+  if (start.type === 'Restore') await deps.garden.delete(shootStateId(ref));
   await refreshCluster(deps, { ...live, status: succeededStatus(live, start, hibernated, now) });
   await editShoot(deps.garden, ref, (current) => {
     // A shoot that was created hibernated and never woke is still empty, so it stays marked as `begun`.

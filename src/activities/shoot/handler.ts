@@ -1,6 +1,6 @@
 import { Context } from '@temporalio/activity';
 import { convergedOf, holdOf, stalenessOf } from '../../engine/annotations.js';
-import { idOf, isDeleting } from '../../lib/kube/objects.js';
+import { idOf } from '../../lib/kube/objects.js';
 import {
   progressQuery,
   workflowIdOf,
@@ -9,6 +9,7 @@ import {
   type Progress,
   type Report,
 } from '../../engine/operation.js';
+import { describeOpenRun } from '../../engine/temporal/runs.js';
 import { isFailing } from '../../engine/progress.js';
 import { dueChores } from '../../operations/shoot/rules/chores.js';
 import {
@@ -16,7 +17,10 @@ import {
   inputsOf,
   isRateLimitOver,
   isResponsible,
+  operationTypeOf,
+  stopReasonOf,
 } from '../../operations/shoot/rules/decide.js';
+import { moveDutyOf, ownerOf } from '../../operations/shoot/rules/move.js';
 import { chorePrefix, type Chore, type ShootPlan } from '../../operations/shoot/rules/plan.js';
 import { authoredGenerationOf } from '../../operations/shoot/rules/record.js';
 import { progressRefusal, reportedStatus } from '../../operations/shoot/rules/report.js';
@@ -38,8 +42,9 @@ const queryDeadlineMs = 5000;
 
 async function report(deps: ShootDependencies, shoot: Shoot, news: Report<ShootPlan>): Promise<void> {
   if (news.plan && news.plan.shoot.uid !== shoot.metadata.uid) return;
+  const { seedName, rules } = deps.settings;
   const statusOf = (live: Shoot): Shoot['status'] =>
-    reportedStatus(live, news, deps.settings.rules, new Date());
+    (ownerOf(live) ?? seedName) === seedName ? reportedStatus(live, news, rules, new Date()) : undefined;
   if (!statusOf(shoot)) return;
   const reason = news.plan?.run && progressRefusal(shoot, new Date());
   if (reason) deps.log.info({ reason }, 'progress is not reported');
@@ -48,8 +53,11 @@ async function report(deps: ShootDependencies, shoot: Shoot, news: Report<ShootP
   });
   const { state, description } = reported?.status?.lastOperation ?? {};
   if (!reported || (state !== 'Error' && state !== 'Failed')) return;
+  const failure = { Delete: 'DeleteError', Migrate: 'MigrationPreparationFailed' }[
+    operationTypeOf(shoot) as string
+  ];
   if (description !== shoot.status?.lastOperation?.description)
-    await deps.events.warning(reported, isDeleting(shoot) ? 'DeleteError' : 'ReconcileError', description);
+    await deps.events.warning(reported, failure ?? 'ReconcileError', description);
   // Extensions stop work on a shoot whose Cluster shows it as failed.
   if (state === 'Failed') await refreshCluster(deps, reported);
 }
@@ -112,6 +120,11 @@ export function createShootHandler(deps: ShootDependencies): OperationHandler<Sh
     try {
       const shoot = await read(ref);
       if (!shoot) return [];
+      if (ownerOf(shoot) !== settings.seedName) {
+        const duty = !stopReasonOf(shoot, seed, settings.rules) && moveDutyOf(shoot, settings.seedName);
+        const lost = duty && !(await describeOpenRun(Context.current().client, workflowIdOf(ref)));
+        return lost ? [{ ref, reason: 'a move is waiting' }] : [];
+      }
       const reason = await reasonToRun(deps, shoot, seed);
       await updateHealth(deps, shoot, landscape);
       return reason ? [{ ref, reason }] : [];
@@ -132,7 +145,9 @@ export function createShootHandler(deps: ShootDependencies): OperationHandler<Sh
     sweep: {
       list: async () =>
         (await garden.list<Shoot>(gardenKinds.Shoot))
-          .filter((shoot) => isResponsible(shoot, settings.seedName, []))
+          .filter(
+            (shoot) => isResponsible(shoot, settings.seedName, []) || moveDutyOf(shoot, settings.seedName),
+          )
           .map(({ metadata: { namespace, name } }) => ({ kind: 'shoot', namespace, name })),
       async probe(refs) {
         const seed = await findSeed(deps);

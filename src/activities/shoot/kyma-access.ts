@@ -60,7 +60,7 @@ export async function releaseKyma(deps: ShootDependencies, shoot: Shoot): Promis
 }
 
 /** A patch, because an apply would not remove a label that the Secret was created with. */
-async function showAbsence(garden: KubeClient, shoot: Shoot, secret: Secret): Promise<void> {
+export async function showAbsence(garden: KubeClient, shoot: Shoot, secret: Secret): Promise<void> {
   const absence = absenceOf(shoot);
   if (awayOf(secret) === absence) return;
   const metadata = { uid: secret.metadata.uid, labels: { [awayLabel]: absence ?? null } };

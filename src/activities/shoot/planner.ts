@@ -8,9 +8,11 @@ import {
   inputsOf,
   isResponsible,
   operationTypeOf,
+  stopReasonOf,
 } from '../../operations/shoot/rules/decide.js';
 import { extensionTargets, type ExtensionTarget } from '../../operations/shoot/rules/extensions/targets.js';
 import { kymaNameOf } from '../../operations/shoot/rules/kyma-access.js';
+import { describeMove, moveAtStart, moveDutyOf } from '../../operations/shoot/rules/move.js';
 import {
   annotations,
   isWorkerless,
@@ -106,6 +108,7 @@ async function operationOf(
     initialized,
     creation: recordOf(shoot).creation,
     remains: start.flow === 'delete' && initialized ? await readRemains(deps, shoot) : undefined,
+    movePhase: moveAtStart(shoot, start.type)?.phase,
     tasksInError: status?.lastErrors?.flatMap(({ taskID }) => taskID ?? []),
     waitTimeoutMs: deps.settings.waitTimeoutMs,
   };
@@ -131,6 +134,11 @@ export async function planShoot(
   const seed = seeds.find(({ metadata }) => metadata.name === settings.seedName);
   const operation = operationTypeOf(shoot);
   if (!isResponsible(shoot, settings.seedName, seeds)) {
+    const duty = moveDutyOf(shoot, settings.seedName);
+    if (duty && !stopReasonOf(shoot, seed, settings.rules)) {
+      const details = { move: describeMove(shoot) ?? '' };
+      return { ...nothing, shoot: refOf(shoot), operation: 'Migrate', unannotated: true, duty, details };
+    }
     const details = { idle: `the Shoot is not assigned to Seed ${settings.seedName}` };
     return { ...nothing, operation, unannotated: true, details };
   }

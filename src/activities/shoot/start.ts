@@ -32,7 +32,7 @@ import type { ShootDependencies } from './dependencies.js';
 import { readCloudProfile, readGarden, readGardenIdentity, readSeed, type Garden } from './garden.js';
 import { assertPlaceable } from './placement.js';
 import { readSettings } from './seed/settings.js';
-import { editShoot, editStatus, readShoot } from './store.js';
+import { assertOwned, editShoot, editStatus, readShoot } from './store.js';
 
 interface Inputs {
   garden: Garden;
@@ -79,17 +79,19 @@ async function fixSpec(
   const technicalID = technicalIdOf(garden.projectName, started);
   // Check before the status gets the ID, because deleting a Shoot that has one deletes it in the seed.
   await assertIdFree(deps.seed, technicalID, started);
-  const { status } = await editStatus(deps.garden, ref, ({ status }) => ({
+  const { status } = await editStatus(deps.garden, ref, (live) => ({
     technicalID,
     uid: ref.uid,
-    clusterIdentity: status?.clusterIdentity ?? `${technicalID}-${ref.uid}-${identity}`,
+    clusterIdentity:
+      assertOwned(live, deps.settings.seedName).status?.clusterIdentity ??
+      `${technicalID}-${ref.uid}-${identity}`,
   }));
   const seed = { ...garden.seed, status: { ...garden.seed.status, kubernetesVersion } };
   await writeCluster(deps, { shoot: { ...started, status }, seed, cloudProfile });
 }
 
-/** Shows a deletion to the extensions. It keeps the rolled-out spec, so it needs little from the garden. */
-async function showDeletion(
+/** Shows a deletion or migration to the extensions. It keeps the rolled-out spec, so it needs little from the garden. */
+async function showDeparture(
   deps: ShootDependencies,
   ref: ShootRef,
   shoot: Shoot,
@@ -108,7 +110,7 @@ export async function startOperation(
 ): Promise<StartOutcome> {
   const { garden, settings, events } = deps;
   const now = new Date();
-  const before = await readShoot(garden, ref);
+  const before = assertOwned(await readShoot(garden, ref), settings.seedName);
   // A run that lost its history must not roll out a change that came after the start.
   const begun = recordOf(before).operation;
   if (
@@ -121,7 +123,7 @@ export async function startOperation(
   const problem = seedProblem(await readSeed(deps), settings.rules.identity);
   if (problem) throw new PawlError(seedNotReady, problem);
   // Record the start even if the inputs cannot be read, so that this failure uses up the retry period.
-  const reading = isDeleting(before) ? undefined : readInputs(deps, before);
+  const reading = start.flow === 'reconcile' ? readInputs(deps, before) : undefined;
   const inputs = await reading?.catch(() => undefined);
   const specOf = (shoot: Shoot): ShootSpec =>
     inputs
@@ -143,7 +145,12 @@ export async function startOperation(
   if (outdated) return 'outdated';
   // Store a rotation's phase before removing its request, so that a crash in between loses neither.
   const { status } = await editStatus(garden, ref, (live) => ({
-    ...startedStatus({ ...planned, status: live.status }, start, settings.rules, now),
+    ...startedStatus(
+      { ...planned, status: assertOwned(live, settings.seedName).status },
+      start,
+      settings.rules,
+      now,
+    ),
     ...(begun?.startedAt === start.startedAt && standingStartError(live)),
   }));
   const invalid = inputs && specProblem(planned, inputs.cloudProfile, now);
@@ -157,12 +164,12 @@ export async function startOperation(
   const started = { ...planned, metadata, status };
   await events.normal(
     started,
-    isDeleting(started) ? 'Deleting' : 'Reconciling',
+    start.type === 'Migrate' ? 'PrepareMigration' : start.type === 'Delete' ? 'Deleting' : 'Reconciling',
     status?.lastOperation?.description ?? '',
   );
 
   if (invalid) throw configurationProblem(invalid);
-  await (reading ? fixSpec(deps, ref, started, await reading) : showDeletion(deps, ref, started, start));
+  await (reading ? fixSpec(deps, ref, started, await reading) : showDeparture(deps, ref, started, start));
   if (start.type === 'Reconcile')
     await editShoot(garden, ref, (live) => {
       const { operation } = recordOf(live);

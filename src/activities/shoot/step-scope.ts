@@ -8,7 +8,7 @@ import { shootNamesOf } from './cluster.js';
 import { forgetInputs, rolledOutContext } from './context.js';
 import type { ShootDependencies } from './dependencies.js';
 import type { ShootDescription, ShootNames } from './seed/types.js';
-import { readShoot } from './store.js';
+import { assertOwned, readShoot } from './store.js';
 
 type Body<Subject, Args extends unknown[], Result> = (subject: Subject, ...args: Args) => Promise<Result>;
 type Scope<Subject> = <Args extends unknown[], Result>(
@@ -38,7 +38,7 @@ export function scopesFor(deps: ShootDependencies, role: 'writer' | 'reader'): S
     <Subject>(open: (live: Shoot, ref: ShootRef) => Promise<Subject>): Scope<Subject> =>
     (body) =>
     async (ref, ...args) => {
-      const live = await readShoot(deps.garden, ref);
+      const live = assertOwned(await readShoot(deps.garden, ref), deps.settings.seedName);
       const subject = await open(live, ref);
       if (role === 'writer') await assertStillOwner();
       return body(subject, ...args).catch((error: unknown) => {

@@ -1,7 +1,9 @@
 // Reads and writes a Shoot. Steps, reports and health checks write concurrently, so every write starts from a
 // fresh read and carries its resourceVersion. None can overwrite a newer one.
+import { stalePlan } from '../../engine/operation.js';
 import { idOf } from '../../lib/kube/objects.js';
 import { fieldManager } from '../../operations/shoot/rules/names.js';
+import { ownerOf } from '../../operations/shoot/rules/move.js';
 import type { ShootRef } from '../../operations/shoot/rules/plan.js';
 import { authoredGenerationOf, recordWith } from '../../operations/shoot/rules/record.js';
 import { withAnnotations } from '../../operations/shoot/rules/requests.js';
@@ -25,6 +27,13 @@ export async function findShoot(garden: KubeClient, ref: ShootRef): Promise<Shoo
 export async function readShoot(garden: KubeClient, ref: ShootRef): Promise<Shoot> {
   const shoot = await findShoot(garden, ref);
   if (!shoot) throw new PawlError('NotFound', `Shoot ${ref.namespace}/${ref.name} no longer exists`);
+  return shoot;
+}
+
+/** Keeps a seed's late or repeated steps off a shoot that has moved on. */
+export function assertOwned(shoot: Shoot, seedName: string): Shoot {
+  const owner = ownerOf(shoot) ?? seedName;
+  if (owner !== seedName) throw stalePlan(`the Shoot now belongs to Seed ${owner}`);
   return shoot;
 }
 

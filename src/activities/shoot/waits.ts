@@ -8,10 +8,11 @@ import type { StaleTarget } from './activities.js';
 import { checkData } from './backups/ensure.js';
 import { desiredShootClient } from './connection.js';
 import type { ShootDependencies } from './dependencies.js';
+import { createMoveWaits, type MoveWaits } from './move/activities.js';
 import type { Component, ExtensionTarget } from './seed/types.js';
 import { scopesFor } from './step-scope.js';
 
-export interface ShootWaits {
+export interface ShootWaits extends MoveWaits {
   awaitApiServerService(ref: ShootRef): Promise<WaitResult<string>>;
   awaitShootComponent(ref: ShootRef, component: Component): Promise<WaitResult>;
   /** Done with true if a restore is due. */
@@ -43,6 +44,7 @@ export function createShootWaits(deps: ShootDependencies): ShootWaits {
   const { namespace, controlPlane, extensions, inside } = deps.seedSide;
   const { described, placed } = scopesFor(deps, 'reader');
   return {
+    ...createMoveWaits(deps),
     awaitApiServerService: placed(({ place }) => poll(() => controlPlane.checkService(place))),
     awaitShootComponent: placed(({ place }, component: Component) =>
       poll(() => controlPlane.checkRolledOut(place, component)),

@@ -1,4 +1,4 @@
-import { enabledOperations, unservedKinds } from '../../process/operations.js';
+import { enabledOperations, leaseShardOf, unservedKinds } from '../../process/operations.js';
 import { holderPrefix, type Lease, leaseId, leaseNameOf } from '../../engine/lease.js';
 import { pawlHoldsForMs } from '../../process/lease.js';
 import { ago } from '../fleet/render.js';
@@ -44,8 +44,8 @@ export const controlPlaneChecks = ({ flags, controlPlane, leaseNamespace }: Chec
     name: 'Lease',
     off: !flags['leader-elect'] && 'not used with --leader-elect=false',
     async run() {
-      const lease = await (await controlPlane()).get<Lease>(leaseId(leaseNamespace, flags.shard));
-      return judgeLease(lease, leaseNamespace, Date.now(), flags.shard);
+      const lease = await (await controlPlane()).get<Lease>(leaseId(leaseNamespace, leaseShardOf(flags)));
+      return judgeLease(lease, leaseNamespace, Date.now(), leaseShardOf(flags));
     },
   },
   {

@@ -10,6 +10,7 @@ export const shootFlags = table(
       '',
       'Kubeconfig of the seed cluster, unless the control plane is garden and seed',
     ),
+    'shoots-only': bool(false, 'Run nothing but shoots, under a Lease of the seed: for each further seed'),
     'seed-capacity': int(250, "The number of shoots that the Seed's status declares it can host"),
     'shoot-sync-period': duration('1h', 'Time from one successful operation to the next reconciliation'),
     'shoot-retry-duration': duration('12h', 'How long an operation is retried before the Shoot is Failed'),
@@ -49,6 +50,7 @@ export const shootFlags = table(
   },
   [
     (flags) => flags['enable-shoots'] && !flags['seed-name'] && '--enable-shoots needs --seed-name',
+    (flags) => flags['shoots-only'] && !flags['enable-shoots'] && '--shoots-only needs --enable-shoots',
     positive('shoot-sync-period'),
     positive('shoot-health-interval'),
     positive('shoot-api-server-replicas'),

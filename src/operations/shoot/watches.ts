@@ -1,6 +1,7 @@
-import { convergedOf } from '../../engine/annotations.js';
+import { convergedOf, holdOf } from '../../engine/annotations.js';
 import type { ObjectRef } from '../../engine/operation.js';
 import { inputsOf, isResponsible, type OperationRules } from './rules/decide.js';
+import { moveDutyOf } from './rules/move.js';
 import { seedProblem } from './rules/seed.js';
 import { gardenKinds, type Seed, type Shoot } from './rules/types.js';
 import type { KubeClient } from '../../lib/kube/types.js';
@@ -37,6 +38,11 @@ export async function watchShoots(deps: WatchDeps): Promise<void> {
     else dispatcher.forget(refOf(shoot));
   }
 
+  function dutyKeyOf(shoot: Shoot): string | undefined {
+    const duty = moveDutyOf(shoot, seedName);
+    return duty && [duty, shoot.status?.move?.snapshot, !!holdOf(shoot)].join();
+  }
+
   function observeAll(seed: Seed | undefined, previous: Seed | undefined): void {
     const trigger = editOfInput('Seed', seed, previous);
     for (const shoot of allShoots()) observe(shoot, { fleetWide: true, trigger });
@@ -62,7 +68,12 @@ export async function watchShoots(deps: WatchDeps): Promise<void> {
     signal,
     failed,
     keep: withWriters,
-    changed: (shoot) => observe(shoot),
+    changed(shoot, previous) {
+      observe(shoot);
+      // A duty leaves no mark on the Shoot, which is another seed's. Its run also needs to hear of its end.
+      const [now, before] = [shoot, previous].map((each) => each && dutyKeyOf(each));
+      if (now !== before) dispatcher.notify(refOf(shoot), 'a move', { fleetWide: !previous });
+    },
     deleted(shoot) {
       dispatcher.forget(refOf(shoot));
       // Somebody removed the finalizer, and a run may still be at work on what is no longer there.

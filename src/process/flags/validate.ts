@@ -1,6 +1,7 @@
-import { type OperationDefinition, runsIn } from '../../engine/definition.js';
+import type { OperationDefinition } from '../../engine/definition.js';
 import { operations } from '../../operations/index.js';
 import { PawlError } from '../../lib/errors.js';
+import { runsHere } from '../operations.js';
 import { parseFlags } from './parse.js';
 import { type FlagName, type Flags, flagsByName, tables } from './tables.js';
 
@@ -16,9 +17,12 @@ export function validateFlags(flags: Flags): void {
       Object.keys(operation.flags?.flags ?? {}).some(
         (name) => flags.given(name as FlagName) && flags[name as FlagName] === true,
       ));
+  const narrowedBy = flags.shard ? '--shard' : '--shoots-only';
   const misplaced = operations
-    .filter((operation) => !runsIn(flags.shard, operation) && isAskedFor(operation))
-    .map(({ name }) => `the feature ${name} is fleet-wide, so turn it on only where there is no --shard`);
+    .filter((operation) => !runsHere(flags, operation) && isAskedFor(operation))
+    .map(
+      ({ name }) => `the feature ${name} is fleet-wide, so turn it on only where there is no ${narrowedBy}`,
+    );
   const problem = [...negative, ...tables.map((table) => table.check(flags)), ...misplaced].find(Boolean);
   if (problem) throw new PawlError('InvalidFlag', problem, { retryable: false });
 }

@@ -2,9 +2,10 @@ import { rmSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { writeJsonAtomically } from '../host/folder.js';
-import { startPawl, type PawlProcess } from '../pawl-process.js';
+import { startPawl, type PawlOptions, type PawlProcess } from '../pawl-process.js';
 import { startSandbox } from '../sandbox.js';
 import { startDashboard } from '../servers/dashboard.js';
+import { second, startSecondSeed } from '../shoots/second-seed.js';
 import { standIns } from '../stand-ins.js';
 import type { Sandbox } from '../types.js';
 import { demoFleet, narrateKymas } from './fleet.js';
@@ -16,10 +17,17 @@ export interface DemoOptions {
   runtimes: number;
   simulated: number;
   freePorts?: boolean;
+  secondSeed?: boolean;
   runArgs: string[];
   /** Stops it, at any stage. */
   signal: AbortSignal;
   say(text: string): void;
+}
+
+interface Kept {
+  title: string;
+  options: PawlOptions;
+  first: PawlProcess;
 }
 
 const restartDelayMs = 1000;
@@ -32,21 +40,38 @@ const addressesOf = ({ temporal, registry, controlPlane, runtimes }: Sandbox): o
   runtimes: Object.fromEntries(runtimes.map(({ name, kubeconfigPath }) => [name, kubeconfigPath])),
 });
 
-async function startReadyPawl(sandbox: Sandbox, args: string[]): Promise<PawlProcess> {
-  const pawl = await startPawl(sandbox, { args });
+async function startReadyPawl(sandbox: Sandbox, options: PawlOptions): Promise<PawlProcess> {
+  const pawl = await startPawl(sandbox, options);
   await pawl.ready;
   return pawl;
 }
 
 /** Restarts Pawl as a Deployment would, so that one can kill it and watch its runs carry on. */
-async function keepRunning(sandbox: Sandbox, first: PawlProcess, options: DemoOptions): Promise<never> {
-  for (let pawl = first; ; pawl = await startReadyPawl(sandbox, options.runArgs)) {
-    options.say(`Pawl is running as process ${pawl.pid}`);
+async function keepRunning(
+  sandbox: Sandbox,
+  { title, first, options }: Kept,
+  say: DemoOptions['say'],
+): Promise<never> {
+  for (let pawl = first; ; pawl = await startReadyPawl(sandbox, options)) {
+    say(`${title} is running as process ${pawl.pid}`);
     const { code, signal } = await pawl.exited;
     sandbox.signal.throwIfAborted();
-    options.say(`Pawl ended with ${signal ?? `code ${code}`}: starting it again`);
+    say(`${title} ended with ${signal ?? `code ${code}`}: starting it again`);
     await sleep(restartDelayMs, undefined, { signal: sandbox.signal });
   }
+}
+
+async function startPawls(sandbox: Sandbox, { runArgs, secondSeed }: DemoOptions): Promise<Kept[]> {
+  const start = async (title: string, options: PawlOptions): Promise<Kept> => ({
+    title,
+    options,
+    first: await startReadyPawl(sandbox, options),
+  });
+  const further = secondSeed ? [(await startSecondSeed(sandbox)).pawl] : [];
+  return Promise.all([
+    start('Pawl', { args: runArgs }),
+    ...further.map((options) => start(`The Pawl of Seed ${second}`, options)),
+  ]);
 }
 
 /** The sandbox with Pawl and the demo fleet. Resolves once it was told to stop, and has. */
@@ -75,8 +100,8 @@ export async function runDemo(options: DemoOptions): Promise<void> {
           : crash.abort(error),
     });
     say('  Starting Pawl');
-    const [pawl, dashboard] = await Promise.all([
-      startReadyPawl(sandbox, options.runArgs),
+    const [pawls, dashboard] = await Promise.all([
+      startPawls(sandbox, options),
       startDashboard(sandbox, { freePort: !!options.freePorts }),
     ]);
     await writeTools(sandbox, options.runArgs);
@@ -85,7 +110,8 @@ export async function runDemo(options: DemoOptions): Promise<void> {
     say(welcome(sandbox, dashboard.url));
     writeJsonAtomically(addressFile, addressesOf(sandbox));
     narrateKymas(sandbox, say);
-    await Promise.race([aborted(signal), keepRunning(sandbox, pawl, options)]);
+    const running = sandbox;
+    await Promise.race([aborted(signal), ...pawls.map((pawl) => keepRunning(running, pawl, say))]);
     signal.throwIfAborted();
   } catch (error) {
     if (!options.signal.aborted) throw crash.signal.aborted ? crash.signal.reason : error;

@@ -64,7 +64,7 @@ export function welcome(sandbox: Sandbox, dashboardUrl: string): string {
       'Temporal UI',
       sandbox.temporal && `${sandbox.temporal.ui}/${listPath(sandbox.temporal.namespace, withoutSweeps)}`,
     ],
-    ...[sandbox.controlPlane, ...sandbox.runtimes].map(({ name, kubeconfigPath }) => [name, kubeconfigPath]),
+    ...[...sandbox.seeds, ...sandbox.runtimes].map(({ name, kubeconfigPath }) => [name, kubeconfigPath]),
     ["Pawl's log", sandbox.logFile('pawl')],
   ];
   return [

@@ -12,6 +12,13 @@ export interface Service extends KubeObject {
     clusterIP?: string;
     ports?: { name?: string; port: number; targetPort?: number | string }[];
   };
+  status?: { loadBalancer?: { ingress?: { ip?: string }[] } };
+}
+
+/** Where a Service's pod listens. A stand-in load balancer forwards nothing, so its address comes first. */
+export function addressOf({ spec, status }: Service): string | undefined {
+  const ip = status?.loadBalancer?.ingress?.[0]?.ip;
+  return ip?.startsWith('127.') ? ip : spec.clusterIP;
 }
 
 type Files = [path: string, content: Buffer][];
@@ -89,7 +96,8 @@ export function servicePortsOf(workload: Workload, services: Service[]): Service
   return services
     .filter((service) => service.metadata.namespace === workload.metadata.namespace && selects(service.spec))
     .sort((a, b) => a.metadata.name.localeCompare(b.metadata.name))
-    .flatMap(({ metadata: { name }, spec: { clusterIP: address = 'None', ports = [] } }) =>
+    .map((service) => ({ ...service, address: addressOf(service) ?? 'None' }))
+    .flatMap(({ metadata: { name }, spec: { ports = [] }, address }) =>
       (address === 'None' ? [] : ports).map(({ name: portName, port, targetPort }) => ({
         ...{ name, address, port, portName },
         targetPort: (typeof targetPort === 'string' ? portNamed(targetPort) : targetPort) ?? port,

@@ -64,10 +64,11 @@ export class FaultWatch {
 
   constructor(
     private readonly client: KubeClient,
+    garden: KubeClient,
     signal: AbortSignal,
   ) {
     const watch = (kind: Kind, namespacesOf: (object: KubeObject) => KubeObject[]): Watched<KubeObject> => {
-      const watched = client.watch(kind, {
+      const watched = (kind === gardenKinds.Shoot ? garden : client).watch(kind, {
         signal,
         metadataOnly: true,
         changed: (object, previous) => {
@@ -104,8 +105,8 @@ const shootUidOf = (namespace?: KubeObject): string | undefined =>
 
 const watches = new WeakMap<KubeClient, FaultWatch>();
 
-export function faultsIn({ controlPlane: { client }, signal }: Sandbox): FaultWatch {
-  const watch = watches.get(client) ?? new FaultWatch(client, signal);
+export function faultsIn({ controlPlane: { client }, seeds, signal }: Sandbox): FaultWatch {
+  const watch = watches.get(client) ?? new FaultWatch(client, seeds[0].client, signal);
   watches.set(client, watch);
   return watch;
 }

@@ -6,7 +6,10 @@ import { asSandbox } from '../kubelet/types.js';
 import type { Sandbox } from '../types.js';
 import { faultsIn } from './faults.js';
 
-/** A stand-in for the seed's cloud controller: an API server's load balancer is its Service's own address. */
+/**
+ * A stand-in for the seed's cloud controller: an API server's load balancer is its Service's own address.
+ * A shoot that moves takes its address along, because no DNS record leads its clients to a new one.
+ */
 export function startLoadBalancers(sandbox: Sandbox): Promise<void> {
   const { signal, log } = sandbox;
   const { client } = sandbox.controlPlane;
@@ -17,7 +20,9 @@ export function startLoadBalancers(sandbox: Sandbox): Promise<void> {
       const service = await client.get<Service>(idOf(kinds.Service, name, namespace));
       if (!service || loadBalancerOf(service)) return;
       if ((await faults.read(namespace)).of('fail', 'LoadBalancer') !== undefined) return;
-      const status = { loadBalancer: { ingress: [{ ip: service.spec.clusterIP }] } };
+      const namesakes = await Promise.all(sandbox.seeds.map((seed) => seed.client.get<Service>(service)));
+      const ip = namesakes.map(loadBalancerOf).find(Boolean) ?? service.spec.clusterIP;
+      const status = { loadBalancer: { ingress: [{ ip }] } };
       await client.replace({ ...service, status }, { ...asSandbox, subresource: 'status' });
     },
     { signal, log },

@@ -4,6 +4,7 @@ import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { kinds } from '../../lib/kube/objects.js';
 import type { Service } from '../../operations/shoot/rules/control-plane/addresses.js';
+import { addressOf } from '../kubelet/pod-inputs.js';
 import type { Container, PodContext } from '../kubelet/types.js';
 import { flagsOf } from '../servers/server.js';
 
@@ -26,7 +27,7 @@ async function translator(
   root: string,
 ): Promise<(text: string) => string> {
   const services = await client.list<Service>(kinds.Service, { namespace: workload.metadata.namespace });
-  const addresses = new Map(services.map(({ metadata, spec }) => [metadata.name, spec.clusterIP]));
+  const addresses = new Map(services.map((service) => [service.metadata.name, addressOf(service)]));
   const mounts = (container.volumeMounts ?? []).map(({ mountPath }) => mountPath);
   const isMounted = (path: string): boolean => mounts.some((mount) => `${path}/`.startsWith(`${mount}/`));
   return (text) =>

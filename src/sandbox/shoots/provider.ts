@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import {
   hasFinalizer,
   idOf,
@@ -8,6 +9,7 @@ import {
   secretText,
   timestamp,
 } from '../../lib/kube/objects.js';
+import { isMigrated } from '../../operations/shoot/rules/extensions/migration.js';
 import type { ExtensionObject } from '../../operations/shoot/rules/extensions/protocol.js';
 import { extensionKinds, type ExtensionKind } from '../../operations/shoot/rules/extensions/targets.js';
 import { annotations, isTruthy, wantsHibernation } from '../../operations/shoot/rules/names.js';
@@ -36,6 +38,17 @@ const finalizer = 'sandbox.pawl.dev/provider';
 const defaultNodeRange = '127.242.0.0/16';
 
 const keyOf = ({ kind, metadata }: KubeObject): string => `${kind}/${metadata.namespace}/${metadata.name}`;
+
+const requestOf = ({ metadata }: KubeObject): string | undefined =>
+  metadata.annotations?.[annotations.operation];
+
+function operationTypeOf(object: ExtensionObject): string {
+  const [request, { type = 'Create', state } = {}] = [requestOf(object), object.status?.lastOperation];
+  if (request === 'migrate') return 'Migrate';
+  if (isDeleting(object)) return 'Delete';
+  if (request === 'restore') return 'Restore';
+  return state !== 'Succeeded' && type !== 'Delete' ? type : 'Reconcile';
+}
 
 const hasFailed = (shoot: Shoot | undefined): boolean =>
   shoot?.status?.lastOperation?.state === 'Failed' &&
@@ -87,7 +100,7 @@ export class StandInProvider {
     const faults = await this.faults.read(namespace);
     const sight = { object, namespace, shoot, faults, parts: [kind, `${kind}/${name}`] };
     if (isDeleting(object)) return this.delete(sight);
-    if (object.metadata.annotations?.[annotations.operation]) return this.accept(sight);
+    if (requestOf(object)) return this.accept(sight);
     // After a restart of the sandbox, a shoot's machines come back without being asked.
     if (object.status?.lastOperation?.state === 'Succeeded') return this.runMachines(sight);
     return this.reconcile(sight);
@@ -95,8 +108,10 @@ export class StandInProvider {
 
   private isSettled(object: ExtensionObject): boolean {
     const { namespace = '' } = object.metadata;
-    if (isDeleting(object) || object.metadata.annotations?.[annotations.operation]) return false;
-    const state = object.status?.lastOperation?.state;
+    const { type, state } = object.status?.lastOperation ?? {};
+    // Like a real extension, it ignores `reconcile` once it has let go.
+    if (isMigrated(object) || (requestOf(object) === 'reconcile' && type === 'Migrate')) return true;
+    if (isDeleting(object) || requestOf(object)) return false;
     return (
       !state || (state === 'Succeeded' && (object.kind !== 'Worker' || this.machines.isAttached(namespace)))
     );
@@ -128,10 +143,34 @@ export class StandInProvider {
     if (leftMs > 0) return this.loop.wake(keyOf(object), leftMs);
     const code = faults.of('fail', ...parts) ?? (await this.refusal(sight));
     if (code !== undefined) return this.fail(object, code);
+    if (operationTypeOf(object) === 'Migrate') return this.letGo(sight);
     const made = await this.make(sight);
     const machinesCode = object.kind === 'Worker' ? faults.of('fail', 'Machines') : undefined;
     if (machinesCode !== undefined) return this.fail(object, machinesCode, made);
     await this.report(object, 'Succeeded', { ...made, lastError: undefined });
+  }
+
+  /** The shoot keeps its Nodes. */
+  private async letGo({ object, namespace }: Sight): Promise<void> {
+    if (object.kind === 'Worker') await this.machines.detach(namespace);
+    const released = await removeFinalizers<ExtensionObject>(
+      this.client,
+      object,
+      [finalizer],
+      asSandbox.manager,
+    );
+    if (released && !requestOf(released)) await this.report(released, 'Succeeded', { lastError: undefined });
+  }
+
+  /** An Infrastructure's state names its network, and a Secret that belongs to it. Without both it makes new ones. */
+  private async network({ object, namespace }: Sight): Promise<object> {
+    const resourceRef = { ...kinds.Secret, name: 'stand-in-network' };
+    const id = idOf(kinds.Secret, resourceRef.name, namespace);
+    const known = object.status?.state && secretText(await this.client.get<Secret>(id), 'network');
+    if (known) return {};
+    const state = { network: randomUUID() };
+    await this.client.apply({ ...id, data: secretData(state) }, asSandbox);
+    return { state, resources: [{ name: 'network', resourceRef }] };
   }
 
   /** The code with which the cloud turns down the credentials that the object refers to. */
@@ -148,7 +187,8 @@ export class StandInProvider {
     const { object, namespace, shoot } = sight;
     if (object.kind === 'Infrastructure') {
       const providerStatus = { apiVersion: 'sandbox.pawl.dev/v1alpha1', kind: 'InfrastructureStatus' };
-      return { providerStatus, nodesCIDR: shoot?.spec.networking?.nodes ?? defaultNodeRange };
+      const nodesCIDR = shoot?.spec.networking?.nodes ?? defaultNodeRange;
+      return { providerStatus, nodesCIDR, ...(await this.network(sight)) };
     }
     if (object.kind === 'OperatingSystemConfig' && object.spec.purpose === 'provision') {
       const secretRef = { name: `osc-result-${object.metadata.name}`, namespace };
@@ -198,10 +238,8 @@ export class StandInProvider {
   }
 
   private report(object: ExtensionObject, state: string, fields: object): Promise<ExtensionObject> {
-    const previous = object.status?.lastOperation;
-    const creating = !previous || (previous.type === 'Create' && previous.state !== 'Succeeded');
     const lastOperation = {
-      type: isDeleting(object) ? 'Delete' : creating ? 'Create' : 'Reconcile',
+      type: operationTypeOf(object),
       state,
       progress: state === 'Succeeded' ? 100 : 1,
       description: 'Reported by the stand-in provider.',

@@ -39,7 +39,7 @@ export const write =
   ({ work }) =>
     working(work);
 
-function exchange(request: Working<Met | void>, wait: Action, repeat: Working = request): Exchange {
+export function exchange(request: Working<Met | void>, wait: Action, repeat: Working = request): Exchange {
   let met: Met | void = false;
   const ask: Action = async ({ work }) => (met = await request(work));
   const answer: Action = async (context) => {

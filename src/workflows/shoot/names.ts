@@ -48,6 +48,7 @@ export const reconcileNames = {
   hibernate: 'Hibernating control plane',
   externalDnsGone: 'Destroying external domain DNS record if hibernated',
   internalDnsGone: 'Destroying internal domain DNS record if hibernated',
+  earlierSnapshots: "Copying earlier snapshots from the source seed's store",
   unusedSecrets: 'Deleting unused secrets',
 };
 
@@ -108,4 +109,26 @@ export const deleteNames = {
   deleteNamespace: 'Deleting shoot namespace in Seed',
   namespaceGone: 'Waiting until shoot namespace in Seed has been deleted',
   snapshotsGone: 'Deleting the snapshots',
+};
+
+export const migrateNames = {
+  destination: 'Checking that the destination seed can host the shoot',
+  trial: 'Waiting until the destination seed has read a trial snapshot',
+  leave: 'Recording that the shoot is leaving this seed',
+  kymaAccess: 'Telling the Kyma to rest',
+  machines: 'Migrating extension resources',
+  machinesMigrated: 'Waiting until extension resources have been migrated',
+  extensions: 'Migrating extensions before kube-apiserver',
+  extensionsMigrated:
+    'Waiting until extensions that should be handled before kube-apiserver have been migrated',
+  components: 'Migrating shoot control plane',
+  componentsMigrated: 'Waiting until shoot control plane has been migrated',
+  apiServerStopped: 'Stopping kube-apiserver and its controllers',
+  infrastructure: 'Migrating shoot infrastructure',
+  infrastructureMigrated: 'Waiting until shoot infrastructure has been migrated',
+  records: 'Migrating DNS records',
+  recordsMigrated: 'Waiting until DNS records have been migrated',
+  lastSnapshot: 'Creating ETCD Snapshot',
+  etcdStopped: 'Stopping etcd',
+  state: 'Persisting ShootState in garden cluster',
 };

@@ -46,6 +46,7 @@ function controlPlane(shoot: ShootRef, run: ShootOperation): Task[] {
   const components = reconciliation('controlPlane');
   const access = write((work) => work.deployShootAccess(shoot));
   const connection = wait(2, (waits) => waits.awaitShootConnection(shoot));
+  const copySnapshots = write((work) => work.copyEarlierSnapshots(shoot));
   const kymaAccess = write((work) => work.doShootChore(shoot, 'kymaAccess'));
   return [
     task('etcd', ['account', 'secrets'], etcd.ask),
@@ -70,6 +71,7 @@ function controlPlane(shoot: ShootRef, run: ShootOperation): Task[] {
       task('componentsReady', ['components'], components.answer, skipReadiness),
     ]),
     task('kymaAccess', ['connection', 'addresses'], kymaAccess, !run.kymaAccess),
+    task('earlierSnapshots', ['connection'], copySnapshots, run.type !== 'Restore'),
   ];
 }
 

@@ -7,8 +7,16 @@ import {
 import type { LastError } from '../../operations/shoot/rules/types.js';
 import { blocked } from '../runner/step.js';
 import { deleteSteps } from './delete.js';
+import { dutyStep, migrateSteps } from './migrate.js';
 import { reconcileSteps } from './reconcile.js';
 import type { ShootStep } from './tasks.js';
+
+const flows = {
+  reconcile: reconcileSteps,
+  migrate: migrateSteps,
+  delete: deleteSteps,
+  forceDelete: deleteSteps,
+};
 
 const choreNames: Record<Chore, string> = {
   schedule: 'Following the hibernation schedule',
@@ -48,7 +56,8 @@ function halted(steps: ShootStep[], errors: LastError[]): ShootStep[] {
 export function shootSteps(plan: ShootPlan): ShootStep[] {
   const { shoot, run } = plan;
   const chores = plan.chores.map((chore) => choreStep(plan, chore));
+  if (plan.duty) return [dutyStep(plan, plan.duty)];
   if (!run) return chores;
-  const steps = run.flow === 'reconcile' ? reconcileSteps(shoot, run) : deleteSteps(shoot, run);
+  const steps = flows[run.flow](shoot, run);
   return [...(run.failedWith ? halted(steps, run.failedWith) : steps), ...chores];
 }

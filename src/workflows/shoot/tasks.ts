@@ -8,12 +8,12 @@ import {
   type Start,
 } from '../../operations/shoot/rules/plan.js';
 import type { Step, StepContext } from '../runner/step.js';
-import type { deleteNames, reconcileNames } from './names.js';
+import type { deleteNames, migrateNames, reconcileNames } from './names.js';
 
 export type ShootStep = Step<ShootActivities, ShootWaits>;
 export type Action = (context: StepContext<ShootActivities, ShootWaits>) => Promise<unknown>;
 
-export type TaskId = keyof typeof reconcileNames | keyof typeof deleteNames;
+export type TaskId = keyof typeof reconcileNames | keyof typeof deleteNames | keyof typeof migrateNames;
 
 export interface Task {
   id: TaskId;
@@ -42,6 +42,8 @@ const milestones: TaskId[] = [
   'cleaned',
   'apiServerGone',
   'allExtensionsGone',
+  'leave',
+  'apiServerStopped',
 ];
 
 /**

@@ -38,6 +38,8 @@ const request = (operation) => annotated({ 'gardener.cloud/operation': operation
 const version = (version) => ({ spec: { kubernetes: { version } } });
 const window = (begin, end) => ({ maintenance: { timeWindow: { begin, end } } });
 const schedules = (...schedules) => ({ hibernation: { schedules } });
+const seed = (seedName) => ({ spec: { seedName } });
+const moving = (phase) => ({ ...seed('two'), status: { move: { from: 'one', to: 'two', phase } } });
 const confirmed = { 'confirmation.gardener.cloud/deletion': 'True' };
 
 beforeAll(async () => {
@@ -118,6 +120,9 @@ describe.concurrent('a change to a Shoot', () => {
     { why: 'a patch that sorts lower as text', change: version('1.33.10') },
     { why: 'the partial version of the manifest', change: version('1.33'), metadata: running('1.33.5') },
     { why: 'a first seed', change: { spec: { seedName: 'one' } } },
+    { why: 'another seed', change: seed('two'), spec: { seedName: 'one' } },
+    { why: 'a third seed while the source is untouched', ...moving('Checking'), change: seed('three') },
+    { why: 'the way back before any write', ...moving('Restoring'), change: seed('one') },
     { why: 'a rotation after a reconcile', change: request('rotate-ca-start;reconcile'), status: reconciled },
     {
       why: 'completing a prepared rotation',
@@ -147,12 +152,19 @@ describe.concurrent('a change to a Shoot', () => {
       says: 'the shoot last ran 1.32.1',
     },
     { change: version(null), says: 'version cannot be removed' },
+    { ...moving('Leaving'), change: seed('three'), says: 'seedName can only be one or two' },
+    { ...moving('Releasing'), change: seed('one'), says: 'it is in phase Releasing' },
     {
-      change: { spec: { seedName: 'two' } },
-      spec: { seedName: 'one' },
-      says: 'does not move a shoot between seeds',
+      ...moving('Checking'),
+      change: { spec: { hibernation: { enabled: true } } },
+      says: 'while the shoot moves',
     },
-    { change: { spec: { seedName: null } }, spec: { seedName: 'one' }, says: 'cannot be changed or cleared' },
+    {
+      ...moving('Leaving'),
+      change: { spec: { extensions: [{ type: 'new' }] } },
+      says: 'while the shoot moves',
+    },
+    { change: { spec: { seedName: null } }, spec: { seedName: 'one' }, says: 'cannot be cleared' },
     { change: { spec: { region: 'south' } }, says: 'immutable' },
     { change: { spec: workers }, says: 'cannot switch between workerless' },
     {
@@ -388,6 +400,42 @@ test.skipIf(!hasUpstream)(
     expect(await garden().list(gardenKinds.Shoot, { namespace: 'garden-local' })).toHaveLength(2);
   },
 );
+
+test('moving a shoot takes the right to bind it, and it cannot be deleted half way', async () => {
+  const shoot = await create(manifest({ seedName: 'one' }, { annotations: confirmed }));
+  const kubectl = (...args) => world.kubectl(world.controlPlane, ['-n', namespace, ...args]);
+  const grant = async (name, ...rights) => {
+    const rules = rights.map(([verb, resource]) => ({
+      apiGroups: ['core.gardener.cloud'],
+      resources: [resource],
+      verbs: [verb],
+    }));
+    await create({
+      ...idOf({ apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'Role' }, name, namespace),
+      rules,
+    });
+    await kubectl('create', 'rolebinding', name, `--role=${name}`, '--user=mover');
+  };
+  const move = () =>
+    kubectl(
+      '--as=mover',
+      'patch',
+      'shoot',
+      shoot.metadata.name,
+      '--type=merge',
+      '-p',
+      JSON.stringify(seed('two')),
+    );
+  await grant('editor', ['get', 'shoots'], ['patch', 'shoots']);
+  await eventually(async () => expect((await move()).stderr).toContain('the right to update shoots/binding'));
+  await grant('binder', ['update', 'shoots/binding']);
+  await eventually(async () => expect(await move()).toMatchObject({ code: 0 }));
+
+  await setStatus(shoot, moving('Leaving').status);
+  await expect(garden().delete(shoot)).rejects.toThrow('until its move has ended');
+  await setStatus(shoot, moving('Checking').status);
+  expect(await garden().delete(shoot)).toBe('gone');
+});
 
 // Last, because it replaces the CRD.
 test('a Shoot stored under a looser schema keeps its fields through an install, and stays usable', async () => {

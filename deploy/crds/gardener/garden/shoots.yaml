@@ -52,9 +52,9 @@ spec:
                   message: a shoot with workers needs a credentialsBindingName, and a workerless shoot takes none
                 - rule: (has(self.provider.workers) && size(self.provider.workers) > 0) == has(self.networking.type)
                   message: a shoot with workers needs a networking.type, and a workerless shoot takes none
-                - rule: '!has(oldSelf.seedName) || (has(self.seedName) && self.seedName == oldSelf.seedName)'
+                - rule: '!has(oldSelf.seedName) || has(self.seedName)'
                   fieldPath: .seedName
-                  message: 'seedName cannot be changed or cleared: Pawl does not move a shoot between seeds'
+                  message: seedName cannot be cleared
                 - rule: '!has(oldSelf.dns) || !has(oldSelf.dns.domain) || (has(self.dns) && has(self.dns.domain) && self.dns.domain == oldSelf.dns.domain)'
                   message: dns.domain is immutable once set
               properties:

@@ -2,6 +2,13 @@ import { describe, idOf, isDeleting } from '../../../lib/kube/objects.js';
 import type { WaitResult } from '../../../engine/operation.js';
 import { hasFinalCode } from '../../../operations/shoot/rules/codes.js';
 import {
+  isFailingToMigrate,
+  isMigrated,
+  isMigrating,
+  needsRestore,
+  needsState,
+} from '../../../operations/shoot/rules/extensions/migration.js';
+import {
   inputsKey,
   isFailingToDelete,
   isSinceTrigger,
@@ -25,6 +32,7 @@ import { listServed } from '../../../lib/kube/client.js';
 import { done, waitingFor } from '../../runner/waits.js';
 import { asPawl, type SeedContext } from './common.js';
 import { copyRecordSecret, prepareExtensions, readInfrastructure } from './extension-specs.js';
+import { restoreState } from './shoot-state.js';
 import type { Extensions, ExtensionTarget, Met, ShootDescription, ShootNames } from './types.js';
 
 const kindOf = (target: ExtensionTarget): Kind => extensionKinds[extensionTargets[target].kind];
@@ -122,12 +130,17 @@ export function createExtensions(context: SeedContext): Extensions {
         const needed = needsTrigger(live, { inputs, refresh, now, timeoutMs });
         met &&= !needed && !!live && !whyNotReady(live);
         if (!needed) continue;
-        const request = {
-          [annotations.operation]: 'reconcile',
-          [annotations.timestamp]: now.toISOString(),
-          [inputsKey]: inputs,
+        const ask = (operation: string): Promise<ExtensionObject> => {
+          const request = {
+            [annotations.operation]: operation,
+            [annotations.timestamp]: now.toISOString(),
+            [inputsKey]: inputs,
+          };
+          return seed.apply({ ...wanted, metadata: { ...wanted.metadata, annotations: request } }, asPawl);
         };
-        await seed.apply({ ...wanted, metadata: { ...wanted.metadata, annotations: request } }, asPawl);
+        const object = live ?? (shoot.restoring ? await ask('wait-for-state') : undefined);
+        if (object && shoot.restoring && needsState(object)) await restoreState(context, shoot, object);
+        await ask(object && needsRestore(object) ? 'restore' : 'reconcile');
       }
       return met;
     },
@@ -161,6 +174,25 @@ export function createExtensions(context: SeedContext): Extensions {
         services,
         egressCIDRs,
       };
+    },
+
+    async migrate(shoot, target) {
+      const objects = (await existing(shoot, target)).filter((object) => !isMigrated(object));
+      const request = {
+        [annotations.operation]: 'migrate',
+        [annotations.timestamp]: new Date().toISOString(),
+      };
+      const { timeoutMs } = extensionTargets[target];
+      for (const object of objects.filter((each) => !isMigrating(each, timeoutMs, new Date())))
+        await annotate(seed, object, request, asPawl.manager);
+      return objects.length === 0;
+    },
+
+    async checkMigrated(shoot, target) {
+      const objects = (await existing(shoot, target)).filter((object) => !isMigrated(object));
+      for (const object of objects.filter(isFailingToMigrate))
+        throwIfSevere(object, target, `Error while waiting for ${describe(object)} to be migrated`);
+      return objects[0] ? waitingFor(`${describe(objects[0])} to be migrated`) : done;
     },
 
     delete: async (shoot, target) => remove(await existing(shoot, target)),

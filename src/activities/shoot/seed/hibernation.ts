@@ -8,7 +8,7 @@ import type { KubeClient, KubeObject } from '../../../lib/kube/types.js';
 import { listServed } from '../../../lib/kube/client.js';
 import { done, waitingFor } from '../../runner/waits.js';
 import { asPawl, someOf } from './common.js';
-import type { Component, ShootAccess, ShootDescription } from './types.js';
+import type { Component, ShootAccess, ShootDescription, ShootNames } from './types.js';
 import { checkRolledOut, readWorkload } from './workloads.js';
 
 const endpointSlices = { apiVersion: 'discovery.k8s.io/v1', kind: 'EndpointSlice' };
@@ -43,7 +43,7 @@ async function checkDrained(shoot: KubeClient): Promise<WaitResult> {
 
 export async function stop(
   seed: KubeClient,
-  shoot: ShootDescription,
+  shoot: ShootNames,
   components: Component[],
 ): Promise<WaitResult> {
   const existing: Component[] = [];

@@ -15,6 +15,7 @@ import {
   type SigningRequest,
 } from '../../../operations/shoot/rules/control-plane/kubeconfig-request.js';
 import { viewerGroups } from '../../../operations/shoot/rules/control-plane/viewer-role.js';
+import { ownerOf } from '../../../operations/shoot/rules/move.js';
 import { gardenKinds, type Shoot } from '../../../operations/shoot/rules/types.js';
 import { retryOnConflict } from '../../../lib/kube/edits.js';
 import type { KubeClient } from '../../../lib/kube/types.js';
@@ -93,7 +94,7 @@ async function decide(
   const level = await authorize(garden, request, target);
   const shoot = await garden.get<Shoot>(idOf(gardenKinds.Shoot, name, namespace));
   if (!shoot) throw new PawlError('NotFound', `Shoot ${namespace}/${name} does not exist`);
-  if ((shoot.status?.seedName ?? shoot.spec.seedName ?? seedName) !== seedName) return undefined;
+  if ((ownerOf(shoot) ?? seedName) !== seedName) return undefined;
   const { technicalID, advertisedAddresses = [] } = shoot.status ?? {};
   if (!technicalID) throw new PawlError('NotFound', `Shoot ${namespace}/${name} has no control plane yet`);
 

@@ -176,6 +176,10 @@ export interface Extensions {
   /** The Worker has listed its machine deployments since its trigger. Throws like `checkReady`. */
   checkMachineDeployments(shoot: ShootDescription): Promise<WaitResult>;
   infrastructureNetworks(shoot: ShootNames): Promise<Required<NetworkingStatus>>;
+  /** Asks the extensions to let go of their cloud resources. A later `trigger` asks them to restore. */
+  migrate(shoot: ShootNames, target: ExtensionTarget): Promise<Met>;
+  /** Throws like `checkReady`. */
+  checkMigrated(shoot: ShootNames, target: ExtensionTarget): Promise<WaitResult>;
   delete(shoot: ShootNames, target: ExtensionTarget): Promise<Met>;
   /** Throws like `checkReady`. */
   checkDeleted(shoot: ShootNames, target: ExtensionTarget): Promise<WaitResult>;

@@ -5,6 +5,7 @@ import { awayOf } from '../../kyma/rules/rest.js';
 import { operationTypeOf } from './decide.js';
 import { absenceOf, isAccessCurrent, renewalOf, type AccessRules } from './kyma-access.js';
 import { maintenanceRequestsOf } from './maintenance-requests.js';
+import { isInTransit, moveTypeOf } from './move.js';
 import type { Chore } from './plan.js';
 import { lastRunVersionOf } from './record.js';
 import { requestsOf } from './requests.js';
@@ -69,13 +70,15 @@ function wantsKymaAccess({ shoot, accessSecrets, access, claimRefusal }: ChoreIn
 
 export function dueChores(inputs: ChoreInputs, now: Date): Chore[] {
   const { shoot } = inputs;
-  if (isDeleting(shoot)) return [];
+  if (isDeleting(shoot) || isInTransit(shoot)) return [];
   const due: [Chore, boolean][] = [
     ['schedule', shoot.status?.lastOperation?.state !== 'Failed' && dueFiring(shoot, now) !== undefined],
     ['maintenance', wantsMaintenance(inputs, now)],
     ['kymaAccess', wantsKymaAccess(inputs, now)],
   ];
-  return due.filter(([, isDue]) => isDue).map(([chore]) => chore);
+  // These change the spec, which a move needs to keep still.
+  const postponed: Chore[] = moveTypeOf(shoot) ? ['schedule', 'maintenance'] : [];
+  return due.filter(([chore, isDue]) => isDue && !postponed.includes(chore)).map(([chore]) => chore);
 }
 
 /** When each kind of chore next falls due, as far as that can be known now. */

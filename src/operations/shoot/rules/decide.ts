@@ -5,6 +5,7 @@ import { labels as kymaLabels } from '../../kyma/rules/names.js';
 import { isDeleting } from '../../../lib/kube/objects.js';
 import { rateLimitCode } from './codes.js';
 import { annotatedForMaintenance } from './maintenance-requests.js';
+import { moveTypeOf, ownerOf } from './move.js';
 import { annotations, gardenNamespace, isTruthy, wantsHibernation } from './names.js';
 import { candidateSeedOf } from './placement.js';
 import type { Start } from './plan.js';
@@ -31,16 +32,18 @@ const minuteMs = 60_000;
 
 /** Whether this seed handles the Shoot. One that names no seed goes to the only one that fits. */
 export const isResponsible = (shoot: Shoot, seedName: string, allSeeds: Seed[]): boolean =>
-  shoot.spec.seedName
-    ? (shoot.status?.seedName ?? shoot.spec.seedName) === seedName
-    : candidateSeedOf(shoot, allSeeds) === seedName;
+  shoot.spec.seedName ? ownerOf(shoot) === seedName : candidateSeedOf(shoot, allSeeds) === seedName;
 
 export function flowOf(shoot: Shoot): Flow {
-  if (!isDeleting(shoot)) return 'reconcile';
+  const move = moveTypeOf(shoot);
+  if (move === 'Migrate') return 'migrate';
+  if (move || !isDeleting(shoot)) return 'reconcile';
   return isTruthy(shoot.metadata.annotations?.[annotations.forceDeletion]) ? 'forceDelete' : 'delete';
 }
 
 export function operationTypeOf(shoot: Shoot): OperationType {
+  const move = moveTypeOf(shoot);
+  if (move) return move;
   if (isDeleting(shoot)) return 'Delete';
   const { type = 'Create', state } = shoot.status?.lastOperation ?? {};
   return type === 'Create' && state !== 'Succeeded' ? 'Create' : 'Reconcile';
@@ -78,7 +81,11 @@ function override(shoot: Shoot, key: string, rules: OperationRules): string | un
 export const syncPeriodOf = (shoot: Shoot, rules: OperationRules): number =>
   Math.max(rules.syncPeriodMs, parseDuration(override(shoot, annotations.syncPeriod, rules) ?? '') ?? 0);
 
-function stopReasonOf(shoot: Shoot, seed: Seed | undefined, rules: OperationRules): string | undefined {
+export function stopReasonOf(
+  shoot: Shoot,
+  seed: Seed | undefined,
+  rules: OperationRules,
+): string | undefined {
   if (seed?.metadata.annotations?.[annotations.emergencyStop] === 'true')
     return `Seed ${seed.metadata.name} has the annotation ${annotations.emergencyStop}`;
   return isTruthy(override(shoot, annotations.ignore, rules))
@@ -138,7 +145,11 @@ export function decide(
   if (reason) return { verdict: 'stopped', reason };
 
   const state = shoot.status?.lastOperation?.state;
-  const requests = requestsOf(shoot).filter((request) => request !== 'maintain');
+  const moving = moveTypeOf(shoot) !== undefined;
+  // Rotations stay queued until a move has ended.
+  const requests = requestsOf(shoot).filter((request) =>
+    moving ? request === 'retry' || request === 'reconcile' : request !== 'maintain',
+  );
   const retry = retried || requests.includes('retry') || isRateLimitOver(shoot, now);
   const fresh: Start = {
     id: now.toISOString(),
@@ -152,7 +163,7 @@ export function decide(
 
   if (state === 'Succeeded') {
     const until =
-      retry || requests.length > 0 || isDeleting(shoot) || completesByItself(shoot)
+      retry || requests.length > 0 || moving || isDeleting(shoot) || completesByItself(shoot)
         ? undefined
         : nextRunOf(shoot, rules, now);
     return until

@@ -6,6 +6,7 @@ import type { SecretReference, ShootDescription } from './control-plane/descript
 import { blockedRangesOf } from './control-plane/network-policies.js';
 import { encryptedResourcesOf } from './control-plane/keyring.js';
 import { externalDomainOf, type GardenDomains } from './domains.js';
+import { isInTransit } from './move.js';
 import {
   annotations,
   apiHostOf,
@@ -56,6 +57,7 @@ export function describeShoot(sources: DescriptionSources): ShootDescription {
     hibernated: wantsHibernation(shoot),
     deleting: isDeleting(shoot),
     hasData: hasData(shoot),
+    restoring: status?.move?.arrived && isInTransit(shoot),
     region: spec.region,
     provider: { type, infrastructureConfig, controlPlaneConfig, credentials: account },
     workers,

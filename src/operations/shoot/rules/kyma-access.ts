@@ -3,6 +3,7 @@ import type { Secret } from '../../../lib/kube/types.js';
 import { controlPlaneNamespace, group, labels as kymaLabels } from '../../kyma/rules/names.js';
 import { idOf, kinds } from '../../../lib/kube/objects.js';
 import { awayOf } from '../../kyma/rules/rest.js';
+import { isInTransit } from './move.js';
 import { recordOf } from './record.js';
 import type { Shoot } from './types.js';
 
@@ -21,9 +22,13 @@ export interface AccessRules {
 export const kymaNameOf = ({ metadata }: Shoot): string | undefined =>
   metadata.labels?.[kymaLabels.kymaName] || undefined;
 
-/** The Kyma rests from the start of a hibernation until the shoot has woken, with its nodes. */
+/** The Kyma rests from the start of a hibernation or move until the shoot is back, with its nodes. */
 export const absenceOf = (shoot: Shoot): ReturnType<typeof awayOf> =>
-  recordOf(shoot).last?.hibernated || shoot.status?.hibernated ? 'Hibernated' : undefined;
+  recordOf(shoot).last?.hibernated || shoot.status?.hibernated
+    ? 'Hibernated'
+    : isInTransit(shoot)
+      ? 'Moving'
+      : undefined;
 
 /** The wanted Secret, without its data. */
 export function accessSecretOf(shoot: Shoot): Secret | undefined {

@@ -2,8 +2,9 @@
 import type { Plan } from '../../../engine/operation.js';
 import type { Component } from './control-plane/description.js';
 import type { ExtensionTarget } from './extensions/targets.js';
+import type { MoveDuty } from './move.js';
 import type { Flow, ShootRecord } from './record.js';
-import type { Credential, LastError, OperationType } from './types.js';
+import type { Credential, LastError, MovePhase, OperationType } from './types.js';
 
 /** Identifies a Shoot by UID as well, so that one recreated under the same name counts as another. */
 export interface ShootRef {
@@ -57,6 +58,8 @@ export interface ShootOperation extends Start {
   initialized: boolean;
   creation?: ShootRecord['creation'];
   remains?: Remains;
+  /** The phase of the move once this operation has started. */
+  movePhase?: MovePhase;
   /** The tasks that `lastErrors` names. */
   tasksInError?: string[];
   /** Replaces every wait's own limit. */
@@ -75,6 +78,8 @@ export interface ShootPlan extends Plan {
   generation?: number;
   chores: Chore[];
   run?: ShootOperation;
+  /** The Shoot is another seed's, and is moving to or from this one. */
+  duty?: MoveDuty;
   /** Why no operation may run. */
   stopped?: string;
 }

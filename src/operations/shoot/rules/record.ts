@@ -18,7 +18,7 @@ const shootRecord = z.object({
     .object({
       /** Steps that finished under this ID are not run again. */
       id: z.string(),
-      flow: z.enum(['reconcile', 'delete', 'forceDelete']),
+      flow: z.enum(['reconcile', 'migrate', 'delete', 'forceDelete']),
       /** When it began, or was last restarted after `Failed`, a hold or the `retry` annotation. */
       startedAt: z.string(),
       /** The generation that it rolls out, Pawl's own additions to the spec included. */

@@ -13,9 +13,13 @@ export const unschedulable = 'Unschedulable';
 
 const flowNames = {
   reconcile: 'Shoot cluster reconciliation',
+  migrate: 'Shoot cluster preparation for migration',
   delete: 'Shoot cluster deletion',
   forceDelete: 'Shoot cluster force deletion',
 };
+
+const flowNameOf = ({ flow, type }: ShootOperation): string =>
+  type === 'Restore' ? 'Shoot cluster restoration' : flowNames[flow];
 
 const isTask = ({ id }: StepProgress): boolean =>
   id !== planStepId && id !== reportStepId && !id.startsWith(chorePrefix);
@@ -77,7 +81,7 @@ function failingStatus(
   const description =
     first?.id === initializeTask
       ? notInitialized(first.error)
-      : `Flow "${flowNames[run.flow]}" encountered task errors: [${lastErrors.map((error) => error.description).join(' ')}]`;
+      : `Flow "${flowNameOf(run)}" encountered task errors: [${lastErrors.map((error) => error.description).join(' ')}]`;
   // `Failed` stops every step and extension, so wait for the running branches to end first.
   const final =
     (failing.some(({ state }) => state === 'Blocked') && !tasks.some(isBusy)) ||
@@ -106,7 +110,7 @@ function progressingStatus(shoot: Shoot, run: ShootOperation, tasks: StepProgres
     state: 'Processing',
     // If Temporal loses its data, finished steps run again. The reported progress must not fall.
     progress: Math.max(last?.progress ?? 0, percentOf(tasks)),
-    description: describeProgress(flowNames[run.flow], tasks) || last?.description,
+    description: describeProgress(flowNameOf(run), tasks) || last?.description,
   };
   return {
     ...(progressRefusal(shoot, now) ? shoot.status : withOperation(shoot, operation, now)),

@@ -201,7 +201,33 @@ export interface NetworkingStatus {
   egressCIDRs?: string[];
 }
 
+/**
+ * - `Checking`: the source is untouched.
+ * - `Leaving`: the source stops, and takes its last snapshot.
+ * - `HandedOver`: the shoot runs nowhere, and the seed that the spec names may take it.
+ * - `Restoring`: the destination has taken it, but has accepted no write.
+ * - `Serving`: the destination's API server may run, so the source's data is out of date.
+ * - `Returning`: the move was called off, and the source starts again from its own volume.
+ * - `Releasing`: the shoot is back up, and the other seed removes what it has of it.
+ */
+export type MovePhase =
+  'Checking' | 'Leaving' | 'HandedOver' | 'Restoring' | 'Serving' | 'Returning' | 'Releasing';
+
+export interface Move {
+  from: string;
+  to: string;
+  phase: MovePhase;
+  /** In the source's store: a trial while `Checking`, and from `HandedOver` on the last one. */
+  snapshot?: string;
+  /** What the destination says of the trial. */
+  answer?: { refusal?: string };
+  /** The destination has had the shoot, so it has something to remove if the shoot leaves it again. */
+  arrived?: boolean;
+}
+
 export interface ShootStatus {
+  /** In the status, unlike Pawl's other records, so that a project's members cannot forge it. */
+  move?: Move;
   lastOperation?: LastOperation;
   lastErrors?: LastError[];
   observedGeneration?: number;

@@ -256,7 +256,9 @@ test('a Shoot without a seed goes to the only one', () => {
       ),
     ),
   ).toEqual([true, false, false]);
-  expect(isResponsible(shootOf({ status: { seedName: 'two' } }), 'one', [seedOf()])).toBe(false);
+  expect(isResponsible(shootOf({ status: { seedName: 'two', uid: 'uid-1' } }), 'one', [seedOf()])).toBe(
+    false,
+  );
 });
 
 test("progress, tasks and Pawl's records are not inputs", () => {

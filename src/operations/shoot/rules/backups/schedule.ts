@@ -1,5 +1,6 @@
 // When a shoot gets a snapshot.
 import { isDeleting } from '../../../../lib/kube/objects.js';
+import { isInTransit } from '../move.js';
 import { hasData, runningVersionOf } from '../record.js';
 import type { Shoot } from '../types.js';
 import { candidatesIn } from './retention.js';
@@ -13,12 +14,11 @@ export const ageOf = (snapshot: Snapshot | undefined, now: Date): number =>
 
 /** Says why no snapshot can be taken beside the shoot's operations. */
 export function whyNoSnapshot(shoot: Shoot): string | undefined {
-  const { hibernated, backup, lastOperation } = shoot.status ?? {};
-  const moving = ['Migrate', 'Restore'].includes(lastOperation?.type ?? '');
+  const { hibernated, backup } = shoot.status ?? {};
   if (isDeleting(shoot)) return 'the shoot is being deleted';
   if (!hasData(shoot)) return 'the shoot has never run';
   if (backup?.restore) return 'the shoot is being restored';
-  if (moving && lastOperation?.state !== 'Succeeded') return 'the shoot is being moved';
+  if (isInTransit(shoot)) return 'the shoot is being moved';
   return hibernated && shoot.spec.hibernation?.enabled ? 'the shoot is hibernated' : undefined;
 }
 

@@ -47,6 +47,8 @@ export interface ShootDescription {
   hasData?: boolean;
   /** Gives a key that replaces a lost one another name, so that the pods which mount it roll. */
   keySalt?: string;
+  /** A move is bringing the shoot to this seed, so its extensions get their state from the ShootState. */
+  restoring?: boolean;
   region: string;
   provider: {
     type: string;

@@ -1,6 +1,7 @@
 // What an extension object's annotations and status say about the request that Pawl last made of it.
 import type { Condition, KubeObject } from '../../../../lib/kube/types.js';
 import { annotations } from '../names.js';
+import type { ObjectReference } from '../types.js';
 
 /** Digest of what the last trigger asked for, including what the extension reads from the Cluster. */
 export const inputsKey = 'pawl.dev/inputs';
@@ -13,6 +14,8 @@ export interface ExtensionObject extends KubeObject {
     lastError?: { description: string; codes?: string[]; lastUpdateTime?: string };
     conditions?: (Condition & { codes?: string[] })[];
     providerStatus?: unknown;
+    state?: unknown;
+    resources?: { name: string; resourceRef: ObjectReference }[];
     nodesCIDR?: string;
     egressCIDRs?: string[];
     networking?: { nodes?: string[]; pods?: string[]; services?: string[] };
@@ -22,7 +25,7 @@ export interface ExtensionObject extends KubeObject {
 }
 
 /** NaN if the annotation is missing or garbled, so that no comparison with it holds. */
-const triggerTimeOf = ({ metadata }: ExtensionObject): number =>
+export const triggerTimeOf = ({ metadata }: ExtensionObject): number =>
   Date.parse(metadata.annotations?.[annotations.timestamp] ?? '');
 
 /** A status keeps whole seconds, so the trigger's fractions are cut off. */
@@ -39,6 +42,7 @@ export function whyNotReady(object: ExtensionObject): string | undefined {
   if (observedGeneration !== object.metadata.generation) return 'its extension has not observed the new spec';
   if (!lastOperation) return 'its extension has not reported yet';
   if (lastOperation.state !== 'Succeeded') return `its last operation is in state ${lastOperation.state}`;
+  if (lastOperation.type === 'Migrate') return 'its extension has not restored it';
   if (!isSinceTrigger(object, lastOperation.lastUpdateTime))
     return 'its extension has not answered the request';
   return undefined;
