@@ -4,6 +4,7 @@ export const errorClasses = [
   'AlreadyRunning',
   'ArtifactNotFound',
   'BackupStoreFailed',
+  'BackendDown',
   'CleanupFailed',
   'Conflict',
   'DataLost',

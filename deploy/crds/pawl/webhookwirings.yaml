@@ -18,7 +18,7 @@ spec:
         - { name: Message, type: string, jsonPath: '.status.conditions[0].message', priority: 1 }
       schema:
         openAPIV3Schema:
-          description: The certificates, Service and configuration that make an admission webhook reachable.
+          description: The certificates, Service and configurations that make a backend's webhooks reachable.
           type: object
           required: [spec]
           properties:
@@ -27,8 +27,14 @@ spec:
             metadata: { type: object }
             spec:
               type: object
-              required: [rules]
               x-kubernetes-validations:
+                - rule: has(self.rules) || has(self.mutating) || has(self.conversion)
+                  message: give rules, mutating or conversion
+                - rule: >-
+                    has(self.rules) || !(has(self.path) || has(self.failurePolicy) || has(self.timeoutSeconds)
+                    || has(self.sideEffects) || has(self.admissionReviewVersions) || has(self.namespaceSelector)
+                    || has(self.objectSelector) || has(self.matchConditions) || has(self.legacyConfiguration))
+                  message: without rules there is no validating webhook for these fields to apply to
                 - rule: has(self.service) || has(self.url)
                   message: give service, url or both
                 - rule: has(self.service) || !has(self.hosted) || !has(self.hosted.address)
@@ -89,7 +95,7 @@ spec:
                   type: string
                   maxLength: 1024
                   pattern: '^/[-a-z0-9./]*$'
-                rules:
+                rules: &rules
                   type: array
                   minItems: 1
                   maxItems: 64
@@ -121,10 +127,12 @@ spec:
                         minItems: 1
                         items: { type: string, enum: [CREATE, UPDATE, DELETE, CONNECT, '*'] }
                       scope: { type: string, enum: [Cluster, Namespaced, '*'] }
-                failurePolicy: { description: By default Ignore., type: string, enum: [Ignore, Fail] }
-                timeoutSeconds: { description: By default 30., type: integer, minimum: 1, maximum: 30 }
-                sideEffects: { description: By default None., type: string, enum: [None, NoneOnDryRun] }
-                admissionReviewVersions:
+                failurePolicy: &policy { description: By default Ignore., type: string, enum: [Ignore, Fail] }
+                timeoutSeconds:
+                  &timeout { description: By default 30., type: integer, minimum: 1, maximum: 30 }
+                sideEffects:
+                  &effects { description: By default None., type: string, enum: [None, NoneOnDryRun] }
+                admissionReviewVersions: &versions
                   description: By default v1 alone.
                   type: array
                   minItems: 1
@@ -144,7 +152,7 @@ spec:
                           operator: { type: string, enum: [In, NotIn, Exists, DoesNotExist] }
                           values: { type: array, items: { type: string } }
                 objectSelector: *selector
-                matchConditions:
+                matchConditions: &conditions
                   type: array
                   maxItems: 64
                   items:
@@ -163,6 +171,47 @@ spec:
                     customResourceDefinition: *name
                     validatingWebhookConfiguration: *name
                 legacyConfiguration: *name
+                mutating:
+                  description: A mutating webhook on the same backend. It inherits nothing from the validating one.
+                  type: object
+                  required: [rules]
+                  properties:
+                    path:
+                      {
+                        description: By default /mutate.,
+                        type: string,
+                        maxLength: 1024,
+                        pattern: '^/[-a-z0-9./]*$',
+                      }
+                    rules: *rules
+                    failurePolicy: *policy
+                    timeoutSeconds: *timeout
+                    sideEffects: *effects
+                    admissionReviewVersions: *versions
+                    namespaceSelector: *selector
+                    objectSelector: *selector
+                    matchConditions: *conditions
+                    reinvocationPolicy:
+                      { description: By default Never., type: string, enum: [Never, IfNeeded] }
+                conversion:
+                  description: A conversion webhook on the same backend.
+                  type: object
+                  required: [customResourceDefinitions]
+                  properties:
+                    customResourceDefinitions:
+                      type: array
+                      minItems: 1
+                      maxItems: 64
+                      x-kubernetes-list-type: set
+                      items: *name
+                    path:
+                      {
+                        description: By default /convert.,
+                        type: string,
+                        maxLength: 1024,
+                        pattern: '^/[-a-z0-9./]*$',
+                      }
+                    conversionReviewVersions: *versions
                 hosted:
                   description: The webhook serves another cluster than the one that runs its pods.
                   type: object

@@ -3,34 +3,30 @@ import { holdOf, stalenessOf } from '../../engine/annotations.js';
 import { hasFinalizer, isDeleting, kinds, secretText } from '../../lib/kube/objects.js';
 import type { ObjectRef } from '../../engine/operation.js';
 import {
+  asOwner,
   bridgeFor,
   claimantOf,
   claimed,
   claimOf,
-  configurationFor,
   differs,
   needsBridge,
-  needsReadyBackend,
   serviceFor,
 } from '../../operations/webhook/rules/objects.js';
+import { isListed, staysWired } from '../../operations/webhook/rules/conversion.js';
+import { type Reach, reachOf, reachRecord } from '../../operations/webhook/rules/reach.js';
 import { wiringKeys, type WiringTask } from '../../operations/webhook/rules/types.js';
 import { namesOf, wiringInputs } from '../../operations/webhook/rules/wiring.js';
 import { ApiError, isForbidden } from '../../lib/kube/errors.js';
 import type { KubeClient, KubeObject, Secret } from '../../lib/kube/types.js';
 import { digestOf } from '../../lib/digest.js';
 import { classOf } from '../../lib/errors.js';
-import {
-  bundleFor,
-  isCalled,
-  keptAuthority,
-  needsLeaf,
-  needsTrust,
-  publishedBundle,
-} from './certificates.js';
+import { bundleFor, isCalled, keptAuthority, needsLeaf, needsTrust } from './certificates.js';
+import { checkBackend } from './backend.js';
+import { departingIn, hooksOf } from './callers.js';
 import { readWiring, survey, type Clusters, type Survey } from './survey.js';
 
 export const secretFor = ({ wiring }: Survey, which: 'authoritySecret' | 'servingSecret'): Secret => ({
-  ...claimed(wiring, kinds.Secret, namesOf(wiring)[which], wiring),
+  ...claimed(wiring, kinds.Secret, namesOf(wiring)[which], asOwner(wiring)),
   type: 'kubernetes.io/tls',
 });
 
@@ -50,13 +46,40 @@ export function leftoversIn({ wiring, ...found }: Survey): Record<'management' |
   };
 }
 
+/** The reach without what has left the spec and been let go. */
+export function remainingReach({ wiring, mutator, definitions }: Survey): Reach {
+  const listed = wiring.spec.conversion?.customResourceDefinitions ?? [];
+  return {
+    mutating: !!wiring.spec.mutating || !!mutator,
+    definitions: reachOf(wiring).definitions.filter(
+      (name) => listed.includes(name) || definitions.some(({ metadata }) => metadata.name === name),
+    ),
+  };
+}
+
+/** Names the CRDs that have left the wiring, and could not be read without it. */
+export const retainedIn = ({ wiring, definitions }: Survey): string[] =>
+  definitions
+    .filter((crd) => !isListed(wiring, crd) && staysWired(wiring, crd))
+    .map(
+      ({ metadata }) =>
+        `CustomResourceDefinition ${metadata.name} stays wired until it has one version or another conversion`,
+    );
+
+/** A failed check counts as stopped, so that it shows in the wait and holds up no other task. */
+export const hasStopped = async ({ controlPlane }: Clusters, found: Survey): Promise<boolean> =>
+  isCalled(found) && !(await checkBackend(controlPlane, found.wiring).catch(() => undefined))?.done;
+
 export function tasksFor(found: Survey, now: Date): WiringTask[] {
-  const { wiring, configuration, legacy, isDisowned } = found;
+  const { wiring, legacy, isDisowned } = found;
   const authority = keptAuthority(found, now);
-  const bundle = publishedBundle(found);
+  const hooks = hooksOf(found);
   const service = serviceFor(wiring, found.deployment);
-  const needed: Record<WiringTask, boolean> = {
-    finalizer: !hasFinalizer(wiring, wiringKeys.finalizer),
+  const needed: Partial<Record<WiringTask, boolean>> = {
+    finalizer:
+      !hasFinalizer(wiring, wiringKeys.finalizer) ||
+      wiring.metadata.annotations?.[wiringKeys.reach] !== reachRecord(remainingReach(found)),
+    disconnect: Object.values(departingIn(found)).flat().length > 0,
     authority:
       !authority ||
       differs(secretFor(found, 'authoritySecret'), found.authority) ||
@@ -68,8 +91,8 @@ export function tasksFor(found: Survey, now: Date): WiringTask[] {
       differs(secretFor(found, 'servingSecret'), found.serving),
     service: !!service && differs(service, found.service),
     bridge: needsBridge(wiring) && bridgeIsPending(found),
-    backend: !isDisowned && (!!legacy || needsReadyBackend(wiring, configuration)),
-    configuration: !isDisowned && differs(configurationFor(wiring, bundle, found.owner), configuration),
+    backend: (!isDisowned && !!legacy) || hooks.some(({ needsBackend }) => needsBackend),
+    configuration: hooks.some(({ isPending }) => isPending),
     legacy: !isDisowned && !!legacy,
     prune: Object.values(leftoversIn(found)).flat().length > 0,
   };
@@ -96,7 +119,9 @@ async function resourcesIn(
 /** Finds rules with an unknown resource, such as `channel` for `channels`, which silently match nothing. */
 async function idleResources({ wiring, target }: Survey): Promise<string[]> {
   const idle: string[] = [];
-  for (const { apiGroups, apiVersions, resources } of wiring.spec.rules) {
+  const { rules = [], mutating } = wiring.spec;
+  for (const { apiGroups, apiVersions, resources } of [...rules, ...(mutating?.rules ?? [])]) {
+    if (resources.includes('webhookwirings')) idle.push('WebhookWirings are never sent to a wired webhook');
     const [group = '*', version = '*'] = [apiGroups[0], apiVersions[0]];
     if (apiGroups.length > 1 || apiVersions.length > 1 || group === '*' || version === '*') continue;
     const served = await resourcesIn(target, group, version);
@@ -123,12 +148,23 @@ export async function warningsFor(found: Survey): Promise<string[]> {
     ...(found.isDisowned
       ? [`the owner ValidatingWebhookConfiguration ${owner} does not exist, so no configuration is written`]
       : []),
+    ...(found.wiring.spec.conversion?.customResourceDefinitions ?? [])
+      .filter((name) => found.definitions.every(({ metadata }) => metadata.name !== name))
+      .map((name) => `CustomResourceDefinition ${name} does not exist, so it has no conversion yet`),
+    ...retainedIn(found),
     ...(await idleResources(found)),
   ];
 }
 
-/** Why a wiring needs a run, if it does. It only reads, and a failure to read is itself a reason. */
-export async function whyRunWiring(clusters: Clusters, ref: ObjectRef): Promise<string | undefined> {
+/**
+ * Why a wiring needs a run, if it does. It only reads, and a failure to read is itself a reason. Only workers
+ * check the backend: a starter that could not reach a URL would start one run after another.
+ */
+export async function whyRunWiring(
+  clusters: Clusters,
+  ref: ObjectRef,
+  { withBackend = false } = {},
+): Promise<string | undefined> {
   try {
     // Without permission to read wirings the feature is off, and a run could never finish.
     const wiring = await readWiring(clusters.controlPlane, ref).catch((error: unknown) => {
@@ -143,6 +179,7 @@ export async function whyRunWiring(clusters: Clusters, ref: ObjectRef): Promise<
     const found = await survey(clusters, wiring);
     const tasks = tasksFor(found, now);
     if (tasks.length > 0) return `to do: ${tasks.join(', ')}`;
+    if (withBackend && (await hasStopped(clusters, found))) return 'its backend has stopped';
     const warnings = await warningsFor(found);
     return digestOf(warnings) === digestOf(wiring.status?.warnings ?? [])
       ? undefined

@@ -49,13 +49,16 @@ async function checkHandshake(client: KubeClient, wiring: WebhookWiring, url: UR
   }
 }
 
+export async function checkBackend(controlPlane: KubeClient, wiring: WebhookWiring): Promise<WaitResult> {
+  const url = wiring.spec.service ? undefined : urlOf(wiring.spec);
+  return url ? checkHandshake(controlPlane, wiring, url) : checkPods(controlPlane, wiring);
+}
+
 export const createWiringWaits = (controlPlane: KubeClient): WiringWaits => ({
   awaitWebhookBackend: (ref) =>
     pollUntil(async () => {
       const wiring = await readWiring(controlPlane, ref);
       // The wiring was deleted, which the following steps will notice.
-      if (!wiring) return done;
-      const url = wiring.spec.service ? undefined : urlOf(wiring.spec);
-      return url ? checkHandshake(controlPlane, wiring, url) : checkPods(controlPlane, wiring);
+      return wiring ? checkBackend(controlPlane, wiring) : done;
     }),
 });

@@ -2,9 +2,9 @@
 import { z } from 'zod';
 import { readRecord } from '../../engine/annotations.js';
 import { secretText } from '../../lib/kube/objects.js';
-import { entryIn } from '../../operations/webhook/rules/objects.js';
+import type { KubeObject } from '../../lib/kube/types.js';
 import { wiringKeys } from '../../operations/webhook/rules/types.js';
-import { certificateSettingsOf, namesOf } from '../../operations/webhook/rules/wiring.js';
+import { certificateSettingsOf } from '../../operations/webhook/rules/wiring.js';
 import {
   certificatesIn,
   describeCertificate,
@@ -17,9 +17,10 @@ import {
   whyReissue,
 } from '../../lib/pki/index.js';
 import { pairIn } from '../watcher/secrets.js';
+import { type Caller, type Callers, callersIn } from './callers.js';
 import type { Survey } from './survey.js';
 
-export type Certificates = Pick<Survey, 'wiring' | 'authority' | 'serving' | 'configuration'>;
+export type Certificates = Callers & Pick<Survey, 'authority' | 'serving'>;
 
 const trustRecord = z.object({ authority: z.string(), settledAt: z.iso.datetime() });
 
@@ -29,11 +30,8 @@ const leafOf = ({ serving }: Certificates): string | undefined =>
 
 export const encodeBundle = (bundle: string): string => Buffer.from(bundle).toString('base64');
 
-export const publishedBundle = ({ wiring, configuration }: Certificates): string | undefined =>
-  entryIn(configuration, namesOf(wiring).webhook)?.clientConfig.caBundle;
-
-const publishedAuthorities = (found: Certificates): string[] =>
-  certificatesIn(Buffer.from(publishedBundle(found) ?? '', 'base64').toString());
+const trustedBy = ({ caBundle = '' }: Caller): string[] =>
+  certificatesIn(Buffer.from(caBundle, 'base64').toString());
 
 /** The stored CA if it can sign, whoever made it and under whatever name. */
 export function usableAuthority({ wiring, authority }: Certificates, now: Date): KeyPair | undefined {
@@ -61,14 +59,14 @@ export function bundleFor(found: Certificates, authority: KeyPair, now: Date): s
   );
   const stored = ['tls.crt', 'ca.crt'].flatMap((key) => certificatesIn(secretText(found.authority, key)));
   // If the Secret is lost, only the configuration still has the CA that the running backend uses.
-  const inherited = usableAuthority(found, now) ? [] : publishedAuthorities(found);
+  const inherited = usableAuthority(found, now) ? [] : callersIn(found).flatMap(trustedBy);
   return dropExpired(joinBundle([authority.certificate, ...stored, ...signers, ...inherited]), now);
 }
 
-/** When every API server can be expected to trust the CA; undefined if it is not in the configuration. */
-export function trustSettlesAt(found: Certificates, { certificate }: KeyPair): string | undefined {
-  const record = found.configuration && readRecord(found.configuration, wiringKeys.trust, trustRecord);
-  const isPublished = publishedAuthorities(found).includes(certificatesIn(certificate)[0] ?? '');
+/** When every API server can be expected to trust the CA; undefined if the caller does not have it. */
+export function trustSettlesAt(caller: Caller, { certificate }: KeyPair): string | undefined {
+  const record = readRecord(caller.object, wiringKeys.trust, trustRecord);
+  const isPublished = trustedBy(caller).includes(certificatesIn(certificate)[0] ?? '');
   return isPublished && record?.authority === describeCertificate(certificate).fingerprint
     ? record.settledAt
     : undefined;
@@ -78,13 +76,24 @@ export const trustAnnotation = ({ certificate }: KeyPair, settledAt: string): Re
   [wiringKeys.trust]: JSON.stringify({ authority: describeCertificate(certificate).fingerprint, settledAt }),
 });
 
-export const isCalled = ({ wiring, configuration }: Certificates): boolean =>
-  entryIn(configuration, namesOf(wiring).webhook) !== undefined;
+export const withTrust = <T extends KubeObject>(object: T, authority: KeyPair, settledAt: string): T => ({
+  ...object,
+  metadata: {
+    ...object.metadata,
+    annotations: { ...object.metadata.annotations, ...trustAnnotation(authority, settledAt) },
+  },
+});
+
+export const isCalled = (found: Certificates): boolean => callersIn(found).length > 0;
+
+/** The callers that do not yet have the bundle. */
+export function distrusting(found: Certificates, authority: KeyPair, now: Date): Caller[] {
+  const caBundle = encodeBundle(bundleFor(found, authority, now));
+  return callersIn(found).filter((each) => each.caBundle !== caBundle || !trustSettlesAt(each, authority));
+}
 
 export const needsTrust = (found: Certificates, authority: KeyPair, now: Date): boolean =>
-  isCalled(found) &&
-  (publishedBundle(found) !== encodeBundle(bundleFor(found, authority, now)) ||
-    !trustSettlesAt(found, authority));
+  distrusting(found, authority, now).length > 0;
 
 export const needsLeaf = ({ wiring, serving }: Certificates, authority: KeyPair, now: Date): boolean =>
   whyReissue(pairIn(serving), certificateSettingsOf(wiring).serving, authority, now) !== undefined;
@@ -93,8 +102,10 @@ export const needsLeaf = ({ wiring, serving }: Certificates, authority: KeyPair,
 export function switchTime(found: Certificates, authority: KeyPair): number | undefined {
   const leaf = leafOf(found);
   if (!isCalled(found) || (leaf && isSignedBy(leaf, authority.certificate))) return 0;
-  const settledAt = trustSettlesAt(found, authority);
-  return settledAt ? Math.min(Date.parse(settledAt), leaf ? expiryOf(leaf) : Infinity) : undefined;
+  const settled = Math.max(
+    ...callersIn(found).map((each) => Date.parse(trustSettlesAt(each, authority) ?? '')),
+  );
+  return Number.isNaN(settled) ? undefined : Math.min(settled, leaf ? expiryOf(leaf) : Infinity);
 }
 
 /** The next renewal or expiry. For a certificate that is yet to be made, the soonest that it can be due. */

@@ -14,9 +14,11 @@ import { mapLimited } from '../../lib/concurrency.js';
 import { digestOf } from '../../lib/digest.js';
 import { expiriesIn } from '../runner/expiry.js';
 import type { Finding, OperationHandler } from '../../engine/handler.js';
-import { tasksFor, warningsFor, whyRunWiring } from './assess.js';
+import { hasStopped, retainedIn, tasksFor, warningsFor, whyRunWiring } from './assess.js';
 import { nextDue } from './certificates.js';
+import { isInTheWay } from './free.js';
 import { readWiring, survey, type Clusters } from './survey.js';
+import { isStillNeeded } from './unwire.js';
 import { asWiring } from './write.js';
 
 /** Returns undefined if the CRD is not installed, or Pawl has only Lifecycle Manager's rights. */
@@ -39,15 +41,19 @@ async function wirePlan(clusters: Clusters, wiring: WebhookWiring): Promise<Wiri
   const warnings = await warningsFor(found);
   const dueAt = nextDue(found, now).toISOString();
   const { configuration, servingSecret } = namesOf(wiring);
+  const tasks = tasksFor(found, now);
+  if (!tasks.includes('backend') && !isDeleting(wiring) && (await hasStopped(clusters, found)))
+    tasks.push('recovery');
   return {
-    operation: 'Wire',
+    operation: isDeleting(wiring) ? 'Unwire' : 'Wire',
+    heldUpBy: isDeleting(wiring) ? retainedIn(found).join('; ') : undefined,
     inputs: wiringInputs(wiring),
     generation: wiring.metadata.generation,
-    tasks: tasksFor(found, now),
+    tasks,
     warnings,
     dueAt,
     details: {
-      Configuration: configuration,
+      ...(wiring.spec.rules && { Configuration: configuration }),
       'Serving Secret': servingSecret,
       'Next renewal': dueAt,
       ...(warnings.length > 0 && { Warnings: warnings.join('; ') }),
@@ -55,11 +61,22 @@ async function wirePlan(clusters: Clusters, wiring: WebhookWiring): Promise<Wiri
   };
 }
 
+async function planFor(clusters: Clusters, wiring: WebhookWiring | undefined): Promise<WiringPlan> {
+  if (!wiring) return unwirePlan(wiring);
+  const operation = isDeleting(wiring) ? 'Unwire' : 'Wire';
+  // If this read fails, a later one meets the same failure and knows what it means.
+  if (await isInTheWay(clusters, wiring).catch(() => false))
+    return { operation, inputs: wiringInputs(wiring), tasks: ['free'], warnings: [], unannotated: true };
+  if (operation === 'Wire') return wirePlan(clusters, wiring);
+  const plan = (await isStillNeeded(clusters, wiring)) && (await wirePlan(clusters, wiring));
+  return plan && plan.heldUpBy ? plan : unwirePlan(wiring);
+}
+
 export function createWiringHandler(clusters: Clusters): OperationHandler<WebhookWiring, WiringPlan> {
   const { controlPlane } = clusters;
 
   async function findingsFor(ref: ObjectRef): Promise<Finding[]> {
-    const reason = await whyRunWiring(clusters, ref);
+    const reason = await whyRunWiring(clusters, ref, { withBackend: true });
     return reason ? [{ ref, reason }] : [];
   }
 
@@ -72,8 +89,7 @@ export function createWiringHandler(clusters: Clusters): OperationHandler<Webhoo
         expiriesIn(await controlPlane.get<Secret>(idOf(kinds.Secret, name, namespace))),
       );
     },
-    plan: async (_ref, wiring) =>
-      !wiring || isDeleting(wiring) ? unwirePlan(wiring) : wirePlan(clusters, wiring),
+    plan: (_ref, wiring) => planFor(clusters, wiring),
     async report(wiring, report) {
       const status = wiringStatus(wiring, report, new Date());
       if (digestOf(status) === digestOf(wiring.status)) return;

@@ -1,14 +1,29 @@
 // Reads every object that a wiring involves, uncached. Only a "not found" from the server means absent.
 import { describe, idOf, isDeleting, kinds, secretText } from '../../lib/kube/objects.js';
+import { isListed } from '../../operations/webhook/rules/conversion.js';
+import { blocksPods } from '../../operations/webhook/rules/exemptions.js';
+import { reachOf } from '../../operations/webhook/rules/reach.js';
+import { mapLimited } from '../../lib/concurrency.js';
 import { claimantOf, claimOf } from '../../operations/webhook/rules/objects.js';
 import {
   endpointSliceKind,
   wiringKind,
+  type AdmissionSpec,
   type Configuration,
+  type Definition,
+  type Role,
   type Service,
   type WebhookWiring,
 } from '../../operations/webhook/rules/types.js';
-import { checkWiring, invalidSpec, namesOf } from '../../operations/webhook/rules/wiring.js';
+import {
+  admissionOf,
+  checkWiring,
+  configurationIdOf,
+  inEffect,
+  invalidSpec,
+  namesOf,
+  roles,
+} from '../../operations/webhook/rules/wiring.js';
 import type { ClientPool } from '../../lib/kube/pool.js';
 import type { Kind, KubeClient, KubeObject, Secret } from '../../lib/kube/types.js';
 import { PawlError, withContext } from '../../lib/errors.js';
@@ -28,6 +43,11 @@ export interface Survey {
   hostedService?: Service;
   slice?: KubeObject;
   configuration?: Configuration;
+  mutator?: Configuration;
+  /** The CRDs that the wiring lists or has claimed. */
+  definitions: Definition[];
+  /** Every wiring, if this one's exemptions depend on them. */
+  others: WebhookWiring[];
   legacy?: Configuration;
   deployment?: KubeObject;
   crd?: KubeObject;
@@ -58,6 +78,31 @@ export async function targetOf({ controlPlane, pool }: Clusters, wiring: Webhook
   }
 }
 
+/** A configuration that the wiring asks for, or has claimed. */
+export async function readConfiguration(
+  target: KubeClient,
+  wiring: WebhookWiring,
+  role: Role,
+): Promise<Configuration | undefined> {
+  if (role === 'mutating' && !reachOf(wiring).mutating) return undefined;
+  const live = await target.get<Configuration>(configurationIdOf(wiring, role));
+  return admissionOf(wiring, role) || claimantOf(live) === claimOf(wiring) ? live : undefined;
+}
+
+/** The CRDs within the wiring's reach that exist, whoever has claimed them. */
+export async function readDefinitions(target: KubeClient, wiring: WebhookWiring): Promise<Definition[]> {
+  const found = await mapLimited(reachOf(wiring).definitions, 4, (name) =>
+    target.get<Definition>(idOf(kinds.CustomResourceDefinition, name)),
+  );
+  return found.filter((crd) => !!crd);
+}
+
+export const readOthers = async (
+  { controlPlane }: Clusters,
+  admissions: (AdmissionSpec | undefined)[],
+): Promise<WebhookWiring[]> =>
+  admissions.some(blocksPods) ? controlPlane.list<WebhookWiring>(wiringKind) : [];
+
 /** Throws if another existing wiring has claimed one of the objects. All others may be adopted. */
 async function assertNoRival(
   client: KubeClient,
@@ -76,7 +121,8 @@ async function assertNoRival(
 }
 
 /** Throws if the wiring is invalid or another one has its objects, so no write can follow. */
-export async function survey(clusters: Clusters, wiring: WebhookWiring): Promise<Survey> {
+export async function survey(clusters: Clusters, stored: WebhookWiring): Promise<Survey> {
+  const wiring = inEffect(stored);
   checkWiring(wiring);
   const { controlPlane } = clusters;
   const { hosted, owners, legacyConfiguration } = wiring.spec;
@@ -107,16 +153,16 @@ export async function survey(clusters: Clusters, wiring: WebhookWiring): Promise
     read<Service>(controlPlane, kinds.Service, names.service),
     read<Service>(target, kinds.Service, hosted && names.service),
     read(target, endpointSliceKind, hosted && names.service),
-    read<Configuration>(target, configurations, names.configuration),
+    readConfiguration(target, wiring, 'validating'),
+    readConfiguration(target, wiring, 'mutating'),
     read<Configuration>(target, configurations, legacyConfiguration),
   ]);
-  await assertNoRival(
-    controlPlane,
-    wiring,
-    objects.filter((object) => !!object),
+  const definitions = (await readDefinitions(target, wiring)).filter(
+    (each) => isListed(wiring, each) || claimantOf(each) === claimOf(wiring),
   );
+  await assertNoRival(controlPlane, wiring, [...objects.filter((object) => !!object), ...definitions]);
 
-  const [authority, serving, service, hostedService, slice, configuration, legacy] = objects;
+  const [authority, serving, service, hostedService, slice, configuration, mutator, legacy] = objects;
   if (service && service.metadata.uid === hostedService?.metadata.uid) {
     throw invalidSpec('spec.hosted.kubeconfigSecret leads to the management cluster itself');
   }
@@ -129,6 +175,12 @@ export async function survey(clusters: Clusters, wiring: WebhookWiring): Promise
     hostedService,
     slice,
     configuration,
+    mutator,
+    definitions,
+    others: await readOthers(
+      clusters,
+      roles.map((role) => admissionOf(wiring, role)),
+    ),
     legacy,
     deployment,
     crd,

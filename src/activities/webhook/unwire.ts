@@ -1,20 +1,24 @@
-import { idOf, isDeleting, kinds } from '../../lib/kube/objects.js';
+import { hasFinalizer, idOf, isDeleting, kinds } from '../../lib/kube/objects.js';
 import type { ObjectRef } from '../../engine/operation.js';
 import { claimantOf, claimOf } from '../../operations/webhook/rules/objects.js';
 import {
   endpointSliceKind,
   wiringKeys,
   type Configuration,
+  type Definition,
+  type Role,
   type WebhookWiring,
 } from '../../operations/webhook/rules/types.js';
-import { namesOf } from '../../operations/webhook/rules/wiring.js';
+import { configurationIdOf, entryNameOf, namesOf, roles } from '../../operations/webhook/rules/wiring.js';
+import { callsBackend, dependsOnBackend, released } from '../../operations/webhook/rules/conversion.js';
+import { reachOf } from '../../operations/webhook/rules/reach.js';
 import { removeFinalizers, retryOnConflict } from '../../lib/kube/edits.js';
 import { isForbidden } from '../../lib/kube/errors.js';
 import type { KubeClient, ObjectId } from '../../lib/kube/types.js';
 import { classOf, messageOf } from '../../lib/errors.js';
 import type { EventRecorder } from '../runner/events.js';
 import { assertStillOwner } from '../runner/ownership.js';
-import { readWiring, targetOf, type Clusters } from './survey.js';
+import { readConfiguration, readDefinitions, readWiring, targetOf, type Clusters } from './survey.js';
 import { asWiring, deleteClaimed } from './write.js';
 
 export interface UnwireActivities {
@@ -24,12 +28,11 @@ export interface UnwireActivities {
 }
 
 /** A configuration that also holds other parties' webhooks loses only this one. */
-async function removeEntry(target: KubeClient, wiring: WebhookWiring): Promise<void> {
-  const names = namesOf(wiring);
-  const id = idOf(kinds.ValidatingWebhookConfiguration, names.configuration);
-  const live = await target.get<Configuration>(id);
+export async function removeEntry(target: KubeClient, wiring: WebhookWiring, role: Role): Promise<void> {
+  const id = configurationIdOf(wiring, role);
+  const live = await readConfiguration(target, wiring, role);
   if (!live || claimantOf(live) !== claimOf(wiring)) return;
-  const webhooks = live.webhooks?.filter(({ name }) => name !== names.webhook) ?? [];
+  const webhooks = live.webhooks?.filter(({ name }) => name !== entryNameOf(wiring, role)) ?? [];
   if (webhooks.length === 0) return deleteClaimed(target, wiring, [id]);
   const metadata = {
     resourceVersion: live.metadata.resourceVersion,
@@ -40,20 +43,44 @@ async function removeEntry(target: KubeClient, wiring: WebhookWiring): Promise<v
   await target.apply(id, asWiring);
 }
 
-/** Whether a configuration still calls the webhook, as when an adoption stopped before claiming it. */
+export async function releaseDefinitions(
+  target: KubeClient,
+  wiring: WebhookWiring,
+  definitions: Definition[],
+): Promise<void> {
+  for (const crd of definitions)
+    if (claimantOf(crd) === claimOf(wiring)) await target.replace(released(wiring, crd), asWiring);
+}
+
+/** Whether a deleted wiring has a CRD whose objects cannot be read without it. */
+export async function isStillNeeded(clusters: Clusters, wiring: WebhookWiring): Promise<boolean> {
+  if (reachOf(wiring).definitions.length === 0 || !hasFinalizer(wiring, wiringKeys.finalizer)) return false;
+  const target = await targetOf(clusters, wiring).catch((error: unknown) => {
+    // The steps deal with a hosted cluster that is out of reach for good.
+    if (classOf(error) !== 'AccessSecretMissing' && !isForbidden(error)) throw error;
+  });
+  const definitions = target ? await readDefinitions(target, wiring) : [];
+  return definitions.some((crd) => claimantOf(crd) === claimOf(wiring) && dependsOnBackend(wiring, crd));
+}
+
+/** Whether anything still calls the backend, as when an adoption stopped before claiming it. */
 async function isStillCalled(target: KubeClient, wiring: WebhookWiring): Promise<boolean> {
-  const { configuration, webhook, service, namespace } = namesOf(wiring);
-  for (const name of [configuration, wiring.spec.legacyConfiguration]) {
-    if (name === undefined) continue;
-    const live = await target.get<Configuration>(idOf(kinds.ValidatingWebhookConfiguration, name));
-    const calls = live?.webhooks?.some(
+  const { webhook, service, namespace } = namesOf(wiring);
+  const { legacyConfiguration: legacy } = wiring.spec;
+  const configurations = await Promise.all([
+    ...roles.map((role) => readConfiguration(target, wiring, role)),
+    legacy ? target.get<Configuration>(idOf(kinds.ValidatingWebhookConfiguration, legacy)) : undefined,
+  ]);
+  const calls = (live: Configuration | undefined): boolean | undefined =>
+    live?.webhooks?.some(
       ({ name: entry, clientConfig: { service: called } }) =>
         (called?.name === service && called.namespace === namespace) ||
         (entry === webhook && !claimantOf(live)),
     );
-    if (calls) return true;
-  }
-  return false;
+  return (
+    configurations.some(calls) ||
+    (await readDefinitions(target, wiring)).some((crd) => callsBackend(wiring, crd))
+  );
 }
 
 /** Removes the wiring's label, claim and owner reference, so that its objects survive its deletion. */
@@ -119,14 +146,21 @@ export function createUnwireActivities(clusters: Clusters, events: EventRecorder
   return {
     disconnectWebhook: whileDeleting(async (wiring) => {
       const target = await reachableTarget(wiring);
-      if (!target) return;
-      await retryOnConflict(() => removeEntry(target, wiring));
+      const keep = (): Promise<void> =>
+        unlessLostWithNamespace(wiring, handBack(controlPlane, wiring, managementObjectsOf(wiring)));
+      // Its CRDs may still convert through the backend.
+      if (!target) return reachOf(wiring).definitions.length > 0 ? keep() : undefined;
+      await retryOnConflict(async () => {
+        for (const role of roles) await removeEntry(target, wiring, role);
+        const idle = (await readDefinitions(target, wiring)).filter((crd) => !dependsOnBackend(wiring, crd));
+        await releaseDefinitions(target, wiring, idle);
+      });
       const { service, namespace } = namesOf(wiring);
       const bridgeKinds = wiring.spec.hosted ? [endpointSliceKind, kinds.Service] : [];
       const bridge = bridgeKinds.map((kind) => idOf(kind, service, namespace));
       if (!(await isStillCalled(target, wiring))) return deleteClaimed(target, wiring, bridge);
       await handBack(target, wiring, bridge);
-      return unlessLostWithNamespace(wiring, handBack(controlPlane, wiring, managementObjectsOf(wiring)));
+      return keep();
     }),
 
     deleteWebhookObjects: whileDeleting((wiring) =>

@@ -1,40 +1,45 @@
-import { idOf, isDeleting, kinds, secretData } from '../../lib/kube/objects.js';
+import { idOf, isDeleting, isKind, kinds, secretData } from '../../lib/kube/objects.js';
 import type { ObjectRef } from '../../engine/operation.js';
 import {
   bridgeFor,
-  configurationFor,
   differs,
+  entryIn,
   serviceFor,
   withMetadataOf,
 } from '../../operations/webhook/rules/objects.js';
 import { wiringKeys, type WriteOutcome } from '../../operations/webhook/rules/types.js';
 import { certificateSettingsOf, namesOf } from '../../operations/webhook/rules/wiring.js';
-import { addFinalizers, retryOnConflict } from '../../lib/kube/edits.js';
-import type { KubeObject, Secret } from '../../lib/kube/types.js';
+import { reachRecord } from '../../operations/webhook/rules/reach.js';
+import { digestOf } from '../../lib/digest.js';
+import { addFinalizers, annotate, retryOnConflict } from '../../lib/kube/edits.js';
+import type { Secret } from '../../lib/kube/types.js';
 import { createAuthority, issue } from '../../lib/pki/index.js';
 import { assertStillOwner } from '../runner/ownership.js';
 import { dataOf, saveSecret } from '../watcher/secrets.js';
-import { leftoversIn, secretFor } from './assess.js';
+import { leftoversIn, remainingReach, secretFor } from './assess.js';
+import { departingIn, hooksOf } from './callers.js';
+import { freeWebhook } from './free.js';
+import { releaseDefinitions, removeEntry } from './unwire.js';
 import {
   bundleFor,
   encodeBundle,
-  isCalled,
+  distrusting,
   keptAuthority,
   needsLeaf,
-  needsTrust,
-  publishedBundle,
   switchTime,
-  trustAnnotation,
+  withTrust,
   trustSettlesAt,
   usableAuthority,
 } from './certificates.js';
 import { readWiring, survey, type Clusters, type Survey } from './survey.js';
-import { asWiring, converge, deleteClaimed, terminating } from './write.js';
+import { asWiring, converge, deleteClaimed, notAsWritten, terminating } from './write.js';
 
 type Writer = (ref: ObjectRef, generation: number | undefined) => Promise<WriteOutcome>;
 
 export interface WireActivities {
+  freeWebhook: Writer;
   addWiringFinalizer: Writer;
+  removeUnwantedWebhooks: Writer;
   ensureWebhookAuthority: Writer;
   publishWebhookTrust: Writer;
   issueWebhookCertificate: Writer;
@@ -45,8 +50,6 @@ export interface WireActivities {
   pruneWebhookRoute: Writer;
 }
 
-const present = (...objects: (KubeObject | undefined)[]): KubeObject[] => objects.filter((each) => !!each);
-
 export function createWireActivities(clusters: Clusters): WireActivities {
   const { controlPlane } = clusters;
 
@@ -56,7 +59,8 @@ export function createWireActivities(clusters: Clusters): WireActivities {
     (ref, generation) =>
       retryOnConflict(async () => {
         const wiring = await readWiring(controlPlane, ref);
-        if (!wiring || isDeleting(wiring) || wiring.metadata.generation !== generation) return 'outdated';
+        // A deletion changes the generation too.
+        if (!wiring || wiring.metadata.generation !== generation) return 'outdated';
         const found = await survey(clusters, wiring);
         await assertStillOwner();
         return (await write(found, new Date())) ?? 'done';
@@ -74,8 +78,23 @@ export function createWireActivities(clusters: Clusters): WireActivities {
   }
 
   return {
-    addWiringFinalizer: writer(async ({ wiring }) => {
+    async freeWebhook(ref) {
+      const wiring = await readWiring(controlPlane, ref);
+      if (wiring) await freeWebhook(clusters, wiring);
+      return 'done';
+    },
+
+    addWiringFinalizer: writer(async (found) => {
+      const { wiring } = found;
       await addFinalizers(controlPlane, wiring, [wiringKeys.finalizer], asWiring.manager);
+      const reach = { [wiringKeys.reach]: reachRecord(remainingReach(found)) ?? null };
+      await annotate(controlPlane, wiring, reach, asWiring.manager);
+    }),
+
+    removeUnwantedWebhooks: writer(async (found) => {
+      const { roles, definitions } = departingIn(found);
+      for (const role of roles) await removeEntry(found.target, found.wiring, role);
+      await releaseDefinitions(found.target, found.wiring, definitions);
     }),
 
     ensureWebhookAuthority: writer(async (found, now) => {
@@ -87,22 +106,15 @@ export function createWireActivities(clusters: Clusters): WireActivities {
 
     // This changes only the CA bundle, so a renewal never has to wait for a backend.
     publishWebhookTrust: writer(async (found, now) => {
-      const { wiring, configuration, target } = found;
       const authority = usableAuthority(found, now);
       if (!authority) return 'outdated';
-      if (!configuration || !needsTrust(found, authority, now)) return 'done';
-      const settledAt =
-        trustSettlesAt(found, authority) ??
-        new Date(Date.now() + certificateSettingsOf(wiring).trustDelayMs).toISOString();
       const caBundle = encodeBundle(bundleFor(found, authority, now));
-      const webhooks = configuration.webhooks?.map((entry) =>
-        entry.name === namesOf(wiring).webhook
-          ? { ...entry, clientConfig: { ...entry.clientConfig, caBundle } }
-          : entry,
-      );
-      const { resourceVersion } = configuration.metadata;
-      const metadata = { resourceVersion, annotations: trustAnnotation(authority, settledAt) };
-      await target.patch(configuration, { metadata, webhooks }, asWiring);
+      const { trustDelayMs } = certificateSettingsOf(found.wiring);
+      for (const caller of distrusting(found, authority, now)) {
+        const settledAt =
+          trustSettlesAt(caller, authority) ?? new Date(Date.now() + trustDelayMs).toISOString();
+        await found.target.replace(withTrust(caller.withBundle(caBundle), authority, settledAt), asWiring);
+      }
       return 'done';
     }),
 
@@ -121,59 +133,53 @@ export function createWireActivities(clusters: Clusters): WireActivities {
       return store(wanted, found.serving, dataOf(pair, authority.certificate));
     }),
 
-    applyWebhookService: writer(async ({ wiring, deployment, service, configuration }) => {
+    applyWebhookService: writer(async ({ wiring, deployment, service }) => {
       const wanted = serviceFor(wiring, deployment);
-      if (wanted)
-        await converge(controlPlane, wanted, service, wiring.spec.hosted ? [] : present(configuration));
+      if (wanted) await converge(controlPlane, wanted, service);
     }),
 
-    applyHostedBridge: writer(
-      async ({ wiring, target, service, hostedService, slice, configuration, crd }) => {
-        if (!service) return 'outdated';
-        const bridge = bridgeFor(wiring, service.spec.clusterIP, crd);
-        const namespace = idOf(kinds.Namespace, namesOf(wiring).namespace);
-        if (!(await target.get(namespace, { metadataOnly: true }))) await target.create(namespace, asWiring);
-        await converge(target, bridge.service, hostedService, present(configuration));
-        // A slice's address type cannot be changed.
-        const isOtherFamily = slice && slice.addressType !== bridge.slice.addressType;
-        if (isOtherFamily) await target.delete(slice, { uid: slice.metadata.uid });
-        return converge(target, bridge.slice, isOtherFamily ? undefined : slice, present(configuration));
-      },
-    ),
+    applyHostedBridge: writer(async ({ wiring, target, service, hostedService, slice, crd }) => {
+      if (!service) return 'outdated';
+      const bridge = bridgeFor(wiring, service.spec.clusterIP, crd);
+      const namespace = idOf(kinds.Namespace, namesOf(wiring).namespace);
+      if (!(await target.get(namespace, { metadataOnly: true }))) await target.create(namespace, asWiring);
+      await converge(target, bridge.service, hostedService);
+      // A slice's address type cannot be changed.
+      const isOtherFamily = slice && slice.addressType !== bridge.slice.addressType;
+      if (isOtherFamily) await target.delete(slice, { uid: slice.metadata.uid });
+      return converge(target, bridge.slice, isOtherFamily ? undefined : slice);
+    }),
 
     applyWebhookConfiguration: writer(async (found, now) => {
-      const { wiring, target, configuration, owner } = found;
+      const { target } = found;
       const authority = usableAuthority(found, now);
-      if (!authority || found.isDisowned) return 'outdated';
-      // No API server holds an earlier bundle of a new entry, so its trust is settled at once.
-      const settledAt = isCalled(found) ? trustSettlesAt(found, authority) : now.toISOString();
-      if (!settledAt) return 'outdated';
-      const caBundle = isCalled(found)
-        ? publishedBundle(found)
-        : encodeBundle(bundleFor(found, authority, now));
-      const wanted = configurationFor(wiring, caBundle, owner);
-      const annotations = { ...wanted.metadata.annotations, ...trustAnnotation(authority, settledAt) };
-      return converge(target, { ...wanted, metadata: { ...wanted.metadata, annotations } }, configuration);
+      if (!authority) return 'outdated';
+      for (const hook of hooksOf(found).filter(({ isPending }) => isPending)) {
+        const { caller, live } = hook;
+        // No API server holds an earlier bundle of a new caller, so its trust is settled at once.
+        const settledAt = caller ? trustSettlesAt(caller, authority) : now.toISOString();
+        if (!settledAt) return 'outdated';
+        const caBundle = caller?.caBundle ?? encodeBundle(bundleFor(found, authority, now));
+        const wanted = withTrust(hook.wanted(caBundle), authority, settledAt);
+        if (!isKind(wanted, kinds.CustomResourceDefinition)) await converge(target, wanted, live);
+        else if (digestOf((await target.replace(wanted, asWiring)).spec) !== digestOf(wanted.spec))
+          throw notAsWritten(wanted);
+      }
+      return 'done';
     }),
 
     removeLegacyConfiguration: writer(async (found) => {
       const { target, legacy } = found;
       if (!legacy) return 'done';
-      if (!isCalled(found)) return 'outdated';
+      if (!entryIn(found.configuration, namesOf(found.wiring).webhook)) return 'outdated';
       if ((await target.delete(legacy, { uid: legacy.metadata.uid })) !== 'gone') throw terminating(legacy);
       return 'done';
     }),
 
     pruneWebhookRoute: writer(async (found) => {
       const { hosted, management } = leftoversIn(found);
-      const ownWebhooks = present(found.configuration);
-      await deleteClaimed(found.target, found.wiring, hosted, ownWebhooks);
-      await deleteClaimed(
-        controlPlane,
-        found.wiring,
-        management,
-        found.wiring.spec.hosted ? [] : ownWebhooks,
-      );
+      await deleteClaimed(found.target, found.wiring, hosted);
+      await deleteClaimed(controlPlane, found.wiring, management);
     }),
   };
 }

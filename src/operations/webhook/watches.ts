@@ -1,9 +1,10 @@
 // What starts the `webhook` operation. Hosted clusters and owners are not watched: the sweep looks at those.
 import { convergedOf } from '../../engine/annotations.js';
-import { isDeleting, kinds } from '../../lib/kube/objects.js';
+import { isDeleting, isKind, kinds } from '../../lib/kube/objects.js';
 import type { ObjectRef } from '../../engine/operation.js';
 import { claimantOf } from './rules/objects.js';
-import { wiringKeys, wiringKind, type WebhookWiring } from './rules/types.js';
+import { reachOf } from './rules/reach.js';
+import { mutatingKind, wiringKeys, wiringKind, type WebhookWiring } from './rules/types.js';
 import { wiringInputs, wiringRefOf } from './rules/wiring.js';
 import type { Kind, KubeClient, KubeObject } from '../../lib/kube/types.js';
 import type { Logger } from '../../lib/log.js';
@@ -25,6 +26,7 @@ const lookAfterMs = 250;
 export async function watchWirings(deps: WiringWatchDeps): Promise<void> {
   const { controlPlane, dispatcher, log, signal } = deps;
   const looks = new Set<string>();
+  const followed = new Set<Kind>();
   const byNamespace = new Map<string, AbortController>();
 
   /** Pawl's own writes leave nothing to find, so they start nothing. */
@@ -43,7 +45,13 @@ export async function watchWirings(deps: WiringWatchDeps): Promise<void> {
   function touched(object: KubeObject, { deleted }: { deleted: boolean }): void {
     const [namespace, name = ''] = claimantOf(object)?.split('/') ?? [];
     const wiring = wirings.get(name, namespace);
-    if (!wiring || isDeleting(wiring)) return;
+    if (!wiring) return;
+    if (isDeleting(wiring)) {
+      // Its deletion may be waiting for a change of this CRD.
+      if (isKind(object, kinds.CustomResourceDefinition))
+        dispatcher.notify(wiringRefOf(wiring), 'a CRD has changed');
+      return;
+    }
     if (convergedOf(wiring)) look(wiring);
     // An open run may be waiting for a backend that cannot start without this object.
     else if (deleted) dispatcher.notify(wiringRefOf(wiring), `its ${object.kind} was deleted`);
@@ -67,6 +75,12 @@ export async function watchWirings(deps: WiringWatchDeps): Promise<void> {
     for (const kind of [kinds.Secret, kinds.Service]) watchWired(kind, until, namespace);
   }
 
+  /** Only once a wiring uses the kind, so that the others need no right to it. */
+  function followKind(kind: Kind): void {
+    if (!followed.has(kind)) watchWired(kind, signal);
+    followed.add(kind);
+  }
+
   function leaveNamespace(namespace: string): void {
     if (wirings.all().some(({ metadata }) => metadata.namespace === namespace)) return;
     byNamespace.get(namespace)?.abort();
@@ -78,6 +92,9 @@ export async function watchWirings(deps: WiringWatchDeps): Promise<void> {
     changed(wiring) {
       const ref = wiringRefOf(wiring);
       followNamespace(ref.namespace);
+      const { mutating, definitions } = reachOf(wiring);
+      if (mutating) followKind(mutatingKind);
+      if (definitions.length > 0) followKind(kinds.CustomResourceDefinition);
       dispatcher.observe(ref, wiring, wiringInputs(wiring));
       // Covers what drifted while its run was open, or while no starter was watching.
       if (convergedOf(wiring)) look(wiring);

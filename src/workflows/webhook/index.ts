@@ -10,9 +10,10 @@ type Activities = WireActivities & UnwireActivities;
 type WiringStep = Step<Activities, WiringWaits>;
 
 const backendTimeoutMs = 5 * 60_000;
+const recoveryTimeoutMs = 60_000;
 
 /** The order is: certificates, Service, a ready backend, the configuration, removing the legacy one. */
-function wire({ tasks, generation, inputs }: WiringPlan, ref: ObjectRef): WiringStep[] {
+function wire({ tasks, generation, inputs, heldUpBy, dueAt }: WiringPlan, ref: ObjectRef): WiringStep[] {
   const write = (
     id: WiringTask,
     name: string,
@@ -37,6 +38,7 @@ function wire({ tasks, generation, inputs }: WiringPlan, ref: ObjectRef): Wiring
   // A repair of the route or the configuration does not wait for the end of a CA's rotation.
   const steps: WiringStep[] = [
     { ...write('finalizer', 'Add the finalizer', 'addWiringFinalizer', []), milestone: true },
+    write('disconnect', 'Remove the webhooks that are no longer wanted', 'removeUnwantedWebhooks', []),
     write('authority', 'Make or renew the CA', 'ensureWebhookAuthority', ['finalizer']),
     write('trust', 'Publish the CA bundle', 'publishWebhookTrust', ['finalizer', 'authority']),
     write('serving', 'Issue the serving certificate', 'issueWebhookCertificate', certificates),
@@ -60,10 +62,42 @@ function wire({ tasks, generation, inputs }: WiringPlan, ref: ObjectRef): Wiring
       'backend',
       'configuration',
     ]),
-    write('prune', 'Remove the unused route', 'pruneWebhookRoute', ['backend', 'configuration']),
+    write('prune', 'Remove the unused route', 'pruneWebhookRoute', [
+      'disconnect',
+      'backend',
+      'configuration',
+    ]),
+    // Nothing comes after this, so a backend that has stopped holds up no repair.
+    {
+      id: 'recovery',
+      name: 'Wait for the backend to come back',
+      notBefore: ['serving', ...route, 'configuration'],
+      run: ({ until }) => until((waits) => waits.awaitWebhookBackend(ref), { timeoutMs: recoveryTimeoutMs }),
+    },
   ];
-  return steps.filter(({ id }) => tasks.includes(id as WiringTask));
+  const needed = steps.filter(({ id }) => tasks.includes(id as WiringTask));
+  if (!heldUpBy) return needed;
+  // A change of the CRD ends this with a signal. Until then, certificates are renewed when due.
+  const holding: WiringStep = {
+    id: 'conversion',
+    name: 'Wait until no CRD needs the conversion',
+    notBefore: needed.map(({ id }) => id),
+    async run(context) {
+      await context.sleepUntil(dueAt, heldUpBy);
+      context.replan();
+    },
+  };
+  return [...needed, holding];
 }
+
+const free = (ref: ObjectRef): WiringStep => ({
+  id: 'free',
+  name: 'Take the webhook out of the way',
+  async run(context) {
+    await context.work.freeWebhook(ref, undefined);
+    context.replan();
+  },
+});
 
 /** The configuration goes first, so that no request is sent to a Service that has gone. */
 const unwire = (ref: ObjectRef): WiringStep[] =>
@@ -82,10 +116,11 @@ const unwire = (ref: ObjectRef): WiringStep[] =>
     { id: 'release', name: 'Remove the finalizer', run: ({ work }) => work.removeWiringFinalizer(ref) },
   );
 
-/** Makes an admission webhook reachable and keeps it so. The plan says when a renewal is due. */
+/** Makes a backend's webhooks reachable and keeps it so. The plan says when a renewal is due. */
 export const webhook = workflowFor<WiringPlan, Activities, WiringWaits>({
   steps(plan, ref) {
-    if (plan.operation === 'Wire') return wire(plan, ref);
+    if (plan.tasks.includes('free')) return [free(ref)];
+    if (plan.operation === 'Wire' || plan.heldUpBy) return wire(plan, ref);
     return plan.tasks.length > 0 ? unwire(ref) : [];
   },
   // Replan after each failure, so that a failing step cannot hide a renewal that has become due.

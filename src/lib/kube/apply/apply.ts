@@ -5,7 +5,6 @@ import { assertDeliverable, judge, judgeAll } from './check.js';
 import { waitEstablished } from './established.js';
 import { settleOwnership } from './handover.js';
 import { isCrd, isNamespace } from './kinds.js';
-import { OwnWebhooks } from './own-webhooks.js';
 import { isRefusal, mapRefusable } from './refusals.js';
 import { type CheckOptions, Release } from './release.js';
 import { remedyFor } from './remedies.js';
@@ -84,17 +83,6 @@ export async function applyInStages(
     await stage(postponed);
     return repliesTo(objects);
   });
-}
-
-/** Replaces one object, which a dead webhook among `ownWebhooks` cannot veto either. */
-export async function replacePastOwnWebhooks(
-  client: KubeClient,
-  object: KubeObject,
-  options: CheckOptions,
-): Promise<void> {
-  const { manager, ownWebhooks = [] } = options;
-  const webhooks = await OwnWebhooks.read(client, [object, ...ownWebhooks], options);
-  await webhooks.restoringAfter(() => webhooks.pass(() => client.replace(object, { manager })));
 }
 
 async function catchingUp<T>(attempt: () => Promise<T>, mayPass: (error: unknown) => boolean): Promise<T> {

@@ -1,4 +1,4 @@
-export { applyInStages, replacePastOwnWebhooks, type ApplyOptions } from './apply.js';
+export { applyInStages, type ApplyOptions } from './apply.js';
 export { checkAll, previewAll, type Verdict } from './check.js';
 export { deleteInWaves, goesBeforeOperator, isCustomResource, type WaveOptions } from './delete.js';
 export {

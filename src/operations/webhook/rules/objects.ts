@@ -1,17 +1,25 @@
 // The objects that a wiring asks for. Each spells out the server's defaults, so it can be compared as stored.
 import type { Kind, KubeObject, ObjectMeta } from '../../../lib/kube/types.js';
 import { digestOf } from '../../../lib/digest.js';
-import { idOf, isKind, kinds, referenceTo } from '../../../lib/kube/objects.js';
+import { idOf, isKind, kinds, referenceTo, webhookKinds } from '../../../lib/kube/objects.js';
+import { withExemptions } from './exemptions.js';
+import { reachOf } from './reach.js';
 import {
   endpointSliceKind,
+  wiringKind,
   wiringKeys,
+  type ClientConfig,
   type Configuration,
+  type Role,
   type Service,
   type WebhookEntry,
   type WebhookWiring,
 } from './types.js';
 import {
   addressTypeOf,
+  admissionOf,
+  configurationIdOf,
+  entryNameOf,
   defaultServicePort,
   endpointAddressOf,
   invalidSpec,
@@ -27,7 +35,7 @@ export const claimantOf = (object: KubeObject | undefined): string | undefined =
 
 /** Builds an empty object with the label and annotation that claim it for the wiring. */
 export function claimed(wiring: WebhookWiring, kind: Kind, name: string, owner?: KubeObject): KubeObject {
-  const isClusterWide = isKind(kind, kinds.ValidatingWebhookConfiguration);
+  const isClusterWide = webhookKinds.some((each) => isKind(kind, each));
   const id = idOf(kind, name, isClusterWide ? undefined : wiring.metadata.namespace);
   const metadata = {
     ...id.metadata,
@@ -38,6 +46,10 @@ export function claimed(wiring: WebhookWiring, kind: Kind, name: string, owner?:
   return { ...id, metadata };
 }
 
+/** A wiring does not own what a conversion needs, or a forced deletion would take that with it. */
+export const asOwner = (wiring: WebhookWiring): KubeObject | undefined =>
+  reachOf(wiring).definitions.length > 0 ? undefined : wiring;
+
 const portOf = ({ spec }: WebhookWiring): number => spec.service?.port ?? defaultServicePort;
 
 export function serviceFor(wiring: WebhookWiring, deployment: KubeObject | undefined): Service | undefined {
@@ -45,7 +57,7 @@ export function serviceFor(wiring: WebhookWiring, deployment: KubeObject | undef
   if (!service) return undefined;
   const ports = [{ protocol: 'TCP', port: portOf(wiring), targetPort: service.targetPort ?? 9443 }];
   return {
-    ...claimed(wiring, kinds.Service, namesOf(wiring).service, deployment ?? wiring),
+    ...claimed(wiring, kinds.Service, namesOf(wiring).service, deployment ?? asOwner(wiring)),
     spec: { type: 'ClusterIP', selector: service.selector, ports },
   };
 }
@@ -101,53 +113,73 @@ const asStored = (selector: WebhookEntry['objectSelector']): WebhookEntry['objec
   ),
 });
 
-export function entryFor(wiring: WebhookWiring, caBundle: string | undefined): WebhookEntry {
-  const { spec } = wiring;
-  const { webhook, service: name, namespace } = namesOf(wiring);
-  const url = urlOf(spec)?.href;
-  const target = url ? { url } : { service: { name, namespace, path: pathOf(spec), port: portOf(wiring) } };
+/** Without a path, the validating webhook's. */
+export function targetFor(wiring: WebhookWiring, path?: string): ClientConfig {
+  const { service: name, namespace } = namesOf(wiring);
+  const url = urlOf(wiring.spec);
+  if (url) return { url: path ? url.origin + path : url.href };
+  return { service: { name, namespace, path: path ?? pathOf(wiring.spec), port: portOf(wiring) } };
+}
+
+export const targetIn = ({ url, service }: ClientConfig): string => digestOf([url, service]);
+
+/** The entry as its spec gives it, without exemptions. */
+export function entryFor(
+  wiring: WebhookWiring,
+  caBundle: string | undefined,
+  role: Role = 'validating',
+): WebhookEntry {
+  const spec = admissionOf(wiring, role) ?? { rules: [] };
   return {
-    name: webhook,
-    clientConfig: { ...target, caBundle },
+    name: entryNameOf(wiring, role),
+    clientConfig: { ...targetFor(wiring, role === 'validating' ? undefined : spec.path), caBundle },
     rules: spec.rules.map((rule) => ({ ...rule, scope: rule.scope ?? '*' })),
     failurePolicy: spec.failurePolicy ?? 'Ignore',
     timeoutSeconds: spec.timeoutSeconds ?? 30,
     sideEffects: spec.sideEffects ?? 'None',
     admissionReviewVersions: spec.admissionReviewVersions ?? ['v1'],
     matchPolicy: 'Equivalent',
+    reinvocationPolicy: spec.reinvocationPolicy,
     namespaceSelector: asStored(spec.namespaceSelector),
     objectSelector: asStored(spec.objectSelector),
     matchConditions: unlessEmpty(spec.matchConditions),
   };
 }
 
-const backendOf = ({ spec: { service } }: WebhookWiring): string =>
+export const backendOf = ({ spec: { service } }: WebhookWiring): string =>
   digestOf([service?.selector, service?.targetPort]);
 
 export function configurationFor(
   wiring: WebhookWiring,
   caBundle: string | undefined,
   owner: KubeObject | undefined,
+  role: Role = 'validating',
+  others: WebhookWiring[] = [],
 ): Configuration {
-  const base = claimed(wiring, kinds.ValidatingWebhookConfiguration, namesOf(wiring).configuration, owner);
+  const id = configurationIdOf(wiring, role);
+  const base = claimed(wiring, id, id.metadata.name, owner);
   const annotations = { ...base.metadata.annotations, [wiringKeys.backend]: backendOf(wiring) };
-  return { ...base, metadata: { ...base.metadata, annotations }, webhooks: [entryFor(wiring, caBundle)] };
+  const entry = withExemptions(entryFor(wiring, caBundle, role), id, wiring, others);
+  return { ...base, metadata: { ...base.metadata, annotations }, webhooks: [entry] };
 }
 
 export const entryIn = (configuration: Configuration | undefined, name: string): WebhookEntry | undefined =>
   configuration?.webhooks?.find((entry) => entry.name === name);
 
 /** Whether a change makes the API server depend on a backend that has not been seen ready. */
-export function needsReadyBackend(wiring: WebhookWiring, configuration: Configuration | undefined): boolean {
-  const wanted = entryFor(wiring, undefined);
+export function needsReadyBackend(
+  wiring: WebhookWiring,
+  configuration: Configuration | undefined,
+  role: Role = 'validating',
+): boolean {
+  const wanted = entryFor(wiring, undefined, role);
   const live = entryIn(configuration, wanted.name);
   if (!live) return true;
   // A change to `Ignore` never waits, because that is how a person gets past a dead backend.
   if (wanted.failurePolicy !== live.failurePolicy) return wanted.failurePolicy === 'Fail';
-  const target = ({ clientConfig: { url, service } }: WebhookEntry): string => digestOf([url, service]);
   // The Service is written before the wait, so only the configuration can show that the pods changed.
   const hasOtherPods = configuration?.metadata.annotations?.[wiringKeys.backend] !== backendOf(wiring);
-  return hasOtherPods || target(wanted) !== target(live);
+  return hasOtherPods || targetIn(wanted.clientConfig) !== targetIn(live.clientConfig);
 }
 
 /**
@@ -168,7 +200,10 @@ export function withContentOf(wanted: KubeObject, live: KubeObject): KubeObject 
 
 /** Labels, annotations and owners are merged, the last by UID: other parties keep theirs. */
 export function withMetadataOf({ metadata: wanted }: KubeObject, live: KubeObject): KubeObject {
-  const { labels, annotations, ownerReferences = [] } = live.metadata;
+  const { labels, annotations } = live.metadata;
+  const ownerReferences = (live.metadata.ownerReferences ?? []).filter(
+    ({ kind }) => wanted.ownerReferences || kind !== wiringKind.kind,
+  );
   const added = wanted.ownerReferences?.filter(({ uid }) => ownerReferences.every((own) => own.uid !== uid));
   const metadata: ObjectMeta = {
     ...live.metadata,

@@ -26,7 +26,8 @@ function verdictOf(wiring: WebhookWiring, { progress, plan }: Report<WiringPlan>
       message: 'the webhook is wired',
     };
   }
-  const waitingFor = progress.steps.find((each) => each.state === 'Waiting')?.waitingFor;
+  const { id, waitingFor } = progress.steps.find((each) => each.state === 'Waiting') ?? {};
+  if (id === 'recovery' && waitingFor) return { state: 'Error', reason: 'BackendDown', message: waitingFor };
   const working = isDeleting(wiring) ? 'Deleting' : 'Processing';
   return { state: working, reason: waitingFor ? 'Waiting' : working, message: waitingFor ?? step };
 }
@@ -42,7 +43,7 @@ export function wiringStatus(wiring: WebhookWiring, report: Report<WiringPlan>, 
     observedGeneration,
     conditions: [stampCondition(ready, wiring.status?.conditions, now)],
     warnings: report.plan?.warnings.length ? report.plan.warnings : undefined,
-    configuration,
+    configuration: wiring.spec.rules && configuration,
     servingSecret,
   };
 }

@@ -5,7 +5,18 @@ import type { LabelSelector } from '../../../lib/kube/selector.js';
 export const wiringKind = { apiVersion: 'pawl.dev/v1alpha1', kind: 'WebhookWiring' } as const satisfies Kind;
 export const endpointSliceKind = { apiVersion: 'discovery.k8s.io/v1', kind: 'EndpointSlice' } as const;
 
+export const mutatingKind = {
+  apiVersion: 'admissionregistration.k8s.io/v1',
+  kind: 'MutatingWebhookConfiguration',
+} as const;
+
+export const wiringManager = 'pawl-webhook-wiring';
+
 export const wiringKeys = {
+  /** On a CRD: where Pawl last pointed its conversion. */
+  conversion: 'pawl.dev/conversion',
+  /** On the wiring: see `Reach`. */
+  reach: 'pawl.dev/reach',
   /** On the configuration: which pods it was last written for. */
   backend: 'pawl.dev/webhook-backend',
   finalizer: 'pawl.dev/unwire',
@@ -37,7 +48,17 @@ export interface AdmissionSpec {
   matchConditions?: { name: string; expression: string }[];
 }
 
-export interface WiringSpec extends AdmissionSpec {
+export type Role = 'validating' | 'mutating';
+
+export interface HookSpec extends AdmissionSpec {
+  path?: string;
+  reinvocationPolicy?: string;
+}
+
+/** Its own admission fields are those of the validating webhook. */
+export interface WiringSpec extends Partial<AdmissionSpec> {
+  mutating?: HookSpec;
+  conversion?: { customResourceDefinitions: string[]; path?: string; conversionReviewVersions?: string[] };
   baseName?: string;
   webhookName?: string;
   path?: string;
@@ -74,13 +95,27 @@ export interface WebhookWiring extends KubeObject {
   status?: WiringStatus;
 }
 
+export interface ClientConfig {
+  url?: string;
+  service?: { name: string; namespace: string; path?: string; port?: number };
+  caBundle?: string;
+}
+
 export interface WebhookEntry extends AdmissionSpec {
   name: string;
   matchPolicy?: string;
-  clientConfig: {
-    url?: string;
-    service?: { name: string; namespace: string; path?: string; port?: number };
-    caBundle?: string;
+  reinvocationPolicy?: string;
+  clientConfig: ClientConfig;
+}
+
+/** A CustomResourceDefinition. */
+export interface Definition extends KubeObject {
+  spec: {
+    versions: { name: string }[];
+    conversion?: {
+      strategy: string;
+      webhook?: { clientConfig?: ClientConfig; conversionReviewVersions?: string[] };
+    };
   };
 }
 
@@ -99,7 +134,9 @@ export interface Service extends KubeObject {
 }
 
 export type WiringTask =
+  | 'free'
   | 'finalizer'
+  | 'disconnect'
   | 'authority'
   | 'trust'
   | 'serving'
@@ -108,13 +145,16 @@ export type WiringTask =
   | 'backend'
   | 'configuration'
   | 'legacy'
-  | 'prune';
+  | 'prune'
+  | 'recovery';
 
 export interface WiringPlan extends Plan {
   operation: 'Wire' | 'Unwire';
   generation?: number;
-  /** What is left to do. For `Unwire`, only whether the finalizer is still there. */
+  /** What is left to do. For an `Unwire` that nothing holds up, only whether the finalizer is still there. */
   tasks: WiringTask[];
+  /** Why a deleted wiring stays wired. */
+  heldUpBy?: string;
   warnings: string[];
 }
 

@@ -4,9 +4,9 @@ import type { KubeObject } from '../../../lib/kube/types.js';
 import { digestOf } from '../../../lib/digest.js';
 import { parseDuration } from '../../../lib/duration.js';
 import { PawlError } from '../../../lib/errors.js';
-import { isDeleting } from '../../../lib/kube/objects.js';
+import { idOf, isDeleting, kinds } from '../../../lib/kube/objects.js';
 import type { ObjectRef } from '../../../engine/operation.js';
-import type { WebhookWiring, WiringSpec } from './types.js';
+import { type HookSpec, mutatingKind, type Role, type WebhookWiring, type WiringSpec } from './types.js';
 
 export interface WiringNames {
   namespace: string;
@@ -45,13 +45,14 @@ export const wiringInputs = (wiring: WebhookWiring): string =>
 export const invalidSpec = (cause: string): PawlError =>
   new PawlError('InvalidSpec', cause, { retryable: false });
 
+/** Kubernetes wants three segments or more in a webhook's name. */
+const qualified = (name: string): string => (name.split('.').length > 2 ? name : `${name}.pawl.dev`);
+
 /** Never throws, because an invalid wiring must still be deletable. */
 export function namesOf({ metadata, spec }: WebhookWiring): WiringNames {
   const base = spec.baseName ?? metadata.name;
   const service = spec.service?.name ?? `${base}-svc`;
   const configuration = `${base.replace(/-+/g, '.')}.validator`;
-  // Kubernetes wants three segments or more in a webhook's name.
-  const qualified = configuration.split('.').length > 2 ? configuration : `${configuration}.pawl.dev`;
   return {
     namespace: metadata.namespace ?? '',
     base,
@@ -59,9 +60,37 @@ export function namesOf({ metadata, spec }: WebhookWiring): WiringNames {
     authoritySecret: `${service}-ca`,
     servingSecret: `${service}-signed-ca`,
     configuration,
-    webhook: spec.webhookName ?? qualified,
+    webhook: spec.webhookName ?? qualified(configuration),
   };
 }
+
+export const roles: Role[] = ['validating', 'mutating'];
+
+export function configurationIdOf(wiring: WebhookWiring, role: Role): KubeObject {
+  const { configuration } = namesOf(wiring);
+  return role === 'validating'
+    ? idOf(kinds.ValidatingWebhookConfiguration, configuration)
+    : idOf(mutatingKind, configuration.replace(/validator$/, 'mutator'));
+}
+
+export const entryNameOf = (wiring: WebhookWiring, role: Role): string =>
+  role === 'validating' ? namesOf(wiring).webhook : qualified(configurationIdOf(wiring, role).metadata.name);
+
+export function admissionOf({ spec }: WebhookWiring, role: Role): HookSpec | undefined {
+  if (role === 'validating') return spec.rules && { ...spec, rules: spec.rules };
+  return spec.mutating && { path: '/mutate', reinvocationPolicy: 'Never', ...spec.mutating };
+}
+
+/** A deleted wiring asks for no webhook, but keeps its backend reachable while a CRD depends on it. */
+export const inEffect = (wiring: WebhookWiring): WebhookWiring => {
+  const none = {
+    rules: undefined,
+    mutating: undefined,
+    conversion: undefined,
+    legacyConfiguration: undefined,
+  };
+  return isDeleting(wiring) ? { ...wiring, spec: { ...wiring.spec, ...none } } : wiring;
+};
 
 export const pathOf = (spec: WiringSpec): string => spec.path ?? '/validate';
 
@@ -146,6 +175,9 @@ export function checkWiring(wiring: WebhookWiring): void {
   }
   if (spec.legacyConfiguration === configuration) {
     throw invalidSpec(`spec.legacyConfiguration names ${configuration}, which is this wiring's own`);
+  }
+  if (!spec.hosted && spec.conversion?.customResourceDefinitions.includes('webhookwirings.pawl.dev')) {
+    throw invalidSpec('spec.conversion cannot name the CRD of WebhookWirings, which must stay readable');
   }
   if (spec.hosted?.address !== undefined && !endpointAddressOf(spec.hosted.address)) {
     throw invalidSpec('spec.hosted.address must be an IP address, and not a loopback or link-local one');
