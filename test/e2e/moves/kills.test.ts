@@ -1,4 +1,4 @@
-// One seed's Pawl is killed each time that it has finished an activity of a move.
+// One seed's Pawl is killed after each step of a move, while the next is under way.
 import { Client, defaultPayloadConverter } from '@temporalio/client';
 import { afterEach, expect, test } from 'vitest';
 import { migrateNames, reconcileNames } from '../../../src/workflows/shoot/names.js';
@@ -27,6 +27,7 @@ async function* finishedSteps(client: Client, workflowId: string, signal: AbortS
       { timeoutMs: 900_000, intervalMs: 50 },
     );
     const steps = new Map<string, string>();
+    const finished: string[] = [];
     let nextPageToken;
     do {
       if (signal.aborted) return;
@@ -38,12 +39,27 @@ async function* finishedSteps(client: Client, workflowId: string, signal: AbortS
           steps.set(String(event.eventId), valueOf(event.userMetadata.summary));
         const completed = event.activityTaskCompletedEventAttributes;
         const step = steps.get(String(completed?.scheduledEventId));
-        if (step && valueOf(completed.result?.payloads?.[0])?.done !== false)
-          yield { step, at: Number(event.eventTime.seconds) * 1000 + event.eventTime.nanos / 1e6 };
+        if (step && valueOf(completed.result?.payloads?.[0])?.done !== false) finished.push(step);
+        // By then the next step has begun. A kill during the workflow task would cost its timeout of 30 s.
+        if (event.workflowTaskCompletedEventAttributes && finished.length > 0)
+          yield {
+            steps: finished.splice(0),
+            at: Number(event.eventTime.seconds) * 1000 + event.eventTime.nanos / 1e6,
+          };
       }
       nextPageToken = page.nextPageToken;
     } while (nextPageToken.length > 0);
   }
+}
+
+/** Fails what the dead worker had begun, as a missed heartbeat would 15 s later. */
+async function giveUpActivities(client: Client, workflowId: string) {
+  const { raw } = await client.workflow.getHandle(workflowId).describe();
+  for (const { activityId, lastStartedTime } of raw.pendingActivities ?? [])
+    if (lastStartedTime)
+      await client.activity
+        .fail({ workflowId, activityId }, new Error('the worker was killed'))
+        .catch(() => {});
 }
 
 const { namespace, secrets, etcd, apiServer, extensions, unusedSecrets } = reconcileNames;
@@ -64,19 +80,21 @@ test.each([
     const { connection } = stage.world.temporal.client;
     const client = new Client({ connection, namespace: seed === 'local' ? 'default' : seed });
     const over = new AbortController();
-    const steps = finishedSteps(client, shoot.workflowId, over.signal);
-    await steps.next();
+    const finishing = finishedSteps(client, shoot.workflowId, over.signal);
+    await finishing.next();
 
     const survived = new Set<string>();
     let [kills, startedAt] = [0, 0];
     const killing = (async () => {
-      for await (const { step, at } of steps) {
-        survived.add(step);
+      for await (const { steps, at } of finishing) {
+        const fresh = steps.filter((step) => !survived.has(step));
+        fresh.forEach((step) => survived.add(step));
         // A parallel step may have finished just before the last kill.
-        if (at < startedAt) continue;
+        if (fresh.length === 0 || at < startedAt) continue;
         await stage.pawls[seed].stop('SIGKILL');
-        console.log(`kill ${++kills}, after: ${step}`);
+        console.log(`kill ${++kills}, after: ${fresh.join(', ')}`);
         startedAt = Date.now();
+        await giveUpActivities(client, shoot.workflowId);
         stage.pawls[seed] = await stage.startPawl(seed);
       }
     })();
