@@ -171,7 +171,9 @@ describe.concurrent('a real shoot', () => {
     await client.create({ ...webhook, webhooks: [hook] }, asTest);
     await shoot.request('rotate-credentials-start');
     await encrypt(['configmaps', 'absents.example.com']);
-    const description = expect.stringMatching(/cannot rewrite Secret default\/s509.*broken\.example\.com/);
+    const description = expect.stringMatching(
+      /cannot rewrite an object: Secret default\/s509.*broken\.example\.com/,
+    );
     const { status } = await shoot.until({ status: { lastErrors: [{ description }] } });
 
     expect(status.credentials.rotation.etcdEncryptionKey.phase).toBe('Preparing');

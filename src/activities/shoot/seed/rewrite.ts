@@ -1,11 +1,11 @@
 // Has a shoot's API server store objects anew. An empty patch changes nothing in an object, and makes the
 // server write it only if it is stored in another form than the one that is now written.
 import { isNotFound } from '../../../lib/kube/errors.js';
-import { describe, idOf, kinds } from '../../../lib/kube/objects.js';
+import { idOf, kinds } from '../../../lib/kube/objects.js';
 import { groupVersionPath } from '../../../lib/kube/paths.js';
 import type { Kind, KubeClient, KubeObject } from '../../../lib/kube/types.js';
 import { mapLimited } from '../../../lib/concurrency.js';
-import { classOf, messageOf, PawlError } from '../../../lib/errors.js';
+import { PawlError, withContext } from '../../../lib/errors.js';
 import { asPawl } from './common.js';
 
 const batchSize = 200;
@@ -43,8 +43,7 @@ async function rewrite(client: KubeClient, object: KubeObject): Promise<void> {
   } catch (error) {
     // A webhook can answer 404 too, so only a read shows that the object is gone.
     if (isNotFound(error) && !(await client.get(object, { metadataOnly: true }))) return;
-    const message = `cannot rewrite ${describe(object)}: ${messageOf(error)}`;
-    throw new PawlError(classOf(error), message, { cause: error });
+    throw withContext('cannot rewrite an object', error);
   }
 }
 
