@@ -1,5 +1,5 @@
-# A Crossplane configuration from the sandbox's registry. It depends on the provider in provider.yaml,
-# and says so in its conditions until that is installed.
+# A Crossplane configuration from the sandbox's registry. It depends on the provider in provider.yaml.
+# Apply that first, or Pawl installs the provider's highest version under another name.
 apiVersion: pkg.crossplane.io/v1
 kind: Configuration
 metadata:

@@ -81,7 +81,7 @@ export const commands: CommandEntry[] = [
   },
   {
     name: 'migrate',
-    summary: 'Move Kymas to a shard of Pawl, or back to Lifecycle Manager',
+    summary: 'Move Kymas or packages to Pawl, or back to Lifecycle Manager or Crossplane',
     load: () => import('./migrate.js'),
   },
   {

@@ -6,6 +6,8 @@ import { PawlError, withContext } from '../lib/errors.js';
 import type { KubeClient, KubeObject } from '../lib/kube/types.js';
 import { controlPlaneNamespace } from '../operations/kyma/rules/names.js';
 import { manifestsShardAnnotation } from '../operations/kyma/rules/serving.js';
+import { packageFlags } from '../operations/packages/flags.js';
+import { isPackageKind, packageKindNames } from '../operations/packages/rules/names.js';
 import { confirm } from './confirm.js';
 import { type ClusterOptions, kubeconfigOption, openControlPlane } from './control-plane.js';
 import { addFilters, type Filter, isFiltered, parseAge, refuseObjectWithFilter } from './fleet/filters.js';
@@ -27,6 +29,7 @@ interface MigrateOptions extends ClusterOptions, Filter {
   yes?: boolean;
   settle: number;
   leaderElectionNamespace: string;
+  packageNamespace: string;
 }
 
 /** No more than this many Kymas are without a server at a time. */
@@ -154,7 +157,13 @@ async function migrate(
       settleMs: options.settle,
       lifecycleManagerRuns: lifecycleManagerRuns(holder),
     },
-    endRuns: sources && ((kymas: KubeObject[]) => endRuns(sources.client, kymas)),
+    endRuns:
+      sources &&
+      ((kymas: KubeObject[]) =>
+        endRuns(
+          sources.client,
+          kymas.map(({ metadata: { name, namespace = '' } }) => ({ kind: 'kyma', namespace, name })),
+        )),
   };
   await moveAll(migration, choice.moving, async () => {
     if (leavesRoom(await holderIn('')) !== move.besideLifecycleManager)
@@ -162,28 +171,62 @@ async function migrate(
   });
 }
 
+async function movePackages(
+  command: Command,
+  ref: ObjectRef | undefined,
+  options: MigrateOptions,
+): Promise<void> {
+  if (options.kind?.includes('kyma')) command.error('error: move Kymas and packages separately');
+  if (options.to && options.to !== 'pawl') command.error('error: packages have no shards: give --to pawl');
+  if (needsTemporal(options) || options.percent)
+    command.error('error: choose packages with --kind and --selector alone');
+  const { migratePackages } = await import('./migrate/packages.js');
+  return options.back && (await temporalAnswers())
+    ? withTemporal(options, ({ client }) => migratePackages(ref, options, client))
+    : migratePackages(ref, options);
+}
+
 export function define(command: Command): void {
-  takeObject(command, '[object]', `one Kyma, ${objectHelp}; or give filters`, ['kyma'])
+  takeObject(
+    command,
+    '[object]',
+    `one Kyma, ${objectHelp}; a package, such as provider/my-provider; or give filters`,
+    ['kyma', ...packageKindNames],
+    ['kyma'],
+  )
     .addOption(
-      new Option('--to <shard>', 'the shard to move them to').argParser(parseShard).conflicts('back'),
+      new Option('--to <shard>', 'the shard to move them to, or "pawl" for packages')
+        .argParser(parseShard)
+        .conflicts('back'),
     )
-    .option('--back', "to Lifecycle Manager, or to Pawl's default shard once that holds its Lease")
+    .option(
+      '--back',
+      "to Lifecycle Manager, or to Pawl's default shard once that holds its Lease; packages to Crossplane",
+    )
     .option('--percent <n>', 'move only until this share of the matching Kymas is there', parsePercent)
     .option('-y, --yes', 'do not ask first')
     .addOption(
       new Option(
         '--settle <duration>',
-        'how long a Kyma must go unwritten before Lifecycle Manager counts as stopped',
+        'how long a Kyma must go unwritten before Lifecycle Manager counts as stopped, and the wait after Crossplane has noted a pause',
       )
         .argParser(parseSettle)
         .default(10_000, '10s'),
     )
     .option('--leader-election-namespace <name>', 'where the Leases are', controlPlaneNamespace)
+    .option(
+      '--package-namespace <name>',
+      'where Crossplane and the providers run',
+      packageFlags.flags['package-namespace'].default,
+    )
     .addOption(kubeconfigOption());
   addFilters(command).action(async (ref: ObjectRef | undefined, options: MigrateOptions) => {
     refuseObjectWithFilter(command, ref, options);
     if (!options.to && !options.back) command.error('error: give --to <shard> or --back');
-    if (options.kind?.some((kind) => kind !== 'kyma')) command.error('error: only Kymas can be moved');
+    if (options.kind?.some((kind) => kind !== 'kyma' && !isPackageKind(kind)))
+      command.error('error: only Kymas and packages can be moved');
+    if (isPackageKind(ref?.kind) || options.kind?.some(isPackageKind))
+      return movePackages(command, ref, options);
     const withRuns = needsTemporal(options) || (options.back && (await temporalAnswers()));
     return withRuns
       ? withTemporal(options, (sources) => migrate(ref, options, sources))

@@ -40,12 +40,13 @@ export function takeObject(
   name: string,
   help = objectHelp,
   kinds?: OperationKind[],
+  kindsOfShortNames = kinds,
 ): Command {
   const index = command.registeredArguments.length;
   const argument = new Argument(name, help).argParser((text) => readObjectName(text, kinds));
   return command.addArgument(hinted(argument, { objects: kinds ?? 'any' })).hook('preAction', async () => {
     const given = command.processedArgs[index] as ObjectName | undefined;
     const open = (): KubeClient => openControlPlane(command.opts<ClusterOptions>());
-    if (given) command.processedArgs[index] = await resolveObjectName(given, open, kinds);
+    if (given) command.processedArgs[index] = await resolveObjectName(given, open, kindsOfShortNames);
   });
 }

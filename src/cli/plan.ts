@@ -2,14 +2,16 @@ import { Argument, type Command, Option } from 'commander';
 import type { ProposedVersion } from '../operations/rollout/rules/preview/proposal.js';
 import type { Preview } from '../operations/rollout/rules/preview/types.js';
 import { type Flags, parseFlags, UsageError } from '../process/flags/index.js';
-import { workflowIdOf } from '../engine/operation.js';
+import { parseObjectId } from '../operations/index.js';
+import { isPackageKind, packageKindNames } from '../operations/packages/rules/names.js';
+import { type ObjectRef, workflowIdOf } from '../engine/operation.js';
 import { PawlError } from '../lib/errors.js';
 import { groupsOf } from '../lib/groups.js';
 import { hinted } from './completion/hints.js';
 import { kubeconfigOption, openControlPlane } from './control-plane.js';
 import { type Filter, isFiltered } from './fleet/filters.js';
 import { type ObjectName, readObjectName, resolveObjectName } from './object-name.js';
-import { readEntries } from './plan/files.js';
+import { isPackage, readEntries } from './plan/files.js';
 import { addFleetFilters, assertAnswerable } from './plan/fleet/filters.js';
 import { jsonOption, sampleOption } from './plan/options.js';
 import type { Question } from './plan/preview.js';
@@ -25,7 +27,7 @@ interface PlanOptions extends RolloutOptions, Filter {
   output?: 'json';
 }
 
-const targetHelp = 'a Kyma, or <module>[/<channel>]@<version>';
+const targetHelp = 'a Kyma, a package, or <module>[/<channel>]@<version>';
 
 function parseVersion(text: string, namespace: string): ProposedVersion {
   const [, module, channel, version] = /^([^/@]+)(?:\/([^/@]+))?@([^/@]+)$/.exec(text) ?? [];
@@ -37,7 +39,7 @@ function parseVersion(text: string, namespace: string): ProposedVersion {
 function parseWords(
   words: string[],
   options: PlanOptions,
-): Pick<Question, 'versions' | 'flags'> & { clusters: ObjectName[] } {
+): Pick<Question, 'versions' | 'flags'> & { clusters: ObjectName[]; packages: ObjectRef[] } {
   const { all, namespace, filename } = options;
   const dash = words.findIndex((word) => word.startsWith('-'));
   const targets = [...new Set(dash < 0 ? words : words.slice(0, dash))];
@@ -52,8 +54,11 @@ function parseWords(
     throw new UsageError(`say what to plan: ${targetHelp}, -f <file> or --all`);
   const isCluster = (word: string): boolean => !word.includes('@');
   const versions = targets.filter((word) => !isCluster(word)).map((word) => parseVersion(word, namespace));
+  const namesPackage = (word: string): boolean => isPackageKind(parseObjectId(word)?.kind);
+  const objects = targets.filter(isCluster);
   return {
-    clusters: targets.filter(isCluster).map((word) => readObjectName(word, ['kyma'])),
+    clusters: objects.filter((word) => !namesPackage(word)).map((word) => readObjectName(word, ['kyma'])),
+    packages: objects.filter(namesPackage).map((word) => readObjectName(word) as ObjectRef),
     versions,
     flags,
   };
@@ -72,12 +77,23 @@ function faultIn({ affected, dryRuns, blocked }: Preview, sampled: boolean): str
 
 async function plan(words: string[], options: PlanOptions, command: Command): Promise<void> {
   const { filename = [], namespace, sample, output } = options;
-  const asked = withUsage(command, () => parseWords(words, options));
+  const { packages, ...asked } = withUsage(command, () => parseWords(words, options));
   if (options.all) {
     const { planAll } = await import('./plan/fleet/command.js');
     return planAll(options, asked.flags);
   }
   const entries = (await Promise.all(filename.map((file) => readEntries(file, namespace)))).flat();
+  if (packages.length > 0 || entries.some(isPackage)) {
+    if (asked.clusters.length + asked.versions.length > 0 || !entries.every(isPackage))
+      command.error('error: plan packages and modules separately');
+    const { planPackages } = await import('./plan/packages.js');
+    return planPackages(openControlPlane(options), {
+      refs: packages,
+      proposed: entries,
+      flags: asked.flags,
+      json: !!output,
+    });
+  }
   const { preview } = await import('./plan/preview.js');
   const client = openControlPlane(options);
   const refs = await Promise.all(
@@ -93,7 +109,7 @@ async function plan(words: string[], options: PlanOptions, command: Command): Pr
 export function define(command: Command): void {
   command
     .usage('[options] [targets...] [-- flags of pawl run]')
-    .addArgument(hinted(new Argument('[targets...]', targetHelp), { objects: ['kyma'] }))
+    .addArgument(hinted(new Argument('[targets...]', targetHelp), { objects: ['kyma', ...packageKindNames] }))
     .addOption(
       new Option('--all', 'sum up the next run of every Kyma that passes the filters').conflicts([
         'filename',
@@ -103,7 +119,7 @@ export function define(command: Command): void {
     )
     .option(
       '-f, --filename <file>',
-      'ModuleTemplates, ModuleReleaseMetas and RolloutPolicies to propose; may be repeated, and - is the standard input',
+      'ModuleTemplates, ModuleReleaseMetas and RolloutPolicies, or packages, to propose; may be repeated, and - is the standard input',
       (file, files: string[] = []) => [...files, file],
     )
     .addOption(sampleOption())

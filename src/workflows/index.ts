@@ -4,7 +4,7 @@ export { watcher } from './watcher/index.js';
 export { kyma } from './kyma/index.js';
 export { mandatory } from './mandatory/index.js';
 export { shoot } from './shoot/index.js';
-export { configuration, provider } from './packages/index.js';
+export { compositionFunction as function, configuration, provider } from './packages/index.js';
 export { rollout } from './rollout/index.js';
 export { notification } from './rollout/notification.js';
 export { webhook } from './webhook/index.js';

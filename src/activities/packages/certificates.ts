@@ -1,6 +1,19 @@
-import { describe, idOf, isDeleting, isOwnedBy, kinds, secretText } from '../../lib/kube/objects.js';
+import {
+  describe,
+  idOf,
+  isDeleting,
+  isOwnedBy,
+  kinds,
+  secretData,
+  secretText,
+} from '../../lib/kube/objects.js';
 import type { WebhookServer } from '../../operations/packages/rules/contents.js';
-import { rootSecretName, secretName, webhookPort } from '../../operations/packages/rules/names.js';
+import {
+  certificateUsesOf,
+  rootSecretName,
+  secretName,
+  webhookPort,
+} from '../../operations/packages/rules/names.js';
 import {
   asController,
   asKeeper,
@@ -17,7 +30,7 @@ import * as pki from '../../lib/pki/index.js';
 import { classOf, PawlError, withContext } from '../../lib/errors.js';
 import { expiriesIn } from '../runner/expiry.js';
 import { dataOf, pairIn, saveSecret } from '../watcher/secrets.js';
-import { type PackageContext, readLineage } from './context.js';
+import { type ClusterContext, type PackageContext, readLineage } from './context.js';
 import { readRuntimeConfig } from './runtime.js';
 
 /** The key is RSA because Crossplane reads no other, and its package manager may take over again. */
@@ -30,10 +43,12 @@ const authorityRequest = {
 interface Leaf {
   secret: Secret;
   wanted: pki.WantedCertificate;
+  /** Only the Secret's owners are wrong. */
+  isValid?: boolean;
 }
 
 /** Reads the Secret, or returns an empty one to create it from. */
-async function readSecret({ cluster, settings }: PackageContext, name: string): Promise<Secret> {
+async function readSecret({ cluster, settings }: ClusterContext, name: string): Promise<Secret> {
   const id = idOf(kinds.Secret, name, settings.namespace);
   return (await cluster.get<Secret>(id)) ?? id;
 }
@@ -61,7 +76,9 @@ async function staleLeaves(
   authority: pki.KeyPair,
 ): Promise<Leaf[]> {
   const { pkg, revision, all } = lineage;
-  const { namespace, certificateLifetimeMs: lifetimeMs } = context.settings;
+  const { namespace, certificateLifetimeMs } = context.settings;
+  // A function reads its certificate only when it starts, so a renewal would not reach it.
+  const lifetimeMs = pkg.kind === 'Function' ? authorityRequest.lifetimeMs : certificateLifetimeMs;
   const service = serviceNameOf(pkg, await readRuntimeConfig(context, revision));
   const leaf = async (use: pki.Usage, dnsNames: string[]): Promise<Leaf> => ({
     secret: await readSecret(context, secretName(pkg, use)),
@@ -83,18 +100,22 @@ async function staleLeaves(
     `${name}.${namespace}`,
     `${name}.${namespace}.svc`,
   ]);
-  const server = await leaf('server', hosts);
-  const client = await leaf('client', [revision.metadata.name]);
 
-  const isSound = ({ secret, wanted }: Leaf): boolean =>
-    (isOwnedBy(secret, pkg) || isDeleting(pkg)) &&
+  // Crossplane's certificates stay: its webhook configurations trust the leaf itself.
+  const isSound = ({ secret, wanted }: Leaf, dnsNames: string[]): boolean =>
     secretText(secret, 'ca.crt') === authority.certificate &&
-    !pki.whyReissue(pairIn(secret), wanted, authority);
-  // Revisions share the client certificate, so one that names an earlier revision is kept.
-  const clientIsSound = revisions.some(({ metadata }) =>
-    isSound({ ...client, wanted: { ...client.wanted, dnsNames: [metadata.name] } }),
+    [[], ['Crossplane']].some(
+      (organizations) => !pki.whyReissue(pairIn(secret), { ...wanted, dnsNames, organizations }, authority),
+    );
+  const leaves = await Promise.all(
+    certificateUsesOf(pkg).map(async (use) => {
+      const found = await leaf(use, use === 'server' ? hosts : [revision.metadata.name]);
+      // Revisions share the client certificate, so one that names an earlier revision is kept.
+      const accepted = use === 'server' ? [hosts] : revisions.map(({ metadata }) => [metadata.name]);
+      return { ...found, isValid: accepted.some((dnsNames) => isSound(found, dnsNames)) };
+    }),
   );
-  return [...(isSound(server) ? [] : [server]), ...(clientIsSound ? [] : [client])];
+  return leaves.filter(({ secret, isValid }) => !isValid || !(isOwnedBy(secret, pkg) || isDeleting(pkg)));
 }
 
 export async function needsCertificates(context: PackageContext, lineage: Lineage): Promise<boolean> {
@@ -114,10 +135,12 @@ export async function issueProviderCertificates(
   const lineage = await readLineage(context.cluster, ref, name);
   const authority = await ensureAuthority(context);
   await retryOnConflict(async () => {
-    for (const { secret, wanted } of await staleLeaves(context, lineage, authority)) {
-      const pair = await pki.issue(authority, wanted).catch((error: unknown) => {
-        throw withContext(`signing with Secret ${rootSecretName}`, error);
-      });
+    for (const { secret, wanted, isValid } of await staleLeaves(context, lineage, authority)) {
+      const pair = isValid
+        ? undefined
+        : await pki.issue(authority, wanted).catch((error: unknown) => {
+            throw withContext(`signing with Secret ${rootSecretName}`, error);
+          });
       const others = secret.metadata.ownerReferences?.filter((owner) => !isOfPackage(owner, lineage)) ?? [];
       const owner = others.some(({ controller }) => controller)
         ? asKeeper(lineage.pkg)
@@ -125,14 +148,39 @@ export async function issueProviderCertificates(
       const ownerReferences = withOwners(others, ...(isDeleting(lineage.pkg) ? [] : [owner]), lineage.anchor);
       const base = { ...secret, metadata: { ...secret.metadata, ownerReferences } };
       await context.beforeWrites();
-      await saveSecret(context.cluster, base, { data: dataOf(pair, authority.certificate) });
+      await saveSecret(context.cluster, base, { data: pair ? dataOf(pair, authority.certificate) : {} });
     }
   });
 }
 
+/**
+ * Crossplane renews nothing, so it gets certificates that last as long as the CA. It has webhooks trust `tls.crt`,
+ * which therefore ends with the CA: the pods serve the old leaf for a while yet.
+ */
+export async function prolongCertificates(context: ClusterContext, pkg: Package): Promise<void> {
+  const authority = pairIn(await readSecret(context, rootSecretName));
+  if (!authority) return;
+  const end = pki.describeCertificate(authority.certificate).notAfter;
+  for (const use of certificateUsesOf(pkg)) {
+    await retryOnConflict(async () => {
+      const secret = await readSecret(context, secretName(pkg, use));
+      const stored = pairIn(secret);
+      const leaf = stored && pki.describeCertificate(stored.certificate);
+      if (!leaf || leaf.notAfter >= end) return;
+      const wanted = { commonName: 'Crossplane', dnsNames: leaf.dnsNames, usages: [use] };
+      const { certificate, key } = await pki.issue(authority, {
+        ...wanted,
+        lifetimeMs: authorityRequest.lifetimeMs,
+      });
+      const chain = pki.joinBundle([certificate, authority.certificate]);
+      await saveSecret(context.cluster, secret, { data: secretData({ 'tls.crt': chain, 'tls.key': key }) });
+    });
+  }
+}
+
 /** Only the leaves are read, because a certificate never outlasts its CA. */
 export const providerExpiries = (context: PackageContext, provider: Package): Promise<Date[]>[] =>
-  (['server', 'client'] as const).map(async (use) =>
+  certificateUsesOf(provider).map(async (use) =>
     expiriesIn(await readSecret(context, secretName(provider, use))),
   );
 

@@ -23,6 +23,8 @@ export interface PackageSettings {
   concurrency: number;
   crossplaneVersion: string;
   certificateLifetimeMs: number;
+  /** Crossplane counts as running, whatever the cluster shows. */
+  besideCrossplane?: boolean;
 }
 
 export interface PackageContext {
@@ -32,6 +34,12 @@ export interface PackageContext {
   settings: PackageSettings;
   /** Awaited before each stage of writes. It throws if the run no longer owns the package. */
   beforeWrites(): Promise<void>;
+}
+
+/** What suffices to find a package's objects and change their metadata. */
+export interface ClusterContext {
+  cluster: KubeClient;
+  settings: Pick<PackageSettings, 'namespace' | 'concurrency'>;
 }
 
 export const asPawl = { manager: 'pawl' };

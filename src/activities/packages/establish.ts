@@ -2,7 +2,7 @@ import { describe, keyOf } from '../../lib/kube/objects.js';
 import { restoredHealth } from '../../operations/packages/rules/conditions.js';
 import { enrich, nameSome, underFinalNames } from '../../operations/packages/rules/contents.js';
 import { keepRecordOf, nameKept } from '../../operations/packages/rules/kept.js';
-import { annotations } from '../../operations/packages/rules/names.js';
+import { annotations, hasRuntime } from '../../operations/packages/rules/names.js';
 import { fingerprintOfObjects, isControlledBy } from '../../operations/packages/rules/ownership.js';
 import {
   idOfReference,
@@ -23,6 +23,7 @@ import type { KubeObject } from '../../lib/kube/types.js';
 import { readWebhookServer } from './certificates.js';
 import { type Claim, Claims } from './claims.js';
 import { asPawl, listRevisions, type PackageContext, readLineage, updateStatus } from './context.js';
+import { asDefinitions, checkDefinitions } from './definitions.js';
 import { listShippable } from './holdings.js';
 import { checkRuntime } from './runtime.js';
 
@@ -33,7 +34,10 @@ export async function shippedObjects(
   lineage: Lineage,
 ): Promise<KubeObject[]> {
   const { objects } = await context.images.contents(lineage.revision, ref.kind);
-  return normalize(context.cluster, underFinalNames(objects, lineage.pkg));
+  return normalize(
+    context.cluster,
+    await asDefinitions(context, lineage, underFinalNames(objects, lineage.pkg)),
+  );
 }
 
 const adoptionsIn = (claims: Claim[]): KubeObject[] =>
@@ -166,13 +170,15 @@ export async function establishOwnership(
   { withRuntime = true } = {},
 ): Promise<OwnershipSummary> {
   const lineage = await readLineage(context.cluster, ref, revision);
-  const runs = control && ref.kind === 'provider';
+  const runs = control && hasRuntime(ref);
   const server = runs ? await readWebhookServer(context, lineage) : undefined;
   const shipped = await shippedObjects(context, ref, lineage);
   const objects = control ? shipped.map((object) => enrich(object, lineage.revision.spec, server)) : shipped;
   if (stage === 'claim') return claim(context, ref, lineage, objects, control);
 
   const checked = await Claims.byTable(context, lineage, control).check(objects);
+  const changing = checked.filter(({ pending }) => pending).map(({ wanted }) => wanted);
+  if (runs) await checkDefinitions(context, lineage, changing);
   if (runs && withRuntime) await checkRuntime(context, lineage, referencesTo(checked, lineage));
   return summaryOf(checked);
 }

@@ -4,24 +4,27 @@ import { packageFinalizer } from '../../operations/packages/rules/names.js';
 import {
   awaitsFinalizing,
   inputsOf,
-  isPaused,
   knownDigest,
   lacksFinalizer,
+  operationOf,
   revisionsOf,
   targetOf,
 } from '../../operations/packages/rules/revisions.js';
+import { isPaused } from '../../operations/packages/rules/serving.js';
 import type {
   PackageState,
   Package,
   PackagePlan,
   PackageRef,
-  Revision,
   Target,
 } from '../../operations/packages/rules/types.js';
 import { PawlError } from '../../lib/errors.js';
-import { estateOf, type PackageContext } from './context.js';
+import { estateOf, type PackageContext, readPackageState } from './context.js';
+import { planDependencies, unmet } from './dependencies.js';
 import { listHoldings, unanchoredIn } from './holdings.js';
+import type { Reader } from './installed.js';
 import { revisionToRepair } from './repair.js';
+import { isServed, overlapOf } from './serving.js';
 import { findObstacle, isUninstalling } from './uninstall.js';
 
 const choices = {
@@ -31,7 +34,7 @@ const choices = {
 } as const;
 
 /** Crossplane's CRDs take any text here, and a misspelt `Manual` must not activate anything. */
-function refusalOf({ spec }: Package): PackagePlan['refusal'] {
+export function refusalOf({ spec }: Package): PackagePlan['refusal'] {
   for (const [field, known] of Object.entries(choices)) {
     const value = spec[field as keyof typeof choices];
     if (!value || known.some((each) => each === value)) continue;
@@ -41,15 +44,9 @@ function refusalOf({ spec }: Package): PackagePlan['refusal'] {
   return undefined;
 }
 
-function operationOf({ revision, active, incumbents }: Target, revisions: Revision[]): string {
-  const known = revisions.find(({ metadata }) => metadata.name === revision)?.status?.objectRefs;
-  if (incumbents.length > 0) return known ? 'Rollback' : 'Upgrade';
-  return known ? (active ? 'Reconcile' : 'Deactivate') : 'Install';
-}
-
 type Work = Omit<PackagePlan, 'inputs'>;
 
-export async function resolveTarget({ images }: PackageContext, { pkg, all }: PackageState): Promise<Target> {
+export async function resolveTarget({ images }: Reader, { pkg, all }: PackageState): Promise<Target> {
   const { metadata, spec } = pkg;
   const revisions = revisionsOf(metadata.name, all);
   const route = await images.route(spec.package, spec);
@@ -59,8 +56,38 @@ export async function resolveTarget({ images }: PackageContext, { pkg, all }: Pa
   return targetOf(pkg, revisions, route.image, known ?? (await images.lookUp(route)));
 }
 
+/** Returns the target with its dependencies, and why those cannot be met if that must keep it from being recorded. */
+async function withDependencies(
+  context: PackageContext,
+  ref: PackageRef,
+  { pkg, all }: PackageState,
+  target: Target,
+): Promise<{ target: Target; problems: string[] }> {
+  if (pkg.spec.skipDependencyResolution || (!target.active && target.incumbents.length === 0))
+    return { target, problems: [] };
+  const revision = all.find(({ metadata }) => metadata.name === target.revision);
+  try {
+    const { dependencies, problems } = await planDependencies(context, ref, pkg, target.digest, revision);
+    return { target: { ...target, dependencies }, problems: revision ? [] : problems };
+  } catch (error) {
+    // The step that unpacks the package meets the same error, and reports it on the revision.
+    if (error instanceof PawlError) return { target, problems: [] };
+    throw error;
+  }
+}
+
+/** Fails with the reason why a plan left the package unresolved. */
+export async function resolvePackage(context: PackageContext, ref: PackageRef): Promise<string> {
+  const packageState = await readPackageState(context.cluster, ref);
+  const target = await resolveTarget(context, packageState);
+  const { problems } = await withDependencies(context, ref, packageState, target);
+  if (problems.length > 0) throw unmet(problems);
+  return target.digest;
+}
+
 async function planInstall(
   context: PackageContext,
+  ref: PackageRef,
   packageState: PackageState,
   canFail: boolean,
 ): Promise<Work> {
@@ -76,12 +103,16 @@ async function planInstall(
     return { operation: 'Install', unresolved: true };
   }
   const described = {
-    operation: operationOf(target, revisions),
+    operation: operationOf(pkg, target, revisions),
     details: { package: target.resolvedImage, revision: target.revision },
   };
   const involved = [target.revision, ...target.incumbents];
   const paused = revisions.find((each) => isPaused(each) && involved.includes(each.metadata.name));
-  return paused ? { ...described, pausedRevision: paused.metadata.name } : { ...described, target };
+  if (paused) return { ...described, pausedRevision: paused.metadata.name };
+  const resolved = await withDependencies(context, ref, packageState, target);
+  return resolved.problems.length > 0
+    ? { ...described, unresolved: true }
+    : { ...described, target: resolved.target };
 }
 
 export async function planPackage(
@@ -93,7 +124,11 @@ export async function planPackage(
   const { pkg } = packageState;
   const revisions = revisionsOf(ref.name, packageState.all);
   const inputs = inputsOf(live);
-  if (!live && revisions.length === 0) return { inputs, operation: 'Delete' };
+  if (!live && (revisions.length === 0 || !(await isServed(context, ref))))
+    return { inputs, operation: 'Delete' };
+  const overlap = await overlapOf(context, ref, packageState);
+  if (overlap)
+    return { inputs, generation: pkg.metadata.generation, operation: 'Reconcile', refusal: overlap };
   const holdings = await listHoldings(context, ref, packageState);
   const protect = lacksFinalizer(pkg) || unanchoredIn(holdings, packageState).length > 0;
   const base = { inputs, generation: pkg.metadata.generation, protect, operation: 'Delete' };
@@ -114,7 +149,7 @@ export async function planPackage(
 
   const repair = await revisionToRepair(context, packageState, holdings.shipped);
   // A failed plan has no steps. So if something must be repaired first, a later step reports the failure.
-  const work = await planInstall(context, packageState, !repair && !(protect && revisions.length > 0));
+  const work = await planInstall(context, ref, packageState, !repair && !(protect && revisions.length > 0));
   // A routine run repairs the revision anyway. If it fails, the next plan finds the package unconverged.
   const isRoutine = !!convergedOf(pkg) && work.target?.revision === repair;
   return { ...base, ...work, repair: isRoutine ? undefined : repair };

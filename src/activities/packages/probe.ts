@@ -5,6 +5,7 @@ import type { ObjectRef } from '../../engine/operation.js';
 import { nameKept } from '../../operations/packages/rules/kept.js';
 import {
   annotations,
+  hasRuntime,
   packageFinalizer,
   packageKinds,
   packageRef,
@@ -17,12 +18,18 @@ import {
   idOfReference,
   inputsOf,
   isActive,
-  isPaused,
   knownDigest,
   lacksFinalizer,
   packageNameOf,
   revisionsOf,
 } from '../../operations/packages/rules/revisions.js';
+import {
+  hasPauseAnnotation,
+  isMoved,
+  isPaused,
+  isStray,
+  serves,
+} from '../../operations/packages/rules/serving.js';
 import { whyUnready } from '../../lib/kube/health/workload.js';
 import type {
   PackageState,
@@ -37,13 +44,16 @@ import { classOf } from '../../lib/errors.js';
 import type { Finding } from '../../engine/handler.js';
 import { needsCertificates } from './certificates.js';
 import { listRevisions, type PackageContext, readAnchor } from './context.js';
+import { presenceOf } from './crossplane.js';
 import { dependenciesOf } from './dependencies.js';
 import { listShippable } from './holdings.js';
+import { lockHasDrifted } from './lock.js';
 import { objectsHaveDrifted, revisionToRepair } from './repair.js';
 import { assessRuntime } from './runtime.js';
 
 /** Every package, and every deleted one that has left a revision to finalize. */
 export async function listPackages({ cluster }: PackageContext, kind: PackageKind): Promise<ObjectRef[]> {
+  if (!(await cluster.discover(packageKinds[kind]))) return [];
   const packages = await cluster.list(packageKinds[kind], { metadataOnly: true });
   const orphans = (await listRevisions(cluster, { kind })).filter(awaitsFinalizing);
   const names = [
@@ -65,7 +75,8 @@ async function driftOf(
   if (nameKept(objects, own, lineage) !== revision.metadata.annotations?.[annotations.kept])
     return 'what is kept has changed';
   if ((await dependenciesOf(context, revision)).problems.length > 0) return 'a dependency is unmet';
-  if (pkg.kind !== 'Provider') return undefined;
+  if (await lockHasDrifted(context, lineage, revision)) return 'the Lock has drifted';
+  if (!hasRuntime(pkg)) return undefined;
   if (await needsCertificates(context, lineage)) return 'a certificate is due';
   const drifted = (await assessRuntime(context, lineage)).some(
     ({ pending, live }) => pending || (live && isKind(live, kinds.Deployment) && whyUnready(live)),
@@ -97,6 +108,13 @@ async function reasonFor(
   if (isExposed || (converged && lacksFinalizer(pkg))) return 'it is open to the garbage collector';
   if (isPaused(pkg)) return undefined;
   const revisions = revisionsOf(pkg.metadata.name, all);
+  if (
+    converged &&
+    isMoved(pkg) &&
+    !revisions.every(hasPauseAnnotation) &&
+    (await presenceOf(context)) === 'running'
+  )
+    return 'a revision is not paused';
   if (revisions.some(awaitsFinalizing)) return 'a revision was deleted';
   if (isDeleting(pkg)) return hasFinalizer(pkg, packageFinalizer) ? 'it is being deleted' : undefined;
   if (await tagHasMoved(context, pkg, revisions)) return 'the tag has moved';
@@ -121,13 +139,16 @@ export async function probePackages(
   const { cluster } = context;
   // Read packages before their objects, so that a converged one is not compared with older state.
   const packages = await cluster.list<Package>(packageKinds[kind]);
-  const [all, objects, anchor] = await Promise.all([
+  const [all, objects, anchor, crossplane] = await Promise.all([
     listRevisions(cluster, { kind }),
     listShippable(cluster, kind),
     readAnchor(cluster),
+    presenceOf(context),
   ]);
   const findings = await mapLimited(refs, 8, async (ref) => {
     const pkg = packages.find(({ metadata }) => metadata.name === ref.name);
+    if (pkg && !serves(pkg, crossplane))
+      return isStray(pkg) ? [{ ref, reason: 'Crossplane has taken it' }] : [];
     // A failed check signals the package, so that its run hits the same failure and reports it.
     const reason = pkg
       ? await reasonFor(context, { pkg, all, anchor }, objects).catch(

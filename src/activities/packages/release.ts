@@ -1,9 +1,10 @@
 import { controllerOf, idOf, isOwnedBy, keyOf, webhookKinds } from '../../lib/kube/objects.js';
 import { runtimeStopped } from '../../operations/packages/rules/conditions.js';
 import { asShipped } from '../../operations/packages/rules/kept.js';
-import { annotations, webhookConfigurationName } from '../../operations/packages/rules/names.js';
+import { annotations, hasRuntime, webhookConfigurationName } from '../../operations/packages/rules/names.js';
 import { isOfPackage, releasedOwners } from '../../operations/packages/rules/ownership.js';
-import { asksForRun, isActive, isPaused, revisionsOf } from '../../operations/packages/rules/revisions.js';
+import { asksForRun, isActive, revisionsOf } from '../../operations/packages/rules/revisions.js';
+import { isPaused } from '../../operations/packages/rules/serving.js';
 import type { Lineage, PackageRef, Revision, Target } from '../../operations/packages/rules/types.js';
 import { DeletionGuard } from '../../lib/kube/apply/index.js';
 import { annotate, retryOnConflict } from '../../lib/kube/edits.js';
@@ -11,6 +12,7 @@ import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
 import { asPawl, type PackageContext, readLineage, updateStatus } from './context.js';
 import { shippedObjects } from './establish.js';
 import { editOwners, listShippable } from './holdings.js';
+import { updateLock } from './lock.js';
 import { stopProviders } from './runtime.js';
 
 /** Deletes webhook configurations with their revision, because a webhook that nobody serves blocks writes. */
@@ -68,7 +70,7 @@ export async function releaseRevisions(
     await setState(cluster, revision, isActive(revision) ? 'Inactive' : revision.spec.desiredState);
   for (const revision of stopped)
     await annotate(cluster, revision, { [annotations.fingerprint]: null }, asPawl.manager);
-  if (ref.kind === 'provider') {
+  if (hasRuntime(ref)) {
     await pruneWebhooks(cluster, lineage, (live) => !kept.has(keyOf(live)));
     await stopProviders(context, lineage, stopped);
     for (const revision of stopped) await updateStatus(cluster, revision, {}, runtimeStopped);
@@ -78,4 +80,5 @@ export async function releaseRevisions(
   for (const revision of stopped) await releaseObjects(context, { ...lineage, revision }, leftBehind);
   if (target.active && pkg.spec.revisionActivationPolicy !== 'Manual')
     await setState(cluster, current, 'Active');
+  await updateLock(context, ref);
 }

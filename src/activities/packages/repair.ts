@@ -1,5 +1,5 @@
 // Repairs the running revision while its package's run is held up by something else.
-import { annotations } from '../../operations/packages/rules/names.js';
+import { annotations, hasRuntime } from '../../operations/packages/rules/names.js';
 import { fingerprintOfObjects } from '../../operations/packages/rules/ownership.js';
 import { revisionsOf, runningRevision } from '../../operations/packages/rules/revisions.js';
 import type { PackageState, Lineage, PackageRef } from '../../operations/packages/rules/types.js';
@@ -18,7 +18,7 @@ export function objectsHaveDrifted(lineage: Lineage, objects: KubeObject[]): boo
 }
 
 async function runtimeHasDrifted(context: PackageContext, lineage: Lineage): Promise<boolean> {
-  if (lineage.pkg.kind !== 'Provider') return false;
+  if (!hasRuntime(lineage.pkg)) return false;
   try {
     if (await needsCertificates(context, lineage)) return true;
     return (await assessRuntime(context, lineage)).some(({ pending }) => pending);
@@ -62,7 +62,7 @@ export async function repairRevision(
     await checkRuntime(context, lineage);
     await applyProviderRuntime(context, ref, revision);
   };
-  for (const part of ref.kind === 'provider' ? [certificates, objects, runtime] : [objects]) {
+  for (const part of hasRuntime(ref) ? [certificates, objects, runtime] : [objects]) {
     await context.beforeWrites();
     await part().catch((error: unknown) => {
       if (!(error instanceof PawlError)) throw error;

@@ -5,19 +5,22 @@ import {
   revisionConditions,
   unresolvedConditions,
 } from '../../operations/packages/rules/conditions.js';
-import { revisionKinds } from '../../operations/packages/rules/names.js';
+import { packageRef, revisionKinds } from '../../operations/packages/rules/names.js';
 import { isControlledBy } from '../../operations/packages/rules/ownership.js';
 import type { Package, PackageKind, PackagePlan, Revision } from '../../operations/packages/rules/types.js';
 import { appliedStatus } from './admission.js';
 import { type PackageContext, updateStatus } from './context.js';
+import { isServed } from './serving.js';
 
 export async function reportPackage(
-  { cluster, events }: PackageContext,
+  context: PackageContext,
   kind: PackageKind,
   live: Package,
   report: Report<PackagePlan>,
 ): Promise<void> {
+  const { cluster, events } = context;
   const { plan, progress } = report;
+  if (!(await isServed(context, packageRef(kind, live.metadata.name), live))) return;
   // Conditions refer to the generation that was planned from, which may no longer be the newest.
   const pkg = {
     ...live,

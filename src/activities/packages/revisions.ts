@@ -1,14 +1,16 @@
 import { controllerOf, describe, hasFinalizer, idOf, isDeleting, kinds } from '../../lib/kube/objects.js';
 import { unknownHealth } from '../../operations/packages/rules/conditions.js';
 import {
+  assertCompatible,
   holds,
   invalidPackage,
   nameSome,
   underFinalNames,
 } from '../../operations/packages/rules/contents.js';
-import { inRange } from '../../operations/packages/rules/dependencies.js';
 import {
   annotations,
+  certificateUsesOf,
+  hasRuntime,
   labels,
   revisionFinalizer,
   revisionKinds,
@@ -25,6 +27,7 @@ import {
   surplusRevisions,
 } from '../../operations/packages/rules/revisions.js';
 import { runtimeKinds } from '../../operations/packages/rules/runtime.js';
+import { hasPauseAnnotation, isMoved, movedMarks } from '../../operations/packages/rules/serving.js';
 import type {
   Lineage,
   Package,
@@ -48,12 +51,15 @@ import {
 } from './context.js';
 import { recordAdmission } from './admission.js';
 import { listShippable } from './holdings.js';
+import { updateLock } from './lock.js';
 import { pruneWebhooks, releaseObjects } from './release.js';
 import { deleteRuntimeObjects } from './runtime.js';
 
+const secretFields = { server: 'tlsServerSecretName', client: 'tlsClientSecretName' };
+
 const secretNames = (pkg: Package): object =>
-  pkg.kind === 'Provider'
-    ? { tlsServerSecretName: secretName(pkg, 'server'), tlsClientSecretName: secretName(pkg, 'client') }
+  hasRuntime(pkg)
+    ? Object.fromEntries(certificateUsesOf(pkg).map((use) => [secretFields[use], secretName(pkg, use)]))
     : {};
 
 function wantedRevision(pkg: Package, target: Target, base: KubeObject, siblings: Revision[]): Revision {
@@ -61,13 +67,16 @@ function wantedRevision(pkg: Package, target: Target, base: KubeObject, siblings
   const otherOwners = metadata.ownerReferences?.filter(
     ({ controller, uid }) => !controller && uid !== pkg.metadata.uid,
   );
+  // A revision is paused from its creation, so Crossplane never sees it as its own.
+  const marks = isMoved(pkg) && !hasPauseAnnotation(base) ? movedMarks : undefined;
   return {
     ...base,
     metadata: {
       ...metadata,
-      labels: { ...metadata.labels, [labels.package]: pkg.metadata.name },
+      labels: { ...metadata.labels, ...marks?.labels, [labels.package]: pkg.metadata.name },
       annotations: {
         ...metadata.annotations,
+        ...marks?.annotations,
         [annotations.digest]: target.digest,
         [annotations.state]: target.state,
       },
@@ -126,15 +135,6 @@ const harmless = (entries: Record<string, string> | null | undefined): Record<st
     ),
   );
 
-function assertCompatible({ spec }: Revision, range: string | undefined, version: string): void {
-  const fits = !range || spec.ignoreCrossplaneConstraints || inRange(version, range);
-  if (fits) return;
-  const cause =
-    fits === undefined ? 'which is not a version range' : `but --crossplane-version is ${version}`;
-  const message = `the package asks for Crossplane ${JSON.stringify(range)}, ${cause}; ignoreCrossplaneConstraints overrides this`;
-  throw new PawlError('IncompatibleVersion', message, { retryable: false });
-}
-
 /** Pulls and validates the package, and copies what its meta object says onto the revision. */
 export async function unpackRevision(context: PackageContext, ref: PackageRef, name: string): Promise<void> {
   const { cluster, events, images, settings } = context;
@@ -144,19 +144,23 @@ export async function unpackRevision(context: PackageContext, ref: PackageRef, n
   if (dropped.length > 0) {
     await events.warning(revision, 'DroppedObjects', `a ${pkg.kind} does not install ${nameSome(dropped)}`);
   }
-  if (objects.length === 0 && !revision.status?.objectRefs) throw invalidPackage('it ships no objects');
+  // A function ships nothing, and a Configuration may only gather dependencies.
+  const mayBeEmpty = ref.kind === 'function' || !!meta.spec?.dependsOn?.length || revision.status?.objectRefs;
+  if (objects.length === 0 && !mayBeEmpty) throw invalidPackage('it ships no objects');
   const metadata = {
     uid: revision.metadata.uid,
     labels: harmless(meta.metadata.labels),
     annotations: {
       ...harmless(meta.metadata.annotations),
       [annotations.dependsOn]: JSON.stringify(meta.spec?.dependsOn ?? []),
+      ...(objects.length === 0 && { [annotations.empty]: 'true' }),
     },
   };
   if (!holds(revision.metadata, metadata)) await cluster.patch(revision, { metadata }, asPawl);
   await recordAdmission(context, revision);
-  if (meta.spec?.capabilities)
-    await updateStatus(cluster, revision, { capabilities: meta.spec.capabilities });
+  // Functions that are older than capabilities all compose.
+  const capabilities = meta.spec?.capabilities ?? (ref.kind === 'function' ? ['composition'] : undefined);
+  if (capabilities) await updateStatus(cluster, revision, { capabilities });
   assertCompatible(revision, meta.spec?.crossplane?.version, settings.crossplaneVersion);
 }
 
@@ -164,7 +168,7 @@ export async function unpackRevision(context: PackageContext, ref: PackageRef, n
 async function retire(context: PackageContext, ref: PackageRef, lineage: Lineage): Promise<void> {
   const ofKinds = runtimeKinds.filter((kind) => kind !== kinds.Service);
   const isOrphaning = isDeleting(lineage.pkg) && hasFinalizer(lineage.revision, 'orphan');
-  if (ref.kind === 'provider' && !isOrphaning) await deleteRuntimeObjects(context, lineage, ofKinds);
+  if (hasRuntime(ref) && !isOrphaning) await deleteRuntimeObjects(context, lineage, ofKinds);
   await removeFinalizers(context.cluster, lineage.revision, [revisionFinalizer], asPawl.manager);
 }
 
@@ -202,6 +206,8 @@ export async function finalizeRevisions(
   const revisions = revisionsOf(ref.name, packageState.all);
   // The package may have been deleted since the plan, and then its provider must keep running for now.
   if (isDeleting(packageState.pkg) && revisions.some((each) => hasOwnerIn(each, packageState))) return;
+  // A package that stays gets its revision again, and keeps its entry meanwhile.
+  if (isDeleting(packageState.pkg)) await updateLock(context, ref);
   for (const revision of revisions.filter(
     (each) => names.includes(each.metadata.name) && awaitsFinalizing(each),
   )) {

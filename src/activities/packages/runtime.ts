@@ -1,16 +1,19 @@
 import { controllerOf, describe, idOf, isDeleting, isKind, keyOf, kinds } from '../../lib/kube/objects.js';
 import type { WaitResult } from '../../engine/operation.js';
 import { assertRunsWhatIsSigned } from '../../operations/packages/rules/image-configs.js';
-import { labels, runtimeConfigKind } from '../../operations/packages/rules/names.js';
+import { fieldManagerOf, labels, runtimeConfigKind } from '../../operations/packages/rules/names.js';
 import {
   decideOwnership,
   hasOnlyAnchor,
   isControlledBy,
   isOfPackage,
 } from '../../operations/packages/rules/ownership.js';
+import { keepingPods } from '../../operations/packages/rules/pods.js';
+import { isMoved } from '../../operations/packages/rules/serving.js';
 import { bindingKind, revisionInName } from '../../operations/packages/rules/rbac.js';
 import { isActive } from '../../operations/packages/rules/revisions.js';
 import {
+  endpointOf,
   imageSetBy,
   renderRuntime,
   type RuntimeConfig,
@@ -30,7 +33,7 @@ import { PawlError } from '../../lib/errors.js';
 import { done, waitingFor } from '../runner/waits.js';
 import { judgeWorkload } from '../../lib/kube/health/read-pods.js';
 import { type Claim, Claims } from './claims.js';
-import { asPawl, gone, type PackageContext, readLineage } from './context.js';
+import { asPawl, gone, type PackageContext, readLineage, updateStatus } from './context.js';
 import { describeKept, listRuntime } from './holdings.js';
 
 /** Reads the revision's runtime config. The one named `default` may be missing, and so may its CRD. */
@@ -63,14 +66,25 @@ async function render(
   const admission = await context.images.admit(lineage.revision);
   const config = await readRuntimeConfig(context, lineage.revision);
   assertRunsWhatIsSigned(admission, imageSetBy(config));
-  return renderRuntime({
+  const { cluster, settings } = context;
+  const account = isMoved(lineage.pkg)
+    ? await cluster.get(idOf(serviceAccountKind, 'crossplane', settings.namespace))
+    : undefined;
+  const objects = renderRuntime({
     ...lineage,
     namespace: context.settings.namespace,
     image: admission.podImage,
     pullSecrets: admission.pullSecrets,
     config,
     definitions: [...own, ...familyDefinitions(context, lineage)],
+    inheritedPullSecrets: account?.imagePullSecrets as { name: string }[] | undefined,
   });
+  const deployment = objects.find((each) => isKind(each, kinds.Deployment));
+  const live = deployment && (await cluster.get(deployment));
+  const running = live && isControlledBy(live, lineage.revision) ? live : undefined;
+  return objects.map((each) =>
+    each === deployment ? keepingPods(each, running, fieldManagerOf(lineage.pkg)) : each,
+  );
 }
 
 const claimsOnRuntime = (context: PackageContext, lineage: Lineage): Claims =>
@@ -171,6 +185,8 @@ export async function applyProviderRuntime(
   // Delete objects that a runtime config has renamed first, so that two providers never run at once.
   await deleteRuntimeObjects(context, lineage, runtimeKinds, objects);
   await claims.write(assessed);
+  const service = ref.kind === 'function' && objects.find((each) => isKind(each, kinds.Service));
+  if (service) await updateStatus(context.cluster, lineage.revision, { endpoint: endpointOf(service) });
   return objects.find((each) => isKind(each, kinds.Deployment))?.metadata.name ?? name;
 }
 

@@ -28,6 +28,7 @@ import { done, waitingFor } from '../runner/waits.js';
 import { engineOptions } from './claims.js';
 import { asPawl, type PackageContext, readPackageState, readPackage, updateStatus } from './context.js';
 import { describeKept, editOwners, type Holdings, listHoldings } from './holdings.js';
+import { updateLock } from './lock.js';
 
 /** The search stops at this many, which fill a message. A provider may have a thousand definitions. */
 const definitionsSought = 6;
@@ -137,6 +138,7 @@ export async function uninstallPackage(context: PackageContext, ref: PackageRef)
       belongsTo(live, packageState) ? ownersWithoutPackage(live, packageState) : undefined,
     );
   }
+  await updateLock(context, ref, { leaving: true });
   await context.beforeWrites();
   for (const revision of revisionsOf(ref.name, packageState.all)) {
     await removeFinalizers(cluster, revision, [revisionFinalizer], asPawl.manager);

@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { buffer } from 'node:stream/consumers';
 import { kymaKinds } from '../../operations/kyma/rules/names.js';
+import { packageKinds } from '../../operations/packages/rules/names.js';
 import { describe, isKind } from '../../lib/kube/objects.js';
 import { rolloutKinds } from '../../operations/rollout/rules/types.js';
 import { normalize } from '../../lib/kube/apply/index.js';
@@ -11,6 +12,9 @@ import { PawlError, withContext } from '../../lib/errors.js';
 
 export const isPolicy = (object: KubeObject): boolean => isKind(object, rolloutKinds.RolloutPolicy);
 
+export const isPackage = (object: KubeObject): boolean =>
+  Object.values(packageKinds).some((kind) => isKind(object, kind));
+
 const isEntry = (object: KubeObject): boolean =>
   isPolicy(object) || isKind(object, kymaKinds.ModuleTemplate) || isKind(object, kymaKinds.ModuleReleaseMeta);
 
@@ -20,12 +24,12 @@ export async function readEntries(file: string, namespace: string): Promise<Kube
     throw withContext(`cannot read ${file}`, error);
   });
   const objects = parseManifests(decodeText(bytes), { source: file });
-  const stray = objects.find((object) => !isEntry(object));
+  const stray = objects.find((object) => !isEntry(object) && !isPackage(object));
   if (stray || objects.length === 0) {
     const found = stray ? describe(stray) : 'nothing';
     throw new PawlError(
       'Rejected',
-      `${file} holds ${found}: give ModuleTemplates, ModuleReleaseMetas and RolloutPolicies`,
+      `${file} holds ${found}: give ModuleTemplates, ModuleReleaseMetas and RolloutPolicies, or packages`,
     );
   }
   // A policy must name its namespace, because in the wrong one it would silently govern nothing.

@@ -1,4 +1,5 @@
 import semver from 'semver';
+import type { PackageSettings } from '../../activities/packages/context.js';
 import type { CommonFlags } from '../../engine/flags/index.js';
 import { bool, duration, int, positive, table, text, type FlagsOf } from '../../lib/flags.js';
 
@@ -7,7 +8,11 @@ export const packageFlags = table(
   {
     'enable-packages': bool(
       false,
-      "Install Providers and Configurations, in place of Crossplane's package manager",
+      'Install Providers, Configurations and Functions: all, or beside Crossplane those handed to Pawl',
+    ),
+    'beside-crossplane': bool(
+      false,
+      'Take Crossplane to be running, even if no Deployment or Lease shows it',
     ),
     'package-namespace': text('crossplane-system', 'Where providers run, and where their pull Secrets are'),
     'max-concurrent-package-establishers': int(
@@ -32,3 +37,11 @@ export const packageFlags = table(
 );
 
 export type PackageFlags = CommonFlags & FlagsOf<typeof packageFlags>;
+
+export const settingsOf = (flags: PackageFlags): PackageSettings => ({
+  namespace: flags['package-namespace'],
+  concurrency: flags['max-concurrent-package-establishers'],
+  crossplaneVersion: flags['crossplane-version'],
+  besideCrossplane: flags['beside-crossplane'],
+  certificateLifetimeMs: flags['package-certificate-validity'],
+});

@@ -3,7 +3,7 @@ import type { Kind } from '../../lib/kube/types.js';
 import { type PackageFlags, packageFlags } from './flags.js';
 import { objectsNoteOf, verdictOf } from './rules/conditions.js';
 import { packageKinds, revisionKinds } from './rules/names.js';
-import { isPaused } from './rules/revisions.js';
+import { isPaused } from './rules/serving.js';
 
 const definitionOf = (kind: Kind): KindDefinition<PackageFlags> => ({
   idParts: ['name'],
@@ -23,9 +23,12 @@ export const packages: OperationDefinition<PackageFlags> = {
   kinds: {
     provider: definitionOf(packageKinds.provider),
     configuration: definitionOf(packageKinds.configuration),
+    function: definitionOf(packageKinds.function),
   },
   flags: packageFlags,
   enabled: (flags) => flags['enable-packages'],
-  requires: () => [...Object.values(packageKinds), ...Object.values(revisionKinds)],
+  // A cluster may lack Functions and the Lock.
+  requires: () =>
+    (['provider', 'configuration'] as const).flatMap((kind) => [packageKinds[kind], revisionKinds[kind]]),
   load: () => import('./wiring.js'),
 };

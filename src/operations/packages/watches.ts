@@ -1,15 +1,19 @@
 import { convergedOf } from '../../engine/annotations.js';
 import { hasFinalizer, holds, isDeleting, kinds } from '../../lib/kube/objects.js';
 import { imageConfigKind } from './rules/image-configs.js';
-import { labels, packageKinds, packageRef, revisionKinds, runtimeConfigKind } from './rules/names.js';
 import {
-  asksForRun,
-  inputsOf,
-  isActive,
-  isPaused,
-  lacksFinalizer,
-  packageNameOf,
-} from './rules/revisions.js';
+  hasRuntime,
+  labels,
+  packageKindNames,
+  packageKinds,
+  packageRef,
+  revisionKinds,
+  runtimeConfigKind,
+} from './rules/names.js';
+import { asksForRun, inputsOf, isActive, lacksFinalizer, packageNameOf } from './rules/revisions.js';
+import { hasPauseAnnotation, isPaused, type Presence, serves } from './rules/serving.js';
+import { messageOf } from '../../lib/errors.js';
+import { sleepUnlessAborted } from '../../lib/timing.js';
 import { whyUnready } from '../../lib/kube/health/workload.js';
 import type { Package, PackageKind, Revision } from './rules/types.js';
 import type { KubeClient, KubeObject, Watched } from '../../lib/kube/types.js';
@@ -21,8 +25,34 @@ interface PackageWatchDeps {
   dispatcher: Dispatcher;
   /** Where providers run. */
   namespace: string;
+  findCrossplane(): Promise<Presence>;
   log: Logger;
   signal: AbortSignal;
+}
+
+interface Watching extends PackageWatchDeps {
+  /** As last seen. Runs look for themselves, so this only spares signals. */
+  crossplane: Presence;
+}
+
+/** The watches of one kind of package. */
+interface KindWatches {
+  kind: PackageKind;
+  packages: Watched<Package>;
+  revisions: Watched<Revision>;
+}
+
+const presenceIntervalMs = 10_000;
+
+function served(deps: Watching, packages: Watched<Package>, name = ''): Package | undefined {
+  const pkg = packages.get(name);
+  return pkg && serves(pkg, deps.crossplane) ? pkg : undefined;
+}
+
+function track({ dispatcher, crossplane }: Watching, kind: PackageKind, pkg: Package): void {
+  const ref = packageRef(kind, pkg.metadata.name);
+  if (serves(pkg, crossplane)) dispatcher.observe(ref, pkg, inputsOf(pkg));
+  else dispatcher.forget(ref);
 }
 
 const common = ({ signal, log }: PackageWatchDeps): { signal: AbortSignal; failed(error: Error): void } => ({
@@ -30,33 +60,37 @@ const common = ({ signal, log }: PackageWatchDeps): { signal: AbortSignal; faile
   failed: (error) => log.warn({ error: error.message }, 'a watch for packages is recovering'),
 });
 
-function watchPackagesOf(deps: PackageWatchDeps, kind: PackageKind): Watched<Package> {
+function watchPackagesOf(deps: Watching, kind: PackageKind): Watched<Package> {
   const { cluster, dispatcher } = deps;
   return cluster.watch<Package>(packageKinds[kind], {
     ...common(deps),
     changed(pkg, previous) {
       const ref = packageRef(kind, pkg.metadata.name);
-      dispatcher.observe(ref, pkg, inputsOf(pkg));
+      track(deps, kind, pkg);
+      if (!serves(pkg, deps.crossplane)) {
+        if (previous && serves(previous, deps.crossplane)) dispatcher.notify(ref, 'it has left Pawl');
+        return;
+      }
       if (convergedOf(pkg) && lacksFinalizer(pkg))
         dispatcher.notify(ref, 'it has no finalizer', { fleetWide: !previous });
       if (previous && hasFinalizer(previous, 'orphan') !== hasFinalizer(pkg, 'orphan'))
         dispatcher.notify(ref, 'its objects are to stay');
     },
-    deleted({ metadata }) {
-      dispatcher.forget(packageRef(kind, metadata.name));
-      dispatcher.notify(packageRef(kind, metadata.name), 'deleted');
+    deleted(pkg) {
+      const ref = packageRef(kind, pkg.metadata.name);
+      dispatcher.forget(ref);
+      if (serves(pkg, deps.crossplane)) dispatcher.notify(ref, 'deleted');
     },
   });
 }
 
 /** Runs write revisions too, so only what a person did to one is passed on. */
-function watchRevisionsOf(
-  deps: PackageWatchDeps,
-  kind: PackageKind,
-  packages: Watched<Package>,
-): Watched<Revision> {
-  const notify = (revision: Revision, reason: string): void =>
-    deps.dispatcher.notify(packageRef(kind, packageNameOf(revision) ?? ''), reason);
+function watchRevisionsOf(deps: Watching, kind: PackageKind, packages: Watched<Package>): Watched<Revision> {
+  const notify = (revision: Revision, reason: string): void => {
+    const name = packageNameOf(revision) ?? '';
+    if (!packages.get(name) || served(deps, packages, name))
+      deps.dispatcher.notify(packageRef(kind, name), reason);
+  };
   const requestIn = (revision: Revision | undefined): string | undefined =>
     revision && asksForRun(revision) ? `${isDeleting(revision)}/${revision.spec.desiredState}` : undefined;
   return deps.cluster.watch<Revision>(revisionKinds[kind], {
@@ -65,7 +99,8 @@ function watchRevisionsOf(
     keep: ({ status: _status, ...revision }) => revision as Revision,
     changed(revision, previous) {
       const request = requestIn(revision);
-      const pauseChanged = previous && isPaused(previous) !== isPaused(revision);
+      const pauseChanged =
+        previous && [isPaused, hasPauseAnnotation].some((is) => is(previous) !== is(revision));
       if (pauseChanged || (request && request !== requestIn(previous)))
         notify(revision, 'a revision has changed');
     },
@@ -76,43 +111,42 @@ function watchRevisionsOf(
   });
 }
 
-/** A provider that stops shows at once. While a run is open, that run is watching. */
-function watchDeployments(
-  deps: PackageWatchDeps,
-  providers: Watched<Package>,
-  revisions: Watched<Revision>,
-): Watched<KubeObject> {
-  const stopped = ({ metadata }: KubeObject): void => {
-    const pkg = providers.get(metadata.labels?.[labels.provider] ?? '');
-    if (!pkg || !convergedOf(pkg) || pkg.status?.currentRevision !== metadata.labels?.[labels.revision])
-      return;
-    deps.dispatcher.notify(packageRef('provider', pkg.metadata.name), 'the provider has stopped');
+/** A provider or function that stops shows at once. While a run is open, that run is watching. */
+function watchDeployments(deps: Watching, running: KindWatches[]): Watched<KubeObject> {
+  const changed = (deployment: KubeObject, isGone: boolean): void => {
+    const own = deployment.metadata.labels ?? {};
+    const watches = running.find(({ kind }) => kind !== 'configuration' && own[labels[kind]]);
+    const revision = watches?.revisions.get(own[labels.revision] ?? '');
+    const pkg = watches && revision && served(deps, watches.packages, packageNameOf(revision));
+    if (!pkg) return;
+    const ref = packageRef(watches.kind, pkg.metadata.name);
+    if (convergedOf(pkg) && pkg.status?.currentRevision === revision.metadata.name)
+      deps.dispatcher.notify(ref, `the ${watches.kind} has stopped`);
+    // No run watches the revision that runs on behind a refused upgrade or a deletion that waits.
+    if (isGone && isActive(revision) && (isDeleting(pkg) || !holds(pkg, 'Installed')))
+      deps.dispatcher.notify(ref, 'its Deployment is gone');
   };
   return deps.cluster.watch<KubeObject>(kinds.Deployment, {
     ...common(deps),
     namespace: deps.namespace,
     hasLabels: [labels.revision],
-    changed: (deployment) => whyUnready(deployment) && stopped(deployment),
-    deleted(deployment) {
-      stopped(deployment);
-      // No run watches the revision that runs on behind a refused upgrade or a deletion that waits.
-      const revision = revisions.get(deployment.metadata.labels?.[labels.revision] ?? '');
-      const pkg = revision && isActive(revision) && providers.get(packageNameOf(revision) ?? '');
-      if (pkg && (isDeleting(pkg) || !holds(pkg, 'Installed')))
-        deps.dispatcher.notify(packageRef('provider', pkg.metadata.name), 'its Deployment is gone');
-    },
+    changed: (deployment) => whyUnready(deployment) && changed(deployment, false),
+    deleted: (deployment) => changed(deployment, true),
   });
 }
 
-async function watchRuntimeConfigs(deps: PackageWatchDeps, providers: Watched<Package>): Promise<void> {
+async function watchRuntimeConfigs(deps: Watching, running: KindWatches[]): Promise<void> {
   if (!(await deps.cluster.discover(runtimeConfigKind))) return;
   let listed = false;
   const changed = ({ metadata }: KubeObject): void => {
-    for (const { spec, metadata: provider } of listed ? providers.all() : []) {
-      if ((spec.runtimeConfigRef?.name ?? 'default') !== metadata.name) continue;
-      deps.dispatcher.notify(packageRef('provider', provider.name), 'its runtime config has changed', {
-        fleetWide: true,
-      });
+    for (const { kind, packages } of listed ? running : []) {
+      for (const pkg of packages.all()) {
+        if ((pkg.spec.runtimeConfigRef?.name ?? 'default') !== metadata.name || !serves(pkg, deps.crossplane))
+          continue;
+        deps.dispatcher.notify(packageRef(kind, pkg.metadata.name), 'its runtime config has changed', {
+          fleetWide: true,
+        });
+      }
     }
   };
   const watch = deps.cluster.watch(runtimeConfigKind, {
@@ -125,16 +159,13 @@ async function watchRuntimeConfigs(deps: PackageWatchDeps, providers: Watched<Pa
   listed = true;
 }
 
-async function watchImageConfigs(
-  deps: PackageWatchDeps,
-  packages: Record<PackageKind, Watched<Package>>,
-): Promise<void> {
+async function watchImageConfigs(deps: Watching, watches: KindWatches[]): Promise<void> {
   if (!(await deps.cluster.discover(imageConfigKind))) return;
   let listed = false;
   const notifyAll = (): void => {
-    for (const [kind, watched] of listed ? Object.entries(packages) : []) {
-      for (const { metadata } of watched.all()) {
-        const ref = packageRef(kind as PackageKind, metadata.name);
+    for (const { kind, packages } of listed ? watches : []) {
+      for (const { metadata } of packages.all().filter((pkg) => serves(pkg, deps.crossplane))) {
+        const ref = packageRef(kind, metadata.name);
         deps.dispatcher.notify(ref, 'an ImageConfig has changed', { fleetWide: true });
       }
     }
@@ -150,17 +181,44 @@ async function watchImageConfigs(
   listed = true;
 }
 
+/** A look that fails changes nothing. */
+const lookForCrossplane = (deps: Watching): Promise<Presence> =>
+  deps.findCrossplane().catch((error: unknown) => {
+    deps.log.warn({ error: messageOf(error) }, 'cannot tell whether Crossplane runs');
+    return deps.crossplane;
+  });
+
+async function followCrossplane(deps: Watching, watches: KindWatches[]): Promise<void> {
+  for (;;) {
+    await sleepUnlessAborted(presenceIntervalMs, deps.signal);
+    if (deps.signal.aborted) return;
+    const crossplane = await lookForCrossplane(deps);
+    if (crossplane === deps.crossplane) continue;
+    deps.log.info({ crossplane }, "Crossplane's presence has changed");
+    deps.crossplane = crossplane;
+    for (const { kind, packages } of watches) for (const pkg of packages.all()) track(deps, kind, pkg);
+  }
+}
+
+async function watchKind(deps: Watching, kind: PackageKind): Promise<KindWatches[]> {
+  if (!(await deps.cluster.discover(packageKinds[kind]))) return [];
+  const packages = watchPackagesOf(deps, kind);
+  await packages.synced;
+  const revisions = watchRevisionsOf(deps, kind, packages);
+  await revisions.synced;
+  return [{ kind, packages, revisions }];
+}
+
 /** Resolves once the watches have synced. What they cannot see, the sweep finds. */
-export async function watchPackages(deps: PackageWatchDeps): Promise<void> {
-  const providers = watchPackagesOf(deps, 'provider');
-  const configurations = watchPackagesOf(deps, 'configuration');
-  await Promise.all([providers.synced, configurations.synced]);
-  const revisions = watchRevisionsOf(deps, 'provider', providers);
+export async function watchPackages(given: PackageWatchDeps): Promise<void> {
+  const deps: Watching = { ...given, crossplane: 'running' };
+  deps.crossplane = await lookForCrossplane(deps);
+  const watches = (await Promise.all(packageKindNames.map((kind) => watchKind(deps, kind)))).flat();
+  const running = watches.filter(hasRuntime);
   await Promise.all([
-    revisions.synced,
-    watchRevisionsOf(deps, 'configuration', configurations).synced,
-    watchDeployments(deps, providers, revisions).synced,
-    watchRuntimeConfigs(deps, providers),
-    watchImageConfigs(deps, { provider: providers, configuration: configurations }),
+    watchDeployments(deps, running).synced,
+    watchRuntimeConfigs(deps, running),
+    watchImageConfigs(deps, watches),
   ]);
+  void followCrossplane(deps, watches);
 }

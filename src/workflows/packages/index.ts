@@ -1,6 +1,7 @@
 import type { PackageActivities, PackageWaits } from '../../activities/packages/index.js';
 import type { SharedActivities } from '../../activities/runner/shared.js';
 import {
+  dependencyStepId,
   type OwnershipRequest,
   type PackagePlan,
   type PackageRef,
@@ -16,11 +17,27 @@ type PackageStep = Step<Activities, PackageWaits>;
 /** Past this the step fails, so that its Deployment is applied again and the delay shows as an error. */
 const startTimeoutMs = 10 * 60_000;
 
+/** Each dependency waits for its own, so unrelated ones install side by side. */
+const installing = (ref: PackageRef, { dependencies = [] }: Target): PackageStep[] =>
+  dependencies.map((dependency) => {
+    const { kind, name, image, isNew, needs } = dependency;
+    return {
+      id: dependencyStepId(`${kind}/${name}`),
+      name: `${isNew ? 'Install' : 'Wait for'} ${kind}/${name}`,
+      key: image,
+      after: [stepIds.revision, stepIds.unpack, ...needs.map(dependencyStepId)],
+      async run({ work, until }) {
+        if (isNew) await work.createDependency(ref, dependency);
+        await until((waits) => waits.waitForDependency(dependency), { timeoutMs: startTimeoutMs });
+      },
+    };
+  });
+
 /** Checks the new revision before it releases the old one, so a bad upgrade fails before anything stops. */
 function handover(ref: PackageRef, target: Target): PackageStep[] {
   const { revision, active, establish } = target;
   const mustBeInstallable = active || target.incumbents.length > 0;
-  const isProvider = ref.kind === 'provider';
+  const runs = ref.kind !== 'configuration';
   const step = (id: keyof typeof stepIds, name: string, run: PackageStep['run']): PackageStep => ({
     id,
     name,
@@ -33,24 +50,30 @@ function handover(ref: PackageRef, target: Target): PackageStep[] {
     ({ work }) =>
       work.establishOwnership(ref, { revision, stage, control } satisfies OwnershipRequest);
 
-  return inOrder(
+  const opening = inOrder(
     step('revision', `Record revision ${revision}`, ({ work }) => work.recordRevision(ref, target)),
     establish && step('unpack', 'Unpack the package', ({ work }) => work.unpackRevision(ref, revision)),
+  );
+  const rest = inOrder(
     mustBeInstallable &&
       step('dependencies', 'Check dependencies', ({ work }) => work.checkPackageDependencies(ref, revision)),
     mustBeInstallable &&
-      isProvider &&
+      runs &&
       step('certificates', 'Issue certificates', ({ work }) => work.issueProviderCertificates(ref, revision)),
     establish && step('check', 'Check every object', ownership('check', mustBeInstallable)),
     step('release', 'Release inactive revisions', ({ work }) => work.releaseRevisions(ref, target)),
     establish && step('claim', active ? 'Take control' : 'Own what exists', ownership('claim', active)),
     active &&
-      isProvider &&
-      step('runtime', 'Run the provider', async ({ work, until }) => {
+      runs &&
+      step('runtime', `Run the ${ref.kind}`, async ({ work, until }) => {
+        if (target.moved)
+          await until((waits) => waits.waitForCrds(ref, revision), { timeoutMs: startTimeoutMs });
         const deployment = await work.applyProviderRuntime(ref, revision);
         await until((waits) => waits.waitForProvider(deployment), { timeoutMs: startTimeoutMs });
       }),
   );
+  const before = [...opening, ...installing(ref, target)];
+  return [...before, ...rest.map((each) => ({ after: before.map(({ id }) => id), ...each }))];
 }
 
 /** These steps follow the handover even if it fails, so that failed upgrades do not pile up revisions. */
@@ -143,3 +166,4 @@ const operation: Operation<PackagePlan, Activities, PackageWaits> = {
 
 export const provider = workflowFor(operation);
 export const configuration = workflowFor(operation);
+export const compositionFunction = workflowFor(operation);

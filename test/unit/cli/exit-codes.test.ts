@@ -16,7 +16,7 @@ describe.concurrent('with no servers', () => {
     { line: 'retry kymas/a', code: 2, stderr: /as kyma\/<namespace>\/<name>\./ },
     { line: 'cancel kyma/a/\u001b[2J', code: 2, stderr: /kyma\/a\/\\u001b\[2J/ },
     { line: 'plan', code: 2, stderr: /say what to plan/ },
-    { line: 'plan app@', code: 2, stderr: /"app@" is not a Kyma, or <module>/ },
+    { line: 'plan app@', code: 2, stderr: /"app@" is not a Kyma, a package, or <module>/ },
     { line: 'plan --all --error Unreachable', code: 2, stderr: /--error needs Temporal/ },
     { line: 'plan -f absent.yaml', code: 1, stderr: /cannot read absent.yaml/ },
     { line: 'rollout rollback app -o json', code: 2, stderr: /need --dry-run/ },

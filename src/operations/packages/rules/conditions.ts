@@ -2,9 +2,10 @@
 import type { Condition } from '../../../lib/kube/types.js';
 import { conditionOf, holds, isDeleting } from '../../../lib/kube/objects.js';
 import type { Progress, Report, StepProgress } from '../../../engine/operation.js';
-import { annotations } from './names.js';
+import { annotations, hasRuntime } from './names.js';
 import { isActive } from './revisions.js';
-import { type Package, type PackagePlan, type Revision, stepIds } from './types.js';
+import { isHandedOver } from './serving.js';
+import { dependencyStepId, type Package, type PackagePlan, type Revision, stepIds } from './types.js';
 
 type Health = Pick<Condition, 'status' | 'message'>;
 
@@ -53,7 +54,9 @@ function healthOf(steps: StepProgress[]): Health | undefined {
   return steps.every(({ state }) => state === 'Succeeded') ? { status: 'True' } : undefined;
 }
 
-function synced({ plan, progress }: Report<PackagePlan>): ConditionChanges {
+function synced(object: Package | Revision, { plan, progress }: Report<PackagePlan>): ConditionChanges {
+  // Crossplane keeps writing this condition on what is paused for it.
+  if (isHandedOver(object)) return {};
   const halted = (reason: string, message: string): ConditionChanges => ({
     Synced: { status: 'False', reason, message },
   });
@@ -79,11 +82,11 @@ function deleting({ plan, progress }: Report<PackagePlan>): ConditionChanges {
 /** Returns the package's conditions while it has no revision to take them from. */
 export function unresolvedConditions(pkg: Package, report: Report<PackagePlan>): ConditionChanges {
   const { plan, progress } = report;
-  if (isDeleting(pkg)) return { ...synced(report), ...deleting(report) };
+  if (isDeleting(pkg)) return { ...synced(pkg, report), ...deleting(report) };
   const message = !plan?.finalize && progress.error;
-  if (!message) return synced(report);
+  if (!message) return synced(pkg, report);
   return {
-    ...synced(report),
+    ...synced(pkg, report),
     Installed: { status: 'False', reason: 'UnpackingPackage', message },
     Healthy: health({ status: pkg.status?.currentRevision ? 'Unknown' : 'False', message }),
   };
@@ -97,7 +100,7 @@ export function revisionConditions(pkg: Package, revision: Revision, progress: P
     holds(pkg, 'Installed') === isActive(revision);
   const meanwhile = (type: string): Health =>
     (routine ? conditionOf(revision, type) : undefined) ?? { status: 'Unknown' };
-  const own = progress.steps.filter(({ id }) => id in stepIds);
+  const own = progress.steps.filter(({ id }) => id in stepIds || id.startsWith(dependencyStepId('')));
   const runtimeSteps = own.filter(({ id }) => id === stepIds.runtime);
 
   const objects = healthOf(own.filter(({ id }) => id !== stepIds.runtime)) ?? meanwhile('RevisionHealthy');
@@ -107,7 +110,7 @@ export function revisionConditions(pkg: Package, revision: Revision, progress: P
   });
   const note = objects.status === 'True' && notes.length > 0 ? { message: notes.join('; ') } : {};
   const RevisionHealthy = health({ ...objects, ...note });
-  if (revision.kind !== 'ProviderRevision') return { RevisionHealthy, Healthy: RevisionHealthy };
+  if (!hasRuntime(revision)) return { RevisionHealthy, Healthy: RevisionHealthy };
   if (runtimeSteps.length === 0 || !isActive(revision)) {
     return { RevisionHealthy, Healthy: RevisionHealthy, ...runtimeStopped };
   }
@@ -126,7 +129,11 @@ export function packageConditions(
   report: Report<PackagePlan>,
 ): ConditionChanges {
   if (isActive(revision)) {
-    return { ...synced(report), Installed: { status: 'True', reason: 'ActivePackageRevision' }, Healthy };
+    return {
+      ...synced(revision, report),
+      Installed: { status: 'True', reason: 'ActivePackageRevision' },
+      Healthy,
+    };
   }
   const released = report.progress.steps.some(
     ({ id, state }) => id === stepIds.release && state === 'Succeeded',
@@ -134,7 +141,7 @@ export function packageConditions(
   const incumbents = released ? '' : report.plan?.target?.incumbents.join(', ');
   const message = `revision ${revision.metadata.name} is not active${incumbents ? `; ${incumbents} still is` : ''}`;
   return {
-    ...synced(report),
+    ...synced(revision, report),
     Installed: { status: 'False', reason: 'InactivePackageRevision', message },
     Healthy: Healthy?.status === 'True' ? { status: 'True', reason: 'AwaitingActivation' } : Healthy,
   };

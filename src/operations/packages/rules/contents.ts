@@ -7,7 +7,8 @@ import { describe, groupOf, isKind, keyOf, kinds, webhookKinds } from '../../../
 import { isWebhookConfiguration } from '../../../lib/kube/apply/kinds.js';
 import { dependencySchema } from './dependencies.js';
 import { packageKinds, webhookConfigurationName } from './names.js';
-import type { PackageKind, SharedSpec } from './types.js';
+import { inRange } from './ranges.js';
+import type { PackageKind, Revision, SharedSpec } from './types.js';
 
 const texts = z.record(z.string(), z.string()).nullish();
 
@@ -26,7 +27,7 @@ const metaSchema = z.object({
 export interface Contents {
   meta: z.infer<typeof metaSchema>;
   objects: KubeObject[];
-  /** Objects that only the other kind of package may ship. */
+  /** Objects that only another kind of package may ship. */
   dropped: KubeObject[];
 }
 
@@ -44,7 +45,7 @@ interface Calling {
 const inGroup = (group: string, ...names: string[]): Kind[] =>
   names.map((kind) => ({ apiVersion: `${group}/v1`, kind }));
 
-const managedResourceDefinition = {
+export const managedResourceDefinition = {
   apiVersion: 'apiextensions.crossplane.io/v1alpha1',
   kind: 'ManagedResourceDefinition',
 };
@@ -61,6 +62,7 @@ export const shippableKinds: Record<PackageKind, Kind[]> = {
     ),
     ...inGroup('ops.crossplane.io', 'Operation', 'CronOperation', 'WatchOperation'),
   ],
+  function: [],
 };
 
 const isAnyOf = (object: Kind, candidates: Kind[]): boolean =>
@@ -93,12 +95,28 @@ export function readContents(documents: readonly KubeObject[], kind: PackageKind
   const shipped = documents.filter((each) => each !== metas[0]);
   const alien = shipped.filter((each) => !isAnyOf(each, Object.values(shippableKinds).flat()));
   if (alien.length > 0) throw invalidPackage(`no package may ship ${nameSome(alien)}`);
+  // A function's CRDs only describe its input.
+  const isSchema = (each: KubeObject): boolean =>
+    kind === 'function' && isKind(each, kinds.CustomResourceDefinition);
   return {
     meta: meta.data,
     objects: shipped.filter((each) => isAnyOf(each, shippableKinds[kind])),
-    dropped: shipped.filter((each) => !isAnyOf(each, shippableKinds[kind])),
+    dropped: shipped.filter((each) => !isAnyOf(each, shippableKinds[kind]) && !isSchema(each)),
   };
 }
+
+export function assertCompatible({ spec }: Revision, range: string | undefined, version: string): void {
+  const fits = !range || spec.ignoreCrossplaneConstraints || inRange(version, range);
+  if (fits) return;
+  const cause =
+    fits === undefined ? 'which is not a version range' : `but --crossplane-version is ${version}`;
+  const message = `the package asks for Crossplane ${JSON.stringify(range)}, ${cause}; ignoreCrossplaneConstraints overrides this`;
+  throw new PawlError('IncompatibleVersion', message, { retryable: false });
+}
+
+/** Such a provider can start before its CRDs exist. */
+export const startsSafely = ({ status }: Revision): boolean =>
+  !!status?.capabilities?.some((each) => /^safe[-_]?start$/i.test(each));
 
 /** Gives the objects their names in the cluster, which are the same for active and inactive revisions. */
 export function underFinalNames(objects: KubeObject[], pkg: KubeObject): KubeObject[] {

@@ -1,20 +1,28 @@
-import semver from 'semver';
 import { z } from 'zod';
+import { packageKindNames } from './names.js';
+import { inRange } from './ranges.js';
 
-const source = z.string().optional();
+const text = z.string().nullish();
 
 export const dependencySchema = z
-  .object({ package: source, provider: source, configuration: source, function: source, version: z.string() })
-  .transform(({ version, ...sources }) => ({
-    package: sources.package ?? sources.provider ?? sources.configuration ?? sources.function ?? '',
-    version,
-  }))
+  .object({
+    package: text,
+    kind: text,
+    provider: text,
+    configuration: text,
+    function: text,
+    version: z.string(),
+  })
+  .transform(({ version, kind: named, package: name, ...byKind }) => {
+    const kind = packageKindNames.find((each) => (name ? each === named?.toLowerCase() : byKind[each]));
+    return { package: name ?? (kind && byKind[kind]) ?? '', ...(kind && { kind }), version };
+  })
   .refine((dependency) => dependency.package !== '', 'a dependency names no package');
 
 export type Dependency = z.infer<typeof dependencySchema>;
 
-/** An active revision of any package. */
-export interface Installed {
+/** A version of a package. */
+export interface Release {
   /** Its repository, as normalized by `sourceOf`. */
   source: string;
   tag?: string;
@@ -28,39 +36,23 @@ export interface DependencyReport {
   problems: string[];
 }
 
-/** Reads a range as Crossplane does: commas mean "and", and `!=` excludes. Undefined if it is no range. */
-export function inRange(version: string, range: string): boolean | undefined {
-  const exclusion = /!=\s*(\S+)/g;
-  const alternatives = range.split('||').map((text) => {
-    const terms = text.replaceAll(',', ' ');
-    return {
-      allowed: terms.replace(exclusion, ''),
-      excluded: [...terms.matchAll(exclusion)].map(([, each = '']) => each),
-    };
-  });
-  const ranges = alternatives.flatMap(({ allowed, excluded }) => [allowed, ...excluded]);
-  if (ranges.some((each) => semver.validRange(each) === null)) return undefined;
-  // Tags such as `v1` and `v1.2` count as versions too.
-  const actual = /^v?\d+(\.\d+)?$/.test(version) ? (semver.coerce(version) ?? version) : version;
-  return alternatives.some(
-    ({ allowed, excluded }) =>
-      semver.satisfies(actual, allowed) && !excluded.some((each) => semver.satisfies(actual, each)),
-  );
-}
+export const isDigest = (range: string): boolean => /^sha\d+:/.test(range);
 
-function whyUnfit({ package: name, version }: Dependency, candidates: Installed[]): string | undefined {
-  const pinned = /^sha\d+:/.test(version);
-  if (!pinned && inRange('0.0.0', version) === undefined)
-    return `${name} has the invalid version range "${version}"`;
-  if (candidates.some(({ tag, digest }) => (pinned ? digest === version : inRange(tag ?? '', version))))
-    return undefined;
-  const have = candidates.map(({ tag, digest }) => (pinned ? (digest ?? tag) : (tag ?? digest)));
+export const isRange = (range: string): boolean => isDigest(range) || inRange('0.0.0', range) !== undefined;
+
+export const fits = ({ tag, digest }: Omit<Release, 'source'>, range: string): boolean =>
+  isDigest(range) ? digest === range : !!inRange(tag ?? '', range);
+
+export function whyUnfit({ package: name, version }: Dependency, candidates: Release[]): string | undefined {
+  if (!isRange(version)) return `${name} has the invalid version range "${version}"`;
+  if (candidates.some((each) => fits(each, version))) return undefined;
+  const have = candidates.map(({ tag, digest }) => (isDigest(version) ? (digest ?? tag) : (tag ?? digest)));
   return `${name} is installed at ${have.join(' and ')}, which is not within ${version}`;
 }
 
 export function checkDependencies(
   dependencies: Dependency[],
-  installed: Installed[],
+  installed: Release[],
   sourceOf: (name: string) => string,
 ): DependencyReport {
   const report: DependencyReport = { found: dependencies.length, installed: 0, invalid: 0, problems: [] };

@@ -8,20 +8,35 @@ const apiVersion = `${group}/v1`;
 export const packageKinds = {
   provider: { apiVersion, kind: 'Provider' },
   configuration: { apiVersion, kind: 'Configuration' },
+  function: { apiVersion, kind: 'Function' },
 } as const satisfies Record<PackageKind, Kind>;
 
 export const revisionKinds = {
   provider: { apiVersion, kind: 'ProviderRevision' },
   configuration: { apiVersion, kind: 'ConfigurationRevision' },
+  function: { apiVersion, kind: 'FunctionRevision' },
 } as const satisfies Record<PackageKind, Kind>;
 
-export const functionRevisionKind: Kind = { apiVersion, kind: 'FunctionRevision' };
+export const packageKindNames = Object.keys(packageKinds) as PackageKind[];
+
+export const isPackageKind = (kind: string | undefined): boolean =>
+  !!kind && Object.hasOwn(packageKinds, kind);
+
+/** Of a package, a revision or a reference to a package. */
+export const hasRuntime = ({ kind }: { kind: string }): boolean => !/^configuration/i.test(kind);
+
+export const lockId: KubeObject = {
+  apiVersion: `${group}/v1beta1`,
+  kind: 'Lock',
+  metadata: { name: 'lock' },
+};
 export const runtimeConfigKind: Kind = { apiVersion: `${group}/v1beta1`, kind: 'DeploymentRuntimeConfig' };
 
 export const labels = {
   package: `${group}/package`,
   revision: `${group}/revision`,
   provider: `${group}/provider`,
+  function: `${group}/function`,
   family: `${group}/provider-family`,
 } as const;
 
@@ -43,6 +58,12 @@ export const annotations = {
   kept: 'pawl.dev/kept',
   /** On a revision: digests of the keys of the objects that it ships with an annotation that keeps them. */
   shippedToKeep: 'pawl.dev/shipped-to-keep',
+  /** On a revision that ships no objects, since Crossplane drops an empty list from its status. */
+  empty: 'pawl.dev/empty',
+  /** On a package that Pawl created as a dependency: the first package that needed it. */
+  requiredBy: 'pawl.dev/required-by',
+  /** On a Deployment: the digest of the pod template as rendered, and the one that was adopted in its place. */
+  pods: 'pawl.dev/pods',
 } as const;
 
 export const revisionFinalizer = 'revision.pkg.crossplane.io';
@@ -54,7 +75,7 @@ export const webhookPort = 9443;
 
 export const packageRef = (kind: PackageKind, name: string): PackageRef => ({ kind, namespace: '', name });
 
-const dnsLabel = (text: string): string =>
+export const dnsLabel = (text: string): string =>
   text
     .replace(/[./:]/g, '-')
     .replace(/[^a-z0-9-]/g, '')
@@ -65,6 +86,10 @@ export const revisionName = (packageName: string, digest: string): string =>
   dnsLabel(`${packageName.slice(0, 50)}-${digest.replace(/^\w+:/, '').slice(0, 12)}`);
 
 export const defaultServiceName = ({ metadata }: KubeObject): string => dnsLabel(metadata.name);
+
+/** A function serves, and calls nobody. */
+export const certificateUsesOf = ({ kind }: KubeObject): ('client' | 'server')[] =>
+  kind === 'Function' ? ['server'] : ['client', 'server'];
 
 export const secretName = ({ metadata }: KubeObject, use: 'server' | 'client'): string =>
   `${metadata.name}-tls-${use}`;

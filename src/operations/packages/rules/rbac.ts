@@ -1,5 +1,5 @@
 import type { Kind, KubeObject } from '../../../lib/kube/types.js';
-import { definesResource } from './contents.js';
+import { definesResource, startsSafely } from './contents.js';
 import type { ObjectReference, Revision } from './types.js';
 
 const apiGroup = 'rbac.authorization.k8s.io';
@@ -40,14 +40,13 @@ export function renderRbac(
     },
     rules: allowing(verbs),
   });
-  const startsSafely = revision.status?.capabilities?.some((each) => /^safe[-_]?start$/i.test(each));
 
   const rules = [
     ...allowing([...reading, 'update', 'patch', 'create']),
     groups.size > 0 && { apiGroups: [...groups.keys()], resources: ['*/finalizers'], verbs: ['update'] },
     { apiGroups: [''], resources: ['secrets', 'configmaps', 'events'], verbs: ['*'] },
     { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: ['*'] },
-    startsSafely && {
+    startsSafely(revision) && {
       apiGroups: ['apiextensions.k8s.io'],
       resources: ['customresourcedefinitions'],
       verbs: reading,

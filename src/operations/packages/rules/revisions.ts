@@ -1,11 +1,10 @@
 import type { KubeObject, ObjectId } from '../../../lib/kube/types.js';
 import { digestOf } from '../../../lib/digest.js';
 import { groupOf, hasFinalizer, isDeleting, versionOf } from '../../../lib/kube/objects.js';
-import { annotations, labels, packageFinalizer, revisionFinalizer, revisionName } from './names.js';
+import { annotations, labels, packageFinalizer, revisionFinalizer } from './names.js';
+import { hasDigest, revisionFor } from './naming.js';
+import { isMoved, isPaused, markOf } from './serving.js';
 import type { ObjectReference, Package, Revision, SharedSpec, Target } from './types.js';
-
-export const isPaused = ({ metadata }: KubeObject): boolean =>
-  metadata.annotations?.[annotations.paused] === 'true';
 
 export const isActive = ({ spec }: Revision): boolean => spec.desiredState === 'Active';
 
@@ -13,7 +12,15 @@ export const packageNameOf = ({ metadata }: KubeObject): string | undefined =>
   metadata.labels?.[labels.package];
 
 export const inputsOf = (pkg: Package | undefined): string =>
-  digestOf(pkg && [pkg.metadata.uid, pkg.spec, isPaused(pkg), isDeleting(pkg)]);
+  digestOf(
+    pkg && [
+      pkg.metadata.uid,
+      pkg.spec,
+      isPaused(pkg),
+      isDeleting(pkg),
+      ...(markOf(pkg) ? [markOf(pkg)] : []),
+    ],
+  );
 
 /** A package's revisions, the lowest number first. */
 export const revisionsOf = (packageName: string, all: Revision[]): Revision[] =>
@@ -42,10 +49,13 @@ export const asksForRun = (revision: Revision): boolean =>
   awaitsFinalizing(revision) ||
   (!isPaused(revision) && revision.spec.desiredState !== revision.metadata.annotations?.[annotations.state]);
 
+const knowsObjects = ({ kind, metadata, status }: Revision): boolean =>
+  !!status?.objectRefs || kind === 'FunctionRevision' || !!metadata.annotations?.[annotations.empty];
+
 /** Whether a restore from backup dropped the revision's object list. An unhealthy one may never have one. */
-export const hasLostObjects = ({ status }: Revision): boolean =>
-  !status?.objectRefs &&
-  !status?.conditions?.some((each) => each.type === 'RevisionHealthy' && each.status !== 'True');
+export const hasLostObjects = (revision: Revision): boolean =>
+  !knowsObjects(revision) &&
+  !revision.status?.conditions?.some((each) => each.type === 'RevisionHealthy' && each.status !== 'True');
 
 /** The digest that the package's reference was last seen to have. */
 export const knownDigest = ({ spec }: Package, revisions: Revision[]): string | undefined =>
@@ -80,7 +90,7 @@ export function surplusRevisions({ spec }: Package, revisions: Revision[], curre
 }
 
 export function targetOf(pkg: Package, revisions: Revision[], resolvedImage: string, digest: string): Target {
-  const name = revisionName(pkg.metadata.name, digest);
+  const name = revisionFor(pkg, revisions, digest);
   const current = revisions.find(({ metadata }) => metadata.name === name);
   const others = revisions.filter((each) => each !== current && !isDeleting(each));
   // A revision that is being deleted counts too, because it runs while a pause or finalizer holds it.
@@ -104,7 +114,21 @@ export function targetOf(pkg: Package, revisions: Revision[], resolvedImage: str
       .filter((each) => hasLostObjects(each) && !isPaused(each) && !surplus.includes(each))
       .map(({ metadata }) => metadata.name),
     prune: surplus.length > 0 || (incumbents.length > 0 && others.length > 1),
+    moved: isMoved(pkg) || undefined,
   };
+}
+
+export function operationOf(
+  pkg: Package,
+  { digest, active, incumbents }: Target,
+  revisions: Revision[],
+): string {
+  const hasRun = ({ metadata, status }: Revision): boolean =>
+    !!(status?.objectRefs ?? metadata.annotations?.[annotations.empty]);
+  const known = revisions.filter((each) => hasDigest(pkg, each, digest) && hasRun(each));
+  if (known.length === 0) return incumbents.length > 0 ? 'Upgrade' : 'Install';
+  if (incumbents.length > 0 && !known.some(isActive)) return 'Rollback';
+  return active ? 'Reconcile' : 'Deactivate';
 }
 
 export const idOfReference = ({ apiVersion, kind, name, namespace }: ObjectReference): ObjectId => ({

@@ -1,7 +1,7 @@
 import type { Condition, KubeObject, ObjectId, OwnerReference } from '../../../lib/kube/types.js';
 import type { Failure, ObjectRef, Plan } from '../../../engine/operation.js';
 
-export type PackageKind = 'provider' | 'configuration';
+export type PackageKind = 'provider' | 'configuration' | 'function';
 
 export interface PackageRef extends ObjectRef {
   kind: PackageKind;
@@ -18,7 +18,7 @@ export interface SharedSpec {
   runtimeConfigRef?: { name: string };
 }
 
-/** A Provider or a Configuration. */
+/** A Provider, Configuration or Function. */
 export interface Package extends KubeObject {
   spec: SharedSpec & { package: string; revisionActivationPolicy?: string; revisionHistoryLimit?: number };
   status?: {
@@ -50,6 +50,8 @@ export interface RevisionStatus {
   invalidDependencies?: number;
   tlsServerSecretName?: string;
   tlsClientSecretName?: string;
+  /** Where Crossplane calls a function. */
+  endpoint?: string;
 }
 
 export interface Revision extends KubeObject {
@@ -78,6 +80,17 @@ export interface Obstacle {
   waitingFor: string;
 }
 
+/** A dependency that is not ready yet. */
+export interface PlannedDependency {
+  kind: PackageKind;
+  name: string;
+  image: string;
+  /** It has to be created. */
+  isNew: boolean;
+  /** Its own dependencies, as `<kind>/<name>`. */
+  needs: string[];
+}
+
 /** The revision that a package's spec asks for, and the work needed to reach it. */
 export interface Target {
   revision: string;
@@ -96,6 +109,10 @@ export interface Target {
   /** Inactive revisions that have lost their list of objects. */
   lost: string[];
   prune: boolean;
+  /** The package was handed over by Crossplane. */
+  moved?: boolean;
+  /** Each comes after all that it needs. */
+  dependencies?: PlannedDependency[];
 }
 
 /** Of the members from `paused` on, at most one is set. */
@@ -116,7 +133,7 @@ export interface PackagePlan extends Plan {
   uninstall?: true;
   /** The package was deleted with the orphan policy, so its objects stay. */
   orphan?: true;
-  /** The image could not be looked up. */
+  /** The image could not be looked up, or its dependencies cannot be met. */
   unresolved?: true;
   refusal?: Failure;
   target?: Target;
@@ -135,6 +152,8 @@ export interface OwnershipSummary {
   toWrite: number;
   adopted: number;
 }
+
+export const dependencyStepId = (id: string): string => `dependency/${id}`;
 
 export const stepIds = {
   protect: 'protect',

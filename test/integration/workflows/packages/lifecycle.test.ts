@@ -31,9 +31,8 @@ test.concurrent('the examples install, upgrade, survive a bad upgrade and roll b
   const moveTo = (tag) =>
     client.patch(provider.id, { spec: { package: `pawl/provider-demo:${tag}` } }, asUser);
 
-  await applyExample('configuration');
-  await configuration.unhealthy('pawl/provider-demo (>=v1.0.0) is not installed');
   await applyExample('provider');
+  await applyExample('configuration');
   const a = (await provider.converged()).status.currentRevision;
   const { status } = await configuration.converged();
   expect(status.conditions).toMatchObject([

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { checkDependencies, inRange } from '../../../../src/operations/packages/rules/dependencies.js';
+import { checkDependencies } from '../../../../src/operations/packages/rules/dependencies.js';
 import { revisionName } from '../../../../src/operations/packages/rules/names.js';
 import {
   numberFor,
@@ -92,19 +92,6 @@ test('references are listed in descending order of group, version, kind and name
     .map((text) => text.split(' '))
     .map(([apiVersion, kind, name]) => ({ apiVersion, kind, name }));
   expect(sortReferences(sorted.toReversed())).toEqual(sorted);
-});
-
-test.each([
-  ['v1.2.0', '>=v1.0.0', true],
-  ['v2.0.0', '>= v1.0.0, < v2.0.0', false],
-  ['v1.2', '^1.1', true],
-  ['v1.2.0', '>=1.0, !=1.2.0', false],
-  ['v3.0.0', '1.x || >=3', true],
-  ['v1.2.0-rc.1', '>=1.0.0', false],
-  ['latest', '>=0.0.0', false],
-  ['v1.0.0', 'newest', undefined],
-])('%s within %s: %s', (version, range, want) => {
-  expect(inRange(version, range)).toBe(want);
 });
 
 test('every unmet dependency is named', () => {
