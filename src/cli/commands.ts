@@ -101,6 +101,11 @@ export const commands: CommandEntry[] = [
     load: () => import('./kubeconfig.js'),
   },
   {
+    name: 'join',
+    summary: 'Print a script that makes a machine a node of a shoot',
+    load: () => import('./join.js'),
+  },
+  {
     name: 'snapshots',
     summary: "List, take and restore a shoot's snapshots",
     load: () => import('./snapshots.js'),

@@ -36,7 +36,7 @@ interface Options extends ClusterOptions {
   viewer?: boolean;
 }
 
-function durationOption(flag: string, help: string, seconds: typeof validitySeconds): Option {
+export function durationOption(flag: string, help: string, seconds: typeof validitySeconds): Option {
   const [least, usual, most] = [seconds.least * 1000, seconds.usual * 1000, seconds.most * 1000];
   const range = `from ${formatDuration(least)} to ${formatDuration(most)}`;
   return new Option(`${flag} <duration>`, `${help}, ${range}`)
@@ -84,8 +84,12 @@ async function awaitAnswer(
   throw new PawlError('TimedOut', `nobody answered within ${formatDuration(timeoutMs)}: ${advice}`);
 }
 
-async function printKubeconfig(shoot: ObjectRef, options: Options): Promise<void> {
-  const garden = openControlPlane(options);
+/** Returns an admin kubeconfig, if Pawl finds that the caller may have one. */
+export async function requestKubeconfig(
+  garden: KubeClient,
+  shoot: ObjectRef,
+  options: Options,
+): Promise<string> {
   const key = await generateKey();
   const answer = await awaitAnswer(
     garden,
@@ -105,15 +109,20 @@ async function printKubeconfig(shoot: ObjectRef, options: Options): Promise<void
     KubeconfigParts,
     'user'
   >;
-  process.stdout.write(
-    dump(kubeconfigOf({ ...clusters, user: embeddedUser({ certificate, key }) }), { lineWidth: -1 }),
-  );
+  return dump(kubeconfigOf({ ...clusters, user: embeddedUser({ certificate, key }) }), { lineWidth: -1 });
 }
+
+async function printKubeconfig(shoot: ObjectRef, options: Options): Promise<void> {
+  process.stdout.write(await requestKubeconfig(openControlPlane(options), shoot, options));
+}
+
+export const timeoutOption = (): Option =>
+  durationOption('--timeout', 'how long to wait for it', { least: 1, usual: 30, most: 600 });
 
 export function define(command: Command): void {
   takeObject(command, '<object>', `${idPatternOf('shoot')}, or its name if that is unique`, ['shoot'])
     .addOption(durationOption('--expiration', 'how long it works', validitySeconds))
-    .addOption(durationOption('--timeout', 'how long to wait for it', { least: 1, usual: 30, most: 600 }))
+    .addOption(timeoutOption())
     .option('--viewer', 'read-only, without Secrets and encrypted resources')
     .addOption(kubeconfigOption())
     .action(printKubeconfig);

@@ -56,6 +56,7 @@ export interface ShootActivities extends MoveActivities {
   /** Takes a snapshot if this operation upgrades the shoot or rotates a credential. */
   snapshotShootBeforeChange(ref: ShootRef): Promise<void>;
   deployShootAccess(ref: ShootRef): Promise<void>;
+  deploySystemComponents(ref: ShootRef): Promise<void>;
   triggerShootExtension(ref: ShootRef, target: ExtensionTarget): Promise<Met>;
   /** Triggers again after a failed or interrupted wait, unless the extension has finished meanwhile. */
   retriggerShootExtension(ref: ShootRef, target: ExtensionTarget): Promise<void>;
@@ -172,6 +173,7 @@ export function createShootActivities(deps: ShootDependencies): ShootActivities 
         );
       }
     }),
+    deploySystemComponents: described(({ shoot }) => deps.seedSide.nodes.deploySystemComponents(shoot)),
     triggerShootExtension: described(trigger),
     retriggerShootExtension: described(async (scope, target: ExtensionTarget) => {
       await renew(scope, target);

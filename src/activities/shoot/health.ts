@@ -24,6 +24,7 @@ import type { ShootDependencies } from './dependencies.js';
 import { fieldsFactOf } from './fields.js';
 import type { Landscape } from './garden.js';
 import { listServed } from '../../lib/kube/client.js';
+import { tendNodes } from './nodes.js';
 import { editShoot, editStatus, refOf } from './store.js';
 
 interface Findings {
@@ -55,6 +56,7 @@ async function check(
     return { conditions: notChecked(conditionTypesOf(live)), constraints: notChecked(constraintTypes) };
   const conditions = await deps.seedSide.health(context.description);
   const answers = conditions.some(({ type, status }) => type === 'APIServerAvailable' && status === 'True');
+  if (answers) await tendNodes(deps, context, (await landscape).seed);
   return {
     conditions,
     constraints: answers ? await checkConstraints(deps, context).catch(() => undefined) : undefined,

@@ -3,5 +3,10 @@ export { certify, createAuthority, issue } from './issue.js';
 export { describeCertificate, isSignedBy, namesHost, type CertificateDescription } from './describe.js';
 export { generateKey } from './keys.js';
 export { renewalTime, whyReissue, type WantedCertificate } from './reissue.js';
-export { requestedKeyOf, signingRequestFor } from './signing-request.js';
+export {
+  describeRequest,
+  requestedKeyOf,
+  signingRequestFor,
+  type RequestDescription,
+} from './signing-request.js';
 export type { CertificateRequest, KeyPair, Subject, Usage } from './types.js';

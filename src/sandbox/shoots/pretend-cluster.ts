@@ -16,6 +16,12 @@ const served: Record<string, Record<string, { kind: string; namespaced: boolean 
     secrets: { kind: 'Secret', namespaced: true },
     pods: { kind: 'Pod', namespaced: true },
     nodes: { kind: 'Node', namespaced: false },
+    services: { kind: 'Service', namespaced: true },
+    serviceaccounts: { kind: 'ServiceAccount', namespaced: true },
+  },
+  'apps/v1': {
+    daemonsets: { kind: 'DaemonSet', namespaced: true },
+    deployments: { kind: 'Deployment', namespaced: true },
   },
   'coordination.k8s.io/v1': { leases: { kind: 'Lease', namespaced: true } },
   'discovery.k8s.io/v1': { endpointslices: { kind: 'EndpointSlice', namespaced: true } },
@@ -27,6 +33,13 @@ const served: Record<string, Record<string, { kind: string; namespaced: boolean 
 
 const notFound: Answer = [404, { kind: 'Status', code: 404, reason: 'NotFound', message: 'not found' }];
 const route = /^\/apis?\/((?:[^/]+\/)?v1)(?:\/namespaces\/([^/]+))?(?:\/([^/]+)(?:\/([^/]+))?)?/;
+
+/** No pod runs, but every workload is ready. */
+function readyStatusOf({ apiVersion, spec }: KubeObject): object {
+  if (apiVersion !== 'apps/v1') return {};
+  const { replicas } = spec as { replicas?: number };
+  return { status: { observedGeneration: 1, updatedReplicas: replicas, availableReplicas: replicas } };
+}
 
 /**
  * A make-believe API server, for tests of operations that have no use for a real one. TLS is real, from
@@ -94,7 +107,7 @@ export class PretendCluster {
     if (method === 'PATCH') {
       const [stored, given] = [this.objects.get(key), JSON.parse(body) as KubeObject];
       const metadata = { uid: randomUUID(), ...stored?.metadata, ...given.metadata };
-      this.objects.set(key, { ...stored, ...given, metadata });
+      this.objects.set(key, { ...stored, ...readyStatusOf(given), ...given, metadata });
     }
     const object = this.objects.get(key);
     if (method === 'DELETE') this.objects.delete(key);

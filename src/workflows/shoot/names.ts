@@ -39,6 +39,7 @@ export const reconcileNames = {
   network: 'Deploying shoot network plugin',
   networkReady: 'Waiting until shoot network plugin has been reconciled',
   rootCa: 'Waiting until kube-root-ca.crt ConfigMaps have been updated with new CA bundle',
+  systemComponents: 'Deploying kube-proxy and CoreDNS system components',
   workers: 'Configuring worker pools',
   machines: 'Waiting until worker resource status is updated with latest machine deployments',
   workersReady: 'Waiting until worker pools have been reconciled',

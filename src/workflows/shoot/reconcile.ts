@@ -85,6 +85,7 @@ function extensionsAndWorkers(shoot: ShootRef, run: ShootOperation): Task[] {
   const network = reconciliation('network');
   const machines = reconciliation('worker', (waits) => waits.awaitMachineDeployments(shoot));
   const rootCa = wait(5, (waits) => waits.awaitRootCaPublished(shoot));
+  const systemComponents = write((work) => work.deploySystemComponents(shoot));
   const unawaited = hibernate || skipReadiness;
   return [
     task('extensions', ['connection', 'references'], extensions.ask),
@@ -104,6 +105,7 @@ function extensionsAndWorkers(shoot: ShootRef, run: ShootOperation): Task[] {
       task('staleSystemsGone', ['staleSystems'], staleSystems.answer, unawaited),
       task('network', ['scheduler', 'componentsReady', 'extensionsReady'], network.ask),
       task('networkReady', ['network'], network.answer, skipReadiness),
+      task('systemComponents', ['rootCa'], systemComponents, hibernate),
       // The Kyma must rest before its nodes go, or it would report its modules as failed.
       task(
         'workers',

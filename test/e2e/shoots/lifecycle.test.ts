@@ -251,7 +251,13 @@ describe.concurrent('a Shoot with workers', () => {
   });
 
   test.sequential('has its nodes and its identity, and reports itself healthy', async () => {
-    const types = ['APIServerAvailable', 'ControlPlaneHealthy', 'EveryNodeReady', 'BackupReady'];
+    const types = [
+      'APIServerAvailable',
+      'ControlPlaneHealthy',
+      'EveryNodeReady',
+      'SystemComponentsHealthy',
+      'BackupReady',
+    ];
     const { status } = await shoot.until({
       status: { conditions: types.map((type) => ({ type, status: 'True' })) },
     });
@@ -311,7 +317,12 @@ describe.concurrent('a Shoot with workers', () => {
           (await shoot.get()).status.lastOperation.description,
         ).toBeDefined(),
       );
-      expect(await names('services,deployments,customresourcedefinitions')).toEqual(['kubernetes', 'stays']);
+      expect(await names('services,deployments,customresourcedefinitions')).toEqual([
+        'kubernetes',
+        'stays',
+        'kube-dns',
+        'coredns',
+      ]);
       expect(
         await garden().get(idOf(kinds.Secret, 'kubeconfig-shop', controlPlaneNamespace)),
       ).toBeUndefined();

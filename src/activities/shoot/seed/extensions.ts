@@ -23,7 +23,7 @@ import {
   wantedNamesOf,
 } from '../../../operations/shoot/rules/extensions/specs.js';
 import { extensionKinds, extensionTargets } from '../../../operations/shoot/rules/extensions/targets.js';
-import { annotations } from '../../../operations/shoot/rules/names.js';
+import { annotations, labels } from '../../../operations/shoot/rules/names.js';
 import { annotate } from '../../../lib/kube/edits.js';
 import type { Kind } from '../../../lib/kube/types.js';
 import { digestOf } from '../../../lib/digest.js';
@@ -34,6 +34,9 @@ import { asPawl, type SeedContext } from './common.js';
 import { copyRecordSecret, prepareExtensions, readInfrastructure } from './extension-specs.js';
 import { restoreState } from './shoot-state.js';
 import type { Extensions, ExtensionTarget, Met, ShootDescription, ShootNames } from './types.js';
+
+const labelsOf = (target: ExtensionTarget): Record<string, string> | undefined =>
+  target === 'operatingSystemConfigs' ? { [labels.mutatedByProvider]: 'true' } : undefined;
 
 const kindOf = (target: ExtensionTarget): Kind => extensionKinds[extensionTargets[target].kind];
 
@@ -136,7 +139,8 @@ export function createExtensions(context: SeedContext): Extensions {
             [annotations.timestamp]: now.toISOString(),
             [inputsKey]: inputs,
           };
-          return seed.apply({ ...wanted, metadata: { ...wanted.metadata, annotations: request } }, asPawl);
+          const metadata = { ...wanted.metadata, labels: labelsOf(target), annotations: request };
+          return seed.apply({ ...wanted, metadata }, asPawl);
         };
         const object = live ?? (shoot.restoring ? await ask('wait-for-state') : undefined);
         if (object && shoot.restoring && needsState(object)) await restoreState(context, shoot, object);

@@ -4,31 +4,41 @@ import { apiServiceId } from '../../../operations/shoot/rules/control-plane/api-
 import { isManaged, isWorkerless } from '../../../operations/shoot/rules/control-plane/description.js';
 import type { Pod } from '../../../lib/kube/health/types.js';
 import { replicasOf } from '../../../operations/shoot/rules/control-plane/rollout.js';
-import type { KubeClient, KubeObject } from '../../../lib/kube/types.js';
+import {
+  endpointSliceKind,
+  type EndpointSlice,
+} from '../../../operations/shoot/rules/nodes/kubernetes-service.js';
+import type { KubeClient } from '../../../lib/kube/types.js';
 import { listServed } from '../../../lib/kube/client.js';
 import { done, waitingFor } from '../../runner/waits.js';
 import { asPawl, someOf } from './common.js';
+import { emptyNodes, listMachines } from './joined-nodes.js';
 import type { Component, ShootAccess, ShootDescription, ShootNames } from './types.js';
 import { checkRolledOut, readWorkload } from './workloads.js';
 
-const endpointSlices = { apiVersion: 'discovery.k8s.io/v1', kind: 'EndpointSlice' };
 const volumeAttachments = { apiVersion: 'storage.k8s.io/v1', kind: 'VolumeAttachment' };
-
-interface EndpointSlice extends KubeObject {
-  endpoints?: { targetRef?: { kind?: string } }[] | null;
-}
 
 export const keepsServiceAsleep = (shoot: ShootDescription): boolean =>
   isManaged(shoot.internalDomain) && isManaged(shoot.externalDomain);
 
-/** Waits for nodes, pods and endpoints to go, because stale ones would get traffic after waking. */
+/**
+ * Waits for nodes, pods and endpoints to go, because stale ones would get traffic after waking. Joined nodes
+ * stay, as no extension would bring them back, and are only emptied.
+ */
 async function checkDrained(shoot: KubeClient): Promise<WaitResult> {
+  const joined = new Set<unknown>((await listMachines(shoot)).map(({ data }) => data.node));
+  const nodes = await shoot.list(kinds.Node);
+  const staying = nodes.filter(({ metadata }) => joined.has(metadata.name));
+  const ending = await emptyNodes(shoot, staying);
   const finders = [
-    () => shoot.list(kinds.Node, { metadataOnly: true }),
-    async () => (await shoot.list<Pod>(kinds.Pod)).filter(({ status }) => status?.phase === 'Running'),
+    () => [...nodes.filter((node) => !staying.includes(node)), ...ending],
     async () =>
-      (await shoot.list<EndpointSlice>(endpointSlices)).filter(({ endpoints }) =>
-        endpoints?.some(({ targetRef }) => targetRef?.kind === 'Pod'),
+      (await shoot.list<Pod>(kinds.Pod)).filter(
+        ({ spec, status }) => status?.phase === 'Running' && !joined.has(spec?.nodeName),
+      ),
+    async () =>
+      (await shoot.list<EndpointSlice>(endpointSliceKind)).filter(({ endpoints }) =>
+        endpoints?.some(({ targetRef, nodeName }) => targetRef?.kind === 'Pod' && !joined.has(nodeName)),
       ),
   ];
   for (const find of finders) {
@@ -66,6 +76,9 @@ export async function hibernate(
   beforeEtcdStops?: () => Promise<void>,
 ): Promise<WaitResult> {
   if (!isWorkerless(shoot) && replicasOf(await readWorkload(seed, shoot, 'kube-apiserver')) > 0) {
+    // A scheduler that still ran would fill the joined nodes again.
+    const unscheduled = await stop(seed, shoot, ['kube-scheduler']);
+    if (!unscheduled.done) return unscheduled;
     const drained = await checkDrained(await access.connect(shoot));
     if (!drained.done) return drained;
   }

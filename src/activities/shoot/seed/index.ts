@@ -4,11 +4,13 @@ import { createControlPlane } from './control-plane.js';
 import { createExtensions } from './extensions.js';
 import { checkHealth } from './health.js';
 import { createInside } from './inside.js';
+import { answerNodeRequests } from './joined-nodes.js';
 import { createKeySwitch } from './key-switch.js';
 import { createNamespace } from './namespace.js';
 import { createOldTrust } from './old-trust.js';
 import { createSecrets } from './secrets.js';
 import { tenYearsMs } from './shoot-pki.js';
+import { deploySystemComponents, syncKubernetesEndpoints } from './system-components.js';
 import type { SeedDependencies, SeedSettings, SeedSide } from './types.js';
 
 const defaults: SeedSettings = {
@@ -38,6 +40,11 @@ export function createSeedSide(dependencies: SeedDependencies): SeedSide {
     oldTrust: createOldTrust(context, access),
     controlPlane: createControlPlane(context, access),
     inside: createInside(context, access),
+    nodes: {
+      deploySystemComponents: (shoot) => deploySystemComponents(context, access, shoot),
+      syncEndpoints: async (shoot) => syncKubernetesEndpoints(context, await access.connect(shoot), shoot),
+      answerRequests: async (shoot) => answerNodeRequests(await access.connect(shoot)),
+    },
     extensions: createExtensions(context),
     health: (shoot) => checkHealth(context.seed, access, shoot),
   };

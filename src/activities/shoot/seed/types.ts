@@ -15,6 +15,7 @@ import type { WaitResult } from '../../../engine/operation.js';
 import type { ClientOptions, KubeClient, KubeObject } from '../../../lib/kube/types.js';
 import type { AdvertisedAddress, NetworkingStatus } from '../../../operations/shoot/rules/types.js';
 import type { SeedContext } from './common.js';
+import type { Decision } from './joined-nodes.js';
 
 export type { CleanupStage, Component, ExtensionTarget, HealthFact, ShootDescription };
 
@@ -191,6 +192,15 @@ export interface Extensions {
   ): Promise<WaitResult>;
 }
 
+/** For a shoot with workers that is awake. */
+export interface ShootNodes {
+  /** Writes kube-proxy, CoreDNS, the `kubernetes` Service's endpoints and what `pawl join` needs. */
+  deploySystemComponents(shoot: ShootDescription): Promise<void>;
+  syncEndpoints(shoot: ShootDescription): Promise<void>;
+  /** Approves or denies the certificate requests of machines that `pawl join` has recorded. */
+  answerRequests(shoot: ShootNames): Promise<Decision[]>;
+}
+
 export interface SeedSide {
   context: SeedContext;
   namespace: SeedNamespace;
@@ -200,10 +210,12 @@ export interface SeedSide {
   controlPlane: ControlPlane;
   access: ShootAccess;
   inside: InsideShoot;
+  nodes: ShootNodes;
   extensions: Extensions;
   /**
-   * Checks `APIServerAvailable`, `ControlPlaneHealthy` and, with workers, `EveryNodeReady`, including the
-   * extensions' conditions. The shoot must be awake. If it is unreachable, that is reported and not thrown.
+   * Checks `APIServerAvailable`, `ControlPlaneHealthy` and, with workers, `EveryNodeReady` and
+   * `SystemComponentsHealthy`, including the extensions' conditions. The shoot must be awake. If it is
+   * unreachable, that is reported and not thrown.
    */
   health(shoot: ShootDescription): Promise<HealthFact[]>;
 }

@@ -16,7 +16,7 @@ export interface Thresholds {
 export const conditionTypesOf = (shoot: Shoot): string[] => [
   'APIServerAvailable',
   'ControlPlaneHealthy',
-  ...(isWorkerless(shoot) ? [] : ['EveryNodeReady']),
+  ...(isWorkerless(shoot) ? [] : ['EveryNodeReady', 'SystemComponentsHealthy']),
 ];
 
 export const notChecked = (types: string[]): Fact[] =>

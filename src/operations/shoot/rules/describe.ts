@@ -62,6 +62,7 @@ export function describeShoot(sources: DescriptionSources): ShootDescription {
     provider: { type, infrastructureConfig, controlPlaneConfig, credentials: account },
     workers,
     kubelet: spec.kubernetes?.kubelet,
+    kubeProxy: spec.kubernetes?.kubeProxy,
     machineTypes: cloudProfile.spec.machineTypes,
     networking: { ...spec.networking, services },
     internalDomain: {

@@ -40,6 +40,8 @@ export const labels = {
   shootProvider: 'shoot.gardener.cloud/provider',
   networkingProvider: 'networking.shoot.gardener.cloud/provider',
   backupProvider: 'backup.gardener.cloud/provider',
+  /** A provider's control-plane webhook is called only for objects that have this. */
+  mutatedByProvider: 'provider.extensions.gardener.cloud/mutated-by-controlplane-webhook',
   extensionPrefix: 'extensions.gardener.cloud/',
 } as const;
 

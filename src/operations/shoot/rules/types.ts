@@ -74,6 +74,13 @@ export interface WorkerVolume {
   encrypted?: boolean;
 }
 
+export type KubeletSettings = Record<string, unknown>;
+
+export interface KubeProxySettings {
+  enabled?: boolean;
+  mode?: 'IPTables' | 'NFTables';
+}
+
 export interface WorkerPool {
   name: string;
   machine: {
@@ -151,7 +158,8 @@ export interface ShootSpec {
   };
   kubernetes?: {
     version?: string;
-    kubelet?: Record<string, unknown>;
+    kubelet?: KubeletSettings;
+    kubeProxy?: KubeProxySettings;
     kubeControllerManager?: { featureGates?: unknown };
     kubeScheduler?: { featureGates?: unknown };
     kubeAPIServer?: {

@@ -114,12 +114,16 @@ export function wholeLifeCases() {
   });
 
   test.sequential('is found healthy', async () => {
-    const healthy = ['APIServerAvailable', 'ControlPlaneHealthy', 'EveryNodeReady', 'BackupReady'].map(
-      (type) => ({
-        type,
-        status: 'True',
-      }),
-    );
+    const healthy = [
+      'APIServerAvailable',
+      'ControlPlaneHealthy',
+      'EveryNodeReady',
+      'SystemComponentsHealthy',
+      'BackupReady',
+    ].map((type) => ({
+      type,
+      status: 'True',
+    }));
     await shoot.until({
       metadata: { labels: { 'shoot.gardener.cloud/status': 'healthy' } },
       status: {

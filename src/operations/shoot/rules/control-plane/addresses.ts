@@ -7,7 +7,10 @@ const isIPv6 = (text: string): boolean => z.ipv6().safeParse(text).success;
 export const isIP = (text: string): boolean => isIPv4(text) || isIPv6(text);
 
 /** The first address after the base of the (first) Service range. */
-export function apiServerAddressIn(serviceRanges: string): string {
+export const apiServerAddressIn = (serviceRanges: string): string => addressIn(serviceRanges, 1n);
+
+/** The address at this offset from the base of the (first) Service range. */
+export function addressIn(serviceRanges: string, offset: bigint): string {
   const [address = '', prefix = ''] = serviceRanges.split(/[/,]/);
   const bits = isIPv4(address) ? 32 : 128;
   if (!isIP(address) || !/^\d+$/.test(prefix) || Number(prefix) >= bits) {
@@ -16,7 +19,7 @@ export function apiServerAddressIn(serviceRanges: string): string {
   const [parts, width] = bits === 32 ? [address.split('.').map(Number), 8n] : [groupsOf(address), 16n];
   const hostBits = BigInt(bits - Number(prefix));
   const whole = parts.reduce((sum, part) => (sum << width) | BigInt(part), 0n);
-  const first = ((whole >> hostBits) << hostBits) + 1n;
+  const first = ((whole >> hostBits) << hostBits) + offset;
   const split = parts.map((_, index) => (first >> (width * BigInt(index))) % (1n << width)).reverse();
   return bits === 32 ? split.join('.') : split.map((group) => group.toString(16)).join(':');
 }

@@ -1,5 +1,7 @@
 import type {
   Credential,
+  KubeletSettings,
+  KubeProxySettings,
   ManagedSeedApiServer,
   RotationPhase,
   ShootNetworking,
@@ -60,7 +62,8 @@ export interface ShootDescription {
   /** Empty on a workerless shoot. */
   workers: WorkerPool[];
   /** `spec.kubernetes.kubelet`, for the pools that have none of their own. */
-  kubelet?: Record<string, unknown>;
+  kubelet?: KubeletSettings;
+  kubeProxy?: KubeProxySettings;
   /** The CloudProfile's machine types, which give the capacity of each pool's nodes. */
   machineTypes?: { name: string; cpu?: string | number; gpu?: string | number; memory?: string | number }[];
   networking: ShootNetworking & { services: string };

@@ -103,9 +103,10 @@ export function workloadOf(
     topologyKey: 'kubernetes.io/hostname',
     labelSelector: { matchLabels: selectorOf(component) },
   };
+  const forProviders = component !== 'etcd-main' && { [labels.mutatedByProvider]: 'true' };
   return {
     ...id,
-    metadata: { ...id.metadata, labels: labelsOf(component) },
+    metadata: { ...id.metadata, labels: { ...labelsOf(component), ...forProviders } },
     spec: {
       replicas: rendering.replicas,
       revisionHistoryLimit: 2,
