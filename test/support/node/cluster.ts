@@ -9,16 +9,29 @@ import { kubeconfigFor } from '../../../src/sandbox/servers/cluster-credentials.
 import { flagsOf } from '../../../src/sandbox/servers/server.js';
 import { output, type RunOptions } from '../cli.js';
 import { pauseImage } from './images.js';
-import { type Machine, nodeAddress, startMachine } from './machine.js';
+import { type Addresses, type Machine, startMachine } from './machine.js';
 import type { Programs } from './programs.js';
 
 export const apiPort = 6443;
 const registryPort = 5000;
-const podRange = '10.201.0.0/24';
 const services = { range: '10.202.0.0/24', kubernetes: '10.202.0.1' };
 const kubeconfigFile = 'admin.kubeconfig';
 
-export interface NodeOptions {
+/** Linked machines have different ranges. The first one's is 10.201.0.0/24. */
+export const podRangeOf = ({ address }: Machine) => `10.201.${Number(address.split('.').pop()) - 1}.0/24`;
+
+/** What a kubelet needs in a test machine. */
+export const kubeletInMachine = {
+  featureGates: { KubeletInUserNamespace: true },
+  ...{ cgroupsPerQOS: false, enforceNodeAllocatable: [], failCgroupV1: false, failSwapOn: false },
+  ...{ oomScoreAdj: 0, volumePluginDir: '/var/lib/volumes' },
+  // The disk is this machine's, however full.
+  ...{ evictionHard: { 'nodefs.available': '0%' }, imageGCHighThresholdPercent: 100 },
+  // It also decides how soon a mounted Secret follows a change.
+  syncFrequency: '5s',
+};
+
+export interface NodeOptions extends Addresses {
   name: string;
   /** The loopback port of the registry that holds every image, whatever host its name has. */
   registry: number;
@@ -30,7 +43,7 @@ export interface NodeOptions {
   imageStore?: string;
 }
 
-async function writeCredentials({ write }: Machine, { name, served }: NodeOptions) {
+async function writeCredentials({ write, address }: Machine, { name, served }: NodeOptions) {
   const lifetimeMs = 86_400_000;
   const ca = await createAuthority({ commonName: name, lifetimeMs });
   const pairs = {
@@ -38,7 +51,7 @@ async function writeCredentials({ write }: Machine, { name, served }: NodeOption
     admin: await issue(ca, { commonName: 'admin', organizations: ['system:masters'], lifetimeMs }),
     server: await issue(ca, {
       dnsNames: ['localhost', 'kubernetes.default.svc', ...(served?.dnsNames ?? [])],
-      ips: [loopback, nodeAddress, services.kubernetes, ...(served?.ips ?? [])],
+      ips: [loopback, address, services.kubernetes, ...(served?.ips ?? [])],
       lifetimeMs,
     }),
   };
@@ -50,7 +63,13 @@ async function writeCredentials({ write }: Machine, { name, served }: NodeOption
   await write('accounts.key', privateKey.export({ type: 'sec1', format: 'pem' }));
 }
 
-async function startContainerd(machine: Machine, { debian }: Programs, root = '/var/lib/containerd') {
+export async function startContainerd(
+  machine: Machine,
+  { debian }: Programs,
+  { registry, imageStore: root = '/var/lib/containerd' }: Pick<NodeOptions, 'registry' | 'imageStore'>,
+  podRange = podRangeOf(machine),
+) {
+  await machine.offer(registryPort, registry);
   const ipam = { type: 'host-local', subnet: podRange, routes: [{ dst: '0.0.0.0/0' }] };
   await machine.write(
     'cni/pods.conflist',
@@ -78,7 +97,7 @@ function startApiServer(machine: Machine) {
   machine.start('etcd', 'etcd', flagsOf({ 'unsafe-no-fsync': true, 'election-timeout': 500 }));
   const flags = {
     'etcd-servers': etcd,
-    'advertise-address': nodeAddress,
+    'advertise-address': machine.address,
     'secure-port': apiPort,
     'service-cluster-ip-range': services.range,
     'tls-cert-file': 'server.crt',
@@ -112,15 +131,20 @@ async function startComponents(machine: Machine) {
   );
 
   const proxy = await config('KubeProxyConfiguration', 'kubeproxy.config.k8s.io/v1alpha1', {
-    ...{ mode: 'nftables', clusterCIDR: podRange, clientConnection: { kubeconfig: kubeconfigFile } },
+    ...{
+      mode: 'nftables',
+      clusterCIDR: podRangeOf(machine),
+      clientConnection: { kubeconfig: kubeconfigFile },
+    },
     conntrack: { maxPerCore: 0, tcpEstablishedTimeout: '0s', tcpCloseWaitTimeout: '0s' },
     oomScoreAdj: 0,
   });
   machine.start('kube-proxy', 'kube-proxy', ['--config', proxy]);
 
   const corefile = `.:53 {
-    bind ${nodeAddress}
+    bind ${machine.address}
     hosts hosts {
+      ttl 5
       fallthrough
     }
     kubernetes cluster.local . {
@@ -130,26 +154,21 @@ async function startComponents(machine: Machine) {
   machine.start('coredns', 'coredns', ['-conf', await machine.write('Corefile', corefile)]);
 
   const kubelet = await config('KubeletConfiguration', 'kubelet.config.k8s.io/v1beta1', {
-    featureGates: { KubeletInUserNamespace: true },
-    ...{ cgroupsPerQOS: false, enforceNodeAllocatable: [], failCgroupV1: false, failSwapOn: false },
-    ...{ oomScoreAdj: 0, resolvConf: '', volumePluginDir: '/var/lib/volumes' },
-    ...{ clusterDNS: [nodeAddress], clusterDomain: 'cluster.local' },
+    ...kubeletInMachine,
+    resolvConf: '',
+    ...{ clusterDNS: [machine.address], clusterDomain: 'cluster.local' },
     // Only the API server, on the same machine, can call it.
-    address: nodeAddress,
+    address: machine.address,
     authentication: { anonymous: { enabled: true }, webhook: { enabled: false } },
     authorization: { mode: 'AlwaysAllow' },
-    // The disk is this machine's, however full.
-    ...{ evictionHard: { 'nodefs.available': '0%' }, imageGCHighThresholdPercent: 100 },
-    // It also decides how soon a mounted Secret follows a change.
-    syncFrequency: '5s',
   });
-  const flags = { config: kubelet, kubeconfig: kubeconfigFile, 'node-ip': nodeAddress };
+  const flags = { config: kubelet, kubeconfig: kubeconfigFile, 'node-ip': machine.address };
   return machine.start('kubelet', 'kubelet', flagsOf(flags));
 }
 
 /** Resolves once the API server answers. Pods start a few seconds later, when `ready` resolves. */
 export async function startNodeCluster(programs: Programs, options: NodeOptions) {
-  const machine = await startMachine(programs, options.names);
+  const machine = await startMachine(programs, options.names, options);
   await writeCredentials(machine, options);
   const kubeconfigAt = (host: string, port: number) =>
     kubeconfigFor(machine.dir, { name: options.name, server: `https://${host}:${port}`, user: 'admin' });
@@ -159,8 +178,7 @@ export async function startNodeCluster(programs: Programs, options: NodeOptions)
   const kubeconfigPath = await machine.write('outside.kubeconfig', kubeconfig);
   const client = connect(accessFromText(kubeconfig), { timeoutMs: 60_000 });
 
-  await machine.offer(registryPort, options.registry);
-  await startContainerd(machine, programs, options.imageStore);
+  await startContainerd(machine, programs, options);
   await startApiServer(machine).waitUntil(() => client.request({ path: '/readyz' }).then(() => true));
   const kubelet = await startComponents(machine);
   const node = { apiVersion: 'v1', kind: 'Node', metadata: { name: 'node' } };

@@ -9,13 +9,16 @@ import { loopback, Ports } from '../../../src/sandbox/host/ports.js';
 import { manifestType } from '../../../src/lib/oci/push.js';
 import { pusherFor } from '../../../src/sandbox/registry/push.js';
 import { answersOk } from '../../../src/sandbox/servers/server.js';
+import { output } from '../cli.js';
 import type { Programs } from './programs.js';
 
 export const pauseImage = 'images.test/pause:1';
 
-/** Debian's `docker-registry` on loopback. */
-export async function startImageRegistry({ env }: Programs) {
+/** Debian's `docker-registry` on loopback. It starts with a copy of what another left in `stocked`. */
+export async function startImageRegistry({ env }: Programs, stocked?: string) {
   const dir = await mkdtemp(join(tmpdir(), 'pawl-registry-'));
+  // The registry never changes a stored blob, so links will do.
+  if (stocked) await output('cp', ['-rs', join(stocked, 'docker'), dir]);
   const ports = new Ports();
   const port = await ports.any();
   const config = {
@@ -31,7 +34,7 @@ export async function startImageRegistry({ env }: Programs) {
   const url = `http://${loopback}:${port}`;
   await server.waitUntil(() => answersOk(url));
   return {
-    ...{ port, url },
+    ...{ port, url, dir },
     async stop() {
       await server.stop('SIGKILL');
       await ports.release();
@@ -49,6 +52,7 @@ export async function pushImage(
   image: string,
   files: Record<string, Buffer | string>,
   entrypoint: string[],
+  user = '65532:65532',
 ) {
   const archive = pack();
   for (const [name, content] of Object.entries(files)) {
@@ -63,7 +67,7 @@ export async function pushImage(
     'application/vnd.oci.image.config.v1+json',
     JSON.stringify({
       ...{ os: 'linux', architecture: process.arch.replace('x64', 'amd64') },
-      config: { Entrypoint: entrypoint, User: '65532:65532', WorkingDir: '/' },
+      config: { Entrypoint: entrypoint, User: user, WorkingDir: '/' },
       rootfs: { type: 'layers', diff_ids: [layer.digest] },
     }),
   );

@@ -14,7 +14,7 @@ import { failures } from '../failures.js';
 import { cache, type Programs } from './programs.js';
 import { listen, relayTo } from './relay.js';
 
-/** Every machine's own address. */
+/** A machine's own address, unless it is given another. */
 export const nodeAddress = '10.200.0.1';
 
 /** Root inside is this user outside, so a kubelet cannot change the kernel's settings. */
@@ -48,7 +48,7 @@ const enter = `
 /** As process 1 it reaps orphans, and its end is the end of every process, mount and link. */
 const init = ['bash', '-c', 'while sleep 3600; do :; done'];
 
-const boot = `
+const boot = (address: string) => `
   hostname node
   for dir in var/lib var/log; do mkdir -p "root/$dir" && mount --bind "root/$dir" "/$dir"; done
   mount -t tmpfs run /run
@@ -56,12 +56,22 @@ const boot = `
   mount --make-rshared /
   ip link set lo up
   # The default route gives Service addresses a route. It leads into an empty bridge.
-  ip link add node type bridge && ip address add ${nodeAddress}/24 dev node && ip link set node up
+  ip link add node type bridge && ip address add ${address}/24 dev node && ip link set node up
   ip route add default dev node
   echo 1 > /proc/sys/net/ipv4/ip_forward`;
 
+/** For machines that will be linked. Both are in the /24 of `nodeAddress`. */
+export interface Addresses {
+  address?: string;
+  nameserver?: string;
+}
+
 /** `names` resolve to the machine itself. No other name resolves. */
-export async function startMachine(programs: Programs, names: string[] = []) {
+export async function startMachine(
+  programs: Programs,
+  names: string[] = [],
+  { address = nodeAddress, nameserver = address }: Addresses = {},
+) {
   const dir = await mkdtemp(join(tmpdir(), 'pawl-node-'));
   await chown(dir, rootInside, rootInside);
   await chmod(dir, 0o755);
@@ -73,8 +83,8 @@ export async function startMachine(programs: Programs, names: string[] = []) {
     await Promise.all([file, dirname(file)].map((each) => chown(each, rootInside, rootInside)));
     return file;
   };
-  await write('hosts', `${loopback} localhost\n${nodeAddress} node ${names.join(' ')}\n`);
-  await write('resolv.conf', `nameserver ${nodeAddress}\n`);
+  await write('hosts', `${loopback} localhost\n${address} node ${names.join(' ')}\n`);
+  await write('resolv.conf', `nameserver ${nameserver}\n`);
 
   const holder = startChild({
     command: 'unshare',
@@ -93,7 +103,7 @@ export async function startMachine(programs: Programs, names: string[] = []) {
   const inside = ['--target', String(pid), '--all', `--wdns=${dir}`];
   const run = (command: string, args: string[], options: RunOptions = {}) =>
     output('nsenter', [...inside, command, ...args], { ...options, env: { ...env, ...options.env } });
-  await run('sh', ['-ec', boot]);
+  await run('sh', ['-ec', boot(address)]);
 
   const relayFile = fileURLToPath(new URL('relay.js', import.meta.url));
   const relay = spawn('nsenter', ['--target', String(pid), '--net', process.execPath, relayFile, 'inside'], {
@@ -117,7 +127,14 @@ export async function startMachine(programs: Programs, names: string[] = []) {
   }
 
   return {
-    ...{ dir, pid, write, run, halt },
+    ...{ dir, pid, address, write, run, halt },
+
+    /** The arguments with which `nsenter` runs a program of this machine on that one's network, with its DNS. */
+    onNetwork: (command: string, args: string[]) => [
+      ...['--target', String(pid), '--net', 'unshare', '--mount', 'sh', '-ec'],
+      'for file in hosts resolv.conf; do mount --bind "$0/$file" "/etc/$file"; done; exec "$@"',
+      ...[dir, command, ...args],
+    ],
 
     /** Starts a process that ends with the machine. */
     start: (name: string, command: string, args: string[], more: NodeJS.ProcessEnv = {}) =>
@@ -157,3 +174,14 @@ export async function startMachine(programs: Programs, names: string[] = []) {
 }
 
 export type Machine = Awaited<ReturnType<typeof startMachine>>;
+
+/** Plugs a machine into the hub's bridge. Both ends of the cable are made inside the machines. */
+export async function link(programs: Programs, hub: Machine, machine: Machine) {
+  const name = `to${machine.address.split('.').pop()}`;
+  // A bridge without a hardware address of its own takes a new one with each cable.
+  await hub.run('ip', ['link', 'set', 'node', 'address', '02:00:00:00:00:01']);
+  const cable = ['link', 'add', name, 'type', 'veth', 'peer', 'name', 'hub', 'netns', String(machine.pid)];
+  await output('nsenter', ['--target', String(hub.pid), '--net', 'ip', ...cable], { env: programs.env });
+  await hub.run('ip', ['link', 'set', name, 'master', 'node', 'up']);
+  await machine.run('ip', ['link', 'set', 'hub', 'master', 'node', 'up']);
+}
