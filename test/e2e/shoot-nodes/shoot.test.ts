@@ -158,18 +158,21 @@ describe.skipIf(skipping(whyNot))('a shoot on real nodes', { timeout }, () => {
     await moduleWorks();
   });
 
-  test('hibernation ends its containers, and waking starts them on the same node', async () => {
-    const { uid } = (await get('node one')).metadata;
-    expect(await processesOnMachine()).toMatch(/busybox sleep 86400/);
-    await shoot.hibernate(true);
-    expect((await shoot.settled()).status.hibernated).toBe(true);
-    expect(await seed.client.list(kinds.Pod, { namespace: shoot.technicalId })).toEqual([]);
-    expect(await processesOnMachine()).not.toMatch(/busybox|coredns|kube-proxy/);
-
-    await shoot.hibernate(false);
-    await shoot.settled();
+  test("a move takes the control plane to another seed's node, and the module's container runs on", async () => {
+    const container = await moduleContainer();
+    const source = seed;
+    seed = await landscape.addSecondSeed();
+    await shoot.patch({ spec: { seedName: 'second' } });
+    await shoot.until({
+      status: { seedName: 'second', lastOperation: { type: 'Restore', state: 'Succeeded' } },
+    });
+    await soon(async () =>
+      expect(await source.client.get(idOf(kinds.Namespace, shoot.technicalId))).toBeUndefined(),
+    );
+    await shoot.until({ status: expect.not.objectContaining({ move: expect.anything() }) });
+    await isHealthy();
     await moduleWorks();
-    expect((await get('node one')).metadata.uid).toBe(uid);
+    expect(await moduleContainer()).toBe(container);
   });
 
   test("an upgrade replaces the control plane and kube-proxy, and not the module's container", async () => {
@@ -184,23 +187,6 @@ describe.skipIf(skipping(whyNot))('a shoot on real nodes', { timeout }, () => {
     const log = await kubectl('logs -n kube-system daemonset/kube-proxy');
     expect(log).toContain('Using nftables Proxier');
     expect(log).toContain(`v${newer}`);
-    await moduleWorks();
-    expect(await moduleContainer()).toBe(container);
-  });
-
-  test("a move takes the control plane to another seed's node, and the module's container runs on", async () => {
-    const container = await moduleContainer();
-    const source = seed;
-    seed = await landscape.addSecondSeed();
-    await shoot.patch({ spec: { seedName: 'second' } });
-    await shoot.until({
-      status: { seedName: 'second', lastOperation: { type: 'Restore', state: 'Succeeded' } },
-    });
-    await soon(async () =>
-      expect(await source.client.get(idOf(kinds.Namespace, shoot.technicalId))).toBeUndefined(),
-    );
-    await shoot.until({ status: expect.not.objectContaining({ move: expect.anything() }) });
-    await isHealthy();
     await moduleWorks();
     expect(await moduleContainer()).toBe(container);
   });
@@ -224,6 +210,20 @@ describe.skipIf(skipping(whyNot))('a shoot on real nodes', { timeout }, () => {
     await shoot.settled();
     await isHealthy();
     await moduleWorks();
+  });
+
+  test('hibernation ends its containers, and waking starts them on the same node', async () => {
+    const { uid } = (await get('node one')).metadata;
+    expect(await processesOnMachine()).toMatch(/busybox sleep 86400/);
+    await shoot.hibernate(true);
+    expect((await shoot.settled()).status.hibernated).toBe(true);
+    expect(await seed.client.list(kinds.Pod, { namespace: shoot.technicalId })).toEqual([]);
+    expect(await processesOnMachine()).not.toMatch(/busybox|coredns|kube-proxy/);
+
+    await shoot.hibernate(false);
+    await shoot.settled();
+    await moduleWorks();
+    expect((await get('node one')).metadata.uid).toBe(uid);
   });
 
   test('a lost volume is restored from a snapshot, which travels by port-forward', async () => {
