@@ -2,7 +2,7 @@ import { type OperationDefinition, runsIn } from '../engine/definition.js';
 import { withContext } from '../lib/errors.js';
 import type { KubeClient } from '../lib/kube/types.js';
 import { operations } from '../operations/index.js';
-import type { Flags } from './flags/index.js';
+import type { Flags } from './flags/tables.js';
 
 export const runsHere = (flags: Flags, operation: OperationDefinition<Flags>): boolean =>
   runsIn(flags.shard, operation) && (!flags['shoots-only'] || operation.name === 'shoots');

@@ -1,7 +1,7 @@
 // The source's half of a move. The destination's half is the reconcile flow, under the type Restore.
 import { extensionTargets, type ExtensionTarget } from '../../operations/shoot/rules/extensions/targets.js';
-import type { MoveDuty } from '../../operations/shoot/rules/move.js';
 import type { ShootOperation, ShootPlan, ShootRef } from '../../operations/shoot/rules/plan.js';
+import type { MoveDuty } from '../../operations/shoot/rules/types.js';
 import { actionsFor, exchange, write, type Exchange } from './actions.js';
 import { migrateNames } from './names.js';
 import { graphOf, skipping, startOf, task, type Action, type ShootStep, type Task } from './tasks.js';

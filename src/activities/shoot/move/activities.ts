@@ -1,8 +1,8 @@
 // The steps of a move that no other operation has. Each is safe to repeat.
 import { stalePlan, type WaitResult } from '../../../engine/operation.js';
-import { moveDutyOf, moveOf, type MoveDuty } from '../../../operations/shoot/rules/move.js';
+import { moveDutyOf, moveOf } from '../../../operations/shoot/rules/move.js';
 import type { ShootRef, Start } from '../../../operations/shoot/rules/plan.js';
-import type { Shoot } from '../../../operations/shoot/rules/types.js';
+import type { MoveDuty, Shoot } from '../../../operations/shoot/rules/types.js';
 import { assertStillOwner } from '../../runner/ownership.js';
 import { done, pollUntil } from '../../runner/waits.js';
 import type { ShootDependencies } from '../dependencies.js';

@@ -7,7 +7,7 @@ import { noStore, storeSpecOf } from './backups/store.js';
 import type { BackupStatus } from './backups/types.js';
 import { wantsHibernation } from './names.js';
 import { isUnderWay, rotationsOf } from './rotation.js';
-import type { AdvertisedAddress, Move, MovePhase, OperationType, Seed, Shoot } from './types.js';
+import type { AdvertisedAddress, Move, MoveDuty, MovePhase, OperationType, Seed, Shoot } from './types.js';
 
 export const moveOf = ({ status }: Shoot): Move | undefined => status?.move;
 
@@ -77,9 +77,6 @@ export function moveOnSuccess(shoot: Shoot, type: OperationType): Move | undefin
   if (type === 'Migrate') return { ...move, phase: 'HandedOver' };
   return move.arrived ? { ...move, phase: 'Releasing' } : undefined;
 }
-
-/** What a seed has to do for a shoot that it does not own. */
-export type MoveDuty = 'answer' | 'release';
 
 export function moveDutyOf(shoot: Shoot, seedName: string): MoveDuty | undefined {
   const move = moveOf(shoot);

@@ -2,9 +2,8 @@
 import type { Plan } from '../../../engine/operation.js';
 import type { Component } from './control-plane/description.js';
 import type { ExtensionTarget } from './extensions/targets.js';
-import type { MoveDuty } from './move.js';
 import type { Flow, ShootRecord } from './record.js';
-import type { Credential, LastError, MovePhase, OperationType } from './types.js';
+import type { Credential, LastError, MoveDuty, MovePhase, OperationType } from './types.js';
 
 /** Identifies a Shoot by UID as well, so that one recreated under the same name counts as another. */
 export interface ShootRef {

@@ -221,6 +221,9 @@ export interface NetworkingStatus {
 export type MovePhase =
   'Checking' | 'Leaving' | 'HandedOver' | 'Restoring' | 'Serving' | 'Returning' | 'Releasing';
 
+/** What a seed has to do for a shoot that it does not own. */
+export type MoveDuty = 'answer' | 'release';
+
 export interface Move {
   from: string;
   to: string;
