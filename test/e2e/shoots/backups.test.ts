@@ -178,6 +178,14 @@ test('a failing store shows in the condition, and no snapshot is dropped', async
   await garden().patch(secret, { data }, asTest);
 });
 
+test('a lost backup key is not replaced', async () => {
+  const id = idOf(kinds.Secret, 'pawl-backup-key', 'garden');
+  const { data } = await garden().get(id);
+  await garden().delete(id);
+  expect((await world.pawl(['snapshots', 'take', shoot.workflowId])).stderr).toContain('put it back');
+  await garden().create({ ...id, data }, asTest);
+});
+
 test('without a backup, a lost key and a lost volume each stop the operation until a person decides', async () => {
   await setStore(null);
   await conditionIs('NoBackupStore');
@@ -201,8 +209,26 @@ test('without a backup, a lost key and a lost volume each stop the operation unt
   expect(await notes()).toEqual([]);
 });
 
-test('deleting the shoot deletes its snapshots', async () => {
+test('the schedule prunes old snapshots and abandoned uploads, but not what it cannot read', async () => {
+  const path = await folder();
+  for (const name of ['20200101-000000-0000.db', 'foreign.db', 'foreign.manifest'])
+    await writeFile(join(path, name), 'x');
+  const earlier = (await listed()).map(({ id }) => id);
+  await pawl.stop('SIGKILL');
   await setStore(await backupOf(world));
+  const often = { 'shoot-backup-interval': '1s', 'shoot-backup-keep': 2, 'shoot-backup-retention': '0' };
+  pawl = await world.startPawl({ flags: { ...flags, ...often } });
+  await shoot.until({
+    status: { backup: { snapshots: [{ reason: 'scheduled' }, { reason: 'scheduled' }] } },
+  });
+  await shoot.soon(async () => {
+    const names = await readdir(path);
+    expect(names.filter((name) => [...earlier, '2020'].some((id) => name.startsWith(id)))).toEqual([]);
+    expect(names).toEqual(expect.arrayContaining(['foreign.db', 'foreign.manifest', 'keys']));
+  });
+});
+
+test('deleting the shoot deletes its snapshots', async () => {
   const path = await folder();
   expect(await readdir(path)).not.toEqual([]);
   await shoot.remove();

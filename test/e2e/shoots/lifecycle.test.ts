@@ -132,6 +132,10 @@ describe.concurrent('that workerless shoot', () => {
     await shoot.soon(() => shoot.patch({ spec: { kubernetes: { version: newer } } }));
     await shoot.settled();
     expect(await version()).toContain(newer);
+    expect((await shoot.get()).status.backup.snapshots[0]).toMatchObject({
+      reason: 'upgrade',
+      version: older,
+    });
     expect(await note()).toBe(words);
   });
 

@@ -130,6 +130,10 @@ export async function ensureData(deps: ShootDependencies, scope: Described): Pro
     if (!checked.value) return done;
     live = await answerLoss(deps, scope);
   }
+  // The volume can also be lost just after it was loaded.
+  const loaded = restoreOf(live);
+  if (loaded?.phase === 'Starting' && (await hasLostVolume(deps, scope.shoot)))
+    live = await orderRestore(deps, scope.ref, loaded);
   const restore = restoreOf(live);
   return restore ? advanceRestore(deps, { ...scope, live }, restore) : done;
 }

@@ -9,7 +9,7 @@ import { probeReceiver, sendSnapshot, type Upload } from '../../../lib/etcd/tran
 import { isServing, troubleOf } from '../../../lib/kube/health/pod.js';
 import { isDeleting, timestamp } from '../../../lib/kube/objects.js';
 import { exitMessageOf, revisionAfter } from '../../../operations/shoot/rules/backups/loss.js';
-import { orders } from '../../../operations/shoot/rules/backups/orders.js';
+import { backupAnnotations, orders, skipsSnapshots } from '../../../operations/shoot/rules/backups/orders.js';
 import {
   asOneMember,
   asRestoring,
@@ -62,6 +62,21 @@ export function restoreImageOf({ settings }: ShootDependencies): string {
   throw new PawlError('Misconfigured', "a restore runs Pawl's image in the seed: give --shoot-restore-image");
 }
 
+/** An etcd that does not run gives no snapshot, but its files stay on the volume. */
+async function keepReplaced(deps: ShootDependencies, scope: Described): Promise<WaitResult> {
+  const { live, shoot } = scope;
+  const pods = await readPods(deps.seed, shoot, 'etcd-main');
+  if (pods.some(isServing)) return safeguard(deps, scope, 'replaced').then(() => done);
+  const asleep = replicasOf(await readWorkload(deps.seed, shoot, 'etcd-main')) === 0;
+  const down = pods.some(
+    (pod) => exitMessageOf(pod) !== undefined || pod.metadata.annotations?.[restoreIdKey],
+  );
+  if (asleep || down || skipsSnapshots(live)) return done;
+  return waitingFor(
+    `etcd to start, for a snapshot of what is replaced (or set ${backupAnnotations.skip}=true)`,
+  );
+}
+
 const stopping: Phase = async (deps, scope, restore) => {
   const { ref, shoot } = scope;
   restoreImageOf(deps);
@@ -72,15 +87,7 @@ const stopping: Phase = async (deps, scope, restore) => {
     await editBackup(deps, ref, { restore });
   }
   const stopped = await stop(deps.seed, shoot, clients);
-  if (!stopped.done || restore.cause !== 'order') return stopped;
-  const pods = await readPods(deps.seed, shoot, 'etcd-main');
-  const running = replicasOf(await readWorkload(deps.seed, shoot, 'etcd-main')) > 0;
-  // An etcd that cannot start gives no snapshot, but its files stay on the volume.
-  if (!running || (pods.length > 0 && pods.every((pod) => exitMessageOf(pod) !== undefined))) return done;
-  if (pods.some((pod) => pod.metadata.annotations?.[restoreIdKey])) return done;
-  const ready = await checkRolledOut(deps.seed, shoot, 'etcd-main');
-  if (ready.done) await safeguard(deps, scope, 'replaced');
-  return ready;
+  return stopped.done && restore.cause === 'order' ? keepReplaced(deps, scope) : stopped;
 };
 
 async function uploadOf(deps: ShootDependencies, { live }: Described, restore: Restore): Promise<Upload> {
