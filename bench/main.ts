@@ -34,8 +34,16 @@ const comparisons = {
 };
 type Name = keyof typeof comparisons;
 
-const full = { runs: 3, sizes: [1000, 10_000], modules: 1, slice: 500, periods: 10, minutes: 30 };
-const tiny = { runs: 1, sizes: [2, 10], modules: 1, slice: 2, periods: 1, minutes: 5 };
+const full = {
+  runs: 3,
+  sizes: [1000, 10_000],
+  modules: 1,
+  slice: 500,
+  periods: 10,
+  minutes: 30,
+  mebibytes: [128, 1024],
+};
+const tiny = { runs: 1, sizes: [2, 10], modules: 1, slice: 2, periods: 1, minutes: 5, mebibytes: [1, 8] };
 
 function count(text: string): number {
   if (/^[1-9]\d*$/.test(text)) return Number(text);
@@ -73,6 +81,9 @@ const command = new Command('npm run bench --')
     '--slice <n>',
     `scale: time the upgrade of the first so many; shards: the fleet (default ${full.slice})`,
     count,
+  )
+  .option('--mebibytes <n,n>', `snapshots: the databases (default ${full.mebibytes})`, (text) =>
+    text.split(',').map(count),
   )
   .option('--restart', 'scale: also kill Pawl, start it and sweep again')
   .option('--copy', 'scale: install only the slice, into a fleet of copies with no watcher')

@@ -7,6 +7,7 @@ export interface Options {
   flags: RunFlags;
   profile?: string;
   sizes: number[];
+  mebibytes: number[];
   modules: number;
   slice: number;
   restart: boolean;

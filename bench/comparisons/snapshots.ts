@@ -1,16 +1,18 @@
 // A snapshot and a restore of a large database against a small one, each with a fresh shoot and a fresh Pawl.
 import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { seedContextOf } from '../../src/activities/shoot/seed/index.js';
 import { withEtcd } from '../../src/activities/shoot/seed/etcd-access.js';
 import type { ShootDescription } from '../../src/activities/shoot/seed/types.js';
 import { encode } from '../../src/lib/etcd/protobuf.js';
+import { annotate } from '../../src/lib/kube/edits.js';
 import { idOf } from '../../src/lib/kube/objects.js';
+import { backupAnnotations } from '../../src/operations/shoot/rules/backups/orders.js';
 import { gardenKinds, type Shoot } from '../../src/operations/shoot/rules/types.js';
 import { asSandbox } from '../../src/sandbox/kubelet/types.js';
 import { envOf } from '../../src/sandbox/pawl-process.js';
 import { pawl } from '../../test/support/cli.js';
-import { eventually } from '../../test/support/eventually.js';
 import { type Options, ratio, Samples } from '../report.js';
 import { onStage, type Stage } from '../stage.js';
 import { peakMiBOf, secondsFor } from '../usage.js';
@@ -20,12 +22,11 @@ const id = idOf(gardenKinds.Shoot, 'large', 'garden-local');
 async function createShoot({ controlPlane: { client } }: Stage): Promise<ShootDescription> {
   const spec = { cloudProfile: { name: 'local' }, region: 'local', provider: { type: 'local' } };
   await client.create({ ...id, spec }, asSandbox);
-  const backedUp = async () => {
+  for (const deadline = Date.now() + 300_000; Date.now() < deadline; await sleep(500)) {
     const { status } = (await client.get<Shoot>(id))!;
-    if (!status?.backup?.snapshots) throw new Error('the shoot has no snapshot yet');
-    return { technicalId: status.technicalID } as ShootDescription;
-  };
-  return eventually(backedUp, { timeoutMs: 300_000 });
+    if (status?.backup?.snapshots) return { technicalId: status.technicalID } as ShootDescription;
+  }
+  throw new Error('the shoot got no snapshot');
 }
 
 /** Random bytes, which compression cannot shrink, under keys that the API server does not read. */
@@ -64,6 +65,8 @@ async function measure(stage: Stage, mebibytes: number, samples: Samples): Promi
   add("Pawl's peak memory before", 'MiB', stage.peakMiB());
   add('snapshot', 's', await secondsFor(() => run('take')));
 
+  // Otherwise the restore's time would include two more snapshots.
+  await annotate(stage.controlPlane.client, id, { [backupAnnotations.skip]: 'true' }, asSandbox.manager);
   let receiver = 0;
   const sampling = setInterval(() => (receiver = Math.max(receiver, receiverMiB())), 50);
   add(
@@ -76,16 +79,16 @@ async function measure(stage: Stage, mebibytes: number, samples: Samples): Promi
 }
 
 export async function snapshots(options: Options): Promise<void> {
-  const [small, large] = options.quick ? [1, 8] : [128, 1024];
+  const [small] = options.mebibytes;
   const samples = new Samples();
-  for (const size of [small, large]) {
+  for (const size of options.mebibytes) {
     await onStage(options, { shoots: true }, (stage) => measure(stage, size, samples));
     const compared = size === small ? [] : ["Pawl's peak memory", "the receiver's peak memory"];
     options.report({
       title: `A shoot with ${size} MiB in etcd`,
       figures: samples.all(`${size} MiB: `),
       checks: compared.map((what) =>
-        ratio(samples.of(`${large} MiB: ${what}`), samples.of(`${small} MiB: ${what}`), 1.25),
+        ratio(samples.of(`${size} MiB: ${what}`), samples.of(`${small} MiB: ${what}`), 1.25),
       ),
     });
   }
