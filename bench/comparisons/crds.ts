@@ -12,7 +12,7 @@ import { crdOf } from '../operator-module.js';
 import { check, type Options, ratio, Samples } from '../report.js';
 import { onStage, type Stage } from '../stage.js';
 import { kubectlApplying, yamlOf } from '../tools.js';
-import { secondsFor } from '../usage.js';
+import { cpuSecondsOfAll, secondsFor, untilQuiet } from '../usage.js';
 
 interface Contender {
   apply(): Promise<unknown>;
@@ -66,7 +66,10 @@ export function crds(options: Options): Promise<void> {
       const contender = await prepare(stage, objects, `big${run}`);
       const kind = kinds.CustomResourceDefinition;
       const { seen } = await untilSeen(client, kind, count, (crd) => isOurs(crd) && isEstablished(crd));
+      await untilQuiet();
+      const cpuBefore = cpuSecondsOfAll();
       samples.add(name, 's', await secondsFor(() => Promise.all([contender.apply(), seen])));
+      samples.add(`${name}, CPU of all processes`, 's', cpuSecondsOfAll() - cpuBefore);
       await stage.settled('provider');
 
       rewrites -= await crdWrites();
@@ -84,7 +87,7 @@ export function crds(options: Options): Promise<void> {
       await measure('kubectl', kubectl, run);
     }
     const checks = [
-      ratio(samples.of('Pawl'), samples.of('kubectl'), 1.5),
+      ratio(samples.of('Pawl'), samples.of('kubectl'), 1.3),
       check('writes to unchanged CRDs', rewrites, 0),
     ];
     options.report({

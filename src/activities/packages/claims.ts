@@ -21,6 +21,7 @@ import { retryOnConflict } from '../../lib/kube/edits.js';
 import type { KubeObject, OwnerReference, WriteOptions } from '../../lib/kube/types.js';
 import { contentAnnotation } from '../../lib/content-annotation.js';
 import { digestOf } from '../../lib/digest.js';
+import { absentAmong } from './absent.js';
 import { asPawl, type PackageContext } from './context.js';
 
 export interface Claim {
@@ -78,7 +79,7 @@ export class Claims {
 
   /** Reads every object. Throws one error that names every conflict. */
   async assess(objects: KubeObject[]): Promise<Claim[]> {
-    const claims = await this.forAll(objects, (wanted) => this.assessOne(wanted));
+    const claims = await this.assessAll(objects);
     const refusals = new Refusals();
     for (const { wanted, objection } of claims) if (objection) refusals.add(wanted, objection);
     refusals.throwIfAny();
@@ -87,7 +88,7 @@ export class Claims {
 
   /** Like `assess`, but also sends each pending write as a dry run. */
   async check(objects: KubeObject[]): Promise<Claim[]> {
-    const claims = await this.forAll(objects, (wanted) => this.assessOne(wanted));
+    const claims = await this.assessAll(objects);
     const send = this.sender(claims);
     const options = { ...engineOptions(this.context, this.lineage, objects), send };
     await checkAll(this.context.cluster, wantedOf(claims.filter(changesContent)), options);
@@ -130,9 +131,19 @@ export class Claims {
     return isGoing && decision.action === 'control' ? { ...decision, action: 'own' } : decision;
   }
 
-  /** Reads the object and decides on its owners, without comparing its content. */
+  private async assessAll(objects: KubeObject[]): Promise<Claim[]> {
+    const absent = await absentAmong(this.context.cluster, objects);
+    return this.forAll(objects, async (wanted) =>
+      absent.has(wanted) ? this.claimOn(undefined, wanted) : this.assessOne(wanted),
+    );
+  }
+
   private async read(wanted: KubeObject): Promise<Claim> {
-    const live = await this.context.cluster.get(wanted);
+    return this.claimOn(await this.context.cluster.get(wanted), wanted);
+  }
+
+  /** Decides on the object's owners, without comparing its content. */
+  private claimOn(live: KubeObject | undefined, wanted: KubeObject): Claim {
     const decision = this.decide(live, wanted);
     const claim = { wanted, live, decision, pending: decision.action !== 'skip' };
     if (decision.action === 'refuse')

@@ -15,6 +15,7 @@ const overdueMs = 7_000;
 const timeoutMs = 60_000;
 /** The server establishes CRDs one at a time, so polling many at once only slows it down. */
 const awaitedAtOnce = 4;
+const markerEvery = 50;
 
 /** Throws if the object is being deleted, because the server would accept an apply and still delete it. */
 export function assertStaying(live: KubeObject): void {
@@ -31,7 +32,7 @@ export function assertStaying(live: KubeObject): void {
  */
 export async function waitEstablished(client: KubeClient, objects: readonly KubeObject[]): Promise<void> {
   const refusals = new Refusals();
-  await mapLimited(objects.filter(isCrd), awaitedAtOnce, async (given) => {
+  const awaitOne = async (given: KubeObject): Promise<void> => {
     const startedAt = Date.now();
     let touched = false;
     let crd = given.metadata.uid ? given : await client.get(given);
@@ -58,7 +59,17 @@ export async function waitEstablished(client: KubeClient, objects: readonly Kube
       await pause(delayMs);
       crd = await client.get(given);
     }
-  });
+  };
+  const crds = objects.filter(isCrd);
+  // They are established in about the order of their writes, so after a few the rest take one read each.
+  const isMarker = (_: KubeObject, index: number): boolean => (crds.length - 1 - index) % markerEvery === 0;
+  const markers = crds.length > markerEvery ? crds.filter(isMarker) : [];
+  for (const marker of markers) await awaitOne(marker);
+  await mapLimited(
+    crds.filter((crd) => !markers.includes(crd)),
+    awaitedAtOnce,
+    awaitOne,
+  );
   refusals.throwIfAny();
 }
 

@@ -242,6 +242,21 @@ describe.concurrent('establishing', () => {
     await expect(revision.stage('claim')).rejects.toThrow('its names clash');
   });
 
+  test('many CRDs are found by one list, and one that is taken still stops them all', async () => {
+    const crds = crdsOf('crowd', ...Array.from({ length: 52 }, (_, index) => `Kind${index}x`));
+    await (await revisionOf('crowd-first', crds.slice(7, 8))).establish();
+    await expect((await revisionOf('crowd', crds)).establish()).rejects.toThrow(/kind7xs.*controlled by/);
+    expect(await realWritesTo('xs.crowd.test')).toHaveLength(1);
+
+    const free = crds.toSpliced(7, 1);
+    const revision = await revisionOf('crowd', free, { tag: 'v2' });
+    expect(await revision.establish()).toEqual({ objects: 51, toWrite: 51, adopted: 0 });
+    for (const crd of free)
+      expect((await client.get(crd)).status.conditions).toContainEqual(
+        expect.objectContaining({ type: 'Established', status: 'True' }),
+      );
+  });
+
   test('webhooks that an earlier package manager wrote do not linger', async () => {
     const old = {
       ...sampleWebhooks('Mutating', 'moved.test', ['kept', 'dropped']),
