@@ -144,15 +144,20 @@ function resting(kyma: Kyma, manifests: Manifest[], reason: Rest, now: Date): St
     ),
     stampCondition(rest, stored?.conditions, now),
   ];
+  // A run that found the runtime away, before Pawl knew why, gave every module the Kyma's error.
+  const isVoid = (said: string | undefined): boolean =>
+    gone || (stored?.state === 'Error' && said === stored.lastOperation?.operation);
   const modules = stored?.modules?.map((module) =>
-    gone && module.state !== 'Unmanaged' ? { ...module, state: 'Warning' as const, message } : module,
+    isVoid(module.message) && module.state !== 'Unmanaged'
+      ? { ...module, state: 'Warning' as const, message }
+      : module,
   );
   const state = isDeleting(kyma) ? 'Deleting' : 'Warning';
   const status = { ...stored, state, modules, conditions, lastOperation: { operation: message } } as const;
   return {
     kyma: stamped<KymaStatus>(status, stored, now),
     manifests: manifests
-      .filter((manifest) => gone && !isSkipped(manifest))
+      .filter((manifest) => isVoid(manifest.status?.lastOperation?.operation) && !isSkipped(manifest))
       .flatMap((manifest) => changedStatus(manifest, { state: 'Warning', operation: message }, now)),
   };
 }

@@ -47,7 +47,9 @@ export function referencesOf(shoot: Shoot): KubeObject[] {
   ];
   return [
     ...named('CloudProfile', cloudProfileNameOf(shoot)),
-    ...[spec.seedName, status?.seedName].flatMap((name) => named('Seed', name)),
+    ...[spec.seedName, status?.seedName, status?.move?.from, status?.move?.to].flatMap((name) =>
+      named('Seed', name),
+    ),
     ...named('SecretBinding', spec.secretBindingName, namespace),
     ...named('CredentialsBinding', spec.credentialsBindingName, namespace),
     ...secretsOf(

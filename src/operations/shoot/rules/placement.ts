@@ -1,7 +1,7 @@
 // Whether a Seed may host a Shoot.
-import { BlockList, isIPv6 } from 'node:net';
 import { isDeleting } from '../../../lib/kube/objects.js';
 import { matchesSelector } from '../../../lib/kube/selector.js';
+import { rangesOverlap } from './control-plane/addresses.js';
 import type { CloudProfile, Project, Seed, SeedSelector, Shoot, Taint } from './types.js';
 
 export interface Placement {
@@ -14,23 +14,6 @@ export interface Placement {
 type Problem = string | false | undefined;
 
 const zonesForQuorum = 3;
-
-function contains(range: string, other: string): boolean {
-  const [base = '', bits] = range.split('/');
-  const [address = ''] = other.split('/');
-  if (isIPv6(base) !== isIPv6(address)) return false;
-  const family = isIPv6(base) ? 'ipv6' : 'ipv4';
-  const list = new BlockList();
-  try {
-    list.addSubnet(base, Number(bits), family);
-  } catch {
-    // The CRD's format allows leading zeros, which Node refuses. Such a range is not known to be apart.
-    return true;
-  }
-  return list.check(address, family);
-}
-
-export const rangesOverlap = (a: string, b: string): boolean => contains(a, b) || contains(b, a);
 
 const rangesOf = (networks: { nodes?: string; pods?: string; services?: string } = {}): [string, string][] =>
   (['nodes', 'pods', 'services'] as const).flatMap((name) =>

@@ -53,6 +53,12 @@ test('its status is stable, so that the sweep starts no run, and ends with a fai
   });
 });
 
+test("its modules lose the error of a run that did not know of the shoot's sleep", () => {
+  const progress = { state: 'Retrying', steps: [{ id: 'plan', error: 'no answer' }] };
+  const failed = { ...ready('one'), status: statusesOf(ready('one'), [], { progress }, now).kyma };
+  expect(resting(failed, 'Hibernated').status.modules).toMatchObject([{ state: 'Warning' }]);
+});
+
 test('a rollout defers a sleeping cluster, spends no canary on it, and leaves out one that is gone', () => {
   const kymas = [...'abcdefgh'].map((name) => resting(ready(name), 'Hibernated'));
   const track = { module: 'a', channel: 'mandatory' };

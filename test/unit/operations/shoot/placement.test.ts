@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
+import { rangesOverlap } from '../../../../src/operations/shoot/rules/control-plane/addresses.js';
 import {
   candidateSeedOf,
   newPlacementProblems,
   placementProblems,
-  rangesOverlap,
 } from '../../../../src/operations/shoot/rules/placement.js';
 import { profile, seedOf, shootOf } from './fixtures.js';
 
@@ -74,6 +74,7 @@ test.each([
 test.each([
   ['10.0.0.0/16', '10.1.0.0/16', false],
   ['10.0.255.7/24', '10.0.0.0/16', true],
+  ['10.001.0.0/16', '10.1.2.0/24', true],
   ['0.0.0.0/0', '192.0.2.0/24', true],
   ['2001:db8::/48', '2001:db8:0:1::/64', true],
   ['2001:db8::/64', '2001:db8:0:1::/64', false],

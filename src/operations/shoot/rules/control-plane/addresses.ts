@@ -6,6 +6,22 @@ const isIPv4 = (text: string): boolean => z.ipv4().safeParse(text).success;
 const isIPv6 = (text: string): boolean => z.ipv6().safeParse(text).success;
 export const isIP = (text: string): boolean => isIPv4(text) || isIPv6(text);
 
+export const isIPv6Range = (range: string): boolean => range.includes(':');
+
+function parseRange(range: string): { parts: number[]; width: bigint; whole: bigint; hostBits: bigint } {
+  const [address = '', prefix] = range.split('/');
+  const [parts, width] = isIPv6Range(range) ? [groupsOf(address), 16n] : [address.split('.').map(Number), 8n];
+  const whole = parts.reduce((sum, part) => (sum << width) | BigInt(part), 0n);
+  return { parts, width, whole, hostBits: BigInt(parts.length) * width - BigInt(Number(prefix)) };
+}
+
+/** Two ranges overlap if they agree on the shorter prefix. */
+export function rangesOverlap(one: string, other: string): boolean {
+  const [a, b] = [parseRange(one), parseRange(other)];
+  const hostBits = a.hostBits > b.hostBits ? a.hostBits : b.hostBits;
+  return a.width === b.width && a.whole >> hostBits === b.whole >> hostBits;
+}
+
 /** The first address after the base of the (first) Service range. */
 export const apiServerAddressIn = (serviceRanges: string): string => addressIn(serviceRanges, 1n);
 
@@ -16,9 +32,7 @@ export function addressIn(serviceRanges: string, offset: bigint): string {
   if (!isIP(address) || !/^\d+$/.test(prefix) || Number(prefix) >= bits) {
     throw configurationProblem(`the Service range "${serviceRanges}" is not a CIDR`);
   }
-  const [parts, width] = bits === 32 ? [address.split('.').map(Number), 8n] : [groupsOf(address), 16n];
-  const hostBits = BigInt(bits - Number(prefix));
-  const whole = parts.reduce((sum, part) => (sum << width) | BigInt(part), 0n);
+  const { parts, width, whole, hostBits } = parseRange(`${address}/${prefix}`);
   const first = ((whole >> hostBits) << hostBits) + offset;
   const split = parts.map((_, index) => (first >> (width * BigInt(index))) % (1n << width)).reverse();
   return bits === 32 ? split.join('.') : split.map((group) => group.toString(16)).join(':');

@@ -1,8 +1,8 @@
 // What may pass into and out of a shoot's namespace in the seed. Extensions' pods ask with Gardener's labels.
-import { isIPv6 } from 'node:net';
 import { idOf } from '../../../../lib/kube/objects.js';
 import type { KubeObject } from '../../../../lib/kube/types.js';
 import type { Seed } from '../types.js';
+import { isIPv6Range } from './addresses.js';
 import type { ShootDescription } from './description.js';
 import { selectorOf } from './pod.js';
 
@@ -24,7 +24,7 @@ const ports = (protocol: string, ...numbers: number[]): object[] =>
 
 const anywhereBut = (ranges: string[]): object[] =>
   ['0.0.0.0/0', '::/0'].map((cidr) => {
-    const isOfFamily = (range: string): boolean => isIPv6(range.split('/')[0] ?? '') === (cidr === '::/0');
+    const isOfFamily = (range: string): boolean => isIPv6Range(range) === isIPv6Range(cidr);
     return { ipBlock: { cidr, except: [...new Set(ranges.filter(isOfFamily))] } };
   });
 

@@ -47,7 +47,7 @@ export function extensionCases() {
       taints: [{ key: 'gpu', effect: 'NoSchedule' }],
       ...{ updateStrategy: 'ManualInPlaceUpdate', priority: 5, providerConfig },
     };
-    const kubelet = { maxPods: 50, kubeReserved: { cpu: '100m' }, evictionHard: { memoryAvailable: '5%' } };
+    const kubelet = { maxPods: 50 };
     const workers = [
       {
         ...{ ...pool, ...kept, kubernetes: { kubelet } },

@@ -6,7 +6,7 @@ import {
   networkPoliciesOf,
 } from '../../../../../src/operations/shoot/rules/control-plane/network-policies.js';
 import { selectorOf } from '../../../../../src/operations/shoot/rules/control-plane/pod.js';
-import { rangesOverlap } from '../../../../../src/operations/shoot/rules/placement.js';
+import { rangesOverlap } from '../../../../../src/operations/shoot/rules/control-plane/addresses.js';
 import { seedOf } from '../fixtures.js';
 
 const seed = seedOf({ networks: { pods: '10.1.0.0/16', blockCIDRs: ['198.51.100.0/24'] } });
