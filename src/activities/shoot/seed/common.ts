@@ -3,7 +3,23 @@ import type { SecretReference } from '../../../operations/shoot/rules/control-pl
 import { fieldManager } from '../../../operations/shoot/rules/names.js';
 import type { KubeClient, Secret } from '../../../lib/kube/types.js';
 import { PawlError } from '../../../lib/errors.js';
-import type { SeedSettings } from './types.js';
+
+export interface SeedSettings {
+  /** The port of each API server's Service, and so of its advertised addresses. Default 443. */
+  apiServerPort: number;
+  /** Replicas of a new API server. Default 2. */
+  apiServerReplicas: number;
+  /** Where the control plane's images come from. Default `registry.k8s.io`. */
+  imageRepository: string;
+  /** Kubeconfigs that Pawl hands out name the load balancer instead of the shoot's domains. Default false. */
+  bypassDns: boolean;
+  /** Lifetime of server and client certificates. Default 10 years. */
+  certificateValidityMs: number;
+  /** Replaces every extension kind's own `severeAfterMs`. */
+  extensionSevereAfterMs?: number;
+  /** Replaces the 5 minutes (1 hour for APIs) after which clean-up strips finalizers in a shoot. */
+  finalizeAfterMs?: number;
+}
 
 export interface SeedContext {
   garden: KubeClient;

@@ -14,33 +14,16 @@ import type { ExtensionTarget } from '../../../operations/shoot/rules/extensions
 import type { WaitResult } from '../../../engine/operation.js';
 import type { ClientOptions, KubeClient, KubeObject } from '../../../lib/kube/types.js';
 import type { AdvertisedAddress, NetworkingStatus } from '../../../operations/shoot/rules/types.js';
-import type { SeedContext } from './common.js';
+import type { SeedContext, SeedSettings } from './common.js';
 import type { Decision } from './joined-nodes.js';
 
-export type { CleanupStage, Component, ExtensionTarget, HealthFact, ShootDescription };
+export type { CleanupStage, Component, ExtensionTarget, HealthFact, SeedSettings, ShootDescription };
 
 /** Checks and deletions need only this, so a shoot whose inputs are broken can still be deleted. */
 export type ShootNames = Pick<ShootDescription, 'technicalId' | 'name' | 'namespace'>;
 
 /** True if the requested state already holds, so there is nothing to wait for. */
 export type Met = boolean;
-
-export interface SeedSettings {
-  /** The port of each API server's Service, and so of its advertised addresses. Default 443. */
-  apiServerPort: number;
-  /** Replicas of a new API server. Default 2. */
-  apiServerReplicas: number;
-  /** Where the control plane's images come from. Default `registry.k8s.io`. */
-  imageRepository: string;
-  /** Kubeconfigs that Pawl hands out name the load balancer instead of the shoot's domains. Default false. */
-  bypassDns: boolean;
-  /** Lifetime of server and client certificates. Default 10 years. */
-  certificateValidityMs: number;
-  /** Replaces every extension kind's own `severeAfterMs`. */
-  extensionSevereAfterMs?: number;
-  /** Replaces the 5 minutes (1 hour for APIs) after which clean-up strips finalizers in a shoot. */
-  finalizeAfterMs?: number;
-}
 
 export interface SeedDependencies {
   garden: KubeClient;

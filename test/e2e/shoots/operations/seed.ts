@@ -119,7 +119,6 @@ export function wholeLifeCases() {
       'ControlPlaneHealthy',
       'EveryNodeReady',
       'SystemComponentsHealthy',
-      'BackupReady',
     ].map((type) => ({
       type,
       status: 'True',
@@ -127,7 +126,7 @@ export function wholeLifeCases() {
     await shoot.until({
       metadata: { labels: { 'shoot.gardener.cloud/status': 'healthy' } },
       status: {
-        conditions: healthy,
+        conditions: [...healthy, { type: 'BackupReady', status: 'False', reason: 'NoBackupStore' }],
         constraints: [{ type: 'HibernationPossible', status: 'True' }, { status: 'True' }],
       },
     });

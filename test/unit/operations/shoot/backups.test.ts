@@ -65,7 +65,7 @@ test.each([
   ['when failed', shootWith({ lastOperation: { state: 'Failed' } }), true],
   ['during an operation', shootWith({ lastOperation: { state: 'Processing' } }), false],
   ['in a restore', shootWith({ backup: { restore: {} } }), false],
-  ['in a move', shootWith({ lastOperation: { type: 'Migrate', state: 'Error' } }), false],
+  ['in a move', shootWith({ move: { phase: 'Leaving' } }), false],
   ['asleep', shootWith({ hibernated: true }, {}, { hibernation: { enabled: true } }), false],
 ])('whether a snapshot is due %s', (_, shoot, due) => expect(isSnapshotDue(shoot, rules, now)).toBe(due));
 
