@@ -19,6 +19,7 @@ import { keyNames, ShootPki } from './shoot-pki.js';
 import type { OldTrust, ShootAccess, ShootDescription } from './types.js';
 
 const authentication = idOf(kinds.ConfigMap, 'extension-apiserver-authentication', 'kube-system');
+const renewedKey = 'pawl.dev/token-renewed';
 const sharedBundles = [
   ['client-ca-file', 'ca-client'],
   ['requestheader-client-ca-file', 'ca-front-proxy'],
@@ -42,7 +43,8 @@ async function tend(
     case 'none':
       return false;
     case 'wait':
-      return isUnderWay(rotation);
+      // Outside a rotation, a Secret that Pawl did not empty must not hold up a reconcile.
+      return isUnderWay(rotation) || secret.metadata.annotations?.[renewedKey] !== undefined;
     case 'successor': {
       const successor = successorOf(secret, keys);
       if (rotation?.phase !== 'Preparing' || (await client.get(successor, { metadataOnly: true })))
@@ -52,7 +54,11 @@ async function tend(
     }
     case 'renew':
       // The controller manager fills in a missing token.
-      await client.patch(secret, { metadata: { resourceVersion }, data: { token: null } }, asPawl);
+      await client.patch(
+        secret,
+        { metadata: { resourceVersion, annotations: { [renewedKey]: 'true' } }, data: { token: null } },
+        asPawl,
+      );
       return true;
     case 'delete':
       await client.delete(secret, { uid });
