@@ -1,7 +1,8 @@
 // A garden, seeds with a real node each, and a bare machine, on one network that leads nowhere else.
 import { readFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { idOf } from '../../../src/lib/kube/objects.js';
+import { expect } from 'vitest';
+import { holds, idOf } from '../../../src/lib/kube/objects.js';
 import { gardenKinds } from '../../../src/operations/shoot/rules/types.js';
 import { installCrds } from '../../../src/process/install.js';
 import { findKubernetesBinary } from '../../../src/sandbox/host/binaries.js';
@@ -12,6 +13,7 @@ import { flagsOf } from '../../../src/sandbox/servers/server.js';
 import { backupOf, startBackupStore } from '../../../src/sandbox/shoots/backups.js';
 import { seedGarden } from '../../../src/sandbox/shoots/garden.js';
 import { run } from '../../support/cli.js';
+import { eventually } from '../../support/eventually.js';
 import {
   apiPort,
   kubeletInMachine,
@@ -105,6 +107,9 @@ export async function startLandscape(onStop: (cleanUp: () => unknown) => void, v
       }),
     );
     await cluster.ready;
+    await eventually(async () =>
+      expect(holds(await garden.get(idOf(gardenKinds.Seed, name)), 'GardenletReady')).toBe(true),
+    );
     return cluster;
   }
 
