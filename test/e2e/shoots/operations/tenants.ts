@@ -106,6 +106,33 @@ export function tenantCases() {
     await shoot.soon(async () => expect(await garden.get(secret)).toBeDefined());
   });
 
+  test("a Kyma's deletion waits while its shoot sleeps, and a Secret that is merely missing is an error", async () => {
+    const id = idOf(kymaKinds.Kyma, 'dormant', 'kcp-system');
+    const secret = idOf(kinds.Secret, 'dormant', 'kcp-system');
+    const becomes = (state: string, text: string) =>
+      eventually(async () => {
+        const kyma = await garden.get(id);
+        expect(kyma.status).toMatchObject({
+          state,
+          lastOperation: { operation: expect.stringContaining(text) },
+        });
+      });
+    await addKyma(garden, 'dormant');
+    await garden.patch(id, { metadata: { finalizers: ['operator.kyma-project.io/Kyma'] } }, asTest);
+    await becomes('Error', 'access secret not found');
+
+    const labels = { [kymaLabel]: 'dormant', 'pawl.dev/runtime-away': 'Hibernated' };
+    await garden.apply({ ...secret, metadata: { ...secret.metadata, labels } }, asTest);
+    await becomes('Warning', 'hibernated');
+    await garden.delete(id);
+    await becomes('Deleting', 'hibernated');
+    const run = world.temporal.client.workflow.getHandle('kyma/kcp-system/dormant');
+    await eventually(async () => expect((await run.describe()).status.name).toBe('COMPLETED'));
+
+    await garden.delete(secret);
+    await eventually(async () => expect(await garden.get(id)).toBeUndefined());
+  });
+
   test("a Project's members get their roles, and lose them", async () => {
     const may = async (user: string, ...what: string[]) =>
       (await kubectlAs(user, 'auth', 'can-i', ...what)).stdout.trim() === 'yes';
@@ -123,6 +150,20 @@ export function tenantCases() {
     expect(await may('viewer', 'list', 'shoots')).toBe(true);
     expect(await may('viewer', 'get', 'secrets')).toBe(false);
     expect(await levelOfKubeconfigFor('robot')).toContain('O=gardener.cloud:project:viewers');
+
+    const hidden = {
+      provider: { type: 'local', region: 'local' },
+      settings: { scheduling: { visible: false } },
+    };
+    await garden.apply({ ...idOf(gardenKinds.Seed, 'hidden'), spec: hidden }, asTest);
+    const input = JSON.stringify({
+      ...idOf(gardenKinds.Shoot, 'dry', home),
+      spec: { cloudProfileName: 'local', region: 'local', provider: { type: 'local' }, seedName: 'hidden' },
+    });
+    const naming = ['--as=admin', 'create', '--dry-run=server', '-f', '-'];
+    await eventually(async () =>
+      expect((await world.kubectl(world.runtimes[0], naming, { input })).stderr).toContain('shoots/binding'),
+    );
 
     const edit = (spec: object) =>
       kubectlAs('owner', 'patch', 'project/local', '--type=merge', '-p', JSON.stringify({ spec }));
