@@ -9,10 +9,11 @@ import { Agent, fetch } from 'undici';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { accessFromText } from '../../../src/lib/kube/access.js';
 import { connect } from '../../../src/lib/kube/client.js';
-import { idOf, kinds, secretData } from '../../../src/lib/kube/objects.js';
+import { conditionOf, idOf, kinds, secretData } from '../../../src/lib/kube/objects.js';
 import { parseYaml } from '../../../src/lib/kube/yaml.js';
 import { createAuthority, generateKey, issue } from '../../../src/lib/pki/index.js';
 import { knownGates } from '../../../src/operations/shoot/rules/control-plane/settings/known-gates.js';
+import { gardenKinds } from '../../../src/operations/shoot/rules/types.js';
 import { projectNamespace, shootFaults } from '../../../src/sandbox/shoots/index.js';
 import { startWorld, type World } from '../../support/index.js';
 import { asTest, shootIn, type TestShoot } from '../../support/shoots.js';
@@ -117,7 +118,7 @@ async function failsWith(says) {
 
 beforeAll(async () => {
   world = await startWorld({ runtimes: 0, garbageCollector: true, standIns: ['shoots'] });
-  await world.startPawl({ flags: { 'shoot-finalize-after': '2s' } });
+  await world.startPawl({ flags: { 'shoot-finalize-after': '2s', 'shoot-health-interval': '3s' } });
   tenant = await startTenantServer();
   shoot = shootIn(world, 'hard');
   await offer('audit', 'policy', {
@@ -271,4 +272,29 @@ test('settings that only the API server finds wrong are taken back, and keep the
   await shoot.remove();
   await shoot.gone();
   for (const { text } of await world.histories(shoot.workflowId)) expect(text).not.toContain('webhook-token');
+});
+
+test('objects that were stored with a refused field say so until it is removed', async () => {
+  const binding = { apiVersion: 'admissionregistration.k8s.io/v1', kind: 'ValidatingAdmissionPolicyBinding' };
+  for (const plural of ['shoots', 'projects'])
+    await shoot.garden.delete(idOf(binding, `${plural}-fields.pawl.dev`));
+  const [stored, project] = [shootIn(world, 'stored'), idOf(gardenKinds.Project, 'local')];
+  const approve = (dualApprovalForDeletion) =>
+    shoot.garden.patch(project, { spec: { dualApprovalForDeletion } }, asTest);
+  const messages = async () =>
+    [await stored.get(), await shoot.garden.get(project)].map(
+      (each) => conditionOf(each, 'FieldsHonoured')?.message,
+    );
+  await stored.soon(() => stored.create({ exposureClassName: 'private' }));
+  await stored.soon(() => approve([{ resource: 'shoots' }]));
+  await stored.settled();
+  await stored.soon(async () =>
+    expect(await messages()).toEqual([
+      expect.stringContaining('spec.exposureClassName'),
+      expect.stringContaining('spec.dualApprovalForDeletion'),
+    ]),
+  );
+  await stored.patch({ spec: { exposureClassName: null } });
+  await approve(null);
+  await stored.soon(async () => expect(await messages()).toEqual([undefined, undefined]));
 });

@@ -1,6 +1,6 @@
 // What the seed that a shoot leaves does. It stops everything and removes nothing.
 import { stalePlan, type WaitResult } from '../../../engine/operation.js';
-import { PawlError } from '../../../lib/errors.js';
+import { classOf, messageOf, PawlError } from '../../../lib/errors.js';
 import { isLive } from '../../../lib/kube/health/pod.js';
 import { describe, idOf } from '../../../lib/kube/objects.js';
 import { configurationProblem } from '../../../operations/shoot/rules/codes.js';
@@ -15,10 +15,12 @@ import { assertStillOwner } from '../../runner/ownership.js';
 import { done, waitingFor } from '../../runner/waits.js';
 import { takeSnapshot } from '../backups/take.js';
 import { shootNamesOf } from '../cluster.js';
+import { rolledOutContext } from '../context.js';
 import type { ShootDependencies } from '../dependencies.js';
 import { readSeed } from '../garden.js';
 import { readPlacementProblems } from '../placement.js';
 import { stop } from '../seed/hibernation.js';
+import { readSettings } from '../seed/settings.js';
 import { listExtensionObjects } from '../seed/shoot-state.js';
 import { readPods, readWorkload } from '../seed/workloads.js';
 import type { Described } from '../step-scope.js';
@@ -42,6 +44,13 @@ export async function checkDestination(deps: ShootDependencies, live: Shoot): Pr
     seedsProblem(await readSeed(deps), destination),
   ].filter(Boolean);
   if (problems.length > 0) throw refused(live, problems.join('; '));
+  // The destination reads the settings anew, and could start no API server with a wrong one.
+  const { description } = await rolledOutContext(deps, live);
+  await readSettings(deps.garden, { ...description, settings: live.spec.kubernetes }).catch(
+    (error: unknown) => {
+      throw classOf(error) === 'Misconfigured' ? refused(live, messageOf(error)) : error;
+    },
+  );
 }
 
 export const stopApiServer = ({ seed }: ShootDependencies, live: Shoot): Promise<WaitResult> =>
