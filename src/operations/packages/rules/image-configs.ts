@@ -93,6 +93,26 @@ function matchesOf(configs: KubeObject[], spellings: string[]): Match[] {
   return matches.sort((a, b) => b.prefix.length - a.prefix.length || (a.config < b.config ? -1 : 1));
 }
 
+/** A name in the default registry counts with and without it, since a dependency's is always spelled out. */
+function spellingsOf(image: string, parse: (image: string) => Reference): string[] {
+  const reference = parse(image);
+  const full = formatReference(reference);
+  const isInDefault = parse('any/name').host === reference.host;
+  return [image, full, ...(isInDefault ? [full.slice(reference.host.length + 1)] : [])];
+}
+
+/** A demand is not escaped by another name for the same registry, and an empty prefix covers every image. */
+function demandOn(
+  configs: KubeObject[],
+  image: string,
+  parse: (image: string) => Reference,
+): Match | undefined {
+  const reference = parse(image);
+  const aliases = aliasesOf(reference.host).map((host) => formatReference({ ...reference, host }));
+  const spellings = [image, ...aliases].flatMap((each) => spellingsOf(each, parse));
+  return matchesOf(configs, spellings).find((each) => each.spec.verification);
+}
+
 /** As in Crossplane, the rewrite comes first, and all else is matched against the rewritten name. */
 export function routeOf(
   configs: KubeObject[],
@@ -100,9 +120,8 @@ export function routeOf(
   spec: SharedSpec,
   parse: (image: string) => Reference,
 ): Route {
-  const spellingsOf = (image: string): string[] => [image, formatReference(parse(image))];
   const best = (image: string, has: (spec: Spec) => unknown): Match | undefined =>
-    matchesOf(configs, spellingsOf(image)).find((match) => match.prefix && has(match.spec));
+    matchesOf(configs, spellingsOf(image, parse)).find((match) => match.prefix && has(match.spec));
   const secretOf = (each?: Spec): string | undefined => each?.registry?.authentication?.pullSecretRef.name;
 
   const rewrite = best(given, (each) => each.rewriteImage);
@@ -111,11 +130,8 @@ export function routeOf(
   const login = best(image, secretOf);
   const runtime = best(image, (each) => each.runtime);
   const runtimeConfig = runtime?.spec.runtime?.configRef?.name;
-  // A demand is not escaped by another name for the same registry, and an empty prefix covers every image.
-  const aliases = aliasesOf(reference.host).map((host) => formatReference({ ...reference, host }));
-  const verify = matchesOf(configs, [...spellingsOf(image), ...aliases]).find(
-    (each) => each.spec.verification,
-  );
+  // Unlike in Crossplane, a rewrite does not lift a demand.
+  const verify = demandOn(configs, image, parse) ?? demandOn(configs, given, parse);
   const authorities = verify?.spec.verification?.cosign.authorities;
 
   const secrets = [...(spec.packagePullSecrets ?? []).map((each) => each.name), secretOf(login?.spec)];

@@ -18,6 +18,7 @@ test.each([
   ['no match', [config('x', 'b.io/', rewrite('m.io/'))], 'a.io/acme/db:v1'],
   ['an empty prefix', [config('x', '', rewrite('m.io/'))], 'a.io/acme/db:v1'],
   ['its longest prefix', [config('x', ['a.io/', 'a.io/acme/'], rewrite('m.io/'))], 'm.io/db:v1'],
+  ['a prefix without the default registry', [config('x', 'acme/', rewrite('m.io/'))], 'm.io/db:v1'],
   ['a tag', [config('x', 'a.io/acme/db:v1', rewrite('m.io/db:v2'))], 'm.io/db:v2'],
   [
     'the longer of two',
@@ -43,7 +44,7 @@ test.each([
 
 test('matches all else against the rewritten name', () => {
   const configs = [
-    config('mirror', 'a.io/', { ...rewrite('m.io/'), ...login('origin'), ...signed() }),
+    config('mirror', 'a.io/', { ...rewrite('m.io/'), ...login('origin') }),
     config('login', 'm.io/', login('mirror')),
     config('runtime', 'm.io/acme/', { runtime: { configRef: { name: 'big' } } }),
   ];
@@ -67,9 +68,20 @@ test.each([
   ['a.io/acme/', 'a.io./acme/db:v1'],
   ['docker.io/library/', 'index.docker.io/db:v1'],
   ['', 'b.io/db:v1'],
+  ['acme/', 'a.io/acme/db:v1'],
+  ['acme/db:v1', 'a.io:443/acme/db:v1'],
 ])('a demand for %j covers %s', (prefix, image) =>
   expect(route([config('x', prefix, signed())], image).demand?.config).toBe('x'),
 );
+
+test('a prefix without a registry covers only the default one', () =>
+  expect(route([config('x', 'acme/', signed())], 'b.io/acme/db:v1').demand).toBeUndefined());
+
+test('a demand follows its image to a mirror, unless the mirror has its own', () => {
+  const origin = config('origin', 'a.io/acme/', { ...rewrite('m.io/'), ...signed() });
+  expect(route([origin])).toMatchObject({ image: 'm.io/db:v1', demand: { config: 'origin' } });
+  expect(route([origin, config('mirror', 'm.io/', signed())]).demand?.config).toBe('mirror');
+});
 
 test.each([
   [{ verificaton: {} }, 'verificaton'],
