@@ -16,7 +16,7 @@ import type { KubeClient, KubeObject } from '../../lib/kube/types.js';
 import { OciClient } from '../../lib/oci/client.js';
 import { type Graph, idOfNode, unmetDependents } from '../../operations/packages/rules/graph.js';
 import { packageRef } from '../../operations/packages/rules/names.js';
-import { operationOf, revisionsOf } from '../../operations/packages/rules/revisions.js';
+import { operationOf, revisionsOf, sharedSpecOf } from '../../operations/packages/rules/revisions.js';
 import { isPaused, serves } from '../../operations/packages/rules/serving.js';
 import type { Package, PackageKind, PackageRef } from '../../operations/packages/rules/types.js';
 import { settingsOf } from '../../operations/packages/flags.js';
@@ -58,6 +58,12 @@ async function previewOne(reader: Reader, pkg: Package, installed: Installed[]):
     const revisions = revisionsOf(ref.name, packageState.all);
     const target = await resolveTarget(reader, packageState);
     const revision = revisions.find(({ metadata }) => metadata.name === target.revision);
+    // An unpacked revision is not pulled again, but may have lost its admission.
+    if (revision)
+      await reader.images.admit({
+        ...revision,
+        spec: { ...revision.spec, ...sharedSpecOf(pkg), image: target.image },
+      });
     const root = await rootOf(reader, ref.kind, pkg, target.digest, revision);
     const { nodes, problems } = await graphOf(reader, root, pkg.spec, installed);
     const dependents = unmetDependents(root, catalogOf(reader, installed.map(nodeOf), pkg.spec));

@@ -22,10 +22,19 @@ export async function writeTools(sandbox: Sandbox, runArgs: string[] = []): Prom
   };
   const runFlags = commandLine(...flagsOf(sandbox.runFlags), ...runArgs);
   const informDoctor = `if [ "$1" = doctor ]; then shift; set -- doctor ${runFlags} "$@"; fi`;
+  // Or `pawl plan` would look for the demo's packages in a public registry.
+  const registry = quote(`--package-default-registry=${sandbox.registry.host}`);
+  const informPlan = [
+    'if [ "$1" = plan ]; then case " $* " in',
+    '  *-package-default-registry*) ;;',
+    `  *" -- "*) set -- "$@" ${registry} ;;`,
+    `  *) set -- "$@" -- ${registry} ;;`,
+    'esac; fi',
+  ];
   for (const [name, command] of Object.entries(tools)) {
     const script = [
       ...Object.entries(env).map(([key, value = '']) => `export ${key}=${quote(value)}`),
-      ...(name === 'pawl' ? [informDoctor] : []),
+      ...(name === 'pawl' ? [informDoctor, ...informPlan] : []),
       `exec ${commandLine(...command)} "$@"`,
     ];
     await writeTool(toolPath(sandbox, name), script);
