@@ -1,6 +1,5 @@
 // What the components that Pawl runs inside a shoot have in common.
 import { digestOf } from '../../../../lib/digest.js';
-import { kinds } from '../../../../lib/kube/objects.js';
 import type { Kind, KubeObject } from '../../../../lib/kube/types.js';
 import type { ShootDescription } from '../control-plane/description.js';
 import { labels } from '../names.js';
@@ -45,6 +44,9 @@ export const bindingOf = (name: string, role: string, subject: object): KubeObje
 
 export const configFolder = '/etc/component';
 
+/** Files are part of the pod, because a kubelet may give a new pod its cached copy of a changed ConfigMap. */
+const fileKeyOf = (file: string): string => `files.pawl.dev/${file.toLowerCase()}`;
+
 interface Component {
   name: string;
   role: string;
@@ -61,16 +63,17 @@ interface Component {
 export function componentObjects({ shoot, caBundle }: DataPlane, component: Component): KubeObject[] {
   const { name, role, selector, files, kind, spec, pod, container } = component;
   const mounts = [{ name: 'config', mountPath: configFolder, readOnly: true }];
+  const items = Object.keys(files).map((path) => ({
+    path,
+    fieldRef: { apiVersion: 'v1', fieldPath: `metadata.annotations['${fileKeyOf(path)}']` },
+  }));
   const template = {
     metadata: {
       labels: { ...selector, ...systemLabels },
       // A rotation replaces the pods: a process reads the CA only once, and a token is renewed only hourly.
       annotations: {
-        'pawl.dev/configuration': digestOf([
-          files,
-          caBundle,
-          shoot.keyRotations?.serviceAccountKey?.initiatedAt,
-        ]),
+        'pawl.dev/credentials': digestOf([caBundle, shoot.keyRotations?.serviceAccountKey?.initiatedAt]),
+        ...Object.fromEntries(Object.entries(files).map(([file, text]) => [fileKeyOf(file), text])),
       },
     },
     spec: {
@@ -78,14 +81,13 @@ export function componentObjects({ shoot, caBundle }: DataPlane, component: Comp
       serviceAccountName: name,
       nodeSelector: { 'kubernetes.io/os': 'linux' },
       containers: [{ name, ...container, volumeMounts: [...mounts, ...(container.volumeMounts ?? [])] }],
-      volumes: [{ name: 'config', configMap: { name } }, ...(pod.volumes ?? [])],
+      volumes: [{ name: 'config', downwardAPI: { items } }, ...(pod.volumes ?? [])],
     },
   };
   const account = { kind: 'ServiceAccount', name, namespace: systemNamespace };
   return [
     systemObject({ apiVersion: 'v1', kind: account.kind }, name),
     bindingOf(`gardener.cloud:system:${name}`, role, account),
-    systemObject(kinds.ConfigMap, name, { data: files }),
     systemObject(kind, name, {
       spec: { ...spec, revisionHistoryLimit: 2, selector: { matchLabels: selector }, template },
     }),
