@@ -18,6 +18,7 @@ import { classOf, messageOf } from '../../lib/errors.js';
 import { ensureData, ensureKeys } from './backups/ensure.js';
 import { listKeys, retiringKeys } from './backups/keys.js';
 import { deleteSnapshots, safeguard } from './backups/take.js';
+import { growEtcd, repairEtcd } from './availability.js';
 import { doChore } from './chores.js';
 import { deleteCluster, refreshCluster } from './cluster.js';
 import { isApiServerRunning } from './connection.js';
@@ -53,6 +54,8 @@ export interface ShootActivities extends MoveActivities {
   advertiseShootAddresses(ref: ShootRef): Promise<void>;
   deployShootComponent(ref: ShootRef, component: Component): Promise<Met>;
   ensureShootData(ref: ShootRef): Promise<WaitResult>;
+  /** Takes the next step towards three members. Call it until it is done. */
+  growShootEtcd(ref: ShootRef): Promise<WaitResult>;
   /** Takes a snapshot if this operation upgrades the shoot or rotates a credential. */
   snapshotShootBeforeChange(ref: ShootRef): Promise<void>;
   deployShootAccess(ref: ShootRef): Promise<void>;
@@ -153,10 +156,13 @@ export function createShootActivities(deps: ShootDependencies): ShootActivities 
         );
       return met;
     }),
-    ensureShootData: described((scope) => {
+    ensureShootData: described(async (scope) => {
       const ensuring = ensureData(deps, scope);
-      return scope.shoot.deleting ? ensuring.catch(throwForceable) : ensuring;
+      const result = await (scope.shoot.deleting ? ensuring.catch(throwForceable) : ensuring);
+      if (!result.done) await repairEtcd(deps, scope);
+      return result;
     }),
+    growShootEtcd: described((scope) => growEtcd(deps, scope)),
     snapshotShootBeforeChange: described(async (scope) => {
       const reason = reasonBeforeChange(scope.live, scope.shoot.version);
       if (reason) await safeguard(deps, scope, reason);

@@ -1,6 +1,7 @@
 import { hasFinalizer, isDeleting } from '../../lib/kube/objects.js';
 import type { ObjectRef, SpecDigests, WaitResult } from '../../engine/operation.js';
 import { dueChores, nextChoreTimes, type ChoreInputs } from '../../operations/shoot/rules/chores.js';
+import { failureToleranceOf } from '../../operations/shoot/rules/control-plane/availability.js';
 import { components } from '../../operations/shoot/rules/control-plane/description.js';
 import {
   decide,
@@ -98,6 +99,7 @@ async function operationOf(
     ...start,
     workers: !isWorkerless(shoot),
     hibernate: wantsHibernation(shoot),
+    highlyAvailable: !!failureToleranceOf(shoot),
     // A rotation's order rests on its waits.
     skipReadiness: rotating.length === 0 && metadata.annotations?.[annotations.skipReadiness] !== undefined,
     skipCleanup: metadata.annotations?.[annotations.skipCleanup] !== undefined,

@@ -25,6 +25,7 @@ import { parseServerVersion } from '../../operations/shoot/rules/versions.js';
 import { digestOf } from '../../lib/digest.js';
 import { PawlError } from '../../lib/errors.js';
 import { assertStillOwner } from '../runner/ownership.js';
+import { assertZonesOffered } from './availability.js';
 import { assertIdFree, findCluster, shootNamesOf, refreshCluster, writeCluster } from './cluster.js';
 import { readServerVersion } from './connection.js';
 import { buildContext } from './context.js';
@@ -76,6 +77,7 @@ async function fixSpec(
   const { description } = await buildContext(deps, started, garden, cloudProfile);
   // Before the Cluster is written, so that a bad setting changes nothing in the seed.
   await readSettings(deps.garden, description);
+  assertZonesOffered(started, garden.seed);
   const technicalID = technicalIdOf(garden.projectName, started);
   // Check before the status gets the ID, because deleting a Shoot that has one deletes it in the seed.
   await assertIdFree(deps.seed, technicalID, started);

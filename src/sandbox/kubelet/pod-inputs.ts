@@ -4,7 +4,15 @@ import { describe, idOf, kinds } from '../../lib/kube/objects.js';
 import type { Kind, KubeClient, KubeObject } from '../../lib/kube/types.js';
 import { PawlError } from '../../lib/errors.js';
 import { matchesSelector } from '../../lib/kube/selector.js';
-import type { Container, Pod, Projection, ServicePort, VolumeSource, Workload } from './types.js';
+import {
+  podNameLabel,
+  type Container,
+  type Pod,
+  type Projection,
+  type ServicePort,
+  type VolumeSource,
+  type Workload,
+} from './types.js';
 
 export interface Service extends KubeObject {
   spec: {
@@ -67,9 +75,12 @@ export async function readFiles(client: KubeClient, workload: Workload): Promise
   return files;
 }
 
+export const podNameOf = ({ metadata, spec }: Workload): string =>
+  spec.template.metadata?.labels?.[podNameLabel] ?? `${metadata.name}-0`;
+
 export async function readEnv(client: KubeClient, workload: Workload): Promise<Record<string, string>> {
   const fields: Record<string, string | undefined> = {
-    'metadata.name': `${workload.metadata.name}-0`,
+    'metadata.name': podNameOf(workload),
     'metadata.namespace': workload.metadata.namespace,
   };
   const env: Record<string, string> = {};

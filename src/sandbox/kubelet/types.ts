@@ -11,6 +11,9 @@ export const workloadKinds = { Deployment, ReplicaSet, StatefulSet, DaemonSet, J
 /** On a Deployment, and on the ReplicaSet of each of its templates. */
 export const revisionAnnotation = 'deployment.kubernetes.io/revision';
 
+/** On each pod of a StatefulSet. */
+export const podNameLabel = 'statefulset.kubernetes.io/pod-name';
+
 /** Annotations that make a stand-in misbehave. */
 export const faults = {
   /** On a pod template: the seconds that its pods take to become ready. */
@@ -158,6 +161,8 @@ export interface RunningPod {
  */
 export interface PodRunner {
   matches(workload: Workload): boolean;
+  /** Each pod of a StatefulSet gets an instance of its own. */
+  playsEachMember?: boolean;
   /** Whatever may fail or wait before `start` and needs no address. The old pod serves meanwhile. */
   prepare?(context: PodContext): Promise<unknown>;
   /** The pod is ready once this resolves. */

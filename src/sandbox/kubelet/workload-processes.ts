@@ -1,6 +1,6 @@
 import { digestOf } from '../../lib/digest.js';
 import { PodProcess, type Placement } from './pod-process.js';
-import type { Activity, Pod, PodRunner } from './types.js';
+import { podNameLabel, type Activity, type Pod, type PodRunner } from './types.js';
 
 /** A pod that nothing but its runner keeps from being ready. */
 export interface Candidate {
@@ -9,15 +9,25 @@ export interface Candidate {
   placement: Placement;
 }
 
-const inputsOf = ({ pod: { metadata }, placement }: Candidate): string =>
+/** Pods with the same answer share their addresses. */
+const instanceOf = ({ pod, runner }: Candidate): string =>
+  (runner.playsEachMember && pod.metadata.labels?.[podNameLabel]) || '';
+
+const inputsOf = (candidate: Candidate): string =>
   digestOf([
-    metadata.labels?.['pod-template-hash'] ?? metadata.labels?.['controller-revision-hash'] ?? '',
-    placement.services,
+    instanceOf(candidate),
+    candidate.pod.metadata.labels?.['pod-template-hash'] ??
+      candidate.pod.metadata.labels?.['controller-revision-hash'] ??
+      '',
+    candidate.placement.services,
   ]);
 
-/** The processes of one workload, one for each template. They share its addresses, so only one runs. */
+/** The processes of one workload, one for each template. Of those that share addresses, only one runs. */
 export class WorkloadProcesses {
-  private byInputs = new Map<string, { process: PodProcess; pods: Set<string | undefined> }>();
+  private byInputs = new Map<
+    string,
+    { process: PodProcess; instance: string; pods: Set<string | undefined> }
+  >();
   private stopped = false;
 
   constructor(private readonly changed: () => void) {}
@@ -40,13 +50,16 @@ export class WorkloadProcesses {
       if (this.byInputs.has(inputs)) continue;
       const process =
         before.get(inputs)?.process ?? new PodProcess(candidate.runner, candidate.placement, this.changed);
-      this.byInputs.set(inputs, { process, pods: new Set(podsOf(inputs)) });
+      this.byInputs.set(inputs, { process, instance: instanceOf(candidate), pods: new Set(podsOf(inputs)) });
     }
 
-    const processes = [...this.byInputs.values()].map(({ process }) => process);
-    const [chosen, ...others] = processes.filter(({ canRun }) => canRun);
-    for (const process of others) await process.halt();
-    chosen?.run({ displaces: others.length > 0 });
+    for (const instance of new Set(candidates.map(instanceOf))) {
+      const [chosen, ...others] = [...this.byInputs.values()]
+        .filter((each) => each.instance === instance && each.process.canRun)
+        .map(({ process }) => process);
+      for (const process of others) await process.halt();
+      chosen?.run({ displaces: others.length > 0 });
+    }
   }
 
   activityOf({ metadata }: Pod): Activity | undefined {

@@ -8,6 +8,7 @@ import { PawlError } from '../../lib/errors.js';
 import { etcdEnv, findKubernetesBinary, kubernetesVersionOf } from '../host/binaries.js';
 import { startChild } from '../host/child.js';
 import { loopback } from '../host/ports.js';
+import { podNameOf } from '../kubelet/pod-inputs.js';
 import type { Container, PodContext, PodRunner, RunningPod } from '../kubelet/types.js';
 import { goEnv } from '../servers/server.js';
 import type { Sandbox } from '../types.js';
@@ -16,6 +17,7 @@ import { faultsIn, type Faults } from './faults.js';
 import { preparePod, type Place } from './pod-setup.js';
 import { PretendCluster } from './pretend-cluster.js';
 import { servePretendEtcd } from './pretend-etcd.js';
+import { ServiceProxy } from './service-proxy.js';
 
 const programs = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'] as const;
 type Program = (typeof programs)[number];
@@ -47,6 +49,8 @@ export class ControlPlaneRunner implements PodRunner {
   private readonly ports = new Map<string, Promise<number>>();
   private readonly binaries = new Map<string, string>();
   private readonly pretendClusters = new Map<string, PretendCluster>();
+  private readonly proxy = new ServiceProxy();
+  readonly playsEachMember = true;
 
   constructor(private readonly sandbox: Sandbox) {
     const namespaces = sandbox.controlPlane.client.watch(kinds.Namespace, {
@@ -66,7 +70,26 @@ export class ControlPlaneRunner implements PodRunner {
     if (!pretend) await this.binaryOf(context.pod.containers[0] as Container);
   }
 
+  /** A member of etcd listens on its own Service, and is reached through the shared one once it is ready. */
   async start(context: PodContext): Promise<RunningPod> {
+    const running = await this.run(context);
+    const [own, ...others] = context.services;
+    const shared = others.find(({ name }) => name !== own?.name);
+    if (!shared || own?.name !== podNameOf(context.workload)) return running;
+    const leave = await this.proxy.add(shared, own.address).catch(async (error: unknown) => {
+      await running.stop();
+      throw error;
+    });
+    return {
+      exited: running.exited,
+      stop() {
+        leave();
+        return running.stop();
+      },
+    };
+  }
+
+  private async run(context: PodContext): Promise<RunningPod> {
     const [container] = context.pod.containers as [Container];
     const { namespace, pretend } = await faultsIn(this.sandbox).read(
       context.workload.metadata.namespace ?? '',
@@ -75,7 +98,8 @@ export class ControlPlaneRunner implements PodRunner {
     const { uid, name: namespaceName } = namespace.metadata;
     if (pretend && !['etcd', 'kube-apiserver'].includes(container.name)) return { stop() {} };
 
-    const { name } = context.workload.metadata;
+    // The first pod's folder and log have the workload's name.
+    const name = podNameOf(context.workload).replace(/-0$/, '');
     const root = join(this.volumesOf(uid), name);
     const place = await this.shootNamesOf(context, container, root);
     const args = await preparePod(context, container, place, root);

@@ -50,7 +50,7 @@ export function exchange(request: Working<Met | void>, wait: Action, repeat: Wor
   return { ask, answer };
 }
 
-export function actionsFor(shoot: ShootRef, { waitTimeoutMs }: ShootOperation): Actions {
+export function actionsFor(shoot: ShootRef, { waitTimeoutMs, highlyAvailable }: ShootOperation): Actions {
   const limit = (minutes: number): { timeoutMs: number } => ({
     timeoutMs: waitTimeoutMs ?? minutes * 60_000,
   });
@@ -79,7 +79,8 @@ export function actionsFor(shoot: ShootRef, { waitTimeoutMs }: ShootOperation): 
       () =>
       async ({ work, until, advance, again }) => {
         if (again) await work.deployShootComponent(shoot, 'etcd-main');
-        if (await until((waits) => waits.awaitShootData(shoot), limit(5)))
+        // One of three members may have to be replaced before etcd gets ready, and a wait cannot write.
+        if (highlyAvailable || (await until((waits) => waits.awaitShootData(shoot), limit(5))))
           await advance((each) => each.ensureShootData(shoot), limit(30));
       },
     removal: (...components) =>

@@ -20,6 +20,7 @@ export const reconcileNames = {
   apiServerReady: 'Waiting until Kubernetes API server rolled out',
   keys: 'Switching the API server to its new keys',
   access: 'Deploying Gardener shoot access resources',
+  etcdMembers: 'Bringing etcd to three members',
   connection: 'Initializing connection to Shoot',
   controllerManager: 'Deploying Kubernetes controller manager',
   controllerManagerReady: 'Waiting until kube-controller-manager reports readiness',

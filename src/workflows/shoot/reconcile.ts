@@ -36,7 +36,7 @@ function foundation(shoot: ShootRef, run: ShootOperation): Task[] {
 }
 
 function controlPlane(shoot: ShootRef, run: ShootOperation): Task[] {
-  const { wait, rollout, data, reconciliation } = actionsFor(shoot, run);
+  const { wait, advance, rollout, data, reconciliation } = actionsFor(shoot, run);
   const { workers, hibernate, skipReadiness } = run;
   const rollsTrust = rotates(run, 'certificateAuthorities', 'serviceAccountKey');
   const etcd = rollout('etcd-main');
@@ -61,6 +61,12 @@ function controlPlane(shoot: ShootRef, run: ShootOperation): Task[] {
     task('apiServerReady', ['apiServer'], apiServer.answer, skipReadiness),
     keysTask(shoot, run),
     task('access', ['keys'], access),
+    task(
+      'etcdMembers',
+      ['access'],
+      advance(10, (work) => work.growShootEtcd(shoot)),
+      hibernate || !run.highlyAvailable,
+    ),
     task('connection', ['internalDns', 'access'], connection),
     task('controllerManager', ['keys'], manager.ask),
     task('controllerManagerReady', ['controllerManager'], manager.answer, skipReadiness || !rollsTrust),

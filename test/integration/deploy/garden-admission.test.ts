@@ -363,14 +363,20 @@ describe.concurrent('a field that Pawl does not honour', () => {
     expect(spec.provider.workers[0].providerConfig).toEqual({ any: { thing: 1 } });
   });
 
-  test('an issuer that signs cannot be dropped', async () => {
+  test('an issuer that signs, and a deployed failure tolerance, cannot be dropped', async () => {
     const accounts = (serviceAccountConfig) => ({ spec: apiServer({ serviceAccountConfig }) });
-    const shoot = await create(manifest(accounts({ issuer: 'https://a' }).spec));
+    const tolerating = (type) => ({ controlPlane: { highAvailability: { failureTolerance: { type } } } });
+    const shoot = await create(
+      manifest({ ...accounts({ issuer: 'https://a' }).spec, ...tolerating('zone') }),
+    );
+    await patch(shoot, { spec: tolerating('node') });
     const advertisedAddresses = [{ name: 'service-account-issuer', url: 'https://a' }];
-    await setStatus(shoot, { advertisedAddresses });
+    await setStatus(shoot, { advertisedAddresses, failureTolerance: 'node' });
 
     await expect(patch(shoot, accounts({ issuer: 'https://b' }))).rejects.toThrow('issuer https://a: add it');
     await patch(shoot, accounts({ issuer: 'https://b', acceptedIssuers: ['https://a'] }));
+    for (const spec of [tolerating('zone'), { controlPlane: null }])
+      await expect(patch(shoot, { spec })).rejects.toThrow('cannot be changed or removed');
   });
 });
 

@@ -428,6 +428,17 @@ spec:
                 accessRestrictions:
                   type: array
                   items: { type: object, required: [name], properties: { name: *name, options: *textMap } }
+                controlPlane:
+                  type: object
+                  properties:
+                    highAvailability:
+                      type: object
+                      required: [failureTolerance]
+                      properties:
+                        failureTolerance:
+                          type: object
+                          required: [type]
+                          properties: { type: { type: string, enum: [node, zone] } }
                 schedulerName: { type: string, enum: [default-scheduler] }
                 seedSelector:
                   type: object

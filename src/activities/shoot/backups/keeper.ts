@@ -17,12 +17,14 @@ import {
 } from '../../../operations/shoot/rules/backups/schedule.js';
 import { storeSpecOf } from '../../../operations/shoot/rules/backups/store.js';
 import type { Snapshot, SnapshotReason } from '../../../operations/shoot/rules/backups/types.js';
+import { hasReplaceableMember } from '../../../operations/shoot/rules/control-plane/etcd-members.js';
 import { hasData } from '../../../operations/shoot/rules/record.js';
 import { requestsAnnotation, requestsOf, withAnnotations } from '../../../operations/shoot/rules/requests.js';
 import { gardenKinds, type Seed, type Shoot } from '../../../operations/shoot/rules/types.js';
 import { shootNamesOf } from '../cluster.js';
 import { findRolledOutContext } from '../context.js';
 import type { ShootDependencies } from '../dependencies.js';
+import { readPods } from '../seed/workloads.js';
 import { editShoot, findShoot, refOf } from '../store.js';
 import { hasLostVolume } from './ensure.js';
 import { editBackup } from './status.js';
@@ -66,7 +68,9 @@ async function noticeLosses(deps: ShootDependencies, shoots: Shoot[]): Promise<v
       Object.keys(shoot.status?.backup?.keys ?? {}).some(
         (name) => !present.has(`${place.technicalId}/${name}`),
       ) ||
-      (!holds(shoot, 'ControlPlaneHealthy') && (await hasLostVolume(deps, place)));
+      (!holds(shoot, 'ControlPlaneHealthy') &&
+        ((await hasLostVolume(deps, place)) ||
+          hasReplaceableMember(await readPods(deps.seed, place, 'etcd-main'))));
     if (!needed) continue;
     await editShoot(deps.garden, refOf(shoot), (live) =>
       live.metadata.resourceVersion === shoot.metadata.resourceVersion

@@ -26,6 +26,7 @@ import { done, waitingFor } from '../../runner/waits.js';
 import type { ShootDependencies } from '../dependencies.js';
 import { asPawl } from '../seed/common.js';
 import { withEtcdSocket } from '../seed/etcd-access.js';
+import { forgetOtherMembers } from '../seed/etcd-members.js';
 import { stop } from '../seed/hibernation.js';
 import { readWithSavedKeys } from '../seed/saved-keyring.js';
 import type { Component } from '../seed/types.js';
@@ -104,6 +105,7 @@ async function uploadOf(deps: ShootDependencies, { live }: Described, restore: R
 const loading: Phase = async (deps, scope, restore) => {
   const { seed, seedSide } = deps;
   const { shoot } = scope;
+  await forgetOtherMembers(seed, shoot);
   await seedSide.controlPlane.deploy(shoot, 'etcd-main', (plain) =>
     asRestoring(plain, restore.id, restoreImageOf(deps)),
   );

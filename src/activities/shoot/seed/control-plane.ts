@@ -22,11 +22,12 @@ import {
   etcdStatefulSet,
 } from '../../../operations/shoot/rules/control-plane/etcd.js';
 import { workloadIdOf, type Rendering } from '../../../operations/shoot/rules/control-plane/pod.js';
-import { replicasFor } from '../../../operations/shoot/rules/control-plane/replicas.js';
+import { fewestApiServers, replicasFor } from '../../../operations/shoot/rules/control-plane/replicas.js';
 import { replicasOf, whyNotRolledOut } from '../../../operations/shoot/rules/control-plane/rollout.js';
 import type { KubeObject } from '../../../lib/kube/types.js';
 import { done, waitingFor } from '../../runner/waits.js';
 import { asPawl, type SeedContext } from './common.js';
+import { prepareMembers } from './etcd-members.js';
 import { hibernate, keepsServiceAsleep } from './hibernation.js';
 import { chooseSettings } from './settings.js';
 import { ShootPki } from './shoot-pki.js';
@@ -63,14 +64,23 @@ export function createControlPlane(context: SeedContext, access: ShootAccess): C
       ShootPki.open(context, shoot),
     ]);
     const { apiServerPort, apiServerReplicas, imageRepository } = settings;
+    const members =
+      component === 'etcd-main' && shoot.failureTolerance ? await prepareMembers(seed, shoot) : undefined;
     const chosen =
       component === 'kube-apiserver' ? await chooseSettings(context, shoot, pki.store, own) : undefined;
     const manifest = manifestOf[component]({
       shoot,
       imageRepository,
-      replicas: replicasFor(component, shoot, { own, apiServer }, apiServerReplicas),
+      replicas: replicasFor(component, shoot, { own, apiServer, members: members?.size }, apiServerReplicas),
       secrets: {
-        ...(await ensureVolumes(component, { shoot, pki, service, apiServerPort })),
+        ...(await ensureVolumes(component, {
+          shoot,
+          pki,
+          service,
+          apiServerPort,
+          own,
+          memberHosts: members?.hosts,
+        })),
         ...chosen?.volumes,
       },
       flags: chosen?.flags,
@@ -84,9 +94,13 @@ export function createControlPlane(context: SeedContext, access: ShootAccess): C
     return workload;
   }
 
-  async function syncAutoscaler({ technicalId, managedSeedApiServer }: ShootDescription): Promise<void> {
+  async function syncAutoscaler(shoot: ShootDescription): Promise<void> {
+    const { technicalId, managedSeedApiServer } = shoot;
     if (managedSeedApiServer)
-      await seed.apply(apiServerAutoscaler(technicalId, managedSeedApiServer), asPawl);
+      await seed.apply(
+        apiServerAutoscaler(technicalId, managedSeedApiServer, fewestApiServers(shoot)),
+        asPawl,
+      );
     else await seed.delete(autoscalerId(technicalId));
   }
 

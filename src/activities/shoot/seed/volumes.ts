@@ -6,6 +6,8 @@ import {
   schedulerConfiguration,
 } from '../../../operations/shoot/rules/control-plane/controllers.js';
 import { isWorkerless } from '../../../operations/shoot/rules/control-plane/description.js';
+import type { Workload } from '../../../lib/kube/health/types.js';
+import { shortfallOf } from '../../../lib/kube/health/workload.js';
 import type { Secret } from '../../../lib/kube/types.js';
 import { keyringSecret } from './keyring-store.js';
 import { keyNames, type ShootPki } from './shoot-pki.js';
@@ -17,6 +19,10 @@ interface Inputs {
   /** The component's own Service. */
   service: Service | undefined;
   apiServerPort: number;
+  /** The component's workload as it is now. */
+  own?: Workload;
+  /** The hosts of a highly available etcd's members. */
+  memberHosts?: string[];
 }
 
 type Volumes = Record<string, Secret | string>;
@@ -45,12 +51,25 @@ export function apiServerKeysOf(pki: ShootPki): Record<string, Secret> {
   };
 }
 
+/** Members restart one by one, so all must trust a new CA before the first shows a certificate from it. */
+async function memberCertificate(pki: ShootPki, hosts: string[], own: Workload | undefined): Promise<Secret> {
+  const mounts = ({ metadata }: Secret): boolean =>
+    JSON.stringify(own?.spec ?? {}).includes(`"${metadata.name}"`);
+  const newest = await pki.certificate(certificates.etcdMembers(hosts, 'newest'));
+  const allTrust = !own || (mounts(await pki.bundle('ca-etcd-peer')) && !shortfallOf(own));
+  return allTrust || mounts(newest)
+    ? newest
+    : pki.certificate(certificates.etcdMembers(hosts, 'established'));
+}
+
 const volumesOf: Record<Component, (inputs: Inputs) => Promise<Volumes>> = {
-  'etcd-main': async ({ shoot, pki, service }) => ({
+  'etcd-main': async ({ shoot, pki, service, own, memberHosts }) => ({
     'ca-etcd': await pki.bundle('ca-etcd'),
     'ca-etcd-peer': await pki.bundle('ca-etcd-peer'),
     server: await pki.certificate(certificates.etcdServer(shoot, service?.spec.clusterIP)),
-    peer: await pki.certificate(certificates.etcdPeer),
+    peer: await (memberHosts
+      ? memberCertificate(pki, memberHosts, own)
+      : pki.certificate(certificates.etcdPeer)),
   }),
 
   'kube-apiserver': async ({ shoot, pki, service }) => ({

@@ -2,6 +2,7 @@
 import { PawlError } from '../../../lib/errors.js';
 import { isDeleting } from '../../../lib/kube/objects.js';
 import { configurationProblem } from './codes.js';
+import { failureToleranceOf } from './control-plane/availability.js';
 import type { SecretReference, ShootDescription } from './control-plane/description.js';
 import { blockedRangesOf } from './control-plane/network-policies.js';
 import { encryptedResourcesOf } from './control-plane/keyring.js';
@@ -73,6 +74,7 @@ export function describeShoot(sources: DescriptionSources): ShootDescription {
     extraHosts: sources.ingressHost ? [sources.ingressHost] : [],
     serviceAccountIssuer: issuerOf(sources),
     settings: spec.kubernetes,
+    failureTolerance: failureToleranceOf(shoot),
     extensions: (spec.extensions ?? [])
       .filter(({ disabled }) => !disabled)
       .map(({ type, providerConfig }) => ({ type, providerConfig })),

@@ -43,6 +43,7 @@ export interface Remains {
 export interface ShootOperation extends Start {
   workers: boolean;
   hibernate: boolean;
+  highlyAvailable?: boolean;
   skipReadiness: boolean;
   skipCleanup: boolean;
   /** The credentials whose rotation this operation prepares or completes. */

@@ -112,12 +112,13 @@ export const autoscalerId = (namespace: string): KubeObject =>
 export const apiServerAutoscaler = (
   namespace: string,
   { minReplicas, maxReplicas }: { minReplicas: number; maxReplicas: number },
+  least: number,
 ): KubeObject => ({
   ...autoscalerId(namespace),
   spec: {
     scaleTargetRef: { ...kinds.Deployment, name },
-    minReplicas,
-    maxReplicas,
+    minReplicas: Math.max(least, minReplicas),
+    maxReplicas: Math.max(least, maxReplicas),
     metrics: [
       {
         type: 'Resource',

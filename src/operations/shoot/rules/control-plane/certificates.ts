@@ -67,6 +67,11 @@ export const etcdPeer: CertificateSpec = {
   request: { commonName: 'etcd-main', usages: ['server', 'client'], ips: ['127.0.0.1'] },
 };
 
+export function etcdMembers(hosts: string[], signer: CertificateSpec['signer']): CertificateSpec {
+  const { request, ...spec } = server(etcdPeer.name, etcdPeer.authority, hosts);
+  return { ...spec, signer, request: { ...request, usages: etcdPeer.request.usages } };
+}
+
 /** etcd has rolled out before the API server does, so it already trusts the new CA. */
 export const etcdClient = client('etcd-client', 'ca-etcd', 'etcd-client');
 

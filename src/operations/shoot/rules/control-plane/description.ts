@@ -1,5 +1,6 @@
 import type {
   Credential,
+  FailureTolerance,
   KubeletSettings,
   KubeProxySettings,
   ManagedSeedApiServer,
@@ -75,6 +76,8 @@ export interface ShootDescription {
   serviceAccountIssuer?: string;
   /** `spec.kubernetes`, as it was stored. */
   settings?: ShootSpec['kubernetes'];
+  /** Absent unless the control plane is highly available. */
+  failureTolerance?: FailureTolerance;
   /** The enabled entries of `spec.extensions`. */
   extensions: { type: string; providerConfig?: unknown }[];
   /** The `resourceRef`s of `spec.resources`: objects in the Shoot's namespace. */

@@ -1,9 +1,10 @@
 import type { KubeObject } from '../../../../lib/kube/types.js';
 import { idOf, kinds } from '../../../../lib/kube/objects.js';
+import { memberNames, peerPort, peerUrlOf, rosterRef } from './etcd-members.js';
 import { asFlags, mounted, serviceOf, workloadOf, type Rendering } from './pod.js';
 
 const serviceName = 'etcd-main-client';
-const ports = { client: 2379, peer: 2380, metrics: 2381 };
+const ports = { client: 2379, peer: peerPort, metrics: 2381 };
 const dataVolume = { name: 'main-etcd', mountPath: '/var/etcd/data' };
 
 export const etcdClientPort = ports.client;
@@ -29,19 +30,31 @@ export const etcdBootstrap = (namespace: string, hasData: boolean): KubeObject =
   data: { [bootstrap.key]: hasData ? 'existing' : 'new' },
 });
 
+export const claimIdOf = (member: string, namespace: string): KubeObject =>
+  idOf({ apiVersion: 'v1', kind: 'PersistentVolumeClaim' }, `${dataVolume.name}-${member}`, namespace);
+
 /** The claims of every member but the first. */
 export const otherClaimIds = (namespace: string): KubeObject[] =>
-  [1, 2].map((ordinal) =>
-    idOf(
-      { apiVersion: 'v1', kind: 'PersistentVolumeClaim' },
-      `${dataVolume.name}-etcd-main-${ordinal}`,
-      namespace,
-    ),
-  );
+  memberNames.slice(1).map((member) => claimIdOf(member, namespace));
+
+const asMember = {
+  flags: {
+    name: '$(POD_NAME)',
+    'initial-advertise-peer-urls': peerUrlOf('$(POD_NAME)'),
+    'initial-cluster': '$(MEMBERS)',
+    // A peer calls from its pod's address, which no certificate can name. The peers have a CA to themselves.
+    'experimental-peer-skip-client-san-verification': true,
+  },
+  env: [
+    { name: 'POD_NAME', valueFrom: { fieldRef: { apiVersion: 'v1', fieldPath: 'metadata.name' } } },
+    { name: 'MEMBERS', valueFrom: { configMapKeyRef: rosterRef } },
+  ],
+};
 
 export function etcdStatefulSet(rendering: Rendering): KubeObject {
   // The single member never dials this URL but does store it, so it must not depend on the pod's address.
   const peerUrl = `https://127.0.0.1:${ports.peer}`;
+  const member = rendering.shoot.failureTolerance && asMember;
   const args = asFlags({
     name: 'etcd-main',
     'data-dir': `${dataVolume.mountPath}/new.etcd`,
@@ -62,6 +75,7 @@ export function etcdStatefulSet(rendering: Rendering): KubeObject {
     'listen-metrics-urls': `http://0.0.0.0:${ports.metrics}`,
     'enable-grpc-gateway': false,
     'quota-backend-bytes': 8 * 1024 ** 3,
+    ...member?.flags,
   });
   return workloadOf(
     'etcd-main',
@@ -71,14 +85,15 @@ export function etcdStatefulSet(rendering: Rendering): KubeObject {
       tag: '3.5.21-0',
       args,
       ports,
-      env: [{ name: 'CLUSTER_STATE', valueFrom: { configMapKeyRef: bootstrap } }],
+      env: [{ name: 'CLUSTER_STATE', valueFrom: { configMapKeyRef: bootstrap } }, ...(member?.env ?? [])],
       // Pawl reads from etcd's last words whether its volume is empty.
       reportsFailure: true,
       // A full database must not get the pod killed: it has to stay up to be compacted.
       probes: {
         port: ports.metrics,
         scheme: 'HTTP',
-        live: '/health?exclude=NOSPACE',
+        // Nor does a restart help a member that has lost its peers.
+        live: `/health?exclude=NOSPACE${member ? '&serializable=true' : ''}`,
         ready: '/health?exclude=NOSPACE',
       },
       requests: { cpu: '100m', memory: '300Mi' },

@@ -1,6 +1,7 @@
 import type { KubeObject } from '../../../../lib/kube/types.js';
 import { idOf, kinds } from '../../../../lib/kube/objects.js';
 import { labels } from '../names.js';
+import { spreadOf } from './availability.js';
 import type { Component, ShootDescription } from './description.js';
 
 /** What a manifest is made from. `secrets` gives the Secret behind each of the pod's volumes. */
@@ -99,10 +100,9 @@ export function workloadOf(
   spec: object = {},
 ): KubeObject {
   const id = workloadIdOf(component, rendering.shoot.technicalId);
-  const spread = {
-    topologyKey: 'kubernetes.io/hostname',
-    labelSelector: { matchLabels: selectorOf(component) },
-  };
+  const spread = spreadOf(rendering.shoot.failureTolerance, selectorOf(component), {
+    surges: id.kind === kinds.Deployment.kind,
+  });
   const forProviders = component !== 'etcd-main' && { [labels.mutatedByProvider]: 'true' };
   return {
     ...id,
@@ -124,7 +124,7 @@ export function workloadOf(
             fsGroup: nonRootUser,
             seccompProfile: { type: 'RuntimeDefault' },
           },
-          topologySpreadConstraints: [{ ...spread, maxSkew: 1, whenUnsatisfiable: 'ScheduleAnyway' }],
+          topologySpreadConstraints: spread,
           containers: [containerOf(rendering, container)],
           volumes: Object.entries(rendering.secrets).map(([name, secretName]) => ({
             name,

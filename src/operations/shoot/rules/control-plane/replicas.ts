@@ -1,3 +1,4 @@
+import { quorumSize } from './availability.js';
 import type { Component, ShootDescription } from './description.js';
 import type { Workload } from '../../../../lib/kube/health/types.js';
 import { replicasOf } from './rollout.js';
@@ -8,25 +9,33 @@ export const requestedReplicasKey = 'pawl.dev/requested-replicas';
 export interface LiveScale {
   own: Workload | undefined;
   apiServer: Workload | undefined;
+  /** How far a highly available etcd has grown. */
+  members?: number;
 }
+
+export const fewestApiServers = (shoot: Pick<ShootDescription, 'failureTolerance'>): number =>
+  shoot.failureTolerance ? quorumSize : 1;
 
 /** Derives replicas from the live count, so that an interrupted hibernation or wake-up simply continues. */
 export function replicasFor(
   component: Component,
-  shoot: Pick<ShootDescription, 'hibernated' | 'managedSeedApiServer'>,
-  { own, apiServer }: LiveScale,
+  shoot: Pick<ShootDescription, 'hibernated' | 'managedSeedApiServer' | 'failureTolerance'>,
+  { own, apiServer, members = 1 }: LiveScale,
   newApiServerReplicas: number,
 ): number {
   if (component !== 'kube-apiserver') {
-    if (!shoot.hibernated) return 1;
+    // A controller's second pod waits for the first one's Lease.
+    const running = component === 'etcd-main' ? members : shoot.failureTolerance ? 2 : 1;
+    if (!shoot.hibernated) return running;
     if (component === 'kube-scheduler') return 0;
     // Draining nodes needs the API server, so these two run as long as it does. etcd is stopped last.
-    return replicasOf(apiServer) > 0 ? 1 : component === 'etcd-main' ? replicasOf(own) : 0;
+    return replicasOf(apiServer) > 0 ? running : component === 'etcd-main' ? replicasOf(own) : 0;
   }
   const current = replicasOf(own);
   if (shoot.hibernated) return current;
   const requested = shoot.managedSeedApiServer?.replicas;
-  if (requested === undefined) return current || (own ? 1 : newApiServerReplicas);
+  const least = fewestApiServers(shoot);
+  if (requested === undefined) return Math.max(least, current || (own ? 1 : newApiServerReplicas));
   const unchanged = own?.metadata.annotations?.[requestedReplicasKey] === String(requested);
-  return (unchanged && current) || requested;
+  return Math.max(least, (unchanged && current) || requested);
 }
