@@ -42,6 +42,9 @@ const endless = { digest: contentDigest('never served') };
 function image(layers: object[], config = endless) {
   const manifest = JSON.stringify({ config, layers });
   for (const name of ['v1', '1.0.0', contentDigest(manifest)]) served.set(`/manifests/${name}`, manifest);
+  // The same server is the cluster that is asked for ImageConfigs.
+  served.set('/apis', JSON.stringify({ kind: 'APIGroupList', groups: [] }));
+  served.set('/apis/pkg.crossplane.io/v1beta1', JSON.stringify({ kind: 'APIResourceList', resources: [] }));
   return [url];
 }
 

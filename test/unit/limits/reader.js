@@ -59,7 +59,7 @@ const readers = {
   },
   async package() {
     const { PackageImages } = await built('activities/packages/images');
-    const images = new PackageImages({ client: await ociClient() });
+    const images = new PackageImages({ client: await ociClient(), cluster: await kubeClient() });
     return () => images.contents({ metadata: {}, spec: { image: `${target}/package:v1` } }, 'provider');
   },
   async answer() {

@@ -78,7 +78,7 @@ test('a given --skr-request-timeout holds for writes too', async () => {
     (request, response) => request.method === 'GET' && json(response, record),
   );
   const runtimes = createRuntimes({ flags: parseFlags(['--skr-request-timeout=1s', '--in-kcp-mode']) });
-  const secret = { data: { config: btoa(kubeconfig({ server: url })) } };
+  const secret = { metadata: {}, data: { config: btoa(kubeconfig({ server: url })) } };
   const { client } = await runtimes.open({ namespace: 'kcp-system', name: 'one' }, [secret]);
   expect(await failureOf(client.apply(one, asTest))).toMatchObject(unreachable(1));
 });
