@@ -13,6 +13,7 @@ import { asTest, shootIn, withWorkers, type TestShoot } from '../../support/shoo
 interface Breakage {
   spec?: object;
   labels?: object;
+  annotations?: object;
   /** What a stand-in is told to fail; `NAME` is the shoot's. */
   fail?: string;
   /** A write that the API server refuses, as a condition on `object`. */
@@ -52,6 +53,7 @@ const breakages: Record<string, Breakage> = {
   internalDns: { fail: 'DNSRecord/NAME-internal', meddle: reached },
   externalDns: { fail: 'DNSRecord/NAME-external' },
   etcd: { refuse: named('StatefulSet') },
+  etcdData: { annotations: { 'pawl.dev/restore': 'latest' } },
   etcdReady: { fail: 'etcd-main' },
   apiServer: { refuse: named('Deployment', 'kube-apiserver') },
   apiServerReady: { fail: 'kube-apiserver' },
@@ -83,6 +85,7 @@ const breakages: Record<string, Breakage> = {
   workers: { spec: withWorkers, refuse: named('Worker') },
   machines: { spec: withWorkers, fail: 'Worker' },
   workersReady: { spec: withWorkers, fail: 'Machines' },
+  encryption: { refuse: `${named('Shoot')} && object.?status.?credentials.?encryptionAtRest.hasValue()` },
   unusedSecrets: { leftover: { kind: kinds.Secret }, lock: 'label' },
   finish: {
     refuse: `${named('Shoot')} && object.?status.?hibernated.hasValue() && object.status.lastOperation.type == 'Create'`,
@@ -96,6 +99,7 @@ const turns = [
   ['account', 'secrets', 'references'],
   ['infrastructure', 'etcdReady'],
   ['infrastructureReady', 'etcd'],
+  ['etcdData'],
   ['service'],
   ['serviceReady'],
   ['apiServer'],
@@ -111,9 +115,13 @@ const turns = [
   ['workers'],
   ['machines'],
   ['workersReady'],
+  ['encryption'],
   ['unusedSecrets'],
   ['finish'],
 ];
+
+/** The first has nothing to do in a creation. The second writes only to the make-believe server, which takes all. */
+const unbreakable = ['snapshot', 'systemComponents'];
 
 /** A shoot for every single step takes about twice as long. */
 const rows = (process.env.PAWL_EACH_STEP_ALONE ? turns.flat().map((id) => [id]) : turns)
@@ -216,7 +224,7 @@ beforeAll(async () => {
 afterAll(() => world?.stop());
 
 test('every step of a creation gets its turn', () => {
-  expect(steps.map(({ id }) => id).sort()).toEqual(turns.flat().sort());
+  expect(steps.map(({ id }) => id).sort()).toEqual([...turns.flat(), ...unbreakable].sort());
 });
 
 async function expectStuckAt(shoot: TestShoot, id: string) {
@@ -238,6 +246,7 @@ test.concurrent.each(rows)(
       const left = parts.find(({ leftover }) => leftover);
       const unlock = left && (await leaveBehind(shoot, left));
       const faults = {
+        ...Object.assign({}, ...all('annotations')),
         [shootFaults.fail]: all('fail').join().replaceAll('NAME', name),
         [shootFaults.slow]: all('slow').join(),
       };

@@ -255,7 +255,11 @@ describe.concurrent('a real shoot', () => {
     async () => {
       const forms = await formsInEtcd('secrets');
       const restore = ['snapshots', 'restore', shoot.workflowId, earliest, '--yes'];
-      expect(await world.pawl(restore, { timeoutMs: 240_000 })).toMatchObject({ code: 0 });
+      const restoring = world.pawl(restore, { timeoutMs: 240_000 });
+      // The snapshot holds the broken webhook too, which stops the rewriting again.
+      await shoot.soon(async () => expect(await client.get(webhook)).toBeDefined());
+      await client.delete(webhook);
+      expect(await restoring).toMatchObject({ code: 0 });
       await shoot.settled();
 
       await expectDataIntact();
