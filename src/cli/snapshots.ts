@@ -14,6 +14,7 @@ import {
   openRequestOf,
   orderOf,
   orders,
+  whyNotRestored,
 } from '../operations/shoot/rules/backups/orders.js';
 import { backupCondition } from '../operations/shoot/rules/backups/store.js';
 import { lastSnapshotOf, whyNoSnapshot } from '../operations/shoot/rules/backups/schedule.js';
@@ -104,6 +105,18 @@ function orderFor(shoot: Shoot, wanted: string | undefined, options: RestoreOpti
   return [snapshot.id, `Undo every change since ${snapshot.takenAt} in`];
 }
 
+/** An order left behind by a failure would undo later writes whenever the shoot next works. Says what stands. */
+const withdraw = (garden: KubeClient, ref: ObjectRef, order: string): Promise<string> =>
+  retryOnConflict(async () => {
+    const live = await readShoot(garden, ref);
+    if (live.status?.backup?.restore) return 'The restore has begun, and goes on when the shoot is retried.';
+    if (orderOf(live) !== order) return `See: pawl status ${workflowIdOf(ref)}`;
+    if (live.status?.lastOperation?.state !== 'Failed')
+      return 'The shoot is being retried, and the order stands.';
+    await garden.replace(withAnnotations(live, { [backupAnnotations.restore]: undefined }), asUser);
+    return 'Nothing was restored, and the order is withdrawn. Put that right, and run this command again.';
+  });
+
 async function restore(
   ref: ObjectRef,
   wanted: string | undefined,
@@ -131,7 +144,10 @@ async function restore(
     return state === 'Failed' || (state === 'Succeeded' && !orderOf(live) && !live.status?.backup?.restore);
   });
   const { state, description = '' } = ended.status?.lastOperation ?? {};
-  if (state === 'Failed') throw new PawlError('Failed', description);
+  if (state === 'Failed')
+    throw new PawlError('Failed', `${description}\n${await withdraw(garden, ref, order)}`);
+  const problem = whyNotRestored(seen, ended, order);
+  if (problem) throw new PawlError('Failed', problem);
   console.log(printable(`${workflowIdOf(ref)} was restored: ${order}`));
 }
 

@@ -6,6 +6,7 @@ import {
   lostKeys,
   revisionAfter,
 } from '../../../../src/operations/shoot/rules/backups/loss.js';
+import { whyNotRestored } from '../../../../src/operations/shoot/rules/backups/orders.js';
 import { expired } from '../../../../src/operations/shoot/rules/backups/retention.js';
 import {
   isSnapshotDue,
@@ -152,4 +153,21 @@ test('restoring one snapshot twice gives a higher revision the second time', () 
   const first = revisionAfter(500, now);
   expect(revisionAfter(500, new Date(now.getTime() + 60_000))).toBeGreaterThan(first + 1_000_000);
   expect(revisionAfter(first, new Date(0))).toBeGreaterThan(first);
+});
+
+describe('what came of an order, once its operation has succeeded', () => {
+  const before = { keys: { ca: '1' }, lastRestore: { snapshot: 'a', finishedAt: 'then' } };
+  const restored = (snapshot) => ({ lastRestore: { snapshot, finishedAt: 'now' } });
+
+  test.each([
+    ['a', restored('a'), undefined],
+    ['empty', restored('empty'), undefined],
+    ['a', {}, expect.stringContaining('withdrawn')],
+    ['a', restored('b'), expect.stringContaining('"b" was restored instead')],
+    ['new-keys', { keys: { ca: '2' } }, undefined],
+    ['new-keys', {}, expect.stringContaining('no key was replaced')],
+  ])('%s, leaving %j', (order, changes, problem) => {
+    const after = shootWith({ backup: { ...before, ...changes } });
+    expect(whyNotRestored(shootWith({ backup: before }), after, order)).toEqual(problem);
+  });
 });

@@ -1,4 +1,5 @@
 // What people ask of a shoot's backups, by annotations on the Shoot.
+import { digestOf } from '../../../../lib/digest.js';
 import { isTruthy } from '../names.js';
 import type { Shoot } from '../types.js';
 
@@ -23,6 +24,19 @@ export const skipsSnapshots = ({ metadata }: Shoot): boolean =>
 export function openRequestOf({ metadata, status }: Shoot): string | undefined {
   const token = metadata.annotations?.[backupAnnotations.snapshot];
   return token && token !== status?.backup?.request?.token ? token : undefined;
+}
+
+/** An operation also succeeds if its order was withdrawn, was replaced, or had nothing to do. */
+export function whyNotRestored(before: Shoot, after: Shoot, order: string): string | undefined {
+  const [was, is] = [before.status?.backup, after.status?.backup];
+  if (order === orders.newKeys)
+    return digestOf(was?.keys ?? {}) === digestOf(is?.keys ?? {})
+      ? 'no key was replaced, as none is lost for good. To end kubeconfigs and tokens, rotate the credentials'
+      : undefined;
+  const last = is?.lastRestore;
+  if (!last || last.finishedAt === was?.lastRestore?.finishedAt)
+    return 'nothing was restored: the order was withdrawn';
+  return last.snapshot === order ? undefined : `"${last.snapshot}" was restored instead`;
 }
 
 /** The command with which a person gives an order. */
