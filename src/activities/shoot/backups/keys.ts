@@ -118,8 +118,12 @@ export async function listKeys(deps: ShootDependencies, { ref, live, shoot }: De
   const store = storeSpecOf(await readSeed(deps));
   let savedKeys = store && digestOf([keys, store]);
   try {
-    if (savedKeys !== live.status?.backup?.savedKeys)
-      await (await openArchive(deps, live))?.saveKeys(secrets);
+    const archive = savedKeys !== live.status?.backup?.savedKeys && (await openArchive(deps, live));
+    if (archive) {
+      await archive.saveKeys(secrets);
+      // The Seed may name another store now, which lacks the snapshots that the status lists.
+      await editBackup(deps, ref, { snapshots: (await archive.list()).snapshots });
+    }
   } catch (error) {
     savedKeys = undefined;
     await deps.events.warning(live, 'KeysNotSaved', `Could not save the shoot's keys: ${messageOf(error)}`);
