@@ -17,10 +17,13 @@ export function assertZonesOffered(shoot: Shoot, { metadata, spec }: Seed): void
 }
 
 /** Comes after the API server, whose three pods have shown that the seed has room for three members. */
-export async function growEtcd(deps: ShootDependencies, { ref, shoot }: Described): Promise<WaitResult> {
+export async function growEtcd(deps: ShootDependencies, scope: Described): Promise<WaitResult> {
+  const { ref, shoot } = scope;
   const { context, controlPlane } = deps.seedSide;
   const { failureTolerance } = shoot;
   const rolledOut = await controlPlane.checkRolledOut(shoot, 'kube-apiserver');
+  // An API server that reaches a learner cannot start, so a promotion must not wait for it.
+  if (!rolledOut.done) await repairEtcd(deps, scope);
   if (!failureTolerance || !rolledOut.done) return rolledOut;
   await editStatus(deps.garden, ref, () => ({ failureTolerance }));
   const grown = await tendMembers(context, controlPlane, shoot, { grows: true });

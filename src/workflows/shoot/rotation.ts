@@ -58,9 +58,15 @@ export function retirement(shoot: ShootRef, run: ShootOperation): Task[] {
   const authorities = advance(2, (work) => work.dropOldShootAuthorities(shoot));
   const tokens = advance(5, (work) => work.renewShootTokens(shoot));
   const encryption = settling(shoot, run, (work) => work.reencryptShoot(shoot));
+  // It restarts the API server, which cannot start on a member of etcd that is still joining.
+  const grown: TaskId[] = run.highlyAvailable ? ['etcdMembers'] : [];
   return skipping(run.hibernate || run.skipReadiness, [
     task('oldAuthorities', ['connection'], authorities, !hasRotated('certificateAuthorities')),
     task('tokens', running, tokens, !hasRotated('serviceAccountKey')),
-    task('encryption', [...running, 'extensionsReady', 'rootCa', 'oldAuthorities', 'tokens'], encryption),
+    task(
+      'encryption',
+      [...running, ...grown, 'extensionsReady', 'rootCa', 'oldAuthorities', 'tokens'],
+      encryption,
+    ),
   ]);
 }
