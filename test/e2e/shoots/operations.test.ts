@@ -11,9 +11,9 @@ import { timingCases } from './operations/timing.js';
 beforeAll(startStage);
 afterAll(() => world?.stop());
 
-// These stop every shoot of the seed, so they run alone.
-describe('placement', placementCases);
+// These stop every shoot of the seed, so they run alone. The first deletes all Workers with their CRD.
 describe('the seed', seedCases);
+describe('placement', placementCases);
 
 describe.concurrent('in a seed that is ready', () => {
   describe('time', timingCases);
