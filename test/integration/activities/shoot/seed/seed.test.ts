@@ -201,10 +201,13 @@ describe.concurrent('the control plane', () => {
 
   test('keeps running until its nodes have drained', async () => {
     const asleep = { ...(await running('drain', { workers: [pool] })), hibernated: true };
-    expect(await seed.controlPlane.hibernate(asleep)).toMatchObject({
-      waitingFor: expect.stringContaining('Node machine-'),
-    });
-    expect(await replicasOf(asleep)).toEqual([1, 1, 1, 1]);
+    await eventually(async () =>
+      expect(await seed.controlPlane.hibernate(asleep)).toMatchObject({
+        waitingFor: expect.stringContaining('Node machine-'),
+      }),
+    );
+    // Only the scheduler stops first, so that it places no pod on a node that is being emptied.
+    expect(await replicasOf(asleep)).toEqual([1, 1, 1, 0]);
     await seed.reconcile(asleep);
     expect(await replicasOf(asleep)).toEqual([0, 0, 0, 0]);
   });
