@@ -62,9 +62,8 @@ export function timingCases() {
     expect(spec.hibernation.enabled).toBe(true);
     expect(await replicas(shoot)).toEqual([0, 0, 0, undefined]);
     expect(await seed.list(extensionKinds.DNSRecord, { namespace: shoot.technicalId })).toEqual([]);
-    await shoot.until({
-      status: { conditions: [{ status: 'True', reason: 'ConditionNotChecked' }, { status: 'True' }] },
-    });
+    const notChecked = { status: 'True', reason: 'ConditionNotChecked' };
+    await shoot.until({ status: { conditions: [notChecked, notChecked, { reason: 'NoBackupStore' }] } });
 
     await shoot.remove();
     await shoot.gone();
