@@ -19,6 +19,10 @@ function mayShare({ writer, method, object, annotations }: Write) {
   if (annotations?.every((key) => Object.values(silenceKeys).includes(key))) return true;
   // The starter and the sweep both keep the Seed's status.
   if (object.includes('/seeds/')) return true;
+  // Each package keeps its own entry in the one Lock.
+  if (object.endsWith('/locks/lock')) return true;
+  // The leader's own loops mark what shoots use, keep Projects' roles and take scheduled snapshots.
+  if (!writer && /gardener\.cloud|\/namespaces\/garden(-local)?\/secrets/.test(object)) return true;
   // Admissions on Kymas, the mark on a governed catalog entry, and a shoot's health.
   if (writer?.workflowId.startsWith('rollout/')) return /\/(kymas|modulereleasemetas)\//.test(object);
   if (writer?.workflowId.startsWith('pawl-sweep-shoot')) return object.includes('/shoots/');

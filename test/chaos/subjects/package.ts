@@ -60,7 +60,13 @@ export async function packageSubject(world: World, ledger: Ledger, kind: string)
 
     async expectConverged() {
       const live = await client.get(id);
-      if (!wanted) return assertGone(live);
+      if (!wanted) {
+        const lock = await client.get(
+          idOf({ apiVersion: 'pkg.crossplane.io/v1beta1', kind: 'Lock' }, 'lock'),
+        );
+        expect(JSON.stringify(lock?.packages ?? [])).not.toContain(name);
+        return assertGone(live);
+      }
       assertSettled(live);
       expect(convergedOf(live).inputs).toBe(inputsOf(live));
       expect(live.status.currentRevision).toBe(wanted.revision);
@@ -73,6 +79,7 @@ export async function packageSubject(world: World, ledger: Ledger, kind: string)
 
     mayRemain(object) {
       if (object.endsWith(rootSecretName) || object === '/api/v1/namespaces/crossplane-system') return true;
+      if (object.endsWith('/locks/lock')) return true;
       return !!wanted && (!object.includes('/deployments/') || object.endsWith(wanted.revision));
     },
   };

@@ -72,6 +72,7 @@ export function shootSubject(world: World, ledger: Ledger, name: string): Subjec
     },
 
     mayRemain: (object) =>
-      !!version || /\/seeds\/|\/(credentials|secret)bindings\/|\/secrets\/local$/.test(object),
+      !!version ||
+      /\/seeds\/|\/(credentials|secret)bindings\/|\/secrets\/(local|pawl-backup-key)$/.test(object),
   };
 }
