@@ -37,7 +37,7 @@ test('writes and a deletion pass two silent webhooks that fail open, while reads
   });
 
   const runtimes = createRuntimes({ flags: parseFlags(['--in-kcp-mode']) });
-  const secret = { data: { config: btoa(kubeconfig) } };
+  const secret = { metadata: {}, data: { config: btoa(kubeconfig) } };
   const { client: runtime } = await runtimes.open({ namespace: 'kcp-system', name: 'one' }, [secret]);
   const names = Array.from({ length: 20 }, (_, index) => `new-${index}`).sort();
   const startedAt = Date.now();
