@@ -6,7 +6,6 @@ import { reachOf } from '../../operations/webhook/rules/reach.js';
 import { mapLimited } from '../../lib/concurrency.js';
 import { claimantOf, claimOf } from '../../operations/webhook/rules/objects.js';
 import {
-  endpointSliceKind,
   wiringKind,
   type AdmissionSpec,
   type Configuration,
@@ -152,7 +151,7 @@ export async function survey(clusters: Clusters, stored: WebhookWiring): Promise
     read<Secret>(controlPlane, kinds.Secret, names.servingSecret),
     read<Service>(controlPlane, kinds.Service, names.service),
     read<Service>(target, kinds.Service, hosted && names.service),
-    read(target, endpointSliceKind, hosted && names.service),
+    read(target, kinds.EndpointSlice, hosted && names.service),
     readConfiguration(target, wiring, 'validating'),
     readConfiguration(target, wiring, 'mutating'),
     read<Configuration>(target, configurations, legacyConfiguration),

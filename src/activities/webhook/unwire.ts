@@ -2,7 +2,6 @@ import { hasFinalizer, idOf, isDeleting, kinds } from '../../lib/kube/objects.js
 import type { ObjectRef } from '../../engine/operation.js';
 import { claimantOf, claimOf } from '../../operations/webhook/rules/objects.js';
 import {
-  endpointSliceKind,
   wiringKeys,
   type Configuration,
   type Definition,
@@ -156,7 +155,7 @@ export function createUnwireActivities(clusters: Clusters, events: EventRecorder
         await releaseDefinitions(target, wiring, idle);
       });
       const { service, namespace } = namesOf(wiring);
-      const bridgeKinds = wiring.spec.hosted ? [endpointSliceKind, kinds.Service] : [];
+      const bridgeKinds = wiring.spec.hosted ? [kinds.EndpointSlice, kinds.Service] : [];
       const bridge = bridgeKinds.map((kind) => idOf(kind, service, namespace));
       if (!(await isStillCalled(target, wiring))) return deleteClaimed(target, wiring, bridge);
       await handBack(target, wiring, bridge);

@@ -17,6 +17,7 @@ export const kinds = {
   ControllerRevision: { apiVersion: 'apps/v1', kind: 'ControllerRevision' },
   Job: { apiVersion: 'batch/v1', kind: 'Job' },
   Lease: { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease' },
+  EndpointSlice: { apiVersion: 'discovery.k8s.io/v1', kind: 'EndpointSlice' },
   CustomResourceDefinition: { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition' },
   ValidatingWebhookConfiguration: {
     apiVersion: 'admissionregistration.k8s.io/v1',

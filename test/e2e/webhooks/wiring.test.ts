@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { idOf, kinds, secretData, secretText } from '../../../src/lib/kube/objects.js';
-import { endpointSliceKind, wiringKind } from '../../../src/operations/webhook/rules/types.js';
+import { wiringKind } from '../../../src/operations/webhook/rules/types.js';
 import { createAuthority, isSignedBy } from '../../../src/lib/pki/index.js';
 import { eventually, noSweep, startWorld, type World } from '../../support/index.js';
 import { asTest, authoritiesIn, teamIn, underTraffic } from './team.js';
@@ -232,7 +232,7 @@ describe.concurrent('a wiring', () => {
 
   test('bridges a hosted cluster, which calls the backend and holds no key', async () => {
     const team = await teamIn(world, 'hosting');
-    const slice = idOf(endpointSliceKind, 'hosting-svc', 'hosting');
+    const slice = idOf(kinds.EndpointSlice, 'hosting-svc', 'hosting');
     const kubeconfigSecret = { name: 'hosted' };
     await storeKubeconfig('hosting', hosted.pawlKubeconfig);
     await team.deploy();

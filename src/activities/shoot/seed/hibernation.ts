@@ -4,10 +4,7 @@ import { apiServiceId } from '../../../operations/shoot/rules/control-plane/api-
 import { isManaged, isWorkerless } from '../../../operations/shoot/rules/control-plane/description.js';
 import type { Pod } from '../../../lib/kube/health/types.js';
 import { replicasOf } from '../../../operations/shoot/rules/control-plane/rollout.js';
-import {
-  endpointSliceKind,
-  type EndpointSlice,
-} from '../../../operations/shoot/rules/nodes/kubernetes-service.js';
+import type { EndpointSlice } from '../../../operations/shoot/rules/nodes/kubernetes-service.js';
 import type { KubeClient } from '../../../lib/kube/types.js';
 import { listServed } from '../../../lib/kube/client.js';
 import { done, waitingFor } from '../../runner/waits.js';
@@ -37,7 +34,7 @@ async function checkDrained(shoot: KubeClient): Promise<WaitResult> {
         ({ spec, status }) => status?.phase === 'Running' && !joined.has(spec?.nodeName),
       ),
     async () =>
-      (await shoot.list<EndpointSlice>(endpointSliceKind)).filter(({ endpoints }) =>
+      (await shoot.list<EndpointSlice>(kinds.EndpointSlice)).filter(({ endpoints }) =>
         endpoints?.some(({ targetRef, nodeName }) => targetRef?.kind === 'Pod' && !joined.has(nodeName)),
       ),
   ];

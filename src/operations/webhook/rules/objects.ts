@@ -5,7 +5,6 @@ import { idOf, isKind, kinds, referenceTo, webhookKinds } from '../../../lib/kub
 import { withExemptions } from './exemptions.js';
 import { reachOf } from './reach.js';
 import {
-  endpointSliceKind,
   wiringKind,
   wiringKeys,
   type ClientConfig,
@@ -81,7 +80,7 @@ export function bridgeFor(
     );
   }
   const port = portOf(wiring);
-  const slice = claimed(wiring, endpointSliceKind, name, owner);
+  const slice = claimed(wiring, kinds.EndpointSlice, name, owner);
   const labels = {
     ...slice.metadata.labels,
     'kubernetes.io/service-name': name,
@@ -191,7 +190,7 @@ export function withContentOf(wanted: KubeObject, live: KubeObject): KubeObject 
     const { type, selector, ports } = (wanted as Service).spec;
     return { ...live, spec: { ...(live as Service).spec, type, selector, ports, externalName: undefined } };
   }
-  if (isKind(wanted, endpointSliceKind)) {
+  if (isKind(wanted, kinds.EndpointSlice)) {
     return { ...live, addressType: wanted.addressType, endpoints: wanted.endpoints, ports: wanted.ports };
   }
   const { webhooks } = live as Configuration;

@@ -3,8 +3,6 @@ import type { Plan } from '../../../engine/operation.js';
 import type { LabelSelector } from '../../../lib/kube/selector.js';
 
 export const wiringKind = { apiVersion: 'pawl.dev/v1alpha1', kind: 'WebhookWiring' } as const satisfies Kind;
-export const endpointSliceKind = { apiVersion: 'discovery.k8s.io/v1', kind: 'EndpointSlice' } as const;
-
 export const mutatingKind = {
   apiVersion: 'admissionregistration.k8s.io/v1',
   kind: 'MutatingWebhookConfiguration',

@@ -3,15 +3,13 @@ import { idOf, kinds } from '../../../../lib/kube/objects.js';
 import type { KubeObject } from '../../../../lib/kube/types.js';
 import { systemLabels } from './system-parts.js';
 
-export const endpointSliceKind = { apiVersion: 'discovery.k8s.io/v1', kind: 'EndpointSlice' };
-
 export interface EndpointSlice extends KubeObject {
   addressType: 'IPv4' | 'IPv6';
   endpoints?: { addresses: string[]; nodeName?: string; targetRef?: { kind?: string } }[] | null;
 }
 
 export const kubernetesServiceId = idOf(kinds.Service, 'kubernetes', 'default');
-export const kubernetesEndpointsId = idOf(endpointSliceKind, 'kubernetes', 'default');
+export const kubernetesEndpointsId = idOf(kinds.EndpointSlice, 'kubernetes', 'default');
 
 export const addressTypeOf = (address: string): EndpointSlice['addressType'] =>
   address.includes(':') ? 'IPv6' : 'IPv4';
@@ -24,7 +22,7 @@ export const kubernetesEndpoints = (
   addresses: string[],
   port: number,
 ): EndpointSlice => ({
-  ...endpointSliceKind,
+  ...kinds.EndpointSlice,
   metadata: {
     ...kubernetesEndpointsId.metadata,
     labels: { ...systemLabels, 'kubernetes.io/service-name': kubernetesServiceId.metadata.name },
